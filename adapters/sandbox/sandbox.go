@@ -1,0 +1,86 @@
+// Package sandbox makes a throw-away home, so that tests and the demo can run
+// ccbus and its clients without seeing the user's own agents or credentials.
+//
+// It is not a stable API.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Sandbox is a set of private directories under one short path.
+type Sandbox struct {
+	Home       string // HOME; it contains the others
+	RuntimeDir string // XDG_RUNTIME_DIR
+	BusHome    string // CCBUS_HOME
+	TempDir    string // TMPDIR
+}
+
+// New creates a sandbox. The caller must Close it.
+func New() (*Sandbox, error) {
+	home, err := os.MkdirTemp(parent(), "ccbus")
+	if err != nil {
+		return nil, fmt.Errorf("create sandbox: %w", err)
+	}
+	s := &Sandbox{
+		Home:       home,
+		RuntimeDir: filepath.Join(home, "run"),
+		BusHome:    filepath.Join(home, "ccbus"),
+		TempDir:    filepath.Join(home, "tmp"),
+	}
+	for _, dir := range []string{s.RuntimeDir, s.BusHome, s.TempDir} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return nil, errors.Join(fmt.Errorf("create sandbox: %w", err), s.Close())
+		}
+	}
+	return s, nil
+}
+
+// parent ignores TMPDIR on Unix, where a socket's path is limited to about 100
+// bytes. On macOS it avoids the /tmp link, since clients record resolved paths.
+func parent() string {
+	switch runtime.GOOS {
+	case "windows":
+		return os.TempDir()
+	case "darwin":
+		return "/private/tmp"
+	default:
+		return "/tmp"
+	}
+}
+
+// Path joins elem to the sandbox's home.
+func (s *Sandbox) Path(elem ...string) string {
+	return filepath.Join(append([]string{s.Home}, elem...)...)
+}
+
+// Env returns a whole environment for a process in the sandbox, as KEY=VALUE.
+// It inherits only PATH, and on Windows SystemRoot, which sockets need.
+func (s *Sandbox) Env() []string {
+	env := []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + s.Home,
+		"XDG_RUNTIME_DIR=" + s.RuntimeDir,
+		"CCBUS_HOME=" + s.BusHome,
+		"TMPDIR=" + s.TempDir,
+	}
+	if runtime.GOOS == "windows" {
+		env = append(env,
+			"SystemRoot="+os.Getenv("SystemRoot"),
+			"USERPROFILE="+s.Home,
+			"APPDATA="+s.Path("AppData", "Roaming"),
+			"LOCALAPPDATA="+s.Path("AppData", "Local"),
+			"TMP="+s.TempDir,
+		)
+	}
+	return env
+}
+
+// Close removes the sandbox. Stop the processes that use it first.
+func (s *Sandbox) Close() error {
+	return os.RemoveAll(s.Home)
+}
