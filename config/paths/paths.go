@@ -1,0 +1,103 @@
+// Package paths says where ccbus keeps its files. It is apart from package
+// config so that a client can find the daemon without linking viper.
+//
+// It is not a stable API.
+package paths
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+const folderName = "ccbus"
+
+// Paths holds ccbus's two folders, which may be the same one.
+type Paths struct {
+	// State holds the store and the running daemon's files.
+	State string
+	// Config holds config.yaml.
+	Config string
+}
+
+// Default returns the folders that the environment names now: CCBUS_HOME when
+// it is set, else the platform's usual ones. It creates nothing.
+func Default() (Paths, error) {
+	var p Paths
+	var err error
+	if home := os.Getenv("CCBUS_HOME"); home != "" {
+		home, err = filepath.Abs(home)
+		p = Under(home)
+	} else {
+		p, err = usual(runtime.GOOS, os.Getenv)
+	}
+	if err != nil {
+		return Paths{}, fmt.Errorf("cannot tell where ccbus keeps its files: %w; set CCBUS_HOME to a folder's full path", err)
+	}
+	return p, nil
+}
+
+// Under returns the Paths that keep everything in home itself.
+func Under(home string) Paths { return Paths{State: home, Config: home} }
+
+func usual(goos string, getenv func(string) string) (Paths, error) {
+	// folder follows the XDG rule that a relative path counts as none.
+	folder := func(variable string, below ...string) string {
+		base := getenv(variable)
+		if !filepath.IsAbs(base) {
+			return ""
+		}
+		return filepath.Join(base, filepath.Join(below...), folderName)
+	}
+	needs := "HOME"
+	var p Paths
+	switch goos {
+	case "windows":
+		// Not the roaming folder: a store and a key belong to one machine.
+		needs = "LOCALAPPDATA"
+		p = Under(folder(needs))
+	case "darwin":
+		p = Under(folder(needs, "Library", "Application Support"))
+	default:
+		p.State = cmp.Or(folder("XDG_STATE_HOME"), folder(needs, ".local", "state"))
+		p.Config = cmp.Or(folder("XDG_CONFIG_HOME"), folder(needs, ".config"))
+	}
+	if p.State == "" || p.Config == "" {
+		return Paths{}, fmt.Errorf("%s is not set to a full path", needs)
+	}
+	return p, nil
+}
+
+// ConfigFile is the user's settings. It need not exist.
+func (p Paths) ConfigFile() string { return filepath.Join(p.Config, "config.yaml") }
+
+// Store is the folder of the JetStream store.
+func (p Paths) Store() string { return filepath.Join(p.State, "store") }
+
+// Lock is the file that the daemon holds locked for as long as it runs.
+func (p Paths) Lock() string { return filepath.Join(p.State, "daemon.lock") }
+
+// StartLock is the file that a command holds locked while it starts the daemon.
+func (p Paths) StartLock() string { return filepath.Join(p.State, "start.lock") }
+
+// Endpoint is the file in which the daemon says how to reach it.
+func (p Paths) Endpoint() string { return filepath.Join(p.State, "daemon.json") }
+
+// UserKey is the file with the nkey seed that clients connect with.
+func (p Paths) UserKey() string { return filepath.Join(p.State, "user.nk") }
+
+// DaemonLog is the file that a detached daemon logs to.
+func (p Paths) DaemonLog() string { return filepath.Join(p.State, "daemon.log") }
+
+// Ensure creates the folders that are missing, for the user alone. One that
+// exists keeps its mode, since CCBUS_HOME may name a folder with other uses.
+func (p Paths) Ensure() error {
+	for _, dir := range []string{p.State, p.Config} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("create ccbus's folder: %w", err)
+		}
+	}
+	return nil
+}
