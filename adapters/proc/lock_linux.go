@@ -1,0 +1,100 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func lockHolder(path string) (Lock, error) {
+	var file unix.Stat_t
+	if err := unix.Stat(path, &file); err != nil {
+		return Lock{}, lockFileError(err)
+	}
+	// The kernel gives the table a page at a time, and a line is missed if an
+	// earlier one goes between two pages. So a long table is asked again.
+	for range 3 {
+		table, err := readLocks()
+		if err != nil {
+			return Lock{}, err
+		}
+		for _, held := range locksOn(table, file.Ino) {
+			if held.device == file.Dev || held.device == mountDevice(path) {
+				return held.Lock, nil
+			}
+		}
+		if len(table) < os.Getpagesize()/2 {
+			break
+		}
+	}
+	var volume unix.Statfs_t
+	if err := unix.Statfs(path, &volume); err != nil {
+		return Lock{}, lockFileError(err)
+	}
+	switch uint32(volume.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC:
+		return Lock{}, errors.New("it is on a shared file system, where another machine's lock does not show")
+	}
+	return Lock{}, nil
+}
+
+// readLocks reads with room for a whole page, which os.ReadFile does not offer.
+func readLocks() (string, error) {
+	f, err := os.Open("/proc/locks")
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	table := bytes.NewBuffer(make([]byte, 0, 4*os.Getpagesize()))
+	_, err = table.ReadFrom(f)
+	return table.String(), err
+}
+
+type deviceLock struct {
+	Lock
+	device uint64
+}
+
+// locksOn returns the locks in /proc/locks on files with that inode number.
+func locksOn(table string, inode uint64) []deviceLock {
+	var locks []deviceLock
+	suffix := ":" + strconv.FormatUint(inode, 10)
+	for line := range strings.Lines(table) {
+		// "1: FLOCK ADVISORY WRITE 12 fd:01:345 0 EOF". A waiter has "->" after
+		// its number, and a lease is not ADVISORY.
+		fields := strings.Fields(line)
+		if len(fields) < 6 || fields[2] != "ADVISORY" || !strings.HasSuffix(fields[5], suffix) {
+			continue
+		}
+		var major, minor uint32
+		if _, err := fmt.Sscanf(fields[5], "%x:%x:", &major, &minor); err != nil {
+			continue
+		}
+		pid, _ := strconv.Atoi(fields[4])
+		locks = append(locks, deviceLock{Lock{Held: true, PID: max(pid, 0)}, unix.Mkdev(major, minor)})
+	}
+	return locks
+}
+
+// mountDevice returns the device of the mount that path is on, or 0. That is the
+// one in /proc/locks, and on btrfs and overlayfs stat gives another.
+func mountDevice(path string) uint64 {
+	var file unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_MNT_ID, &file); err != nil {
+		return 0
+	}
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	for line := range strings.Lines(string(mounts)) {
+		var id, parent uint64
+		var major, minor uint32
+		if _, err := fmt.Sscanf(line, "%d %d %d:%d", &id, &parent, &major, &minor); err == nil && id == file.Mnt_id {
+			return unix.Mkdev(major, minor)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,75 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// tick is USER_HZ, which is 100 on every architecture that Go supports.
+const tick = 10 * time.Millisecond
+
+var here = system{domain: sync.OnceValue(domain), clock: linuxClock{}, inspect: inspect}
+
+// domain leaves empty a part that cannot be read, as Claude Code does.
+func domain() string {
+	machine, _ := os.ReadFile("/etc/machine-id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return fmt.Sprintf("linux:%s:%s", bytes.TrimSpace(machine), namespace)
+}
+
+func inspect(pid int) (process, error) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	if err == nil {
+		return parseStat(string(stat))
+	}
+	// /proc may hide a process, or not be mounted. Signal 0 is the witness.
+	if errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist) && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		return process{}, ErrNoProcess
+	}
+	return process{}, err
+}
+
+func parseStat(stat string) (process, error) {
+	// Field numbers are those of proc_pid_stat(5). The name, field 2, is in
+	// brackets and may hold anything.
+	const state, parent, threads, start = 3, 4, 20, 22
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= start-state {
+		return process{}, errors.New("its stat file has too few fields")
+	}
+	field := func(n int) string { return fields[n-state] }
+	ppid, parentErr := strconv.Atoi(field(parent))
+	ticks, startErr := strconv.ParseInt(field(start), 10, 64)
+	// The state is the first thread's, which other threads may outlive.
+	lastThread := field(threads) == "0" || field(threads) == "1"
+	zombie := field(state) == "X" || field(state) == "Z" && lastThread
+	return process{parent: ppid, start: ticks, zombie: zombie}, errors.Join(parentErr, startErr)
+}
+
+// BootTime returns when the machine booted. It moves when the clock is set.
+func BootTime() (time.Time, error) {
+	// The btime of /proc/stat is whole seconds, too coarse to order a process's
+	// start against its first record.
+	var now, up unix.Timespec
+	if err := errors.Join(unix.ClockGettime(unix.CLOCK_REALTIME, &now), unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)); err != nil {
+		return time.Time{}, fmt.Errorf("read the boot time: %w", err)
+	}
+	return time.Unix(0, now.Nano()-up.Nano()).Truncate(tick), nil
+}
+
+func wallTime(start int64) (time.Time, error) {
+	boot, err := BootTime()
+	if err != nil {
+		return time.Time{}, err
+	}
+	return boot.Add(time.Duration(start) * tick), nil
+}
