@@ -1,0 +1,140 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+// Set checks value and writes it to config.yaml, whose other keys and comments
+// stay, right or wrong. A list is written as in PATH. A relative path is taken
+// from the working folder, and stored in full.
+func Set(p paths.Paths, name, value string) error {
+	k, err := findKey(name, "")
+	if err != nil {
+		return err
+	}
+	shown, err := k.assign(&Config{}, input{items: k.split(value)})
+	if err != nil {
+		return err
+	}
+	f, err := readFile(p.ConfigFile())
+	if err != nil {
+		return err
+	}
+	text, err := f.with(k, k.node(shown))
+	if err != nil {
+		return fmt.Errorf("write %s: %w", f.path, err)
+	}
+	if err := p.Ensure(); err != nil {
+		return err
+	}
+	// A link into the user's dotfiles stays a link.
+	if target, err := filepath.EvalSymlinks(f.path); err == nil {
+		f.path = target
+	}
+	return paths.WritePrivate(f.path, text)
+}
+
+func scalar(text string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
+	if isNull(node) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
+
+func (k key) node(shown string) *yaml.Node {
+	if !k.list {
+		return scalar(shown)
+	}
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, item := range k.split(shown) {
+		list.Content = append(list.Content, scalar(item))
+	}
+	return list
+}
+
+// with returns the file's text once k has value.
+func (f *file) with(k key, value *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	if f.document == nil {
+		// The parser keeps no comment of a file that has nothing else.
+		for line := range bytes.Lines(bytes.TrimPrefix(f.text, []byte("\uFEFF"))) {
+			if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) {
+				fmt.Fprintf(&out, "%s\n", line)
+			}
+		}
+		f.document = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+	}
+	f.entryFor(k).replace(value)
+
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(f.document), encoder.Close()); err != nil {
+		return nil, err
+	}
+	if f.crlf {
+		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), nil
+	}
+	return out.Bytes(), nil
+}
+
+// entryFor finds k in the file, or adds it with no value.
+func (f *file) entryFor(k key) entry {
+	for _, e := range f.entries() {
+		if fold(e.name) == fold(k.name) {
+			return e
+		}
+	}
+	root := f.document.Content[0]
+	section, name, nested := strings.Cut(k.name, ".")
+	if !nested {
+		return child(root, k.name)
+	}
+	parent := child(root, section)
+	if parent.value.Kind != yaml.MappingNode {
+		if !isNull(parent.value) {
+			return child(root, k.name) // leave what the section's name holds
+		}
+		parent.replace(&yaml.Node{Kind: yaml.MappingNode})
+	}
+	return child(parent.value, name)
+}
+
+func child(mapping *yaml.Node, name string) entry {
+	for _, e := range entriesOf(mapping, "") {
+		if fold(e.name) == fold(name) {
+			return e
+		}
+	}
+	e := entry{name: name, key: scalar(name), value: &yaml.Node{Kind: yaml.ScalarNode}}
+	mapping.Content = append(mapping.Content, e.key, e.value)
+	return e
+}
+
+// replace gives the entry a new value, and the old one's comments.
+func (e entry) replace(value *yaml.Node) {
+	old := *e.value
+	value.Anchor, value.HeadComment, value.FootComment = old.Anchor, old.HeadComment, old.FootComment
+	// A comment at the end of the line belongs to the key if the value is below it.
+	comment := strings.TrimSpace(e.key.LineComment + " " + old.LineComment)
+	e.key.LineComment, value.LineComment = "", comment
+	if value.Kind == yaml.MappingNode || len(value.Content) > 0 {
+		e.key.LineComment, value.LineComment = comment, ""
+	}
+	for i, item := range value.Content {
+		for _, was := range old.Content {
+			if was.Value == item.Value {
+				value.Content[i] = was
+			}
+		}
+	}
+	*e.value = *value
+}
