@@ -1,0 +1,141 @@
+package events
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Version is the version of the stored format that this build writes.
+const Version = 1
+
+// Errors of Decode.
+var (
+	// ErrNotFrame: the bytes are no frame, or a damaged one.
+	ErrNotFrame = errors.New("not a ccbus frame")
+	// ErrNewerFormat: a later version of ccbus wrote the frame.
+	ErrNewerFormat = errors.New("written by a newer version of ccbus")
+)
+
+// Cursor is an adapter's own record of how far it has read a session.
+type Cursor []byte
+
+// Frame is what one session adds to the log at once: events, and the read
+// position that commits with them.
+type Frame struct {
+	Session SessionID
+	// Seq counts the session's frames from 1, so that a gap or a repeat shows.
+	Seq uint64
+	// At is when the daemon took the frame in.
+	At Time
+	// Client is set on frames from an adapter.
+	Client Client
+	// History marks what a first scan found. Nobody is notified of it.
+	History bool
+	// Cursor is nil when the frame does not move it.
+	Cursor Cursor
+	Events []Event
+}
+
+// storedFrame is a Frame on the wire. Each event is a kind and its fields.
+type storedFrame struct {
+	Version int          `msgpack:"version"`
+	Session SessionID    `msgpack:"session"`
+	Seq     uint64       `msgpack:"seq"`
+	At      Time         `msgpack:"at"`
+	Client  Client       `msgpack:"client,omitempty"`
+	History bool         `msgpack:"history,omitempty"`
+	Cursor  Cursor       `msgpack:"cursor,omitempty"`
+	Events  storedEvents `msgpack:"events"`
+}
+
+type storedEvents []Event
+
+// Encode returns the frame as msgpack.
+func (f Frame) Encode() ([]byte, error) {
+	return Marshal(&storedFrame{Version, f.Session, f.Seq, f.At, f.Client, f.History, f.Cursor, f.Events})
+}
+
+// Decode reads a frame that Encode wrote, in this version or an earlier one.
+func Decode(data []byte) (Frame, error) {
+	var s storedFrame
+	err := msgpack.Unmarshal(data, &s)
+	switch {
+	case s.Version > Version:
+		return Frame{}, fmt.Errorf("frame format %d: %w", s.Version, ErrNewerFormat)
+	case err != nil:
+		return Frame{}, fmt.Errorf("%w: %w", ErrNotFrame, err)
+	case s.Version < 1 || s.Seq == 0 || !SubjectSafe(s.Session):
+		return Frame{}, ErrNotFrame
+	}
+	return Frame{s.Session, s.Seq, s.At, s.Client, s.History, s.Cursor, s.Events}, nil
+}
+
+// Marshal encodes v as compact msgpack. Adapters use it for their cursors.
+func Marshal[T any](v *T) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(&buf)
+	enc.UseCompactInts(true)
+	enc.SetSortMapKeys(true)
+	err := enc.Encode(v)
+	return buf.Bytes(), err
+}
+
+// Unmarshal decodes what Marshal wrote. Empty data leaves v as it is.
+func Unmarshal[T any](data []byte, v *T) error {
+	if len(data) == 0 {
+		return nil
+	}
+	return msgpack.Unmarshal(data, v)
+}
+
+func (list storedEvents) EncodeMsgpack(enc *msgpack.Encoder) error {
+	if err := enc.EncodeArrayLen(len(list)); err != nil {
+		return err
+	}
+	for _, e := range list {
+		if err := errors.Join(enc.EncodeArrayLen(2), enc.EncodeString(string(KindOf(e))), enc.Encode(e)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (list *storedEvents) DecodeMsgpack(dec *msgpack.Decoder) error {
+	count, err := dec.DecodeArrayLen()
+	if err != nil {
+		return err
+	}
+	for range count {
+		e, err := decodeEvent(dec)
+		if err != nil {
+			return err
+		}
+		*list = append(*list, e)
+	}
+	return nil
+}
+
+func decodeEvent(dec *msgpack.Decoder) (Event, error) {
+	if n, err := dec.DecodeArrayLen(); err != nil || n != 2 {
+		return nil, errors.New("an event is a kind and its fields")
+	}
+	kind, err := dec.DecodeString()
+	if err != nil {
+		return nil, err
+	}
+	prototype, known := prototypes[Kind(kind)]
+	if !known {
+		return nil, fmt.Errorf("unknown event kind %q", kind)
+	}
+	value := reflect.New(reflect.TypeOf(prototype)).Elem()
+	if err := dec.DecodeValue(value); err != nil {
+		return nil, fmt.Errorf("%s: %w", kind, err)
+	}
+	return value.Interface().(Event), nil
+}

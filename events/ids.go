@@ -1,0 +1,90 @@
+package events
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// SessionID is the client's own id of a session.
+type SessionID string
+
+// MessageID identifies an input and its receipt.
+type MessageID string
+
+// Machine names one member of a bus.
+type Machine string
+
+// Client names a coding-agent product.
+type Client string
+
+// The clients that have an adapter.
+const (
+	Claude  Client = "claude"
+	Copilot Client = "copilot"
+	Codex   Client = "codex"
+)
+
+// BusSession is the pseudo-session that carries events about the bus itself.
+const BusSession SessionID = "_bus"
+
+// MarshalJSON writes an absent id as null.
+func (id SessionID) MarshalJSON() ([]byte, error) { return NullIfEmpty(id) }
+
+// MarshalJSON writes an absent id as null.
+func (id MessageID) MarshalJSON() ([]byte, error) { return NullIfEmpty(id) }
+
+// MarshalJSON writes an absent name as null.
+func (m Machine) MarshalJSON() ([]byte, error) { return NullIfEmpty(m) }
+
+// NullIfEmpty encodes s as a JSON string, or as null when it is not known.
+func NullIfEmpty[S ~string](s S) ([]byte, error) {
+	if s == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(s))
+}
+
+// SubjectSafe reports whether id can stand as one token of a NATS subject.
+// Adapters publish no session or message id that cannot.
+func SubjectSafe[S ~string](id S) bool {
+	for _, c := range []byte(id) {
+		letter := c|0x20 >= 'a' && c|0x20 <= 'z'
+		if !letter && (c < '0' || c > '9') && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return len(id) > 0 && len(id) <= 128
+}
+
+// Time is an instant in Unix milliseconds. Zero means not known.
+type Time int64
+
+// At converts t; the zero time gives zero.
+func At(t time.Time) Time {
+	if t.IsZero() {
+		return 0
+	}
+	return Time(t.UnixMilli())
+}
+
+// Std converts t to UTC; zero gives the zero time.
+func (t Time) Std() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(t)).UTC()
+}
+
+// Add returns t+d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
+
+// Sub returns t-u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Millisecond }
+
+// MarshalJSON writes RFC 3339, or null.
+func (t Time) MarshalJSON() ([]byte, error) {
+	if t == 0 {
+		return []byte("null"), nil
+	}
+	return t.Std().MarshalJSON()
+}

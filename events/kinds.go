@@ -1,0 +1,90 @@
+package events
+
+import "reflect"
+
+// Event is one fact about a session. Events are passed by value.
+type Event interface{ event() }
+
+// Kind is the stored name of an event's type.
+type Kind string
+
+var prototypes = map[Kind]Event{
+	"described":        Described{},
+	"presence_changed": PresenceChanged{},
+	"active":           Active{},
+	"quiet":            Quiet{},
+	"superseded":       Superseded{},
+	"succeeded":        Succeeded{},
+	"damaged":          Damaged{},
+	"rescanned":        Rescanned{},
+	"turn_started":     TurnStarted{},
+	"turn_ended":       TurnEnded{},
+	"continue_armed":   ContinueArmed{},
+	"continue_off":     ContinueOff{},
+	"input_held":       InputHeld{},
+	"input_queued":     InputQueued{},
+	"input_taken":      InputTaken{},
+	"input_lost":       InputLost{},
+	"peer_sent":        PeerSent{},
+	"mail_stored":      MailStored{},
+	"handed_over":      HandedOver{},
+	"hand_over_failed": HandOverFailed{},
+	"never_shown":      NeverShown{},
+	"nacked":           Nacked{},
+	"confirmed":        Confirmed{},
+	"replied":          Replied{},
+	"followed_up":      FollowedUp{},
+	"dismissed":        Dismissed{},
+	"sealed":           Sealed{},
+	"unsealed":         Unsealed{},
+	"barrier_raised":   BarrierRaised{},
+	"barrier_passed":   BarrierPassed{},
+	"barrier_ended":    BarrierEnded{},
+	"claimed":          Claimed{},
+	"released":         Released{},
+}
+
+var kinds = func() map[reflect.Type]Kind {
+	byType := make(map[reflect.Type]Kind, len(prototypes))
+	for kind, prototype := range prototypes {
+		byType[reflect.TypeOf(prototype)] = kind
+	}
+	return byType
+}()
+
+// KindOf returns the stored name of e's type.
+func KindOf(e Event) Kind { return kinds[reflect.TypeOf(e)] }
+
+func (Described) event()       {}
+func (PresenceChanged) event() {}
+func (Active) event()          {}
+func (Quiet) event()           {}
+func (Superseded) event()      {}
+func (Succeeded) event()       {}
+func (Damaged) event()         {}
+func (Rescanned) event()       {}
+func (TurnStarted) event()     {}
+func (TurnEnded) event()       {}
+func (ContinueArmed) event()   {}
+func (ContinueOff) event()     {}
+func (InputHeld) event()       {}
+func (InputQueued) event()     {}
+func (InputTaken) event()      {}
+func (InputLost) event()       {}
+func (PeerSent) event()        {}
+func (MailStored) event()      {}
+func (HandedOver) event()      {}
+func (HandOverFailed) event()  {}
+func (NeverShown) event()      {}
+func (Nacked) event()          {}
+func (Confirmed) event()       {}
+func (Replied) event()         {}
+func (FollowedUp) event()      {}
+func (Dismissed) event()       {}
+func (Sealed) event()          {}
+func (Unsealed) event()        {}
+func (BarrierRaised) event()   {}
+func (BarrierPassed) event()   {}
+func (BarrierEnded) event()    {}
+func (Claimed) event()         {}
+func (Released) event()        {}

@@ -1,0 +1,55 @@
+package events
+
+// Outcome is how a turn ended.
+type Outcome string
+
+// The outcomes of a turn. Only Completed acks what the turn carried.
+const (
+	// Completed: the turn ended with a real reply.
+	Completed Outcome = "completed"
+	// Interrupted: a person stopped it, or its process ended.
+	Interrupted Outcome = "interrupted"
+	// UsageLimited: it hit a usage limit.
+	UsageLimited Outcome = "usage_limited"
+	// RateLimited: it hit a throttle, or a 429 that cannot be told from one.
+	RateLimited Outcome = "rate_limited"
+	// Errored: it ended in any other error, or with no reply.
+	Errored Outcome = "error"
+)
+
+// MarshalJSON writes the absence of an outcome as null.
+func (o Outcome) MarshalJSON() ([]byte, error) { return NullIfEmpty(o) }
+
+// TurnStarted opens a turn. An adapter ends the one before it first.
+type TurnStarted struct {
+	At Time `msgpack:"at" json:"at"`
+	// Continues: the client goes on by itself with the turn that a limit cut.
+	Continues bool `msgpack:"c,omitempty" json:"continues,omitempty"`
+}
+
+// TurnEnded closes the open turn for good. An adapter reports it only once no
+// later record can change the outcome.
+type TurnEnded struct {
+	At      Time    `msgpack:"at" json:"at"`
+	Outcome Outcome `msgpack:"o" json:"outcome"`
+	// Exited: it was Interrupted by the end of its process, not by a person.
+	Exited bool `msgpack:"x,omitempty" json:"exited,omitempty"`
+	// Error is a Preview of the client's message.
+	Error    string `msgpack:"e,omitempty" json:"error,omitempty"`
+	ResetsAt Time   `msgpack:"rs,omitempty" json:"resetsAt,omitempty"`
+	// Incurable: neither waiting nor resending will help.
+	Incurable bool `msgpack:"i,omitempty" json:"incurable,omitempty"`
+	// Reply is the turn's last text, after CutReply. It is given only for a turn
+	// that carried bus mail, and for the wake-ups and continuations that follow one.
+	Reply string `msgpack:"r,omitempty" json:"reply,omitempty"`
+	// Background: work that will wake the session outlived the turn.
+	Background bool `msgpack:"bg,omitempty" json:"background,omitempty"`
+}
+
+// ContinueArmed says that the client will continue by itself after the reset.
+type ContinueArmed struct{}
+
+// ContinueOff says that it will not: that was cancelled, or is overdue.
+type ContinueOff struct {
+	At Time `msgpack:"at,omitempty" json:"at,omitempty"`
+}
