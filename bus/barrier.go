@@ -1,0 +1,170 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// Seal closes a session's inbox until Unseal. Mail sent before is still delivered.
+func (c *Client) Seal(ctx context.Context, session string) (Session, error) {
+	return call[Session](ctx, c, wire.Seal, SessionRequest{session})
+}
+
+// Unseal opens a session's inbox. A barrier in progress then fails.
+func (c *Client) Unseal(ctx context.Context, session string) (Session, error) {
+	return call[Session](ctx, c, wire.Unseal, SessionRequest{session})
+}
+
+// BarrierRequest asks for a session to be sealed, drained and done.
+type BarrierRequest struct {
+	Session string `json:"session"`
+	// Final is sent once the session is drained, and must be acked.
+	Final string `json:"final,omitempty"`
+	// Expect must be a whole line of the reply to Final.
+	Expect string `json:"expect,omitempty"`
+	// RequirePushed fails if a commit in the session's folder is on no remote.
+	RequirePushed bool `json:"requirePushed,omitempty"`
+	// Timeout bounds the wait, but not the action. Zero: none.
+	Timeout Duration `json:"timeout,omitempty"`
+
+	// ID lets a request that is repeated take up its own barrier. Barrier sets it.
+	ID BarrierID `json:"id,omitempty"`
+	// Hold keeps the barrier up after it has passed, until it is concluded or the
+	// caller's process ends. Barrier sets it when there is an action.
+	Hold bool `json:"hold,omitempty"`
+}
+
+// BarrierReason says why a barrier failed.
+type BarrierReason string
+
+// The reasons for a barrier to fail.
+const (
+	BarrierTimeout        BarrierReason = "timeout"
+	BarrierNoProcess      BarrierReason = "no_process"
+	BarrierUnsealed       BarrierReason = "unsealed"
+	BarrierMailNacked     BarrierReason = "mail_nacked"
+	BarrierFinalNacked    BarrierReason = "final_nacked"
+	BarrierUnexpected     BarrierReason = "unexpected_reply"
+	BarrierLastTurnFailed BarrierReason = "last_turn_failed"
+	BarrierUnanswered     BarrierReason = "unanswered"
+	BarrierUnpushed       BarrierReason = "unpushed"
+	BarrierBreached       BarrierReason = "breached"
+	BarrierCommandFailed  BarrierReason = "command_failed"
+)
+
+// MarshalJSON writes the absence of a reason as null.
+func (r BarrierReason) MarshalJSON() ([]byte, error) { return Text(r).MarshalJSON() }
+
+// BarrierResult is how a barrier ended.
+type BarrierResult struct {
+	OK     bool          `json:"ok"`
+	Reason BarrierReason `json:"reason"`
+	Detail Text          `json:"detail"`
+
+	ID        BarrierID `json:"id"`
+	SessionID SessionID `json:"sessionId"`
+	Machine   Machine   `json:"machine"`
+	// Generation is the session's when it was found drained.
+	Generation uint64 `json:"generation"`
+	// Enforced: a hook refuses typed and native input too. Otherwise that is only detected.
+	Enforced bool `json:"enforced"`
+	// QueueIsExact is false where the client can hide queued input.
+	QueueIsExact bool `json:"queueIsExact"`
+	// Head is the commit checked out in the session's folder.
+	Head Text `json:"head"`
+	// Reply is the reply to Final.
+	Reply Text `json:"reply"`
+}
+
+// ConcludeRequest ends a barrier that was raised with Hold.
+type ConcludeRequest struct {
+	Session string    `json:"session"`
+	ID      BarrierID `json:"id"`
+	// Failed lifts the barrier's seal without looking for a breach.
+	Failed bool `json:"failed,omitempty"`
+}
+
+// Barrier seals a session, waits until it is drained and done, runs action
+// unless that is nil, and then checks that no input got in meanwhile.
+//
+// The seal stays after success, and is lifted on any failure. The error is
+// ErrBarrierFailed, ErrTimeout or the action's own, each with a result that has
+// the reason; or ErrSealed if another barrier is in progress.
+func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action func(context.Context, BarrierResult) error) (BarrierResult, error) {
+	if request.Final != "" {
+		if err := CheckBody(request.Final); err != nil {
+			return BarrierResult{}, err
+		}
+	}
+	request.ID, request.Hold = BarrierID(rand.Text()), action != nil
+	left := request.Timeout.countdown()
+	result, err := callEach[BarrierResult](ctx, c, wire.Barrier, func() BarrierRequest {
+		request.Timeout = left()
+		return request
+	})
+	if ctx.Err() != nil && err != nil {
+		c.abandon(ctx, request.Session, request.ID)
+	}
+	if err != nil {
+		return result, err
+	}
+	if !result.OK || action == nil {
+		return result, result.err()
+	}
+
+	session := string(result.SessionID) + "@" + string(result.Machine)
+	if err := errors.Join(action(ctx, result), ctx.Err()); err != nil {
+		c.abandon(ctx, session, request.ID)
+		result.OK, result.Reason, result.Detail = false, BarrierCommandFailed, Text(err.Error())
+		return result, err
+	}
+	end, err := call[BarrierResult](ctx, c, wire.Conclude, ConcludeRequest{Session: session, ID: request.ID})
+	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
+	if err != nil {
+		c.abandon(ctx, session, request.ID)
+		return result, err
+	}
+	return result, result.err()
+}
+
+// abandon lifts a barrier even though ctx has ended. Should that fail, the
+// daemon lifts it when this process ends.
+func (c *Client) abandon(ctx context.Context, session string, id BarrierID) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_, _ = call[BarrierResult](ctx, c, wire.Conclude, ConcludeRequest{Session: session, ID: id, Failed: true})
+}
+
+func (r BarrierResult) err() error {
+	switch {
+	case r.OK:
+		return nil
+	case r.Reason == BarrierTimeout:
+		return Errorf(CodeTimeout, "the barrier timed out: %s", r.Detail)
+	}
+	return Errorf(CodeBarrierFailed, "the barrier failed (%s): %s", r.Reason, r.Detail)
+}
+
+// AdmitRequest is a prompt hook's question whether a session may run a prompt.
+type AdmitRequest struct {
+	Client  ClientName `json:"client"`
+	Session SessionID  `json:"session"`
+	// Prompt may be cut to its first 512 KiB.
+	Prompt string `json:"prompt"`
+}
+
+// Admission answers an AdmitRequest.
+type Admission struct {
+	Admit bool `json:"admit"`
+	// Message tells a person why not, and how to unseal.
+	Message Text `json:"message"`
+}
+
+// Admit says whether a prompt may run. Only a sealed session refuses any.
+func (c *Client) Admit(ctx context.Context, request AdmitRequest) (Admission, error) {
+	return call[Admission](ctx, c, wire.Admit, request)
+}

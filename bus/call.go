@@ -1,0 +1,145 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// MaxRequest is the most bytes that the daemon takes in one request.
+const MaxRequest = 2 << 20
+
+const (
+	// restartPause lets a daemon that is stopping finish before it is started again.
+	restartPause = 250 * time.Millisecond
+	// maxFutileTries bounds the tries in a row that each fail within futileWithin.
+	maxFutileTries = 20
+	futileWithin   = time.Second
+)
+
+var errDaemonLost = errors.New("lost the connection to the daemon")
+
+// call makes a request that is the same each time it has to be repeated.
+func call[Answer, Request any](ctx context.Context, c *Client, verb wire.Verb, request Request) (Answer, error) {
+	return callEach[Answer](ctx, c, verb, func() Request { return request })
+}
+
+// callEach makes a request, and again whenever the daemon is lost before it answers.
+func callEach[Answer, Request any](ctx context.Context, c *Client, verb wire.Verb, request func() Request) (Answer, error) {
+	var answer Answer
+	for futile := 0; ; futile++ {
+		data, err := encodeRequest(ctx, request())
+		if err != nil {
+			return answer, err
+		}
+		began := time.Now()
+		reply, err := c.exchange(ctx, verb, data)
+		if err == nil {
+			return answer, json.Unmarshal(reply, &answer)
+		}
+		if !errors.Is(err, errDaemonLost) {
+			return answer, err
+		}
+		if time.Since(began) > futileWithin {
+			futile = 0
+		}
+		if futile == maxFutileTries {
+			return answer, Errorf(CodeUnavailable, "%v; see %s", err, c.paths.DaemonLog())
+		}
+		if err := pause(ctx, restartPause); err != nil {
+			return answer, err
+		}
+	}
+}
+
+// encodeRequest returns the request's fields with the caller beside them.
+func encodeRequest[Request any](ctx context.Context, request Request) ([]byte, error) {
+	caller, given := ctx.Value(callerKey{}).(Caller)
+	if !given {
+		caller = ThisProcess()
+	}
+	fields := map[string]json.RawMessage{}
+	data, err := json.Marshal(request)
+	if err == nil {
+		err = json.Unmarshal(data, &fields)
+	}
+	if err == nil {
+		fields["caller"], err = json.Marshal(caller)
+	}
+	if err == nil {
+		data, err = json.Marshal(fields)
+	}
+	if err != nil {
+		return nil, Errorf(CodeBadRequest, "%v", err)
+	}
+	if len(data) > MaxRequest {
+		return nil, Errorf(CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
+	}
+	return data, nil
+}
+
+// exchange sends one request and returns the final answer. The daemon drops a
+// request once nobody listens for its answer, so the inbox is this call's own.
+func (c *Client) exchange(ctx context.Context, verb wire.Verb, data []byte) ([]byte, error) {
+	nc, err := c.conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inbox, err := nc.SubscribeSync(nc.NewInbox())
+	if err != nil {
+		return nil, errDaemonLost
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // It fails only when the connection, and so the inbox, is gone.
+
+	request := &nats.Msg{Subject: verb.Subject(), Reply: inbox.Subject, Data: data}
+	report, _ := ctx.Value(progressKey{}).(func(Progress))
+	if report != nil {
+		request.Header = nats.Header{wire.ProgressHeader: {"1"}}
+	}
+	if err := nc.PublishMsg(request); err != nil {
+		return nil, errDaemonLost
+	}
+	for {
+		reply, err := inbox.NextMsgWithContext(ctx)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err != nil:
+			return nil, errDaemonLost
+		case reply.Header.Get(micro.ErrorCodeHeader) != "":
+			return nil, decodeError(reply.Data)
+		case reply.Header.Get(wire.ProgressHeader) == "":
+			return reply.Data, nil
+		}
+		var progress Progress
+		if report != nil && json.Unmarshal(reply.Data, &progress) == nil {
+			report(progress)
+		}
+	}
+}
+
+func decodeError(data []byte) error {
+	var body struct {
+		Error Error `json:"error"`
+	}
+	if err := json.Unmarshal(data, &body); err != nil {
+		return fmt.Errorf("reading the daemon's error: %w", err)
+	}
+	return &body.Error
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

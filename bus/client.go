@@ -1,0 +1,193 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+// Options say how to reach the daemon. The zero value suits most programs.
+type Options struct {
+	// Home holds the daemon's state and config. Default: CCBUS_HOME, else the
+	// platform's usual folders.
+	Home string
+	// Command is the ccbus binary that starts the daemon. Default: ccbus on PATH.
+	Command string
+	// Env is the environment of a daemon that is started. Default: this process's.
+	Env []string
+	// NoStart fails with ErrUnavailable instead of starting a daemon.
+	NoStart bool
+}
+
+// Env is what any NATS client needs to connect to the daemon.
+type Env struct {
+	NatsURL string `json:"natsUrl"`
+	// NkeyFile holds the bare seed of the key that reads and calls the API.
+	NkeyFile string  `json:"nkeyFile"`
+	Machine  Machine `json:"machine"`
+}
+
+// Client is a connection to this machine's daemon.
+type Client struct {
+	opts  Options
+	paths paths.Paths
+
+	// dialing holds a token while a connection is made.
+	dialing chan struct{}
+	mu      sync.Mutex
+	nc      *nats.Conn
+	closed  bool
+}
+
+var errClosed = Errorf(CodeUnavailable, "the client is closed")
+
+// Connect reaches the daemon, and starts it if none runs.
+func Connect(ctx context.Context, opts Options) (*Client, error) {
+	c := &Client{opts: opts, dialing: make(chan struct{}, 1)}
+	if opts.Home != "" {
+		c.paths = paths.Under(opts.Home)
+	} else {
+		var err error
+		if c.paths, err = paths.Default(); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := c.conn(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends the connection, and with it every call in progress. The daemon runs on.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.nc.Close()
+}
+
+// conn returns the open connection, making a new one if the last was lost.
+func (c *Client) conn(ctx context.Context) (*nats.Conn, error) {
+	select {
+	case c.dialing <- struct{}{}:
+		defer func() { <-c.dialing }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c.mu.Lock()
+	nc, closed := c.nc, c.closed
+	c.mu.Unlock()
+	if closed {
+		return nil, errClosed
+	}
+	if nc != nil && !nc.IsClosed() {
+		return nc, nil
+	}
+
+	nc, err := c.dial()
+	for tries := 0; err != nil && !c.opts.NoStart && tries < 3; tries++ {
+		if err := c.start(ctx); err != nil {
+			return nil, err
+		}
+		nc, err = c.dial()
+	}
+	if err != nil {
+		return nil, Errorf(CodeUnavailable, "%v", err)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		nc.Close()
+		return nil, errClosed
+	}
+	c.nc = nc
+	return nc, nil
+}
+
+var errNoDaemon = errors.New("no ccbus daemon is running")
+
+// dial connects to a running daemon. The endpoint file is trusted only while
+// the daemon's lock is held: its port may since have gone to another program.
+func (c *Client) dial() (*nats.Conn, error) {
+	if !c.daemonHoldsLock() {
+		return nil, errNoDaemon
+	}
+	data, err := os.ReadFile(c.paths.Endpoint())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoDaemon
+	}
+	var env Env
+	if err == nil {
+		err = json.Unmarshal(data, &env)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", c.paths.Endpoint(), err)
+	}
+	key, err := nats.NkeyOptionFromSeed(c.paths.UserKey())
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", c.paths.UserKey(), err)
+	}
+	nc, err := nats.Connect(env.NatsURL, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the ccbus daemon at %s: %w", env.NatsURL, err)
+	}
+	return nc, nil
+}
+
+func (c *Client) daemonHoldsLock() bool {
+	lock := flock.New(c.paths.Lock())
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+// start has a daemon running when it returns. Of racing clients, the first to
+// take the start lock starts it and the others find it there.
+func (c *Client) start(ctx context.Context) error {
+	if err := c.paths.Ensure(); err != nil {
+		return Errorf(CodeUnavailable, "the daemon cannot start: %v", err)
+	}
+	lock := flock.New(c.paths.StartLock())
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return fmt.Errorf("waiting for the daemon to start: %w", err)
+	}
+	if nc, err := c.dial(); err == nil {
+		nc.Close()
+		return nil
+	}
+
+	command := c.opts.Command
+	if command == "" {
+		command = "ccbus"
+	}
+	cmd := exec.CommandContext(ctx, command, "serve", "--detach")
+	cmd.Env = c.opts.Env
+	if c.opts.Home != "" {
+		cmd.Env = append(cmd.Environ(), "CCBUS_HOME="+c.paths.State)
+	}
+	output, err := cmd.CombinedOutput()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case len(output) > 0:
+		return Errorf(CodeUnavailable, "%s", strings.TrimPrefix(strings.TrimSpace(string(output)), "ccbus: "))
+	}
+	return Errorf(CodeUnavailable, "the daemon cannot start: %v", err)
+}

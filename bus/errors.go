@@ -1,0 +1,90 @@
+package bus
+
+import "fmt"
+
+// Code is the stable name of a kind of failure.
+type Code string
+
+// The codes of the API.
+const (
+	CodeFailed           Code = "failed"
+	CodeUnavailable      Code = "unavailable"
+	CodeDiskFull         Code = "disk_full"
+	CodeBadRequest       Code = "bad_request"
+	CodeUnknownSession   Code = "unknown_session"
+	CodeAmbiguousSession Code = "ambiguous_session"
+	CodeUnknownMessage   Code = "unknown_message"
+	CodeNacked           Code = "nacked"
+	CodeTimeout          Code = "timeout"
+	CodeNeedsPerson      Code = "needs_person"
+	CodeSealed           Code = "sealed"
+	CodeClaimed          Code = "claimed"
+	CodeInboxFull        Code = "inbox_full"
+	CodeDeadlock         Code = "deadlock"
+	CodeConflict         Code = "conflict"
+	CodeBarrierFailed    Code = "barrier_failed"
+)
+
+// Errors for errors.Is. Each matches every [Error] with its code.
+var (
+	// ErrUnavailable: no daemon could be reached or started, or the owning machine is out of reach.
+	ErrUnavailable = &Error{Code: CodeUnavailable, Message: "unavailable"}
+	// ErrDiskFull: the message was not stored.
+	ErrDiskFull = &Error{Code: CodeDiskFull, Message: "the disk is full"}
+	// ErrBadRequest: the call is wrong, and changed nothing.
+	ErrBadRequest = &Error{Code: CodeBadRequest, Message: "bad request"}
+	// ErrUnknownSession: no session matches.
+	ErrUnknownSession = &Error{Code: CodeUnknownSession, Message: "unknown session"}
+	// ErrAmbiguousSession: several sessions match; Error.Candidates has them.
+	ErrAmbiguousSession = &Error{Code: CodeAmbiguousSession, Message: "ambiguous session"}
+	// ErrUnknownMessage: no receipt matches.
+	ErrUnknownMessage = &Error{Code: CodeUnknownMessage, Message: "unknown message"}
+	// ErrNacked: an awaited message ended nacked; its receipt has the reason.
+	ErrNacked = &Error{Code: CodeNacked, Message: "nacked"}
+	// ErrTimeout: the request's Timeout passed. A message is still pending.
+	ErrTimeout = &Error{Code: CodeTimeout, Message: "timed out"}
+	// ErrNeedsPerson: with ReturnOnWaiting, the message waits on a person. It is still pending.
+	ErrNeedsPerson = &Error{Code: CodeNeedsPerson, Message: "a person is needed"}
+	// ErrSealed: the inbox is sealed, and the message was not stored.
+	ErrSealed = &Error{Code: CodeSealed, Message: "sealed"}
+	// ErrClaimed: another session holds the claim.
+	ErrClaimed = &Error{Code: CodeClaimed, Message: "claimed"}
+	// ErrInboxFull: the session has too many pending messages.
+	ErrInboxFull = &Error{Code: CodeInboxFull, Message: "inbox full"}
+	// ErrDeadlock: the wait could never end.
+	ErrDeadlock = &Error{Code: CodeDeadlock, Message: "the wait could never end"}
+	// ErrConflict: the message or session is in no state for this now.
+	ErrConflict = &Error{Code: CodeConflict, Message: "conflict"}
+	// ErrBarrierFailed: the barrier failed or was breached; its result has the reason.
+	ErrBarrierFailed = &Error{Code: CodeBarrierFailed, Message: "the barrier failed"}
+)
+
+// Error is a failure with a stable code.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Candidates are the sessions that the caller may have meant.
+	Candidates []Candidate `json:"candidates,omitempty"`
+}
+
+// Candidate is a session that a name may mean.
+type Candidate struct {
+	SessionID      SessionID      `json:"sessionId"`
+	Machine        Machine        `json:"machine"`
+	Name           Text           `json:"name"`
+	ExecutionState ExecutionState `json:"executionState"`
+	Cwd            Text           `json:"cwd"`
+}
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is matches errors by their code.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Code == e.Code
+}

@@ -1,0 +1,144 @@
+package bus
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// ReceiptRequest asks for receipts. An id may be a unique prefix, or the key
+// that the message was sent with.
+type ReceiptRequest struct {
+	IDs []MessageID `json:"ids"`
+	// AwaitAck waits until all are final.
+	AwaitAck bool `json:"awaitAck,omitempty"`
+	// Any waits for the first to settle, and answers with that one alone.
+	Any bool `json:"any,omitempty"`
+	// ReturnOnWaiting and Timeout are as in Message.
+	ReturnOnWaiting bool     `json:"returnOnWaiting,omitempty"`
+	Timeout         Duration `json:"timeout,omitempty"`
+}
+
+// Receipt returns a message's receipt as it stands.
+func (c *Client) Receipt(ctx context.Context, id MessageID) (Receipt, error) {
+	return only(c.Lookup(ctx, ReceiptRequest{IDs: []MessageID{id}}))
+}
+
+// Await waits until a message is final. It returns the receipt with ErrNacked too.
+func (c *Client) Await(ctx context.Context, id MessageID) (Receipt, error) {
+	return only(c.Lookup(ctx, ReceiptRequest{IDs: []MessageID{id}, AwaitAck: true}))
+}
+
+// Lookup returns receipts in the order asked for. With AwaitAck the error is nil
+// only if all that are returned are acked; they are returned with ErrNacked,
+// ErrTimeout and ErrNeedsPerson too.
+func (c *Client) Lookup(ctx context.Context, request ReceiptRequest) ([]Receipt, error) {
+	left := request.Timeout.countdown()
+	receipts, err := callEach[[]Receipt](ctx, c, wire.Receipt, func() ReceiptRequest {
+		request.Timeout = left()
+		return request
+	})
+	if err != nil || !request.AwaitAck {
+		return receipts, err
+	}
+	return receipts, verdict(receipts, request.ReturnOnWaiting)
+}
+
+func only(receipts []Receipt, err error) (Receipt, error) {
+	if len(receipts) == 0 {
+		return Receipt{}, err
+	}
+	return receipts[0], err
+}
+
+// verdict says why a wait that ended with these receipts is no success.
+func verdict(receipts []Receipt, returnOnWaiting bool) error {
+	if i := slices.IndexFunc(receipts, func(r Receipt) bool { return r.NeedsPerson }); i >= 0 && returnOnWaiting {
+		return Errorf(CodeNeedsPerson, "message %s needs a person: %s", receipts[i].MessageID, receipts[i].Detail)
+	}
+	if i := slices.IndexFunc(receipts, func(r Receipt) bool { return !r.State.Final() }); i >= 0 {
+		return Errorf(CodeTimeout, "timed out: message %s is still %s", receipts[i].MessageID, receipts[i].State)
+	}
+	if i := slices.IndexFunc(receipts, func(r Receipt) bool { return r.State == Nacked }); i >= 0 {
+		r := receipts[i]
+		return Errorf(CodeNacked, "message %s was nacked (%s): %s", r.MessageID, r.Reason, r.Detail)
+	}
+	return nil
+}
+
+// Receipts returns all of a session's receipts, oldest first.
+func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error) {
+	return pages(ctx, c, wire.Receipts, session, func(r Receipt, next *PageRequest) {
+		next.Session, next.After = string(r.SessionID)+"@"+string(r.Machine), r.Generation
+	})
+}
+
+// UnansweredRequest asks for dropped instructions.
+type UnansweredRequest struct {
+	// Since is how far back to look. Default: 7 days.
+	Since Duration `json:"since,omitempty"`
+}
+
+// Unanswered is a dropped instruction, with where its work may be lying.
+type Unanswered struct {
+	Receipt
+	SessionName     Text `json:"sessionName"`
+	Cwd             Text `json:"cwd"`
+	UnpushedCommits *int `json:"unpushedCommits"`
+}
+
+// Unanswered returns what was nacked by nobody's choice, and has been neither
+// resent nor dismissed, oldest first.
+func (c *Client) Unanswered(ctx context.Context, request UnansweredRequest) ([]Unanswered, error) {
+	return call[[]Unanswered](ctx, c, wire.Unanswered, request)
+}
+
+// MessageRequest names the message that a verb acts on.
+type MessageRequest struct {
+	ID MessageID `json:"id"`
+}
+
+// Resend sends a nacked input again as bus mail, and returns the new receipt.
+// An input is resent once: a second call returns the same receipt.
+func (c *Client) Resend(ctx context.Context, id MessageID) (Receipt, error) {
+	return call[Receipt](ctx, c, wire.Resend, MessageRequest{id})
+}
+
+// Dismiss strikes a nacked input off the unanswered list.
+func (c *Client) Dismiss(ctx context.Context, id MessageID) (Receipt, error) {
+	return call[Receipt](ctx, c, wire.Dismiss, MessageRequest{id})
+}
+
+// Cancel withdraws mail. It fails with ErrConflict once the client has the mail
+// and cannot give it back.
+func (c *Client) Cancel(ctx context.Context, id MessageID) (Receipt, error) {
+	return call[Receipt](ctx, c, wire.Cancel, MessageRequest{id})
+}
+
+// AckRequest is the receiving agent's word that the work is done.
+type AckRequest struct {
+	ID MessageID `json:"id"`
+	// Reply replaces the turn's last text as the reply.
+	Reply string `json:"reply,omitempty"`
+}
+
+// Ack counts when the running turn completes. Only the receiving session can
+// call it, while the message is Processing.
+func (c *Client) Ack(ctx context.Context, request AckRequest) (Receipt, error) {
+	return call[Receipt](ctx, c, wire.Ack, request)
+}
+
+// NackRequest is the receiving agent's word that it will not do the work. It has
+// a Reason or a Question.
+type NackRequest struct {
+	ID       MessageID `json:"id"`
+	Reason   string    `json:"reason,omitempty"`
+	Question string    `json:"question,omitempty"`
+}
+
+// Nack is final at once. Only the receiving session can call it, while the
+// message is Processing.
+func (c *Client) Nack(ctx context.Context, request NackRequest) (Receipt, error) {
+	return call[Receipt](ctx, c, wire.Nack, request)
+}

@@ -1,0 +1,131 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// Message is mail for one session.
+type Message struct {
+	To   string `json:"to"`
+	Body string `json:"body"`
+	// ID makes the send idempotent: the same key gives the same receipt, and with
+	// another body or target it is an error. Calls that take a message id take it too.
+	ID string `json:"id,omitempty"`
+	// TTL is how long the bus keeps trying. Default: the daemon's ttl, 8 days.
+	TTL Duration `json:"ttl,omitempty"`
+	// NoRetry makes the first failure final.
+	NoRetry bool `json:"noRetry,omitempty"`
+	// Steer skips the line and joins the running turn.
+	Steer bool `json:"steer,omitempty"`
+	// ExplicitAck tells the agent to ack or nack the message itself.
+	ExplicitAck bool `json:"explicitAck,omitempty"`
+	// Wake resumes a Gone session headlessly to take the message.
+	Wake bool `json:"wake,omitempty"`
+	// Notify sends the sending session a notice on an ack too, with the reply.
+	Notify bool `json:"notify,omitempty"`
+
+	// AwaitAck waits until the receipt is final.
+	AwaitAck bool `json:"awaitAck,omitempty"`
+	// ReturnOnWaiting ends that wait when a person is needed.
+	ReturnOnWaiting bool `json:"returnOnWaiting,omitempty"`
+	// Timeout ends that wait. Zero: none.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// Send stores a message, and returns its receipt once it is on disk.
+//
+// With AwaitAck it returns nil only for an acked message. With ErrNacked,
+// ErrTimeout, ErrNeedsPerson, or an error after the message was stored, the
+// latest receipt is returned too. A message stays pending when its wait ends.
+func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
+	if err := CheckBody(m.Body); err != nil {
+		return Receipt{}, err
+	}
+	if m.ID == "" {
+		m.ID = rand.Text()
+	}
+	var latest Receipt
+	left := m.Timeout.countdown()
+	ctx = onReceipt(ctx, func(r Receipt) { latest = r })
+	receipt, err := callEach[Receipt](ctx, c, wire.Send, func() Message {
+		// The name was resolved once; a repeat after a restart means the same session.
+		if latest.SessionID != "" {
+			m.To = string(latest.SessionID) + "@" + string(latest.Machine)
+		}
+		m.Timeout = left()
+		return m
+	})
+	switch {
+	case err != nil:
+		return latest, err
+	case !m.AwaitAck:
+		return receipt, nil
+	}
+	return receipt, verdict([]Receipt{receipt}, m.ReturnOnWaiting)
+}
+
+// onReceipt adds a listener for receipts to the context's progress.
+func onReceipt(ctx context.Context, listen func(Receipt)) context.Context {
+	report, _ := ctx.Value(progressKey{}).(func(Progress))
+	return WithProgress(ctx, func(p Progress) {
+		if p.Receipt != nil {
+			listen(*p.Receipt)
+		}
+		if report != nil {
+			report(p)
+		}
+	})
+}
+
+// CheckBody says why a text cannot be sent, if it cannot.
+func CheckBody(body string) error {
+	size := len(body)
+	if size <= MaxBody {
+		var encoded bytes.Buffer
+		enc := json.NewEncoder(&encoded)
+		enc.SetEscapeHTML(false)
+		_ = enc.Encode(body) // A string always encodes.
+		size = encoded.Len() - len(`""`+"\n")
+	}
+	switch {
+	case size > MaxBody:
+		return Errorf(CodeBadRequest, "the message is too large: the limit is 256 KiB once JSON-encoded; put the text in a file and send its path")
+	case !utf8.ValidString(body):
+		return Errorf(CodeBadRequest, "the message is not valid UTF-8")
+	case strings.TrimSpace(body) == "":
+		return Errorf(CodeBadRequest, "the message is empty")
+	}
+	return nil
+}
+
+// Broadcast is mail for every session that is not Gone, but the caller's.
+type Broadcast struct {
+	Body string `json:"body"`
+	// Repo narrows it as Filter.Repo does.
+	Repo string `json:"repo,omitempty"`
+	// ID, TTL, NoRetry, Steer and Notify are as in Message.
+	ID      string   `json:"id,omitempty"`
+	TTL     Duration `json:"ttl,omitempty"`
+	NoRetry bool     `json:"noRetry,omitempty"`
+	Steer   bool     `json:"steer,omitempty"`
+	Notify  bool     `json:"notify,omitempty"`
+}
+
+// Broadcast returns a receipt for each session. That of a session whose inbox is
+// sealed or full is already nacked.
+func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) {
+	if err := CheckBody(b.Body); err != nil {
+		return nil, err
+	}
+	if b.ID == "" {
+		b.ID = rand.Text()
+	}
+	return call[[]Receipt](ctx, c, wire.Broadcast, b)
+}

@@ -1,0 +1,120 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// Filter selects sessions. The zero value selects those that are alive, have
+// mail waiting or were active in the last day.
+type Filter struct {
+	// All selects old and archived sessions too.
+	All bool `json:"all,omitempty"`
+	// Repo is an absolute folder. It selects the sessions in its repository, all
+	// worktrees included, or below the folder if it is in none.
+	Repo string `json:"repo,omitempty"`
+	// State selects the sessions in one state, however old.
+	State ExecutionState `json:"state,omitempty"`
+	// Limit keeps the first so many. Zero: all.
+	Limit int `json:"limit,omitempty"`
+}
+
+// List returns sessions, the most recently active first. Like every answer, it
+// covers all that was on disk when it was called.
+func (c *Client) List(ctx context.Context, filter Filter) ([]Session, error) {
+	return call[[]Session](ctx, c, wire.List, filter)
+}
+
+// SessionRequest names the session that a verb acts on.
+type SessionRequest struct {
+	Session string `json:"session"`
+}
+
+// SessionDetail is a session with what git says about its folder.
+type SessionDetail struct {
+	Session
+	// UnpushedCommits counts the commits that are on no remote. It is nil where
+	// the folder is no repository, or git cannot say.
+	UnpushedCommits *int `json:"unpushedCommits"`
+}
+
+// Get returns one session.
+func (c *Client) Get(ctx context.Context, session string) (SessionDetail, error) {
+	return call[SessionDetail](ctx, c, wire.Show, SessionRequest{session})
+}
+
+// Condition is a state of a session that can be waited for.
+type Condition string
+
+// The conditions of Wait.
+const (
+	// UntilAlive also takes a name that has not been seen yet.
+	UntilAlive Condition = "alive"
+	// UntilIdle: between turns. Mail may still be on its way.
+	UntilIdle Condition = "idle"
+	// UntilDrained: nothing is left that would wake it. Its last turn may have failed.
+	UntilDrained Condition = "drained"
+	// UntilGone: every process known for it has ended.
+	UntilGone Condition = "gone"
+)
+
+// WaitRequest asks to wait for a session.
+type WaitRequest struct {
+	Session string    `json:"session"`
+	Until   Condition `json:"until"`
+	// Timeout ends the wait with ErrTimeout. Zero: none.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// Wait returns the session once it meets the condition.
+func (c *Client) Wait(ctx context.Context, request WaitRequest) (Session, error) {
+	left := request.Timeout.countdown()
+	return callEach[Session](ctx, c, wire.Wait, func() WaitRequest {
+		request.Timeout = left()
+		return request
+	})
+}
+
+// LogEntry is one event of a session. Kinds and fields are versioned, not frozen.
+type LogEntry struct {
+	// Seq numbers the frame that holds the event.
+	Seq uint64 `json:"seq"`
+	// At is when the daemon took it in.
+	At    Time            `json:"at"`
+	Kind  string          `json:"kind"`
+	Event json.RawMessage `json:"event"`
+}
+
+// PageRequest asks for part of a session's log or receipts.
+type PageRequest struct {
+	Session string `json:"session"`
+	// After is a LogEntry.Seq or a Receipt.Generation; only later ones are returned.
+	After uint64 `json:"after,omitempty"`
+	// Limit bounds the frames or receipts returned. Zero: all.
+	Limit int `json:"limit,omitempty"`
+}
+
+const pageSize = 200
+
+// Log returns a session's events, oldest first.
+func (c *Client) Log(ctx context.Context, session string) ([]LogEntry, error) {
+	return pages(ctx, c, wire.Log, session, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
+}
+
+// pages collects a list whose whole may be too long for one answer.
+func pages[T any](ctx context.Context, c *Client, verb wire.Verb, session string, advance func(last T, next *PageRequest)) ([]T, error) {
+	all := []T{}
+	for request := (PageRequest{Session: session, Limit: pageSize}); ; {
+		page, err := call[[]T](ctx, c, verb, request)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page...)
+		if len(page) < pageSize {
+			return all, nil
+		}
+		advance(page[len(page)-1], &request)
+	}
+}

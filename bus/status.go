@@ -1,0 +1,84 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// Status describes the daemon.
+type Status struct {
+	PID       int     `json:"pid"`
+	Version   string  `json:"version"`
+	Machine   Machine `json:"machine"`
+	StartedAt Time    `json:"startedAt"`
+	// Scan is set while sessions wait to be read; the counts below are then partial.
+	Scan     *Scan `json:"scan"`
+	Sessions int   `json:"sessions"`
+	// PendingMessages counts bus mail that is not final.
+	PendingMessages int            `json:"pendingMessages"`
+	Store           StoreStatus    `json:"store"`
+	Clients         []ClientStatus `json:"clients"`
+	// Damage lists the files that have faults or records of unknown types.
+	Damage []Damage `json:"damage"`
+}
+
+// StoreStatus describes the log on disk.
+type StoreStatus struct {
+	Path      string `json:"path"`
+	Format    int    `json:"format"`
+	Frames    uint64 `json:"frames"`
+	Bytes     uint64 `json:"bytes"`
+	FreeBytes uint64 `json:"freeBytes"`
+	// Problems names what is known to be missing from it.
+	Problems []string `json:"problems"`
+}
+
+// ClientStatus says where the daemon looks for one client.
+type ClientStatus struct {
+	Client ClientName `json:"client"`
+	// Folders are where it looks; Found are those that exist.
+	Folders []string `json:"folders"`
+	Found   []string `json:"found"`
+	// TestedVersion is the version of the client that ccbus was tested with.
+	TestedVersion string `json:"testedVersion"`
+	// Problems names files that were skipped and features that are degraded.
+	Problems []string `json:"problems"`
+}
+
+// Status describes the daemon. It does not wait for a long first scan.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, wire.Status, struct{}{})
+}
+
+// Env says how another NATS client can connect.
+func (c *Client) Env(ctx context.Context) (Env, error) {
+	return call[Env](ctx, c, wire.Env, struct{}{})
+}
+
+// Stop ends the daemon and returns when it has let go of its store. Pending mail
+// stays on disk, and any later call starts the daemon again.
+func (c *Client) Stop(ctx context.Context) error {
+	nc, err := c.conn(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := c.exchange(ctx, wire.Stop, nil); err != nil && !errors.Is(err, errDaemonLost) {
+		return err
+	}
+	for !nc.IsClosed() || c.daemonHoldsLock() {
+		if nc.IsClosed() {
+			// Another client may have started the next daemon already.
+			if next, err := c.dial(); err == nil {
+				next.Close()
+				return nil
+			}
+		}
+		if err := pause(ctx, 5*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}

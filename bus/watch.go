@@ -1,0 +1,217 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// WatchOptions say what to watch.
+type WatchOptions struct {
+	// Session narrows the watch to one session.
+	Session string
+	// All begins with every session, not only those that the zero Filter selects.
+	// Changes come for every session either way.
+	All bool
+	// Receipts adds receipts: first those that are pending, then every change.
+	Receipts bool
+}
+
+// Update is one item of a watch. One field is set.
+type Update struct {
+	Session *Session
+	Receipt *Receipt
+	// Current: every change so far has been given. It follows the first views, and
+	// each reconnection.
+	Current bool
+	// Lost: the daemon is out of reach. The watch goes on when it is back.
+	Lost bool
+}
+
+// Watch yields the current views, and then every change in order, across
+// restarts of the daemon too. It ends when ctx does, or with one error. A
+// watcher that is slow holds up nobody else.
+func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update, error] {
+	return func(yield func(Update, error) bool) {
+		w := watcher{client: c, opts: opts, yield: yield, revisions: map[string]uint64{}}
+		for {
+			err := w.follow(ctx)
+			switch {
+			case errors.Is(err, errWatchEnded) || ctx.Err() != nil:
+				return
+			case w.next == 0 && !errors.Is(err, errDaemonLost) || err == errClosed: //nolint:errorlint // errors.Is matches every error with its code.
+				yield(Update{}, err)
+				return
+			case !w.lost && !yield(Update{Lost: true}, nil):
+				return
+			}
+			w.lost = true
+			if pause(ctx, 2*restartPause) != nil {
+				return
+			}
+		}
+	}
+}
+
+var errWatchEnded = errors.New("the watcher has had enough")
+
+type watcher struct {
+	client *Client
+	opts   WatchOptions
+	yield  func(Update, error) bool
+
+	// session is what opts.Session was resolved to.
+	session SessionID
+	// next is the position in the views stream to go on from; zero before the first views.
+	next uint64
+	// created tells the stream from one that has replaced it.
+	created time.Time
+	// revisions holds the last revision given for each subject, so that neither an
+	// overlap nor an old view that was steered into the stream counts as a change.
+	revisions map[string]uint64
+	lost      bool
+}
+
+// follow watches over one connection, and says why it ended.
+func (w *watcher) follow(ctx context.Context) error {
+	nc, err := w.client.conn(ctx)
+	if err != nil {
+		return err
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	stream, err := js.Stream(ctx, wire.ViewsStream)
+	if err != nil {
+		return errors.Join(errDaemonLost, err)
+	}
+	if info := stream.CachedInfo(); w.next == 0 || !info.Created.Equal(w.created) || w.next > info.State.LastSeq+1 {
+		clear(w.revisions)
+		if err := w.current(ctx); err != nil {
+			return err
+		}
+		w.next, w.created = info.State.LastSeq+1, info.Created
+	}
+
+	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		FilterSubjects: w.filters(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: w.next, MaxResetAttempts: 1,
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	if w.lost = false; !w.yield(Update{Current: true}, nil) {
+		return errWatchEnded
+	}
+	return w.changes(ctx, nc, messages)
+}
+
+func (w *watcher) filters() []string {
+	session := "*"
+	if w.session != "" {
+		session = string(w.session)
+	}
+	filters := []string{wire.SessionPrefix + "*." + session}
+	if w.opts.Receipts {
+		filters = append(filters, wire.ReceiptPrefix+"*."+session+".*")
+	}
+	return filters
+}
+
+// current gives the views as they stand.
+func (w *watcher) current(ctx context.Context) error {
+	var sessions []Session
+	if w.opts.Session == "" {
+		var err error
+		if sessions, err = w.client.List(ctx, Filter{All: w.opts.All}); err != nil {
+			return err
+		}
+	} else {
+		detail, err := w.client.Get(ctx, w.opts.Session)
+		if err != nil {
+			return err
+		}
+		sessions, w.session = []Session{detail.Session}, detail.SessionID
+	}
+	for _, s := range sessions {
+		if !w.give(wire.SessionSubject(s.Machine, s.SessionID), s.Revision, Update{Session: &s}) {
+			return errWatchEnded
+		}
+		if !w.opts.Receipts || s.IsDrained || s.ExecutionState == Unknown && s.QueuedMessagesCount == 0 {
+			continue
+		}
+		receipts, err := w.client.Receipts(ctx, string(s.SessionID)+"@"+string(s.Machine))
+		if err != nil {
+			return err
+		}
+		for _, r := range receipts {
+			if !r.State.Final() && !w.give(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), r.Revision, Update{Receipt: &r}) {
+				return errWatchEnded
+			}
+		}
+	}
+	return nil
+}
+
+func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream.MessagesContext) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	closed := nc.StatusChanged(nats.CLOSED)
+	defer nc.RemoveStatusListener(closed)
+	go func() {
+		defer cancel()
+		if !nc.IsClosed() {
+			select {
+			case <-closed:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		if meta, err := msg.Metadata(); err == nil {
+			w.next = meta.Sequence.Stream + 1
+		}
+		if update, revision, ok := decodeView(msg); ok && !w.give(msg.Subject(), revision, update) {
+			return errWatchEnded
+		}
+	}
+}
+
+// decodeView accepts only a view that belongs on its subject. Anything else was
+// steered into the stream through a reply subject.
+func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
+	if strings.HasPrefix(msg.Subject(), wire.SessionPrefix) {
+		var s Session
+		err := json.Unmarshal(msg.Data(), &s)
+		return Update{Session: &s}, s.Revision, err == nil && s.ExecutionState != "" && msg.Subject() == wire.SessionSubject(s.Machine, s.SessionID)
+	}
+	var r Receipt
+	err := json.Unmarshal(msg.Data(), &r)
+	return Update{Receipt: &r}, r.Revision, err == nil && msg.Subject() == wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID)
+}
+
+// give yields a view unless it is stale, and reports whether to go on.
+func (w *watcher) give(subject string, revision uint64, update Update) bool {
+	if revision <= w.revisions[subject] {
+		return true
+	}
+	w.revisions[subject] = revision
+	return w.yield(update, nil)
+}
