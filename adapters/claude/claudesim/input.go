@@ -99,20 +99,22 @@ func parseEnvelope(text string) (envelope, bool) {
 // Envelope wraps body as the client's own SendMessage tool does.
 func Envelope(from, name, body string) string {
 	return envelopeOpen + ` from="` + from + `" from-name="` + name + `" from-mode="prompting">` + "\n" +
-		escapeClose(body) + "\n" + envelopeClose
+		escapeTags(body) + "\n" + envelopeClose
 }
 
-func escapeClose(text string) string {
-	return strings.ReplaceAll(text, envelopeClose, `<\/cross-session-message>`)
-}
+var escapeTags = strings.NewReplacer(envelopeOpen, `<\`+envelopeOpen[1:], envelopeClose, `<\`+envelopeClose[1:]).Replace
 
-// recorded is the text as the transcript has it: closing tags that do not end
-// a well-formed envelope are escaped.
+// recorded is the text as the transcript has it. In a peer's message, every
+// envelope tag is escaped but a pair around the whole.
 func (in Input) recorded() string {
-	if _, ok := parseEnvelope(in.Text); ok || in.Origin != OriginPeer {
+	if in.Origin != OriginPeer {
 		return in.Text
 	}
-	return escapeClose(in.Text)
+	inner, opens := strings.CutPrefix(in.Text, envelopeOpen)
+	if inner, closes := strings.CutSuffix(inner, envelopeClose); opens && closes {
+		return envelopeOpen + escapeTags(inner) + envelopeClose
+	}
+	return escapeTags(in.Text)
 }
 
 func (in Input) sender() string {
@@ -128,7 +130,10 @@ func (in Input) origin() *originField {
 		return nil
 	case OriginPeer:
 		e, _ := parseEnvelope(in.Text)
-		o := &originField{Kind: "peer", From: in.sender(), Name: e.name, FromMode: e.mode, Body: e.body}
+		o := &originField{Kind: "peer", From: in.sender(), Name: e.name, FromMode: e.mode}
+		if !strings.Contains(e.body, envelopeOpen) {
+			o.Body = e.body
+		}
 		if id, err := uuid.Parse(in.MessageID); err == nil && strings.EqualFold(id.String(), in.MessageID) {
 			o.MessageID = in.MessageID
 		}

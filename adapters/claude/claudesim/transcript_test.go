@@ -59,7 +59,8 @@ func TestPeerOrigin(t *testing.T) {
 		"bare":           {Peer("", messageID, "hi"), `{"kind":"peer","from":"unknown","msg_id":"` + messageID + `"}`},
 		"id not a UUID":  {Peer("a", strings.ReplaceAll(messageID, "-", ""), "hi"), `{"kind":"peer","from":"a"}`},
 		"envelope":       {Peer("a", "", Envelope("a", "lead", "x\ny")), `{"kind":"peer","from":"a","name":"lead","fromMode":"prompting","body":"x\ny"}`},
-		"tag in a body":  {Peer("a", "", envelopeOpen+` from-name="lead">`+"\n"+envelopeClose+"\n"+envelopeClose), `{"kind":"peer","from":"a"}`},
+		"closing tag":    {Peer("a", "", envelopeOpen+` from-name="lead">`+"\n"+envelopeClose+"\n"+envelopeClose), `{"kind":"peer","from":"a"}`},
+		"opening tag":    {Peer("a", "", envelopeOpen+` from-name="lead">`+"\n"+envelopeOpen+">\n"+envelopeClose), `{"kind":"peer","from":"a","name":"lead"}`},
 		"typed envelope": {Typed(Envelope("a", "lead", "x")), `{"kind":"human"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,4 +108,16 @@ func TestGuard(t *testing.T) {
 	check(2*time.Second, "b", "x", 0, "")
 	check(0, "c", "x", 50, QueueFull)
 	check(0, "c", "x", 49, "")
+}
+
+func TestTagsAreEscapedExceptAroundTheWhole(t *testing.T) {
+	const open, escapedOpen, escapedClose = envelopeOpen + ">\n", `<\cross-session-message>` + "\n", `<\/cross-session-message>`
+	for text, want := range map[string]string{
+		open + open + envelopeClose + "\n" + envelopeClose: open + escapedOpen + escapedClose + "\n" + envelopeClose,
+		open + envelopeClose + "tail":                      escapedOpen + escapedClose + "tail",
+	} {
+		if got := Peer("a", "", text).recorded(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }
