@@ -1,7 +1,10 @@
 package events
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -54,6 +57,14 @@ func SubjectSafe[S ~string](id S) bool {
 		}
 	}
 	return len(id) > 0 && len(id) <= 128
+}
+
+// DeriveID returns a message id that depends on its parts alone. It is spelled
+// as a UUID (version 8), since some clients keep no other kind of id.
+func DeriveID(parts ...string) MessageID {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
+	return MessageID(fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16]))
 }
 
 // Time is an instant in Unix milliseconds. Zero means not known.

@@ -178,6 +178,11 @@ type Damage struct {
 	UnknownTypes []string `msgpack:"u,omitempty" json:"unknownTypes,omitempty"`
 }
 
+// None reports whether the file has no fault.
+func (d Damage) None() bool {
+	return d.Broken+d.NULs+d.Oversize+d.Rewrites+len(d.UnknownTypes) == 0
+}
+
 // Rescanned forgets what was read from a session's files, so that they are read
 // again from their start. Bus mail, generations, seals and claims stay.
 type Rescanned struct {

@@ -49,8 +49,11 @@ func CutReply(text string) string {
 type Digest uint64
 
 // DigestOf ignores the space around text, which clients trim.
-func DigestOf(text string) Digest {
+func DigestOf(text string) Digest { return DigestOfBytes([]byte(strings.TrimSpace(text))) }
+
+// DigestOfBytes digests data as it is.
+func DigestOfBytes(data []byte) Digest {
 	h := fnv.New64a()
-	h.Write([]byte(strings.TrimSpace(text)))
+	h.Write(data)
 	return Digest(h.Sum64())
 }
