@@ -1,0 +1,72 @@
+package display
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/clipperhouse/displaywidth"
+)
+
+// Inert returns text as one line that a terminal shows and does not obey. Line
+// ends and tabs become spaces, and other controls visible symbols, such as ␛.
+func Inert(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' {
+			return ' '
+		}
+		return visible(r)
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// InertLines is Inert, but keeps line ends and tabs.
+func InertLines(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' {
+			return r
+		}
+		return visible(r)
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+func visible(r rune) rune {
+	switch {
+	case r < ' ':
+		return '␀' + r
+	case Acts(r):
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// Acts reports whether a terminal may do something other than show r: move the
+// cursor, begin an escape sequence, or reorder the text around it.
+func Acts(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+func widthOf(text string) int { return displaywidth.String(text) }
+
+// fit cuts text to width columns. A width below 1 is no limit.
+func fit(text string, width int) string {
+	if width < 1 {
+		return text
+	}
+	return displaywidth.TruncateString(text, width, "…")
+}
+
+// wrap breaks text at spaces into lines of width columns. A longer word, such
+// as a path, stays whole so that it can be copied. A width below 1 is no limit.
+func wrap(text string, width int) []string {
+	if width < 1 || widthOf(text) <= width {
+		return []string{text}
+	}
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && widthOf(lines[last])+1+widthOf(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,22 @@
+// Command ccbus is the command line of the bus, and its daemon.
+//
+// Each command is a file with a function that returns it, listed in root.go.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+)
+
+func main() {
+	// The first signal lets the command tidy up. A second ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+
+	a := &app{stdin: os.Stdin, stdout: display.Open(os.Stdout), stderr: display.Open(os.Stderr)}
+	os.Exit(a.run(ctx, os.Args[1:]))
+}
