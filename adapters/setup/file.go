@@ -1,0 +1,104 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	bom = "\uFEFF"
+	// maxFile is far above any settings file, and keeps a wrong one out of memory.
+	maxFile = 128 << 20
+)
+
+// file is a settings file's text, and what must stay as it is when that changes.
+type file struct {
+	// path is the target, if the file was reached through a link.
+	path           string
+	linked, exists bool
+	mode           fs.FileMode
+	bom, crlf      bool
+	text           string
+}
+
+func readFile(path string) (file, error) {
+	f := file{path: path, mode: 0o600}
+	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if f.path, err = filepath.EvalSymlinks(path); err != nil {
+			return f, fmt.Errorf("it is a link that leads nowhere: %w", err)
+		}
+		f.linked = true
+	}
+	info, err := os.Stat(f.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return f, nil
+	case err != nil:
+		return f, err
+	case !info.Mode().IsRegular():
+		return f, errors.New("it is not a regular file")
+	case info.Size() > maxFile:
+		return f, errors.New("it is larger than 128 MiB")
+	}
+	data, err := os.ReadFile(f.path)
+	if err != nil {
+		return f, err
+	}
+	f.exists, f.mode = true, info.Mode().Perm()
+	f.text, f.bom = strings.CutPrefix(string(data), bom)
+	if strings.ContainsRune(f.text, 0) {
+		return f, errors.New("it is not UTF-8 text")
+	}
+	// A file with both kinds of line end keeps each where it is.
+	if n := strings.Count(f.text, "\r\n"); n > 0 && n == strings.Count(f.text, "\n") {
+		f.text, f.crlf = strings.ReplaceAll(f.text, "\r\n", "\n"), true
+	}
+	return f, nil
+}
+
+func (f file) action(text string) Action {
+	switch {
+	case !f.exists:
+		return Create
+	case text == "" && !f.linked:
+		return Delete
+	}
+	return Modify
+}
+
+func (f file) save(text string, ownDir bool) error {
+	dir := filepath.Dir(f.path)
+	if f.action(text) == Delete {
+		err := os.Remove(f.path)
+		if err == nil && ownDir {
+			_ = os.Remove(dir) // It stays if the user has put something in it.
+		}
+		return err
+	}
+	if f.mode&0o200 == 0 {
+		return errors.New("it is read-only")
+	}
+	if f.crlf {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	if f.bom {
+		text = bom + text
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".ccbus-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(text)
+	if err := errors.Join(err, draft.Chmod(f.mode), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), f.path)
+}

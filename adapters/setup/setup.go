@@ -1,0 +1,148 @@
+// Package setup changes a client's settings files: it works out a plan that can
+// be shown before it is applied. What to change is each client's own knowledge.
+//
+// It is not a stable API.
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+// Request is what the user asked of one client.
+type Request struct {
+	// Dirs are the client's config folders, one per account.
+	Dirs []string
+	// Program is the full path of ccbus.
+	Program string
+	// Env holds the variables that Program needs to find the user's daemon. It is
+	// empty unless CCBUS_HOME is set.
+	Env map[string]string
+	// Remove takes out what setup put in.
+	Remove bool
+}
+
+// Edit brings one file to a wanted state. Several may have the same Path.
+type Edit struct {
+	Path string
+	// Why says what the edit is for, in a sentence.
+	Why string
+	// Rewrite returns the wanted text, given the present one without its BOM and
+	// with LF line ends. The empty text stands for no file. It is called more than
+	// once, and must return text that is already as wanted unchanged.
+	Rewrite func(text string) (string, error)
+	// OwnDir: the file's folder is ccbus's own, and goes when the file does.
+	OwnDir bool
+}
+
+// Recipe is a client's answer to a Request.
+type Recipe struct {
+	Edits []Edit
+	// Notes tell the user what is left to do, such as restarting open sessions.
+	Notes []string
+}
+
+// Action is what happens to a file.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Modify Action = "modify"
+	Delete Action = "delete"
+)
+
+// Change is what a plan does to one file.
+type Change struct {
+	Path   string   `json:"path"`
+	Action Action   `json:"action"`
+	Why    []string `json:"why"`
+	// Diff has the lines that go and come, marked - and +. It has no others, since
+	// a client's settings can hold tokens.
+	Diff []string `json:"diff"`
+
+	edits []Edit
+}
+
+// Plan is the changes that some edits call for. It is empty when all is as wanted.
+type Plan []Change
+
+// NewPlan reads the files and changes none. Its error names each file that
+// cannot be read or parsed.
+func NewPlan(edits []Edit) (Plan, error) {
+	var files Plan
+	for _, e := range edits {
+		if i := slices.IndexFunc(files, func(c Change) bool { return c.Path == e.Path }); i >= 0 {
+			files[i].edits = append(files[i].edits, e)
+		} else {
+			files = append(files, Change{Path: e.Path, edits: []Edit{e}})
+		}
+	}
+	plan := Plan{}
+	var problems []error
+	for _, c := range files {
+		f, text, err := c.rewrite()
+		if err != nil {
+			problems = append(problems, fmt.Errorf("%s is left untouched: %w", c.Path, err))
+		} else if text != f.text {
+			c.Action, c.Diff = f.action(text), changedLines(f.text, text)
+			plan = append(plan, c)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	return plan, nil
+}
+
+// Apply makes the changes, each file at one stroke. It edits the files as they
+// are now, since a running client may have saved one while the plan was shown.
+func (p Plan) Apply() error {
+	for _, c := range p {
+		f, text, err := c.rewrite()
+		if err == nil && text != f.text {
+			err = f.save(text, c.edits[0].OwnDir)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is left untouched: %w", c.Path, err)
+		}
+	}
+	return nil
+}
+
+// rewrite returns the file and its wanted text, and notes in c why they differ.
+func (c *Change) rewrite() (file, string, error) {
+	f, err := readFile(c.Path)
+	if err != nil {
+		return f, "", err
+	}
+	text := f.text
+	c.Why = nil
+	for _, e := range c.edits {
+		next, err := e.Rewrite(text)
+		if err != nil {
+			return f, "", err
+		}
+		if next != text {
+			c.Why = append(c.Why, e.Why)
+		}
+		text = next
+	}
+	return f, text, nil
+}
+
+func changedLines(before, after string) []string {
+	var lines []string
+	unified := strings.Split(string(diff.Diff("a", []byte(before), "b", []byte(after))), "\n")
+	const header = 3
+	for _, line := range unified[header:] {
+		if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
