@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,15 +97,15 @@ func (c *Client) conn(ctx context.Context) (*nats.Conn, error) {
 		return nc, nil
 	}
 
-	nc, err := c.dial()
-	for tries := 0; err != nil && !c.opts.NoStart && tries < 3; tries++ {
+	nc, err := c.dial(ctx)
+	for tries := 0; err != nil && ctx.Err() == nil && !c.opts.NoStart && tries < 3; tries++ {
 		if err := c.start(ctx); err != nil {
 			return nil, err
 		}
-		nc, err = c.dial()
+		nc, err = c.dial(ctx)
 	}
 	if err != nil {
-		return nil, Errorf(CodeUnavailable, "%v", err)
+		return nil, cmp.Or[error](ctx.Err(), Errorf(CodeUnavailable, "%v", err))
 	}
 
 	c.mu.Lock()
@@ -121,7 +122,7 @@ var errNoDaemon = errors.New("no ccbus daemon is running")
 
 // dial connects to a running daemon. The endpoint file is trusted only while
 // the daemon's lock is held: its port may since have gone to another program.
-func (c *Client) dial() (*nats.Conn, error) {
+func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 	if !c.daemonHoldsLock() {
 		return nil, errNoDaemon
 	}
@@ -140,12 +141,36 @@ func (c *Client) dial() (*nats.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", c.paths.UserKey(), err)
 	}
-	nc, err := nats.Connect(env.NatsURL, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	nc, err := connect(ctx, env.NatsURL, key)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the ccbus daemon at %s: %w", env.NatsURL, err)
 	}
 	return nc, nil
+}
+
+// connect is nats.Connect for as long as ctx lasts. A daemon that is suspended
+// accepts a connection and then says nothing.
+func connect(ctx context.Context, url string, key nats.Option) (*nats.Conn, error) {
+	type outcome struct {
+		nc  *nats.Conn
+		err error
+	}
+	done := make(chan outcome)
+	go func() {
+		nc, err := nats.Connect(url, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
+			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		select {
+		case done <- outcome{nc, err}:
+		case <-ctx.Done():
+			nc.Close()
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.nc, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (c *Client) daemonHoldsLock() bool {
@@ -166,7 +191,7 @@ func (c *Client) start(ctx context.Context) error {
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for the daemon to start: %w", err)
 	}
-	if nc, err := c.dial(); err == nil {
+	if nc, err := c.dial(ctx); err == nil {
 		nc.Close()
 		return nil
 	}

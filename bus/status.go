@@ -71,7 +71,7 @@ func (c *Client) Stop(ctx context.Context) error {
 	for !nc.IsClosed() || c.daemonHoldsLock() {
 		if nc.IsClosed() {
 			// Another client may have started the next daemon already.
-			if next, err := c.dial(); err == nil {
+			if next, err := c.dial(ctx); err == nil {
 				next.Close()
 				return nil
 			}

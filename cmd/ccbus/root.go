@@ -56,13 +56,17 @@ between them. A message is acked only when the turn that carried it completed.`,
 
 	group("Coordinate")
 
-	group("Set up and try")
+	group("Set up and try",
+		newSetupCmd(a),
+	)
 
 	group("Join machines")
 
 	group("Run the daemon",
 		newVersionCmd(a),
 	)
+
+	root.AddCommand(newHookCmd(a))
 	return root
 }
 

@@ -1,0 +1,93 @@
+package claudesetup
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/setup"
+)
+
+// settingsAfter runs the edits of settings.json on text.
+func settingsAfter(t *testing.T, text string, edits []setup.Edit) string {
+	t.Helper()
+	for _, e := range edits {
+		if filepath.Base(e.Path) == "settings.json" {
+			var err error
+			if text, err = e.Rewrite(text); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return text
+}
+
+func request(remove bool) setup.Request {
+	return setup.Request{Dirs: []string{"account"}, Program: "/new/ccbus", Remove: remove}
+}
+
+func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
+	const (
+		theirs = `{"type":"command","command":"/opt/ccbus/other hook claude"}`
+		old    = `{"type":"command","command":"'/old place/ccbus' hook claude"}`
+		moved  = `{"type":"command","command":"/new/ccbus hook claude"}`
+		added  = `{"hooks":[{"type":"command","command":"/new/ccbus hook claude","timeout":10}]}`
+	)
+	group := func(handlers ...string) string { return `{"hooks":[` + strings.Join(handlers, ", ") + `]}` }
+	file := func(groups ...string) string {
+		return `{"hooks":{"UserPromptSubmit":[` + strings.Join(groups, ", ") + `]}}`
+	}
+	for name, c := range map[string]struct{ before, installed, removed string }{
+		"added last":        {file(group(theirs)), file(group(theirs), added), file(group(theirs))},
+		"the binary moved":  {file(group(theirs, old)), file(group(theirs, moved)), file(group(theirs))},
+		"twice":             {file(group(old), group(old)), file(group(moved)), "{}"},
+		"a group's matcher": {file(`{"matcher":"","hooks":[` + old + `]}`), file(`{"matcher":"","hooks":[` + moved + `]}`), "{}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			installed := settingsAfter(t, c.before, Recipe(request(false)).Edits)
+			if installed != c.installed || settingsAfter(t, installed, Recipe(request(false)).Edits) != installed {
+				t.Errorf("installed\n%s\nwant, twice too\n%s", installed, c.installed)
+			}
+			if removed := settingsAfter(t, installed, Recipe(request(true)).Edits); removed != c.removed {
+				t.Errorf("removed\n%s\nwant\n%s", removed, c.removed)
+			}
+		})
+	}
+}
+
+func TestRemovalKeepsAnotherChoiceOfInbound(t *testing.T) {
+	const refuse = `{"crossSessionInbound": "refuse"}`
+	if got := settingsAfter(t, refuse, AcceptInbound(request(true))); got != refuse {
+		t.Errorf("got %s", got)
+	}
+	accepting := settingsAfter(t, refuse, AcceptInbound(request(false)))
+	if got := settingsAfter(t, accepting, AcceptInbound(request(true))); accepting != `{"crossSessionInbound": "accept"}` || got != "{}" {
+		t.Errorf("got %s, then %s", accepting, got)
+	}
+}
+
+func TestAPathStaysOneWordOfTheHook(t *testing.T) {
+	got := hookCommand(setup.Request{Program: "/it's $(here)/ccbus", Env: map[string]string{"CCBUS_HOME": "/a b"}})
+	if want := `CCBUS_HOME='/a b' '/it'\''s $(here)/ccbus' hook claude`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestServersAreKeptWhereTheClientLooks(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	usual, second := filepath.Join(home, ".claude"), filepath.Join(home, "work")
+	for _, c := range []struct{ variable, dir, want string }{
+		{"", usual, home},
+		{"", second, second},
+		{second, usual, home},
+		{usual + string(os.PathSeparator), usual, usual},
+	} {
+		t.Setenv("CLAUDE_CONFIG_DIR", c.variable)
+		if got := stateFile(c.dir); got != filepath.Join(c.want, ".claude.json") {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
