@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
+)
+
+// moduleRoot is relative to this package, where its tests run.
+const moduleRoot = "../../../.."
+
+var binDir string
+
+func TestMain(m *testing.M) {
+	var err error
+	if binDir, err = os.MkdirTemp("", "ccbus-e2e"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binDir)
+	m.Run()
+}
+
+// buildBinary builds ccbus once for the whole run.
+var buildBinary = sync.OnceValues(func() (string, error) {
+	// go test caches a result until a file that the test looked at changes.
+	err := filepath.WalkDir(moduleRoot, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		_, _ = os.Stat(path)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(binDir, "ccbus")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	if out, err := exec.Command("go", "build", "-o", path, moduleRoot+"/cmd/ccbus").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// cli runs the built binary in a sandbox. Call it from the test's own goroutine.
+type cli struct {
+	t   testing.TB
+	box *sandbox.Sandbox
+	// path is the binary.
+	path string
+	// env is the whole environment, with the binary first on PATH.
+	env []string
+}
+
+// newCLI returns ccbus in box, with more KEY=VALUE pairs if given: a rig's Env,
+// say. The daemon that a command starts is stopped when the test ends, and its
+// log is shown if the test failed.
+func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
+	t.Helper()
+	path, err := buildBinary()
+	livetest.Must(t, err)
+	env = slices.Concat(box.Env(), env)
+	var search string
+	for _, pair := range env {
+		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
+			search = value
+		}
+	}
+	c := &cli{t, box, path, append(env, "PATH="+binDir+string(filepath.ListSeparator)+search)}
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), livetest.Timeout)
+		defer cancel()
+		stop := exec.CommandContext(ctx, path, "stop")
+		stop.Env = c.env
+		_ = stop.Run() // None may be running.
+		if t.Failed() {
+			log, _ := os.ReadFile(filepath.Join(box.BusHome, "daemon.log"))
+			t.Logf("daemon.log:\n%s", log)
+		}
+	})
+	return c
+}
+
+// outcome is how a command ended.
+type outcome struct {
+	code           int
+	stdout, stderr string
+}
+
+// command prepares a program in the sandbox. It is killed when the test ends, or
+// after livetest.Timeout.
+func (c *cli) command(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(c.t.Context(), livetest.Timeout)
+	c.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.box.Home, c.env, time.Second
+	return cmd
+}
+
+// launch starts cmd, and returns a function that waits for its end.
+func (c *cli) launch(cmd *exec.Cmd) (wait func() outcome) {
+	c.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	livetest.Must(c.t, cmd.Start())
+	wait = sync.OnceValue(func() outcome {
+		_ = cmd.Wait() // The exit code says it all.
+		return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	})
+	c.t.Cleanup(func() { wait() })
+	return wait
+}
+
+// start runs ccbus in the background.
+func (c *cli) start(args ...string) (wait func() outcome) {
+	c.t.Helper()
+	return c.launch(c.command(c.path, args...))
+}
+
+// run runs ccbus, requires an exit code, and returns the standard output.
+func (c *cli) run(code int, args ...string) string {
+	c.t.Helper()
+	return c.start(args...)().want(c.t, code)
+}
+
+// want requires an exit code, and returns the standard output.
+func (o outcome) want(t testing.TB, code int) string {
+	t.Helper()
+	if o.code != code {
+		t.Fatalf("exit %d, want %d\nstdout: %s\nstderr: %s", o.code, code, o.stdout, o.stderr)
+	}
+	return o.stdout
+}
+
+// killDaemon ends the sandbox's daemon as a crash does.
+func (c *cli) killDaemon() {
+	c.t.Helper()
+	daemon, err := os.FindProcess(decode[struct{ PID int }](c.t, c.run(0, "status", "--json")).PID)
+	livetest.Must(c.t, err)
+	livetest.Must(c.t, daemon.Kill())
+	livetest.WaitFor(c.t, "the daemon to die", func() bool { return c.start("status")().code == 1 })
+}
+
+// decode reads the output of --json.
+func decode[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %q", err, text)
+	}
+	return value
+}
