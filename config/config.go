@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -99,7 +101,8 @@ func load(p paths.Paths, flags *pflag.FlagSet) (Config, []Setting, error) {
 		if err != nil {
 			return Config{}, nil, err
 		}
-		value, err := k.assign(&c, in)
+		shown, err := k.assign(&c, in)
+		value := strings.Join(shown, string(filepath.ListSeparator))
 		problems = append(problems, err)
 		settings = append(settings, Setting{Key: k.name, Value: value, Origin: in.origin, Source: in.source, Description: k.description})
 	}

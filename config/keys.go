@@ -108,16 +108,16 @@ func (k key) split(text string) []string {
 	return slices.DeleteFunc(filepath.SplitList(text), func(item string) bool { return item == "" })
 }
 
-// assign checks in, stores it in c, and returns it as it is shown.
-func (k key) assign(c *Config, in input) (string, error) {
+// assign checks in, stores it in c, and returns its items as they are shown.
+func (k key) assign(c *Config, in input) ([]string, error) {
 	if !k.list && len(in.items) != 1 {
-		return "", invalid{in.source, k.name + " takes one value, not a list"}
+		return nil, invalid{in.source, k.name + " takes one value, not a list"}
 	}
 	shown, err := k.store(c, in)
 	if err != nil {
-		return "", invalid{in.source, fmt.Sprintf("%s: %v", k.name, err)}
+		return nil, invalid{in.source, fmt.Sprintf("%s: %v", k.name, err)}
 	}
-	return strings.Join(shown, string(filepath.ListSeparator)), nil
+	return shown, nil
 }
 
 // field ties a key to its place in Config.

@@ -50,12 +50,12 @@ func scalar(text string) *yaml.Node {
 	return node
 }
 
-func (k key) node(shown string) *yaml.Node {
+func (k key) node(shown []string) *yaml.Node {
 	if !k.list {
-		return scalar(shown)
+		return scalar(shown[0])
 	}
 	list := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, item := range k.split(shown) {
+	for _, item := range shown {
 		list.Content = append(list.Content, scalar(item))
 	}
 	return list
