@@ -1,0 +1,144 @@
+package events
+
+import (
+	"errors"
+	"os"
+	"reflect"
+	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// fill gives every field below v a value that depends on its Go name alone.
+func fill(v reflect.Value, name string) {
+	number := DigestOf(name) % 1e6
+	switch v.Kind() {
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			fill(value, name+"."+field.Name)
+		}
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), name)
+	case reflect.String:
+		v.SetString(name)
+	case reflect.Bool:
+		v.SetBool(true)
+	case reflect.Int, reflect.Int64:
+		v.SetInt(int64(number))
+	default:
+		v.SetUint(uint64(number))
+	}
+}
+
+func filled(kind Kind) Event {
+	v := reflect.New(reflect.TypeOf(prototypes[kind])).Elem()
+	fill(v, string(kind))
+	return v.Interface().(Event)
+}
+
+func frameOf(list ...Event) Frame {
+	return Frame{Session: "s-1", Seq: 7, At: 1772701687250, Client: Claude, History: true, Cursor: Cursor{0, 1}, Events: list}
+}
+
+func encode(t testing.TB, f Frame) []byte {
+	t.Helper()
+	data, err := f.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestEveryKindSurvivesARoundTrip(t *testing.T) {
+	for kind, empty := range prototypes {
+		want := frameOf(filled(kind), empty)
+		if got, err := Decode(encode(t, want)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v\nwant %+v", kind, got, err, want)
+		}
+	}
+}
+
+// The file holds one filled event of each kind that version 1 began with. Logs
+// like it are on users' disks, so it is never written again.
+func TestAStoredFrameIsStillRead(t *testing.T) {
+	data, err := os.ReadFile("testdata/version1.msgpack")
+	if err != nil {
+		t.Fatal(err)
+	}
+	frame, err := Decode(data)
+	if err != nil || !reflect.DeepEqual(frame, frameOf(frame.Events...)) {
+		t.Fatalf("got %+v, %v", frame, err)
+	}
+	for _, e := range frame.Events {
+		keepsItsMeaning(t, string(KindOf(e)), reflect.ValueOf(e), reflect.ValueOf(filled(KindOf(e))))
+	}
+	// A key that no field reads any more would be missing from this.
+	var stored, again any
+	if err := errors.Join(msgpack.Unmarshal(data, &stored), msgpack.Unmarshal(encode(t, frame), &again)); err != nil {
+		t.Fatal(err)
+	}
+	if was, is := stored.(map[string]any)["events"], again.(map[string]any)["events"]; !reflect.DeepEqual(was, is) {
+		t.Errorf("the events were\n%v\nand are read as\n%v", was, is)
+	}
+}
+
+// keepsItsMeaning allows a field to be zero, as one that was added since is.
+func keepsItsMeaning(t *testing.T, name string, got, want reflect.Value) {
+	if got.Kind() == reflect.Struct {
+		for field, value := range got.Fields() {
+			keepsItsMeaning(t, name+"."+field.Name, value, want.FieldByIndex(field.Index))
+		}
+	} else if !got.IsZero() && !reflect.DeepEqual(got.Interface(), want.Interface()) {
+		t.Errorf("%s is read as %v, want %v", name, got, want)
+	}
+}
+
+func TestDecodeRefuses(t *testing.T) {
+	with := func(key string, value any) []byte {
+		fields := map[string]any{"version": 1, "session": "s", "seq": 1, key: value}
+		data, err := Marshal(&fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	if _, err := Decode(with("added later", 1)); err != nil {
+		t.Fatalf("an unknown field: %v", err)
+	}
+	if _, err := Decode(with("version", Version+1)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("a newer version: %v", err)
+	}
+	bad := [][]byte{
+		[]byte(`{"sessionId":"s"}`), with("version", 0), with("seq", 0), with("session", "a.>"),
+		with("events", []any{[]any{"no such kind", nil}}), with("events", []any{[]any{"quiet"}}),
+	}
+	whole := encode(t, frameOf(filled("turn_ended")))
+	for n := range whole {
+		bad = append(bad, whole[:n])
+	}
+	for _, data := range bad {
+		if got, err := Decode(data); !errors.Is(err, ErrNotFrame) {
+			t.Errorf("%q: %+v, %v", data, got, err)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for kind := range prototypes {
+		f.Add(encode(f, frameOf(filled(kind))))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		frame, err := Decode(data)
+		if err != nil {
+			if !errors.Is(err, ErrNotFrame) && !errors.Is(err, ErrNewerFormat) {
+				t.Fatal(err)
+			}
+			return
+		}
+		once := encode(t, frame)
+		if frame, err = Decode(once); err != nil || string(encode(t, frame)) != string(once) {
+			t.Fatalf("%q does not survive a round trip: %v", once, err)
+		}
+	})
+}
