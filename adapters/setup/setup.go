@@ -20,7 +20,7 @@ type Request struct {
 	// Program is the full path of ccbus.
 	Program string
 	// Env holds the variables that Program needs to find the user's daemon. It is
-	// empty unless CCBUS_HOME is set.
+	// empty unless the user has moved ccbus's folders.
 	Env map[string]string
 	// Remove takes out what setup put in.
 	Remove bool

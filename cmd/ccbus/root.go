@@ -58,6 +58,7 @@ between them. A message is acked only when the turn that carried it completed.`,
 
 	group("Set up and try",
 		newSetupCmd(a),
+		newMCPCmd(a),
 	)
 
 	group("Join machines")

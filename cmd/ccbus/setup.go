@@ -75,12 +75,9 @@ func (s *setupRun) withRecipe(recipe func(context.Context, config.Config, setup.
 		if err != nil {
 			return err
 		}
-		request := setup.Request{Remove: s.remove}
+		request := setup.Request{Remove: s.remove, Env: folderVariables(p)}
 		if request.Program, err = lastingPath(); err != nil {
 			return err
-		}
-		if os.Getenv("CCBUS_HOME") != "" {
-			request.Env = map[string]string{"CCBUS_HOME": p.State}
 		}
 		r, err := recipe(cmd.Context(), cfg, request)
 		if err != nil {
@@ -169,6 +166,21 @@ func (s *setupRun) ask(ctx context.Context, question string) (bool, error) {
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
+}
+
+// folderVariables returns the variables that have moved ccbus's folders. A client
+// may start its servers without them, which would then find another daemon.
+func folderVariables(p paths.Paths) map[string]string {
+	if os.Getenv("CCBUS_HOME") != "" {
+		return map[string]string{"CCBUS_HOME": p.State}
+	}
+	env := map[string]string{}
+	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+		if value := os.Getenv(name); value != "" {
+			env[name] = value
+		}
+	}
+	return env
 }
 
 // lastingPath is this executable's path. It prefers the one on PATH, which may be

@@ -1,0 +1,77 @@
+package mcpserver
+
+import (
+	"context"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+type barrierArgs struct {
+	sessionArgs
+	Final         string       `json:"final,omitempty" jsonschema:"A last message, sent once the session is drained. It must be acked"`
+	Expect        string       `json:"expect,omitempty" jsonschema:"A whole line that the reply to final must have"`
+	RequirePushed bool         `json:"require_pushed,omitempty" jsonschema:"Fail if a commit in the session's folder is on no remote"`
+	Timeout       bus.Duration `json:"timeout,omitempty" jsonschema:"Give up after this long, such as 30m. Default: never"`
+}
+
+type releaseArgs struct {
+	Name bus.ClaimName `json:"name" jsonschema:"The lock's name: any text that the sessions agree on, such as a branch or a path"`
+}
+
+type claimArgs struct {
+	releaseArgs
+	SessionID string       `json:"session_id,omitempty" jsonschema:"The session that is to hold it. Default: yours"`
+	Wait      bool         `json:"wait,omitempty" jsonschema:"Wait for it if another session holds it"`
+	Timeout   bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s. Default: never"`
+}
+
+type claimList struct {
+	Claims []bus.Claim `json:"claims"`
+}
+
+// The barrier runs no command and a release has no force. The first would get
+// round the client's permission prompts, and the second is a person's way out.
+func (s *server) addCoordinationTools() {
+	add(s, tool{"barrier", "Seal a session and wait until it is done", prompts,
+		"Call this before you merge a session's work. It seals the inbox and waits until every earlier message and all background work has ended. " +
+			"It fails, and lifts its seal, if the last turn did not complete or a message went unanswered. " +
+			"On success the seal stays until unseal_session: merge the commit in head. ok does not show that the work is right. " +
+			"If enforced is false, typed input can still get in: after the merge, check that the session's queueGeneration still equals generation.",
+	}, func(ctx context.Context, c *bus.Client, in barrierArgs) (bus.BarrierResult, error) {
+		return c.Barrier(ctx, bus.BarrierRequest{
+			Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed, Timeout: in.Timeout,
+		}, nil)
+	})
+
+	add(s, tool{"seal_session", "Seal a session's inbox", records,
+		"Refuses new messages to a session. Earlier ones are still delivered, so this does not show that it has stopped: barrier does.",
+	}, func(ctx context.Context, c *bus.Client, in sessionArgs) (bus.Session, error) {
+		return c.Seal(ctx, in.SessionID)
+	})
+
+	add(s, tool{"unseal_session", "Unseal a session's inbox", withdraws,
+		"Lets messages into a session again. A barrier in progress on it fails, whoever raised it.",
+	}, func(ctx context.Context, c *bus.Client, in sessionArgs) (bus.Session, error) {
+		return c.Unseal(ctx, in.SessionID)
+	})
+
+	add(s, tool{"claim", "Claim a named lock", records,
+		"Takes a named lock and returns a token higher than every earlier holder's. It passes on only when it is released or its holder is gone, " +
+			"never because the holder is idle, dormant or unknown. It stops no session that does not ask for it.",
+	}, func(ctx context.Context, c *bus.Client, in claimArgs) (bus.Claim, error) {
+		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: in.Timeout})
+	})
+
+	add(s, tool{"release_claim", "Release a named lock", records,
+		"Frees a lock that your session holds. Only a person can free another's.",
+	}, func(ctx context.Context, c *bus.Client, in releaseArgs) (bus.Released, error) {
+		return c.Release(ctx, bus.ReleaseRequest{Name: in.Name})
+	})
+
+	add(s, tool{"list_claims", "List the locks", reads,
+		"Lists the locks that are held, each with its holder's state and the evidence for it.",
+	}, func(ctx context.Context, c *bus.Client, _ struct{}) (claimList, error) {
+		claims, err := c.Claims(ctx)
+		return claimList{claims}, err
+	})
+}

@@ -1,0 +1,64 @@
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+// heartbeat keeps a quiet wait alive: clients abort a call that reports nothing.
+const heartbeat = 20 * time.Second
+
+// withProgress passes the bus's news on to a client that asked for it, until stop is called.
+func withProgress(ctx context.Context, req *mcp.CallToolRequest) (_ context.Context, stop func()) {
+	token := req.Params.GetProgressToken()
+	if token == nil {
+		return ctx, func() {}
+	}
+	report, stop := startReporter(func(n int, message string) {
+		// A client that has hung up ends the call by itself.
+		_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(n), Message: message})
+	})
+	return bus.WithProgress(ctx, func(p bus.Progress) { report(describe(p)) }), stop
+}
+
+// startReporter notifies of each report, and repeats the last at every heartbeat.
+// Notices are numbered from 1, and none follows stop.
+func startReporter(notify func(n int, message string)) (report func(string), stop func()) {
+	reports := make(chan string)
+	var running sync.WaitGroup
+	running.Go(func() {
+		message, open := "waiting", true
+		for n := 1; ; n++ {
+			select {
+			case message, open = <-reports:
+			case <-time.After(heartbeat):
+			}
+			if !open {
+				return
+			}
+			notify(n, message)
+		}
+	})
+	return func(message string) { reports <- message }, func() {
+		close(reports)
+		running.Wait()
+	}
+}
+
+func describe(p bus.Progress) string {
+	switch {
+	case p.Scan != nil:
+		return fmt.Sprintf("reading sessions: %d of %d", p.Scan.Done, p.Scan.Total)
+	case p.Receipt != nil && p.Receipt.Detail != "":
+		return fmt.Sprintf("message %s is %s: %s", p.Receipt.MessageID, p.Receipt.State, p.Receipt.Detail)
+	case p.Receipt != nil:
+		return fmt.Sprintf("message %s is %s", p.Receipt.MessageID, p.Receipt.State)
+	}
+	return p.Step
+}

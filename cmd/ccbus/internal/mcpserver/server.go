@@ -1,0 +1,79 @@
+// Package mcpserver offers the bus to agents as MCP tools.
+package mcpserver
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+const instructions = `ccbus sees every coding-agent session on this machine and carries messages between them.
+Only a receipt in state "acked" shows that the turn which carried a message completed, and even that does not show that the work is right: read the reply.
+Only executionState "gone" shows that a session has ended. "idle", "dormant" and "unknown" do not.
+The bus keeps and retries a message that is not final, through usage limits too: wait for it with get_receipts, and do not send it again.
+Before you merge or take over a session's work, pass its barrier.`
+
+// Options say how the server reaches the bus.
+type Options struct {
+	Version string
+	// Connect is called by the first tool call, and by later ones until it succeeds.
+	Connect func(context.Context) (*bus.Client, error)
+	// Process describes the server's own process, a child of the agent's client.
+	Process bus.Caller
+}
+
+type server struct {
+	opts Options
+	mcp  *mcp.Server
+
+	mu     sync.Mutex
+	client *bus.Client
+}
+
+// Serve answers one MCP client until it hangs up or ctx ends.
+func Serve(ctx context.Context, transport mcp.Transport, opts Options) error {
+	s := &server{opts: opts, mcp: mcp.NewServer(
+		&mcp.Implementation{Name: "ccbus", Version: opts.Version},
+		&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
+	)}
+	s.addSessionTools()
+	s.addMessageTools()
+	s.addReceiptTools()
+	s.addCoordinationTools()
+	defer s.disconnect()
+	return s.mcp.Run(ctx, transport)
+}
+
+func (s *server) connect(ctx context.Context) (client *bus.Client, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == nil {
+		s.client, err = s.opts.Connect(ctx)
+	}
+	return s.client, err
+}
+
+func (s *server) disconnect() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client != nil {
+		s.client.Close()
+	}
+}
+
+// caller says who makes one call. The server outlives Claude Code's /clear, so
+// the id in its environment is left out, and the daemon goes by the process.
+// Codex gives a server no identity, but names the thread in each call.
+func (s *server) caller(meta mcp.Meta) bus.Caller {
+	caller := s.opts.Process
+	caller.Env = maps.Clone(caller.Env)
+	delete(caller.Env, "CLAUDE_CODE_SESSION_ID")
+	if thread, ok := meta["threadId"].(string); ok {
+		caller.SessionID = bus.SessionID(thread)
+	}
+	return caller
+}

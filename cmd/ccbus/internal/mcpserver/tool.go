@@ -1,0 +1,143 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+// effect is what a tool does to the world, as its annotations tell a client.
+type effect int
+
+const (
+	// reads changes nothing.
+	reads effect = iota
+	// records changes the bus's own state, and no further when it is repeated.
+	records
+	// withdraws is records, but gives something up for good.
+	withdraws
+	// prompts has another agent act, with that agent's own tools.
+	prompts
+)
+
+type tool struct {
+	name, title string
+	effect      effect
+	description string
+}
+
+func (t tool) annotations() *mcp.ToolAnnotations {
+	return &mcp.ToolAnnotations{
+		Title:           t.title,
+		ReadOnlyHint:    t.effect == reads,
+		IdempotentHint:  t.effect != prompts,
+		DestructiveHint: new(t.effect == withdraws),
+		OpenWorldHint:   new(t.effect == prompts),
+	}
+}
+
+// failure is the text of a call that failed. Result is how things stand, where
+// that is known: the receipt of a message that was nacked, say.
+type failure[Out any] struct {
+	Error  *bus.Error `json:"error"`
+	Result *Out       `json:"result,omitempty"`
+}
+
+// add offers run as a tool. What run returns beside an error is kept, unless it is zero.
+func add[In, Out any](s *server, t tool, run func(context.Context, *bus.Client, In) (Out, error)) {
+	described := &mcp.Tool{
+		Name: t.name, Title: t.title, Description: t.description, Annotations: t.annotations(),
+		InputSchema: schemaOf[In](argumentTypes), OutputSchema: schemaOf[Out](viewTypes(reflect.TypeFor[Out]())),
+	}
+	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
+		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req.Params.Meta)), req)
+		defer stop()
+		var out Out
+		client, err := s.connect(ctx)
+		if err == nil {
+			out, err = run(ctx, client, in)
+		}
+		if err == nil {
+			return nil, out, nil
+		}
+		failed := failure[Out]{Error: explain(err)}
+		var structured any
+		if !reflect.ValueOf(out).IsZero() {
+			failed.Result, structured = &out, out
+		}
+		text, err := json.Marshal(failed)
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, structured, err
+	})
+}
+
+// explain gives any error a code.
+func explain(err error) *bus.Error {
+	explained := &bus.Error{Code: bus.CodeFailed, Message: err.Error()}
+	if inner, ok := errors.AsType[*bus.Error](err); ok {
+		explained.Code, explained.Candidates = inner.Code, inner.Candidates
+	}
+	return explained
+}
+
+type typeSchemas = map[reflect.Type]*jsonschema.Schema
+
+func schemaOf[T any](types typeSchemas) *jsonschema.Schema {
+	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: types})
+	if err != nil {
+		panic(err) // T is this package's own, and every start builds its schema.
+	}
+	if schema.Properties == nil {
+		schema.Properties = map[string]*jsonschema.Schema{} // Some models' APIs want the key.
+	}
+	return schema
+}
+
+// argumentTypes use one plain type each, since some models' APIs take no other schema.
+var argumentTypes = typeSchemas{
+	reflect.TypeFor[bus.Duration]():    {Type: "string"},
+	reflect.TypeFor[[]bus.MessageID](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}, MinItems: new(1)},
+	reflect.TypeFor[count]():           {Type: "integer", Minimum: new(1.0), Maximum: new(1000.0)},
+	reflect.TypeFor[bus.Condition]():   oneOf(bus.UntilAlive, bus.UntilIdle, bus.UntilDrained, bus.UntilGone),
+	reflect.TypeFor[bus.ExecutionState](): oneOf(
+		bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown),
+}
+
+func oneOf[S ~string](values ...S) *jsonschema.Schema {
+	schema := &jsonschema.Schema{Type: "string"}
+	for _, value := range values {
+		schema.Enum = append(schema.Enum, string(value))
+	}
+	return schema
+}
+
+// count is a limit on the length of a list. Zero stands for the default.
+type count int
+
+const defaultCount count = 20
+
+// viewTypes describes the types within t that write their own JSON. In a view,
+// each is a text or a time that is null when it is not known.
+func viewTypes(t reflect.Type) typeSchemas {
+	types := typeSchemas{}
+	var visit func(reflect.Type)
+	visit = func(t reflect.Type) {
+		switch {
+		case t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice:
+			visit(t.Elem())
+		case t.Implements(reflect.TypeFor[json.Marshaler]()):
+			types[t] = &jsonschema.Schema{Types: []string{"string", "null"}}
+		case t.Kind() == reflect.Struct:
+			for field := range t.Fields() {
+				visit(field.Type)
+			}
+		}
+	}
+	visit(t)
+	return types
+}
