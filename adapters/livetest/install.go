@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -103,4 +105,23 @@ func (p Package) install(ctx context.Context, dir string) (err error) {
 func Platform() string {
 	names := map[string]string{"amd64": "x64", "windows": "win32"}
 	return cmp.Or(names[runtime.GOOS], runtime.GOOS) + "-" + cmp.Or(names[runtime.GOARCH], runtime.GOARCH)
+}
+
+// InstallGo is Install for a Go command, given by its package's path.
+func InstallGo(t testing.TB, pkg, version string) string {
+	t.Helper()
+	Must(t, errCache)
+	dir := filepath.Join(cache, strings.ReplaceAll(pkg, "/", "+")+"@"+version)
+	program := filepath.Join(dir, path.Base(pkg))
+	if found, err := exec.LookPath(program); err == nil {
+		return found
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), installTimeout)
+	defer cancel()
+	install := exec.CommandContext(ctx, "go", "install", pkg+"@"+version)
+	install.Env = slices.Concat(userEnv, []string{"GOBIN=" + dir})
+	if out, err := install.CombinedOutput(); err != nil {
+		t.Fatalf("install %s@%s into %s: %v\n%s", pkg, version, dir, err, out)
+	}
+	return program
 }
