@@ -90,7 +90,7 @@ type LogEntry struct {
 // PageRequest asks for part of a session's log or receipts.
 type PageRequest struct {
 	Session string `json:"session"`
-	// After is a LogEntry.Seq or a Receipt.Generation; only later ones are returned.
+	// After is the last LogEntry.Seq, or the number of receipts, that the caller has.
 	After uint64 `json:"after,omitempty"`
 	// Limit bounds the frames or receipts returned. Zero: all.
 	Limit int `json:"limit,omitempty"`

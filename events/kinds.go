@@ -17,6 +17,8 @@ var prototypes = map[Kind]Event{
 	"succeeded":        Succeeded{},
 	"damaged":          Damaged{},
 	"rescanned":        Rescanned{},
+	"clock_set_back":   ClockSetBack{},
+	"pruned":           Pruned{},
 	"turn_started":     TurnStarted{},
 	"turn_ended":       TurnEnded{},
 	"continue_armed":   ContinueArmed{},
@@ -63,6 +65,8 @@ func (Superseded) event()      {}
 func (Succeeded) event()       {}
 func (Damaged) event()         {}
 func (Rescanned) event()       {}
+func (ClockSetBack) event()    {}
+func (Pruned) event()          {}
 func (TurnStarted) event()     {}
 func (TurnEnded) event()       {}
 func (ContinueArmed) event()   {}

@@ -189,3 +189,11 @@ type Rescanned struct {
 	// Lost counts frames missing from the log, when that is the cause.
 	Lost uint64 `msgpack:"l,omitempty" json:"lostFrames,omitempty"`
 }
+
+// ClockSetBack says that the clock now reads earlier than a session's timers were set by.
+type ClockSetBack struct{}
+
+// Pruned, on BusSession, forgets the receipts that were logged as settled before a time.
+type Pruned struct {
+	Before Time `msgpack:"b" json:"before"`
+}
