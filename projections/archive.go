@@ -1,0 +1,128 @@
+package projections
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// batch holds the typed prompts that one frame acked. They are nearly all of a
+// history and can never change again, so they are kept encoded: that takes a
+// third of the memory, and a snapshot copies them as they are.
+type batch struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
+	LoggedAt events.Time
+	Data     []byte
+}
+
+type archived struct {
+	_msgpack   struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
+	ID, Former events.MessageID
+	From       string
+	Preview    string
+	Digest     events.Digest
+	Generation uint64
+	SentAt     events.Time
+	History    []step
+	Background bool
+	Revision   uint64
+}
+
+func (s *session) archive(now events.Time) {
+	if len(s.archiving) == 0 {
+		return
+	}
+	list := make([]archived, len(s.archiving))
+	for i, m := range s.archiving {
+		list[i] = archived{
+			ID: m.ID, Former: m.Former, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
+			SentAt: m.SentAt, History: m.History, Background: m.Background, Revision: m.Revision,
+		}
+		delete(s.byID, m.ID)
+	}
+	data, _ := events.Marshal(&list) // Plain structs always encode.
+	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: bytes.Clone(data)}), nil
+	if len(s.byID) == 0 {
+		s.byID = nil
+	}
+}
+
+func (b batch) messages(session events.SessionID) []*message {
+	var list []archived
+	_ = events.Unmarshal(b.Data, &list) // A snapshot that holds it has passed its checksum.
+	messages := make([]*message, len(list))
+	for i, a := range list {
+		messages[i] = &message{
+			ID: a.ID, Former: a.Former, Source: events.FromUser, From: events.Party{Name: a.From}, Preview: a.Preview, Digest: a.Digest,
+			State: Acked, Attempts: 1, Generation: a.Generation, SentAt: a.SentAt, History: a.History,
+			Background: a.Background, LoggedAt: b.LoggedAt, Revision: a.Revision, session: session,
+		}
+	}
+	return messages
+}
+
+// messages returns every input that the session remembers, in no order.
+func (s *session) messages() []*message {
+	all := slices.Concat(s.Pending, s.Settled, s.archiving)
+	for _, b := range s.Archive {
+		all = append(all, b.messages(s.id)...)
+	}
+	return all
+}
+
+// prune forgets settled history. Pending mail, seals, claims, generations,
+// cursors and last outcomes are not history.
+func (f *fold) prune(before events.Time) {
+	for _, id := range slices.Sorted(maps.Keys(f.Sessions)) {
+		s := f.Sessions[id]
+		was := s.unanswered
+		if f.forgetSettled(s, before, true); s.unanswered != was {
+			f.session(id)
+		}
+	}
+	for id, list := range f.Expected {
+		if f.Expected[id] = slices.DeleteFunc(list, func(x expectation) bool { return x.LoggedAt < before }); len(f.Expected[id]) == 0 {
+			delete(f.Expected, id)
+		}
+	}
+}
+
+// Shed forgets, ahead of the Pruned event that will, what settled before a time
+// and shows in no session's view. It is for the state that the log is cut back to.
+func (st *State) Shed(before events.Time) {
+	for _, s := range st.Sessions {
+		st.forgetSettled(s, before, false)
+	}
+}
+
+func (st *State) forgetSettled(s *session, before events.Time, unansweredToo bool) {
+	s.Archive = shrunk(s.Archive, func(b batch) bool { return b.LoggedAt < before })
+	if s.Rescan != nil && s.Rescan.LoggedAt < before {
+		s.Rescan = nil
+	}
+	kept := len(s.Settled)
+	s.Settled = shrunk(s.Settled, func(m *message) bool {
+		old := m.LoggedAt < before && !m.Owed && s.Seal.Barrier == nil && (unansweredToo || !m.unanswered())
+		if old && m.Mail != nil {
+			delete(st.mail, m.ID)
+		}
+		return old
+	})
+	if len(s.Settled) != kept {
+		s.recount()
+	}
+}
+
+// shrunk removes elements from a list, and lets go of the room that they took.
+func shrunk[T any](list []T, remove func(T) bool) []T {
+	switch kept := slices.DeleteFunc(list, remove); len(kept) {
+	case 0:
+		return nil
+	case len(list):
+		return kept
+	default:
+		return slices.Clone(kept)
+	}
+}

@@ -1,0 +1,184 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// explanation is the part of a receipt that follows from the state of its session.
+type explanation struct {
+	Detail      string      `msgpack:"detail,omitempty"`
+	NeedsPerson bool        `msgpack:"person,omitempty"`
+	RetryAt     events.Time `msgpack:"retryAt,omitempty"`
+}
+
+// explainPending says for each pending input what it waits for.
+func (f *fold) explainPending(s *session) {
+	if len(s.Pending) == 0 {
+		return
+	}
+	standing := s.standingObstacle()
+	first := true
+	for _, m := range s.Pending {
+		var x explanation
+		if m.inBus() {
+			x = s.explainWaiting(m, standing, first)
+			first = first && s.parked(m)
+		} else {
+			x = s.explainInClient(m)
+		}
+		if x != m.Explanation {
+			m.Explanation = x
+			f.touch(m)
+		}
+	}
+}
+
+// standingObstacle says what keeps back all mail for the session, if anything does.
+func (s *session) standingObstacle() explanation {
+	switch p := &s.Presence; {
+	case s.wakes() && !s.limited():
+		return explanation{}
+	case s.wakes():
+	case p.Liveness == events.Ended:
+		return explanation{Detail: "the session is gone; the message waits until it is resumed"}
+	case p.Liveness == events.Parked:
+		return explanation{Detail: "the session is dormant; the message waits until its app brings it back"}
+	case p.Liveness != events.Alive:
+		return explanation{Detail: "the message waits until the session is known to be alive: " + s.evidence()}
+	case p.Inbox.Obstacle != "":
+		return explanation{Detail: p.Inbox.Obstacle, NeedsPerson: true}
+	case p.Activity == events.Blocked:
+		return explanation{Detail: "the session waits on a person: " + waitWords(p.Wait.Kind), NeedsPerson: true}
+	}
+	switch {
+	case !s.limited():
+		return explanation{}
+	case s.ArmedUntil != 0:
+		return explanation{Detail: "the message waits for the usage limit to reset and the client to continue by itself"}
+	case s.Last.Incurable:
+		return explanation{Detail: "the session is at a limit that only a person can lift", NeedsPerson: true}
+	case s.Limit.Strikes > 0:
+		return explanation{Detail: "the session is at a usage limit with no reset in sight, which is probed now and then"}
+	}
+	return explanation{Detail: "the message waits for the usage limit to reset"}
+}
+
+// explainWaiting explains mail that the bus alone has. Only the first in line
+// names what is passing, so that a long line does not change with every turn.
+func (s *session) explainWaiting(m *message, standing explanation, first bool) explanation {
+	x := standing
+	switch {
+	case s.parked(m):
+		x = explanation{Detail: "the notice waits until the session is unsealed"}
+	case x.Detail != "":
+	case m.Bounces > 0:
+		return explanation{Detail: "it could not be handed over, and will be tried again: " + m.Cause, NeedsPerson: m.Bounces > 2, RetryAt: m.NotBefore}
+	case m.NotBefore != 0:
+		x.Detail = "it will be sent again"
+	case !first && !m.Mail.Steer:
+		x.Detail = "it waits behind earlier mail"
+	case s.wakes():
+		x.Detail = "the session is about to be woken"
+	case s.Presence.Activity == events.Unreported:
+		x.Detail = "the session does not say whether it is between turns"
+	case s.free() || m.Mail.Steer || s.Presence.Inbox.Eager:
+		x.Detail = "it is next to be handed over"
+	default:
+		x.Detail = "it waits until the session is between turns"
+	}
+	if m.State == Retrying {
+		x.Detail, x.RetryAt = m.Cause+"; "+x.Detail, m.NotBefore
+		if s.limited() {
+			x.RetryAt = max(x.RetryAt, s.Limit.Until, s.ArmedUntil)
+		}
+	}
+	return x
+}
+
+func (s *session) explainInClient(m *message) explanation {
+	blocked := s.executionState() == Waiting
+	switch {
+	case m.AwaitsContinue:
+		return explanation{Detail: m.Cause + "; the client will continue by itself", RetryAt: s.Limit.ResetsAt, NeedsPerson: blocked}
+	case m.State == Held:
+		return explanation{Detail: cmp.Or(m.Cause, s.Presence.Inbox.GateFix, "the session holds it until a person approves"), NeedsPerson: true}
+	case blocked && m.State == Processing:
+		return explanation{Detail: "its turn waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
+	case blocked && m.shown():
+		return explanation{Detail: "the session waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
+	case m.Lingers:
+		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
+	case m.State == Queued && s.processless():
+		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
+	case m.shown():
+		return explanation{}
+	case m.Woke:
+		return explanation{Detail: "the session is being woken to take it"}
+	}
+	return explanation{Detail: "it was handed over, and the session has not shown it yet"}
+}
+
+func waitWords(kind events.WaitKind) string {
+	switch kind {
+	case events.WaitPermission:
+		return "a permission prompt is open"
+	case events.WaitQuestion:
+		return "the agent has asked a question"
+	case events.WaitHeldMessage:
+		return "a message is held for approval"
+	case events.WaitLimitMenu:
+		return "the usage limit menu is open, and only a person can close it"
+	}
+	return "a dialog is open"
+}
+
+func (s *session) evidence() string {
+	return strings.TrimSuffix(cmp.Or(s.Presence.Evidence, "no process has been seen for it yet"), ".")
+}
+
+// stateReason names the evidence for the execution state, in one sentence.
+func (s *session) stateReason() string {
+	reason, p := s.evidence(), &s.Presence
+	switch state := s.executionState(); {
+	case state == Waiting:
+		reason += ", and " + waitWords(p.Wait.Kind)
+	case state == Running && s.turnOpen():
+		reason += ", and a turn is open"
+	case state == Running && p.Activity == events.Delegating:
+		reason += ", and a background subagent is at work"
+	case state == Running:
+		reason += ", and says that it is busy"
+	case state == Idle:
+		reason += ", and no turn is open"
+	case state == Unknown && p.Liveness == events.Alive:
+		reason += ", but does not say what it is doing"
+	}
+	return reason
+}
+
+// undrained says why the session is not drained.
+func (s *session) undrained() string {
+	switch state := s.executionState(); {
+	case s.Unrepaired:
+		return "its log has a gap, and its files are being read again"
+	case state != Idle && !s.processless():
+		return fmt.Sprintf("it is %s (%s)", state, s.stateReason())
+	case s.background():
+		return "background work will wake it"
+	case s.ArmedUntil != 0:
+		return "it will continue by itself when its usage limit resets"
+	}
+	for _, m := range s.Pending {
+		if !m.hidden() && !m.Lingers && !s.parked(m) {
+			return strings.TrimSuffix(fmt.Sprintf("message %s is %s: %s", m.ID, m.State, m.Explanation.Detail), ": ")
+		}
+	}
+	if s.clientQueue() > 0 {
+		return "its own queue is not empty"
+	}
+	return "the quiet period has not passed"
+}

@@ -1,0 +1,117 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// expectation is a native message that only its sender's files show so far.
+type expectation struct {
+	Input    events.Input `msgpack:"input"`
+	LoggedAt events.Time  `msgpack:"logged"`
+	History  bool         `msgpack:"history,omitempty"`
+}
+
+// pairWithin is how far apart a sender's and a receiver's record of one message may be stamped.
+const pairWithin = time.Minute
+
+// isRecordOf reports whether m is the receiver's record of what the sender recorded
+// as sent. Until a turn takes it the receiver knows no id, and of a held one only a part.
+func (m *message) isRecordOf(sent events.Input) bool {
+	if m.ID == sent.ID {
+		return true
+	}
+	if m.Source != events.FromPeer || m.Matched || m.From.Session != "" && m.From.Session != sent.From.Session {
+		return false
+	}
+	held := len(m.History) > 0 && m.History[0].State == Held
+	return m.SentAt.Sub(sent.At).Abs() < pairWithin && (held || m.Digest == sent.Digest)
+}
+
+func (f *fold) peerSent(sender *session, e events.PeerSent) {
+	sent := e.Input
+	sent.Source, sent.At = events.FromPeer, cmp.Or(sent.At, f.now)
+	sent.From = events.Party{Name: cmp.Or(sent.From.Name, sender.Profile.Name), Session: sender.id}
+	for s := f.Sessions[e.To]; s != nil; s = f.Sessions[s.SupersededBy] {
+		m := s.byID[sent.ID]
+		if m == nil {
+			candidates := slices.Concat(s.Pending, s.Settled)
+			if i := slices.IndexFunc(candidates, func(m *message) bool { return m.isRecordOf(sent) }); i >= 0 {
+				m = candidates[i]
+			}
+		}
+		if m != nil {
+			f.pair(f.session(s.id), m, sent)
+			return
+		}
+	}
+	if !slices.ContainsFunc(f.Expected[e.To], func(x expectation) bool { return x.Input.ID == sent.ID }) {
+		f.Expected[e.To] = append(f.Expected[e.To], expectation{sent, f.now, f.history})
+	}
+	if f.Sessions[e.To] != nil {
+		f.session(e.To)
+	}
+}
+
+// matchExpected pairs a receiver's new record with its sender's, if that came first.
+func (f *fold) matchExpected(s *session, m *message, in events.Input) {
+	list := f.Expected[s.id]
+	i := slices.IndexFunc(list, func(x expectation) bool { return x.Input.ID == in.ID })
+	if i < 0 {
+		i = slices.IndexFunc(list, func(x expectation) bool { return m.isRecordOf(x.Input) })
+	}
+	if i >= 0 {
+		f.pair(s, m, f.takeExpected(s.id, i).Input)
+	}
+}
+
+func (f *fold) pair(s *session, m *message, sent events.Input) {
+	if m.Mail != nil {
+		return
+	}
+	m.Matched = true
+	m.From = events.Party{Name: cmp.Or(m.From.Name, sent.From.Name), Session: sent.From.Session}
+	if m.Digest != sent.Digest && m.State != Processing && m.State != Acked {
+		m.Preview, m.Digest, m.Offset, m.Recorded = sent.Preview, sent.Digest, sent.Offset, sent.From.Session
+	}
+	if m.Former == "" && m.State != Processing && m.State != Acked {
+		f.rename(s, m, sent.ID)
+	}
+	f.touch(m)
+}
+
+func (f *fold) takeExpected(id events.SessionID, i int) expectation {
+	x := f.Expected[id][i]
+	if f.Expected[id] = slices.Delete(f.Expected[id], i, i+1); len(f.Expected[id]) == 0 {
+		delete(f.Expected, id)
+	}
+	return x
+}
+
+// expectedInVain gives a receipt to a native message that its receiver never recorded.
+func (f *fold) expectedInVain(s *session, e events.NeverShown) {
+	i := slices.IndexFunc(f.Expected[s.id], func(x expectation) bool { return x.Input.ID == e.ID })
+	if i < 0 {
+		return
+	}
+	x := f.takeExpected(s.id, i)
+	sent := x.Input
+	if s.byID[sent.ID] != nil {
+		return
+	}
+	m := &message{
+		ID: sent.ID, Source: events.FromPeer, From: sent.From, Preview: sent.Preview, Digest: sent.Digest,
+		Offset: sent.Offset, Recorded: sent.From.Session, Matched: true, Attempts: 1, SentAt: sent.At,
+	}
+	s.Rescan.restore(m)
+	s.add(m)
+	if !x.History {
+		f.nack(s, m, e.Reason, e.Detail, f.now)
+		return
+	}
+	f.nack(s, m, e.Reason, e.Detail, sent.At)
+	s.followedUp(m.ID)
+}

@@ -1,0 +1,96 @@
+package projections
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// Resolve returns the sessions that query may mean, the most recent first. That
+// is one session unless the query is unknown or ambiguous. An id outranks an
+// alias, then a name, then an id prefix; and a live session outranks a dead one
+// of the same name or alias.
+func Resolve(views iter.Seq[*Session], query string) []Session {
+	name, machine := query, events.Machine("")
+	if i := strings.LastIndexByte(query, '@'); i > 0 {
+		name, machine = query[:i], events.Machine(query[i+1:])
+	}
+	var best []Session
+	bestRank := 1
+	for v := range views {
+		r := rank(v, query)
+		if v.Machine == machine {
+			r = max(r, rank(v, name))
+		}
+		if r > bestRank {
+			best, bestRank = nil, r
+		}
+		if r == bestRank {
+			best = append(best, *v)
+		}
+	}
+	SortByRecency(best)
+	return best
+}
+
+// rank says how well name fits a session; zero is not at all.
+func rank(v *Session, name string) int {
+	const prefix, named, aliased, exact = 1, 10, 20, 30
+	vigour := 0
+	switch {
+	case v.ExecutionState != Gone && v.ExecutionState != Dormant && (v.ExecutionState != Unknown || v.PID != nil):
+		vigour = 3
+	case v.ExecutionState != Gone:
+		vigour = 2
+	case v.SupersededBy == "":
+		vigour = 1
+	}
+	switch {
+	case name == "":
+		return 0
+	case string(v.SessionID) == name:
+		return exact
+	case slices.Contains(v.Aliases, name):
+		return aliased + vigour
+	case string(v.Name) == name:
+		return named + vigour
+	case strings.HasPrefix(string(v.SessionID), name):
+		return prefix
+	}
+	return 0
+}
+
+// lastHeardOf is when the session was last active, or else created.
+func (v *Session) lastHeardOf() time.Time {
+	if v.LastActivityAt.After(v.CreatedAt.Time) {
+		return v.LastActivityAt.Time
+	}
+	return v.CreatedAt.Time
+}
+
+// IsCurrent reports whether a session has a process, has mail waiting, or was
+// active in the day before now and is not archived.
+func IsCurrent(v *Session, now time.Time) bool {
+	return v.ExecutionState.Alive() || v.PID != nil || v.QueuedMessagesCount > 0 ||
+		!v.IsArchived && now.Sub(v.lastHeardOf()) < 24*time.Hour
+}
+
+// SortByRecency puts the most recently active sessions first.
+func SortByRecency(views []Session) {
+	order := make([]*Session, len(views))
+	for i := range views {
+		order[i] = &views[i]
+	}
+	slices.SortFunc(order, func(a, b *Session) int {
+		return cmp.Or(b.lastHeardOf().Compare(a.lastHeardOf()), cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.Machine, b.Machine))
+	})
+	sorted := make([]Session, len(views))
+	for i, v := range order {
+		sorted[i] = *v
+	}
+	copy(views, sorted)
+}

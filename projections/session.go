@@ -1,0 +1,262 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// session is all that the log says about one session.
+type session struct {
+	Client events.Client `msgpack:"client,omitempty"`
+	Seq    uint64        `msgpack:"seq,omitempty"`
+	// LoggedAt is the latest time on any of its frames.
+	LoggedAt events.Time   `msgpack:"at,omitempty"`
+	Cursor   events.Cursor `msgpack:"cursor,omitempty"`
+	Revision uint64        `msgpack:"rev,omitempty"`
+
+	Profile  events.Profile  `msgpack:"profile,omitempty"`
+	Presence events.Presence `msgpack:"presence,omitempty"`
+	// Host is the last process that was seen alive with it.
+	Host         host             `msgpack:"host,omitempty"`
+	SupersededBy events.SessionID `msgpack:"by,omitempty"`
+	Damage       []events.Damage  `msgpack:"damage,omitempty"`
+
+	// TurnSince is when the open turn began, or zero.
+	TurnSince   events.Time      `msgpack:"turn,omitempty"`
+	Last        events.TurnEnded `msgpack:"last,omitempty"`
+	ActiveAt    events.Time      `msgpack:"active,omitempty"`
+	CompletedAt events.Time      `msgpack:"completed,omitempty"`
+	Limit       limit            `msgpack:"limit,omitempty"`
+	// ArmedUntil is set while the client is expected to continue by itself.
+	ArmedUntil events.Time `msgpack:"armed,omitempty"`
+
+	Generation uint64 `msgpack:"gen,omitempty"`
+	// Effective is the highest generation that ran, or that ended other than refused.
+	Effective     uint64           `msgpack:"effective,omitempty"`
+	Drained       uint64           `msgpack:"drained,omitempty"`
+	LastProcessed events.MessageID `msgpack:"processed,omitempty"`
+	// StirredAt is when the client last did anything; Quiet, that it has been still since.
+	StirredAt events.Time `msgpack:"stirred,omitempty"`
+	Quiet     bool        `msgpack:"quiet,omitempty"`
+	// PacedTo is when the receiver's rate guard will have forgotten all mail so far.
+	PacedTo events.Time `msgpack:"paced,omitempty"`
+	Seal    seal        `msgpack:"seal,omitempty"`
+
+	// Pending is in order of arrival. Settled holds the final receipts that may
+	// still be acted on, and Archive the rest.
+	Pending []*message `msgpack:"pending,omitempty"`
+	Settled []*message `msgpack:"settled,omitempty"`
+	Archive []batch    `msgpack:"archive,omitempty"`
+
+	// Missing counts frames that the log has lost. Unrepaired: the files have not been read again since.
+	Missing    uint64  `msgpack:"missing,omitempty"`
+	Unrepaired bool    `msgpack:"unrepaired,omitempty"`
+	Rescan     *rescan `msgpack:"rescan,omitempty"`
+
+	id   events.SessionID
+	view Session
+	// byID indexes Pending and Settled.
+	byID map[events.MessageID]*message
+	// owed and unanswered are the parts of Settled that call for something.
+	owed       []*message
+	unanswered int
+	// touched and archiving last for one frame.
+	touched   bool
+	archiving []*message
+}
+
+type host struct {
+	PID     int         `msgpack:"pid,omitempty"`
+	Started events.Time `msgpack:"st,omitempty"`
+	SeenAt  events.Time `msgpack:"at,omitempty"`
+}
+
+// take records a frame's own fields.
+func (s *session) take(frame events.Frame) {
+	if lost := frame.Seq - s.Seq - 1; lost > 0 {
+		s.Missing += lost
+		s.Revision += lost
+		s.Unrepaired = true
+	}
+	s.Seq, s.LoggedAt = frame.Seq, max(s.LoggedAt, frame.At)
+	s.Client = cmp.Or(frame.Client, s.Client)
+	if frame.Cursor != nil {
+		s.Cursor = frame.Cursor
+	}
+}
+
+func (s *session) damaged(damage events.Damage) {
+	s.Damage = slices.DeleteFunc(s.Damage, func(d events.Damage) bool { return d.Path == damage.Path })
+	if !damage.None() {
+		s.Damage = append(s.Damage, damage)
+	}
+}
+
+// processless reports whether the session is known to have no process.
+func (s *session) processless() bool {
+	return s.Presence.Liveness == events.Ended || s.Presence.Liveness == events.Parked
+}
+
+func (s *session) turnOpen() bool { return s.TurnSince != 0 }
+
+// clientQueue counts the inputs in the client's own queue.
+func (s *session) clientQueue() int {
+	if s.processless() && !s.Presence.Inbox.Durable {
+		return 0
+	}
+	return s.Presence.Queued
+}
+
+func (s *session) background() bool { return s.Presence.Background && !s.processless() }
+
+// free reports whether the process would take up an input at once.
+func (s *session) free() bool {
+	p := &s.Presence
+	return p.Liveness == events.Alive && (p.Activity == events.Idle || p.Activity == events.Delegating) &&
+		!s.turnOpen() && p.Queued == 0
+}
+
+func (s *session) executionState() ExecutionState {
+	switch p := &s.Presence; {
+	case p.Liveness == events.Ended:
+		return Gone
+	case p.Liveness == events.Parked:
+		return Dormant
+	case p.Liveness != events.Alive || p.Activity == events.Unreported:
+		return Unknown
+	case p.Activity == events.Blocked:
+		return Waiting
+	case s.turnOpen() || p.Activity != events.Idle:
+		return Running
+	}
+	return Idle
+}
+
+func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
+	was, is := s.Presence, e.Presence
+	s.Presence = is
+	at := min(cmp.Or(e.At, f.now), f.now)
+	f.stir(s, at)
+	switch {
+	case s.processless():
+		f.processEnded(s, at, func(events.Time) bool { return true })
+	case is.Started > was.Started:
+		f.processEnded(s, is.Started, func(since events.Time) bool { return since < is.Started })
+	}
+	if is.Liveness == events.Alive {
+		if is.PID != s.Host.PID || is.Started != s.Host.Started {
+			s.PacedTo = 0
+		}
+		// A session that was cleared can be resumed.
+		if was.Liveness != events.Alive || is.Started != was.Started {
+			s.SupersededBy = ""
+		}
+		s.Host = host{is.PID, is.Started, f.now}
+	}
+}
+
+// processEnded gives up what a process had in memory. hadIt says whether
+// something that reached the session at a given time was that process's.
+func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.Time) bool) {
+	if s.turnOpen() && hadIt(s.TurnSince) {
+		f.turnEnded(s, events.TurnEnded{At: max(s.ActiveAt, s.TurnSince), Outcome: events.Interrupted, Exited: true})
+	}
+	if s.ArmedUntil != 0 && hadIt(s.Limit.At) {
+		f.disarm(s, at)
+	}
+	for _, m := range slices.Clone(s.Pending) {
+		switch {
+		case m.Bounces > 0 && !m.inClient() && !s.processless():
+			m.NotBefore = 0
+		case !m.inClient() || !hadIt(m.Since):
+		case m.Woke && !m.shown():
+			// The process that is to take it is still to come.
+		case m.Lingers && m.Confirmed:
+			f.ack(s, m, at)
+		case m.State == Processing:
+			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before the work was done"})
+		case !s.Presence.Inbox.Durable:
+			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before a turn took the message"})
+		}
+	}
+}
+
+// active notes that the conversation moved at a time that a record gives.
+func (f *fold) active(s *session, at events.Time) {
+	s.ActiveAt = max(s.ActiveAt, at)
+	f.stir(s, at)
+}
+
+// stir begins the quiet period anew. Only for old history does it count from the
+// record's own time: a live record reaches the disk later than it is stamped.
+func (f *fold) stir(s *session, at events.Time) {
+	if !f.history || at == 0 {
+		at = f.now
+	}
+	s.StirredAt, s.Quiet = max(s.StirredAt, min(at, f.now)), false
+}
+
+// atRest reports whether nothing is known that will wake the session.
+func (s *session) atRest() bool {
+	state := s.executionState()
+	if state != Idle && !s.processless() || s.clientQueue() > 0 || s.background() || s.ArmedUntil != 0 || s.Unrepaired {
+		return false
+	}
+	return !slices.ContainsFunc(s.Pending, func(m *message) bool { return !m.hidden() && !m.Lingers && !s.parked(m) })
+}
+
+// parked reports whether m is a notice that waits for the seal to be lifted.
+func (s *session) parked(m *message) bool {
+	return m.Mail != nil && m.Mail.Notice && !m.inClient() && s.Seal.closed()
+}
+
+func (f *fold) quiet(s *session) {
+	if !s.atRest() {
+		return
+	}
+	s.Quiet = true
+	for _, m := range slices.Clone(s.Pending) {
+		if m.hidden() {
+			s.forget(m)
+		} else if m.Lingers {
+			f.stopLingering(s, m)
+		}
+	}
+}
+
+// comeToRest keeps Quiet and the drained generation true to the rest of the session.
+func (f *fold) comeToRest(s *session) {
+	if s.free() && !s.background() && !s.Last.Background {
+		for _, m := range slices.Clone(s.Pending) {
+			if m.Lingers {
+				f.stopLingering(s, m)
+			}
+		}
+	}
+	switch {
+	case !s.atRest():
+		s.Quiet = false
+	case s.processless() || f.history && f.now.Sub(s.StirredAt) >= QuietPeriod:
+		f.quiet(s)
+	}
+	if s.Quiet {
+		s.Drained = s.Generation
+	}
+}
+
+// clockSetBack keeps short waits short when the clock has been set back under them.
+func (f *fold) clockSetBack(s *session) {
+	s.LoggedAt, s.StirredAt, s.PacedTo = f.now, min(s.StirredAt, f.now), min(s.PacedTo, f.now)
+	f.ProbedAt = min(f.ProbedAt, f.now)
+	for _, m := range s.Pending {
+		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))
+	}
+	for _, m := range s.owed {
+		m.LoggedAt = min(m.LoggedAt, f.now)
+	}
+	for i := range f.Expected[s.id] {
+		f.Expected[s.id][i].LoggedAt = min(f.Expected[s.id][i].LoggedAt, f.now)
+	}
+}

@@ -1,0 +1,179 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// limit is the usage limit that a session last met. A completed turn clears it.
+type limit struct {
+	At events.Time `msgpack:"at,omitempty"`
+	// Until is when mail is tried again.
+	Until    events.Time `msgpack:"until,omitempty"`
+	ResetsAt events.Time `msgpack:"resets,omitempty"`
+	// Strikes counts the turns in a row that met it and named no reset to come.
+	Strikes int `msgpack:"strikes,omitempty"`
+}
+
+func (l limit) metAgain(e events.TurnEnded) limit {
+	next := limit{At: e.At, ResetsAt: e.ResetsAt, Strikes: l.Strikes + 1}
+	switch {
+	case e.ResetsAt > e.At:
+		next.Until, next.Strikes = e.ResetsAt.Add(resetMargin), 0
+	case e.ResetsAt != 0:
+		next.Until = e.At.Add(doubled(staleResetProbe, lastProbe, next.Strikes))
+	default:
+		next.Until = e.At.Add(doubled(noResetProbe, lastProbe, next.Strikes))
+	}
+	return next
+}
+
+// limited reports whether the limit still stands. A process that was started
+// since may be signed in to another account.
+func (s *session) limited() bool {
+	return s.Limit.At != 0 && (s.Presence.Started <= s.Limit.At || s.Presence.Liveness != events.Alive)
+}
+
+func (f *fold) turnStarted(s *session, e events.TurnStarted) {
+	at := cmp.Or(e.At, f.now)
+	if s.turnOpen() {
+		f.turnEnded(s, events.TurnEnded{At: at, Outcome: events.Interrupted})
+	}
+	s.TurnSince = at
+	f.active(s, at)
+	if b := s.Seal.Barrier; b != nil && b.Passed && !s.Rescan.covers(at) {
+		b.Breached = true
+	}
+	if !e.Continues {
+		f.stopAwaitingContinue(s, at)
+		return
+	}
+	s.ArmedUntil = 0
+	for _, m := range s.Pending {
+		if m.AwaitsContinue {
+			m.AwaitsContinue, m.Carried, m.Since = false, true, at
+			f.move(m, Processing, "", at)
+		}
+	}
+}
+
+func (f *fold) turnEnded(s *session, e events.TurnEnded) {
+	e.At = cmp.Or(e.At, f.now)
+	reply := e.Reply
+	e.Reply = ""
+	s.TurnSince, s.Last = 0, e
+	f.active(s, e.At)
+	switch e.Outcome {
+	case events.Completed:
+		s.CompletedAt, s.Limit = e.At, limit{}
+	case events.UsageLimited:
+		s.Limit = s.Limit.metAgain(e)
+	}
+	continues := e.Outcome == events.UsageLimited && (s.ArmedUntil != 0 || f.armedAhead())
+	if continues {
+		s.arm()
+	}
+
+	for _, m := range slices.Clone(s.Pending) {
+		if !m.Carried {
+			continue
+		}
+		m.Background = e.Background
+		if e.Outcome != events.Completed {
+			why := failureOf(e)
+			why.continues = continues
+			f.fail(s, m, why)
+			continue
+		}
+		if m.Source == events.FromBus {
+			m.Reply = cmp.Or(reply, m.Reply)
+		}
+		if m.Mail != nil && m.Mail.ExplicitAck && !m.Confirmed {
+			m.Carried, m.Lingers = false, true
+			f.touch(m)
+		} else {
+			f.ack(s, m, e.At)
+		}
+	}
+}
+
+// failureOf says what a turn that did not complete means for its inputs.
+func failureOf(e events.TurnEnded) failure {
+	why := failure{at: e.At, incurable: e.Incurable}
+	switch {
+	case e.Outcome == events.UsageLimited:
+		why.reason, why.cause = events.ReasonUsageLimited, "the turn hit a usage limit"
+	case e.Outcome == events.RateLimited:
+		why.reason, why.cause = events.ReasonRateLimited, "the turn was throttled"
+	case e.Outcome != events.Interrupted:
+		why.reason, why.cause = events.ReasonError, "the turn ended in an error"
+	case e.Exited:
+		why.reason, why.cause = events.ReasonSessionExited, "the session ended in the middle of the turn"
+	default:
+		why.reason, why.cause = events.ReasonInterrupted, "the turn was stopped"
+	}
+	if e.Error != "" {
+		why.cause += ": " + e.Error
+	}
+	return why
+}
+
+// stopLingering settles mail that asked for the agent's word, now that no work is left.
+func (f *fold) stopLingering(s *session, m *message) {
+	m.Background = false
+	if m.Confirmed {
+		f.ack(s, m, f.now)
+	} else {
+		f.nack(s, m, events.ReasonUnconfirmed, "the session came to rest without an ack or a nack", f.now)
+	}
+}
+
+// armedAhead reports whether the frame announces a continue of the turn that is
+// ending. Its inputs must not be nacked first, since a nack is final.
+func (f *fold) armedAhead() bool {
+	for _, e := range f.ahead {
+		switch e.(type) {
+		case events.ContinueArmed:
+			return true
+		case events.TurnStarted:
+			return false
+		}
+	}
+	return false
+}
+
+func (s *session) arm() {
+	s.ArmedUntil = max(s.Limit.ResetsAt, s.Limit.At, s.ActiveAt).Add(continueWithin)
+}
+
+func (f *fold) continueArmed(s *session) {
+	s.arm()
+	if s.turnOpen() {
+		return
+	}
+	for _, m := range s.Pending {
+		if m.inBus() && m.Reason == events.ReasonUsageLimited && m.changedAt() >= s.Limit.At {
+			m.AwaitsContinue = true
+		}
+	}
+}
+
+func (f *fold) disarm(s *session, at events.Time) {
+	s.ArmedUntil = 0
+	f.stopAwaitingContinue(s, at)
+}
+
+// stopAwaitingContinue gives bus mail back to the bus, and ends all other input.
+func (f *fold) stopAwaitingContinue(s *session, at events.Time) {
+	for _, m := range slices.Clone(s.Pending) {
+		if !m.AwaitsContinue {
+			continue
+		}
+		m.AwaitsContinue = false
+		if m.Mail == nil {
+			f.nack(s, m, m.Reason, m.Cause, at)
+		}
+	}
+}
