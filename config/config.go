@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -83,6 +84,19 @@ func Load(p paths.Paths, flags *pflag.FlagSet) (Config, error) {
 func Settings(p paths.Paths, flags *pflag.FlagSet) ([]Setting, error) {
 	_, settings, err := load(p, flags)
 	return settings, err
+}
+
+// Get returns one of [Settings], by any spelling of its key.
+func Get(p paths.Paths, name string) (Setting, error) {
+	k, err := findKey(name, "")
+	if err != nil {
+		return Setting{}, err
+	}
+	settings, err := Settings(p, nil)
+	if err != nil {
+		return Setting{}, err
+	}
+	return settings[slices.Index(Keys(), k.name)], nil
 }
 
 func load(p paths.Paths, flags *pflag.FlagSet) (Config, []Setting, error) {

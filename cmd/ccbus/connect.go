@@ -10,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 // scanBarAfter keeps the progress bar from flashing up in a short scan.
@@ -20,6 +21,13 @@ func (a *app) connect(ctx context.Context) (*bus.Client, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find the ccbus executable: %w", err)
+	}
+	p, err := paths.Default()
+	if err == nil {
+		err = a.retireOlderDaemon(ctx, p)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return bus.Connect(ctx, bus.Options{Command: self})
 }

@@ -66,16 +66,20 @@ type errorDocument struct {
 // fail reports err and returns its exit code.
 func (a *app) fail(err error) int {
 	failure := coded(err)
-	if a.json {
-		_ = writeJSON(a.stderr, errorDocument{failure}) // There is nowhere left to report it.
-	} else {
-		a.stderr.Printf("ccbus: %s\n", failure.Message)
-		listCandidates(a.stderr, failure.Candidates)
-	}
+	a.report(failure)
 	if code, known := exitCodes[failure.Code]; known {
 		return code
 	}
 	return exitFailed
+}
+
+func (a *app) report(failure *bus.Error) {
+	if a.json {
+		_ = writeJSON(a.stderr, errorDocument{failure}) // There is nowhere left to report it.
+		return
+	}
+	a.stderr.Printf("ccbus: %s\n", failure.Message)
+	listCandidates(a.stderr, failure.Candidates)
 }
 
 func listCandidates(screen *display.Screen, candidates []bus.Candidate) {
@@ -85,10 +89,10 @@ func listCandidates(screen *display.Screen, candidates []bus.Candidate) {
 	var rows [][]display.Span
 	for _, c := range candidates {
 		rows = append(rows, []display.Span{
-			plain(c.SessionID), plain(c.Name), plain(c.ExecutionState), plain(c.Machine), plain(c.Cwd),
+			plain(c.SessionID), plain(c.Name), stateSpan(c.ExecutionState), plain(c.Machine), plain(shortPath(c.Cwd)),
 		})
 	}
 	screen.Table([]display.Column{
-		{Title: "ID"}, {Title: "NAME", Min: 12}, {Title: "STATE"}, {Title: "MACHINE", Spare: 1}, {Title: "FOLDER", Min: 12, Spare: 2},
+		{Title: "ID"}, {Title: "NAME", Min: 12}, {Title: "STATE"}, {Title: "MACHINE", Spare: 1}, {Title: "FOLDER", Min: 12, Spare: 2, KeepEnd: true},
 	}, rows)
 }

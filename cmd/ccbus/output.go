@@ -64,3 +64,11 @@ func jsonLine(value any) ([]byte, error) {
 
 // plain returns any of the views' strings as a span.
 func plain[S ~string](text S) display.Span { return display.Plain.Of(string(text)) }
+
+// printList is print for a list, with a note in place of an empty table.
+func printList[T any](a *app, items []T, ifEmpty string, forPeople func(out *display.Screen)) error {
+	if len(items) == 0 {
+		forPeople = func(*display.Screen) { a.note("%s", ifEmpty) }
+	}
+	return a.print(items, forPeople)
+}

@@ -50,20 +50,50 @@ between them. A message is acked only when the turn that carried it completed.`,
 		}
 	}
 
-	group("See sessions")
+	group("See sessions",
+		newLsCmd(a),
+		newShowCmd(a),
+		newWatchCmd(a),
+		newLogCmd(a),
+	)
 
-	group("Send messages")
+	group("Send messages",
+		newSendCmd(a),
+		newBroadcastCmd(a),
+		newReceiptCmd(a),
+		newReceiptsCmd(a),
+		newUnansweredCmd(a),
+		newResendCmd(a),
+		newDismissCmd(a),
+		newCancelCmd(a),
+		newAckCmd(a),
+		newNackCmd(a),
+	)
 
-	group("Coordinate")
+	group("Coordinate",
+		newWaitCmd(a),
+		newBarrierCmd(a),
+		newSealCmd(a),
+		newUnsealCmd(a),
+		newClaimCmd(a),
+		newReleaseCmd(a),
+		newClaimsCmd(a),
+	)
 
 	group("Set up and try",
 		newSetupCmd(a),
 		newMCPCmd(a),
+		newDoctorCmd(a),
+		newConfigCmd(a),
+		newCompletionCmd(a),
 	)
 
 	group("Join machines")
 
 	group("Run the daemon",
+		newStatusCmd(a),
+		newStopCmd(a),
+		newEnvCmd(a),
 		newVersionCmd(a),
 	)
 

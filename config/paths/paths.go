@@ -85,6 +85,9 @@ func (p Paths) StartLock() string { return filepath.Join(p.State, "start.lock") 
 // Endpoint is the file in which the daemon says how to reach it.
 func (p Paths) Endpoint() string { return filepath.Join(p.State, "daemon.json") }
 
+// DetachedPID is the file with the pid of the last daemon that a command started.
+func (p Paths) DetachedPID() string { return filepath.Join(p.State, "detached.pid") }
+
 // UserKey is the file with the nkey seed that clients connect with.
 func (p Paths) UserKey() string { return filepath.Join(p.State, "user.nk") }
 

@@ -14,6 +14,8 @@ type Column struct {
 	Min int
 	// Spare columns are left out if cutting is not enough, the highest first.
 	Spare int
+	// KeepEnd cuts the start of the text instead, as suits a path.
+	KeepEnd bool
 }
 
 // Table writes rows under their titles, a line each, within the screen's width.
@@ -49,7 +51,11 @@ func (s *Screen) Table(columns []Column, rows [][]Span) {
 			if room <= 0 {
 				continue
 			}
-			if text := fit(cell.Text, room); text != "" {
+			cut := fit
+			if columns[i].KeepEnd {
+				cut = fitEnd
+			}
+			if text := cut(cell.Text, room); text != "" {
 				out.WriteString(strings.Repeat(" ", start-written) + s.paint(cell.Style, text))
 				written = start + widthOf(text)
 			}

@@ -54,6 +54,18 @@ func fit(text string, width int) string {
 	return displaywidth.TruncateString(text, width, "…")
 }
 
+// fitEnd is fit, but keeps the end.
+func fitEnd(text string, width int) string {
+	excess := widthOf(text) - width
+	if excess <= 0 {
+		return text
+	}
+	for clusters := displaywidth.StringGraphemes(text); excess >= 0 && clusters.Next(); {
+		text, excess = text[len(clusters.Value()):], excess-clusters.Width()
+	}
+	return "…" + text
+}
+
 // wrap breaks text at spaces into lines of width columns. A longer word, such
 // as a path, stays whole so that it can be copied. A width below 1 is no limit.
 func wrap(text string, width int) []string {
