@@ -53,6 +53,7 @@ between them. A message is acked only when the turn that carried it completed.`,
 	group("See sessions",
 		newLsCmd(a),
 		newShowCmd(a),
+		newUICmd(a),
 		newWatchCmd(a),
 		newLogCmd(a),
 	)
@@ -81,6 +82,7 @@ between them. A message is acked only when the turn that carried it completed.`,
 	)
 
 	group("Set up and try",
+		newDemoCmd(a),
 		newSetupCmd(a),
 		newMCPCmd(a),
 		newDoctorCmd(a),

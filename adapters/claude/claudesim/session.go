@@ -23,6 +23,7 @@ const ClientFlushLag = 100 * time.Millisecond
 type Options struct {
 	Name      string // default: derived from Cwd
 	Cwd       string // default: proj in the sandbox; created if missing
+	Branch    string // default: HEAD, as outside a repository
 	ConfigDir string // default: .claude in the sandbox
 	Model     Model  // decides the turns that Script has not
 	// PermissionMode defaults to Prompting. A Bypassing session holds peer
@@ -222,6 +223,7 @@ func (s *Session) flush() {
 	if lines := s.transcript.Take(); len(lines) > 0 {
 		s.fail(appendFile(TranscriptPath(s.opts.ConfigDir, s.opts.Cwd, s.transcript.sessionID), lines))
 	}
+	s.transcript.GitBranch = cmp.Or(s.opts.Branch, s.transcript.GitBranch)
 	s.flushed = *s.transcript
 }
 

@@ -1,0 +1,97 @@
+// Package dashboard serves the web page of ccbus ui, on loopback. The page is
+// plain ES modules and CSS in web/, embedded as they are.
+package dashboard
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"mime"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+//go:embed web
+var embedded embed.FS
+
+// Options configure a Server.
+type Options struct {
+	// Port is the loopback port. Default: any free one.
+	Port uint16
+	// Notice is shown at the top of the page.
+	Notice string
+}
+
+// Server is a dashboard that has its port.
+type Server struct {
+	client   *bus.Client
+	notice   string
+	listener net.Listener
+	gate     *gate
+}
+
+// Listen takes the port. The caller must call Serve, which gives it back.
+func Listen(client *bus.Client, opts Options) (*Server, error) {
+	port := strconv.Itoa(int(opts.Port))
+	listener, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", port))
+	if err != nil {
+		return nil, fmt.Errorf("the dashboard cannot have port %s; choose another with --port: %w", port, err)
+	}
+	return &Server{client: client, notice: opts.Notice, listener: listener, gate: newGate(listener.Addr().(*net.TCPAddr).Port)}, nil
+}
+
+// URL opens the dashboard for whoever has it, for as long as the server runs.
+func (s *Server) URL() string { return s.urlWith(s.gate.token) }
+
+// LaunchURL works once. It is the one to put on a browser's command line, which
+// the machine's other users can read.
+func (s *Server) LaunchURL() string { return s.urlWith(s.gate.launchToken) }
+
+func (s *Server) urlWith(token string) string {
+	return "http://" + s.listener.Addr().String() + "/?token=" + token
+}
+
+// Serve answers requests, and returns nil once ctx has ended.
+func (s *Server) Serve(ctx context.Context) error {
+	// Whoever clicks is a person, even if an agent's shell started the server.
+	ctx = bus.WithCaller(ctx, bus.Caller{})
+	server := &http.Server{
+		Handler:           s.gate.guard(s.routes()),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) routes() http.Handler {
+	// Windows takes types from its registry, where these are often wrong.
+	_ = mime.AddExtensionType(".js", "text/javascript")
+	_ = mime.AddExtensionType(".css", "text/css")
+	web, _ := fs.Sub(embedded, "web") // The name is valid.
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(web))
+	mux.HandleFunc("GET /api/events", s.stream)
+	mux.Handle("GET /api/claims", answer(s.claims))
+	mux.Handle("GET /api/unanswered", answer(s.unanswered))
+	mux.Handle("GET /api/sessions/{id}", byID(s.client.Get))
+	mux.Handle("GET /api/sessions/{id}/receipts", byID(s.client.Receipts))
+	mux.Handle("GET /api/sessions/{id}/turns", byID(s.turns))
+	mux.Handle("POST /api/sessions/{id}/send", answer(s.send))
+	mux.Handle("POST /api/sessions/{id}/seal", byID(s.client.Seal))
+	mux.Handle("POST /api/sessions/{id}/unseal", byID(s.client.Unseal))
+	mux.Handle("POST /api/messages/{id}/resend", byID(s.client.Resend))
+	mux.Handle("POST /api/messages/{id}/cancel", byID(s.client.Cancel))
+	mux.Handle("POST /api/messages/{id}/dismiss", byID(s.client.Dismiss))
+	return mux
+}

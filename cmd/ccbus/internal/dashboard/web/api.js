@@ -1,0 +1,58 @@
+// Requests to ccbus ui, and the actions that a person can take.
+
+import { h } from './dom.js';
+import { changed, state } from './state.js';
+
+export const sessionPath = (key) => `sessions/${encodeURIComponent(key)}`;
+
+export async function request(path, options) {
+  const response = await fetch(`api/${path}`, options).catch(() => {
+    throw new Error('ccbus ui did not answer');
+  });
+  if (response.ok) return response.json();
+  const json = response.headers.get('Content-Type') === 'application/json';
+  throw new Error(json ? (await response.json()).error.message : await response.text());
+}
+
+function announce(text, failed) {
+  const toast = { text, failed };
+  state.toast = toast;
+  if (failed) return; // it stays until it is closed or replaced
+  setTimeout(() => {
+    if (state.toast === toast) state.toast = null;
+    changed();
+  }, 4000);
+}
+
+// Posts an action and says how it went. It returns the answer, or nothing after a failure.
+export async function act(path, done, body) {
+  if (state.busy.has(path)) return undefined;
+  state.busy.add(path);
+  changed();
+  try {
+    const answer = await request(path, { method: 'POST', body: JSON.stringify(body) });
+    announce(done, false);
+    return answer;
+  } catch (error) {
+    announce(error.message, true);
+    return undefined;
+  } finally {
+    state.busy.delete(path);
+    changed();
+  }
+}
+
+// It is never disabled, since that would drop the keyboard's focus.
+export function actionButton(label, path, done, style) {
+  return h('button', { key: label, class: style, type: 'button', 'aria-disabled': String(state.busy.has(path)), onclick: () => act(path, done) }, label);
+}
+
+export function messageActions(receipt) {
+  const path = `messages/${encodeURIComponent(receipt.messageId)}`;
+  const pendingMail = receipt.source === 'bus' && ['stored', 'retrying', 'queued'].includes(receipt.state);
+  return [
+    receipt.state === 'nacked' && !receipt.resentAs && actionButton('Resend', `${path}/resend`, 'Stored again, as a new message.', 'primary'),
+    receipt.isUnanswered && actionButton('Dismiss', `${path}/dismiss`, 'Dismissed.'),
+    pendingMail && actionButton('Cancel', `${path}/cancel`, 'Cancelled.'),
+  ];
+}
