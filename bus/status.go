@@ -23,6 +23,8 @@ type Status struct {
 	Clients         []ClientStatus `json:"clients"`
 	// Damage lists the files that have faults or records of unknown types.
 	Damage []Damage `json:"damage"`
+	// Hub is nil unless the machine has joined one.
+	Hub *HubStatus `json:"hub"`
 }
 
 // StoreStatus describes the log on disk.

@@ -36,6 +36,10 @@ const (
 	Env        Verb = "env"
 	Status     Verb = "status"
 	Stop       Verb = "stop"
+	Join       Verb = "join"
+	Leave      Verb = "leave"
+	Accept     Verb = "accept"
+	Machines   Verb = "machines"
 )
 
 // Subject returns the subject of v.

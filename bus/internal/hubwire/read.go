@@ -1,0 +1,101 @@
+package hubwire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Stored is a message that was read from a stream.
+type Stored struct {
+	*nats.Msg
+	Seq uint64
+	// At is by the hub's clock.
+	At time.Time
+}
+
+// ErrNoStream: the stream is missing, or none of its nodes is ready.
+var ErrNoStream = errors.New("the hub does not serve it now")
+
+const (
+	pageMessages = 512
+	pageBytes    = 4 << 20
+	readTimeout  = 5 * time.Second
+)
+
+// Read yields the messages of a stream that match filter, oldest first, and ends
+// with the first error. It needs no consumer. A replica that lags may answer, so
+// the newest messages can be missing.
+func Read(ctx context.Context, nc *nats.Conn, stream, filter string) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		for from, more := uint64(1), true; more; {
+			var page []Stored
+			var err error
+			if page, more, err = readPage(ctx, nc, stream, filter, from); err != nil {
+				yield(Stored{}, fmt.Errorf("reading the stream %s: %w", stream, err))
+				return
+			}
+			for _, stored := range page {
+				if from = stored.Seq + 1; !yield(stored, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func readPage(ctx context.Context, nc *nats.Conn, stream, filter string, from uint64) (page []Stored, more bool, err error) {
+	answers := make(chan *nats.Msg, pageMessages+1)
+	inbox, err := nc.ChanSubscribe(nc.NewInbox(), answers)
+	if err != nil {
+		return nil, false, err
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // It fails only when the connection, and so the inbox, is gone.
+	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`, from, filter, pageMessages, pageBytes)
+	if err := nc.PublishRequest(directGet+stream, inbox.Subject, request); err != nil {
+		return nil, false, err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, false, context.Cause(ctx)
+		case <-time.After(readTimeout):
+			return nil, false, nats.ErrTimeout
+		case msg := <-answers:
+			if stored, ok := storedIn(msg); ok {
+				page = append(page, stored)
+				continue
+			}
+			switch status := msg.Header.Get("Status"); status {
+			case "204":
+				return page, msg.Header.Get("Nats-Num-Pending") != "0" && len(page) > 0, nil
+			case "404":
+				return nil, false, nil
+			case "503":
+				return nil, false, ErrNoStream
+			default:
+				return nil, false, fmt.Errorf("the server answered %s %s", status, msg.Header.Get("Description"))
+			}
+		}
+	}
+}
+
+// storedIn takes each header's last value: the server adds its own after the publisher's.
+func storedIn(msg *nats.Msg) (Stored, bool) {
+	last := func(name string) string {
+		values := msg.Header.Values(name)
+		if len(values) == 0 {
+			return ""
+		}
+		return values[len(values)-1]
+	}
+	seq, seqErr := strconv.ParseUint(last("Nats-Sequence"), 10, 64)
+	at, atErr := time.Parse(time.RFC3339Nano, last("Nats-Time-Stamp"))
+	msg.Subject = last("Nats-Subject")
+	return Stored{Msg: msg, Seq: seq, At: at}, seqErr == nil && atErr == nil
+}

@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// Everyone, in a list of machines to accept, stands for every member of the hub.
+const Everyone Machine = "all"
+
+// JoinRequest makes this machine a member of a hub.
+type JoinRequest struct {
+	// Token is what `ccbus hub invite` printed. The machine takes the name in it.
+	Token string `json:"token"`
+	// AcceptFrom names the members whose mail, seals and cancels it takes. Mail is
+	// a prompt, and a prompt runs code. Default: none, or what a member has already.
+	AcceptFrom []Machine `json:"acceptFrom,omitempty"`
+	// URLs replace those in the token, for a tunnel or a hub that has moved.
+	URLs []string `json:"urls,omitempty"`
+	// CredsFile or NkeyFile, an absolute path, logs in to a team's own cluster in
+	// place of the token's key.
+	CredsFile string `json:"credsFile,omitempty"`
+	NkeyFile  string `json:"nkeyFile,omitempty"`
+}
+
+// LinkState says how a member stands with its hub.
+type LinkState string
+
+// The states of a link.
+const (
+	// LinkUp: connected.
+	LinkUp LinkState = "up"
+	// LinkDown: not connected, and trying. Mail for other machines waits here.
+	LinkDown LinkState = "down"
+	// LinkRefused: it will not connect until a person acts.
+	LinkRefused LinkState = "refused"
+)
+
+// HubStatus describes this machine's membership of a hub.
+type HubStatus struct {
+	Machine Machine   `json:"machine"`
+	URLs    []string  `json:"urls"`
+	Link    LinkState `json:"link"`
+	Since   Time      `json:"since"`
+	// Problem says why the link is not up, or what fails though it is.
+	Problem    Text      `json:"problem"`
+	AcceptFrom []Machine `json:"acceptFrom"`
+}
+
+// MachineState says whether a member can be reached. The sessions of one that is
+// not Online read Unknown.
+type MachineState string
+
+// The states of a member.
+const (
+	// MachineOnline: it was heard just now, and its sessions are current.
+	MachineOnline MachineState = "online"
+	// MachineUnreachable: it has gone silent, or this machine's own link is down.
+	MachineUnreachable MachineState = "unreachable"
+	// MachineStopped: its daemon said that it was stopping.
+	MachineStopped MachineState = "stopped"
+	// MachineIncompatible: it is there, with a version that cannot work with this one.
+	MachineIncompatible MachineState = "incompatible"
+	// MachineInvited: it has a token, and has not been heard from.
+	MachineInvited MachineState = "invited"
+	// MachineLeft: it has left the hub.
+	MachineLeft MachineState = "left"
+)
+
+// Member describes one machine of a hub.
+type Member struct {
+	Machine Machine      `json:"machine"`
+	IsSelf  bool         `json:"isSelf"`
+	State   MachineState `json:"state"`
+	// Detail says why it is not online.
+	Detail Text `json:"detail"`
+	// Since is when it was found online, else when it was last heard.
+	Since    Time `json:"since"`
+	Version  Text `json:"version"`
+	Sessions int  `json:"sessions"`
+	// WaitingMail counts the mail that it has not taken yet, as each sender last reported it.
+	WaitingMail int       `json:"waitingMail"`
+	AcceptFrom  []Machine `json:"acceptFrom"`
+}
+
+// Join checks a token against its hub, and returns once the machine is a member.
+// A member may join again with its own token, to change URLs or credentials.
+func (c *Client) Join(ctx context.Context, request JoinRequest) (HubStatus, error) {
+	return call[HubStatus](ctx, c, wire.Join, request)
+}
+
+// AcceptRequest replaces the list of members that this machine accepts.
+type AcceptRequest struct {
+	AcceptFrom []Machine `json:"acceptFrom"`
+}
+
+// AcceptFrom replaces the list of members whose mail, seals and cancels this
+// machine takes. Mail that it has already taken stays.
+func (c *Client) AcceptFrom(ctx context.Context, machines ...Machine) (HubStatus, error) {
+	return call[HubStatus](ctx, c, wire.Accept, AcceptRequest{machines})
+}
+
+// Left answers Leave.
+type Left struct {
+	// Left is false if the machine was no member.
+	Left bool `json:"left"`
+	// Announced is false if the hub was out of reach, so that the others still wait for it.
+	Announced bool `json:"announced"`
+	// Abandoned counts its mail for other machines that was not final, and is now nacked.
+	Abandoned int `json:"abandoned"`
+}
+
+// Leave ends the membership, and deletes the machine's keys.
+func (c *Client) Leave(ctx context.Context) (Left, error) {
+	return call[Left](ctx, c, wire.Leave, struct{}{})
+}
+
+// Machines lists the members of the hub by name, or this machine alone without one.
+func (c *Client) Machines(ctx context.Context) ([]Member, error) {
+	return call[[]Member](ctx, c, wire.Machines, struct{}{})
+}
