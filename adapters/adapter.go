@@ -100,7 +100,7 @@ type Sighting struct {
 }
 
 // ReadBudget is about how many bytes one Observe call reads.
-const ReadBudget = 32 << 20
+const ReadBudget = 16 << 20
 
 // Observation is what was new about a session.
 type Observation struct {

@@ -84,3 +84,15 @@ func (c *Client) Stop(ctx context.Context) error {
 	}
 	return nil
 }
+
+// RebuildRequest asks for the views to be derived again from the log.
+type RebuildRequest struct {
+	// Rescan reads the transcripts again too. Bus mail stays, no generation falls,
+	// and nothing is sent again.
+	Rescan bool `json:"rescan,omitempty"`
+}
+
+// Rebuild derives every view again, and describes the daemon once that is done.
+func (c *Client) Rebuild(ctx context.Context, request RebuildRequest) (Status, error) {
+	return call[Status](ctx, c, wire.Rebuild, request)
+}

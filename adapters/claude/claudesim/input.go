@@ -65,7 +65,7 @@ func TaskFinished(taskID string) Input {
 
 // Continuation is the prompt that the client gives itself when a limit resets.
 func Continuation() Input {
-	return Input{Origin: OriginContinuation, Text: "The limit has reset. Carry on.", Priority: Later}
+	return Input{Origin: OriginContinuation, Text: "Your claude.ai usage limit has reset. Carry on.", Priority: Later}
 }
 
 // Body returns the text without its envelope.

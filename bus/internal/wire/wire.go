@@ -36,6 +36,7 @@ const (
 	Env        Verb = "env"
 	Status     Verb = "status"
 	Stop       Verb = "stop"
+	Rebuild    Verb = "rebuild"
 	Join       Verb = "join"
 	Leave      Verb = "leave"
 	Accept     Verb = "accept"

@@ -1,0 +1,141 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/events"
+)
+
+const writeTimeout = 10 * time.Second
+
+// frame is one line on an inbox socket: a message, or word of what became of one.
+type frame struct {
+	Type     string           `json:"type"`
+	Version  int              `json:"msgV,omitempty"`
+	ID       events.MessageID `json:"msg_id,omitempty"`
+	Priority string           `json:"priority,omitempty"`
+	From     string           `json:"from,omitempty"`
+	Session  events.SessionID `json:"session_id,omitempty"`
+	Message  frameMessage     `json:"message,omitzero"`
+	Token    string           `json:"token,omitempty"`
+
+	Status     string             `json:"status,omitempty"`
+	Detail     string             `json:"status_detail,omitempty"`
+	DropReason string             `json:"drop_reason,omitempty"`
+	Original   events.MessageID   `json:"orig_msg_id,omitempty"`
+	Dropped    []events.MessageID `json:"dropped_msg_ids,omitempty"`
+}
+
+type frameMessage struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// Deliver writes a letter to the session's inbox. It claims no permission mode.
+func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	conn, frames, err := a.prepare(ctx, letter, stored)
+	if err != nil {
+		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	enc := json.NewEncoder(conn)
+	enc.SetEscapeHTML(false)
+	for _, f := range frames {
+		if err := enc.Encode(f); err != nil {
+			return fmt.Errorf("write to the session's inbox: %w", err)
+		}
+	}
+	return nil
+}
+
+func (a *Adapter) prepare(ctx context.Context, letter events.Letter, stored events.Cursor) (io.WriteCloser, []frame, error) {
+	c, err := decodeCursor(stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	o := observation{Adapter: a, id: letter.To, cursor: c}
+	o.findHosts()
+	h := o.host()
+	if h == nil || h.State != proc.Alive || h.Socket == "" {
+		return nil, nil, errors.New("the session has no live process with an inbox")
+	}
+	var frames []frame
+	if isPipe(h.Socket) {
+		token, err := peerToken(h.entry)
+		if err != nil {
+			return nil, nil, err
+		}
+		frames = append(frames, frame{Type: "auth", Token: token})
+	}
+	// Without an inbox of its own, the bus still learns all from the transcript, only later.
+	from := a.inboxes.address(h.Socket, letter.From.Key())
+	_ = a.inboxes.listen(from)
+	a.inboxes.expect(letter)
+	// "later" waits for a turn of its own, and "next" joins the running one.
+	priority := "later"
+	if letter.Steer {
+		priority = "next"
+	}
+	text := envelope.Envelope{From: from, Name: adapters.SenderName(letter.From), Body: adapters.Compose(letter)}
+	frames = append(frames, frame{
+		Type: "user", Version: 1, ID: letter.ID, Priority: priority, From: from, Session: letter.To,
+		Message: frameMessage{"user", text.String()},
+	})
+	conn, err := dial(ctx, h.Socket)
+	return conn, frames, err
+}
+
+func isPipe(socket string) bool { return strings.HasPrefix(socket, `\\.\pipe\`) }
+
+// peerToken reads the key that a process leaves for its peers, which a named pipe
+// requires. It is not the token that the session gives its own children.
+func peerToken(e entry) (string, error) {
+	var key struct {
+		Token string `json:"peerToken"`
+	}
+	path := filepath.Join(filepath.Dir(e.Path), fmt.Sprintf("%d.%x.key", e.PID, sha256.Sum256([]byte(strings.ToLower(e.Socket)))))
+	if _, err := readJSON(path, &key); err != nil || key.Token == "" {
+		return "", fmt.Errorf("the session's pipe needs the peer token in %s, which cannot be read", path)
+	}
+	return key.Token, nil
+}
+
+// Wake resumes the session with -p, in the default permission mode.
+func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+	c, err := decodeCursor(stored)
+	path := a.transcripts.locate(letter.To, c.Path).path
+	if err != nil || path == "" {
+		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, cmp.Or(err, errors.New("the session has no transcript to resume")))
+	}
+	run := adapters.Headless{
+		Command: a.opts.Command, Args: []string{"-p", "--resume", string(letter.To)},
+		Dir: c.Track.Facts.Cwd, Env: a.opts.Env, Stdin: adapters.Compose(letter),
+	}
+	// Naming the default folder would move the client's state file into it.
+	home, _ := os.UserHomeDir()
+	if dir := filepath.Dir(filepath.Dir(filepath.Dir(path))); dir != filepath.Join(home, ".claude") {
+		run.Set = []string{"CLAUDE_CONFIG_DIR=" + dir}
+	}
+	return run.Run(ctx)
+}
+
+// Retract always fails: nothing can be taken back out of the client's queue.
+func (*Adapter) Retract(context.Context, events.SessionID, events.MessageID, events.Cursor) error {
+	return errors.ErrUnsupported
+}

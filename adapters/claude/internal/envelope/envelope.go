@@ -1,0 +1,89 @@
+// Package envelope writes and reads the wrapper around a message between sessions.
+package envelope
+
+import (
+	"html"
+	"regexp"
+	"strings"
+)
+
+// Scheme begins the address of an inbox.
+const Scheme = "uds:"
+
+// Envelope is a message with what its wrapper says about the sender.
+type Envelope struct {
+	// From is the address that the model can reply to.
+	From, Name, Body string
+}
+
+var (
+	anyTag    = regexp.MustCompile(`(?i)<(\s*/?\s*cross-session-message)`)
+	opening   = regexp.MustCompile(`^<((?:cross|desktop)-session-message)((?: [a-z-]+="[^"]*")*)>\n?`)
+	attribute = regexp.MustCompile(` ([a-z-]+)="([^"]*)"`)
+)
+
+// String wraps the body, in which no tag can then end the wrapper or open another.
+func (e Envelope) String() string {
+	return `<cross-session-message from="` + html.EscapeString(e.From) + `" from-name="` + html.EscapeString(e.Name) + "\">\n" +
+		anyTag.ReplaceAllString(e.Body, `<\$1`) + "\n</cross-session-message>"
+}
+
+// Open reads a text that begins with a wrapper. Any other text is all body.
+func Open(text string) (e Envelope, wrapped bool) {
+	if !strings.HasPrefix(text, "<") {
+		return Envelope{Body: text}, false
+	}
+	head := opening.FindStringSubmatch(text)
+	if head == nil {
+		return Envelope{Body: text}, false
+	}
+	end := strings.LastIndex(text, "</"+head[1]+">")
+	if end < len(head[0]) {
+		return Envelope{Body: text}, false
+	}
+	e.Body = strings.TrimSuffix(text[len(head[0]):end], "\n")
+	for _, pair := range attribute.FindAllStringSubmatch(head[2], -1) {
+		switch value := strings.Clone(html.UnescapeString(pair[2])); pair[1] {
+		case "from":
+			e.From = value
+		case "from-name", "name":
+			e.Name = value
+		case "encoded":
+			e.Body = html.UnescapeString(e.Body)
+		}
+	}
+	return e, true
+}
+
+// The client puts a line before a peer's message, and a paragraph after it.
+const (
+	leadIn  = "Another Claude session sent a message"
+	trailer = "\n\nThis came from another Claude session"
+)
+
+// Unframe reads a peer's message as a prompt has it.
+func Unframe(text string) (e Envelope, wrapped bool) {
+	for strings.HasPrefix(text, "<system-reminder>") {
+		_, rest, closed := strings.Cut(text, "</system-reminder>")
+		if !closed {
+			break
+		}
+		text = strings.TrimSpace(rest)
+	}
+	first, rest, _ := strings.Cut(text, "\n")
+	if _, tagged := Open(rest); strings.HasPrefix(first, leadIn) || tagged && !strings.HasPrefix(first, "<") {
+		text = rest
+	}
+	if end := strings.LastIndex(text, trailer); end >= 0 && !strings.Contains(text[end:], "-session-message>") {
+		text = text[:end]
+	}
+	return Open(text)
+}
+
+// BusMark is in the name of every inbox that ccbus listens on.
+const BusMark = "ccbus-"
+
+// IsBus reports whether an address is that of an inbox of ccbus.
+func IsBus(address string) bool {
+	return strings.Contains(address[strings.LastIndexAny(address, `/\`)+1:], BusMark)
+}

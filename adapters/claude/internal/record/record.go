@@ -1,0 +1,287 @@
+// Package record reads the lines of a Claude Code transcript. Most of their bytes
+// are tool output that nobody needs, so it finds where the fields of interest
+// are, in one pass with no allocation, and decodes each only when asked.
+package record
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Record is one line. Its values are valid for as long as the line is.
+type Record struct {
+	Type, Subtype              Value
+	UUID, Parent, PromptID     Value
+	SessionID, Timestamp       Value
+	Sidechain, ForkedFrom      Value
+	Cwd, Branch                Value
+	Version, Entrypoint        Value
+	Effort, PermissionMode     Value
+	Meta, Summary, Companion   Value
+	Origin, TurnOrigin         Value
+	TurnPosition               Value
+	Operation, Content, Reason Value // of a queue operation; Content also of a notice
+	Prevented, PendingAgents   Value
+	Aborted                    Value
+	Title, Name, Relocated     Value // of bookkeeping
+
+	Message    Message
+	Fault      Fault
+	Attachment Attachment
+	Result     Result
+}
+
+// Message is what a user or assistant record says.
+type Message struct {
+	Model, StopReason Value
+	// Blocks holds plain string content as one text block.
+	Blocks []Block
+}
+
+// Block is one part of a message.
+type Block struct {
+	Type, Text      Value
+	ID, Name, Input Value // of a tool call
+	CallID, Content Value // of a tool's result
+}
+
+// Fault is what an assistant record says about an API error.
+type Fault struct {
+	Flag, Code, Cause, Status Value
+	Transient, Incurable      Value
+	Quota, Params             Value
+}
+
+// Attachment is context that the client added to a turn.
+type Attachment struct {
+	Type, Prompt, Origin, SourceUUID, Mode Value
+}
+
+// Result is the client's own account of what a tool did.
+type Result struct {
+	TaskID, AgentID, Async, MessageID, Success Value
+}
+
+// Parse replaces r with the record on a line, and reports whether the line is a
+// whole JSON object.
+func (r *Record) Parse(line []byte) bool {
+	*r = Record{Message: Message{Blocks: r.Message.Blocks[:0]}}
+	s := scanner{data: line}
+	if s.peek() != '{' {
+		return false
+	}
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "message":
+			r.Message.scan(&s)
+		case "attachment":
+			r.Attachment.scan(&s)
+		case "toolUseResult":
+			r.Result.scan(&s)
+		default:
+			s.into(r.field(key))
+		}
+	})
+	s.peek()
+	return !s.broken && s.pos == len(line)
+}
+
+// Salvage finds the whole record that a writer appended to a cut one, with no
+// newline in between. It returns where in the line that starts, or -1.
+func (r *Record) Salvage(line []byte) int {
+	for _, opening := range []string{`{"parentUuid":`, `{"type":"queue-operation"`} {
+		if at := bytes.LastIndex(line, []byte(opening)); at > 0 && r.Parse(line[at:]) {
+			return at
+		}
+	}
+	return -1
+}
+
+// Prose returns the message's text blocks, a line each.
+func (m *Message) Prose() string { return prose(m.Blocks) }
+
+func prose(blocks []Block) string {
+	var texts []string
+	for i := range blocks {
+		if blocks[i].Type.Is("text") {
+			texts = append(texts, blocks[i].Text.Text())
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+func (s *scanner) into(field *Value) {
+	if value := s.value(); field != nil {
+		*field = value
+	}
+}
+
+func (r *Record) field(key []byte) *Value {
+	switch string(key) {
+	case "type":
+		return &r.Type
+	case "subtype":
+		return &r.Subtype
+	case "uuid":
+		return &r.UUID
+	case "parentUuid":
+		return &r.Parent
+	case "promptId":
+		return &r.PromptID
+	case "sessionId":
+		return &r.SessionID
+	case "timestamp":
+		return &r.Timestamp
+	case "isSidechain":
+		return &r.Sidechain
+	case "forkedFrom":
+		return &r.ForkedFrom
+	case "cwd":
+		return &r.Cwd
+	case "gitBranch":
+		return &r.Branch
+	case "version":
+		return &r.Version
+	case "entrypoint":
+		return &r.Entrypoint
+	case "effort":
+		return &r.Effort
+	case "permissionMode":
+		return &r.PermissionMode
+	case "isMeta":
+		return &r.Meta
+	case "isCompactSummary":
+		return &r.Summary
+	case "turnCompanion":
+		return &r.Companion
+	case "origin":
+		return &r.Origin
+	case "turnOrigin":
+		return &r.TurnOrigin
+	case "turnPosition":
+		return &r.TurnPosition
+	case "operation":
+		return &r.Operation
+	case "content":
+		return &r.Content
+	case "reason":
+		return &r.Reason
+	case "preventContinuation":
+		return &r.Prevented
+	case "pendingBackgroundAgentCount":
+		return &r.PendingAgents
+	case "isAbortedMidStream":
+		return &r.Aborted
+	case "customTitle", "aiTitle", "summary":
+		return &r.Title
+	case "agentName":
+		return &r.Name
+	case "relocatedCwd":
+		return &r.Relocated
+	case "isApiErrorMessage":
+		return &r.Fault.Flag
+	case "error":
+		return &r.Fault.Code
+	case "apiError":
+		return &r.Fault.Cause
+	case "apiErrorStatus":
+		return &r.Fault.Status
+	case "apiErrorIsTransient":
+		return &r.Fault.Transient
+	case "resendCannotCure":
+		return &r.Fault.Incurable
+	case "quotaLimits":
+		return &r.Fault.Quota
+	case "apiErrorParams":
+		return &r.Fault.Params
+	}
+	return nil
+}
+
+func (m *Message) scan(s *scanner) {
+	*m = Message{Blocks: m.Blocks[:0]}
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "model":
+			m.Model = s.value()
+		case "stop_reason":
+			m.StopReason = s.value()
+		case "content":
+			m.Blocks = s.blocks(m.Blocks[:0])
+		default:
+			s.value()
+		}
+	})
+}
+
+var textType = Value(`"text"`)
+
+func (s *scanner) blocks(list []Block) []Block {
+	if s.peek() == '"' {
+		return append(list, Block{Type: textType, Text: s.value()})
+	}
+	s.array(func() {
+		var b Block
+		s.object(func(key []byte) { s.into(b.field(key)) })
+		if b.Type != nil {
+			list = append(list, b)
+		}
+	})
+	return list
+}
+
+func (b *Block) field(key []byte) *Value {
+	switch string(key) {
+	case "type":
+		return &b.Type
+	case "text":
+		return &b.Text
+	case "id":
+		return &b.ID
+	case "name":
+		return &b.Name
+	case "input":
+		return &b.Input
+	case "tool_use_id":
+		return &b.CallID
+	case "content":
+		return &b.Content
+	}
+	return nil
+}
+
+func (a *Attachment) scan(s *scanner) {
+	*a = Attachment{}
+	s.object(func(key []byte) {
+		switch value := s.value(); string(key) {
+		case "type":
+			a.Type = value
+		case "prompt":
+			a.Prompt = value
+		case "origin":
+			a.Origin = value
+		case "source_uuid":
+			a.SourceUUID = value
+		case "commandMode":
+			a.Mode = value
+		}
+	})
+}
+
+func (r *Result) scan(s *scanner) {
+	*r = Result{}
+	s.object(func(key []byte) {
+		switch value := s.value(); string(key) {
+		case "backgroundTaskId":
+			r.TaskID = value
+		case "agentId":
+			r.AgentID = value
+		case "isAsync":
+			r.Async = value
+		case "msg_id":
+			r.MessageID = value
+		case "success":
+			r.Success = value
+		}
+	})
+}

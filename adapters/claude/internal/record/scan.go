@@ -1,0 +1,186 @@
+package record
+
+import (
+	"bytes"
+	"strings"
+)
+
+// maxDepth bounds the recursion. It is the standard parser's limit.
+const maxDepth = 10000
+
+// scanner walks JSON without decoding it. It checks the grammar between strings,
+// which is what a cut line breaks, but not the bytes inside them.
+type scanner struct {
+	data   []byte
+	pos    int
+	depth  int
+	broken bool
+}
+
+func (s *scanner) fail() { s.broken, s.pos = true, len(s.data) }
+
+// peek returns the next byte that is not space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.pos < len(s.data); s.pos++ {
+		if c := s.data[s.pos]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) take(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+// value passes over the next value and returns it.
+func (s *scanner) value() Value {
+	c := s.peek()
+	start := s.pos
+	switch c {
+	case '"':
+		s.text()
+	case '{':
+		s.object(nil)
+	case '[':
+		s.array(func() { s.value() })
+	case 't':
+		s.literal("true")
+	case 'f':
+		s.literal("false")
+	case 'n':
+		s.literal("null")
+	default:
+		s.number()
+	}
+	if s.broken {
+		return nil
+	}
+	return s.data[start:s.pos]
+}
+
+// object calls field for each key, with the scanner before its value, which
+// field must consume. A nil field skips them. Any other value is passed over.
+func (s *scanner) object(field func(key []byte)) {
+	if !s.enter('{', '}') {
+		return
+	}
+	for more := true; more; more = s.next('}') {
+		if s.peek() != '"' {
+			s.fail()
+			return
+		}
+		key := s.value()
+		switch {
+		case !s.take(':'):
+			s.fail()
+		case field == nil:
+			s.value()
+		default:
+			field(key.bytes())
+		}
+	}
+}
+
+// array calls element before each one, which element must consume. Any other
+// value is passed over.
+func (s *scanner) array(element func()) {
+	if !s.enter('[', ']') {
+		return
+	}
+	for more := true; more; more = s.next(']') {
+		element()
+	}
+}
+
+// enter reports whether a container with something in it begins.
+func (s *scanner) enter(opening, closing byte) bool {
+	switch {
+	case !s.take(opening):
+		s.value()
+	case s.depth == maxDepth:
+		s.fail()
+	case !s.take(closing):
+		s.depth++
+		return true
+	}
+	return false
+}
+
+// next reports whether the container goes on.
+func (s *scanner) next(closing byte) bool {
+	if s.take(',') {
+		return true
+	}
+	if !s.take(closing) {
+		s.fail()
+	}
+	s.depth--
+	return false
+}
+
+// text jumps from quote to quote, until one has an even number of backslashes before it.
+func (s *scanner) text() {
+	data, at := s.data, s.pos
+	for {
+		n := bytes.IndexByte(data[at+1:], '"')
+		if n < 0 {
+			s.fail()
+			return
+		}
+		at += 1 + n
+		before := at - 1
+		for data[before] == '\\' {
+			before--
+		}
+		if (at-before)%2 == 1 {
+			s.pos = at + 1
+			return
+		}
+	}
+}
+
+func (s *scanner) literal(word string) {
+	end := s.pos + len(word)
+	if end > len(s.data) || string(s.data[s.pos:end]) != word {
+		s.fail()
+		return
+	}
+	s.pos = end
+}
+
+func (s *scanner) number() {
+	s.oneOf("-")
+	if !s.oneOf("0") {
+		s.digits()
+	}
+	if s.oneOf(".") {
+		s.digits()
+	}
+	if s.oneOf("eE") {
+		s.oneOf("+-")
+		s.digits()
+	}
+}
+
+func (s *scanner) oneOf(set string) bool {
+	if s.pos == len(s.data) || strings.IndexByte(set, s.data[s.pos]) < 0 {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+func (s *scanner) digits() {
+	start := s.pos
+	for s.pos < len(s.data) && s.data[s.pos]-'0' <= 9 {
+		s.pos++
+	}
+	if s.pos == start {
+		s.fail()
+	}
+}

@@ -1,0 +1,82 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+// lead follows the first turns of a file. A fork begins with another session's
+// history, which shows only afterwards: its prompts all carry the id of the fork's
+// own first prompt, or in old clients its records carry the other session's id.
+type lead struct {
+	open bool
+	// copying: one copy has been found, so more may follow.
+	copying bool
+	prompt  string
+	foreign bool
+}
+
+// FromStart says that this read begins a file that has never been read.
+func (t *Tracker) FromStart() { t.lead.open = true }
+
+// Undecided reports whether the events so far may still turn out to be a fork's copies.
+func (t *Tracker) Undecided() bool { return t.lead.open && t.lead.copying }
+
+// Replaced says that the file is read again from its start.
+func (t *Tracker) Replaced() { t.Reread = t.Newest }
+
+// isCopy reports whether a record only repeats history.
+func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
+	if r.ForkedFrom.Present() {
+		return true
+	}
+	suspect := stamp <= t.Latest || r.Subtype.Is("compact_boundary")
+	if r.UUID.IsText() && t.World.Repeats(r.UUID, t.offset, suspect) {
+		return true
+	}
+	if t.Reread != 0 && stamp <= t.Reread {
+		if t.Turn != nil && r.Type.Is("assistant") && hasText(r) {
+			t.Turn.ReplyAt = t.offset
+		}
+		return true
+	}
+	t.Reread = 0
+	if t.lead.open && r.UUID.IsText() {
+		t.followLead(r)
+	}
+	return false
+}
+
+func (t *Tracker) followLead(r *record.Record) {
+	l := &t.lead
+	if r.SessionID.IsText() {
+		foreign := !r.SessionID.Is(string(t.Session))
+		if l.foreign && !foreign {
+			t.retract()
+			l.prompt = ""
+		}
+		l.foreign = foreign
+	}
+	switch {
+	case !r.TurnOrigin.Present() || r.Summary.True() || !r.PromptID.IsText():
+	case l.prompt == "":
+		l.prompt = r.PromptID.Text()
+	case r.PromptID.Is(l.prompt):
+		l.copying = true
+		t.retract()
+	case !l.foreign:
+		l.open = false
+	}
+}
+
+// retract takes back all that the copies gave. The queue is the fork's own.
+func (t *Tracker) retract() {
+	t.Events = slices.DeleteFunc(t.Events, func(e events.Event) bool {
+		q, isQueued := e.(events.InputQueued)
+		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Input.ID == q.Input.ID })
+	})
+	t.Turn, t.Early, t.Holds, t.Tasks, t.Sends, t.Command, t.ReplyTo = nil, nil, nil, nil, nil, nil, nil
+	t.Limited, t.Owed, t.Cleared, t.Facts.CreatedAt = false, false, 0, 0
+}

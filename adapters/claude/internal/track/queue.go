@@ -1,0 +1,171 @@
+package track
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+const endedFirst = "the session ended before a turn took the message"
+
+// stampSlack is how far apart the client may stamp two records of one happening.
+const stampSlack = 2 * time.Second
+
+// queued is an input in the client's queue.
+type queued struct {
+	Input events.Input `msgpack:"i"`
+	// Absorbed: it was removed into the running turn, which old clients record no further.
+	Absorbed bool `msgpack:"a,omitempty"`
+}
+
+// brief is what is kept of an input to report it again.
+func brief(in events.Input) events.Input {
+	in.Preview, in.From, in.Was = "", events.Party{}, ""
+	return in
+}
+
+// same reports whether two records may be of one input.
+func same(a, b events.Input) bool {
+	if a.Attempt > 0 || b.Attempt > 0 {
+		return a.ID == b.ID && a.Attempt == b.Attempt
+	}
+	return a.Digest == b.Digest
+}
+
+func (t *Tracker) findQueued(in events.Input) int {
+	return slices.IndexFunc(t.Queue, func(q queued) bool { return same(q.Input, in) && q.Input.At <= t.at.Add(stampSlack) })
+}
+
+func (t *Tracker) queueOperation(r *record.Record) {
+	switch text := r.Content.Prose(); {
+	case r.Operation.Is("enqueue"):
+		t.enqueue(text)
+	case r.Operation.Is("popAll"):
+		t.takeBack(text)
+	case r.Operation.Is("remove") && (!r.Reason.Present() || r.Reason.Is("absorbed_mid_turn")):
+		in := Describe(text)
+		if i := slices.IndexFunc(t.Queue, func(q queued) bool { return !q.Absorbed && (text == "" || same(q.Input, in)) }); i >= 0 {
+			t.Queue[i].Absorbed = true
+		}
+	default:
+		t.Dequeued++
+	}
+}
+
+var slashCommand = regexp.MustCompile(`^/[\w:-]+(\s|$)`)
+
+func (t *Tracker) enqueue(text string) {
+	in := Describe(text)
+	if i := slices.IndexFunc(t.Early, func(early events.Input) bool { return same(early, in) && t.at < early.At }); i >= 0 {
+		t.Early = slices.Delete(t.Early, i, i+1)
+		t.Dequeued--
+		return
+	}
+	if slashCommand.MatchString(text) {
+		in.Source = events.FromClient
+	}
+	if in.Source == events.FromClient {
+		in.Preview = ""
+	}
+	if held, ok := t.release(in); ok {
+		in.ID, in.Source = held.ID, held.Source
+	}
+	for twins := 0; in.ID == ""; twins++ {
+		if id := t.derivedID(in, twins); !slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Input.ID == id }) {
+			in.ID = id
+		}
+	}
+	in.At, in.Offset = t.at, t.offset
+	t.Queue = append(t.Queue, queued{Input: brief(in)})
+	t.emit(events.InputQueued{Input: in})
+}
+
+// unqueue takes an input out of the queue, and returns when it had joined it, or zero.
+func (t *Tracker) unqueue(in *events.Input) events.Time {
+	i := t.findQueued(*in)
+	if i < 0 {
+		return 0
+	}
+	q := t.Queue[i]
+	t.Queue = slices.Delete(t.Queue, i, i+1)
+	if !q.Absorbed {
+		t.Dequeued--
+	}
+	if in.ID == "" {
+		in.ID = q.Input.ID
+	} else if in.ID != q.Input.ID {
+		in.Was = q.Input.ID
+	}
+	return q.Input.At
+}
+
+// takeBack follows a person pulling typed text back into the editor.
+func (t *Tracker) takeBack(text string) {
+	const cause = "it was taken back into the editor"
+	i := t.findQueued(Describe(text))
+	if i < 0 {
+		t.loseQueued(func(q queued) bool { return text == "" && q.Input.Source == events.FromUser }, events.ReasonInterrupted, cause)
+		return
+	}
+	t.lose(t.Queue[i].Input, events.ReasonInterrupted, cause)
+	t.Queue = slices.Delete(t.Queue, i, i+1)
+}
+
+func (t *Tracker) lose(in events.Input, reason events.Reason, cause string) {
+	in.At = max(in.At, t.Newest)
+	t.emit(events.InputLost{Input: in, Reason: reason, Detail: cause})
+}
+
+func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause string) {
+	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {
+		if !lost(q) {
+			return false
+		}
+		t.lose(q.Input, reason, cause)
+		return true
+	})
+	t.Dequeued = min(t.Dequeued, len(t.Queue))
+}
+
+// loseDequeued gives up, with the session at rest, what left the queue for no turn.
+func (t *Tracker) loseDequeued() {
+	for _, commandsOnly := range []bool{true, false} {
+		t.loseQueued(func(q queued) bool {
+			if q.Absorbed {
+				return true
+			}
+			if t.Dequeued <= 0 || commandsOnly && q.Input.Source != events.FromClient {
+				return false
+			}
+			t.Dequeued--
+			return true
+		}, events.ReasonDropped, "it left the session's queue, and no turn took it")
+	}
+	t.Dequeued = 0
+}
+
+// absorb follows an input joining the running turn.
+func (t *Tracker) absorb(r *record.Record) {
+	t.moved()
+	in := t.input(r)
+	t.unqueue(&in)
+	if t.Turn == nil {
+		t.start(r, false)
+	}
+	t.take(in)
+	// What the model said before it saw this input is no answer to it.
+	t.Turn.Verdict, t.Turn.Output, t.Turn.ReplyAt = undecided, false, 0
+}
+
+// takeAbsorbed follows the model speaking, which shows that it has what was removed into its turn.
+func (t *Tracker) takeAbsorbed() {
+	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {
+		if q.Absorbed {
+			t.take(q.Input)
+		}
+		return q.Absorbed
+	})
+}

@@ -1,0 +1,127 @@
+package track
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// Status is what the registry says that a process is doing.
+type Status string
+
+// The statuses. A client may give none.
+const (
+	Idle    Status = "idle"
+	Shell   Status = "shell"
+	Busy    Status = "busy"
+	Waiting Status = "waiting"
+)
+
+// AtRest reports whether the status rules out an open turn.
+func (s Status) AtRest() bool { return s == Idle || s == Shell }
+
+// The registry says idle up to 260 ms before the transcript is flushed. The weaker
+// the evidence, the longer both must have been still.
+const (
+	// Still is enough when the records already say how the turn ended.
+	Still = 600 * time.Millisecond
+	// stillLonger is for a turn that just stops, or that a busy process may go on with.
+	stillLonger = 1500 * time.Millisecond
+	// stillLongest is for giving up on mail, which cannot be taken back.
+	stillLongest = 5 * time.Second
+	// hookLimit is the longest that a Stop hook runs by default.
+	hookLimit = 10 * time.Minute
+)
+
+// Settle ends what the records have left open, given the status and the time since
+// which the files have been still. It returns when to ask again, or zero.
+func (t *Tracker) Settle(status Status, since, now events.Time) (again events.Time) {
+	passed := func(at events.Time) bool {
+		if at > now && (again == 0 || at < again) {
+			again = at
+		}
+		return at <= now
+	}
+	if at := t.turnSettles(status, since); at != 0 && passed(at) {
+		t.end(false)
+	}
+	if t.Turn != nil || !status.AtRest() {
+		return again
+	}
+	if len(t.Tasks) > 0 && status == Idle && passed(since.Add(Still)) {
+		t.Tasks = nil
+	}
+	left := t.Dequeued > 0 || slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Absorbed })
+	if left && len(t.Queue) > 0 && passed(since.Add(stillLongest)) {
+		t.loseDequeued()
+	}
+	if len(t.Queue) == 0 {
+		t.Dequeued = 0
+	}
+	if slices.ContainsFunc(t.Holds, t.endedUnseen) && passed(since.Add(stillLongest)) {
+		t.loseEndedHolds(now)
+	}
+	return again
+}
+
+// turnSettles returns when the open turn is over if nothing changes, or zero.
+func (t *Tracker) turnSettles(status Status, since events.Time) events.Time {
+	open := t.Turn
+	switch {
+	case open == nil:
+		return 0
+	case open.Verdict == failed && status == Busy:
+		return since.Add(stillLonger)
+	case open.Verdict == failed, open.Verdict != undecided && status.AtRest():
+		return since.Add(Still)
+	case status.AtRest() && open.Mail:
+		return since.Add(stillLongest)
+	case status.AtRest(), open.Verdict == stopped && (status != Busy || t.Delegating()):
+		return since.Add(stillLonger)
+	case open.Verdict == replied && (status == "" || status == Busy && t.Delegating()):
+		// Nothing says whether a Stop hook is running.
+		return max(since.Add(Still), open.End.At.Add(hookLimit))
+	}
+	return 0
+}
+
+// Wait describes what a waiting process wants, given the registry's words for it.
+func (t *Tracker) Wait(words string) events.Wait {
+	held := slices.IndexFunc(t.Holds, func(h hold) bool { return h.Dialog })
+	limited := t.Limited || t.Turn != nil && t.Turn.End.Outcome == events.UsageLimited
+	switch {
+	case words == "permission prompt" && held >= 0:
+		return events.Wait{Kind: events.WaitHeldMessage, Preview: t.Holds[held].Input.Preview}
+	case words == "permission prompt", words == "sandbox request", words == "worker request":
+		return events.Wait{Kind: events.WaitPermission, Preview: t.openCall()}
+	case words == "input needed":
+		return events.Wait{Kind: events.WaitQuestion, Preview: t.openCall()}
+	case limited:
+		return events.Wait{Kind: events.WaitLimitMenu}
+	}
+	return events.Wait{Kind: events.WaitDialog}
+}
+
+// openCall previews the tool call that the turn is at.
+func (t *Tracker) openCall() string {
+	if t.Turn == nil || t.Turn.CallAt == 0 {
+		return ""
+	}
+	r := t.World.Record(t.Turn.CallAt)
+	if r == nil {
+		return ""
+	}
+	for _, b := range slices.Backward(r.Message.Blocks) {
+		if !b.Type.Is("tool_use") {
+			continue
+		}
+		if question := b.Input.Get("questions").First().Get("question").Text(); question != "" {
+			return events.Preview(question)
+		}
+		about := cmp.Or(b.Input.Get("command").Text(), b.Input.Get("file_path").Text(), b.Input.Get("url").Text())
+		return events.Preview(b.Name.Text() + " " + about)
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package track
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+// maxTasks bounds a list from which an old client never strikes anything.
+const maxTasks = 32
+
+// task is background work whose end will wake the session.
+type task struct {
+	ID    string `msgpack:"id,omitempty"`
+	Agent bool   `msgpack:"a,omitempty"`
+}
+
+// send is a call of a messaging tool that has no result yet.
+type send struct {
+	Call  string       `msgpack:"c"`
+	To    string       `msgpack:"to"`
+	Input events.Input `msgpack:"i"`
+}
+
+// toolCalls follows the calls in a message, and reports whether it has any.
+func (t *Tracker) toolCalls(r *record.Record) (found bool) {
+	for i := range r.Message.Blocks {
+		b := &r.Message.Blocks[i]
+		if !b.Type.Is("tool_use") {
+			continue
+		}
+		found, t.Turn.CallAt = true, t.offset
+		switch {
+		case b.Name.Is("SendMessage"), b.Name.Is("mcp__ccd_session_mgmt__send_message"):
+			in := plainInput(envelope.Envelope{Body: b.Input.Get("message").Text()})
+			in.At, in.Offset = t.at, t.offset
+			if to := cmp.Or(b.Input.Get("to").Text(), b.Input.Get("session_id").Text()); in.Preview != "" && len(t.Sends) < maxTasks {
+				t.Sends = append(t.Sends, send{b.ID.Text(), events.Preview(to), in})
+			}
+		case b.Name.Is("TaskStop"), b.Name.Is("KillShell"):
+			t.finishTask(cmp.Or(b.Input.Get("task_id").Text(), b.Input.Get("shell_id").Text()))
+		}
+	}
+	return found
+}
+
+func (t *Tracker) toolResult(r *record.Record) {
+	t.moved()
+	if open := t.Turn; open != nil && (open.Verdict == replied || open.Verdict == spoke) {
+		t.judge(undecided, events.TurnEnded{})
+	}
+	switch result := &r.Result; {
+	case result.TaskID.IsText():
+		t.addTask(task{ID: events.Preview(result.TaskID.Text())})
+	case result.Async.True():
+		t.addTask(task{ID: events.Preview(result.AgentID.Text()), Agent: true})
+	}
+	for i := range r.Message.Blocks {
+		b := &r.Message.Blocks[i]
+		if i := slices.IndexFunc(t.Sends, func(s send) bool { return b.CallID.Is(s.Call) }); i >= 0 {
+			t.sent(t.Sends[i], &r.Result, b.Content.Prose())
+			t.Sends = slices.Delete(t.Sends, i, i+1)
+		}
+	}
+}
+
+// sent follows the result of a messaging tool. The desktop app's gives only words.
+func (t *Tracker) sent(s send, result *record.Result, words string) {
+	in := s.Input
+	switch in.ID = events.MessageID(result.MessageID.Text()); {
+	case result.Success.True() && events.SubjectSafe(in.ID):
+	case hasAnyPrefix(words, "Message sent to session", "Message queued for session"):
+		in.ID = events.DeriveID(string(t.Session), s.Call)
+	default:
+		return
+	}
+	if to := t.World.Session(s.To, t.at); to != "" {
+		// A permission prompt can come between the call and the send.
+		in.At = t.at
+		t.emit(events.PeerSent{Input: in, To: to})
+	}
+}
+
+func (t *Tracker) addTask(k task) { t.Tasks = append(t.Tasks[max(len(t.Tasks)+1-maxTasks, 0):], k) }
+
+func (t *Tracker) finishTask(id string) {
+	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.ID == id })
+}
+
+var taskID = regexp.MustCompile(`<task-id>([^<]*)</task-id>`)
+
+// finishTasks strikes off the work that a wake-up reports on.
+func (t *Tracker) finishTasks(notice string) {
+	if strings.HasPrefix(notice, taskNotice) {
+		for _, match := range taskID.FindAllStringSubmatch(notice, -1) {
+			t.finishTask(match[1])
+		}
+	}
+}
+
+// countAgents takes the client's own count of subagents, for those that no result has shown.
+func (t *Tracker) countAgents(pending int64) {
+	if t.finishTask(""); pending > 0 && !t.Delegating() {
+		t.addTask(task{Agent: true})
+	}
+}
+
+// Delegating reports whether a background subagent is at work.
+func (s *State) Delegating() bool {
+	return slices.ContainsFunc(s.Tasks, func(k task) bool { return k.Agent })
+}

@@ -1,0 +1,44 @@
+package claude
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+var worktree = regexp.MustCompile(`^.*[/\\]\.claude[/\\]worktrees[/\\]([^/\\]+)`)
+
+// profile joins what the registry, the transcript and the desktop app's card say.
+func (o *observation) profile() events.Profile {
+	c := &o.cursor
+	var e entry
+	if all := slices.Concat(o.hosts, o.ended); len(all) > 0 {
+		e = all[0].entry
+	}
+	k := cmp.Or(o.card, &card{})
+	f := &c.Track.Facts
+	c.Name, c.Alias = cmp.Or(events.Preview(e.Name), c.Name), cmp.Or(events.Preview(e.HostSession), c.Alias)
+	// The registry outlives neither the process nor /clear, so what it said is kept.
+	f.Cwd, f.Version, f.Entrypoint = cmp.Or(e.Cwd, f.Cwd), cmp.Or(f.Version, e.Version), cmp.Or(f.Entrypoint, e.Entrypoint)
+	c.Began = cmp.Or(c.Began, e.StartedAt)
+	p := events.Profile{
+		Name: cmp.Or(c.Name, f.Name), Title: cmp.Or(events.Preview(k.Title), f.Title),
+		Entrypoint: cmp.Or(e.Entrypoint, f.Entrypoint), Version: cmp.Or(e.Version, f.Version),
+		Model: cmp.Or(f.Model, k.Model), Effort: cmp.Or(f.Effort, k.Effort),
+		Cwd: cmp.Or(f.Cwd, k.Cwd), OriginCwd: cmp.Or(k.OriginCwd, f.FirstCwd, f.Cwd),
+		Branch: f.Branch, SourceBranch: k.SourceBranch, WorktreePath: k.WorktreePath, WorktreeName: k.WorktreeName,
+		CreatedAt: cmp.Or(k.CreatedAt, f.CreatedAt, c.Began), Archived: k.Archived, Remote: k.remote(),
+	}
+	if p.Branch == "" || p.Branch == "HEAD" {
+		p.Branch = k.Branch
+	}
+	if match := worktree.FindStringSubmatch(p.Cwd); match != nil && p.WorktreePath == "" {
+		p.WorktreePath, p.WorktreeName = match[0], match[1]
+	}
+	if alias := cmp.Or(k.ID, c.Alias); alias != "" {
+		p.Aliases = []string{alias}
+	}
+	return p
+}

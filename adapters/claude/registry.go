@@ -1,0 +1,292 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/events"
+)
+
+// entry is what a process says of itself in <config>/sessions/<pid>.json. The
+// fields with a msgpack key are kept in the cursor, since the file can vanish.
+type entry struct {
+	PID        int         `json:"pid" msgpack:"p"`
+	ProcStart  numeral     `json:"procStart" msgpack:"s,omitempty"`
+	PIDDomain  string      `json:"pidDomain" msgpack:"d,omitempty"`
+	StartedAt  events.Time `json:"startedAt" msgpack:"at,omitempty"`
+	Socket     string      `json:"messagingSocketPath" msgpack:"k,omitempty"`
+	Entrypoint string      `json:"entrypoint" msgpack:"e,omitempty"`
+	// Path is the file's.
+	Path   string       `json:"-" msgpack:"f,omitempty"`
+	Status track.Status `json:"status" msgpack:"st,omitempty"`
+
+	Session     events.SessionID `json:"sessionId" msgpack:"-"`
+	HostSession string           `json:"hostSessionId" msgpack:"-"`
+	Kind        string           `json:"kind" msgpack:"-"`
+	Spare       bool             `json:"spare" msgpack:"-"`
+	Cwd         string           `json:"cwd" msgpack:"-"`
+	Version     string           `json:"version" msgpack:"-"`
+	Name        string           `json:"name" msgpack:"-"`
+	WaitingFor  string           `json:"waitingFor" msgpack:"-"`
+	StatusAt    events.Time      `json:"statusUpdatedAt" msgpack:"-"`
+
+	// stamp is the file's when it was read. listed is false once the file has gone.
+	stamp  stamp
+	listed bool
+}
+
+// numeral is a string that some versions write as a number.
+type numeral string
+
+func (n *numeral) UnmarshalJSON(data []byte) error {
+	if data[0] >= '0' && data[0] <= '9' {
+		*n = numeral(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(n))
+}
+
+func (e *entry) process() proc.ID {
+	return proc.ID{PID: e.PID, Start: string(e.ProcStart), Domain: e.PIDDomain}
+}
+
+// configDir is the folder of the account that the process runs under.
+func (e *entry) configDir() string { return filepath.Dir(filepath.Dir(e.Path)) }
+
+// registry is the latest that each process has said. It is safe for concurrent use.
+type registry struct {
+	dirs []string
+	host adapters.Host
+
+	mu      sync.Mutex
+	folders map[string]stamp
+	files   map[string]*registryFile
+	// bySession also holds entries whose file has gone, until they have been observed.
+	bySession map[events.SessionID][]entry
+	// unobserved holds the sessions whose entries have changed.
+	unobserved map[events.SessionID]bool
+}
+
+type registryFile struct {
+	entry
+	// trusted is the stamp at which the file need not be read again.
+	trusted stamp
+	problem error
+}
+
+func (r *registry) open(configDirs []string, host adapters.Host) {
+	r.host, r.folders, r.files = host, map[string]stamp{}, map[string]*registryFile{}
+	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
+	for _, dir := range configDirs {
+		r.dirs = append(r.dirs, filepath.Join(dir, "sessions"))
+	}
+}
+
+// scan reads every file that has changed. Without force, it passes over a folder that has gained and lost none.
+func (r *registry) scan(force bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, dir := range r.dirs {
+		now := stat(dir)
+		if was, known := r.folders[dir]; known && was == now && !force {
+			continue
+		}
+		r.host.Watch(filepath.Dir(dir))
+		r.host.Watch(dir)
+		if delete(r.folders, dir); now.settled() {
+			r.folders[dir] = now
+		}
+		list, _ := os.ReadDir(dir) // A folder that is missing has no entries.
+		present := make(map[string]bool, len(list))
+		for _, item := range list {
+			path := filepath.Join(dir, item.Name())
+			present[path] = true
+			r.read(path)
+		}
+		for path := range r.files {
+			if !present[path] && filepath.Dir(path) == dir {
+				r.read(path)
+			}
+		}
+	}
+}
+
+// reread reads one file if it has changed.
+func (r *registry) reread(path string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.read(path)
+}
+
+var sessionInEntry = regexp.MustCompile(`"sessionId"\s*:\s*"([\w-]+)"`)
+
+func (r *registry) read(path string) {
+	name, isJSON := strings.CutSuffix(filepath.Base(path), ".json")
+	pid, err := strconv.Atoi(name)
+	if err != nil || !isJSON {
+		return
+	}
+	file, now := r.files[path], stat(path)
+	if file == nil {
+		file = &registryFile{}
+	}
+	if now == file.trusted && now != (stamp{}) {
+		return
+	}
+	e := entry{Path: path, stamp: now, listed: true}
+	data, err := readJSON(path, &e)
+	if errors.Is(err, fs.ErrNotExist) {
+		delete(r.files, path)
+		file.listed = false
+		r.index(file.entry)
+		return
+	}
+	if err == nil && !events.SubjectSafe(e.Session) {
+		err = errors.New("it names no session")
+	}
+	if r.files[path], file.problem, file.trusted = file, err, (stamp{}); now.settled() {
+		file.trusted = now
+	}
+	switch match := sessionInEntry.FindSubmatch(data); {
+	case err == nil && (e.Spare || e.Kind == "spare" || strings.HasPrefix(e.Kind, "daemon")):
+		return
+	case err == nil:
+		e.PID = cmp.Or(e.PID, pid)
+	case file.Session == "" && match != nil && events.SubjectSafe(string(match[1])):
+		// Half an entry still shows that the session may have a process.
+		e = entry{PID: pid, Session: events.SessionID(match[1]), Path: path, stamp: now, listed: true}
+	default:
+		// It is being written. What it said before stands.
+		return
+	}
+	if old := file.entry; old.Session != e.Session || old.process() != e.process() {
+		r.unindex(old)
+	}
+	if file.entry != e {
+		file.entry = e
+		r.index(e)
+	}
+}
+
+func (r *registry) index(e entry) {
+	if e.Session != "" {
+		r.unindex(e)
+		r.bySession[e.Session] = append(r.bySession[e.Session], e)
+	}
+}
+
+func (r *registry) unindex(e entry) {
+	if e.Session == "" {
+		return
+	}
+	r.unobserved[e.Session] = true
+	if r.bySession[e.Session] = slices.DeleteFunc(r.bySession[e.Session], func(o entry) bool { return o.Path == e.Path }); len(r.bySession[e.Session]) == 0 {
+		delete(r.bySession, e.Session)
+	}
+}
+
+// changed returns the sessions whose entries have changed since the last call.
+func (r *registry) changed() (ids []events.SessionID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id := range r.unobserved {
+		ids = append(ids, id)
+	}
+	clear(r.unobserved)
+	return ids
+}
+
+// entries returns a session's entries as they are now, and those of the processes
+// in known, which may host another session by now.
+func (r *registry) entries(id events.SessionID, known []entry) []entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range slices.Concat(known, r.bySession[id]) {
+		r.read(e.Path)
+	}
+	list := slices.Clone(r.bySession[id])
+	for _, e := range list {
+		if !e.listed {
+			r.unindex(e)
+		}
+	}
+	delete(r.unobserved, id)
+	for _, e := range known {
+		// An entry that was half written has no start time, and the whole one replaces it.
+		if slices.ContainsFunc(list, func(o entry) bool { return o.process() == e.process() || o.Path == e.Path && e.StartedAt == 0 }) {
+			continue
+		}
+		if file := r.files[e.Path]; file != nil && file.process() == e.process() {
+			e = file.entry
+		} else {
+			e.Session = id
+		}
+		list = append(list, e)
+	}
+	return list
+}
+
+// hostedBy returns the session of a live process, or "".
+func (r *registry) hostedBy(pid int) events.SessionID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, dir := range r.dirs {
+		path := filepath.Join(dir, strconv.Itoa(pid)+".json")
+		r.read(path)
+		if file := r.files[path]; file != nil && proc.Check(file.process()).State == proc.Alive {
+			return file.Session
+		}
+	}
+	return ""
+}
+
+var nameReference = regexp.MustCompile(` \[[0-9a-f]+\]$`)
+
+// find returns the one process, not known to have ended, that goes by a name or an address.
+func (r *registry) find(address string) (found entry, ok bool) {
+	name := nameReference.ReplaceAllString(address, "")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var dead []entry
+	for _, file := range r.files {
+		switch {
+		case name == "" || name != file.Name && name != envelope.Scheme+file.Socket && name != file.HostSession:
+		case proc.Check(file.process()).State == proc.Ended:
+			dead = append(dead, file.entry)
+		case ok && found.Session != file.Session:
+			return entry{}, false
+		default:
+			found, ok = file.entry, true
+		}
+	}
+	// A socket's name is its process's own, even after a kill.
+	if !ok && len(dead) == 1 && strings.HasPrefix(address, envelope.Scheme) {
+		return dead[0], true
+	}
+	return found, ok
+}
+
+func (r *registry) problems() (list []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for path, file := range r.files {
+		if file.problem != nil {
+			list = append(list, fmt.Sprintf("the registry entry %s cannot be read: %v", path, file.problem))
+		}
+	}
+	return list
+}

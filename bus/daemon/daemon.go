@@ -1,0 +1,158 @@
+// Package daemon runs the bus of one user on one machine. The packages below it are
+// its parts: store keeps the log, engine writes and folds it, observer feeds it from
+// the clients' files, courier does what is due, and service and api answer requests.
+//
+// It is not a stable API; use package bus.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/user"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/api"
+	"github.com/ccbus/ccbus/bus/daemon/internal/courier"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/git"
+	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
+	"github.com/ccbus/ccbus/bus/daemon/internal/service"
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+// ErrRunning is the error of a daemon that finds another on its store.
+var ErrRunning = errors.New("a daemon is already running")
+
+// lockPatience allows for a client that holds the lock for an instant, to see whether it is free.
+const lockPatience = time.Second
+
+// Options configure a daemon.
+type Options struct {
+	Paths   paths.Paths
+	Config  config.Config
+	Version string
+	// Env is the environment of the programs that it runs. Default: this process's.
+	Env []string
+	// Logger defaults to none.
+	Logger *slog.Logger
+	// Ready, if set, is called once requests are answered.
+	Ready func(bus.Env)
+}
+
+// Run serves until ctx ends, a client stops it, or the store cannot be written.
+func Run(ctx context.Context, opts Options) error {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	unlock, err := lock(ctx, opts.Paths)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	machine := bus.Machine(opts.Config.Machine)
+	st, err := store.Open(ctx, store.Options{
+		Paths: opts.Paths, Machine: machine, Port: opts.Config.Port, Preferred: retireEndpoint(opts.Paths), Logger: opts.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	eng, err := engine.Open(ctx, st, machine)
+	if err != nil {
+		return err
+	}
+	for _, problem := range eng.Problems() {
+		opts.Logger.Warn("the store is damaged", "problem", problem)
+	}
+	svc := &service.Service{
+		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), TTL: opts.Config.TTL, Logger: opts.Logger,
+		Endpoint: bus.Env{NatsURL: st.URL(), NkeyFile: opts.Paths.UserKey(), Machine: machine},
+	}
+	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
+	svc.Open()
+	err = serve(ctx, opts, svc)
+	svc.Close()
+	svc.Observer.Close()
+	if err == nil {
+		// Neither is needed for the next start to be right, so a full disk does not fail a stop.
+		if err := errors.Join(st.Views.Flush(), eng.Checkpoint(1)); err != nil {
+			opts.Logger.Warn("cannot write a last checkpoint", "cause", err)
+		}
+	}
+	return err
+}
+
+// serve runs the daemon's chores, and returns when all have ended.
+func serve(ctx context.Context, opts Options, svc *service.Service) error {
+	ctx, stop := context.WithCancel(ctx)
+	chores, end := context.WithCancelCause(context.Background())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer end(nil)
+	defer stop()
+	carrier := &courier.Courier{Engine: svc.Engine, Observer: svc.Observer, Logger: opts.Logger}
+	if opts.Config.AdoptPeerMessages {
+		carrier.Adopt = svc.Adopt
+	}
+	running.Go(func() { svc.Observer.Run(chores) })
+	running.Go(func() { carrier.Run(chores) })
+	running.Go(func() { svc.Engine.Keep(chores, opts.Config.Retention, opts.Logger) })
+	running.Go(func() {
+		if err := svc.Store.Views.Run(chores); err != nil {
+			end(fmt.Errorf("the views cannot be written: %w", err))
+		}
+	})
+	requests, err := api.Serve(svc, stop)
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
+	if err := publishEndpoint(opts.Paths, svc.Endpoint, opts.Version); err != nil {
+		return err
+	}
+	opts.Logger.Info("serving", "machine", svc.Endpoint.Machine, "url", svc.Endpoint.NatsURL, "version", opts.Version, "pid", os.Getpid())
+	if opts.Ready != nil {
+		opts.Ready(svc.Endpoint)
+	}
+	select {
+	case <-ctx.Done():
+		opts.Logger.Info("stopping")
+		return nil
+	case <-chores.Done():
+		return context.Cause(chores)
+	case <-svc.Engine.Failed():
+		return svc.Engine.Commit(nil)
+	}
+}
+
+// lock takes the lock that the system lets go of however the process ends.
+func lock(ctx context.Context, p paths.Paths) (unlock func(), err error) {
+	if err := p.Ensure(); err != nil {
+		return nil, err
+	}
+	patience, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	file := flock.New(p.Lock())
+	switch _, err := file.TryLockContext(patience, 2*time.Millisecond); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("%w on %s", ErrRunning, p.State)
+	case err != nil:
+		return nil, fmt.Errorf("lock %s: %w", p.Lock(), err)
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+func userName() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "user"
+}

@@ -1,0 +1,87 @@
+// Package daemontest runs a real daemon inside a test, on a sandbox and nothing else.
+//
+// It is not a stable API.
+package daemontest
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
+	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+// Daemon is stopped when its test ends. Call its methods from one goroutine.
+type Daemon struct {
+	// Client reconnects after a Restart, and never starts a daemon.
+	Client *bus.Client
+	Env    bus.Env
+	// Options are those of the next Restart.
+	Options daemon.Options
+
+	t    testing.TB
+	stop func()
+}
+
+// Start runs a daemon on the machine "here", which looks for clients in box alone.
+func Start(t testing.TB, box *sandbox.Sandbox, tweak ...func(*config.Config)) *Daemon {
+	t.Helper()
+	client := func(name string) config.Client {
+		return config.Client{Dirs: []string{box.Path("." + name)}, Command: box.Path("bin", name)}
+	}
+	d := &Daemon{t: t, Options: daemon.Options{
+		Paths: paths.Under(box.BusHome), Version: "v0.0.0-test", Env: box.Env(),
+		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Config: config.Config{
+			Machine: "here", TTL: 8 * 24 * time.Hour, Retention: 30 * 24 * time.Hour,
+			Claude: client("claude"), Copilot: client("copilot"), Codex: client("codex"), DesktopDirs: []string{box.Path(".config", "Claude*")},
+		},
+	}}
+	for _, change := range tweak {
+		change(&d.Options.Config)
+	}
+	t.Cleanup(d.Stop)
+	d.Restart()
+	var err error
+	if d.Client, err = bus.Connect(t.Context(), bus.Options{Home: box.BusHome, NoStart: true}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(d.Client.Close)
+	return d
+}
+
+// Stop ends the daemon, if it runs.
+func (d *Daemon) Stop() {
+	if d.stop != nil {
+		d.stop()
+		d.stop = nil
+	}
+}
+
+// Restart stops the daemon if it runs, and starts it on the same store.
+func (d *Daemon) Restart() {
+	d.t.Helper()
+	d.Stop()
+	ready, ended := make(chan bus.Env, 1), make(chan error, 1)
+	opts := d.Options
+	opts.Ready = func(env bus.Env) { ready <- env }
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() { ended <- daemon.Run(ctx, opts) }()
+	select {
+	case err := <-ended:
+		cancel()
+		d.t.Fatalf("start the daemon: %v", err)
+	case d.Env = <-ready:
+	}
+	d.stop = func() {
+		cancel()
+		if err := <-ended; err != nil {
+			d.t.Errorf("the daemon: %v", err)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+const (
+	// checkpointFrames bounds what a start after a crash has to replay.
+	checkpointFrames = 10_000
+	compactEvery     = 6 * time.Hour
+)
+
+// Keep writes checkpoints and compacts the store, until ctx ends.
+func (e *Engine) Keep(ctx context.Context, retention time.Duration, log *slog.Logger) {
+	tick := time.NewTicker(min(retention, 30*time.Second))
+	defer tick.Stop()
+	var compacted events.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		var err error
+		if now := Now(); now.Sub(compacted).Abs() >= min(retention, compactEvery) {
+			compacted, err = now, e.Compact(ctx, now, retention)
+			debug.FreeOSMemory()
+		} else {
+			err = e.Checkpoint(checkpointFrames)
+		}
+		if err != nil && ctx.Err() == nil {
+			log.Warn("cannot compact the store", "cause", err)
+		}
+	}
+}
+
+// Checkpoint saves the state, if the log has grown by so many frames since it last did.
+func (e *Engine) Checkpoint(frames store.Position) error {
+	e.keeping.Lock()
+	defer e.keeping.Unlock()
+	return e.checkpoint(frames)
+}
+
+func (e *Engine) checkpoint(frames store.Position) error {
+	e.writing.Lock()
+	position := e.position
+	if position < e.saved+frames {
+		e.writing.Unlock()
+		return nil
+	}
+	data, err := e.state.Snapshot()
+	e.writing.Unlock()
+	// A start finds unpublished views only in the frames after the snapshot.
+	if err == nil {
+		err = e.store.Views.Flush()
+	}
+	if err == nil {
+		err = e.store.Save(store.Latest, position, data)
+	}
+	if err == nil {
+		e.saved = position
+	}
+	return err
+}
+
+// Compact forgets the settled history that was taken in more than retention before
+// now. Each step leaves a whole store, so a kill in between loses nothing.
+func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Duration) error {
+	e.keeping.Lock()
+	defer e.keeping.Unlock()
+	before, expired := now.Add(-retention), false
+	err := e.store.Log.Read(ctx, "", 0, func(_ store.Position, first events.Frame) bool {
+		expired = first.At < before
+		return false
+	})
+	if err != nil || !expired {
+		return err
+	}
+	err = e.Commit(func(*projections.State, events.Time) ([]events.Frame, error) {
+		return []events.Frame{{Session: events.BusSession, At: now, Events: []events.Event{events.Pruned{Before: before}}}}, nil
+	})
+	if err == nil {
+		err = e.checkpoint(1)
+	}
+	if err != nil {
+		return err
+	}
+	through, err := e.advanceBase(ctx, before)
+	if err == nil {
+		err = e.store.Log.Purge(ctx, through)
+	}
+	if err == nil {
+		err = e.store.Views.Purge(ctx, through)
+	}
+	if err != nil {
+		return fmt.Errorf("purge the log: %w", err)
+	}
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	e.republish(ctx, missingViews)
+	return nil
+}
+
+// advanceBase folds the frames from before a time into the base, and returns how far that reaches.
+func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Position, error) {
+	r, damage := restore(e.store, store.Base, Query(e, (*projections.State).Machine))
+	err := e.store.Log.Read(ctx, "", r.position, func(at store.Position, frame events.Frame) bool {
+		if frame.At >= before {
+			return false
+		}
+		r.apply(at, frame)
+		return true
+	})
+	if err != nil {
+		return 0, err
+	}
+	if damage != nil || r.holes > 0 {
+		// The checkpoint knows what they have lost.
+		if r, err = restore(e.store, store.Latest, r.state.Machine()); err != nil {
+			return 0, err
+		}
+	}
+	r.state.Shed(before)
+	return r.position, r.save(e.store, store.Base)
+}

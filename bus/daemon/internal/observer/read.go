@@ -1,0 +1,132 @@
+package observer
+
+import (
+	"bytes"
+	"runtime/debug"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+const (
+	// Old sessions share an fsync, for as long as that keeps nobody waiting.
+	batchTime   = 100 * time.Millisecond
+	batchFrames = 500
+	// recent is how old the past of a session that turns up may be and still be news.
+	recent = 24 * time.Hour
+	// bigScan is how many sessions make it worth giving memory back afterwards.
+	bigScan = 200
+)
+
+// reading is one observation that is not committed yet.
+type reading struct {
+	*job
+	adapters.Observation
+	from events.Cursor
+	at   events.Time
+	err  error
+}
+
+// work observes the sessions of one lane until the queue is closed.
+func (o *Observer) work(lane adapters.Depth) {
+	for j := o.queue.take(lane, true); j != nil; j = o.queue.take(lane, true) {
+		began, readings := time.Now(), []reading{o.read(j)}
+		for lane == adapters.All && len(readings) < batchFrames && time.Since(began) < batchTime {
+			if j = o.queue.take(lane, false); j == nil {
+				break
+			}
+			readings = append(readings, o.read(j))
+		}
+		o.commit(readings)
+		for _, r := range readings {
+			o.finish(r)
+		}
+		if lane == adapters.All && o.queue.endScan() >= bigScan {
+			time.AfterFunc(2*time.Second, debug.FreeOSMemory)
+		}
+	}
+}
+
+func (o *Observer) read(j *job) reading {
+	r := reading{job: j, at: engine.Now()}
+	var client events.Client
+	var logged bool
+	o.Engine.Read(func(st *projections.State) {
+		client, r.from = st.Cursor(j.id)
+		s, _ := st.Session(j.id)
+		logged = !s.LastActivityAt.IsZero()
+	})
+	if client != "" && client != j.adapter.Client() || !events.SubjectSafe(j.id) || j.id == events.BusSession {
+		return r
+	}
+	r.err = o.guarded(j.adapter, func() (err error) {
+		r.Observation, err = j.adapter.Observe(j.id, r.from, r.at)
+		return err
+	})
+	if r.from == nil {
+		j.history = logged || earliest(r.Events, r.at) < max(events.At(o.Born), r.at.Add(-recent))
+	}
+	return r
+}
+
+// earliest returns about when a session's events begin.
+func earliest(list []events.Event, otherwise events.Time) events.Time {
+	for _, e := range list {
+		switch e := e.(type) {
+		case events.TurnStarted:
+			return e.At
+		case events.InputQueued:
+			return e.Input.At
+		case events.PresenceChanged:
+			if e.At != 0 {
+				return e.At
+			}
+		}
+	}
+	return otherwise
+}
+
+// commit logs the readings that have news. One without is simply made again.
+func (o *Observer) commit(readings []reading) {
+	news := func(r *reading) bool { return r.err == nil && (len(r.Events) > 0 || r.More && r.Cursor != nil) }
+	var some []*reading
+	for i := range readings {
+		if news(&readings[i]) {
+			some = append(some, &readings[i])
+		}
+	}
+	if len(some) == 0 {
+		return
+	}
+	err := o.Engine.Commit(func(st *projections.State, _ events.Time) (frames []events.Frame, _ error) {
+		for _, r := range some {
+			if _, cursor := st.Cursor(r.id); !bytes.Equal(cursor, r.from) {
+				// A rescan has come in between.
+				r.More = true
+				continue
+			}
+			frames = append(frames, events.Frame{
+				Session: r.id, At: r.at, Client: r.adapter.Client(), History: r.history, Cursor: r.Cursor, Events: r.Events,
+			})
+		}
+		return frames, nil
+	})
+	for _, r := range some {
+		r.err = err
+	}
+}
+
+func (o *Observer) finish(r reading) {
+	var again time.Duration
+	switch {
+	case r.err != nil:
+		again, r.More = time.Minute, false
+		o.Logger.Warn("cannot read a session", "session", r.id, "cause", r.err)
+	case r.Again != 0:
+		again = max(r.Again.Sub(engine.Now()), 0) + time.Millisecond
+	}
+	o.queue.release(r.job, r.More, again, r.err)
+}

@@ -1,0 +1,118 @@
+package observer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/ccbus/ccbus/adapters"
+)
+
+// pollEvery paces the surveys that stand in for file events where the system gives none.
+const pollEvery = time.Second
+
+// watcher passes file events to the adapter that asked for their folder.
+type watcher struct {
+	log *slog.Logger
+	// events is nil if the system has no watcher to spare.
+	events *fsnotify.Watcher
+
+	mu      sync.Mutex
+	owners  map[string]adapters.Adapter
+	failure error
+	failed  chan struct{}
+}
+
+func newWatcher(log *slog.Logger) *watcher {
+	w := &watcher{log: log, owners: map[string]adapters.Adapter{}, failed: make(chan struct{})}
+	var err error
+	if w.events, err = fsnotify.NewBufferedWatcher(1024); err != nil {
+		w.fail(err)
+	}
+	return w
+}
+
+func (w *watcher) fail(err error) {
+	if w.failure == nil {
+		w.failure = err
+		w.log.Warn("cannot watch files, so they are polled", "cause", err)
+		close(w.failed)
+	}
+}
+
+func (w *watcher) add(dir string, owner adapters.Adapter) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.events == nil || w.owners[dir] != nil {
+		return
+	}
+	switch err := w.events.Add(dir); {
+	case err == nil:
+		w.owners[dir] = owner
+	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed):
+		w.fail(fmt.Errorf("%s: %w", dir, err))
+	}
+}
+
+func (w *watcher) remove(dir string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.owners[dir] != nil {
+		delete(w.owners, dir)
+		_ = w.events.Remove(dir) // The folder may have gone, and its watch with it.
+	}
+}
+
+// run calls changed for each event, and lost when events may have been missed.
+func (w *watcher) run(ctx context.Context, changed func(adapters.Adapter, string), lost func()) {
+	var events <-chan fsnotify.Event
+	var errs <-chan error
+	if w.events != nil {
+		events, errs = w.events.Events, w.events.Errors
+	}
+	var poll <-chan time.Time
+	for failed := w.failed; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-failed:
+			failed, poll = nil, time.Tick(pollEvery)
+		case <-poll:
+			lost()
+		case <-errs:
+			lost()
+		case event := <-events:
+			if event.Has(fsnotify.Remove | fsnotify.Rename) {
+				w.remove(event.Name)
+			}
+			w.mu.Lock()
+			owner := w.owners[filepath.Dir(event.Name)]
+			w.mu.Unlock()
+			if owner != nil {
+				changed(owner, event.Name)
+			}
+		}
+	}
+}
+
+func (w *watcher) problems() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("files cannot be watched, so changes show up to a second late: %v", w.failure)}
+}
+
+func (w *watcher) close() {
+	if w.events != nil {
+		_ = w.events.Close()
+	}
+}

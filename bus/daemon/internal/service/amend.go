@@ -1,0 +1,207 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// amend logs what decide says about a message as it stands, and returns its receipt after that.
+func (s *Service) amend(r bus.Receipt, decide func(projections.Letter) (events.Event, error)) (bus.Receipt, error) {
+	err := s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
+		r = latest(st, r)
+		letter, _ := st.Letter(r.SessionID, r.MessageID)
+		letter.Receipt = r
+		e, err := decide(letter)
+		if e == nil {
+			return nil, err
+		}
+		return frames(r.SessionID, e), err
+	})
+	return s.latest(r), err
+}
+
+// Dismiss answers dismiss.
+func (s *Service) Dismiss(ctx context.Context, call Call, request bus.MessageRequest) (bus.Receipt, error) {
+	r, err := s.find(ctx, call, request.ID)
+	if err != nil {
+		return r, err
+	}
+	return s.amend(r, func(letter projections.Letter) (events.Event, error) {
+		switch r := letter.Receipt; {
+		case r.State != bus.Nacked:
+			return nil, conflict("message %s is %s, and only one that is nacked can be dismissed", r.MessageID, r.State)
+		case r.IsUnanswered:
+			return events.Dismissed{ID: r.MessageID}, nil
+		}
+		return nil, nil
+	})
+}
+
+// Cancel answers cancel.
+func (s *Service) Cancel(ctx context.Context, call Call, request bus.MessageRequest) (bus.Receipt, error) {
+	r, err := s.find(ctx, call, request.ID)
+	if err != nil {
+		return r, err
+	}
+	by := s.sender(ctx, call)
+	if r, err = s.cancel(ctx, r, by); err == nil {
+		s.told(by.Session, r)
+	}
+	return r, err
+}
+
+func (s *Service) cancel(ctx context.Context, r bus.Receipt, by events.Party) (bus.Receipt, error) {
+	var letter projections.Letter
+	var client events.Client
+	var cursor events.Cursor
+	s.Engine.Read(func(st *projections.State) {
+		letter, _ = st.Letter(r.SessionID, r.MessageID)
+		client, cursor = st.Cursor(r.SessionID)
+	})
+	adapter := s.Observer.Adapter(client)
+	retracted := letter.Retractable && adapter != nil && adapter.Retract(ctx, r.SessionID, r.MessageID, cursor) == nil
+	return s.amend(r, func(letter projections.Letter) (events.Event, error) {
+		switch r := letter.Receipt; {
+		case r.State == bus.Nacked && r.Reason == bus.ReasonCancelled:
+			return nil, nil
+		case r.State.Final():
+			return nil, conflict("message %s is %s already", r.MessageID, r.State)
+		case !letter.InBus && !retracted:
+			return nil, conflict("message %s is %s, and the session has it, so it cannot be taken back", r.MessageID, r.State)
+		}
+		return events.Nacked{ID: r.MessageID, Reason: events.ReasonCancelled, Detail: "it was cancelled by " + nameOf(by)}, nil
+	})
+}
+
+func nameOf(p events.Party) string {
+	if p.Name == "" {
+		return string(p.Session)
+	}
+	return p.Name
+}
+
+// Resend answers resend.
+func (s *Service) Resend(ctx context.Context, call Call, request bus.MessageRequest) (bus.Receipt, error) {
+	r, err := s.find(ctx, call, request.ID)
+	if err != nil {
+		return r, err
+	}
+	return s.resend(ctx, r, s.sender(ctx, call))
+}
+
+// Adopt resends a client's own message that was dropped.
+func (s *Service) Adopt(ctx context.Context, r bus.Receipt) {
+	if r.Source != bus.FromPeer || !r.IsUnanswered {
+		return
+	}
+	if _, err := s.resend(ctx, r, events.Party{Name: "ccbus"}); err != nil {
+		s.Logger.Warn("cannot adopt a message", "message", r.MessageID, "cause", err)
+	}
+}
+
+// resend sends an input again in its sender's name, or if that is not known in by's.
+func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (bus.Receipt, error) {
+	switch {
+	case r.State != bus.Nacked:
+		return r, conflict("message %s is %s, and only one that is nacked can be resent", r.MessageID, r.State)
+	case r.ResentAs != "":
+		return s.find(ctx, Call{}, r.ResentAs)
+	}
+	var letter projections.Letter
+	s.Engine.Read(func(st *projections.State) { letter, _ = st.Letter(r.SessionID, r.MessageID) })
+	body, err := s.recall(letter)
+	if err != nil {
+		return r, fmt.Errorf("the text of message %s cannot be read again: %w", r.MessageID, err)
+	}
+	if from := letter.Input.From; from.Name != "" || from.Session != "" {
+		by = from
+	}
+	mail, err := s.newMail(by, body, 0, false)
+	if err != nil {
+		return r, err
+	}
+	mail.ID, mail.ResendOf = events.DeriveID("resend", string(r.SessionID), string(r.MessageID)), r.MessageID
+	if original := letter.Mail; original != nil {
+		mail.ExplicitAck, mail.Wake, mail.Notify = original.ExplicitAck, original.Wake, original.Notify
+	}
+	to, err := s.freshCurrent(ctx, r.SessionID)
+	if err != nil {
+		return r, err
+	}
+	return s.store(to.SessionID, mail)
+}
+
+// recall returns the whole text of an input.
+func (s *Service) recall(letter projections.Letter) (string, error) {
+	if letter.Mail != nil {
+		return letter.Mail.Body, nil
+	}
+	var client events.Client
+	var cursor events.Cursor
+	s.Engine.Read(func(st *projections.State) { client, cursor = st.Cursor(letter.Recorded) })
+	adapter := s.Observer.Adapter(client)
+	if adapter == nil {
+		return "", errors.New("no transcript is known to hold it")
+	}
+	return adapter.Recall(letter.Recorded, letter.Input, cursor)
+}
+
+// Ack answers ack.
+func (s *Service) Ack(ctx context.Context, call Call, request bus.AckRequest) (bus.Receipt, error) {
+	return s.ownWord(ctx, call, request.ID, func(r bus.Receipt) (events.Event, bool) {
+		return events.Confirmed{ID: r.MessageID, Reply: events.CutReply(request.Reply)}, false
+	})
+}
+
+// Nack answers nack.
+func (s *Service) Nack(ctx context.Context, call Call, request bus.NackRequest) (bus.Receipt, error) {
+	reason, detail := events.ReasonDeclined, strings.TrimSpace(request.Reason)
+	if question := strings.TrimSpace(request.Question); (question == "") == (detail == "") {
+		return bus.Receipt{}, badRequest("a nack has either a reason or a question")
+	} else if question != "" {
+		reason, detail = events.ReasonNeedsInput, question
+	}
+	return s.ownWord(ctx, call, request.ID, func(r bus.Receipt) (events.Event, bool) {
+		return events.Nacked{ID: r.MessageID, Reason: reason, Detail: events.CutReply(detail)}, r.Reason == reason
+	})
+}
+
+// recordLag is how long after the model has seen a message its record may reach the disk.
+const recordLag = bus.Duration(5 * time.Second)
+
+// ownWord logs what the receiving agent says of a message, unless word finds that it has said so already.
+func (s *Service) ownWord(ctx context.Context, call Call, id bus.MessageID, word func(bus.Receipt) (e events.Event, said bool)) (bus.Receipt, error) {
+	r, err := s.find(ctx, call, id)
+	if err != nil {
+		return r, err
+	}
+	if s.identify(ctx, call.Caller) != s.current(r.SessionID).SessionID {
+		return r, conflict("only the session that got message %s can ack or nack it, and this command does not run in %s", r.MessageID, r.SessionID)
+	}
+	patience, cancel := within(ctx, recordLag)
+	defer cancel()
+	_ = s.Engine.Await(patience, func() bool {
+		return engine.Query(s.Engine, func(st *projections.State) bool {
+			letter, _ := st.Letter(r.SessionID, r.MessageID)
+			return letter.InBus || letter.Receipt.State == bus.Processing || latest(st, r).State.Final()
+		})
+	})
+	return s.amend(r, func(letter projections.Letter) (events.Event, error) {
+		e, said := word(letter.Receipt)
+		switch r := letter.Receipt; {
+		case said:
+			return nil, nil
+		case r.State != bus.Processing:
+			return nil, conflict("message %s is %s, and only one that is processing can be acked or nacked", r.MessageID, r.State)
+		}
+		return e, nil
+	})
+}

@@ -1,0 +1,194 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// reserve is the room on the disk that new mail leaves for receipts to settle in.
+const reserve = 2 << 20
+
+// idOfKey maps a sender's key to a message id.
+func (s *Service) idOfKey(key string, more ...string) events.MessageID {
+	return events.DeriveID(append([]string{string(s.Endpoint.Machine), key}, more...)...)
+}
+
+// checkRoom refuses mail of a size while the disk is nearly full.
+func (s *Service) checkRoom(size int) error {
+	if free, err := s.Store.Free(); err == nil && free < reserve+2*uint64(size) {
+		return bus.Errorf(bus.CodeDiskFull, "the disk is full: %s has %d KiB free, so the message was not stored", s.Store.Dir(), free>>10)
+	}
+	return nil
+}
+
+// newMail checks what every kind of send has.
+func (s *Service) newMail(from events.Party, body string, ttl bus.Duration, notify bool) (events.Mail, error) {
+	if err := bus.CheckBody(body); err != nil {
+		return events.Mail{}, err
+	}
+	if notify && from.Session == "" {
+		return events.Mail{}, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
+	}
+	return events.Mail{From: from, Body: body, Notify: notify, ExpiresAt: engine.Now().Add(cmp.Or(time.Duration(ttl), s.TTL))}, nil
+}
+
+// obstruction says why a session takes no new mail now, if it does not.
+func obstruction(st *projections.State, to events.SessionID) *bus.Error {
+	view, _ := st.Session(to)
+	switch why, by := st.Obstruction(to); why {
+	case projections.InboxSealed:
+		return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no mail until `ccbus unseal %s`", label(view), cmp.Or(by.Name, string(by.Session)), to)
+	case projections.InboxFull:
+		return bus.Errorf(bus.CodeInboxFull, "%s has %d messages pending, which is the limit", label(view), projections.MaxPending)
+	}
+	return nil
+}
+
+// repeats reports whether mail is in the log already, and refuses other mail under its id.
+func repeats(st *projections.State, to events.SessionID, mail events.Mail) (bool, error) {
+	earlier, known := st.Mail(mail.ID)
+	switch {
+	case !known:
+		return false, nil
+	case st.Successor(earlier.Addressed) != st.Successor(to):
+		return true, badRequest("that id was used for a message to another session, %s", earlier.Addressed)
+	case earlier.Input.Digest != events.DigestOf(mail.Body):
+		return true, badRequest("that id was used for message %s, which has another text", mail.ID)
+	}
+	return true, nil
+}
+
+// store puts mail in the log, unless it is there. The log's one order decides between it and a seal.
+func (s *Service) store(to events.SessionID, mail events.Mail) (bus.Receipt, error) {
+	err := s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
+		if stored, err := repeats(st, to, mail); stored {
+			return nil, err
+		}
+		if err := obstruction(st, to); err != nil {
+			return nil, err
+		}
+		return frames(to, events.MailStored{Mail: mail}), s.checkRoom(len(mail.Body))
+	})
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	return s.mailReceipt(mail.ID), nil
+}
+
+func (s *Service) mailReceipt(id events.MessageID) bus.Receipt {
+	return engine.Query(s.Engine, func(st *projections.State) bus.Receipt {
+		letter, _ := st.Mail(id)
+		return letter.Receipt
+	})
+}
+
+// Send answers send.
+func (s *Service) Send(ctx context.Context, call Call, m bus.Message) (bus.Receipt, error) {
+	mail, err := s.newMail(s.sender(ctx, call), m.Body, m.TTL, m.Notify)
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	mail.ID = s.idOfKey(cmp.Or(m.ID, rand.Text()))
+	mail.NoRetry, mail.Steer, mail.ExplicitAck, mail.Wake = m.NoRetry, m.Steer, m.ExplicitAck, m.Wake
+	to, err := s.resolve(ctx, call, m.To)
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	if !m.AwaitAck {
+		return s.store(to.SessionID, mail)
+	}
+	done, err := s.waits.begin(mail.From.Session, to.SessionID)
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	defer done()
+	receipt, err := s.store(to.SessionID, mail)
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	receipts, err := s.await(ctx, call, mail.From.Session, []bus.Receipt{receipt}, bus.ReceiptRequest{ReturnOnWaiting: m.ReturnOnWaiting, Timeout: m.Timeout})
+	return receipts[0], err
+}
+
+// Broadcast answers broadcast.
+func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]bus.Receipt, error) {
+	mail, err := s.newMail(s.sender(ctx, call), b.Body, b.TTL, b.Notify)
+	if err != nil {
+		return nil, err
+	}
+	mail.NoRetry, mail.Steer = b.NoRetry, b.Steer
+	targets, err := s.List(ctx, call, bus.Filter{All: true, Repo: b.Repo})
+	if err != nil {
+		return nil, err
+	}
+	targets = slices.DeleteFunc(targets, func(v bus.Session) bool { return v.ExecutionState == bus.Gone || v.SessionID == mail.From.Session })
+	key := cmp.Or(b.ID, rand.Text())
+	err = s.Engine.Commit(func(st *projections.State, _ events.Time) (list []events.Frame, _ error) {
+		for _, to := range targets {
+			mail.ID = s.idOfKey(key, string(to.SessionID))
+			if stored, err := repeats(st, to.SessionID, mail); err != nil {
+				return nil, err
+			} else if !stored {
+				list = append(list, engine.Frame(to.SessionID, storedOrTurnedAway(st, to.SessionID, mail)...))
+			}
+		}
+		return list, s.checkRoom(len(list) * len(mail.Body))
+	})
+	if err != nil {
+		return nil, err
+	}
+	receipts := []bus.Receipt{}
+	for _, to := range targets {
+		receipts = append(receipts, s.mailReceipt(s.idOfKey(key, string(to.SessionID))))
+	}
+	return receipts, nil
+}
+
+// storedOrTurnedAway gives mail a receipt even where the inbox is closed. Its sender is told by that alone.
+func storedOrTurnedAway(st *projections.State, to events.SessionID, mail events.Mail) []events.Event {
+	list := []events.Event{events.MailStored{Mail: mail}}
+	if err := obstruction(st, to); err != nil {
+		reason := events.ReasonRefused
+		if errors.Is(err, bus.ErrSealed) {
+			reason = events.ReasonSealed
+		}
+		list = append(list, events.Nacked{ID: mail.ID, Reason: reason, Detail: err.Message}, events.FollowedUp{ID: mail.ID})
+	}
+	return list
+}
+
+// Reply passes on what a session said to the sender of its mail: on the receipt, and
+// as mail if the sender is a session.
+func (s *Service) Reply(from events.SessionID, to events.Digest, id events.MessageID, text string) {
+	text = events.CutReply(text)
+	err := s.Engine.Commit(func(st *projections.State, now events.Time) ([]events.Frame, error) {
+		original, known := st.LastMailFrom(from, to)
+		if !known {
+			return nil, fmt.Errorf("%s has had no mail from that sender", from)
+		}
+		list := frames(original.Receipt.SessionID, events.Replied{ID: original.Mail.ID, Text: text})
+		sender := st.Successor(original.Mail.From.Session)
+		_, here := st.Session(sender)
+		if _, repeated := st.Mail(id); !here || repeated {
+			return list, nil
+		}
+		replier, _ := st.Session(from)
+		mail := events.Mail{ID: id, From: events.Party{Name: string(replier.Name), Session: from}, Body: text, ExpiresAt: now.Add(s.TTL)}
+		// The replier waits for no receipt, so if this is turned away it gets a notice.
+		stored := storedOrTurnedAway(st, sender, mail)
+		return append(list, engine.Frame(sender, stored[:min(len(stored), 2)]...)), nil
+	})
+	if err != nil {
+		s.Logger.Warn("cannot pass a reply on", "session", from, "cause", err)
+	}
+}

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// A message costs one fsync, and an atomic batch about as much as fewestInBatch of them.
+	fewestInBatch = 8
+	mostInBatch   = 1000
+	batchBytes    = 8 << 20
+	// stallTimeout is how long a read waits for a message that the stream says it has.
+	stallTimeout = 10 * time.Second
+)
+
+// publish stores messages in order, each on disk when it returns, and gives their
+// sequence numbers. After an error, a first part of them may have been stored.
+func publish(js jetstream.JetStream, messages []*nats.Msg) ([]uint64, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), diskTimeout)
+	defer cancel()
+	seqs := make([]uint64, 0, len(messages))
+	for len(messages) > 0 {
+		count, size := 0, 0
+		for count < min(len(messages), mostInBatch) && size < batchBytes {
+			size += len(messages[count].Data)
+			count++
+		}
+		if count < fewestInBatch {
+			count = 1
+		} else if err := stage(js.Conn(), messages[:count]); err != nil {
+			return seqs, err
+		}
+		ack, err := js.PublishMsg(ctx, messages[count-1], jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return seqs, err
+		}
+		for i := count - 1; i >= 0; i-- {
+			seqs = append(seqs, ack.Sequence-uint64(i))
+		}
+		messages = messages[count:]
+	}
+	return seqs, nil
+}
+
+// stage makes messages an atomic batch, and sends all but the last, which commits it.
+func stage(nc *nats.Conn, messages []*nats.Msg) error {
+	id := rand.Text()[:8]
+	for i, msg := range messages {
+		if msg.Header == nil {
+			msg.Header = nats.Header{}
+		}
+		msg.Header.Set("Nats-Batch-Id", id)
+		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		if i == len(messages)-1 {
+			msg.Header.Set("Nats-Batch-Commit", "1")
+		} else if err := nc.PublishMsg(msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read visits a stream's messages in order, until visit returns false or none is left.
+func read(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig, visit func(seq uint64, msg jetstream.Msg) bool) error {
+	const page = 512
+	config.AckPolicy, config.MemoryStorage, config.InactiveThreshold = jetstream.AckNonePolicy, true, diskTimeout
+	consumer, err := stream.CreateConsumer(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // It expires by itself.
+	for left := consumer.CachedInfo().NumPending; left > 0; {
+		batch, err := consumer.Fetch(int(min(left, page)), jetstream.FetchMaxWait(stallTimeout))
+		if err != nil {
+			return err
+		}
+		before := left
+		for msg := range batch.Messages() {
+			meta, err := msg.Metadata()
+			if err != nil {
+				return err
+			}
+			if left = min(left-1, meta.NumPending); !visit(meta.Sequence.Stream, msg) {
+				return nil
+			}
+		}
+		if err := batch.Error(); err != nil {
+			return err
+		}
+		// A message that is damaged on disk is counted, and never comes.
+		if left == before || ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
+}

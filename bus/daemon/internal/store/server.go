@@ -1,0 +1,236 @@
+// Package store is the embedded NATS server and what it keeps on disk: the log, the
+// stream of views, and the snapshots that stand for the log's beginning.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
+	"github.com/shirou/gopsutil/v4/disk"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	loopback   = "127.0.0.1"
+	maxPayload = 64 << 20
+	// diskTimeout is how long the server may take over one write.
+	diskTimeout = 2 * time.Minute
+)
+
+// Options say where a store is, and how its server is reached.
+type Options struct {
+	Paths   paths.Paths
+	Machine events.Machine
+	// Port is the one to listen on. If it is zero, that is Preferred if free, or else any.
+	Port, Preferred int
+	Logger          *slog.Logger
+}
+
+// Store is a running server with its streams.
+type Store struct {
+	// Conn is the daemon's own connection, which may write.
+	Conn  *nats.Conn
+	Log   *Log
+	Views *Views
+
+	dir    string
+	server *server.Server
+}
+
+// Open starts the server. A store of a newer format is refused before anything is touched.
+func Open(ctx context.Context, opts Options) (_ *Store, err error) {
+	s := &Store{dir: opts.Paths.Store()}
+	if err := s.claimFormat(); err != nil {
+		return nil, err
+	}
+	if err := s.start(opts); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	js, err := jetstream.New(s.Conn, jetstream.WithDefaultTimeout(diskTimeout))
+	if err != nil {
+		return nil, err
+	}
+	if s.Log, err = openLog(ctx, js); err != nil {
+		return nil, fmt.Errorf("open the log in %s: %w", s.dir, err)
+	}
+	if s.Views, err = openViews(ctx, js, opts.Machine); err != nil {
+		return nil, fmt.Errorf("open the views in %s: %w", s.dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) claimFormat() error {
+	path := filepath.Join(s.dir, "format")
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch format, _ := strconv.Atoi(strings.TrimSpace(string(data))); {
+	case format > events.Version:
+		return fmt.Errorf("the store in %s has format %d and was %w, which reads formats up to %d; upgrade ccbus",
+			s.dir, format, events.ErrNewerFormat, events.Version)
+	case format == events.Version:
+		return nil
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	return paths.WritePrivate(path, fmt.Appendln(nil, events.Version))
+}
+
+func (s *Store) start(opts Options) error {
+	port, err := choosePort(opts)
+	if err != nil {
+		return err
+	}
+	user, err := userKey(opts.Paths.UserKey())
+	if err != nil {
+		return err
+	}
+	// The key that writes never leaves this process.
+	own, err := nkeys.CreateUser()
+	if err != nil {
+		return err
+	}
+	ownPublic, _ := own.PublicKey() // A new pair always has one.
+	s.server, err = server.NewServer(&server.Options{
+		ServerName: string(opts.Machine), Host: loopback, Port: port, NoSigs: true,
+		JetStream: true, StoreDir: s.dir, SyncAlways: true, DisableJetStreamBanner: true,
+		// The default follows the free space at start. The daemon minds that itself.
+		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
+		MaxPayload: maxPayload, MaxPending: 2 * maxPayload, AuthTimeout: 30,
+		Nkeys: []*server.NkeyUser{{Nkey: ownPublic}, {Nkey: user, Permissions: userPermissions()}},
+	})
+	if err != nil {
+		return err
+	}
+	log := &serverLog{Logger: opts.Logger}
+	s.server.SetLogger(log, false, false)
+	s.server.Start()
+	if err = log.fatal(); err == nil {
+		s.Conn, err = nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(ownPublic, own.Sign), nats.Name("ccbus daemon"),
+			nats.NoEcho(), nats.NoReconnect(), nats.Timeout(diskTimeout), nats.FlusherTimeout(diskTimeout),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+				opts.Logger.Warn("the server complains", "cause", err)
+			}))
+	}
+	if err != nil {
+		s.Close()
+		return fmt.Errorf("start the server: %w", err)
+	}
+	return nil
+}
+
+// choosePort keeps the last run's port if it can, so that clients which reconnect by themselves find it.
+func choosePort(opts Options) (int, error) {
+	try := func(port int) error {
+		l, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
+		if err != nil {
+			return err
+		}
+		return l.Close()
+	}
+	switch {
+	case opts.Port != 0:
+		if err := try(opts.Port); err != nil {
+			return 0, fmt.Errorf("port %d is in use or not allowed; free it, or change the setting `port`: %w", opts.Port, err)
+		}
+		return opts.Port, nil
+	case opts.Preferred != 0 && try(opts.Preferred) == nil:
+		return opts.Preferred, nil
+	}
+	return server.RANDOM_PORT, nil
+}
+
+// userKey returns the public half of the key in a file, which it replaces unless it holds one.
+func userKey(path string) (string, error) {
+	seed, _ := os.ReadFile(path)
+	pair, err := nkeys.ParseDecoratedUserNKey(seed)
+	if err != nil {
+		if pair, err = nkeys.CreateUser(); err != nil {
+			return "", err
+		}
+		seed, _ = pair.Seed() // A new pair always has one.
+		if err := paths.WritePrivate(path, seed); err != nil {
+			return "", err
+		}
+	}
+	return pair.PublicKey()
+}
+
+// userPermissions let a client call the API and read both streams.
+func userPermissions() *server.Permissions {
+	publish := []string{wire.Verb("*").Subject(), "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.ACK.>", "$JS.FC.>"}
+	for _, stream := range []string{wire.LogStream, wire.ViewsStream} {
+		for _, verb := range []string{"STREAM.INFO", "STREAM.MSG.GET", "CONSUMER.*", "CONSUMER.DURABLE.CREATE", "CONSUMER.MSG.NEXT"} {
+			publish = append(publish, "$JS.API."+verb+"."+stream, "$JS.API."+verb+"."+stream+".>")
+		}
+	}
+	return &server.Permissions{
+		Publish: &server.SubjectPermission{Allow: publish},
+		// A subscriber to the API could take the daemon's place in its queue group.
+		Subscribe: &server.SubjectPermission{Allow: []string{">"}, Deny: []string{wire.Verb(">").Subject()}},
+	}
+}
+
+// URL is where clients connect.
+func (s *Store) URL() string { return s.server.ClientURL() }
+
+// Dir is the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
+// Listens reports whether any client is subscribed to a subject.
+func (s *Store) Listens(subject string) bool {
+	return s.server.GlobalAccount().SubscriptionInterest(subject)
+}
+
+// Free returns the bytes that are left on the store's disk.
+func (s *Store) Free() (uint64, error) {
+	usage, err := disk.Usage(s.dir)
+	if err != nil {
+		return 0, err
+	}
+	return usage.Free, nil
+}
+
+// Size returns the bytes that the store takes on disk.
+func (s *Store) Size() (size uint64) {
+	_ = filepath.WalkDir(s.dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // A file that has just gone takes no room.
+		}
+		if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			size += uint64(info.Size())
+		}
+		return nil
+	})
+	return size
+}
+
+// Close stops the server.
+func (s *Store) Close() {
+	s.server.Shutdown()
+	s.Conn.Close()
+	s.server.WaitForShutdown()
+}

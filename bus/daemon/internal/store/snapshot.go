@@ -1,0 +1,78 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
+)
+
+// SnapshotName is one of a store's two snapshots.
+type SnapshotName string
+
+const (
+	// Base stands for the part of the log that has been purged, and cannot be derived again.
+	Base SnapshotName = "base.snapshot"
+	// Latest spares a start most of the log.
+	Latest SnapshotName = "latest.snapshot"
+)
+
+// Snapshot is the fold of the log up to a position. Its tags are stored format.
+type Snapshot struct {
+	Version int      `msgpack:"version"`
+	Through Position `msgpack:"through"`
+	// Log is when the log was created, which tells it from one that has replaced it.
+	Log   events.Time `msgpack:"log"`
+	State []byte      `msgpack:"state"`
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Save replaces a snapshot. A crash leaves the old one or the new.
+func (s *Store) Save(name SnapshotName, through Position, state []byte) error {
+	data, err := events.Marshal(&Snapshot{events.Version, through, events.At(s.Log.Created), state})
+	if err != nil {
+		return err
+	}
+	// A save that was killed leaves its draft behind.
+	drafts, _ := fs.Glob(os.DirFS(s.dir), "."+string(name)+".*")
+	for _, draft := range drafts {
+		_ = os.Remove(filepath.Join(s.dir, draft))
+	}
+	data = s2.Encode(nil, data)
+	return paths.WritePrivate(filepath.Join(s.dir, string(name)), binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)))
+}
+
+// Load returns a snapshot, or the zero one if there is none.
+func (s *Store) Load(name SnapshotName) (snapshot Snapshot, err error) {
+	path := filepath.Join(s.dir, string(name))
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Snapshot{}, nil
+	}
+	if err != nil {
+		return Snapshot{}, err
+	}
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return Snapshot{}, fmt.Errorf("%s is damaged", path)
+	}
+	if data, err = s2.Decode(nil, data[:end]); err == nil {
+		err = events.Unmarshal(data, &snapshot)
+	}
+	if snapshot.Version > events.Version {
+		err = events.ErrNewerFormat
+	}
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return snapshot, nil
+}

@@ -1,0 +1,192 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// keptPerSubject is how far a consumer may fall behind on one subject and still see
+// each change. The last view of a subject, and so each final receipt, always stays.
+const keptPerSubject = 64
+
+// Views publishes views in the order of the log, without making the log wait.
+type Views struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	// Published is how far the log's changes were in the stream at the start. Empty
+	// says that the stream held nothing.
+	Published Position
+	Empty     bool
+
+	due chan struct{}
+	// publishing guards last, which is the stream's last message that is accounted for.
+	publishing sync.Mutex
+	last       uint64
+
+	mu      sync.Mutex
+	queue   []change
+	steered bool
+}
+
+// change is the views that one frame changed.
+type change struct {
+	at       Position
+	sessions []projections.Session
+	receipts []projections.Receipt
+}
+
+func openViews(ctx context.Context, js jetstream.JetStream, machine events.Machine) (*Views, error) {
+	config := jetstream.StreamConfig{
+		Name: wire.ViewsStream, Subjects: []string{wire.SessionPrefix + "*.*", wire.ReceiptPrefix + "*.*.*"},
+		MaxMsgsPerSubject: keptPerSubject, AllowAtomicPublish: true, Duplicates: time.Second,
+		Metadata: map[string]string{"machine": string(machine)},
+	}
+	stream, err := js.Stream(ctx, wire.ViewsStream)
+	renamed := err == nil && stream.CachedInfo().Config.Metadata["machine"] != string(machine)
+	if renamed {
+		err = stream.Purge(ctx)
+	}
+	if renamed && err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = js.CreateOrUpdateStream(ctx, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	state := stream.CachedInfo().State
+	v := &Views{js: js, stream: stream, last: state.LastSeq, Empty: state.Msgs == 0, due: make(chan struct{}, 1)}
+	if last, err := stream.GetMsg(ctx, state.LastSeq); err == nil {
+		published, _ := strconv.ParseUint(last.Header.Get(wire.LogSeqHeader), 10, 64)
+		v.Published = Position(published)
+	}
+	// The connection does not hear itself, so whatever it hears here was steered in.
+	for _, subject := range config.Subjects {
+		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { v.note(func() { v.steered = true }) }); err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+func (v *Views) note(update func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	update()
+	select {
+	case v.due <- struct{}{}:
+	default:
+	}
+}
+
+// Add queues the views that the log has changed by a position.
+func (v *Views) Add(at Position, sessions []projections.Session, receipts []projections.Receipt) {
+	if len(sessions)+len(receipts) > 0 {
+		v.note(func() { v.queue = append(v.queue, change{at, sessions, receipts}) })
+	}
+}
+
+// Run publishes until ctx ends, or a write fails.
+func (v *Views) Run(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-v.due:
+		}
+		if err := v.Flush(); err != nil {
+			return err
+		}
+	}
+}
+
+// Flush returns when all that was added is in the stream.
+func (v *Views) Flush() error {
+	v.publishing.Lock()
+	defer v.publishing.Unlock()
+	v.mu.Lock()
+	queue, steered := v.queue, v.steered
+	v.queue, v.steered = nil, false
+	v.mu.Unlock()
+	var messages []*nats.Msg
+	for _, c := range queue {
+		messages = append(messages, c.messages()...)
+	}
+	seqs, err := publish(v.js, messages)
+	for _, seq := range seqs {
+		v.sweep(seq - 1)
+		v.last = seq
+	}
+	if err != nil {
+		// What follows must not be published ahead of them.
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.queue = append(queue, v.queue...)
+		return err
+	}
+	if steered {
+		// The stream may store it a moment after the connection has heard it.
+		time.Sleep(10 * time.Millisecond)
+		if stream, err := v.js.Stream(context.Background(), wire.ViewsStream); err == nil {
+			v.sweep(stream.CachedInfo().State.LastSeq)
+		}
+	}
+	return nil
+}
+
+// sweep deletes the messages up to a sequence number that the daemon did not publish.
+func (v *Views) sweep(through uint64) {
+	for ; v.last < through; v.last++ {
+		_ = v.stream.DeleteMsg(context.Background(), v.last+1) // Later ones may have displaced it.
+	}
+}
+
+// messages puts receipts first, so that whoever sees a session drained has seen them settle.
+func (c change) messages() (list []*nats.Msg) {
+	add := func(subject string, data []byte) {
+		header := nats.Header{wire.LogSeqHeader: {strconv.FormatUint(uint64(max(c.at, 1)-1), 10)}}
+		list = append(list, &nats.Msg{Subject: subject, Data: data, Header: header})
+	}
+	for _, r := range c.receipts {
+		data, _ := json.Marshal(r) // A view always encodes.
+		if r.FormerID != "" {
+			add(wire.ReceiptSubject(r.Machine, r.SessionID, r.FormerID), data)
+		}
+		add(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), data)
+	}
+	for _, s := range c.sessions {
+		data, _ := json.Marshal(s) // A view always encodes.
+		add(wire.SessionSubject(s.Machine, s.SessionID), data)
+	}
+	list[len(list)-1].Header.Set(wire.LogSeqHeader, strconv.FormatUint(uint64(c.at), 10))
+	return list
+}
+
+// Has reports whether the stream holds a view on a subject.
+func (v *Views) Has(ctx context.Context, subject string) bool {
+	_, err := v.stream.GetLastMsgForSubject(ctx, subject)
+	return err == nil
+}
+
+// Purge deletes the views that were published before the log reached a position.
+func (v *Views) Purge(ctx context.Context, before Position) error {
+	var keep uint64
+	err := read(ctx, v.stream, jetstream.ConsumerConfig{HeadersOnly: true}, func(seq uint64, msg jetstream.Msg) bool {
+		at, _ := strconv.ParseUint(msg.Headers().Get(wire.LogSeqHeader), 10, 64)
+		keep = seq
+		return Position(at) < before
+	})
+	if err != nil || keep <= 1 {
+		return err
+	}
+	return v.stream.Purge(ctx, jetstream.WithPurgeSequence(keep))
+}
