@@ -117,15 +117,19 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	}
 
 	session := string(result.SessionID) + "@" + string(result.Machine)
+	concluded := false
+	defer func() {
+		if !concluded {
+			c.abandon(ctx, session, request.ID)
+		}
+	}()
 	if err := errors.Join(action(ctx, result), ctx.Err()); err != nil {
-		c.abandon(ctx, session, request.ID)
 		result.OK, result.Reason, result.Detail = false, BarrierCommandFailed, Text(err.Error())
 		return result, err
 	}
 	end, err := call[BarrierResult](ctx, c, wire.Conclude, ConcludeRequest{Session: session, ID: request.ID})
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
-	if err != nil {
-		c.abandon(ctx, session, request.ID)
+	if concluded = err == nil; !concluded {
 		return result, err
 	}
 	return result, result.err()

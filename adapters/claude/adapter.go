@@ -6,6 +6,7 @@
 package claude
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -93,8 +94,9 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 		}
 	}
 	if socket := caller.Env["CLAUDE_CODE_MESSAGING_SOCKET"]; socket != "" {
+		a.registry.scan(false)
 		if e, ok := a.registry.find(envelope.Scheme + socket); ok {
-			return a.registry.hostedBy(e.PID)
+			return cmp.Or(a.registry.hostedBy(e.PID), e.Session)
 		}
 	}
 	return events.SessionID(caller.Env["CLAUDE_CODE_SESSION_ID"])

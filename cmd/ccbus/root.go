@@ -93,13 +93,24 @@ between them. A message is acked only when the turn that carried it completed.`,
 	group("Join machines")
 
 	group("Run the daemon",
+		newServeCmd(a),
 		newStatusCmd(a),
 		newStopCmd(a),
 		newEnvCmd(a),
+		newRebuildCmd(a),
 		newVersionCmd(a),
 	)
 
 	root.AddCommand(newHookCmd(a))
+
+	root.SetHelpCommandGroupID("Set up and try")
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  ccbus help send"
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 	return root
 }
 

@@ -57,6 +57,10 @@ func newServeCmd(a *app) *cobra.Command {
 }
 
 func (a *app) serve(ctx context.Context, p paths.Paths, settings config.Config) error {
+	// The folder that it was started in may be a worktree that is about to be removed.
+	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
+		return err
+	}
 	return daemon.Run(ctx, daemon.Options{
 		Paths: p, Config: settings, Version: buildVersion(),
 		Logger: slog.New(slog.NewTextHandler(a.stderr.Raw, &slog.HandlerOptions{Level: settings.LogLevel})),

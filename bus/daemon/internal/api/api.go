@@ -3,6 +3,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,7 +38,7 @@ func verb[Request, Answer any](method func(context.Context, service.Call, Reques
 	return func(ctx context.Context, report func(bus.Progress), data []byte) ([]byte, error) {
 		var request struct {
 			Caller bus.Caller `json:"caller"`
-			Fields Request    `json:",inline"`
+			Fields Request    `json:",embed"`
 		}
 		if len(data) > bus.MaxRequest {
 			return nil, bus.Errorf(bus.CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
@@ -45,7 +46,7 @@ func verb[Request, Answer any](method func(context.Context, service.Call, Reques
 		// A misspelt flag that was passed over would change what a send means.
 		if len(bytes.TrimSpace(data)) > 0 {
 			if err := strictjson.Unmarshal(data, &request, strictjson.RejectUnknownMembers(true)); err != nil {
-				return nil, bus.Errorf(bus.CodeBadRequest, "the request is malformed: %.300s", err.Error())
+				return nil, malformed(err)
 			}
 		}
 		answer, err := method(ctx, service.Call{Caller: request.Caller, Report: report}, request.Fields)
@@ -54,6 +55,15 @@ func verb[Request, Answer any](method func(context.Context, service.Call, Reques
 		}
 		return json.Marshal(answer)
 	}
+}
+
+// malformed names the field at fault, and none of this program's types.
+func malformed(err error) error {
+	if e, ok := errors.AsType[*strictjson.SemanticError](err); ok {
+		cause := cmp.Or(e.Err, errors.New("its value has the wrong type"))
+		return bus.Errorf(bus.CodeBadRequest, "the request is malformed at %.100q: %.200s", cmp.Or(e.JSONPointer, "/"), cause.Error())
+	}
+	return bus.Errorf(bus.CodeBadRequest, "the request is no valid JSON: %.300s", err.Error())
 }
 
 func verbs(s *service.Service, stop func()) map[wire.Verb]handler {

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"os"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -104,18 +103,16 @@ func (s *Service) freshCurrent(ctx context.Context, id events.SessionID) (bus.Se
 // identify returns the session that a caller runs in, or "". One client may run inside
 // another, whose variables it inherits, so the nearest process counts first.
 func (s *Service) identify(ctx context.Context, caller bus.Caller) events.SessionID {
-	candidates := []adapters.Caller{{Env: caller.Env}}
-	// The daemon's own ancestors say nothing about a client that runs inside it.
-	if caller.PID > 0 && caller.PID != os.Getpid() && caller.SessionID == "" {
-		candidates = nil
-		for _, pid := range append([]int{caller.PID}, proc.Ancestors(caller.PID)...) {
-			candidates = append(candidates, adapters.Caller{Ancestors: []int{pid}})
-		}
-		candidates = append(candidates, adapters.Caller{Env: caller.Env})
-	}
 	if s.exists(ctx, caller.SessionID) {
 		return caller.SessionID
 	}
+	var candidates []adapters.Caller
+	if caller.PID > 0 {
+		for _, pid := range append([]int{caller.PID}, proc.Ancestors(caller.PID)...) {
+			candidates = append(candidates, adapters.Caller{Ancestors: []int{pid}})
+		}
+	}
+	candidates = append(candidates, adapters.Caller{Env: caller.Env})
 	for _, candidate := range candidates {
 		for _, adapter := range s.Observer.Adapters {
 			if id := adapter.Identify(candidate); s.exists(ctx, id) {

@@ -48,12 +48,19 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 		}
 		messages[i] = &nats.Msg{Subject: wire.LogPrefix + string(frame.Session), Data: data}
 	}
-	seqs, err := publish(l.js, messages)
-	positions := make([]Position, len(seqs))
-	for i, seq := range seqs {
-		positions[i] = Position(seq)
+	var positions []Position
+	for len(messages) > 0 {
+		count := group(messages)
+		last, err := publish(l.js, messages[:count])
+		if err != nil {
+			return positions, err
+		}
+		for before := count - 1; before >= 0; before-- {
+			positions = append(positions, Position(last)-Position(before))
+		}
+		messages = messages[count:]
 	}
-	return positions, err
+	return positions, nil
 }
 
 // Extent describes what the log holds.

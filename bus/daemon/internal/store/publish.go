@@ -19,33 +19,33 @@ const (
 	stallTimeout = 10 * time.Second
 )
 
-// publish stores messages in order, each on disk when it returns, and gives their
-// sequence numbers. After an error, a first part of them may have been stored.
-func publish(js jetstream.JetStream, messages []*nats.Msg) ([]uint64, error) {
+// group returns how many of the first messages are best stored at once.
+func group(messages []*nats.Msg) int {
+	count, size := 0, 0
+	for count < min(len(messages), mostInBatch) && size < batchBytes {
+		size += len(messages[count].Data)
+		count++
+	}
+	if count < fewestInBatch {
+		return 1
+	}
+	return count
+}
+
+// publish stores all of a group or none, and returns the sequence number of its last message.
+func publish(js jetstream.JetStream, group []*nats.Msg) (uint64, error) {
+	if len(group) > 1 {
+		if err := stage(js.Conn(), group); err != nil {
+			return 0, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), diskTimeout)
 	defer cancel()
-	seqs := make([]uint64, 0, len(messages))
-	for len(messages) > 0 {
-		count, size := 0, 0
-		for count < min(len(messages), mostInBatch) && size < batchBytes {
-			size += len(messages[count].Data)
-			count++
-		}
-		if count < fewestInBatch {
-			count = 1
-		} else if err := stage(js.Conn(), messages[:count]); err != nil {
-			return seqs, err
-		}
-		ack, err := js.PublishMsg(ctx, messages[count-1], jetstream.WithRetryAttempts(0))
-		if err != nil {
-			return seqs, err
-		}
-		for i := count - 1; i >= 0; i-- {
-			seqs = append(seqs, ack.Sequence-uint64(i))
-		}
-		messages = messages[count:]
+	ack, err := js.PublishMsg(ctx, group[len(group)-1], jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return 0, err
 	}
-	return seqs, nil
+	return ack.Sequence, nil
 }
 
 // stage makes messages an atomic batch, and sends all but the last, which commits it.

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 )
 
@@ -25,11 +26,17 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 }
 
 func (l *serverLog) Errorf(format string, args ...any) { l.Warnf(format, args...) }
+
 func (l *serverLog) Warnf(format string, args ...any) {
-	l.Warn("nats: " + fmt.Sprintf(format, args...))
+	// The size is meant: one answer may list every session.
+	if !strings.HasPrefix(format, "Maximum payloads over") {
+		l.Warn("nats: " + fmt.Sprintf(format, args...))
+	}
 }
+
 func (l *serverLog) Noticef(format string, args ...any) {
 	l.Debug("nats: " + fmt.Sprintf(format, args...))
 }
+
 func (*serverLog) Debugf(string, ...any) {}
 func (*serverLog) Tracef(string, ...any) {}

@@ -121,12 +121,7 @@ func (v *Views) Flush() error {
 	for _, c := range queue {
 		messages = append(messages, c.messages()...)
 	}
-	seqs, err := publish(v.js, messages)
-	for _, seq := range seqs {
-		v.sweep(seq - 1)
-		v.last = seq
-	}
-	if err != nil {
+	if err := v.store(messages); err != nil {
 		// What follows must not be published ahead of them.
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -136,18 +131,35 @@ func (v *Views) Flush() error {
 	if steered {
 		// The stream may store it a moment after the connection has heard it.
 		time.Sleep(10 * time.Millisecond)
-		if stream, err := v.js.Stream(context.Background(), wire.ViewsStream); err == nil {
-			v.sweep(stream.CachedInfo().State.LastSeq)
+		v.sweep()
+	}
+	return nil
+}
+
+// store has each group name the message that it follows. The stream then refuses a
+// copy of it, which a client could otherwise have a consumer deliver into the stream.
+func (v *Views) store(messages []*nats.Msg) error {
+	for len(messages) > 0 {
+		count := group(messages)
+		messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(v.last, 10))
+		switch last, err := publish(v.js, messages[:count]); {
+		case err == nil:
+			v.last, messages = last, messages[count:]
+		case !v.sweep():
+			return err
 		}
 	}
 	return nil
 }
 
-// sweep deletes the messages up to a sequence number that the daemon did not publish.
-func (v *Views) sweep(through uint64) {
-	for ; v.last < through; v.last++ {
-		_ = v.stream.DeleteMsg(context.Background(), v.last+1) // Later ones may have displaced it.
+// sweep deletes what the daemon did not publish, and reports whether there was any.
+func (v *Views) sweep() (found bool) {
+	stream, err := v.js.Stream(context.Background(), wire.ViewsStream)
+	for ; err == nil && v.last < stream.CachedInfo().State.LastSeq; v.last++ {
+		found = true
+		_ = stream.DeleteMsg(context.Background(), v.last+1) // Later ones may have displaced it.
 	}
+	return found
 }
 
 // messages puts receipts first, so that whoever sees a session drained has seen them settle.

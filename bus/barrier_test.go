@@ -1,0 +1,82 @@
+package bus_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func (r *clientRig) wantSealed(want bool) {
+	r.t.Helper()
+	if s, err := r.Get(r.ctx, "worker"); err != nil || s.IsSealed != want {
+		r.t.Errorf("sealed: %v (%v), want %v", s.IsSealed, err, want)
+	}
+}
+
+func TestABarrierStandsThroughRestarts(t *testing.T) {
+	r := newClientRig(t)
+	finish, runs := r.slowTurn(), 0
+	go func() {
+		if r.worker.WaitPrompts(r.ctx, 1) == nil {
+			r.daemon.Restart()
+			finish()
+		}
+	}()
+	result, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker", Final: "stop", Expect: "finished"}, func(ctx context.Context, _ bus.BarrierResult) error {
+		runs++
+		r.daemon.Restart()
+		_, err := r.Barrier(ctx, bus.BarrierRequest{Session: "worker"}, nil)
+		wantErr(t, err, bus.ErrSealed)
+		return nil
+	})
+	if err != nil || !result.OK || runs != 1 || len(r.worker.Prompts()) != 1 {
+		t.Errorf("got %+v, %v, after %d runs and the prompts %+v", result, err, runs, r.worker.Prompts())
+	}
+	r.wantSealed(true)
+}
+
+func TestABarrierThatFailsLiftsItsSeal(t *testing.T) {
+	r := newClientRig(t)
+	request, errMerge := bus.BarrierRequest{Session: "worker"}, errors.New("conflict")
+	fails := func(ctx context.Context, want error, reason bus.BarrierReason, action func(context.Context, bus.BarrierResult) error) {
+		t.Helper()
+		result, err := r.Barrier(ctx, request, action)
+		if wantErr(t, err, want); result.OK || result.Reason != reason {
+			t.Errorf("got %+v, want the reason %q", result, reason)
+		}
+		r.wantSealed(false)
+	}
+
+	fails(r.ctx, errMerge, bus.BarrierCommandFailed, func(context.Context, bus.BarrierResult) error { return errMerge })
+	fails(r.ctx, bus.ErrBarrierFailed, bus.BarrierBreached, func(ctx context.Context, _ bus.BarrierResult) error {
+		r.worker.Type("one more thing")
+		return r.worker.WaitPrompts(ctx, 1)
+	})
+
+	r.slowTurn()
+	request.Final = "stop"
+	ctx, cancel := context.WithCancel(r.ctx)
+	go func() {
+		defer cancel()
+		_ = r.worker.WaitPrompts(ctx, 2)
+	}()
+	fails(ctx, context.Canceled, "", nil)
+	request.Timeout = bus.Duration(time.Millisecond)
+	fails(r.ctx, bus.ErrTimeout, bus.BarrierTimeout, nil)
+}
+
+func TestABarrierWhoseActionPanicsLiftsItsSeal(t *testing.T) {
+	r := newClientRig(t)
+	defer func() {
+		if recover() == nil {
+			t.Error("the panic was lost")
+		}
+		r.wantSealed(false)
+	}()
+	_, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, func(context.Context, bus.BarrierResult) error { panic("in the merge") })
+	livetest.Must(t, err)
+}

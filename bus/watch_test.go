@@ -1,0 +1,91 @@
+package bus_test
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+// pullWatch returns a function that reads a watch up to the update that stop accepts.
+func (r *clientRig) pullWatch(opts bus.WatchOptions) (until func(stop func(bus.Update) bool) []bus.Update) {
+	next, end := iter.Pull2(r.Watch(r.ctx, opts))
+	r.t.Cleanup(end)
+	return func(stop func(bus.Update) bool) (updates []bus.Update) {
+		r.t.Helper()
+		for {
+			update, err, open := next()
+			if err != nil || !open {
+				r.t.Fatalf("the watch ended with %v, after %+v", err, updates)
+			}
+			if updates = append(updates, update); stop(update) {
+				return updates
+			}
+		}
+	}
+}
+
+func isCurrent(u bus.Update) bool { return u.Current }
+
+func TestWatchHasNoGapAcrossARestart(t *testing.T) {
+	r := newClientRig(t)
+	finish := r.slowTurn()
+	pending, err := r.Send(r.ctx, bus.Message{To: "worker", Body: "first"})
+	livetest.Must(t, err)
+	until := r.pullWatch(bus.WatchOptions{Session: "worker", Receipts: true})
+	updates := until(isCurrent)
+	if len(updates) != 3 || updates[0].Session == nil || updates[1].Receipt.MessageID != pending.MessageID {
+		t.Fatalf("the watch began with %+v", updates)
+	}
+
+	// All this happens while the watcher reads nothing, and most while it has no connection.
+	r.daemon.Restart()
+	finish()
+	r.session("other").Type("not watched")
+	last, err := r.daemon.Client.Send(r.ctx, bus.Message{To: "worker", Body: "second", AwaitAck: true})
+	livetest.Must(t, err)
+	updates = append(updates, until(func(u bus.Update) bool {
+		return u.Receipt != nil && u.Receipt.MessageID == last.MessageID && u.Receipt.State == bus.Acked
+	})...)
+
+	states, revision := map[bus.MessageID][]bus.ReceiptState{}, uint64(0)
+	for _, u := range updates {
+		if u.Receipt != nil {
+			states[u.Receipt.MessageID] = append(states[u.Receipt.MessageID], u.Receipt.State)
+		} else if s := u.Session; s != nil {
+			if s.Name != "worker" || s.Revision <= revision {
+				t.Errorf("after revision %d came %+v", revision, s)
+			}
+			revision = s.Revision
+		}
+	}
+	if !slices.Contains(states[pending.MessageID], bus.Acked) || states[last.MessageID][0] != bus.Stored || len(states) != 2 {
+		t.Errorf("the receipts went through %v", states)
+	}
+	if !slices.ContainsFunc(updates, func(u bus.Update) bool { return u.Lost }) {
+		t.Error("the watch did not say that it had lost the daemon")
+	}
+}
+
+func TestWatchEndsWithItsContextOrOneError(t *testing.T) {
+	r := newClientRig(t)
+	var errs []error
+	for _, err := range r.Watch(r.ctx, bus.WatchOptions{Session: "nobody"}) {
+		errs = append(errs, err)
+	}
+	if wantErr(t, errs[0], bus.ErrUnknownSession); len(errs) != 1 {
+		t.Errorf("got %v", errs)
+	}
+
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	for update, err := range r.Watch(ctx, bus.WatchOptions{}) {
+		if livetest.Must(t, err); update.Current {
+			cancel()
+		}
+	}
+	livetest.Must(t, r.ctx.Err())
+}

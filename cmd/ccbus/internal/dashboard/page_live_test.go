@@ -1,0 +1,107 @@
+//go:build live
+
+package dashboard
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+)
+
+// page is the dashboard in headless Chromium. An exception, or anything that
+// the content policy has to block, fails the test.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func (w world) open(width int) page {
+	t := w.t
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.NoInheritEnv, chromedp.Env(w.box.Env()...), chromedp.UserDataDir(w.box.Path("chromium")),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stopBrowser := chromedp.NewContext(ctx)
+	messages := chromedp.Console(ctx)
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		for message, err := range messages {
+			if err == nil && (message.IsException() || message.Source == "security") {
+				t.Errorf("the console says: %v", message)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		_ = chromedp.Cancel(ctx) // A browser that is killed goes on writing to the sandbox.
+		stopBrowser()
+		stopAllocator()
+		<-read
+	})
+	p := page{t, ctx}
+	p.do(chromedp.EmulateViewport(int64(width), 900), chromedp.Navigate(w.URL()))
+	return p
+}
+
+func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, livetest.Timeout)
+	defer cancel()
+	livetest.Must(p.t, chromedp.Do(ctx, steps...))
+}
+
+func evaluate[T any](p page, expression string) T {
+	p.t.Helper()
+	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	livetest.Must(p.t, err)
+	return value
+}
+
+// until waits for an expression to be true.
+func (p page) until(expression string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(livetest.Timeout); !evaluate[bool](p, "Boolean("+expression+")"); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("never true: %s\nThe page says:\n%.3000s", expression, evaluate[string](p, "document.body.innerText"))
+		}
+	}
+}
+
+// element is an expression for the first match of selector that has all the texts.
+func element(selector string, texts ...string) string {
+	var quoted []string
+	for _, text := range texts {
+		quoted = append(quoted, fmt.Sprintf("%q", text))
+	}
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].find((e) => [%s].every((text) => e.textContent.includes(text)))", selector, strings.Join(quoted, ", "))
+}
+
+func (p page) sees(selector string, texts ...string) {
+	p.t.Helper()
+	p.until(element(selector, texts...))
+}
+
+func (p page) seesNo(selector string, texts ...string) {
+	p.t.Helper()
+	p.until("!" + element(selector, texts...))
+}
+
+// click uses the mouse, so it misses what is hidden or covered.
+func (p page) click(selector string, texts ...string) {
+	p.t.Helper()
+	p.sees(selector, texts...)
+	p.do(chromedp.Click(chromedp.JSPath(element(selector, texts...))))
+}
+
+func (p page) press(keys string) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(keys))
+}

@@ -1,0 +1,148 @@
+//go:build unix
+
+package e2e
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+)
+
+// foreground is a command in a process group of its own, as a shell runs it.
+type foreground struct {
+	t      testing.TB
+	cmd    *exec.Cmd
+	stdout io.Closer
+	lines  *bufio.Scanner
+}
+
+func (c *cli) foreground(args ...string) foreground {
+	c.t.Helper()
+	cmd := c.command(c.path, args...)
+	cmd.SysProcAttr, cmd.Stderr = &syscall.SysProcAttr{Setpgid: true}, c.t.Output()
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	stdout, err := cmd.StdoutPipe()
+	livetest.Must(c.t, err)
+	livetest.Must(c.t, cmd.Start())
+	c.t.Cleanup(func() { _ = cmd.Wait() })
+	return foreground{c.t, cmd, stdout, bufio.NewScanner(stdout)}
+}
+
+// next reads up to a line that matches, and returns the match.
+func (f foreground) next(pattern string) string {
+	f.t.Helper()
+	for f.lines.Scan() {
+		f.t.Log(f.lines.Text())
+		if match := regexp.MustCompile(pattern).FindString(f.lines.Text()); match != "" {
+			return match
+		}
+	}
+	f.t.Fatalf("the output ended without %q", pattern)
+	return ""
+}
+
+func (f foreground) pressCtrlC() {
+	livetest.Must(f.t, syscall.Kill(-f.cmd.Process.Pid, syscall.SIGINT))
+}
+
+// leavesNothing requires an exit code, no process left in the group, and the folder gone.
+func (f foreground) leavesNothing(code int, folder string) {
+	f.t.Helper()
+	for f.lines.Scan() {
+		f.t.Log(f.lines.Text())
+	}
+	if _ = f.cmd.Wait(); f.cmd.ProcessState.ExitCode() != code {
+		f.t.Errorf("%v, want exit %d", f.cmd.ProcessState, code)
+	}
+	livetest.WaitFor(f.t, "its processes to end", func() bool { return syscall.Kill(-f.cmd.Process.Pid, 0) != nil })
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+		f.t.Errorf("%s is still there: %v", folder, err)
+	}
+}
+
+const demoHome = `/\S*ccbus\d+`
+
+// firstViews returns what a dashboard's page is told before it is up to date.
+func firstViews(t testing.TB, link string) string {
+	t.Helper()
+	response, err := http.Get(strings.Replace(link, "/?", "/api/events?", 1))
+	livetest.Must(t, err)
+	defer response.Body.Close()
+	var views strings.Builder
+	for lines := bufio.NewScanner(response.Body); lines.Scan() && lines.Text() != "event: current"; {
+		views.Write(lines.Bytes())
+	}
+	return views.String()
+}
+
+func TestDemoTellsItsStory(t *testing.T) {
+	t.Parallel()
+	demo := newCLI(t, livetest.Sandbox(t)).foreground("demo")
+	home := strings.TrimPrefix(demo.next(`simulated.* `+demoHome), "simulated. They write real session files in ")
+	for _, line := range []string{
+		`retrying +usage_limited`, `processing .*attempt 2`, `acked .*The migration is in`,
+		`sealed`, `acked .*The tests are in`, `merged +refunds.go and refunds_test.go`,
+	} {
+		demo.next(line)
+	}
+	demo.leavesNothing(0, home)
+}
+
+func TestDemoTidiesUpWhenItIsCutShort(t *testing.T) {
+	for name, cut := range map[string]func(foreground){
+		"Ctrl-C":            foreground.pressCtrlC,
+		"a closed terminal": func(f foreground) { livetest.Must(f.t, f.cmd.Process.Signal(syscall.SIGHUP)) },
+		"a closed pipe":     func(f foreground) { livetest.Must(f.t, f.stdout.Close()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			demo := newCLI(t, livetest.Sandbox(t)).foreground("demo", "--json")
+			home := demo.next(demoHome)
+			demo.next(`"label":"processing"`)
+			cut(demo)
+			demo.leavesNothing(130, home)
+		})
+	}
+}
+
+func TestOnlyUISeesTheUsersOwnSessions(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	own, err := claudesim.Start(box, claudesim.Options{Name: "my-own"})
+	livetest.Must(t, err)
+	defer own.Close()
+	c := newCLI(t, box, "CLAUDE_CONFIG_DIR="+box.Path(".claude"), "CCBUS_CLAUDE_DIRS="+box.Path(".claude"))
+	type link struct{ URL string }
+
+	demo := c.foreground("demo", "--ui", "--no-open", "--json")
+	views := firstViews(t, decode[link](t, demo.next(".+")).URL)
+	if !strings.Contains(views, `"name":"checkout"`) || strings.Contains(views, own.ID()) {
+		t.Errorf("the demo shows %s", views)
+	}
+	home := demo.next(demoHome)
+	demo.pressCtrlC()
+	demo.leavesNothing(0, home)
+	if entries, _ := os.ReadDir(box.BusHome); len(entries) > 0 {
+		t.Errorf("the demo wrote to the user's own folder: %v", entries)
+	}
+
+	ui := c.foreground("ui", "--no-open", "--json")
+	if views := firstViews(t, decode[link](t, ui.next(".+")).URL); !strings.Contains(views, own.ID()) {
+		t.Errorf("the dashboard shows %s", views)
+	}
+	ui.pressCtrlC()
+	if ui.lines.Scan() || ui.cmd.Wait() != nil {
+		t.Errorf("after its link it printed %q, and ended with %v", ui.lines.Text(), ui.cmd.ProcessState)
+	}
+}

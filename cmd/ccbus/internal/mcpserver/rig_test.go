@@ -1,0 +1,115 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/daemontest"
+)
+
+type object = map[string]any
+
+// rig is a daemon with simulated sessions.
+type rig struct {
+	t      *testing.T
+	ctx    context.Context
+	box    *sandbox.Sandbox
+	daemon *daemontest.Daemon
+}
+
+func newRig(t *testing.T) *rig {
+	t.Helper()
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
+	t.Cleanup(cancel)
+	box := livetest.Sandbox(t)
+	return &rig{t, ctx, box, daemontest.Start(t, box)}
+}
+
+func (r *rig) session(name string) *claudesim.Session {
+	r.t.Helper()
+	s, err := claudesim.Start(r.box, claudesim.Options{Name: name})
+	livetest.Must(r.t, err)
+	r.t.Cleanup(func() { livetest.Must(r.t, s.Close()) })
+	return s
+}
+
+// agent is an MCP client of one server.
+type agent struct {
+	t   *testing.T
+	ctx context.Context
+	*mcp.ClientSession
+	progress chan string
+}
+
+// agentIn starts a server with what Claude Code gives one.
+func (r *rig) agentIn(s *claudesim.Session) *agent {
+	return r.agent(bus.Caller{Env: map[string]string{
+		"CLAUDE_CODE_MESSAGING_SOCKET": s.Entry().Socket, "CLAUDE_CODE_SESSION_ID": s.ID(),
+	}})
+}
+
+func (r *rig) agent(process bus.Caller) *agent {
+	return startAgent(r.ctx, r.t, Options{Process: process, Connect: func(ctx context.Context) (*bus.Client, error) {
+		return bus.Connect(ctx, bus.Options{Home: r.box.BusHome, NoStart: true})
+	}})
+}
+
+func startAgent(ctx context.Context, t *testing.T, opts Options) *agent {
+	t.Helper()
+	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}
+	near, far := mcp.NewInMemoryTransports()
+	served := make(chan error)
+	go func() { served <- Serve(context.WithoutCancel(ctx), far, opts) }()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, n *mcp.ProgressNotificationClientRequest) { a.progress <- n.Params.Message },
+	})
+	var err error
+	a.ClientSession, err = client.Connect(ctx, near, nil)
+	livetest.Must(t, err)
+	t.Cleanup(func() { livetest.Must(t, errors.Join(a.Close(), <-served)) })
+	return a
+}
+
+func (a *agent) call(params *mcp.CallToolParams) *mcp.CallToolResult {
+	a.t.Helper()
+	result, err := a.CallTool(a.ctx, params)
+	livetest.Must(a.t, err)
+	return result
+}
+
+func text(result *mcp.CallToolResult) string { return result.Content[0].(*mcp.TextContent).Text }
+
+// use calls a tool that must succeed, and returns its structured output.
+func use[Out any](a *agent, name string, args object) Out {
+	a.t.Helper()
+	return output[Out](a.t, a.call(&mcp.CallToolParams{Name: name, Arguments: args}))
+}
+
+func output[Out any](t *testing.T, result *mcp.CallToolResult) (out Out) {
+	t.Helper()
+	if result.IsError {
+		t.Fatalf("the tool failed: %s", text(result))
+	}
+	data, err := json.Marshal(result.StructuredContent)
+	livetest.Must(t, errors.Join(err, json.Unmarshal(data, &out)))
+	return out
+}
+
+// refused calls a tool that must fail with code.
+func refused[Out any](a *agent, code bus.Code, name string, args object) (failed failure[Out]) {
+	a.t.Helper()
+	result := a.call(&mcp.CallToolParams{Name: name, Arguments: args})
+	if !result.IsError || json.Unmarshal([]byte(text(result)), &failed) != nil || failed.Error.Code != code {
+		a.t.Fatalf("%s gave %s, want the error %s", name, text(result), code)
+	}
+	return failed
+}
