@@ -6,7 +6,7 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
-// Everyone, in a list of machines to accept, stands for every member of the hub.
+// Everyone stands for every member of the hub, in a list of machines to accept.
 const Everyone Machine = "all"
 
 // JoinRequest makes this machine a member of a hub.

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"

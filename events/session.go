@@ -193,7 +193,7 @@ type Rescanned struct {
 // ClockSetBack says that the clock now reads earlier than a session's timers were set by.
 type ClockSetBack struct{}
 
-// Pruned, on BusSession, forgets the receipts that were logged as settled before a time.
+// Pruned forgets the receipts that were logged as settled before a time. It is logged on BusSession.
 type Pruned struct {
 	Before Time `msgpack:"b" json:"before"`
 }

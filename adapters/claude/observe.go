@@ -117,7 +117,9 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 func (o *observation) findHosts() {
 	o.hosts, o.ended, o.moved = nil, nil, nil
 	for _, e := range o.registry.entries(o.id, o.cursor.Hosts) {
-		switch h := (host{e, proc.Check(e.process())}); {
+		h := host{e, proc.Check(e.process())}
+		h.StartedAt = o.began(h)
+		switch {
 		case e.Session != o.id:
 			o.moved = append(o.moved, h)
 		case h.State == proc.Ended:
@@ -133,6 +135,25 @@ func (o *observation) findHosts() {
 		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(a.StartedAt, b.StartedAt), cmp.Compare(a.PID, b.PID))
 	})
 	slices.SortFunc(o.ended, func(a, b host) int { return cmp.Compare(b.StartedAt, a.StartedAt) })
+}
+
+// loading is less than the client takes to write its first record, and more than a start time is off by.
+const loading = 30 * time.Millisecond
+
+// began returns the time from which records are a process's own. A run with -p queues
+// its prompt before it registers. The system's time drifts, so the first answer stands.
+func (o *observation) began(h host) events.Time {
+	if i := slices.IndexFunc(o.cursor.Hosts, func(e entry) bool { return e.process() == h.process() }); i >= 0 {
+		return o.cursor.Hosts[i].StartedAt
+	}
+	if h.State != proc.Alive {
+		return h.StartedAt
+	}
+	started, err := proc.StartTime(h.PID)
+	if at := events.At(started.Add(loading)); err == nil && at < h.StartedAt && h.StartedAt.Sub(at) < time.Minute {
+		return at
+	}
+	return h.StartedAt
 }
 
 // host returns the process that speaks for the session, or nil.
@@ -165,7 +186,8 @@ func (o *observation) folder() string {
 func (o *observation) report(g gate, more bool) []events.Event {
 	c, t := &o.cursor, &o.tracker
 	if h := o.host(); h != nil && t.Cleared != 0 && t.Cleared >= h.StartedAt {
-		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt}))
+		// The old session's record of when the process began may differ by a little.
+		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
 	}
 	var presence events.Presence
 	decided := false

@@ -19,7 +19,7 @@ type Stored struct {
 	At time.Time
 }
 
-// ErrNoStream: the stream is missing, or none of its nodes is ready.
+// ErrNoStream says that the stream is missing, or none of its nodes is ready.
 var ErrNoStream = errors.New("the hub does not serve it now")
 
 const (

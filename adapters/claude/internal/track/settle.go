@@ -31,6 +31,8 @@ const (
 	stillLonger = 1500 * time.Millisecond
 	// stillLongest is for giving up on mail, which cannot be taken back.
 	stillLongest = 5 * time.Second
+	// stuck is far longer than a client at rest leaves anything in its queue.
+	stuck = 2 * time.Minute
 	// hookLimit is the longest that a Stop hook runs by default.
 	hookLimit = 10 * time.Minute
 )
@@ -55,6 +57,10 @@ func (t *Tracker) Settle(status Status, since, now events.Time) (again events.Ti
 	}
 	left := t.Dequeued > 0 || slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Absorbed })
 	if left && len(t.Queue) > 0 && passed(since.Add(stillLongest)) {
+		t.loseDequeued()
+	}
+	if len(t.Queue) > 0 && passed(since.Add(stuck)) {
+		t.Dequeued = len(t.Queue)
 		t.loseDequeued()
 	}
 	if len(t.Queue) == 0 {

@@ -73,9 +73,9 @@ func (w *watcher) remove(dir string) {
 // run calls changed for each event, and lost when events may have been missed.
 func (w *watcher) run(ctx context.Context, changed func(adapters.Adapter, string), lost func()) {
 	var events <-chan fsnotify.Event
-	var errs <-chan error
+	var overflow <-chan error
 	if w.events != nil {
-		events, errs = w.events.Events, w.events.Errors
+		events, overflow = w.events.Events, w.events.Errors
 	}
 	var poll <-chan time.Time
 	for failed := w.failed; ; {
@@ -86,7 +86,8 @@ func (w *watcher) run(ctx context.Context, changed func(adapters.Adapter, string
 			failed, poll = nil, time.Tick(pollEvery)
 		case <-poll:
 			lost()
-		case <-errs:
+		case err := <-overflow:
+			w.log.Debug("file events were lost", "cause", err)
 			lost()
 		case event := <-events:
 			if event.Has(fsnotify.Remove | fsnotify.Rename) {

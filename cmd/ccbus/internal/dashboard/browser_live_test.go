@@ -84,7 +84,7 @@ func TestActionsByClick(t *testing.T) {
 	p.click("#compose")
 	p.press("then tag it")
 	p.click(".composer button")
-	p.sees(".toast", "is sealed")
+	p.sees(".toast", "was sealed by")
 	p.click(".panel button", "Unseal")
 	p.seesNo(".row", "sealed")
 	p.click(".composer button") // the draft has been kept
@@ -153,11 +153,14 @@ func TestAThousandSessionsByKeyboard(t *testing.T) {
 		t.Errorf("%d other rows were drawn again", n)
 	}
 
-	p.press("/NEEDLE")
+	p.shortcut("/")
+	p.press("NEEDLE")
 	p.until(`document.querySelectorAll(".row").length === 2`)
-	p.press(kb.Enter + "j" + kb.Enter)
+	p.shortcut("Enter")
+	p.press("j" + kb.Enter)
 	p.sees(".panel h2:focus", "needle-2")
-	p.press("mjk/ ok")
+	p.shortcut("m")
+	p.press("jk/ ok")
 	p.do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
 	p.sees(".message.acked", "jk/ ok")
 	p.press(kb.Escape)

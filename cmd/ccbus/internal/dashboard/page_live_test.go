@@ -105,3 +105,9 @@ func (p page) press(keys string) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(keys))
 }
+
+// shortcut presses a key that moves the focus. press would also type it there, even though the page prevents that.
+func (p page) shortcut(key string) {
+	p.t.Helper()
+	p.until(fmt.Sprintf(`(document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: %q, bubbles: true})), true)`, key))
+}
