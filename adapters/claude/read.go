@@ -54,6 +54,10 @@ func (o *observation) read() (more bool, err error) {
 	}
 	o.grew = start > 0 && o.tracker.Moved
 	o.file.stamp = stampOf(f.Info())
+	if f.Position().Offset > o.file.stamp.Size {
+		// It grew while it was read, so it has not been still for any time at all.
+		o.file.stamp.Modified = o.now.Std().UnixNano()
+	}
 	c.Path, c.Position, c.Stamp = o.file.path, f.Position(), stamp{}
 	if !more && c.Position.Offset == o.file.stamp.Size {
 		c.Stamp = o.file.stamp
