@@ -77,7 +77,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	}
 
 	for _, m := range slices.Clone(s.Pending) {
-		if !m.Carried {
+		if m.Cut = m.Carried && e.Outcome == events.UsageLimited; !m.Carried {
 			continue
 		}
 		m.Background = e.Background
@@ -154,7 +154,7 @@ func (f *fold) continueArmed(s *session) {
 		return
 	}
 	for _, m := range s.Pending {
-		if m.inBus() && m.Reason == events.ReasonUsageLimited && m.changedAt() >= s.Limit.At {
+		if m.inBus() && m.Cut {
 			m.AwaitsContinue = true
 		}
 	}

@@ -89,7 +89,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	if stored == nil && o.file.path == "" && o.card == nil && len(o.hosts)+len(o.ended) == 0 {
 		return adapters.Observation{}, nil
 	}
-	o.tracker = track.Tracker{State: &c.Track, Session: id, World: &o, Zone: time.Local, Damage: &c.Damage}
+	o.tracker = track.Tracker{State: &c.Track, Session: id, World: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
 	var g gate
 	if h := o.host(); h != nil {
 		g = a.settings.gate(h.configDir(), cmp.Or(h.Cwd, c.Track.Facts.Cwd))

@@ -49,11 +49,9 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	o.keepHosts(o.hosts)
 	o.cursor.Unhosted, o.cursor.Departure = false, ""
 	h, t := o.host(), &o.tracker
-	if t.Started > t.Process {
-		t.NewProcess()
-	}
+	t.Handover()
 	status := o.status()
-	o.lookAgain(t.Settle(status, o.changedAt(), o.now))
+	o.lookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
 	if h.State != proc.Alive {
 		return p, true
@@ -138,7 +136,7 @@ func (o *observation) absence() events.Presence {
 	}
 	p := o.verdict()
 	if p.Liveness == events.Undetermined {
-		o.lookAgain(t.Settle("", o.changedAt(), o.now))
+		o.lookAgain(t.Settle("", o.changedAt()))
 		return p
 	}
 	if k := o.card; k != nil && k.PreClear == o.id && k.CLI != o.id && !c.Cleared {

@@ -36,7 +36,8 @@ func same(a, b events.Input) bool {
 }
 
 func (t *Tracker) findQueued(in events.Input) int {
-	return slices.IndexFunc(t.Queue, func(q queued) bool { return same(q.Input, in) && q.Input.At <= t.at.Add(stampSlack) })
+	// A fork's copies are older than its queue.
+	return slices.IndexFunc(t.Queue, func(q queued) bool { return same(q.Input, in) && (!t.lead.open || q.Input.At <= t.at.Add(stampSlack)) })
 }
 
 func (t *Tracker) queueOperation(r *record.Record) {
@@ -153,7 +154,7 @@ func (t *Tracker) absorb(r *record.Record) {
 	in := t.input(r)
 	t.unqueue(&in)
 	if t.Turn == nil {
-		t.start(r, false)
+		t.start(r, false, false)
 	}
 	t.take(in)
 	// What the model said before it saw this input is no answer to it.

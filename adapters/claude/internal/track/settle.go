@@ -39,7 +39,8 @@ const (
 
 // Settle ends what the records have left open, given the status and the time since
 // which the files have been still. It returns when to ask again, or zero.
-func (t *Tracker) Settle(status Status, since, now events.Time) (again events.Time) {
+func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
+	now := t.Now
 	passed := func(at events.Time) bool {
 		if at > now && (again == 0 || at < again) {
 			again = at

@@ -84,6 +84,7 @@ type Tracker struct {
 	World   World
 	// Started is when the oldest process that may be alive began, or zero.
 	Started events.Time
+	Now     events.Time
 	// Gate is what the settings do to mail now.
 	Gate events.Gate
 	// Zone is that of a reset time which names none.
@@ -135,8 +136,8 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 	if t.isCopy(r, stamp) {
 		return
 	}
-	if t.Started > t.Process && t.at >= t.Started {
-		t.NewProcess()
+	if t.byLiveProcess() {
+		t.Handover()
 	}
 	t.Newest = max(t.Newest, t.at)
 	t.describe(r)
@@ -179,9 +180,27 @@ func (t *Tracker) describe(r *record.Record) {
 	f.FirstCwd, f.CreatedAt = cmp.Or(f.FirstCwd, f.Cwd), cmp.Or(f.CreatedAt, t.at)
 }
 
-// NewProcess ends what the processes before Started had in memory.
-func (t *Tracker) NewProcess() {
-	t.Exited(t.Started, false)
+// byLiveProcess reports whether the present record is of the process that began at
+// Started. Times ahead of the clock are from before that was set back.
+func (t *Tracker) byLiveProcess() bool {
+	ahead := func(at events.Time) bool { return at > t.Now.Add(stampSlack) }
+	if ahead(t.Started) {
+		return t.at >= t.Started || ahead(t.Newest) && !ahead(t.at)
+	}
+	return t.at >= t.Started && !ahead(t.at)
+}
+
+// Handover ends what earlier processes had in memory, unless that has been done for the one that began at Started.
+func (t *Tracker) Handover() {
+	if t.Started == 0 || t.Started == t.Process {
+		return
+	}
+	before := t.Started
+	if t.Newest > t.Now.Add(stampSlack) && t.Started <= t.Now {
+		// The clock has been set back, so their records look younger than they are.
+		before = t.Newest + 1
+	}
+	t.Exited(before, false)
 	t.Process = t.Started
 }
 

@@ -89,7 +89,7 @@ func (t *Tracker) prompt(r *record.Record) {
 		if in.Source != events.FromClient {
 			t.Owed = false
 		}
-		t.start(r, continues)
+		t.start(r, continues, queuedAt != 0)
 	}
 	if queuedAt == 0 {
 		t.Early = append(t.Early, brief(in))
@@ -115,11 +115,17 @@ func (t *Tracker) joins(r *record.Record, in events.Input, queuedAt events.Time)
 	return in.Source != events.FromUser && t.at.Sub(open.Start) < time.Second
 }
 
-// start ends the open turn, and opens the one that a record belongs to.
-func (t *Tracker) start(r *record.Record, continues bool) {
-	inherits := t.Turn != nil && t.Turn.Verdict == undecided
-	if t.Turn != nil {
-		t.Turn.Armed = t.Turn.Armed || continues
+// start ends the open turn, and opens the one that a record belongs to. Only an input
+// that was queued can have cut the turn before it short.
+func (t *Tracker) start(r *record.Record, continues, wasQueued bool) {
+	inherits := wasQueued && t.Turn != nil && t.Turn.Verdict == undecided
+	switch open := t.Turn; {
+	case open == nil:
+	case open.Mail && open.Terminal && (open.Verdict == replied && t.Timed || open.Verdict == undecided && !wasQueued):
+		// A terminal marks every clean end, and every Esc on mail. So its process ended, and this is the next one.
+		t.endAtExit(true)
+	default:
+		open.Armed = open.Armed || continues
 		t.end(false)
 	}
 	t.Turn = &turn{
@@ -141,9 +147,6 @@ func (t *Tracker) take(in events.Input) {
 func (t *Tracker) command(r *record.Record, text string) {
 	if text == "/clear" && t.Latest == 0 {
 		t.Cleared = t.at
-	}
-	if t.Turn != nil && t.Turn.Verdict != undecided && !t.Modern {
-		t.end(false)
 	}
 	in := events.Input{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
 	if t.unqueue(&in) != 0 {
@@ -187,9 +190,8 @@ func (t *Tracker) assistant(r *record.Record) {
 		}
 	}
 	t.moved()
-	if t.Turn == nil {
-		command := t.Command
-		if t.start(r, false); command != nil {
+	if command := t.Command; t.Turn == nil || command != nil {
+		if t.start(r, false, false); command != nil {
 			t.take(*command)
 		}
 	}

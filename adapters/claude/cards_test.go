@@ -1,0 +1,96 @@
+package claude
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+func (r *rig) card(name, content string) {
+	r.put(r.box.Path("Claude-3p", "claude-code-sessions", "account", "org", name), content)
+}
+
+func TestACardWithNoProcessIsDormant(t *testing.T) {
+	r := newRig(t)
+	r.Prompt(r.at(), claudesim.Typed("one"))
+	r.UsageLimit(r.at(), time.Now().Add(time.Hour))
+	r.write()
+	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`","title":"Fix the build","isArchived":true,"cwd":"/p",
+		"worktreeName":"w","worktreePath":"/p/w","branch":"fix","sourceBranch":"main","email":"SECRET","queued":["SECRET"]}`)
+	r.card("local_same-folder.json.tmp", `{"sessionId":"local_b","cliSessionId":"other","cwd":"/p","sshConfig":{"host":"SECRET"}}`)
+	r.card("local_half.json", `{"sessionId":"local_h`)
+	r.card("local_shape.json", `{"sessionId":7}`)
+	r.card("local_huge.json", strings.Repeat(" ", maxSmallFile+1))
+	r.card("scheduled-tasks.json", `[]`)
+	r.look(0)
+
+	found := projections.Resolve(r.state.Views(), "local_a")
+	if len(found) != 1 {
+		t.Fatalf("local_a names %+v", found)
+	}
+	v := found[0]
+	r.wantState(v, projections.Dormant, "desktop app")
+	if v.SessionID != id || v.Title != "Fix the build" || v.LastTurnOutcome != events.UsageLimited || !v.IsArchived || v.IsRemote ||
+		v.WorktreeName != "w" || v.WorktreePath != "/p/w" || v.Branch != "fix" || v.SourceBranch != "main" {
+		t.Errorf("session: %+v", v)
+	}
+	remote, _ := r.state.Session("other")
+	if r.wantState(remote, projections.Unknown, "another machine"); !remote.IsRemote {
+		t.Errorf("session: %+v", remote)
+	}
+	if problems := r.adapter.Report().Problems; len(problems) != 3 || strings.Contains(string(r.logged), "SECRET") {
+		t.Errorf("problems %q; log %q", problems, r.logged)
+	}
+
+	_, kill := r.process(fields{"entrypoint": "claude-desktop", "hostSessionId": "local_a"})
+	r.wantState(r.look(0), projections.Idle, "is alive")
+	kill()
+	r.wantState(r.look(0), projections.Dormant, "desktop app")
+
+	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"next","preClearCliSessionId":"`+string(id)+`"}`)
+	if v := r.look(0); v.ExecutionState != projections.Gone || v.SupersededBy != "next" || projections.Resolve(r.state.Views(), "local_a")[0].SessionID != "next" {
+		t.Errorf("after /clear: %+v", v)
+	}
+}
+
+func TestTheDesktopAppsOwnMessagesHaveReceipts(t *testing.T) {
+	r := newRig(t)
+	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`"}`)
+	r.card("local_lead.json", `{"sessionId":"local_lead","cliSessionId":"lead"}`)
+	const version = "2.1.290"
+	r.put(claudesim.TranscriptPath(r.box.Path(".claude"), "/p", "lead"),
+		r.line(version, "assistant", `"message":{"content":[{"type":"tool_use","id":"t","name":"mcp__ccd_session_mgmt__send_message","input":{"session_id":"local_a","message":"rebase"}}]}`)+
+			r.line(version, "user", `"message":{"content":[{"type":"tool_result","tool_use_id":"t","content":"Message sent to session local_a"}]}`))
+	wrapped := "<cross-session-message from=\"local_lead\" name=\"Lead\">\nrebase\n</cross-session-message>"
+	r.write(
+		r.line(version, "queue-operation", fmt.Sprintf(`"operation":"enqueue","content":%q`, wrapped)), r.line(version, "queue-operation", `"operation":"dequeue"`),
+		r.line(version, "user", `"isMeta":true,"origin":{"kind":"peer","from":"local_lead"},`+said("A session writes:\n"+wrapped+"\nTake care.")),
+		r.line(version, "assistant", synthetic("API Error: 500", `,"isApiErrorMessage":true`)))
+	r.look(0)
+	r.want("rebase nacked error")
+	if got := r.state.Receipts(id)[0]; got.Source != events.FromPeer || got.From.SessionID != "lead" {
+		t.Errorf("receipt: %+v", got)
+	}
+	if work, next := r.state.Due(id, events.At(time.Now().Add(time.Hour))); next != 0 || work != nil && work.FollowUp == "" {
+		t.Errorf("the sender's record was not paired with the receiver's: %+v", work)
+	}
+}
+
+func TestANamedPipeTakesThePeerTokenBesideItsEntry(t *testing.T) {
+	r := newRig(t)
+	e := entry{PID: 7, Socket: `\\.\pipe\LOCAL\cc-msg-AB`, Path: r.box.Path(".claude", "sessions", "7.json")}
+	if _, err := peerToken(e); err == nil || !isPipe(e.Socket) {
+		t.Error("no key file is no error")
+	}
+	r.put(r.box.Path(".claude", "sessions", fmt.Sprintf("7.%x.key", sha256.Sum256([]byte(`\\.\pipe\local\cc-msg-ab`)))), `{"peerToken":"abc"}`)
+	token, err := peerToken(e)
+	if address := r.adapter.inboxes.address(e.Socket, 1); token != "abc" || !strings.HasPrefix(address, `uds:\\.\pipe\LOCAL\cc-msg-ccbus-`) {
+		t.Errorf("token %q (%v), own inbox %s", token, err, address)
+	}
+}

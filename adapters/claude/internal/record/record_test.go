@@ -1,0 +1,102 @@
+package record
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+)
+
+func sampleLines() (lines [][]byte) {
+	at := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	t := claudesim.NewTranscript("s", `/p "q"\`)
+	t.Enqueue(at, claudesim.Peer("uds:/a.sock", "", "héllo \\\" \u2028"))
+	t.Prompt(at, claudesim.Typed("hello"))
+	t.BackgroundBash(at, "make")
+	t.Absorb(at, claudesim.Typed("more"))
+	t.UsageLimit(at, at.Add(time.Hour))
+	t.EndTurn(at)
+	for line := range bytes.Lines(t.Take()) {
+		lines = append(lines, bytes.TrimSpace(line))
+	}
+	return lines
+}
+
+func TestALineThatIsCutIsNoRecordButWhatFollowsItIs(t *testing.T) {
+	var r Record
+	lines := sampleLines()
+	whole := lines[len(lines)-1]
+	for _, line := range lines {
+		for n := 1; n < len(line); n++ {
+			if r.Parse(line[:n]) {
+				t.Fatalf("%s passed for a record", line[:n])
+			}
+		}
+		glued := append(bytes.Clone(line[:len(line)/2]), whole...)
+		if r.Parse(glued) || r.Salvage(glued) != len(line)/2 || !r.Subtype.Is("turn_duration") {
+			t.Errorf("nothing was salvaged from %s", glued)
+		}
+	}
+}
+
+// FuzzParse holds the scanner against the standard parser. It does not check the bytes
+// inside strings, so it may accept more; where both accept, they must agree.
+func FuzzParse(f *testing.F) {
+	for _, line := range sampleLines() {
+		f.Add(line)
+	}
+	f.Add([]byte(` { "t\u0079pe" : "a\\" , "x" : [ -0.5e+3 , null , {} ] , "message" : { "content" : [ 1 , {"type":"text","text":"\ud83d"} ] } } `))
+	lax := []json.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		var r Record
+		accepted := r.Parse(line)
+		if prose := r.Message.Prose() + r.Content.Prose() + r.Origin.Get("from").Text(); !utf8.ValidString(prose) {
+			t.Fatalf("%q is not UTF-8", prose)
+		}
+		var fields map[string]jsontext.Value
+		if json.Unmarshal(line, &fields, lax...) != nil || fields == nil {
+			if accepted && !bytes.ContainsFunc(line, func(r rune) bool { return r < ' ' || r == '\\' }) {
+				t.Fatal("only the scanner accepts it")
+			}
+			return
+		}
+		if !accepted {
+			t.Fatal("only the standard parser accepts it")
+		}
+		for key, want := range fields {
+			field := r.field([]byte(key))
+			if field == nil || field == &r.Title {
+				continue
+			}
+			var text string
+			if !bytes.Equal(*field, want) {
+				t.Fatalf("%s is %s, want %s", key, *field, want)
+			} else if json.Unmarshal(want, &text) == nil && field.Text() != text {
+				t.Fatalf("%s reads %q, want %q", key, field.Text(), text)
+			}
+		}
+		var message struct {
+			Content []struct {
+				Type string `json:"type"`
+				Text string `json:"text"`
+			} `json:"content"`
+		}
+		if json.Unmarshal(fields["message"], &message) == nil {
+			var texts []string
+			for _, b := range message.Content {
+				if b.Type == "text" {
+					texts = append(texts, b.Text)
+				}
+			}
+			if want := strings.Join(texts, "\n"); r.Message.Prose() != want {
+				t.Fatalf("the message reads %q, want %q", r.Message.Prose(), want)
+			}
+		}
+	})
+}

@@ -1,0 +1,8 @@
+// Package simulation has only tests. They run seeded schedules of sends, client faults,
+// late observations, clock jumps and daemon crashes against the real tracker, folds and
+// rules for what is due, with no I/O and no clock.
+//
+//	go test ./adapters/claude/internal/simulation -rapid.checks=10000
+//
+// A failure is shrunk, and printed with the -rapid.seed that replays it.
+package simulation

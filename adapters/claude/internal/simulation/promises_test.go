@@ -1,0 +1,89 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// checkChanges holds each new view against the truth.
+func (w *world) checkChanges(before projections.Session, changes projections.Changes) {
+	c := w.client
+	for _, r := range changes.Receipts {
+		if was, settled := w.final[r.MessageID]; settled && was != r.State {
+			w.failf("%s was %s, and is %s", r.Preview, was, r.State)
+		}
+		if r.Source != events.FromBus || !r.State.Final() {
+			continue
+		}
+		w.final[r.MessageID] = r.State
+		if r.State == projections.Acked && !slices.Contains(c.replies[r.MessageID], string(r.Reply)) {
+			w.failf("false ack of %s with %q; its turns completed with %q", r.Preview, r.Reply, c.replies[r.MessageID])
+		}
+		if r.State == projections.Nacked && !w.mayBeNacked(r) {
+			w.failf("%s is nacked %s (%s), but suffered %v", r.Preview, r.Reason, r.Detail, c.suffered[r.MessageID])
+		}
+	}
+	for _, s := range changes.Sessions {
+		switch {
+		case s.QueueGeneration < before.QueueGeneration || s.DrainedGeneration < before.DrainedGeneration:
+			w.failf("a generation fell: %+v", s)
+		case s.ExecutionState == projections.Gone && before.ExecutionState != projections.Gone && c.alive:
+			w.failf("a live session is gone")
+		case s.IsDrained && !before.IsDrained && s.ExecutionState != projections.Gone && (c.turn != nil || len(c.queue) > 0):
+			w.failf("a session with work is drained")
+		}
+	}
+}
+
+// mayBeNacked reports whether a nack gives a reason that is true.
+func (w *world) mayBeNacked(r projections.Receipt) bool {
+	switch {
+	case w.client.onDisk[r.MessageID]:
+		return false
+	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
+		return !w.client.holds(r.MessageID)
+	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
+		// A kill takes with it the records of how the turn really ended, or that there was one.
+		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
+	}
+	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
+}
+
+// checkHandOver refuses mail that would run twice, or out of order.
+func (w *world) checkHandOver(letter events.Letter) {
+	switch c := w.client; {
+	case c.onDisk[letter.ID]:
+		w.failf("%s is sent again, though its transcript shows that it was done", letter.Body)
+	case c.holds(letter.ID):
+		w.failf("%s is sent again, though the client has it", letter.Body)
+	}
+	for _, earlier := range w.accepted {
+		if earlier.ID == letter.ID || letter.Steer {
+			return
+		}
+		if _, settled := w.final[earlier.ID]; !settled {
+			w.failf("%s overtakes %s", letter.Body, earlier.Body)
+		}
+	}
+}
+
+// checkNothingIsLost lets all be well for long enough, and requires that every message has settled.
+func (w *world) checkNothingIsLost() {
+	w.daemon.start()
+	if !w.client.alive {
+		w.client.resume()
+	}
+	for range 40 + 4*len(w.accepted) {
+		for c := w.client; c.turn != nil; c.finish() {
+			c.answer()
+		}
+		w.pass(longWait)
+		if view, _ := w.daemon.state.Session(session); view.IsDrained && len(w.final) == len(w.accepted) {
+			w.daemon.crash()
+			return
+		}
+	}
+	w.failf("not all has settled: %s", views(w.daemon.state))
+}

@@ -1,0 +1,196 @@
+package simulation
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+const longWait = 20 * time.Minute
+
+// world is a client, a daemon and the wall clock that they share.
+type world struct {
+	now    events.Time
+	client *client
+	daemon *daemon
+	bug    bug
+
+	accepted []events.Mail
+	final    map[events.MessageID]projections.ReceiptState
+}
+
+// violation ends a run.
+type violation struct{ error }
+
+func (w *world) failf(format string, args ...any) { panic(violation{fmt.Errorf(format, args...)}) }
+
+func (w *world) must(err error) {
+	if err != nil {
+		w.failf("%w", err)
+	}
+}
+
+// pass lets time go by with the daemon at work, if it is up.
+func (w *world) pass(d time.Duration) {
+	for until := w.now.Add(d); ; {
+		next := until
+		sooner := func(at events.Time) {
+			if at > w.now {
+				next = min(next, at)
+			}
+		}
+		sooner(w.client.tick())
+		if w.daemon.state != nil {
+			w.daemon.observe()
+			worked, at := w.daemon.work(smoothly)
+			if worked {
+				continue
+			}
+			sooner(at)
+			sooner(w.daemon.again)
+		}
+		if w.now >= until {
+			return
+		}
+		w.now = next
+	}
+}
+
+// stall lets time go by with the daemon doing nothing, as when it is suspended.
+func (w *world) stall(d time.Duration) {
+	state := w.daemon.state
+	w.daemon.state = nil
+	w.pass(d)
+	w.daemon.state = state
+}
+
+// setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
+func (w *world) setClockBack(d time.Duration) {
+	w.stall(flushLag)
+	w.now = w.now.Add(-d)
+	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
+}
+
+// action is one step of a schedule. It does nothing where it is not possible.
+type action struct {
+	name     string
+	possible func(*world) bool
+	do       func(*world)
+}
+
+func (a action) GoString() string { return a.name }
+
+func actions() (list []action) {
+	always := func(*world) bool { return true }
+	up := func(w *world) bool { return w.daemon.state != nil }
+	alive := func(w *world) bool { return w.client.alive }
+	thinking := func(w *world) bool { return w.client.turn != nil && w.client.reply == "" }
+	inHook := func(w *world) bool { return w.client.reply != "" }
+	add := func(weight int, name string, possible func(*world) bool, do func(*world)) {
+		for range weight {
+			list = append(list, action{name, possible, do})
+		}
+	}
+	add(5, "send", up, func(w *world) { w.daemon.send(events.Mail{}) })
+	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(events.Mail{NoRetry: true}) })
+	add(1, "send --steer", up, func(w *world) { w.daemon.send(events.Mail{Steer: true}) })
+	add(1, "send --ttl", up, func(w *world) { w.daemon.send(events.Mail{ExpiresAt: w.now.Add(time.Minute)}) })
+	add(1, "cancel", up, func(w *world) { w.daemon.cancel() })
+	add(5, "observe", up, func(w *world) { w.daemon.observe() })
+	for how, name := range []string{"work", "work, crash before the write", "work, crash after the write", "work, dropped"} {
+		add(max(6-5*how, 1), name, up, func(w *world) { w.daemon.work(mishap(how)) })
+	}
+	add(1, "crash", up, func(w *world) { w.daemon.crash() })
+	add(4, "start", always, func(w *world) { w.daemon.start() })
+
+	add(2, "type", alive, func(w *world) { w.client.typed() })
+	add(3, "tool", thinking, func(w *world) { w.client.tool() })
+	add(4, "answer", thinking, func(w *world) { w.client.answer() })
+	add(4, "finish", inHook, func(w *world) { w.client.finish() })
+	add(3, "answer and finish", thinking, func(w *world) { w.client.answer(); w.client.finish() })
+	add(2, "hook blocks", inHook, func(w *world) { w.client.hookBlocks() })
+	add(1, "throttle", thinking, func(w *world) { w.client.fail(events.ReasonRateLimited, w.client.transcript.Throttle) })
+	add(1, "cut stream", thinking, func(w *world) {
+		w.client.fail(events.ReasonError, func(at time.Time) { w.client.transcript.CutStream(at, "half") })
+	})
+	add(1, "esc", thinking, func(w *world) { w.client.fail(events.ReasonInterrupted, w.client.transcript.Interrupt) })
+	add(1, "limit", thinking, func(w *world) { w.client.limit(10*time.Minute, false) })
+	add(1, "limit, then continue", thinking, func(w *world) { w.client.limit(5*time.Minute, true) })
+	add(2, "flush a line", alive, func(w *world) { w.client.flush(1) })
+	add(3, "flush", alive, func(w *world) { w.client.flush(len(w.client.unflushed)) })
+	add(1, "exit", alive, func(w *world) { w.client.end(true) })
+	add(1, "kill", alive, func(w *world) { w.client.end(false) })
+	add(4, "resume", func(w *world) bool { return !w.client.alive }, func(w *world) { w.client.resume() })
+
+	for _, d := range []time.Duration{50 * time.Millisecond, time.Second, 15 * time.Second, longWait} {
+		add(2, "pass "+d.String(), always, func(w *world) { w.pass(d) })
+		add(1, "stall "+d.String(), always, func(w *world) { w.stall(d) })
+	}
+	add(1, "clock back", always, func(w *world) { w.setClockBack(time.Hour) })
+	return list
+}
+
+// schedules spread evenly over the actions. A plain draw favours the first few.
+var schedules = func() *rapid.Generator[[]action] {
+	all := actions()
+	one := rapid.Map(rapid.Uint64(), func(n uint64) action { return all[(n*0x9e3779b97f4a7c15>>32)%uint64(len(all))] })
+	return rapid.Custom(func(t *rapid.T) (schedule []action) {
+		for _, part := range rapid.SliceOfN(rapid.SliceOfN(one, 0, 40), 0, 30).Draw(t, "parts") {
+			schedule = append(schedule, part...)
+		}
+		return schedule
+	})
+}()
+
+// run returns the first promise that a schedule sees broken.
+func run(schedule []action, planted bug) (err error) {
+	w := &world{now: events.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), bug: planted, final: map[events.MessageID]projections.ReceiptState{}}
+	w.client, w.daemon = newClient(&w.now), &daemon{world: w}
+	var done []string
+	defer func() {
+		if cause := recover(); cause != nil {
+			v, ok := cause.(violation)
+			if !ok {
+				panic(cause)
+			}
+			err = fmt.Errorf("%w\nafter: %s", v.error, strings.Join(done, "; "))
+		}
+	}()
+	w.daemon.start()
+	w.daemon.observe()
+	for _, a := range schedule {
+		if w.now++; a.possible(w) {
+			done = append(done, a.name)
+			a.do(w)
+		}
+	}
+	w.checkNothingIsLost()
+	return nil
+}
+
+func TestThePromisesHoldOnEverySchedule(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		if err := run(schedules.Draw(t, "schedule"), noBug); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	for planted, symptom := range map[bug]string{ackOnStopReason: "false ack", resendWithoutReading: "is sent again"} {
+		caught := false
+		for seed := 0; seed < 10_000 && !caught; seed++ {
+			err := run(schedules.Example(seed), planted)
+			caught = err != nil && strings.Contains(err.Error(), symptom)
+		}
+		if !caught {
+			t.Errorf("no schedule showed %q", symptom)
+		}
+	}
+}

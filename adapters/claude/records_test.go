@@ -1,0 +1,121 @@
+package claude
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+func said(text string) string { return `"message":{"content":` + strconv.Quote(text) + `}` }
+
+func synthetic(text, more string) string {
+	return `"message":{"model":"<synthetic>","stop_reason":"stop_sequence","content":[{"type":"text","text":` + strconv.Quote(text) + `}]}` + more
+}
+
+func TestHowAFailedTurnIsRead(t *testing.T) {
+	const flag = `,"isApiErrorMessage":true`
+	at := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		record    string
+		outcome   events.Outcome
+		reset     time.Duration
+		attention projections.Attention
+	}{
+		{synthetic("You've hit your limit · resets 1pm (UTC)", flag+`,"quotaLimits":{"status":"rejected","resetsAt":`+strconv.FormatInt(at.Unix()+90000, 10)+`}`), events.UsageLimited, 25 * time.Hour, ""},
+		{synthetic("You've hit your limit · resets 3pm (Europe/Berlin)", flag+`,"quotaLimits":null`), events.UsageLimited, 2 * time.Hour, ""},
+		{synthetic("Claude AI usage limit reached|"+strconv.FormatInt(at.Unix()+60, 10), ""), events.UsageLimited, time.Minute, ""},
+		{synthetic("You've hit your org's monthly usage limit", flag), events.UsageLimited, 0, projections.AttentionBlocked},
+		{synthetic("Slow down", flag+`,"error":"rate_limit","quotaLimits":{"status":"allowed","resetsAt":1}`), events.RateLimited, 0, ""},
+		{synthetic("API Error: 529", flag+`,"error":"unknown"`), events.Errored, 0, ""},
+		{synthetic("Log in", flag+`,"error":"authentication_failed"`), events.Errored, 0, projections.AttentionBlocked},
+		{`"message":{"model":"m","stop_reason":"end_turn","content":"You've hit your limit · resets 1pm (UTC)"}`, events.Completed, 0, ""},
+	} {
+		t.Run("", func(t *testing.T) {
+			r := newRig(t)
+			r.last = at
+			r.process(nil)
+			r.write(r.line("2.1.200", "user", said("hello")), r.line("2.1.200", "assistant", c.record))
+			view := r.look(time.Minute)
+			reset := time.Duration(0)
+			if !view.ResetsAt.IsZero() {
+				reset = view.ResetsAt.Sub(at)
+			}
+			if view.LastTurnOutcome != c.outcome || reset != c.reset || (view.Attention == projections.AttentionBlocked) != (c.attention != "") {
+				t.Errorf("%s gives %s, a reset in %s and attention %q", c.record, view.LastTurnOutcome, reset, view.Attention)
+			}
+		})
+	}
+}
+
+func TestAnOldClientsTranscript(t *testing.T) {
+	r := newRig(t)
+	user := func(text string) string { return r.line("2.0.64", "user", said(text)) }
+	model := func(block string) string {
+		return r.line("2.0.64", "assistant", `"message":{"model":"m","stop_reason":null,"content":[`+block+`]}`)
+	}
+	text := func() string { return model(`{"type":"text","text":"words"}`) }
+	call := func() string { return model(`{"type":"tool_use","id":"t","name":"Bash"}`) }
+	result := func() string {
+		return r.line("2.0.64", "user", `"message":{"content":[{"type":"tool_result","tool_use_id":"t"}]}`)
+	}
+	queue := func(fields string) string { return r.line("2.0.64", "queue-operation", `"operation":`+fields) }
+	r.write(
+		user("plain"), text(), call(), queue(`"enqueue","content":"absorbed"`), queue(`"remove"`), result(), text(),
+		user("<command-name>/cost</command-name>"), user("<local-command-stdout></local-command-stdout>"),
+		user("cut in a tool"), text(), call(),
+		user("stopped"), r.line("2.0.64", "assistant", synthetic("partial words", "")), user("[Request interrupted by user]"),
+		user("<command-message>review</command-message>\n<command-name>/review</command-name>"), text(),
+		r.line("2.0.64", "user", `"isSidechain":true,`+said("a subagent's")),
+		r.line("2.0.64", "user", `"message":{"content":[{"type":"text","text":"in blocks"}]}`), text(), r.line("2.0.64", "system", `"subtype":"turn_duration"`),
+		r.line("2.0.64", "user", `"isMeta":true,`+said("Continue from where you left off.")), r.line("2.0.64", "assistant", synthetic("No response requested.", "")),
+	)
+	view := r.look(time.Hour)
+	r.want("plain acked", "absorbed acked", "cut in a tool nacked interrupted", "stopped nacked interrupted", "/review acked", "in blocks acked")
+	if r.wantState(view, projections.Unknown, "does not register"); view.LastTurnOutcome != events.Completed {
+		t.Errorf("session: %+v", view)
+	}
+}
+
+func TestAMarkProvesNothingInATextThatTheBusDidNotSend(t *testing.T) {
+	r := newRig(t)
+	r.process(nil)
+	letter := events.Letter{Mail: events.Mail{ID: events.DeriveID("m"), Body: "mail"}, Attempt: 1}
+	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{events.MailStored{Mail: letter.Mail}}})
+	r.write(r.turn(adapters.Compose(letter)))
+	r.Prompt(r.at(), claudesim.Peer("uds:/a.sock", string(events.DeriveID("other")), claudesim.Envelope("uds:/a.sock", "a", adapters.Compose(letter))))
+	r.Reply(r.at(), "ok")
+	r.EndTurn(r.at())
+	r.write()
+	r.look(0)
+	if mail, _ := r.state.Mail(letter.ID); mail.Receipt.State != projections.Stored || len(r.state.Receipts(id)) != 3 {
+		t.Errorf("receipts: %+v", r.state.Receipts(id))
+	}
+}
+
+func TestTheWholeTextIsReadAgainAndNeverLogged(t *testing.T) {
+	r := newRig(t)
+	long := strings.Repeat("a long instruction ", 30) + "THE END"
+	r.Prompt(r.at(), claudesim.Peer("uds:/a.sock", "", claudesim.Envelope("uds:/a.sock", "lead", long)))
+	r.Bash(r.at(), "make")
+	r.BashResult(r.at(), "TOOL OUTPUT")
+	r.write()
+	r.look(0)
+	letter, _ := r.state.Letter(id, r.state.Receipts(id)[0].MessageID)
+	_, cursor := r.state.Cursor(id)
+	if text, err := r.adapter.Recall(id, letter.Input, cursor); text != long || letter.Receipt.From.Name != "lead" {
+		t.Errorf("recalled %q (%v) of %+v", text, err, letter.Receipt)
+	}
+	if logged := string(r.logged); strings.Contains(logged, "THE END") || strings.Contains(logged, "TOOL OUTPUT") {
+		t.Errorf("the log holds %q", logged)
+	}
+	r.put(r.path(), r.turn("something else"))
+	if text, err := r.adapter.Recall(id, letter.Input, cursor); err == nil {
+		t.Errorf("recalled %q from a file that does not hold it", text)
+	}
+}

@@ -1,0 +1,186 @@
+package projections_test
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// words are a command's arguments: plain ones, and KEY=VALUE.
+type words []string
+
+func (w words) has(word string) bool { return slices.Contains(w, word) }
+
+func (w words) get(key string) string {
+	for _, word := range w {
+		if value, ok := strings.CutPrefix(word, key+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s *scenario) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	must(s.t, err)
+	return d
+}
+
+// after returns the time that KEY=DURATION gives, or zero.
+func (s *scenario) after(w words, key string) events.Time {
+	if w.get(key) == "" {
+		return 0
+	}
+	return s.now.Add(s.duration(w.get(key)))
+}
+
+// run carries out a command. Most are a session and what happens to it in one frame,
+// with ";" between the events; "history" or "gap" in front marks the frame.
+func (s *scenario) run(command words) {
+	s.now++
+	switch command[0] {
+	case "wait":
+		s.doWhatIsDue(s.now.Add(s.duration(command[1])))
+	case "jump":
+		s.now = s.now.Add(s.duration(command[1]))
+	case "prune":
+		s.commit(events.Frame{Session: events.BusSession, Events: []events.Event{events.Pruned{Before: s.now.Add(-s.duration(command[1]))}}})
+	case "receipts":
+		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
+			s.printf("%s gen=%d %s: %s", short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
+		}
+	case "claims":
+		for _, c := range s.state.Claims() {
+			s.printf("%s token=%d %s %s", c.Name, c.Token, c.SessionID, c.ExecutionState)
+		}
+	case "admits":
+		s.printf("%t", s.state.Admits(events.SessionID(command[1]), s.input(command[2:])))
+	case "judge":
+		terms := projections.BarrierTerms{Final: events.MessageID(command.get("final")), Expect: command.get("expect")}
+		s.verdict(s.state.JudgeBarrier(events.SessionID(command[1]), "b", terms))
+	case "breach":
+		s.verdict(s.state.JudgeBreach(events.SessionID(command[1]), "b"))
+	default:
+		frame := events.Frame{History: command[0] == "history", Client: events.Claude}
+		if command[0] == "gap" {
+			frame.Seq = 1
+		}
+		if frame.History || frame.Seq > 0 {
+			command = command[1:]
+		}
+		frame.Session = events.SessionID(command[0])
+		for part := range strings.SplitSeq(strings.Join(command[1:], " "), ";") {
+			w := strings.Fields(part)
+			frame.Events = append(frame.Events, s.event(frame.Session, w[0], w[1:]))
+		}
+		s.commit(frame)
+	}
+}
+
+func (s *scenario) verdict(v projections.BarrierVerdict) {
+	s.printf("%s%s%s", []string{"waits", "sends final", "passes", "fails"}[v.Step], word(v.Fault != "", "(%s)", v.Fault), word(v.Step == projections.BarrierWaits, "(%s)", v.Detail))
+}
+
+// input is the latest attempt of bus mail, or else an input whose text is its id.
+func (s *scenario) input(w words) events.Input {
+	in := events.Input{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: s.now}
+	in.Preview = cmp.Or(w.get("text"), w[0])
+	in.Digest = events.DigestOf(in.Preview)
+	if mail, known := s.state.Mail(in.ID); known {
+		in.Source, in.Attempt = events.FromBus, mail.Receipt.Attempts
+	}
+	if attempt, err := strconv.Atoi(w.get("attempt")); err == nil {
+		in.Attempt = attempt
+	}
+	for _, source := range []events.Source{events.FromPeer, events.FromClient} {
+		if w.has(string(source)) {
+			in.Source = source
+		}
+	}
+	return in
+}
+
+func (s *scenario) presence(id events.SessionID, activity events.Activity, w words) events.Event {
+	if s.started[id] == 0 || w.has("resumed") {
+		s.started[id] = s.now
+	}
+	p := events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: s.started[id], Activity: activity, Background: w.has("background")}
+	p.Queued, _ = strconv.Atoi(w.get("queued"))
+	p.Inbox = events.Inbox{Eager: w.has("eager"), Durable: w.has("durable"), Retractable: w.has("durable"), Gate: events.Gate(w.get("gate")), Refill: 2000}
+	p.Inbox.Burst, _ = strconv.Atoi(w.get("burst"))
+	return events.PresenceChanged{Presence: p}
+}
+
+func (s *scenario) event(id events.SessionID, verb string, w words) events.Event {
+	first := events.MessageID(append(w, "")[0])
+	switch verb {
+	case "idle", "busy", "blocked", "delegating":
+		return s.presence(id, events.Activity(verb), w)
+	case "ended", "parked":
+		p := events.Presence{Liveness: events.Liveness(verb), Evidence: "it has " + verb, Unresumable: w.has("deleted"), Inbox: events.Inbox{Durable: w.has("durable")}}
+		return events.PresenceChanged{Presence: p}
+	case "unknown":
+		return events.PresenceChanged{}
+	case "send":
+		return events.MailStored{Mail: events.Mail{
+			ID: first, Body: w[0], From: events.Party{Session: events.SessionID(w.get("from"))}, ExpiresAt: s.after(w, "ttl"),
+			NoRetry: w.has("no-retry"), Steer: w.has("steer"), ExplicitAck: w.has("explicit"), Wake: w.has("wake"), Notify: w.has("notify"),
+			ResendOf: events.MessageID(w.get("resend")),
+		}}
+	case "hold":
+		return events.InputHeld{Input: s.input(w)}
+	case "queue":
+		return events.InputQueued{Input: s.input(w)}
+	case "take":
+		return events.InputTaken{Input: s.input(w)}
+	case "lose":
+		return events.InputLost{Input: s.input(w), Reason: events.Reason(w[1])}
+	case "tell":
+		return events.PeerSent{Input: s.input(w), To: events.SessionID(w[1])}
+	case "bounce":
+		return events.HandOverFailed{ID: first, Detail: "refused connection"}
+	case "start":
+		return events.TurnStarted{Continues: w.has("continues")}
+	case "end":
+		return events.TurnEnded{
+			Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
+		}
+	case "armed":
+		return events.ContinueArmed{}
+	case "disarmed":
+		return events.ContinueOff{}
+	case "ack":
+		return events.Confirmed{ID: first, Reply: w.get("reply")}
+	case "nack":
+		return events.Nacked{ID: first, Reason: events.Reason(w[1])}
+	case "dismiss":
+		return events.Dismissed{ID: first}
+	case "clear":
+		s.started[events.SessionID(first)] = s.started[id]
+		return events.Superseded{By: events.SessionID(first)}
+	case "rescan":
+		return events.Rescanned{}
+	case "seal":
+		return events.Sealed{}
+	case "unseal":
+		return events.Unsealed{}
+	case "barrier":
+		return events.BarrierRaised{ID: "b"}
+	case "pass":
+		view, _ := s.state.Session(id)
+		return events.BarrierPassed{ID: "b", Generation: view.QueueGeneration}
+	case "lift":
+		return events.BarrierEnded{ID: "b", Held: w.has("held")}
+	case "claim":
+		return events.Claimed{Name: events.ClaimName(first), Token: s.state.NextToken()}
+	case "release":
+		return events.Released{Name: events.ClaimName(first)}
+	}
+	s.t.Fatalf("unknown verb %q", verb)
+	return nil
+}
