@@ -37,6 +37,10 @@ func SenderName(from events.Party) string {
 	if name == "" {
 		name = string(from.Session)
 	}
+	// Another machine's word for a name must not pass for a sender of this one, or of a third.
+	if at := "@" + string(from.Machine); from.Remote && !strings.HasSuffix(name, at) {
+		name += at
+	}
 	return events.Preview(unsafeInName.ReplaceAllString(name, "_"))
 }
 

@@ -1,5 +1,7 @@
 package events
 
+import "cmp"
+
 // Source says where an input came from.
 type Source string
 
@@ -45,10 +47,16 @@ type Party struct {
 	Name    string    `msgpack:"n,omitempty" json:"name"`
 	Session SessionID `msgpack:"s,omitempty" json:"sessionId"`
 	Machine Machine   `msgpack:"m,omitempty" json:"machine"`
+	// Remote: it spoke through the hub, which proves Machine alone. Names are not
+	// compared to tell, since this machine's changes when it joins.
+	Remote bool `msgpack:"r,omitempty" json:"remote,omitempty"`
 }
 
 // Key identifies the sender, whatever its session is called at the moment.
 func (p Party) Key() Digest {
+	if p.Remote {
+		return DigestOf(string(p.Machine) + "@" + cmp.Or(string(p.Session), p.Name))
+	}
 	if p.Session != "" {
 		return DigestOf(string(p.Session))
 	}

@@ -44,6 +44,11 @@ var prototypes = map[Kind]Event{
 	"barrier_ended":    BarrierEnded{},
 	"claimed":          Claimed{},
 	"released":         Released{},
+	"mail_posted":      MailPosted{},
+	"mail_reported":    MailReported{},
+	"barrier_asked":    BarrierAsked{},
+	"barrier_given_up": BarrierGivenUp{},
+	"barrier_closed":   BarrierClosed{},
 }
 
 var kinds = func() map[reflect.Type]Kind {

@@ -92,6 +92,7 @@ func (f *fold) prune(before events.Time) {
 // Shed forgets, ahead of the Pruned event that will, what settled before a time
 // and shows in no session's view. It is for the state that the log is cut back to.
 func (st *State) Shed(before events.Time) {
+	st.Outbox.prune(before)
 	for _, s := range st.Sessions {
 		st.forgetSettled(s, before, false)
 	}

@@ -11,7 +11,7 @@ import (
 // owesNotice reports whether anything follows from the way that m has just settled.
 func (f *fold) owesNotice(m *message) bool {
 	if m.Mail != nil {
-		return !m.Mail.Notice && m.From.Session != "" && (m.State == Nacked || m.Mail.Notify)
+		return !m.Mail.Notice && !m.From.Remote && m.From.Session != "" && (m.State == Nacked || m.Mail.Notify)
 	}
 	return m.Source == events.FromPeer && m.State == Nacked && !f.history && f.now.Sub(m.changedAt()) < noticeLife
 }
@@ -45,7 +45,7 @@ func (st *State) FollowUp(session events.SessionID, id events.MessageID, now eve
 	m := s.byID[id]
 	done := Addition{session, []events.Event{events.FollowedUp{ID: id}}}
 	sender := st.Successor(m.From.Session)
-	if st.Sessions[sender] == nil || cmp.Or(m.From.Machine, st.machine) != st.machine {
+	if st.Sessions[sender] == nil {
 		return []Addition{done}
 	}
 	notice := Notice(st.receipt(m), cmp.Or(s.Profile.Name, string(s.id)), now)

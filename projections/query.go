@@ -56,6 +56,21 @@ func (st *State) PendingReceipts(id events.SessionID) []Receipt {
 	return []Receipt{}
 }
 
+// RecentReceipts returns a session's receipts that are pending or have settled since a time.
+func (st *State) RecentReceipts(id events.SessionID, since events.Time) []Receipt {
+	s := st.Sessions[id]
+	if s == nil {
+		return nil
+	}
+	list := slices.Concat(s.Pending, s.Settled)
+	for _, b := range s.Archive {
+		if b.LoggedAt >= since && s.ActiveAt >= since {
+			list = append(list, b.messages(id)...)
+		}
+	}
+	return st.receipts(slices.DeleteFunc(list, func(m *message) bool { return m.State.Final() && m.changedAt() < since }))
+}
+
 // receipts renders a list, which it reorders.
 func (st *State) receipts(list []*message) []Receipt {
 	list = slices.DeleteFunc(list, (*message).hidden)
@@ -200,7 +215,7 @@ type Health struct {
 
 // Health sums up all sessions.
 func (st *State) Health() Health {
-	h := Health{Sessions: len(st.Sessions), Damage: []events.Damage{}, Missing: map[events.SessionID]uint64{}}
+	h := Health{Sessions: len(st.Sessions), PendingMail: len(st.Outbox.Pending), Damage: []events.Damage{}, Missing: map[events.SessionID]uint64{}}
 	for id, s := range st.Sessions {
 		h.PendingMail += s.pendingMail()
 		h.Damage = append(h.Damage, s.Damage...)

@@ -16,6 +16,7 @@ func Restore(machine events.Machine, data []byte) (*State, error) {
 	if err := events.Unmarshal(data, &st.stored); err != nil {
 		return nil, fmt.Errorf("decode the snapshot: %w", err)
 	}
+	st.Outbox.reindex()
 	for id, s := range st.Sessions {
 		s.id = id
 		s.recount()

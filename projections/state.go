@@ -29,6 +29,7 @@ type stored struct {
 	Expected map[events.SessionID][]expectation `msgpack:"expected"`
 	// ProbedAt is when mail last went to a session that had hit a limit.
 	ProbedAt events.Time `msgpack:"probedAt,omitempty"`
+	Outbox   outbox      `msgpack:"outbox"`
 }
 
 // New returns the state of an empty log on the named machine.
@@ -41,6 +42,14 @@ func New(machine events.Machine) *State {
 			Expected: map[events.SessionID][]expectation{},
 		},
 		mail: map[events.MessageID]*message{},
+	}
+}
+
+// Rename gives the machine another name. The log holds none for it.
+func (st *State) Rename(machine events.Machine) {
+	st.machine = machine
+	for _, s := range st.Sessions {
+		s.view.Machine = machine
 	}
 }
 
@@ -99,12 +108,15 @@ type fold struct {
 	ahead    []events.Event
 	sessions []*session
 	messages []*message
+	posts    []*post
 }
 
 func (f *fold) applyToBus(e events.Event) {
 	if e, ok := e.(events.Pruned); ok {
 		f.prune(e.Before)
+		f.Outbox.prune(e.Before)
 	}
+	f.applyToOutbox(e)
 }
 
 func (f *fold) apply(s *session, e events.Event) {
@@ -231,6 +243,9 @@ func (f *fold) finish() Changes {
 		if !f.history || m.Revision > 1 && m.Mail != nil || !m.State.Final() {
 			changes.Receipts = append(changes.Receipts, f.receipt(m))
 		}
+	}
+	for _, p := range f.posts {
+		changes.Receipts = append(changes.Receipts, p.receipt())
 	}
 	for _, s := range f.sessions {
 		s.archive(f.now)

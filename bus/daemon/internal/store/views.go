@@ -202,3 +202,15 @@ func (v *Views) Purge(ctx context.Context, before Position) error {
 	}
 	return v.stream.Purge(ctx, jetstream.WithPurgeSequence(keep))
 }
+
+// Rename deletes the sessions, which are to be published under the machine's new
+// name. Receipts stay, for a consumer that has not had them yet.
+func (v *Views) Rename(ctx context.Context, machine events.Machine) error {
+	if err := errors.Join(v.Flush(), v.stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))); err != nil {
+		return err
+	}
+	config := v.stream.CachedInfo().Config
+	config.Metadata = map[string]string{"machine": string(machine)}
+	_, err := v.js.UpdateStream(ctx, config)
+	return err
+}
