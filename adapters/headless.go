@@ -33,6 +33,17 @@ var sessionVariables = []string{
 	"CLAUDE_CODE_ENTRYPOINT=", "CLAUDE_CODE_MESSAGING_", "COPILOT_AGENT_SESSION_ID=", "CODEX_THREAD_ID=", "CODEX_SANDBOX",
 }
 
+// Cmd prepares the run, without its standard streams.
+func (h Headless) Cmd() *exec.Cmd {
+	cmd := exec.Command(h.Command, h.Args...)
+	cmd.Env = h.Env
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
+		return slices.ContainsFunc(sessionVariables, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+	})
+	cmd.Env, cmd.Dir = append(cmd.Env, h.Set...), h.Dir
+	return cmd
+}
+
 // Run returns when the run has ended, or ctx has. The run outlives ctx and the
 // daemon, so it reads and writes files rather than pipes.
 func (h Headless) Run(ctx context.Context) error {
@@ -47,13 +58,8 @@ func (h Headless) Run(ctx context.Context) error {
 	}
 	defer discard(stderr)
 
-	cmd := exec.Command(h.Command, h.Args...)
-	cmd.Env = h.Env
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
-		return slices.ContainsFunc(sessionVariables, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
-	})
-	cmd.Env = append(cmd.Env, h.Set...)
-	cmd.Dir, cmd.Stdin, cmd.Stderr = h.Dir, stdin, stderr
+	cmd := h.Cmd()
+	cmd.Stdin, cmd.Stderr = stdin, stderr
 	proc.Detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotDelivered, err)

@@ -141,6 +141,11 @@ func (term *Terminal) WaitExit() {
 func (term *Terminal) Kill() {
 	term.t.Helper()
 	Must(term.t, term.process.Kill())
+	// tmux can leave a zombie until another child ends, which a client would take for alive.
+	WaitFor(term.t, "the program to be reaped", func() bool {
+		term.tmux("run-shell", "true")
+		return term.process.Signal(syscall.Signal(0)) != nil
+	})
 	term.WaitExit()
 }
 

@@ -45,6 +45,8 @@ anything. Your other settings stay as they are, and it is safe to run twice.`,
 	flags.BoolVar(&s.remove, "remove", false, "take out what setup put in")
 	cmd.AddCommand(
 		newSetupClaudeCmd(s),
+		newSetupCopilotCmd(s),
+		newSetupCodexCmd(s),
 	)
 	return cmd
 }

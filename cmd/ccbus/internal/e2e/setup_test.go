@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/livetest"
 )
 
-func setupRead(t *testing.T, path string) string {
+func setupRead(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	livetest.Must(t, err)

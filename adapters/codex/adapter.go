@@ -1,0 +1,134 @@
+// Package codex is the adapter for OpenAI Codex CLI, which calls a session a thread.
+// It reads the rollouts, the writer locks and the stored queue, and delivers through
+// Codex's app server. None of that needs set-up.
+//
+// A tracker folds records into events and does no I/O. A home reads the files for it.
+//
+// It is not a stable API.
+package codex
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Version is the version of the client that the live tests run.
+const Version = "0.169.0"
+
+// threadVariable is what Codex sets for an agent's shell commands.
+const threadVariable = "CODEX_THREAD_ID"
+
+// Options say where the client is.
+type Options struct {
+	// Dirs are the client's config folders, one per account.
+	Dirs []string
+	// Command is the program that wakes a thread, and that reaches the queue of one
+	// outside Codex's daemon. Default: codex.
+	Command string
+	// Env is that program's environment. Default: this process's.
+	Env []string
+}
+
+// Adapter implements [adapters.Adapter].
+type Adapter struct {
+	opts     Options
+	homes    []*home
+	host     adapters.Host
+	exits    *proc.Watcher
+	unlogged adapters.Unlogged
+}
+
+var _ adapters.Adapter = (*Adapter)(nil)
+
+// New returns an adapter that has read nothing yet.
+func New(opts Options) *Adapter {
+	opts.Command = cmp.Or(opts.Command, "codex")
+	return &Adapter{opts: opts}
+}
+
+// Client implements [adapters.Adapter].
+func (*Adapter) Client() events.Client { return events.Codex }
+
+// Open implements [adapters.Adapter].
+func (a *Adapter) Open(host adapters.Host) {
+	a.host = host
+	for _, dir := range a.opts.Dirs {
+		a.homes = append(a.homes, newHome(filepath.Clean(dir), host))
+	}
+	a.exits = proc.NewWatcher(func(ended proc.ID) {
+		for _, h := range a.homes {
+			for _, id := range h.lastHostedBy(ended.PID) {
+				host.Touch(id)
+			}
+		}
+	})
+}
+
+// Close implements [adapters.Adapter].
+func (a *Adapter) Close() { a.exits.Close() }
+
+// Survey implements [adapters.Adapter].
+func (a *Adapter) Survey(depth adapters.Depth) (found []adapters.Sighting) {
+	for _, h := range a.homes {
+		found = append(found, h.survey(depth)...)
+	}
+	return found
+}
+
+// Changed implements [adapters.Adapter].
+func (a *Adapter) Changed(path string) (ids []events.SessionID) {
+	for _, h := range a.homes {
+		if rel, err := filepath.Rel(h.dir, path); err == nil && filepath.IsLocal(rel) {
+			ids = append(ids, h.changed(path)...)
+		}
+	}
+	return ids
+}
+
+// find returns the first home that has a file of the thread, or nil.
+func (a *Adapter) find(id events.SessionID) *home {
+	for _, depth := range []adapters.Depth{adapters.Live, adapters.All} {
+		for _, h := range a.homes {
+			if h.knows(id, depth) {
+				return h
+			}
+		}
+	}
+	return nil
+}
+
+// Identify implements [adapters.Adapter]. A subagent speaks for the thread that
+// started it. Ancestry names a thread only if it is its process's only one.
+func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
+	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
+		if h := a.find(id); h != nil {
+			return h.sessionOf(id)
+		}
+	}
+	for _, pid := range caller.Ancestors {
+		for _, h := range a.homes {
+			if len(h.lastHostedBy(pid)) > 0 {
+				return h.onlySessionOf(pid)
+			}
+		}
+	}
+	return ""
+}
+
+// Report implements [adapters.Adapter].
+func (a *Adapter) Report() adapters.Report {
+	report := adapters.Report{Tested: Version}
+	for _, h := range a.homes {
+		report.Folders = append(report.Folders, h.dir)
+		if tail.StampOf(h.dir).Exists() {
+			report.Found = append(report.Found, h.dir)
+		}
+		report.Problems = append(report.Problems, h.problems()...)
+	}
+	return report
+}

@@ -1,0 +1,99 @@
+package codex
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/adapters/limits"
+	"github.com/ccbus/ccbus/events"
+)
+
+// allowances are an account's usage windows, as the provider last reported them.
+type allowances struct {
+	Primary   window `json:"primary"`
+	Secondary window `json:"secondary"`
+}
+
+type window struct {
+	UsedPercent float64 `json:"used_percent"`
+	ResetsAt    int64   `json:"resets_at"`
+}
+
+// resetsAt returns when every window that is used up has reset, or zero.
+func (a allowances) resetsAt() (at events.Time) {
+	for _, w := range []window{a.Primary, a.Secondary} {
+		if w.UsedPercent >= 100 {
+			at = max(at, events.Time(w.ResetsAt*1000))
+		}
+	}
+	return at
+}
+
+// failure is the error that ended a turn.
+type failure struct {
+	Message string `json:"message"`
+	// Info is a code, or an object whose one key is the code.
+	Info jsontext.Value `json:"codex_error_info"`
+}
+
+// failure returns the error of a task_complete. One of any shape is an error.
+func (p *payload) failure() (f failure, failed bool) {
+	if len(p.Error) == 0 || p.Error.Kind() == 'n' {
+		return f, false
+	}
+	if json.Unmarshal(p.Error, &f, lenient) != nil {
+		f.Message = string(p.Error)
+	}
+	return f, true
+}
+
+func (f failure) code() (code string, status int) {
+	if json.Unmarshal(f.Info, &code, lenient) == nil {
+		return code, 0
+	}
+	var detailed map[string]struct {
+		Status int `json:"http_status_code"`
+	}
+	_ = json.Unmarshal(f.Info, &detailed, lenient) // An unknown shape has no code.
+	for code, detail := range detailed {
+		return code, detail.Status
+	}
+	return "", 0
+}
+
+// ending classifies a failure by its code, and by its words only where it has
+// none. resets is what the turn's allowances gave.
+func (f failure) ending(at, resets events.Time) events.TurnEnded {
+	code, status := f.code()
+	end := events.TurnEnded{At: at, Outcome: events.Errored, Error: events.Preview(cmp.Or(f.Message, code))}
+	said := limits.Read(f.Message, at.Std(), time.Local)
+	if code != "" && code != "other" && code != "usage_limit_exceeded" {
+		said = limits.Limit{}
+	}
+	switch {
+	case code == "usage_limit_exceeded", said.Kind == limits.Usage:
+		end.Outcome, end.ResetsAt = events.UsageLimited, events.At(said.ResetsAt)
+		if resets > at {
+			end.ResetsAt = resets
+		}
+		end.Incurable = said.NeedsPerson && end.ResetsAt == 0
+	case code == "rate_limit_exceeded", status == http.StatusTooManyRequests, said.Kind == limits.Throttle:
+		end.Outcome = events.RateLimited
+	default:
+		end.Incurable = incurable(code) || status == http.StatusUnauthorized
+	}
+	return end
+}
+
+func incurable(code string) bool {
+	switch code {
+	case "context_window_exceeded", "session_budget_exceeded", "model_not_found", "unauthorized", "bad_request",
+		"cyber_policy", "misalignment_policy_violation", "too_many_denials", "inference_hook_denied":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,41 @@
+package codex
+
+import (
+	"github.com/go-json-experiment/json"
+
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+const namesFile = "session_index.jsonl"
+
+// names follows the file that Codex appends a thread's name to. The last one counts.
+type names struct {
+	stamp    tail.Stamp
+	position tail.Position
+	of       map[events.SessionID]string
+}
+
+// refresh reads what was appended, and calls renamed for each thread that it concerns.
+func (n *names) refresh(path string, renamed func(events.SessionID)) {
+	now := tail.StampOf(path)
+	if now == n.stamp {
+		return
+	}
+	f, err := tail.Open(path, n.position)
+	if err != nil {
+		return // A thread can do without its name.
+	}
+	defer f.Close()
+	for line, ok := f.Next(); ok; line, ok = f.Next() {
+		var entry struct {
+			ID   events.SessionID `json:"id"`
+			Name string           `json:"thread_name"`
+		}
+		if json.Unmarshal(line.Bytes, &entry, lenient) == nil && n.of[entry.ID] != entry.Name {
+			n.of[entry.ID] = events.Preview(entry.Name)
+			renamed(entry.ID)
+		}
+	}
+	n.stamp, n.position = now, f.Position()
+}

@@ -1,0 +1,134 @@
+package codex
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	_ "modernc.org/sqlite" // The driver for Codex's stored queue.
+
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// commitTime is how long after a write to its log a commit may become visible.
+const commitTime = 2 * time.Second
+
+// queueVersion returns N for queue_N.sqlite and the files beside it.
+func queueVersion(name string) (int, bool) {
+	name, isQueue := strings.CutPrefix(name, "queue_")
+	digits, _, isDatabase := strings.Cut(name, ".sqlite")
+	n, err := strconv.Atoi(digits)
+	return n, isQueue && isDatabase && err == nil
+}
+
+// storedQueue is a home's queue database, as it was last read.
+type storedQueue struct {
+	path string
+	// folder, file and log are the stamps that rows was read under.
+	folder, file, log tail.Stamp
+	trusted           bool
+	rows              map[events.SessionID][]queued
+	fault             string
+}
+
+// written reports whether the database's stamps have changed since it was read.
+func (q *storedQueue) written() bool {
+	return tail.StampOf(q.path) != q.file || tail.StampOf(q.path+"-wal") != q.log
+}
+
+// refresh reads the newest database of the home again if it may have changed, and
+// calls changed for each thread whose rows have.
+func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
+	folder := tail.StampOf(dir)
+	if q.trusted && folder == q.folder && !q.written() {
+		return
+	}
+	path, err := newestQueue(dir)
+	q.path, q.folder, q.file, q.log = path, folder, tail.StampOf(path), tail.StampOf(path+"-wal")
+	q.trusted = folder.Settled() && q.file.Settled() && q.log.Older(commitTime)
+	rows := map[events.SessionID][]queued{}
+	if err == nil && path != "" {
+		err = scanQueue(path, func(thread events.SessionID, row string, message item, at events.Time) {
+			rows[thread] = append(rows[thread], queued{row, keyOf(message), describeInput(message, at)})
+		})
+	}
+	if err != nil {
+		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", filepath.Base(path), err), false
+		return
+	}
+	for _, some := range []map[events.SessionID][]queued{q.rows, rows} {
+		for thread := range some {
+			if !slices.Equal(q.rows[thread], rows[thread]) {
+				changed(thread)
+			}
+		}
+	}
+	q.rows, q.fault = rows, ""
+}
+
+func newestQueue(dir string) (path string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	newest := -1
+	for _, entry := range entries {
+		if n, ok := queueVersion(entry.Name()); ok && n > newest && strings.HasSuffix(entry.Name(), ".sqlite") {
+			newest, path = n, filepath.Join(dir, entry.Name())
+		}
+	}
+	return path, err
+}
+
+// scanQueue visits each thread's items in order. It writes nothing, and keeps
+// the database open no longer than that.
+func scanQueue(path string, visit func(thread events.SessionID, row string, message item, at events.Time)) error {
+	options := "mode=ro&_pragma=busy_timeout(2000)"
+	if !tail.StampOf(path + "-wal").Exists() {
+		options += "&immutable=1" // Nothing has it open, and a reader would leave a log behind.
+	}
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	rows, err := db.Query(`SELECT id, thread_id, payload_json, created_at_ms FROM queued_items ORDER BY thread_id, queue_order`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var (
+			row     string
+			thread  events.SessionID
+			payload sql.RawBytes
+			at      events.Time
+			stored  struct{ UserInput item }
+		)
+		if err := rows.Scan(&row, &thread, &payload, &at); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(payload, &stored, lenient); err != nil {
+			return fmt.Errorf("item %q: %w", events.Preview(row), err)
+		}
+		if len(stored.UserInput.Content) == 0 {
+			return fmt.Errorf("item %q is of an unknown kind", events.Preview(row))
+		}
+		if stored.UserInput.ID = events.MessageID(row); !events.SubjectSafe(row) {
+			stored.UserInput.ID = events.DeriveID(string(thread), row)
+		}
+		visit(thread, row, stored.UserInput, at)
+	}
+	return rows.Err()
+}

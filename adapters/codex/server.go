@@ -1,0 +1,113 @@
+package codex
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// server is a connection to a Codex app server, for one call at a time. It never
+// resumes a thread, which would have approval prompts sent to it.
+type server struct {
+	transport
+	calls int
+}
+
+// transport carries whole JSON messages. Its calls fail once its context has ended.
+type transport interface {
+	write(message []byte) error
+	read() ([]byte, error)
+	close()
+}
+
+// refusal is the server's answer that it did not do what was asked.
+type refusal struct {
+	Message string `json:"message"`
+}
+
+func (r *refusal) Error() string { return "Codex refused: " + events.Preview(r.Message) }
+
+// params is the union of what the calls take.
+type params struct {
+	Thread       events.SessionID `json:"threadId,omitempty"`
+	ClientID     string           `json:"clientUserMessageId,omitempty"`
+	Input        []content        `json:"input,omitempty"`
+	ExpectedTurn string           `json:"expectedTurnId,omitempty"`
+	Row          string           `json:"queuedSubmissionId,omitempty"`
+	ClientInfo   jsontext.Value   `json:"clientInfo,omitzero"`
+	Capabilities jsontext.Value   `json:"capabilities,omitzero"`
+}
+
+// result is the union of what is read of the answers.
+type result struct {
+	Deleted bool `json:"deleted"`
+	Thread  struct {
+		Status struct {
+			Flags []string `json:"activeFlags"`
+		} `json:"status"`
+	} `json:"thread"`
+}
+
+// greet opens the conversation, and closes t if that fails.
+func greet(t transport) (*server, error) {
+	s := &server{transport: t}
+	_, err := s.call("initialize", params{
+		ClientInfo: jsontext.Value(`{"name":"ccbus","version":"1"}`), Capabilities: jsontext.Value(`{"experimentalApi":true}`),
+	})
+	if err == nil {
+		err = t.write([]byte(`{"method":"initialized"}`))
+	}
+	if err != nil {
+		t.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *server) call(method string, p params) (result, error) {
+	s.calls++
+	data, err := json.Marshal(struct {
+		ID     int    `json:"id"`
+		Method string `json:"method"`
+		Params params `json:"params"`
+	}{s.calls, method, p}, lenient)
+	if err == nil {
+		err = s.write(data)
+	}
+	for err == nil {
+		if data, err = s.read(); err != nil {
+			break
+		}
+		var answer struct {
+			ID     int      `json:"id"`
+			Method string   `json:"method"`
+			Result result   `json:"result"`
+			Error  *refusal `json:"error"`
+		}
+		// The server also sends news of all its threads, unasked.
+		if json.Unmarshal(data, &answer, lenient) != nil || answer.Method != "" || answer.ID != s.calls {
+			continue
+		}
+		if answer.Error == nil {
+			return answer.Result, nil
+		}
+		err = answer.Error
+	}
+	return result{}, fmt.Errorf("%s: %w", method, err)
+}
+
+// waitingFor says what a thread that the server hosts wants from a person, if anything.
+func (s *server) waitingFor(id events.SessionID) (events.WaitKind, error) {
+	r, err := s.call("thread/read", params{Thread: id})
+	switch flags := r.Thread.Status.Flags; {
+	case slices.Contains(flags, "waitingOnApproval"):
+		return events.WaitPermission, nil
+	case slices.Contains(flags, "waitingOnUserInput"):
+		return events.WaitQuestion, nil
+	}
+	return "", err
+}

@@ -1,0 +1,80 @@
+package codex
+
+import (
+	"cmp"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// subagent is a thread that another started. It has a rollout and a lock of its
+// own, but is no session: it only keeps its owner running.
+type subagent struct {
+	// owner is empty for a helper that Codex runs for itself.
+	owner events.SessionID
+	// progress is how far it has been read, while it has a lock.
+	progress cursor
+}
+
+// subagentOf returns nil for a thread that is not known to be one. It needs mu.
+func (h *home) subagentOf(id events.SessionID) *subagent {
+	parts := h.index.parts(id)
+	if len(parts) == 0 && h.threads[id] == nil {
+		return nil
+	}
+	m := h.memoryOf(id)
+	if !m.placed && len(parts) > 0 {
+		owner, delegated, known := parts[0].owner()
+		if m.placed = known; delegated {
+			m.subagent = &subagent{owner: owner}
+		}
+	}
+	return m.subagent
+}
+
+// ownerOf returns the session that a thread belongs to. It needs mu.
+func (h *home) ownerOf(id events.SessionID) events.SessionID {
+	if s := h.subagentOf(id); s != nil {
+		return cmp.Or(s.owner, id)
+	}
+	return id
+}
+
+// sessionOf is ownerOf for a caller without mu.
+func (h *home) sessionOf(id events.SessionID) events.SessionID {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.ownerOf(id)
+}
+
+func (h *home) isSubagent(id events.SessionID) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.subagentOf(id) != nil
+}
+
+// delegating reports whether a subagent of the session has a task open. One that
+// cannot be read to its end may have.
+func (h *home) delegating(session events.SessionID) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id := range h.index.locks {
+		s := h.subagentOf(id)
+		if s == nil || s.owner != session {
+			continue
+		}
+		w := h.writerOf(id)
+		if w.State != lockHeld {
+			continue
+		}
+		t := tracker{cursor: s.progress, id: id}
+		var err error
+		for more := true; more && err == nil; t.events = nil {
+			more, err = t.read(h.index.parts(id))
+		}
+		s.progress = t.cursor
+		if err != nil || t.Task != nil && t.Task.At >= w.takenUp() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,108 @@
+package codex
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/events"
+)
+
+// survey returns the sessions whose stamp, or whose subagent's, has changed.
+func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if depth == adapters.All {
+		h.index.refresh()
+	} else {
+		h.index.refreshRecent()
+	}
+	h.watch()
+	h.refreshShared()
+
+	suspects := h.index.moved
+	h.index.moved = map[events.SessionID]bool{}
+	maps.Copy(suspects, h.index.locks)
+	if depth == adapters.All {
+		for id := range h.index.rollouts {
+			suspects[id] = true
+		}
+	}
+	for id, m := range h.threads {
+		if m.unsettled {
+			suspects[id] = true
+		}
+	}
+	for id := range suspects {
+		m := h.memoryOf(id)
+		now := h.stampFiles(id, h.index.parts(id)).withShared(h.names.of[id], h.queue.rows[id], h.queue.fault)
+		if m.sighted && m.stamp == now && !m.unsettled {
+			continue
+		}
+		live := h.index.locks[id] || m.stamp.writer.State == lockHeld || h.surveyed && depth == adapters.Live
+		m.sighted, m.stamp, m.unsettled = true, now, false
+		if live {
+			id = h.ownerOf(id)
+		}
+		found = append(found, adapters.Sighting{ID: id, Live: live})
+	}
+	h.surveyed = true
+	return found
+}
+
+// changed returns the sessions that a file event concerns.
+func (h *home) changed(path string) []events.SessionID {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	id, _, ok := parsePart(path)
+	if !ok {
+		id, ok = parseLock(path)
+	}
+	_, isQueue := queueVersion(filepath.Base(path))
+	switch {
+	case ok:
+		return []events.SessionID{h.ownerOf(id)}
+	// Reading the database causes events too.
+	case isQueue && (h.queue.path == "" || h.queue.written()), filepath.Base(path) == namesFile:
+		h.refreshShared()
+	case filepath.Ext(path) == "":
+		// A new folder may have had files before it was watched.
+		h.index.refreshRecent()
+		h.watch()
+		return slices.Collect(maps.Keys(h.index.locks))
+	}
+	return nil
+}
+
+// watchNow is watch for a caller without mu.
+func (h *home) watchNow() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.watch()
+}
+
+// watch follows the folders where locks and new rollouts appear, and those where
+// threads with a lock write. It needs mu.
+func (h *home) watch() {
+	wanted := map[string]bool{h.dir: true, filepath.Join(h.dir, locksDir): true}
+	for dir := h.index.dayDir(time.Now()); !wanted[dir]; dir = filepath.Dir(dir) {
+		wanted[dir] = true
+	}
+	for id := range h.index.locks {
+		for _, p := range h.index.rollouts[id] {
+			wanted[filepath.Dir(p.path)] = true
+		}
+	}
+	for dir := range h.watched {
+		if !wanted[dir] {
+			h.host.Unwatch(dir)
+		}
+	}
+	// Parents first, so that a folder which appears meanwhile is announced.
+	for _, dir := range slices.Sorted(maps.Keys(wanted)) {
+		h.host.Watch(dir)
+	}
+	h.watched = wanted
+}

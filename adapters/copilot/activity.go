@@ -1,0 +1,98 @@
+package copilot
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// flushGrace is how long a record may take to reach the disk. The client takes
+// about a second on a loaded machine.
+const flushGrace = 5 * time.Second
+
+// signals are what a live process says about itself, besides its transcript.
+type signals struct {
+	// report is nil with no extension, and entry is zero unless it is the process's own.
+	report *bridgeState
+	entry  entry
+	// alone: no other process has the session.
+	alone bool
+}
+
+// restingSince returns when the process said that its main loop had stopped, or zero.
+func (s signals) restingSince() events.Time {
+	switch {
+	case s.report.exact() && !s.report.Processing:
+		return s.report.At
+	case !s.report.exact() && !s.entry.Working:
+		return s.entry.RefreshedAt
+	}
+	return 0
+}
+
+// settle ends what the process says is over but no record has ended: a turn that
+// just stopped, a task that was cancelled, an input that left the queue. It
+// returns when to try again, if it is too early to say.
+func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
+	since := s.restingSince()
+	if since == 0 || !s.alone {
+		return 0
+	}
+	if !s.report.exact() || s.report.Tasks == 0 {
+		t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Since < since })
+		if len(t.Tasks) == 0 && t.Turn == nil {
+			t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Since < since })
+		}
+	}
+	// The entry can miss a turn that directly follows another, so it ends no model call.
+	stopped := t.Turn != nil && t.Turn.Since < since && (s.report.exact() || t.Shared || !t.Turn.InCall)
+	emptied := len(t.Queue.Items) > 0 && (!s.report.exact() || len(s.report.Queue) == 0)
+	if !stopped && !emptied {
+		return 0
+	}
+	if due := max(since, t.Latest).Add(flushGrace); now < due {
+		return due
+	}
+	if stopped {
+		t.Shared = false
+		t.cut(events.TurnEnded{At: t.Latest, Outcome: events.Interrupted})
+	}
+	if emptied {
+		t.loseQueued(since, since, events.ReasonInterrupted, "it was taken out of the session's queue")
+	}
+	return 0
+}
+
+// describeActivity fills in what a live process is doing. It returns when that
+// will change by itself, or zero.
+func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Time) (again events.Time) {
+	r := s.report
+	var busy, delegating bool
+	if r.exact() {
+		p.Queued, p.QueueExact, p.Inbox.Retractable = t.showQueue(r), s.alone, true
+		// A tool's own shell is a task too, but not one in the background.
+		p.Background = r.Tasks > 0 && (!r.Processing || len(t.Tasks) > 0)
+		// The entry also covers the moment between a task's end and the turn that it wakes.
+		busy, delegating = r.Processing || s.entry.Working && r.Tasks == 0, r.Agents > 0
+		if due := r.At.Add(flushGrace); r.RecordedAt > t.Latest && now < due {
+			busy, again = true, due
+		}
+	} else {
+		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
+		busy = s.entry.Working && !p.Background
+	}
+	switch {
+	case len(t.Waits) > 0:
+		p.Activity, p.Wait = events.Blocked, t.Waits[0].Wait
+	case r.exact() && r.Dialog.Kind != "":
+		p.Activity, p.Wait = events.Blocked, events.Wait{Kind: r.Dialog.Kind, Preview: events.Preview(r.Dialog.Preview), Since: r.Dialog.Since}
+	case busy || t.Turn != nil:
+		p.Activity = events.Busy
+	case delegating:
+		p.Activity = events.Delegating
+	default:
+		p.Activity = events.Idle
+	}
+	return again
+}

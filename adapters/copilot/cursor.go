@@ -1,0 +1,48 @@
+package copilot
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// cursor is all that is remembered about a session.
+type cursor struct {
+	hosting  `msgpack:",inline"`
+	Position tail.Position     `msgpack:"at,omitempty"`
+	Track    tracker           `msgpack:"t,omitempty"`
+	Reported adapters.Reported `msgpack:"r,omitempty"`
+	Damage   events.Damage     `msgpack:"d,omitempty"`
+	// Grew: the conversation has grown since liveness was last judged.
+	Grew bool `msgpack:"gr,omitempty"`
+}
+
+func decodeCursor(stored events.Cursor) (*cursor, error) {
+	c := new(cursor)
+	if err := events.Unmarshal(stored, c); err != nil {
+		return nil, fmt.Errorf("read the stored position: %w", err)
+	}
+	return c, nil
+}
+
+// profile prefers the records, which follow a change of folder.
+func (c *cursor) profile(w workspace) events.Profile {
+	t := &c.Track
+	// A session that nobody has named is called after its first prompt.
+	if marked, ok := adapters.ReadMark(w.Name); ok {
+		w.Name = marked.Body
+	}
+	p := events.Profile{
+		Title: events.Preview(w.Name), Entrypoint: events.Preview(strings.TrimPrefix(w.Client, "github/")),
+		Version: t.Version, Model: t.Model, Effort: t.Effort,
+		Cwd: cmp.Or(t.Cwd, w.Cwd), Branch: cmp.Or(t.Branch, w.Branch), CreatedAt: events.At(w.CreatedAt),
+	}
+	if w.UserNamed {
+		p.Name = p.Title
+	}
+	return p
+}

@@ -1,0 +1,99 @@
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Deliver implements [adapters.Adapter].
+func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+	op := opSend
+	if letter.Steer {
+		op = opSteer
+	}
+	return a.request(ctx, letter.To, stored, op, adapters.Compose(letter))
+}
+
+// Retract implements [adapters.Adapter]. A steer cannot be taken back.
+func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message events.MessageID, stored events.Cursor) error {
+	return a.request(ctx, id, stored, opRetract, string(message))
+}
+
+// request calls the extension of the process that the cursor follows.
+func (a *Adapter) request(ctx context.Context, id events.SessionID, stored events.Cursor, op bridgeOp, text string) error {
+	h, c, err := a.locate(id, stored)
+	if err == nil && c.Host == nil {
+		err = errors.New("the session has no process")
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+	}
+	e := h.gather(id, &c.hosting)
+	return e.report(c.Host.Process.PID).call(ctx, op, text)
+}
+
+// Wake implements [adapters.Adapter]. The run gets no permissions beyond the
+// user's settings: a tool that would need approval is denied.
+func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+	h, c, err := a.locate(letter.To, stored)
+	if err != nil {
+		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+	}
+	// The client does not refuse a session that is open elsewhere; it forks it.
+	e := h.gather(letter.To, &c.hosting)
+	if j := c.judge(&e, false); j.liveness != events.Ended {
+		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
+	}
+	w, _ := readWorkspace(h.folder(letter.To)) // The records name the folder too.
+	return adapters.Headless{
+		Command: a.command, Args: []string{"--resume=" + string(letter.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
+		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Stdin: adapters.Compose(letter),
+	}.Run(ctx)
+}
+
+// Recall implements [adapters.Adapter].
+func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
+	h, _, err := a.locate(id, stored)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(h.folder(id), transcriptFile)
+	if line, err := tail.LineAt(path, input.Offset); err == nil {
+		if text, ok := textOf(line, input.Digest); ok {
+			return text, nil
+		}
+	}
+	// The client rewrites the file when a prompt is taken back, which moves the rest.
+	file, err := tail.Open(path, tail.Position{})
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	for line, ok := file.Next(); ok; line, ok = file.Next() {
+		if text, ok := textOf(line.Bytes, input.Digest); ok {
+			return text, nil
+		}
+	}
+	return "", cmp.Or(file.Err(), fmt.Errorf("%s does not hold the message: no turn took it, or its turn was erased", path))
+}
+
+func textOf(line []byte, digest events.Digest) (string, bool) {
+	r, ok := parseRecord(line, false)
+	return r.body(), ok && r.Type == userMessage && events.DigestOf(r.body()) == digest
+}
+
+func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cursor, error) {
+	h := a.find(id, false)
+	if h == nil {
+		return nil, nil, fmt.Errorf("no Copilot CLI folder holds session %s", id)
+	}
+	c, err := decodeCursor(stored)
+	return h, c, err
+}

@@ -1,0 +1,241 @@
+package copilot
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// startSlack is how much later than its own file a process may seem to have started.
+const startSlack = 5 * time.Second
+
+// evidence is what the system shows about a session's processes at one moment.
+type evidence struct {
+	// missing: the session's folder is not there. doubt says what could not be read.
+	missing bool
+	doubt   string
+	// locks are the processes that have a lock file, and bridges the extensions that run.
+	locks   []witness
+	bridges []bridge
+	entry   entry
+	// opener wrote entry. Its pid is zero if it is not known.
+	opener witness
+	// followed is the process that was last seen with the session.
+	followed proc.Verdict
+	// rebooted: the machine has booted since the session's files were last changed.
+	rebooted bool
+}
+
+// witness is a process that some file names, and what has become of it.
+type witness struct {
+	proc.Verdict
+	// id has no start time unless the process is alive and was identified.
+	id      proc.ID
+	started events.Time
+	// lock is the pid in the name of its lock file, which is its own namespace's.
+	lock int
+}
+
+type bridge struct {
+	host   witness
+	report *bridgeState
+}
+
+// gather looks at the processes of a session, given those that are known already.
+func (h *home) gather(id events.SessionID, known *hosting) evidence {
+	folder := h.folder(id)
+	var e evidence
+	if known.Host != nil {
+		e.followed = proc.Check(known.Host.Process)
+	}
+	files, err := os.ReadDir(folder)
+	if e.missing = errors.Is(err, fs.ErrNotExist); err != nil && !e.missing {
+		e.doubt = err.Error()
+	}
+	for _, pid := range pidsIn(files, "inuse.", ".lock", ".hold") {
+		if f := known.Host; f != nil && f.Lock == pid && e.followed.State == proc.Alive {
+			e.locks = append(e.locks, witness{Verdict: holding(f.Process.PID), id: f.Process, lock: pid})
+		} else {
+			e.locks = append(e.locks, lockHolder(folder, pid))
+		}
+	}
+	for _, pid := range pidsIn(files, "ccbus.", ".json") {
+		if b, ok := readBridge(folder, id, pid, known.Host); ok {
+			e.bridges = append(e.bridges, b)
+		}
+	}
+	open, err := h.openSessions()
+	if e.entry = open[id]; err != nil {
+		e.doubt = err.Error()
+	}
+	locked := slices.ContainsFunc(e.locks, func(w witness) bool { return w.State == proc.Alive })
+	switch {
+	case !e.entry.exists():
+	case known.Opener.OpenedAt == e.entry.OpenedAt:
+		e.opener = recheck(known.Opener.Process)
+	case !locked && len(e.bridges) == 0:
+		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
+	}
+	e.rebooted = bootedSince(e.entry.RefreshedAt.Std()) && bootedSince(tail.StampOf(folder).Time()) &&
+		bootedSince(tail.StampOf(filepath.Join(folder, transcriptFile)).Time())
+	return e
+}
+
+// pidsIn returns the pids in the names of the form prefix, pid, suffix, each once.
+func pidsIn(files []fs.DirEntry, prefix string, suffixes ...string) []int {
+	var pids []int
+	for _, file := range files {
+		suffix := filepath.Ext(file.Name())
+		number, ok := strings.CutPrefix(strings.TrimSuffix(file.Name(), suffix), prefix)
+		if pid, err := strconv.Atoi(number); ok && err == nil && pid > 0 && slices.Contains(suffixes, suffix) && !slices.Contains(pids, pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func holding(pid int) proc.Verdict {
+	return proc.Verdict{State: proc.Alive, Why: fmt.Sprintf("process %d holds its lock", pid)}
+}
+
+// lockHolder judges the lock files of one pid. The client keeps the .hold file
+// locked; older versions write only the .lock file.
+func lockHolder(folder string, pid int) witness {
+	name := filepath.Join(folder, "inuse."+strconv.Itoa(pid))
+	hold := tail.StampOf(name + ".hold")
+	if !hold.Exists() {
+		written := tail.StampOf(name + ".lock").Time()
+		w := runningSince(pid, written, written)
+		w.lock = pid
+		return w
+	}
+	lock, err := proc.LockHolder(name + ".hold")
+	var w witness
+	switch {
+	case err != nil:
+		w.Why = err.Error()
+	case !lock.Held:
+		w.Verdict = proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the lock of process %d is no longer held", pid)}
+	case lock.PID != 0:
+		w = identify(lock.PID)
+	default:
+		w = runningSince(pid, hold.Time(), hold.Time())
+	}
+	if lock.Held {
+		if w.State != proc.Alive {
+			w = witness{id: proc.ID{PID: pid}} // The lock is proof enough, though the process cannot be followed.
+		}
+		w.Verdict = holding(w.id.PID)
+	}
+	w.lock = pid
+	return w
+}
+
+// identify describes the process that has pid now.
+func identify(pid int) witness {
+	id, err := proc.Identify(pid)
+	if err != nil {
+		id = proc.ID{PID: pid}
+	}
+	w := witness{Verdict: proc.Check(id), id: id}
+	started, err := proc.StartTime(pid)
+	if w.started = events.At(started); err != nil && w.State == proc.Alive {
+		w.Verdict = proc.Verdict{Why: fmt.Sprintf("the start time of process %d cannot be read", pid)}
+	}
+	return w
+}
+
+// runningSince judges a pid that was a client's at one time, and last wrote at another.
+func runningSince(pid int, at, lastWrote time.Time) witness {
+	w := identify(pid)
+	if w.State != proc.Alive || w.started.Std().Before(at.Add(startSlack)) {
+		return w
+	}
+	// Either the pid was reused, or the clock was set.
+	w = witness{id: proc.ID{PID: pid}}
+	w.Why = fmt.Sprintf("pid %d is in use by a process that seems younger than the session", pid)
+	if bootedSince(lastWrote) {
+		w.Verdict = proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the machine has booted since process %d ran", pid)}
+	}
+	return w
+}
+
+// recheck judges an opener that was found before. One with no start time had ended by then.
+func recheck(id proc.ID) witness {
+	if id.Start == "" {
+		return witness{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
+	}
+	return witness{Verdict: proc.Check(id), id: id}
+}
+
+func bootedSince(t time.Time) bool {
+	boot, err := proc.BootTime()
+	return err == nil && t.Before(boot)
+}
+
+// readBridge reads the report of the extension with that pid, if it still runs.
+func readBridge(folder string, id events.SessionID, pid int, followed *host) (bridge, bool) {
+	report := new(bridgeState)
+	data, err := readSideFile(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
+	if err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
+		return bridge{}, false
+	}
+	self, parent := identify(pid), identify(report.Host)
+	if parents := proc.Ancestors(pid); self.State != proc.Alive || parent.State != proc.Alive || len(parents) == 0 || parents[0] != report.Host {
+		return bridge{}, false
+	}
+	// Start times move when the clock is set, so they are not asked of a known host.
+	if known := followed != nil && followed.Process == parent.id; !known && self.started > report.StartedAt.Add(startSlack) {
+		return bridge{}, false
+	}
+	report.process = self.id
+	parent.Why = fmt.Sprintf("the ccbus extension runs in process %d", report.Host)
+	return bridge{parent, report}, true
+}
+
+// report returns the state of the extension in one process, or nil.
+func (e *evidence) report(pid int) *bridgeState {
+	for _, b := range e.bridges {
+		if b.host.id.PID == pid {
+			return b.report
+		}
+	}
+	return nil
+}
+
+// hosts returns the processes that have the session now, lock holders first.
+func (e *evidence) hosts() []witness {
+	all := slices.Clone(e.locks)
+	for _, b := range e.bridges {
+		all = append(all, b.host)
+	}
+	var hosts []witness
+	for _, w := range append(all, e.opener) {
+		if w.State == proc.Alive && !slices.ContainsFunc(hosts, func(h witness) bool { return h.id.PID == w.id.PID }) {
+			hosts = append(hosts, w)
+		}
+	}
+	return hosts
+}
+
+// degraded says why the extension cannot tell the queue, or is nil.
+func (e *evidence) degraded() error {
+	for _, b := range e.bridges {
+		if b.report.Problem != "" {
+			return fmt.Errorf("the queue is not exact, since the client did not answer the extension: %s", events.Preview(b.report.Problem))
+		}
+	}
+	return nil
+}

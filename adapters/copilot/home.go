@@ -1,0 +1,147 @@
+package copilot
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// The client's files, below its home and below a session's folder.
+const (
+	sessionsFolder = "session-state"
+	logsFolder     = "logs"
+	openListFile   = "open-sessions-state.json"
+	transcriptFile = "events.jsonl"
+	workspaceFile  = "workspace.yaml"
+)
+
+// maxSideFile is far above the size of any file but a transcript or a log.
+const maxSideFile = 8 << 20
+
+// home is one of the client's config folders.
+type home struct {
+	dir string
+
+	mu sync.Mutex
+	// The list of open sessions as it was last read. settled: no write can hide behind stamp.
+	stamp   tail.Stamp
+	settled bool
+	open    map[events.SessionID]entry
+	openErr error
+
+	// The rest belongs to Survey: the folders that it has seen, as of listed.
+	ids                   []events.SessionID
+	listed                tail.Stamp
+	listSettled, surveyed bool
+}
+
+// entry is a terminal session's row in the list of open sessions. The row of a
+// process that was killed stays.
+type entry struct {
+	OpenedAt events.Time
+	// Working covers background work too, and has held since RefreshedAt.
+	Working     bool
+	RefreshedAt events.Time
+}
+
+func (e entry) exists() bool { return e.OpenedAt != 0 }
+
+func (h *home) sessions() string { return filepath.Join(h.dir, sessionsFolder) }
+
+func (h *home) folder(id events.SessionID) string {
+	return filepath.Join(h.dir, sessionsFolder, string(id))
+}
+
+// openSessions returns the list of open sessions, which the caller must not change.
+func (h *home) openSessions() (map[events.SessionID]entry, error) {
+	path := filepath.Join(h.dir, openListFile)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if stamp := tail.StampOf(path); stamp != h.stamp || !h.settled {
+		h.stamp, h.settled = stamp, stamp.Settled()
+		if h.open, h.openErr = readOpenList(path); h.openErr != nil {
+			h.openErr = fmt.Errorf("%s cannot be read: %w", path, h.openErr)
+		}
+	}
+	return h.open, h.openErr
+}
+
+func readOpenList(path string) (map[events.SessionID]entry, error) {
+	data, err := readSideFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var rows map[events.SessionID]struct {
+		Schema      int       `json:"schemaVersion"`
+		OpenedAt    time.Time `json:"openedAt"`
+		RefreshedAt time.Time `json:"refreshedAt"`
+		Working     bool      `json:"working"`
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &rows, lenient)
+	}
+	if err != nil {
+		return nil, err
+	}
+	open := make(map[events.SessionID]entry, len(rows))
+	for id, row := range rows {
+		if row.Schema != 1 || row.OpenedAt.IsZero() {
+			return nil, fmt.Errorf("it has a row of an unknown shape, with schemaVersion %d", row.Schema)
+		}
+		open[id] = entry{events.At(row.OpenedAt), row.Working, events.At(row.RefreshedAt)}
+	}
+	return open, nil
+}
+
+// workspace is the description that a session's folder has from start-up.
+type workspace struct {
+	Cwd       string    `yaml:"cwd"`
+	Branch    string    `yaml:"branch"`
+	Client    string    `yaml:"client_name"`
+	Name      string    `yaml:"name"`
+	UserNamed bool      `yaml:"user_named"`
+	CreatedAt time.Time `yaml:"created_at"`
+}
+
+func readWorkspace(folder string) (workspace, error) {
+	var w workspace
+	data, err := readSideFile(filepath.Join(folder, workspaceFile))
+	if err == nil {
+		err = yaml.Unmarshal(data, &w)
+	}
+	if err == nil && w == (workspace{}) {
+		err = errors.New("it is empty")
+	}
+	return w, err
+}
+
+// readSideFile reads a small file, without its byte-order mark.
+func readSideFile(path string) ([]byte, error) {
+	const bom = "\uFEFF"
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxSideFile {
+		return nil, errors.New("it is not a regular file of at most 8 MiB")
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSideFile))
+	return bytes.TrimPrefix(data, []byte(bom)), err
+}

@@ -1,0 +1,233 @@
+package copilot
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	// startGrace is how long a new folder may be without the lock of its process.
+	startGrace = 3 * time.Second
+	// lockRecheck is how often a lock is looked at whose process cannot be followed.
+	lockRecheck = 2 * time.Second
+	// clearWindow is how close the end of a session and the start of the next are after /clear.
+	clearWindow = 5 * time.Second
+)
+
+// visit is one look at one session.
+type visit struct {
+	*cursor
+	home  *home
+	id    events.SessionID
+	now   events.Time
+	stamp stamp
+	// racy: the extension may replace its report and not change the stamp.
+	racy bool
+
+	evidence  evidence
+	workspace workspace
+	presence  events.Presence
+	again     events.Time
+	successor events.SessionID
+}
+
+// Observe implements [adapters.Adapter].
+func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
+	h := a.find(id, stored != nil)
+	if h == nil {
+		return adapters.Observation{}, nil
+	}
+	open, listErr := h.openSessions()
+	v := &visit{home: h, id: id, now: now, stamp: h.stampSession(id, open, listErr)}
+	from := a.unlogged.Resume(id, stored)
+	if a.unchanged(id, v.stamp, from) {
+		return adapters.Observation{Cursor: from}, nil
+	}
+	v.racy = !v.stamp.folder.Settled()
+	var err error
+	if v.cursor, err = decodeCursor(from); err != nil {
+		return adapters.Observation{}, err
+	}
+	seen, err := v.observe(stored == nil)
+	a.unlogged.Note(id, stored, seen)
+	a.remember(v, seen, err)
+	return seen, err
+}
+
+func (v *visit) observe(first bool) (adapters.Observation, error) {
+	// A process is looked for before the records are read, so that none that it wrote is missed.
+	v.evidence = v.home.gather(v.id, &v.hosting)
+	if first && !v.stamp.transcript.Exists() && len(v.evidence.hosts()) == 0 {
+		// It was never used, or is only just starting.
+		if due := events.At(v.stamp.folder.Time()).Add(startGrace); v.now < due {
+			v.wakeAt(v.now.Add(startGrace / 10))
+		}
+		return adapters.Observation{Again: v.again}, nil
+	}
+	more, err := v.read()
+	if err != nil {
+		return adapters.Observation{}, err
+	}
+	var described error
+	v.workspace, described = readWorkspace(v.home.folder(v.id))
+	if !more {
+		v.judgePresence()
+	}
+
+	list := v.Track.drain()
+	// A description that is being rewritten, or was deleted, leaves the last one standing.
+	if described == nil || v.Reported.Profile == 0 {
+		list = v.Reported.Describe(list, v.profile(v.workspace))
+	}
+	damage := v.Damage
+	damage.Path = filepath.Join(v.home.folder(v.id), transcriptFile)
+	list = v.Reported.Damaged(list, damage)
+	if v.successor != "" {
+		list = append(list, events.Superseded{By: v.successor})
+	}
+	if !more {
+		list = v.Reported.Present(list, v.presence, v.changedAt(first))
+	}
+	stored, err := events.Marshal(v.cursor)
+	return adapters.Observation{Events: list, Cursor: stored, More: more, Again: v.again}, err
+}
+
+// changedAt dates the presence that a first look finds, and is zero for now.
+func (v *visit) changedAt(first bool) events.Time {
+	if !first {
+		return 0
+	}
+	return max(v.Track.Latest, v.evidence.entry.RefreshedAt, v.Started)
+}
+
+// read passes the transcript's new lines to the tracker, up to the budget.
+func (v *visit) read() (more bool, err error) {
+	file, err := tail.Open(filepath.Join(v.home.folder(v.id), transcriptFile), v.Position)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	t, limit := &v.Track, v.Position.Offset+adapters.ReadBudget
+	if file.Restarted() {
+		t.rewind()
+		v.Damage, limit = events.Damage{Rewrites: v.Damage.Rewrites}, adapters.ReadBudget
+	}
+	for !more {
+		line, ok := file.Next()
+		if !ok {
+			break
+		}
+		more = line.Offset+int64(len(line.Bytes)) >= limit
+		r, ok := parseRecord(line.Bytes, t.wantsResults())
+		switch {
+		case !ok:
+			v.Damage.Broken++
+		case !r.Type.known():
+			adapters.NoteUnknownType(&v.Damage, string(r.Type))
+		default:
+			r.offset = line.Offset
+			t.apply(&r)
+		}
+	}
+	adapters.CountDamage(&v.Damage, file)
+	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
+	return more, file.Err()
+}
+
+func (v *visit) judgePresence() {
+	e, grew := &v.evidence, v.Grew
+	v.Grew = false
+	j := v.judge(e, grew)
+	if j.liveness == events.Ended {
+		*e = v.home.gather(v.id, &v.hosting)
+		j = v.judge(e, grew)
+	}
+	v.presence = events.Presence{Liveness: j.liveness, Evidence: j.why}
+	switch {
+	case j.liveness == events.Alive:
+		v.describeAlive(j.host)
+	case j.released && v.stillClosing():
+		v.presence = events.Presence{
+			Liveness: events.Alive, Evidence: e.followed.Why, PID: v.Host.Process.PID, Started: v.Started,
+			Activity: events.Busy, Inbox: events.Inbox{Obstacle: "the session is closing"},
+		}
+	default:
+		v.lose(j, e, grew)
+		deleted := e.missing || v.Position.Offset > 0 && !v.stamp.transcript.Exists()
+		v.presence.Unresumable = j.liveness == events.Ended && deleted && e.doubt == ""
+		if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
+			v.wakeAt(v.now.Add(time.Minute))
+		}
+	}
+}
+
+func (v *visit) describeAlive(w witness) {
+	e, p := &v.evidence, &v.presence
+	v.follow(w, e, events.At(v.workspace.CreatedAt))
+	s := signals{report: e.report(w.id.PID), alone: len(e.hosts()) <= 1}
+	if v.Host.Terminal {
+		s.entry = e.entry
+	}
+	p.PID, p.Started = w.id.PID, v.Started
+	p.Inbox.Obstacle = s.report.obstacle()
+	// A headless run works through its queue, and then exits.
+	p.Inbox.Eager = s.report != nil && !v.Host.Terminal && e.doubt == ""
+	v.wakeAt(v.Track.settle(s, v.now))
+	v.wakeAt(v.Track.describeActivity(p, s, v.now))
+	if w.id.Start == "" {
+		v.wakeAt(v.now.Add(lockRecheck))
+	}
+}
+
+// stillClosing looks for the session that /clear has put in this one's place, and
+// reports whether it is too early to say that there is none.
+func (v *visit) stillClosing() bool {
+	if v.Host.ReleasedAt == 0 {
+		v.Host.ReleasedAt = v.now
+	}
+	closed := v.Host.ReleasedAt
+	if v.Track.Closed >= v.Started {
+		closed = v.Track.Closed
+	}
+	open, _ := v.home.openSessions() // The evidence has no doubt, so it was readable.
+	nearest := clearWindow
+	for id, other := range open {
+		apart := other.OpenedAt.Sub(closed).Abs()
+		if apart < nearest && other.OpenedAt > v.Started && v.home.isNewIn(id, v.Host.Process, other) {
+			v.successor, nearest = id, apart
+		}
+	}
+	due := v.Host.ReleasedAt.Add(closeGrace)
+	if v.successor != "" || v.now >= due {
+		return false
+	}
+	v.wakeAt(due)
+	return true
+}
+
+// isNewIn reports whether a process created a session, rather than resumed it.
+func (h *home) isNewIn(id events.SessionID, process proc.ID, e entry) bool {
+	if !events.SubjectSafe(id) {
+		return false
+	}
+	w, err := readWorkspace(h.folder(id))
+	return err == nil && e.OpenedAt.Sub(events.At(w.CreatedAt)) < clearWindow &&
+		tail.StampOf(filepath.Join(h.folder(id), "inuse."+strconv.Itoa(process.PID)+".lock")).Exists()
+}
+
+func (v *visit) wakeAt(t events.Time) {
+	if t != 0 && (v.again == 0 || t < v.again) {
+		v.again = t
+	}
+}

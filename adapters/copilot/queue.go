@@ -1,0 +1,81 @@
+package copilot
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	forever = events.Time(math.MaxInt64)
+	// rememberTaken is how many inputs the extension's report may lag behind the transcript.
+	rememberTaken = 8
+)
+
+// queue follows the inputs that the extension has shown. The client keeps them
+// in memory alone, and records one only when a turn takes it.
+type queue struct {
+	Items []queued `msgpack:"i,omitempty"`
+	// Taken are the latest inputs, which a late report must not queue again.
+	Taken []events.Digest `msgpack:"t,omitempty"`
+}
+
+type queued struct {
+	Input    events.Input `msgpack:"i"`
+	ClientID string       `msgpack:"c,omitempty"`
+}
+
+func (q *queue) index(key events.Digest) int {
+	return slices.IndexFunc(q.Items, func(item queued) bool { return attemptKey(item.Input) == key })
+}
+
+func (q *queue) take(input events.Input) {
+	key := attemptKey(input)
+	if i := q.index(key); i >= 0 {
+		q.Items = slices.Delete(q.Items, i, i+1)
+	}
+	q.Taken = append(q.Taken[max(0, len(q.Taken)+1-rememberTaken):], key)
+}
+
+func (q *queue) byClientID(id string) (events.Input, bool) {
+	i := slices.IndexFunc(q.Items, func(item queued) bool { return item.ClientID == id && id != "" })
+	if i < 0 {
+		return events.Input{}, false
+	}
+	return q.Items[i].Input, true
+}
+
+// showQueue reports what is new in the extension's list, and returns how many of
+// its items no turn has taken.
+func (t *tracker) showQueue(report *bridgeState) (count int) {
+	for _, item := range report.Queue {
+		input := describeInput(item.MessageID, item.Text, item.Source)
+		// Only the start of the text is shown, so there is nothing to digest.
+		input.At, input.Digest = report.At, 0
+		key := attemptKey(input)
+		// A command has no id, nor has a steer before it is recorded.
+		named := item.MessageID != "" || input.Source == events.FromBus
+		if named && slices.Contains(t.Queue.Taken, key) {
+			continue
+		}
+		count++
+		if named && input.Source != events.FromClient && t.Queue.index(key) < 0 {
+			t.Queue.Items = append(t.Queue.Items, queued{input, item.MessageID})
+			t.emit(events.InputQueued{Input: input})
+		}
+	}
+	return count
+}
+
+// loseQueued gives up the inputs that were queued before a time.
+func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detail string) {
+	t.Queue.Items = slices.DeleteFunc(t.Queue.Items, func(item queued) bool {
+		if item.Input.At >= before {
+			return false
+		}
+		item.Input.At = at
+		t.emit(events.InputLost{Input: item.Input, Reason: reason, Detail: detail})
+		return true
+	})
+}

@@ -1,0 +1,190 @@
+package copilot
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// recordType is the "type" of a transcript record.
+type recordType string
+
+// The records that the tracker has a rule for.
+const (
+	sessionStart        recordType = "session.start"
+	sessionResume       recordType = "session.resume"
+	sessionShutdown     recordType = "session.shutdown"
+	sessionError        recordType = "session.error"
+	modelChange         recordType = "session.model_change"
+	contextChanged      recordType = "session.context_changed"
+	taskComplete        recordType = "session.task_complete"
+	userMessage         recordType = "user.message"
+	notification        recordType = "system.notification"
+	callStart           recordType = "assistant.turn_start" // one model call and its tools, not a whole turn
+	callEnd             recordType = "assistant.turn_end"
+	assistantMessage    recordType = "assistant.message"
+	abort               recordType = "abort"
+	toolStart           recordType = "tool.execution_start"
+	toolComplete        recordType = "tool.execution_complete"
+	permissionRequested recordType = "permission.requested"
+	permissionCompleted recordType = "permission.completed"
+	subagentStarted     recordType = "subagent.started"
+	subagentCompleted   recordType = "subagent.completed"
+	subagentFailed      recordType = "subagent.failed"
+)
+
+// known reports whether the type is of a family that the client is known to write.
+func (t recordType) known() bool {
+	family, _, _ := strings.Cut(string(t), ".")
+	switch family {
+	case "session", "user", "system", "assistant", "abort", "tool", "tool_search", "external_tool",
+		"permission", "subagent", "hook", "skill", "model", "mcp", "human_response":
+		return true
+	}
+	return false
+}
+
+// record is one line of a transcript.
+type record struct {
+	Type      recordType `json:"type"`
+	ID        string     `json:"id"`
+	Timestamp time.Time  `json:"timestamp"`
+	// AgentID is set on a subagent's records, which share the file.
+	AgentID string         `json:"agentId"`
+	Raw     jsontext.Value `json:"data"`
+
+	data   recordData
+	at     events.Time
+	offset int64
+}
+
+// recordData is the union of the fields that are read, over all types.
+type recordData struct {
+	Version       string  `json:"copilotVersion"`
+	SelectedModel string  `json:"selectedModel"`
+	NewModel      string  `json:"newModel"`
+	Model         string  `json:"model"`
+	Effort        string  `json:"reasoningEffort"`
+	Context       place   `json:"context"`
+	Cwd           string  `json:"cwd"`
+	Branch        string  `json:"branch"`
+	AlreadyInUse  bool    `json:"alreadyInUse"`
+	WasActive     bool    `json:"sessionWasActive"`
+	Content       string  `json:"content"`
+	MessageID     string  `json:"messageId"`
+	Source        string  `json:"source"`
+	Delivery      string  `json:"delivery"`
+	Autopilot     bool    `json:"isAutopilotContinuation"`
+	Interaction   string  `json:"interactionId"`
+	CallNumber    string  `json:"turnId"`
+	ParentCall    string  `json:"parentToolCallId"`
+	ToolRequests  []empty `json:"toolRequests"`
+	Phase         string  `json:"phase"`
+	ChunkIndex    int     `json:"chunkIndex"`
+	ChunkCount    int     `json:"chunkCount"`
+	Summary       string  `json:"summary"`
+	Success       bool    `json:"success"`
+	ErrorType     string  `json:"errorType"`
+	ErrorCode     string  `json:"errorCode"`
+	StatusCode    int     `json:"statusCode"`
+	Message       string  `json:"message"`
+	Originating   string  `json:"originatingMessageId"`
+	Reason        string  `json:"reason"`
+	ToolCallID    string  `json:"toolCallId"`
+	ToolName      string  `json:"toolName"`
+	// Arguments are the model's, and so of any shape.
+	Arguments jsontext.Value `json:"arguments"`
+	Result    struct {
+		Content string `json:"content"`
+	} `json:"result"`
+	RequestID      string            `json:"requestId"`
+	ResolvedByHook bool              `json:"resolvedByHook"`
+	Permission     permissionRequest `json:"permissionRequest"`
+	Kind           notificationKind  `json:"kind"`
+}
+
+type empty struct{}
+
+type place struct {
+	Cwd    string `json:"cwd"`
+	Branch string `json:"branch"`
+}
+
+type permissionRequest struct {
+	Kind      string `json:"kind"`
+	Command   string `json:"fullCommandText"`
+	FileName  string `json:"fileName"`
+	Path      string `json:"path"`
+	URL       string `json:"url"`
+	ToolName  string `json:"toolName"`
+	Intention string `json:"intention"`
+}
+
+type notificationKind struct {
+	Type    string `json:"type"`
+	ShellID string `json:"shellId"`
+	AgentID string `json:"agentId"`
+}
+
+// lenient admits half a surrogate pair, which JavaScript writes when it cuts a text.
+var lenient = jsontext.AllowInvalidUTF8(true)
+
+// parseRecord returns false for a line that is no record. Only a record that can
+// matter is decoded, since tool output and prompts are most of a file; of the
+// rest it gives the type and the time. With allResults, every tool result matters.
+func parseRecord(line []byte, allResults bool) (record, bool) {
+	if r, ok := skim(line); ok && !matters(r.Type, line, allResults) {
+		return r, true
+	}
+	var r record
+	if json.Unmarshal(line, &r, lenient) != nil || r.Type == "" || r.Timestamp.IsZero() {
+		return record{}, false
+	}
+	r.at = events.At(r.Timestamp)
+	if len(r.Raw) > 0 && matters(r.Type, line, allResults) && json.Unmarshal(r.Raw, &r.data, lenient) != nil {
+		return record{}, false
+	}
+	return r, true
+}
+
+// skim reads the envelope as the client lays it out: the type first, and the
+// time after the data.
+func skim(line []byte) (record, bool) {
+	const timeKey, envelopeTail = `"timestamp":"`, 256
+	rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`))
+	name, _, _ := bytes.Cut(rest, []byte(`"`))
+	tail := line[max(0, len(line)-envelopeTail):]
+	i := bytes.LastIndex(tail, []byte(timeKey))
+	if !ok || i < 0 || len(name) == 0 || bytes.ContainsRune(name, '\\') || !bytes.HasSuffix(line, []byte("}")) {
+		return record{}, false
+	}
+	stamp, _, _ := bytes.Cut(tail[i+len(timeKey):], []byte(`"`))
+	at, err := time.Parse(time.RFC3339, string(stamp))
+	return record{Type: recordType(name), at: events.At(at)}, err == nil
+}
+
+func matters(t recordType, line []byte, allResults bool) bool {
+	switch t {
+	case toolStart:
+		return bytes.Contains(line, []byte(askTool)) || bytes.Contains(line, []byte(planTool))
+	case toolComplete:
+		return allResults || bytes.Contains(line, []byte(shellMark))
+	case sessionStart, sessionResume, sessionShutdown, sessionError, modelChange, contextChanged, taskComplete,
+		userMessage, notification, callStart, callEnd, assistantMessage, abort,
+		permissionRequested, permissionCompleted, subagentStarted, subagentCompleted, subagentFailed:
+		return true
+	}
+	return false
+}
+
+// delegated reports whether a subagent wrote the record. Older versions mark that
+// only by the tool call that started it.
+func (r *record) delegated() bool { return r.AgentID != "" || r.data.ParentCall != "" }
+
+// key tells a record from the others of its file.
+func (r *record) key() events.Digest { return events.DigestOf(r.ID) }

@@ -1,0 +1,142 @@
+package copilot
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// stamp changes when anything that Observe reads of a session does. Locks and the
+// extension's reports come and go in the folder, which its own stamp shows.
+type stamp struct {
+	folder, transcript, workspace tail.Stamp
+	entry                         entry
+	listUnreadable                bool
+}
+
+func (h *home) stampSession(id events.SessionID, open map[events.SessionID]entry, listErr error) stamp {
+	folder := h.folder(id)
+	return stamp{
+		folder:     tail.StampOf(folder),
+		transcript: tail.StampOf(filepath.Join(folder, transcriptFile)),
+		workspace:  tail.StampOf(filepath.Join(folder, workspaceFile)),
+		entry:      open[id], listUnreadable: listErr != nil,
+	}
+}
+
+// Survey implements [adapters.Adapter]. A headless run can resume any old session
+// and leave no sign outside its folder, so even a Live survey stats each folder.
+func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
+	a.surveying.Lock()
+	defer a.surveying.Unlock()
+	boot, _ := proc.BootTime() // Without it, no folder is too old for a live lock.
+	var found []adapters.Sighting
+	for _, h := range a.homes {
+		a.watchHome(h)
+		open, listErr := h.openSessions()
+		for _, id := range a.sessionsIn(h) {
+			m, folder := a.recall(id), tail.StampOf(h.folder(id))
+			live := m.live || open[id].exists()
+			if !live && folder != m.stamp.folder && folder.Time().After(boot) {
+				// A short run may have come and gone since the last survey.
+				live = h.surveyed || h.inUse(id)
+			}
+			if !live && depth == adapters.Live {
+				a.update(id, func(m *memory) { m.home, m.stamp.folder = h, folder })
+				continue
+			}
+			now := h.stampSession(id, open, listErr)
+			if m.sighted && now == m.stamp && !m.unsettled && running(m.processes) {
+				continue
+			}
+			found = append(found, adapters.Sighting{ID: id, Live: live})
+			a.update(id, func(m *memory) { m.home, m.stamp, m.sighted, m.cursor, m.unsettled = h, now, true, 0, false })
+		}
+		h.surveyed = true
+	}
+	return found
+}
+
+// sessionsIn lists the sessions that are in h, or were. An id that an earlier
+// home has too is that one's.
+func (a *Adapter) sessionsIn(h *home) []events.SessionID {
+	if now := tail.StampOf(h.sessions()); now != h.listed || !h.listSettled {
+		h.listed, h.listSettled = now, now.Settled()
+		folders, err := os.ReadDir(h.sessions())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		a.noteProblem(h.sessions(), err)
+		for _, folder := range folders {
+			if id := events.SessionID(folder.Name()); !folder.Type().IsRegular() && validID(id) && a.claim(id, h) {
+				h.ids = append(h.ids, id)
+			}
+		}
+	}
+	return h.ids
+}
+
+// claim reports whether id is news to every home's survey, and gives it to h.
+func (a *Adapter) claim(id events.SessionID, h *home) (fresh bool) {
+	a.update(id, func(m *memory) {
+		if fresh = !m.listed; fresh {
+			m.home, m.listed = h, true
+		}
+	})
+	return fresh
+}
+
+func validID(id events.SessionID) bool { return events.SubjectSafe(id) && id != events.BusSession }
+
+// inUse reports whether a process has left a sign in the session's folder.
+func (h *home) inUse(id events.SessionID) bool {
+	files, _ := os.ReadDir(h.folder(id)) // Observe reports what cannot be read.
+	return len(pidsIn(files, "inuse.", ".lock", ".hold"))+len(pidsIn(files, "ccbus.", ".json")) > 0
+}
+
+func running(processes []proc.ID) bool {
+	return !slices.ContainsFunc(processes, func(p proc.ID) bool { return proc.Check(p).State != proc.Alive })
+}
+
+// Changed implements [adapters.Adapter].
+func (a *Adapter) Changed(path string) []events.SessionID {
+	for _, h := range a.homes {
+		if path == filepath.Join(h.dir, openListFile) || path == h.sessions() {
+			a.watchHome(h)
+			return a.entriesChanged(h)
+		}
+		if rest, ok := strings.CutPrefix(path, h.sessions()+string(filepath.Separator)); ok {
+			name, _, _ := strings.Cut(rest, string(filepath.Separator))
+			if id := events.SessionID(name); validID(id) {
+				return []events.SessionID{id}
+			}
+		}
+	}
+	return nil
+}
+
+func (a *Adapter) entriesChanged(h *home) []events.SessionID {
+	open, _ := h.openSessions() // A list that cannot be read changes every entry.
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var ids []events.SessionID
+	for id := range open {
+		if a.known[id] == nil && validID(id) {
+			ids = append(ids, id)
+		}
+	}
+	for id, m := range a.known {
+		if m.home == h && (m.stamp.entry != open[id] || m.stamp.listUnreadable) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

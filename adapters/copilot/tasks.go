@@ -1,0 +1,68 @@
+package copilot
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// task is a shell or a subagent that will wake the session when it ends. A
+// detached shell is none: the client calls itself idle while one runs.
+type task struct {
+	ID    events.Digest `msgpack:"i"`
+	Agent bool          `msgpack:"a,omitempty"`
+	Since events.Time   `msgpack:"s"`
+}
+
+// Only the last line of a tool's result says that its shell runs on. Each line
+// that shellRuns matches holds shellMark.
+const shellMark = "with shellId: "
+
+var (
+	shellRuns  = regexp.MustCompile(`^<command (?:started in background with shellId: ([^ >]+)>|with shellId: ([^ >]+) (?:moved to background|is still running))`)
+	shellEnded = regexp.MustCompile(`^<(?:command with )?(?:shellId|id): ([^ >]+) (?:completed|stopped|had already|has already|was cancelled)`)
+)
+
+func (t *tracker) trackTasks(r *record) {
+	d := &r.data
+	switch r.Type {
+	case subagentStarted, userMessage:
+		// A message to a subagent sets it to work again.
+		if r.AgentID != "" {
+			t.addTask(task{r.agent(), true, r.at})
+		}
+	case subagentCompleted, subagentFailed:
+		t.dropTask(r.agent())
+	case notification:
+		t.dropTask(events.DigestOf(cmp.Or(d.Kind.AgentID, d.Kind.ShellID)))
+	case toolComplete:
+		text := strings.TrimSpace(d.Result.Content)
+		last := text[strings.LastIndexByte(text, '\n')+1:]
+		if r.delegated() || !strings.HasPrefix(last, "<") {
+			return
+		}
+		if m := shellRuns.FindStringSubmatch(last); m != nil {
+			t.addTask(task{events.DigestOf(m[1] + m[2]), false, r.at})
+		} else if m := shellEnded.FindStringSubmatch(last); m != nil {
+			t.dropTask(events.DigestOf(m[1]))
+		}
+	}
+}
+
+func (t *tracker) addTask(k task) {
+	t.dropTask(k.ID)
+	if len(t.Tasks) < maxTracked {
+		t.Tasks = append(t.Tasks, k)
+	}
+}
+
+func (t *tracker) dropTask(id events.Digest) {
+	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.ID == id })
+}
+
+func (t *tracker) delegating() bool {
+	return slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Agent })
+}

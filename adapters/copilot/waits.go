@@ -1,0 +1,72 @@
+package copilot
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// The tools whose whole work is to wait for a person.
+const (
+	askTool  = "ask_user"
+	planTool = "exit_plan_mode"
+)
+
+// maxTracked bounds each list in a cursor, whatever the file holds.
+const maxTracked = 64
+
+// wait is a prompt that a person has not answered.
+type wait struct {
+	events.Wait `msgpack:"w"`
+	// Key is the permission request, or the tool call.
+	Key events.Digest `msgpack:"id"`
+	// Agent is the subagent that asks, or zero.
+	Agent events.Digest `msgpack:"a,omitempty"`
+}
+
+func (t *tracker) trackWaits(r *record) {
+	d := &r.data
+	switch {
+	case r.Type == permissionRequested && !d.ResolvedByHook:
+		p := d.Permission
+		t.await(r, d.RequestID, events.WaitPermission, cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.ToolName, p.Intention, p.Kind))
+	case r.Type == toolStart && d.ToolName == askTool:
+		t.await(r, d.ToolCallID, events.WaitQuestion, asked(d.Arguments))
+	case r.Type == toolStart && d.ToolName == planTool:
+		t.await(r, d.ToolCallID, events.WaitDialog, asked(d.Arguments))
+	case len(t.Waits) == 0:
+	case r.Type == permissionCompleted, r.Type == toolComplete:
+		key := events.DigestOf(cmp.Or(d.RequestID, d.ToolCallID))
+		t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Key == key })
+	case r.Type == callEnd, r.Type == subagentCompleted, r.Type == subagentFailed:
+		agent := r.agent()
+		t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Agent == agent })
+	}
+}
+
+func (t *tracker) await(r *record, id string, kind events.WaitKind, preview string) {
+	if len(t.Waits) < maxTracked {
+		t.Waits = append(t.Waits, wait{events.Wait{Kind: kind, Preview: events.Preview(preview), Since: r.at}, events.DigestOf(id), r.agent()})
+	}
+}
+
+func asked(arguments []byte) string {
+	var a struct {
+		Question string `json:"question"`
+		Message  string `json:"message"`
+		Summary  string `json:"summary"`
+	}
+	_ = json.Unmarshal(arguments, &a, lenient) // Arguments of another shape give no preview.
+	return cmp.Or(a.Question, a.Message, a.Summary)
+}
+
+// agent identifies the subagent that wrote the record, and is zero for the main one.
+func (r *record) agent() events.Digest {
+	if !r.delegated() {
+		return 0
+	}
+	return events.DigestOf(cmp.Or(r.AgentID, r.data.ParentCall))
+}

@@ -1,0 +1,46 @@
+//go:build live
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/codex/codextest"
+	"github.com/ccbus/ccbus/adapters/copilot/copilottest"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	copilotRig, codexRig := copilottest.New(t, box), codextest.New(t, box)
+	c := newCLI(t, box, slices.Concat(copilotRig.Env(), codexRig.Env())...)
+	c.run(0, "setup", "copilot", "--yes")
+	c.run(0, "setup", "codex", "--yes")
+	codex, terminal := startCodex(c, codexRig)
+	copilot := peer{c, copilotRig.Model, copilotRig.Start(c.env).ID}
+	copilot.waitState(bus.Idle)
+
+	ask := func(from, to peer, tool func(string, openaimock.Object) openaimock.Reply, approve func()) {
+		t.Helper()
+		order, question, answer := "order-for-"+from.id, "question-for-"+to.id, "answer-of-"+to.id
+		from.model.On(order, tool("send_message", openaimock.Object{"session_id": to.id, "message": question, "await_ack": true}))
+		to.model.On(question, openaimock.Text(answer))
+		from.send(order)
+		approve()
+		from.wantAck(order, "ok", 1)
+		all := decode[[]bus.Receipt](t, c.run(0, "receipts", to.id, "--json"))
+		if len(all) == 0 || string(all[len(all)-1].From.SessionID) != from.id || len(from.model.Requests(answer)) != 1 {
+			t.Errorf("the sender's model saw %q\nthe receiver has %+v", from.model.Requests(order), all)
+		}
+	}
+	ask(copilot, codex, copilottest.BusTool, func() {})
+	ask(codex, copilot, codextest.BusTool, func() {
+		// Setup allows no tool.
+		terminal.WaitScreen("enter to submit")
+		terminal.Keys("Enter")
+	})
+}

@@ -1,0 +1,122 @@
+//go:build live
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/codex/codextest"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func newCodexRig(t *testing.T) (*cli, *codextest.Rig) {
+	t.Helper()
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	rig := codextest.New(t, box)
+	return newCLI(t, box, rig.Env()...), rig
+}
+
+func startCodex(c *cli, rig *codextest.Rig, args ...string) (peer, *codextest.Session) {
+	c.t.Helper()
+	s := rig.Start(c.env, args...)
+	p := peer{c, rig.Model, s.ID}
+	p.waitState(bus.Idle)
+	return p, s
+}
+
+func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
+	p, _ := startCodex(newCodexRig(t))
+	p.wantAckAfterOwnShell(codextest.Shell)
+	// A steer shows nowhere until the tool ends. The courier takes up the next thing
+	// that is due for the session, this expiry, only once it has handed the steer over.
+	p.wantSteer(codextest.Shell, func() {
+		p.waitUntil("the hand-over", func(bus.Session) bool {
+			return decode[bus.Receipt](t, p.run(0, "receipt", "change-course", "--json")).Attempts == 1
+		})
+		p.send("expires", "--ttl", "1ms")
+		p.wantNack("expires", bus.ReasonExpired)
+	})
+
+	reset := time.Now().Add(2 * time.Hour).Truncate(time.Second)
+	p.model.On("over-the-limit", codextest.UsageLimit(reset))
+	p.send("over-the-limit", "--no-retry")
+	p.wantNack("over-the-limit", bus.ReasonUsageLimited)
+	all := decode[[]bus.Session](t, p.run(0, "ls", "--all", "--json"))
+	if len(all) != 1 || all[0].LastTurnOutcome != bus.UsageLimited || !all[0].ResetsAt.Equal(reset) || all[0].Client != bus.Codex {
+		t.Errorf("after the limit: %+v", all)
+	}
+}
+
+func TestLiveCodexRedeliversAfterAKillAndCanBeWoken(t *testing.T) {
+	c, rig := newCodexRig(t)
+	p, s := startCodex(c, rig)
+	kill := func() {
+		s.Kill()
+		rig.KillDaemon()
+	}
+	p.wantRedelivery(kill, s.Resume)
+	kill()
+	p.wantWake()
+}
+
+func TestLiveCodexBarrierWaitsForAnApprovalAndAFollowUp(t *testing.T) {
+	c, rig := newCodexRig(t)
+	rig.Sandbox("read-only")
+	p, s := startCodex(c, rig)
+	followUp := p.gate()
+	p.model.On("build-it", codextest.NeedsApproval("touch approved"), openaimock.Text("built"))
+	p.model.On("rename-it", openaimock.Text("renamed").After(followUp))
+	p.send("build-it")
+	if wait := p.waitState(bus.Waiting).WaitingFor; wait.Kind != "permission" || !strings.Contains(string(wait.Preview), "touch approved") {
+		t.Errorf("it waits for %+v", wait)
+	}
+	p.send("rename-it")
+	wait := p.startBarrier()
+
+	s.WaitScreen("(y)")
+	s.Keys("y")
+	p.wantAck("build-it", "built", 1)
+	p.wantBarrierHolds()
+	followUp.Open()
+	if result, atMerge := wait(); result.QueueIsExact || result.Generation != 2 || atMerge.LastProcessedMessageID != p.waitReceipt("rename-it", bus.Acked).MessageID {
+		t.Errorf("result: %+v\nat the merge: %+v", result, atMerge)
+	}
+}
+
+func TestLiveCodexOutsideTheDaemonHoldsMailAfterEscAndKeepsItOverAKill(t *testing.T) {
+	c, rig := newCodexRig(t)
+	p, s := startCodex(c, rig, "--no-daemon")
+	p.model.On("stop-me", openaimock.Text("never").After(p.gate()))
+	s.Type("stop-me")
+	p.model.WaitRequest("stop-me")
+	s.Keys("Escape")
+	p.waitUntil("the interrupt", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Interrupted })
+
+	p.send("take-me-back")
+	p.waitReceipt("take-me-back", bus.Held)
+	p.run(0, "cancel", "take-me-back")
+	p.wantNack("take-me-back", bus.ReasonCancelled)
+
+	p.model.On("only-once", openaimock.Text("once"))
+	p.send("only-once")
+	p.waitReceipt("only-once", bus.Held)
+	s.Kill()
+	if view := p.waitState(bus.Gone); view.QueuedMessagesCount != 1 || view.IsDrained {
+		t.Errorf("after the kill: %+v", view)
+	}
+	s.Resume()
+	p.waitState(bus.Idle)
+	s.Type("go on")
+	p.wantAck("only-once", "once", 1)
+	if taken, kept := p.model.Requests("take-me-back"), p.model.Requests("only-once"); len(taken) != 0 || len(kept) != 1 {
+		t.Errorf("the model saw the cancelled mail %d times, and the kept one %d", len(taken), len(kept))
+	}
+
+	p.send("once-idle")
+	p.wantAck("once-idle", "ok", 1)
+}

@@ -1,0 +1,110 @@
+//go:build live
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/copilot/copilottest"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func startCopilot(t *testing.T, withExtension bool) (peer, *copilottest.Session) {
+	t.Helper()
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	rig := copilottest.New(t, box)
+	c := newCLI(t, box, rig.Env()...)
+	if withExtension {
+		c.run(0, "setup", "copilot", "--yes")
+	}
+	s := rig.Start(c.env)
+	p := peer{c, rig.Model, s.ID}
+	p.waitUntil("an idle session", func(s bus.Session) bool { return s.ExecutionState == bus.Idle && s.QueueIsExact == withExtension })
+	return p, s
+}
+
+func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
+	p, s := startCopilot(t, true)
+	p.wantAckAfterOwnShell(copilottest.Shell)
+	s.WaitScreen("take-the-lock")
+
+	p.wantSteer(copilottest.Shell, func() {
+		p.waitUntil("the steer to be handed over", func(bus.Session) bool {
+			return decode[bus.Receipt](t, p.run(0, "receipt", "change-course", "--json")).State != bus.Stored
+		})
+	})
+	// A steer moves the running shell to the background, whose end wakes the session.
+	p.run(0, "wait", p.id, "--until", "drained")
+
+	p.model.On("over-the-limit", copilottest.OutOfQuota())
+	p.send("over-the-limit", "--no-retry")
+	p.wantNack("over-the-limit", bus.ReasonUsageLimited)
+	if view := p.show(); view.LastTurnOutcome != bus.UsageLimited || view.Client != bus.Copilot {
+		t.Errorf("after the limit: %+v", view)
+	}
+
+	s.Type("/clear")
+	if next := p.waitUntil("a successor", func(s bus.Session) bool { return s.ExecutionState == bus.Gone }).SupersededBy; next == "" {
+		t.Error("/clear left no successor")
+	}
+}
+
+func TestLiveCopilotRedeliversAfterAKillAndCanBeWoken(t *testing.T) {
+	p, s := startCopilot(t, true)
+	p.wantRedelivery(s.Kill, s.Resume)
+	s.Type("/exit")
+	p.wantWake()
+}
+
+func TestLiveCopilotBarrierWaitsForItsQueueAndABackgroundShell(t *testing.T) {
+	p, s := startCopilot(t, true)
+	first, followUp, background := p.gate(), p.gate(), p.gate()
+	p.model.On("build-it", openaimock.Text("built").After(first))
+	p.model.On("typed-follow-up", openaimock.Text("renamed").After(followUp))
+	p.model.On("test-it", copilottest.BackgroundShell(background.Command()), openaimock.Text("tests are running"))
+	p.send("build-it")
+	p.model.WaitRequest("build-it")
+	s.Keys("typed-follow-up")
+	s.WaitScreen("typed-follow-up")
+	s.Keys("C-q")
+	p.waitUntil("the client's own queue", func(s bus.Session) bool { return s.QueuedMessagesCount == 1 })
+	p.send("test-it")
+	wait := p.startBarrier()
+
+	first.Open()
+	p.model.WaitRequest("typed-follow-up")
+	p.wantBarrierHolds()
+	followUp.Open()
+	if r := p.waitReceipt("test-it", bus.Acked); !r.BackgroundPending {
+		t.Errorf("the ack does not tell of the shell: %+v", r)
+	}
+	p.wantBarrierHolds()
+	background.Open()
+	// The fourth input is the shell's wake-up.
+	if result, atMerge := wait(); !result.QueueIsExact || result.Generation != 4 || !atMerge.IsDrained || len(p.model.Requests("test-it")) != 3 {
+		t.Errorf("result: %+v\nat the merge: %+v", result, atMerge)
+	}
+}
+
+func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMail(t *testing.T) {
+	p, s := startCopilot(t, false)
+	p.send("anyone-there")
+	s.Type("a typed prompt")
+	p.waitUntil("a completed turn", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Completed })
+	all := decode[[]bus.Receipt](t, p.run(0, "receipts", p.id, "--json"))
+	if len(all) != 2 || all[0].State != bus.Stored || !strings.Contains(string(all[0].Detail), "ccbus setup copilot") || all[1].State != bus.Acked {
+		t.Errorf("receipts: %+v", all)
+	}
+
+	// A resumed session has no lock until its first prompt.
+	s.Kill()
+	p.waitState(bus.Gone)
+	s.Resume()
+	if view := p.waitState(bus.Idle); view.QueueIsExact || view.PID == nil {
+		t.Errorf("after the resume: %+v", view)
+	}
+}

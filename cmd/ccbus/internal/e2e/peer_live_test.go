@@ -1,0 +1,169 @@
+//go:build live
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/bus"
+)
+
+// peer is the built binary beside one real session of Copilot CLI or Codex.
+type peer struct {
+	*cli
+	model *openaimock.Model
+	id    string
+}
+
+func (p peer) gate() *livetest.Gate { return livetest.NewGate(p.t, p.box) }
+
+func (p peer) show() bus.Session {
+	p.t.Helper()
+	return decode[bus.Session](p.t, p.run(0, "show", p.id, "--json"))
+}
+
+// waitUntil waits for the session to be listed, and to be as done wants it.
+func (p peer) waitUntil(what string, done func(bus.Session) bool) (s bus.Session) {
+	p.t.Helper()
+	defer func() {
+		if p.t.Failed() {
+			p.t.Logf("the session: %+v", s)
+		}
+	}()
+	livetest.Poll(p.t, 200*time.Millisecond, what, func() bool {
+		o := p.start("show", p.id, "--json")()
+		if o.code == 0 {
+			s = decode[bus.Session](p.t, o.stdout)
+		}
+		return o.code == 0 && done(s)
+	})
+	return s
+}
+
+func (p peer) waitState(state bus.ExecutionState) bus.Session {
+	p.t.Helper()
+	return p.waitUntil("the session to be "+string(state), func(s bus.Session) bool { return s.ExecutionState == state })
+}
+
+// send stores mail whose key is its text.
+func (p peer) send(text string, flags ...string) {
+	p.t.Helper()
+	p.run(0, append([]string{"send", p.id, text, "--id", text}, flags...)...)
+}
+
+func (p peer) waitReceipt(key string, state bus.ReceiptState) (r bus.Receipt) {
+	p.t.Helper()
+	defer func() {
+		if p.t.Failed() {
+			p.t.Logf("the receipt: %+v\n%s", r, p.start("log", p.id)().stdout)
+		}
+	}()
+	livetest.Poll(p.t, 200*time.Millisecond, key+" to be "+string(state), func() bool {
+		if r = decode[bus.Receipt](p.t, p.run(0, "receipt", key, "--json")); r.State != state && r.State.Final() {
+			p.t.Fatalf("%s is final, and not %s", key, state)
+		}
+		return r.State == state
+	})
+	return r
+}
+
+func (p peer) wantAck(key, reply string, attempts int) {
+	p.t.Helper()
+	if r := p.waitReceipt(key, bus.Acked); string(r.Reply) != reply || r.Attempts != attempts {
+		p.t.Fatalf("want %q at attempt %d: %+v", reply, attempts, r)
+	}
+}
+
+func (p peer) wantNack(key string, reason bus.Reason) {
+	p.t.Helper()
+	if r := p.waitReceipt(key, bus.Nacked); r.Reason != reason || r.Reply != "" {
+		p.t.Fatalf("want %s: %+v", reason, r)
+	}
+}
+
+// wantAckAfterOwnShell has the agent run ccbus, which must know whose shell that is.
+func (p peer) wantAckAfterOwnShell(shell func(command string) openaimock.Reply) {
+	p.t.Helper()
+	p.model.On("take-the-lock", shell("ccbus claim deploy"), openaimock.Text("12 pass"))
+	p.send("take-the-lock")
+	p.wantAck("take-the-lock", "12 pass", 1)
+	if claims := p.run(0, "claims", "--json"); !strings.Contains(claims, p.id) {
+		p.t.Errorf("the claim is not the session's: %s", claims)
+	}
+}
+
+// wantSteer sends a steer while a tool runs. taken waits until the client has it.
+func (p peer) wantSteer(shell func(command string) openaimock.Reply, taken func()) {
+	p.t.Helper()
+	tool := p.gate()
+	p.model.On("long-job", shell("touch "+p.box.Path("began")+"; "+tool.Command()))
+	p.model.On("change-course", openaimock.Text("changed"))
+	p.send("long-job")
+	p.waitFile("began")
+	p.send("change-course", "--steer")
+	taken()
+	tool.Open()
+	p.wantAck("change-course", "changed", 1)
+	p.wantAck("long-job", "changed", 1)
+}
+
+// wantRedelivery cuts a turn with kill, and requires a marked resend after resume.
+func (p peer) wantRedelivery(kill, resume func()) {
+	p.t.Helper()
+	p.model.On("survive-this", openaimock.Text("never").After(p.gate()), openaimock.Text("done now"))
+	p.send("survive-this")
+	p.model.WaitRequest("survive-this")
+	p.waitReceipt("survive-this", bus.Processing)
+	kill()
+	if r, s := p.waitReceipt("survive-this", bus.Retrying), p.waitState(bus.Gone); r.Reason != bus.ReasonSessionExited || s.LastTurnOutcome != bus.Interrupted {
+		p.t.Fatalf("after the kill: %+v\n%+v", r, s)
+	}
+	resume()
+	p.wantAck("survive-this", "done now", 2)
+	p.model.WaitRequest("attempt 2")
+}
+
+// wantWake requires a session with no process to take mail in a headless run.
+func (p peer) wantWake() {
+	p.t.Helper()
+	p.waitState(bus.Gone)
+	p.model.On("wake-up", openaimock.Text("woken"))
+	p.send("wake-up", "--wake", "--no-retry")
+	p.wantAck("wake-up", "woken", 1)
+	p.waitState(bus.Gone)
+}
+
+func (p peer) waitFile(name string) {
+	p.t.Helper()
+	livetest.WaitFor(p.t, "the file "+name, func() bool {
+		_, err := os.Stat(p.box.Path(name))
+		return err == nil
+	})
+}
+
+// startBarrier returns once the inbox is sealed. Its wait returns the result, and
+// the session as the barrier's command found it.
+func (p peer) startBarrier() (wait func() (bus.BarrierResult, bus.Session)) {
+	p.t.Helper()
+	ended := p.start("barrier", p.id, "--json", "--", "sh", "-c", "ccbus show "+p.id+" --json >at-merge")
+	p.waitUntil("the seal", func(s bus.Session) bool { return s.IsSealed })
+	p.run(5, "send", p.id, "too late")
+	return func() (bus.BarrierResult, bus.Session) {
+		p.t.Helper()
+		result := decode[bus.BarrierResult](p.t, ended().want(p.t, 0))
+		return result, decode[bus.Session](p.t, setupRead(p.t, p.box.Path("at-merge")))
+	}
+}
+
+// wantBarrierHolds gives the barrier two quiet periods in which to pass wrongly.
+func (p peer) wantBarrierHolds() {
+	p.t.Helper()
+	p.run(4, "wait", p.id, "--until", "drained", "--timeout", "1500ms")
+	if _, err := os.Stat(p.box.Path("at-merge")); err == nil {
+		p.t.Fatal("the barrier has run its command")
+	}
+}
