@@ -62,6 +62,13 @@ type Screener interface {
 	Screen(prompt string) events.Input
 }
 
+// Rewinder is an Adapter whose cursor knows what the files no longer show, such as a
+// process whose registry entry has gone.
+type Rewinder interface {
+	// Rewind returns a cursor that keeps that, and has read and reported nothing.
+	Rewind(cursor events.Cursor) events.Cursor
+}
+
 // ErrNotDelivered marks a failure after which the client cannot have the letter.
 var ErrNotDelivered = errors.New("not delivered")
 

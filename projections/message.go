@@ -161,7 +161,9 @@ func (f *fold) ack(s *session, m *message, at events.Time) {
 		s.forget(m)
 		return
 	}
-	s.LastProcessed = m.ID
+	if s.LastProcessed == "" || !s.Rescan.covers(at) {
+		s.LastProcessed = m.ID
+	}
 	m.Reply, m.OwnReply, m.Cause = cmp.Or(m.OwnReply, m.Reply), "", ""
 	if m.Mail != nil {
 		m.Mail.Body = ""

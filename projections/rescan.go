@@ -10,8 +10,10 @@ import (
 type rescan struct {
 	LoggedAt events.Time `msgpack:"logged"`
 	// Until is how far the files had been read.
-	Until events.Time                  `msgpack:"until"`
-	Known map[events.MessageID]remnant `msgpack:"known"`
+	Until events.Time `msgpack:"until"`
+	// Former is the cursor that it replaced.
+	Former events.Cursor                `msgpack:"former,omitempty"`
+	Known  map[events.MessageID]remnant `msgpack:"known"`
 }
 
 type remnant struct {
@@ -42,9 +44,11 @@ func (f *fold) rescan(s *session) {
 	if s.Presence.Unresumable {
 		return
 	}
-	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Known: map[events.MessageID]remnant{}}
+	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Former: s.Cursor, Known: map[events.MessageID]remnant{}}
 	if s.Rescan != nil {
-		r.Known = s.Rescan.Known
+		if r.Known = s.Rescan.Known; r.Former == nil {
+			r.Former = s.Rescan.Former
+		}
 	}
 	observed := func(m *message) bool { return m.Mail == nil }
 	for _, m := range s.messages() {
@@ -63,4 +67,12 @@ func (f *fold) rescan(s *session) {
 	// So that the next report of the process ends what earlier ones left open.
 	s.Presence.Started = 0
 	s.recount()
+}
+
+// FormerCursor returns the cursor that a rescan of a session has set aside, or nil.
+func (st *State) FormerCursor(id events.SessionID) events.Cursor {
+	if s := st.Sessions[id]; s != nil && s.Rescan != nil {
+		return s.Rescan.Former
+	}
+	return nil
 }

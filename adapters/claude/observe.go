@@ -47,6 +47,14 @@ func decodeCursor(stored events.Cursor) (c cursor, err error) {
 	return c, nil
 }
 
+// Rewind keeps what the registry has said.
+func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
+	c, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
+	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
+	rewound, _ := events.Marshal(&c) // Plain structs always encode.
+	return rewound
+}
+
 // observation is one look at one session.
 type observation struct {
 	*Adapter
@@ -84,6 +92,9 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 		return adapters.Observation{}, err
 	}
 	c := &o.cursor
+	if stored == nil {
+		a.registry.scan(false)
+	}
 	o.findHosts()
 	o.watch()
 	if stored == nil && o.file.path == "" && o.card == nil && len(o.hosts)+len(o.ended) == 0 {

@@ -41,7 +41,8 @@ func (w *world) checkChanges(before projections.Session, changes projections.Cha
 func (w *world) mayBeNacked(r projections.Receipt) bool {
 	switch {
 	case w.client.onDisk[r.MessageID]:
-		return false
+		// With --no-retry a limit is final, even though the client then goes on by itself.
+		return r.Reason == events.ReasonUsageLimited
 	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
 		return !w.client.holds(r.MessageID)
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):

@@ -16,10 +16,11 @@ const longWait = 20 * time.Minute
 
 // world is a client, a daemon and the wall clock that they share.
 type world struct {
-	now    events.Time
-	client *client
-	daemon *daemon
-	bug    bug
+	now     events.Time
+	setBack bool
+	client  *client
+	daemon  *daemon
+	bug     bug
 
 	accepted []events.Mail
 	final    map[events.MessageID]projections.ReceiptState
@@ -73,7 +74,7 @@ func (w *world) stall(d time.Duration) {
 // setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
 func (w *world) setClockBack(d time.Duration) {
 	w.stall(flushLag)
-	w.now = w.now.Add(-d)
+	w.now, w.setBack = w.now.Add(-d), true
 	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
 }
 
@@ -132,7 +133,8 @@ func actions() (list []action) {
 		add(2, "pass "+d.String(), always, func(w *world) { w.pass(d) })
 		add(1, "stall "+d.String(), always, func(w *world) { w.stall(d) })
 	}
-	add(1, "clock back", always, func(w *world) { w.setClockBack(time.Hour) })
+	// Times from three settings of the clock cannot be put in order, so it goes back once.
+	add(1, "clock back", func(w *world) bool { return !w.setBack }, func(w *world) { w.setClockBack(time.Hour) })
 	return list
 }
 

@@ -36,9 +36,10 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 		if err := r.rebase(s, extent.Last); err != nil {
 			return nil, err
 		}
+		s.Views.Published, s.Views.Empty = 0, true
 	}
 	e.saved = r.position
-	err = r.replay(ctx, s.Log, func(at store.Position, changes projections.Changes) {
+	err = r.replay(ctx, s.Log, extent.Last, func(at store.Position, changes projections.Changes) {
 		if at > s.Views.Published && !s.Views.Empty {
 			s.Views.Add(at, changes.Sessions, changes.Receipts)
 		}
@@ -46,7 +47,7 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	if err != nil {
 		return nil, err
 	}
-	if lost := max(r.holes+int(extent.Last-min(r.position, extent.Last)), extent.Holes); lost > 0 {
+	if lost := max(r.holes+int(max(extent.Last, s.Views.Published, r.position)-r.position), extent.Holes); lost > 0 {
 		e.problems = append(e.problems, fmt.Sprintf("%d frames are missing from the log; what the transcripts show is read again, but mail that was only in them is lost", lost))
 	}
 	e.state, e.position = r.state, max(r.position, extent.Last)
@@ -102,11 +103,11 @@ func (r *replay) apply(at store.Position, frame events.Frame) (changes projectio
 	return changes
 }
 
-// replay folds in the rest of the log.
-func (r *replay) replay(ctx context.Context, log *store.Log, changed func(store.Position, projections.Changes)) error {
+// replay folds in the log up to a position.
+func (r *replay) replay(ctx context.Context, log *store.Log, last store.Position, changed func(store.Position, projections.Changes)) error {
 	return log.Read(ctx, "", r.position, func(at store.Position, frame events.Frame) bool {
 		changed(at, r.apply(at, frame))
-		return true
+		return at < last
 	})
 }
 
@@ -118,7 +119,7 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 	defer e.writing.Unlock()
 	r, err := restore(e.store, store.Base, e.state.Machine())
 	if err == nil {
-		err = r.replay(ctx, e.store.Log, func(store.Position, projections.Changes) {})
+		err = r.replay(ctx, e.store.Log, e.position, func(store.Position, projections.Changes) {})
 	}
 	if err == nil && (r.holes > 0 || r.position < e.position) {
 		err = errors.New("the log has gaps, so the views as they stand know more than it does")

@@ -54,16 +54,21 @@ func (o *Observer) read(j *job) reading {
 	r := reading{job: j, at: engine.Now()}
 	var client events.Client
 	var logged bool
+	var former events.Cursor
 	o.Engine.Read(func(st *projections.State) {
 		client, r.from = st.Cursor(j.id)
 		s, _ := st.Session(j.id)
-		logged = !s.LastActivityAt.IsZero()
+		logged, former = !s.LastActivityAt.IsZero(), st.FormerCursor(j.id)
 	})
 	if client != "" && client != j.adapter.Client() || !events.SubjectSafe(j.id) || j.id == events.BusSession {
 		return r
 	}
 	r.err = o.guarded(j.adapter, func() (err error) {
-		r.Observation, err = j.adapter.Observe(j.id, r.from, r.at)
+		cursor := r.from
+		if rewinder, ok := j.adapter.(adapters.Rewinder); ok && cursor == nil && former != nil {
+			cursor = rewinder.Rewind(former)
+		}
+		r.Observation, err = j.adapter.Observe(j.id, cursor, r.at)
 		return err
 	})
 	if r.from == nil {

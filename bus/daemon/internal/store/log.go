@@ -18,13 +18,13 @@ type Position uint64
 
 // Log is the one fsynced stream of frames.
 type Log struct {
-	js     jetstream.JetStream
+	js     publisher
 	stream jetstream.Stream
 	// Created is when the stream was made.
 	Created time.Time
 }
 
-func openLog(ctx context.Context, js jetstream.JetStream) (*Log, error) {
+func openLog(ctx context.Context, js publisher) (*Log, error) {
 	stream, err := js.Stream(ctx, wire.LogStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
@@ -51,7 +51,7 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 	var positions []Position
 	for len(messages) > 0 {
 		count := group(messages)
-		last, err := publish(l.js, messages[:count])
+		last, err := l.js.publish(messages[:count])
 		if err != nil {
 			return positions, err
 		}

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"strconv"
 	"time"
 
@@ -32,18 +34,24 @@ func group(messages []*nats.Msg) int {
 	return count
 }
 
+// publisher writes to the streams for as long as the disk lets it.
+type publisher struct {
+	jetstream.JetStream
+	writable context.Context
+}
+
 // publish stores all of a group or none, and returns the sequence number of its last message.
-func publish(js jetstream.JetStream, group []*nats.Msg) (uint64, error) {
+func (js publisher) publish(group []*nats.Msg) (uint64, error) {
 	if len(group) > 1 {
 		if err := stage(js.Conn(), group); err != nil {
 			return 0, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), diskTimeout)
+	ctx, cancel := context.WithTimeout(js.writable, diskTimeout)
 	defer cancel()
 	ack, err := js.PublishMsg(ctx, group[len(group)-1], jetstream.WithRetryAttempts(0))
 	if err != nil {
-		return 0, err
+		return 0, cmp.Or(context.Cause(js.writable), err)
 	}
 	return ack.Sequence, nil
 }
@@ -75,7 +83,8 @@ func read(ctx context.Context, stream jetstream.Stream, config jetstream.Consume
 		return err
 	}
 	defer stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // It expires by itself.
-	for left := consumer.CachedInfo().NumPending; left > 0; {
+	next, delivered := max(config.OptStartSeq, 1), uint64(0)
+	for left := consumer.CachedInfo().NumPending; left > 0 && ctx.Err() == nil; {
 		batch, err := consumer.Fetch(int(min(left, page)), jetstream.FetchMaxWait(stallTimeout))
 		if err != nil {
 			return err
@@ -83,20 +92,25 @@ func read(ctx context.Context, stream jetstream.Stream, config jetstream.Consume
 		before := left
 		for msg := range batch.Messages() {
 			meta, err := msg.Metadata()
-			if err != nil {
-				return err
+			if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+				return cmp.Or(err, errStalled)
 			}
-			if left = min(left-1, meta.NumPending); !visit(meta.Sequence.Stream, msg) {
+			if left, next = min(left-1, meta.NumPending), meta.Sequence.Stream+1; !visit(meta.Sequence.Stream, msg) || left == 0 {
 				return nil
 			}
 		}
 		if err := batch.Error(); err != nil {
 			return err
 		}
-		// A message that is damaged on disk is counted, and never comes.
-		if left == before || ctx.Err() != nil {
-			return ctx.Err()
+		// A message that is damaged on disk is counted, and never comes. One that is only late must not pass for that.
+		if left == before {
+			if _, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(cmp.Or(config.FilterSubject, ">"))); !errors.Is(err, jetstream.ErrMsgNotFound) {
+				return cmp.Or(err, errStalled)
+			}
+			return nil
 		}
 	}
-	return nil
+	return ctx.Err()
 }
+
+var errStalled = errors.New("the server has not delivered a message that it holds")

@@ -59,7 +59,8 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 	if err := s.claimFormat(); err != nil {
 		return nil, err
 	}
-	if err := s.start(opts); err != nil {
+	writable, unwritable := context.WithCancelCause(context.Background())
+	if err := s.start(opts, &serverLog{Logger: opts.Logger, unwritable: unwritable}); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -71,10 +72,10 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Log, err = openLog(ctx, js); err != nil {
+	if s.Log, err = openLog(ctx, publisher{js, writable}); err != nil {
 		return nil, fmt.Errorf("open the log in %s: %w", s.dir, err)
 	}
-	if s.Views, err = openViews(ctx, js, opts.Machine); err != nil {
+	if s.Views, err = openViews(ctx, publisher{js, writable}, opts.Machine); err != nil {
 		return nil, fmt.Errorf("open the views in %s: %w", s.dir, err)
 	}
 	return s, nil
@@ -99,7 +100,7 @@ func (s *Store) claimFormat() error {
 	return paths.WritePrivate(path, fmt.Appendln(nil, events.Version))
 }
 
-func (s *Store) start(opts Options) error {
+func (s *Store) start(opts Options, log *serverLog) error {
 	port, err := choosePort(opts)
 	if err != nil {
 		return err
@@ -125,7 +126,6 @@ func (s *Store) start(opts Options) error {
 	if err != nil {
 		return err
 	}
-	log := &serverLog{Logger: opts.Logger}
 	s.server.SetLogger(log, false, false)
 	s.server.Start()
 	if err = log.fatal(); err == nil {

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -11,6 +13,8 @@ import (
 type serverLog struct {
 	*slog.Logger
 	failure atomic.Pointer[error]
+	// unwritable ends the writes in progress. The server does not answer one that the disk has refused.
+	unwritable context.CancelCauseFunc
 }
 
 func (l *serverLog) fatal() error {
@@ -25,7 +29,12 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 	l.Errorf(format, args...)
 }
 
-func (l *serverLog) Errorf(format string, args ...any) { l.Warnf(format, args...) }
+func (l *serverLog) Errorf(format string, args ...any) {
+	if _, cause, found := strings.Cut(fmt.Sprintf(format, args...), "critical write error: "); found {
+		l.unwritable(errors.New(cause))
+	}
+	l.Warnf(format, args...)
+}
 
 func (l *serverLog) Warnf(format string, args ...any) {
 	// The size is meant: one answer may list every session.

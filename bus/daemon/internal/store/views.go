@@ -22,7 +22,7 @@ const keptPerSubject = 64
 
 // Views publishes views in the order of the log, without making the log wait.
 type Views struct {
-	js     jetstream.JetStream
+	js     publisher
 	stream jetstream.Stream
 	// Published is how far the log's changes were in the stream at the start. Empty
 	// says that the stream held nothing.
@@ -46,7 +46,7 @@ type change struct {
 	receipts []projections.Receipt
 }
 
-func openViews(ctx context.Context, js jetstream.JetStream, machine events.Machine) (*Views, error) {
+func openViews(ctx context.Context, js publisher, machine events.Machine) (*Views, error) {
 	config := jetstream.StreamConfig{
 		Name: wire.ViewsStream, Subjects: []string{wire.SessionPrefix + "*.*", wire.ReceiptPrefix + "*.*.*"},
 		MaxMsgsPerSubject: keptPerSubject, AllowAtomicPublish: true, Duplicates: time.Second,
@@ -142,10 +142,10 @@ func (v *Views) store(messages []*nats.Msg) error {
 	for len(messages) > 0 {
 		count := group(messages)
 		messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(v.last, 10))
-		switch last, err := publish(v.js, messages[:count]); {
+		switch last, err := v.js.publish(messages[:count]); {
 		case err == nil:
 			v.last, messages = last, messages[count:]
-		case !v.sweep():
+		case v.js.writable.Err() != nil || !v.sweep():
 			return err
 		}
 	}
