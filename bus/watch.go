@@ -154,7 +154,8 @@ func (w *watcher) current(ctx context.Context) error {
 			continue
 		}
 		receipts, err := w.client.Receipts(ctx, string(s.SessionID)+"@"+string(s.Machine))
-		if err != nil {
+		// Another machine that is out of reach does not end the watch.
+		if err != nil && (!s.IsRemote || !errors.Is(err, ErrUnavailable)) {
 			return err
 		}
 		for _, r := range receipts {

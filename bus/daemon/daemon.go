@@ -26,6 +26,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/service"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/bus/link"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -58,6 +59,10 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	defer unlock()
 	machine := bus.Machine(opts.Config.Machine)
+	membership, damage := link.Load(opts.Paths)
+	if membership != nil {
+		machine = membership.Name
+	}
 	st, err := store.Open(ctx, store.Options{
 		Paths: opts.Paths, Machine: machine, Port: opts.Config.Port, Preferred: retireEndpoint(opts.Paths), Logger: opts.Logger,
 	})
@@ -74,10 +79,12 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), TTL: opts.Config.TTL, Logger: opts.Logger,
-		Endpoint: bus.Env{NatsURL: st.URL(), NkeyFile: opts.Paths.UserKey(), Machine: machine},
+		Paths: opts.Paths, OwnName: bus.Machine(opts.Config.Machine),
+		Announce: func(env bus.Env) error { return publishEndpoint(opts.Paths, env, opts.Version) },
 	}
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
 	svc.Open()
+	svc.Link(membership, damage)
 	err = serve(ctx, opts, svc)
 	svc.Close()
 	svc.Observer.Close()
@@ -97,6 +104,7 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer end(nil)
+	defer svc.Unlink()
 	defer stop()
 	carrier := &courier.Courier{Engine: svc.Engine, Observer: svc.Observer, Logger: opts.Logger}
 	if opts.Config.AdoptPeerMessages {
@@ -104,6 +112,7 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	}
 	running.Go(func() { svc.Observer.Run(chores) })
 	running.Go(func() { carrier.Run(chores) })
+	running.Go(func() { svc.RunErrands(chores) })
 	running.Go(func() { svc.Engine.Keep(chores, opts.Config.Retention, opts.Logger) })
 	running.Go(func() {
 		if err := svc.Store.Views.Run(chores); err != nil {
@@ -115,12 +124,13 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 		return err
 	}
 	defer requests.Close()
-	if err := publishEndpoint(opts.Paths, svc.Endpoint, opts.Version); err != nil {
+	env := svc.Endpoint()
+	if err := svc.Announce(env); err != nil {
 		return err
 	}
-	opts.Logger.Info("serving", "machine", svc.Endpoint.Machine, "url", svc.Endpoint.NatsURL, "version", opts.Version, "pid", os.Getpid())
+	opts.Logger.Info("serving", "machine", env.Machine, "url", env.NatsURL, "version", opts.Version, "pid", os.Getpid())
 	if opts.Ready != nil {
-		opts.Ready(svc.Endpoint)
+		opts.Ready(env)
 	}
 	select {
 	case <-ctx.Done():

@@ -94,10 +94,15 @@ func (a *app) examine(ctx context.Context) []finding {
 	if err != nil {
 		return unavailable(err)
 	}
+	members, err := client.Machines(ctx)
+	if err != nil {
+		return unavailable(err)
+	}
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	return slices.Concat(
 		daemonFindings(status, buildVersion()),
 		storeFindings(status.Store),
+		hubFindings(status.Hub, members),
 		clientFindings(status.Clients, sessions),
 		sessionFindings(sessions),
 		damageFindings(status.Damage),

@@ -90,7 +90,13 @@ between them. A message is acked only when the turn that carried it completed.`,
 		newCompletionCmd(a),
 	)
 
-	group("Join machines")
+	group("Join machines",
+		newHubCmd(a),
+		newJoinCmd(a),
+		newAcceptCmd(a),
+		newLeaveCmd(a),
+		newMachinesCmd(a),
+	)
 
 	group("Run the daemon",
 		newServeCmd(a),

@@ -42,6 +42,7 @@ func statusFields(out *display.Screen, s bus.Status, now time.Time) {
 		field("daemon", fmt.Sprintf("pid %d, started %s", s.PID, display.When(s.StartedAt.Time, now))),
 		field("version", s.Version),
 		field("machine", s.Machine),
+		field("hub", hubText(s.Hub)),
 		field("reading", scan),
 		field("sessions", fmt.Sprintf("%d, with %s pending", s.Sessions, display.Count(s.PendingMessages, "message"))),
 		field("store", fmt.Sprintf("%s\n%s, %s, %s free", s.Store.Path,

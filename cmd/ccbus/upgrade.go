@@ -64,7 +64,7 @@ func (a *app) retireOlderDaemon(ctx context.Context, p paths.Paths) error {
 func startedAlike(p paths.Paths, status bus.Status) bool {
 	pid, _ := os.ReadFile(p.DetachedPID())
 	settings, err := config.Load(p, nil)
-	if err != nil || string(pid) != strconv.Itoa(status.PID) || settings.Machine != string(status.Machine) {
+	if err != nil || string(pid) != strconv.Itoa(status.PID) || status.Hub == nil && settings.Machine != string(status.Machine) {
 		return false
 	}
 	dirs := map[bus.ClientName][]string{bus.Claude: settings.Claude.Dirs, bus.Copilot: settings.Copilot.Dirs, bus.Codex: settings.Codex.Dirs}

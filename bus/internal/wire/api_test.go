@@ -52,7 +52,7 @@ func TestDiscoveryAndTheDocsListEveryVerb(t *testing.T) {
 	r := newRig(t)
 	served := r.verbs()
 	for _, verb := range r.declared("wire.go", "Verb") {
-		if !slices.Contains(served, verb) && !slices.Contains([]string{"join", "leave", "accept", "machines"}, verb) {
+		if !slices.Contains(served, verb) {
 			t.Errorf("discovery lacks %s", verb)
 		}
 	}

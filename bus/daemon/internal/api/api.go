@@ -74,6 +74,7 @@ func verbs(s *service.Service, stop func()) map[wire.Verb]handler {
 		wire.Resend: verb(s.Resend), wire.Dismiss: verb(s.Dismiss), wire.Cancel: verb(s.Cancel), wire.Ack: verb(s.Ack), wire.Nack: verb(s.Nack),
 		wire.Seal: verb(s.Seal), wire.Unseal: verb(s.Unseal), wire.Barrier: verb(s.Barrier), wire.Conclude: verb(s.Conclude), wire.Admit: verb(s.Admit),
 		wire.Claim: verb(s.Claim), wire.Release: verb(s.Release), wire.Claims: verb(s.Claims),
+		wire.Join: verb(s.Join), wire.Leave: verb(s.Leave), wire.Accept: verb(s.Accept), wire.Machines: verb(s.Machines),
 		wire.Env: verb(s.Env), wire.Status: verb(s.Status), wire.Rebuild: verb(s.Rebuild),
 		wire.Stop: verb(func(context.Context, service.Call, struct{}) (struct{}, error) {
 			stop()

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -34,6 +36,12 @@ func (s *Service) Dismiss(ctx context.Context, call Call, request bus.MessageReq
 	if err != nil {
 		return r, err
 	}
+	if p, _, _ := s.posted(r.MessageID); p.Abandoned {
+		err := s.Engine.Log(events.BusSession, events.Dismissed{ID: r.MessageID})
+		return s.latest(r), err
+	} else if s.elsewhere(r.Machine) {
+		return s.amendAtOwner(ctx, call, wire.Dismiss, r)
+	}
 	return s.amend(r, func(letter projections.Letter) (events.Event, error) {
 		switch r := letter.Receipt; {
 		case r.State != bus.Nacked:
@@ -52,7 +60,15 @@ func (s *Service) Cancel(ctx context.Context, call Call, request bus.MessageRequ
 		return r, err
 	}
 	by := s.sender(ctx, call)
-	if r, err = s.cancel(ctx, r, by); err == nil {
+	switch {
+	case !s.elsewhere(r.Machine):
+		r, err = s.cancel(ctx, r, by)
+	case !r.State.Final():
+		r, err = s.amendAtOwner(ctx, call, wire.Cancel, r)
+	case r.Reason != bus.ReasonCancelled:
+		err = conflict("message %s is %s already", r.MessageID, r.State)
+	}
+	if err == nil && !by.Remote {
 		s.told(by.Session, r)
 	}
 	return r, err
@@ -82,10 +98,11 @@ func (s *Service) cancel(ctx context.Context, r bus.Receipt, by events.Party) (b
 }
 
 func nameOf(p events.Party) string {
-	if p.Name == "" {
-		return string(p.Session)
+	name := cmp.Or(p.Name, string(p.Session))
+	if at := "@" + string(p.Machine); p.Remote && !strings.HasSuffix(name, at) {
+		return name + at
 	}
-	return p.Name
+	return name
 }
 
 // Resend answers resend.
@@ -93,6 +110,9 @@ func (s *Service) Resend(ctx context.Context, call Call, request bus.MessageRequ
 	r, err := s.find(ctx, call, request.ID)
 	if err != nil {
 		return r, err
+	}
+	if s.overheard(r) {
+		return s.amendAtOwner(ctx, call, wire.Resend, r)
 	}
 	return s.resend(ctx, r, s.sender(ctx, call))
 }
@@ -115,6 +135,9 @@ func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (b
 	case r.ResentAs != "":
 		return s.find(ctx, Call{}, r.ResentAs)
 	}
+	if original, _, _ := s.posted(r.MessageID); s.elsewhere(r.Machine) {
+		return s.resendPost(original, r)
+	}
 	var letter projections.Letter
 	s.Engine.Read(func(st *projections.State) { letter, _ = st.Letter(r.SessionID, r.MessageID) })
 	body, err := s.recall(letter)
@@ -128,7 +151,7 @@ func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (b
 	if err != nil {
 		return r, err
 	}
-	mail.ID, mail.ResendOf = events.DeriveID("resend", string(r.SessionID), string(r.MessageID)), r.MessageID
+	mail.ID, mail.ResendOf = resendOf(r), r.MessageID
 	if original := letter.Mail; original != nil {
 		mail.ExplicitAck, mail.Wake, mail.Notify = original.ExplicitAck, original.Wake, original.Notify
 	}
@@ -136,11 +159,19 @@ func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (b
 	if err != nil {
 		return r, err
 	}
-	return s.store(to.SessionID, mail)
+	return s.store(to, mail)
+}
+
+// resendOf gives the same id on the sender's machine and the owner's, so that a message is resent once.
+func resendOf(r bus.Receipt) bus.MessageID {
+	return events.DeriveID("resend", string(r.SessionID), string(r.MessageID))
 }
 
 // recall returns the whole text of an input.
 func (s *Service) recall(letter projections.Letter) (string, error) {
+	if letter.Mail != nil && letter.Mail.Body == "" {
+		return "", errors.New("the text of mail that is not accepted is not kept")
+	}
 	if letter.Mail != nil {
 		return letter.Mail.Body, nil
 	}
@@ -183,7 +214,7 @@ func (s *Service) ownWord(ctx context.Context, call Call, id bus.MessageID, word
 	if err != nil {
 		return r, err
 	}
-	if s.identify(ctx, call.Caller) != s.current(r.SessionID).SessionID {
+	if s.elsewhere(r.Machine) || s.identify(ctx, call.Caller) != s.current(r.SessionID).SessionID {
 		return r, conflict("only the session that got message %s can ack or nack it, and this command does not run in %s", r.MessageID, r.SessionID)
 	}
 	patience, cancel := within(ctx, recordLag)

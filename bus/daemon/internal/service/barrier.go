@@ -22,7 +22,7 @@ const concludeWithin = bus.Duration(15 * time.Second)
 // barrier is one run of a barrier.
 type barrier struct {
 	*Service
-	request bus.BarrierRequest
+	request barrierOrder
 	session events.SessionID
 	by      events.Party
 	terms   projections.BarrierTerms
@@ -31,28 +31,52 @@ type barrier struct {
 // Barrier answers barrier.
 func (s *Service) Barrier(ctx context.Context, call Call, request bus.BarrierRequest) (bus.BarrierResult, error) {
 	request.ID = cmp.Or(request.ID, bus.BarrierID(rand.Text()))
-	b := barrier{Service: s, request: request, by: s.sender(ctx, call), terms: projections.BarrierTerms{Expect: request.Expect}}
+	view, err := s.checkBarrier(ctx, call, request)
+	switch {
+	case err != nil:
+		return bus.BarrierResult{}, err
+	case s.elsewhere(view.Machine):
+		return s.barrierThere(ctx, call, view, request)
+	}
+	return s.runBarrier(ctx, call, view.SessionID, barrierOrder{BarrierRequest: request})
+}
+
+// barrierHere answers another machine's barrier.
+func (s *Service) barrierHere(ctx context.Context, call Call, order barrierOrder) (bus.BarrierResult, error) {
+	view, err := s.checkBarrier(ctx, call, order.BarrierRequest)
+	if err != nil {
+		return bus.BarrierResult{}, err
+	}
+	return s.runBarrier(ctx, call, view.SessionID, order)
+}
+
+// checkBarrier returns the session of a request that is in order.
+func (s *Service) checkBarrier(ctx context.Context, call Call, request bus.BarrierRequest) (bus.Session, error) {
 	switch {
 	case len(request.ID) > maxName:
-		return bus.BarrierResult{}, badRequest("a barrier's id has at most %d bytes", maxName)
+		return bus.Session{}, badRequest("a barrier's id has at most %d bytes", maxName)
 	case request.Expect != "" && (request.Final == "" || strings.Contains(request.Expect, "\n")):
-		return bus.BarrierResult{}, badRequest("expect is one line of the reply to final, and needs that")
+		return bus.Session{}, badRequest("expect is one line of the reply to final, and needs that")
 	case request.Final != "":
 		if err := bus.CheckBody(request.Final); err != nil {
-			return bus.BarrierResult{}, err
+			return bus.Session{}, err
 		}
 	}
-	view, err := s.resolve(ctx, call, request.Session)
-	if err == nil {
-		view, err = s.freshCurrent(ctx, view.SessionID)
-	}
+	return s.resolve(ctx, call, request.Session)
+}
+
+func (s *Service) runBarrier(ctx context.Context, call Call, session events.SessionID, request barrierOrder) (bus.BarrierResult, error) {
+	ctx, ran := s.runs.begin(ctx, request.ID)
+	defer ran()
+	b := barrier{Service: s, request: request, by: s.sender(ctx, call), terms: projections.BarrierTerms{Expect: request.Expect}}
+	view, err := s.freshCurrent(ctx, session)
 	if err != nil {
 		return bus.BarrierResult{}, err
 	}
 	if b.session = view.SessionID; request.Final != "" {
 		b.terms.Final = finalOf(request.ID)
 	}
-	done, err := s.waits.begin(b.by.Session, b.session)
+	done, err := s.waits.begin(s.identify(ctx, call.Caller), b.session)
 	if err != nil {
 		return bus.BarrierResult{}, err
 	}
@@ -61,7 +85,7 @@ func (s *Service) Barrier(ctx context.Context, call Call, request bus.BarrierReq
 		return bus.BarrierResult{}, err
 	}
 	result, err := b.run(ctx, call.stepper())
-	if !result.OK && !errors.Is(context.Cause(ctx), ErrStopping) {
+	if cause := context.Cause(ctx); !result.OK && !errors.Is(cause, ErrStopping) && !errors.Is(cause, errTakenOver) {
 		err = errors.Join(err, s.lift(b.session, request.ID))
 	}
 	if request.Final != "" {
@@ -88,7 +112,15 @@ func (b *barrier) raise(pid int) error {
 }
 
 func (b *barrier) judge(st *projections.State) projections.BarrierVerdict {
-	return st.JudgeBarrier(b.session, b.request.ID, b.terms)
+	v := st.JudgeBarrier(b.session, b.request.ID, b.terms)
+	for _, id := range b.request.Awaited {
+		letter, _ := st.Mail(id)
+		if r := letter.Receipt; r.State == bus.Nacked && (v.Step == projections.BarrierPasses || v.Step == projections.BarrierSendsFinal) {
+			v.Step, v.Fault = projections.BarrierFails, projections.FaultMailNacked
+			v.Detail = fmt.Sprintf("message %s was nacked (%s): %s", id, r.Reason, r.Detail)
+		}
+	}
+	return v
 }
 
 // run waits until the barrier passes or fails. What it acts on, it judges again with the files just read.
@@ -197,6 +229,11 @@ func (s *Service) callerEnded(caller proc.ID) {
 			_ = s.lift(b.Session, b.ID) // If the log is broken, the next start does it.
 		}
 	}
+	for _, b := range s.askedBarriers() {
+		if proc.ID(b.Caller) == caller {
+			_ = s.endAsked(context.Background(), Call{}, b.On, b.ID, false) // As above.
+		}
+	}
 }
 
 // Conclude ends a barrier that was held up for its caller's command.
@@ -204,6 +241,9 @@ func (s *Service) Conclude(ctx context.Context, call Call, request bus.ConcludeR
 	view, err := s.resolve(ctx, call, request.Session)
 	if err != nil {
 		return bus.BarrierResult{}, err
+	}
+	if s.elsewhere(view.Machine) {
+		return s.concludeThere(ctx, call, view, request)
 	}
 	var v projections.BarrierVerdict
 	judge := func(st *projections.State) { v = st.JudgeBreach(view.SessionID, request.ID) }

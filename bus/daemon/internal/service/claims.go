@@ -35,7 +35,7 @@ func (s *Service) Claim(ctx context.Context, call Call, request bus.ClaimRequest
 	if err := checkClaimName(request.Name); err != nil {
 		return bus.Claim{}, err
 	}
-	view, err := s.resolve(ctx, call, cmp.Or(request.Session, bus.Self))
+	view, err := s.resolveHere(ctx, call, cmp.Or(request.Session, bus.Self), "a claim")
 	if err != nil {
 		return bus.Claim{}, err
 	}
@@ -96,7 +96,7 @@ func (s *Service) Release(ctx context.Context, call Call, request bus.ReleaseReq
 	err := checkClaimName(request.Name)
 	var view bus.Session
 	if err == nil && !request.Force {
-		view, err = s.resolve(ctx, call, cmp.Or(request.Session, bus.Self))
+		view, err = s.resolveHere(ctx, call, cmp.Or(request.Session, bus.Self), "a claim")
 	}
 	if err != nil {
 		return result, err

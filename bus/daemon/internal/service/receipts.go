@@ -26,10 +26,19 @@ func (s *Service) find(ctx context.Context, call Call, id bus.MessageID) (bus.Re
 	}
 	look := func() []bus.Receipt {
 		return engine.Query(s.Engine, func(st *projections.State) []bus.Receipt {
-			if letter, known := st.Mail(s.idOfKey(string(id))); known {
+			ofKey := s.idOfKey(st, string(id))
+			if letter, known := st.Mail(ofKey); known && !letter.Mail.From.Remote {
 				return []bus.Receipt{letter.Receipt}
 			}
-			return st.FindReceipts(id)
+			if call.Remote.Remote {
+				return st.FindReceipts(id)
+			}
+			for _, id := range []bus.MessageID{ofKey, id} {
+				if _, r, known := st.Post(id); known {
+					return []bus.Receipt{r}
+				}
+			}
+			return append(st.FindReceipts(id), st.FindPosts(id)...)
 		})
 	}
 	found := look()
@@ -37,12 +46,15 @@ func (s *Service) find(ctx context.Context, call Call, id bus.MessageID) (bus.Re
 	switch {
 	case len(found) != 1 || found[0].Source != bus.FromBus && found[0].MessageID != id:
 		err = s.sync(ctx, call, adapters.All)
-	case found[0].State.Final():
+	case found[0].State.Final() || s.elsewhere(found[0].Machine):
 		return found[0], nil
 	default:
 		err = s.Observer.Refresh(ctx, found[0].SessionID)
 	}
-	switch found = look(); {
+	if found = look(); len(found) == 0 && s.sees(ctx, call) {
+		found = s.onHub(ctx, id)
+	}
+	switch {
 	case err != nil:
 		return bus.Receipt{}, err
 	case len(found) == 0:
@@ -55,6 +67,10 @@ func (s *Service) find(ctx context.Context, call Call, id bus.MessageID) (bus.Re
 
 // latest returns what has become of a receipt, which may have changed its id or its session.
 func latest(st *projections.State, r bus.Receipt) bus.Receipt {
+	if isPost(st, r) {
+		_, r, _ = st.Post(r.MessageID)
+		return r
+	}
 	if letter, known := st.Letter(r.SessionID, r.MessageID); known {
 		return letter.Receipt
 	}
@@ -66,6 +82,36 @@ func latest(st *projections.State, r bus.Receipt) bus.Receipt {
 
 func (s *Service) latest(r bus.Receipt) bus.Receipt {
 	return engine.Query(s.Engine, func(st *projections.State) bus.Receipt { return latest(st, r) })
+}
+
+// overheard reports whether only the hub can say what becomes of a message.
+func (s *Service) overheard(r bus.Receipt) bool {
+	return engine.Query(s.Engine, func(st *projections.State) bool {
+		_, here := st.Session(r.SessionID)
+		return r.Machine != st.Machine() && !here && !isPost(st, r)
+	})
+}
+
+// awaitOrPoll is Engine.Await, but keeps the receipts that are overheard up to date too.
+func (s *Service) awaitOrPoll(ctx context.Context, receipts []bus.Receipt, done func() bool) error {
+	for slices.ContainsFunc(receipts, s.overheard) && ctx.Err() == nil {
+		round, cancel := context.WithTimeout(ctx, lookEvery)
+		err := s.Engine.Await(round, done)
+		if cancel(); err == nil {
+			return nil
+		}
+		for i, r := range receipts {
+			if r.State.Final() || !s.overheard(r) {
+				continue
+			}
+			for _, now := range s.onHub(ctx, r.MessageID) {
+				if now.Machine == r.Machine && (now.State.Final() || now.Revision > receipts[i].Revision) {
+					receipts[i] = now
+				}
+			}
+		}
+	}
+	return s.Engine.Await(ctx, done)
 }
 
 // Receipt answers receipt.
@@ -108,11 +154,11 @@ func (s *Service) await(ctx context.Context, call Call, waiter events.SessionID,
 	defer cancel()
 	final := func(r bus.Receipt) bool { return r.State.Final() }
 	reported := make([]uint64, len(receipts))
-	err := s.Engine.Await(ctx, func() bool {
+	err := s.awaitOrPoll(ctx, receipts, func() bool {
 		pending, needsPerson := 0, false
 		for i := range receipts {
 			r := &receipts[i]
-			if !final(*r) {
+			if !final(*r) && !s.overheard(*r) {
 				*r = s.latest(*r)
 			}
 			if r.Revision != reported[i] {
@@ -143,7 +189,12 @@ func (s *Service) told(session events.SessionID, receipts ...bus.Receipt) {
 	// If this fails, it hears twice.
 	_ = s.Engine.Commit(func(st *projections.State, _ events.Time) (list []events.Frame, _ error) {
 		for _, r := range receipts {
-			if r.State.Final() && r.Source == bus.FromBus && st.Successor(r.From.SessionID) == session && st.Owes(r.SessionID, r.MessageID) {
+			if !r.State.Final() || r.Source != bus.FromBus || st.Successor(r.From.SessionID) != session {
+				continue
+			}
+			if p, _, _ := st.Post(r.MessageID); p.Owed {
+				list = append(list, engine.Frame(events.BusSession, events.FollowedUp{ID: r.MessageID}))
+			} else if st.Owes(r.SessionID, r.MessageID) {
 				list = append(list, engine.Frame(r.SessionID, events.FollowedUp{ID: r.MessageID}))
 			}
 		}
@@ -156,6 +207,9 @@ func (s *Service) Receipts(ctx context.Context, call Call, request bus.PageReque
 	view, err := s.resolve(ctx, call, request.Session)
 	if err != nil {
 		return nil, err
+	}
+	if s.elsewhere(view.Machine) {
+		return s.receiptsThere(ctx, call, view, request)
 	}
 	list := engine.Query(s.Engine, func(st *projections.State) []bus.Receipt { return st.Receipts(view.SessionID) })
 	if list = list[min(request.After, uint64(len(list))):]; request.Limit > 0 {
@@ -170,8 +224,9 @@ func (s *Service) Unanswered(ctx context.Context, call Call, request bus.Unanswe
 		return nil, err
 	}
 	list := []bus.Unanswered{}
+	since := engine.Now().Add(-cmp.Or(time.Duration(request.Since), unansweredSince))
 	s.Engine.Read(func(st *projections.State) {
-		for _, r := range st.Unanswered(engine.Now().Add(-cmp.Or(time.Duration(request.Since), unansweredSince))) {
+		for _, r := range st.Unanswered(since) {
 			view, _ := st.Session(r.SessionID)
 			list = append(list, bus.Unanswered{Receipt: r, SessionName: view.Name, Cwd: view.Cwd})
 		}
@@ -183,5 +238,10 @@ func (s *Service) Unanswered(ctx context.Context, call Call, request bus.Unanswe
 		}
 		list[i].UnpushedCommits = unpushed[u.Cwd]
 	}
+	for _, r := range engine.Query(s.Engine, func(st *projections.State) []bus.Receipt { return st.UnansweredPosts(since) }) {
+		view, _ := s.mirrored(events.Address{Machine: r.Machine, Session: r.SessionID}) // The receipt does without it.
+		list = append(list, bus.Unanswered{Receipt: r, SessionName: view.Name, Cwd: view.Cwd})
+	}
+	slices.SortStableFunc(list, func(a, b bus.Unanswered) int { return a.SentAt.Compare(b.SentAt.Time) })
 	return list, nil
 }

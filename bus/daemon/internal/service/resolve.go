@@ -17,8 +17,9 @@ const (
 	maxCandidates = 20
 )
 
-// resolve returns the one session that a query means, with its files just read. It
-// waits for no more of a first scan than could change the answer.
+// resolve returns the one session that a query means: one of this machine with its
+// files just read, or one of another as it was last heard of. It waits for no more
+// of a first scan than could change the answer.
 func (s *Service) resolve(ctx context.Context, call Call, query string) (bus.Session, error) {
 	switch {
 	case query == "" || len(query) > maxName:
@@ -33,11 +34,17 @@ func (s *Service) resolve(ctx context.Context, call Call, query string) (bus.Ses
 	if _, known := s.view(events.SessionID(query)); known {
 		return s.fresh(ctx, events.SessionID(query))
 	}
+	everywhere := s.sees(ctx, call)
+	if everywhere {
+		if view, named, err := s.resolveThere(ctx, call, query); named {
+			return view, err
+		}
+	}
 	if err := s.sync(ctx, call, adapters.Live); err != nil {
 		return bus.Session{}, err
 	}
-	found := s.matches(query)
-	if len(found) == 1 && found[0].ExecutionState.Alive() && string(found[0].Name) == query {
+	found := s.matches(query, everywhere)
+	if len(found) == 1 && (found[0].ExecutionState.Alive() && string(found[0].Name) == query || string(found[0].SessionID) == query) {
 		return found[0], nil
 	}
 	if id := events.SessionID(query); events.SubjectSafe(id) && s.Observer.Scan() != nil {
@@ -48,9 +55,22 @@ func (s *Service) resolve(ctx context.Context, call Call, query string) (bus.Ses
 	if err := s.sync(ctx, call, adapters.All); err != nil {
 		return bus.Session{}, err
 	}
-	switch found = s.matches(query); len(found) {
+	return s.only(ctx, call, query, s.matches(query, everywhere))
+}
+
+// resolveHere is resolve for what stays within one machine.
+func (s *Service) resolveHere(ctx context.Context, call Call, query, what string) (bus.Session, error) {
+	view, err := s.resolve(ctx, call, query)
+	if err == nil && s.elsewhere(view.Machine) {
+		err = badRequest("%s stays within one machine, and %s is on %s", what, label(view), view.Machine)
+	}
+	return view, err
+}
+
+func (s *Service) only(ctx context.Context, call Call, query string, found []bus.Session) (bus.Session, error) {
+	switch len(found) {
 	case 0:
-		current, _ := s.list(bus.Filter{})
+		current, _ := s.list(bus.Filter{}, s.sees(ctx, call))
 		return bus.Session{}, among(current, bus.Errorf(bus.CodeUnknownSession, "no session matches %q", query))
 	case 1:
 		return found[0], nil
@@ -58,8 +78,18 @@ func (s *Service) resolve(ctx context.Context, call Call, query string) (bus.Ses
 	return bus.Session{}, among(found, bus.Errorf(bus.CodeAmbiguousSession, "%d sessions match %q; use an id", len(found), query))
 }
 
-func (s *Service) matches(query string) []bus.Session {
-	return engine.Query(s.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
+func (s *Service) matches(query string, everywhere bool) []bus.Session {
+	found := engine.Query(s.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
+	l := s.link()
+	if l == nil || !everywhere {
+		return found
+	}
+	found = append(found, l.Matching(query)...)
+	return projections.Resolve(func(yield func(*bus.Session) bool) {
+		for i := 0; i < len(found) && yield(&found[i]); i++ {
+			continue
+		}
+	}, query)
 }
 
 func among(sessions []bus.Session, err *bus.Error) error {
@@ -79,6 +109,17 @@ func (s *Service) view(id events.SessionID) (view bus.Session, known bool) {
 // current returns the view of the session that goes on for id after any /clear.
 func (s *Service) current(id events.SessionID) (view bus.Session) {
 	s.Engine.Read(func(st *projections.State) { view, _ = st.Session(st.Successor(id)) })
+	return view
+}
+
+// goesOnAs is current for a session of any machine.
+func (s *Service) goesOnAs(view bus.Session) bus.Session {
+	if !s.elsewhere(view.Machine) {
+		return s.current(view.SessionID)
+	}
+	if current, err := s.mirrored(addressOf(view)); err == nil {
+		return current
+	}
 	return view
 }
 
@@ -136,7 +177,10 @@ func (s *Service) exists(ctx context.Context, id events.SessionID) bool {
 
 // sender says who a caller is: its session, or else a person.
 func (s *Service) sender(ctx context.Context, call Call) events.Party {
-	party := events.Party{Session: s.identify(ctx, call.Caller), Machine: s.Endpoint.Machine}
+	if call.Remote.Remote {
+		return call.Remote
+	}
+	party := events.Party{Session: s.identify(ctx, call.Caller), Machine: s.machine()}
 	if view, known := s.view(party.Session); known {
 		party.Name = string(view.Name)
 	} else {

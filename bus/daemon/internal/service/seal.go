@@ -7,24 +7,28 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 // Seal answers seal.
 func (s *Service) Seal(ctx context.Context, call Call, request bus.SessionRequest) (bus.Session, error) {
-	return s.setSeal(ctx, call, request.Session, events.Sealed{By: s.sender(ctx, call)})
+	return s.setSeal(ctx, call, request.Session, wire.Seal, events.Sealed{By: s.sender(ctx, call)})
 }
 
 // Unseal answers unseal.
 func (s *Service) Unseal(ctx context.Context, call Call, request bus.SessionRequest) (bus.Session, error) {
-	return s.setSeal(ctx, call, request.Session, events.Unsealed{})
+	return s.setSeal(ctx, call, request.Session, wire.Unseal, events.Unsealed{})
 }
 
-func (s *Service) setSeal(ctx context.Context, call Call, query string, e events.Event) (bus.Session, error) {
+func (s *Service) setSeal(ctx context.Context, call Call, query string, verb wire.Verb, e events.Event) (bus.Session, error) {
 	view, err := s.resolve(ctx, call, query)
 	if err != nil {
 		return view, err
+	}
+	if s.elsewhere(view.Machine) {
+		return s.sealThere(ctx, call, view, verb)
 	}
 	err = s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		return frames(st.Successor(view.SessionID), e), nil

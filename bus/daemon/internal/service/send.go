@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/events"
@@ -18,9 +19,16 @@ import (
 // reserve is the room on the disk that new mail leaves for receipts to settle in.
 const reserve = 2 << 20
 
-// idOfKey maps a sender's key to a message id.
-func (s *Service) idOfKey(key string, more ...string) events.MessageID {
-	return events.DeriveID(append([]string{string(s.Endpoint.Machine), key}, more...)...)
+// idOfKey maps a sender's key to a message id. A key that was used before the machine
+// joined a hub, and took another name, keeps its id.
+func (s *Service) idOfKey(st *projections.State, key string, more ...string) events.MessageID {
+	under := func(machine bus.Machine) events.MessageID {
+		return events.DeriveID(append([]string{string(machine), key}, more...)...)
+	}
+	if earlier, known := st.Mail(under(s.OwnName)); known && !earlier.Mail.From.Remote {
+		return earlier.Mail.ID
+	}
+	return under(st.Machine())
 }
 
 // checkRoom refuses mail of a size while the disk is nearly full.
@@ -47,7 +55,7 @@ func obstruction(st *projections.State, to events.SessionID) *bus.Error {
 	view, _ := st.Session(to)
 	switch why, by := st.Obstruction(to); why {
 	case projections.InboxSealed:
-		return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no mail until `ccbus unseal %s`", label(view), cmp.Or(by.Name, string(by.Session)), to)
+		return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no mail until `ccbus unseal %s`", label(view), nameOf(by), to)
 	case projections.InboxFull:
 		return bus.Errorf(bus.CodeInboxFull, "%s has %d messages pending, which is the limit", label(view), projections.MaxPending)
 	}
@@ -56,20 +64,35 @@ func obstruction(st *projections.State, to events.SessionID) *bus.Error {
 
 // repeats reports whether mail is in the log already, and refuses other mail under its id.
 func repeats(st *projections.State, to events.SessionID, mail events.Mail) (bool, error) {
+	if earlier, _, known := st.Post(mail.ID); known {
+		return true, usedFor(earlier.To.String())
+	}
 	earlier, known := st.Mail(mail.ID)
 	switch {
 	case !known:
 		return false, nil
 	case st.Successor(earlier.Addressed) != st.Successor(to):
-		return true, badRequest("that id was used for a message to another session, %s", earlier.Addressed)
+		return true, usedFor(string(earlier.Addressed))
 	case earlier.Input.Digest != events.DigestOf(mail.Body):
-		return true, badRequest("that id was used for message %s, which has another text", mail.ID)
+		return true, otherText(mail.ID)
 	}
 	return true, nil
 }
 
+func usedFor(session string) error {
+	return badRequest("that id was used for a message to another session, %s", session)
+}
+
+func otherText(id events.MessageID) error {
+	return badRequest("that id was used for message %s, which has another text", id)
+}
+
 // store puts mail in the log, unless it is there. The log's one order decides between it and a seal.
-func (s *Service) store(to events.SessionID, mail events.Mail) (bus.Receipt, error) {
+func (s *Service) store(session bus.Session, mail events.Mail) (bus.Receipt, error) {
+	if s.elsewhere(session.Machine) {
+		return s.post(session, mail)
+	}
+	to := session.SessionID
 	err := s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		if stored, err := repeats(st, to, mail); stored {
 			return nil, err
@@ -87,8 +110,11 @@ func (s *Service) store(to events.SessionID, mail events.Mail) (bus.Receipt, err
 
 func (s *Service) mailReceipt(id events.MessageID) bus.Receipt {
 	return engine.Query(s.Engine, func(st *projections.State) bus.Receipt {
-		letter, _ := st.Mail(id)
-		return letter.Receipt
+		if letter, known := st.Mail(id); known {
+			return letter.Receipt
+		}
+		_, r, _ := st.Post(id)
+		return r
 	})
 }
 
@@ -98,21 +124,21 @@ func (s *Service) Send(ctx context.Context, call Call, m bus.Message) (bus.Recei
 	if err != nil {
 		return bus.Receipt{}, err
 	}
-	mail.ID = s.idOfKey(cmp.Or(m.ID, rand.Text()))
+	s.Engine.Read(func(st *projections.State) { mail.ID = s.idOfKey(st, cmp.Or(m.ID, rand.Text())) })
 	mail.NoRetry, mail.Steer, mail.ExplicitAck, mail.Wake = m.NoRetry, m.Steer, m.ExplicitAck, m.Wake
 	to, err := s.resolve(ctx, call, m.To)
 	if err != nil {
 		return bus.Receipt{}, err
 	}
 	if !m.AwaitAck {
-		return s.store(to.SessionID, mail)
+		return s.store(to, mail)
 	}
 	done, err := s.waits.begin(mail.From.Session, to.SessionID)
 	if err != nil {
 		return bus.Receipt{}, err
 	}
 	defer done()
-	receipt, err := s.store(to.SessionID, mail)
+	receipt, err := s.store(to, mail)
 	if err != nil {
 		return bus.Receipt{}, err
 	}
@@ -127,19 +153,37 @@ func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]
 		return nil, err
 	}
 	mail.NoRetry, mail.Steer = b.NoRetry, b.Steer
-	targets, err := s.List(ctx, call, bus.Filter{All: true, Repo: b.Repo})
+	if err := s.sync(ctx, call, adapters.All); err != nil {
+		return nil, err
+	}
+	targets, err := s.list(bus.Filter{All: true, Repo: b.Repo}, false)
 	if err != nil {
 		return nil, err
 	}
 	targets = slices.DeleteFunc(targets, func(v bus.Session) bool { return v.ExecutionState == bus.Gone || v.SessionID == mail.From.Session })
+	if b.Repo == "" && s.sees(ctx, call) {
+		targets = append(targets, s.remoteSessions(false)...)
+		projections.SortByRecency(targets)
+	}
 	key := cmp.Or(b.ID, rand.Text())
+	var ids []events.MessageID
 	err = s.Engine.Commit(func(st *projections.State, _ events.Time) (list []events.Frame, _ error) {
 		for _, to := range targets {
-			mail.ID = s.idOfKey(key, string(to.SessionID))
-			if stored, err := repeats(st, to.SessionID, mail); err != nil {
+			var stored bool
+			var frame events.Frame
+			if to.Machine == st.Machine() {
+				mail.ID = s.idOfKey(st, key, string(to.SessionID))
+				stored, err = repeats(st, to.SessionID, mail)
+				frame = engine.Frame(to.SessionID, storedOrTurnedAway(st, to.SessionID, mail)...)
+			} else {
+				mail.ID = s.idOfKey(st, key, addressOf(to).String())
+				stored, err = repeatsPost(st, addressOf(to), mail)
+				frame = engine.Frame(events.BusSession, s.postedOrTurnedAway(st, to, mail)...)
+			}
+			if ids = append(ids, mail.ID); err != nil {
 				return nil, err
 			} else if !stored {
-				list = append(list, engine.Frame(to.SessionID, storedOrTurnedAway(st, to.SessionID, mail)...))
+				list = append(list, frame)
 			}
 		}
 		return list, s.checkRoom(len(list) * len(mail.Body))
@@ -148,8 +192,8 @@ func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]
 		return nil, err
 	}
 	receipts := []bus.Receipt{}
-	for _, to := range targets {
-		receipts = append(receipts, s.mailReceipt(s.idOfKey(key, string(to.SessionID))))
+	for _, id := range ids {
+		receipts = append(receipts, s.mailReceipt(id))
 	}
 	return receipts, nil
 }
@@ -158,13 +202,21 @@ func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]
 func storedOrTurnedAway(st *projections.State, to events.SessionID, mail events.Mail) []events.Event {
 	list := []events.Event{events.MailStored{Mail: mail}}
 	if err := obstruction(st, to); err != nil {
-		reason := events.ReasonRefused
-		if errors.Is(err, bus.ErrSealed) {
-			reason = events.ReasonSealed
-		}
-		list = append(list, events.Nacked{ID: mail.ID, Reason: reason, Detail: err.Message}, events.FollowedUp{ID: mail.ID})
+		list = append(list, turnAway(mail.ID, err)...)
 	}
 	return list
+}
+
+// turnAway returns what ends mail for a cause, unless that is nil.
+func turnAway(id events.MessageID, cause error) []events.Event {
+	if cause == nil {
+		return nil
+	}
+	reason := events.ReasonRefused
+	if errors.Is(cause, bus.ErrSealed) {
+		reason = events.ReasonSealed
+	}
+	return []events.Event{events.Nacked{ID: id, Reason: reason, Detail: cause.Error()}, events.FollowedUp{ID: id}}
 }
 
 // Reply passes on what a session said to the sender of its mail: on the receipt, and
@@ -177,16 +229,21 @@ func (s *Service) Reply(from events.SessionID, to events.Digest, id events.Messa
 			return nil, fmt.Errorf("%s has had no mail from that sender", from)
 		}
 		list := frames(original.Receipt.SessionID, events.Replied{ID: original.Mail.ID, Text: text})
-		sender := st.Successor(original.Mail.From.Session)
-		_, here := st.Session(sender)
-		if _, repeated := st.Mail(id); !here || repeated {
+		replier, _ := st.Session(from)
+		mail := events.Mail{ID: id, From: events.Party{Name: string(replier.Name), Session: from, Machine: st.Machine()}, Body: text, ExpiresAt: now.Add(s.TTL)}
+		sender := original.Mail.From
+		var frame events.Frame
+		if sender.Remote && sender.Session != "" {
+			frame = engine.Frame(events.BusSession, s.postedOrTurnedAway(st, bus.Session{Machine: sender.Machine, SessionID: sender.Session}, mail)...)
+		} else if to, here := st.Session(st.Successor(sender.Session)); here {
+			frame = engine.Frame(to.SessionID, storedOrTurnedAway(st, to.SessionID, mail)...)
+		}
+		if _, repeated := st.Mail(id); repeated || frame.Session == "" {
 			return list, nil
 		}
-		replier, _ := st.Session(from)
-		mail := events.Mail{ID: id, From: events.Party{Name: string(replier.Name), Session: from}, Body: text, ExpiresAt: now.Add(s.TTL)}
 		// The replier waits for no receipt, so if this is turned away it gets a notice.
-		stored := storedOrTurnedAway(st, sender, mail)
-		return append(list, engine.Frame(sender, stored[:min(len(stored), 2)]...)), nil
+		frame.Events = frame.Events[:min(len(frame.Events), 2)]
+		return append(list, frame), nil
 	})
 	if err != nil {
 		s.Logger.Warn("cannot pass a reply on", "session", from, "cause", err)

@@ -15,6 +15,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/config/paths"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -25,16 +26,23 @@ type Service struct {
 	Engine   *engine.Engine
 	Observer *observer.Observer
 	Git      git.Git
-	// Endpoint says how the daemon is reached, and User is who runs it.
-	Endpoint      bus.Env
+	Paths    paths.Paths
+	// OwnName is the machine's while it is no member of a hub.
+	OwnName bus.Machine
+	// Announce tells clients of the endpoint, when that has changed.
+	Announce func(bus.Env) error
+	// User is who runs the daemon.
 	Version, User string
 	// TTL is the default for mail.
 	TTL    time.Duration
 	Logger *slog.Logger
 
-	started time.Time
-	waits   waits
-	callers *proc.Watcher
+	started    time.Time
+	waits      waits
+	callers    *proc.Watcher
+	runs       runs
+	member     membership
+	errandsDue chan struct{}
 }
 
 // ErrStopping is the cause with which a request's context ends when the daemon does.
@@ -43,9 +51,13 @@ var ErrStopping = errors.New("the daemon is stopping")
 
 // Open takes up the barriers that the last run left standing.
 func (s *Service) Open() {
-	s.started = time.Now()
+	s.started, s.errandsDue, s.waits.link = time.Now(), make(chan struct{}, 1), s.link
+	s.Engine.Listen(s.share)
 	s.callers = proc.NewWatcher(s.callerEnded)
 	for _, b := range engine.Query(s.Engine, (*projections.State).Barriers) {
+		s.callers.Add(proc.ID(b.Caller))
+	}
+	for _, b := range s.askedBarriers() {
 		s.callers.Add(proc.ID(b.Caller))
 	}
 }
@@ -56,6 +68,8 @@ func (s *Service) Close() { s.callers.Close() }
 // Call is what a request brings besides its fields.
 type Call struct {
 	Caller bus.Caller
+	// Remote stands in for Caller in a request from another machine.
+	Remote events.Party
 	// Report is told how a long request goes on. It may be nil.
 	Report func(bus.Progress)
 }

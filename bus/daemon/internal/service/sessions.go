@@ -23,10 +23,11 @@ func (s *Service) List(ctx context.Context, call Call, filter bus.Filter) ([]bus
 	if err := s.sync(ctx, call, adapters.All); err != nil {
 		return nil, err
 	}
-	return s.list(filter)
+	return s.list(filter, s.sees(ctx, call))
 }
 
-func (s *Service) list(filter bus.Filter) ([]bus.Session, error) {
+// list takes a repository for this machine's, since a path says nothing about another.
+func (s *Service) list(filter bus.Filter, everywhere bool) ([]bus.Session, error) {
 	switch {
 	case !slices.Contains(states, filter.State):
 		return nil, badRequest("%.40q is no state; use one of %v", filter.State, states[1:])
@@ -36,9 +37,12 @@ func (s *Service) list(filter bus.Filter) ([]bus.Session, error) {
 		return nil, badRequest("limit must not be negative")
 	}
 	list, now := []bus.Session{}, time.Now()
+	selects := func(v *bus.Session) bool {
+		return v.ExecutionState == filter.State || filter.State == "" && (filter.All || projections.IsCurrent(v, now))
+	}
 	s.Engine.Read(func(st *projections.State) {
 		for v := range st.Views() {
-			if v.ExecutionState == filter.State || filter.State == "" && (filter.All || projections.IsCurrent(v, now)) {
+			if selects(v) {
 				list = append(list, *v)
 			}
 		}
@@ -46,6 +50,8 @@ func (s *Service) list(filter bus.Filter) ([]bus.Session, error) {
 	if filter.Repo != "" {
 		inRepo := git.Within(filter.Repo)
 		list = slices.DeleteFunc(list, func(v bus.Session) bool { return !inRepo(string(v.Cwd)) })
+	} else if everywhere {
+		list = append(list, slices.DeleteFunc(s.remoteSessions(true), func(v bus.Session) bool { return !selects(&v) })...)
 	}
 	projections.SortByRecency(list)
 	if filter.Limit > 0 {
@@ -60,12 +66,15 @@ func (s *Service) Show(ctx context.Context, call Call, request bus.SessionReques
 	if err != nil {
 		return bus.SessionDetail{}, err
 	}
+	if s.elsewhere(view.Machine) {
+		return s.showThere(ctx, call, view), nil
+	}
 	return bus.SessionDetail{Session: view, UnpushedCommits: s.Git.Unpushed(ctx, string(view.Cwd))}, nil
 }
 
 // Log answers log.
 func (s *Service) Log(ctx context.Context, call Call, request bus.PageRequest) ([]bus.LogEntry, error) {
-	view, err := s.resolve(ctx, call, request.Session)
+	view, err := s.resolveHere(ctx, call, request.Session, "the log, which holds message text,")
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +113,7 @@ func (s *Service) Wait(ctx context.Context, call Call, request bus.WaitRequest) 
 	view, err := s.resolve(ctx, call, request.Session)
 	if request.Until == bus.UntilAlive {
 		// The name may be that of a dead session, and of the one that is starting too.
-		for err == nil && !s.current(view.SessionID).ExecutionState.Alive() || errors.Is(err, bus.ErrUnknownSession) && request.Session != bus.Self {
+		for err == nil && !s.goesOnAs(view).ExecutionState.Alive() || errors.Is(err, bus.ErrUnknownSession) && request.Session != bus.Self {
 			select {
 			case <-limited.Done():
 				return view, timedOut(context.Cause(limited), "no session %q is alive", request.Session)
@@ -112,17 +121,20 @@ func (s *Service) Wait(ctx context.Context, call Call, request bus.WaitRequest) 
 			}
 			view, err = s.resolve(ctx, call, request.Session)
 		}
-		return s.current(view.SessionID), err
+		return s.goesOnAs(view), err
 	}
 	if err != nil {
 		return view, err
 	}
 	id, met := view.SessionID, conditions[request.Until]
-	done, err := s.waits.begin(s.identify(ctx, call.Caller), s.current(id).SessionID)
+	done, err := s.waits.begin(s.identify(ctx, call.Caller), s.goesOnAs(view).SessionID)
 	if err != nil {
 		return view, err
 	}
 	defer done()
+	if s.elsewhere(view.Machine) {
+		return s.waitThere(limited, call, view, request.Until)
+	}
 	for {
 		if view, err = s.freshCurrent(ctx, id); err != nil || met(view) {
 			return view, err

@@ -19,8 +19,13 @@ import (
 // statusPatience is how long status waits for a scan.
 const statusPatience = bus.Duration(2 * time.Second)
 
+// Endpoint says how the daemon is reached.
+func (s *Service) Endpoint() bus.Env {
+	return bus.Env{NatsURL: s.Store.URL(), NkeyFile: s.Paths.UserKey(), Machine: s.machine()}
+}
+
 // Env answers env.
-func (s *Service) Env(context.Context, Call, struct{}) (bus.Env, error) { return s.Endpoint, nil }
+func (s *Service) Env(context.Context, Call, struct{}) (bus.Env, error) { return s.Endpoint(), nil }
 
 // Status answers status.
 func (s *Service) Status(ctx context.Context, _ Call, _ struct{}) (bus.Status, error) {
@@ -35,7 +40,7 @@ func (s *Service) Status(ctx context.Context, _ Call, _ struct{}) (bus.Status, e
 	}
 	health := engine.Query(s.Engine, (*projections.State).Health)
 	status := bus.Status{
-		PID: os.Getpid(), Version: s.Version, Machine: s.Endpoint.Machine, StartedAt: projections.TimeOf(events.At(s.started)),
+		PID: os.Getpid(), Version: s.Version, Machine: s.machine(), Hub: s.hubStatus(ctx), StartedAt: projections.TimeOf(events.At(s.started)),
 		Scan: s.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMail, Damage: health.Damage,
 		Store: bus.StoreStatus{Path: s.Store.Dir(), Format: events.Version, Frames: extent.Frames, Bytes: s.Store.Size(), Problems: s.Engine.Problems()},
 	}

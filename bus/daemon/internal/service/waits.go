@@ -1,11 +1,13 @@
 package service
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/link"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -13,7 +15,9 @@ import (
 // of a turn, so whatever waits for it in turn waits for ever.
 type waits struct {
 	mu    sync.Mutex
-	edges map[events.SessionID][]events.SessionID
+	edges link.Waits
+	// link may return nil. The other machines' waits arrive through it a moment late.
+	link func() *link.Link
 }
 
 // begin notes that a session waits for others until done is called, unless that closes a circle.
@@ -22,18 +26,25 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 	if waiter == "" {
 		return func() {}, nil
 	}
+	all, changed := link.Waits{}, func() {}
+	if l := w.link(); l != nil {
+		all, changed = l.Waits(), l.WaitsChanged
+	}
+	defer changed()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	maps.Copy(all, w.edges)
 	for _, target := range targets {
-		if circle := w.path(target, waiter); circle != nil {
+		if circle := path(all, target, waiter); circle != nil {
 			return nil, bus.Errorf(bus.CodeDeadlock, "this wait could never end: %s waits for %s", waiter, strings.Join(circle, ", which waits for "))
 		}
 	}
 	if w.edges == nil {
-		w.edges = map[events.SessionID][]events.SessionID{}
+		w.edges = link.Waits{}
 	}
 	w.edges[waiter] = append(w.edges[waiter], targets...)
 	return func() {
+		defer changed()
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, target := range targets {
@@ -46,13 +57,27 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 	}, nil
 }
 
-// path returns the sessions by which one waits for another, or nil. There is no circle to get caught in.
-func (w *waits) path(from, to events.SessionID) []string {
+// own returns a copy of this machine's waits.
+func (w *waits) own() link.Waits {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	own := link.Waits{}
+	for waiter, targets := range w.edges {
+		own[waiter] = slices.Compact(slices.Sorted(slices.Values(targets)))
+	}
+	return own
+}
+
+// path returns the sessions by which one waits for another, or nil. It uses up the
+// edges that it follows, since two machines may have closed a circle at once.
+func path(edges link.Waits, from, to events.SessionID) []string {
 	if from == to {
 		return []string{string(to)}
 	}
-	for _, next := range w.edges[from] {
-		if rest := w.path(next, to); rest != nil {
+	onward := edges[from]
+	delete(edges, from)
+	for _, next := range onward {
+		if rest := path(edges, next, to); rest != nil {
 			return append([]string{string(from)}, rest...)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-const instructions = `ccbus sees every coding-agent session on this machine and carries messages between them.
+const instructions = `ccbus sees every coding-agent session on this machine, and on those that share its hub, and carries messages between them.
 Only a receipt in state "acked" shows that the turn which carried a message completed, and even that does not show that the work is right: read the reply.
 Only executionState "gone" shows that a session has ended. "idle", "dormant" and "unknown" do not.
 The bus keeps and retries a message that is not final, through usage limits too: wait for it with get_receipts, and do not send it again.

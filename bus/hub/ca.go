@@ -1,0 +1,84 @@
+package hub
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+)
+
+// certificate is valid at any time that a clock may show: trust here rests on the
+// pinned CA and the member list, and nobody is there to renew.
+func certificate(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
+	}
+}
+
+// newIdentity makes a hub's keys and its private CA.
+func newIdentity() (identity, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return identity{}, err
+	}
+	ca := certificate("ccbus hub CA")
+	ca.IsCA, ca.BasicConstraintsValid, ca.MaxPathLenZero, ca.KeyUsage = true, true, true, x509.KeyUsageCertSign
+	der, err := x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)
+	if err != nil {
+		return identity{}, err
+	}
+	id := identity{Secret: hubwire.NewSecret()}
+	id.Address.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	id.CAKey, err = x509.MarshalECPrivateKey(key)
+	return id, err
+}
+
+// tlsConfigs issues a certificate for this run of a node. Routes ask for one from
+// the same CA, which only a node can issue.
+func (id identity) tlsConfigs() (clients, routes *tls.Config, err error) {
+	block, _ := pem.Decode([]byte(id.Address.CA))
+	if block == nil {
+		return nil, nil, errors.New("the hub's CA certificate is damaged")
+	}
+	ca, caErr := x509.ParseCertificate(block.Bytes)
+	caKey, keyErr := x509.ParseECPrivateKey(id.CAKey)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err := errors.Join(caErr, keyErr, err); err != nil {
+		return nil, nil, err
+	}
+
+	leaf := certificate(hubwire.ServerName)
+	leaf.KeyUsage = x509.KeyUsageDigitalSignature
+	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	leaf.DNSNames = []string{hubwire.ServerName}
+	// Other NATS clients check the host that they dialled.
+	for _, node := range id.Nodes {
+		host, _, _ := net.SplitHostPort(node.Address)
+		if ip := net.ParseIP(host); ip != nil {
+			leaf.IPAddresses = append(leaf.IPAddresses, ip)
+		} else {
+			leaf.DNSNames = append(leaf.DNSNames, host)
+		}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	clients = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	routes = clients.Clone()
+	routes.RootCAs = x509.NewCertPool()
+	routes.RootCAs.AddCert(ca)
+	routes.ClientCAs, routes.ClientAuth, routes.ServerName = routes.RootCAs, tls.RequireAndVerifyClientCert, hubwire.ServerName
+	return clients, routes, nil
+}

@@ -1,0 +1,174 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+)
+
+const (
+	// syncSubject carries the member list between nodes, and from the commands to
+	// them. A node that is asked answers once it enforces the list.
+	syncSubject = "ccbus.hub.sync"
+	adminInbox  = "_CCBUS_HUB"
+
+	syncEvery = 2 * time.Second
+	// retryEvery paces a node that waits for its peers or for its streams.
+	retryEvery = 250 * time.Millisecond
+)
+
+// syncMessage is what passes on syncSubject, and the answer to it.
+type syncMessage struct {
+	// Node is empty when a command speaks.
+	Node   string          `json:"node,omitempty"`
+	Roster json.RawMessage `json:"roster"`
+}
+
+// node keeps a running server's users and streams in step with the member list.
+type node struct {
+	layout
+	dir     Dir
+	log     *slog.Logger
+	options *server.Options
+	server  *server.Server
+
+	mu     sync.Mutex
+	roster hubwire.Roster
+	// informed: it has another node's list. Until then it lets no member in, since
+	// it may have been down during a revocation.
+	informed bool
+}
+
+// withUsers returns the server's options with the keys that may connect.
+func (n *node) withUsers() *server.Options {
+	o := n.options.Clone()
+	o.Nkeys = []*server.NkeyUser{{Nkey: n.Secret.Keys().Public().Login}}
+	if !n.informed {
+		return o
+	}
+	for _, m := range n.roster.Active() {
+		p := m.Permissions()
+		o.Nkeys = append(o.Nkeys, &server.NkeyUser{Nkey: m.Keys.Login, Permissions: &server.Permissions{
+			Publish: &server.SubjectPermission{Allow: p.Publish}, Subscribe: &server.SubjectPermission{Allow: p.Subscribe},
+		}})
+	}
+	return o
+}
+
+func (n *node) run(ctx context.Context, ready func()) error {
+	keys := n.Secret.Keys()
+	nc, err := nats.Connect("", nats.InProcessServer(n.server), nats.Nkey(keys.Public().Login, keys.Login.Sign),
+		nats.CustomInboxPrefix(adminInbox), nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(retryEvery))
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	if _, err := nc.Subscribe(syncSubject, n.hear); err != nil {
+		return err
+	}
+	if !n.clustered() {
+		if err := provide(ctx, nc, n.identity, n.current()); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	ready()
+
+	var chores sync.WaitGroup
+	chores.Go(func() { repeat(ctx, func() bool { return n.gossip(nc) }) })
+	var lastProblem string
+	repeat(ctx, func() bool {
+		// Asking a cluster that is still forming would only wait for the time-out.
+		if !n.server.JetStreamIsLeader() {
+			return false
+		}
+		err := provide(ctx, nc, n.identity, n.current())
+		if err != nil && ctx.Err() == nil && err.Error() != lastProblem {
+			lastProblem = err.Error()
+			n.log.Warn("the hub's streams are not ready", "cause", err)
+		}
+		return err == nil
+	})
+	chores.Wait()
+	return nil
+}
+
+// repeat does a chore until ctx ends, and sooner again when it is not done.
+func repeat(ctx context.Context, chore func() (done bool)) {
+	for {
+		wait := retryEvery
+		if chore() {
+			wait = syncEvery
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (n *node) current() hubwire.Roster {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.roster
+}
+
+// gossip takes up what a command has written to disk, and tells the other nodes.
+func (n *node) gossip(nc *nats.Conn) (informed bool) {
+	if err := n.adopt(nil, false); err != nil {
+		n.log.Error("cannot apply the member list", "cause", err)
+	}
+	if n.clustered() {
+		_ = nc.Publish(syncSubject, n.message()) // The next round repeats it.
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.informed
+}
+
+func (n *node) message() []byte {
+	data, _ := json.Marshal(syncMessage{Node: n.name(n.index), Roster: n.Secret.Keys().SignRoster(n.current())})
+	return data
+}
+
+func (n *node) hear(msg *nats.Msg) {
+	var heard syncMessage
+	if json.Unmarshal(msg.Data, &heard) != nil || heard.Node == n.name(n.index) {
+		return
+	}
+	roster, err := n.key().Roster(heard.Roster)
+	if err != nil {
+		return
+	}
+	if err := n.adopt(roster, heard.Node != ""); err != nil {
+		n.log.Error("cannot apply the member list", "cause", err)
+	} else if strings.HasPrefix(msg.Reply, adminInbox+".") {
+		_ = msg.Respond(n.message()) // The command names each node that it has not heard from.
+	}
+}
+
+// adopt merges news into the member list, and disconnects whoever is no longer on it.
+func (n *node) adopt(news hubwire.Roster, fromPeer bool) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	merged, err := n.dir.merge(n.identity, n.roster.Merge(news))
+	if err != nil || merged.Version() == n.roster.Version() && (n.informed || !fromPeer) {
+		return err
+	}
+	roster, informed := n.roster, n.informed
+	n.roster, n.informed = merged, informed || fromPeer
+	if err := n.server.ReloadOptions(n.withUsers()); err != nil {
+		n.roster, n.informed = roster, informed
+		return err
+	}
+	n.log.Info("the member list is in force", "members", len(merged.Active()))
+	return nil
+}

@@ -1,0 +1,109 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+const (
+	day = 24 * time.Hour
+	// maxWaiting bounds one member's stream. Beyond it, mail waits with its sender.
+	maxWaiting = 100_000
+)
+
+// streamsFor returns the streams of a hub with these members. Whatever ages out of
+// them and is still needed, its owner publishes again.
+func streamsFor(roster hubwire.Roster) []jetstream.StreamConfig {
+	streams := []jetstream.StreamConfig{{
+		Name: hubwire.ViewsStream, Description: "ccbus: the member list, and the latest view of each machine and session",
+		Subjects: []string{hubwire.RosterSubject, hubwire.CardPrefix + "*", wire.SessionPrefix + "*.*"}, MaxAge: hubwire.ViewsMaxAge,
+	}, {
+		Name: hubwire.ReceiptsStream, Description: "ccbus: the latest view of each receipt, without text",
+		Subjects: []string{wire.ReceiptPrefix + "*.*.*"}, MaxAge: 8 * day,
+	}}
+	for _, m := range roster.Active() {
+		if !m.Observer {
+			// A repeat is turned away, so the first copy keeps its place and its age.
+			streams = append(streams, jetstream.StreamConfig{
+				Name: hubwire.MailStream(m.Name), Description: "ccbus: encrypted mail and receipts that wait for " + string(m.Name),
+				Subjects: []string{hubwire.MailSubject(m.Name, "*", "*")}, MaxAge: 30 * day,
+				MaxMsgs: maxWaiting, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+			})
+		}
+	}
+	return streams
+}
+
+// provide creates the streams that are missing, deletes those of revoked members,
+// and has the hub hold the member list.
+func provide(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Roster) error {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	present := map[string]bool{}
+	names := js.StreamNames(ctx)
+	for name := range names.Name() {
+		present[name] = true
+	}
+	if err := names.Err(); err != nil {
+		return fmt.Errorf("listing the hub's streams: %w", err)
+	}
+
+	for _, m := range roster {
+		// Only a revocation deletes: a list that lacks a member may just be behind.
+		if now, _ := roster.Find(m.Name); m.Revoked && now.Name != m.Name && present[hubwire.MailStream(m.Name)] {
+			if err := js.DeleteStream(ctx, hubwire.MailStream(m.Name)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+				return fmt.Errorf("deleting the mail of %s: %w", m.Name, err)
+			}
+		}
+	}
+	for _, config := range streamsFor(roster) {
+		if present[config.Name] {
+			continue
+		}
+		config.MaxMsgsPerSubject, config.AllowDirect, config.Replicas = 1, true, id.replicas()
+		if _, err := js.CreateStream(ctx, config); err != nil {
+			return fmt.Errorf("creating the stream %s: %w", config.Name, err)
+		}
+	}
+
+	held, err := heldRoster(ctx, nc, id)
+	if err == nil && held.Version() >= roster.Version() && held != nil {
+		return nil
+	}
+	if _, err := js.Publish(ctx, hubwire.RosterSubject, id.Secret.Keys().SignRoster(roster.Merge(held))); err != nil {
+		return fmt.Errorf("publishing the member list: %w", err)
+	}
+	return nil
+}
+
+// heldRoster returns the member list in the hub's stream, or nil if there is none.
+func heldRoster(ctx context.Context, nc *nats.Conn, id identity) (hubwire.Roster, error) {
+	for stored, err := range hubwire.Read(ctx, nc, hubwire.ViewsStream, hubwire.RosterSubject) {
+		if err != nil {
+			return nil, err
+		}
+		roster, err := id.key().Roster(stored.Data)
+		return append(hubwire.Roster{}, roster...), err
+	}
+	return nil, nil
+}
+
+// Permissions are the subjects that one NATS user is allowed.
+type Permissions = hubwire.Permissions
+
+// userEntry writes a user as a nats-server configuration file lists it.
+func userEntry(nkey string, p Permissions) string {
+	list := func(subjects []string) string { return "[\n    \"" + strings.Join(subjects, "\"\n    \"") + "\"\n  ]" }
+	return fmt.Sprintf("{ nkey: %s, permissions: {\n  publish: %s\n  subscribe: %s\n} }", nkey, list(p.Publish), list(p.Subscribe))
+}

@@ -1,0 +1,227 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// callKind says what a message between a caller and an owner is.
+type callKind string
+
+const (
+	asking    callKind = "request"
+	progress  callKind = "progress"
+	answering callKind = "answer"
+)
+
+// call is one message of a request to an owner. The hub stores none, so the caller
+// repeats the request until it is answered, and the owner serves it once.
+type call struct {
+	Kind callKind `json:"kind"`
+	ID   string   `json:"id"`
+	// For is the owner's connection, so that a request cannot be replayed on a later one.
+	For   string          `json:"for,omitempty"`
+	Verb  wire.Verb       `json:"verb,omitempty"`
+	Body  json.RawMessage `json:"body,omitempty"`
+	Error *bus.Error      `json:"error,omitempty"`
+}
+
+const (
+	repeatEvery   = time.Second
+	reachPatience = 3 * time.Second
+	// callPatience is how long either side bears with the other's silence in a call.
+	callPatience = 20 * time.Second
+)
+
+type callKey struct {
+	peer bus.Machine
+	id   string
+}
+
+// served is a request of another machine.
+type served struct {
+	cancel context.CancelFunc
+	// lapse cancels it when the caller stops repeating, and later drops the answer.
+	lapse      *time.Timer
+	connection string
+	answer     *call
+}
+
+// WhileInReach runs work, and ends it with the cause once a machine has been out of
+// reach for callPatience. If the machine is not in reach within reachPatience, which
+// allows for one that has just come back, it does not begin.
+func (l *Link) WhileInReach(ctx context.Context, to bus.Machine, work func(context.Context) error) error {
+	patience, cancel := context.WithTimeout(ctx, reachPatience)
+	defer cancel()
+	if !l.await(patience, func() bool { return l.reach(to) == nil }) {
+		if err := cmp.Or(context.Cause(ctx), l.Reach(to)); err != nil {
+			return err
+		}
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer end(nil)
+	reached := time.Now()
+	watching.Go(func() {
+		every(ctx, repeatEvery, nil, func() {
+			if err := l.Reach(to); err == nil {
+				reached = time.Now()
+			} else if time.Since(reached) > callPatience {
+				end(err)
+			}
+		})
+	})
+	return work(ctx)
+}
+
+// Call asks the owner of a session, under WhileInReach, and returns its answer. request
+// is called for each repeat; report may be nil. The owner ends a request that is no
+// longer repeated after callPatience.
+func (l *Link) Call(ctx context.Context, to bus.Machine, verb wire.Verb, request func() json.RawMessage, report func(bus.Progress)) (body json.RawMessage, _ error) {
+	key, answers := callKey{to, rand.Text()}, make(chan call, 16)
+	l.mu.Lock()
+	l.asked[key] = answers
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.asked, key)
+	}()
+
+	err := l.WhileInReach(ctx, to, func(ctx context.Context) error {
+		for repeat := time.After(0); ; {
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-repeat:
+				repeat = time.After(repeatEvery)
+				l.sendCall(to, call{Kind: asking, ID: key.id, Verb: verb, Body: request()})
+			case answer := <-answers:
+				var step bus.Progress
+				switch {
+				case answer.Error != nil:
+					return answer.Error
+				case answer.Kind == answering:
+					body = answer.Body
+					return nil
+				case report != nil && json.Unmarshal(answer.Body, &step) == nil:
+					report(step)
+				}
+			}
+		}
+	})
+	return body, err
+}
+
+// sendCall does its best. The caller's next repeat makes up for a loss.
+func (l *Link) sendCall(to bus.Machine, m call) {
+	l.mu.Lock()
+	c, p := l.conn, l.peers[to]
+	if p != nil {
+		m.For = p.card.Connection
+	}
+	l.mu.Unlock()
+	if c != nil && p != nil {
+		_ = c.nc.PublishMsg(p.channel.Seal(hubwire.CallSubject(to, l.name), Encode(m)))
+	}
+}
+
+// hearCall serves requests under run and in calls, since they outlive the connection.
+func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *nats.Msg) {
+	from := hubwire.Author(msg.Subject)
+	if from == c.name {
+		c.answerProbe(msg)
+		return
+	}
+	p := c.peer(from)
+	if p == nil {
+		return
+	}
+	var m call
+	if body, sealed := p.channel.Open(msg); !sealed || json.Unmarshal(body, &m) != nil {
+		return
+	}
+
+	key := callKey{from, m.ID}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch s := c.serving[key]; {
+	case m.Kind == answering || m.Kind == progress:
+		select {
+		case c.asked[key] <- m:
+		default:
+		}
+	case m.For != c.id:
+	case m.Kind != asking:
+	case s == nil:
+		ctx := c.begin(run, key)
+		calls.Go(func() { c.serve(ctx, key, m) })
+	default:
+		s.connection = c.id
+		s.lapse.Reset(callPatience)
+		if answer := s.answer; answer != nil {
+			calls.Go(func() { c.sendCall(from, call{Kind: answering, ID: m.ID, Body: answer.Body, Error: answer.Error}) })
+		}
+	}
+}
+
+// begin records a request, and forgets those that can no longer be repeated. The
+// caller holds mu.
+func (c *connection) begin(run context.Context, key callKey) context.Context {
+	for old, s := range c.serving {
+		if s.connection != c.id && s.answer == lapsed {
+			delete(c.serving, old)
+		}
+	}
+	ctx, cancel := context.WithCancel(run)
+	s, l := &served{cancel: cancel, connection: c.id}, c.Link
+	s.lapse = time.AfterFunc(callPatience, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		s.answer = lapsed
+		cancel()
+	})
+	c.serving[key] = s
+	return ctx
+}
+
+// lapsed stands for the answer to a request that its caller has stopped repeating.
+var lapsed = &call{Error: bus.Errorf(bus.CodeUnavailable, "the owner gave the request up while this machine was out of reach")}
+
+func (l *Link) serve(ctx context.Context, key callKey, request call) {
+	body, err := l.host.Answer(ctx, key.peer, request.Verb, request.Body, func(step bus.Progress) {
+		l.sendCall(key.peer, call{Kind: progress, ID: key.id, Body: Encode(step)})
+	})
+	if ctx.Err() != nil {
+		// The caller has gone, or will ask the next daemon.
+		return
+	}
+	if len(body) > maxPost {
+		err = errors.New("the answer is too large to cross the hub; ask for a page of it")
+	}
+	answer := call{Kind: answering, ID: key.id, Body: body}
+	if err != nil {
+		if answer.Body = nil; !errors.As(err, &answer.Error) {
+			answer.Error = bus.Errorf(bus.CodeFailed, "%v", err)
+		}
+	}
+	l.mu.Lock()
+	if s := l.serving[key]; s != nil && s.answer == nil {
+		s.answer = &answer
+		s.cancel()
+	}
+	l.mu.Unlock()
+	l.sendCall(key.peer, answer)
+}
