@@ -32,9 +32,9 @@ type Adapter interface {
 	// Changed returns the sessions that a file event on path may concern.
 	Changed(path string) []events.SessionID
 	// Observe reads what is new since cursor, which is nil at first sight. All that
-	// must outlive the call belongs in the cursor: if the events cannot be logged,
-	// the next call gets the same cursor again. A session that the adapter does not
-	// know gives the zero Observation.
+	// must outlive the call belongs in the cursor. That is logged with the events, so
+	// without any, and unless More is set, the next call gets the same cursor again.
+	// A session that the adapter does not know gives the zero Observation.
 	Observe(id events.SessionID, cursor events.Cursor, now events.Time) (Observation, error)
 
 	// Deliver hands a letter to a live session, as Compose writes it. Success is no

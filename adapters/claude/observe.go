@@ -120,7 +120,10 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	}
 	list = o.tracker.Events
 	o.keepInMind(more)
-	next, err := events.Marshal(c)
+	next := stored
+	if len(list) > 0 || more {
+		next, err = events.Marshal(c)
+	}
 	return adapters.Observation{Events: list, Cursor: next, More: more, Again: o.again}, err
 }
 

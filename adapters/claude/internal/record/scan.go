@@ -22,7 +22,7 @@ func (s *scanner) fail() { s.broken, s.pos = true, len(s.data) }
 // peek returns the next byte that is not space, or 0 at the end.
 func (s *scanner) peek() byte {
 	for ; s.pos < len(s.data); s.pos++ {
-		if c := s.data[s.pos]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+		if c := s.data[s.pos]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
 			return c
 		}
 	}
@@ -74,14 +74,14 @@ func (s *scanner) object(field func(key []byte)) {
 			s.fail()
 			return
 		}
-		key := s.value()
+		key := s.key()
 		switch {
 		case !s.take(':'):
 			s.fail()
 		case field == nil:
 			s.value()
 		default:
-			field(key.bytes())
+			field(key)
 		}
 	}
 }
@@ -121,6 +121,21 @@ func (s *scanner) next(closing byte) bool {
 	}
 	s.depth--
 	return false
+}
+
+// key passes over a string and returns it decoded. Keys are short and plain, so a loop beats a search.
+func (s *scanner) key() []byte {
+	rest := s.data[s.pos+1:]
+	for i, c := range rest {
+		if c == '"' {
+			s.pos += i + 2
+			return rest[:i]
+		}
+		if c == '\\' {
+			break
+		}
+	}
+	return s.value().bytes()
 }
 
 // text jumps from quote to quote, until one has an even number of backslashes before it.

@@ -27,11 +27,20 @@ func (v Value) IsText() bool { return len(v) > 0 && v[0] == '"' }
 func (v Value) Text() string { return strings.ToValidUTF8(string(v.bytes()), "\uFFFD") }
 
 // Is reports whether the value is the string s, without allocating.
-func (v Value) Is(s string) bool { return v.IsText() && string(v.bytes()) == s }
+func (v Value) Is(s string) bool {
+	switch {
+	case len(v) < len(s)+2 || v[0] != '"':
+		return false
+	case len(v) == len(s)+2:
+		// An escape is longer than what it stands for.
+		return string(v[1:len(v)-1]) == s && !strings.Contains(s, `\`)
+	}
+	return s != "" && (v[1] == s[0] || v[1] == '\\') && string(v.bytes()) == s
+}
 
 // Store sets *s to the value, if that is a string with something in it.
 func (v Value) Store(s *string) {
-	if text := v.bytes(); len(text) > 0 && string(text) != *s {
+	if len(v) > len(`""`) && v.IsText() && !v.Is(*s) {
 		*s = v.Text()
 	}
 }

@@ -135,7 +135,11 @@ func (e *Engine) fold(position store.Position, frame events.Frame) {
 	e.position = position
 	e.announce()
 	e.mu.Unlock()
-	e.store.Views.Add(position, changes.Sessions, changes.Receipts)
+	publish := e.store.Views.Add
+	if frame.History {
+		publish = e.store.Views.AddHistory
+	}
+	publish(position, changes.Sessions, changes.Receipts)
 	for _, listener := range e.listeners {
 		listener(changes)
 	}

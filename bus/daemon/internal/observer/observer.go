@@ -22,7 +22,7 @@ import (
 const (
 	sweepLiveEvery = 15 * time.Second
 	sweepsPerAll   = 4
-	liveWorkers    = 4
+	liveWorkers    = 2
 )
 
 // Options configure an Observer.
@@ -102,7 +102,8 @@ func (o *Observer) Run(ctx context.Context) {
 	for range liveWorkers {
 		workers.Go(func() { o.work(adapters.Live) })
 	}
-	for range min(runtime.GOMAXPROCS(0), 8) {
+	// One more than there are cores, since one is often waiting for the disk.
+	for range min(runtime.GOMAXPROCS(0), 8) + 1 {
 		workers.Go(func() { o.work(adapters.All) })
 	}
 	workers.Go(func() { o.watcher.run(ctx, o.changed, func() { o.survey(adapters.All) }) })

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// Old sessions share an fsync, for as long as that keeps nobody waiting.
-	batchTime   = 100 * time.Millisecond
 	batchFrames = 500
 	// recent is how old the past of a session that turns up may be and still be news.
 	recent = 24 * time.Hour
 	// bigScan is how many sessions make it worth giving memory back afterwards.
 	bigScan = 200
 )
+
+// batchTime is how long each lane gathers sessions that are waiting, to share an fsync.
+var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 200 * time.Millisecond}
 
 // reading is one observation that is not committed yet.
 type reading struct {
@@ -34,7 +35,7 @@ type reading struct {
 func (o *Observer) work(lane adapters.Depth) {
 	for j := o.queue.take(lane, true); j != nil; j = o.queue.take(lane, true) {
 		began, readings := time.Now(), []reading{o.read(j)}
-		for lane == adapters.All && len(readings) < batchFrames && time.Since(began) < batchTime {
+		for len(readings) < batchFrames && time.Since(began) < batchTime[lane] {
 			if j = o.queue.take(lane, false); j == nil {
 				break
 			}

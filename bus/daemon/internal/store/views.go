@@ -20,6 +20,8 @@ import (
 // each change. The last view of a subject, and so each final receipt, always stays.
 const keptPerSubject = 64
 
+const historyLag = time.Second
+
 // Views publishes views in the order of the log, without making the log wait.
 type Views struct {
 	js     publisher
@@ -92,6 +94,19 @@ func (v *Views) note(update func()) {
 func (v *Views) Add(at Position, sessions []projections.Session, receipts []projections.Receipt) {
 	if len(sessions)+len(receipts) > 0 {
 		v.note(func() { v.queue = append(v.queue, change{at, sessions, receipts}) })
+	}
+}
+
+// AddHistory is Add for what a first scan found, which nobody waits for. It is published
+// with the next change or within historyLag, so that a scan does not pay for it.
+func (v *Views) AddHistory(at Position, sessions []projections.Session, receipts []projections.Receipt) {
+	if len(sessions)+len(receipts) == 0 {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.queue = append(v.queue, change{at, sessions, receipts}); len(v.queue) == 1 {
+		time.AfterFunc(historyLag, func() { v.note(func() {}) })
 	}
 }
 

@@ -1,0 +1,125 @@
+package engine_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+var year = flag.Bool("year", false, "simulate a whole year of 2,000 turns a day, and not a short one")
+
+const day = 24 * time.Hour
+
+// use is a dozen sessions that are new every day, on a real store.
+type use struct {
+	t      *testing.T
+	paths  paths.Paths
+	store  *store.Store
+	engine *engine.Engine
+}
+
+func (u *use) open() {
+	var err error
+	u.store, err = store.Open(u.t.Context(), store.Options{Paths: u.paths, Machine: "here", Logger: slog.New(slog.DiscardHandler)})
+	livetest.Must(u.t, err)
+	u.engine, err = engine.Open(u.t.Context(), u.store, "here")
+	livetest.Must(u.t, err)
+}
+
+// live logs one day. A turn takes three frames, each with a cursor, and every fifth carries bus mail.
+func (u *use) live(morning events.Time, turns int) {
+	const sessions = 12
+	var frames []events.Frame
+	for n := range turns {
+		id, at := events.SessionID(events.DeriveID(fmt.Sprint(morning, n%sessions))), morning.Add(time.Duration(n)*day/time.Duration(turns))
+		add := func(list ...events.Event) {
+			cursor := append(bytes.Repeat([]byte(id), 14), rand.Text()...)
+			frames = append(frames, events.Frame{Session: id, At: at, Client: events.Claude, Cursor: cursor, Events: list})
+		}
+		presence := func(activity events.Activity) events.Event {
+			return events.PresenceChanged{Presence: events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: morning, Activity: activity}}
+		}
+		in := events.Input{ID: events.DeriveID(rand.Text()), Preview: strings.Repeat(rand.Text(), 5), At: at}
+		end := events.TurnEnded{At: at, Outcome: events.Completed}
+		if n%5 == 0 {
+			in.Source, in.Attempt, end.Reply = events.FromBus, 1, strings.Repeat(rand.Text(), 20)
+			add(presence(events.Idle), events.MailStored{Mail: events.Mail{ID: in.ID, Body: in.Preview}}, events.HandedOver{ID: in.ID, Attempt: 1})
+		}
+		add(events.TurnStarted{At: at}, events.InputTaken{Input: in}, presence(events.Busy))
+		add(events.Active{At: at + 1})
+		if add(end, presence(events.Idle)); n >= turns-sessions {
+			add(events.Described{Profile: events.Profile{Name: "worker", Cwd: "/home/dev/project"}}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})
+		}
+	}
+	livetest.Must(u.t, u.engine.Commit(func(*projections.State, events.Time) ([]events.Frame, error) { return frames, nil }))
+}
+
+// footprint is what a store costs after a restart.
+type footprint struct {
+	sessions, receipts int
+	frames, disk, heap uint64
+	start              time.Duration
+}
+
+func (u *use) measure() (f footprint) {
+	livetest.Must(u.t, u.engine.Checkpoint(1))
+	u.store.Close()
+	began := time.Now()
+	u.open()
+	f.start, f.disk = time.Since(began), u.store.Size()
+	extent, err := u.store.Log.Extent(u.t.Context())
+	livetest.Must(u.t, err)
+	u.engine.Read(func(st *projections.State) {
+		for s := range st.Views() {
+			f.sessions, f.receipts = f.sessions+1, f.receipts+len(st.Receipts(s.SessionID))
+		}
+	})
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	f.frames, f.heap = extent.Frames, memory.HeapAlloc
+	u.t.Logf("%d sessions, %d receipts, %d frames: %.1f MB on disk, %.1f MB of heap, a start in %s",
+		f.sessions, f.receipts, f.frames, float64(f.disk)/1e6, float64(f.heap)/1e6, f.start.Round(time.Millisecond))
+	return f
+}
+
+func TestALongUseEndsWithTheStoreOfItsSecondMonth(t *testing.T) {
+	month, days, turns := 3, 15, 120
+	if *year {
+		month, days, turns = 30, 365, 2000
+	}
+	u := &use{t: t, paths: paths.Under(t.TempDir())}
+	u.open()
+	defer func() { u.store.Close() }()
+	var early footprint
+	now := engine.Now().Add(-time.Duration(days+2) * day)
+	for today := 1; today <= days; today++ {
+		u.live(now, turns)
+		now = now.Add(day)
+		livetest.Must(t, u.engine.Compact(t.Context(), now, time.Duration(month)*day))
+		if today == 2*month {
+			early = u.measure()
+		}
+	}
+	late := u.measure()
+	// The store frees whole blocks, of which each stream may have one nearly empty.
+	const row, blocks = 2 << 10, 16 << 20
+	allowed := early.disk + uint64(late.sessions-early.sessions)*row + blocks
+	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+1 || late.disk > allowed {
+		t.Errorf("from %+v to %+v", early, late)
+	}
+}
