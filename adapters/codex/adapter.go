@@ -107,7 +107,8 @@ func (a *Adapter) find(id events.SessionID) *home {
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
 		if h := a.find(id); h != nil {
-			return h.sessionOf(id)
+			owner, _, _ := h.placeOf(id)
+			return owner
 		}
 	}
 	for _, pid := range caller.Ancestors {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// startGrace is how long a new lock file may be free, or a subagent without its rollout.
-	startGrace = time.Second
+	// startGrace is how long a new lock file may be free, or a subagent without its first record.
+	startGrace = 2 * time.Second
 	// soon is the wait for files that are changing.
 	soon = 100 * time.Millisecond
 	// lockRecheck is how often a lock is looked at whose holder cannot be followed.
@@ -71,17 +71,10 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 	if files.writer.State != lockAbsent {
 		h.watchNow()
 	}
-	starting := v.now.Sub(files.writer.Made).Abs() < startGrace
-	if starting && (files.writer.State == lockFree || first && len(parts) == 0) {
+	if files.writer.State == lockFree && v.starting(files.writer.Made) {
 		v.wakeAt(v.now.Add(soon))
 	}
-	if first && h.isSubagent(v.id) {
-		if owner := h.sessionOf(v.id); owner != v.id && files.writer.State == lockHeld {
-			h.host.Touch(owner)
-		}
-		return adapters.Observation{}, nil
-	}
-	if first && len(parts) == 0 && (starting || files.writer.State != lockHeld) {
+	if first && !v.isSession() {
 		return adapters.Observation{Again: v.again}, nil
 	}
 
@@ -117,6 +110,26 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 	}
 	stored, err := events.Marshal(&v.cursor)
 	return adapters.Observation{Events: list, Cursor: stored, More: more, Again: v.again}, err
+}
+
+func (v *visit) starting(since events.Time) bool { return v.now.Sub(since).Abs() < startGrace }
+
+// isSession reports whether a thread that is new to the log belongs in it. Only its
+// first record shows a subagent, so a thread that is starting is given time to write that.
+func (v *visit) isSession() bool {
+	w, rollout := v.stamp.writer, v.stamp.rollout
+	owner, delegated, placed := v.home.placeOf(v.id)
+	switch {
+	case delegated:
+		if owner != v.id && w.State == lockHeld {
+			v.home.host.Touch(owner)
+		}
+		return false
+	case !placed && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
+		v.wakeAt(v.now.Add(soon))
+		return false
+	}
+	return placed || rollout.Exists() || w.State == lockHeld
 }
 
 func (v *visit) scene(rows []queued, queueFault string) scene {

@@ -39,17 +39,13 @@ func (h *home) ownerOf(id events.SessionID) events.SessionID {
 	return id
 }
 
-// sessionOf is ownerOf for a caller without mu.
-func (h *home) sessionOf(id events.SessionID) events.SessionID {
+// placeOf is ownerOf for a caller without mu. placed says that the first record has been read.
+func (h *home) placeOf(id events.SessionID) (owner events.SessionID, delegated, placed bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.ownerOf(id)
-}
-
-func (h *home) isSubagent(id events.SessionID) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.subagentOf(id) != nil
+	owner = h.ownerOf(id)
+	m := h.memoryOf(id)
+	return owner, m.subagent != nil, m.placed
 }
 
 // delegating reports whether a subagent of the session has a task open. One that

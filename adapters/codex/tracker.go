@@ -127,6 +127,7 @@ func (t *tracker) prompt(r record, offset int64) {
 	if t.Task.Spoke {
 		t.Task.Late = append(t.Task.Late, events.Input{ID: input.ID, Source: input.Source, Attempt: input.Attempt})
 	}
+	t.active = r.at
 	t.announce()
 	t.emit(events.InputTaken{Input: input})
 }

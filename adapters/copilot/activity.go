@@ -45,8 +45,9 @@ func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
 			t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Since < since })
 		}
 	}
-	// The entry can miss a turn that directly follows another, so it ends no model call.
-	stopped := t.Turn != nil && t.Turn.Since < since && (s.report.exact() || t.Shared || !t.Turn.InCall)
+	// The entry can miss a turn that directly follows another, so alone it ends no model call.
+	erased := t.Repeat != nil && t.Repeat.Missing != 0
+	stopped := t.Turn != nil && t.Turn.Since < since && (s.report.exact() || t.Shared || erased || !t.Turn.InCall)
 	emptied := len(t.Queue.Items) > 0 && (!s.report.exact() || len(s.report.Queue) == 0)
 	if !stopped && !emptied {
 		return 0

@@ -163,6 +163,11 @@ func NeedsApproval(command string) openaimock.Reply {
 	return openaimock.Tool("", "exec_command", openaimock.Object{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "a test"})
 }
 
+// Subagent starts a subagent, and does not wait for it.
+func Subagent(prompt string) openaimock.Reply {
+	return openaimock.Tool("multi_agent_v1", "spawn_agent", openaimock.Object{"message": prompt})
+}
+
 // BusTool calls a tool of the MCP server that `ccbus setup codex` registers.
 func BusTool(name string, arguments openaimock.Object) openaimock.Reply {
 	return openaimock.Tool("mcp__ccbus", name, arguments)

@@ -96,6 +96,15 @@ func (s *Session) start(which string) {
 	s.WaitScreen("commands")
 }
 
+// Headless prepares a run of one prompt with no terminal, in a new session. It is
+// killed when the test ends.
+func (r *Rig) Headless(env []string, prompt string) (cmd *exec.Cmd, id string) {
+	id = uuid.NewString()
+	cmd = exec.CommandContext(r.t.Context(), r.program, "--session-id="+id, "-p", prompt)
+	cmd.Dir, cmd.Env = r.project, env
+	return cmd, id
+}
+
 // Shell runs a command, and waits for it.
 func Shell(command string) openaimock.Reply {
 	return openaimock.Tool("", "bash", openaimock.Object{"command": command, "description": "a test", "initial_wait": 300})

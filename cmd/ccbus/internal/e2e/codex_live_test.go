@@ -42,6 +42,16 @@ func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
 		p.wantNack("expires", bus.ReasonExpired)
 	})
 
+	// The subagent's conversation does not hold its owner's prompt.
+	subagent := p.gate()
+	p.model.On("delegate-it", codextest.Subagent("a-part"), openaimock.Text("delegated"))
+	p.model.On("a-part", openaimock.Text("my part is done").After(subagent))
+	p.send("delegate-it")
+	p.wantAck("delegate-it", "delegated", 1)
+	p.waitUntil("the subagent", func(s bus.Session) bool { return strings.Contains(s.StateReason, "subagent") })
+	subagent.Open()
+	p.run(0, "wait", p.id, "--until", "drained")
+
 	reset := time.Now().Add(2 * time.Hour).Truncate(time.Second)
 	p.model.On("over-the-limit", codextest.UsageLimit(reset))
 	p.send("over-the-limit", "--no-retry")

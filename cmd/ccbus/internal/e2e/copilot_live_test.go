@@ -108,3 +108,30 @@ func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMail(t *testing.T) {
 		t.Errorf("after the resume: %+v", view)
 	}
 }
+
+func TestLiveCopilotHeadlessRunTakesMailAtOnceAndGivesItBack(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	rig := copilottest.New(t, box)
+	c := newCLI(t, box, rig.Env()...)
+	c.run(0, "setup", "copilot", "--yes")
+	cmd, id := rig.Headless(c.env, "from-a-script")
+	p := peer{c, rig.Model, id}
+	first := p.gate()
+	p.model.On("from-a-script", openaimock.Text("first").After(first), openaimock.Text("second"))
+	run := c.launch(cmd)
+	p.model.WaitRequest("from-a-script")
+
+	p.send("take-me-back")
+	p.waitReceipt("take-me-back", bus.Queued)
+	p.run(0, "cancel", "take-me-back")
+	p.send("one-more")
+	p.waitReceipt("one-more", bus.Queued)
+	first.Open()
+	run().want(t, 0)
+	p.wantAck("one-more", "second", 1)
+	p.wantNack("take-me-back", bus.ReasonCancelled)
+	if p.waitState(bus.Gone); len(p.model.Requests("take-me-back")) > 0 {
+		t.Error("the model saw the cancelled mail")
+	}
+}

@@ -88,11 +88,11 @@ func (p peer) wantNack(key string, reason bus.Reason) {
 // wantAckAfterOwnShell has the agent run ccbus, which must know whose shell that is.
 func (p peer) wantAckAfterOwnShell(shell func(command string) openaimock.Reply) {
 	p.t.Helper()
-	p.model.On("take-the-lock", shell("ccbus claim deploy"), openaimock.Text("12 pass"))
+	p.model.On("take-the-lock", shell(p.path+" claim deploy"), openaimock.Text("12 pass"))
 	p.send("take-the-lock")
 	p.wantAck("take-the-lock", "12 pass", 1)
 	if claims := p.run(0, "claims", "--json"); !strings.Contains(claims, p.id) {
-		p.t.Errorf("the claim is not the session's: %s", claims)
+		p.t.Fatalf("the claim is not the session's: %s", claims)
 	}
 }
 

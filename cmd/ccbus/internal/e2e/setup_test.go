@@ -76,3 +76,27 @@ func TestHookAdmitsEverythingAndStartsNoDaemon(t *testing.T) {
 		t.Error("a daemon was started")
 	}
 }
+
+func TestSetupCopilotSaysWhatItTurnsOnAndCanBeUndone(t *testing.T) {
+	c := newCLI(t, livetest.Sandbox(t))
+	settings, extension := c.box.Path(".copilot", "settings.json"), c.box.Path(".copilot", "extensions", "ccbus")
+	const before = "{\n  // mine\n  \"theme\": \"dark\"\n}\n"
+	livetest.Put(t, settings, before)
+
+	c.run(2, "setup", "copilot")
+	if shown := c.run(0, "setup", "copilot", "--dry-run"); !strings.Contains(shown, "experimental mode") || setupRead(t, settings) != before {
+		t.Fatalf("a dry run showed\n%s", shown)
+	}
+	c.run(0, "setup", "copilot", "--yes")
+	if got := setupRead(t, settings); !strings.Contains(got, "// mine") || !strings.Contains(got, `"experimental": true`) ||
+		!strings.Contains(setupRead(t, filepath.Join(extension, "extension.mjs")), "joinSession") {
+		t.Errorf("--yes gave\n%s", got)
+	}
+	if again := c.run(0, "setup", "copilot", "--yes", "--json"); !strings.Contains(again, `"changes":[]`) {
+		t.Errorf("a second run gave %s", again)
+	}
+	c.run(0, "setup", "copilot", "--yes", "--remove")
+	if _, err := os.Stat(extension); err == nil || strings.Contains(setupRead(t, c.box.Path(".copilot", "mcp-config.json")), "ccbus") {
+		t.Error("--remove left the extension or the server")
+	}
+}

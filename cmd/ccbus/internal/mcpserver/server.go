@@ -73,7 +73,8 @@ func (s *server) caller(meta mcp.Meta) bus.Caller {
 	caller.Env = maps.Clone(caller.Env)
 	delete(caller.Env, "CLAUDE_CODE_SESSION_ID")
 	if thread, ok := meta["threadId"].(string); ok {
-		caller.SessionID = bus.SessionID(thread)
+		// A subagent's thread is no session, but its adapter knows whose it is.
+		caller.SessionID, caller.Env = bus.SessionID(thread), map[string]string{"CODEX_THREAD_ID": thread}
 	}
 	return caller
 }
