@@ -121,7 +121,7 @@ func TestASecondWritersShutdownIsNotTheEnd(t *testing.T) {
 	s.Record("session.shutdown", "")
 	d.WantState(s.ID, bus.Idle, "")
 	s.Kill()
-	d.WantState(s.ID, bus.Gone, "has ended")
+	d.WantState(s.ID, bus.Gone, fmt.Sprint("process ", s.PID))
 }
 
 func TestGoneNeedsEvidence(t *testing.T) {
