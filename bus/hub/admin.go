@@ -203,6 +203,10 @@ func (a *admin) enact(ctx context.Context, m hubwire.Member) (Change, error) {
 		change.Warnings = append(change.Warnings, fmt.Sprintf("no node is running (%v); this takes effect when this one starts", a.unreached))
 		return change, nil
 	}
+	// A machine that is revoked can only hear of that before it is cut off.
+	if m.Revoked {
+		_ = a.nc.Publish(hubwire.RosterSubject, a.Secret.Keys().SignRoster(a.roster)) // It is published again below.
+	}
 	silent, err := a.exchange(ctx, true)
 	if err != nil {
 		return change, err

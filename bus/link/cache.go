@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"time"
@@ -10,8 +11,17 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// saveEvery bounds how much a crash takes from the cache.
+// saveEvery bounds how stale a crash leaves the cache. A new session is saved sooner.
 const saveEvery = time.Minute
+
+// keepCache saves until ctx ends, and spends at most half a percent of the time on it.
+func (l *Link) keepCache(ctx context.Context) {
+	every(ctx, saveEvery, l.saveDue, func() {
+		began := time.Now()
+		l.saveCache()
+		sleep(ctx, min(200*time.Since(began), saveEvery))
+	})
+}
 
 // cache is what was last known of the other machines, so that a daemon that starts
 // while the hub is out of reach can still show their sessions and store mail for

@@ -147,7 +147,7 @@ func (c *connection) enter() {
 	if c.ctx.Err() != nil {
 		return
 	}
-	c.conn, c.tried = c, true
+	c.conn, c.tried, c.barred = c, true, false
 	c.status.Link, c.status.Since, c.status.Problem = bus.LinkUp, now(), ""
 	c.log.Info("joined the hub", "url", c.nc.ConnectedUrlRedacted(), "machine", c.name)
 	for _, p := range c.peers {

@@ -170,6 +170,9 @@ func (l *Link) mirror(p *peer, n hubwire.Notice) *mirrored {
 	_, held := p.views[s.SessionID]
 	p.digest += d - view.digest
 	view.Session, view.digest, p.views[s.SessionID], l.unsaved = s, d, view, true
+	if !held {
+		l.saveDue.raise()
+	}
 	if held || !n.Forgotten {
 		l.show(p, view)
 	}

@@ -14,6 +14,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	mathrand "math/rand/v2"
 	"sync"
@@ -58,9 +59,9 @@ type Link struct {
 	host   Host
 	log    *slog.Logger
 	// instance tells this run from a copy of the same store.
-	instance string
-	started  time.Time
-	newsDue  signal
+	instance         string
+	started          time.Time
+	newsDue, saveDue signal
 
 	mu sync.Mutex
 	// changed is closed and replaced when the link, or a peer's reach or views, change.
@@ -69,13 +70,15 @@ type Link struct {
 	status  bus.HubStatus
 	// tried: the first connection has read the hub, or has failed.
 	tried, leaving bool
-	roster         hubwire.Roster
-	signedRoster   []byte
-	peers          map[bus.Machine]*peer
-	news           news
-	unsaved        bool
-	asked          map[callKey]chan call
-	serving        map[callKey]*served
+	// barred: the hub is sure not to take this machine back by itself.
+	barred       bool
+	roster       hubwire.Roster
+	signedRoster []byte
+	peers        map[bus.Machine]*peer
+	news         news
+	unsaved      bool
+	asked        map[callKey]chan call
+	serving      map[callKey]*served
 }
 
 // New returns a link that knows what the last run knew. Run connects it.
@@ -83,7 +86,7 @@ func New(opts Options) *Link {
 	m := opts.Membership
 	l := &Link{
 		opts: opts, name: m.Name, keys: m.Secret.Keys(), host: opts.Host, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		instance: rand.Text(), started: time.Now(), newsDue: newSignal(), changed: make(chan struct{}),
+		instance: rand.Text(), started: time.Now(), newsDue: newSignal(), saveDue: newSignal(), changed: make(chan struct{}),
 		peers: map[bus.Machine]*peer{}, asked: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
 	l.public = l.keys.Public()
@@ -104,7 +107,7 @@ func (l *Link) Run(ctx context.Context) {
 	defer l.passNews()
 	defer chores.Wait()
 	chores.Go(func() { every(ctx, saveEvery, l.newsDue, l.passNews) })
-	chores.Go(func() { every(ctx, saveEvery, nil, l.saveCache) })
+	chores.Go(func() { l.keepCache(ctx) })
 
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		began := time.Now()
@@ -120,6 +123,7 @@ func (l *Link) Run(ctx context.Context) {
 			state = bus.LinkRefused
 		}
 		l.setDown(state, err)
+		l.abandonIfRevoked()
 		if errors.Is(err, errSecondCopy) {
 			// Taking over later would accept mail again that the first copy has had.
 			<-ctx.Done()
@@ -145,8 +149,28 @@ func (l *Link) setDown(state bus.LinkState, cause error) {
 		l.status.Problem = problem
 		l.log.Warn("the hub is out of reach", "cause", cause)
 	}
-	l.status.Link, l.tried = state, true
+	// A node of a cluster turns every key away until it has met another.
+	doubtful := errors.Is(cause, hubwire.ErrNotAllowed) && len(l.status.URLs) > 1 && !isRevoked(l.roster, l.public.Login)
+	l.status.Link, l.tried, l.barred = state, true, state == bus.LinkRefused && !doubtful
 	l.broadcast()
+}
+
+// abandonIfRevoked ends this machine's mail once the hub's signed list says that it is no member.
+func (l *Link) abandonIfRevoked() {
+	l.mu.Lock()
+	revoked := isRevoked(l.roster, l.public.Login)
+	l.mu.Unlock()
+	if !revoked {
+		return
+	}
+	for machine := range l.host.Waiting() {
+		var ids []bus.MessageID
+		for _, o := range l.host.Outbox(machine) {
+			ids = append(ids, o.ID)
+		}
+		detail := fmt.Sprintf("this machine was revoked, so what became of the message on %s cannot be learned", machine)
+		_ = l.host.Abandon(machine, ids, detail) // The next try to connect repeats it.
+	}
 }
 
 // broadcast wakes those who wait for a change. The caller holds mu.

@@ -148,6 +148,8 @@ func requested(request bus.JoinRequest, current *Membership) (*Membership, error
 // refusal is a failure to link that only a person can mend.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func (m *Membership) revoked() error {
 	return refusal{fmt.Errorf("the token of %s was revoked; get a new one with `ccbus hub invite %[1]s`", m.Name)}
 }

@@ -185,7 +185,7 @@ func (l *Link) Addressee(machine bus.Machine) (string, error) {
 	if p == nil {
 		return "", bus.Errorf(bus.CodeUnknownSession, "the hub has no machine named %.80q", machine)
 	}
-	if state, detail := l.state(p); state == bus.MachineLeft || state == bus.MachineIncompatible || l.status.Link == bus.LinkRefused {
+	if state, detail := l.state(p); state == bus.MachineLeft || state == bus.MachineIncompatible || l.barred {
 		return "", bus.Errorf(bus.CodeUnavailable, "mail cannot reach machine %s: %s", machine, detail)
 	}
 	return p.Keys.Login, nil

@@ -1,0 +1,195 @@
+package link_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/hub"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	sessionsEach = 100
+	// settle parts the samples, so that each finds the members done with the last.
+	settle = 100 * time.Millisecond
+)
+
+// BenchmarkHub runs a hub and each member as a process of the built binary. A round
+// times a change on one member until a watcher on another has it, a send until a
+// watcher on the owner has it stored, and a bare publish and consume on that hub.
+func BenchmarkHub(b *testing.B) {
+	binary := filepath.Join(b.TempDir(), "ccbus")
+	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/ccbus").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	for _, members := range []int{5, 50} {
+		b.Run(fmt.Sprint("members=", members), func(b *testing.B) { benchmarkHub(b, binary, members) })
+	}
+}
+
+func benchmarkHub(b *testing.B, binary string, count int) {
+	ctx, dir := b.Context(), hub.Dir(b.TempDir())
+	node := spawn(b, livetest.Sandbox(b), binary, "hub", "serve", "--dir", string(dir), "--listen", "127.0.0.1:0")
+	var members []*bus.Client
+	for i := range count {
+		members = append(members, spawnMember(b, binary, dir, i))
+	}
+	for _, m := range members {
+		livetest.Poll(b, time.Second, "every member to see every session", func() bool {
+			list, _ := m.Machines(ctx)
+			return len(slices.DeleteFunc(list, func(m bus.Member) bool { return m.State != bus.MachineOnline || m.Sessions != sessionsEach })) == count
+		})
+	}
+	bare := bareRoundTrip(b, dir)
+
+	// The watcher differs from round to round, since the hub writes to the members in turn.
+	owner, others := members[0], members[1:]
+	var changes, sends, bares []time.Duration
+	for round := 0; b.Loop(); round++ {
+		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
+		changes = append(changes, timeUntil(b, other, session, func() error {
+			_, err := owner.Seal(ctx, session)
+			return err
+		}, func(u bus.Update) bool { return u.Session != nil && u.Session.IsSealed }))
+		_, err := owner.Unseal(ctx, session)
+		livetest.Must(b, err)
+		sends = append(sends, timeUntil(b, owner, session, func() error {
+			_, err := other.Send(ctx, bus.Message{To: session + "@m0", Body: "Run the tests"})
+			return err
+		}, func(u bus.Update) bool { return u.Receipt != nil && u.Receipt.State == bus.Stored }))
+		time.Sleep(settle)
+		bares = append(bares, bare())
+	}
+
+	ms := func(samples []time.Duration, percentile int) float64 {
+		return slices.Sorted(slices.Values(samples))[len(samples)*percentile/100].Seconds() * 1000
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ms(bares, 50), "bare-p50-ms")
+	for name, samples := range map[string][]time.Duration{"change": changes, "send": sends} {
+		b.ReportMetric(ms(samples, 50), name+"-p50-ms")
+		b.ReportMetric(ms(samples, 95), name+"-p95-ms")
+		b.ReportMetric(ms(samples, 50)/ms(bares, 50), name+"/bare")
+	}
+	rss, err := exec.Command("ps", "-o", "rss=", "-p", fmt.Sprint(node.Process.Pid)).Output()
+	livetest.Must(b, err)
+	var kib float64
+	_, err = fmt.Sscan(string(rss), &kib)
+	livetest.Must(b, err)
+	b.ReportMetric(kib/1024, "hub-MiB")
+}
+
+func spawn(b *testing.B, box *sandbox.Sandbox, argv ...string) *exec.Cmd {
+	cmd := exec.CommandContext(b.Context(), argv[0], argv[1:]...)
+	cmd.Env = box.Env()
+	livetest.Must(b, cmd.Start())
+	b.Cleanup(func() { _ = cmd.Wait() }) // The end of the context has killed it.
+	return cmd
+}
+
+func sessionOf(member, n int) string { return string(events.DeriveID(fmt.Sprint(member, "/", n))) }
+
+// spawnMember joins a machine whose sessions have ended, so that no model takes part.
+func spawnMember(b *testing.B, binary string, dir hub.Dir, n int) (client *bus.Client) {
+	box, now := livetest.Sandbox(b), time.Now().Add(-time.Hour)
+	for i := range sessionsEach {
+		transcript := claudesim.NewTranscript(sessionOf(n, i), box.Home)
+		transcript.Prompt(now, claudesim.Typed("hello"))
+		transcript.Reply(now, "ok")
+		transcript.EndTurn(now)
+		path := claudesim.TranscriptPath(box.Path(".claude"), box.Home, sessionOf(n, i))
+		livetest.Must(b, os.MkdirAll(filepath.Dir(path), 0o700))
+		livetest.Must(b, os.WriteFile(path, transcript.Take(), 0o600))
+		livetest.Must(b, os.Chtimes(path, now, now))
+	}
+	spawn(b, box, binary, "serve")
+	livetest.WaitFor(b, "the daemon", func() bool {
+		client, _ = bus.Connect(b.Context(), bus.Options{Home: box.BusHome, NoStart: true})
+		return client != nil
+	})
+	b.Cleanup(client.Close)
+	_, err := client.List(b.Context(), bus.Filter{})
+	livetest.Must(b, err)
+	invitation, err := dir.Invite(b.Context(), bus.Machine(fmt.Sprint("m", n)))
+	livetest.Must(b, err)
+	_, err = client.Join(b.Context(), bus.JoinRequest{Token: invitation.Token, AcceptFrom: []bus.Machine{bus.Everyone}})
+	livetest.Must(b, err)
+	return client
+}
+
+// timeUntil returns how long after the start of act a member's watcher sees what it did.
+func timeUntil(b *testing.B, watcher *bus.Client, session string, act func() error, seen func(bus.Update) bool) time.Duration {
+	ctx, cancel := context.WithTimeout(b.Context(), livetest.Timeout)
+	defer cancel()
+	next, stop := iter.Pull2(watcher.Watch(ctx, bus.WatchOptions{Session: session, Receipts: true}))
+	defer stop()
+	until := func(done func(bus.Update) bool) {
+		for {
+			update, err, more := next()
+			if err != nil || !more {
+				b.Fatal("the watch ended: ", err)
+			}
+			if done(update) {
+				return
+			}
+		}
+	}
+	until(func(u bus.Update) bool { return u.Current })
+	time.Sleep(settle)
+	began, acted := time.Now(), make(chan error, 1)
+	go func() { acted <- act() }()
+	until(seen)
+	took := time.Since(began)
+	livetest.Must(b, <-acted)
+	return took
+}
+
+// bareRoundTrip returns a function that times one message of a view's size through a
+// stream of its own, from one TLS connection to a consumer on another.
+func bareRoundTrip(b *testing.B, dir hub.Dir) func() time.Duration {
+	var identity struct {
+		Secret  hubwire.Secret
+		Address hubwire.Address
+	}
+	data, err := os.ReadFile(dir.IdentityFile())
+	livetest.Must(b, err)
+	livetest.Must(b, json.Unmarshal(data, &identity))
+	connect := func() jetstream.JetStream {
+		nc, err := identity.Address.Dial(b.Context(), identity.Secret.Keys(), hubwire.Credentials{})
+		livetest.Must(b, err)
+		b.Cleanup(nc.Close)
+		js, err := jetstream.New(nc)
+		livetest.Must(b, err)
+		return js
+	}
+	publisher := connect()
+	stream, err := connect().CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}})
+	livetest.Must(b, err)
+	consumer, err := stream.OrderedConsumer(b.Context(), jetstream.OrderedConsumerConfig{})
+	livetest.Must(b, err)
+	arrived := make(chan time.Time, 1)
+	consuming, err := consumer.Consume(func(jetstream.Msg) { arrived <- time.Now() })
+	livetest.Must(b, err)
+	b.Cleanup(consuming.Stop)
+	return func() time.Duration {
+		began := time.Now()
+		_, err := publisher.Publish(b.Context(), "bare", make([]byte, 1024))
+		livetest.Must(b, err)
+		return (<-arrived).Sub(began)
+	}
+}
