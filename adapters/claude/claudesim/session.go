@@ -223,13 +223,12 @@ func (s *Session) flush() {
 	if lines := s.transcript.Take(); len(lines) > 0 {
 		s.fail(appendFile(TranscriptPath(s.opts.ConfigDir, s.opts.Cwd, s.transcript.sessionID), lines))
 	}
-	s.transcript.GitBranch = cmp.Or(s.opts.Branch, s.transcript.GitBranch)
 	s.flushed = *s.transcript
 }
 
 func (s *Session) newTranscript() {
 	s.transcript = NewTranscript(uuid.NewString(), s.opts.Cwd)
-	s.transcript.PermissionMode = s.opts.PermissionMode
+	s.transcript.PermissionMode, s.transcript.GitBranch = s.opts.PermissionMode, cmp.Or(s.opts.Branch, s.transcript.GitBranch)
 	s.flushed = *s.transcript
 }
 

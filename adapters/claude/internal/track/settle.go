@@ -3,6 +3,7 @@ package track
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/events"
@@ -128,7 +129,7 @@ func (t *Tracker) openCall() string {
 			return events.Preview(question)
 		}
 		about := cmp.Or(b.Input.Get("command").Text(), b.Input.Get("file_path").Text(), b.Input.Get("url").Text())
-		return events.Preview(b.Name.Text() + " " + about)
+		return events.Preview(strings.TrimSuffix(b.Name.Text()+": "+about, ": "))
 	}
 	return ""
 }

@@ -61,7 +61,7 @@ function row(session) {
         h('span.word', { class: toneOf(session.executionState) }, session.executionState),
         h('span.minor.clip', { title: session.stateReason }, session.stateReason)),
       h('span.cell.outcome', null,
-        session.lastTurnOutcome ? labelled(session.lastTurnOutcome) : h('span.minor', null, 'no turn has ended'),
+        session.lastTurnOutcome ? labelled(session.lastTurnOutcome) : h('span.quiet', null, 'none yet'),
         reset ? h('span.minor.limit', null, `resets ${reset}`) : h('span.minor.clip', { title: session.lastTurnError }, session.lastTurnError)),
       h('span.cell.queue', null,
         h('span', { class: session.queuedMessagesCount ? 'word' : 'quiet' }, queueDepth(session)),
