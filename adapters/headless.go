@@ -47,6 +47,9 @@ func (h Headless) Cmd() *exec.Cmd {
 // Run returns when the run has ended, or ctx has. The run outlives ctx and the
 // daemon, so it reads and writes files rather than pipes.
 func (h Headless) Run(ctx context.Context) error {
+	if _, err := os.Stat(h.Dir); h.Dir != "" && err != nil {
+		return fmt.Errorf("%w: the session's folder cannot be entered: %w", ErrNotDelivered, err)
+	}
 	stdin, err := scratchFile(h.Stdin)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotDelivered, err)

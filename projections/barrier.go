@@ -12,11 +12,9 @@ type barrier struct {
 	ID     events.BarrierID `msgpack:"id"`
 	Caller events.Process   `msgpack:"caller,omitempty"`
 	// Nacked is the first mail that it waited for in vain.
-	Nacked events.MessageID `msgpack:"nacked,omitempty"`
-	// Earlier are the sessions that it stood on before a /clear.
-	Earlier    []events.SessionID `msgpack:"earlier,omitempty"`
-	Passed     bool               `msgpack:"passed,omitempty"`
-	Generation uint64             `msgpack:"gen,omitempty"`
+	Nacked     events.MessageID `msgpack:"nacked,omitempty"`
+	Passed     bool             `msgpack:"passed,omitempty"`
+	Generation uint64           `msgpack:"gen,omitempty"`
 	// Breached: a turn began after it had passed.
 	Breached bool `msgpack:"breached,omitempty"`
 }
@@ -171,8 +169,8 @@ func (st *State) JudgeBarrier(id events.SessionID, name events.BarrierID, terms 
 func (st *State) judgeDone(s *session, b *barrier, v BarrierVerdict) BarrierVerdict {
 	var last events.TurnEnded
 	var dropped *message
-	for _, id := range append(slices.Clone(b.Earlier), s.id) {
-		each := st.Sessions[id]
+	// What was dropped before a /clear is no more done than what was dropped after it.
+	for _, each := range st.lineOf(s) {
 		if each.Last.Outcome != "" {
 			last = each.Last
 		}

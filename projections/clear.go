@@ -15,6 +15,17 @@ func (st *State) Successor(id events.SessionID) events.SessionID {
 	return id
 }
 
+// lineOf returns the sessions that /clear has led to s, the oldest first, and then s.
+func (st *State) lineOf(s *session) (line []*session) {
+	for _, each := range st.Sessions {
+		if each.SupersededBy != "" && st.Successor(each.id) == s.id {
+			line = append(line, each)
+		}
+	}
+	slices.SortFunc(line, func(a, b *session) int { return cmp.Or(cmp.Compare(a.ActiveAt, b.ActiveAt), cmp.Compare(a.id, b.id)) })
+	return append(line, s)
+}
+
 // succeeded finds the session that the process hosted before s.
 func (f *fold) succeeded(s *session, e events.Succeeded) {
 	var old *session

@@ -148,7 +148,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 		return events.TurnStarted{Continues: w.has("continues")}
 	case "end":
 		return events.TurnEnded{
-			Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
+			At: cmp.Or(s.after(w, "at"), s.now), Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
 		}
 	case "armed":
 		return events.ContinueArmed{}

@@ -87,7 +87,14 @@ func (a *agenda) log(at events.Time, e events.Event) {
 // planPending plans the ends of mail that is too old, or that the client has not shown.
 func (st *State) planPending(s *session, a *agenda) {
 	for _, m := range s.Pending {
-		switch {
+		switch gate := s.Presence.Inbox.Gate; {
+		case m.State == Held && m.Addressed != "" && s.free() && gate != events.GateHold && !s.retractable(m):
+			// Its hold has crossed a /clear, so no record of this session will tell of its end.
+			e := events.Nacked{ID: m.ID, Reason: events.ReasonExpired, Detail: "its hold has ended without letting it in"}
+			if gate == events.GateRefuse {
+				e.Reason, e.Detail = events.ReasonRefused, s.Presence.Inbox.GateFix
+			}
+			a.log(s.StirredAt.Add(slowShowWithin), e)
 		case m.Mail == nil:
 		case m.inBus():
 			if m.Mail.ExpiresAt != 0 && a.due(m.Mail.ExpiresAt) {

@@ -29,6 +29,7 @@ func (f *fold) explainPending(s *session) {
 			first = first && s.parked(m)
 		} else {
 			x = s.explainInClient(m)
+			first = first && (m.Mail == nil || m.Lingers)
 		}
 		if x != m.Explanation {
 			m.Explanation = x

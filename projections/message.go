@@ -48,8 +48,8 @@ type message struct {
 	Confirmed bool `msgpack:"confirmed,omitempty"`
 	// AwaitsContinue: a limit cut its turn, and the client will continue that by itself.
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
-	// Cut: the last turn carried it, and met a limit.
-	Cut bool `msgpack:"cut,omitempty"`
+	// CutAt is the end of the last turn that carried it and met a limit.
+	CutAt events.Time `msgpack:"cutAt,omitempty"`
 	// Matched: the sender's record of it has been found too.
 	Matched bool `msgpack:"matched,omitempty"`
 

@@ -36,7 +36,7 @@ func (s seal) inherited(old, next *session) seal {
 	s.Generation, s.Lasting = next.Generation, s.Lasting || next.Seal.Lasting
 	if b := s.Barrier; b != nil {
 		b.Breached = b.Breached || b.Passed && old.Effective > b.Generation
-		b.Generation, b.Earlier = 0, append(b.Earlier, old.id)
+		b.Generation = 0
 	}
 	return s
 }

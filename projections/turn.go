@@ -52,7 +52,8 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 	}
 	s.ArmedUntil = 0
 	for _, m := range s.Pending {
-		if m.AwaitsContinue {
+		// A rescan finds the mail in its continuation already.
+		if m.AwaitsContinue || m.State == Processing && s.cutLast(m) {
 			m.AwaitsContinue, m.Carried, m.Since = false, true, at
 			f.move(m, Processing, "", at)
 		}
@@ -77,8 +78,11 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	}
 
 	for _, m := range slices.Clone(s.Pending) {
-		if m.Cut = m.Carried && e.Outcome == events.UsageLimited; !m.Carried {
+		if !m.Carried {
 			continue
+		}
+		if e.Outcome == events.UsageLimited {
+			m.CutAt = e.At
 		}
 		m.Background = e.Background
 		if e.Outcome != events.Completed {
@@ -144,6 +148,9 @@ func (f *fold) armedAhead() bool {
 	return false
 }
 
+// cutLast reports whether it was the session's last turn that a limit cut m in.
+func (s *session) cutLast(m *message) bool { return m.CutAt != 0 && m.CutAt == s.Last.At }
+
 func (s *session) arm() {
 	s.ArmedUntil = max(s.Limit.ResetsAt, s.Limit.At, s.ActiveAt).Add(continueWithin)
 }
@@ -154,7 +161,7 @@ func (f *fold) continueArmed(s *session) {
 		return
 	}
 	for _, m := range s.Pending {
-		if m.inBus() && m.Cut {
+		if m.inBus() && s.cutLast(m) {
 			m.AwaitsContinue = true
 		}
 	}

@@ -143,3 +143,33 @@ func TestAMovedTranscriptIsFollowedAndADeletedOneEndsItsMail(t *testing.T) {
 	}
 	r.want("one acked", "two acked", "mail nacked session_exited")
 }
+
+func TestAForkThatIsReadInPartsCountsNoCopy(t *testing.T) {
+	r := newRig(t)
+	copied := r.turn("one") + r.turn("two")
+	r.last = r.last.Add(10 * time.Second)
+	r.process(nil)
+	own := claudesim.Peer("", "", "own")
+	r.Enqueue(r.at(), own)
+	r.Dequeue(r.at())
+	r.write()
+	r.look(0)
+	for line := range strings.Lines(copied) {
+		r.write(line)
+		r.look(0)
+	}
+	r.Prompt(r.at(), own)
+	r.write()
+	r.look(0)
+	r.want("own processing")
+}
+
+func TestAReplyAfterACutPromptAcksNoFailedTurn(t *testing.T) {
+	r := newRig(t)
+	r.Prompt(r.at(), claudesim.Typed("failed"))
+	r.ServerError(r.at())
+	r.write()
+	r.write(strings.Replace(r.turn("cut"), `"content":"cut"`, "\n", 1))
+	r.look(0)
+	r.want("failed nacked error")
+}

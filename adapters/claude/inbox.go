@@ -187,3 +187,11 @@ func (b *inboxes) forget(id events.SessionID) {
 	defer b.mu.Unlock()
 	delete(b.expected, id)
 }
+
+// handOn has what is said about a session's letters go to the one that /clear has replaced it with.
+func (b *inboxes) handOn(from, to events.SessionID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.expected[to] = append(b.expected[from], b.expected[to]...)
+	delete(b.expected, from)
+}

@@ -2,7 +2,10 @@ package claude
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -56,7 +59,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	if h.State != proc.Alive {
 		return p, true
 	}
-	p.Liveness, p.QueueExact = events.Alive, h.Status != ""
+	p.Liveness, p.QueueExact = events.Alive, h.Status != "" && !t.Scheduled
 	p.Background = status == track.Shell || len(t.Tasks) > 0 && status != track.Idle
 	switch {
 	case status == track.Waiting:
@@ -126,8 +129,8 @@ func (o *observation) absence() events.Presence {
 		h := o.ended[0]
 		if len(c.Hosts) > 0 || c.Departure == "" || h.StartedAt > c.DepartedAt {
 			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.now, false
-			// A run that ends by itself is busy to the last, but removes its entry.
-			busy = h.Status == track.Busy && (h.listed || h.Entrypoint == "cli")
+			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
+			busy = h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed)
 		}
 	}
 	c.Hosts = nil
@@ -144,7 +147,10 @@ func (o *observation) absence() events.Presence {
 	}
 	t.Exited(max(o.now, t.Newest)+1, busy && t.Modern)
 	p.QueueExact = true
-	p.Unresumable = p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path)
+	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {
+		_, err := os.Stat(c.Path)
+		p.Unresumable = errors.Is(err, fs.ErrNotExist)
+	}
 	return p
 }
 
@@ -152,13 +158,15 @@ func (o *observation) absence() events.Presence {
 // that it left: /clear hands it on, and /resume does not.
 func (o *observation) followMove(h host) bool {
 	c, t := &o.cursor, &o.tracker
-	cleared := o.clearedAt(h.Session) >= max(h.StartedAt, t.Latest, 1)
+	clearedAt, begun := o.head(h.Session)
+	cleared := clearedAt >= max(h.StartedAt, t.Latest, 1)
 	if still := o.changedAt().Add(track.Still); o.now < still && (!cleared || t.Turn != nil) {
 		o.lookAgain(min(still, o.now.Add(25*time.Millisecond)))
 		return false
 	}
-	// Only a session that has a file can be resumed.
-	if cleared || o.transcripts.locate(h.Session, "").path == "" {
+	// Only a session that has a conversation can be resumed.
+	if cleared || !begun {
+		o.inboxes.handOn(o.id, h.Session)
 		t.Events = append(t.Events, events.Superseded{By: h.Session})
 		t.Abandon()
 	}
@@ -173,11 +181,14 @@ func (o *observation) verdict() events.Presence {
 	own := o.card != nil && o.card.CLI == o.id
 	undetermined := func(why string) events.Presence { return events.Presence{Evidence: why} }
 	ended := func(why string) events.Presence { return events.Presence{Liveness: events.Ended, Evidence: why} }
-	switch version := c.Track.Facts.Version; {
+	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.time()); {
 	case own && o.card.remote():
 		return undetermined("the desktop app runs it on another machine")
 	case c.Unhosted && !booted:
 		return undetermined("its transcript has grown with no process on record")
+	case hidden != "" && c.Departure == "" && !booted:
+		o.lookAgain(o.now.Add(lateFlush))
+		return undetermined(hidden + " cannot be read, and may be where its process is registered")
 	case own:
 		return events.Presence{Liveness: events.Parked, Evidence: "it has no process, and the desktop app keeps it"}
 	case c.Departure != "":

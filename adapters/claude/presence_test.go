@@ -73,8 +73,11 @@ func TestHalfAnEntryIsNoEvidenceOfDeath(t *testing.T) {
 	entry, _ := r.process(nil)
 	whole, err := os.ReadFile(entry)
 	livetest.Must(t, err)
-	r.put(entry, `{"sessionId":"`+string(id)+`","pi`)
+	r.put(entry, "")
 	r.write(r.turn("one"))
+	livetest.Must(t, os.Chtimes(r.path(), time.Time{}, time.Now().Add(time.Second)))
+	r.wantState(r.look(0), projections.Unknown, entry+" cannot be read")
+	r.put(entry, `{"sessionId":"`+string(id)+`","pi`)
 	r.wantState(r.look(0), projections.Unknown, "no start time")
 	r.put(entry, string(whole))
 	r.wantState(r.look(0), projections.Idle, "is alive")
@@ -117,7 +120,7 @@ func TestATurnEndsOnlyOnEvidence(t *testing.T) {
 }
 
 func TestOnlyClearHandsASessionOn(t *testing.T) {
-	for name, cleared := range map[string]bool{"/clear": true, "/resume": false} {
+	for name, cleared := range map[string]bool{"/clear": true, "a slow /clear": true, "/resume": false} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			entry, _ := r.process(nil)
@@ -126,6 +129,8 @@ func TestOnlyClearHandsASessionOn(t *testing.T) {
 			next := claudesim.NewTranscript("next", "/p")
 			if next.Prompt(r.at(), claudesim.Typed("earlier")); cleared {
 				next.Take()
+			}
+			if name == "/clear" {
 				next.Cleared(r.at())
 			}
 			r.put(claudesim.TranscriptPath(r.box.Path(".claude"), "/p", "next"), string(next.Take()))
@@ -150,7 +155,7 @@ func TestAHoldWhoseEndLeftNoRecordNeverSticks(t *testing.T) {
 		t.Errorf("session: %+v", view)
 	}
 	r.change(entry, fields{"status": "idle"})
-	r.look(0)
+	r.look(time.Minute)
 	r.want("one acked", "asked nacked refused")
 
 	settings := r.box.Path(".claude", "settings.json")
@@ -161,5 +166,7 @@ func TestAHoldWhoseEndLeftNoRecordNeverSticks(t *testing.T) {
 	r.want("one acked", "asked nacked refused", "kept held")
 	r.put(settings, `{"crossSessionInbound": "accept"}`)
 	r.look(0)
+	r.want("one acked", "asked nacked refused", "kept held")
+	r.look(time.Minute)
 	r.want("one acked", "asked nacked refused", "kept nacked expired")
 }

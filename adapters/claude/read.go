@@ -32,17 +32,23 @@ func (o *observation) read() (more bool, err error) {
 	if f.Restarted() {
 		o.tracker.Replaced()
 		c.Damage = events.Damage{Rewrites: c.Damage.Rewrites}
-	} else if start == 0 {
+	} else if c.Track.Latest == 0 {
 		o.tracker.FromStart()
 	}
 	if start == 0 {
 		o.seen = uuids{}
 	}
 	var r record.Record
+	var passed tail.Damage
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
+		if f.Damage() != passed {
+			passed = f.Damage()
+			o.tracker.Gap()
+		}
 		skip := 0
 		if !r.Parse(line.Bytes) {
 			c.Damage.Broken++
+			o.tracker.Gap()
 			skip = r.Salvage(line.Bytes)
 		}
 		if skip >= 0 {
@@ -107,7 +113,10 @@ func (o *observation) Session(address string, at events.Time) events.SessionID {
 	}
 	o.registry.scan(false)
 	e, ok := o.registry.find(address)
-	if !ok || e.StartedAt > at || o.clearedAt(e.Session) > at {
+	if !ok || e.StartedAt > at {
+		return ""
+	}
+	if clearedAt, _ := o.head(e.Session); clearedAt > at {
 		return ""
 	}
 	return e.Session
@@ -136,15 +145,16 @@ func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
 	}
 }
 
-// clearedAt returns when /clear began a session, or zero if its file does not begin that way.
-func (a *Adapter) clearedAt(id events.SessionID) (at events.Time) {
+// head returns when /clear began a session, if it did, and whether its file holds any conversation yet.
+func (a *Adapter) head(id events.SessionID) (clearedAt events.Time, begun bool) {
 	eachRecord(a.transcripts.locate(id, "").path, func(r *record.Record, _ int64) bool {
 		if r.Type.Is("user") && strings.HasPrefix(r.Message.Prose(), "<command-name>/clear<") {
-			at = events.At(r.Timestamp.Time())
+			clearedAt = events.At(r.Timestamp.Time())
 		}
-		return at == 0 && !r.TurnOrigin.Present() && !r.Type.Is("assistant")
+		begun = clearedAt != 0 || r.TurnOrigin.Present() || r.Type.Is("assistant")
+		return !begun
 	})
-	return at
+	return clearedAt, begun
 }
 
 // Recall finds an input's text where it was seen, or anywhere in a file that has been replaced since.

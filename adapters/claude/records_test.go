@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/livetest"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -117,5 +119,50 @@ func TestTheWholeTextIsReadAgainAndNeverLogged(t *testing.T) {
 	r.put(r.path(), r.turn("something else"))
 	if text, err := r.adapter.Recall(id, letter.Input, cursor); err == nil {
 		t.Errorf("recalled %q from a file that does not hold it", text)
+	}
+}
+
+func TestOnlyWordsAfterTheLastToolAreAReply(t *testing.T) {
+	r := newRig(t)
+	r.process(nil)
+	for _, prompt := range []string{"silent", "stopped"} {
+		r.Prompt(r.at(), claudesim.Typed(prompt))
+		r.Reply(r.at(), "I will run it")
+		r.Bash(r.at(), "make")
+		r.BashResult(r.at(), "done")
+		if r.write(); prompt == "stopped" {
+			r.write(r.line(claudesim.Version, "attachment", `"attachment":{"type":"hook_stopped_continuation"}`))
+		}
+		r.EndTurn(r.at())
+	}
+	r.write()
+	r.look(0)
+	r.want("silent nacked error", "stopped nacked interrupted")
+}
+
+func TestARunThatIsEndedInAStopHookDidNotComplete(t *testing.T) {
+	for errors, want := range map[string]string{`[]`: "run acked", `["killed"]`: "run nacked session_exited"} {
+		t.Run(errors, func(t *testing.T) {
+			r := newRig(t)
+			entry, kill := r.process(fields{"status": "busy", "entrypoint": "sdk-cli"})
+			r.Entrypoint = claudesim.Headless
+			r.write(r.turn("run"), r.line(claudesim.Version, "system", `"subtype":"stop_hook_summary","hookErrors":`+errors))
+			r.look(0)
+			livetest.Must(t, os.Remove(entry))
+			kill()
+			r.look(0)
+			r.want(want)
+		})
+	}
+}
+
+func TestAScheduledPromptMakesTheQueueInexact(t *testing.T) {
+	r := newRig(t)
+	r.process(nil)
+	r.write(r.turn("one"))
+	exact := r.look(0).QueueIsExact
+	r.write(r.line(claudesim.Version, "assistant", `"message":{"content":[{"type":"tool_use","name":"CronCreate"}]}`))
+	if !exact || r.look(0).QueueIsExact {
+		t.Errorf("exact before: %t; and after", exact)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
@@ -75,6 +77,8 @@ type registry struct {
 	mu      sync.Mutex
 	folders map[string]stamp
 	files   map[string]*registryFile
+	// unreadable holds the folders, and the files that have never named a session, that cannot be read.
+	unreadable map[string]error
 	// bySession also holds entries whose file has gone, until they have been observed.
 	bySession map[events.SessionID][]entry
 	// unobserved holds the sessions whose entries have changed.
@@ -91,6 +95,7 @@ type registryFile struct {
 func (r *registry) open(configDirs []string, host adapters.Host) {
 	r.host, r.folders, r.files = host, map[string]stamp{}, map[string]*registryFile{}
 	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
+	r.unreadable = map[string]error{}
 	for _, dir := range configDirs {
 		r.dirs = append(r.dirs, filepath.Join(dir, "sessions"))
 	}
@@ -110,7 +115,11 @@ func (r *registry) scan(force bool) {
 		if delete(r.folders, dir); now.settled() {
 			r.folders[dir] = now
 		}
-		list, _ := os.ReadDir(dir) // A folder that is missing has no entries.
+		list, err := os.ReadDir(dir)
+		if delete(r.unreadable, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			r.unreadable[dir] = err
+			delete(r.folders, dir)
+		}
 		present := make(map[string]bool, len(list))
 		for _, item := range list {
 			path := filepath.Join(dir, item.Name())
@@ -149,7 +158,7 @@ func (r *registry) read(path string) {
 	}
 	e := entry{Path: path, stamp: now, listed: true}
 	data, err := readJSON(path, &e)
-	if errors.Is(err, fs.ErrNotExist) {
+	if delete(r.unreadable, path); errors.Is(err, fs.ErrNotExist) {
 		delete(r.files, path)
 		file.listed = false
 		r.index(file.entry)
@@ -169,6 +178,9 @@ func (r *registry) read(path string) {
 	case file.Session == "" && match != nil && events.SubjectSafe(string(match[1])):
 		// Half an entry still shows that the session may have a process.
 		e = entry{PID: pid, Session: events.SessionID(match[1]), Path: path, stamp: now, listed: true}
+	case file.Session == "":
+		r.unreadable[path] = err
+		return
 	default:
 		// It is being written. What it said before stands.
 		return
@@ -278,6 +290,19 @@ func (r *registry) find(address string) (found entry, ok bool) {
 		return dead[0], true
 	}
 	return found, ok
+}
+
+// blindSpot names what cannot be read and may hide the process that changed a transcript at some time, or returns "".
+func (r *registry) blindSpot(changed time.Time) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(r.unreadable)) {
+		pid, _ := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".json"))
+		if started, err := proc.StartTime(pid); slices.Contains(r.dirs, path) || err == nil && started.Before(changed) {
+			return path
+		}
+	}
+	return ""
 }
 
 func (r *registry) problems() (list []string) {

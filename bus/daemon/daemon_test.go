@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -201,6 +202,18 @@ func TestABarrierAndAClaimFollowClear(t *testing.T) {
 	livetest.Must(t, err)
 	if id := bus.SessionID(worker.ID()); string(id) == old || result.SessionID != id || claims[0].SessionID != id || !r.drained("worker").IsSealed {
 		t.Errorf("after /clear to %s: %+v, %+v", id, result, claims)
+	}
+}
+
+func TestAWakeThatCannotStartIsAFailure(t *testing.T) {
+	r := newRig(t)
+	worker := r.session("worker")
+	r.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true})
+	worker.Exit()
+	livetest.Must(t, os.Remove(worker.Entry().Cwd))
+	got := r.send(bus.Message{To: "worker", Body: "wake up", Wake: true, NoRetry: true, AwaitAck: true})
+	if got.Reason != bus.ReasonError || !strings.Contains(string(got.Detail), worker.Entry().Cwd) {
+		t.Errorf("receipt: %+v", got)
 	}
 }
 

@@ -22,7 +22,7 @@ type Record struct {
 	TurnPosition               Value
 	Operation, Content, Reason Value // of a queue operation; Content also of a notice
 	Prevented, PendingAgents   Value
-	Aborted                    Value
+	Aborted, HookErrors        Value
 	Title, Name, Relocated     Value // of bookkeeping
 
 	Message    Message
@@ -170,6 +170,8 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Prevented
 	case "pendingBackgroundAgentCount":
 		return &r.PendingAgents
+	case "hookErrors":
+		return &r.HookErrors
 	case "isAbortedMidStream":
 		return &r.Aborted
 	case "customTitle", "aiTitle", "summary":

@@ -18,7 +18,7 @@ type lead struct {
 	foreign bool
 }
 
-// FromStart says that this read begins a file that has never been read.
+// FromStart says that no conversation has been read from this file yet.
 func (t *Tracker) FromStart() { t.lead.open = true }
 
 // Undecided reports whether the events so far may still turn out to be a fork's copies.
@@ -29,7 +29,9 @@ func (t *Tracker) Replaced() { t.Reread = t.Newest }
 
 // isCopy reports whether a record only repeats history.
 func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
-	if r.ForkedFrom.Present() {
+	// A fork may write its own queue first. What follows that and is older than its process is not its own.
+	forked := t.lead.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
+	if r.ForkedFrom.Present() || forked {
 		return true
 	}
 	suspect := stamp <= t.Latest || r.Subtype.Is("compact_boundary")

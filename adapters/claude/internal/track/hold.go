@@ -110,12 +110,9 @@ func (t *Tracker) loseEndedHolds(now events.Time) {
 func (t *Tracker) TurnedAway(in events.Input, reason events.Reason, cause string) {
 	if reason == events.ReasonExpired {
 		// It counts once the process has outlived it.
-		for i, h := range t.Holds {
-			if same(h.Input, in) {
-				t.Holds[i].Expired = true
-				t.emit(events.InputHeld{Input: h.Input, Detail: "its hold is ending"})
-			}
-		}
+		t.release(in)
+		t.Holds = append(t.Holds, hold{Input: in, Expired: true})
+		t.emit(events.InputHeld{Input: in, Detail: "its hold is ending"})
 		return
 	}
 	t.release(in)

@@ -15,6 +15,9 @@ func (t *Tracker) system(r *record.Record) {
 		t.timed(r)
 		return
 	}
+	if r.HookErrors.First().Present() && t.Turn != nil {
+		t.Turn.HookFailed = true
+	}
 	text := r.Content.Text()
 	switch command, isCommand := typedCommand(text); {
 	case isCommand:

@@ -32,6 +32,8 @@ const (
 	stillLonger = 1500 * time.Millisecond
 	// stillLongest is for giving up on mail, which cannot be taken back.
 	stillLongest = 5 * time.Second
+	// settingsLag is far longer than the client takes to act on a changed setting.
+	settingsLag = 15 * time.Second
 	// stuck is far longer than a client at rest leaves anything in its queue.
 	stuck = 2 * time.Minute
 	// hookLimit is the longest that a Stop hook runs by default.
@@ -42,6 +44,9 @@ const (
 // which the files have been still. It returns when to ask again, or zero.
 func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	now := t.Now
+	if t.Gate != t.LastGate {
+		t.LastGate, t.GateSince = t.Gate, now
+	}
 	passed := func(at events.Time) bool {
 		if at > now && (again == 0 || at < again) {
 			again = at
@@ -68,7 +73,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	if len(t.Queue) == 0 {
 		t.Dequeued = 0
 	}
-	if slices.ContainsFunc(t.Holds, t.endedUnseen) && passed(since.Add(stillLongest)) {
+	if slices.ContainsFunc(t.Holds, t.endedUnseen) && passed(max(since.Add(stillLongest), t.GateSince.Add(settingsLag))) {
 		t.loseEndedHolds(now)
 	}
 	return again

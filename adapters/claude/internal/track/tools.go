@@ -42,6 +42,8 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 			if to := cmp.Or(b.Input.Get("to").Text(), b.Input.Get("session_id").Text()); in.Preview != "" && len(t.Sends) < maxTasks {
 				t.Sends = append(t.Sends, send{b.ID.Text(), events.Preview(to), in})
 			}
+		case b.Name.Is("CronCreate"), b.Name.Is("ScheduleWakeup"):
+			t.Scheduled = true
 		case b.Name.Is("TaskStop"), b.Name.Is("KillShell"):
 			t.finishTask(cmp.Or(b.Input.Get("task_id").Text(), b.Input.Get("shell_id").Text()))
 		}

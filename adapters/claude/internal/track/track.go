@@ -46,6 +46,11 @@ type State struct {
 	Limited bool `msgpack:"lim,omitempty"`
 	// Owed: the latest instruction was bus mail, so replies are wanted.
 	Owed bool `msgpack:"o,omitempty"`
+	// LastGate is what the settings have done to mail since GateSince.
+	LastGate  events.Gate `msgpack:"g,omitempty"`
+	GateSince events.Time `msgpack:"gs,omitempty"`
+	// Scheduled: the process has been given a prompt to run later, which its queue does not show.
+	Scheduled bool `msgpack:"sc,omitempty"`
 	// ReplyTo holds the latest addresses that the model was given to reply to.
 	ReplyTo []string `msgpack:"rt,omitempty"`
 }
@@ -127,6 +132,8 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 		t.bookkeeping(r)
 	case r.Attachment.Type.Is("queued_command"):
 		apply = t.absorb
+	case r.Attachment.Type.Is("hook_stopped_continuation"):
+		apply = t.hookStopped
 	}
 	if apply == nil {
 		return
@@ -212,7 +219,7 @@ func (t *Tracker) Exited(before events.Time, busy bool) {
 	}
 	t.loseQueued(func(q queued) bool { return q.Input.At < before }, events.ReasonSessionExited, endedFirst)
 	t.loseHeld(func(h hold) bool { return h.Input.At < before }, events.ReasonSessionExited, "the session ended while it held the message")
-	t.Tasks, t.Sends = nil, nil
+	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
 }
 
 // Abandon forgets the queue, which /clear has handed to another session.

@@ -42,6 +42,8 @@ type turn struct {
 	Inherits bool `msgpack:"in,omitempty"`
 	Terminal bool `msgpack:"t,omitempty"`
 	Mail     bool `msgpack:"m,omitempty"`
+	// HookFailed: a Stop hook did not run to its end after the last reply.
+	HookFailed bool `msgpack:"hf,omitempty"`
 	// Armed: the client has announced that it will continue after the limit.
 	Armed bool `msgpack:"a,omitempty"`
 }
@@ -166,11 +168,26 @@ func (t *Tracker) interrupted() {
 	t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted})
 }
 
+// hookStopped follows a hook telling the client not to go on. After a reply, that is only the end of the turn.
+func (t *Tracker) hookStopped(*record.Record) {
+	if t.Turn != nil && t.Turn.Verdict == undecided {
+		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Error: "a hook stopped it"})
+	}
+}
+
+// Gap says that a line could not be read. It may have begun the next turn, whose reply
+// must not count for one that has failed.
+func (t *Tracker) Gap() {
+	if t.Turn != nil && (t.Turn.Verdict == failed || t.Turn.Verdict == stopped) {
+		t.end(false)
+	}
+}
+
 // judge records the latest evidence about the open turn, if there is one.
 func (t *Tracker) judge(v verdict, end events.TurnEnded) {
 	if t.Turn != nil {
 		end.At = t.at
-		t.Turn.Verdict, t.Turn.End, t.Turn.Armed = v, end, false
+		t.Turn.Verdict, t.Turn.End, t.Turn.Armed, t.Turn.HookFailed = v, end, false, false
 	}
 }
 
@@ -252,7 +269,7 @@ func (t *Tracker) timed(r *record.Record) {
 	case open == nil, !open.Output && open.Verdict == undecided && t.at < open.Start:
 		return
 	case open.Verdict == failed || open.Verdict == stopped:
-	case open.Output:
+	case open.Output && open.ReplyAt > open.CallAt:
 		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
 	default:
 		t.judge(failed, events.TurnEnded{Outcome: events.Errored, Error: "the turn ended with no reply"})

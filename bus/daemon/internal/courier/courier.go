@@ -175,10 +175,8 @@ func (c *Courier) step(ctx context.Context, id events.SessionID) error {
 // wakeFor runs a session to take a letter, and says so if the run never did.
 func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter events.Letter, cursor events.Cursor) {
 	var verdict events.Event = events.NeverShown{ID: letter.ID, Reason: events.ReasonSessionExited, Detail: "the session was woken, and ended without taking the message"}
-	switch err := adapter.Wake(ctx, letter, cursor); {
-	case errors.Is(err, adapters.ErrNotDelivered):
-		verdict = events.HandOverFailed{ID: letter.ID, Detail: err.Error()}
-	case err != nil:
+	// Unlike a socket that is not there yet, a run that cannot start spends an attempt.
+	if err := adapter.Wake(ctx, letter, cursor); err != nil {
 		verdict = events.NeverShown{ID: letter.ID, Reason: events.ReasonError, Detail: "waking the session failed: " + err.Error()}
 	}
 	// If this fails, the message's own timer comes to the same end.

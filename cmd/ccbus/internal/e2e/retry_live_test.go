@@ -84,6 +84,8 @@ func TestLiveAHoldAndARefusalStand(t *testing.T) {
 	if held.State != bus.Held || !strings.Contains(string(held.Detail), r.ConfigDir+"/settings.json") || r.show("worker").Attention != bus.AttentionHeld {
 		t.Errorf("under hold: %+v", held)
 	}
+	// A person takes longer to change it than any quiet period.
+	r.run(4, "receipt", "held", "--await-ack", "--timeout", "6s")
 	r.Settings(claudetest.Object{"crossSessionInbound": "accept"})
 	if got := r.waitState("held", bus.Acked); got.Attempts != 1 {
 		t.Errorf("under accept: %+v", got)
