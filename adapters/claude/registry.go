@@ -143,6 +143,10 @@ func (r *registry) reread(path string) {
 
 var sessionInEntry = regexp.MustCompile(`"sessionId"\s*:\s*"([\w-]+)"`)
 
+// rewrite is how long a file that has never been read whole is waited for. The client
+// rewrites its entry in place, and a session that was missed there would be unknown.
+const rewrite = 500 * time.Millisecond
+
 func (r *registry) read(path string) {
 	name, isJSON := strings.CutSuffix(filepath.Base(path), ".json")
 	pid, err := strconv.Atoi(name)
@@ -158,6 +162,12 @@ func (r *registry) read(path string) {
 	}
 	e := entry{Path: path, stamp: now, listed: true}
 	data, err := readJSON(path, &e)
+	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.time()).Abs() < rewrite && time.Since(began) < rewrite; {
+		time.Sleep(time.Millisecond)
+		now = stat(path)
+		e = entry{Path: path, stamp: now, listed: true}
+		data, err = readJSON(path, &e)
+	}
 	if delete(r.unreadable, path); errors.Is(err, fs.ErrNotExist) {
 		delete(r.files, path)
 		file.listed = false
