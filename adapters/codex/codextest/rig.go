@@ -109,9 +109,9 @@ func (r *Rig) KillDaemon() {
 		livetest.Must(r.t, process.Kill())
 		livetest.WaitFor(r.t, "Codex's daemon to end", func() bool { return proc.Check(id).State == proc.Ended })
 	}
-	// The socket itself is outside the sandbox.
+	// The socket itself and its lock are outside the sandbox.
 	if socket, err := filepath.EvalSymlinks(filepath.Join(r.dir, "app-server-control", "app-server-control.sock")); err == nil {
-		livetest.Must(r.t, os.Remove(socket))
+		livetest.Must(r.t, errors.Join(os.Remove(socket), os.RemoveAll(socket+".lock")))
 	}
 }
 
