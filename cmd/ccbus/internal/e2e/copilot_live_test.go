@@ -47,6 +47,8 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 		t.Errorf("after the limit: %+v", view)
 	}
 
+	// A command that is typed as a turn ends can stay in the client's queue.
+	p.run(0, "wait", p.id, "--until", "drained")
 	s.Type("/clear")
 	if next := p.waitUntil("a successor", func(s bus.Session) bool { return s.ExecutionState == bus.Gone }).SupersededBy; next == "" {
 		t.Error("/clear left no successor")
@@ -56,7 +58,7 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 func TestLiveCopilotRedeliversAfterAKillAndCanBeWoken(t *testing.T) {
 	p, s := startCopilot(t, true)
 	p.wantRedelivery(s.Kill, s.Resume)
-	s.Type("/exit")
+	s.Kill()
 	p.wantWake()
 }
 
