@@ -123,8 +123,10 @@ type Presence struct {
 	// Queued counts the inputs in the client's own queue, bus mail included.
 	Queued int `msgpack:"q,omitempty" json:"queued,omitempty"`
 	// QueueExact: the client can hide no part of its queue.
-	QueueExact bool  `msgpack:"qx,omitempty" json:"queueExact,omitempty"`
-	Inbox      Inbox `msgpack:"in,omitempty" json:"inbox,omitzero"`
+	QueueExact bool `msgpack:"qx,omitempty" json:"queueExact,omitempty"`
+	// QueueUnread: a queue that outlives the process cannot be read. Evidence says why.
+	QueueUnread bool  `msgpack:"qu,omitempty" json:"queueUnread,omitempty"`
+	Inbox       Inbox `msgpack:"in,omitempty" json:"inbox,omitzero"`
 	// Unresumable: its transcript was deleted, so it cannot come back.
 	Unresumable bool `msgpack:"u,omitempty" json:"unresumable,omitempty"`
 }

@@ -145,6 +145,8 @@ func (st *State) JudgeBarrier(id events.SessionID, name events.BarrierID, terms 
 	switch {
 	case final != nil && final.State == Nacked:
 		return v.fails(FaultFinalNacked, "the final message was nacked (%s): %s", final.Reason, final.Cause)
+	case s.processless() && s.Presence.QueueUnread:
+		return v.fails(FaultNoProcess, "the session is %s, and input may wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case s.processless() && !s.wakes() && (finalToSend || !s.atRest() && !s.Unrepaired):
 		return v.fails(FaultNoProcess, "the session is %s, so it cannot take the mail that waits for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case !s.Quiet:

@@ -166,7 +166,7 @@ func (s *session) undrained() string {
 	switch state := s.executionState(); {
 	case s.Unrepaired:
 		return "its log has a gap, and its files are being read again"
-	case state != Idle && !s.processless():
+	case state != Idle && !s.processless(), s.Presence.QueueUnread:
 		return fmt.Sprintf("it is %s (%s)", state, s.stateReason())
 	case s.background():
 		return "background work will wake it"

@@ -201,7 +201,8 @@ func (f *fold) stir(s *session, at events.Time) {
 // atRest reports whether nothing is known that will wake the session.
 func (s *session) atRest() bool {
 	state := s.executionState()
-	if state != Idle && !s.processless() || s.clientQueue() > 0 || s.background() || s.ArmedUntil != 0 || s.Unrepaired {
+	if state != Idle && !s.processless() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
+		s.background() || s.ArmedUntil != 0 || s.Unrepaired {
 		return false
 	}
 	return !slices.ContainsFunc(s.Pending, func(m *message) bool { return !m.hidden() && !m.Lingers && !s.parked(m) })

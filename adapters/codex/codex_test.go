@@ -227,6 +227,16 @@ func TestAnUnknownQueueSchemaReadsUnknownAndKeepsMailBack(t *testing.T) {
 	}
 }
 
+func TestAThreadWhoseQueueCannotBeReadIsNotDrainedByItsEnd(t *testing.T) {
+	d, th, _ := start(t)
+	_, err := th.Serve(nil).DB.Exec(`ALTER TABLE queued_items RENAME TO items`)
+	livetest.Must(t, err)
+	th.Kill()
+	if s := d.WantState(th.ID, bus.Gone, "no such table"); s.IsDrained || s.QueueIsExact {
+		t.Errorf("the session: %+v", s)
+	}
+}
+
 func TestMailThatCodexRefusesStaysStoredAndSaysWhy(t *testing.T) {
 	for name, cause := range map[string]string{"missing": "codex.command", "old": "no such method"} {
 		t.Run(name, func(t *testing.T) {

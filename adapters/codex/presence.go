@@ -49,7 +49,7 @@ func (t *tracker) conclude(s scene, now events.Time) (p events.Presence, again e
 	if s.queueFault == "" {
 		again = t.reconcile(s.rows, was.State == lockHeld && !same, now)
 	} else {
-		p.Evidence += ", but " + s.queueFault
+		p.Evidence, p.QueueUnread = p.Evidence+", but "+s.queueFault, true
 	}
 	p.Queued, p.Inbox = len(t.Queue), events.Inbox{Durable: true, Retractable: true}
 	if p.Liveness == events.Alive {

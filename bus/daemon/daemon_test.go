@@ -178,7 +178,9 @@ func TestACircleOfWaitsIsRefused(t *testing.T) {
 		t.Errorf("got %v and %+v", err, receipt)
 	}
 	cancel()
-	<-waited
+	if err := <-waited; !errors.Is(err, context.Canceled) {
+		t.Errorf("the first wait ended with %v", err)
+	}
 	livetest.WaitFor(t, "the first wait to be forgotten", func() bool {
 		_, err := r.Client.Send(r.as(b), back)
 		return errors.Is(err, bus.ErrTimeout)

@@ -61,7 +61,9 @@ func (c *cli) number(word string) float64 {
 }
 
 // megabytes returns the daemon's memory: VmRSS now, or VmHWM at its peak.
-func (c *cli) megabytes(name string) float64 { return c.number(c.procFile("status", name+":")[0]) * 1024 / 1e6 }
+func (c *cli) megabytes(name string) float64 {
+	return c.number(c.procFile("status", name+":")[0]) * 1024 / 1e6
+}
 
 // cpuSeconds returns the daemon's user and system time.
 func (c *cli) cpuSeconds() float64 {

@@ -25,8 +25,8 @@ type trial struct {
 	// fault answers the worker's next request. The model is well for all others.
 	fault *claudetest.Reply
 	// done holds the latest input of each request that got a whole answer.
-	done    string
-	tasks   []string
+	done  string
+	tasks []string
 }
 
 func (r *trial) answer(q claudetest.Request) claudetest.Reply {
