@@ -166,7 +166,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 	case m.For != c.id:
 	case m.Kind != asking:
 	case s == nil:
-		ctx := c.begin(run, key)
+		ctx := c.begin(run, key, m.Verb)
 		calls.Go(func() { c.serve(ctx, key, m) })
 	default:
 		s.connection = c.id
@@ -179,7 +179,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 
 // begin records a request, and forgets those that can no longer be repeated. The
 // caller holds mu.
-func (c *connection) begin(run context.Context, key callKey) context.Context {
+func (c *connection) begin(run context.Context, key callKey, verb wire.Verb) context.Context {
 	for old, s := range c.serving {
 		if s.connection != c.id && s.answer == lapsed {
 			delete(c.serving, old)
@@ -190,7 +190,10 @@ func (c *connection) begin(run context.Context, key callKey) context.Context {
 	s.lapse = time.AfterFunc(callPatience, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		s.answer = lapsed
+		// What only reads may be replayed, so nothing need be kept of it.
+		if s.answer = lapsed; verb == wire.Show || verb == wire.Receipts {
+			delete(l.serving, key)
+		}
 		cancel()
 	})
 	c.serving[key] = s
