@@ -1,10 +1,10 @@
 package link_test
 
 import (
-	"context"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ccbus/ccbus/adapters/claude/claudesim"
@@ -30,8 +31,8 @@ const (
 )
 
 // BenchmarkHub runs a hub and each member as a process of the built binary. A round
-// times a change on one member until a watcher on another has it, a send until a
-// watcher on the owner has it stored, and a bare publish and consume on that hub.
+// times a change on one member until a subscriber on another has it, a send until a
+// subscriber on the owner hears that it is in the log, and a bare publish and consume on that hub.
 func BenchmarkHub(b *testing.B) {
 	binary := filepath.Join(b.TempDir(), "ccbus")
 	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/ccbus").CombinedOutput(); err != nil {
@@ -57,21 +58,21 @@ func benchmarkHub(b *testing.B, binary string, count int) {
 	}
 	bare := bareRoundTrip(b, dir)
 
-	// The watcher differs from round to round, since the hub writes to the members in turn.
+	// The other member differs from round to round, since the hub writes to the members in turn.
 	owner, others := members[0], members[1:]
 	var changes, sends, bares []time.Duration
 	for round := 0; b.Loop(); round++ {
 		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
-		changes = append(changes, timeUntil(b, other, session, func() error {
+		changes = append(changes, timeUntil(b, other, "ccbus.session.m0."+session, `"isSealed":true`, func() error {
 			_, err := owner.Seal(ctx, session)
 			return err
-		}, func(u bus.Update) bool { return u.Session != nil && u.Session.IsSealed }))
+		}))
 		_, err := owner.Unseal(ctx, session)
 		livetest.Must(b, err)
-		sends = append(sends, timeUntil(b, owner, session, func() error {
+		sends = append(sends, timeUntil(b, owner, "ccbus.receipt.m0."+session+".*", `"state":"stored"`, func() error {
 			_, err := other.Send(ctx, bus.Message{To: session + "@m0", Body: "Run the tests"})
 			return err
-		}, func(u bus.Update) bool { return u.Receipt != nil && u.Receipt.State == bus.Stored }))
+		}))
 		time.Sleep(settle)
 		bares = append(bares, bare())
 	}
@@ -132,31 +133,32 @@ func spawnMember(b *testing.B, binary string, dir hub.Dir, n int) (client *bus.C
 	return client
 }
 
-// timeUntil returns how long after the start of act a member's watcher sees what it did.
-func timeUntil(b *testing.B, watcher *bus.Client, session string, act func() error, seen func(bus.Update) bool) time.Duration {
-	ctx, cancel := context.WithTimeout(b.Context(), livetest.Timeout)
-	defer cancel()
-	next, stop := iter.Pull2(watcher.Watch(ctx, bus.WatchOptions{Session: session, Receipts: true}))
-	defer stop()
-	until := func(done func(bus.Update) bool) {
-		for {
-			update, err, more := next()
-			if err != nil || !more {
-				b.Fatal("the watch ended: ", err)
-			}
-			if done(update) {
-				return
-			}
+// timeUntil returns how long after the start of act a member's daemon publishes a view with some text in it.
+func timeUntil(b *testing.B, member *bus.Client, subject, text string, act func() error) time.Duration {
+	env, err := member.Env(b.Context())
+	livetest.Must(b, err)
+	key, err := nats.NkeyOptionFromSeed(env.NkeyFile)
+	livetest.Must(b, err)
+	nc, err := nats.Connect(env.NatsURL, key)
+	livetest.Must(b, err)
+	defer nc.Close()
+	arrived := make(chan time.Time, 16)
+	_, err = nc.Subscribe(subject, func(msg *nats.Msg) {
+		if bytes.Contains(msg.Data, []byte(text)) {
+			arrived <- time.Now()
 		}
-	}
-	until(func(u bus.Update) bool { return u.Current })
+	})
+	livetest.Must(b, errors.Join(err, nc.Flush()))
 	time.Sleep(settle)
-	began, acted := time.Now(), make(chan error, 1)
-	go func() { acted <- act() }()
-	until(seen)
-	took := time.Since(began)
-	livetest.Must(b, <-acted)
-	return took
+	began := time.Now()
+	livetest.Must(b, act())
+	select {
+	case at := <-arrived:
+		return at.Sub(began)
+	case <-time.After(livetest.Timeout):
+		b.Fatal("nothing came on ", subject)
+		return 0
+	}
 }
 
 // bareRoundTrip returns a function that times one message of a view's size through a
