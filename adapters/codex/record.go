@@ -173,12 +173,12 @@ func parseRecord(line []byte) (record, error) {
 func skim(line []byte) (h header, ok bool) {
 	const reach = 320
 	rest := line[:min(len(line), reach)]
-	// next reads the string after key, if no object opens before it.
+	// next reads the string after key, if no object opens or closes before it.
 	next := func(key string, into *string) bool {
 		before, after, found := bytes.Cut(rest, []byte(key))
 		value, after, closed := bytes.Cut(after, []byte(`"`))
 		*into, rest = string(value), after
-		return found && closed && bytes.IndexByte(before, '{') < 0 && bytes.IndexByte(value, '\\') < 0
+		return found && closed && !bytes.ContainsAny(before, "{}") && bytes.IndexByte(value, '\\') < 0
 	}
 	if !bytes.HasSuffix(line, []byte("}")) || !next(`{"timestamp":"`, &h.Timestamp) || !next(`,"type":"`, &h.Type) {
 		return h, false

@@ -155,17 +155,19 @@ func parseRecord(line []byte, allResults bool) (record, bool) {
 // skim reads the envelope as the client lays it out: the type first, and the
 // time after the data.
 func skim(line []byte) (record, bool) {
-	const timeKey, envelopeTail = `"timestamp":"`, 256
+	const timeKey, envelopeTail = `,"timestamp":"`, 256
 	rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`))
 	name, _, _ := bytes.Cut(rest, []byte(`"`))
-	tail := line[max(0, len(line)-envelopeTail):]
-	i := bytes.LastIndex(tail, []byte(timeKey))
-	if !ok || i < 0 || len(name) == 0 || bytes.ContainsRune(name, '\\') || !bytes.HasSuffix(line, []byte("}")) {
+	end := line[max(0, len(line)-envelopeTail):]
+	i := bytes.LastIndex(end, []byte(timeKey))
+	if !ok || i < 0 || len(name) == 0 || bytes.ContainsRune(name, '\\') {
 		return record{}, false
 	}
-	stamp, _, _ := bytes.Cut(tail[i+len(timeKey):], []byte(`"`))
+	stamp, after, _ := bytes.Cut(end[i+len(timeKey):], []byte(`"`))
 	at, err := time.Parse(time.RFC3339, string(stamp))
-	return record{Type: recordType(name), at: events.At(at)}, err == nil
+	// The time is the record's own if the one object that closes after it is the line.
+	own := bytes.HasSuffix(after, []byte("}")) && bytes.Count(after, []byte("}")) == 1
+	return record{Type: recordType(name), at: events.At(at)}, own && err == nil
 }
 
 func matters(t recordType, line []byte, allResults bool) bool {
