@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -69,7 +70,7 @@ type cards struct {
 
 type cardFile struct {
 	card    *card
-	stamp   stamp
+	stamp   tail.Stamp
 	problem error
 }
 
@@ -124,8 +125,8 @@ func (c *cards) scan() (changed []events.SessionID) {
 
 // readCard keeps what a card said before for as long as it cannot be read.
 func readCard(path string, file cardFile) cardFile {
-	now := stat(path)
-	if now == file.stamp && now.settled() {
+	now := tail.StampOf(path)
+	if now == file.stamp && now.Settled() {
 		return file
 	}
 	var k card

@@ -26,7 +26,7 @@ func TestACardWithNoProcessIsDormant(t *testing.T) {
 	r.card("local_same-folder.json.tmp", `{"sessionId":"local_b","cliSessionId":"other","cwd":"/p","sshConfig":{"host":"SECRET"}}`)
 	r.card("local_half.json", `{"sessionId":"local_h`)
 	r.card("local_shape.json", `{"sessionId":7}`)
-	r.card("local_huge.json", strings.Repeat(" ", maxSmallFile+1))
+	r.card("local_huge.json", strings.Repeat(" ", 9<<20))
 	r.card("scheduled-tasks.json", `[]`)
 	r.look(0)
 

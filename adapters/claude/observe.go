@@ -19,7 +19,7 @@ type cursor struct {
 	Path     string        `msgpack:"f,omitempty"`
 	Position tail.Position `msgpack:"p,omitempty"`
 	// Stamp is the file's, if it was read to its end.
-	Stamp  stamp         `msgpack:"s,omitempty"`
+	Stamp  tail.Stamp    `msgpack:"s,omitempty"`
 	Damage events.Damage `msgpack:"d,omitempty"`
 	Track  track.State   `msgpack:"t,omitempty"`
 
@@ -50,7 +50,7 @@ func decodeCursor(stored events.Cursor) (c cursor, err error) {
 // Rewind keeps what the registry has said.
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	c, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
-	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
+	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
 	rewound, _ := events.Marshal(&c) // Plain structs always encode.
 	return rewound
 }

@@ -134,7 +134,7 @@ func (o *observation) absence() events.Presence {
 		}
 	}
 	c.Hosts = nil
-	if o.grew && o.file.stamp.time().After(o.opened) && o.now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
+	if o.grew && o.file.stamp.Time().After(o.opened) && o.now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
 		c.Unhosted = true
 	}
 	p := o.verdict()
@@ -181,7 +181,7 @@ func (o *observation) verdict() events.Presence {
 	own := o.card != nil && o.card.CLI == o.id
 	undetermined := func(why string) events.Presence { return events.Presence{Evidence: why} }
 	ended := func(why string) events.Presence { return events.Presence{Liveness: events.Ended, Evidence: why} }
-	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.time()); {
+	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.Time()); {
 	case own && o.card.remote():
 		return undetermined("the desktop app runs it on another machine")
 	case c.Unhosted && !booted:

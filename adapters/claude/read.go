@@ -59,12 +59,12 @@ func (o *observation) read() (more bool, err error) {
 		}
 	}
 	o.grew = start > 0 && o.tracker.Moved
-	o.file.stamp = stampOf(f.Info())
+	o.file.stamp = f.Stamp()
 	if f.Position().Offset > o.file.stamp.Size {
 		// It grew while it was read, so it has not been still for any time at all.
 		o.file.stamp.Modified = o.now.Std().UnixNano()
 	}
-	c.Path, c.Position, c.Stamp = o.file.path, f.Position(), stamp{}
+	c.Path, c.Position, c.Stamp = o.file.path, f.Position(), tail.Stamp{}
 	if !more && c.Position.Offset == o.file.stamp.Size {
 		c.Stamp = o.file.stamp
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -47,7 +48,7 @@ type entry struct {
 	StatusAt    events.Time      `json:"statusUpdatedAt" msgpack:"-"`
 
 	// stamp is the file's when it was read. listed is false once the file has gone.
-	stamp  stamp
+	stamp  tail.Stamp
 	listed bool
 }
 
@@ -75,7 +76,7 @@ type registry struct {
 	host adapters.Host
 
 	mu      sync.Mutex
-	folders map[string]stamp
+	folders map[string]tail.Stamp
 	files   map[string]*registryFile
 	// unreadable holds the folders, and the files that have never named a session, that cannot be read.
 	unreadable map[string]error
@@ -88,12 +89,12 @@ type registry struct {
 type registryFile struct {
 	entry
 	// trusted is the stamp at which the file need not be read again.
-	trusted stamp
+	trusted tail.Stamp
 	problem error
 }
 
 func (r *registry) open(configDirs []string, host adapters.Host) {
-	r.host, r.folders, r.files = host, map[string]stamp{}, map[string]*registryFile{}
+	r.host, r.folders, r.files = host, map[string]tail.Stamp{}, map[string]*registryFile{}
 	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
 	r.unreadable = map[string]error{}
 	for _, dir := range configDirs {
@@ -106,13 +107,13 @@ func (r *registry) scan(force bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, dir := range r.dirs {
-		now := stat(dir)
+		now := tail.StampOf(dir)
 		if was, known := r.folders[dir]; known && was == now && !force {
 			continue
 		}
 		r.host.Watch(filepath.Dir(dir))
 		r.host.Watch(dir)
-		if delete(r.folders, dir); now.settled() {
+		if delete(r.folders, dir); now.Settled() {
 			r.folders[dir] = now
 		}
 		list, err := os.ReadDir(dir)
@@ -153,18 +154,18 @@ func (r *registry) read(path string) {
 	if err != nil || !isJSON {
 		return
 	}
-	file, now := r.files[path], stat(path)
+	file, now := r.files[path], tail.StampOf(path)
 	if file == nil {
 		file = &registryFile{}
 	}
-	if now == file.trusted && now != (stamp{}) {
+	if now == file.trusted && now.Exists() {
 		return
 	}
 	e := entry{Path: path, stamp: now, listed: true}
 	data, err := readJSON(path, &e)
-	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.time()).Abs() < rewrite && time.Since(began) < rewrite; {
+	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.Time()).Abs() < rewrite && time.Since(began) < rewrite; {
 		time.Sleep(time.Millisecond)
-		now = stat(path)
+		now = tail.StampOf(path)
 		e = entry{Path: path, stamp: now, listed: true}
 		data, err = readJSON(path, &e)
 	}
@@ -177,7 +178,7 @@ func (r *registry) read(path string) {
 	if err == nil && !events.SubjectSafe(e.Session) {
 		err = errors.New("it names no session")
 	}
-	if r.files[path], file.problem, file.trusted = file, err, (stamp{}); now.settled() {
+	if r.files[path], file.problem, file.trusted = file, err, (tail.Stamp{}); now.Settled() {
 		file.trusted = now
 	}
 	switch match := sessionInEntry.FindSubmatch(data); {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -26,12 +27,12 @@ type settingsFile struct {
 		}
 	} `json:"hooks"`
 
-	stamp stamp
+	stamp tail.Stamp
 }
 
 func (s *settings) read(path string) settingsFile {
-	now := stat(path)
-	if now == (stamp{}) {
+	now := tail.StampOf(path)
+	if !now.Exists() {
 		return settingsFile{}
 	}
 	s.mu.Lock()
@@ -39,7 +40,7 @@ func (s *settings) read(path string) settingsFile {
 	if s.files == nil {
 		s.files = map[string]settingsFile{}
 	}
-	if s.files[path].stamp != now || !now.settled() {
+	if s.files[path].stamp != now || !now.Settled() {
 		file := settingsFile{stamp: now}
 		// While it cannot be read, the client too goes by what it said before.
 		if _, err := readJSON(path, &file); err == nil {

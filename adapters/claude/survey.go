@@ -6,6 +6,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -110,7 +111,7 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 		a.registry.scan(true)
 		return a.registry.changed()
 	case slices.Contains(a.transcripts.roots, dir):
-		return a.liveWhere(func(m *memory) bool { return m.watched == path || stat(m.watched) == stamp{} })
+		return a.liveWhere(func(m *memory) bool { return m.watched == path || !tail.StampOf(m.watched).Exists() })
 	case slices.Contains(a.transcripts.roots, path), name == settingsName && slices.Contains(a.opts.Dirs, dir):
 		return a.liveWhere(everyLive)
 	case isCard(path):

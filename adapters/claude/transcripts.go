@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -23,7 +24,7 @@ type transcripts struct {
 type transcriptFile struct {
 	path string
 	// stamp is the file's when it was last surveyed or observed.
-	stamp stamp
+	stamp tail.Stamp
 }
 
 func (t *transcripts) open(configDirs []string) {
@@ -63,7 +64,7 @@ func (t *transcripts) survey() (changed []events.SessionID) {
 			if id := sessionOfFile(item.Name()); id != "" && !item.IsDir() {
 				path := dir + string(filepath.Separator) + item.Name()
 				// Where a session was copied to another folder, the copy that grows counts.
-				if now := stat(path); now.Modified > found[id].stamp.Modified {
+				if now := tail.StampOf(path); now.Modified > found[id].stamp.Modified {
 					found[id] = transcriptFile{path, now}
 				}
 			}
@@ -90,7 +91,7 @@ func (t *transcripts) hasChanged(id events.SessionID) bool {
 	t.mu.Lock()
 	file, known := t.files[id]
 	t.mu.Unlock()
-	return !known || stat(file.path) != file.stamp
+	return !known || tail.StampOf(file.path) != file.stamp
 }
 
 var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
@@ -107,8 +108,8 @@ func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
 	t.mu.Unlock()
 	var file transcriptFile
 	try := func(path string) bool {
-		file = transcriptFile{path, stat(path)}
-		return file.stamp != stamp{}
+		file = transcriptFile{path, tail.StampOf(path)}
+		return file.stamp.Exists()
 	}
 	found := known != "" && try(known) || t.covers(last) && try(last) ||
 		slices.ContainsFunc(t.projects(), func(dir string) bool { return try(filepath.Join(dir, string(id)+".jsonl")) })
@@ -125,5 +126,5 @@ func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
 // covers reports whether path is in a folder that is looked at, and is there.
 func (t *transcripts) covers(path string) bool {
 	root := filepath.Dir(filepath.Dir(path))
-	return slices.Contains(t.roots, root) && stat(root) != stamp{}
+	return slices.Contains(t.roots, root) && tail.StampOf(root).Exists()
 }

@@ -90,7 +90,7 @@ func (t *tracker) read(parts []part) (more bool, err error) {
 
 // readPart takes a packed part whole, since a stream cannot be resumed.
 func (t *tracker) readPart(p part, budget *int64) error {
-	size := tail.StampOf(p.path).Size()
+	size := tail.StampOf(p.path).Size
 	if p.packed && size != 0 && size == t.Packed {
 		return nil
 	}

@@ -188,7 +188,7 @@ func bootedSince(t time.Time) bool {
 // readBridge reads the report of the extension with that pid, if it still runs.
 func readBridge(folder string, id events.SessionID, pid int, followed *host) (bridge, bool) {
 	report := new(bridgeState)
-	data, err := readSideFile(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
+	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
 	if err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
 		return bridge{}, false
 	}

@@ -1,12 +1,9 @@
 package copilot
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -26,9 +23,6 @@ const (
 	transcriptFile = "events.jsonl"
 	workspaceFile  = "workspace.yaml"
 )
-
-// maxSideFile is far above the size of any file but a transcript or a log.
-const maxSideFile = 8 << 20
 
 // home is one of the client's config folders.
 type home struct {
@@ -79,7 +73,7 @@ func (h *home) openSessions() (map[events.SessionID]entry, error) {
 }
 
 func readOpenList(path string) (map[events.SessionID]entry, error) {
-	data, err := readSideFile(path)
+	data, err := tail.ReadSmall(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -117,7 +111,7 @@ type workspace struct {
 
 func readWorkspace(folder string) (workspace, error) {
 	var w workspace
-	data, err := readSideFile(filepath.Join(folder, workspaceFile))
+	data, err := tail.ReadSmall(filepath.Join(folder, workspaceFile))
 	if err == nil {
 		err = yaml.Unmarshal(data, &w)
 	}
@@ -125,23 +119,4 @@ func readWorkspace(folder string) (workspace, error) {
 		err = errors.New("it is empty")
 	}
 	return w, err
-}
-
-// readSideFile reads a small file, without its byte-order mark.
-func readSideFile(path string) ([]byte, error) {
-	const bom = "\uFEFF"
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxSideFile {
-		return nil, errors.New("it is not a regular file of at most 8 MiB")
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSideFile))
-	return bytes.TrimPrefix(data, []byte(bom)), err
 }

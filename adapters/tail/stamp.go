@@ -1,18 +1,27 @@
 package tail
 
 import (
+	"io/fs"
 	"os"
 	"time"
 )
 
 // Stamp tells cheaply whether a file or folder has changed. It is comparable, and
-// zero for one that is not there.
-type Stamp struct{ size, modified int64 }
+// zero for one that is not there. Its tags are stored format.
+type Stamp struct {
+	Size int64 `msgpack:"s,omitempty"`
+	// Modified is in Unix nanoseconds.
+	Modified int64 `msgpack:"m,omitempty"`
+}
 
 // StampOf returns the present stamp of path.
 func StampOf(path string) Stamp {
-	info, err := os.Stat(path)
-	if err != nil {
+	info, _ := os.Stat(path)
+	return stampOf(info)
+}
+
+func stampOf(info fs.FileInfo) Stamp {
+	if info == nil {
 		return Stamp{}
 	}
 	return Stamp{info.Size(), info.ModTime().UnixNano()}
@@ -21,11 +30,8 @@ func StampOf(path string) Stamp {
 // Exists reports whether the file was there.
 func (s Stamp) Exists() bool { return s != Stamp{} }
 
-// Size is in bytes.
-func (s Stamp) Size() int64 { return s.size }
-
 // Time is that of the last change.
-func (s Stamp) Time() time.Time { return time.Unix(0, s.modified) }
+func (s Stamp) Time() time.Time { return time.Unix(0, s.Modified) }
 
 // Older reports whether the last change was more than d ago, or is dated that far ahead.
 func (s Stamp) Older(d time.Duration) bool { return time.Since(s.Time()).Abs() > d }
@@ -33,7 +39,7 @@ func (s Stamp) Older(d time.Duration) bool { return time.Since(s.Time()).Abs() >
 // Settled reports whether another change would give another stamp, which it
 // need not within one tick of the file system's clock.
 func (s Stamp) Settled() bool {
-	if s.modified%int64(time.Second) == 0 {
+	if s.Modified%int64(time.Second) == 0 {
 		return s.Older(2 * time.Second)
 	}
 	return s.Older(50 * time.Millisecond)

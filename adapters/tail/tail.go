@@ -116,8 +116,8 @@ func open(path string) (*File, error) {
 // read begins at its start and may give lines that an earlier one gave.
 func (f *File) Restarted() bool { return f.restarted }
 
-// Info describes the file as it was when it was opened. It is nil for a stream.
-func (f *File) Info() fs.FileInfo { return f.info }
+// Stamp is the file's when it was opened. A stream's is zero.
+func (f *File) Stamp() Stamp { return stampOf(f.info) }
 
 // Err returns the error that stopped Next, or nil if the input just ended.
 func (f *File) Err() error { return f.err }
