@@ -38,7 +38,7 @@ func verb[Request, Answer any](method func(context.Context, service.Call, Reques
 	return func(ctx context.Context, report func(bus.Progress), data []byte) ([]byte, error) {
 		var request struct {
 			Caller bus.Caller `json:"caller"`
-			Fields Request    `json:",embed"`
+			Fields Request    `json:",embed"` //nolint:staticcheck // It knows the option by its former name.
 		}
 		if len(data) > bus.MaxRequest {
 			return nil, bus.Errorf(bus.CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
