@@ -191,6 +191,7 @@ func (o *Observer) Sync(ctx context.Context, depth adapters.Depth, report func(b
 			return context.Cause(ctx)
 		case <-progress:
 		case <-tick.C:
+			debts = o.queue.unpaid(debts)
 			report(bus.Scan{Done: total - len(debts), Total: total})
 		}
 	}

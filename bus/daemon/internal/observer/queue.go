@@ -175,11 +175,23 @@ func (q *queue) debts(depth adapters.Depth) (list []debt) {
 	return list
 }
 
-// outstanding drops the debts that are paid, and returns a channel for the next progress.
+func (d debt) paid() bool { return d.job.done >= d.wanted }
+
+// outstanding returns the debts from the first that is not paid, and a channel for the next progress.
 func (q *queue) outstanding(debts []debt) ([]debt, <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.DeleteFunc(debts, func(d debt) bool { return d.job.done >= d.wanted }), q.progress
+	for len(debts) > 0 && debts[0].paid() {
+		debts = debts[1:]
+	}
+	return debts, q.progress
+}
+
+// unpaid drops every debt that is paid. It takes too long to do at each progress.
+func (q *queue) unpaid(debts []debt) []debt {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.DeleteFunc(debts, debt.paid)
 }
 
 func (q *queue) scan() *bus.Scan {
