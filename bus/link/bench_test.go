@@ -26,6 +26,8 @@ import (
 
 const (
 	sessionsEach = 100
+	// rounds is fixed, so that -benchtime 1x runs this beside the other benchmarks.
+	rounds = 100
 	// settle parts the samples, so that each finds the members done with the last.
 	settle = 100 * time.Millisecond
 )
@@ -61,7 +63,7 @@ func benchmarkHub(b *testing.B, binary string, count int) {
 	// The other member differs from round to round, since the hub writes to the members in turn.
 	owner, others := members[0], members[1:]
 	var changes, sends, bares []time.Duration
-	for round := 0; b.Loop(); round++ {
+	for round := range rounds {
 		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
 		changes = append(changes, timeUntil(b, other, "ccbus.session.m0."+session, `"isSealed":true`, func() error {
 			_, err := owner.Seal(ctx, session)

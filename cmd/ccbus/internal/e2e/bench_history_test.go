@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -75,7 +76,8 @@ func (h history) write(t testing.TB, box *sandbox.Sandbox) (size int64) {
 			livetest.Must(t, err)
 			size += int64(written)
 		}
-		livetest.Must(t, f.Close())
+		// A scan's own fsyncs would otherwise wait for these files to be written out.
+		livetest.Must(t, errors.Join(f.Sync(), f.Close()))
 	}
 	return size
 }
