@@ -8,6 +8,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/livetest"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/projections"
 )
 
 func (r *clientRig) wantSealed(want bool) {
@@ -67,6 +68,16 @@ func TestABarrierThatFailsLiftsItsSeal(t *testing.T) {
 	fails(ctx, context.Canceled, "", nil)
 	request.Timeout = bus.Duration(time.Millisecond)
 	fails(r.ctx, bus.ErrTimeout, bus.BarrierTimeout, nil)
+}
+
+func TestABarrierGivesInputFromBeforeItsSealTimeToShow(t *testing.T) {
+	r := newClientRig(t)
+	livetest.WaitFor(t, "the drain", func() bool { return r.daemon.Session("worker").IsDrained })
+	began := time.Now()
+	result, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
+	if waited := time.Since(began); err != nil || !result.OK || waited < projections.QuietPeriod {
+		t.Errorf("got %+v, %v, after %v", result, err, waited)
+	}
 }
 
 func TestABarrierWhoseActionPanicsLiftsItsSeal(t *testing.T) {

@@ -118,6 +118,9 @@ type Presence struct {
 	Started  Time     `msgpack:"st,omitempty" json:"started,omitempty"`
 	Activity Activity `msgpack:"a,omitempty" json:"activity,omitempty"`
 	Wait     Wait     `msgpack:"w,omitempty" json:"wait,omitzero"`
+	// IdleSince is when the client says that it came to rest. It shows a turn that
+	// came and went between two looks, and whose records are not on disk yet.
+	IdleSince Time `msgpack:"is,omitempty" json:"idleSince,omitempty"`
 	// Background: a task or subagent is at work that will wake the session.
 	Background bool `msgpack:"bg,omitempty" json:"background,omitempty"`
 	// Queued counts the inputs in the client's own queue, bus mail included.

@@ -68,6 +68,28 @@ func TestAProcessIsFollowedWhateverHappensToItsEntry(t *testing.T) {
 	r.want("one acked", "two nacked session_exited")
 }
 
+func TestATurnBetweenTwoLooksEndsTheQuiet(t *testing.T) {
+	r := newRig(t)
+	entry, _ := r.process(fields{"statusUpdatedAt": r.at().UnixMilli()})
+	r.write(r.turn("one"))
+	r.look(0)
+	for _, step := range []struct {
+		name    string
+		do      func()
+		drained bool
+	}{
+		{"a new name", func() { r.change(entry, fields{"name": "worker"}) }, true},
+		{"idle again, with its records still in memory", func() { r.change(entry, fields{"statusUpdatedAt": r.at().UnixMilli()}) }, false},
+		{"an entry that is being rewritten", func() { r.put(entry, "") }, false},
+		{"an entry that stays broken", func() {}, true},
+	} {
+		r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.Quiet{}}})
+		if step.do(); r.look(0).IsDrained != step.drained {
+			t.Errorf("after %s, drained is not %v", step.name, step.drained)
+		}
+	}
+}
+
 func TestHalfAnEntryIsNoEvidenceOfDeath(t *testing.T) {
 	r := newRig(t)
 	entry, _ := r.process(nil)

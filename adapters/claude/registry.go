@@ -192,6 +192,10 @@ func (r *registry) read(path string) {
 	case file.Session == "":
 		r.unreadable[path] = err
 		return
+	case file.Status.AtRest():
+		// It is being written, so the rest may be over.
+		e = file.entry
+		e.StatusAt, e.stamp = events.At(now.Time()), now
 	default:
 		// It is being written. What it said before stands.
 		return

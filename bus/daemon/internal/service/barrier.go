@@ -127,6 +127,7 @@ func (b *barrier) judge(st *projections.State) projections.BarrierVerdict {
 func (b *barrier) run(ctx context.Context, step func(string)) (bus.BarrierResult, error) {
 	limited, cancel := within(ctx, b.request.Timeout)
 	defer cancel()
+	sealed := time.Now()
 	for {
 		var v projections.BarrierVerdict
 		err := b.Engine.Await(limited, func() bool {
@@ -140,6 +141,7 @@ func (b *barrier) run(ctx context.Context, step func(string)) (bus.BarrierResult
 		}
 		var head, unpushed string
 		if err == nil && v.Step == projections.BarrierPasses {
+			err = awaitRecords(ctx, v.Session, sealed)
 			head, unpushed = b.inspect(ctx, string(v.Session.Cwd))
 		}
 		if err == nil {
@@ -164,6 +166,20 @@ func (b *barrier) run(ctx context.Context, step func(string)) (bus.BarrierResult
 		case v.Step == projections.BarrierPasses, v.Step == projections.BarrierFails:
 			return result, nil
 		}
+	}
+}
+
+// awaitRecords returns once the files of a session must show the input that it took
+// before some time. A model can be at work on a prompt that has left no trace yet.
+func awaitRecords(ctx context.Context, view bus.Session, before time.Time) error {
+	if !view.ExecutionState.Alive() {
+		return nil
+	}
+	select {
+	case <-time.After(time.Until(before.Add(projections.QuietPeriod))):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
@@ -250,12 +266,9 @@ func (s *Service) Conclude(ctx context.Context, call Call, request bus.ConcludeR
 	if s.Engine.Read(judge); request.Failed {
 		return failed(resultOf(request.ID, v), bus.BarrierCommandFailed, "its caller gave it up"), s.lift(view.SessionID, request.ID)
 	}
-	// Input that came while the command ran may not be on disk yet.
-	if view.ExecutionState.Alive() && v.Step != projections.BarrierFails {
-		select {
-		case <-time.After(projections.QuietPeriod):
-		case <-ctx.Done():
-			return bus.BarrierResult{}, context.Cause(ctx)
+	if v.Step != projections.BarrierFails {
+		if err := awaitRecords(ctx, view, time.Now()); err != nil {
+			return bus.BarrierResult{}, err
 		}
 	}
 	limited, cancel := within(ctx, concludeWithin)
