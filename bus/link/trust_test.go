@@ -173,7 +173,9 @@ func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 		{Subject: hubwire.RosterSubject, Data: p.keys.SignRoster(hubwire.Roster{{Name: "away", Revoked: true}})},
 	} {
 		if msg.Subject == hubwire.RosterSubject {
-			p.must(p.nc.PublishMsg(msg))
+			// Once it is stored, a real list in its place is one that was put back.
+			_, err := p.nc.RequestMsgWithContext(p.ctx, msg)
+			p.must(err)
 		} else {
 			p.steer(msg, fmt.Sprint(i))
 		}
