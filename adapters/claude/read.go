@@ -13,6 +13,9 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
+// usualRecord is about the mean length of a line, in bytes.
+const usualRecord = 2 << 10
+
 // read passes the transcript's new records to the tracker, and reports whether more are left.
 func (o *observation) read() (more bool, err error) {
 	c := &o.cursor
@@ -36,7 +39,7 @@ func (o *observation) read() (more bool, err error) {
 		o.tracker.FromStart()
 	}
 	if start == 0 {
-		o.seen = uuids{}
+		o.seen = make(uuids, min(f.Stamp().Size, adapters.ReadBudget)/usualRecord)
 	}
 	var r record.Record
 	var passed tail.Damage

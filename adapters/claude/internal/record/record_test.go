@@ -52,6 +52,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(line)
 	}
 	f.Add([]byte(` { "t\u0079pe" : "a\\" , "x" : [ -0.5e+3 , null , {} ] , "message" : { "content" : [ 1 , {"type":"text","text":"\ud83d"} ] } } `))
+	f.Add([]byte(`{"content":"say \"one\", then \"two\", then \\\"three\\\", in C:\\","type":"a type that fills another block"}`))
 	lax := []json.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var r Record

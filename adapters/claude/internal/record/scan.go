@@ -156,6 +156,7 @@ func (s *scanner) text() {
 			s.pos = at + 1
 			return
 		}
+		at = skipEscaped(data, at+1) - 1
 	}
 }
 
