@@ -22,7 +22,7 @@ import (
 const (
 	sweepLiveEvery = 15 * time.Second
 	sweepsPerAll   = 4
-	liveWorkers    = 2
+	liveReaders    = 2
 )
 
 // Options configure an Observer.
@@ -99,13 +99,8 @@ func (o *Observer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer o.queue.close()
-	for range liveWorkers {
-		workers.Go(func() { o.work(adapters.Live) })
-	}
-	// One more than there are cores, since one is often waiting for the disk.
-	for range min(runtime.GOMAXPROCS(0), 8) + 1 {
-		workers.Go(func() { o.work(adapters.All) })
-	}
+	workers.Go(func() { o.runLane(adapters.Live, liveReaders) })
+	workers.Go(func() { o.runLane(adapters.All, min(runtime.GOMAXPROCS(0), 8)) })
 	workers.Go(func() { o.watcher.run(ctx, o.changed, func() { o.survey(adapters.All) }) })
 	tick := time.NewTicker(sweepLiveEvery)
 	defer tick.Stop()

@@ -2,7 +2,9 @@ package observer
 
 import (
 	"bytes"
+	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
@@ -20,7 +22,7 @@ const (
 )
 
 // batchTime is how long each lane gathers sessions that are waiting, to share an fsync.
-var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 200 * time.Millisecond}
+var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 100 * time.Millisecond}
 
 // reading is one observation that is not committed yet.
 type reading struct {
@@ -29,25 +31,48 @@ type reading struct {
 	from events.Cursor
 	at   events.Time
 	err  error
+	// followed: its reader is at another already.
+	followed bool
 }
 
-// work observes the sessions of one lane until the queue is closed.
-func (o *Observer) work(lane adapters.Depth) {
-	for j := o.queue.take(lane, true); j != nil; j = o.queue.take(lane, true) {
-		began, readings := time.Now(), []reading{o.read(j)}
-		for len(readings) < batchFrames && time.Since(began) < batchTime[lane] {
-			if j = o.queue.take(lane, false); j == nil {
-				break
-			}
-			readings = append(readings, o.read(j))
+// runLane observes the sessions of one lane until the queue is closed. Its readers go on
+// while a batch waits for the disk, so a slower disk gets larger batches.
+func (o *Observer) runLane(lane adapters.Depth, readers int) {
+	made := make(chan reading, batchFrames)
+	var running sync.WaitGroup
+	for range readers {
+		running.Go(func() { o.readLane(lane, made) })
+	}
+	go func() {
+		running.Wait()
+		close(made)
+	}()
+	for r := range made {
+		began, batch := time.Now(), []reading{r}
+		for len(batch) < batchFrames && (len(made) > 0 || r.followed && time.Since(began) < batchTime[lane]) {
+			r = <-made
+			batch = append(batch, r)
 		}
-		o.commit(readings)
-		for _, r := range readings {
+		o.commit(batch)
+		for _, r := range batch {
 			o.finish(r)
 		}
 		if lane == adapters.All && o.queue.endScan() >= bigScan {
 			time.AfterFunc(2*time.Second, debug.FreeOSMemory)
 		}
+	}
+}
+
+func (o *Observer) readLane(lane adapters.Depth, made chan<- reading) {
+	for j := o.queue.take(lane, true); j != nil; {
+		r := o.read(j)
+		j = o.queue.take(lane, false)
+		r.followed = j != nil
+		if made <- r; j == nil {
+			j = o.queue.take(lane, true)
+		}
+		// A commit passes through several goroutines, and each would wait for a whole time slice.
+		runtime.Gosched()
 	}
 }
 
