@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	fastjson "github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
@@ -42,7 +43,7 @@ func callEach[Answer, Request any](ctx context.Context, c *Client, verb wire.Ver
 		began := time.Now()
 		reply, err := c.exchange(ctx, verb, data)
 		if err == nil {
-			return answer, json.Unmarshal(reply, &answer)
+			return answer, fastjson.Unmarshal(reply, &answer)
 		}
 		if !errors.Is(err, errDaemonLost) {
 			return answer, err

@@ -7,12 +7,22 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
+// deferCollection spares a start the many garbage collections of a small heap that only
+// grows. The collector counts the block, which takes no memory since it is never touched.
+func deferCollection() {
+	block := make([]byte, 32<<20)
+	time.AfterFunc(time.Second, func() { runtime.KeepAlive(block) })
+}
+
 func main() {
+	deferCollection()
 	// The first signal lets the command tidy up. A second ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
