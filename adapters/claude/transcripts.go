@@ -4,9 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -55,19 +58,36 @@ func (t *transcripts) projects() (dirs []string) {
 	return dirs
 }
 
+// transcriptsIn returns those of one project.
+func transcriptsIn(dir string) (files []transcriptFile) {
+	list, _ := os.ReadDir(dir) // It may have just been moved.
+	for _, item := range list {
+		if sessionOfFile(item.Name()) != "" && !item.IsDir() {
+			path := dir + string(filepath.Separator) + item.Name()
+			files = append(files, transcriptFile{path, tail.StampOf(path)})
+		}
+	}
+	return files
+}
+
 // survey returns the sessions whose file is new, changed or gone.
 func (t *transcripts) survey() (changed []events.SessionID) {
+	dirs := t.projects()
+	lists := make([][]transcriptFile, len(dirs))
+	var listing errgroup.Group
+	listing.SetLimit(runtime.GOMAXPROCS(0))
+	for i, dir := range dirs {
+		listing.Go(func() error {
+			lists[i] = transcriptsIn(dir)
+			return nil
+		})
+	}
+	_ = listing.Wait() // None fails.
 	found := map[events.SessionID]transcriptFile{}
-	for _, dir := range t.projects() {
-		list, _ := os.ReadDir(dir) // It may have just been moved.
-		for _, item := range list {
-			if id := sessionOfFile(item.Name()); id != "" && !item.IsDir() {
-				path := dir + string(filepath.Separator) + item.Name()
-				// Where a session was copied to another folder, the copy that grows counts.
-				if now := tail.StampOf(path); now.Modified > found[id].stamp.Modified {
-					found[id] = transcriptFile{path, now}
-				}
-			}
+	for _, file := range slices.Concat(lists...) {
+		// Where a session was copied to another folder, the copy that grows counts.
+		if id := sessionOfFile(filepath.Base(file.path)); file.stamp.Modified > found[id].stamp.Modified {
+			found[id] = file
 		}
 	}
 	t.mu.Lock()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -29,12 +30,10 @@ func (e *Engine) Keep(ctx context.Context, retention time.Duration, log *slog.Lo
 			return
 		case <-tick.C:
 		}
-		var err error
+		err := e.Checkpoint(checkpointFrames)
 		if now := Now(); now.Sub(compacted).Abs() >= min(retention, compactEvery) {
-			compacted, err = now, e.Compact(ctx, now, retention)
+			compacted, err = now, errors.Join(err, e.Compact(ctx, now, retention))
 			debug.FreeOSMemory()
-		} else {
-			err = e.Checkpoint(checkpointFrames)
 		}
 		if err != nil && ctx.Err() == nil {
 			log.Warn("cannot compact the store", "cause", err)
@@ -68,6 +67,8 @@ func (e *Engine) checkpoint(frames store.Position) error {
 	if err == nil {
 		e.saved = position
 	}
+	// Encoding has taken several times the state's size, which an idle daemon would hold for minutes.
+	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -18,12 +19,16 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// File events can be lost, and a folder that does not exist yet cannot be watched.
+// File events can be lost, and a folder that does not exist yet cannot be watched, so
+// there are sweeps. Where they take long they are further apart, to keep to a share of a core.
 const (
-	sweepLiveEvery = 15 * time.Second
-	sweepsPerAll   = 4
-	liveReaders    = 2
+	leastSweepPause = 15 * time.Second
+	mostSweepPause  = time.Minute
+	pausePerSweep   = 1000
+	sweepsPerAll    = 4
 )
+
+const liveReaders = 2
 
 // Options configure an Observer.
 type Options struct {
@@ -102,18 +107,21 @@ func (o *Observer) Run(ctx context.Context) {
 	workers.Go(func() { o.runLane(adapters.Live, liveReaders) })
 	workers.Go(func() { o.runLane(adapters.All, min(runtime.GOMAXPROCS(0), 8)) })
 	workers.Go(func() { o.watcher.run(ctx, o.changed, func() { o.survey(adapters.All) }) })
-	tick := time.NewTicker(sweepLiveEvery)
-	defer tick.Stop()
-	for sweeps := 1; ; sweeps++ {
+	for sweeps, pause := 1, leastSweepPause; ; sweeps++ {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-time.After(pause):
 		}
+		began, depth := time.Now(), adapters.Live
 		if sweeps%sweepsPerAll == 0 {
-			o.survey(adapters.All)
-		} else {
-			o.survey(adapters.Live)
+			depth = adapters.All
+		}
+		o.survey(depth)
+		pause = min(max(pausePerSweep*time.Since(began), leastSweepPause), mostSweepPause)
+		// An idle daemon would let the garbage of sweeps grow to the size of its state.
+		if pause > leastSweepPause {
+			debug.FreeOSMemory()
 		}
 	}
 }
