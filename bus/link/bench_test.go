@@ -40,17 +40,24 @@ func BenchmarkHub(b *testing.B) {
 	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/ccbus").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
-	for _, members := range []int{5, 50} {
-		b.Run(fmt.Sprint("members=", members), func(b *testing.B) { benchmarkHub(b, binary, members) })
+	for _, c := range []struct{ members, timed int }{{5, 5}, {50, 50}, {50, 5}} {
+		b.Run(fmt.Sprint("members=", c.members, ",niced=", c.members-c.timed), func(b *testing.B) { benchmarkHub(b, binary, c.members, c.timed) })
 	}
 }
 
-func benchmarkHub(b *testing.B, binary string, count int) {
+// benchmarkHub times some of the members, spread over the order of joining. The rest do all
+// their work at the lowest priority, since on machines of their own they would take no CPU from those.
+func benchmarkHub(b *testing.B, binary string, count, timedCount int) {
 	ctx, dir := b.Context(), hub.Dir(b.TempDir())
 	node := spawn(b, livetest.Sandbox(b), binary, "hub", "serve", "--dir", string(dir), "--listen", "127.0.0.1:0")
-	var members []*bus.Client
+	var members, timed []*bus.Client
 	for i := range count {
-		members = append(members, spawnMember(b, binary, dir, i))
+		if i%(count/timedCount) == 0 {
+			members = append(members, spawnMember(b, dir, i, binary, "serve"))
+			timed = append(timed, members[i])
+		} else {
+			members = append(members, spawnMember(b, dir, i, "nice", "-n", "19", binary, "serve"))
+		}
 	}
 	for _, m := range members {
 		livetest.Poll(b, time.Second, "every member to see every session", func() bool {
@@ -61,7 +68,7 @@ func benchmarkHub(b *testing.B, binary string, count int) {
 	bare := bareRoundTrip(b, dir)
 
 	// The other member differs from round to round, since the hub writes to the members in turn.
-	owner, others := members[0], members[1:]
+	owner, others := timed[0], timed[1:]
 	var changes, sends, bares []time.Duration
 	for round := range rounds {
 		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
@@ -108,7 +115,7 @@ func spawn(b *testing.B, box *sandbox.Sandbox, argv ...string) *exec.Cmd {
 func sessionOf(member, n int) string { return string(events.DeriveID(fmt.Sprint(member, "/", n))) }
 
 // spawnMember joins a machine whose sessions have ended, so that no model takes part.
-func spawnMember(b *testing.B, binary string, dir hub.Dir, n int) (client *bus.Client) {
+func spawnMember(b *testing.B, dir hub.Dir, n int, serve ...string) (client *bus.Client) {
 	box, now := livetest.Sandbox(b), time.Now().Add(-time.Hour)
 	for i := range sessionsEach {
 		transcript := claudesim.NewTranscript(sessionOf(n, i), box.Home)
@@ -120,7 +127,7 @@ func spawnMember(b *testing.B, binary string, dir hub.Dir, n int) (client *bus.C
 		livetest.Must(b, os.WriteFile(path, transcript.Take(), 0o600))
 		livetest.Must(b, os.Chtimes(path, now, now))
 	}
-	spawn(b, box, binary, "serve")
+	spawn(b, box, serve...)
 	livetest.WaitFor(b, "the daemon", func() bool {
 		client, _ = bus.Connect(b.Context(), bus.Options{Home: box.BusHome, NoStart: true})
 		return client != nil

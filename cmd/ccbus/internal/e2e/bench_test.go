@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -151,27 +152,6 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
-func BenchmarkGrowth(b *testing.B) {
-	for _, c := range []struct {
-		name string
-		history
-	}{
-		{"usual", history{sessions: 1000, turns: 20}},
-		{"ten times", history{sessions: 10_000, turns: 20}},
-		{"one transcript", history{sessions: 1, turns: 33_500}},
-		{"a 15 MB line", history{sessions: 1, turns: 20, longLine: 15 << 20}},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			cli := newCLI(b, livetest.Sandbox(b))
-			size := c.write(b, cli.box)
-			took, peak := cli.scan(b, false, c.sessions)
-			b.ReportMetric(float64(size)/1e6, "MB")
-			b.ReportMetric(float64(size)/1e6/took.Seconds(), "MB/s")
-			b.ReportMetric(peak, "peak-MB")
-		})
-	}
-}
-
 // liveSessions starts simulated sessions, each with a turn behind it.
 func liveSessions(b *testing.B, c *cli, count int) (sessions []*claudesim.Session) {
 	for n := range count {
@@ -183,20 +163,6 @@ func liveSessions(b *testing.B, c *cli, count int) (sessions []*claudesim.Sessio
 		sessions = append(sessions, s)
 	}
 	return sessions
-}
-
-func BenchmarkIdle(b *testing.B) {
-	c := newCLI(b, livetest.Sandbox(b))
-	history{sessions: 10_000, turns: 20}.write(b, c.box)
-	liveSessions(b, c, 1000)
-	c.run(0, "ls")
-	// The first checkpoint follows the scan.
-	time.Sleep(40 * time.Second)
-	const watched = 2 * time.Minute
-	before := c.cpuSeconds()
-	time.Sleep(watched)
-	b.ReportMetric(100*(c.cpuSeconds()-before)/watched.Seconds(), "%-of-a-core")
-	b.ReportMetric(c.megabytes("VmRSS"), "MB")
 }
 
 // arrivals turns the times at which each session's nth append was written and seen into delays.
@@ -298,4 +264,55 @@ func bareTail(b *testing.B, sessions []*claudesim.Session, see func(session stri
 		}
 	}()
 	return func() { _ = watcher.Close() }
+}
+
+// These come last, since the removal of their gigabytes slows the disk for a while.
+
+func BenchmarkGrowth(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		history
+	}{
+		{"usual", history{sessions: 1000, turns: 20}},
+		{"ten times", history{sessions: 10_000, turns: 20}},
+		{"one transcript", history{sessions: 1, turns: 33_500}},
+		{"a 15 MB line", history{sessions: 1, turns: 20, longLine: 15 << 20}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			cli := newCLI(b, livetest.Sandbox(b))
+			size := c.write(b, cli.box)
+			// It also brings the files back into the page cache.
+			bare := timed(func() { readTranscripts(b, cli) })
+			took, peak := cli.scan(b, false, c.sessions)
+			b.ReportMetric(float64(size)/1e6, "MB")
+			b.ReportMetric(float64(size)/1e6/took.Seconds(), "MB/s")
+			b.ReportMetric(float64(size)/1e6/bare.Seconds(), "bare-MB/s")
+			b.ReportMetric(peak, "peak-MB")
+		})
+	}
+}
+
+func readTranscripts(b *testing.B, c *cli) {
+	paths, err := filepath.Glob(c.box.Path(".claude", "projects", "*", "*.jsonl"))
+	livetest.Must(b, err)
+	for _, path := range paths {
+		f, err := os.Open(path)
+		livetest.Must(b, err)
+		_, err = io.Copy(io.Discard, f)
+		livetest.Must(b, errors.Join(err, f.Close()))
+	}
+}
+
+func BenchmarkIdle(b *testing.B) {
+	c := newCLI(b, livetest.Sandbox(b))
+	history{sessions: 10_000, turns: 20}.write(b, c.box)
+	liveSessions(b, c, 1000)
+	c.run(0, "ls")
+	// The first checkpoint follows the scan.
+	time.Sleep(40 * time.Second)
+	const watched = 2 * time.Minute
+	before := c.cpuSeconds()
+	time.Sleep(watched)
+	b.ReportMetric(100*(c.cpuSeconds()-before)/watched.Seconds(), "%-of-a-core")
+	b.ReportMetric(c.megabytes("VmRSS"), "MB")
 }
