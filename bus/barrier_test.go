@@ -3,6 +3,7 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -70,14 +71,45 @@ func TestABarrierThatFailsLiftsItsSeal(t *testing.T) {
 	fails(r.ctx, bus.ErrTimeout, bus.BarrierTimeout, nil)
 }
 
-func TestABarrierGivesInputFromBeforeItsSealTimeToShow(t *testing.T) {
+func TestABarrierGivesInputTimeToShow(t *testing.T) {
 	r := newClientRig(t)
-	livetest.WaitFor(t, "the drain", func() bool { return r.daemon.Session("worker").IsDrained })
-	began := time.Now()
-	result, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
-	if waited := time.Since(began); err != nil || !result.OK || waited < projections.QuietPeriod {
-		t.Errorf("got %+v, %v, after %v", result, err, waited)
+	drain := func(id string) {
+		livetest.WaitFor(t, "the drain", func() bool { return r.daemon.Session(id).IsDrained })
 	}
+	waited := func(what string, since time.Time) {
+		if took := time.Since(since); took < projections.QuietPeriod {
+			t.Errorf("%s came after %v", what, took)
+		}
+	}
+	drain("worker")
+	result, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker", Timeout: bus.Duration(projections.QuietPeriod / 10)}, nil)
+	if wantErr(t, err, bus.ErrTimeout); result.OK {
+		t.Errorf("within a short timeout: %+v", result)
+	}
+
+	began := time.Now()
+	_, err = r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
+	livetest.Must(t, err)
+	waited("the pass", began)
+
+	began = time.Now()
+	var sent sync.WaitGroup
+	sent.Go(func() {
+		_ = r.worker.WaitPrompts(r.ctx, 1)
+		waited("the final message", began)
+	})
+	var ended time.Time
+	_, err = r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker", Final: "stop"}, func(context.Context, bus.BarrierResult) error {
+		old := r.worker.ID()
+		r.worker.Clear()
+		livetest.WaitFor(t, "the successor", func() bool { return r.daemon.Session(old).SupersededBy != "" })
+		drain(r.worker.ID())
+		ended = time.Now()
+		return nil
+	})
+	livetest.Must(t, err)
+	waited("the verdict on a session that was cleared meanwhile", ended)
+	sent.Wait()
 }
 
 func TestABarrierWhoseActionPanicsLiftsItsSeal(t *testing.T) {

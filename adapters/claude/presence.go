@@ -71,7 +71,10 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 		p.Activity = events.Busy
 	case status.AtRest(), !h.listed && h.Status != "":
 		// Without its registry file, the transcript alone says whether a turn is open.
-		p.Activity, p.IdleSince = events.Idle, h.StatusAt
+		p.Activity = events.Idle
+		for _, each := range o.hosts {
+			p.IdleSince = max(p.IdleSince, each.StatusAt)
+		}
 	}
 	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: g.guarded, Burst: burst, Refill: refill}
 	p.Inbox.Gate, p.Inbox.GateFix = g.effect(t.Facts.Mode)

@@ -7,9 +7,12 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// flushGrace is how long a record may take to reach the disk. The client takes
-// about a second on a loaded machine.
-const flushGrace = 5 * time.Second
+const (
+	// usualFlush is the longest that a record has been seen to take to reach the disk, on a loaded machine.
+	usualFlush = time.Second
+	// flushGrace is how long one may take before something is given up for the lack of it.
+	flushGrace = 5 * usualFlush
+)
 
 // signals are what a live process says about itself, besides its transcript.
 type signals struct {
@@ -81,7 +84,11 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 		}
 	} else {
 		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
-		busy = s.entry.Working && !p.Background
+		busy, p.IdleSince = s.entry.Working && !p.Background, s.restingSince()
+		// A rest that begins well after the last record ends a turn that is not on disk yet.
+		if due := p.IdleSince.Add(usualFlush); p.IdleSince.Sub(max(t.Latest, s.entry.OpenedAt)) > usualFlush/2 && now < due && now >= p.IdleSince {
+			busy, again = true, due
+		}
 	}
 	switch {
 	case len(t.Waits) > 0:

@@ -118,6 +118,7 @@ func (d *daemon) observe() {
 			t.Settle(track.Idle, 0)
 		}
 	}
+	d.unseen = d.unseen && t.Newest <= d.now.Add(time.Minute)
 	p := events.Presence{Liveness: events.Ended}
 	if d.again = 0; client.alive {
 		t.Handover()

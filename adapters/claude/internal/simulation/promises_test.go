@@ -48,6 +48,9 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
 		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
+	case r.Reason == events.ReasonInterrupted && w.unseen && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
+		// The new process seems to have begun before the cut turn, which then looks like its own.
+		return true
 	}
 	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
 }

@@ -16,11 +16,12 @@ const longWait = 20 * time.Minute
 
 // world is a client, a daemon and the wall clock that they share.
 type world struct {
-	now     events.Time
-	setBack bool
-	client  *client
-	daemon  *daemon
-	bug     bug
+	now    events.Time
+	client *client
+	daemon *daemon
+	bug    bug
+	// setBack: the clock has been. unseen: the daemon has not looked while it was behind the last record.
+	setBack, unseen bool
 
 	accepted []events.Mail
 	final    map[events.MessageID]projections.ReceiptState
@@ -74,7 +75,7 @@ func (w *world) stall(d time.Duration) {
 // setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
 func (w *world) setClockBack(d time.Duration) {
 	w.stall(flushLag)
-	w.now, w.setBack = w.now.Add(-d), true
+	w.now, w.setBack, w.unseen = w.now.Add(-d), true, true
 	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
 }
 

@@ -136,12 +136,16 @@ func (b *barrier) run(ctx context.Context, step func(string)) (bus.BarrierResult
 			}
 			return v.Step != projections.BarrierWaits
 		})
+		if err == nil && v.Step != projections.BarrierFails {
+			if err = awaitRecords(limited, v.Session, sealed); err != nil {
+				v.Detail = "input from just before the seal may not have shown yet"
+			}
+		}
 		if errors.Is(err, errTimedOut) {
 			return failed(resultOf(b.request.ID, v), bus.BarrierTimeout, v.Detail), nil
 		}
 		var head, unpushed string
 		if err == nil && v.Step == projections.BarrierPasses {
-			err = awaitRecords(ctx, v.Session, sealed)
 			head, unpushed = b.inspect(ctx, string(v.Session.Cwd))
 		}
 		if err == nil {
@@ -172,11 +176,12 @@ func (b *barrier) run(ctx context.Context, step func(string)) (bus.BarrierResult
 // awaitRecords returns once the files of a session must show the input that it took
 // before some time. A model can be at work on a prompt that has left no trace yet.
 func awaitRecords(ctx context.Context, view bus.Session, before time.Time) error {
-	if !view.ExecutionState.Alive() {
+	left := time.Until(before.Add(projections.QuietPeriod))
+	if left <= 0 || !view.ExecutionState.Alive() {
 		return nil
 	}
 	select {
-	case <-time.After(time.Until(before.Add(projections.QuietPeriod))):
+	case <-time.After(left):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -267,7 +272,7 @@ func (s *Service) Conclude(ctx context.Context, call Call, request bus.ConcludeR
 		return failed(resultOf(request.ID, v), bus.BarrierCommandFailed, "its caller gave it up"), s.lift(view.SessionID, request.ID)
 	}
 	if v.Step != projections.BarrierFails {
-		if err := awaitRecords(ctx, view, time.Now()); err != nil {
+		if err := awaitRecords(ctx, v.Session, time.Now()); err != nil {
 			return bus.BarrierResult{}, err
 		}
 	}
