@@ -144,6 +144,9 @@ func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 		f.processEnded(s, at, func(events.Time) bool { return true })
 	case is.Started > was.Started:
 		f.processEnded(s, is.Started, func(since events.Time) bool { return since < is.Started })
+	case is.Started != 0 && is.Started < was.Started && was.Started > f.now:
+		// The clock has been set back, so the later process seems the older.
+		f.processEnded(s, is.Started, func(since events.Time) bool { return since < is.Started || since > f.now })
 	}
 	if is.Liveness == events.Alive {
 		if is.PID != s.Host.PID || is.Started != s.Host.Started {

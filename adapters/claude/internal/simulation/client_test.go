@@ -20,6 +20,9 @@ const (
 
 // client is Claude Code, and the truth about what it did.
 type client struct {
+	// exits counts the processes that have ended.
+	exits int
+
 	now *events.Time
 
 	alive      bool
@@ -225,6 +228,7 @@ func (c *client) end(flushes bool) {
 	if flushes {
 		c.flush(len(c.unflushed))
 	}
+	c.exits++
 	c.suffer(events.ReasonSessionExited, slices.Concat(c.queue, c.turn))
 	c.alive, c.queue, c.turn, c.reply, c.cut, c.continues, c.unflushed, c.unflushedEnds = false, nil, nil, "", nil, 0, nil, nil
 }

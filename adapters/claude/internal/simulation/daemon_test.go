@@ -111,6 +111,9 @@ func (d *daemon) observe() {
 	if client.alive {
 		t.Started = client.started
 	}
+	if back := d.setBack; back != nil && c.Lines < back.lines && client.exits > back.exits && client.alive {
+		d.unordered = true
+	}
 	for c.Lines < len(client.disk) {
 		c.Lines++
 		r := d.Record(int64(c.Lines))
@@ -118,7 +121,6 @@ func (d *daemon) observe() {
 			t.Settle(track.Idle, 0)
 		}
 	}
-	d.unseen = d.unseen && t.Newest <= d.now.Add(time.Minute)
 	p := events.Presence{Liveness: events.Ended}
 	if d.again = 0; client.alive {
 		t.Handover()

@@ -40,7 +40,7 @@ func (w *world) checkChanges(before projections.Session, changes projections.Cha
 // mayBeNacked reports whether a nack gives a reason that is true.
 func (w *world) mayBeNacked(r projections.Receipt) bool {
 	switch {
-	case w.client.onDisk[r.MessageID]:
+	case w.client.onDisk[r.MessageID] && !w.unordered:
 		// With --no-retry a limit is final, even though the client then goes on by itself.
 		return r.Reason == events.ReasonUsageLimited
 	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
@@ -48,8 +48,8 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
 		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
-	case r.Reason == events.ReasonInterrupted && w.unseen && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
-		// The new process seems to have begun before the cut turn, which then looks like its own.
+	case r.Reason == events.ReasonInterrupted && w.client.exits > 0 && slices.Contains(w.client.suffered[r.MessageID], events.ReasonUsageLimited):
+		// The client's own continuation, if an exit that nobody saw cut it, looks like one that a person stopped.
 		return true
 	}
 	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
@@ -58,7 +58,7 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 // checkHandOver refuses mail that would run twice, or out of order.
 func (w *world) checkHandOver(letter events.Letter) {
 	switch c := w.client; {
-	case c.onDisk[letter.ID]:
+	case c.onDisk[letter.ID] && !w.unordered:
 		w.failf("%s is sent again, though its transcript shows that it was done", letter.Body)
 	case c.holds(letter.ID):
 		w.failf("%s is sent again, though the client has it", letter.Body)

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,12 +21,17 @@ type world struct {
 	client *client
 	daemon *daemon
 	bug    bug
-	// setBack: the clock has been. unseen: the daemon has not looked while it was behind the last record.
-	setBack, unseen bool
+
+	// setBack is how things stood when the clock was set back, or nil. unordered: records
+	// from before then were first read beside a process from after, which may seem the older.
+	setBack   *setBack
+	unordered bool
 
 	accepted []events.Mail
 	final    map[events.MessageID]projections.ReceiptState
 }
+
+type setBack struct{ lines, exits int }
 
 // violation ends a run.
 type violation struct{ error }
@@ -75,7 +81,7 @@ func (w *world) stall(d time.Duration) {
 // setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
 func (w *world) setClockBack(d time.Duration) {
 	w.stall(flushLag)
-	w.now, w.setBack, w.unseen = w.now.Add(-d), true, true
+	w.now, w.setBack = w.now.Add(-d), &setBack{len(w.client.disk), w.client.exits}
 	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
 }
 
@@ -135,7 +141,7 @@ func actions() (list []action) {
 		add(1, "stall "+d.String(), always, func(w *world) { w.stall(d) })
 	}
 	// Times from three settings of the clock cannot be put in order, so it goes back once.
-	add(1, "clock back", func(w *world) bool { return !w.setBack }, func(w *world) { w.setClockBack(time.Hour) })
+	add(1, "clock back", func(w *world) bool { return w.setBack == nil }, func(w *world) { w.setClockBack(time.Hour) })
 	return list
 }
 
@@ -183,6 +189,26 @@ func TestThePromisesHoldOnEverySchedule(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestThePromisesHoldOnRareSchedules(t *testing.T) {
+	all := actions()
+	for _, names := range []string{
+		"send; work, crash after the write; exit; pass 20m0s; clock back; resume; pass 20m0s; pass 20m0s",
+		"send --no-retry; clock back; work, crash after the write; answer and finish; kill",
+		"send; work, crash after the write; answer; pass 20m0s; kill; clock back; pass 20m0s; resume; pass 20m0s",
+		"send; work, crash after the write; limit, then continue; pass 20m0s; answer; exit; resume; type; pass 1s; kill",
+		"send; work, crash after the write; limit, then continue; pass 20m0s; cut stream; kill; resume; type; exit",
+		"send; pass 20m0s; crash; answer and finish; clock back; pass 20m0s; pass 20m0s; exit; resume; pass 20m0s",
+	} {
+		var schedule []action
+		for name := range strings.SplitSeq(names, "; ") {
+			schedule = append(schedule, all[slices.IndexFunc(all, func(a action) bool { return a.name == name })])
+		}
+		if err := run(schedule, noBug); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {

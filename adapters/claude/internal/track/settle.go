@@ -47,6 +47,11 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	if t.Gate != t.LastGate {
 		t.LastGate, t.GateSince = t.Gate, now
 	}
+	// A process is given mail only after a look at it. So mail that is open at the first
+	// look was the last one's, even if a clock that was set back says otherwise.
+	if open := t.Turn; t.replaced && open != nil && open.Terminal && (open.Mail || t.Owed && status.AtRest()) {
+		t.endAtExit(true)
+	}
 	passed := func(at events.Time) bool {
 		if at > now && (again == 0 || at < again) {
 			again = at

@@ -102,6 +102,9 @@ type Tracker struct {
 	Moved   bool
 	Cleared events.Time
 
+	// replaced: this is the first look at a process that has taken the place of another.
+	replaced bool
+
 	lead   lead
 	at     events.Time
 	offset int64
@@ -208,7 +211,7 @@ func (t *Tracker) Handover() {
 		before = t.Newest + 1
 	}
 	t.Exited(before, false)
-	t.Process = t.Started
+	t.Process, t.replaced = t.Started, t.Process != 0
 }
 
 // Exited ends what a process had in memory before a time. busy says that it was

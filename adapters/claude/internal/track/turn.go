@@ -88,10 +88,8 @@ func (t *Tracker) prompt(r *record.Record) {
 	queuedAt := t.unqueue(&in)
 	if !t.joins(r, in, queuedAt) {
 		continues := r.TurnOrigin.Is("auto_continuation") || r.Origin.Get("kind").Is("auto-continuation")
-		if in.Source != events.FromClient {
-			t.Owed = false
-		}
 		t.start(r, continues, queuedAt != 0)
+		t.Owed = t.Owed && in.Source == events.FromClient
 	}
 	if queuedAt == 0 {
 		t.Early = append(t.Early, brief(in))
@@ -123,7 +121,7 @@ func (t *Tracker) start(r *record.Record, continues, wasQueued bool) {
 	inherits := wasQueued && t.Turn != nil && t.Turn.Verdict == undecided
 	switch open := t.Turn; {
 	case open == nil:
-	case open.Mail && open.Terminal && (open.Verdict == replied && t.Timed || open.Verdict == undecided && !wasQueued):
+	case open.Terminal && (t.Owed && open.Verdict == replied && t.Timed || open.Mail && open.Verdict == undecided && !wasQueued):
 		// A terminal marks every clean end, and every Esc on mail. So its process ended, and this is the next one.
 		t.endAtExit(true)
 	default:
