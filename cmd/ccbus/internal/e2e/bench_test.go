@@ -227,6 +227,7 @@ func BenchmarkAppendToView(b *testing.B) {
 			}
 		})
 	}
+	syncs := timeSyncs(b, c.box.Path("synced"), appends*every)
 	writing.Wait()
 	for _, a := range []*arrivals{ours, bare} {
 		livetest.WaitFor(b, "every append", func() bool {
@@ -236,8 +237,23 @@ func BenchmarkAppendToView(b *testing.B) {
 		})
 	}
 	b.ReportMetric(percentile(bare.delays, 99), "bare-p99-ms")
+	b.ReportMetric(percentile(syncs, 99), "fsync-p99-ms")
 	b.ReportMetric(percentile(ours.delays, 50), "p50-ms")
 	b.ReportMetric(percentile(ours.delays, 99)-percentile(bare.delays, 99), "p99-ms-over-bare")
+}
+
+// timeSyncs appends to a file now and then, to show what the disk takes meanwhile. A view waits for one such write.
+func timeSyncs(b *testing.B, path string, period time.Duration) (samples []time.Duration) {
+	f, err := os.Create(path)
+	livetest.Must(b, err)
+	defer f.Close()
+	for began := time.Now(); time.Since(began) < period; time.Sleep(50 * time.Millisecond) {
+		samples = append(samples, timed(func() {
+			_, err := f.Write(make([]byte, 1024))
+			livetest.Must(b, errors.Join(err, f.Sync()))
+		}))
+	}
+	return samples
 }
 
 // bareTail reads what is appended to the sessions' transcripts, and counts their turns.
