@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"strconv"
 	"time"
 
@@ -54,6 +55,36 @@ func (js publisher) publish(group []*nats.Msg) (uint64, error) {
 		return 0, cmp.Or(context.Cause(js.writable), err)
 	}
 	return ack.Sequence, nil
+}
+
+// chain stores a few messages one by one after a sequence number, and returns how many
+// it has. It sends all at once, so that subscribers do not wait for the fsyncs in between.
+// Each names the one before it, so that none is stored after one that was refused.
+func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err error) {
+	var acks []jetstream.PubAckFuture
+	var previous string
+	for i, msg := range messages {
+		id := rand.Text()[:12]
+		ack, err := js.PublishMsgAsync(&nats.Msg{Subject: msg.Subject, Data: msg.Data, Header: maps.Clone(msg.Header)}, jetstream.WithRetryAttempts(0),
+			jetstream.WithExpectLastSequence(after+uint64(i)), jetstream.WithExpectLastMsgID(previous), jetstream.WithMsgID(id))
+		if err != nil {
+			return 0, err
+		}
+		acks, previous = append(acks, ack), id
+	}
+	ctx, cancel := context.WithTimeout(js.writable, diskTimeout)
+	defer cancel()
+	for _, ack := range acks {
+		select {
+		case <-ack.Ok():
+			stored++
+		case refusal := <-ack.Err():
+			err = cmp.Or(err, refusal)
+		case <-ctx.Done():
+			return stored, context.Cause(ctx)
+		}
+	}
+	return stored, err
 }
 
 // stage makes messages an atomic batch, and sends all but the last, which commits it.

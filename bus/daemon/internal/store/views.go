@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -155,16 +156,25 @@ func (v *Views) Flush() error {
 // copy of it, which a client could otherwise have a consumer deliver into the stream.
 func (v *Views) store(messages []*nats.Msg) error {
 	for len(messages) > 0 {
-		count := group(messages)
-		messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(v.last, 10))
-		switch last, err := v.js.publish(messages[:count]); {
-		case err == nil:
-			v.last, messages = last, messages[count:]
-		case v.js.writable.Err() != nil || !v.sweep():
-			return err
+		stored, err := v.storeSome(messages)
+		if v.last, messages = v.last+uint64(stored), messages[stored:]; err != nil && (v.js.writable.Err() != nil || !v.sweep()) {
+			return cmp.Or(context.Cause(v.js.writable), err)
 		}
 	}
 	return nil
+}
+
+// storeSome returns how many of the first messages it has stored.
+func (v *Views) storeSome(messages []*nats.Msg) (int, error) {
+	count := group(messages)
+	if count == 1 {
+		return v.js.chain(messages[:min(len(messages), fewestInBatch)], v.last)
+	}
+	messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(v.last, 10))
+	if _, err := v.js.publish(messages[:count]); err != nil {
+		return 0, err
+	}
+	return count, nil
 }
 
 // sweep deletes what the daemon did not publish, and reports whether there was any.
