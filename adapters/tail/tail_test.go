@@ -180,7 +180,9 @@ func TestHowAFileGrowsChangesNothing(t *testing.T) {
 			}
 		}
 		once := &follower{t: t, path: path}
-		if once.expect(lines...); once.at != f.at || once.damage != f.damage {
+		once.expect(lines...)
+		// Partial only spares a search, and follows how large the window had grown.
+		if once.at.Offset != f.at.Offset || once.at.Fingerprint != f.at.Fingerprint || once.damage != f.damage {
 			t.Fatalf("in one read: %+v %+v; in steps: %+v %+v", once.at, once.damage, f.at, f.damage)
 		}
 	})
