@@ -62,7 +62,11 @@ func (f Frame) Encode() ([]byte, error) {
 // Decode reads a frame that Encode wrote, in this version or an earlier one.
 func Decode(data []byte) (Frame, error) {
 	var s storedFrame
-	err := msgpack.Unmarshal(data, &s)
+	// The decoder allocates whatever a length claims, so the lengths are first held against the bytes.
+	err := msgpack.NewDecoder(bytes.NewReader(data)).Skip()
+	if err == nil {
+		err = msgpack.Unmarshal(data, &s)
+	}
 	switch {
 	case s.Version > Version:
 		return Frame{}, fmt.Errorf("frame format %d: %w", s.Version, ErrNewerFormat)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"runtime"
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -121,6 +122,16 @@ func TestDecodeRefuses(t *testing.T) {
 		if got, err := Decode(data); !errors.Is(err, ErrNotFrame) {
 			t.Errorf("%q: %+v, %v", data, got, err)
 		}
+	}
+}
+
+func TestALengthThatTheBytesDoNotHoldTakesNoMemory(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Decode([]byte("\x81\xa6cursor\xc6\x40\x00\x00\x00"))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, ErrNotFrame) || allocated > 16<<20 {
+		t.Errorf("%v, after %d bytes", err, allocated)
 	}
 }
 
