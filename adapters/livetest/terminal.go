@@ -1,7 +1,9 @@
 package livetest
 
 import (
+	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,14 +58,16 @@ func StartTerminal(t testing.TB, box *sandbox.Sandbox, dir string, env []string,
 	Must(t, err)
 
 	// The server lives only as long as this client, and the client as its stdin.
-	tether := term.command("-C", "attach", ";", "set", "destroy-unattached", "on")
+	ctx, cut := context.WithCancel(context.Background())
+	tether := term.command(ctx, "-C", "attach", ";", "set", "destroy-unattached", "on")
 	stdin, err := tether.StdinPipe()
 	Must(t, err)
 	Must(t, tether.Start())
 	t.Cleanup(func() {
 		defer func() {
-			_ = term.command("kill-server").Run()
+			_, _ = term.run("", "kill-server")
 			_ = stdin.Close()
+			cut()
 			_ = tether.Wait()
 		}()
 		term.stop()
@@ -109,9 +113,8 @@ func (term *Terminal) Type(line string) {
 	term.t.Helper()
 	echoes := func() int { return strings.Count(term.Screen(), line[:min(len(line), 20)]) }
 	before := echoes()
-	paste := term.command("load-buffer", "-", ";", "paste-buffer", "-d")
-	paste.Stdin = strings.NewReader(line)
-	term.output(paste)
+	_, err := term.run(line, "load-buffer", "-", ";", "paste-buffer", "-d")
+	Must(term.t, err)
 	// Scrolling can hide the echo, so this only gives a slow program time to read.
 	eventually(5*time.Second, 25*time.Millisecond, func() bool { return echoes() != before })
 	time.Sleep(pastePause)
@@ -141,30 +144,40 @@ func (term *Terminal) WaitExit() {
 func (term *Terminal) Kill() {
 	term.t.Helper()
 	Must(term.t, term.process.Kill())
-	// tmux can leave a zombie until another child ends, which a client would take for alive.
+	// tmux loses SIGCHLD while it updates utmp for the dead pane. That leaves a zombie,
+	// which a client would take for alive, until another child ends. The same loss
+	// would block run-shell for ever without -b.
 	WaitFor(term.t, "the program to be reaped", func() bool {
-		term.tmux("run-shell", "true")
+		term.tmux("run-shell", "-b", "true")
 		return term.process.Signal(syscall.Signal(0)) != nil
 	})
 	term.WaitExit()
 }
 
-func (term *Terminal) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", term.socket}, args...)...)
-	cmd.Env = term.env
-	return cmd
-}
-
 func (term *Terminal) tmux(args ...string) string {
 	term.t.Helper()
-	return term.output(term.command(args...))
+	out, err := term.run("", args...)
+	Must(term.t, err)
+	return out
 }
 
-func (term *Terminal) output(cmd *exec.Cmd) string {
-	term.t.Helper()
+// run gives one tmux command Timeout to end. Clean-ups call it too, so it does not
+// use the test's context.
+func (term *Terminal) run(stdin string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	defer cancel()
+	cmd := term.command(ctx, args...)
+	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		term.t.Fatalf("%s: %v\n%s", cmd, err, out)
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
-	return strings.TrimRight(string(out), " \n")
+	return strings.TrimRight(string(out), " \n"), nil
+}
+
+func (term *Terminal) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "tmux", append([]string{"-u", "-f", os.DevNull, "-S", term.socket}, args...)...)
+	// The server holds a client's pipes too, so they can outlive a killed client.
+	cmd.Env, cmd.WaitDelay = term.env, exitGrace
+	return cmd
 }
