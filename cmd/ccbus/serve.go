@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -57,6 +59,8 @@ func newServeCmd(a *app) *cobra.Command {
 }
 
 func (a *app) serve(ctx context.Context, p paths.Paths, settings config.Config) error {
+	// Whoever started it may be gone when it says that it is ready. Unlike Ignore, this is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The folder that it was started in may be a worktree that is about to be removed.
 	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
 		return err
