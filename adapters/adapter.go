@@ -7,6 +7,7 @@ package adapters
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/ccbus/ccbus/events"
 )
@@ -71,6 +72,9 @@ type Rewinder interface {
 
 // ErrNotDelivered marks a failure after which the client cannot have the letter.
 var ErrNotDelivered = errors.New("not delivered")
+
+// NotDelivered marks cause with ErrNotDelivered.
+func NotDelivered(cause error) error { return fmt.Errorf("%w: %w", ErrNotDelivered, cause) }
 
 // Host is the daemon as an adapter sees it. Its methods may be called from any
 // goroutine, and from within the adapter's own methods.

@@ -52,12 +52,12 @@ func (h Headless) Run(ctx context.Context) error {
 	}
 	stdin, err := scratchFile(h.Stdin)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotDelivered, err)
+		return NotDelivered(err)
 	}
 	defer discard(stdin)
 	stderr, err := scratchFile("")
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotDelivered, err)
+		return NotDelivered(err)
 	}
 	defer discard(stderr)
 
@@ -65,7 +65,7 @@ func (h Headless) Run(ctx context.Context) error {
 	cmd.Stdin, cmd.Stderr = stdin, stderr
 	proc.Detach(cmd)
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotDelivered, err)
+		return NotDelivered(err)
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()

@@ -69,6 +69,14 @@ func ReadMark(text string) (Marked, bool) {
 	return Marked{events.MessageID(strings.Clone(match[1])), attempt, strings.Clone(match[3]), body}, true
 }
 
+// Unmarked returns the body of a text that Compose wrote, and any other text as it is.
+func Unmarked(text string) string {
+	if marked, ok := ReadMark(text); ok {
+		return marked.Body
+	}
+	return text
+}
+
 // Input describes the letter as an input of the session that recorded it.
 func (m Marked) Input() events.Input {
 	return events.Input{

@@ -116,7 +116,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 		return result, result.err()
 	}
 
-	session := string(result.SessionID) + "@" + string(result.Machine)
+	session := Session{SessionID: result.SessionID, Machine: result.Machine}.Address()
 	concluded := false
 	defer func() {
 		if !concluded {

@@ -173,12 +173,7 @@ func connect(ctx context.Context, url string, key nats.Option) (*nats.Conn, erro
 	}
 }
 
-func (c *Client) daemonHoldsLock() bool {
-	lock := flock.New(c.paths.Lock())
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
+func (c *Client) daemonHoldsLock() bool { return paths.Locked(c.paths.Lock()) }
 
 // start has a daemon running when it returns. Of racing clients, the first to
 // take the start lock starts it and the others find it there.

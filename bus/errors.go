@@ -1,6 +1,9 @@
 package bus
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Code is the stable name of a kind of failure.
 type Code string
@@ -79,6 +82,16 @@ type Candidate struct {
 // Errorf returns an Error with a formatted message.
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// ErrorOf returns any error as an Error: with all of its words, and with the code and
+// candidates of the Error that it wraps, or else CodeFailed.
+func ErrorOf(err error) *Error {
+	coded := &Error{Code: CodeFailed, Message: err.Error()}
+	if inner, ok := errors.AsType[*Error](err); ok {
+		coded.Code, coded.Candidates = inner.Code, inner.Candidates
+	}
+	return coded
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -70,7 +70,7 @@ func verdict(receipts []Receipt, returnOnWaiting bool) error {
 // Receipts returns all of a session's receipts, oldest first.
 func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error) {
 	return pages(ctx, c, wire.Receipts, session, func(r Receipt, next *PageRequest) {
-		next.Session, next.After = string(r.SessionID)+"@"+string(r.Machine), next.After+pageSize
+		next.Session, next.After = r.Address(), next.After+pageSize
 	})
 }
 

@@ -57,7 +57,7 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	receipt, err := callEach[Receipt](ctx, c, wire.Send, func() Message {
 		// The name was resolved once; a repeat after a restart means the same session.
 		if latest.SessionID != "" {
-			m.To = string(latest.SessionID) + "@" + string(latest.Machine)
+			m.To = latest.Address()
 		}
 		m.Timeout = left()
 		return m

@@ -153,7 +153,7 @@ func (w *watcher) current(ctx context.Context) error {
 		if !w.opts.Receipts || s.IsDrained || s.ExecutionState == Unknown && s.QueuedMessagesCount == 0 {
 			continue
 		}
-		receipts, err := w.client.Receipts(ctx, string(s.SessionID)+"@"+string(s.Machine))
+		receipts, err := w.client.Receipts(ctx, s.Address())
 		// Another machine that is out of reach does not end the watch.
 		if err != nil && (!s.IsRemote || !errors.Is(err, ErrUnavailable)) {
 			return err

@@ -89,6 +89,14 @@ func (t Time) Std() time.Time {
 // Add returns t+d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
+// Sooner returns the earlier of t and u, leaving out one that is not known.
+func (t Time) Sooner(u Time) Time {
+	if t == 0 || u != 0 && u < t {
+		return u
+	}
+	return t
+}
+
 // Sub returns t-u.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Millisecond }
 

@@ -97,3 +97,8 @@ func (BarrierPassed) event()   {}
 func (BarrierEnded) event()    {}
 func (Claimed) event()         {}
 func (Released) event()        {}
+func (MailPosted) event()      {}
+func (MailReported) event()    {}
+func (BarrierAsked) event()    {}
+func (BarrierGivenUp) event()  {}
+func (BarrierClosed) event()   {}

@@ -62,9 +62,3 @@ type BarrierGivenUp struct {
 type BarrierClosed struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
-
-func (MailPosted) event()     {}
-func (MailReported) event()   {}
-func (BarrierAsked) event()   {}
-func (BarrierGivenUp) event() {}
-func (BarrierClosed) event()  {}

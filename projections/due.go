@@ -72,8 +72,8 @@ type agenda struct {
 
 // due reports whether work that falls due at the given time is the one to do.
 func (a *agenda) due(at events.Time) bool {
-	if at > a.now && (a.next == 0 || at < a.next) {
-		a.next = at
+	if at > a.now {
+		a.next = a.next.Sooner(at)
 	}
 	return at <= a.now && a.work == nil
 }

@@ -130,6 +130,11 @@ type Session struct {
 	Revision uint64 `json:"revision"`
 }
 
+// Address names the session among all machines, for any call that takes a session.
+func (v Session) Address() string {
+	return events.Address{Machine: v.Machine, Session: v.SessionID}.String()
+}
+
 // ReceiptState says how far a message has come.
 type ReceiptState string
 
@@ -205,6 +210,11 @@ type Receipt struct {
 	SettledAt Time     `json:"settledAt"`
 	History   []Change `json:"history"`
 	Revision  uint64   `json:"revision"`
+}
+
+// Address is that of the receipt's session.
+func (r Receipt) Address() string {
+	return events.Address{Machine: r.Machine, Session: r.SessionID}.String()
 }
 
 // Claim is the view of a named lock.

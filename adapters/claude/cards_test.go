@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -85,7 +86,7 @@ func TestTheDesktopAppsOwnMessagesHaveReceipts(t *testing.T) {
 func TestANamedPipeTakesThePeerTokenBesideItsEntry(t *testing.T) {
 	r := newRig(t)
 	e := entry{PID: 7, Socket: `\\.\pipe\LOCAL\cc-msg-AB`, Path: r.box.Path(".claude", "sessions", "7.json")}
-	if _, err := peerToken(e); err == nil || !isPipe(e.Socket) {
+	if _, err := peerToken(e); err == nil || !socket.IsPipe(e.Socket) {
 		t.Error("no key file is no error")
 	}
 	r.put(r.box.Path(".claude", "sessions", fmt.Sprintf("7.%x.key", sha256.Sum256([]byte(`\\.\pipe\local\cc-msg-ab`)))), `{"peerToken":"abc"}`)

@@ -16,6 +16,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -50,7 +51,7 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 	defer cancel()
 	conn, frames, err := a.prepare(ctx, letter, stored)
 	if err != nil {
-		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+		return adapters.NotDelivered(err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -76,7 +77,7 @@ func (a *Adapter) prepare(ctx context.Context, letter events.Letter, stored even
 		return nil, nil, errors.New("the session has no live process with an inbox")
 	}
 	var frames []frame
-	if isPipe(h.Socket) {
+	if socket.IsPipe(h.Socket) {
 		token, err := peerToken(h.entry)
 		if err != nil {
 			return nil, nil, err
@@ -97,11 +98,9 @@ func (a *Adapter) prepare(ctx context.Context, letter events.Letter, stored even
 		Type: "user", Version: 1, ID: letter.ID, Priority: priority, From: from, Session: letter.To,
 		Message: frameMessage{"user", text.String()},
 	})
-	conn, err := dial(ctx, h.Socket)
+	conn, err := socket.Dial(ctx, h.Socket)
 	return conn, frames, err
 }
-
-func isPipe(socket string) bool { return strings.HasPrefix(socket, `\\.\pipe\`) }
 
 // peerToken reads the key that a process leaves for its peers, which a named pipe
 // requires. It is not the token that the session gives its own children.
@@ -121,7 +120,7 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 	c, err := decodeCursor(stored)
 	path := a.transcripts.locate(letter.To, c.Path).path
 	if err != nil || path == "" {
-		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, cmp.Or(err, errors.New("the session has no transcript to resume")))
+		return adapters.NotDelivered(cmp.Or(err, errors.New("the session has no transcript to resume")))
 	}
 	run := adapters.Headless{
 		Command: a.opts.Command, Args: []string{"-p", "--resume", string(letter.To)},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -79,7 +80,7 @@ func (b *inboxes) ownMark() string {
 // address returns a sender's inbox beside a session's own. The client answers nowhere else.
 func (b *inboxes) address(beside string, sender events.Digest) string {
 	dir, name := beside[:strings.LastIndexAny(beside, `/\`)+1], b.ownMark()+strconv.FormatUint(uint64(sender), 36)
-	if isPipe(beside) {
+	if socket.IsPipe(beside) {
 		return envelope.Scheme + dir + "cc-msg-" + name
 	}
 	return envelope.Scheme + dir + name + ".sock"
@@ -94,7 +95,7 @@ func (b *inboxes) listen(address string) error {
 	if !own || err != nil || b.listening[address] || b.ctx.Err() != nil {
 		return err
 	}
-	listener, err := listen(strings.TrimPrefix(address, envelope.Scheme))
+	listener, err := socket.Listen(strings.TrimPrefix(address, envelope.Scheme))
 	if err != nil {
 		return err
 	}

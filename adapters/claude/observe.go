@@ -245,8 +245,4 @@ func (o *observation) keepInMind(more bool) {
 }
 
 // lookAgain asks for another observation by a time, unless that is zero.
-func (o *observation) lookAgain(at events.Time) {
-	if at != 0 && (o.again == 0 || at < o.again) {
-		o.again = at
-	}
-}
+func (o *observation) lookAgain(at events.Time) { o.again = o.again.Sooner(at) }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/mod/semver"
@@ -26,11 +25,8 @@ const (
 	lateFlush = 5 * time.Second
 )
 
-var bootTime = sync.OnceValues(proc.BootTime)
-
 func bootedSince(unixNano int64) bool {
-	booted, err := bootTime()
-	return err == nil && unixNano > 0 && booted.UnixNano() > unixNano
+	return unixNano > 0 && proc.BootedSince(time.Unix(0, unixNano))
 }
 
 // presence says what hosts the session, once its transcript has been read to the end.

@@ -34,13 +34,6 @@ type rig struct {
 	last    time.Time
 }
 
-type deafHost struct{}
-
-func (deafHost) Watch(string)                                                    {}
-func (deafHost) Unwatch(string)                                                  {}
-func (deafHost) Touch(events.SessionID)                                          {}
-func (deafHost) Reply(events.SessionID, events.Digest, events.MessageID, string) {}
-
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{Transcript: claudesim.NewTranscript(string(id), "/p"), t: t, box: livetest.Sandbox(t), state: projections.New("here")}
@@ -52,7 +45,7 @@ func newRig(t *testing.T) *rig {
 // restart forgets all that is not in a cursor.
 func (r *rig) restart() {
 	r.adapter = New(Options{Dirs: []string{r.box.Path(".claude"), r.box.Path("work")}, DesktopDirs: []string{r.box.Path("Claude*")}})
-	r.adapter.Open(deafHost{})
+	r.adapter.Open(livetest.DeafHost{})
 	r.t.Cleanup(r.adapter.Close)
 }
 

@@ -15,8 +15,6 @@ import (
 // callTimeout allows for the start of a private app server.
 const callTimeout = 30 * time.Second
 
-func notDelivered(cause error) error { return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, cause) }
-
 func refused(err error) bool {
 	_, is := errors.AsType[*refusal](err)
 	return is
@@ -29,14 +27,14 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 	defer cancel()
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
-		return notDelivered(err)
+		return adapters.NotDelivered(err)
 	}
 	if h.writerOf(letter.To).State != lockHeld {
-		return notDelivered(errors.New("the thread has no process"))
+		return adapters.NotDelivered(errors.New("the thread has no process"))
 	}
 	server, hosts, err := a.connect(ctx, h, letter.To)
 	if err != nil {
-		return notDelivered(err)
+		return adapters.NotDelivered(err)
 	}
 	defer server.close()
 	defer a.host.Touch(letter.To) // A commit can become visible after its last file event.
@@ -50,7 +48,7 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 		}
 	}
 	if _, err = server.call("thread/queue/add", message); refused(err) {
-		return notDelivered(err)
+		return adapters.NotDelivered(err)
 	}
 	return err
 }
@@ -101,10 +99,10 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
-		return notDelivered(err)
+		return adapters.NotDelivered(err)
 	}
 	if h.writerOf(letter.To).State == lockHeld {
-		return notDelivered(errors.New("the thread has been resumed"))
+		return adapters.NotDelivered(errors.New("the thread has been resumed"))
 	}
 	run := a.headless(h, c.Profile.Cwd, "exec", "resume", string(letter.To), "-")
 	run.Stdin = adapters.Compose(letter)
@@ -134,8 +132,8 @@ func (p part) find(digest events.Digest) (string, error) {
 	}
 	defer done()
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
-		if r, err := parseRecord(line.Bytes); err == nil && r.kind == kindPrompt && events.DigestOf(body(r.message())) == digest {
-			return body(r.message()), nil
+		if r, err := parseRecord(line.Bytes); err == nil && r.kind == kindPrompt && events.DigestOf(adapters.Unmarked(r.message().text())) == digest {
+			return adapters.Unmarked(r.message().text()), nil
 		}
 	}
 	return "", f.Err()

@@ -134,10 +134,9 @@ func (v *visit) isSession() bool {
 
 func (v *visit) scene(rows []queued, queueFault string) scene {
 	h, w := v.home, v.stamp.writer
-	boot, err := proc.BootTime()
 	s := scene{
 		writer: w, rows: rows, queueFault: queueFault, since: w.takenUp(),
-		rollout: v.stamp.rollout.Exists(), beforeBoot: err == nil && v.stamp.rollout.Time().Before(boot),
+		rollout: v.stamp.rollout.Exists(), beforeBoot: proc.BootedSince(v.stamp.rollout.Time()),
 	}
 	if !tail.StampOf(h.dir).Exists() {
 		s.unreachable = h.dir + " cannot be found"
@@ -178,8 +177,4 @@ func (v *visit) askWait(k *task) events.Wait {
 	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
 }
 
-func (v *visit) wakeAt(t events.Time) {
-	if t != 0 && (v.again == 0 || t < v.again) {
-		v.again = t
-	}
-}
+func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

@@ -61,8 +61,8 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 			}
 		} else if t.settle(&p, exited, now) {
 			continue
-		} else if due := p.Left.Add(leaveGrace); due > now && (again == 0 || due < again) {
-			again = due
+		} else if due := p.Left.Add(leaveGrace); due > now {
+			again = again.Sooner(due)
 		}
 		if p.Left == 0 && p.Held != t.Paused {
 			t.report(&p, now)

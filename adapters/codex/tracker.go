@@ -141,11 +141,3 @@ func describeInput(message item, at events.Time) events.Input {
 	input.At = at
 	return input
 }
-
-// body is the text of an input without the bus's mark.
-func body(message item) string {
-	if marked, ok := adapters.ReadMark(message.text()); ok {
-		return marked.Body
-	}
-	return message.text()
-}

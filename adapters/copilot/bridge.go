@@ -14,6 +14,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -109,9 +110,9 @@ func (b *bridgeState) call(ctx context.Context, op bridgeOp, text string) error 
 	// Node ends a line at U+2028 too.
 	request, err := json.Marshal(bridgeRequest{b.Token, op, text}, lenient, jsontext.EscapeForJS(true))
 	if err != nil {
-		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+		return adapters.NotDelivered(err)
 	}
-	conn, err := dial(ctx, b.Socket)
+	conn, err := socket.Dial(ctx, b.Socket)
 	if err != nil {
 		return fmt.Errorf("%w: reach the ccbus extension: %w", adapters.ErrNotDelivered, err)
 	}

@@ -33,9 +33,7 @@ func decodeCursor(stored events.Cursor) (*cursor, error) {
 func (c *cursor) profile(w workspace) events.Profile {
 	t := &c.Track
 	// A session that nobody has named is called after its first prompt.
-	if marked, ok := adapters.ReadMark(w.Name); ok {
-		w.Name = marked.Body
-	}
+	w.Name = adapters.Unmarked(w.Name)
 	p := events.Profile{
 		Title: events.Preview(w.Name), Entrypoint: events.Preview(strings.TrimPrefix(w.Client, "github/")),
 		Version: t.Version, Model: t.Model, Effort: t.Effort,

@@ -33,7 +33,7 @@ func (a *Adapter) request(ctx context.Context, id events.SessionID, stored event
 		err = errors.New("the session has no process")
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+		return adapters.NotDelivered(err)
 	}
 	e := h.gather(id, &c.hosting)
 	return e.report(c.Host.Process.PID).call(ctx, op, text)
@@ -44,7 +44,7 @@ func (a *Adapter) request(ctx context.Context, id events.SessionID, stored event
 func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
-		return fmt.Errorf("%w: %w", adapters.ErrNotDelivered, err)
+		return adapters.NotDelivered(err)
 	}
 	// The client does not refuse a session that is open elsewhere; it forks it.
 	e := h.gather(letter.To, &c.hosting)
@@ -86,7 +86,8 @@ func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.
 
 func textOf(line []byte, digest events.Digest) (string, bool) {
 	r, ok := parseRecord(line, false)
-	return r.body(), ok && r.Type == userMessage && events.DigestOf(r.body()) == digest
+	body := adapters.Unmarked(r.data.Content)
+	return body, ok && r.Type == userMessage && events.DigestOf(body) == digest
 }
 
 func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cursor, error) {

@@ -88,8 +88,8 @@ func (h *home) gather(id events.SessionID, known *hosting) evidence {
 	case !locked && len(e.bridges) == 0:
 		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
 	}
-	e.rebooted = bootedSince(e.entry.RefreshedAt.Std()) && bootedSince(tail.StampOf(folder).Time()) &&
-		bootedSince(tail.StampOf(filepath.Join(folder, transcriptFile)).Time())
+	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(tail.StampOf(folder).Time()) &&
+		proc.BootedSince(tail.StampOf(filepath.Join(folder, transcriptFile)).Time())
 	return e
 }
 
@@ -166,7 +166,7 @@ func runningSince(pid int, at, lastWrote time.Time) witness {
 	// Either the pid was reused, or the clock was set.
 	w = witness{id: proc.ID{PID: pid}}
 	w.Why = fmt.Sprintf("pid %d is in use by a process that seems younger than the session", pid)
-	if bootedSince(lastWrote) {
+	if proc.BootedSince(lastWrote) {
 		w.Verdict = proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the machine has booted since process %d ran", pid)}
 	}
 	return w
@@ -178,11 +178,6 @@ func recheck(id proc.ID) witness {
 		return witness{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
 	}
 	return witness{Verdict: proc.Check(id), id: id}
-}
-
-func bootedSince(t time.Time) bool {
-	boot, err := proc.BootTime()
-	return err == nil && t.Before(boot)
 }
 
 // readBridge reads the report of the extension with that pid, if it still runs.

@@ -42,14 +42,6 @@ func (r *record) input() events.Input {
 	return input
 }
 
-// body is the text of a user message without the mark of bus mail.
-func (r *record) body() string {
-	if marked, ok := adapters.ReadMark(r.data.Content); ok {
-		return marked.Body
-	}
-	return r.data.Content
-}
-
 // attemptKey tells inputs apart, and one attempt at bus mail from another.
 func attemptKey(input events.Input) events.Digest {
 	return events.DigestOf(string(input.ID) + "/" + strconv.Itoa(input.Attempt))

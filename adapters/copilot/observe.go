@@ -226,8 +226,4 @@ func (h *home) isNewIn(id events.SessionID, process proc.ID, e entry) bool {
 		tail.StampOf(filepath.Join(h.folder(id), "inuse."+strconv.Itoa(process.PID)+".lock")).Exists()
 }
 
-func (v *visit) wakeAt(t events.Time) {
-	if t != 0 && (v.again == 0 || t < v.again) {
-		v.again = t
-	}
-}
+func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

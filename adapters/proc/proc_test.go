@@ -136,22 +136,21 @@ func TestARealProcess(t *testing.T) {
 }
 
 func TestWatcherReportsEachWantedExitOnce(t *testing.T) {
-	wanted, removed, living := startChild(t), startChild(t), startChild(t)
+	wanted, late, living := startChild(t), startChild(t), startChild(t)
 	exits := make(chan ID, 8)
 	watcher := NewWatcher(func(id ID) { exits <- id })
 	foreign := ID{PID: wanted.id.PID, Start: wanted.id.Start, Domain: "elsewhere"}
-	for _, id := range []ID{wanted.id, wanted.id, removed.id, living.id, foreign} {
+	for _, id := range []ID{wanted.id, wanted.id, living.id, foreign} {
 		watcher.Add(id)
 	}
-	watcher.Remove(removed.id)
-	removed.reap()
+	late.reap()
 	wanted.reap()
 	if got := <-exits; got != wanted.id {
 		t.Errorf("reported %+v, want %+v", got, wanted.id)
 	}
-	watcher.Add(removed.id) // it has ended already
-	if got := <-exits; got != removed.id {
-		t.Errorf("reported %+v, want %+v", got, removed.id)
+	watcher.Add(late.id) // it has ended already
+	if got := <-exits; got != late.id {
+		t.Errorf("reported %+v, want %+v", got, late.id)
 	}
 	watcher.Close()
 	watcher.Add(wanted.id)

@@ -22,7 +22,7 @@ type Watcher struct {
 
 // NewWatcher returns a Watcher that calls onExit once for each added process,
 // when [Check] says that it has ended, and then forgets it. Calls come from
-// other goroutines, one at a time. onExit may call Add and Remove, but not Close.
+// other goroutines, one at a time. onExit may call Add, but not Close.
 func NewWatcher(onExit func(ID)) *Watcher {
 	return &Watcher{onExit: onExit, watched: map[ID]context.CancelFunc{}}
 }
@@ -38,13 +38,6 @@ func (w *Watcher) Add(id ID) {
 	ctx, cancel := context.WithCancel(context.Background())
 	w.watched[id] = cancel
 	w.running.Go(func() { w.follow(ctx, id) })
-}
-
-// Remove stops watching a process. A report that has begun is not waited for.
-func (w *Watcher) Remove(id ID) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.forget(id)
 }
 
 // Close stops watching, and returns when no call of onExit is left. It is safe

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 
 	"github.com/ccbus/ccbus/bus"
@@ -171,7 +170,7 @@ func (d Dir) administer(ctx context.Context) (*admin, error) {
 // dial prefers the node on this machine, whose advertised address may not work from here.
 func (a *admin) dial(ctx context.Context) (*nats.Conn, error) {
 	address := a.Address
-	if p, err := readJSON[place](a.dir.nodeFile()); err == nil && a.dir.serving() {
+	if p, err := readJSON[place](a.dir.nodeFile()); err == nil && paths.Locked(a.dir.serveLock()) {
 		listen := p.Listen
 		if host, port, _ := splitAddress(listen); isWildcard(host) {
 			listen = fmt.Sprintf("localhost:%d", port)
@@ -183,13 +182,6 @@ func (a *admin) dial(ctx context.Context) (*nats.Conn, error) {
 		inbox = "_INBOX"
 	}
 	return address.Dial(ctx, a.Secret.Keys(), a.Credentials, nats.CustomInboxPrefix(inbox))
-}
-
-func (d Dir) serving() bool {
-	lock := flock.New(d.serveLock())
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }
 
 // enact records a member, and has every node in reach enforce the list.

@@ -216,9 +216,7 @@ func (l *Link) serve(ctx context.Context, key callKey, request call) {
 	}
 	answer := call{Kind: answering, ID: key.id, Body: body}
 	if err != nil {
-		if answer.Body = nil; !errors.As(err, &answer.Error) {
-			answer.Error = bus.Errorf(bus.CodeFailed, "%v", err)
-		}
+		answer.Body, answer.Error = nil, bus.ErrorOf(err)
 	}
 	l.mu.Lock()
 	if s := l.serving[key]; s != nil && s.answer == nil {

@@ -104,11 +104,10 @@ func (p *peer) render(view *mirrored) bus.Session {
 	if s.Revision, s.IsRemote = view.shown, true; p.inReach {
 		return s
 	}
-	s.StateReason = fmt.Sprintf("Machine %s is out of reach; the session was %s when that was last heard", p.Name, s.ExecutionState)
+	s.StateReason = fmt.Sprintf("machine %s is out of reach; the session was %s when that was last heard", p.Name, s.ExecutionState)
 	if !p.heard.IsZero() {
 		s.StateReason += ", at " + p.heard.UTC().Format(time.RFC3339)
 	}
-	s.StateReason += "."
 	s.ExecutionState, s.IsRunning, s.IsProcessing, s.WaitingFor = bus.Unknown, nil, nil, nil
 	s.IsDrained, s.QueueIsExact = false, false
 	if s.Attention == bus.AttentionWaiting || s.Attention == bus.AttentionHeld {

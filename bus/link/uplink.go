@@ -219,7 +219,7 @@ func (u *uploader) audit() error {
 // farewell is the last view of a session that the machine no longer keeps.
 func farewell(s bus.Session) hubwire.Notice {
 	if s.Revision++; s.ExecutionState != bus.Gone {
-		s.ExecutionState, s.StateReason = bus.Unknown, "Its machine no longer has a record of it."
+		s.ExecutionState, s.StateReason = bus.Unknown, "its machine no longer has a record of it"
 		s.IsRunning, s.IsProcessing, s.WaitingFor, s.IsDrained = nil, nil, nil, false
 	}
 	n := sessionNotice(s)

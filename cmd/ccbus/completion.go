@@ -118,7 +118,7 @@ func completeMessages(wanted func(bus.Receipt) bool) cobra.CompletionFunc {
 	return fromDaemon(func(ctx context.Context, client *bus.Client, typed string, add offer) {
 		sessions, _ := client.List(ctx, bus.Filter{Limit: completedSessions})
 		for _, s := range sessions {
-			receipts, _ := client.Receipts(ctx, string(s.SessionID)+"@"+string(s.Machine))
+			receipts, _ := client.Receipts(ctx, s.Address())
 			receipts = slices.DeleteFunc(receipts, func(r bus.Receipt) bool {
 				return !wanted(r) || !strings.HasPrefix(string(r.MessageID), typed)
 			})

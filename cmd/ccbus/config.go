@@ -97,7 +97,7 @@ func (a *app) setSetting(p paths.Paths, key, value string) error {
 		switch {
 		case setting.Origin != config.FromFile:
 			a.note("The new value is saved, but %s outranks the file.", setting.Source)
-		case locked(p.Lock()):
+		case paths.Locked(p.Lock()):
 			a.note("The daemon reads its settings as it starts: run `ccbus stop`, then any command.")
 		}
 	})

@@ -26,7 +26,7 @@ watches their files in a throw-away home. It does not see your own sessions,
 and leaves nothing behind.`,
 		Example: `  ccbus demo
   ccbus demo --ui`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !withUI && flags != (dashboardFlags{}) {
 				return badCall("--port and --no-open need --ui")

@@ -44,14 +44,14 @@ var exitCodes = map[bus.Code]int{
 	codeInterrupted:          exitInterrupted,
 }
 
-// coded gives any error a code, and keeps all of its words.
+// coded is bus.ErrorOf with codes for the command line's own errors.
 func coded(err error) *bus.Error {
-	failure := &bus.Error{Code: bus.CodeFailed, Message: err.Error()}
-	if inner, ok := errors.AsType[*bus.Error](err); ok {
-		failure.Code, failure.Candidates = inner.Code, inner.Candidates
-	} else if errors.Is(err, config.ErrInvalid) {
+	failure := bus.ErrorOf(err)
+	switch {
+	case failure.Code != bus.CodeFailed:
+	case errors.Is(err, config.ErrInvalid):
 		failure.Code = bus.CodeBadRequest
-	} else if errors.Is(err, context.Canceled) {
+	case errors.Is(err, context.Canceled):
 		failure.Code = codeInterrupted
 		failure.Message = strings.Replace(failure.Message, context.Canceled.Error(), "interrupted", 1)
 	}

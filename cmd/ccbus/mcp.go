@@ -15,7 +15,7 @@ func newMCPCmd(a *app) *cobra.Command {
 		Long: `An MCP server for an agent's client to start; ` + "`ccbus setup`" + ` registers it.
 The first tool call starts the daemon if none runs.`,
 		Example: "  claude mcp add ccbus -- ccbus mcp",
-		Args:    cobra.NoArgs,
+		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
 				Version: buildVersion(), Connect: a.connect, Process: bus.ThisProcess(),

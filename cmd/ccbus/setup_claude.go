@@ -18,7 +18,7 @@ func newSetupClaudeCmd(s *setupRun) *cobra.Command {
 		Short: "Give Claude Code the MCP tools, and the hook that enforces a seal",
 		Example: `  ccbus setup claude
   ccbus setup claude --yes --accept-inbound`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: s.withRecipe(func(ctx context.Context, cfg config.Config, request setup.Request) (setup.Recipe, error) {
 			request.Dirs = cfg.Claude.Dirs
 			recipe, inbound := claudesetup.Recipe(request), claudesetup.AcceptInbound(request)

@@ -18,7 +18,7 @@ func newSetupCodexCmd(s *setupRun) *cobra.Command {
 A Codex thread takes mail without this.`,
 		Example: `  ccbus setup codex
   ccbus setup codex --remove --yes`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: s.withRecipe(func(_ context.Context, cfg config.Config, request setup.Request) (setup.Recipe, error) {
 			request.Dirs = cfg.Codex.Dirs
 			return codexsetup.Recipe(request), nil

@@ -19,7 +19,7 @@ its queue, and registers the MCP server. It turns the client's experimental mode
 on, without which no extension is loaded.`,
 		Example: `  ccbus setup copilot
   ccbus setup copilot --remove --yes`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: s.withRecipe(func(_ context.Context, cfg config.Config, request setup.Request) (setup.Recipe, error) {
 			request.Dirs = cfg.Copilot.Dirs
 			return copilotsetup.Recipe(request), nil

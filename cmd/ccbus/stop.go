@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
@@ -61,17 +60,10 @@ func runningDaemon(ctx context.Context) (*bus.Client, error) {
 		switch {
 		case !errors.Is(err, bus.ErrUnavailable):
 			return client, err
-		case !locked(p.Lock()):
+		case !paths.Locked(p.Lock()):
 			return nil, nil
 		case time.Now().After(deadline):
 			return nil, bus.Errorf(bus.CodeUnavailable, "a daemon holds %s but does not answer (%v); see %s", p.Lock(), err, p.DaemonLog())
 		}
 	}
-}
-
-func locked(path string) bool {
-	lock := flock.New(path)
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }

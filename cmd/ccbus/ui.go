@@ -21,7 +21,7 @@ func newUICmd(a *app) *cobra.Command {
 token: whoever has it can send messages to your sessions.`,
 		Example: `  ccbus ui
   ccbus ui --no-open --port 7420`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: a.withClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 			server, err := a.openDashboard(client, flags, "")
 			if err != nil {

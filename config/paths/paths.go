@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/gofrs/flock"
 )
 
 const folderName = "ccbus"
@@ -93,6 +95,14 @@ func (p Paths) UserKey() string { return filepath.Join(p.State, "user.nk") }
 
 // DaemonLog is the file that a detached daemon logs to.
 func (p Paths) DaemonLog() string { return filepath.Join(p.State, "daemon.log") }
+
+// Locked reports whether some process holds the lock on a file.
+func Locked(path string) bool {
+	lock := flock.New(path)
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
 
 // Ensure creates the folders that are missing, for the user alone. One that
 // exists keeps its mode, since CCBUS_HOME may name a folder with other uses.

@@ -53,8 +53,8 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 		t.endAtExit(true)
 	}
 	passed := func(at events.Time) bool {
-		if at > now && (again == 0 || at < again) {
-			again = at
+		if at > now {
+			again = again.Sooner(at)
 		}
 		return at <= now
 	}

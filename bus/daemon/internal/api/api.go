@@ -175,13 +175,10 @@ func (a *API) whileHeard(reply string) (context.Context, context.CancelFunc) {
 }
 
 func failure(reply string, err error) *nats.Msg {
-	coded, known := errors.AsType[*bus.Error](err)
-	if !known {
-		coded = bus.Errorf(bus.CodeFailed, "%v", err)
-		// The server passes the system's error on as text.
-		if strings.Contains(coded.Message, syscall.ENOSPC.Error()) {
-			coded.Code = bus.CodeDiskFull
-		}
+	coded := bus.ErrorOf(err)
+	// The server passes the system's error on as text.
+	if coded.Code == bus.CodeFailed && strings.Contains(coded.Message, syscall.ENOSPC.Error()) {
+		coded.Code = bus.CodeDiskFull
 	}
 	data, _ := json.Marshal(map[string]*bus.Error{"error": coded}) // An error always encodes.
 	summary := fmt.Sprintf("%.200s", strings.Join(strings.Fields(coded.Message), " "))

@@ -104,9 +104,8 @@ func (c *Courier) dispatch(ctx context.Context, now events.Time) (earliest event
 			}
 			if c.next[id] = at; at == 0 {
 				delete(c.next, id)
-			} else if earliest == 0 || at < earliest {
-				earliest = at
 			}
+			earliest = earliest.Sooner(at)
 		}
 	})
 	return earliest

@@ -76,7 +76,7 @@ func (s *Service) resolveThere(ctx context.Context, call Call, query string) (vi
 	}
 	found := l.Matching(query)
 	// What is not an id or a live name may mean a session that has only just started.
-	if sure := len(found) == 1 && (found[0].ExecutionState.Alive() || addressOf(found[0]).String() == query); !sure && l.Reach(owner) == nil {
+	if sure := len(found) == 1 && (found[0].ExecutionState.Alive() || found[0].Address() == query); !sure && l.Reach(owner) == nil {
 		detail, err := s.showAtOwner(ctx, call, owner, query[:at])
 		if !errors.Is(err, bus.ErrUnavailable) {
 			return detail.Session, true, err

@@ -176,7 +176,7 @@ func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]
 				stored, err = repeats(st, to.SessionID, mail)
 				frame = engine.Frame(to.SessionID, storedOrTurnedAway(st, to.SessionID, mail)...)
 			} else {
-				mail.ID = s.idOfKey(st, key, addressOf(to).String())
+				mail.ID = s.idOfKey(st, key, to.Address())
 				stored, err = repeatsPost(st, addressOf(to), mail)
 				frame = engine.Frame(events.BusSession, s.postedOrTurnedAway(st, to, mail)...)
 			}

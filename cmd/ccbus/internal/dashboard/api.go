@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 
@@ -19,8 +18,7 @@ func answer[T any](call func(*http.Request) (T, error)) http.Handler {
 			_ = json.NewEncoder(w).Encode(result) // The page has gone.
 			return
 		}
-		failure := &bus.Error{Code: bus.CodeFailed, Message: err.Error()}
-		errors.As(err, &failure)
+		failure := bus.ErrorOf(err)
 		w.WriteHeader(httpStatus(failure.Code))
 		_ = json.NewEncoder(w).Encode(map[string]*bus.Error{"error": failure})
 	})

@@ -36,7 +36,7 @@ func TestChangesArriveLive(t *testing.T) {
 	p.sees(".need", "api", "Asks for permission")
 	p.until(`document.title === "(1) ccbus"`)
 	close(approved)
-	p.sees(".row", "usage limited", "resets in 59m", "generation 1")
+	p.sees(".row", "usage limited", "resets in 5", "generation 1")
 	_, err := w.client.Claim(t.Context(), bus.ClaimRequest{Name: "staging", Session: "api"})
 	livetest.Must(t, err)
 	p.sees(".row .tag", "staging")

@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -66,7 +65,7 @@ func add[In, Out any](s *server, t tool, run func(context.Context, *bus.Client, 
 		if err == nil {
 			return nil, out, nil
 		}
-		failed := failure[Out]{Error: explain(err)}
+		failed := failure[Out]{Error: bus.ErrorOf(err)}
 		var structured any
 		if !reflect.ValueOf(out).IsZero() {
 			failed.Result, structured = &out, out
@@ -74,15 +73,6 @@ func add[In, Out any](s *server, t tool, run func(context.Context, *bus.Client, 
 		text, err := json.Marshal(failed)
 		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, structured, err
 	})
-}
-
-// explain gives any error a code.
-func explain(err error) *bus.Error {
-	explained := &bus.Error{Code: bus.CodeFailed, Message: err.Error()}
-	if inner, ok := errors.AsType[*bus.Error](err); ok {
-		explained.Code, explained.Candidates = inner.Code, inner.Candidates
-	}
-	return explained
 }
 
 type typeSchemas = map[reflect.Type]*jsonschema.Schema
