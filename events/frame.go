@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -78,16 +79,25 @@ func Decode(data []byte) (Frame, error) {
 	return Frame{s.Session, s.Seq, s.At, s.Client, s.History, s.Cursor, s.Events}, nil
 }
 
+// scratch spares an encoding the garbage of a buffer that grows. One as large as a snapshot is not kept.
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+const largestScratch = 256 << 10
+
 // Marshal encodes v as compact msgpack. Adapters use it for their cursors.
 func Marshal[T any](v *T) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := msgpack.GetEncoder()
+	buf, enc := scratch.Get().(*bytes.Buffer), msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
-	enc.Reset(&buf)
+	buf.Reset()
+	enc.Reset(buf)
 	enc.UseCompactInts(true)
 	enc.SetSortMapKeys(true)
 	err := enc.Encode(v)
-	return buf.Bytes(), err
+	if buf.Cap() > largestScratch {
+		return buf.Bytes(), err
+	}
+	defer scratch.Put(buf)
+	return bytes.Clone(buf.Bytes()), err
 }
 
 // Unmarshal decodes what Marshal wrote. Empty data leaves v as it is.

@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -43,7 +42,7 @@ func (s *session) archive(now events.Time) {
 		delete(s.byID, m.ID)
 	}
 	data, _ := events.Marshal(&list) // Plain structs always encode.
-	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: bytes.Clone(data)}), nil
+	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: data}), nil
 	if len(s.byID) == 0 {
 		s.byID = nil
 	}

@@ -7,18 +7,17 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-// deferCollection spares a start the many garbage collections of a small heap that only
-// grows. The collector counts the block, which takes no memory since it is never touched.
+// deferCollection spares a start the many garbage collections of a small heap that only grows.
 func deferCollection() {
-	block := make([]byte, 32<<20)
-	time.AfterFunc(time.Second, func() { runtime.KeepAlive(block) })
+	usual := debug.SetGCPercent(400)
+	time.AfterFunc(time.Second, func() { debug.SetGCPercent(usual) })
 }
 
 func main() {

@@ -1,9 +1,6 @@
 package record
 
-import (
-	"bytes"
-	"strings"
-)
+import "strings"
 
 // maxDepth bounds the recursion. It is the standard parser's limit.
 const maxDepth = 10000
@@ -140,14 +137,11 @@ func (s *scanner) key() []byte {
 
 // text jumps from quote to quote, until one has an even number of backslashes before it.
 func (s *scanner) text() {
-	data, at := s.data, s.pos
-	for {
-		n := bytes.IndexByte(data[at+1:], '"')
-		if n < 0 {
+	for data, at := s.data, s.pos; ; {
+		if at = nextQuote(data, at+1); at < 0 {
 			s.fail()
 			return
 		}
-		at += 1 + n
 		before := at - 1
 		for data[before] == '\\' {
 			before--
@@ -156,7 +150,6 @@ func (s *scanner) text() {
 			s.pos = at + 1
 			return
 		}
-		at = skipEscaped(data, at+1) - 1
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 )
 
 // batchTime is how long each lane gathers sessions that are waiting, to share an fsync.
-var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 100 * time.Millisecond}
+var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 50 * time.Millisecond}
 
 // reading is one observation that is not committed yet.
 type reading struct {
