@@ -111,7 +111,7 @@ func (d *daemon) observe() {
 	if client.alive {
 		t.Started = client.started
 	}
-	if back := d.setBack; back != nil && c.Lines < back.lines && client.exits > back.exits && client.alive {
+	if back := d.setBack; back != nil && c.Lines < back.lines && client.starts > back.starts && client.alive {
 		d.unordered = true
 	}
 	for c.Lines < len(client.disk) {

@@ -48,7 +48,7 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
 		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
-	case r.Reason == events.ReasonInterrupted && w.client.exits > 0 && slices.Contains(w.client.suffered[r.MessageID], events.ReasonUsageLimited):
+	case r.Reason == events.ReasonInterrupted && slices.Contains(w.client.cutContinuing, r.MessageID):
 		// The client's own continuation, if an exit that nobody saw cut it, looks like one that a person stopped.
 		return true
 	}

@@ -31,7 +31,7 @@ type world struct {
 	final    map[events.MessageID]projections.ReceiptState
 }
 
-type setBack struct{ lines, exits int }
+type setBack struct{ lines, starts int }
 
 // violation ends a run.
 type violation struct{ error }
@@ -81,7 +81,7 @@ func (w *world) stall(d time.Duration) {
 // setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
 func (w *world) setClockBack(d time.Duration) {
 	w.stall(flushLag)
-	w.now, w.setBack = w.now.Add(-d), &setBack{len(w.client.disk), w.client.exits}
+	w.now, w.setBack = w.now.Add(-d), &setBack{len(w.client.disk), w.client.starts}
 	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
 }
 
@@ -200,6 +200,7 @@ func TestThePromisesHoldOnRareSchedules(t *testing.T) {
 		"send; work, crash after the write; limit, then continue; pass 20m0s; answer; exit; resume; type; pass 1s; kill",
 		"send; work, crash after the write; limit, then continue; pass 20m0s; cut stream; kill; resume; type; exit",
 		"send; pass 20m0s; crash; answer and finish; clock back; pass 20m0s; pass 20m0s; exit; resume; pass 20m0s",
+		"send; pass 20m0s; answer and finish; crash; pass 20m0s; kill; pass 20m0s; clock back; resume; stall 20m0s",
 	} {
 		var schedule []action
 		for name := range strings.SplitSeq(names, "; ") {

@@ -116,10 +116,11 @@ func TestALongUseEndsWithTheStoreOfItsSecondMonth(t *testing.T) {
 		}
 	}
 	late := u.measure()
-	// The store frees whole blocks, of which each stream may have one nearly empty.
-	const row, blocks = 2 << 10, 16 << 20
-	allowed := early.disk + uint64(late.sessions-early.sessions)*row + blocks
-	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+1 || late.disk > allowed {
+	// The store frees whole blocks, of which each stream may have one nearly empty, and holds the last in memory.
+	const rowOnDisk, rowInMemory, blocks = 2 << 10, 3 << 10, 16 << 20
+	rows := uint64(late.sessions - early.sessions)
+	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+1 ||
+		late.disk > early.disk+rows*rowOnDisk+blocks || late.heap > early.heap+rows*rowInMemory+blocks {
 		t.Errorf("from %+v to %+v", early, late)
 	}
 }

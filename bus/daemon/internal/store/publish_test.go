@@ -1,0 +1,58 @@
+package store
+
+import (
+	"log/slog"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+func openViewsOf(t *testing.T) *Views {
+	s, err := Open(t.Context(), Options{Paths: paths.Under(t.TempDir()), Machine: "here", Logger: slog.New(slog.DiscardHandler)})
+	livetest.Must(t, err)
+	t.Cleanup(s.Close)
+	return s.Views
+}
+
+func viewsSaying(texts ...string) (list []*nats.Msg) {
+	for _, text := range texts {
+		list = append(list, &nats.Msg{Subject: wire.SessionSubject("here", "s"), Data: []byte(text), Header: nats.Header{}})
+	}
+	return list
+}
+
+func wantStored(t *testing.T, v *Views, want ...string) {
+	t.Helper()
+	var got []string
+	livetest.Must(t, read(t.Context(), v.stream, jetstream.ConsumerConfig{}, func(_ uint64, msg jetstream.Msg) bool {
+		got = append(got, string(msg.Data()))
+		return true
+	}))
+	if !slices.Equal(got, want) {
+		t.Errorf("the stream holds %q, want %q", got, want)
+	}
+}
+
+func TestAChainEndsAtARefusal(t *testing.T) {
+	v, views := openViewsOf(t), viewsSaying("first", "refused", "third")
+	views[1].Header.Set(jetstream.ExpectedStreamHeader, "another")
+	if stored, err := v.js.chain(views, 0); stored != 1 || err == nil {
+		t.Errorf("%d are stored, %v", stored, err)
+	}
+	wantStored(t, v, "first")
+}
+
+// The stray takes the first view's number, so by numbers alone the second would follow it.
+func TestAStrayMessageTakesNoViewsPlace(t *testing.T) {
+	v := openViewsOf(t)
+	_, err := v.js.PublishMsg(t.Context(), viewsSaying("stray")[0])
+	livetest.Must(t, err)
+	livetest.Must(t, v.store(viewsSaying("first", "second", "third")))
+	wantStored(t, v, "first", "second", "third")
+}
