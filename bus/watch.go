@@ -41,7 +41,7 @@ type Update struct {
 // watcher that is slow holds up nobody else.
 func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update, error] {
 	return func(yield func(Update, error) bool) {
-		w := watcher{client: c, opts: opts, yield: yield, revisions: map[string]uint64{}}
+		w := watcher{client: c, opts: opts, yield: yield}
 		for {
 			err := w.follow(ctx)
 			switch {
@@ -73,10 +73,8 @@ type watcher struct {
 	// next is the position in the views stream to go on from; zero before the first views.
 	next uint64
 	// created tells the stream from one that has replaced it.
-	created time.Time
-	// revisions holds the last revision given for each subject, so that neither an
-	// overlap nor an old view that was steered into the stream counts as a change.
-	revisions map[string]uint64
+	created   time.Time
+	revisions revisions
 	lost      bool
 }
 
@@ -95,7 +93,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		return errors.Join(errDaemonLost, err)
 	}
 	if info := stream.CachedInfo(); w.next == 0 || !info.Created.Equal(w.created) || w.next > info.State.LastSeq+1 {
-		clear(w.revisions)
+		w.revisions = revisions{}
 		if err := w.current(ctx); err != nil {
 			return err
 		}
@@ -210,9 +208,5 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 
 // give yields a view unless it is stale, and reports whether to go on.
 func (w *watcher) give(subject string, revision uint64, update Update) bool {
-	if revision <= w.revisions[subject] {
-		return true
-	}
-	w.revisions[subject] = revision
-	return w.yield(update, nil)
+	return !w.revisions.advance(subject, revision) || w.yield(update, nil)
 }
