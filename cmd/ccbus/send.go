@@ -78,6 +78,7 @@ func (a *app) sendAndAwait(ctx context.Context, client *bus.Client, m bus.Messag
 	case a.json:
 		return cmp.Or(stillPending(err, receipt), writeJSON(a.stdout, receipt))
 	case err != nil:
+		receipt.Detail = "" // The line above has just shown it.
 		receiptFields(a.stderr, receipt, time.Now())
 		return stillPending(err, receipt)
 	}
