@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -42,7 +43,7 @@ func (s *session) archive(now events.Time) {
 		delete(s.byID, m.ID)
 	}
 	data, _ := events.Marshal(&list) // Plain structs always encode.
-	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: data}), nil
+	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: bytes.Clone(data)}), nil
 	if len(s.byID) == 0 {
 		s.byID = nil
 	}

@@ -19,9 +19,14 @@ func Detach(cmd *exec.Cmd) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setsid = true
-	open, _ := os.ReadDir("/dev/fd") // Without the list they are passed on.
-	for _, entry := range open {
-		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return // Without the list they are passed on.
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // ReadDir would stat each, which on macOS fails at a kqueue.
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)
 		}
 	}

@@ -78,7 +78,9 @@ func (a *app) sendAndAwait(ctx context.Context, client *bus.Client, m bus.Messag
 	case a.json:
 		return cmp.Or(stillPending(err, receipt), writeJSON(a.stdout, receipt))
 	case err != nil:
-		receipt.Detail = "" // The line above has just shown it.
+		if receipt.State == bus.Nacked {
+			receipt.Detail = "" // The line above and the error below both have it.
+		}
 		receiptFields(a.stderr, receipt, time.Now())
 		return stillPending(err, receipt)
 	}

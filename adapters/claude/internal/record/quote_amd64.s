@@ -9,8 +9,10 @@ TEXT ·nextQuote(SB), NOSPLIT, $0-40
 	LEAQ  -16(CX), DX
 	MOVOU quotes<>(SB), X0
 	MOVOU backslashes<>(SB), X1
-	CMPQ  AX, $2
-	JLT   single
+
+first:
+	CMPQ AX, $2
+	JLT  single
 
 block:
 	CMPQ     AX, DX
@@ -35,7 +37,7 @@ single:
 	CMPB (SI)(AX*1), $0x22
 	JEQ  done
 	INCQ AX
-	JMP  block
+	JMP  first
 
 none:
 	MOVQ $-1, ret+32(FP)

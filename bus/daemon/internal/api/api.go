@@ -177,7 +177,7 @@ func (a *API) whileHeard(reply string) (context.Context, context.CancelFunc) {
 func failure(reply string, err error) *nats.Msg {
 	coded := bus.ErrorOf(err)
 	// The server passes the system's error on as text.
-	if coded.Code == bus.CodeFailed && strings.Contains(coded.Message, syscall.ENOSPC.Error()) {
+	if _, known := errors.AsType[*bus.Error](err); !known && strings.Contains(coded.Message, syscall.ENOSPC.Error()) {
 		coded.Code = bus.CodeDiskFull
 	}
 	data, _ := json.Marshal(map[string]*bus.Error{"error": coded}) // An error always encodes.

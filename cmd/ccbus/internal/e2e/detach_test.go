@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// As in `flock job.lock ccbus send ...`.
+// As in `(flock 200; ccbus send ...) 200>job.lock`.
 func TestTheDaemonKeepsNoLockOfTheScriptThatStartedIt(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))
@@ -19,7 +19,7 @@ func TestTheDaemonKeepsNoLockOfTheScriptThatStartedIt(t *testing.T) {
 	livetest.Must(t, err)
 	livetest.Must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 	ls := c.command(c.path, "ls")
-	ls.ExtraFiles = []*os.File{lock}
+	ls.ExtraFiles = []*os.File{200 - 3: lock}
 	c.launch(ls)().want(t, 0)
 	livetest.Must(t, lock.Close())
 
