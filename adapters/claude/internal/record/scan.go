@@ -1,7 +1,5 @@
 package record
 
-import "strings"
-
 // maxDepth bounds the recursion. It is the standard parser's limit.
 const maxDepth = 10000
 
@@ -67,14 +65,8 @@ func (s *scanner) object(field func(key []byte)) {
 		return
 	}
 	for more := true; more; more = s.next('}') {
-		if s.peek() != '"' {
-			s.fail()
-			return
-		}
-		key := s.key()
-		switch {
-		case !s.take(':'):
-			s.fail()
+		switch key := s.key(); {
+		case s.broken:
 		case field == nil:
 			s.value()
 		default:
@@ -110,7 +102,7 @@ func (s *scanner) enter(opening, closing byte) bool {
 
 // next reports whether the container goes on.
 func (s *scanner) next(closing byte) bool {
-	if s.take(',') {
+	if s.skip(',') || s.take(',') {
 		return true
 	}
 	if !s.take(closing) {
@@ -120,19 +112,24 @@ func (s *scanner) next(closing byte) bool {
 	return false
 }
 
-// key passes over a string and returns it decoded. Keys are short and plain, so a loop beats a search.
+// key passes over a string and its colon, and returns the string decoded. Keys are
+// short and plain, so a loop beats a search.
 func (s *scanner) key() []byte {
-	rest := s.data[s.pos+1:]
-	for i, c := range rest {
-		if c == '"' {
-			s.pos += i + 2
-			return rest[:i]
+	if rest := s.data[s.pos:]; len(rest) > 0 && rest[0] == '"' {
+		end := 1
+		for end < len(rest) && rest[end] != '"' && rest[end] != '\\' {
+			end++
 		}
-		if c == '\\' {
-			break
+		if end+1 < len(rest) && rest[end] == '"' && rest[end+1] == ':' {
+			s.pos += end + 2
+			return rest[1:end]
 		}
 	}
-	return s.value().bytes()
+	key := s.value()
+	if !key.IsText() || !s.take(':') {
+		s.fail()
+	}
+	return key.bytes()
 }
 
 // text jumps from quote to quote, until one has an even number of backslashes before it.
@@ -163,21 +160,22 @@ func (s *scanner) literal(word string) {
 }
 
 func (s *scanner) number() {
-	s.oneOf("-")
-	if !s.oneOf("0") {
+	s.skip('-')
+	if !s.skip('0') {
 		s.digits()
 	}
-	if s.oneOf(".") {
+	if s.skip('.') {
 		s.digits()
 	}
-	if s.oneOf("eE") {
-		s.oneOf("+-")
+	if s.skip('e') || s.skip('E') {
+		_ = s.skip('+') || s.skip('-')
 		s.digits()
 	}
 }
 
-func (s *scanner) oneOf(set string) bool {
-	if s.pos == len(s.data) || strings.IndexByte(set, s.data[s.pos]) < 0 {
+// skip is take with no space before it.
+func (s *scanner) skip(c byte) bool {
+	if s.pos == len(s.data) || s.data[s.pos] != c {
 		return false
 	}
 	s.pos++

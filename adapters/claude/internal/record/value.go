@@ -33,7 +33,12 @@ func (v Value) Is(s string) bool {
 		return false
 	case len(v) == len(s)+2:
 		// An escape is longer than what it stands for.
-		return string(v[1:len(v)-1]) == s && !strings.Contains(s, `\`)
+		for i, c := range v[1 : len(v)-1] {
+			if c != s[i] || c == '\\' {
+				return false
+			}
+		}
+		return true
 	}
 	return s != "" && (v[1] == s[0] || v[1] == '\\') && string(v.bytes()) == s
 }
