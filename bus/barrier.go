@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
 )
 
 // Seal closes a session's inbox until Unseal. Mail sent before is still delivered.
@@ -116,7 +117,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 		return result, result.err()
 	}
 
-	session := Session{SessionID: result.SessionID, Machine: result.Machine}.Address()
+	session := events.Address{Machine: result.Machine, Session: result.SessionID}.String()
 	concluded := false
 	defer func() {
 		if !concluded {

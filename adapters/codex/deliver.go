@@ -132,8 +132,10 @@ func (p part) find(digest events.Digest) (string, error) {
 	}
 	defer done()
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
-		if r, err := parseRecord(line.Bytes); err == nil && r.kind == kindPrompt && events.DigestOf(adapters.Unmarked(r.message().text())) == digest {
-			return adapters.Unmarked(r.message().text()), nil
+		if r, err := parseRecord(line.Bytes); err == nil && r.kind == kindPrompt {
+			if body := adapters.Unmarked(r.message().text()); events.DigestOf(body) == digest {
+				return body, nil
+			}
 		}
 	}
 	return "", f.Err()

@@ -15,16 +15,19 @@ type Watcher struct {
 	onExit    func(ID)
 	reporting sync.Mutex
 	running   sync.WaitGroup
+	open      context.Context
+	end       context.CancelFunc
 
 	mu      sync.Mutex
-	watched map[ID]context.CancelFunc // nil once closed
+	watched map[ID]bool
 }
 
 // NewWatcher returns a Watcher that calls onExit once for each added process,
 // when [Check] says that it has ended, and then forgets it. Calls come from
 // other goroutines, one at a time. onExit may call Add, but not Close.
 func NewWatcher(onExit func(ID)) *Watcher {
-	return &Watcher{onExit: onExit, watched: map[ID]context.CancelFunc{}}
+	open, end := context.WithCancel(context.Background())
+	return &Watcher{onExit: onExit, open: open, end: end, watched: map[ID]bool{}}
 }
 
 // Add watches a process, which may have ended already. It does nothing if the
@@ -32,38 +35,27 @@ func NewWatcher(onExit func(ID)) *Watcher {
 func (w *Watcher) Add(id ID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.watched == nil || w.watched[id] != nil || here.obstacle(id) != "" {
+	if w.open.Err() != nil || w.watched[id] || here.obstacle(id) != "" {
 		return
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	w.watched[id] = cancel
-	w.running.Go(func() { w.follow(ctx, id) })
+	w.watched[id] = true
+	w.running.Go(func() { w.follow(id) })
 }
 
 // Close stops watching, and returns when no call of onExit is left. It is safe
 // to call twice.
 func (w *Watcher) Close() {
 	w.mu.Lock()
-	for id := range w.watched {
-		w.forget(id)
-	}
-	w.watched = nil
+	w.end()
 	w.mu.Unlock()
 	w.running.Wait()
 }
 
-func (w *Watcher) forget(id ID) {
-	if cancel := w.watched[id]; cancel != nil {
-		cancel()
-		delete(w.watched, id)
-	}
-}
-
-func (w *Watcher) follow(ctx context.Context, id ID) {
-	awaitExit(ctx, id)
+func (w *Watcher) follow(id ID) {
+	awaitExit(w.open, id)
 	for Check(id).State != Ended {
 		select {
-		case <-ctx.Done():
+		case <-w.open.Done():
 			return
 		case <-time.After(pollEvery):
 		}
@@ -72,12 +64,9 @@ func (w *Watcher) follow(ctx context.Context, id ID) {
 	w.reporting.Lock()
 	defer w.reporting.Unlock()
 	w.mu.Lock()
-	wanted := ctx.Err() == nil
-	if wanted {
-		w.forget(id)
-	}
+	delete(w.watched, id)
 	w.mu.Unlock()
-	if wanted {
+	if w.open.Err() == nil {
 		w.onExit(id)
 	}
 }

@@ -102,7 +102,7 @@ func (s *scanner) enter(opening, closing byte) bool {
 
 // next reports whether the container goes on.
 func (s *scanner) next(closing byte) bool {
-	if s.skip(',') || s.take(',') {
+	if s.take(',') {
 		return true
 	}
 	if !s.take(closing) {
