@@ -33,15 +33,7 @@ var unsafeInName = regexp.MustCompile(`[^\pL\pN @._:-]+`)
 
 // SenderName names a sender in characters that no envelope gives a meaning.
 func SenderName(from events.Party) string {
-	name := from.Name
-	if name == "" {
-		name = string(from.Session)
-	}
-	// Another machine's word for a name must not pass for a sender of this one, or of a third.
-	if at := "@" + string(from.Machine); from.Remote && !strings.HasSuffix(name, at) {
-		name += at
-	}
-	return events.Preview(unsafeInName.ReplaceAllString(name, "_"))
+	return events.Preview(unsafeInName.ReplaceAllString(from.Label(), "_"))
 }
 
 // Marked is a letter that was read back from a client's record.

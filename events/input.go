@@ -1,6 +1,9 @@
 package events
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Source says where an input came from.
 type Source string
@@ -50,6 +53,16 @@ type Party struct {
 	// Remote: it spoke through the hub, which proves Machine alone. Names are not
 	// compared to tell, since this machine's changes when it joins.
 	Remote bool `msgpack:"r,omitempty" json:"remote,omitempty"`
+}
+
+// Label names the sender to a reader. Another machine's word for a name must not pass
+// for a sender of this one, or of a third.
+func (p Party) Label() string {
+	name := cmp.Or(p.Name, string(p.Session))
+	if at := "@" + string(p.Machine); p.Remote && !strings.HasSuffix(name, at) {
+		return name + at
+	}
+	return name
 }
 
 // Key identifies the sender, whatever its session is called at the moment.

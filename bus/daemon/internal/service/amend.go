@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,16 +92,8 @@ func (s *Service) cancel(ctx context.Context, r bus.Receipt, by events.Party) (b
 		case !letter.InBus && !retracted:
 			return nil, conflict("message %s is %s, and the session has it, so it cannot be taken back", r.MessageID, r.State)
 		}
-		return events.Nacked{ID: r.MessageID, Reason: events.ReasonCancelled, Detail: "it was cancelled by " + nameOf(by)}, nil
+		return events.Nacked{ID: r.MessageID, Reason: events.ReasonCancelled, Detail: "it was cancelled by " + by.Label()}, nil
 	})
-}
-
-func nameOf(p events.Party) string {
-	name := cmp.Or(p.Name, string(p.Session))
-	if at := "@" + string(p.Machine); p.Remote && !strings.HasSuffix(name, at) {
-		return name + at
-	}
-	return name
 }
 
 // Resend answers resend.

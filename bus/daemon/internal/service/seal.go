@@ -58,6 +58,6 @@ func (s *Service) Admit(ctx context.Context, _ Call, request bus.AdmitRequest) (
 		}
 		_, by := st.Obstruction(request.Session)
 		return bus.Admission{Message: bus.Text(fmt.Sprintf(
-			"This session was sealed by %s, and takes no new input. To open it again, run `ccbus unseal %s`.", nameOf(by), request.Session))}
+			"This session was sealed by %s, and takes no new input. To open it again, run `ccbus unseal %s`.", by.Label(), request.Session))}
 	}), nil
 }

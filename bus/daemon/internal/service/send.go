@@ -55,7 +55,7 @@ func obstruction(st *projections.State, to events.SessionID) *bus.Error {
 	view, _ := st.Session(to)
 	switch why, by := st.Obstruction(to); why {
 	case projections.InboxSealed:
-		return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no mail until `ccbus unseal %s`", label(view), nameOf(by), to)
+		return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no mail until `ccbus unseal %s`", label(view), by.Label(), to)
 	case projections.InboxFull:
 		return bus.Errorf(bus.CodeInboxFull, "%s has %d messages pending, which is the limit", label(view), projections.MaxPending)
 	}
