@@ -65,10 +65,14 @@ func evaluate[T any](p page, expression string) T {
 	return value
 }
 
-// until waits for an expression to be true.
-func (p page) until(expression string) {
+// until waits for an expression to be true, and takes the steps before each look.
+func (p page) until(expression string, steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	for deadline := time.Now().Add(livetest.Timeout); !evaluate[bool](p, "Boolean("+expression+")"); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(livetest.Timeout); ; time.Sleep(50 * time.Millisecond) {
+		p.do(steps...)
+		if evaluate[bool](p, "Boolean("+expression+")") {
+			return
+		}
 		if time.Now().After(deadline) {
 			p.t.Fatalf("never true: %s\nThe page says:\n%.3000s", expression, evaluate[string](p, "document.body.innerText"))
 		}
@@ -94,11 +98,18 @@ func (p page) seesNo(selector string, texts ...string) {
 	p.until("!" + element(selector, texts...))
 }
 
-// click uses the mouse, so it misses what is hidden or covered.
+// click uses the mouse, so it cannot reach what is hidden or covered. A live page
+// may move under the pointer, so a click that lands elsewhere is swallowed and made again.
 func (p page) click(selector string, texts ...string) {
 	p.t.Helper()
 	p.sees(selector, texts...)
-	p.do(chromedp.Click(chromedp.JSPath(element(selector, texts...))))
+	target := element(selector, texts...)
+	p.until(fmt.Sprintf(`(window.aim = new AbortController(), addEventListener("click", (event) => {
+		if (%s?.contains(event.target)) return aim.abort();
+		event.preventDefault();
+		event.stopImmediatePropagation();
+	}, { capture: true, signal: aim.signal }), true)`, target))
+	p.until(fmt.Sprintf("aim.signal.aborted /* by a click on %s */", selector), chromedp.Click(chromedp.JSPath(target)))
 }
 
 func (p page) press(keys string) {
@@ -110,4 +121,22 @@ func (p page) press(keys string) {
 func (p page) shortcut(key string) {
 	p.t.Helper()
 	p.until(fmt.Sprintf(`(document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: %q, bubbles: true})), true)`, key))
+}
+
+func TestAClickFollowsWhatMovesUnderIt(t *testing.T) {
+	p := newWorld(t).open(wide)
+	p.sees(".empty", "No sessions yet")
+	// The first press puts a second button in the place of the first.
+	p.until(`(() => {
+		const button = (id) => Object.assign(document.createElement("button"), { id, textContent: "press", onclick: () => clicked.push(id) });
+		const wanted = button("wanted");
+		window.clicked = [];
+		document.body.prepend(wanted);
+		addEventListener("mousedown", () => wanted.before(button("other")), { once: true });
+		return true;
+	})()`)
+	p.click("#wanted")
+	if got := evaluate[string](p, "clicked.join()"); got != "wanted" {
+		t.Errorf("clicked %q, want one click on the wanted button", got)
+	}
 }
