@@ -72,12 +72,16 @@ func benchmarkHub(b *testing.B, binary string, count, timedCount int) {
 	var changes, sends, bares []time.Duration
 	for round := range rounds {
 		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
-		changes = append(changes, timeUntil(b, other, "ccbus.session.m0."+session, `"isSealed":true`, func() error {
+		view := "ccbus.session.m0." + session
+		changes = append(changes, timeUntil(b, other, view, `"isSealed":true`, func() error {
 			_, err := owner.Seal(ctx, session)
 			return err
 		}))
-		_, err := owner.Unseal(ctx, session)
-		livetest.Must(b, err)
+		// The other member refuses to send until it has heard of this.
+		timeUntil(b, other, view, `"isSealed":false`, func() error {
+			_, err := owner.Unseal(ctx, session)
+			return err
+		})
 		sends = append(sends, timeUntil(b, owner, "ccbus.receipt.m0."+session+".*", `"state":"stored"`, func() error {
 			_, err := other.Send(ctx, bus.Message{To: session + "@m0", Body: "Run the tests"})
 			return err
