@@ -65,18 +65,21 @@ func evaluate[T any](p page, expression string) T {
 	return value
 }
 
-// until waits for an expression to be true, and takes the steps before each look.
-func (p page) until(expression string, steps ...chromedp.Action[chromedp.Void]) {
+// waitFor polls until done returns true, and shows the page if the test has failed.
+func (p page) waitFor(what string, done func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(livetest.Timeout); ; time.Sleep(50 * time.Millisecond) {
-		p.do(steps...)
-		if evaluate[bool](p, "Boolean("+expression+")") {
-			return
+	defer func() {
+		if p.t.Failed() {
+			p.t.Logf("The page says:\n%.3000s", evaluate[string](p, "document.body.innerText"))
 		}
-		if time.Now().After(deadline) {
-			p.t.Fatalf("never true: %s\nThe page says:\n%.3000s", expression, evaluate[string](p, "document.body.innerText"))
-		}
-	}
+	}()
+	livetest.Poll(p.t, 50*time.Millisecond, what, done)
+}
+
+// until waits for an expression to be true.
+func (p page) until(expression string) {
+	p.t.Helper()
+	p.waitFor(expression, func() bool { return evaluate[bool](p, "Boolean("+expression+")") })
 }
 
 // element is an expression for the first match of selector that has all the texts.
@@ -109,7 +112,10 @@ func (p page) click(selector string, texts ...string) {
 		event.preventDefault();
 		event.stopImmediatePropagation();
 	}, { capture: true, signal: aim.signal }), true)`, target))
-	p.until(fmt.Sprintf("aim.signal.aborted /* by a click on %s */", selector), chromedp.Click(chromedp.JSPath(target)))
+	p.waitFor("a click on "+target, func() bool {
+		p.do(chromedp.Click(chromedp.JSPath(target)))
+		return evaluate[bool](p, "aim.signal.aborted")
+	})
 }
 
 func (p page) press(keys string) {
