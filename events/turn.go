@@ -15,6 +15,8 @@ const (
 	RateLimited Outcome = "rate_limited"
 	// Errored: it ended in any other error, or with no reply.
 	Errored Outcome = "error"
+	// Unconfirmed: it is over, and the files cannot show whether it completed. Views give it as not known.
+	Unconfirmed Outcome = "unconfirmed"
 )
 
 // MarshalJSON writes the absence of an outcome as null.

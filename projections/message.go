@@ -96,7 +96,11 @@ func (m *message) inBus() bool {
 
 func (m *message) isNotice() bool { return m.Mail != nil && m.Mail.Notice }
 
+// unanswered reports whether the input was dropped. One that is not bus mail, and that may well have been answered, raises no alarm.
 func (m *message) unanswered() bool {
+	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
+		return false
+	}
 	return m.State == Nacked && !chosen(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
 }
 

@@ -13,7 +13,7 @@ func (f *fold) owesNotice(m *message) bool {
 	if m.Mail != nil {
 		return !m.Mail.Notice && !m.From.Remote && m.From.Session != "" && (m.State == Nacked || m.Mail.Notify)
 	}
-	return m.Source == events.FromPeer && m.State == Nacked && !f.history && f.now.Sub(m.changedAt()) < noticeLife
+	return m.Source == events.FromPeer && m.State == Nacked && m.Reason != events.ReasonUnconfirmed && !f.history && f.now.Sub(m.changedAt()) < noticeLife
 }
 
 func (s *session) followedUp(id events.MessageID) {

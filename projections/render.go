@@ -28,6 +28,9 @@ func (st *State) render(s *session) Session {
 		CreatedAt: TimeOf(p.CreatedAt), IsArchived: p.Archived, IsRemote: p.Remote,
 		Revision: s.Revision,
 	}
+	if view.LastTurnOutcome == events.Unconfirmed {
+		view.LastTurnOutcome, view.LastTurnError = "", ""
+	}
 	if view.Aliases == nil {
 		view.Aliases = []string{}
 	}

@@ -111,6 +111,8 @@ func failureOf(e events.TurnEnded) failure {
 		why.reason, why.cause = events.ReasonUsageLimited, "the turn hit a usage limit"
 	case e.Outcome == events.RateLimited:
 		why.reason, why.cause = events.ReasonRateLimited, "the turn was throttled"
+	case e.Outcome == events.Unconfirmed:
+		why.reason, why.cause = events.ReasonUnconfirmed, "the session's files do not show whether the turn completed"
 	case e.Outcome != events.Interrupted:
 		why.reason, why.cause = events.ReasonError, "the turn ended in an error"
 	case e.Exited:

@@ -15,13 +15,12 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
-	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
 
 // TestedVersion is the release that the live tests run.
-const TestedVersion = "2.1.328"
+const TestedVersion = "2.1.358"
 
 // Options say where the client is.
 type Options struct {
@@ -78,9 +77,6 @@ func (a *Adapter) Close() {
 	a.exits.Close()
 	a.inboxes.close()
 }
-
-// Screen describes a prompt that a hook was asked about.
-func (*Adapter) Screen(prompt string) events.Input { return track.Describe(prompt) }
 
 // Identify prefers the process to the variables: /clear does not change those.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {

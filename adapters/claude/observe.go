@@ -103,7 +103,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	o.tracker = track.Tracker{State: &c.Track, Session: id, World: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
 	var g gate
 	if h := o.host(); h != nil {
-		g = a.settings.gate(h.configDir(), cmp.Or(h.Cwd, c.Track.Facts.Cwd))
+		g = o.gateOf(h)
 		o.tracker.Gate, _ = g.effect(c.Track.Facts.Mode)
 		o.tracker.Started = h.StartedAt
 	}

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -61,6 +62,11 @@ type gate struct {
 }
 
 var strictness = map[string]int{"accept": 1, "hold": 2, "refuse": 3}
+
+// gateOf returns what the settings of a process do to mail.
+func (o *observation) gateOf(h *host) gate {
+	return o.settings.gate(h.configDir(), cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
+}
 
 func (s *settings) gate(configDir, cwd string) gate {
 	g := gate{userFile: filepath.Join(configDir, settingsName)}

@@ -39,25 +39,6 @@ func (a *Adapter) request(ctx context.Context, id events.SessionID, stored event
 	return e.report(c.Host.Process.PID).call(ctx, op, text)
 }
 
-// Wake implements [adapters.Adapter]. The run gets no permissions beyond the
-// user's settings: a tool that would need approval is denied.
-func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
-	h, c, err := a.locate(letter.To, stored)
-	if err != nil {
-		return adapters.NotDelivered(err)
-	}
-	// The client does not refuse a session that is open elsewhere; it forks it.
-	e := h.gather(letter.To, &c.hosting)
-	if j := c.judge(&e, false); j.liveness != events.Ended {
-		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
-	}
-	w, _ := readWorkspace(h.folder(letter.To)) // The records name the folder too.
-	return adapters.Headless{
-		Command: a.command, Args: []string{"--resume=" + string(letter.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
-		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Stdin: adapters.Compose(letter),
-	}.Run(ctx)
-}
-
 // Recall implements [adapters.Adapter].
 func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
 	h, _, err := a.locate(id, stored)

@@ -16,4 +16,4 @@
 package claudesim
 
 // Version is the Claude Code release whose behaviour is simulated.
-const Version = "2.1.328"
+const Version = "2.1.358"

@@ -1,0 +1,9 @@
+package claude
+
+import (
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Screen describes a prompt that a hook was asked about.
+func (*Adapter) Screen(prompt string) events.Input { return track.Describe(prompt) }
