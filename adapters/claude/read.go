@@ -48,14 +48,13 @@ func (o *observation) read() (more bool, err error) {
 			passed = f.Damage()
 			o.tracker.Gap()
 		}
-		skip := 0
-		if !r.Parse(line.Bytes) {
-			c.Damage.Broken++
-			o.tracker.Gap()
-			skip = r.Salvage(line.Bytes)
-		}
-		if skip >= 0 {
-			o.tracker.Read(&r, line.Offset+int64(skip))
+		for at, whole := range r.All(line.Bytes) {
+			if whole {
+				o.tracker.Read(&r, line.Offset+int64(at))
+			} else {
+				c.Damage.Broken++
+				o.tracker.Gap()
+			}
 		}
 		if more = line.Offset-start > adapters.ReadBudget && !o.tracker.Undecided(); more {
 			break
@@ -127,7 +126,7 @@ func (o *observation) Session(address string, at events.Time) events.SessionID {
 
 func recordAt(path string, offset int64) *record.Record {
 	var r record.Record
-	if line, err := tail.LineAt(path, offset); err != nil || !r.Parse(line) {
+	if line, err := tail.LineAt(path, offset); err != nil || !r.First(line) {
 		return nil
 	}
 	return &r
@@ -142,8 +141,10 @@ func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
 	defer f.Close()
 	var r record.Record
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
-		if r.Parse(line.Bytes) && !visit(&r, line.Offset) {
-			return
+		for at, whole := range r.All(line.Bytes) {
+			if whole && !visit(&r, line.Offset+int64(at)) {
+				return
+			}
 		}
 	}
 }

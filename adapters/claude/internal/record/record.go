@@ -4,7 +4,6 @@
 package record
 
 import (
-	"bytes"
 	"strings"
 )
 
@@ -14,6 +13,7 @@ type Record struct {
 	UUID, Parent, PromptID     Value
 	SessionID, Timestamp       Value
 	Sidechain, ForkedFrom      Value
+	SessionKind, LogicalParent Value
 	Cwd, Branch                Value
 	Version, Entrypoint        Value
 	Effort, PermissionMode     Value
@@ -24,6 +24,7 @@ type Record struct {
 	Prevented, PendingAgents   Value
 	Aborted, HookErrors        Value
 	Title, Name, Relocated     Value // of bookkeeping
+	Leaf, ContinuedIn          Value // of bookkeeping
 
 	Message    Message
 	Fault      Fault
@@ -64,11 +65,14 @@ type Result struct {
 
 // Parse replaces r with the record on a line, and reports whether the line is a
 // whole JSON object.
-func (r *Record) Parse(line []byte) bool {
+func (r *Record) Parse(line []byte) bool { return len(line) > 0 && r.parse(line) == len(line) }
+
+// parse is Parse for a record that another may follow. It returns the length of the first, or zero.
+func (r *Record) parse(line []byte) int {
 	*r = Record{Message: Message{Blocks: r.Message.Blocks[:0]}}
 	s := scanner{data: line}
 	if s.peek() != '{' {
-		return false
+		return 0
 	}
 	s.object(func(key []byte) {
 		switch string(key) {
@@ -82,19 +86,10 @@ func (r *Record) Parse(line []byte) bool {
 			s.into(r.field(key))
 		}
 	})
-	s.peek()
-	return !s.broken && s.pos == len(line)
-}
-
-// Salvage finds the whole record that a writer appended to a cut one, with no
-// newline in between. It returns where in the line that starts, or -1.
-func (r *Record) Salvage(line []byte) int {
-	for _, opening := range []string{`{"parentUuid":`, `{"type":"queue-operation"`} {
-		if at := bytes.LastIndex(line, []byte(opening)); at > 0 && r.Parse(line[at:]) {
-			return at
-		}
+	if next := s.peek(); s.broken || s.pos < len(line) && next != '{' {
+		return 0
 	}
-	return -1
+	return s.pos
 }
 
 // Prose returns the message's text blocks, a line each.
@@ -136,6 +131,14 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Sidechain
 	case "forkedFrom":
 		return &r.ForkedFrom
+	case "sessionKind":
+		return &r.SessionKind
+	case "logicalParentUuid":
+		return &r.LogicalParent
+	case "leafUuid":
+		return &r.Leaf
+	case "continuedInSessionId":
+		return &r.ContinuedIn
 	case "cwd":
 		return &r.Cwd
 	case "gitBranch":

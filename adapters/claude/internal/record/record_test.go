@@ -38,9 +38,22 @@ func TestALineThatIsCutIsNoRecordButWhatFollowsItIs(t *testing.T) {
 				t.Fatalf("%s passed for a record", line[:n])
 			}
 		}
-		glued := append(bytes.Clone(line[:len(line)/2]), whole...)
-		if r.Parse(glued) || r.Salvage(glued) != len(line)/2 || !r.Subtype.Is("turn_duration") {
-			t.Errorf("nothing was salvaged from %s", glued)
+		half := line[:len(line)/2]
+		for want, parts := range map[string][][]byte{
+			"cut whole": {half, whole}, "whole whole": {line, whole}, "whole cut whole": {line, half, whole}, "cut whole cut": {half, whole, half},
+		} {
+			var got []string
+			glued, start := bytes.Join(parts, nil), 0
+			for at, ok := range r.All(glued) {
+				if part := parts[len(got)]; at != start || ok && bytes.Equal(part, whole) && !r.Subtype.Is("turn_duration") {
+					t.Errorf("a record is found at %d of %s, want %d", at, glued, start)
+				}
+				start += len(parts[len(got)])
+				got = append(got, map[bool]string{true: "whole", false: "cut"}[ok])
+			}
+			if strings.Join(got, " ") != want {
+				t.Errorf("%s reads as %q, want %q", glued, got, want)
+			}
 		}
 	}
 }

@@ -79,6 +79,10 @@ func (t *Tracker) retract() {
 		q, isQueued := e.(events.InputQueued)
 		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Input.ID == q.Input.ID })
 	})
-	t.Turn, t.Early, t.Holds, t.Tasks, t.Sends, t.Command, t.ReplyTo = nil, nil, nil, nil, nil, nil, nil
-	t.Limited, t.Owed, t.Cleared, t.Facts.CreatedAt = false, false, 0, 0
+	t.forgetTurns()
+	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil
+	t.Cleared, t.Facts.CreatedAt = 0, 0
 }
+
+// continuedIn follows the record that names the session in which the conversation goes on.
+func (t *Tracker) continuedIn(*record.Record) {}

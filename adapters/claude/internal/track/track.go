@@ -131,6 +131,8 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 		apply = t.system
 	case r.Type.Is("queue-operation"):
 		apply = t.queueOperation
+	case r.Type.Is("continued-in"):
+		apply = t.continuedIn
 	case !r.Type.Is("attachment"):
 		t.bookkeeping(r)
 	case r.Attachment.Type.Is("queued_command"):
@@ -223,6 +225,11 @@ func (t *Tracker) Exited(before events.Time, busy bool) {
 	t.loseQueued(func(q queued) bool { return q.Input.At < before }, events.ReasonSessionExited, endedFirst)
 	t.loseHeld(func(h hold) bool { return h.Input.At < before }, events.ReasonSessionExited, "the session ended while it held the message")
 	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
+}
+
+// forgetTurns drops all that is known about the turns so far, and reports nothing.
+func (t *Tracker) forgetTurns() {
+	t.Turn, t.Early, t.Command, t.Limited, t.Owed = nil, nil, nil, false, false
 }
 
 // Abandon forgets the queue, which /clear has handed to another session.
