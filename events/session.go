@@ -132,6 +132,12 @@ type Presence struct {
 	Inbox       Inbox `msgpack:"in,omitempty" json:"inbox,omitzero"`
 	// Unresumable: its transcript was deleted, so it cannot come back.
 	Unresumable bool `msgpack:"u,omitempty" json:"unresumable,omitempty"`
+	// Unrecorded: the process writes no transcript, or cannot. Mail that it is handed
+	// and never shows is nacked unconfirmed, and not sent again.
+	Unrecorded bool `msgpack:"ur,omitempty" json:"unrecorded,omitempty"`
+	// LostUntil is when records were last found to be missing, as from a transcript that
+	// was deleted. Mail from before then is treated as with Unrecorded.
+	LostUntil Time `msgpack:"lu,omitempty" json:"lostUntil,omitempty"`
 }
 
 // PresenceChanged replaces a session's presence. An adapter reports the records

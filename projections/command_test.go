@@ -112,6 +112,7 @@ func (s *scenario) presence(id events.SessionID, activity events.Activity, w wor
 	p := events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: s.started[id], Activity: activity, Background: w.has("background")}
 	p.Queued, _ = strconv.Atoi(w.get("queued"))
 	p.Inbox = events.Inbox{Eager: w.has("eager"), Durable: w.has("durable"), Retractable: w.has("durable"), Gate: events.Gate(w.get("gate")), Refill: 2000}
+	p.Unrecorded, p.LostUntil, p.IdleSince = w.has("unrecorded"), s.after(w, "lost"), s.after(w, "rested")
 	p.Inbox.Burst, _ = strconv.Atoi(w.get("burst"))
 	return events.PresenceChanged{Presence: p}
 }

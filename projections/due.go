@@ -140,6 +140,9 @@ func (s *session) planNeverShown(a *agenda, id events.MessageID, since events.Ti
 	case inbox.Gate == events.GateRefuse:
 		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
 	}
+	if e.Reason != events.ReasonRefused && s.mayHaveRunUnseen(since) {
+		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
+	}
 	a.log(max(since, s.StirredAt).Add(wait), e)
 }
 

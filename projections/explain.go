@@ -117,6 +117,8 @@ func (s *session) explainInClient(m *message) explanation {
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
 	case m.shown():
 		return explanation{}
+	case s.Presence.Unrecorded:
+		return explanation{Detail: "it was handed over to a session that keeps no transcript, so it cannot be acked"}
 	case m.Woke:
 		return explanation{Detail: "the session is being woken to take it"}
 	}

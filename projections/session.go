@@ -22,6 +22,7 @@ type session struct {
 	Host         host             `msgpack:"host,omitempty"`
 	SupersededBy events.SessionID `msgpack:"by,omitempty"`
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
+	Blind        blindness        `msgpack:"blind,omitempty"`
 
 	// TurnSince is when the open turn began, or zero.
 	TurnSince   events.Time      `msgpack:"turn,omitempty"`
@@ -137,6 +138,7 @@ func (s *session) executionState() ExecutionState {
 func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 	was, is := s.Presence, e.Presence
 	s.Presence = is
+	s.Blind.follow(was, is, f.now)
 	at := min(cmp.Or(e.At, f.now), f.now)
 	f.stir(s, at)
 	switch {
@@ -178,6 +180,8 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			// The process that is to take it is still to come.
 		case m.Lingers && m.Confirmed:
 			f.ack(s, m, at)
+		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
+			f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
 		case m.State == Processing:
 			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before the work was done"})
 		case !s.Presence.Inbox.Durable:
@@ -253,6 +257,7 @@ func (f *fold) comeToRest(s *session) {
 // clockSetBack keeps short waits short when the clock has been set back under them.
 func (f *fold) clockSetBack(s *session) {
 	s.LoggedAt, s.StirredAt, s.PacedTo = f.now, min(s.StirredAt, f.now), min(s.PacedTo, f.now)
+	s.Blind = blindness{min(s.Blind.Until, f.now), min(s.Blind.RestedAt, f.now)}
 	f.ProbedAt = min(f.ProbedAt, f.now)
 	for _, m := range s.Pending {
 		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))
