@@ -121,7 +121,8 @@ type Presence struct {
 	// IdleSince is when the client says that it came to rest. It shows a turn that
 	// came and went between two looks, and whose records are not on disk yet.
 	IdleSince Time `msgpack:"is,omitempty" json:"idleSince,omitempty"`
-	// Background: a task or subagent is at work that will wake the session.
+	// Background: a task or subagent is at work that will wake the session. For one
+	// that is Parked, its host will bring it back to finish a turn.
 	Background bool `msgpack:"bg,omitempty" json:"background,omitempty"`
 	// Queued counts the inputs in the client's own queue, bus mail included.
 	Queued int `msgpack:"q,omitempty" json:"queued,omitempty"`
@@ -138,6 +139,8 @@ type Presence struct {
 	// LostUntil is when records were last found to be missing, as from a transcript that
 	// was deleted. Mail from before then is treated as with Unrecorded.
 	LostUntil Time `msgpack:"lu,omitempty" json:"lostUntil,omitempty"`
+	// MovedTo is the session that its process has turned to, taking its queue along.
+	MovedTo SessionID `msgpack:"mt,omitempty" json:"movedTo,omitempty"`
 }
 
 // PresenceChanged replaces a session's presence. An adapter reports the records
@@ -157,9 +160,12 @@ type Active struct {
 // that its files were read again at the end of it.
 type Quiet struct{}
 
-// Superseded says that the session's process cleared it and goes on as By.
+// Superseded says that the session goes on as By, as it does after /clear.
 type Superseded struct {
 	By SessionID `msgpack:"by" json:"by"`
+	// Continues: nothing was cleared. By goes on with the whole conversation in another
+	// process, so the open turn and all mail are its too.
+	Continues bool `msgpack:"c,omitempty" json:"continues,omitempty"`
 }
 
 // Succeeded is Superseded as seen from the new session, which knows only its

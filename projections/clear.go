@@ -57,6 +57,8 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 
 	for _, m := range slices.Clone(old.Pending) {
 		switch {
+		case old.Continued:
+			f.carryOver(old, next, m)
 		case m.State == Processing:
 			// Its turn is the old session's, whose files say how it ended.
 		case m.inClient():
@@ -111,13 +113,16 @@ func (f *fold) carryOver(old, next *session, m *message) {
 	if m.Mail == nil {
 		m.Recorded = cmp.Or(m.Recorded, old.id)
 	}
-	if m.inClient() {
+	if m.inClient() || m.Generation != 0 && !m.isNotice() {
 		next.Generation++
-		m.Generation, m.Since = next.Generation, max(f.now, next.Presence.Started)
+		m.Generation = next.Generation
+	}
+	if m.Carried = false; m.inClient() {
+		m.Since = max(f.now, next.Presence.Started)
 	}
 	next.add(m)
 	f.touch(m)
-	if next.processless() && m.inClient() {
+	if next.processless() && !next.Awaited && m.inClient() {
 		f.fail(next, m, failure{at: next.ActiveAt, reason: events.ReasonSessionExited, cause: "the session ended before a turn took the message"})
 	}
 }

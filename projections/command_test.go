@@ -124,6 +124,10 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 		return s.presence(id, events.Activity(verb), w)
 	case "ended", "parked":
 		p := events.Presence{Liveness: events.Liveness(verb), Evidence: "it has " + verb, Unresumable: w.has("deleted"), Inbox: events.Inbox{Durable: w.has("durable")}}
+		p.MovedTo, p.Background = events.SessionID(w.get("to")), w.has("background")
+		if p.MovedTo != "" {
+			s.started[p.MovedTo] = s.started[id]
+		}
 		return events.PresenceChanged{Presence: p}
 	case "unknown":
 		return events.PresenceChanged{}
@@ -164,6 +168,8 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "clear":
 		s.started[events.SessionID(first)] = s.started[id]
 		return events.Superseded{By: events.SessionID(first)}
+	case "continue":
+		return events.Superseded{By: events.SessionID(first), Continues: true}
 	case "rescan":
 		return events.Rescanned{}
 	case "seal":

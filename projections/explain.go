@@ -47,7 +47,7 @@ func (s *session) standingObstacle() explanation {
 	case p.Liveness == events.Ended:
 		return explanation{Detail: "the session is gone; the message waits until it is resumed"}
 	case p.Liveness == events.Parked:
-		return explanation{Detail: "the session is dormant; the message waits until its app brings it back"}
+		return explanation{Detail: "the session is dormant; the message waits until its host brings it back"}
 	case p.Liveness != events.Alive:
 		return explanation{Detail: "the message waits until the session is known to be alive: " + s.evidence()}
 	case p.Inbox.Obstacle != "":

@@ -16,6 +16,7 @@ func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause
 }
 
 func (f *fold) inputTaken(s *session, in events.Input) {
+	f.fetchMail(s, in)
 	m := f.sight(s, in)
 	switch {
 	case m == nil:
@@ -59,6 +60,8 @@ func (f *fold) sight(s *session, in events.Input) *message {
 	in.At = cmp.Or(in.At, f.now)
 	m := s.find(in)
 	switch {
+	case m == nil && f.leftWithProcess(s, in):
+		return nil
 	case m == nil:
 		m = f.accept(s, in)
 	case in.Attempt > 0 && in.Attempt <= m.Spent:

@@ -18,6 +18,9 @@ func (f *fold) mailStored(s *session, mail events.Mail) {
 		ID: mail.ID, Source: events.FromBus, From: mail.From, Mail: &mail, SentAt: f.now,
 		Preview: events.Preview(mail.Body), Digest: events.DigestOf(mail.Body),
 	}
+	if s.Continued && !f.nackedNext(mail.ID) {
+		m.Addressed, s = s.id, f.session(f.Successor(s.id))
+	}
 	// A notice counts once it is handed over, and mail that is turned away never does.
 	if !mail.Notice && !f.nackedNext(mail.ID) {
 		s.Generation++

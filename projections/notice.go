@@ -48,7 +48,7 @@ func (st *State) FollowUp(session events.SessionID, id events.MessageID, now eve
 	if st.Sessions[sender] == nil {
 		return []Addition{done}
 	}
-	notice := Notice(st.receipt(m), cmp.Or(s.Profile.Name, string(s.id)), now)
+	notice := Notice(st.receipt(m), cmp.Or(s.name(), string(s.id)), now)
 	return []Addition{{sender, []events.Event{events.MailStored{Mail: notice}}}, done}
 }
 

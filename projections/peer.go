@@ -34,7 +34,7 @@ func (m *message) isRecordOf(sent events.Input) bool {
 func (f *fold) peerSent(sender *session, e events.PeerSent) {
 	sent := e.Input
 	sent.Source, sent.At = events.FromPeer, cmp.Or(sent.At, f.now)
-	sent.From = events.Party{Name: cmp.Or(sent.From.Name, sender.Profile.Name), Session: sender.id}
+	sent.From = events.Party{Name: cmp.Or(sent.From.Name, sender.name()), Session: sender.id}
 	for s := f.Sessions[e.To]; s != nil; s = f.Sessions[s.SupersededBy] {
 		m := s.byID[sent.ID]
 		if m == nil {

@@ -23,6 +23,11 @@ type session struct {
 	SupersededBy events.SessionID `msgpack:"by,omitempty"`
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
 	Blind        blindness        `msgpack:"blind,omitempty"`
+	// Continued: SupersededBy has the whole conversation. There, FormerName is this
+	// session's name, and Awaited is set until its first process has been seen.
+	Continued  bool   `msgpack:"continued,omitempty"`
+	FormerName string `msgpack:"formerName,omitempty"`
+	Awaited    bool   `msgpack:"awaited,omitempty"`
 
 	// TurnSince is when the open turn began, or zero.
 	TurnSince   events.Time      `msgpack:"turn,omitempty"`
@@ -110,7 +115,9 @@ func (s *session) clientQueue() int {
 	return s.Presence.Queued
 }
 
-func (s *session) background() bool { return s.Presence.Background && !s.processless() }
+func (s *session) background() bool {
+	return s.Presence.Background && s.Presence.Liveness != events.Ended
+}
 
 // free reports whether the process would take up an input at once.
 func (s *session) free() bool {
@@ -141,6 +148,9 @@ func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 	s.Blind.follow(was, is, f.now)
 	at := min(cmp.Or(e.At, f.now), f.now)
 	f.stir(s, at)
+	if is.MovedTo != "" && is.MovedTo != s.id {
+		f.followProcess(s, is.MovedTo)
+	}
 	switch {
 	case s.processless():
 		f.processEnded(s, at, func(events.Time) bool { return true })
@@ -156,10 +166,11 @@ func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 		}
 		// A session that was cleared can be resumed.
 		if was.Liveness != events.Alive || is.Started != was.Started {
-			s.SupersededBy = ""
+			s.SupersededBy, s.Continued = "", false
 		}
 		s.Host = host{is.PID, is.Started, f.now}
 	}
+	s.Awaited = s.Awaited && is.Liveness != events.Alive && is.Liveness != events.Ended
 }
 
 // processEnded gives up what a process had in memory. hadIt says whether
@@ -176,6 +187,9 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 		case m.Bounces > 0 && !m.inClient() && !s.processless():
 			m.NotBefore = 0
 		case !m.inClient() || !hadIt(m.Since):
+		case s.Awaited && m.Addressed != "" && s.Presence.Liveness != events.Ended:
+			// It has come with the conversation, ahead of the process.
+			m.Since = max(m.Since, s.Presence.Started)
 		case m.Woke && !m.shown():
 			// The process that is to take it is still to come.
 		case m.Lingers && m.Confirmed:

@@ -86,3 +86,10 @@ func (t *Tracker) retract() {
 
 // continuedIn follows the record that names the session in which the conversation goes on.
 func (t *Tracker) continuedIn(*record.Record) {}
+
+// copies is what is remembered about a conversation that is in several files. Its tags are stored format.
+type copies struct {
+	// ContinuedIn is the session that took the conversation over at ContinuedAt, unless it has gone on here since.
+	ContinuedIn events.SessionID `msgpack:"in,omitempty"`
+	ContinuedAt events.Time      `msgpack:"at,omitempty"`
+}

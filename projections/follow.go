@@ -1,0 +1,77 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// superseded follows a /clear, or a conversation that goes on whole under another id.
+func (f *fold) superseded(old *session, e events.Superseded) {
+	if !e.Continues || f.leadsTo(e.By, old.id) {
+		f.supersede(old, e.By)
+		return
+	}
+	next := f.session(f.Successor(e.By))
+	next.FormerName = cmp.Or(next.FormerName, old.name())
+	next.Awaited = next.Host.PID == 0 && next.Presence.Liveness != events.Ended
+	// The open turn has no outcome here, since the other session finishes it.
+	old.Continued, old.TurnSince = true, 0
+	f.supersede(old, e.By)
+}
+
+// name is the session's own, unless its client has left it nameless, or named it after its
+// id, when it took over another's conversation.
+func (s *session) name() string {
+	if s.FormerName != "" && strings.HasPrefix(string(s.id), s.Profile.Name) {
+		return s.FormerName
+	}
+	return s.Profile.Name
+}
+
+// followProcess moves what a process had queued to the session that it has turned to.
+// Mail that it never showed stays, since the client takes mail for one session only.
+func (f *fold) followProcess(old *session, to events.SessionID) {
+	for _, m := range slices.Clone(old.Pending) {
+		if m.State == Queued || m.State == Held {
+			next := f.session(to)
+			next.Client = cmp.Or(next.Client, old.Client)
+			f.carryOver(old, next, m)
+		}
+	}
+}
+
+// fetchMail takes over mail that another session was handed and that s has taken up. That
+// shows a move of the process even if it has ended before anybody saw it move.
+func (f *fold) fetchMail(s *session, in events.Input) {
+	m := f.mail[in.ID]
+	if m == nil || m.session == s.id || s.byID[m.ID] != nil || m.State.Final() ||
+		in.Attempt == 0 || in.Attempt != m.Attempts || in.Digest != m.Digest || m.reachedATurn() {
+		return
+	}
+	old := f.session(m.session)
+	old.forget(m)
+	s.Generation++
+	m.Addressed, m.Generation, m.Spent = cmp.Or(m.Addressed, old.id), s.Generation, in.Attempt-1
+	s.add(m)
+	f.touch(m)
+}
+
+// reachedATurn reports whether a turn has taken up the latest attempt. Any other session's record of that is a copy.
+func (m *message) reachedATurn() bool {
+	last := len(m.History) - 1
+	return m.State == Processing && !m.strayed() || !m.inClient() && last > 0 && m.History[last-1].State == Processing
+}
+
+// leftWithProcess reports whether a record is about mail that has since followed the process elsewhere.
+func (f *fold) leftWithProcess(s *session, in events.Input) bool {
+	m := f.mail[in.ID]
+	return m != nil && m.Addressed != "" && m.session != s.id && s.byID[m.ID] == nil
+}
+
+// strayed reports whether an input came from another session, and no turn here has taken it up.
+func (m *message) strayed() bool {
+	return m.Addressed != "" && (m.State == Queued || m.State == Processing && !m.Carried && !m.Lingers)
+}
