@@ -109,6 +109,8 @@ type InputQueued struct {
 // InputTaken says that the open turn carries an input.
 type InputTaken struct {
 	Input Input `msgpack:"i" json:"input"`
+	// Turn says which turn, where several may be open.
+	Turn TurnKey `msgpack:"k,omitempty" json:"-"`
 }
 
 // InputLost says that an input left the session without a turn taking it.

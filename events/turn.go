@@ -22,7 +22,11 @@ const (
 // MarshalJSON writes the absence of an outcome as null.
 func (o Outcome) MarshalJSON() ([]byte, error) { return NullIfEmpty(o) }
 
-// TurnStarted opens a turn. An adapter ends the one before it first.
+// TurnKey tells apart turns that are open at once, as when two processes host one session.
+type TurnKey Digest
+
+// TurnStarted opens a turn. An adapter ends the one before it first. A turn that
+// begins beside an open one has no TurnStarted: its inputs are taken under a TurnKey.
 type TurnStarted struct {
 	At Time `msgpack:"at" json:"at"`
 	// Continues: the client goes on by itself with the turn that a limit cut.
@@ -46,6 +50,10 @@ type TurnEnded struct {
 	Reply string `msgpack:"r,omitempty" json:"reply,omitempty"`
 	// Background: work that will wake the session outlived the turn.
 	Background bool `msgpack:"bg,omitempty" json:"background,omitempty"`
+	// Only is set while another turn stays open. Then just the inputs that were taken under this key end.
+	Only TurnKey `msgpack:"k,omitempty" json:"-"`
+	// Overtaken: a later turn has ended before, and that one's outcome stays the session's last.
+	Overtaken bool `msgpack:"ov,omitempty" json:"overtaken,omitempty"`
 }
 
 // ContinueArmed says that the client will continue by itself after the reset.

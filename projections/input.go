@@ -15,7 +15,8 @@ func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause
 	}
 }
 
-func (f *fold) inputTaken(s *session, in events.Input) {
+func (f *fold) inputTaken(s *session, e events.InputTaken) {
+	in := e.Input
 	f.fetchMail(s, in)
 	m := f.sight(s, in)
 	switch {
@@ -29,14 +30,16 @@ func (f *fold) inputTaken(s *session, in events.Input) {
 	case !s.turnOpen():
 		f.turnStarted(s, events.TurnStarted{At: in.At})
 	}
-	m.Carried, m.Lingers, m.Cause = true, false, ""
+	m.Carried, m.Turn, m.Lingers, m.Cause = true, e.Turn, false, ""
+	// A queue that outlives its process hands the input to a later one.
+	m.Since = cmp.Or(in.At, f.now)
 	s.Effective = max(s.Effective, m.Generation)
 	f.move(m, Processing, "", max(in.At, s.TurnSince))
 	if m.hidden() {
 		// A wake-up goes on with the work that lingering mail began.
 		for _, other := range s.Pending {
 			if other.Lingers {
-				other.Lingers, other.Carried = false, true
+				other.Lingers, other.Carried, other.Turn = false, true, e.Turn
 			}
 		}
 	}

@@ -43,6 +43,8 @@ type message struct {
 	Woke  bool        `msgpack:"woke,omitempty"`
 	// Carried: the open turn decides it.
 	Carried bool `msgpack:"carried,omitempty"`
+	// Turn says which one, where several are open.
+	Turn events.TurnKey `msgpack:"turn,omitempty"`
 	// Lingers: its turn completed, and it waits through background work for the agent's word.
 	Lingers   bool `msgpack:"lingers,omitempty"`
 	Confirmed bool `msgpack:"confirmed,omitempty"`

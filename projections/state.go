@@ -154,7 +154,7 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.InputQueued:
 		f.inputWaits(s, e.Input, Queued, "")
 	case events.InputTaken:
-		f.inputTaken(s, e.Input)
+		f.inputTaken(s, e)
 	case events.InputLost:
 		f.inputLost(s, e)
 	case events.PeerSent:

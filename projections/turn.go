@@ -64,13 +64,12 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	e.At = cmp.Or(e.At, f.now)
 	reply := e.Reply
 	e.Reply = ""
-	s.TurnSince, s.Last = 0, e
+	if e.Only == 0 {
+		s.TurnSince = 0
+	}
 	f.active(s, e.At)
-	switch e.Outcome {
-	case events.Completed:
-		s.CompletedAt, s.Limit = e.At, limit{}
-	case events.UsageLimited:
-		s.Limit = s.Limit.metAgain(e)
+	if !e.Overtaken {
+		s.noteOutcome(e)
 	}
 	continues := e.Outcome == events.UsageLimited && (s.ArmedUntil != 0 || f.armedAhead())
 	if continues {
@@ -78,7 +77,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	}
 
 	for _, m := range slices.Clone(s.Pending) {
-		if !m.Carried {
+		if !m.Carried || e.Only != 0 && m.Turn != e.Only {
 			continue
 		}
 		if e.Outcome == events.UsageLimited {
@@ -100,6 +99,17 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		} else {
 			f.ack(s, m, e.At)
 		}
+	}
+}
+
+// noteOutcome makes e the session's last turn.
+func (s *session) noteOutcome(e events.TurnEnded) {
+	s.Last = e
+	switch e.Outcome {
+	case events.Completed:
+		s.CompletedAt, s.Limit = e.At, limit{}
+	case events.UsageLimited:
+		s.Limit = s.Limit.metAgain(e)
 	}
 }
 
