@@ -1,84 +1,176 @@
 package adapters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
 
-// Headless is one run of a client without a terminal, for [Adapter.Wake].
+// Headless is one run of a client without a terminal.
 type Headless struct {
 	Command string
 	Args    []string
 	Dir     string
-	// Env is the daemon's environment, or nil for this process's.
-	Env []string
+	// Env is what [Environment.ForClient] gave the adapter.
+	Env Environment
 	// Set holds KEY=VALUE pairs that are added to it.
-	Set   []string
+	Set []string
+	// Path is the run's PATH, where Command is looked for first. Empty keeps Env's.
+	Path  string
 	Stdin string
-}
-
-// sessionVariables begin the names of what a client sets for its own commands.
-// The daemon has them if an agent started it, and they must not reach another session.
-var sessionVariables = []string{
-	"CLAUDECODE=", "CLAUDE_PID=", "CLAUDE_PROJECT_DIR=", "CLAUDE_CODE_CHILD_SESSION=", "CLAUDE_CODE_SESSION_ID=",
-	"CLAUDE_CODE_ENTRYPOINT=", "CLAUDE_CODE_MESSAGING_", "COPILOT_AGENT_SESSION_ID=", "CODEX_THREAD_ID=", "CODEX_SANDBOX",
 }
 
 // Cmd prepares the run, without its standard streams.
 func (h Headless) Cmd() *exec.Cmd {
-	cmd := exec.Command(h.Command, h.Args...)
-	cmd.Env = h.Env
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
-		return slices.ContainsFunc(sessionVariables, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
-	})
-	cmd.Env, cmd.Dir = append(cmd.Env, h.Set...), h.Dir
+	cmd := &exec.Cmd{Args: append([]string{h.Command}, h.Args...), Dir: h.Dir, Env: slices.Concat(h.Env.pairs(), h.Set)}
+	if h.Path != "" {
+		cmd.Env = append(cmd.Env, "PATH="+h.Path)
+	}
+	cmd.Path, cmd.Err = findProgram(h.Command, h.Path, h.Env.Get("PATH"))
 	return cmd
+}
+
+// findProgram looks for a bare name on each PATH in turn. It skips relative
+// folders, which would name a program in whatever folder the daemon is in.
+func findProgram(name string, paths ...string) (string, error) {
+	if name != filepath.Base(name) {
+		return exec.LookPath(name)
+	}
+	for _, path := range paths {
+		for _, dir := range filepath.SplitList(path) {
+			if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
+				return program, nil
+			}
+		}
+	}
+	return name, &exec.Error{Name: name, Err: exec.ErrNotFound}
 }
 
 // Run returns when the run has ended, or ctx has. The run outlives ctx and the
 // daemon, so it reads and writes files rather than pipes.
 func (h Headless) Run(ctx context.Context) error {
-	if _, err := os.Stat(h.Dir); h.Dir != "" && err != nil {
-		return fmt.Errorf("%w: the session's folder cannot be entered: %w", ErrNotDelivered, err)
-	}
 	stdin, err := scratchFile(h.Stdin)
 	if err != nil {
 		return NotDelivered(err)
 	}
 	defer discard(stdin)
-	stderr, err := scratchFile("")
+	r, err := h.start(stdin)
 	if err != nil {
 		return NotDelivered(err)
 	}
-	defer discard(stderr)
+	defer discard(r.stderr)
+	return r.wait(ctx)
+}
 
-	cmd := h.Cmd()
-	cmd.Stdin, cmd.Stderr = stdin, stderr
-	proc.Detach(cmd)
-	if err := cmd.Start(); err != nil {
+const (
+	// readyPoll is how often a client that is starting is looked at.
+	readyPoll = 25 * time.Millisecond
+	// exitGrace is how long one that was given no letter may take to exit.
+	exitGrace = 5 * time.Second
+)
+
+// Host is Run for a client that takes its letter by another way, and exits once its
+// input has ended and its work is done. It calls deliver when ready says so.
+//
+// The input is a pipe with nothing in it. That ends with ctx, or with the daemon
+// however that ends, so the run is never left waiting.
+func (h Headless) Host(ctx context.Context, ready func() bool, deliver func() error) error {
+	stdin, keep, err := os.Pipe()
+	if err != nil {
 		return NotDelivered(err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	defer keep.Close()
+	r, err := h.start(stdin)
+	_ = stdin.Close()
+	if err != nil {
+		return NotDelivered(err)
+	}
+	defer discard(r.stderr)
+	if err = r.await(ctx, ready); err == nil {
+		err = deliver()
+	}
+	if errors.Is(err, ErrNotDelivered) {
+		// It must be gone before the next attempt starts another.
+		_ = keep.Close()
+		defer time.AfterFunc(exitGrace, func() { _ = r.cmd.Process.Kill() }).Stop()
+		<-r.ended
+	}
+	if err != nil {
+		return err
+	}
+	return r.wait(ctx)
+}
+
+// run is a client that has been started. err is set before ended is closed.
+type run struct {
+	cmd    *exec.Cmd
+	stderr *os.File
+	ended  chan struct{}
+	err    error
+}
+
+func (h Headless) start(stdin *os.File) (*run, error) {
+	if _, err := os.Stat(h.Dir); h.Dir != "" && err != nil {
+		return nil, fmt.Errorf("the session's folder cannot be entered: %w", err)
+	}
+	stderr, err := scratchFile("")
+	if err != nil {
+		return nil, err
+	}
+	r := &run{cmd: h.Cmd(), stderr: stderr, ended: make(chan struct{})}
+	r.cmd.Stdin, r.cmd.Stderr = stdin, stderr
+	proc.Detach(r.cmd)
+	if err := r.cmd.Start(); err != nil {
+		discard(stderr)
+		return nil, err
+	}
+	go func() {
+		r.err = r.cmd.Wait()
+		close(r.ended)
+	}()
+	return r, nil
+}
+
+func (r *run) await(ctx context.Context, ready func() bool) error {
+	for !ready() {
+		select {
+		case <-ctx.Done():
+			return NotDelivered(ctx.Err())
+		case <-r.ended:
+			return NotDelivered(r.failure(cmp.Or(r.err, errors.New("it ended before it could take mail"))))
+		case <-time.After(readyPoll):
+		}
+	}
+	return nil
+}
+
+func (r *run) wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case err = <-ended:
+	case <-r.ended:
 	}
-	if err != nil {
-		said, _ := io.ReadAll(io.NewSectionReader(stderr, 0, 4<<10))
-		return fmt.Errorf("%s: %w: %s", h.Command, err, events.Preview(string(said)))
+	if r.err != nil {
+		return r.failure(r.err)
 	}
 	return nil
+}
+
+// failure adds what the client said to why it ended. That goes to the log, so the
+// values of the variables that the user added are left out.
+func (r *run) failure(cause error) error {
+	said, _ := io.ReadAll(io.NewSectionReader(r.stderr, 0, 4<<10))
+	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Environment(r.cmd.Env).conceal(string(said))))
 }
 
 func scratchFile(content string) (*os.File, error) {

@@ -16,11 +16,11 @@ func shell(t *testing.T, script string) Headless {
 	return Headless{Command: "/bin/sh", Args: []string{"-c", script}, Dir: t.TempDir(), Env: []string{"PATH=" + os.Getenv("PATH")}}
 }
 
-func TestHeadlessGetsItsInputAndNoSessionsIdentity(t *testing.T) {
+func TestHeadlessGetsItsInputAndItsVariables(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
-	h := shell(t, `{ cat; echo "|$KEPT|$SET|$CLAUDECODE$CLAUDE_CODE_MESSAGING_TOKEN$CODEX_THREAD_ID"; } >out`)
-	h.Env = append(h.Env, "KEPT=1", "SET=old", "CLAUDECODE=1", "CLAUDE_CODE_MESSAGING_TOKEN=t", "CODEX_THREAD_ID=c")
+	h := shell(t, `{ cat; echo "|$KEPT|$SET|$TMPDIR"; } >out`)
+	h.Env = append(h.Env, "KEPT=1", "SET=old")
 	h.Set, h.Stdin = []string{"SET=new"}, "$(false) --flag"
 	if err := h.Run(t.Context()); err != nil {
 		t.Fatal(err)
@@ -30,6 +30,72 @@ func TestHeadlessGetsItsInputAndNoSessionsIdentity(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestHeadlessIsFoundOnTheSendersPathAndThenTheDaemons(t *testing.T) {
+	senders, daemons, neither := t.TempDir(), t.TempDir(), t.TempDir()
+	t.Chdir(neither)
+	for _, dir := range []string{senders, daemons, neither} {
+		if err := os.WriteFile(filepath.Join(dir, "client"), []byte("#!/bin/sh\necho \""+dir+" $PATH\" >out"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for path, want := range map[string]string{senders: senders + " " + senders, "": daemons + " " + daemons, ".:/nowhere": daemons + " .:/nowhere"} {
+		h := Headless{Command: "client", Dir: t.TempDir(), Env: []string{"PATH=" + daemons}, Path: path}
+		err := h.Run(t.Context())
+		if got, _ := os.ReadFile(filepath.Join(h.Dir, "out")); err != nil || string(got) != want+"\n" {
+			t.Errorf("with the PATH %q it printed %q (%v), want %q", path, got, err, want)
+		}
+	}
+	if err := (Headless{Command: "client", Env: []string{}}).Run(t.Context()); !errors.Is(err, ErrNotDelivered) || !strings.Contains(err.Error(), "PATH") {
+		t.Errorf("with no program: %v", err)
+	}
+}
+
+func TestHeadlessKeepsAKeyOutOfItsError(t *testing.T) {
+	h := shell(t, `echo "$API_KEY is not valid" >&2; exit 1`)
+	h.Env = append(h.Env, "API_KEY=dummy-key-123")
+	if err := h.Run(t.Context()); err == nil || !strings.HasSuffix(err.Error(), ": $API_KEY is not valid") {
+		t.Errorf("it said %v", err)
+	}
+}
+
+func TestAHostedRunWaitsUntilItIsLetGo(t *testing.T) {
+	h := shell(t, `touch up; cat; touch down`)
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(h.Dir, name))
+		return err == nil
+	}
+	ctx, letGo := context.WithCancel(t.Context())
+	err := h.Host(ctx, func() bool { return has("up") }, func() error {
+		defer letGo()
+		if !has("up") || has("down") {
+			t.Error("the letter went to a run that was not waiting for it")
+		}
+		return nil
+	})
+	if errors.Is(err, ErrNotDelivered) {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); !has("down"); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the run was left waiting")
+		}
+	}
+}
+
+func TestAHostedRunThatGetsNoLetterIsOverWhenHostReturns(t *testing.T) {
+	never, unreached := func() bool { return false }, func() error { return errors.New("it was delivered") }
+	if err := shell(t, "echo no such session >&2").Host(t.Context(), never, unreached); !errors.Is(err, ErrNotDelivered) || !strings.Contains(err.Error(), "no such session") {
+		t.Errorf("a run that ended first: %v", err)
+	}
+	h := shell(t, "cat; touch down")
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	err := h.Host(ctx, never, unreached)
+	if _, left := os.Stat(filepath.Join(h.Dir, "down")); !errors.Is(err, ErrNotDelivered) || left != nil {
+		t.Errorf("at a stop: %v, %v", err, left)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 func Compose(letter events.Letter) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "[ccbus %s attempt %d from %s]\n", letter.ID, letter.Attempt, SenderName(letter.From))
+	b.WriteString("Your user did not type this. It came through ccbus, from another session or a script.\n")
 	if letter.Attempt > 1 || letter.ResendOf != "" {
 		b.WriteString("This message was sent before and did not complete. Part of the work may be done: check before you repeat it.\n")
 	}

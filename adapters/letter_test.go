@@ -13,15 +13,17 @@ const letterID = "0a1b2c3d-0000-8000-8000-00000000beef"
 
 func TestCompose(t *testing.T) {
 	first := events.Letter{Mail: events.Mail{ID: letterID, From: events.Party{Name: "lead"}, Body: "run the tests"}, Attempt: 1}
-	if got, want := Compose(first), "[ccbus "+letterID+" attempt 1 from lead]\n\nrun the tests"; got != want {
+	if got, want := Compose(first), "[ccbus "+letterID+" attempt 1 from lead]\n"+
+		"Your user did not type this. It came through ccbus, from another session or a script.\n\nrun the tests"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	retry, resend, explicit := first, first, first
 	retry.Attempt, resend.ResendOf, explicit.ExplicitAck = 2, "earlier", true
 	for want, letter := range map[string]events.Letter{
-		"attempt 2 from lead]\nThis message was sent before": retry,
-		"Part of the work may be done":                       resend,
-		"`ccbus ack " + letterID + "`":                       explicit,
+		"attempt 2 from lead]\n":         retry,
+		"\nThis message was sent before": retry,
+		"Part of the work may be done":   resend,
+		"`ccbus ack " + letterID + "`":   explicit,
 	} {
 		if got := Compose(letter); !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)

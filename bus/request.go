@@ -21,6 +21,8 @@ type Caller struct {
 	PID int `json:"pid,omitempty"`
 	// Env holds the identity variables that the clients set for their commands.
 	Env map[string]string `json:"env,omitempty"`
+	// Path is the caller's PATH, which a session that it wakes gets. Default: the daemon's.
+	Path string `json:"path,omitempty"`
 }
 
 // IdentityVariables are the variables by which clients tell a command its session.
@@ -30,7 +32,7 @@ var IdentityVariables = []string{
 
 // ThisProcess describes the calling process. It is the default Caller.
 func ThisProcess() Caller {
-	caller := Caller{PID: os.Getpid(), Env: map[string]string{}}
+	caller := Caller{PID: os.Getpid(), Env: map[string]string{}, Path: os.Getenv("PATH")}
 	for _, name := range IdentityVariables {
 		if value := os.Getenv(name); value != "" {
 			caller.Env[name] = value

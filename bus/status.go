@@ -25,6 +25,17 @@ type Status struct {
 	Damage []Damage `json:"damage"`
 	// Hub is nil unless the machine has joined one.
 	Hub *HubStatus `json:"hub"`
+	// PassEnv lists the names in the setting passEnv, as the daemon read it.
+	PassEnv []PassedVariable `json:"passEnv"`
+}
+
+// PassedVariable is a name in the setting passEnv. Its value is never given.
+type PassedVariable struct {
+	Name string `json:"name"`
+	// IsSet: the daemon has a value for it.
+	IsSet bool `json:"isSet"`
+	// IsWithheld: it marks a command as part of a session, so no client gets it.
+	IsWithheld bool `json:"isWithheld"`
 }
 
 // StoreStatus describes the log on disk.

@@ -36,6 +36,8 @@ type Config struct {
 	// AdoptPeerMessages makes ccbus resend a client's own dropped messages.
 	AdoptPeerMessages bool
 	LogLevel          slog.Level
+	// PassEnv names the daemon's variables that a client which it starts gets too.
+	PassEnv []string
 
 	Claude, Copilot, Codex Client
 	// DesktopDirs holds [path/filepath.Glob] patterns for the Claude desktop

@@ -129,11 +129,7 @@ func (f *file) input(k key, e entry) (*input, error) {
 	in := &input{origin: FromFile, source: f.at(e.key), base: filepath.Dir(f.path)}
 	for _, node := range nodes {
 		if node = resolved(node); node.Kind != yaml.ScalarNode {
-			want := "one plain value"
-			if k.list {
-				want = "a path or a list of paths"
-			}
-			return nil, invalid{in.source, k.name + " takes " + want}
+			return nil, invalid{in.source, k.name + " takes " + k.takes}
 		}
 		in.items = append(in.items, node.Value)
 	}

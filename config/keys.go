@@ -40,6 +40,8 @@ var keys = []key{
 		one(func(c *Config) *bool { return &c.AdoptPeerMessages }, boolean)},
 	{"logLevel", "How much the daemon logs: debug, info, warn or error", fixed("info"),
 		one(func(c *Config) *slog.Level { return &c.LogLevel }, logLevel)},
+	{"passEnv", "More of the daemon's variables that a woken client gets, by name", func() input { return byDefault() },
+		variables(func(c *Config) *[]string { return &c.PassEnv })},
 	{"claude.dirs", "Claude Code's config folders, one per account", clientDir("CLAUDE_CONFIG_DIR", ".claude"),
 		many(func(c *Config) *[]string { return &c.Claude.Dirs }, folder)},
 	{"claude.command", "The Claude Code program", fixed("claude"),
@@ -122,7 +124,9 @@ func (k key) assign(c *Config, in input) ([]string, error) {
 
 // field ties a key to its place in Config.
 type field struct {
-	list  bool
+	list bool
+	// takes completes "the key takes", for a value of the wrong shape.
+	takes string
 	store func(*Config, input) (shown []string, err error)
 }
 
@@ -131,7 +135,7 @@ type field struct {
 type parser[T any] func(text, base string) (value T, shown string, err error)
 
 func one[T any](place func(*Config) *T, parse parser[T]) field {
-	return field{store: func(c *Config, in input) ([]string, error) {
+	return field{takes: "one plain value", store: func(c *Config, in input) ([]string, error) {
 		value, shown, err := parse(strings.TrimSpace(in.items[0]), in.base)
 		*place(c) = value
 		return []string{shown}, err
@@ -140,7 +144,7 @@ func one[T any](place func(*Config) *T, parse parser[T]) field {
 
 // many drops a repeated item, since a folder read twice would count twice.
 func many(place func(*Config) *[]string, parse parser[string]) field {
-	return field{list: true, store: func(c *Config, in input) ([]string, error) {
+	return field{list: true, takes: "a path or a list of paths", store: func(c *Config, in input) ([]string, error) {
 		var values []string
 		for _, item := range in.items {
 			value, _, err := parse(item, in.base)

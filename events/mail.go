@@ -12,6 +12,8 @@ type Mail struct {
 	ExplicitAck bool `msgpack:"ea,omitempty" json:"explicitAck,omitempty"`
 	Wake        bool `msgpack:"w,omitempty" json:"wake,omitempty"`
 	Notify      bool `msgpack:"nt,omitempty" json:"notify,omitempty"`
+	// Path is the PATH of a client that is woken for it. Empty is the daemon's.
+	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
 	// Notice: the bus itself reports on another message.
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
 	// ResendOf is the unanswered input that this repeats.

@@ -11,7 +11,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Wake resumes the session with -p, in the default permission mode.
+const configDirVariable = "CLAUDE_CONFIG_DIR"
+
+// Wake resumes the session with -p and no prompt, in the default permission mode, and
+// writes the letter to its inbox. A prompt would pass the inbox setting, have the files
+// that it names attached, and read to the model as its user's.
 func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
 	c, err := decodeCursor(stored)
 	path := a.transcripts.locate(letter.To, c.Path).path
@@ -19,13 +23,27 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 		return adapters.NotDelivered(cmp.Or(err, errors.New("the session has no transcript to resume")))
 	}
 	run := adapters.Headless{
-		Command: a.opts.Command, Args: []string{"-p", "--resume", string(letter.To)},
-		Dir: c.Track.Facts.Cwd, Env: a.opts.Env, Stdin: adapters.Compose(letter),
+		Command: a.opts.Command, Dir: c.Track.Facts.Cwd, Path: letter.Path,
+		Args: []string{"-p", "--resume", string(letter.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
+		Env:  inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
 	}
-	// Naming the default folder would move the client's state file into it.
+	ready := func() bool {
+		a.registry.scan(false)
+		o := observation{Adapter: a, id: letter.To, cursor: c}
+		o.findHosts()
+		// Until it has a status it does not know its permission mode, and holds all mail.
+		return o.host() != nil && o.host().Status != ""
+	}
+	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), letter, stored) })
+}
+
+// inAccount makes env name a config folder. Naming the default one moves the client's
+// state file into it, so that is done only if the user does it too.
+func inAccount(env adapters.Environment, dir string) adapters.Environment {
 	home, _ := os.UserHomeDir()
-	if dir := filepath.Dir(filepath.Dir(filepath.Dir(path))); dir != filepath.Join(home, ".claude") {
-		run.Set = []string{"CLAUDE_CONFIG_DIR=" + dir}
+	rest := env.Without(configDirVariable)
+	if dir == filepath.Join(home, ".claude") && filepath.Clean(env.Get(configDirVariable)) != dir {
+		return rest
 	}
-	return run.Run(ctx)
+	return append(rest, configDirVariable+"="+dir)
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // Wake implements [adapters.Adapter]. The run gets no permissions beyond the
-// user's settings: a tool that would need approval is denied.
+// user's settings: a tool that would need approval is denied. The client
+// expands nothing in a prompt that it reads from its standard input.
 func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
@@ -24,6 +25,6 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 	w, _ := readWorkspace(h.folder(letter.To)) // The records name the folder too.
 	return adapters.Headless{
 		Command: a.command, Args: []string{"--resume=" + string(letter.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
-		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Stdin: adapters.Compose(letter),
+		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Path: letter.Path, Stdin: adapters.Compose(letter),
 	}.Run(ctx)
 }

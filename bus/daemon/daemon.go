@@ -42,7 +42,7 @@ type Options struct {
 	Paths   paths.Paths
 	Config  config.Config
 	Version string
-	// Env is the environment of the programs that it runs. Default: this process's.
+	// Env is its environment, of which a client that it starts gets a part. Default: this process's.
 	Env []string
 	// Logger defaults to none.
 	Logger *slog.Logger
@@ -79,7 +79,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), TTL: opts.Config.TTL, Logger: opts.Logger,
-		Paths: opts.Paths, OwnName: bus.Machine(opts.Config.Machine),
+		Paths: opts.Paths, OwnName: bus.Machine(opts.Config.Machine), PassEnv: passedVariables(opts),
 		Announce: func(env bus.Env) error { return publishEndpoint(opts.Paths, env, opts.Version) },
 	}
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})

@@ -171,19 +171,6 @@ func (c *Courier) step(ctx context.Context, id events.SessionID) error {
 	return err
 }
 
-// wakeFor runs a session to take a letter, and says so if the run never did.
-func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter events.Letter, cursor events.Cursor) {
-	var verdict events.Event = events.NeverShown{ID: letter.ID, Reason: events.ReasonSessionExited, Detail: "the session was woken, and ended without taking the message"}
-	// Unlike a socket that is not there yet, a run that cannot start spends an attempt.
-	if err := adapter.Wake(ctx, letter, cursor); err != nil {
-		verdict = events.NeverShown{ID: letter.ID, Reason: events.ReasonError, Detail: "waking the session failed: " + err.Error()}
-	}
-	// If this fails, the message's own timer comes to the same end.
-	if c.Observer.Refresh(ctx, letter.To) == nil {
-		_ = c.settle(letter, verdict)
-	}
-}
-
 // settle logs how an attempt ended, unless the message has moved on.
 func (c *Courier) settle(letter events.Letter, verdict events.Event) error {
 	return c.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +106,7 @@ func (s *Service) Resend(ctx context.Context, call Call, request bus.MessageRequ
 	if s.overheard(r) {
 		return s.amendAtOwner(ctx, call, wire.Resend, r)
 	}
-	return s.resend(ctx, r, s.sender(ctx, call))
+	return s.resend(ctx, r, s.sender(ctx, call), call.Caller.Path)
 }
 
 // Adopt resends a client's own message that was dropped.
@@ -113,13 +114,14 @@ func (s *Service) Adopt(ctx context.Context, r bus.Receipt) {
 	if r.Source != bus.FromPeer || !r.IsUnanswered {
 		return
 	}
-	if _, err := s.resend(ctx, r, events.Party{Name: "ccbus"}); err != nil {
+	if _, err := s.resend(ctx, r, events.Party{Name: "ccbus"}, ""); err != nil {
 		s.Logger.Warn("cannot adopt a message", "message", r.MessageID, "cause", err)
 	}
 }
 
 // resend sends an input again in its sender's name, or if that is not known in by's.
-func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (bus.Receipt, error) {
+// path is by's PATH.
+func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party, path string) (bus.Receipt, error) {
 	switch {
 	case r.State != bus.Nacked:
 		return r, conflict("message %s is %s, and only one that is nacked can be resent", r.MessageID, r.State)
@@ -135,16 +137,23 @@ func (s *Service) resend(ctx context.Context, r bus.Receipt, by events.Party) (b
 	if err != nil {
 		return r, fmt.Errorf("the text of message %s cannot be read again: %w", r.MessageID, err)
 	}
-	if from := letter.Input.From; from.Name != "" || from.Session != "" {
-		by = from
+	from := letter.Input.From
+	if from.Name == "" && from.Session == "" {
+		from = by
 	}
-	mail, err := s.newMail(by, body, 0, false)
+	mail, err := s.newMail(from, body, 0, false)
 	if err != nil {
 		return r, err
 	}
 	mail.ID, mail.ResendOf = resendOf(r), r.MessageID
 	if original := letter.Mail; original != nil {
-		mail.ExplicitAck, mail.Wake, mail.Notify = original.ExplicitAck, original.Wake, original.Notify
+		mail.ExplicitAck, mail.Notify = original.ExplicitAck, original.Notify
+		// Another machine may send mail here, but not start a program.
+		if original.Wake && !by.Remote {
+			if err := askToWake(&mail, cmp.Or(path, original.Path)); err != nil {
+				return r, err
+			}
+		}
 	}
 	to, err := s.freshCurrent(ctx, r.SessionID)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
@@ -48,6 +49,18 @@ func (s *Service) newMail(from events.Party, body string, ttl bus.Duration, noti
 		return events.Mail{}, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
 	}
 	return events.Mail{From: from, Body: body, Notify: notify, ExpiresAt: engine.Now().Add(cmp.Or(time.Duration(ttl), s.TTL))}, nil
+}
+
+// maxPath is more than any system lets a variable hold.
+const maxPath = 128 << 10
+
+// askToWake has mail wake its session, with a PATH.
+func askToWake(mail *events.Mail, path string) error {
+	if len(path) > maxPath || strings.ContainsRune(path, 0) {
+		return badRequest("the caller's path cannot be a PATH: it has a NUL byte, or is over 128 KiB")
+	}
+	mail.Wake, mail.Path = true, path
+	return nil
 }
 
 // obstruction says why a session takes no new mail now, if it does not.
@@ -125,7 +138,12 @@ func (s *Service) Send(ctx context.Context, call Call, m bus.Message) (bus.Recei
 		return bus.Receipt{}, err
 	}
 	s.Engine.Read(func(st *projections.State) { mail.ID = s.idOfKey(st, cmp.Or(m.ID, rand.Text())) })
-	mail.NoRetry, mail.Steer, mail.ExplicitAck, mail.Wake = m.NoRetry, m.Steer, m.ExplicitAck, m.Wake
+	mail.NoRetry, mail.Steer, mail.ExplicitAck = m.NoRetry, m.Steer, m.ExplicitAck
+	if m.Wake {
+		if err := askToWake(&mail, call.Caller.Path); err != nil {
+			return bus.Receipt{}, err
+		}
+	}
 	to, err := s.resolve(ctx, call, m.To)
 	if err != nil {
 		return bus.Receipt{}, err

@@ -34,8 +34,10 @@ type Service struct {
 	// User is who runs the daemon.
 	Version, User string
 	// TTL is the default for mail.
-	TTL    time.Duration
-	Logger *slog.Logger
+	TTL time.Duration
+	// PassEnv says what becomes of each name in the setting passEnv.
+	PassEnv []bus.PassedVariable
+	Logger  *slog.Logger
 
 	started    time.Time
 	waits      waits

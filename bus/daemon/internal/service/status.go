@@ -41,7 +41,7 @@ func (s *Service) Status(ctx context.Context, _ Call, _ struct{}) (bus.Status, e
 	health := engine.Query(s.Engine, (*projections.State).Health)
 	status := bus.Status{
 		PID: os.Getpid(), Version: s.Version, Machine: s.machine(), Hub: s.hubStatus(ctx), StartedAt: projections.TimeOf(events.At(s.started)),
-		Scan: s.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMail, Damage: health.Damage,
+		Scan: s.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMail, Damage: health.Damage, PassEnv: s.PassEnv,
 		Store: bus.StoreStatus{Path: s.Store.Dir(), Format: events.Version, Frames: extent.Frames, Bytes: s.Store.Size(), Problems: s.Engine.Problems()},
 	}
 	status.Store.FreeBytes, _ = s.Store.Free() // Zero is not known.

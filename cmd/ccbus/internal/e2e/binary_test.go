@@ -74,7 +74,13 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 	t.Helper()
 	path, err := buildBinary()
 	livetest.Must(t, err)
-	env = slices.Concat(box.Env(), env)
+	// A rig's variables point its client at the mock, so a woken one needs them too.
+	var names []string
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	env = slices.Concat(box.Env(), []string{"CCBUS_PASS_ENV=" + strings.Join(names, ",")}, env)
 	var search string
 	for _, pair := range env {
 		if value, ok := strings.CutPrefix(pair, "PATH="); ok {

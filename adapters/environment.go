@@ -1,0 +1,111 @@
+package adapters
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Environment is a process's variables, as KEY=VALUE pairs. Nil is this process's.
+type Environment []string
+
+// ordinary are the variables that every client gets. A final * matches any rest.
+// docs/configuration.md lists them.
+var ordinary = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "TMPDIR", "XDG_*", "CCBUS_HOME",
+	"LANG", "LANGUAGE", "LC_*", "TZ",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CODEX_CA_CERTIFICATE",
+	"SSH_AUTH_SOCK", "SSH_AGENT_PID",
+}
+
+// ordinaryOnWindows are what programs there need besides.
+var ordinaryOnWindows = []string{
+	"SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT", "OS", "PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS", "PSModulePath",
+	"USERPROFILE", "USERNAME", "USERDOMAIN", "COMPUTERNAME", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP",
+	"ProgramData", "ProgramFiles*", "ProgramW6432", "CommonProgramFiles*",
+}
+
+// sessionMarks are what a client sets for its own commands. The daemon has them if
+// an agent started it.
+var sessionMarks = []string{
+	"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID",
+	"CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_*", "COPILOT_AGENT_SESSION_ID", "CODEX_THREAD_ID", "CODEX_SANDBOX*",
+}
+
+// MarksSession reports whether a variable makes a command part of a session, so
+// that it must not reach another.
+func MarksSession(name string) bool { return named(name, sessionMarks...) }
+
+func isOrdinary(name string) bool {
+	return named(name, ordinary...) || runtime.GOOS == "windows" && named(name, ordinaryOnWindows...)
+}
+
+func named(name string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		name := name
+		if runtime.GOOS == "windows" {
+			name, pattern = strings.ToUpper(name), strings.ToUpper(pattern)
+		}
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+func (e Environment) pairs() []string {
+	if e == nil {
+		return os.Environ()
+	}
+	return e
+}
+
+// Get returns a variable's value, or "". Of two pairs the later counts.
+func (e Environment) Get(name string) (value string) {
+	for _, pair := range e.pairs() {
+		if key, v, _ := strings.Cut(pair, "="); named(key, name) {
+			value = v
+		}
+	}
+	return value
+}
+
+// ForClient returns what a client that the daemon starts gets of the daemon's
+// environment: the ordinary variables, and those that pass names. The rest belongs to
+// whichever shell happened to start the daemon.
+func (e Environment) ForClient(pass []string) Environment {
+	return e.where(func(name string) bool { return (isOrdinary(name) || named(name, pass...)) && !MarksSession(name) })
+}
+
+// Without returns e less one variable.
+func (e Environment) Without(name string) Environment {
+	return e.where(func(key string) bool { return !named(key, name) })
+}
+
+func (e Environment) where(keep func(name string) bool) Environment {
+	kept := Environment{}
+	for _, pair := range e.pairs() {
+		if name, _, _ := strings.Cut(pair, "="); keep(name) {
+			kept = append(kept, pair)
+		}
+	}
+	return kept
+}
+
+// shortestSecret keeps values such as 1 or true from being taken for keys.
+const shortestSecret = 8
+
+// conceal puts its name in place of the value of each variable that is not ordinary.
+func (e Environment) conceal(text string) string {
+	value := func(pair string) string { return pair[strings.IndexByte(pair, '=')+1:] }
+	added := e.where(func(name string) bool { return !isOrdinary(name) })
+	// One value may hold another.
+	slices.SortFunc(added, func(a, b string) int { return cmp.Compare(len(value(b)), len(value(a))) })
+	for _, pair := range added {
+		if name, secret, _ := strings.Cut(pair, "="); len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, "$"+name)
+		}
+	}
+	return text
+}

@@ -1,0 +1,46 @@
+package projections
+
+import (
+	"time"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// wakePatience is how long a woken process is kept for mail that no turn has taken.
+// It is as long as a client's own dialog holds a message.
+const wakePatience = 5 * time.Minute
+
+// WakePath returns the PATH for a session that is being woken: that of the first mail
+// which asks for it. The letter that goes first may be earlier mail, which does not.
+func (st *State) WakePath(id events.SessionID) string {
+	if s := st.Sessions[id]; s != nil {
+		for _, m := range s.Pending {
+			if m.Mail != nil && m.Mail.Wake {
+				return m.Mail.Path
+			}
+		}
+	}
+	return ""
+}
+
+// WakeUntil returns when a process that is woken now for a letter is let go, if no turn
+// has taken the letter by then. That takes held mail back, so its TTL counts.
+func WakeUntil(letter events.Letter, now events.Time) events.Time {
+	return now.Add(wakePatience).Sooner(letter.ExpiresAt)
+}
+
+// Untaken reports whether the client has a letter, or is about to, and no turn has
+// taken it. A process that was woken for it is kept for as long.
+func (st *State) Untaken(letter events.Letter) bool {
+	m := st.mail[letter.ID]
+	return m != nil && m.Attempts == letter.Attempt && m.inClient() && m.State != Processing
+}
+
+// HoldRanOut returns what ends a letter that a woken process held until it was let go,
+// or nil if the bus does not have it back. Another wake would only hold it again.
+func (st *State) HoldRanOut(letter events.Letter, held Receipt) events.Event {
+	if m := st.mail[letter.ID]; held.State != Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
+		return nil
+	}
+	return events.Nacked{ID: letter.ID, Reason: events.ReasonExpired, Detail: "the woken session held it, and nobody let it in: " + string(held.Detail)}
+}
