@@ -47,7 +47,8 @@ func (f *fold) succeeded(s *session, e events.Succeeded) {
 
 // supersede moves what follows a /clear, and ends the mail that does not.
 func (f *fold) supersede(old *session, by events.SessionID) {
-	if old.SupersededBy == by || f.leadsTo(by, old.id) {
+	// After a rescan, a continued session has inputs to hand on again.
+	if old.SupersededBy == by && !old.Continued || f.leadsTo(by, old.id) {
 		return
 	}
 	old.SupersededBy = by

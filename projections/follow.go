@@ -16,7 +16,8 @@ func (f *fold) superseded(old *session, e events.Superseded) {
 	}
 	next := f.session(f.Successor(e.By))
 	next.FormerName = cmp.Or(next.FormerName, old.name())
-	next.Awaited = next.Host.PID == 0 && next.Presence.Liveness != events.Ended
+	rereading := next.Rescan != nil && next.Cursor == nil
+	next.Awaited = rereading || next.Host.PID == 0 && next.Presence.Liveness != events.Ended
 	// The open turn has no outcome here, since the other session finishes it.
 	old.Continued, old.TurnSince = true, 0
 	f.supersede(old, e.By)

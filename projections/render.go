@@ -11,7 +11,7 @@ func (st *State) render(s *session) Session {
 	p, state := &s.Profile, s.executionState()
 	view := Session{
 		SessionID: s.id, Client: s.Client, Machine: st.machine,
-		Name: Text(p.Name), Title: Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
+		Name: Text(s.name()), Title: Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
 
 		ExecutionState: state, StateReason: s.stateReason(),
 		LastTurnOutcome: s.Last.Outcome, LastTurnError: Text(s.Last.Error), ResetsAt: TimeOf(s.Last.ResetsAt),

@@ -24,7 +24,7 @@ type session struct {
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
 	Blind        blindness        `msgpack:"blind,omitempty"`
 	// Continued: SupersededBy has the whole conversation. There, FormerName is this
-	// session's name, and Awaited is set until its first process has been seen.
+	// session's name, and Awaited is set until its process has been seen, or is known to have ended.
 	Continued  bool   `msgpack:"continued,omitempty"`
 	FormerName string `msgpack:"formerName,omitempty"`
 	Awaited    bool   `msgpack:"awaited,omitempty"`

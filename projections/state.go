@@ -130,7 +130,7 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.Quiet:
 		f.quiet(s)
 	case events.Superseded:
-		f.supersede(s, e.By)
+		f.superseded(s, e)
 	case events.Succeeded:
 		f.succeeded(s, e)
 	case events.Damaged:
