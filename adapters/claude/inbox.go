@@ -44,6 +44,8 @@ type answer struct {
 	input  events.Input
 	reason events.Reason
 	cause  string
+	// held and letIn tell of a hold that leaves no record.
+	held, letIn bool
 }
 
 func (n answer) apply(t *track.Tracker, now events.Time) {
@@ -54,7 +56,13 @@ func (n answer) apply(t *track.Tracker, now events.Time) {
 	if n.cause == "" && t.Gate != events.GateRefuse {
 		n.cause = `the session refuses messages from outside; set "crossSessionInbound" to "accept" in the settings that it was started with`
 	}
-	if n.input.At = now; n.input.Attempt > 0 {
+	switch n.input.At = now; {
+	case n.input.Attempt == 0:
+	case n.held:
+		t.HeldUnrecorded(n.input)
+	case n.letIn:
+		t.LetIn(n.input)
+	default:
 		t.TurnedAway(n.input, n.reason, n.cause)
 	}
 }
@@ -126,17 +134,20 @@ func (b *inboxes) serve(conn net.Conn, sender events.Digest) {
 		from, known := b.adapter.registry.find(f.From)
 		switch e, _ := envelope.Open(f.Message.Content); {
 		case f.Type == "control":
-			b.hear(f, from.Session)
+			b.hear(f, from)
 		case f.Type == "user" && known && strings.TrimSpace(e.Body) != "":
 			b.adapter.host.Reply(from.Session, sender, events.DeriveID(string(f.ID), e.Body), e.Body)
 		}
 	}
 }
 
-// hear takes word of a message that is turned away. A hold and a release are in the transcript.
-func (b *inboxes) hear(f frame, session events.SessionID) {
+// hear takes word of a message that is turned away. A hold and a release are in the
+// transcript, but not that of a run with -p.
+func (b *inboxes) hear(f frame, from entry) {
 	var n answer
 	switch {
+	case from.Entrypoint == "sdk-cli" && (f.Status == "held" || f.Status == "delivered"):
+		n.held, n.letIn = f.Status == "held", f.Status == "delivered"
 	case f.Status == "denied":
 		n.reason, n.cause = events.ReasonRefused, "a person declined it"
 	case f.Status == "expired" && f.Detail == "refused":
@@ -152,7 +163,7 @@ func (b *inboxes) hear(f frame, session events.SessionID) {
 	defer b.mu.Unlock()
 	for _, id := range append(f.Dropped, f.Original) {
 		n.input = events.Input{ID: id, Source: events.FromBus}
-		to := session
+		to := from.Session
 		for addressee, letters := range b.expected {
 			for _, in := range letters {
 				if in.ID == id {

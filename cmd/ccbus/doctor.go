@@ -71,8 +71,9 @@ no user names in paths.`,
 
 func (a *app) examine(ctx context.Context) []finding {
 	p, err := paths.Default()
+	var settings config.Config
 	if err == nil {
-		_, err = config.Load(p, nil)
+		settings, err = config.Load(p, nil)
 	}
 	if err != nil {
 		return []finding{{findingConfigInvalid, severityError, err.Error(), "Correct or remove what the message names."}}
@@ -101,6 +102,7 @@ func (a *app) examine(ctx context.Context) []finding {
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	return slices.Concat(
 		daemonFindings(status, buildVersion()),
+		passEnvFindings(settings.PassEnv, status.PassEnv),
 		storeFindings(status.Store),
 		hubFindings(status.Hub, members),
 		clientFindings(status.Clients, sessions),
