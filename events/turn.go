@@ -25,12 +25,15 @@ func (o Outcome) MarshalJSON() ([]byte, error) { return NullIfEmpty(o) }
 // TurnKey tells apart turns that are open at once, as when two processes host one session.
 type TurnKey Digest
 
-// TurnStarted opens a turn. An adapter ends the one before it first. A turn that
-// begins beside an open one has no TurnStarted: its inputs are taken under a TurnKey.
+// TurnStarted opens a turn. An adapter ends the one before it first, unless that goes on beside it.
 type TurnStarted struct {
 	At Time `msgpack:"at" json:"at"`
 	// Continues: the client goes on by itself with the turn that a limit cut.
 	Continues bool `msgpack:"c,omitempty" json:"continues,omitempty"`
+	// Turn is its key. A continuation has that of the turn which it goes on with.
+	Turn TurnKey `msgpack:"k,omitempty" json:"-"`
+	// Beside: another turn stays open.
+	Beside bool `msgpack:"b,omitempty" json:"beside,omitempty"`
 }
 
 // TurnEnded closes the open turn for good. An adapter reports it only once no
@@ -40,6 +43,8 @@ type TurnEnded struct {
 	Outcome Outcome `msgpack:"o" json:"outcome"`
 	// Exited: it was Interrupted by the end of its process, not by a person.
 	Exited bool `msgpack:"x,omitempty" json:"exited,omitempty"`
+	// Refused: it was Interrupted by a hook before the model saw its inputs.
+	Refused bool `msgpack:"rf,omitempty" json:"refused,omitempty"`
 	// Error is a Preview of the client's message.
 	Error    string `msgpack:"e,omitempty" json:"error,omitempty"`
 	ResetsAt Time   `msgpack:"rs,omitempty" json:"resetsAt,omitempty"`

@@ -59,7 +59,7 @@ func (f *fold) rescan(s *session) {
 				r.Known[m.Former] = was
 			}
 		}
-		m.Carried, m.AwaitsContinue = false, false
+		m.Carried, m.AwaitsContinue, m.Turn = false, false, 0
 	}
 	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, observed), slices.DeleteFunc(s.Settled, observed)
 	s.Rescan, s.Archive, s.Cursor, s.Damage = r, nil, nil, nil

@@ -38,7 +38,7 @@ func (s *session) limited() bool {
 
 func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 	at := cmp.Or(e.At, f.now)
-	if s.turnOpen() {
+	if s.turnOpen() && !e.Beside {
 		f.turnEnded(s, events.TurnEnded{At: at, Outcome: events.Interrupted})
 	}
 	s.TurnSince = at
@@ -46,18 +46,17 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 	if b := s.Seal.Barrier; b != nil && b.Passed && !s.Rescan.covers(at) {
 		b.Breached = true
 	}
-	if !e.Continues {
-		f.stopAwaitingContinue(s, at)
-		return
-	}
-	s.ArmedUntil = 0
-	for _, m := range s.Pending {
-		// A rescan finds the mail in its continuation already.
-		if m.AwaitsContinue || m.State == Processing && s.cutLast(m) {
-			m.AwaitsContinue, m.Carried, m.Since = false, true, at
-			f.move(m, Processing, "", at)
+	if e.Continues {
+		s.ArmedUntil = 0
+		for _, m := range s.Pending {
+			// A rescan finds the mail in its continuation already, and knows no turn for it.
+			if (m.AwaitsContinue || m.State == Processing && s.cutLast(m)) && (m.Turn == e.Turn || m.Turn == 0) {
+				m.AwaitsContinue, m.Carried, m.Turn, m.Since = false, true, e.Turn, at
+				f.move(m, Processing, "", at)
+			}
 		}
 	}
+	f.stopAwaitingContinue(s, at)
 }
 
 func (f *fold) turnEnded(s *session, e events.TurnEnded) {
@@ -125,6 +124,8 @@ func failureOf(e events.TurnEnded) failure {
 		why.reason, why.cause = events.ReasonUnconfirmed, "the session's files do not show whether the turn completed"
 	case e.Outcome != events.Interrupted:
 		why.reason, why.cause = events.ReasonError, "the turn ended in an error"
+	case e.Refused:
+		why.reason, why.cause = events.ReasonRefused, "a hook refused it"
 	case e.Exited:
 		why.reason, why.cause = events.ReasonSessionExited, "the session ended in the middle of the turn"
 	default:

@@ -89,6 +89,10 @@ func relative(amounts [][]string, at time.Time) time.Time {
 // absolute places a time of day, with as much of a date as the text has.
 func absolute(part func(name string) string, at time.Time, zone *time.Location, grace time.Duration) time.Time {
 	if name := cmp.Or(part("zone"), part("bareZone")); name != "" {
+		if name == "Etc/Unknown" {
+			// A runtime that cannot find the system's zone calls it this, and counts in UTC.
+			name = "UTC"
+		}
 		var err error
 		if zone, err = time.LoadLocation(name); err != nil {
 			return time.Time{}

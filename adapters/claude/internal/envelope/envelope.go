@@ -14,12 +14,14 @@ const Scheme = "uds:"
 type Envelope struct {
 	// From is the address that the model can reply to.
 	From, Name, Body string
+	// Teammate: it came from a member of the session's agent team.
+	Teammate bool
 }
 
 var (
 	anyTag    = regexp.MustCompile(`(?i)<(\s*/?\s*cross-session-message)`)
-	opening   = regexp.MustCompile(`^<((?:cross|desktop)-session-message)((?: [a-z-]+="[^"]*")*)>\n?`)
-	attribute = regexp.MustCompile(` ([a-z-]+)="([^"]*)"`)
+	opening   = regexp.MustCompile(`^<((?:cross-session|desktop-session|teammate|agent)-message)((?: [a-z_-]+="[^"]*")*)>\n?`)
+	attribute = regexp.MustCompile(` ([a-z_-]+)="([^"]*)"`)
 )
 
 // String wraps the body, in which no tag can then end the wrapper or open another.
@@ -41,12 +43,12 @@ func Open(text string) (e Envelope, wrapped bool) {
 	if end < len(head[0]) {
 		return Envelope{Body: text}, false
 	}
-	e.Body = strings.TrimSuffix(text[len(head[0]):end], "\n")
+	e.Body, e.Teammate = strings.TrimSuffix(text[len(head[0]):end], "\n"), head[1] == "teammate-message"
 	for _, pair := range attribute.FindAllStringSubmatch(head[2], -1) {
 		switch value := strings.Clone(html.UnescapeString(pair[2])); pair[1] {
 		case "from":
 			e.From = value
-		case "from-name", "name":
+		case "from-name", "name", "teammate_id":
 			e.Name = value
 		case "encoded":
 			e.Body = html.UnescapeString(e.Body)
@@ -74,7 +76,7 @@ func Unframe(text string) (e Envelope, wrapped bool) {
 	if _, tagged := Open(rest); strings.HasPrefix(first, leadIn) || tagged && !strings.HasPrefix(first, "<") {
 		text = rest
 	}
-	if end := strings.LastIndex(text, trailer); end >= 0 && !strings.Contains(text[end:], "-session-message>") {
+	if end := strings.LastIndex(text, trailer); end >= 0 && !strings.Contains(text[end:], "-message>") {
 		text = text[:end]
 	}
 	return Open(text)

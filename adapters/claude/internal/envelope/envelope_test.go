@@ -18,9 +18,9 @@ func TestABodyCannotLeaveItsWrapper(t *testing.T) {
 func TestEveryFramingOfAPeersMessage(t *testing.T) {
 	for text, want := range map[string]Envelope{
 		leadIn + ":\nhi" + trailer + ".": {Body: "hi"},
-		leadIn + ":\n<cross-session-message from=\"a\" from-name=\"b\">\nhi" + trailer + "\n</cross-session-message>" + trailer:                  {"a", "b", "hi" + trailer},
-		"A session says:\n<desktop-session-message from=\"local_1\" name=\"b\" encoded=\"1\">\n1 &lt; 2\n</desktop-session-message>\nTake care.": {"local_1", "b", "1 < 2"},
-		"<system-reminder>x</system-reminder>\n<cross-session-message from=\"a\">\nhi\n</cross-session-message>":                                 {"a", "", "hi"},
+		leadIn + ":\n<cross-session-message from=\"a\" from-name=\"b\">\nhi" + trailer + "\n</cross-session-message>" + trailer:                  {From: "a", Name: "b", Body: "hi" + trailer},
+		"A session says:\n<desktop-session-message from=\"local_1\" name=\"b\" encoded=\"1\">\n1 &lt; 2\n</desktop-session-message>\nTake care.": {From: "local_1", Name: "b", Body: "1 < 2"},
+		"<system-reminder>x</system-reminder>\n<cross-session-message from=\"a\">\nhi\n</cross-session-message>":                                 {From: "a", Name: "", Body: "hi"},
 		"<cross-session-message from=\"a\">\nnever closed":                                                                                       {Body: "<cross-session-message from=\"a\">\nnever closed"},
 	} {
 		if got, _ := Unframe(text); got != want {

@@ -22,6 +22,8 @@ type Record struct {
 	TurnPosition               Value
 	Operation, Content, Reason Value // of a queue operation; Content also of a notice
 	Prevented, PendingAgents   Value
+	Level, Compaction          Value // of a notice
+	StopsTurn, StoppedTask     Value
 	Aborted, HookErrors        Value
 	Title, Name, Relocated     Value // of bookkeeping
 	Leaf, ContinuedIn          Value // of bookkeeping
@@ -61,6 +63,7 @@ type Attachment struct {
 // Result is the client's own account of what a tool did.
 type Result struct {
 	TaskID, AgentID, Async, MessageID, Success Value
+	Status, LaunchedID                         Value
 }
 
 // Parse replaces r with the record on a line, and reports whether the line is a
@@ -94,6 +97,17 @@ func (r *Record) parse(line []byte) int {
 
 // Prose returns the message's text blocks, a line each.
 func (m *Message) Prose() string { return prose(m.Blocks) }
+
+// Parts names the blocks that are not text, as in "[image]".
+func (m *Message) Parts() string {
+	var names []string
+	for i := range m.Blocks {
+		if kind := m.Blocks[i].Type; !kind.Is("text") {
+			names = append(names, "["+kind.Text()+"]")
+		}
+	}
+	return strings.Join(names, " ")
+}
 
 func prose(blocks []Block) string {
 	var texts []string
@@ -139,6 +153,14 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Leaf
 	case "continuedInSessionId":
 		return &r.ContinuedIn
+	case "level":
+		return &r.Level
+	case "compactMetadata":
+		return &r.Compaction
+	case "promptStopEndsTurn":
+		return &r.StopsTurn
+	case "stoppedTaskId":
+		return &r.StoppedTask
 	case "cwd":
 		return &r.Cwd
 	case "gitBranch":
@@ -279,6 +301,10 @@ func (r *Result) scan(s *scanner) {
 		switch value := s.value(); string(key) {
 		case "backgroundTaskId":
 			r.TaskID = value
+		case "status":
+			r.Status = value
+		case "taskId":
+			r.LaunchedID = value
 		case "agentId":
 			r.AgentID = value
 		case "isAsync":

@@ -20,9 +20,6 @@ const (
 
 // client is Claude Code, and the truth about what it did.
 type client struct {
-	// starts counts its processes.
-	starts int
-
 	now *events.Time
 
 	alive      bool
@@ -47,9 +44,7 @@ type client struct {
 	onDisk  map[events.MessageID]bool
 	// suffered holds each way in which a turn with a message failed.
 	suffered map[events.MessageID][]events.Reason
-	// continuing holds the mail of a continuation whose end is not on disk, and cutContinuing what an exit found there.
-	continuing, cutContinuing []events.MessageID
-	turns                     int
+	turns    int
 }
 
 func newClient(now *events.Time) *client {
@@ -113,7 +108,6 @@ func (c *client) flush(lines int) {
 			c.onDisk[id] = true
 		}
 		c.unflushedEnds = nil
-		c.continuing = slices.DeleteFunc(c.continuing, func(id events.MessageID) bool { return !c.holds(id) })
 	}
 }
 
@@ -128,6 +122,9 @@ func (c *client) typed() {
 	if c.turn != nil {
 		c.receive(in)
 		return
+	}
+	if c.cut != nil {
+		c.continues = 0
 	}
 	c.begin(in)
 }
@@ -144,7 +141,7 @@ func (c *client) pump() {
 func (c *client) begin(in claudesim.Input) {
 	c.transcript.Prompt(c.at(), in)
 	if c.turn = []claudesim.Input{in}; in.Origin == claudesim.OriginContinuation {
-		c.turn, c.continuing = append(c.turn, c.cut...), append(c.continuing, mailIn(c.cut)...)
+		c.turn = append(c.turn, c.cut...)
 	}
 	c.cut = nil
 	c.wrote()
@@ -231,14 +228,12 @@ func (c *client) end(flushes bool) {
 	if flushes {
 		c.flush(len(c.unflushed))
 	}
-	c.cutContinuing, c.continuing = append(c.cutContinuing, c.continuing...), nil
 	c.suffer(events.ReasonSessionExited, slices.Concat(c.queue, c.turn))
 	c.alive, c.queue, c.turn, c.reply, c.cut, c.continues, c.unflushed, c.unflushedEnds = false, nil, nil, "", nil, 0, nil, nil
 }
 
 func (c *client) resume() {
 	*c.now++
-	c.starts++
 	c.alive, c.started, c.status, c.modifiedAt = true, *c.now, track.Idle, *c.now
 	c.transcript.Resume()
 }

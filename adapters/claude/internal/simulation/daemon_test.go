@@ -95,6 +95,15 @@ func (d *daemon) start() {
 func (*daemon) Repeats([]byte, int64, bool) bool             { return false }
 func (*daemon) Session(string, events.Time) events.SessionID { return "" }
 
+func (d *daemon) Where(uuid []byte, before int64) (int64, bool) {
+	for offset := before - 1; offset > 0; offset-- {
+		if bytes.Equal(d.Record(offset).UUID, uuid) {
+			return offset, true
+		}
+	}
+	return 0, false
+}
+
 // Record takes a line's number, from 1, for its offset.
 func (d *daemon) Record(offset int64) *record.Record {
 	var r record.Record
@@ -110,9 +119,6 @@ func (d *daemon) observe() {
 	t := track.Tracker{State: &c.Track, Session: session, World: d, Now: d.now, Zone: time.UTC, Damage: &events.Damage{}}
 	if client.alive {
 		t.Started = client.started
-	}
-	if back := d.setBack; back != nil && c.Lines < back.lines && client.starts > back.starts && client.alive {
-		d.unordered = true
 	}
 	for c.Lines < len(client.disk) {
 		c.Lines++

@@ -40,7 +40,7 @@ func (w *world) checkChanges(before projections.Session, changes projections.Cha
 // mayBeNacked reports whether a nack gives a reason that is true.
 func (w *world) mayBeNacked(r projections.Receipt) bool {
 	switch {
-	case w.client.onDisk[r.MessageID] && !w.unordered:
+	case w.client.onDisk[r.MessageID]:
 		// With --no-retry a limit is final, even though the client then goes on by itself.
 		return r.Reason == events.ReasonUsageLimited
 	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
@@ -48,9 +48,6 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
 		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
-	case r.Reason == events.ReasonInterrupted && slices.Contains(w.client.cutContinuing, r.MessageID):
-		// The client's own continuation, if an exit that nobody saw cut it, looks like one that a person stopped.
-		return true
 	}
 	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
 }
@@ -58,7 +55,7 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 // checkHandOver refuses mail that would run twice, or out of order.
 func (w *world) checkHandOver(letter events.Letter) {
 	switch c := w.client; {
-	case c.onDisk[letter.ID] && !w.unordered:
+	case c.onDisk[letter.ID]:
 		w.failf("%s is sent again, though its transcript shows that it was done", letter.Body)
 	case c.holds(letter.ID):
 		w.failf("%s is sent again, though the client has it", letter.Body)

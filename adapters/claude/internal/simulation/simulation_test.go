@@ -22,16 +22,12 @@ type world struct {
 	daemon *daemon
 	bug    bug
 
-	// setBack is how things stood when the clock was set back, or nil. unordered: records
-	// from before then were first read beside a process from after, which may seem the older.
-	setBack   *setBack
-	unordered bool
+	// setBack: the clock has been set back.
+	setBack bool
 
 	accepted []events.Mail
 	final    map[events.MessageID]projections.ReceiptState
 }
-
-type setBack struct{ lines, starts int }
 
 // violation ends a run.
 type violation struct{ error }
@@ -81,7 +77,7 @@ func (w *world) stall(d time.Duration) {
 // setClockBack waits for the flush first, since the client's timers do not follow the wall clock.
 func (w *world) setClockBack(d time.Duration) {
 	w.stall(flushLag)
-	w.now, w.setBack = w.now.Add(-d), &setBack{len(w.client.disk), w.client.starts}
+	w.now, w.setBack = w.now.Add(-d), true
 	w.client.modifiedAt = min(w.client.modifiedAt, w.now)
 }
 
@@ -141,7 +137,7 @@ func actions() (list []action) {
 		add(1, "stall "+d.String(), always, func(w *world) { w.stall(d) })
 	}
 	// Times from three settings of the clock cannot be put in order, so it goes back once.
-	add(1, "clock back", func(w *world) bool { return w.setBack == nil }, func(w *world) { w.setClockBack(time.Hour) })
+	add(1, "clock back", func(w *world) bool { return !w.setBack }, func(w *world) { w.setClockBack(time.Hour) })
 	return list
 }
 

@@ -2,7 +2,6 @@ package track
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,31 +13,36 @@ import (
 )
 
 const (
-	continuation = "Your claude.ai usage limit has reset"
-	taskNotice   = "<task-notification>"
+	taskNotice = "<task-notification>"
 	// maxReplyTo bounds the addresses that are kept open for one session.
 	maxReplyTo = 4
 )
 
 // ownPrompts begin the prompts that the client gives itself.
-var ownPrompts = []string{taskNotice, continuation, "[Cross-session idle notice]", "<bash-stdout>", "<bash-stderr>"}
+var ownPrompts = []string{
+	taskNotice, "<agent-notification>", "<bash-notification>", continuation, goalSet, "[Cross-session idle notice]", "<bash-stdout>", "<bash-stderr>",
+}
+
+// The origins that the tracker has a rule for.
+var (
+	turnOrigins = strings.Fields(`human peer sdk scheduled task_notification auto_continuation system`)
+	originKinds = strings.Fields(`human channel peer coordinator unclassified task-notification auto-continuation`)
+)
+
+// knownOrigin reports whether a prompt or an attachment names no origin, or a known one.
+func knownOrigin(r *record.Record) bool {
+	if r.TurnOrigin.Present() {
+		return slices.ContainsFunc(turnOrigins, r.TurnOrigin.Is)
+	}
+	kind := r.Origin.Get("kind")
+	if r.Attachment.Type.Present() {
+		kind = r.Attachment.Origin.Get("kind")
+	}
+	return !kind.Present() || slices.ContainsFunc(originKinds, kind.Is)
+}
 
 func hasAnyPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
-var commandParts = regexp.MustCompile(`(?s)<command-name>/?(.*?)</command-name>(?:.*?<command-args>(.*)</command-args>)?`)
-
-// typedCommand returns a slash command as it was typed, given its record's text.
-func typedCommand(text string) (string, bool) {
-	if !hasAnyPrefix(text, "<command-name>", "<command-message>") {
-		return text, false
-	}
-	parts := commandParts.FindStringSubmatch(text)
-	if parts == nil {
-		return text, false
-	}
-	return strings.TrimSpace("/" + parts[1] + " " + parts[2]), true
 }
 
 // Describe says what a text is that is about to enter a session, as far as the
@@ -48,7 +52,7 @@ func Describe(text string) events.Input {
 	if marked, ok := adapters.ReadMark(e.Body); ok && (!wrapped || envelope.IsBus(e.From)) {
 		return marked.Input()
 	}
-	in := plainInput(e)
+	in := plainInput(bare(text))
 	switch {
 	case wrapped:
 		in.Source = events.FromPeer
@@ -56,6 +60,15 @@ func Describe(text string) events.Input {
 		in.Source = events.FromClient
 	}
 	return in
+}
+
+// bare returns a text that has no record of its own yet, without any wrapper.
+func bare(text string) envelope.Envelope {
+	e, wrapped := envelope.Open(text)
+	if !wrapped {
+		e.Body = unwrapped(text)
+	}
+	return e
 }
 
 func plainInput(e envelope.Envelope) events.Input {
@@ -71,16 +84,13 @@ func (t *Tracker) derivedID(in events.Input, twins int) events.MessageID {
 }
 
 // isPeer reports whether a prompt came from another session. A person can paste a
-// wrapper, so that counts only in a hidden record with no origin.
+// wrapper, so that counts only in a record with no origin that is hidden or is a teammate's.
 func isPeer(r *record.Record, origin record.Value, text string) bool {
 	if origin.Present() || r.TurnOrigin.Present() {
 		return origin.Get("kind").Is("peer") || r.TurnOrigin.Is("peer")
 	}
-	if !r.Meta.True() && !r.Attachment.Type.Present() {
-		return false
-	}
-	_, wrapped := envelope.Unframe(text)
-	return wrapped
+	e, wrapped := envelope.Unframe(text)
+	return wrapped && (r.Meta.True() || r.Attachment.Type.Present() || e.Teammate)
 }
 
 // said returns the text of the input in a prompt or an attachment, without wrappers.
@@ -90,7 +100,7 @@ func said(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool
 		text, origin = r.Attachment.Prompt.Prose(), r.Attachment.Origin
 	}
 	if !isPeer(r, origin, text) {
-		e.Body, _ = typedCommand(text)
+		e.Body = unwrapped(text)
 		return e, origin, false
 	}
 	e, _ = envelope.Unframe(text)
@@ -105,10 +115,15 @@ func (t *Tracker) input(r *record.Record) events.Input {
 	// Anybody can write a mark. It counts with the id that the bus sent, or in a run that the bus started.
 	marked, hasMark := adapters.ReadMark(e.Body)
 	kind := origin.Get("kind")
+	if in.Preview == "" {
+		in.Preview = events.Preview(r.Message.Parts())
+	}
 	switch {
 	case hasMark && (marked.ID == own || own == "" && (r.TurnOrigin.Is("sdk") || envelope.IsBus(e.From))):
 		in = marked.Input()
 		t.keepReplyAddress(e.From)
+	case !knownOrigin(r), e.Teammate && strings.HasPrefix(e.Body, `{"type":"idle_notification"`):
+		in = events.Input{Source: events.FromClient, Digest: in.Digest}
 	case peer:
 		in.Source, in.ID, in.From.Session = events.FromPeer, own, t.World.Session(e.From, t.at)
 	case kind.Is("task-notification"), kind.Is("auto-continuation"), r.TurnOrigin.Is("task_notification"), r.TurnOrigin.Is("system"),
@@ -141,12 +156,10 @@ func Texts(r *record.Record) []string {
 			texts = append(texts, b.Input.Get("message").Text())
 		}
 	case r.Type.Is("queue-operation"):
-		e, _ := envelope.Open(r.Content.Prose())
-		texts = append(texts, e.Body)
+		texts = append(texts, bare(r.Content.Prose()).Body)
 	case r.Type.Is("system"):
 		_, text, _ := strings.Cut(r.Content.Text(), originalPrompt)
-		e, _ := envelope.Open(text)
-		texts = append(texts, e.Body)
+		texts = append(texts, bare(text).Body)
 	default:
 		e, _, _ := said(r)
 		texts = append(texts, e.Body)

@@ -11,44 +11,29 @@ const originalPrompt = "Original prompt: "
 
 // system follows what the client tells its user.
 func (t *Tracker) system(r *record.Record) {
-	if r.Subtype.Is("turn_duration") {
-		t.timed(r)
-		return
-	}
-	if r.HookErrors.First().Present() && t.Turn != nil {
-		t.Turn.HookFailed = true
-	}
 	text := r.Content.Text()
-	switch command, isCommand := typedCommand(text); {
+	switch typed, isCommand := typedCommand(text); {
+	case r.Subtype.Is("turn_duration"):
+		t.timed(r)
+	case r.Subtype.Is("stop_hook_summary"):
+		t.stopHooksRan(r)
+	case r.Subtype.Is("compact_boundary"):
+		if r.Compaction.Get("trigger").Is("auto") && t.on != nil && t.on.End.Incurable {
+			// The turn's request was too long, and goes again.
+			t.mayResume()
+		}
 	case isCommand:
-		t.command(r, command)
+		t.command(r, typed)
 	case r.Subtype.Is("local_command"):
-		t.Command = nil
+		t.answeredLocally(text)
 	case strings.HasPrefix(text, "Held peer message"):
 		t.held(text)
 	case strings.HasPrefix(text, "Released "):
 		t.released()
 	case strings.HasPrefix(text, "UserPromptSubmit operation blocked"), r.Prevented.True() && strings.Contains(text, originalPrompt):
 		t.blocked(r, text)
-	case strings.HasPrefix(text, "Usage limit reached") && strings.Contains(text, "continuing automatically"):
+	case !t.announcement(text) && t.announcesContinue(r):
 		t.arm(true)
-	case strings.HasPrefix(text, "Automatic continue"):
-		t.arm(false)
-	}
-}
-
-// arm follows the client announcing or cancelling its own continue after a limit.
-func (t *Tracker) arm(on bool) {
-	switch {
-	case on && t.Turn != nil:
-		t.Turn.Armed = true
-	case on:
-		t.emit(events.ContinueArmed{})
-	default:
-		if t.Turn != nil {
-			t.Turn.Armed = false
-		}
-		t.emit(events.ContinueOff{At: t.at})
 	}
 }
 

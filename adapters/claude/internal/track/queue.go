@@ -17,8 +17,9 @@ const stampSlack = 2 * time.Second
 // queued is an input in the client's queue.
 type queued struct {
 	Input events.Input `msgpack:"i"`
-	// Absorbed: it was removed into the running turn, which old clients record no further.
-	Absorbed bool `msgpack:"a,omitempty"`
+	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
+	Absorbed  bool        `msgpack:"a,omitempty"`
+	RemovedAt events.Time `msgpack:"r,omitempty"`
 }
 
 // brief is what is kept of an input to report it again.
@@ -42,17 +43,35 @@ func (t *Tracker) findQueued(in events.Input) int {
 
 func (t *Tracker) queueOperation(r *record.Record) {
 	switch text := r.Content.Prose(); {
+	case r.Operation.Is("enqueue") && r.StoppedTask.IsText():
+		// Word of a task that a person stopped wakes nobody. It waits for the next turn.
+		t.finishTask(r.StoppedTask.Text())
 	case r.Operation.Is("enqueue"):
 		t.enqueue(text)
 	case r.Operation.Is("popAll"):
 		t.takeBack(text)
 	case r.Operation.Is("remove") && (!r.Reason.Present() || r.Reason.Is("absorbed_mid_turn")):
-		in := Describe(text)
-		if i := slices.IndexFunc(t.Queue, func(q queued) bool { return !q.Absorbed && (text == "" || same(q.Input, in)) }); i >= 0 {
-			t.Queue[i].Absorbed = true
-		}
+		t.remove(text, r.Reason.Present())
 	default:
 		t.Dequeued++
+	}
+}
+
+// remove follows an input leaving the queue for the running turn. recorded says that a record of that will follow.
+func (t *Tracker) remove(text string, recorded bool) {
+	in := Describe(text)
+	// An old client does not say which, and keeps its wake-ups for last.
+	i := slices.IndexFunc(t.Queue, func(q queued) bool {
+		return !q.Absorbed && (text == "" && q.Input.Source != events.FromClient || text != "" && same(q.Input, in))
+	})
+	if i < 0 && text == "" {
+		i = slices.IndexFunc(t.Queue, func(q queued) bool { return !q.Absorbed })
+	}
+	if i < 0 {
+		return
+	}
+	if t.Queue[i].Absorbed = true; !recorded {
+		t.Queue[i].RemovedAt = t.at
 	}
 }
 
@@ -70,7 +89,10 @@ func (t *Tracker) enqueue(text string) {
 	}
 	if in.Source == events.FromClient {
 		in.Preview = ""
+		t.finishSilentTasks(text)
 	}
+	// Mail goes again only once the client has lost it.
+	t.loseQueued(func(q queued) bool { return q.Input.ID == in.ID && q.Input.Attempt < in.Attempt }, events.ReasonSessionExited, endedFirst)
 	if held, ok := t.release(in); ok {
 		in.ID, in.Source = held.ID, held.Source
 	}
@@ -80,6 +102,7 @@ func (t *Tracker) enqueue(text string) {
 		}
 	}
 	in.At, in.Offset = t.at, t.offset
+	t.Orphans = slices.DeleteFunc(t.Orphans, func(id events.MessageID) bool { return id == in.ID })
 	t.Queue = append(t.Queue, queued{Input: brief(in)})
 	t.emit(events.InputQueued{Input: in})
 }
@@ -153,20 +176,26 @@ func (t *Tracker) absorb(r *record.Record) {
 	t.moved()
 	in := t.input(r)
 	t.unqueue(&in)
-	if t.Turn == nil {
-		t.start(r, false, false)
+	if open := t.on; open == nil || open.decided() || open.Left == withdrawn {
+		t.start(r, beginning{})
 	}
 	t.take(in)
 	// What the model said before it saw this input is no answer to it.
-	t.Turn.Verdict, t.Turn.Output, t.Turn.ReplyAt = undecided, false, 0
+	open := t.on
+	open.Verdict, open.Output, open.Worded, open.Yielded, open.ReplyAt, open.SaidAt = undecided, false, false, false, 0, t.offset
 }
 
-// takeAbsorbed follows the model speaking, which shows that it has what was removed into its turn.
+// takeAbsorbed follows the model speaking, which shows that it has what was removed into its
+// turn before. A removal names no turn, so with two at work nothing shows which has the input.
 func (t *Tracker) takeAbsorbed() {
+	removed := func(q queued) bool { return q.RemovedAt != 0 && q.RemovedAt <= t.at }
+	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.on && open.Left == notLeft }) {
+		t.loseQueued(removed, events.ReasonUnconfirmed, "it joined one of two turns, and the session's files do not show which")
+	}
 	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {
-		if q.Absorbed {
+		if removed(q) {
 			t.take(q.Input)
 		}
-		return q.Absorbed
+		return removed(q)
 	})
 }

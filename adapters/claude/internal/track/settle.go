@@ -49,8 +49,10 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	}
 	// A process is given mail only after a look at it. So mail that is open at the first
 	// look was the last one's, even if a clock that was set back says otherwise.
-	if open := t.Turn; t.replaced && open != nil && open.Terminal && (open.Mail || t.Owed && status.AtRest()) {
-		t.endAtExit(true)
+	for _, open := range t.turns() {
+		if t.replaced && open.Terminal && (open.Mail || open.Owed && status.AtRest()) {
+			t.endAtExit(open, true)
+		}
 	}
 	passed := func(at events.Time) bool {
 		if at > now {
@@ -58,14 +60,24 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 		}
 		return at <= now
 	}
-	if at := t.turnSettles(status, since); at != 0 && passed(at) {
-		t.end(false)
+	for _, open := range t.turns() {
+		switch at := t.turnSettles(open, status, since); {
+		case at == 0 || !passed(at):
+		case open.Left != notLeft:
+			t.endAtExit(open, false)
+		default:
+			if open.Verdict == spoke && status.AtRest() {
+				open.Verdict = replied
+			}
+			t.end(open, false)
+		}
 	}
 	if t.Turn != nil || !status.AtRest() {
 		return again
 	}
-	if len(t.Tasks) > 0 && status == Idle && passed(since.Add(Still)) {
-		t.Tasks = nil
+	shown := func(k task) bool { return !k.Silent }
+	if slices.ContainsFunc(t.Tasks, shown) && status == Idle && passed(since.Add(Still)) {
+		t.Tasks = slices.DeleteFunc(t.Tasks, shown)
 	}
 	left := t.Dequeued > 0 || slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Absorbed })
 	if left && len(t.Queue) > 0 && passed(since.Add(stillLongest)) {
@@ -84,12 +96,9 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	return again
 }
 
-// turnSettles returns when the open turn is over if nothing changes, or zero.
-func (t *Tracker) turnSettles(status Status, since events.Time) events.Time {
-	open := t.Turn
+// turnSettles returns when a turn is over if nothing changes, or zero.
+func (t *Tracker) turnSettles(open *turn, status Status, since events.Time) events.Time {
 	switch {
-	case open == nil:
-		return 0
 	case open.Verdict == failed && status == Busy:
 		return since.Add(stillLonger)
 	case open.Verdict == failed, open.Verdict != undecided && status.AtRest():

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
@@ -18,6 +19,8 @@ const maxTasks = 32
 type task struct {
 	ID    string `msgpack:"id,omitempty"`
 	Agent bool   `msgpack:"a,omitempty"`
+	// Silent: the registry reads idle while it runs.
+	Silent bool `msgpack:"s,omitempty"`
 }
 
 // send is a call of a messaging tool that has no result yet.
@@ -34,7 +37,7 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 		if !b.Type.Is("tool_use") {
 			continue
 		}
-		found, t.Turn.CallAt = true, t.offset
+		found, t.on.CallAt = true, t.offset
 		switch {
 		case b.Name.Is("SendMessage"), b.Name.Is("mcp__ccd_session_mgmt__send_message"):
 			in := plainInput(envelope.Envelope{Body: b.Input.Get("message").Text()})
@@ -53,7 +56,8 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 
 func (t *Tracker) toolResult(r *record.Record) {
 	t.moved()
-	if open := t.Turn; open != nil && (open.Verdict == replied || open.Verdict == spoke) {
+	if open := t.on; open != nil && !open.decided() {
+		open.Yielded = false
 		t.judge(undecided, events.TurnEnded{})
 	}
 	switch result := &r.Result; {
@@ -61,14 +65,33 @@ func (t *Tracker) toolResult(r *record.Record) {
 		t.addTask(task{ID: events.Preview(result.TaskID.Text())})
 	case result.Async.True():
 		t.addTask(task{ID: events.Preview(result.AgentID.Text()), Agent: true})
+	case result.Status.Is("async_launched") && result.LaunchedID.IsText():
+		t.addTask(task{ID: events.Preview(result.LaunchedID.Text()), Agent: true})
 	}
 	for i := range r.Message.Blocks {
 		b := &r.Message.Blocks[i]
+		if id := backgroundCall(b.Content); id != "" {
+			t.addTask(task{ID: id, Silent: true})
+		}
 		if i := slices.IndexFunc(t.Sends, func(s send) bool { return b.CallID.Is(s.Call) }); i >= 0 {
 			t.sent(t.Sends[i], &r.Result, b.Content.Prose())
 			t.Sends = slices.Delete(t.Sends, i, i+1)
 		}
 	}
+}
+
+// movedCall is how the client tells the model that an MCP call goes on in the background. No field says so.
+var movedCall = regexp.MustCompile(`^MCP .{1,300}? background\b.{0,200}? task(?:_id)? "?([a-z0-9]{6,32})\b`)
+
+// backgroundCall returns the id of the task that a tool's result names in place of its output, or "".
+func backgroundCall(content record.Value) string {
+	if !bytes.Contains(content[:min(len(content), 64)], []byte(`"MCP `)) {
+		return ""
+	}
+	if match := movedCall.FindStringSubmatch(content.Prose()); match != nil {
+		return strings.Clone(match[1])
+	}
+	return ""
 }
 
 // sent follows the result of a messaging tool. The desktop app's gives only words.
@@ -103,6 +126,17 @@ func (t *Tracker) finishTasks(notice string) {
 			t.finishTask(match[1])
 		}
 	}
+}
+
+// finishSilentTasks is finishTasks for a wake-up that has only been queued. Nothing else
+// would end a silent task if a person threw its wake-up away.
+func (t *Tracker) finishSilentTasks(notice string) {
+	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && strings.Contains(notice, "<task-id>"+k.ID+"<") })
+}
+
+// Background reports whether work is under way that will wake the session.
+func (s *State) Background(status Status) bool {
+	return status == Shell || slices.ContainsFunc(s.Tasks, func(k task) bool { return k.Silent || status != Idle })
 }
 
 // countAgents takes the client's own count of subagents, for those that no result has shown.

@@ -17,7 +17,13 @@ import (
 // State is what must be remembered between two reads. Its tags are stored format.
 type State struct {
 	Facts Facts `msgpack:"f,omitempty"`
-	Turn  *turn `msgpack:"t,omitempty"`
+	// Turn is the open turn that began last, and Beside holds the others.
+	Turn   *turn   `msgpack:"t,omitempty"`
+	Beside []*turn `msgpack:"b,omitempty"`
+	// Writing is the turn that the last record belongs to, if that has one. Offset is that record's.
+	Writing events.TurnKey `msgpack:"w,omitempty"`
+	Offset  int64          `msgpack:"at,omitempty"`
+	Copies  copies         `msgpack:"cp,omitempty"`
 
 	// Queue holds what was enqueued and no turn has taken. Dequeued counts those that
 	// have left it for a turn that is not on record yet; a dequeue names no input.
@@ -28,8 +34,11 @@ type State struct {
 	Holds []hold         `msgpack:"h,omitempty"`
 	Tasks []task         `msgpack:"bg,omitempty"`
 	Sends []send         `msgpack:"s,omitempty"`
-	// Command is a slash command of an old client, which may turn out to start a turn.
-	Command *events.Input `msgpack:"c,omitempty"`
+	// Orphans names what was queued or held before the live process began.
+	Orphans []events.MessageID `msgpack:"or,omitempty"`
+	Command *command           `msgpack:"cm,omitempty"`
+	Limit   *limit             `msgpack:"lt,omitempty"`
+	Summary *summary           `msgpack:"su,omitempty"`
 
 	// Process is when the process began whose queue and turn these are.
 	Process events.Time `msgpack:"p,omitempty"`
@@ -42,6 +51,8 @@ type State struct {
 	// Modern: this version of the client marks the start of a turn. Timed: it has marked an end.
 	Modern bool `msgpack:"m,omitempty"`
 	Timed  bool `msgpack:"td,omitempty"`
+	// Hooked: it has recorded a Stop hook after a turn, so it would after the next.
+	Hooked bool `msgpack:"hk,omitempty"`
 	// Limited: the last turn met a usage limit.
 	Limited bool `msgpack:"lim,omitempty"`
 	// Owed: the latest instruction was bus mail, so replies are wanted.
@@ -76,6 +87,8 @@ type World interface {
 	// Repeats reports whether an earlier line has this uuid. Unless suspect is set,
 	// it may say no without looking.
 	Repeats(uuid []byte, offset int64, suspect bool) bool
+	// Where returns the offset of the first line before an offset that has this uuid.
+	Where(uuid []byte, before int64) (offset int64, found bool)
 	// Record reads the line at an offset again, or returns nil.
 	Record(offset int64) *record.Record
 	// Session returns the session that had a name or an address at some time, or "".
@@ -108,52 +121,87 @@ type Tracker struct {
 	lead   lead
 	at     events.Time
 	offset int64
+	place
+	// before is the record that was its turn's last until the present one.
+	before link
 }
 
 func (t *Tracker) emit(e events.Event) { t.Events = append(t.Events, e) }
 
 // bookkeeping lists the record types that say nothing about turns or inputs.
 var bookkeeping = strings.Fields(`mode atis-latch tools-used last-prompt cost-state file-history-snapshot file-history-delta
-	api-request api-request-shape api-request-blob progress tag agent-color agent-setting pr-link worktree-state
-	attribution-snapshot content-replacement bridge-session`)
+	api-request api-request-shape api-request-blob api-request-route api-request-resumed call-started progress tag agent-color
+	agent-setting pr-link frame-link worktree-state attribution-snapshot content-replacement bridge-session
+	artifact-autoreact-ledger artifact-comment-monitor data-flow-incomplete data-flow-records derived-from dev-mods ended-by-model
+	fork-context-ref history-suppression isolation-latch memory-mode observer-ref resume-head-vouch session-owner`)
 
 // Read takes in the record at an offset of the file.
 func (t *Tracker) Read(r *record.Record, offset int64) {
-	t.offset = offset
-	var apply func(*record.Record)
-	switch {
-	case r.Sidechain.True():
-	case r.Type.Is("assistant"):
-		apply = t.assistant
-	case r.Type.Is("user"):
-		apply = t.user
-	case r.Type.Is("system"):
-		apply = t.system
-	case r.Type.Is("queue-operation"):
-		apply = t.queueOperation
-	case r.Type.Is("continued-in"):
-		apply = t.continuedIn
-	case !r.Type.Is("attachment"):
-		t.bookkeeping(r)
-	case r.Attachment.Type.Is("queued_command"):
-		apply = t.absorb
-	case r.Attachment.Type.Is("hook_stopped_continuation"):
-		apply = t.hookStopped
+	if r.Sidechain.True() {
+		return
 	}
+	if offset < t.Offset {
+		t.rewound()
+	}
+	t.offset, t.Offset, t.place = offset, offset, place{}
+	apply := t.ruleFor(r)
 	if apply == nil {
+		t.passOver(r)
 		return
 	}
 	stamp := events.At(r.Timestamp.Time())
 	t.at = cmp.Or(stamp, t.Newest)
 	if t.isCopy(r, stamp) {
+		t.relocate(r)
 		return
 	}
 	if t.byLiveProcess() {
-		t.Handover()
+		t.orphan()
 	}
 	t.Newest = max(t.Newest, t.at)
 	t.describe(r)
+	if !r.Type.Is("queue-operation") && !r.Type.Is("continued-in") {
+		t.locate(r)
+		t.meetSummary()
+	}
 	apply(r)
+}
+
+// ruleFor returns what follows a record of the conversation, or nil for any other.
+func (t *Tracker) ruleFor(r *record.Record) func(*record.Record) {
+	switch {
+	case r.Type.Is("assistant"):
+		return t.assistant
+	case r.Type.Is("user"):
+		return t.user
+	case r.Type.Is("system"):
+		return t.system
+	case r.Type.Is("queue-operation"):
+		return t.queueOperation
+	case r.Type.Is("continued-in"):
+		return t.continuedIn
+	case !r.Type.Is("attachment"):
+	case r.Attachment.Type.Is("queued_command"):
+		return t.absorb
+	case r.Attachment.Type.Is("hook_stopped_continuation"):
+		return t.hookStopped
+	}
+	return nil
+}
+
+// passOver follows a record that says nothing about turns, though it may be a link in their chain.
+func (t *Tracker) passOver(r *record.Record) {
+	if !r.Type.Is("attachment") {
+		t.bookkeeping(r)
+	}
+	switch {
+	case !r.UUID.IsText() || r.Parent == nil:
+	case t.World.Repeats(r.UUID, t.offset, false), t.Reread != 0 && events.At(r.Timestamp.Time()) <= t.Reread:
+		t.relocate(r)
+	default:
+		t.locate(r)
+		t.meetSummary()
+	}
 }
 
 // moved notes that the present record is part of the conversation.
@@ -166,10 +214,10 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 		r.PermissionMode.Store(&f.Mode)
 	case r.Type.Is("custom-title"):
 		f.Title, f.Retitled = events.Preview(r.Title.Text()), true
-	case r.Type.Is("ai-title"), r.Type.Is("summary"):
-		if !f.Retitled {
-			f.Title = events.Preview(r.Title.Text())
-		}
+	case r.Type.Is("ai-title"):
+		f.suggest(events.Preview(r.Title.Text()))
+	case r.Type.Is("summary"):
+		t.summarised(r)
 	case r.Type.Is("agent-name"):
 		f.Name = events.Preview(r.Name.Text())
 	case r.Type.Is("relocated"):
@@ -182,7 +230,7 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 func (t *Tracker) describe(r *record.Record) {
 	f := &t.Facts
 	if r.Version.IsText() && !r.Version.Is(f.Version) {
-		f.Version, t.Modern, t.Timed = events.Preview(r.Version.Text()), false, false
+		f.Version, t.Modern, t.Timed, t.Hooked = events.Preview(r.Version.Text()), false, false, false
 	}
 	r.Cwd.Store(&f.Cwd)
 	r.Branch.Store(&f.Branch)
@@ -191,46 +239,3 @@ func (t *Tracker) describe(r *record.Record) {
 	r.PermissionMode.Store(&f.Mode)
 	f.FirstCwd, f.CreatedAt = cmp.Or(f.FirstCwd, f.Cwd), cmp.Or(f.CreatedAt, t.at)
 }
-
-// byLiveProcess reports whether the present record is of the process that began at
-// Started. Times ahead of the clock are from before that was set back.
-func (t *Tracker) byLiveProcess() bool {
-	ahead := func(at events.Time) bool { return at > t.Now.Add(stampSlack) }
-	if ahead(t.Started) {
-		return t.at >= t.Started || ahead(t.Newest) && !ahead(t.at)
-	}
-	return t.at >= t.Started && !ahead(t.at)
-}
-
-// Handover ends what earlier processes had in memory, unless that has been done for the one that began at Started.
-func (t *Tracker) Handover() {
-	if t.Started == 0 || t.Started == t.Process {
-		return
-	}
-	before := t.Started
-	if t.Newest > t.Now.Add(stampSlack) && t.Started <= t.Now {
-		// The clock has been set back, so their records look younger than they are.
-		before = t.Newest + 1
-	}
-	t.Exited(before, false)
-	t.Process, t.replaced = t.Started, t.Process != 0
-}
-
-// Exited ends what a process had in memory before a time. busy says that it was
-// known to be at work when it died.
-func (t *Tracker) Exited(before events.Time, busy bool) {
-	if t.Turn != nil && t.Turn.Start < before {
-		t.endAtExit(busy)
-	}
-	t.loseQueued(func(q queued) bool { return q.Input.At < before }, events.ReasonSessionExited, endedFirst)
-	t.loseHeld(func(h hold) bool { return h.Input.At < before }, events.ReasonSessionExited, "the session ended while it held the message")
-	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
-}
-
-// forgetTurns drops all that is known about the turns so far, and reports nothing.
-func (t *Tracker) forgetTurns() {
-	t.Turn, t.Early, t.Command, t.Limited, t.Owed = nil, nil, nil, false, false
-}
-
-// Abandon forgets the queue, which /clear has handed to another session.
-func (t *Tracker) Abandon() { t.Queue, t.Holds, t.Dequeued = nil, nil, 0 }

@@ -1,9 +1,7 @@
 package track
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
@@ -23,90 +21,95 @@ const (
 	stopped
 )
 
-// turn is the open turn.
+// leaving is why a turn seems to be over, though no record of its own says so. It stays
+// open, since a second process looks the same, and its next record proves that it is not.
+// The values are stored format.
+type leaving uint8
+
+const (
+	notLeft leaving = iota
+	// withdrawn: another prompt has taken the place of one that had no answer yet.
+	withdrawn
+	// orphaned: another process has taken up the session.
+	orphaned
+)
+
+// maxBeside bounds the turns that stay open beside the latest.
+const maxBeside = 4
+
+// turn is an open turn.
 type turn struct {
-	Start   events.Time `msgpack:"s"`
-	Verdict verdict     `msgpack:"v,omitempty"`
+	Key     events.TurnKey `msgpack:"k,omitempty"`
+	Start   events.Time    `msgpack:"s"`
+	Verdict verdict        `msgpack:"v,omitempty"`
 	// End is what is reported if the verdict stands.
 	End events.TurnEnded `msgpack:"e,omitempty"`
-	// Output: the model has said or done something since the last input.
+	// Output: the model has said or done something since the last input. Worded: it has written text since its last tool call.
 	Output bool `msgpack:"o,omitempty"`
-	// ReplyAt and CallAt are the offsets of its last text and its last tool call.
+	Worded bool `msgpack:"w,omitempty"`
+	// Yielded: the last thing in the conversation is a message of the model's that calls no tool.
+	Yielded bool `msgpack:"y,omitempty"`
+	// ReplyAt, CallAt and SaidAt are the offsets of its last text, its last tool call and its last message.
 	ReplyAt int64 `msgpack:"r,omitempty"`
 	CallAt  int64 `msgpack:"c,omitempty"`
+	SaidAt  int64 `msgpack:"sa,omitempty"`
+
+	// Tip is its last record, and Spans say where all its records are.
+	Tip   link   `msgpack:"tp,omitempty"`
+	Spans []span `msgpack:"sp,omitempty"`
+	// Doubt: a record of it may be lost. Bridged: that one was an ordinary step, and began no other turn.
+	Doubt   bool    `msgpack:"d,omitempty"`
+	Bridged bool    `msgpack:"b,omitempty"`
+	Left    leaving `msgpack:"l,omitempty"`
+	// Orphan: it began before the live process did.
+	Orphan bool `msgpack:"or,omitempty"`
+	// Passed: another turn has ended since its last message.
+	Passed bool `msgpack:"ps,omitempty"`
+	// Stranger: something unknown has been said to the model since its last message. Resumes: the client has told it to go on.
+	Stranger bool `msgpack:"x,omitempty"`
+	Resumes  bool `msgpack:"rs,omitempty"`
 
 	// Index and Parent tell another input of the same batch from a new turn.
-	Index  int64         `msgpack:"i,omitempty"`
-	Parent events.Digest `msgpack:"p,omitempty"`
+	Index  int64 `msgpack:"i,omitempty"`
+	Parent link  `msgpack:"p,omitempty"`
 	// Inherits: it cut the turn before short, whose interrupt marker may still come.
 	Inherits bool `msgpack:"in,omitempty"`
 	Terminal bool `msgpack:"t,omitempty"`
-	Mail     bool `msgpack:"m,omitempty"`
+	// Mail: it carries bus mail. Owed: it does, or it goes on with the work of a turn that did.
+	Mail bool `msgpack:"m,omitempty"`
+	Owed bool `msgpack:"ow,omitempty"`
 	// HookFailed: a Stop hook did not run to its end after the last reply.
 	HookFailed bool `msgpack:"hf,omitempty"`
 	// Armed: the client has announced that it will continue after the limit.
 	Armed bool `msgpack:"a,omitempty"`
 }
 
-func (t *Tracker) user(r *record.Record) {
-	blocks := r.Message.Blocks
-	if slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("tool_result") }) {
-		t.toolResult(r)
-		if !slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("text") && isMarker(b.Text.Text()) }) {
-			return
-		}
-	}
-	text := r.Message.Prose()
-	command, isCommand := typedCommand(text)
-	switch {
-	case r.Summary.True():
-	case r.Meta.True() && strings.HasPrefix(text, "Continue from where you left off"):
-		// A host's nudge after a resume. If the model answers it, that opens a turn.
-	case r.TurnOrigin.Present():
-		t.Modern = true
-		t.prompt(r)
-	case isMarker(text):
-		t.interrupted()
-	case strings.HasPrefix(text, "Stop hook feedback:"), r.Companion.Present():
-		t.moved()
-		t.judge(undecided, events.TurnEnded{})
-	case isCommand:
-		t.command(r, command)
-	case hasAnyPrefix(text, "<local-command-", "<bash-", "<user-memory-input>"):
-		t.Command = nil
-	case r.Origin.Present() && !t.Modern, !r.Meta.True() && !t.Modern, !t.Modern && isPeer(r, nil, text):
-		t.prompt(r)
+// decided reports whether the turn has ended without completing.
+func (open *turn) decided() bool { return open.Verdict == failed || open.Verdict == stopped }
+
+// leave notes the first sign that the turn is over.
+func (open *turn) leave(why leaving) {
+	if open.Left == notLeft {
+		open.Left = why
 	}
 }
 
-func isMarker(text string) bool { return strings.HasPrefix(text, "[Request interrupted by user") }
-
-// prompt follows a record that starts a turn, or adds to the batch that did.
-func (t *Tracker) prompt(r *record.Record) {
-	t.moved()
-	in := t.input(r)
-	queuedAt := t.unqueue(&in)
-	if !t.joins(r, in, queuedAt) {
-		continues := r.TurnOrigin.Is("auto_continuation") || r.Origin.Get("kind").Is("auto-continuation")
-		t.start(r, continues, queuedAt != 0)
-		t.Owed = t.Owed && in.Source == events.FromClient
-	}
-	if queuedAt == 0 {
-		t.Early = append(t.Early, brief(in))
-		if r.TurnOrigin.Is("human") && in.Source == events.FromUser {
-			// Only an idle terminal takes a prompt past its queue, so that was empty.
-			t.loseQueued(func(q queued) bool { return q.Input.At < t.at.Add(-time.Minute) }, events.ReasonSessionExited, endedFirst)
-		}
-	}
-	t.take(in)
+// beginning is what is known about the record that starts a turn.
+type beginning struct {
+	// known: it is an instruction or a wake-up that the tracker has a rule for.
+	known bool
+	// wasQueued: it waited in the queue, so it can have cut the turn before it short.
+	wasQueued bool
+	// typed: a person typed it into an idle terminal.
+	typed bool
+	// continues: the client goes on by itself with the turn that a limit cut.
+	continues bool
 }
 
-// joins reports whether a prompt belongs to the open turn. A prompt that replaces
-// one that was taken back has its index too, and also its parent.
+// joins reports whether a prompt belongs to the batch that began its turn.
 func (t *Tracker) joins(r *record.Record, in events.Input, queuedAt events.Time) bool {
-	open := t.Turn
-	if open == nil || open.Output || open.Verdict != undecided || open.Index != r.TurnPosition.Get("turnIndex").Int() ||
-		open.Parent == events.DigestOfBytes(r.Parent) {
+	open := t.on
+	if open == nil || open.Output || open.Verdict != undecided || open.Left != notLeft || open.Index != r.TurnPosition.Get("turnIndex").Int() {
 		return false
 	}
 	if queuedAt != 0 {
@@ -115,193 +118,150 @@ func (t *Tracker) joins(r *record.Record, in events.Input, queuedAt events.Time)
 	return in.Source != events.FromUser && t.at.Sub(open.Start) < time.Second
 }
 
-// start ends the open turn, and opens the one that a record belongs to. Only an input
-// that was queued can have cut the turn before it short.
-func (t *Tracker) start(r *record.Record, continues, wasQueued bool) {
-	inherits := wasQueued && t.Turn != nil && t.Turn.Verdict == undecided
-	switch open := t.Turn; {
-	case open == nil:
-	case open.Terminal && (t.Owed && open.Verdict == replied && t.Timed || open.Mail && open.Verdict == undecided && !wasQueued):
-		// A terminal marks every clean end, and every Esc on mail. So its process ended, and this is the next one.
-		t.endAtExit(true)
-	default:
-		open.Armed = open.Armed || continues
-		t.end(false)
+// start opens a turn with the present record, and ends those that the record shows to be over.
+func (t *Tracker) start(r *record.Record, b beginning) {
+	next := &turn{
+		Key: events.TurnKey(t.self), Start: t.at, Index: r.TurnPosition.Get("turnIndex").Int(), Parent: linkOf(r.Parent),
+		Terminal: t.Modern && r.Entrypoint.Is("cli"), SaidAt: t.offset, Owed: t.Owed,
 	}
-	t.Turn = &turn{
-		Start: t.at, Index: r.TurnPosition.Get("turnIndex").Int(), Parent: events.DigestOfBytes(r.Parent),
-		Inherits: inherits, Terminal: t.Modern && r.Entrypoint.Is("cli"),
+	if t.self == 0 {
+		next.Key = events.TurnKey(t.offset + 1)
 	}
-	t.Early, t.Command, t.Limited = nil, nil, false
-	t.emit(events.TurnStarted{At: t.at, Continues: continues})
+	if before := t.on; before != nil {
+		t.branchOff()
+		if next.Inherits = b.wasQueued && before.Verdict == undecided && before.Left == notLeft; next.Inherits {
+			// The client hangs what is left of that turn, and then this one's reply, on that turn's branch.
+			next.Spans = before.Spans
+		}
+		before.Armed = before.Armed || b.continues
+		t.follow(before, b)
+	}
+	t.giveWay(next)
+	if b.typed && t.afterLimit {
+		// That calls off an automatic continue, and leaves no record of it.
+		t.emit(events.ContinueOff{At: t.at})
+	}
+	if b.continues {
+		next.Key, next.Mail, next.Owed = t.Limit.Key, t.Limit.Mail, next.Owed || t.Limit.Mail
+	}
+	t.emit(events.TurnStarted{At: t.at, Continues: b.continues, Turn: next.Key, Beside: t.Turn != nil})
+	t.Beside, t.Turn, t.on = t.turns(), next, next
+	t.Early, t.Command, t.Limit, t.Limited, t.Writing = nil, nil, nil, false, 0
+	t.extend()
+}
+
+// follow deals with a turn on whose branch the next one begins.
+func (t *Tracker) follow(open *turn, b beginning) {
+	switch {
+	case open.decided():
+	case open.Left != notLeft, t.behind && !(b.wasQueued && open.Verdict == undecided):
+		return
+	case open.Terminal && (open.Owed && open.Verdict == replied && t.Timed || open.Mail && open.Verdict == undecided && !b.wasQueued):
+		// A terminal marks every clean end, and every Esc on mail. So this is another process.
+		open.Left = orphaned
+		return
+	case open.Verdict == spoke && b.known:
+		open.Verdict, t.Hooked = replied, false
+	}
+	t.end(open, false)
+}
+
+// giveWay deals with the turns that are open on other branches when one begins.
+func (t *Tracker) giveWay(next *turn) {
+	for _, open := range t.turns() {
+		switch {
+		case open.decided():
+			t.end(open, false)
+		case !open.Output && !open.Mail && open.Parent == next.Parent:
+			open.leave(withdrawn)
+		}
+	}
+	if len(t.Beside) >= maxBeside {
+		// One that carries mail goes last.
+		t.endAtExit(t.Beside[max(slices.IndexFunc(t.Beside, func(open *turn) bool { return !open.Mail }), 0)], false)
+	}
 }
 
 func (t *Tracker) take(in events.Input) {
 	if in.Source == events.FromBus {
-		t.Turn.Mail, t.Owed = true, true
+		t.on.Mail, t.on.Owed, t.Owed = true, true, true
 	}
-	t.emit(events.InputTaken{Input: in})
+	t.Facts.opensWith(in)
+	t.emit(events.InputTaken{Input: in, Turn: t.on.Key})
 }
 
-// command follows a slash command, which the client may deal with by itself.
-func (t *Tracker) command(r *record.Record, text string) {
-	if text == "/clear" && t.Latest == 0 {
-		t.Cleared = t.at
-	}
-	in := events.Input{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
-	if t.unqueue(&in) != 0 {
-		t.lose(in, events.ReasonDropped, "")
-	}
-	if !t.Modern && r.Type.Is("user") {
-		t.Command = new(t.input(r))
-	}
-}
-
-func (t *Tracker) interrupted() {
-	t.moved()
-	if t.Turn != nil && t.Turn.Inherits {
-		t.Turn.Inherits = false
-		return
-	}
-	t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted})
-}
-
-// hookStopped follows a hook telling the client not to go on. After a reply, that is only the end of the turn.
-func (t *Tracker) hookStopped(*record.Record) {
-	if t.Turn != nil && t.Turn.Verdict == undecided {
-		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Error: "a hook stopped it"})
-	}
-}
-
-// Gap says that a line could not be read. It may have begun the next turn, whose reply
-// must not count for one that has failed.
-func (t *Tracker) Gap() {
-	if t.Turn != nil && (t.Turn.Verdict == failed || t.Turn.Verdict == stopped) {
-		t.end(false)
-	}
-}
-
-// judge records the latest evidence about the open turn, if there is one.
+// judge records the latest evidence about the present record's turn, if it has one.
 func (t *Tracker) judge(v verdict, end events.TurnEnded) {
-	if t.Turn != nil {
+	if open := t.on; open != nil {
 		end.At = t.at
-		t.Turn.Verdict, t.Turn.End, t.Turn.Armed, t.Turn.HookFailed = v, end, false, false
+		open.Verdict, open.End, open.Armed, open.HookFailed, open.Resumes = v, end, false, false, false
 	}
 }
 
-func hasText(r *record.Record) bool {
-	return slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("text") && !b.Text.Blank() })
-}
-
-func (t *Tracker) assistant(r *record.Record) {
-	synthetic := r.Message.Model.Is("<synthetic>") || r.Fault.Flag.True()
-	var failure events.TurnEnded
-	if synthetic {
-		if failure = t.failure(r); failure.Outcome == "" {
-			if r.Message.Prose() == "No response requested." {
-				t.resumed()
-			}
-			return
-		}
-	}
-	t.moved()
-	if command := t.Command; t.Turn == nil || command != nil {
-		if t.start(r, false, false); command != nil {
-			t.take(*command)
-		}
-	}
-	t.takeAbsorbed()
-	switch {
-	case !synthetic:
-		t.output(r)
-	case r.Message.StopReason.Is("tool_use"):
-		// The stream broke after a tool call, and the turn goes on.
-		t.judge(undecided, events.TurnEnded{})
-	default:
-		t.judge(failed, failure)
-	}
-}
-
-// resumed follows the made-up reply with which a new process closes a cut turn.
-func (t *Tracker) resumed() {
-	if t.Turn != nil {
-		t.endAtExit(false)
-	}
-	if t.Modern {
-		t.loseQueued(func(q queued) bool {
-			return q.Input.At < min(t.at.Add(-stampSlack), t.Newest) && q.Input.At < cmp.Or(t.Started, t.at)
-		},
-			events.ReasonSessionExited, endedFirst)
-	}
-}
-
-// output follows what the model itself wrote.
-func (t *Tracker) output(r *record.Record) {
-	r.Message.Model.Store(&t.Facts.Model)
-	open, text, calls := t.Turn, hasText(r), t.toolCalls(r)
-	if text {
-		open.ReplyAt = t.offset
-	}
-	if (text || calls) && !r.Aborted.True() {
-		open.Output, open.Inherits = true, false
-	}
-	switch stop := r.Message.StopReason; {
-	case !text && !calls && open.Verdict == replied && stop.Is("end_turn"):
-		// Another block of the message that gave the reply.
-	case !text || calls || r.Aborted.True():
-		t.judge(undecided, events.TurnEnded{})
-	case stop.Is("end_turn") || stop.Is("stop_sequence"):
-		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
-	case !stop.Present() && !t.Modern:
-		t.judge(spoke, events.TurnEnded{Outcome: events.Completed})
-	default:
-		t.judge(undecided, events.TurnEnded{})
-	}
-}
-
-// timed follows the record that a terminal writes after a clean end.
-func (t *Tracker) timed(r *record.Record) {
-	t.Timed = true
-	t.countAgents(r.PendingAgents.Int())
-	switch open := t.Turn; {
-	case open == nil, !open.Output && open.Verdict == undecided && t.at < open.Start:
-		return
-	case open.Verdict == failed || open.Verdict == stopped:
-	case open.Output && open.ReplyAt > open.CallAt:
-		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
-	default:
-		t.judge(failed, events.TurnEnded{Outcome: events.Errored, Error: "the turn ended with no reply"})
-	}
-	t.moved()
-	t.end(false)
-}
-
-// endAtExit ends the open turn, whose process has ended. A reply is not enough
-// where a Stop hook may have been running: its feedback dies with the process.
-func (t *Tracker) endAtExit(busy bool) {
-	open := t.Turn
-	if open.Verdict == spoke || open.Verdict == replied && (busy || open.Terminal && t.Timed) {
+// endAtExit ends a turn whose process has ended. A reply is not enough where a
+// Stop hook may have been running: its feedback dies with the process.
+func (t *Tracker) endAtExit(open *turn, busy bool) {
+	if open.Verdict == spoke && t.Hooked || open.Verdict == replied && (busy || open.Terminal && t.Timed) {
 		open.Verdict = undecided
 	}
-	t.end(true)
+	t.end(open, open.Left != withdrawn)
 }
 
-// end reports the open turn as it stands.
-func (t *Tracker) end(exited bool) {
-	open := t.Turn
-	end := open.End
-	if open.Verdict == undecided {
-		end = events.TurnEnded{At: max(open.Start, end.At), Outcome: events.Interrupted, Exited: exited}
+// endDecided ends the turns that have failed or were stopped.
+func (t *Tracker) endDecided() {
+	for _, open := range t.turns() {
+		if open.decided() {
+			t.end(open, false)
+		}
 	}
-	if end.Outcome == events.Completed && t.Owed && open.ReplyAt != 0 {
+}
+
+// endTurns ends every open turn, with the given outcome unless it has failed or was stopped.
+func (t *Tracker) endTurns(outcome events.Outcome) {
+	for _, open := range t.turns() {
+		if !open.decided() {
+			open.Verdict, open.End = stopped, events.TurnEnded{At: max(open.Start, open.End.At), Outcome: outcome}
+		}
+		t.end(open, false)
+	}
+}
+
+// end reports a turn as it stands.
+func (t *Tracker) end(open *turn, exited bool) {
+	end, at := open.End, max(open.Start, open.End.At)
+	switch {
+	case open.decided():
+	case open.Doubt, open.Verdict == spoke:
+		end = events.TurnEnded{At: at, Outcome: events.Unconfirmed}
+	case open.Verdict == undecided:
+		end = events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: exited}
+	}
+	if end.Outcome == events.Completed && open.Owed && open.ReplyAt != 0 {
 		if r := t.World.Record(open.ReplyAt); r != nil && r.Type.Is("assistant") {
 			end.Reply = events.CutReply(r.Message.Prose())
 		}
 	}
-	end.Background = len(t.Tasks) > 0 && !exited
-	t.Turn, t.Limited = nil, end.Outcome == events.UsageLimited
+	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Passed
+	others := slices.DeleteFunc(t.turns(), func(o *turn) bool { return o == open })
+	if t.Beside, t.Turn = nil, nil; len(others) > 0 {
+		t.Beside, t.Turn, end.Only = others[:len(others)-1], others[len(others)-1], open.Key
+	}
+	if t.on == open {
+		t.on = nil
+	}
+	if !open.Passed {
+		t.Limited = end.Outcome == events.UsageLimited
+		for _, other := range others {
+			other.Passed = other.Passed || other.SaidAt < open.SaidAt
+		}
+	}
 	t.emit(end)
 	if open.Armed && t.Limited {
 		t.emit(events.ContinueArmed{})
 	}
+}
+
+// forgetTurns drops all that is known about the turns so far, and reports nothing.
+func (t *Tracker) forgetTurns() {
+	t.Turn, t.Beside, t.on, t.Early, t.Command, t.Limit, t.Limited, t.Owed = nil, nil, nil, nil, nil, nil, false, false
 }

@@ -1,0 +1,110 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// byLiveProcess reports whether the present record seems to be of the process that began
+// at Started. Times ahead of the clock are from before that was set back.
+func (t *Tracker) byLiveProcess() bool {
+	ahead := func(at events.Time) bool { return at > t.Now.Add(stampSlack) }
+	if ahead(t.Started) {
+		return t.at >= t.Started || ahead(t.Newest) && !ahead(t.at)
+	}
+	return t.at >= t.Started && !ahead(t.at)
+}
+
+// orphan marks what earlier processes had in memory, once for the one that began at Started.
+// Nothing ends yet: if the clock was set back, records of theirs may still follow.
+func (t *Tracker) orphan() {
+	if t.Started == 0 || t.Started == t.Process {
+		return
+	}
+	before := t.Started
+	if t.Newest > t.Now.Add(stampSlack) && t.Started <= t.Now {
+		// The clock has been set back, so their records look younger than they are.
+		before = t.Newest + 1
+	}
+	for _, open := range t.turns() {
+		if open.Start < before {
+			open.Orphan = true
+			open.leave(orphaned)
+		}
+	}
+	for _, in := range t.waiting() {
+		if in.At < before {
+			t.Orphans = append(t.Orphans, in.ID)
+		}
+	}
+	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
+	t.Process, t.replaced = t.Started, t.Process != 0
+}
+
+// waiting returns the inputs that are queued or held.
+func (t *Tracker) waiting() (list []events.Input) {
+	for _, q := range t.Queue {
+		list = append(list, q.Input)
+	}
+	for _, h := range t.Holds {
+		list = append(list, h.Input)
+	}
+	return list
+}
+
+// Handover ends what earlier processes had in memory. It is called with the transcript read to its end.
+func (t *Tracker) Handover() {
+	t.orphan()
+	for _, open := range t.turns() {
+		if open.Orphan && open.Left != notLeft {
+			t.endAtExit(open, false)
+		}
+	}
+	t.loseWaiting(func(in events.Input) bool { return slices.Contains(t.Orphans, in.ID) })
+}
+
+// Exited ends what a process had in memory before a time. busy says that it was
+// known to be at work when it died.
+func (t *Tracker) Exited(before events.Time, busy bool) {
+	for _, open := range t.turns() {
+		if open.Start < before {
+			t.endAtExit(open, busy && open == t.Turn)
+		}
+	}
+	t.loseWaiting(func(in events.Input) bool { return in.At < before })
+	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
+}
+
+func (t *Tracker) loseWaiting(lost func(events.Input) bool) {
+	t.loseQueued(func(q queued) bool { return lost(q.Input) }, events.ReasonSessionExited, endedFirst)
+	t.loseHeld(func(h hold) bool { return lost(h.Input) }, events.ReasonSessionExited, "the session ended while it held the message")
+	t.Orphans = nil
+}
+
+// resumed follows the record with which a new process closes a turn that it finds open.
+// The process that began the turn may still be at work on it.
+func (t *Tracker) resumed() {
+	if open := t.on; open != nil {
+		t.branchOff()
+		if open.leave(orphaned); open.decided() {
+			t.end(open, false)
+		}
+	}
+	if t.Modern {
+		t.loseEarlierQueue(min(t.at.Add(-stampSlack), t.Newest))
+	}
+}
+
+// loseEarlierQueue gives up what was queued before a time, on a sign that the queue has
+// been lost since. Another process gives the same sign, so this spares what a live one may
+// have, and bus mail, which would run twice. Those end with their process.
+func (t *Tracker) loseEarlierQueue(before events.Time) {
+	if t.Started != 0 {
+		before = min(before, t.Started)
+	}
+	t.loseQueued(func(q queued) bool { return q.Input.At < before && q.Input.Source != events.FromBus }, events.ReasonSessionExited, endedFirst)
+}
+
+// Abandon forgets the queue, which /clear has handed to another session.
+func (t *Tracker) Abandon() { t.Queue, t.Holds, t.Dequeued, t.Orphans = nil, nil, 0, nil }

@@ -1,0 +1,162 @@
+package track
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	hookStop      = "Operation stopped by hook"
+	commandOutput = "<local-command-stdout>"
+)
+
+// command is a slash command that may turn out to start a turn.
+type command struct {
+	Input events.Input `msgpack:"i"`
+	Tip   link         `msgpack:"t,omitempty"`
+	// Local: the client has answered it, and has said nothing about it to the model.
+	Local bool `msgpack:"l,omitempty"`
+}
+
+// user follows a record that is said to the model, by a person, a tool or the client.
+func (t *Tracker) user(r *record.Record) {
+	blocks := r.Message.Blocks
+	if slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("tool_result") }) {
+		t.toolResult(r)
+		if !slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("text") && isMarker(b.Text.Text()) }) {
+			return
+		}
+	}
+	text := r.Message.Prose()
+	typed, isCommand := typedCommand(text)
+	switch {
+	case r.Summary.True():
+	case r.Meta.True() && strings.HasPrefix(text, "Continue from where you left off"):
+		// A host's nudge after a resume. If the model answers it, that opens a turn.
+		t.resumed()
+	case r.TurnOrigin.Present():
+		t.Modern = true
+		t.prompt(r)
+	case isMarker(text):
+		t.interrupted()
+	case r.StopsTurn.True(), strings.HasPrefix(text, hookStop) && t.on != nil && !t.on.Output && t.on.Verdict == undecided:
+		t.promptStopped(text)
+	case strings.HasPrefix(text, "Stop hook feedback:"):
+		t.goOn()
+	case r.Companion.Present(), r.Meta.True() && strings.HasPrefix(text, "Output token limit hit"):
+		t.mayResume()
+	case isCommand:
+		t.command(r, typed)
+	case hasAnyPrefix(text, "<local-command-", "<bash-", "<user-memory-input>"):
+		t.answeredLocally(text)
+	case !r.Meta.True(), r.TurnPosition.Present(), r.Origin.Present() && !t.Modern, isPeer(r, nil, text) && !t.Modern:
+		t.prompt(r)
+	default:
+		t.aside()
+	}
+}
+
+func isMarker(text string) bool { return strings.HasPrefix(text, "[Request interrupted by user") }
+
+// prompt follows a record that starts a turn, or adds to the batch that did.
+func (t *Tracker) prompt(r *record.Record) {
+	t.moved()
+	in := t.input(r)
+	if t.afterCommand && strings.HasPrefix(r.Message.Prose(), commandOutput) {
+		// The command has set the model to work, and its output bears the turn's mark.
+		in = t.Command.Input
+	}
+	queuedAt := t.unqueue(&in)
+	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && in.Source == events.FromUser
+	if !known || !t.joins(r, in, queuedAt) {
+		t.Owed = t.Owed && in.Source == events.FromClient
+		t.start(r, beginning{known: known, typed: typed, wasQueued: queuedAt != 0, continues: t.continues(r)})
+	}
+	if queuedAt == 0 {
+		t.Early = append(t.Early, brief(in))
+	}
+	if typed {
+		// Only an idle terminal takes a prompt past its queue, so that was empty.
+		t.loseEarlierQueue(t.at.Add(-time.Minute))
+	}
+	t.take(in)
+}
+
+// command follows a slash command, which the client may deal with by itself.
+func (t *Tracker) command(r *record.Record, text string) {
+	if text == "/clear" && t.Latest == 0 {
+		t.Cleared = t.at
+	}
+	in := events.Input{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
+	if t.unqueue(&in) != 0 {
+		t.lose(in, events.ReasonDropped, "")
+	}
+	if !r.Type.Is("user") {
+		return
+	}
+	// An old client queues a command that is typed during a turn, so that turn was over.
+	if open := t.on; open != nil && open.Verdict == spoke && !t.behind && open.Left == notLeft {
+		open.Verdict = replied
+		t.end(open, false)
+	}
+	t.Command = &command{Input: t.input(r), Tip: t.self, Local: t.Modern}
+}
+
+// answeredLocally follows the output of a command that the client has dealt with.
+func (t *Tracker) answeredLocally(text string) {
+	if t.afterCommand {
+		t.Command.Local = true
+	}
+	if output, ok := strings.CutPrefix(text, commandOutput); ok {
+		t.announcement(output)
+	}
+}
+
+// aside follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
+func (t *Tracker) aside() {
+	if t.afterCommand && t.at.Sub(t.Command.Input.At) < stampSlack && (!t.Modern || t.on == nil || t.on.Verdict != undecided) {
+		t.Command.Local = false
+	}
+	if open := t.on; open != nil {
+		open.Stranger, open.Resumes = true, false
+	}
+}
+
+// goOn follows a Stop hook that sends the model back to work.
+func (t *Tracker) goOn() {
+	t.moved()
+	if open := t.on; open != nil && !open.decided() {
+		open.Yielded = false
+		t.judge(undecided, events.TurnEnded{})
+	}
+}
+
+// mayResume follows the client asking the model again, as after a reply that was too long.
+func (t *Tracker) mayResume() {
+	t.moved()
+	if open := t.on; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
+		open.Resumes = true
+	}
+}
+
+func (t *Tracker) interrupted() {
+	t.moved()
+	if t.on != nil && t.on.Inherits {
+		t.on.Inherits = false
+		return
+	}
+	t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted})
+}
+
+// promptStopped follows a prompt hook that keeps a recorded prompt from the model.
+func (t *Tracker) promptStopped(text string) {
+	t.moved()
+	if t.on != nil && !t.on.Output {
+		why := strings.TrimPrefix(strings.TrimPrefix(text, hookStop), ": ")
+		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Refused: true, Error: events.Preview(why)})
+	}
+}
