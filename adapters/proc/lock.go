@@ -12,6 +12,8 @@ type Lock struct {
 	// PID is the process that took the lock, or 0 where the system does not
 	// say, as macOS and Windows do not.
 	PID int
+	// Shared: it is known to be a lock that others may hold too.
+	Shared bool
 }
 
 // LockHolder says whether the file at path is locked. It never takes the lock,

@@ -76,7 +76,7 @@ func locksOn(table string, inode uint64) []deviceLock {
 			continue
 		}
 		pid, _ := strconv.Atoi(fields[4])
-		locks = append(locks, deviceLock{Lock{Held: true, PID: max(pid, 0)}, unix.Mkdev(major, minor)})
+		locks = append(locks, deviceLock{Lock{Held: true, PID: max(pid, 0), Shared: fields[3] == "READ"}, unix.Mkdev(major, minor)})
 	}
 	return locks
 }

@@ -36,7 +36,7 @@ func TestLocksOn(t *testing.T) {
 3: LEASE  ACTIVE    READ 15 fd:01:345 0 EOF
 4: OFDLCK ADVISORY  WRITE -1 00:2a:345 0 EOF
 `
-	want := []deviceLock{{Lock{true, 12}, unix.Mkdev(0xfd, 1)}, {Lock{true, 0}, unix.Mkdev(0, 0x2a)}}
+	want := []deviceLock{{Lock{Held: true, PID: 12}, unix.Mkdev(0xfd, 1)}, {Lock{Held: true}, unix.Mkdev(0, 0x2a)}}
 	if got := locksOn(table, 345); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
