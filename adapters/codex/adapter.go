@@ -2,7 +2,8 @@
 // It reads the rollouts, the writer locks and the stored queue, and delivers through
 // Codex's app server. None of that needs set-up.
 //
-// A tracker folds records into events and does no I/O. A home reads the files for it.
+// A tracker folds records into events. A home knows the files of one config folder,
+// and a visit brings the two together for one look at one thread.
 //
 // It is not a stable API.
 package codex
@@ -18,7 +19,7 @@ import (
 )
 
 // Version is the version of the client that the live tests run.
-const Version = "0.169.0"
+const Version = "0.177.3"
 
 // threadVariable is what Codex sets for an agent's shell commands.
 const threadVariable = "CODEX_THREAD_ID"
@@ -40,6 +41,7 @@ type Adapter struct {
 	homes    []*home
 	host     adapters.Host
 	exits    *proc.Watcher
+	census   census
 	unlogged adapters.Unlogged
 }
 
@@ -58,7 +60,7 @@ func (*Adapter) Client() events.Client { return events.Codex }
 func (a *Adapter) Open(host adapters.Host) {
 	a.host = host
 	for _, dir := range a.opts.Dirs {
-		a.homes = append(a.homes, newHome(filepath.Clean(dir), host))
+		a.homes = append(a.homes, newHome(filepath.Clean(dir), a.opts.Env, host))
 	}
 	a.exits = proc.NewWatcher(func(ended proc.ID) {
 		for _, h := range a.homes {
@@ -83,31 +85,32 @@ func (a *Adapter) Survey(depth adapters.Depth) (found []adapters.Sighting) {
 // Changed implements [adapters.Adapter].
 func (a *Adapter) Changed(path string) (ids []events.SessionID) {
 	for _, h := range a.homes {
-		if rel, err := filepath.Rel(h.dir, path); err == nil && filepath.IsLocal(rel) {
-			ids = append(ids, h.changed(path)...)
-		}
+		ids = append(ids, h.changed(path)...)
 	}
 	return ids
 }
 
-// find returns the first home that has a file of the thread, or nil.
-func (a *Adapter) find(id events.SessionID) *home {
+// homesOf returns the homes that have a file of the thread, and the one that last had.
+func (a *Adapter) homesOf(id events.SessionID, last string) (homes []*home) {
 	for _, depth := range []adapters.Depth{adapters.Live, adapters.All} {
 		for _, h := range a.homes {
-			if h.knows(id, depth) {
-				return h
+			if h.knows(id, depth) || h.dir == last {
+				homes = append(homes, h)
 			}
 		}
+		if len(homes) > 0 {
+			break
+		}
 	}
-	return nil
+	return homes
 }
 
 // Identify implements [adapters.Adapter]. A subagent speaks for the thread that
 // started it. Ancestry names a thread only if it is its process's only one.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
-		if h := a.find(id); h != nil {
-			owner, _, _ := h.placeOf(id)
+		if homes := a.homesOf(id, ""); len(homes) > 0 {
+			owner, _, _ := homes[0].placeOf(id)
 			return owner
 		}
 	}

@@ -39,7 +39,7 @@ func TestEachEndOfATurnHasItsReason(t *testing.T) {
 		{func() { th.Fail(`{"response_too_many_failed_attempts":{"http_status_code":429}}`) }, "rate_limited"},
 		{func() { th.Say("half"); th.Fail(`["an unknown shape"]`) }, "error"},
 		{func() { th.Event("task_complete", `"last_agent_message":null`) }, "error"},
-		{func() {}, "session_exited"},
+		{func() { th.Kill(); th.Load() }, "session_exited"},
 		{func() { th.UsageLimit(reset) }, "usage_limited"},
 	} {
 		th.Type(fmt.Sprint(i))
@@ -131,6 +131,7 @@ func TestWhatAForkCopiesCountsForNothing(t *testing.T) {
 	th.Reply("ok")
 	_, history, _ := strings.Cut(livetest.Read(t, th.Path), "\n")
 	fork := codexsim.New(t, box)
+	fork.Load()
 	fork.Meta(codex.Version, fmt.Sprintf(`"forked_from_id":%q`, th.ID))
 	livetest.Append(t, fork.Path, history)
 	fork.Type("its own")

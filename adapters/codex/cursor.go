@@ -11,30 +11,36 @@ import (
 // cursor is all that is remembered of a thread between two observations. It is
 // stored in the log, so a key is never reused for another meaning.
 type cursor struct {
-	// Part and Position say how far the rollout has been read. Packed is the size
-	// of the compressed file that was read to its end, if it was one.
-	Part     string        `msgpack:"f,omitempty"`
-	Position tail.Position `msgpack:"o"`
-	Packed   int64         `msgpack:"z,omitempty"`
-	// Read is the last record that counted. While a file that was replaced is read
-	// again, Rereading follows it until it passes Read.
-	Read      watermark  `msgpack:"w"`
-	Rereading *watermark `msgpack:"rw,omitempty"`
+	// Places say how far each of the thread's files has been read. Path is the file
+	// that it goes on in, and Home the config folder of that file's process.
+	Places []place `msgpack:"pl,omitempty"`
+	Path   string  `msgpack:"pa,omitempty"`
+	Home   string  `msgpack:"h,omitempty"`
+	// Read is the latest record that counted.
+	Read watermark `msgpack:"w"`
 	// Last is the time of the record before the one in hand.
 	Last events.Time `msgpack:"a,omitempty"`
 
 	Profile events.Profile `msgpack:"p"`
+	// FirstPrompt stands in for a title.
+	FirstPrompt string `msgpack:"fp,omitempty"`
 	// Bracketed: the rollout marks where tasks start and end, which early versions did not.
 	Bracketed bool `msgpack:"b,omitempty"`
-	// Copying: the records are those that a fork copied from its source.
-	Copying bool  `msgpack:"c,omitempty"`
-	Task    *task `msgpack:"t,omitempty"`
+	// Copying says whose history the records in hand are a copy of, if they are one.
+	Copying copying `msgpack:"cp,omitempty"`
+	// Tasks are open, oldest first. Several are only when several processes write.
+	Tasks []*task `msgpack:"ts,omitempty"`
+	// Spent is when the usage windows that were last reported as used up will have reset.
+	Spent events.Time `msgpack:"sp,omitempty"`
 	// Mail: the last input from outside was bus mail, so replies are kept.
 	Mail bool `msgpack:"m,omitempty"`
 	// Headless is when the last task ended, if `codex exec` ran it.
 	Headless events.Time `msgpack:"x,omitempty"`
 
-	Queue []pending `msgpack:"q,omitempty"`
+	// QueueDir is the folder of the stored queue. Pinned: the thread's last process showed it.
+	QueueDir string    `msgpack:"qd,omitempty"`
+	Pinned   bool      `msgpack:"qp,omitempty"`
+	Queue    []pending `msgpack:"q,omitempty"`
 	// Paused: the last task was interrupted, which stops the stored queue.
 	Paused bool `msgpack:"s,omitempty"`
 	// Swallowed is why a task took an item off the queue and never recorded it.
@@ -43,13 +49,34 @@ type cursor struct {
 	// Writer is the lock as it was last known, and Since is when its holder took up the thread.
 	Writer writer      `msgpack:"l"`
 	Since  events.Time `msgpack:"n,omitempty"`
+	// Holders are all who held a lock on the thread at the last look, in any config folder.
+	Holders []writer `msgpack:"hs,omitempty"`
+	// Locks is the stamp that the folder of locks had then.
+	Locks tail.Stamp `msgpack:"ls,omitempty"`
+	// Lost is how far a file had been read that has since gone, with no copy of as much.
+	// SeveredAt is when the process was found to write where nothing can be read.
+	Lost      *tail.Position `msgpack:"lo,omitempty"`
+	SeveredAt events.Time    `msgpack:"sv,omitempty"`
 	// Locking: the thread has been seen with a lock, so its Codex keeps one.
 	Locking bool `msgpack:"lk,omitempty"`
-	// Unseen: the conversation grew under a lock that looks free.
+	// Unseen: the conversation grew with no process in sight.
 	Unseen bool `msgpack:"u,omitempty"`
 
 	Damage   events.Damage     `msgpack:"d"`
 	Reported adapters.Reported `msgpack:"r"`
+}
+
+// place is how far one file has been read.
+type place struct {
+	Path string `msgpack:"p"`
+	// Key is that of its part.
+	Key      string        `msgpack:"k,omitempty"`
+	Position tail.Position `msgpack:"o"`
+	// Packed is the size of the compressed file that was read, if it was one. Fault says what stopped that read.
+	Packed int64  `msgpack:"z,omitempty"`
+	Fault  string `msgpack:"f,omitempty"`
+	// Rereading follows a file that was replaced, until it passes what had been read.
+	Rereading *watermark `msgpack:"rw,omitempty"`
 }
 
 // watermark places a record by its time, and among the records of that millisecond.

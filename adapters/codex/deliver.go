@@ -1,10 +1,12 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
@@ -39,12 +41,17 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 	defer server.close()
 	defer a.host.Touch(letter.To) // A commit can become visible after its last file event.
 
-	message := params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", adapters.Compose(letter)}}}
-	if letter.Steer && hosts && c.Task != nil {
-		steer := message
-		steer.ExpectedTurn = c.Task.ID
-		if _, err := server.call("turn/steer", steer); !refused(err) {
-			return err
+	text := withoutMentions(adapters.Compose(letter), func() (map[string]bool, error) { return server.skills(c.Profile.Cwd) })
+	message := params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}}
+	if letter.Attempt > 1 && server.queues(letter.To, message.ClientID) {
+		return adapters.NotDelivered(errors.New("an earlier attempt is still in Codex's queue, in a folder that ccbus cannot find; name that as sqlite_home in " + settingsFile))
+	}
+	for _, k := range slices.Backward(c.Tasks) {
+		if steer := message; letter.Steer && hosts {
+			steer.ExpectedTurn = k.ID // The server refuses a task of another process.
+			if _, err := server.call("turn/steer", steer); !refused(err) {
+				return err
+			}
 		}
 	}
 	if _, err = server.call("thread/queue/add", message); refused(err) {
@@ -54,7 +61,7 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 }
 
 // connect reaches the daemon if that hosts the thread, and else starts a private server.
-func (a *Adapter) connect(ctx context.Context, h *home, id events.SessionID) (s *server, hosts bool, err error) {
+func (a *Adapter) connect(ctx context.Context, h site, id events.SessionID) (s *server, hosts bool, err error) {
 	if w := h.writerOf(id); w.State == lockHeld && !h.embedded(w) {
 		if s, err = h.dialDaemon(ctx); err == nil {
 			return s, true, nil
@@ -64,25 +71,42 @@ func (a *Adapter) connect(ctx context.Context, h *home, id events.SessionID) (s 
 	return s, false, err
 }
 
-func (a *Adapter) headless(h *home, dir string, args ...string) adapters.Headless {
-	return adapters.Headless{Command: a.opts.Command, Args: args, Dir: dir, Env: a.opts.Env, Set: []string{"CODEX_HOME=" + h.dir}}
+// headless prepares a run of Codex on a thread's own folders.
+func (a *Adapter) headless(h site, dir string, args ...string) adapters.Headless {
+	settings, usual := h.queueSettings()
+	queueDir := cmp.Or(h.queueDir, usual)
+	if settings.dir != "" && settings.dir != queueDir { // The setting outranks the variable.
+		args = append([]string{"-c", "sqlite_home=" + strconv.Quote(queueDir)}, args...)
+	}
+	return adapters.Headless{
+		Command: a.opts.Command, Args: args, Dir: dir, Env: a.opts.Env, Set: []string{"CODEX_HOME=" + h.dir, sqliteVariable + "=" + queueDir},
+	}
 }
 
 // Retract implements [adapters.Adapter].
 func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message events.MessageID, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	h, _, err := a.locate(id, stored)
+	h, c, err := a.locate(id, stored)
 	if err != nil {
 		return err
 	}
 	errTaken := errors.New("the message is not in Codex's queue")
-	_, rows, _ := h.sharedOf(id)
+	left := h
+	if i := slices.IndexFunc(c.Queue, func(p pending) bool { return p.Input.ID == message }); i >= 0 {
+		left.queueDir = c.Queue[i].Dir
+	}
+	rows, _, _ := h.queuedIn(cmp.Or(left.queueDir, h.dir), id)
 	i := slices.IndexFunc(rows, func(row queued) bool { return row.Input.ID == message })
 	if i < 0 {
 		return errTaken
 	}
-	server, _, err := a.connect(ctx, h, id)
+	var server *server
+	if left == h {
+		server, _, err = a.connect(ctx, h, id)
+	} else {
+		server, err = startServer(ctx, a.headless(left, h.dir, "app-server").Cmd())
+	}
 	if err != nil {
 		return err
 	}
@@ -101,9 +125,11 @@ func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.
 		return "", err
 	}
 	// The offset does not say which part it is in, and a rewrite moves it.
-	for _, p := range h.partsOf(id) {
-		if text, err := p.find(input.Digest); text != "" || err != nil {
-			return text, err
+	for _, other := range a.homesOf(id, h.dir) {
+		for _, p := range other.partsOf(id) {
+			if text, err := p.find(input.Digest); text != "" || err != nil {
+				return text, err
+			}
 		}
 	}
 	return "", fmt.Errorf("no rollout of thread %s holds the message: no turn took it, or the file was rewritten", id)
@@ -117,8 +143,11 @@ func (p part) find(digest events.Digest) (string, error) {
 	}
 	defer done()
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
-		if r, err := parseRecord(line.Bytes); err == nil && r.kind == kindPrompt {
-			if body := adapters.Unmarked(r.message().text()); events.DigestOf(body) == digest {
+		for r := range recordsOf(line.Bytes) {
+			if r.kind != kindPrompt {
+				continue
+			}
+			if body := adapters.Unmarked(r.message().body()); events.DigestOf(body) == digest {
 				return body, nil
 			}
 		}
@@ -126,11 +155,34 @@ func (p part) find(digest events.Digest) (string, error) {
 	return "", f.Err()
 }
 
-func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, cursor, error) {
-	h := a.find(id)
-	if h == nil {
-		return nil, cursor{}, fmt.Errorf("no Codex folder holds thread %s", id)
-	}
+// site is where a thread is reached: a config folder, and the folder of its queue if that is known.
+type site struct {
+	*home
+	queueDir string
+}
+
+// locate returns the site of the thread's process, or else that of its latest file.
+func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (site, cursor, error) {
 	c, err := decodeCursor(stored)
-	return h, c, err
+	if err != nil {
+		return site{}, c, err
+	}
+	homes := a.homesOf(id, c.Home)
+	if len(homes) == 0 {
+		return site{}, c, fmt.Errorf("no Codex folder holds thread %s", id)
+	}
+	rank := func(h *home) (n int) {
+		if h.writerOf(id).State == lockHeld {
+			n = 2
+		}
+		if h.dir == c.Home {
+			n++
+		}
+		return n
+	}
+	at := site{home: slices.MaxFunc(homes, func(a, b *home) int { return rank(a) - rank(b) })}
+	if at.dir == c.Home {
+		at.queueDir = c.QueueDir
+	}
+	return at, c, nil
 }

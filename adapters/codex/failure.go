@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,6 +17,22 @@ import (
 type allowances struct {
 	Primary   window `json:"primary"`
 	Secondary window `json:"secondary"`
+	// Credits pay for what goes beyond the windows.
+	Credits *struct {
+		Some      bool `json:"has_credits"`
+		Unlimited bool `json:"unlimited"`
+	} `json:"credits"`
+}
+
+func (a allowances) hasWindows() bool { return a.Primary != window{} || a.Secondary != window{} }
+
+func (a allowances) hasCredits() bool {
+	return a.Credits != nil && (a.Credits.Some || a.Credits.Unlimited)
+}
+
+// outOfCredits reports whether the request was charged to credits, and there were none.
+func (a allowances) outOfCredits() bool {
+	return !a.hasWindows() && a.Credits != nil && !a.hasCredits()
 }
 
 type window struct {
@@ -75,6 +92,8 @@ func (f failure) ending(at, resets events.Time) events.TurnEnded {
 		said = limits.Limit{}
 	}
 	switch {
+	case strings.HasSuffix(code, "_spend_limit_exceeded"): // Of an API key, a project or an organisation.
+		end.Outcome, end.Incurable = events.UsageLimited, true
 	case code == "usage_limit_exceeded", said.Kind == limits.Usage:
 		end.Outcome, end.ResetsAt = events.UsageLimited, events.At(said.ResetsAt)
 		if resets > at {
@@ -92,7 +111,7 @@ func (f failure) ending(at, resets events.Time) events.TurnEnded {
 func incurable(code string) bool {
 	switch code {
 	case "context_window_exceeded", "session_budget_exceeded", "model_not_found", "unauthorized", "bad_request",
-		"cyber_policy", "misalignment_policy_violation", "too_many_denials", "inference_hook_denied":
+		"invalid_prompt", "bio_policy", "cyber_policy", "misalignment_policy_violation", "too_many_denials", "inference_hook_denied":
 		return true
 	}
 	return false

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -15,13 +16,17 @@ import (
 // home is one of the client's config folders. What it remembers only saves work.
 // Its methods are safe for concurrent use, apart from those that say they need mu.
 type home struct {
-	dir  string
-	host adapters.Host
+	dir string
+	// sqliteHome is the folder that the variable names in ccbus's own environment.
+	sqliteHome, userHome string
+	host                 adapters.Host
 
 	mu      sync.Mutex
 	index   index
 	names   names
-	queue   storedQueue
+	setting setting
+	// queues holds each queue that a thread of this home has had, by its folder.
+	queues  map[string]*storedQueue
 	threads map[events.SessionID]*memory
 	watched map[string]bool
 	// surveyed: what turns up from now on is news.
@@ -42,19 +47,21 @@ type memory struct {
 
 // threadStamp changes when anything on disk does that Observe reads of a thread.
 type threadStamp struct {
-	writer     writer
-	last       part
-	rollout    tail.Stamp
-	rows       events.Digest
-	name       string
-	queueFault string
+	writer writer
+	// files covers its rollouts, and shared what the files of all threads say of it.
+	files, shared events.Digest
 }
 
-func newHome(dir string, host adapters.Host) *home {
-	return &home{
+func newHome(dir string, env adapters.Environment, host adapters.Host) *home {
+	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
-		threads: map[events.SessionID]*memory{},
+		threads: map[events.SessionID]*memory{}, queues: map[string]*storedQueue{},
+		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
+	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // Any other is relative to each process's own folder.
+		h.sqliteHome = filepath.Clean(named)
+	}
+	return h
 }
 
 // memoryOf needs mu.
@@ -65,12 +72,14 @@ func (h *home) memoryOf(id events.SessionID) *memory {
 	return h.threads[id]
 }
 
-// knows reports whether the home has, or had, a file of the thread. At depth Live it reads no folder.
+// knows reports whether the home has, or had, a file of the thread. At depth Live it looks only where locks appear.
 func (h *home) knows(id events.SessionID, depth adapters.Depth) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if depth == adapters.All {
+	if depth == adapters.All || !h.index.listed {
 		h.index.refresh()
+	} else {
+		h.index.list(filepath.Join(h.dir, locksDir), 0)
 	}
 	return h.index.knows(id) || h.threads[id] != nil && h.threads[id].sighted
 }
@@ -78,16 +87,54 @@ func (h *home) knows(id events.SessionID, depth adapters.Depth) bool {
 // refreshShared reads the files that all threads share. Whoever finds a change
 // there passes it on, since nobody else will. It needs mu.
 func (h *home) refreshShared() {
-	changed := func(id events.SessionID) {
-		if h.index.knows(id) {
-			h.index.moved[id] = true
-			if h.surveyed {
-				h.host.Touch(id)
-			}
+	h.names.refresh(filepath.Join(h.dir, namesFile), h.sharedChanged)
+	h.setting.refresh(h.dir, h.userHome)
+	h.queueIn(h.usualQueueDir())
+	for dir, q := range h.queues {
+		q.refresh(dir, h.sharedChanged)
+	}
+}
+
+// sharedChanged needs mu.
+func (h *home) sharedChanged(id events.SessionID) {
+	if h.index.knows(id) {
+		h.index.moved[id] = true
+		if h.surveyed {
+			h.host.Touch(id)
 		}
 	}
-	h.names.refresh(filepath.Join(h.dir, namesFile), changed)
-	h.queue.refresh(h.dir, changed)
+}
+
+// queueIn needs mu.
+func (h *home) queueIn(dir string) *storedQueue {
+	if h.queues[dir] == nil {
+		h.queues[dir] = new(storedQueue)
+		h.host.Watch(dir)
+	}
+	return h.queues[dir]
+}
+
+// queuedIn returns a thread's rows in the queue of a folder. found: that has a database.
+func (h *home) queuedIn(dir string, id events.SessionID) (rows []queued, found bool, fault string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	q := h.queueIn(dir)
+	q.refresh(dir, h.sharedChanged)
+	return q.rows[id], q.path != "", q.fault
+}
+
+// relist looks at every folder again.
+func (h *home) relist() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.index.refresh()
+}
+
+// indexed returns a thread's files as they were last listed.
+func (h *home) indexed(id events.SessionID) []part {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.index.parts(id)
 }
 
 // partsOf returns a thread's files as they are now.
@@ -105,27 +152,33 @@ func (h *home) partsOf(id events.SessionID) []part {
 	return h.index.parts(id)
 }
 
-// sharedOf returns what the shared files say of a thread now.
-func (h *home) sharedOf(id events.SessionID) (name string, rows []queued, queueFault string) {
+// sharedOf returns a thread's name, and the stamp of all that the shared files say of it now.
+func (h *home) sharedOf(id events.SessionID) (name string, stamp events.Digest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.refreshShared()
-	return h.names.of[id], h.queue.rows[id], h.queue.fault
+	return h.names.of[id], h.stampShared(id)
+}
+
+// stampShared needs mu.
+func (h *home) stampShared(id events.SessionID) events.Digest {
+	stamp := events.DigestOf(h.names.of[id] + "\x00" + h.usualQueueDir() + h.setting.fault)
+	for _, q := range h.queues {
+		of := events.DigestOf(q.path + q.fault)
+		for _, row := range q.rows[id] {
+			of = of*31 + events.DigestOf(row.Row) + row.Key
+		}
+		stamp += of
+	}
+	return stamp
 }
 
 // stampFiles is the part of a stamp that a thread's own files give.
-func (h *home) stampFiles(id events.SessionID, parts []part) (s threadStamp) {
-	if s.writer = h.writerOf(id); len(parts) > 0 {
-		s.last = parts[len(parts)-1]
-		s.rollout = tail.StampOf(s.last.path)
-	}
-	return s
-}
-
-func (s threadStamp) withShared(name string, rows []queued, queueFault string) threadStamp {
-	s.name, s.queueFault = name, queueFault
-	for _, row := range rows {
-		s.rows = s.rows*31 + events.DigestOf(row.Row) + row.Key
+func stampFiles(w writer, parts []part) threadStamp {
+	s := threadStamp{writer: w}
+	for _, p := range parts {
+		file := tail.StampOf(p.path)
+		s.files = (s.files*31+events.DigestOf(p.path)+events.Digest(file.Size))*31 + events.Digest(file.Modified)
 	}
 	return s
 }
@@ -178,8 +231,13 @@ func (h *home) problems() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	problems := h.index.faults()
-	if h.queue.fault != "" {
-		problems = append(problems, h.queue.fault)
+	if h.setting.fault != "" {
+		problems = append(problems, h.setting.fault)
+	}
+	for _, dir := range slices.Sorted(maps.Keys(h.queues)) {
+		if fault := h.queues[dir].fault; fault != "" {
+			problems = append(problems, fault)
+		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(h.threads)) {
 		if problem := h.threads[id].problem; problem != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,30 +19,6 @@ const (
 	sessionsDir = "sessions"
 	archiveDir  = "archived_sessions"
 )
-
-// part is one file of a thread's rollout. A revert leaves the file as it is and
-// goes on in another.
-type part struct {
-	path string
-	// key orders a thread's parts: empty for the first, then ids that sort by age.
-	key      string
-	packed   bool
-	archived bool
-}
-
-// parsePart reads a path that ends in rollout-TIME-THREAD[_KEY].jsonl[.zst].
-func parsePart(path string) (id events.SessionID, p part, ok bool) {
-	const prefix, stamped = "rollout-", len("rollout-2006-01-02T15-04-05-")
-	name := filepath.Base(path)
-	name, p.packed = strings.CutSuffix(name, ".zst")
-	name, ok = strings.CutSuffix(name, ".jsonl")
-	if !ok || !strings.HasPrefix(name, prefix) || len(name) < stamped {
-		return "", part{}, false
-	}
-	thread, key, _ := strings.Cut(name[stamped:], "_")
-	p.path, p.key, p.archived = path, key, filepath.Base(filepath.Dir(path)) == archiveDir
-	return events.SessionID(thread), p, events.SubjectSafe(thread)
-}
 
 // listing is a folder as it was last read.
 type listing struct {
@@ -61,18 +38,31 @@ type index struct {
 	locks    map[events.SessionID]bool
 	// moved holds the threads that have gained or lost a file since it was last emptied.
 	moved map[events.SessionID]bool
+	// listed: every folder has been looked at once.
+	listed bool
+	// refiled holds the files whose first record names another thread than their name does.
+	refiled map[string]events.SessionID
+	// unread holds the renamed files whose first record is still to come.
+	unread map[string]bool
 }
 
 func newIndex(dir string) index {
-	return index{dir, map[string]*listing{}, map[events.SessionID][]part{}, map[events.SessionID]bool{}, map[events.SessionID]bool{}}
+	return index{
+		dir: dir, listings: map[string]*listing{}, rollouts: map[events.SessionID][]part{}, locks: map[events.SessionID]bool{},
+		moved: map[events.SessionID]bool{}, refiled: map[string]events.SessionID{}, unread: map[string]bool{},
+	}
 }
 
 // refresh looks at every folder.
 func (x *index) refresh() {
 	const yearMonthDay = 3
+	x.listed = true
 	x.list(filepath.Join(x.dir, locksDir), 0)
 	x.list(filepath.Join(x.dir, sessionsDir), yearMonthDay)
 	x.list(filepath.Join(x.dir, archiveDir), 0)
+	for _, path := range slices.Collect(maps.Keys(x.unread)) {
+		x.note(path, true)
+	}
 }
 
 // refreshRecent looks only where new files appear.
@@ -124,7 +114,7 @@ func readListing(dir string, now tail.Stamp) *listing {
 	}
 	for _, entry := range entries {
 		// Rollouts and locks have an extension; a folder may be a link.
-		if entry.IsDir() || filepath.Ext(entry.Name()) == "" {
+		if entry.IsDir() && !isRollout(entry.Name()) || filepath.Ext(entry.Name()) == "" {
 			l.folders = append(l.folders, entry.Name())
 		} else {
 			l.files = append(l.files, entry.Name())
@@ -145,13 +135,9 @@ func missingFrom(sorted, names []string) (missing []string) {
 
 func (x *index) note(path string, exists bool) {
 	if id, p, ok := parsePart(path); ok {
-		parts := slices.DeleteFunc(x.rollouts[id], func(other part) bool { return other.path == path })
+		x.drop(path)
 		if exists {
-			parts = append(parts, p)
-		}
-		x.rollouts[id], x.moved[id] = parts, true
-		if len(parts) == 0 {
-			delete(x.rollouts, id)
+			x.add(id, p)
 		}
 	} else if id, ok := parseLock(path); ok {
 		x.locks[id], x.moved[id] = true, true
@@ -161,17 +147,61 @@ func (x *index) note(path string, exists bool) {
 	}
 }
 
+// threadOf returns the thread that a rollout is filed under, or "".
+func (x *index) threadOf(path string) events.SessionID {
+	id, _, _ := parsePart(path)
+	return cmp.Or(x.refiled[path], id)
+}
+
+func (x *index) drop(path string) {
+	if id := x.threadOf(path); len(x.rollouts[id]) > 0 {
+		x.rollouts[id], x.moved[id] = slices.DeleteFunc(x.rollouts[id], func(other part) bool { return other.path == path }), true
+		if len(x.rollouts[id]) == 0 {
+			delete(x.rollouts, id)
+		}
+	}
+	delete(x.refiled, path)
+	delete(x.unread, path)
+}
+
+// add files a part under the thread that its name gives. A name that is not Codex's
+// own proves nothing, so that file's first record is asked.
+func (x *index) add(id events.SessionID, p part) {
+	if p.renamed {
+		meta, known := p.meta()
+		if !known {
+			x.unread[p.path] = true
+		}
+		if meta == nil || meta.HistoryBase == nil || meta.HistoryBase.Thread != "" && meta.HistoryBase.Thread != meta.ID {
+			p.key = "" // It is no revert's file.
+		}
+		if meta != nil && events.SubjectSafe(meta.ID) {
+			id = meta.ID
+		}
+	}
+	if id != "" {
+		x.file(id, p)
+	}
+}
+
+func (x *index) file(id events.SessionID, p part) {
+	if id != x.threadOf(p.path) {
+		x.refiled[p.path] = id
+	}
+	x.rollouts[id], x.moved[id] = append(x.rollouts[id], p), true
+}
+
 func parseLock(path string) (events.SessionID, bool) {
 	name, ok := strings.CutSuffix(filepath.Base(path), lockSuffix)
 	return events.SessionID(name), ok && events.SubjectSafe(name) && filepath.Base(filepath.Dir(path)) == locksDir
 }
 
-// parts returns a thread's files, oldest first. Of one that is being packed or
-// unpacked, the plain file counts.
+// parts returns a thread's files and their copies, oldest first. Of one that is being
+// packed or unpacked, the plain file counts.
 func (x *index) parts(id events.SessionID) []part {
 	parts := slices.Clone(x.rollouts[id])
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.path, b.path)) })
-	return slices.CompactFunc(parts, func(a, b part) bool { return a.key == b.key })
+	return slices.CompactFunc(parts, func(a, b part) bool { return a.path == b.path+".zst" || b.path == a.path+".zst" })
 }
 
 func (x *index) knows(id events.SessionID) bool { return x.locks[id] || len(x.rollouts[id]) > 0 }

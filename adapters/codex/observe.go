@@ -1,13 +1,13 @@
 package codex
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -19,6 +19,8 @@ const (
 	soon = 100 * time.Millisecond
 	// lockRecheck is how often a lock is looked at whose holder cannot be followed.
 	lockRecheck = 2 * time.Second
+	// readRecheck is how often a rollout is tried that cannot be read.
+	readRecheck = 5 * time.Second
 	// An open tool call is asked about at once, and then less and less often.
 	firstAsk, lastAsk = 250 * time.Millisecond, 3 * time.Second
 	askTimeout        = 2 * time.Second
@@ -27,70 +29,69 @@ const (
 // visit is one look at one thread.
 type visit struct {
 	tracker
-	home  *home
-	now   events.Time
-	stamp threadStamp
-	again events.Time
-	// problem says what could not be asked.
+	census *census
+	now    events.Time
+	// folders and stamps are those of the homes that know the thread, from before its rollout was read.
+	folders []folder
+	stamps  []threadStamp
+	again   events.Time
+	// problem says what could not be read or asked.
 	problem string
 }
 
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
-	h := a.find(id)
-	if h == nil && stored != nil && len(a.homes) > 0 {
-		h = a.homes[0] // Its files are deleted, and its end is still to be reported.
-	}
-	if h == nil {
-		return adapters.Observation{}, nil
-	}
 	c, err := decodeCursor(a.unlogged.Resume(id, stored))
 	if err != nil {
 		return adapters.Observation{}, err
 	}
-	v := &visit{tracker: tracker{cursor: c, id: id}, home: h, now: now}
-	seen, err := v.observe(stored == nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		// The rollout was archived or packed under the read.
-		seen, err = adapters.Observation{Again: now.Add(soon)}, nil
+	homes := a.homesOf(id, c.Home)
+	if len(homes) == 0 && stored != nil && len(a.homes) > 0 {
+		homes = a.homes[:1] // Its files are deleted, and its end is still to be reported.
 	}
+	if len(homes) == 0 {
+		return adapters.Observation{}, nil
+	}
+	v := &visit{tracker: tracker{cursor: c, id: id}, census: &a.census, now: now}
+	seen, err := v.observe(homes, stored == nil)
 	a.unlogged.Note(id, stored, seen)
-	h.remember(id, v.stamp, err != nil || seen.More || seen.Again != 0, v.problem)
-	if w := v.stamp.writer; w.Start != "" {
-		a.exits.Add(w.process())
+	for i, f := range v.folders {
+		f.home.remember(id, v.stamps[i], err != nil || seen.More || seen.Again != 0, v.problem)
+		if f.writer.Start != "" {
+			a.exits.Add(f.writer.process())
+		}
 	}
 	return seen, err
 }
 
-func (v *visit) observe(first bool) (adapters.Observation, error) {
-	h := v.home
-	parts := h.partsOf(v.id)
-	// The lock is looked at before the records, so that none that its holder wrote is missed.
-	files := h.stampFiles(v.id, parts)
-	v.stamp = files
-	if files.writer.State != lockAbsent {
-		h.watchNow()
+func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error) {
+	// The locks are looked at before the records, so that none that their holders wrote is missed.
+	for _, h := range homes {
+		f := v.lookInto(h)
+		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.writer, f.parts))
+		if f.writer.State != lockAbsent {
+			h.watchNow()
+		}
+		if f.writer.State == lockFree && v.starting(f.writer.Made) {
+			v.wakeAt(v.now.Add(soon))
+		}
 	}
-	if files.writer.State == lockFree && v.starting(files.writer.Made) {
-		v.wakeAt(v.now.Add(soon))
-	}
-	if first && !v.isSession() {
+	if first && !slices.ContainsFunc(v.folders, v.isSession) {
 		return adapters.Observation{Again: v.again}, nil
 	}
+	// Of two live processes' files, that of the later is where the thread goes on.
+	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
+	files := v.follow(byAge)
+	more, unreadable := v.read(files)
+	profile := v.profile(files)
 
-	more, err := v.read(parts)
-	if err != nil {
-		return adapters.Observation{}, err
-	}
-	name, rows, queueFault := h.sharedOf(v.id)
-	v.stamp = files.withShared(name, rows, queueFault)
 	var presence *events.Presence
 	switch {
 	case more:
-	case files.writer.State != lockHeld && h.stampFiles(v.id, h.partsOf(v.id)) != files:
-		v.wakeAt(v.now.Add(soon)) // A process came while the files were read.
+	case v.changedUnderfoot(unreadable):
+		v.wakeAt(v.now.Add(soon))
 	default:
-		p, again := v.conclude(v.scene(rows, queueFault), v.now)
+		p, again := v.conclude(v.scene(v.folders, files, unreadable), v.now)
 		v.wakeAt(again)
 		presence = &p
 	}
@@ -98,8 +99,6 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 	if v.active != 0 {
 		v.emit(events.Active{At: v.active})
 	}
-	profile := v.Profile
-	profile.Name, profile.Title, profile.Archived = name, name, files.last.archived
 	list := v.Reported.Damaged(v.Reported.Describe(v.events, profile), v.Damage)
 	if presence != nil {
 		var at events.Time
@@ -112,69 +111,53 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 	return adapters.Observation{Events: list, Cursor: stored, More: more, Again: v.again}, err
 }
 
+// changedUnderfoot reports whether a process came or went, or a file was moved,
+// while the files were read. Those that a live process writes may grow meanwhile.
+func (v *visit) changedUnderfoot(unreadable error) bool {
+	for i, f := range v.folders {
+		w := f.home.writerOf(v.id)
+		if w != f.writer || (w.State != lockHeld || errors.Is(unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.partsOf(v.id)).files != v.stamps[i].files {
+			return true
+		}
+	}
+	return false
+}
+
+// profile adds what is not in the rollout. A copy in another config folder has no name there until it is given one.
+func (v *visit) profile(files []part) events.Profile {
+	profile := v.Profile
+	for i, f := range v.folders {
+		var name string
+		if name, v.stamps[i].shared = f.home.sharedOf(v.id); name != "" && (profile.Name == "" || f.home.dir == v.Home) {
+			profile.Name = name
+		}
+	}
+	profile.Title, profile.Archived = cmp.Or(profile.Name, v.FirstPrompt), len(files) > 0 && files[len(files)-1].archived
+	return profile
+}
+
 func (v *visit) starting(since events.Time) bool { return v.now.Sub(since).Abs() < startGrace }
 
 // isSession reports whether a thread that is new to the log belongs in it. Only its
 // first record shows a subagent, so a thread that is starting is given time to write that.
-func (v *visit) isSession() bool {
-	w, rollout := v.stamp.writer, v.stamp.rollout
-	owner, delegated, placed := v.home.placeOf(v.id)
+func (v *visit) isSession(f folder) bool {
+	owner, delegated, placed := f.home.placeOf(v.id)
+	w, rollout := f.writer, tail.Stamp{}
+	parts := f.home.indexed(v.id) // The first record may have shown a file to be another thread's.
+	if len(parts) > 0 {
+		rollout = tail.StampOf(parts[0].path)
+	}
 	switch {
 	case delegated:
 		if owner != v.id && w.State == lockHeld {
-			v.home.host.Touch(owner)
+			f.home.host.Touch(owner)
 		}
 		return false
 	case !placed && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
 		v.wakeAt(v.now.Add(soon))
 		return false
 	}
-	return placed || rollout.Exists() || w.State == lockHeld
-}
-
-func (v *visit) scene(rows []queued, queueFault string) scene {
-	h, w := v.home, v.stamp.writer
-	s := scene{
-		writer: w, rows: rows, queueFault: queueFault, since: w.takenUp(),
-		rollout: v.stamp.rollout.Exists(), beforeBoot: proc.BootedSince(v.stamp.rollout.Time()),
-	}
-	if !tail.StampOf(h.dir).Exists() {
-		s.unreachable = h.dir + " cannot be found"
-	} else if !s.rollout && w.State != lockHeld {
-		s.unreachable = h.listingFault()
-	}
-	if w.State != lockHeld {
-		return s
-	}
-	if w.Start == "" {
-		v.wakeAt(v.now.Add(lockRecheck))
-	}
-	s.embedded, s.delegating = h.embedded(w), h.delegating(v.id)
-	if k := v.Task; k != nil && k.Calls > 0 && !s.embedded {
-		s.wait = v.askWait(k)
-		v.wakeAt(v.now.Add(min(max(v.now.Sub(k.CalledAt), firstAsk), lastAsk)))
-	}
-	return s
-}
-
-// askWait asks Codex's daemon whether a tool call waits on a person, which no file shows.
-func (v *visit) askWait(k *task) events.Wait {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-	defer cancel()
-	var kind events.WaitKind
-	server, err := v.home.dialDaemon(ctx)
-	if err == nil {
-		defer server.close()
-		kind, err = server.waitingFor(v.id)
-	}
-	if err != nil {
-		v.problem = "an approval prompt would read as running, since Codex's daemon does not say: " + err.Error()
-	}
-	if kind == "" {
-		return events.Wait{}
-	}
-	line, _ := v.stamp.last.lineAt(k.Call) // A wait can do without its preview.
-	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
+	return placed || len(parts) > 0 || w.State == lockHeld || w.State == lockHidden
 }
 
 func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

@@ -18,6 +18,8 @@ type queued struct {
 	Row   string
 	Key   events.Digest
 	Input events.Input
+	// Dir is the folder of its database.
+	Dir string
 }
 
 // pending is a row that has been reported, and that no turn has taken.
@@ -25,7 +27,9 @@ type pending struct {
 	Row   string        `msgpack:"r"`
 	Key   events.Digest `msgpack:"k"`
 	Input events.Input  `msgpack:"i"`
-	Held  bool          `msgpack:"h,omitempty"`
+	Dir   string        `msgpack:"d,omitempty"`
+	// Held says why no turn will take it as things stand.
+	Held string `msgpack:"w,omitempty"`
 	// Left is when the row was first missed.
 	Left events.Time `msgpack:"l,omitempty"`
 }
@@ -55,7 +59,7 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 	var kept []pending
 	for _, p := range t.Queue {
 		if i := slices.IndexFunc(rows, func(row queued) bool { return row.Row == p.Row }); i >= 0 {
-			p.Left = 0
+			p.Left, p.Dir = 0, rows[i].Dir
 			if p.Input.Source != events.FromBus { // Mail that someone edits is no longer that mail.
 				p.Key = rows[i].Key
 			}
@@ -64,16 +68,16 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 		} else if due := p.Left.Add(leaveGrace); due > now {
 			again = again.Sooner(due)
 		}
-		if p.Left == 0 && p.Held != t.Paused {
+		if p.Left == 0 && p.Held != t.holdOn(p) {
 			t.report(&p, now)
 		}
 		kept = append(kept, p)
 	}
 	for _, row := range rows {
 		// A row outlasts the start of its turn by a moment.
-		starting := t.Task != nil && t.Task.Key == row.Key
+		starting := t.anyTask(func(k *task) bool { return k.Key == row.Key })
 		if !starting && !slices.ContainsFunc(kept, func(p pending) bool { return p.Row == row.Row }) {
-			p := pending{Row: row.Row, Key: row.Key, Input: row.Input}
+			p := pending{Row: row.Row, Key: row.Key, Input: row.Input, Dir: row.Dir}
 			t.report(&p, row.Input.At)
 			kept = append(kept, p)
 		}
@@ -82,11 +86,22 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 	return again
 }
 
+// holdOn says why no turn will take an item, or is empty.
+func (t *tracker) holdOn(p pending) string {
+	switch {
+	case p.Dir != t.QueueDir:
+		return "it is in Codex's queue in " + p.Dir + ", which the thread no longer reads; resume the thread with that folder, or cancel it and send it again"
+	case t.Paused:
+		return pausedDetail
+	}
+	return ""
+}
+
 func (t *tracker) report(p *pending, at events.Time) {
 	input := p.Input
-	input.At, p.Held = at, t.Paused
-	if p.Held {
-		t.emit(events.InputHeld{Input: input, Detail: pausedDetail})
+	input.At, p.Held = at, t.holdOn(*p)
+	if p.Held != "" {
+		t.emit(events.InputHeld{Input: input, Detail: p.Held})
 	} else {
 		t.emit(events.InputQueued{Input: input})
 	}
@@ -103,8 +118,10 @@ func (t *tracker) settle(p *pending, exited bool, now events.Time) bool {
 	case t.Swallowed != "":
 		lost.Reason, lost.Detail = t.Swallowed, "Codex took it off its queue, and ended the turn without recording it"
 		t.Swallowed = ""
-	case t.Task.awaitsItem():
+	case t.anyTask((*task).awaitsItem):
 		return false
+	case t.SeveredAt != 0:
+		lost.Reason, lost.Detail = events.ReasonUnconfirmed, "it left Codex's queue, and no rollout shows what became of it"
 	case exited:
 		lost.Reason, lost.Detail = events.ReasonSessionExited, "it left Codex's queue as the process ended"
 	case now.Sub(p.Left) < leaveGrace:

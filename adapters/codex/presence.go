@@ -3,62 +3,92 @@ package codex
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"golang.org/x/mod/semver"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
 // lockingSince is the oldest version that is known to keep a writer lock.
 const lockingSince = "v0.169.0"
 
-// scene is what was seen around a thread once its rollout had been read to the end.
-type scene struct {
-	writer writer
-	// since is when its holder took up the thread, by the clock as it is set now.
-	since events.Time
-	// rollout: there is one. beforeBoot: it was last written before the machine booted.
-	rollout, beforeBoot bool
-	// unreachable says why the thread's folder cannot be looked at.
-	unreachable string
-	rows        []queued
-	// queueFault says why the stored queue cannot be read.
-	queueFault string
-	// embedded: the thread is known to run outside the app-server daemon.
-	embedded   bool
-	delegating bool
-	wait       events.Wait
-}
+// severedWords say why nothing can be seen of a live thread.
+const severedWords = "the rollout that it writes has been deleted or replaced"
 
 // conclude ends what the thread's last process left open, and reports the stored
 // queue. It returns the presence, and when to look again.
 func (t *tracker) conclude(s scene, now events.Time) (p events.Presence, again events.Time) {
 	was := t.Writer
-	same := s.writer == was || s.writer.State == lockUnreadable
-	if !same {
-		t.Writer, t.Since = s.writer, s.since
+	if s.unreachable == "" && s.writer.State != lockUnreadable {
+		t.noteWriter(s, now)
 	}
-	// Codex makes the lock file anew whenever it loads a thread.
-	t.Unseen = s.writer.State == lockFree && same && (t.Unseen || t.active != 0)
-	t.Locking = t.Locking || s.writer.State == lockHeld || s.writer.State == lockFree
-
 	p = t.liveness(s)
-	if p.Liveness == events.Ended || t.Task != nil && t.Task.At < p.Started {
-		t.cut()
+	again = t.endOrphans(s, p.Liveness, now)
+	if s.unreachable == "" && !s.writer.blind() {
+		t.Holders = nil
+		for _, h := range s.holders {
+			t.Holders = append(t.Holders, h.writer)
+		}
 	}
-	if s.queueFault == "" {
-		again = t.reconcile(s.rows, was.State == lockHeld && !same, now)
-	} else {
+	if s.queueFault != "" {
 		p.Evidence, p.QueueUnread = p.Evidence+", but "+s.queueFault, true
+	} else if s.unreachable == "" {
+		again = again.Sooner(t.reconcile(s.rows, was.State == lockHeld && t.Writer != was, now))
 	}
 	p.Queued, p.Inbox = len(t.Queue), events.Inbox{Durable: true, Retractable: true}
 	if p.Liveness == events.Alive {
-		p.Activity, p.Inbox.Obstacle = t.activity(s), t.obstacle(s)
+		// No turn that is still open may seem older than its process: the clock may
+		// have been set back, or it may be that of a process in another folder.
+		for _, k := range t.Tasks {
+			t.Since = min(t.Since, k.At)
+		}
+		p.Started, p.Activity, p.Inbox.Obstacle = t.Since, t.activity(s), t.obstacle(s)
 	}
+	p.LostUntil = t.SeveredAt
 	if p.Activity == events.Blocked {
 		p.Wait = s.wait
 	}
 	return p, again
+}
+
+// noteWriter takes what the lock and the files show of the thread's process.
+func (t *tracker) noteWriter(s scene, now events.Time) {
+	w := s.writer
+	same := w == t.Writer && t.Reported.Presence != 0
+	switch {
+	case !same:
+		if t.Writer, t.Since = w, s.since; t.active == 0 || t.Headless > now {
+			t.Headless = 0
+		}
+	case t.active != 0:
+		t.Since = min(t.Since, t.active)
+	}
+	// Codex makes the lock file anew whenever it loads a thread, and removes it when it is done.
+	grew := t.active != 0 && (w.State == lockFree || w.State == lockAbsent && s.locks == t.Locks && len(t.Tasks) > 0)
+	t.Unseen = same && !s.beforeBoot && (t.Unseen || grew) && len(s.strangers()) == 0
+	t.Locking = t.Locking || w.State != lockAbsent
+	if t.Locks = s.locks; w.State != lockAbsent {
+		t.Locks = tail.Stamp{}
+	}
+
+	if !same || w.State != lockHeld || t.active != 0 && s.rollout {
+		t.Lost = nil
+	}
+	if severed := s.deleted || t.Lost != nil; !severed {
+		t.SeveredAt = 0
+	} else if t.SeveredAt == 0 {
+		t.SeveredAt = now
+	}
+	// A process that has written its fork's history and come to rest writes no more copies.
+	if w.State == lockHeld && same && now.Sub(t.Last).Abs() > copyTime*time.Millisecond {
+		t.Copying = ofNothing
+	}
+}
+
+func (t *tracker) isSince(version string) bool {
+	return semver.Compare("v"+t.Profile.Version, version) >= 0
 }
 
 func (t *tracker) liveness(s scene) events.Presence {
@@ -68,15 +98,22 @@ func (t *tracker) liveness(s scene) events.Presence {
 		return events.Presence{Evidence: s.unreachable}
 	case w.State == lockUnreadable:
 		return events.Presence{Evidence: w.fault}
+	case w.State == lockHidden:
+		return events.Presence{Evidence: "a process in another pid namespace, such as a container's, holds its writer lock"}
 	case w.State == lockHeld:
-		holder := "a process"
+		evidence := "a process holds its writer lock"
 		if w.PID != 0 {
-			holder = fmt.Sprint("process ", w.PID)
+			evidence = fmt.Sprintf("process %d holds its writer lock", w.PID)
 		}
-		return events.Presence{Liveness: events.Alive, Evidence: holder + " holds its writer lock", PID: w.PID, Started: t.Since}
+		if t.SeveredAt != 0 {
+			evidence += ", and " + severedWords
+		}
+		return events.Presence{Liveness: events.Alive, Evidence: evidence, PID: w.PID}
+	case len(s.strangers()) > 0:
+		return events.Presence{Evidence: fmt.Sprintf("process %d has its rollout open, but holds no writer lock that is visible from here", s.strangers()[0].PID)}
 	case t.Unseen:
 		return events.Presence{Evidence: "its rollout grows, but no process that is visible from here holds its writer lock"}
-	case t.Locking || semver.Compare("v"+t.Profile.Version, lockingSince) >= 0:
+	case t.Locking || t.isSince(lockingSince):
 		return events.Presence{Liveness: events.Ended, Evidence: "no process holds its writer lock", Unresumable: !s.rollout}
 	case s.beforeBoot:
 		return events.Presence{Liveness: events.Ended, Evidence: "the machine has booted since its rollout was written"}
@@ -86,9 +123,11 @@ func (t *tracker) liveness(s scene) events.Presence {
 
 func (t *tracker) activity(s scene) events.Activity {
 	switch {
-	case t.Task != nil && s.wait.Kind != "":
+	case t.SeveredAt != 0:
+		return events.Unreported
+	case len(t.Tasks) > 0 && s.wait.Kind != "":
 		return events.Blocked
-	case t.Task != nil:
+	case len(t.Tasks) > 0:
 		return events.Busy
 	case s.queueFault != "":
 		return events.Unreported
@@ -102,7 +141,9 @@ func (t *tracker) obstacle(s scene) string {
 	switch {
 	case s.queueFault != "":
 		return s.queueFault + ", so mail could run twice"
-	case t.Task != nil && t.Task.Headless, t.Task == nil && t.Headless != 0 && t.Headless >= t.Since:
+	case t.SeveredAt != 0:
+		return severedWords + ", so no turn can be seen; close the thread, and resume it if a rollout is left"
+	case t.anyTask(func(k *task) bool { return k.Headless }), len(t.Tasks) == 0 && t.Headless != 0 && t.Headless >= t.Since:
 		return "`codex exec` takes no mail while it runs; resume the thread afterwards, or send with --wake"
 	case s.embedded && !s.rollout:
 		return "a thread outside Codex's daemon takes no mail before its first prompt; type one there"

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -59,11 +60,11 @@ func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
 	rows := map[events.SessionID][]queued{}
 	if err == nil && path != "" {
 		err = scanQueue(path, func(thread events.SessionID, row string, message item, at events.Time) {
-			rows[thread] = append(rows[thread], queued{row, keyOf(message), describeInput(message, at)})
+			rows[thread] = append(rows[thread], queued{row, keyOf(message), describeInput(message, at), dir})
 		})
 	}
 	if err != nil {
-		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", filepath.Base(path), err), false
+		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", cmp.Or(path, dir), err), false
 		return
 	}
 	for _, some := range []map[events.SessionID][]queued{q.rows, rows} {

@@ -2,7 +2,7 @@ package codex
 
 import (
 	"bytes"
-	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +17,7 @@ type kind uint8
 
 const (
 	kindUnknown    kind = iota // a type with no rule
+	kindBroken                 // no whole record
 	kindIgnored                // bookkeeping
 	kindActivity               // the conversation grew
 	kindToolCall               // the model called a tool
@@ -27,6 +28,8 @@ const (
 	kindPrompt                 // an input enters the conversation
 	kindSpoke                  // the model said something
 	kindSaid                   // the same, where the task's end may not repeat the text
+	kindReview                 // a review opens
+	kindVerdict                // a review gives its result, or none
 	kindAllowances             // how much of each usage window is spent
 	kindFailure                // an error, in versions that report it apart from the task's end
 	kindFinished               // a task ends, well or not
@@ -39,7 +42,26 @@ type record struct {
 	at   events.Time
 	// name is the type of a record of kindUnknown.
 	name string
+	// turn is the id of its task, which not every record gives.
+	turn string
+	// text is the record as it was written. It is valid only until the next line is read.
+	text []byte
 	*payload
+}
+
+// importMarker is what Codex's importer adds, in the model's name, to a conversation of another client.
+const importMarker = "<EXTERNAL SESSION IMPORTED>"
+
+// passedTurn returns the task that a response_item names, if it names one.
+func (r record) passedTurn() string {
+	_, rest, _ := bytes.Cut(r.text, []byte(`"internal_chat_message_metadata_passthrough":{"turn_id":"`))
+	id, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(id)
+}
+
+// statesGoal reports whether a response_item is what Codex opens a goal's own turn with.
+func (r record) statesGoal() bool {
+	return bytes.Contains(r.text, []byte(`"text":"<goal_context>`)) || bytes.Contains(r.text, []byte(`"text":"<codex_internal_context`))
 }
 
 // payload is the union of the fields that ccbus reads.
@@ -48,12 +70,14 @@ type payload struct {
 	Root        events.SessionID `json:"session_id"`
 	Parent      events.SessionID `json:"parent_thread_id"`
 	ForkedFrom  string           `json:"forked_from_id"`
-	HistoryBase *struct{}        `json:"history_base"`
-	Created     string           `json:"timestamp"`
-	Originator  string           `json:"originator"`
-	Version     string           `json:"cli_version"`
-	Source      jsontext.Value   `json:"source"`
-	Git         struct {
+	HistoryBase *struct {
+		Thread events.SessionID `json:"thread_id"`
+	} `json:"history_base"`
+	Created    string         `json:"timestamp"`
+	Originator string         `json:"originator"`
+	Version    string         `json:"cli_version"`
+	Source     jsontext.Value `json:"source"`
+	Git        struct {
 		Branch string `json:"branch"`
 	} `json:"git"`
 
@@ -61,16 +85,21 @@ type payload struct {
 	Model  string `json:"model"`
 	Effort string `json:"effort"`
 
-	Thread      events.SessionID `json:"thread_id"`
-	Turn        string           `json:"turn_id"`
+	Thread events.SessionID `json:"thread_id"`
+	Turn   string           `json:"turn_id"`
+	// StartedAt is in Unix seconds. A copy of the record keeps it.
+	StartedAt   float64 `json:"started_at"`
 	Attribution struct {
 		Trigger trigger `json:"turn_trigger"`
 		Parent  string  `json:"parent_turn_id"`
 	} `json:"turn_attribution"`
 
-	Item     item   `json:"item"`
-	Message  string `json:"message"`
-	ClientID string `json:"client_id"`
+	Item        item             `json:"item"`
+	Message     string           `json:"message"`
+	ClientID    string           `json:"client_id"`
+	Images      []jsontext.Value `json:"images"`
+	LocalImages []jsontext.Value `json:"local_images"`
+	Verdict     *verdict         `json:"review_output"`
 
 	Allowances allowances     `json:"rate_limits"`
 	Reply      string         `json:"last_agent_message"`
@@ -85,6 +114,12 @@ type item struct {
 	ClientID string           `json:"client_id"`
 	Text     string           `json:"text"`
 	Content  []content        `json:"content"`
+	Verdict  *verdict         `json:"review_output"`
+}
+
+// verdict is the result of a review.
+type verdict struct {
+	Explanation string `json:"overall_explanation"`
 }
 
 type content struct {
@@ -108,10 +143,25 @@ func (it item) text() string {
 	return strings.Join(texts, "\n")
 }
 
+// editorContext matches what an editor or the desktop app puts before a prompt.
+var editorContext = regexp.MustCompile(`(?s)^\s*# .*?\n## My request(?: for Codex)?:[ \t]*\r?\n`)
+
+// body is the text of an input without the context that an editor added.
+func (it item) body() string {
+	text := it.text()
+	if request := strings.TrimSpace(text[len(editorContext.FindString(text)):]); request != "" && request != strings.TrimSpace(text) {
+		return request
+	}
+	return text
+}
+
 // message gives an input or a reply in one form, whichever history mode wrote it.
 func (p *payload) message() item {
-	if p.Message != "" {
+	switch {
+	case p.Message != "":
 		return item{ClientID: p.ClientID, Text: p.Message}
+	case len(p.Images)+len(p.LocalImages) > 0:
+		return item{ClientID: p.ClientID, Text: "[image]"}
 	}
 	return p.Item
 }
@@ -122,126 +172,6 @@ func (p *payload) delegated() bool {
 }
 
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-var errNoRecord = errors.New("not a rollout record")
-
-// header is what decides a record's kind.
-type header struct {
-	Timestamp string `json:"timestamp"`
-	Type      string `json:"type"`
-	Payload   struct {
-		Type string `json:"type"`
-		Item struct {
-			Type string `json:"type"`
-		} `json:"item"`
-	} `json:"payload"`
-}
-
-// parseRecord reads one line. Tool calls and their output, which are most of a
-// rollout's bytes, are told by their first bytes and not decoded.
-func parseRecord(line []byte) (record, error) {
-	h, ok := skim(line)
-	if !ok {
-		h = header{}
-		if err := json.Unmarshal(line, &h, lenient); err != nil {
-			return record{}, err
-		}
-	}
-	r := record{kind: h.kind(), at: parseTime(h.Timestamp)}
-	switch {
-	case h.Type == "":
-		return record{}, errNoRecord
-	case r.kind == kindUnknown:
-		r.name = h.Type
-		return r, nil
-	case r.at == 0:
-		return record{}, errNoRecord
-	case r.kind == kindIgnored, r.kind == kindActivity, r.kind == kindToolCall, r.kind == kindToolOutput, r.kind == kindSpoke:
-		return r, nil
-	}
-	var whole struct {
-		Payload payload `json:"payload"`
-	}
-	if err := json.Unmarshal(line, &whole, lenient); err != nil {
-		return record{}, err
-	}
-	r.payload = &whole.Payload
-	return r, nil
-}
-
-// skim reads the header of a line that is laid out as Codex writes it.
-func skim(line []byte) (h header, ok bool) {
-	const reach = 320
-	rest := line[:min(len(line), reach)]
-	// next reads the string after key, if no object opens or closes before it.
-	next := func(key string, into *string) bool {
-		before, after, found := bytes.Cut(rest, []byte(key))
-		value, after, closed := bytes.Cut(after, []byte(`"`))
-		*into, rest = string(value), after
-		return found && closed && !bytes.ContainsAny(before, "{}") && bytes.IndexByte(value, '\\') < 0
-	}
-	if !bytes.HasSuffix(line, []byte("}")) || !next(`{"timestamp":"`, &h.Timestamp) || !next(`,"type":"`, &h.Type) {
-		return h, false
-	}
-	if h.Type != "event_msg" && h.Type != "response_item" {
-		return h, true
-	}
-	if !next(`,"payload":{"type":"`, &h.Payload.Type) {
-		return h, false
-	}
-	return h, h.Payload.Type != "item_completed" || next(`,"item":{"type":"`, &h.Payload.Item.Type)
-}
-
-func (h header) kind() kind {
-	switch h.Type {
-	case "session_meta":
-		return kindMeta
-	case "turn_context":
-		return kindContext
-	case "world_state", "token_usage_record", "compacted":
-		return kindIgnored
-	case "response_item":
-		if strings.HasSuffix(h.Payload.Type, "_call") {
-			return kindToolCall
-		}
-		if strings.HasSuffix(h.Payload.Type, "_output") {
-			return kindToolOutput
-		}
-		return kindActivity
-	case "event_msg":
-		return h.eventKind()
-	}
-	return kindUnknown
-}
-
-func (h header) eventKind() kind {
-	switch h.Payload.Type {
-	case "task_started", "turn_started":
-		return kindStarted
-	case "task_complete", "turn_complete":
-		return kindFinished
-	case "turn_aborted":
-		return kindAborted
-	case "user_message":
-		return kindPrompt
-	case "agent_message":
-		return kindSaid
-	case "token_count":
-		return kindAllowances
-	case "error":
-		return kindFailure
-	case "item_completed":
-		switch h.Payload.Item.Type {
-		case "UserMessage":
-			return kindPrompt
-		case "AgentMessage":
-			return kindSpoke
-		case "Plan":
-			return kindSaid
-		}
-	}
-	return kindIgnored
-}
 
 func parseTime(text string) events.Time {
 	at, _ := time.Parse(time.RFC3339Nano, text)

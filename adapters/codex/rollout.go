@@ -3,83 +3,35 @@ package codex
 import (
 	"errors"
 	"fmt"
-	"os"
-
-	"github.com/klauspost/compress/zstd"
+	"slices"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/tail"
-	"github.com/ccbus/ccbus/events"
 )
 
-// open reads a part after from, or from its start if it is packed.
-func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
-	if !p.packed {
-		f, err = tail.Open(p.path, from)
-		return f, func() { _ = f.Close() }, err
+func (c *cursor) placeOf(path string) *place {
+	if i := slices.IndexFunc(c.Places, func(at place) bool { return at.Path == path }); i >= 0 {
+		return &c.Places[i]
 	}
-	file, err := os.Open(p.path)
-	if err != nil {
-		return nil, nil, err
-	}
-	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	f = tail.FromReader(plain)
-	return f, func() {
-		plain.Close()
-		_, _ = f.Close(), file.Close()
-	}, nil
+	return nil
 }
 
-// lineAt returns the line that starts at offset.
-func (p part) lineAt(offset int64) ([]byte, error) {
-	if !p.packed {
-		return tail.LineAt(p.path, offset)
-	}
-	f, done, err := p.open(tail.Position{})
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	for line, ok := f.Next(); ok && line.Offset <= offset; line, ok = f.Next() {
-		if line.Offset == offset {
-			return append([]byte(nil), line.Bytes...), nil
+// read gives the tracker what is new in the files that follow chose. more says that
+// the budget ran out. After an error, what was read until then has counted.
+func (t *tracker) read(files []part) (more bool, err error) {
+	t.relocate(files)
+	// A file that has been read before comes first, so that its copy has something to be compared with.
+	order := slices.Clone(files)
+	slices.SortStableFunc(order, func(a, b part) int {
+		if a.key != b.key {
+			return 0
 		}
-	}
-	return nil, errors.Join(tail.ErrNoLine, f.Err())
-}
-
-// owner reads a part's first record. It returns the thread that started this one
-// as a subagent, if one did; known is false while the record is not there.
-func (p part) owner() (owner events.SessionID, delegated, known bool) {
-	line, err := p.lineAt(0)
-	if err != nil {
-		return "", false, false
-	}
-	r, err := parseRecord(line)
-	switch {
-	case err != nil || r.kind != kindMeta || !r.delegated():
-		return "", false, true
-	case r.Root != "" && r.Root != r.ID:
-		return r.Root, true, true
-	}
-	return r.Parent, true, true
-}
-
-// read gives the tracker what is new in a thread's parts. more says that the budget ran out.
-func (t *tracker) read(parts []part) (more bool, err error) {
+		return int(min(t.placeOf(b.path).Position.Offset, 1) - min(t.placeOf(a.path).Position.Offset, 1))
+	})
 	budget := int64(adapters.ReadBudget)
-	for _, p := range parts {
-		if p.key < t.Part {
-			continue
-		}
-		if p.key != t.Part {
-			t.Part, t.Position, t.Packed = p.key, tail.Position{}, 0
-		}
-		if err := t.readPart(p, &budget); err != nil {
-			return false, fmt.Errorf("read %s: %w", p.path, err)
+	for _, p := range order {
+		if err := t.readPart(p, files, &budget); err != nil {
+			return false, fmt.Errorf("%s: %w", p.path, err)
 		}
 		if budget <= 0 {
 			return true, nil
@@ -88,41 +40,79 @@ func (t *tracker) read(parts []part) (more bool, err error) {
 	return false, nil
 }
 
-// readPart takes a packed part whole, since a stream cannot be resumed.
-func (t *tracker) readPart(p part, budget *int64) error {
-	size := tail.StampOf(p.path).Size
-	if p.packed && size != 0 && size == t.Packed {
-		return nil
+// relocate gives each file a place. One that is new takes over that of a copy which
+// has gone, as when a rollout is archived, packed or moved to another folder.
+func (t *tracker) relocate(files []part) {
+	gone := func(path string) bool {
+		return !slices.ContainsFunc(files, func(p part) bool { return p.path == path })
 	}
-	f, done, err := p.open(t.Position)
+	if at := t.placeOf(t.Path); at != nil && gone(at.Path) {
+		t.Lost = new(at.Position)
+	}
+	for _, k := range t.Tasks {
+		at := t.placeOf(k.File)
+		if at == nil || !gone(k.File) {
+			continue
+		}
+		i := slices.IndexFunc(files, func(p part) bool { return p.key == at.Key && p.holds(at.Position) })
+		if k.Unfollowed = i < 0; i >= 0 {
+			k.File = files[i].path
+		}
+	}
+	// A cursor that has read records and has no place does not say which they were.
+	placeless := len(t.Places) == 0 && t.Read.At != 0
+	for _, p := range files {
+		t.Path = p.path
+		if t.placeOf(p.path) != nil {
+			continue
+		}
+		if i := slices.IndexFunc(t.Places, func(at place) bool { return at.Key == p.key && gone(at.Path) }); i >= 0 {
+			t.Places[i].Path = p.path
+			continue
+		}
+		at := place{Path: p.path, Key: p.key}
+		if placeless {
+			at.Rereading = &watermark{}
+		}
+		t.Places = append(t.Places, at)
+	}
+	if t.Lost != nil && slices.ContainsFunc(files, func(p part) bool { return p.holds(*t.Lost) }) {
+		t.Lost = nil
+	}
+}
+
+// readPart takes a packed part whole, since a stream cannot be resumed.
+func (t *tracker) readPart(p part, files []part, budget *int64) error {
+	at, size := t.placeOf(p.path), tail.StampOf(p.path).Size
+	if p.packed && size != 0 && size == at.Packed {
+		return at.fault()
+	}
+	f, done, err := p.open(at.Position)
 	if err != nil {
 		return err
 	}
 	defer done()
-	from := t.Position.Offset
-	if f.Restarted() {
-		t.Rereading, from = &watermark{}, 0
+	from := at.Position.Offset
+	if f.Restarted() || p.packed && from > 0 && !p.holds(at.Position) {
+		at.Rereading, from = &watermark{}, 0
+		for _, k := range t.Tasks {
+			k.Unfollowed = k.Unfollowed || k.File == p.path
+		}
+	}
+	copied, err := t.copiedUntil(p, from, files)
+	if err != nil {
+		return err
 	}
 	for *budget > 0 || p.packed {
 		line, ok := f.Next()
 		if !ok {
 			break
 		}
-		if line.Offset >= from {
-			t.line(line)
+		// A file that is read again counts its records from the start.
+		if line.Offset >= from && (line.Offset+int64(len(line.Bytes)) >= copied || at.Rereading != nil) {
+			t.line(at, line)
 			*budget -= int64(len(line.Bytes))
 		}
-	}
-	switch {
-	case !p.packed && f.Err() != nil:
-		return f.Err()
-	case !p.packed:
-		t.Packed = 0
-	case f.Err() != nil:
-		t.Damage.Broken++
-		fallthrough
-	default:
-		t.Packed = size
 	}
 	if !p.packed || from == 0 {
 		adapters.CountDamage(&t.Damage, f)
@@ -130,8 +120,34 @@ func (t *tracker) readPart(p part, budget *int64) error {
 	if !t.Damage.None() && t.Damage.Path == "" {
 		t.Damage.Path = p.path
 	}
-	if !p.packed || f.Position().Offset >= from {
-		t.Position = f.Position()
+	if f.Position().Offset >= from {
+		at.Position = f.Position()
 	}
-	return nil
+	if at.Packed, at.Fault = 0, ""; p.packed {
+		if at.Packed = size; f.Err() != nil {
+			at.Fault = f.Err().Error()
+		}
+	}
+	return f.Err()
+}
+
+func (at *place) fault() error {
+	if at.Fault == "" {
+		return nil
+	}
+	return errors.New(at.Fault)
+}
+
+// copiedUntil returns how far a part, from an offset on, repeats what has been read in its copies.
+func (t *tracker) copiedUntil(p part, from int64, files []part) (until int64, err error) {
+	for _, other := range files {
+		if limit := t.placeOf(other.path).Position.Offset; other != p && other.key == p.key && limit > from {
+			agreed, err := agreeUntil(p, other, from, limit)
+			if err != nil {
+				return 0, err
+			}
+			until = max(until, agreed)
+		}
+	}
+	return until, nil
 }

@@ -38,6 +38,8 @@ type params struct {
 	Input        []content        `json:"input,omitempty"`
 	ExpectedTurn string           `json:"expectedTurnId,omitempty"`
 	Row          string           `json:"queuedSubmissionId,omitempty"`
+	Folders      []string         `json:"cwds,omitempty"`
+	Reload       bool             `json:"forceReload,omitzero"`
 	ClientInfo   jsontext.Value   `json:"clientInfo,omitzero"`
 	Capabilities jsontext.Value   `json:"capabilities,omitzero"`
 }
@@ -45,7 +47,14 @@ type params struct {
 // result is the union of what is read of the answers.
 type result struct {
 	Deleted bool `json:"deleted"`
-	Thread  struct {
+	// List has an entry for each item of a queue, or for each folder's skills.
+	List []struct {
+		ClientID string `json:"clientUserMessageId"`
+		Skills   []struct {
+			Name string `json:"name"`
+		} `json:"skills"`
+	} `json:"data"`
+	Thread struct {
 		Status struct {
 			Flags []string `json:"activeFlags"`
 		} `json:"status"`
@@ -98,6 +107,17 @@ func (s *server) call(method string, p params) (result, error) {
 		err = answer.Error
 	}
 	return result{}, fmt.Errorf("%s: %w", method, err)
+}
+
+// queues reports whether the thread's queue is known to hold an item with a client id.
+func (s *server) queues(id events.SessionID, clientID string) bool {
+	r, _ := s.call("thread/queue/list", params{Thread: id}) // The next call fails too.
+	for _, item := range r.List {
+		if item.ClientID == clientID {
+			return true
+		}
+	}
+	return false
 }
 
 // waitingFor says what a thread that the server hosts wants from a person, if anything.

@@ -23,9 +23,18 @@ func (h *home) subagentOf(id events.SessionID) *subagent {
 	}
 	m := h.memoryOf(id)
 	if !m.placed && len(parts) > 0 {
-		owner, delegated, known := parts[0].owner()
-		if m.placed = known; delegated {
-			m.subagent = &subagent{owner: owner}
+		meta, known := parts[0].meta()
+		if meta != nil && meta.ID != id && events.SubjectSafe(meta.ID) {
+			h.index.drop(parts[0].path)
+			h.index.file(meta.ID, parts[0])
+			h.host.Touch(meta.ID)
+			return h.subagentOf(id)
+		}
+		if m.placed = known; meta != nil && meta.delegated() {
+			m.subagent = &subagent{owner: meta.Parent}
+			if meta.Root != "" && meta.Root != meta.ID {
+				m.subagent.owner = meta.Root
+			}
 		}
 	}
 	return m.subagent
@@ -50,7 +59,7 @@ func (h *home) placeOf(id events.SessionID) (owner events.SessionID, delegated, 
 
 // delegating reports whether a subagent of the session has a task open. One that
 // cannot be read to its end may have.
-func (h *home) delegating(session events.SessionID) bool {
+func (h *home) delegating(session events.SessionID, now events.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
@@ -65,10 +74,10 @@ func (h *home) delegating(session events.SessionID) bool {
 		t := tracker{cursor: s.progress, id: id}
 		var err error
 		for more := true; more && err == nil; t.events = nil {
-			more, err = t.read(h.index.parts(id))
+			more, err = t.read(t.follow([]folder{{parts: h.index.parts(id)}}))
 		}
 		s.progress = t.cursor
-		if err != nil || t.Task != nil && t.Task.At >= w.takenUp() {
+		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.takenUp(now) || k.Stepped }) {
 			return true
 		}
 	}

@@ -37,7 +37,8 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 	}
 	for id := range suspects {
 		m := h.memoryOf(id)
-		now := h.stampFiles(id, h.index.parts(id)).withShared(h.names.of[id], h.queue.rows[id], h.queue.fault)
+		now := stampFiles(h.writerOf(id), h.index.parts(id))
+		now.shared = h.stampShared(id)
 		if m.sighted && m.stamp == now && !m.unsettled {
 			continue
 		}
@@ -56,16 +57,26 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 func (h *home) changed(path string) []events.SessionID {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	id, _, ok := parsePart(path)
-	if !ok {
-		id, ok = parseLock(path)
-	}
+	dir := filepath.Dir(path)
+	rel, err := filepath.Rel(h.dir, path)
 	_, isQueue := queueVersion(filepath.Base(path))
-	switch {
-	case ok:
-		return []events.SessionID{h.ownerOf(id)}
-	// Reading the database causes events too.
-	case isQueue && (h.queue.path == "" || h.queue.written()), filepath.Base(path) == namesFile:
+	switch locked, isLock := parseLock(path); {
+	case isQueue:
+		// Reading the database causes events too.
+		if q := h.queues[dir]; q != nil && (q.path == "" || q.written()) {
+			h.refreshShared()
+		}
+	case err != nil || !filepath.IsLocal(rel):
+	case isLock:
+		return []events.SessionID{h.ownerOf(locked)}
+	case isRollout(filepath.Base(path)):
+		if _, p, _ := parsePart(path); p.renamed {
+			h.index.list(dir, 0)
+		}
+		if id := h.index.threadOf(path); id != "" {
+			return []events.SessionID{h.ownerOf(id)}
+		}
+	case rel == namesFile:
 		h.refreshShared()
 	case filepath.Ext(path) == "":
 		// A new folder may have had files before it was watched.
@@ -83,11 +94,14 @@ func (h *home) watchNow() {
 	h.watch()
 }
 
-// watch follows the folders where locks and new rollouts appear, and those where
-// threads with a lock write. It needs mu.
+// watch follows the folders where locks and new rollouts appear, those of the
+// queues, and those where threads with a lock write. It needs mu.
 func (h *home) watch() {
 	wanted := map[string]bool{h.dir: true, filepath.Join(h.dir, locksDir): true}
 	for dir := h.index.dayDir(time.Now()); !wanted[dir]; dir = filepath.Dir(dir) {
+		wanted[dir] = true
+	}
+	for dir := range h.queues {
 		wanted[dir] = true
 	}
 	for id := range h.index.locks {

@@ -2,6 +2,8 @@ package codex
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,8 +20,18 @@ const (
 	byExec     trigger = "exec"
 )
 
-// followsAtOnce is the most that a queued task starts after the one it waited for.
-const followsAtOnce = time.Second
+func (by trigger) isOwn() bool {
+	return !slices.Contains([]trigger{byAnything, byUser, byQueue, byExec}, by)
+}
+
+const (
+	// followsAtOnce is the most that a queued task starts after the one it waited for.
+	followsAtOnce = time.Second
+	// disorder is how far two writers' timestamps may be out of order while the clock runs true.
+	disorder = 2 * time.Second
+	// maxTasks bounds the open tasks of a rollout whose processes were killed again and again.
+	maxTasks = 16
+)
 
 // task is what Codex brackets with task_started and task_complete. Not every
 // task is a turn: a compaction or a `!` command must not stand in for the outcome
@@ -31,6 +43,11 @@ type task struct {
 	Trigger   trigger     `msgpack:"t,omitempty"`
 	At        events.Time `msgpack:"at,omitempty"`
 	Announced bool        `msgpack:"a,omitempty"`
+	Review    bool        `msgpack:"rv,omitempty"`
+	// Unbracketed: its version marks no task's end, so its last text is its reply.
+	Unbracketed bool `msgpack:"ub,omitempty"`
+	// Mail: it follows bus mail, so its reply is kept.
+	Mail bool `msgpack:"m,omitempty"`
 	// Headless: `codex exec` runs it. Doomed: that run is already exiting.
 	Headless bool `msgpack:"x,omitempty"`
 	Doomed   bool `msgpack:"d,omitempty"`
@@ -42,142 +59,147 @@ type task struct {
 	// Said is its last text, where the task's end may not repeat it.
 	Said string `msgpack:"r,omitempty"`
 	// Calls counts its tool calls that have no output yet. The last is at offset Call.
-	Calls    int               `msgpack:"n,omitempty"`
-	Call     int64             `msgpack:"c,omitempty"`
-	CalledAt events.Time       `msgpack:"ca,omitempty"`
-	Resets   events.Time       `msgpack:"rs,omitempty"`
-	Failure  *events.TurnEnded `msgpack:"f,omitempty"`
+	Calls    int         `msgpack:"n,omitempty"`
+	Call     int64       `msgpack:"c,omitempty"`
+	CalledAt events.Time `msgpack:"ca,omitempty"`
+	// Resets is when its used-up windows reset. Unpaid: it found no credits either.
+	Resets  events.Time       `msgpack:"rs,omitempty"`
+	Unpaid  bool              `msgpack:"up,omitempty"`
+	Failure *events.TurnEnded `msgpack:"f,omitempty"`
+
+	// Seen is the time of the last record that is known to be its own.
+	Seen events.Time `msgpack:"se,omitempty"`
+	// Presumed is its first input, if only the time of that speaks for it.
+	Presumed *events.Input `msgpack:"pr,omitempty"`
+	// Maybe is the digest of the last text, if that may have been another task's.
+	Maybe events.Digest `msgpack:"mb,omitempty"`
+	// Blurred: a record since its start was broken.
+	Blurred bool `msgpack:"b,omitempty"`
+	// Overtaken: a later turn has ended.
+	Overtaken bool `msgpack:"o,omitempty"`
+	// Unfollowed: its end may have been written where it cannot be read.
+	Unfollowed bool `msgpack:"u,omitempty"`
+
+	// File is the file that it is in. Home is the config folder that its mail was handed to.
+	File string `msgpack:"fl,omitempty"`
+	Home string `msgpack:"h,omitempty"`
+	// Holders are those of whom one may be running it. Placed: they have been looked for.
+	Placed  bool     `msgpack:"pl,omitempty"`
+	Holders []writer `msgpack:"w,omitempty"`
+	// Stepped: the clock had been set back when it began.
+	Stepped bool `msgpack:"st,omitempty"`
 }
 
-// is reports whether a record with this turn id, which old ones lack, belongs to the task.
-func (k *task) is(turn string) bool { return turn == "" || turn == k.ID || turn == k.Parent }
+func (k *task) key() events.TurnKey {
+	return events.TurnKey(events.DigestOf(k.ID+strconv.FormatInt(int64(k.At), 10)) | 1)
+}
 
 // awaitsItem reports whether the task has taken an item off the queue and not recorded it yet.
-func (k *task) awaitsItem() bool { return k != nil && k.Trigger == byQueue && k.Key == 0 }
+func (k *task) awaitsItem() bool { return k.Trigger == byQueue && k.Key == 0 }
 
-func (t *tracker) start(k task) {
-	t.cut()
-	k.Doomed = k.Trigger == byQueue && k.At.Sub(t.Headless) < followsAtOnce
+func (t *tracker) anyTask(is func(*task) bool) bool { return slices.ContainsFunc(t.Tasks, is) }
+
+// started takes a task_started.
+func (t *tracker) started(r record, from source) {
+	t.Bracketed = true
+	parent := r.Attribution.Parent
+	switch i := slices.IndexFunc(t.Tasks, func(k *task) bool {
+		return k.Review && k.ID == "" && k.Key == 0 && (parent == k.Parent || parent == "" && r.at.Sub(k.At) < promptWithin)
+	}); {
+	case i >= 0: // A review runs under an id of its own, and ends under the one that it opened with.
+		t.Tasks[i].ID, t.Tasks[i].Seen, t.Tasks[i].Unbracketed = r.turn, r.at, false
+	case t.named(r.turn) == nil:
+		t.start(&task{ID: r.turn, Parent: parent, Trigger: r.Attribution.Trigger}, r, from)
+	}
+}
+
+// review takes the record that opens a review.
+func (t *tracker) review(r record, from source) {
+	if k := t.named(r.turn); k != nil {
+		k.Review = true
+		return
+	}
+	t.start(&task{Parent: r.turn, Review: true}, r, from)
+}
+
+// start opens a task. Those that are open stay so: their process may have been
+// killed, or may be another that is still at work, and no record tells which.
+func (t *tracker) start(k *task, r record, from source) {
+	t.cutWhere(func(open *task) bool { return open.Unbracketed })
+	if len(t.Tasks) == maxTasks {
+		t.abandon(t.Tasks[0])
+	}
+	k.At, k.Seen, k.File, k.Mail = r.at, r.at, from.path, t.Mail
+	k.Unbracketed = !t.Bracketed && r.turn == ""
+	k.Stepped = t.Read.At.Sub(k.At) > disorder
+	k.Doomed = k.Trigger == byQueue && k.At.Sub(t.Headless).Abs() < followsAtOnce
 	k.Headless = k.Trigger == byExec || k.Doomed
-	t.Task, t.Paused = &k, false
-	switch k.Trigger {
-	case byAnything, byUser, byQueue, byExec:
-	default:
-		t.announce()
-		t.emit(events.InputTaken{Input: events.Input{
+	t.Tasks, t.Paused = append(t.Tasks, k), false
+	if k.Trigger.isOwn() {
+		t.announce(k)
+		t.emit(events.InputTaken{Turn: k.key(), Input: events.Input{
 			ID: events.DeriveID(string(t.id), k.ID), Source: events.FromClient, Preview: events.Preview(string(k.Trigger)), At: k.At,
 		}})
 	}
 }
 
-func (t *tracker) announce() {
-	if !t.Task.Announced {
-		t.Task.Announced = true
-		t.emit(events.TurnStarted{At: t.Task.At})
+func (t *tracker) turnOpen() bool { return t.anyTask(func(k *task) bool { return k.Announced }) }
+
+func (t *tracker) announce(k *task) {
+	if !t.turnOpen() {
+		t.emit(events.TurnStarted{At: k.At})
 	}
+	k.Announced = true
 }
 
-func (t *tracker) progress(r record, offset int64) {
-	k := t.Task
+// progress takes a record from the middle of a task.
+func (t *tracker) progress(r record, from source) {
+	if r.kind == kindAllowances && (r.Allowances.hasWindows() || r.Allowances.hasCredits()) {
+		if t.Spent = r.Allowances.resetsAt(); r.Allowances.hasCredits() {
+			t.Spent = 0
+		}
+	}
+	k := t.authorOf(r)
+	if k == nil {
+		t.unattributed(r)
+		return
+	}
+	k.Seen = r.at
 	switch r.kind {
 	case kindToolCall:
 		k.Calls++
-		k.Call, k.CalledAt, k.Said, t.active = offset, r.at, "", r.at
+		k.Call, k.CalledAt, k.Said, k.Maybe, t.active = from.offset, r.at, "", 0, r.at
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
 	case kindSpoke, kindSaid:
-		k.Spoke, k.Late, k.Failure, t.active = true, nil, nil, r.at
-		if r.kind == kindSaid {
-			k.Said = events.CutReply(r.message().text())
-			if !t.Mail {
-				k.Said = events.Preview(k.Said)
-			}
+		if t.active = r.at; !k.Review { // Codex words a review's last message itself, even for one that failed.
+			t.spoke(k, r)
+		}
+	case kindVerdict:
+		if v := cmp.Or(r.Verdict, r.Item.Verdict); v != nil && k.Review {
+			k.Spoke, k.Late, k.Said = true, nil, events.Preview(cmp.Or(strings.TrimSpace(v.Explanation), "The review is done."))
 		}
 	case kindAllowances:
-		k.Resets = r.Allowances.resetsAt()
+		if k.Unpaid = r.Allowances.outOfCredits(); r.Allowances.hasWindows() {
+			k.Resets = r.Allowances.resetsAt()
+		}
 	case kindFailure:
 		end := failure{r.Message, r.ErrorInfo}.ending(r.at, k.Resets)
 		k.Failure = &end
 	}
 }
 
-// finish takes a task_complete or a turn_aborted.
-func (t *tracker) finish(r record) {
-	k := t.Task
-	if k == nil || !k.is(r.Turn) {
+func (t *tracker) spoke(k *task, r record) {
+	k.Spoke, k.Late, k.Failure = true, nil, nil
+	if r.kind != kindSaid {
 		return
 	}
-	if r.kind == kindAborted {
-		t.Paused = r.Reason != "replaced" && r.Reason != "review_ended"
-		t.end(events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: k.Doomed}, k.Trigger != byAnything)
+	text := r.message().text()
+	if r.turn == "" && (len(t.Tasks) > 1 || k.Blurred) && !k.Unbracketed {
+		k.Said, k.Maybe = "", digestOfReply(text)
 		return
 	}
-	reply := cmp.Or(strings.TrimSpace(r.Reply), strings.TrimSpace(k.Said))
-	switch f, failed := r.failure(); {
-	case failed:
-		t.end(f.ending(r.at, k.Resets), true)
-	case k.Failure != nil:
-		t.end(*k.Failure, true)
-	case reply == "":
-		t.end(events.TurnEnded{At: r.at, Outcome: events.Errored, Error: "the turn ended with no reply"}, false)
-	default:
-		t.complete(r.at, reply)
+	if k.Said = events.CutReply(text); !k.Mail {
+		k.Said = events.Preview(k.Said)
 	}
-}
-
-// complete acks what the model answered. Codex also records an input that comes
-// too late for the turn, just before it closes it.
-func (t *tracker) complete(at events.Time, reply string) {
-	for _, input := range t.Task.Late {
-		input.At = at
-		t.emit(events.InputLost{Input: input, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
-	}
-	end := events.TurnEnded{At: at, Outcome: events.Completed}
-	if t.Mail {
-		end.Reply = events.CutReply(reply)
-	}
-	t.end(end, false)
-}
-
-// cut ends a task that no record will close, at the time of the last record.
-func (t *tracker) cut() {
-	switch k := t.Task; {
-	case k == nil:
-	case k.Failure != nil:
-		t.end(*k.Failure, true)
-	case !t.Bracketed && k.ID == "" && k.Said != "":
-		t.complete(t.Last, k.Said)
-	default:
-		t.end(events.TurnEnded{At: t.Last, Outcome: events.Interrupted, Exited: true}, k.Trigger != byAnything)
-	}
-}
-
-// end closes the task. isTurn makes it a turn even if it recorded no input.
-func (t *tracker) end(end events.TurnEnded, isTurn bool) {
-	k := t.Task
-	if isTurn {
-		t.announce()
-	}
-	if k.awaitsItem() {
-		t.Swallowed = swallowedBy(end, k.Announced)
-	}
-	if k.Announced {
-		t.emit(end)
-	}
-	t.Task, t.Headless = nil, 0
-	if k.Headless {
-		t.Headless = end.At
-	}
-}
-
-func swallowedBy(end events.TurnEnded, isTurn bool) events.Reason {
-	switch {
-	case !isTurn:
-		return events.ReasonRefused
-	case end.Exited:
-		return events.ReasonSessionExited
-	case end.Outcome == events.Interrupted:
-		return events.ReasonInterrupted
-	}
-	return events.ReasonDropped
 }

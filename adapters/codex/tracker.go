@@ -1,15 +1,17 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
-// tracker turns what was read about one thread into events. It does no I/O.
+// tracker turns what was read about one thread into events.
 type tracker struct {
 	cursor
 	id     events.SessionID
@@ -20,70 +22,86 @@ type tracker struct {
 
 func (t *tracker) emit(e events.Event) { t.events = append(t.events, e) }
 
-// line takes the next line of the rollout.
-func (t *tracker) line(line tail.Line) {
-	r, err := parseRecord(line.Bytes)
-	switch {
-	case err != nil:
-		if t.Rereading == nil {
-			t.Damage.Broken++
+// line takes the next line of the file that is read at from.
+func (t *tracker) line(from *place, line tail.Line) {
+	for r := range recordsOf(line.Bytes) {
+		switch {
+		case r.kind == kindBroken:
+			if from.Rereading == nil {
+				t.broken(r)
+			}
+		case r.kind == kindUnknown:
+			adapters.NoteUnknownType(&t.Damage, r.name)
+		case r.kind != kindIgnored && t.isNew(from, r) && !t.isCopy(r):
+			t.apply(r, source{from.Path, line.Offset})
+			t.Last = r.at
 		}
-	case r.kind == kindUnknown:
-		adapters.NoteUnknownType(&t.Damage, r.name)
-	case r.kind != kindIgnored && t.isNew(r) && !t.isCopy(r):
-		t.apply(r, line.Offset)
-		t.Last = r.at
+	}
+}
+
+// source is where a record is.
+type source struct {
+	path   string
+	offset int64
+}
+
+// broken takes what is left of a record. It may have opened a task, whose other
+// records would pass for those of an open one, or it may have ended an open one.
+func (t *tracker) broken(r record) {
+	t.Damage.Broken++
+	ended := bytes.Contains(r.text, []byte(`"type":"task_c`)) || bytes.Contains(r.text, []byte(`"type":"turn_complete`))
+	for _, k := range t.Tasks {
+		k.Blurred, k.Unfollowed = true, k.Unfollowed || ended
 	}
 }
 
 // isNew is false for a record that counted before its file was replaced.
-func (t *tracker) isNew(r record) bool {
-	if t.Rereading != nil {
-		t.Rereading.advance(r.at)
-		if !t.Rereading.after(t.Read) {
+func (t *tracker) isNew(from *place, r record) bool {
+	if from.Rereading != nil {
+		from.Rereading.advance(r.at)
+		if !from.Rereading.after(t.Read) {
 			return false
 		}
-		t.Rereading = nil
+		from.Rereading = nil
 	}
 	t.Read.advance(r.at)
 	return true
 }
 
-// isCopy is true for the history that a fork starts with. Copies get new
-// timestamps, but a turn's id, like a thread's, sorts by when it was made.
-func (t *tracker) isCopy(r record) bool {
-	const copyTime = 2000
-	switch {
-	case !t.Copying:
-	case r.kind == kindStarted:
-		t.Bracketed, t.Copying = true, r.Turn < string(t.id)
-	case !t.Bracketed:
-		t.Copying = r.at < t.Profile.CreatedAt+copyTime
+func (t *tracker) apply(r record, from source) {
+	if r.payload == nil && len(t.Tasks) > 1 {
+		r.turn = r.passedTurn()
 	}
-	return t.Copying
-}
-
-func (t *tracker) apply(r record, offset int64) {
-	switch r.kind {
-	case kindMeta:
+	// Of what other threads write here, only a review's prompt counts.
+	foreign := r.payload != nil && r.Thread != "" && r.Thread != t.id
+	switch {
+	case foreign && r.kind != kindPrompt:
+	case foreign:
+		if k := t.named(r.turn); k != nil && k.Review {
+			t.prompt(r, from)
+		}
+	case r.kind == kindMeta:
 		t.describe(r)
-	case kindContext:
+	case r.kind == kindContext:
 		t.Profile.Cwd = cmp.Or(r.Cwd, t.Profile.Cwd)
 		t.Profile.Model, t.Profile.Effort = events.Preview(r.Model), events.Preview(r.Effort)
-	case kindStarted:
-		t.Bracketed = true
-		t.start(task{ID: r.Turn, Parent: r.Attribution.Parent, Trigger: r.Attribution.Trigger, At: r.at})
-	case kindPrompt:
-		t.prompt(r, offset)
-	case kindActivity:
+		t.progress(r, from)
+	case r.kind == kindStarted:
+		t.started(r, from)
+	case r.kind == kindReview:
+		t.review(r, from)
+	case r.kind == kindPrompt:
+		t.prompt(r, from)
+	case r.kind == kindActivity:
 		t.active = r.at
-	case kindFinished, kindAborted:
+		if len(t.Tasks) > 1 && r.statesGoal() {
+			t.goalOpened(r)
+		}
+	case r.kind == kindFinished, r.kind == kindAborted:
 		t.active = r.at
 		t.finish(r)
 	default:
-		if t.Task != nil {
-			t.progress(r, offset)
-		}
+		t.progress(r, from)
 	}
 }
 
@@ -95,49 +113,111 @@ func (t *tracker) describe(r record) {
 	p := &t.Profile
 	if p.CreatedAt == 0 {
 		p.CreatedAt, p.Entrypoint = cmp.Or(parseTime(r.Created), r.at), events.Preview(r.Originator)
-		t.Copying = r.ForkedFrom != "" && r.HistoryBase == nil
+		if r.ForkedFrom != "" && r.HistoryBase == nil {
+			t.Copying = ofFork
+		}
 	} else if r.HistoryBase != nil {
-		t.cut()
+		t.cutWhere(func(*task) bool { return true })
 		t.Paused = false
 	}
 	p.Cwd, p.Branch, p.Version = r.Cwd, events.Preview(r.Git.Branch), events.Preview(r.Version)
 }
 
-func (t *tracker) prompt(r record, offset int64) {
-	if r.Thread != "" && r.Thread != t.id {
-		return // A review's own prompt, echoed from the thread that runs it.
-	}
-	if t.Task == nil || !t.Bracketed && t.Task.Spoke || !t.Task.is(r.Turn) {
-		t.start(task{ID: r.Turn, At: r.at})
-	}
+func (t *tracker) prompt(r record, from source) {
 	message := r.message()
+	key := keyOf(message)
+	if t.anyTask(func(k *task) bool { return k.Review && !k.Spoke && k.Key == key }) {
+		return // Some versions record a review's prompt twice.
+	}
+	k, sure := t.taskOfInput(r, from)
 	if !events.SubjectSafe(message.ID) {
-		message.ID = events.DeriveID(string(t.id), t.Task.ID, strconv.FormatInt(int64(r.at), 10), strconv.Itoa(t.Read.Count))
+		message.ID = events.DeriveID(string(t.id), k.ID, strconv.FormatInt(int64(r.at), 10), strconv.Itoa(t.Read.Count))
 	}
 	input := describeInput(message, r.at)
-	input.Offset, input.Was = offset, t.dequeue(message, input)
+	input.Offset, input.Was = from.offset, t.dequeue(message, input)
+	t.FirstPrompt, t.active = cmp.Or(t.FirstPrompt, input.Preview), r.at
+	brief := events.Input{ID: input.ID, Source: input.Source, Attempt: input.Attempt, At: r.at}
+	if sure == unsure {
+		t.giveUp(input, r.at)
+		return
+	}
 
 	isMail := input.Source == events.FromBus
-	t.Mail = isMail || t.Mail && t.Task.Announced
+	t.Mail = isMail || t.Mail && (k.Announced || t.anyTask(func(k *task) bool { return k.Mail }))
+	k.Mail = t.Mail
 	// Only a wake hands mail over without a client id.
-	t.Task.Headless = t.Task.Headless || isMail && message.ClientID == ""
-	if t.Task.Key == 0 {
-		t.Task.Key = keyOf(message)
+	k.Headless = k.Headless || isMail && message.ClientID == ""
+	if isMail && message.ClientID != "" {
+		k.Home = t.Home
 	}
-	if t.Task.Spoke {
-		t.Task.Late = append(t.Task.Late, events.Input{ID: input.ID, Source: input.Source, Attempt: input.Attempt})
+	if k.Key == 0 {
+		k.Key = key
 	}
-	t.active = r.at
-	t.announce()
-	t.emit(events.InputTaken{Input: input})
+	if k.Spoke {
+		k.Late = append(k.Late, brief)
+	}
+	if sure == presumed {
+		k.Presumed = &brief
+	}
+	k.Seen = r.at
+	t.announce(k)
+	t.emit(events.InputTaken{Input: input, Turn: k.key()})
 }
 
 func describeInput(message item, at events.Time) events.Input {
-	text := message.text()
+	text := message.body()
 	input := events.Input{ID: message.ID, Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if marked, ok := adapters.ReadMark(text); ok {
 		input = marked.Input()
 	}
 	input.At = at
 	return input
+}
+
+// copying says whose history a rollout begins with. Copies count for nothing.
+type copying uint8
+
+const (
+	ofNothing copying = iota
+	ofFork
+	ofImport
+)
+
+// importedTurn begins the id of each task that Codex's importer writes.
+const importedTurn = "external-import-turn-"
+
+// copyTime is the longest that a fork takes to copy its history, in milliseconds.
+const copyTime = 2000
+
+// isCopy is true for the history that a fork or an import starts with.
+func (t *tracker) isCopy(r record) bool {
+	switch {
+	case r.kind == kindStarted && strings.HasPrefix(r.turn, importedTurn):
+		t.Bracketed, t.Copying = true, ofImport
+	case t.Copying == ofNothing:
+	case t.Copying == ofImport && r.kind == kindPrompt:
+		t.FirstPrompt = cmp.Or(t.FirstPrompt, describeInput(r.message(), r.at).Preview)
+	case r.kind == kindStarted, r.kind == kindReview && r.turn != "":
+		if t.Bracketed = true; t.Copying == ofImport || !t.predatesFork(r) {
+			t.Copying = ofNothing
+		}
+	case !t.Bracketed && r.at >= t.Profile.CreatedAt+copyTime:
+		t.Copying = ofNothing
+	}
+	return t.Copying != ofNothing
+}
+
+// predatesFork reports whether a task began before its thread did. A copy gets a
+// new timestamp, but keeps its id and its time of start. Most ids are version 7
+// UUIDs, which sort by age; a goal's are random.
+func (t *tracker) predatesFork(r record) bool {
+	sortsByAge := func(id string) bool { return len(id) == 36 && id[14] == '7' }
+	forked := int64(t.Profile.CreatedAt) / 1000
+	switch started := int64(r.StartedAt); {
+	case sortsByAge(r.turn) && sortsByAge(string(t.id)):
+		return r.turn < string(t.id)
+	case started != 0 && started != forked:
+		return started < forked
+	}
+	return r.at < t.Profile.CreatedAt+copyTime
 }

@@ -10,6 +10,9 @@ import (
 
 // Wake implements [adapters.Adapter]. The run has the sandbox that the user's
 // settings give `codex exec`, and Codex refuses it if the thread is open elsewhere.
+//
+// A prompt would end the pause that Esc puts on a thread's queue. So mail for such a
+// thread joins the queue, where it is held as for a live one, and nothing is resumed.
 func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
@@ -18,7 +21,33 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 	if h.writerOf(letter.To).State == lockHeld {
 		return adapters.NotDelivered(errors.New("the thread has been resumed"))
 	}
+	// ask runs a private app server for as long as a few calls take.
+	ask := func(calls func(*server) error) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		defer cancel()
+		private := a.headless(h, h.dir, "app-server")
+		private.Path = letter.Path
+		s, err := startServer(ctx, private.Cmd())
+		if err != nil {
+			return adapters.NotDelivered(err)
+		}
+		defer s.close()
+		return calls(s)
+	}
+	text := withoutMentions(adapters.Compose(letter), func() (names map[string]bool, err error) {
+		err = ask(func(s *server) error {
+			names, err = s.skills(c.Profile.Cwd)
+			return err
+		})
+		return names, err
+	})
+	if c.Paused {
+		return ask(func(s *server) error {
+			_, err := s.call("thread/queue/add", params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}})
+			return err
+		})
+	}
 	run := a.headless(h, c.Profile.Cwd, "exec", "resume", string(letter.To), "-")
-	run.Stdin = adapters.Compose(letter)
+	run.Path, run.Stdin = letter.Path, text
 	return run.Run(ctx)
 }

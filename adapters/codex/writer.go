@@ -1,12 +1,16 @@
 package codex
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
@@ -15,6 +19,9 @@ import (
 const (
 	locksDir   = "thread-writer-locks"
 	lockSuffix = ".lock"
+	// coordinationLock is what Codex takes before it takes a thread's lock.
+	coordinationLock = ".coordination.lock"
+	probeTimeout     = time.Second
 )
 
 type lockState uint8
@@ -24,6 +31,8 @@ const (
 	lockFree
 	lockHeld
 	lockUnreadable
+	// lockHidden: it is held, by a process that cannot be seen from here.
+	lockHidden
 )
 
 // writer is the state of the lock that a thread's host holds from load to unload.
@@ -38,11 +47,21 @@ type writer struct {
 	fault string
 }
 
-// takenUp returns when the holder took up the thread, which one daemon does many
-// times. It moves when the clock is set.
-func (w writer) takenUp() events.Time {
-	started, _ := proc.StartTime(w.PID) // Without it, Made stands.
-	return max(w.Made, events.At(started))
+// blind reports whether nothing can be said of the lock's process.
+func (w writer) blind() bool { return w.State == lockUnreadable || w.State == lockHidden }
+
+// started returns when the holder began, or zero. It moves when the clock is set.
+func (w writer) started() events.Time {
+	started, _ := proc.StartTime(w.PID) // Not every system names the holder.
+	return events.At(started)
+}
+
+// takenUp returns when the holder took up the thread, which one daemon does many times.
+func (w writer) takenUp(now events.Time) events.Time {
+	if w.Made.Sub(now) > disorder { // The clock has been set back since.
+		return max(w.started(), 1)
+	}
+	return max(w.Made, w.started())
 }
 
 func (w writer) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
@@ -51,7 +70,7 @@ func (h *home) lockPath(id events.SessionID) string {
 	return filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
 }
 
-// writerOf looks at a thread's lock without taking it.
+// writerOf looks at a thread's lock. It touches one only where looking cannot tell.
 func (h *home) writerOf(id events.SessionID) writer {
 	path := h.lockPath(id)
 	info, err := os.Stat(path)
@@ -62,18 +81,47 @@ func (h *home) writerOf(id events.SessionID) writer {
 	if err == nil {
 		lock, err = proc.LockHolder(path)
 	}
+	// Codex's lock is exclusive, so a shared one is a probe.
+	state := lockFree
+	if err == nil && (!lock.Held || lock.Shared) && proc.LocksMayBeHidden() {
+		if state, err = probe(path); state == lockHidden {
+			lock, err = proc.LockHolder(path) // A process in sight may have taken it meanwhile.
+		}
+	}
 	if err != nil {
 		return writer{State: lockUnreadable, fault: err.Error()}
 	}
 	made := events.At(info.ModTime())
-	if !lock.Held {
-		return writer{State: lockFree, Made: made}
+	if !lock.Held || lock.Shared {
+		return writer{State: state, Made: made}
 	}
 	w := writer{State: lockHeld, Made: made, PID: lock.PID}
 	if holder, err := proc.Identify(lock.PID); err == nil {
 		w.Start = holder.Start
 	}
 	return w
+}
+
+// probe tells whether a lock is held by trying to share it. That would make a Codex
+// fail that resumes the thread just then, so it is done as Codex does it: under
+// the coordination lock, for which Codex waits.
+func probe(path string) (lockState, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	coordination := flock.New(filepath.Join(filepath.Dir(path), coordinationLock), flock.SetFlag(os.O_RDONLY))
+	defer coordination.Close()
+	if _, err := coordination.TryLockContext(ctx, time.Millisecond); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return lockUnreadable, fmt.Errorf("cannot tell whether %s is locked: %w", path, err)
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	switch free, err := lock.TryRLock(); {
+	case free, errors.Is(err, fs.ErrNotExist):
+		return lockFree, nil
+	case err != nil:
+		return lockUnreadable, fmt.Errorf("cannot tell whether %s is locked: %w", path, err)
+	}
+	return lockHidden, nil
 }
 
 func (h *home) controlSocket() (string, error) {

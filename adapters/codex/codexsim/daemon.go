@@ -36,11 +36,8 @@ func (th *Thread) Serve(model func(prompt string)) *Daemon {
 	th.t.Helper()
 	socket := filepath.Join(th.dir, "app-server-control", "app-server-control.sock")
 	livetest.Must(th.t, os.MkdirAll(filepath.Dir(socket), 0o700))
-	db, err := sql.Open("sqlite", filepath.Join(th.dir, "queue_1.sqlite")+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)")
-	livetest.Must(th.t, err)
+	db := th.openQueue()
 	th.t.Cleanup(func() { _ = db.Close() })
-	_, err = db.Exec(`CREATE TABLE queued_items (id TEXT, thread_id TEXT, payload_json TEXT, queue_order INTEGER PRIMARY KEY, created_at_ms INTEGER)`)
-	livetest.Must(th.t, err)
 	d := &Daemon{DB: db, thread: th, model: model}
 	listener, err := net.Listen("unix", socket)
 	livetest.Must(th.t, err)
@@ -48,6 +45,25 @@ func (th *Thread) Serve(model func(prompt string)) *Daemon {
 	server.Start()
 	th.t.Cleanup(server.Close)
 	return d
+}
+
+func (th *Thread) openQueue() *sql.DB {
+	th.t.Helper()
+	livetest.Must(th.t, os.MkdirAll(th.QueueDir, 0o700))
+	// The database appears whole, so that no reader finds it without its table.
+	open := func(path string) *sql.DB {
+		db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)")
+		livetest.Must(th.t, err)
+		return db
+	}
+	path := filepath.Join(th.QueueDir, "queue_1.sqlite")
+	if _, err := os.Stat(path); err != nil {
+		draft := filepath.Join(th.QueueDir, "draft-"+th.ID)
+		db := open(draft)
+		_, err := db.Exec(`CREATE TABLE queued_items (id TEXT, thread_id TEXT, payload_json TEXT, queue_order INTEGER PRIMARY KEY, created_at_ms INTEGER)`)
+		livetest.Must(th.t, errors.Join(err, db.Close(), os.Rename(draft, path)))
+	}
+	return open(path)
 }
 
 type request struct {
@@ -99,6 +115,9 @@ func (d *Daemon) answer(r request) (result string, err error) {
 		th.Begin("queue")
 		th.Input(p.ClientUserMessageID, p.Input[0].Text)
 		d.model(p.Input[0].Text)
+	case r.Method == "thread/queue/list":
+		err = d.DB.QueryRow(`SELECT json_group_array(json_object('id', id, 'clientUserMessageId', payload_json ->> '$.UserInput.client_id')) FROM queued_items`).Scan(&result)
+		result = `"data":` + result
 	case r.Method == "thread/queue/delete":
 		err = d.DB.QueryRow(`DELETE FROM queued_items WHERE id = ? RETURNING id`, p.QueuedSubmissionID).Scan(new(string))
 		result, err = fmt.Sprintf(`"deleted":%t`, err == nil), nil

@@ -1,0 +1,156 @@
+package codex
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/events"
+)
+
+// folder is what one config folder has of a thread.
+type folder struct {
+	home   *home
+	parts  []part
+	writer writer
+	// open are the rollouts and databases that the holder of its lock has open. seen: the system tells.
+	open []proc.OpenFile
+	seen bool
+	// since is when that holder took up the thread.
+	since events.Time
+}
+
+// writes reports whether the folder's process has a part open.
+func (f folder) writes(p part) bool {
+	return slices.ContainsFunc(f.open, func(open proc.OpenFile) bool { return open.Is(p.path) })
+}
+
+// has reports whether a file is in the folder, which another may share through a link.
+func (f folder) has(path string) bool {
+	info, err := os.Stat(path)
+	return slices.ContainsFunc(f.parts, func(p part) bool {
+		if p.path == path || err != nil {
+			return p.path == path
+		}
+		other, err := os.Stat(p.path)
+		return err == nil && os.SameFile(info, other)
+	})
+}
+
+// follow returns the files to read, in order. Of several copies, the thread goes
+// on in the one that its process writes, else the latest. A copy that was followed
+// before is read first, since it may show what became of mail that it was handed.
+func (c *cursor) follow(folders []folder) (files []part) {
+	var all []part
+	for _, f := range folders {
+		all = append(all, f.parts...)
+	}
+	if len(all) < 2 {
+		return all
+	}
+	slices.SortStableFunc(all, func(a, b part) int { return cmp.Compare(a.key, b.key) })
+	for len(all) > 0 {
+		others := slices.IndexFunc(all, func(p part) bool { return p.key != all[0].key })
+		if others < 0 {
+			others = len(all)
+		}
+		copies := all[:others]
+		all = all[others:]
+
+		picked := c.pick(copies, folders)
+		for _, p := range copies {
+			if c.placeOf(p.path) != nil && !slices.Contains(picked, p) {
+				files = append(files, p)
+			}
+		}
+		files = append(files, picked...)
+	}
+	return files
+}
+
+// pick returns the copy of each live process, or else the latest.
+func (c *cursor) pick(copies []part, folders []folder) (picked []part) {
+	for _, f := range folders {
+		own := slices.DeleteFunc(slices.Clone(copies), func(p part) bool { return !slices.Contains(f.parts, p) })
+		if f.writer.State != lockHeld || len(own) == 0 {
+			continue
+		}
+		if i := slices.IndexFunc(own, f.writes); i >= 0 {
+			own = own[i : i+1]
+		}
+		picked = append(picked, c.latest(own))
+	}
+	if len(picked) == 0 {
+		return []part{c.latest(copies)}
+	}
+	return picked
+}
+
+// latest returns the copy that was written last. Of equal ones it prefers what
+// Codex would resume, and then the one in hand.
+func (c *cursor) latest(copies []part) part {
+	if len(copies) == 1 {
+		return copies[0]
+	}
+	written := map[part]events.Time{}
+	for _, p := range copies {
+		written[p] = p.lastWritten()
+	}
+	rank := func(p part) (n int) {
+		for _, good := range []bool{!p.renamed, !p.archived, !p.packed, p.path == c.Path} {
+			if n *= 2; good {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(copies, func(a, b part) int {
+		return cmp.Or(cmp.Compare(written[a], written[b]), cmp.Compare(rank(a), rank(b)))
+	})
+}
+
+// agreeUntil returns the offset at which two copies first differ, looking from one offset up to another.
+func agreeUntil(a, b part, from, limit int64) (int64, error) {
+	var streams [2]*bufio.Reader
+	for i, p := range []part{a, b} {
+		stream, done, err := p.bytesFrom(from)
+		if err != nil {
+			return from, err
+		}
+		defer done()
+		streams[i] = bufio.NewReaderSize(io.LimitReader(stream, limit-from), 64<<10)
+	}
+	for ; ; from++ {
+		x, errA := streams[0].ReadByte()
+		y, errB := streams[1].ReadByte()
+		if errA != nil || errB != nil || x != y {
+			return from, nil
+		}
+	}
+}
+
+// bytesFrom opens a part's plain content at an offset.
+func (p part) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
+	file, err := os.Open(p.path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !p.packed {
+		return io.NewSectionReader(file, offset, 1<<62), func() { _ = file.Close() }, nil
+	}
+	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, err
+	}
+	_, _ = io.CopyN(io.Discard, plain, offset) // The next read fails too.
+	return plain, func() {
+		plain.Close()
+		_ = file.Close()
+	}, nil
+}

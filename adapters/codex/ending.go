@@ -1,0 +1,139 @@
+package codex
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// finish takes a task_complete or a turn_aborted.
+func (t *tracker) finish(r record) {
+	k, sure := t.taskOfEnd(r)
+	t.claim(k, r.Reply)
+	if k == nil {
+		return
+	}
+	reply := cmp.Or(strings.TrimSpace(r.Reply), strings.TrimSpace(k.Said))
+	switch f, failed := r.failure(); {
+	case sure == unsure:
+		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Unconfirmed}, false)
+	case r.kind == kindAborted:
+		t.Paused = r.Reason != "replaced" && r.Reason != "review_ended"
+		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: k.Doomed}, k.Trigger != byAnything)
+	case failed:
+		t.end(k, f.ending(r.at, k.Resets), true)
+	case k.Failure != nil:
+		t.end(k, *k.Failure, true)
+	case reply != "":
+		t.complete(k, r.at, reply)
+	default:
+		t.end(k, t.withoutReply(k, r.at), false)
+	}
+}
+
+// withoutReply judges a task that ended with neither a reply nor an error. So one
+// ends that finds its usage windows spent and no credits.
+func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
+	switch {
+	case k.Maybe != 0:
+		return events.TurnEnded{At: at, Outcome: events.Unconfirmed}
+	case k.Unpaid, t.Spent > at && !k.Spoke && k.CalledAt == 0:
+		end := events.TurnEnded{At: at, Outcome: events.UsageLimited, Error: "the turn ended with no reply, and the account's usage is spent"}
+		if t.Spent > at {
+			end.ResetsAt = t.Spent
+		}
+		return end
+	}
+	return events.TurnEnded{At: at, Outcome: events.Errored, Error: "the turn ended with no reply"}
+}
+
+// complete acks what the model answered. Codex also records an input that comes
+// too late for the turn, just before it closes it.
+func (t *tracker) complete(k *task, at events.Time, reply string) {
+	for _, input := range k.Late {
+		input.At = at
+		t.emit(events.InputLost{Input: input, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
+	}
+	end := events.TurnEnded{At: at, Outcome: events.Completed}
+	if k.Mail {
+		end.Reply = events.CutReply(reply)
+	}
+	t.end(k, end, k.Review)
+}
+
+// cutWhere ends the tasks that no record will close, each at the time of its last record.
+func (t *tracker) cutWhere(over func(*task) bool) {
+	for _, k := range slices.Clone(t.Tasks) {
+		if over(k) {
+			t.cut(k)
+		}
+	}
+}
+
+func (t *tracker) cut(k *task) {
+	end := events.TurnEnded{At: k.Seen, Outcome: events.Interrupted, Exited: true, Overtaken: k.Overtaken}
+	if t.Tasks[len(t.Tasks)-1] == k && !k.Overtaken {
+		end.At = max(k.Seen, t.Last)
+	}
+	switch {
+	case k.Failure != nil:
+		end = *k.Failure
+		end.Overtaken = k.Overtaken
+		t.end(k, end, true)
+		return
+	case k.Unbracketed && k.Said != "" && !k.Blurred:
+		t.complete(k, end.At, k.Said)
+		return
+	case k.Unfollowed, k.Unbracketed && k.Said != "":
+		end.Outcome, end.Exited = events.Unconfirmed, false
+	}
+	t.end(k, end, k.Trigger != byAnything)
+}
+
+// abandon ends a task whose process is not known to have ended. Its mail may be
+// running still, and so must not go again.
+func (t *tracker) abandon(k *task) {
+	k.Unfollowed = k.Unfollowed || k.Home != ""
+	t.cut(k)
+}
+
+// end closes a task. isTurn makes it a turn even if it recorded no input.
+func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
+	if isTurn {
+		t.announce(k)
+	}
+	if k.awaitsItem() {
+		t.Swallowed = swallowedBy(end, k.Announced)
+	}
+	i := slices.Index(t.Tasks, k)
+	t.Tasks, t.Headless = slices.Delete(t.Tasks, i, i+1), 0
+	if k.Headless {
+		t.Headless = end.At
+	}
+	if !k.Announced {
+		return
+	}
+	for _, earlier := range t.Tasks[:i] {
+		earlier.Overtaken = true
+	}
+	if t.turnOpen() {
+		end.Only = k.key()
+	}
+	t.emit(end)
+}
+
+func swallowedBy(end events.TurnEnded, isTurn bool) events.Reason {
+	switch {
+	case end.Outcome == events.Unconfirmed:
+		return events.ReasonUnconfirmed
+	case !isTurn:
+		return events.ReasonRefused
+	case end.Exited:
+		return events.ReasonSessionExited
+	case end.Outcome == events.Interrupted:
+		return events.ReasonInterrupted
+	}
+	return events.ReasonDropped
+}

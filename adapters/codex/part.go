@@ -1,0 +1,165 @@
+package codex
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// part is one file of a thread's rollout. A revert leaves the file as it is and
+// goes on in another. Parts with the same key are copies of each other.
+type part struct {
+	path string
+	// key orders a thread's parts: empty for the first, then ids that sort by age.
+	key      string
+	packed   bool
+	archived bool
+	// renamed: Codex did not give it this name.
+	renamed bool
+}
+
+const uuidPattern = `[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}`
+
+var (
+	// ownName is rollout-TIME-THREAD[_KEY], as Codex names a file.
+	ownName = regexp.MustCompile(`^rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-(` + uuidPattern + `)(?:_(` + uuidPattern + `))?$`)
+	// otherName finds the same two in a name that another program has changed.
+	otherName = regexp.MustCompile(`(` + uuidPattern + `)(?:_([0-9A-Za-z-]+))?`)
+)
+
+func isRollout(name string) bool {
+	return strings.Contains(name, "rollout-") && strings.HasSuffix(strings.TrimSuffix(name, ".zst"), ".jsonl")
+}
+
+// parsePart returns what a path suggests. id is empty if its name holds none.
+func parsePart(path string) (id events.SessionID, p part, ok bool) {
+	name := filepath.Base(path)
+	if !isRollout(name) {
+		return "", part{}, false
+	}
+	name, p.packed = strings.CutSuffix(name, ".zst")
+	name = strings.TrimSuffix(name, ".jsonl")
+	p.path, p.archived = path, filepath.Base(filepath.Dir(path)) == archiveDir
+	match := ownName.FindStringSubmatch(name)
+	if p.renamed = match == nil; p.renamed {
+		match = otherName.FindStringSubmatch(name)
+	}
+	if match != nil {
+		id, p.key = events.SessionID(match[1]), match[2]
+	}
+	return id, p, true
+}
+
+// open reads a part after from, or from its start if it is packed.
+func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
+	if !p.packed {
+		f, err = tail.Open(p.path, from)
+		return f, func() { _ = f.Close() }, err
+	}
+	file, err := os.Open(p.path)
+	if err != nil {
+		return nil, nil, err
+	}
+	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	f = tail.FromReader(plain)
+	return f, func() {
+		plain.Close()
+		_, _ = f.Close(), file.Close()
+	}, nil
+}
+
+// lineAt returns the line that starts at offset.
+func (p part) lineAt(offset int64) ([]byte, error) {
+	if !p.packed {
+		return tail.LineAt(p.path, offset)
+	}
+	f, done, err := p.open(tail.Position{})
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	for line, ok := f.Next(); ok && line.Offset <= offset; line, ok = f.Next() {
+		if line.Offset == offset {
+			return bytes.Clone(line.Bytes), nil
+		}
+	}
+	return nil, errors.Join(tail.ErrNoLine, f.Err())
+}
+
+// meta reads a part's first record. known is false while that is not there, and
+// the payload is nil if it is no session_meta.
+func (p part) meta() (meta *payload, known bool) {
+	f, done, err := p.open(tail.Position{})
+	if err != nil {
+		return nil, false
+	}
+	defer done()
+	line, known := f.Next()
+	if known {
+		for r := range recordsOf(line.Bytes) {
+			if r.kind == kindMeta {
+				meta = r.payload
+			}
+			break
+		}
+	}
+	return meta, known
+}
+
+// lastWritten returns the time of a part's last record, or failing that of the
+// file. Only the first is the same for a copy as for its original.
+func (p part) lastWritten() (at events.Time) {
+	const reach = 64 << 10
+	stamp := tail.StampOf(p.path)
+	note := func(line []byte) {
+		if h, _ := skim(line); h.Timestamp != "" {
+			at = parseTime(h.Timestamp)
+		}
+	}
+	if p.packed {
+		if f, done, err := p.open(tail.Position{}); err == nil {
+			defer done()
+			for line, ok := f.Next(); ok; line, ok = f.Next() {
+				note(line.Bytes)
+			}
+		}
+	} else if file, err := os.Open(p.path); err == nil {
+		defer file.Close()
+		end := make([]byte, min(stamp.Size, reach))
+		n, _ := file.ReadAt(end, stamp.Size-int64(len(end))) // What was read will do.
+		for line := range bytes.Lines(end[:n]) {
+			note(bytes.TrimSpace(line))
+		}
+	}
+	if at == 0 && stamp.Size > 0 {
+		return events.At(stamp.Time())
+	}
+	return at
+}
+
+// holds reports whether a part begins with all that was read of some file.
+func (p part) holds(read tail.Position) bool {
+	f, done, err := p.open(read)
+	if err != nil {
+		return false
+	}
+	defer done()
+	for p.packed && f.Position().Offset < read.Offset {
+		if _, ok := f.Next(); !ok {
+			break
+		}
+	}
+	now := f.Position()
+	return now.Offset == read.Offset && now.Fingerprint == read.Fingerprint
+}

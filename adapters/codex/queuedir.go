@@ -1,0 +1,140 @@
+package codex
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+)
+
+// Codex keeps its databases, the stored queue among them, in the folder that the setting
+// sqlite_home names, else in the one that this variable does, else in its config folder.
+const sqliteVariable = "CODEX_SQLITE_HOME"
+
+const settingsFile = "config.toml"
+
+// databaseName matches the databases that a running Codex has open.
+var databaseName = regexp.MustCompile(`^(queue|state|logs)_\d+\.sqlite$`)
+
+// setting is the sqlite_home of a config folder, as it was last read.
+type setting struct {
+	stamp   tail.Stamp
+	trusted bool
+	dir     string
+	fault   string
+}
+
+func (s *setting) refresh(home, userHome string) {
+	path := filepath.Join(home, settingsFile)
+	now := tail.StampOf(path)
+	if s.trusted && now == s.stamp {
+		return
+	}
+	*s = setting{stamp: now, trusted: now.Settled()}
+	var settings struct {
+		Dir string `toml:"sqlite_home"`
+	}
+	data, err := os.ReadFile(path)
+	if bytes.Contains(data, []byte("sqlite_home")) {
+		err = toml.Unmarshal(data, &settings)
+	}
+	switch rest, inUserHome := strings.CutPrefix(settings.Dir, "~"); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		s.fault, s.trusted = fmt.Sprintf("Codex's stored queue cannot be found (%s: %v)", path, err), false
+	case settings.Dir == "":
+	case inUserHome && (rest == "" || os.IsPathSeparator(rest[0])):
+		s.dir = filepath.Join(userHome, rest)
+	case filepath.IsAbs(settings.Dir):
+		s.dir = filepath.Clean(settings.Dir)
+	default:
+		s.dir = filepath.Join(home, settings.Dir)
+	}
+}
+
+// usualQueueDir returns where a Codex that ccbus starts would keep its queue. It needs mu.
+func (h *home) usualQueueDir() string { return cmp.Or(h.setting.dir, h.sqliteHome, h.dir) }
+
+// queueSettings is usualQueueDir for a caller without mu.
+func (h *home) queueSettings() (s setting, usual string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.setting.refresh(h.dir, h.userHome)
+	return h.setting, h.usualQueueDir()
+}
+
+// findQueue sets the folder of the thread's stored queue, or says why it cannot.
+// What the thread's process shows outranks the settings, which it may have
+// overridden, and is remembered once it has ended.
+func (v *visit) findQueue(f folder) (fault string) {
+	settings, usual := f.home.queueSettings()
+	held := f.writer.State == lockHeld
+	if v.Home != f.home.dir || held && f.writer != v.Writer {
+		v.Pinned = false
+	}
+	if i := slices.IndexFunc(f.open, func(o proc.OpenFile) bool { return databaseName.MatchString(filepath.Base(o.Path)) }); i >= 0 {
+		open := f.open[i]
+		for _, dir := range []string{usual, f.home.dir, filepath.Dir(open.Path)} {
+			if open.Is(filepath.Join(dir, filepath.Base(open.Path))) {
+				v.QueueDir, v.Pinned = dir, true
+				return ""
+			}
+		}
+		return fmt.Sprintf("Codex's stored queue is in a folder, %s, that only process %d sees", filepath.Dir(open.Path), open.PID)
+	}
+	if v.Pinned && (held || len(v.Queue) > 0 || tail.StampOf(v.QueueDir).Exists()) {
+		return ""
+	}
+	v.QueueDir, v.Pinned = usual, false
+	if f.seen && settings.dir == "" && f.writer.PID != os.Getpid() {
+		if dir, err := proc.PathVariable(f.writer.PID, sqliteVariable); err == nil {
+			v.QueueDir, v.Pinned = filepath.Clean(cmp.Or(dir, f.home.dir)), true
+		}
+	}
+	return settings.fault
+}
+
+// readQueue returns the thread's rows, and those that it left in another folder's queue.
+func (v *visit) readQueue(f folder) (rows []queued, fault string) {
+	fault = v.findQueue(f)
+	if v.Home = f.home.dir; fault != "" {
+		return nil, fault
+	}
+	rows, found, fault := f.home.queuedIn(v.QueueDir, v.id)
+	if fault == "" && !found && v.mayBeElsewhere(f) {
+		fault = fmt.Sprintf("Codex's stored queue is not in %s; give its folder as sqlite_home in %s", v.QueueDir, filepath.Join(f.home.dir, settingsFile))
+	}
+	for _, p := range v.Queue {
+		isIt := func(row queued) bool { return row.Row == p.Row }
+		if fault != "" || p.Dir == "" || slices.ContainsFunc(rows, isIt) {
+			continue
+		}
+		left, found, leftFault := f.home.queuedIn(p.Dir, v.id)
+		if i := slices.IndexFunc(left, isIt); i >= 0 && p.Dir != v.QueueDir {
+			rows = append(slices.Clip(rows), left[i])
+		} else if fault = leftFault; fault == "" && !found && p.Dir == v.QueueDir {
+			fault = "Codex's stored queue is no longer in " + p.Dir
+		}
+	}
+	return rows, fault
+}
+
+// mayBeElsewhere says whether a queue with no file could be somewhere else. Codex
+// makes the file when it starts.
+func (v *visit) mayBeElsewhere(f folder) bool {
+	if f.writer.State != lockHeld {
+		return v.QueueDir != f.home.dir && !tail.StampOf(v.QueueDir).Exists()
+	}
+	old := v.Profile.Version != "" && !v.isSince(lockingSince)
+	return !old && (!f.seen || len(f.open) > 0 || v.QueueDir != f.home.dir)
+}
