@@ -95,7 +95,7 @@ func (st *State) planPending(s *session, a *agenda) {
 				e.Reason, e.Detail = events.ReasonRefused, s.Presence.Inbox.GateFix
 			}
 			a.log(s.StirredAt.Add(slowShowWithin), e)
-		case m.strayed() && s.free():
+		case m.strayed() && (s.free() || s.Presence.Liveness == events.Ended):
 			a.log(max(m.Since, s.StirredAt).Add(slowShowWithin), events.Nacked{
 				ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: "it followed its session to this one, whose files never showed it",
 			})

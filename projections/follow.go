@@ -15,12 +15,24 @@ func (f *fold) superseded(old *session, e events.Superseded) {
 		return
 	}
 	next := f.session(f.Successor(e.By))
-	next.FormerName = cmp.Or(next.FormerName, old.name())
+	next.Continues, next.FormerName = cmp.Or(next.Continues, old.id), cmp.Or(next.FormerName, old.name())
 	rereading := next.Rescan != nil && next.Cursor == nil
 	next.Awaited = rereading || next.Host.PID == 0 && next.Presence.Liveness != events.Ended
 	// The open turn has no outcome here, since the other session finishes it.
 	old.Continued, old.TurnSince = true, 0
 	f.supersede(old, e.By)
+}
+
+// handBack undoes the take-over of a conversation by a session that has ended without adding
+// to it. That one has no transcript, so only the first can be resumed.
+func (f *fold) handBack(s *session) {
+	first := f.Sessions[s.Continues]
+	if s.Presence.Liveness != events.Ended || s.ActiveAt != 0 || s.SupersededBy != "" || first == nil || first.SupersededBy != s.id {
+		return
+	}
+	first = f.session(first.id)
+	first.SupersededBy, first.Continued, s.Continued = "", false, true
+	f.supersede(s, first.id)
 }
 
 // name is the session's own, unless its client has left it nameless, or named it after its
@@ -38,7 +50,7 @@ func (f *fold) followProcess(old *session, to events.SessionID) {
 	for _, m := range slices.Clone(old.Pending) {
 		if m.State == Queued || m.State == Held {
 			next := f.session(to)
-			next.Client = cmp.Or(next.Client, old.Client)
+			next.Client, next.Awaited = cmp.Or(next.Client, old.Client), next.Presence.Liveness != events.Alive
 			f.carryOver(old, next, m)
 		}
 	}

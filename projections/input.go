@@ -46,6 +46,9 @@ func (f *fold) inputTaken(s *session, e events.InputTaken) {
 }
 
 func (f *fold) inputLost(s *session, e events.InputLost) {
+	if m := s.find(e.Input); m != nil && m.State == Queued && retried(e.Reason) && f.recordsLostSince(s, m.Since) {
+		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
+	}
 	m := f.sight(s, e.Input)
 	if m == nil || m.State == Processing && !m.hidden() && m.Carried && e.Reason == events.ReasonDropped {
 		return

@@ -23,11 +23,13 @@ type session struct {
 	SupersededBy events.SessionID `msgpack:"by,omitempty"`
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
 	Blind        blindness        `msgpack:"blind,omitempty"`
-	// Continued: SupersededBy has the whole conversation. There, FormerName is this
-	// session's name, and Awaited is set until its process has been seen, or is known to have ended.
-	Continued  bool   `msgpack:"continued,omitempty"`
-	FormerName string `msgpack:"formerName,omitempty"`
-	Awaited    bool   `msgpack:"awaited,omitempty"`
+	// Continued: SupersededBy has the whole conversation. There, Continues is this session,
+	// and FormerName is its name.
+	Continued  bool             `msgpack:"continued,omitempty"`
+	Continues  events.SessionID `msgpack:"continues,omitempty"`
+	FormerName string           `msgpack:"formerName,omitempty"`
+	// Awaited: inputs have come from another session, ahead of the word that their process hosts this one.
+	Awaited bool `msgpack:"awaited,omitempty"`
 
 	// TurnSince is when the open turn began, or zero.
 	TurnSince   events.Time      `msgpack:"turn,omitempty"`
@@ -171,6 +173,7 @@ func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 		s.Host = host{is.PID, is.Started, f.now}
 	}
 	s.Awaited = s.Awaited && is.Liveness != events.Alive && is.Liveness != events.Ended
+	f.handBack(s)
 }
 
 // processEnded gives up what a process had in memory. hadIt says whether
@@ -188,7 +191,7 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			m.NotBefore = 0
 		case !m.inClient() || !hadIt(m.Since):
 		case s.Awaited && m.Addressed != "" && s.Presence.Liveness != events.Ended:
-			// It has come with the conversation, ahead of the process.
+			// The process that has it is this one, or is still to come.
 			m.Since = max(m.Since, s.Presence.Started)
 		case m.Woke && !m.shown():
 			// The process that is to take it is still to come.

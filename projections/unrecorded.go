@@ -1,6 +1,10 @@
 package projections
 
-import "github.com/ccbus/ccbus/events"
+import (
+	"slices"
+
+	"github.com/ccbus/ccbus/events"
+)
 
 // unrecordedCause explains a nack for an input that may have run with no record.
 const unrecordedCause = "the session has worked with no record of it, so nothing shows what became of the message; it is not sent again"
@@ -30,4 +34,13 @@ func (b *blindness) follow(was, is events.Presence, now events.Time) {
 func (s *session) mayHaveRunUnseen(since events.Time) bool {
 	workedInSilence := s.Blind.RestedAt > since && s.ActiveAt < since
 	return s.Presence.Unrecorded && since >= s.Presence.Started || s.Blind.Until >= since || workedInSilence
+}
+
+// recordsLostSince reports whether records from after some time are known to be lost. The
+// presence that says so comes last in its frame.
+func (f *fold) recordsLostSince(s *session, since events.Time) bool {
+	return s.Blind.Until >= since || slices.ContainsFunc(f.ahead, func(e events.Event) bool {
+		changed, ok := e.(events.PresenceChanged)
+		return ok && changed.Presence.LostUntil >= since
+	})
 }

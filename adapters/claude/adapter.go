@@ -44,6 +44,7 @@ type Adapter struct {
 
 	registry    registry
 	transcripts transcripts
+	jobs        jobs
 	cards       cards
 	settings    settings
 	inboxes     inboxes
@@ -63,6 +64,7 @@ func (a *Adapter) Open(host adapters.Host) {
 	a.host, a.opened = host, time.Now()
 	a.registry.open(a.opts.Dirs, host)
 	a.transcripts.open(a.opts.Dirs)
+	a.jobs.open(a.opts.Dirs)
 	a.cards.open(a.opts.DesktopDirs, host)
 	a.inboxes.open(a)
 	a.exits = proc.NewWatcher(func(id proc.ID) {

@@ -10,50 +10,8 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
-
-// cursor is all that outlives an observation. Its tags are stored format.
-type cursor struct {
-	Path     string        `msgpack:"f,omitempty"`
-	Position tail.Position `msgpack:"p,omitempty"`
-	// Stamp is the file's, if it was read to its end.
-	Stamp  tail.Stamp    `msgpack:"s,omitempty"`
-	Damage events.Damage `msgpack:"d,omitempty"`
-	Track  track.State   `msgpack:"t,omitempty"`
-
-	// Hosts are the processes that are not known to have ended, the oldest first.
-	Hosts []entry `msgpack:"h,omitempty"`
-	// Departure says how the last of them went, at DepartedAt.
-	Departure  string      `msgpack:"w,omitempty"`
-	DepartedAt events.Time `msgpack:"wa,omitempty"`
-	// Unhosted: the transcript has grown with no process on record.
-	Unhosted bool `msgpack:"u,omitempty"`
-	// Cleared: its card has said that /clear replaced it.
-	Cleared bool `msgpack:"c,omitempty"`
-	// Began is when its first process started. Name and Alias are the last that the registry gave.
-	Began events.Time `msgpack:"b,omitempty"`
-	Name  string      `msgpack:"n,omitempty"`
-	Alias string      `msgpack:"a,omitempty"`
-
-	Reported adapters.Reported `msgpack:"r,omitempty"`
-}
-
-func decodeCursor(stored events.Cursor) (c cursor, err error) {
-	if err := events.Unmarshal(stored, &c); err != nil {
-		return c, fmt.Errorf("decode the cursor: %w", err)
-	}
-	return c, nil
-}
-
-// Rewind keeps what the registry has said.
-func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
-	c, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
-	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
-	rewound, _ := events.Marshal(&c) // Plain structs always encode.
-	return rewound
-}
 
 // observation is one look at one session.
 type observation struct {
@@ -63,9 +21,13 @@ type observation struct {
 	cursor  cursor
 	tracker track.Tracker
 	card    *card
-	file    transcriptFile
-	seen    uuids
-	future  sighted
+	// file is the one of files that the session is followed in.
+	file  transcriptFile
+	files []transcriptFile
+	// original is the session of which this one is no more than a copy.
+	original events.SessionID
+	seen     uuids
+	future   sighted
 	// grew: a transcript that had been read before has gone on.
 	grew  bool
 	again events.Time
@@ -73,7 +35,8 @@ type observation struct {
 	unreadable error
 
 	// hosts are alive or may be, the best first. ended have ended, and moved host another session now.
-	hosts, ended, moved []host
+	// shells have parked it, and host nothing.
+	hosts, ended, moved, shells []host
 }
 
 // host is a process with what the system says about it.
@@ -97,7 +60,8 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	}
 	o.findHosts()
 	o.watch()
-	if stored == nil && o.file.path == "" && o.card == nil && len(o.hosts)+len(o.ended) == 0 {
+	unhosted := stored == nil && o.card == nil && len(o.hosts)+len(o.ended)+len(o.shells) == 0
+	if unhosted && o.file.path == "" && !o.starting() {
 		return adapters.Observation{}, nil
 	}
 	o.tracker = track.Tracker{State: &c.Track, Session: id, World: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
@@ -109,7 +73,9 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	}
 	answers := a.inboxes.answers(id)
 	var more bool
-	more, o.unreadable = o.read()
+	if more, o.unreadable = o.read(); unhosted && o.original != "" {
+		return adapters.Observation{}, nil
+	}
 	o.tracker.Gate, _ = g.effect(c.Track.Facts.Mode)
 	list := o.report(g, more)
 	// After the presence, which names the setting that a refusal is explained by.
@@ -129,7 +95,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 
 // findHosts sorts the processes that are or were the session's.
 func (o *observation) findHosts() {
-	o.hosts, o.ended, o.moved = nil, nil, nil
+	o.hosts, o.ended, o.moved, o.shells = nil, nil, nil, nil
 	for _, e := range o.registry.entries(o.id, o.cursor.Hosts) {
 		h := host{e, proc.Check(e.process())}
 		h.StartedAt = o.began(h)
@@ -141,6 +107,8 @@ func (o *observation) findHosts() {
 		case h.State == proc.Unknown && bootedSince(max(e.stamp.Modified, o.cursor.Stamp.Modified, e.StartedAt.Std().UnixNano())) && !e.listed:
 			h.Why = fmt.Sprintf("the machine has booted since process %d was heard of", e.PID)
 			o.ended = append(o.ended, h)
+		case e.ParkedJob != "":
+			o.shells = append(o.shells, h)
 		default:
 			o.hosts = append(o.hosts, h)
 		}
@@ -178,14 +146,29 @@ func (o *observation) host() *host {
 	return &o.hosts[0]
 }
 
+// processes returns all that are or were the session's.
+func (o *observation) processes() []host { return slices.Concat(o.hosts, o.moved, o.shells, o.ended) }
+
 // watch finds the transcript, having asked for its events first so that no write falls in between.
 func (o *observation) watch() {
 	if h := o.host(); h != nil {
 		o.Adapter.host.Watch(filepath.Join(h.configDir(), "projects"))
-		o.file = o.transcripts.locate(o.id, o.cursor.Path)
+		o.locate(slices.ContainsFunc(o.hosts, o.isNew))
 		o.Adapter.host.Watch(o.folder())
 	}
-	o.file = o.transcripts.locate(o.id, o.cursor.Path)
+	o.locate(slices.ContainsFunc(o.ended, func(h host) bool { return h.StartedAt > o.cursor.DepartedAt }))
+}
+
+// locate finds the session's files. A process that is new may have been started on a new copy, and calls for a search.
+func (o *observation) locate(search bool) {
+	o.files = o.transcripts.all(o.id, o.cursor.Path, search)
+	o.transcripts.observed(o.id, o.files)
+	o.file = o.transcripts.choose(o.id, o.files, o.cursor.Path, o.hosts)
+}
+
+// isNew reports whether a process has not been seen with the session before.
+func (o *observation) isNew(h host) bool {
+	return !slices.ContainsFunc(o.cursor.Hosts, func(e entry) bool { return e.process() == h.process() })
 }
 
 // folder is where the transcript is, or where a live session will put it.
@@ -203,10 +186,11 @@ func (o *observation) report(g gate, more bool) []events.Event {
 		// The old session's record of when the process began may differ by a little.
 		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
 	}
+	c.ClearedAt = cmp.Or(t.Cleared, c.ClearedAt)
 	var presence events.Presence
 	decided := false
 	if o.unreadable != nil {
-		o.keepHosts(slices.Concat(o.hosts, o.moved, o.ended))
+		o.keepHosts(o.processes())
 		o.lookAgain(o.now.Add(time.Minute))
 		presence, decided = events.Presence{Evidence: "its transcript cannot be read: " + o.unreadable.Error()}, true
 	} else if !more {
@@ -223,6 +207,7 @@ func (o *observation) report(g gate, more bool) []events.Event {
 	}
 	list = c.Reported.Damaged(list, c.Damage)
 	if decided {
+		presence.LostUntil = c.LostAt
 		list = c.Reported.Present(list, presence, o.changedAt())
 	}
 	return list

@@ -14,7 +14,7 @@ var worktree = regexp.MustCompile(`^.*[/\\]\.claude[/\\]worktrees[/\\]([^/\\]+)`
 func (o *observation) profile() events.Profile {
 	c := &o.cursor
 	var e entry
-	if all := slices.Concat(o.hosts, o.ended); len(all) > 0 {
+	if all := slices.Concat(o.hosts, o.shells, o.ended); len(all) > 0 {
 		e = all[0].entry
 	}
 	k := cmp.Or(o.card, &card{})

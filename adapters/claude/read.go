@@ -4,11 +4,11 @@ import (
 	"errors"
 	"hash/maphash"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
-	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -16,8 +16,36 @@ import (
 // usualRecord is about the mean length of a line, in bytes.
 const usualRecord = 2 << 10
 
-// read passes the transcript's new records to the tracker, and reports whether more are left.
+// read passes the session's new records to the tracker, and reports whether more are left.
 func (o *observation) read() (more bool, err error) {
+	c, next := &o.cursor, o.file
+	i := slices.IndexFunc(o.files, func(f transcriptFile) bool { return f.path == c.Path })
+	if next.path == "" && c.Path != "" && !c.Deleted && o.transcripts.covers(c.Path) {
+		c.Deleted = true
+		o.recordsLost()
+	}
+	if i < 0 || next.path == c.Path {
+		return o.readFile(false)
+	}
+	// The file that is left may hold a reply which the other lacks.
+	o.file = o.files[i]
+	if more, err = o.readFile(false); more || err != nil {
+		return more, err
+	}
+	o.file = next
+	return o.readFile(true)
+}
+
+// recordsLost notes that the transcript was deleted or replaced, perhaps with records that were never read.
+func (o *observation) recordsLost() {
+	if len(o.cursor.Hosts)+len(o.hosts) > 0 {
+		o.cursor.LostAt = o.now
+		o.tracker.Gap()
+	}
+}
+
+// readFile reads on in o.file. switched says that another copy has been read to its end.
+func (o *observation) readFile(switched bool) (more bool, err error) {
 	c := &o.cursor
 	if o.file.path == "" || o.file.path == c.Path && o.file.stamp == c.Stamp {
 		return false, nil
@@ -33,6 +61,10 @@ func (o *observation) read() (more bool, err error) {
 	defer f.Close()
 	start := f.Position().Offset
 	if f.Restarted() {
+		// A process that stays changes files only if its own was deleted.
+		if stays := o.host() != nil && !o.isNew(*o.host()); !c.Deleted && (!switched || stays) {
+			o.recordsLost()
+		}
 		o.tracker.Replaced()
 		c.Damage = events.Damage{Rewrites: c.Damage.Rewrites}
 	} else if c.Track.Latest == 0 {
@@ -41,6 +73,32 @@ func (o *observation) read() (more bool, err error) {
 	if start == 0 {
 		o.seen = make(uuids, min(f.Stamp().Size, adapters.ReadBudget)/usualRecord)
 	}
+	more, postponed := o.readRecords(f)
+	if postponed {
+		return false, nil
+	}
+	// A copy that turns up is no sign of a process.
+	o.grew = o.grew || start > 0 && o.tracker.Moved && !switched
+	o.file.stamp = f.Stamp()
+	if f.Position().Offset > o.file.stamp.Size {
+		// It grew while it was read, so it has not been still for any time at all.
+		o.file.stamp.Modified = o.now.Std().UnixNano()
+	}
+	c.Path, c.Position, c.Stamp, c.Deleted = o.file.path, f.Position(), tail.Stamp{}, false
+	if !more && c.Position.Offset == o.file.stamp.Size {
+		c.Stamp = o.file.stamp
+	}
+	rewrites := c.Damage.Rewrites
+	if adapters.CountDamage(&c.Damage, f); switched {
+		c.Damage.Rewrites = rewrites
+	}
+	return more, f.Err()
+}
+
+// readRecords reads until the file or the budget ends. postponed says that the file holds
+// only another session's records so far, and is to be read again from where this read began.
+func (o *observation) readRecords(f *tail.File) (more, postponed bool) {
+	start, begun := f.Position().Offset, o.cursor.Track.Latest != 0
 	var r record.Record
 	var passed tail.Damage
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
@@ -49,29 +107,37 @@ func (o *observation) read() (more bool, err error) {
 			o.tracker.Gap()
 		}
 		for at, whole := range r.All(line.Bytes) {
-			if whole {
-				o.tracker.Read(&r, line.Offset+int64(at))
-			} else {
-				c.Damage.Broken++
+			if !whole {
+				o.cursor.Damage.Broken++
 				o.tracker.Gap()
+				continue
 			}
+			if !begun && o.cursor.Track.Latest == 0 && r.Type.Is("user") {
+				if begun, postponed = o.begin(&r); postponed {
+					return false, true
+				}
+			}
+			o.tracker.Read(&r, line.Offset+int64(at))
 		}
-		if more = line.Offset-start > adapters.ReadBudget && !o.tracker.Undecided(); more {
-			break
+		if line.Offset-start > adapters.ReadBudget && !o.tracker.Undecided() {
+			return true, false
 		}
 	}
-	o.grew = start > 0 && o.tracker.Moved
-	o.file.stamp = f.Stamp()
-	if f.Position().Offset > o.file.stamp.Size {
-		// It grew while it was read, so it has not been still for any time at all.
-		o.file.stamp.Modified = o.now.Std().UnixNano()
+	return false, false
+}
+
+// begin looks for a sign, in one of the first records, that a file begins as a copy of another session's.
+func (o *observation) begin(r *record.Record) (found, postponed bool) {
+	switch {
+	case isBackgroundCopy(r):
+		copies := o.inheritance(events.At(r.Timestamp.Time()))
+		o.tracker.Inherit(copies)
+		return true, copies.Undecided() && o.host() != nil && len(o.tracker.Events) == 0
+	case r.SessionID.IsText() && !r.SessionID.Is(string(o.id)):
+		o.original = o.transcripts.original(o.id, o.file)
+		return true, o.original != ""
 	}
-	c.Path, c.Position, c.Stamp = o.file.path, f.Position(), tail.Stamp{}
-	if !more && c.Position.Offset == o.file.stamp.Size {
-		c.Stamp = o.file.stamp
-	}
-	adapters.CountDamage(&c.Damage, f)
-	return more, f.Err()
+	return false, false
 }
 
 // uuids holds the offset at which each uuid of a transcript first stands.
@@ -159,32 +225,4 @@ func (a *Adapter) head(id events.SessionID) (clearedAt events.Time, begun bool) 
 		return !begun
 	})
 	return clearedAt, begun
-}
-
-// Recall finds an input's text where it was seen, or anywhere in a file that has been replaced since.
-func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
-	c, err := decodeCursor(stored)
-	if err != nil {
-		return "", err
-	}
-	path := a.transcripts.locate(id, c.Path).path
-	if path == "" {
-		return "", errors.New("its transcript has been deleted")
-	}
-	var found string
-	search := func(r *record.Record, _ int64) bool {
-		for _, text := range track.Texts(r) {
-			if events.DigestOf(text) == input.Digest {
-				found = text
-			}
-		}
-		return found == ""
-	}
-	if r := recordAt(path, input.Offset); input.Digest != 0 && (r == nil || search(r, 0)) {
-		eachRecord(path, search)
-	}
-	if strings.TrimSpace(found) == "" {
-		return "", errors.New("its transcript does not hold its whole text")
-	}
-	return found, nil
 }

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,57 +17,10 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
-	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
-
-// entry is what a process says of itself in <config>/sessions/<pid>.json. The
-// fields with a msgpack key are kept in the cursor, since the file can vanish.
-type entry struct {
-	PID        int         `json:"pid" msgpack:"p"`
-	ProcStart  numeral     `json:"procStart" msgpack:"s,omitempty"`
-	PIDDomain  string      `json:"pidDomain" msgpack:"d,omitempty"`
-	StartedAt  events.Time `json:"startedAt" msgpack:"at,omitempty"`
-	Socket     string      `json:"messagingSocketPath" msgpack:"k,omitempty"`
-	Entrypoint string      `json:"entrypoint" msgpack:"e,omitempty"`
-	// Path is the file's.
-	Path   string       `json:"-" msgpack:"f,omitempty"`
-	Status track.Status `json:"status" msgpack:"st,omitempty"`
-
-	Session     events.SessionID `json:"sessionId" msgpack:"-"`
-	HostSession string           `json:"hostSessionId" msgpack:"-"`
-	Kind        string           `json:"kind" msgpack:"-"`
-	Spare       bool             `json:"spare" msgpack:"-"`
-	Cwd         string           `json:"cwd" msgpack:"-"`
-	Version     string           `json:"version" msgpack:"-"`
-	Name        string           `json:"name" msgpack:"-"`
-	WaitingFor  string           `json:"waitingFor" msgpack:"-"`
-	StatusAt    events.Time      `json:"statusUpdatedAt" msgpack:"-"`
-
-	// stamp is the file's when it was read. listed is false once the file has gone.
-	stamp  tail.Stamp
-	listed bool
-}
-
-// numeral is a string that some versions write as a number.
-type numeral string
-
-func (n *numeral) UnmarshalJSON(data []byte) error {
-	if data[0] >= '0' && data[0] <= '9' {
-		*n = numeral(data)
-		return nil
-	}
-	return json.Unmarshal(data, (*string)(n))
-}
-
-func (e *entry) process() proc.ID {
-	return proc.ID{PID: e.PID, Start: string(e.ProcStart), Domain: e.PIDDomain}
-}
-
-// configDir is the folder of the account that the process runs under.
-func (e *entry) configDir() string { return filepath.Dir(filepath.Dir(e.Path)) }
 
 // registry is the latest that each process has said. It is safe for concurrent use.
 type registry struct {
@@ -182,7 +134,7 @@ func (r *registry) read(path string) {
 		file.trusted = now
 	}
 	switch match := sessionInEntry.FindSubmatch(data); {
-	case err == nil && (e.Spare || e.Kind == "spare" || strings.HasPrefix(e.Kind, "daemon")):
+	case err == nil && e.hostsNothing():
 		return
 	case err == nil:
 		e.PID = cmp.Or(e.PID, pid)
@@ -267,6 +219,26 @@ func (r *registry) entries(id events.SessionID, known []entry) []entry {
 	return list
 }
 
+// lists reports whether a session has an entry.
+func (r *registry) lists(id events.SessionID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.bySession[id]) > 0
+}
+
+// running returns the entries of the processes that are not known to have ended, and that match.
+func (r *registry) running(match func(*entry) bool) (list []entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, file := range r.files {
+		if file.Session != "" && match(&file.entry) && proc.Check(file.process()).State != proc.Ended {
+			list = append(list, file.entry)
+		}
+	}
+	slices.SortFunc(list, func(a, b entry) int { return cmp.Compare(a.PID, b.PID) })
+	return list
+}
+
 // hostedBy returns the session of a live process, or "".
 func (r *registry) hostedBy(pid int) events.SessionID {
 	r.mu.Lock()
@@ -292,6 +264,7 @@ func (r *registry) find(address string) (found entry, ok bool) {
 	for _, file := range r.files {
 		switch {
 		case name == "" || name != file.Name && name != envelope.Scheme+file.Socket && name != file.HostSession:
+		case file.ParkedJob != "" && name == file.Name:
 		case proc.Check(file.process()).State == proc.Ended:
 			dead = append(dead, file.entry)
 		case ok && found.Session != file.Session:

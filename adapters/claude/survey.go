@@ -72,7 +72,7 @@ func (a *Adapter) remember(id events.SessionID, m *memory) {
 // Survey returns the sessions whose files or processes have changed.
 func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	a.registry.scan(true)
-	live := a.registry.changed()
+	live := slices.Concat(a.registry.changed(), a.jobs.changed())
 	for _, id := range a.liveWhere(func(*memory) bool { return true }) {
 		ended := func(p proc.ID) bool { return proc.Check(p).State == proc.Ended }
 		if a.transcripts.hasChanged(id) || slices.ContainsFunc(a.remembered(id).processes, ended) {
@@ -101,7 +101,7 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 	everyLive := func(*memory) bool { return true }
 	switch {
 	case slices.Contains(a.transcripts.roots, filepath.Dir(dir)):
-		if id := sessionOfFile(name); id != "" {
+		if id := a.transcripts.notice(path); id != "" {
 			return []events.SessionID{id}
 		}
 	case slices.Contains(a.registry.dirs, dir):

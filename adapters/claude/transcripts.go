@@ -15,13 +15,16 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// transcripts knows where each session's file is: <config>/projects/<folder>/<id>.jsonl.
-// /cd moves it, so it is found by its name. It is safe for concurrent use.
+// transcripts knows where each session's files are: <config>/projects/<folder>/<id>.jsonl.
+// /cd moves one, and people and their tools copy them, so a session may have several.
+// It is safe for concurrent use.
 type transcripts struct {
 	roots []string
+	ends  endings
 
-	mu    sync.Mutex
-	files map[events.SessionID]transcriptFile
+	mu sync.Mutex
+	// files holds each session's, in the order of their paths. A list is replaced, never changed.
+	files map[events.SessionID][]transcriptFile
 }
 
 type transcriptFile struct {
@@ -31,19 +34,10 @@ type transcriptFile struct {
 }
 
 func (t *transcripts) open(configDirs []string) {
-	t.files = map[events.SessionID]transcriptFile{}
+	t.files = map[events.SessionID][]transcriptFile{}
 	for _, dir := range configDirs {
 		t.roots = append(t.roots, filepath.Join(dir, "projects"))
 	}
-}
-
-// sessionOfFile returns the session whose transcript has this name, or "".
-func sessionOfFile(name string) events.SessionID {
-	id, ok := strings.CutSuffix(name, ".jsonl")
-	if !ok || !events.SubjectSafe(id) || strings.HasPrefix(id, "agent-") || id == string(events.BusSession) {
-		return ""
-	}
-	return events.SessionID(id)
 }
 
 func (t *transcripts) projects() (dirs []string) {
@@ -58,42 +52,50 @@ func (t *transcripts) projects() (dirs []string) {
 	return dirs
 }
 
-// transcriptsIn returns those of one project.
-func transcriptsIn(dir string) (files []transcriptFile) {
+// ownedFile is a transcript with its session.
+type ownedFile struct {
+	transcriptFile
+	session events.SessionID
+}
+
+// in returns the transcripts of one project.
+func (t *transcripts) in(dir string) (files []ownedFile) {
 	list, _ := os.ReadDir(dir) // It may have just been moved.
 	for _, item := range list {
-		if sessionOfFile(item.Name()) != "" && !item.IsDir() {
-			path := dir + string(filepath.Separator) + item.Name()
-			files = append(files, transcriptFile{path, tail.StampOf(path)})
+		if item.IsDir() {
+			continue
+		}
+		path := dir + string(filepath.Separator) + item.Name()
+		if id := t.sessionOf(path); id != "" {
+			files = append(files, ownedFile{transcriptFile{path, tail.StampOf(path)}, id})
 		}
 	}
 	return files
 }
 
-// survey returns the sessions whose file is new, changed or gone.
+// survey returns the sessions that have a file which is new, changed or gone.
 func (t *transcripts) survey() (changed []events.SessionID) {
 	dirs := t.projects()
-	lists := make([][]transcriptFile, len(dirs))
+	lists := make([][]ownedFile, len(dirs))
 	var listing errgroup.Group
 	listing.SetLimit(runtime.GOMAXPROCS(0))
 	for i, dir := range dirs {
 		listing.Go(func() error {
-			lists[i] = transcriptsIn(dir)
+			lists[i] = t.in(dir)
 			return nil
 		})
 	}
 	_ = listing.Wait() // None fails.
-	found := map[events.SessionID]transcriptFile{}
+	found := map[events.SessionID][]transcriptFile{}
 	for _, file := range slices.Concat(lists...) {
-		// Where a session was copied to another folder, the copy that grows counts.
-		if id := sessionOfFile(filepath.Base(file.path)); file.stamp.Modified > found[id].stamp.Modified {
-			found[id] = file
+		if file.stamp.Exists() {
+			found[file.session] = append(found[file.session], file.transcriptFile)
 		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for id, file := range found {
-		if t.files[id] != file {
+	for id, files := range found {
+		if slices.SortFunc(files, byPath); !slices.Equal(t.files[id], files) {
 			changed = append(changed, id)
 		}
 	}
@@ -106,12 +108,30 @@ func (t *transcripts) survey() (changed []events.SessionID) {
 	return changed
 }
 
-// hasChanged reports whether a session's file is not as it was last seen, or was never found.
-func (t *transcripts) hasChanged(id events.SessionID) bool {
+func byPath(a, b transcriptFile) int { return strings.Compare(a.path, b.path) }
+
+func (t *transcripts) known(id events.SessionID) []transcriptFile {
 	t.mu.Lock()
-	file, known := t.files[id]
-	t.mu.Unlock()
-	return !known || tail.StampOf(file.path) != file.stamp
+	defer t.mu.Unlock()
+	return t.files[id]
+}
+
+// hasChanged reports whether a session's files are not as they were last seen, or none was ever found.
+func (t *transcripts) hasChanged(id events.SessionID) bool {
+	files := t.known(id)
+	return len(files) == 0 || slices.ContainsFunc(files, func(f transcriptFile) bool { return tail.StampOf(f.path) != f.stamp })
+}
+
+// notice takes in a file that an event has named, and returns its session, or "".
+func (t *transcripts) notice(path string) events.SessionID {
+	id := t.sessionOf(path)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// A session with no known file is searched for anyway, and in every folder.
+	if files := t.files[id]; len(files) > 0 && !slices.ContainsFunc(files, func(f transcriptFile) bool { return f.path == path }) {
+		t.files[id] = append(slices.Clip(files), transcriptFile{path: path})
+	}
+	return id
 }
 
 var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
@@ -121,26 +141,48 @@ func projectDir(configDir, cwd string) string {
 	return filepath.Join(configDir, "projects", notAlphanumeric.ReplaceAllString(cwd, "-"))
 }
 
-// locate returns a session's file, or the zero value. last is where it was before.
-func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
-	t.mu.Lock()
-	known := t.files[id].path
-	t.mu.Unlock()
-	var file transcriptFile
-	try := func(path string) bool {
-		file = transcriptFile{path, tail.StampOf(path)}
+// all returns a session's files as they are now. last is the one that was read before.
+// It looks in every project if search is set, if no file is known, or if one has gone.
+func (t *transcripts) all(id events.SessionID, last string, search bool) (files []transcriptFile) {
+	add := func(path string) bool {
+		if slices.ContainsFunc(files, func(f transcriptFile) bool { return f.path == path }) {
+			return true
+		}
+		file := transcriptFile{path, tail.StampOf(path)}
+		if file.stamp.Exists() {
+			files = append(files, file)
+		}
 		return file.stamp.Exists()
 	}
-	found := known != "" && try(known) || t.covers(last) && try(last) ||
-		slices.ContainsFunc(t.projects(), func(dir string) bool { return try(filepath.Join(dir, string(id)+".jsonl")) })
+	for _, file := range t.known(id) {
+		search = !add(file.path) || search
+	}
+	if search || len(files) == 0 {
+		if t.covers(last) && t.sessionOf(last) == id {
+			add(last)
+		}
+		for _, dir := range t.projects() {
+			if path := filepath.Join(dir, fileName(id)); t.sessionOf(path) == id {
+				add(path)
+			}
+		}
+	}
+	slices.SortFunc(files, byPath)
+	return files
+}
+
+// observed notes that a session's files are about to be read as they are, so that no survey need report them.
+func (t *transcripts) observed(id events.SessionID, files []transcriptFile) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !found {
+	if t.files[id] = files; len(files) == 0 {
 		delete(t.files, id)
-		return transcriptFile{}
 	}
-	t.files[id] = file
-	return file
+}
+
+// locate returns the latest of a session's files, or the zero value. last is the one that was read before.
+func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
+	return t.choose(id, t.all(id, last, false), last, nil)
 }
 
 // covers reports whether path is in a folder that is looked at, and is there.

@@ -57,7 +57,7 @@ func sessionNote(s bus.Session, now time.Time) display.Span {
 	add(s.UnansweredCount > 0, strconv.Itoa(s.UnansweredCount)+" unanswered")
 	add(s.IsSealed, "sealed")
 	add(s.BackgroundPending, "background work")
-	add(s.SupersededBy != "", "cleared")
+	add(s.SupersededBy != "", "replaced")
 	add(s.IsArchived, "archived")
 	if s.Attention != "" {
 		return display.Yellow.Of(strings.Join(notes, ", "))

@@ -61,7 +61,7 @@ func sessionFields(out *display.Screen, s bus.SessionDetail, now time.Time) {
 		field("title", s.Title),
 		field("id", s.SessionID),
 		field("aliases", strings.Join(s.Aliases, ", ")),
-		field("cleared to", s.SupersededBy),
+		field("replaced by", s.SupersededBy),
 		display.Field{Label: "state", Value: stateSpan(s.ExecutionState)},
 		field("evidence", s.StateReason),
 		warning("attention", string(s.Attention)),

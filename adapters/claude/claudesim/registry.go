@@ -73,6 +73,10 @@ type Entry struct {
 	WaitingFor      Dialog     `json:"waitingFor,omitempty"`
 	UpdatedAt       int64      `json:"updatedAt"`
 	StatusUpdatedAt int64      `json:"statusUpdatedAt"`
+	// JobID is set for a background session, and ParkedJobID for the terminal that sent it there.
+	JobID       string `json:"jobId,omitempty"`
+	ParkedJobID string `json:"parkedJobId,omitempty"`
+	Spare       bool   `json:"spare,omitempty"`
 }
 
 // NewEntry describes an idle terminal session that started at the given time.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -70,6 +71,31 @@ func (s *Session) Clear() {
 	old := s.ID()
 	s.Type("/clear")
 	livetest.WaitFor(s.rig.t, "a new session id", func() bool { return s.ID() != old })
+}
+
+// Park presses the left arrow, which sends the session to the background once no tool runs.
+// The rig needs its Supervisor.
+func (s *Session) Park() { s.Keys("Left") }
+
+// ResumeIn is Resume under another account, which must have a copy of the transcript.
+func (s *Session) ResumeIn(account *Rig) {
+	s.rig.t.Helper()
+	id := s.ID()
+	s.rig, s.opts.Env = account, append(slices.Clip(s.opts.Env), "CLAUDE_CONFIG_DIR="+account.ConfigDir)
+	s.start("--resume", id)
+}
+
+// Account returns the rig with a second config folder, set up as the first is now.
+func (r *Rig) Account(name string) *Rig {
+	r.t.Helper()
+	account := *r
+	account.ConfigDir = r.Box.Path(name)
+	livetest.Must(r.t, os.MkdirAll(account.ConfigDir, 0o700))
+	for _, path := range []string{r.Box.Path(".claude.json"), filepath.Join(r.ConfigDir, "settings.json")} {
+		data, err := os.ReadFile(path)
+		livetest.Must(r.t, errors.Join(err, os.WriteFile(filepath.Join(account.ConfigDir, filepath.Base(path)), data, 0o600)))
+	}
+	return &account
 }
 
 // EntryPath returns the path of the registry file.

@@ -15,14 +15,22 @@ type lead struct {
 	// copying: one copy has been found, so more may follow.
 	copying bool
 	prompt  string
-	foreign bool
+	// foreign: the last record carries another session's id. answered: so has a message of the model's.
+	foreign, answered bool
+
+	// In a session that was parked, the records before the offset copiedTo are copies. Those
+	// from there to ownFrom are of the turn that it took up again at takenUp.
+	copiedTo, ownFrom int64
+	takenUp           events.Time
 }
 
 // FromStart says that no conversation has been read from this file yet.
 func (t *Tracker) FromStart() { t.lead.open = true }
 
 // Undecided reports whether the events so far may still turn out to be a fork's copies.
-func (t *Tracker) Undecided() bool { return t.lead.open && t.lead.copying }
+func (t *Tracker) Undecided() bool {
+	return t.lead.open && t.lead.copying || t.offset < max(t.lead.copiedTo, t.lead.ownFrom)
+}
 
 // Replaced says that the file is read again from its start.
 func (t *Tracker) Replaced() { t.Reread = t.Newest }
@@ -31,7 +39,7 @@ func (t *Tracker) Replaced() { t.Reread = t.Newest }
 func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
 	// A fork may write its own queue first. What follows that and is older than its process is not its own.
 	forked := t.lead.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
-	if r.ForkedFrom.Present() || forked {
+	if r.ForkedFrom.Present() || forked || t.inherited(r) {
 		return true
 	}
 	suspect := stamp <= t.Latest || r.Subtype.Is("compact_boundary")
@@ -45,6 +53,7 @@ func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
 		return true
 	}
 	t.Reread = 0
+	t.followReturn(r)
 	if t.lead.open && r.UUID.IsText() {
 		t.followLead(r)
 	}
@@ -55,11 +64,11 @@ func (t *Tracker) followLead(r *record.Record) {
 	l := &t.lead
 	if r.SessionID.IsText() {
 		foreign := !r.SessionID.Is(string(t.Session))
-		if l.foreign && !foreign {
+		if l.foreign && !foreign && (l.answered || turnsAway(r)) {
 			t.retract()
 			l.prompt = ""
 		}
-		l.foreign = foreign
+		l.foreign, l.answered = foreign, l.answered || foreign && r.Type.Is("assistant")
 	}
 	switch {
 	case !r.TurnOrigin.Present() || r.Summary.True() || !r.PromptID.IsText():
@@ -73,6 +82,17 @@ func (t *Tracker) followLead(r *record.Record) {
 	}
 }
 
+// turnsAway reports whether a record leaves the prompt before it unanswered. If it does not, that prompt
+// is this session's whatever id it carries: old clients give an accepted plan the id of the session that made it.
+func turnsAway(r *record.Record) bool {
+	return r.Type.Is("user") && !isMarker(r.Message.Prose()) || isMadeUp(r)
+}
+
+// isMadeUp reports whether a record is the reply with which a new process closes a turn that it finds open.
+func isMadeUp(r *record.Record) bool {
+	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.Fault.Flag.True()
+}
+
 // retract takes back all that the copies gave. The queue is the fork's own.
 func (t *Tracker) retract() {
 	t.Events = slices.DeleteFunc(t.Events, func(e events.Event) bool {
@@ -83,9 +103,6 @@ func (t *Tracker) retract() {
 	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil
 	t.Cleared, t.Facts.CreatedAt = 0, 0
 }
-
-// continuedIn follows the record that names the session in which the conversation goes on.
-func (t *Tracker) continuedIn(*record.Record) {}
 
 // copies is what is remembered about a conversation that is in several files. Its tags are stored format.
 type copies struct {

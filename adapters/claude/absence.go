@@ -1,0 +1,154 @@
+package claude
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/events"
+)
+
+// absence says what it means that no process hosts the session.
+func (o *observation) absence() events.Presence {
+	c, t := &o.cursor, &o.tracker
+	if len(o.moved) > 0 && !o.followMove(o.moved[0]) {
+		h := o.moved[0]
+		return events.Presence{Liveness: events.Alive, Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Activity: events.Busy, Queued: len(t.Queue)}
+	}
+	busy := false
+	if len(o.ended) > 0 && len(o.moved) == 0 {
+		h := o.ended[0]
+		if len(c.Hosts) > 0 || c.Departure == "" || h.StartedAt > c.DepartedAt {
+			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.now, false
+			c.Supervised, c.DiedBusy = c.Supervised || h.Job != "", h.Status == track.Busy
+			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
+			busy = h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed)
+		}
+	}
+	if !o.followParking() {
+		o.keepHosts(o.shells)
+		return events.Presence{Evidence: beingParked}
+	}
+	if c.Supervised {
+		o.jobs.scan()
+	}
+	c.Hosts = nil
+	if o.grew && o.file.stamp.Time().After(o.opened) && o.now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
+		c.Unhosted = true
+	}
+	p := o.verdict()
+	if p.Liveness == events.Undetermined {
+		o.lookAgain(t.Settle("", o.changedAt()))
+		return p
+	}
+	if k := o.card; k != nil && k.PreClear == o.id && k.CLI != o.id && !c.Cleared {
+		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: k.CLI})
+	}
+	if original := o.copyOf(); original != "" && !c.Cleared {
+		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: original})
+	}
+	t.Exited(max(o.now, t.Newest)+1, busy && t.Modern)
+	p.QueueExact, p.MovedTo = true, c.MovedTo
+	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {
+		_, err := os.Stat(c.Path)
+		p.Unresumable = errors.Is(err, fs.ErrNotExist)
+	}
+	return p
+}
+
+// followMove reports whether it is clear by now what a process did with the session
+// that it left: /clear hands it on. /resume and /branch do not, but the queue goes along.
+func (o *observation) followMove(h host) bool {
+	c, t := &o.cursor, &o.tracker
+	clearedAt, begun := o.head(h.Session)
+	cleared := clearedAt >= max(h.StartedAt, t.Latest, 1)
+	if still := o.changedAt().Add(track.Still); o.now < still && (!cleared || t.Turn != nil) {
+		o.lookAgain(min(still, o.now.Add(25*time.Millisecond)))
+		return false
+	}
+	// Only a session that has a conversation can be resumed.
+	if cleared || !begun {
+		t.Events = append(t.Events, events.Superseded{By: h.Session})
+	} else {
+		c.MovedTo = h.Session
+	}
+	o.inboxes.handOn(o.id, h.Session)
+	t.Abandon()
+	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.now
+	return true
+}
+
+// verdict weighs the evidence about a session with no process on record.
+func (o *observation) verdict() events.Presence {
+	c := &o.cursor
+	booted := bootedSince(cmp.Or(o.file.stamp.Modified, c.Stamp.Modified))
+	own := o.card != nil && o.card.CLI == o.id
+	undetermined := func(why string) events.Presence { return events.Presence{Evidence: why} }
+	ended := func(why string) events.Presence { return events.Presence{Liveness: events.Ended, Evidence: why} }
+	if p, kept := o.supervised(); kept {
+		return p
+	}
+	stale := o.staleHost()
+	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.Time()); {
+	case own && o.card.remote():
+		return undetermined("the desktop app runs it on another machine")
+	case c.Unhosted && !booted:
+		return undetermined("its transcript has grown with no process on record")
+	case hidden != "" && c.Departure == "" && !booted:
+		o.lookAgain(o.now.Add(lateFlush))
+		return undetermined(hidden + " cannot be read, and may be where its process is registered")
+	case own:
+		return events.Presence{Liveness: events.Parked, Evidence: "it has no process, and the desktop app keeps it"}
+	case o.copyOf() != "":
+		return ended("its file is a copy of the transcript of session " + string(o.copyOf()))
+	case c.Departure != "":
+		return ended(c.Departure)
+	case o.file.path == "" && c.Path != "" && !o.transcripts.covers(c.Path) && !booted:
+		return undetermined("the folder of its transcript is not there, or is no longer in claude.dirs")
+	case stale != 0:
+		o.lookAgain(o.now.Add(lateFlush))
+		return undetermined(fmt.Sprintf("/clear began it, perhaps in process %d, which Claude Code %s may leave registered under the old id", stale, version))
+	case semver.Compare("v"+version, firstRegistered) >= 0:
+		return ended("Claude Code " + version + " registers every process, and it has none")
+	case booted:
+		return ended("the machine has booted since its transcript was last written")
+	case o.file.path == "" && c.Path == "":
+		return ended("it has neither a process nor a transcript")
+	case version == "":
+		return undetermined("no process is on record, and its transcript does not say whether its client would register one")
+	default:
+		return undetermined("no process is on record, but Claude Code " + version + " does not register its own")
+	}
+}
+
+// copyOf returns the session that this one's file has turned out to be a copy of, or "".
+func (o *observation) copyOf() events.SessionID {
+	if path := o.cursor.Path; o.file.path == "" && path != "" && o.transcripts.sessionOf(path) != o.id {
+		return o.transcripts.sessionOf(path)
+	}
+	return o.original
+}
+
+// staleHost returns the pid of a process that may have cleared another session to begin this
+// one without saying so, or zero. Its registered session has been silent ever since.
+func (o *observation) staleHost() int {
+	c := &o.cursor
+	facts := &c.Track.Facts
+	if c.ClearedAt == 0 || c.Departure != "" || semver.Compare("v"+facts.Version, firstFollowingClear) >= 0 {
+		return 0
+	}
+	for _, e := range o.registry.running(func(e *entry) bool {
+		return e.Version == facts.Version && e.StartedAt <= c.ClearedAt && (e.Cwd == facts.FirstCwd || projectDir(e.configDir(), e.Cwd) == o.folder())
+	}) {
+		if o.transcripts.ends.of(o.transcripts.locate(e.Session, "")).at <= c.ClearedAt.Add(time.Second) {
+			return e.PID
+		}
+	}
+	return 0
+}

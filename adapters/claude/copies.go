@@ -1,0 +1,184 @@
+package claude
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+const transcriptSuffix = ".jsonl"
+
+// fileName is the name that the client gives a session's transcript.
+func fileName(id events.SessionID) string { return string(id) + transcriptSuffix }
+
+const uuidLength = 36
+
+var uuidPattern = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// sessionOf returns the session whose transcript a file is, or "". The client names a file
+// after its session, so only one with another name, such as a conflict copy, has to be read.
+func (t *transcripts) sessionOf(path string) events.SessionID {
+	name, ok := strings.CutSuffix(filepath.Base(path), transcriptSuffix)
+	if !ok || strings.HasPrefix(name, "agent-") {
+		return ""
+	}
+	id := events.SessionID(name)
+	if len(name) != uuidLength || strings.Count(name, "-") != 4 || name[8] != '-' {
+		id = cmp.Or(t.ends.of(transcriptFile{path, tail.StampOf(path)}).session, events.SessionID(uuidPattern.FindString(name)), id)
+	}
+	if !events.SubjectSafe(id) || id == events.BusSession {
+		return ""
+	}
+	return id
+}
+
+// choose returns the file that a session is followed in: the one that its process writes,
+// else the latest. That goes by the records, since copying gives an old file a new time.
+// last is the file that was read before, and hosts are the processes, the best first.
+func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last string, hosts []host) transcriptFile {
+	if len(files) < 2 {
+		return append(slices.Clip(files), transcriptFile{})[0]
+	}
+	var account, folder string
+	if len(hosts) > 0 {
+		account, folder = filepath.Join(hosts[0].configDir(), "projects"), projectDir(hosts[0].configDir(), hosts[0].Cwd)
+	}
+	named := func(f transcriptFile) bool { return filepath.Base(f.path) == fileName(id) }
+	writable := func(f transcriptFile) bool { return named(f) && filepath.Dir(filepath.Dir(f.path)) == account }
+	atHome := func(f transcriptFile) bool { return named(f) && filepath.Dir(f.path) == folder }
+	return slices.MaxFunc(files, func(a, b transcriptFile) int {
+		prefer := func(holds func(transcriptFile) bool) int { return compareBools(holds(a), holds(b)) }
+		return cmp.Or(
+			prefer(writable),
+			// Each of two processes may write a copy of its own, and the one that speaks for the session counts.
+			prefer(func(f transcriptFile) bool {
+				return len(hosts) > 1 && atHome(f) && t.ends.of(f).at >= hosts[0].StartedAt
+			}),
+			cmp.Compare(t.ends.of(a).at, t.ends.of(b).at),
+			prefer(atHome),
+			prefer(named),
+			prefer(func(f transcriptFile) bool { return f.path == last }),
+			cmp.Compare(a.stamp.Size, b.stamp.Size),
+		)
+	})
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// ending is what the last records of a transcript say.
+type ending struct {
+	stamp tail.Stamp
+	// at is the newest time among them, and session is the id on the last.
+	at      events.Time
+	session events.SessionID
+	// continuedIn is the session that took the conversation over at continuedAt, if one did.
+	continuedIn events.SessionID
+	continuedAt events.Time
+}
+
+// endings remembers the ending of each file that has been asked about. It is safe for concurrent use.
+type endings struct {
+	mu     sync.Mutex
+	byPath map[string]ending
+}
+
+func (e *endings) of(file transcriptFile) ending {
+	e.mu.Lock()
+	end := e.byPath[file.path]
+	e.mu.Unlock()
+	if end.stamp == file.stamp {
+		return end
+	}
+	end = readEnding(file)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.byPath == nil {
+		e.byPath = map[string]ending{}
+	}
+	if e.byPath[file.path] = end; !end.stamp.Exists() {
+		delete(e.byPath, file.path)
+	}
+	return end
+}
+
+// endingSize is how much of a file's end is read at first. It nearly always holds a dated record.
+const endingSize = 32 << 10
+
+// readEnding reads ever more of a file's end, until it finds a dated record.
+func readEnding(file transcriptFile) (end ending) {
+	if info, err := os.Stat(file.path); err != nil || !info.Mode().IsRegular() {
+		return end
+	}
+	f, err := os.Open(file.path)
+	if err != nil {
+		return end
+	}
+	defer f.Close()
+	end.stamp = file.stamp
+	var r record.Record
+	for size, from := int64(endingSize), file.stamp.Size; from > 0 && end.at == 0; size *= 8 {
+		from = max(file.stamp.Size-size, 0)
+		lines := tail.FromReader(io.NewSectionReader(f, from, file.stamp.Size-from))
+		for line, ok := lines.Next(); ok; line, ok = lines.Next() {
+			for _, whole := range r.All(line.Bytes) {
+				// The first line may be the rest of a longer one.
+				if whole && (from == 0 || line.Offset > 0) {
+					end.take(&r)
+				}
+			}
+		}
+		_ = lines.Close() // A stream has nothing to close.
+	}
+	return end
+}
+
+func (end *ending) take(r *record.Record) {
+	if r.Sidechain.True() || !r.UUID.IsText() && !r.Type.Is("queue-operation") && !r.ContinuedIn.IsText() {
+		return
+	}
+	at := events.At(r.Timestamp.Time())
+	end.at, end.session = max(end.at, at), cmp.Or(events.SessionID(r.SessionID.Text()), end.session)
+	if r.ContinuedIn.IsText() {
+		end.continuedIn, end.continuedAt = events.SessionID(r.ContinuedIn.Text()), at
+	}
+}
+
+// original returns the session of which a file is no more than a renamed copy, or "":
+// it ends with that session's id, begins as that session's transcript does, and goes no further.
+func (t *transcripts) original(id events.SessionID, file transcriptFile) events.SessionID {
+	end := t.ends.of(file)
+	other := end.session
+	if other == id || !events.SubjectSafe(other) {
+		return ""
+	}
+	source := t.locate(other, "")
+	if first := firstUUID(file.path); first == "" || first != firstUUID(source.path) || end.at > t.ends.of(source).at {
+		return ""
+	}
+	return other
+}
+
+func firstUUID(path string) (uuid string) {
+	eachRecord(path, func(r *record.Record, _ int64) bool {
+		uuid = r.UUID.Text()
+		return uuid == ""
+	})
+	return uuid
+}

@@ -1,0 +1,109 @@
+package track
+
+import (
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+// continuedIn follows the record that names the session in which the conversation goes on.
+// An open turn stays open, until HandOn or Stay says what has become of it.
+func (t *Tracker) continuedIn(r *record.Record) {
+	if next := events.SessionID(r.ContinuedIn.Text()); events.SubjectSafe(next) && next != t.Session {
+		t.Copies.ContinuedIn, t.Copies.ContinuedAt = next, t.at
+		t.endDecided()
+	}
+}
+
+// Parked returns the session that has taken the conversation over, and when, or zero values.
+func (t *Tracker) Parked() (events.SessionID, events.Time) {
+	return t.Copies.ContinuedIn, t.Copies.ContinuedAt
+}
+
+// HandOn forgets the open turn and the queue, which are the other session's now.
+func (t *Tracker) HandOn() {
+	t.forgetTurns()
+	t.Abandon()
+}
+
+// Stay says that the conversation is this session's again. The turn that it was parked in
+// may have been finished elsewhere, which this file cannot show.
+func (t *Tracker) Stay() {
+	t.Copies.ContinuedIn, t.Copies.ContinuedAt = "", 0
+	t.endTurns(events.Unconfirmed)
+}
+
+// followReturn notices a parked session that has been resumed.
+func (t *Tracker) followReturn(r *record.Record) {
+	if at := t.Copies.ContinuedAt; at != 0 && t.at > at && (t.Started > at || !r.Type.Is("system")) {
+		t.Stay()
+	}
+}
+
+// Inheritance says which records of a background session's file it has copied from the
+// session that was parked. They count for nothing, except for those of a turn that was
+// parked in the middle and goes on here.
+type Inheritance struct {
+	// Since is a time after the last copy and before the first record of its own, or zero.
+	Since events.Time
+
+	// turn is the offset of the last copied turn if that is open, and batch is its index.
+	open        bool
+	turn, batch int64
+	// own is the offset of the first record that is no copy, which is stamped ownAt.
+	own   int64
+	ownAt events.Time
+	// last is the offset of the last record that was looked at.
+	last int64
+}
+
+// Add takes in the file's next record, and reports whether more are needed.
+func (in *Inheritance) Add(r *record.Record, offset int64) bool {
+	in.last = offset
+	user, assistant := r.Type.Is("user"), r.Type.Is("assistant")
+	if r.Sidechain.True() || !user && !assistant && !r.Type.Is("system") {
+		return true
+	}
+	at := events.At(r.Timestamp.Time())
+	prompt := user && r.TurnOrigin.Present() && !r.Summary.True()
+	if in.own == 0 && (in.Since != 0 && at >= in.Since || prompt && r.PromptID.IsText()) {
+		in.own, in.ownAt = offset, at
+	}
+	switch index := r.TurnPosition.Get("turnIndex").Int(); {
+	case in.own != 0:
+		// The model goes on unasked only with a turn that was open.
+		in.open = in.open && !prompt && !isMadeUp(r)
+		return in.open && !assistant
+	case prompt && (!in.open || index != in.batch):
+		in.open, in.turn, in.batch = true, offset, index
+	case r.Subtype.Is("turn_duration"), user && isMarker(r.Message.Prose()), r.Fault.Flag.True() && !r.Message.StopReason.Is("tool_use"):
+		in.open = false
+	}
+	return true
+}
+
+// Undecided reports whether the file does not show yet if the last copied turn goes on.
+func (in *Inheritance) Undecided() bool { return in.open && in.own == 0 }
+
+// Inherit says which of the records to come are copies.
+func (t *Tracker) Inherit(in Inheritance) {
+	switch {
+	case in.own == 0:
+		t.lead = lead{copiedTo: in.last + 1}
+	case in.open:
+		t.lead = lead{copiedTo: in.turn, ownFrom: in.own, takenUp: in.ownAt}
+	default:
+		t.lead = lead{copiedTo: in.own}
+	}
+}
+
+// inherited reports whether the present record is a copy that counts for nothing. One of the
+// turn that goes on here counts from when this session took that up.
+func (t *Tracker) inherited(r *record.Record) bool {
+	if r.Type.Is("queue-operation") {
+		return false
+	}
+	if t.offset < t.lead.ownFrom {
+		t.at = t.lead.takenUp
+	}
+	return t.offset < t.lead.copiedTo
+}

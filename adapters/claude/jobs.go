@@ -1,0 +1,170 @@
+package claude
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// jobID names a background session to its supervisor. It outlasts /clear and the process.
+type jobID string
+
+// job is a background session that a supervisor keeps: it starts the process, and starts it again if it dies.
+type job struct {
+	id         jobID
+	supervisor proc.ID
+	// spare: it was started ahead of need, and may never be used.
+	spare bool
+}
+
+// jobs knows which sessions the supervisor of each config folder keeps. It is safe for concurrent use.
+type jobs struct {
+	mu      sync.Mutex
+	rosters []*roster
+	// bySession is the outcome of the last scan, and unobserved holds the sessions for which a scan changed it.
+	bySession  map[events.SessionID]job
+	unobserved map[events.SessionID]bool
+}
+
+// roster is one supervisor's files. They also hold its secrets, which are never decoded.
+type roster struct {
+	dir  string
+	lock watched[struct {
+		PID       int     `json:"pid"`
+		ProcStart numeral `json:"procStart"`
+	}]
+	list watched[struct {
+		Workers map[jobID]struct {
+			Session  events.SessionID `json:"sessionId"`
+			Dispatch struct {
+				Source string `json:"source"`
+			} `json:"dispatch"`
+		} `json:"workers"`
+	}]
+	states map[jobID]*watched[jobState]
+}
+
+// jobState is <config>/jobs/<job>/state.json.
+type jobState struct {
+	// First is the job's first session, and Current the one that it has now.
+	First   events.SessionID `json:"sessionId"`
+	Current events.SessionID `json:"resumeSessionId"`
+}
+
+func jobStatePath(configDir string, id jobID) string {
+	return filepath.Join(configDir, "jobs", string(id), "state.json")
+}
+
+// watched is what a JSON file said when it was last whole.
+type watched[T any] struct {
+	value   T
+	trusted tail.Stamp
+	problem error
+}
+
+func (w *watched[T]) refresh(path string) {
+	now := tail.StampOf(path)
+	if !now.Exists() {
+		*w = watched[T]{}
+	}
+	if now == w.trusted {
+		return
+	}
+	var value T
+	if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
+		w.value, w.problem = value, nil
+	}
+	if w.problem == nil && now.Settled() {
+		w.trusted = now
+	}
+}
+
+func (j *jobs) open(configDirs []string) {
+	j.unobserved = map[events.SessionID]bool{}
+	for _, dir := range configDirs {
+		j.rosters = append(j.rosters, &roster{dir: dir})
+	}
+}
+
+// scan reads the files that have changed. A supervisor that has ended keeps nothing.
+func (j *jobs) scan() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	found := map[events.SessionID]job{}
+	for _, r := range j.rosters {
+		r.scan(found)
+	}
+	for _, each := range []map[events.SessionID]job{found, j.bySession} {
+		for id := range each {
+			if found[id] != j.bySession[id] {
+				j.unobserved[id] = true
+			}
+		}
+	}
+	j.bySession = found
+}
+
+func (r *roster) supervisor() proc.ID {
+	return proc.ID{PID: r.lock.value.PID, Start: string(r.lock.value.ProcStart)}
+}
+
+func (r *roster) listPath() string { return filepath.Join(r.dir, "daemon", "roster.json") }
+
+func (r *roster) scan(found map[events.SessionID]job) {
+	r.lock.refresh(filepath.Join(r.dir, "daemon.lock"))
+	if r.supervisor().PID == 0 || proc.Check(r.supervisor()).State == proc.Ended {
+		r.list.problem, r.states = nil, nil
+		return
+	}
+	r.list.refresh(r.listPath())
+	states := map[jobID]*watched[jobState]{}
+	for id, worker := range r.list.value.Workers {
+		if !events.SubjectSafe(id) {
+			continue
+		}
+		state := cmp.Or(r.states[id], &watched[jobState]{})
+		state.refresh(jobStatePath(r.dir, id))
+		states[id] = state
+		if session := cmp.Or(state.value.Current, worker.Session); events.SubjectSafe(session) {
+			found[session] = job{id, r.supervisor(), worker.Dispatch.Source == "spare"}
+		}
+	}
+	r.states = states
+}
+
+// of returns a session's job as of the last scan.
+func (j *jobs) of(id events.SessionID) (job, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	found, ok := j.bySession[id]
+	return found, ok
+}
+
+// changed scans, and returns the sessions whose job has come, changed or gone since the last call.
+func (j *jobs) changed() []events.SessionID {
+	j.scan()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	defer clear(j.unobserved)
+	return slices.Collect(maps.Keys(j.unobserved))
+}
+
+// blindSpot names the roster of a running supervisor if it cannot be read, or returns "".
+func (j *jobs) blindSpot() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, r := range j.rosters {
+		if r.list.problem != nil {
+			return r.listPath()
+		}
+	}
+	return ""
+}
