@@ -58,7 +58,7 @@ func decodeCursor(stored events.Cursor) (c cursor, err error) {
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	c, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
 	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
-	c.ParkedAs = ""
+	c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled = "", "", false
 	rewound, _ := events.Marshal(&c) // Plain structs always encode.
 	return rewound
 }

@@ -60,7 +60,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	}
 	p.Liveness, p.QueueExact = events.Alive, h.Status != "" && !t.Scheduled
 	p.Unrecorded = o.unrecorded(h)
-	p.Background = status == track.Shell || len(t.Tasks) > 0 && status != track.Idle
+	p.Background = t.Background(status)
 	switch {
 	case status == track.Waiting:
 		p.Activity, p.Wait = events.Blocked, t.Wait(h.WaitingFor)
@@ -93,10 +93,10 @@ func (o *observation) keepHosts(hosts []host) {
 	}
 }
 
-// status is what the registry says now. Of two processes, one that is at work counts.
+// status is what the registry says now. Of two processes, one that is not at rest counts.
 func (o *observation) status() (status track.Status) {
 	for i, h := range o.hosts {
-		if h.listed && (i == 0 || h.Status == track.Busy && status.AtRest()) {
+		if h.listed && (i == 0 || h.Status != "" && !h.Status.AtRest() && status.AtRest()) {
 			status = h.Status
 		}
 	}

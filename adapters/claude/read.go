@@ -109,7 +109,7 @@ func (o *observation) readRecords(f *tail.File) (more, postponed bool) {
 		for at, whole := range r.All(line.Bytes) {
 			if !whole {
 				o.cursor.Damage.Broken++
-				o.tracker.Gap()
+				o.tracker.Cut(&r)
 				continue
 			}
 			if !begun && o.cursor.Track.Latest == 0 && r.Type.Is("user") {
