@@ -43,24 +43,31 @@ func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
 		return 0
 	}
 	if !s.report.exact() || s.report.Tasks == 0 {
-		t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Since < since })
-		if len(t.Tasks) == 0 && t.Turn == nil {
+		noneDetached := s.report.exact() && s.report.Detached != nil && *s.report.Detached == 0
+		t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Since < since && (!k.Detached || noneDetached) })
+		if !t.hasTask(false) && len(t.working()) == 0 {
 			t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Since < since })
 		}
 	}
 	// The entry can miss a turn that directly follows another, so alone it ends no model call.
-	erased := t.Repeat != nil && t.Repeat.Missing != 0
-	stopped := t.Turn != nil && t.Turn.Since < since && (s.report.exact() || t.Shared || erased || !t.Turn.InCall)
+	shared := len(t.Writers) > 1
+	stopped := slices.DeleteFunc(t.working(), func(w *writer) bool {
+		return w.Turn.Since >= since || w.Turn.InCall && !s.report.exact() && !shared && !w.Turn.Erased && !w.Torn
+	})
 	emptied := len(t.Queue.Items) > 0 && (!s.report.exact() || len(s.report.Queue) == 0)
-	if !stopped && !emptied {
+	if len(stopped) == 0 && !emptied {
 		return 0
 	}
 	if due := max(since, t.Latest).Add(flushGrace); now < due {
 		return due
 	}
-	if stopped {
-		t.Shared = false
-		t.cut(events.TurnEnded{At: t.Latest, Outcome: events.Interrupted})
+	for _, w := range stopped {
+		// A process at rest has closed its model calls, so one that is open was another's.
+		if shared && w.Turn.InCall && !w.Turn.Erased {
+			t.dismiss(w, t.Latest)
+		} else {
+			t.cut(w, events.TurnEnded{At: t.Latest, Outcome: events.Interrupted})
+		}
 	}
 	if emptied {
 		t.loseQueued(since, since, events.ReasonInterrupted, "it was taken out of the session's queue")
@@ -76,7 +83,7 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 	if r.exact() {
 		p.Queued, p.QueueExact, p.Inbox.Retractable = t.showQueue(r), s.alone, true
 		// A tool's own shell is a task too, but not one in the background.
-		p.Background = r.Tasks > 0 && (!r.Processing || len(t.Tasks) > 0)
+		p.Background = r.Tasks > 0 && (!r.Processing || t.hasTask(false)) || t.hasTask(true) || r.Detached != nil && *r.Detached > 0
 		// The entry also covers the moment between a task's end and the turn that it wakes.
 		busy, delegating = r.Processing || s.entry.Working && r.Tasks == 0, r.Agents > 0
 		if due := r.At.Add(flushGrace); r.RecordedAt > t.Latest && now < due {
@@ -84,7 +91,7 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 		}
 	} else {
 		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
-		busy, p.IdleSince = s.entry.Working && !p.Background, s.restingSince()
+		busy, p.IdleSince = s.entry.Working && !t.hasTask(false), s.restingSince()
 		// A rest that begins well after the last record ends a turn that is not on disk yet.
 		if due := p.IdleSince.Add(usualFlush); p.IdleSince.Sub(max(t.Latest, s.entry.OpenedAt)) > usualFlush/2 && now < due && now >= p.IdleSince {
 			busy, again = true, due
@@ -95,7 +102,7 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 		p.Activity, p.Wait = events.Blocked, t.Waits[0].Wait
 	case r.exact() && r.Dialog.Kind != "":
 		p.Activity, p.Wait = events.Blocked, events.Wait{Kind: r.Dialog.Kind, Preview: events.Preview(r.Dialog.Preview), Since: r.Dialog.Since}
-	case busy || t.Turn != nil:
+	case busy || len(t.working()) > 0:
 		p.Activity = events.Busy
 	case delegating:
 		p.Activity = events.Delegating

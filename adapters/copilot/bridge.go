@@ -44,10 +44,12 @@ type bridgeState struct {
 	Problem    string `json:"problem"`
 	Processing bool   `json:"processing"`
 	// Tasks counts the shells and subagents that run, and Agents the subagents.
-	Tasks  int          `json:"tasks"`
-	Agents int          `json:"agents"`
-	Queue  []bridgeItem `json:"queue"`
-	Dialog events.Wait  `json:"dialog"`
+	Tasks  int `json:"tasks"`
+	Agents int `json:"agents"`
+	// Detached counts the shells that Tasks leaves out. An extension that setup wrote earlier does not.
+	Detached *int         `json:"detached"`
+	Queue    []bridgeItem `json:"queue"`
+	Dialog   events.Wait  `json:"dialog"`
 	// RecordedAt is the time of the last record that the transcript is about to hold.
 	RecordedAt events.Time `json:"recordedAt"`
 

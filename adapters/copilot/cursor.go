@@ -17,6 +17,8 @@ type cursor struct {
 	Track    tracker           `msgpack:"t,omitempty"`
 	Reported adapters.Reported `msgpack:"r,omitempty"`
 	Damage   events.Damage     `msgpack:"d,omitempty"`
+	// Missing: the transcript that Position is in was not there at the last look.
+	Missing bool `msgpack:"mi,omitempty"`
 	// Grew: the conversation has grown since liveness was last judged.
 	Grew bool `msgpack:"gr,omitempty"`
 }
@@ -32,15 +34,17 @@ func decodeCursor(stored events.Cursor) (*cursor, error) {
 // profile prefers the records, which follow a change of folder.
 func (c *cursor) profile(w workspace) events.Profile {
 	t := &c.Track
-	// A session that nobody has named is called after its first prompt.
-	w.Name = adapters.Unmarked(w.Name)
+	// A session that nobody has named is called after the start of its first prompt, mark and all.
+	if _, marked := adapters.ReadMark(w.Name); marked {
+		w.Name = ""
+	}
 	p := events.Profile{
-		Title: events.Preview(w.Name), Entrypoint: events.Preview(strings.TrimPrefix(w.Client, "github/")),
+		Title: cmp.Or(events.Preview(w.Name), events.Preview(w.Summary), t.FirstPrompt), Entrypoint: events.Preview(strings.TrimPrefix(w.Client, "github/")),
 		Version: t.Version, Model: t.Model, Effort: t.Effort,
 		Cwd: cmp.Or(t.Cwd, w.Cwd), Branch: cmp.Or(t.Branch, w.Branch), CreatedAt: events.At(w.CreatedAt),
 	}
 	if w.UserNamed {
-		p.Name = p.Title
+		p.Name = events.Preview(w.Name)
 	}
 	return p
 }

@@ -66,9 +66,12 @@ func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.
 }
 
 func textOf(line []byte, digest events.Digest) (string, bool) {
-	r, ok := parseRecord(line, false)
-	body := adapters.Unmarked(r.data.Content)
-	return body, ok && r.Type == userMessage && events.DigestOf(body) == digest
+	for p := range pieces(line, func() bool { return false }) {
+		if body := adapters.Unmarked(p.prompt()); p.whole && p.Type == userMessage && events.DigestOf(body) == digest {
+			return body, true
+		}
+	}
+	return "", false
 }
 
 func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cursor, error) {

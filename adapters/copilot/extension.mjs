@@ -60,11 +60,13 @@ async function look() {
     const { tasks } = await session.rpc.tasks.list();
     const pending = await session.rpc.queue.pendingItems();
     const { processing } = await session.rpc.metadata.isProcessing();
-    const running = tasks.filter((task) => task.status === "running" && task.attachmentMode !== "detached");
+    const unfinished = tasks.filter((task) => task.status === "running");
+    const running = unfinished.filter((task) => task.attachmentMode !== "detached");
     const steers = pending.steeringMessages.slice(pending.inFlightSteeringCount ?? 0);
     return {
         processing,
         tasks: running.length,
+        detached: unfinished.length - running.length,
         agents: running.filter((task) => task.type === "agent").length,
         queue: [...steers.map((displayText) => ({ displayText })), ...pending.items].map((item) => ({
             messageId: item.messageId, source: item.source, text: item.displayText.slice(0, TEXT_SHOWN),
@@ -86,7 +88,7 @@ async function refresh() {
     }
     refreshing = false;
     // Work can end with no event. A session at rest is not polled.
-    if (!saved || state.processing || state.tasks > 0 || state.queue?.length > 0) {
+    if (!saved || state.processing || state.tasks > 0 || state.detached > 0 || state.queue?.length > 0) {
         recheck = setTimeout(refresh, RECHECK_MS);
     }
 }

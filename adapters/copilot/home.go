@@ -105,6 +105,7 @@ type workspace struct {
 	Branch    string    `yaml:"branch"`
 	Client    string    `yaml:"client_name"`
 	Name      string    `yaml:"name"`
+	Summary   string    `yaml:"summary"`
 	UserNamed bool      `yaml:"user_named"`
 	CreatedAt time.Time `yaml:"created_at"`
 }

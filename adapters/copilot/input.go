@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -10,27 +11,49 @@ import (
 )
 
 // describeInput says whose a message is, from its text and the client's source tag.
+// A tag that is not known is taken for the client's own, which has no receipt to ack.
 func describeInput(id, text, source string) events.Input {
-	if marked, ok := adapters.ReadMark(text); ok {
-		return marked.Input()
-	}
 	input := events.Input{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if !events.SubjectSafe(id) {
 		input.ID = events.DeriveID(string(events.Copilot), id)
 	}
 	switch kind, name, _ := strings.Cut(source, "-"); kind {
+	case "", "user", "schedule":
 	case "agent":
 		input.Source, input.From = events.FromPeer, events.Party{Name: events.Preview(name)}
-	case "system", "skill", "command":
+	default:
 		input.Source = events.FromClient
+		return input
+	}
+	if marked, ok := adapters.ReadMark(text); ok {
+		return marked.Input()
 	}
 	return input
+}
+
+// wrappers are what the client puts around a prompt for the model.
+var wrappers = regexp.MustCompile(`(?s)<current_datetime>.*?</current_datetime>|<reminder>.*?</reminder>|<system_reminder>.*?</system_reminder>|<tagged_files>.*?</tagged_files>|<memories>.*?</memories>`)
+
+// prompt returns the text of a user message. Some versions keep only what the model got.
+func (r *record) prompt() string {
+	if r.data.Content != "" || len(r.data.Attachments) > 0 {
+		return r.data.Content
+	}
+	return strings.TrimSpace(wrappers.ReplaceAllString(r.data.Transformed, ""))
+}
+
+// label stands for an attachment in the preview of a message with no text.
+func (a attachment) label() string {
+	if strings.HasPrefix(a.MimeType, "image/") {
+		return "[image]"
+	}
+	return events.Preview("[" + cmp.Or(a.Name, "attachment") + "]")
 }
 
 // input describes a user message, or a notification as the wake-up that it is.
 func (r *record) input() events.Input {
 	id := cmp.Or(r.data.MessageID, r.ID, strconv.FormatInt(int64(r.at), 10))
-	text, source := r.data.Content, r.data.Source
+	text, source := r.prompt(), r.data.Source
 	switch {
 	case r.Type == notification:
 		text, source = r.data.Kind.Type, "system"
@@ -39,6 +62,9 @@ func (r *record) input() events.Input {
 	}
 	input := describeInput(id, text, source)
 	input.At, input.Offset = r.at, r.offset
+	if input.Preview == "" && len(r.data.Attachments) > 0 {
+		input.Preview = r.data.Attachments[0].label()
+	}
 	return input
 }
 

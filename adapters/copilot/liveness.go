@@ -140,6 +140,10 @@ func lockDigest(e *evidence) (digest events.Digest) {
 // follow makes w the session's host. created is when the session was.
 func (c *cursor) follow(w witness, e *evidence, created events.Time) {
 	if c.Host == nil || c.Host.Process != w.id {
+		if c.Host != nil && e.followed.State == proc.Ended {
+			// The queue was that process's, though the one that lives on may be the older.
+			c.Track.loseQueued(c.Track.Latest, forever, events.ReasonSessionExited, exitedDetail)
+		}
 		c.Started = c.takenUp(w, e, created)
 		c.Host = &host{Process: w.id}
 		c.Track.outlive(c.Started)

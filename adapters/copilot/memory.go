@@ -14,9 +14,14 @@ import (
 // that a restart may not lose.
 type memory struct {
 	home *home
-	// listed: it is among its home's ids. sighted: it was surveyed or observed as of stamp.
-	listed, sighted bool
-	stamp           stamp
+	// listedIn are the homes that have it among their ids, and copies their stamps when home was chosen.
+	listedIn []*home
+	copies   []stamp
+	// watched is the folder that is watched for it, or "".
+	watched string
+	// sighted: it was surveyed or observed as of stamp.
+	sighted bool
+	stamp   stamp
 	// unsettled: it may change without its stamp.
 	unsettled bool
 	// cursor digests the one that Observe gave for stamp, or is zero.
@@ -50,18 +55,20 @@ func (a *Adapter) find(id events.SessionID, logged bool) *home {
 	if !validID(id) || len(a.homes) == 0 {
 		return nil
 	}
-	if m := a.recall(id); m.home != nil {
-		return m.home
+	last := a.recall(id).home
+	if last != nil && len(a.homes) == 1 {
+		return last
 	}
-	for _, h := range a.homes {
-		if tail.StampOf(h.folder(id)).Exists() {
-			return h
-		}
-	}
-	if logged {
+	homes := slices.DeleteFunc(slices.Clone(a.homes), func(h *home) bool { return !tail.StampOf(h.folder(id)).Exists() })
+	switch {
+	case len(homes) > 1:
+		return a.choose(id, homes)
+	case len(homes) == 1:
+		return homes[0]
+	case last == nil && logged:
 		return a.homes[0]
 	}
-	return nil
+	return last
 }
 
 // unchanged reports whether Observe has nothing to add to a cursor.
@@ -86,9 +93,12 @@ func (a *Adapter) remember(v *visit, seen adapters.Observation, err error) {
 	live := v.presence.Liveness == events.Alive || v.Unseen || v.again != 0 ||
 		v.presence.Liveness == events.Undetermined && v.stamp.entry.exists()
 
-	var wasLive bool
+	var watched, watch string
+	if live {
+		watch = v.home.folder(v.id)
+	}
 	a.update(v.id, func(m *memory) {
-		before, wasLive = m.processes, m.live
+		before, watched, m.watched = m.processes, m.watched, watch
 		m.home, m.stamp, m.sighted, m.live, m.processes = v.home, v.stamp, true, live, processes
 		m.cursor = events.DigestOfBytes(seen.Cursor)
 		m.unsettled = err != nil || seen.More || seen.Again != 0 || v.racy && len(v.evidence.bridges) > 0
@@ -98,14 +108,14 @@ func (a *Adapter) remember(v *visit, seen adapters.Observation, err error) {
 			a.exits.Add(p)
 		}
 	}
-	switch folder := v.home.folder(v.id); {
-	case live && !wasLive:
-		a.host.Watch(folder)
-		a.host.Touch(v.id) // for what was written before the watch began
-	case wasLive && !live:
-		a.host.Unwatch(folder)
+	if watched != watch && watched != "" {
+		a.host.Unwatch(watched)
 	}
-	a.noteProblem(v.home.folder(v.id), errors.Join(err, v.evidence.degraded()))
+	if watched != watch && watch != "" {
+		a.host.Watch(watch)
+		a.host.Touch(v.id) // for what was written before the watch began
+	}
+	a.noteProblem(v.home.folder(v.id), errors.Join(err, v.unreadable, v.evidence.degraded()))
 }
 
 // exited asks for a look at the sessions of a process that has ended.

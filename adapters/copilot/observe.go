@@ -1,8 +1,6 @@
 package copilot
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -19,6 +17,8 @@ const (
 	startGrace = 3 * time.Second
 	// lockRecheck is how often a lock is looked at whose process cannot be followed.
 	lockRecheck = 2 * time.Second
+	// readRetry is how often a transcript that cannot be read is tried, since its mending may change no stamp.
+	readRetry = 5 * time.Second
 	// clearWindow is how close the end of a session and the start of the next are after /clear.
 	clearWindow = 5 * time.Second
 )
@@ -38,12 +38,14 @@ type visit struct {
 	presence  events.Presence
 	again     events.Time
 	successor events.SessionID
+	// unreadable says why the transcript could not be read to its end.
+	unreadable error
 }
 
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
 	h := a.find(id, stored != nil)
-	if h == nil {
+	if h == nil || stored == nil && h.holdsCopy(id) {
 		return adapters.Observation{}, nil
 	}
 	open, listErr := h.openSessions()
@@ -66,22 +68,23 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 func (v *visit) observe(first bool) (adapters.Observation, error) {
 	// A process is looked for before the records are read, so that none that it wrote is missed.
 	v.evidence = v.home.gather(v.id, &v.hosting)
-	if first && !v.stamp.transcript.Exists() && len(v.evidence.hosts()) == 0 {
+	more, err := v.read()
+	if first && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && len(v.evidence.hosts()) == 0 {
 		// It was never used, or is only just starting.
 		if due := events.At(v.stamp.folder.Time()).Add(startGrace); v.now < due {
 			v.wakeAt(v.now.Add(startGrace / 10))
 		}
 		return adapters.Observation{Again: v.again}, nil
 	}
-	more, err := v.read()
-	if err != nil {
-		return adapters.Observation{}, err
-	}
 	var described error
 	v.workspace, described = readWorkspace(v.home.folder(v.id))
-	if !more {
+	if v.unreadable = err; err != nil {
+		more, v.presence = false, events.Presence{Evidence: "its transcript cannot be read: " + err.Error()}
+		v.wakeAt(v.now.Add(readRetry))
+	} else if !more {
 		v.judgePresence()
 	}
+	v.presence.LostUntil = v.Track.Lost
 
 	list := v.Track.drain()
 	// A description that is being rewritten, or was deleted, leaves the last one standing.
@@ -109,42 +112,6 @@ func (v *visit) changedAt(first bool) events.Time {
 	return max(v.Track.Latest, v.evidence.entry.RefreshedAt, v.Started)
 }
 
-// read passes the transcript's new lines to the tracker, up to the budget.
-func (v *visit) read() (more bool, err error) {
-	file, err := tail.Open(filepath.Join(v.home.folder(v.id), transcriptFile), v.Position)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	t, limit := &v.Track, v.Position.Offset+adapters.ReadBudget
-	if file.Restarted() {
-		t.rewind()
-		v.Damage, limit = events.Damage{Rewrites: v.Damage.Rewrites}, adapters.ReadBudget
-	}
-	for !more {
-		line, ok := file.Next()
-		if !ok {
-			break
-		}
-		more = line.Offset+int64(len(line.Bytes)) >= limit
-		r, ok := parseRecord(line.Bytes, t.wantsResults())
-		switch {
-		case !ok:
-			v.Damage.Broken++
-		case !r.Type.known():
-			adapters.NoteUnknownType(&v.Damage, string(r.Type))
-		default:
-			r.offset = line.Offset
-			t.apply(&r)
-		}
-	}
-	adapters.CountDamage(&v.Damage, file)
-	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
-	return more, file.Err()
-}
-
 func (v *visit) judgePresence() {
 	e, grew := &v.evidence, v.Grew
 	v.Grew = false
@@ -164,7 +131,7 @@ func (v *visit) judgePresence() {
 		}
 	default:
 		v.lose(j, e, grew)
-		deleted := e.missing || v.Position.Offset > 0 && !v.stamp.transcript.Exists()
+		deleted := e.missing || v.Track.Lost != 0 && !v.stamp.transcript.Exists()
 		v.presence.Unresumable = j.liveness == events.Ended && deleted && e.doubt == ""
 		if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
 			v.wakeAt(v.now.Add(time.Minute))

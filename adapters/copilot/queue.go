@@ -74,8 +74,12 @@ func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detai
 		if item.Input.At >= before {
 			return false
 		}
-		item.Input.At = at
-		t.emit(events.InputLost{Input: item.Input, Reason: reason, Detail: detail})
+		lost := events.InputLost{Input: item.Input, Reason: reason, Detail: detail}
+		if t.Lost >= item.Input.At {
+			lost.Reason, lost.Detail = events.ReasonUnconfirmed, "the transcript was deleted, so nothing shows whether a turn took it"
+		}
+		lost.Input.At = at
+		t.emit(lost)
 		return true
 	})
 }

@@ -54,6 +54,7 @@ type record struct {
 	Type      recordType `json:"type"`
 	ID        string     `json:"id"`
 	Timestamp time.Time  `json:"timestamp"`
+	Parent    string     `json:"parentId"`
 	// AgentID is set on a subagent's records, which share the file.
 	AgentID string         `json:"agentId"`
 	Raw     jsontext.Value `json:"data"`
@@ -65,38 +66,41 @@ type record struct {
 
 // recordData is the union of the fields that are read, over all types.
 type recordData struct {
-	Version       string  `json:"copilotVersion"`
-	SelectedModel string  `json:"selectedModel"`
-	NewModel      string  `json:"newModel"`
-	Model         string  `json:"model"`
-	Effort        string  `json:"reasoningEffort"`
-	Context       place   `json:"context"`
-	Cwd           string  `json:"cwd"`
-	Branch        string  `json:"branch"`
-	AlreadyInUse  bool    `json:"alreadyInUse"`
-	WasActive     bool    `json:"sessionWasActive"`
-	Content       string  `json:"content"`
-	MessageID     string  `json:"messageId"`
-	Source        string  `json:"source"`
-	Delivery      string  `json:"delivery"`
-	Autopilot     bool    `json:"isAutopilotContinuation"`
-	Interaction   string  `json:"interactionId"`
-	CallNumber    string  `json:"turnId"`
-	ParentCall    string  `json:"parentToolCallId"`
-	ToolRequests  []empty `json:"toolRequests"`
-	Phase         string  `json:"phase"`
-	ChunkIndex    int     `json:"chunkIndex"`
-	ChunkCount    int     `json:"chunkCount"`
-	Summary       string  `json:"summary"`
-	Success       bool    `json:"success"`
-	ErrorType     string  `json:"errorType"`
-	ErrorCode     string  `json:"errorCode"`
-	StatusCode    int     `json:"statusCode"`
-	Message       string  `json:"message"`
-	Originating   string  `json:"originatingMessageId"`
-	Reason        string  `json:"reason"`
-	ToolCallID    string  `json:"toolCallId"`
-	ToolName      string  `json:"toolName"`
+	Session       events.SessionID `json:"sessionId"`
+	Transformed   string           `json:"transformedContent"`
+	Attachments   []attachment     `json:"attachments"`
+	Version       string           `json:"copilotVersion"`
+	SelectedModel string           `json:"selectedModel"`
+	NewModel      string           `json:"newModel"`
+	Model         string           `json:"model"`
+	Effort        string           `json:"reasoningEffort"`
+	Context       place            `json:"context"`
+	Cwd           string           `json:"cwd"`
+	Branch        string           `json:"branch"`
+	AlreadyInUse  bool             `json:"alreadyInUse"`
+	WasActive     bool             `json:"sessionWasActive"`
+	Content       string           `json:"content"`
+	MessageID     string           `json:"messageId"`
+	Source        string           `json:"source"`
+	Delivery      string           `json:"delivery"`
+	Autopilot     bool             `json:"isAutopilotContinuation"`
+	Interaction   string           `json:"interactionId"`
+	CallNumber    string           `json:"turnId"`
+	ParentCall    string           `json:"parentToolCallId"`
+	ToolRequests  []empty          `json:"toolRequests"`
+	Phase         string           `json:"phase"`
+	ChunkIndex    int              `json:"chunkIndex"`
+	ChunkCount    int              `json:"chunkCount"`
+	Summary       string           `json:"summary"`
+	Success       bool             `json:"success"`
+	ErrorType     string           `json:"errorType"`
+	ErrorCode     string           `json:"errorCode"`
+	StatusCode    int              `json:"statusCode"`
+	Message       string           `json:"message"`
+	Originating   string           `json:"originatingMessageId"`
+	Reason        string           `json:"reason"`
+	ToolCallID    string           `json:"toolCallId"`
+	ToolName      string           `json:"toolName"`
 	// Arguments are the model's, and so of any shape.
 	Arguments jsontext.Value `json:"arguments"`
 	Result    struct {
@@ -109,6 +113,11 @@ type recordData struct {
 }
 
 type empty struct{}
+
+type attachment struct {
+	Name     string `json:"displayName"`
+	MimeType string `json:"mimeType"`
+}
 
 type place struct {
 	Cwd    string `json:"cwd"`
@@ -136,7 +145,7 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 
 // parseRecord returns false for a line that is no record. Only a record that can
 // matter is decoded, since tool output and prompts are most of a file; of the
-// rest it gives the type and the time. With allResults, every tool result matters.
+// rest it gives the envelope. With allResults, every tool result matters.
 func parseRecord(line []byte, allResults bool) (record, bool) {
 	if r, ok := skim(line); ok && !matters(r.Type, line, allResults) {
 		return r, true
@@ -150,24 +159,6 @@ func parseRecord(line []byte, allResults bool) (record, bool) {
 		return record{}, false
 	}
 	return r, true
-}
-
-// skim reads the envelope as the client lays it out: the type first, and the
-// time after the data.
-func skim(line []byte) (record, bool) {
-	const timeKey, envelopeTail = `,"timestamp":"`, 256
-	rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`))
-	name, _, _ := bytes.Cut(rest, []byte(`"`))
-	end := line[max(0, len(line)-envelopeTail):]
-	i := bytes.LastIndex(end, []byte(timeKey))
-	if !ok || i < 0 || len(name) == 0 || bytes.ContainsRune(name, '\\') {
-		return record{}, false
-	}
-	stamp, after, _ := bytes.Cut(end[i+len(timeKey):], []byte(`"`))
-	at, err := time.Parse(time.RFC3339, string(stamp))
-	// The time is the record's own if the one object that closes after it is the line.
-	own := bytes.HasSuffix(after, []byte("}")) && bytes.Count(after, []byte("}")) == 1
-	return record{Type: recordType(name), at: events.At(at)}, own && err == nil
 }
 
 func matters(t recordType, line []byte, allResults bool) bool {
@@ -190,3 +181,11 @@ func (r *record) delegated() bool { return r.AgentID != "" || r.data.ParentCall 
 
 // key tells a record from the others of its file.
 func (r *record) key() events.Digest { return events.DigestOf(r.ID) }
+
+// interaction identifies the prompt that a record belongs to, and is zero if it does not say.
+func (r *record) interaction() events.Digest {
+	if r.data.Interaction == "" {
+		return 0
+	}
+	return events.DigestOf(r.data.Interaction)
+}

@@ -17,6 +17,7 @@ import (
 // stamp changes when anything that Observe reads of a session does. Locks and the
 // extension's reports come and go in the folder, which its own stamp shows.
 type stamp struct {
+	home                          *home
 	folder, transcript, workspace tail.Stamp
 	entry                         entry
 	listUnreadable                bool
@@ -25,6 +26,7 @@ type stamp struct {
 func (h *home) stampSession(id events.SessionID, open map[events.SessionID]entry, listErr error) stamp {
 	folder := h.folder(id)
 	return stamp{
+		home:       h,
 		folder:     tail.StampOf(folder),
 		transcript: tail.StampOf(filepath.Join(folder, transcriptFile)),
 		workspace:  tail.StampOf(filepath.Join(folder, workspaceFile)),
@@ -41,10 +43,17 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	var found []adapters.Sighting
 	for _, h := range a.homes {
 		a.watchHome(h)
+		a.list(h)
+	}
+	for _, h := range a.homes {
 		open, listErr := h.openSessions()
-		for _, id := range a.sessionsIn(h) {
-			m, folder := a.recall(id), tail.StampOf(h.folder(id))
-			live := m.live || open[id].exists()
+		for _, id := range h.ids {
+			m := a.recall(id)
+			if len(m.listedIn) > 1 && a.find(id, true) != h {
+				continue
+			}
+			folder := tail.StampOf(h.folder(id))
+			live := m.live || open[id].exists() || m.sighted && m.stamp.home != h
 			if !live && folder != m.stamp.folder && folder.Time().After(boot) {
 				// A short run may have come and gone since the last survey.
 				live = h.surveyed || h.inUse(id)
@@ -65,9 +74,8 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	return found
 }
 
-// sessionsIn lists the sessions that are in h, or were. An id that an earlier
-// home has too is that one's.
-func (a *Adapter) sessionsIn(h *home) []events.SessionID {
+// list brings up to date the ids of the sessions that are in h, or were.
+func (a *Adapter) list(h *home) {
 	if now := tail.StampOf(h.sessions()); now != h.listed || !h.listSettled {
 		h.listed, h.listSettled = now, now.Settled()
 		folders, err := os.ReadDir(h.sessions())
@@ -81,14 +89,13 @@ func (a *Adapter) sessionsIn(h *home) []events.SessionID {
 			}
 		}
 	}
-	return h.ids
 }
 
-// claim reports whether id is news to every home's survey, and gives it to h.
+// claim reports whether it is news that h has a session.
 func (a *Adapter) claim(id events.SessionID, h *home) (fresh bool) {
 	a.update(id, func(m *memory) {
-		if fresh = !m.listed; fresh {
-			m.home, m.listed = h, true
+		if fresh = !slices.Contains(m.listedIn, h); fresh {
+			m.listedIn = append(slices.Clip(m.listedIn), h)
 		}
 	})
 	return fresh
@@ -129,7 +136,7 @@ func (a *Adapter) entriesChanged(h *home) []events.SessionID {
 	defer a.mu.Unlock()
 	var ids []events.SessionID
 	for id := range open {
-		if a.known[id] == nil && validID(id) {
+		if m := a.known[id]; (m == nil || m.home != h) && validID(id) {
 			ids = append(ids, id)
 		}
 	}

@@ -9,12 +9,13 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// task is a shell or a subagent that will wake the session when it ends. A
-// detached shell is none: the client calls itself idle while one runs.
+// task is a shell or a subagent that will wake the session when it ends.
 type task struct {
 	ID    events.Digest `msgpack:"i"`
 	Agent bool          `msgpack:"a,omitempty"`
 	Since events.Time   `msgpack:"s"`
+	// Detached: the client calls itself idle while this shell runs.
+	Detached bool `msgpack:"d,omitempty"`
 }
 
 // Only the last line of a tool's result says that its shell runs on. Each line
@@ -22,8 +23,8 @@ type task struct {
 const shellMark = "with shellId: "
 
 var (
-	shellRuns  = regexp.MustCompile(`^<command (?:started in background with shellId: ([^ >]+)>|with shellId: ([^ >]+) (?:moved to background|is still running))`)
-	shellEnded = regexp.MustCompile(`^<(?:command with )?(?:shellId|id): ([^ >]+) (?:completed|stopped|had already|has already|was cancelled)`)
+	shellRuns  = regexp.MustCompile(`^<command (?:started in (?:detached )?background with shellId: ([^ >]+)>|with shellId: ([^ >]+) (?:moved to background|is still running))`)
+	shellEnded = regexp.MustCompile(`^<(?:(?:detached )?command with )?(?:shellId|id): ([^ >]+) (?:completed|stopped|had already|has already|was cancelled)`)
 )
 
 func (t *tracker) trackTasks(r *record) {
@@ -32,7 +33,7 @@ func (t *tracker) trackTasks(r *record) {
 	case subagentStarted, userMessage:
 		// A message to a subagent sets it to work again.
 		if r.AgentID != "" {
-			t.addTask(task{r.agent(), true, r.at})
+			t.addTask(task{ID: r.agent(), Agent: true, Since: r.at})
 		}
 	case subagentCompleted, subagentFailed:
 		t.dropTask(r.agent())
@@ -45,7 +46,7 @@ func (t *tracker) trackTasks(r *record) {
 			return
 		}
 		if m := shellRuns.FindStringSubmatch(last); m != nil {
-			t.addTask(task{events.DigestOf(m[1] + m[2]), false, r.at})
+			t.addTask(task{ID: events.DigestOf(m[1] + m[2]), Since: r.at, Detached: strings.Contains(m[0], "in detached")})
 		} else if m := shellEnded.FindStringSubmatch(last); m != nil {
 			t.dropTask(events.DigestOf(m[1]))
 		}
@@ -53,6 +54,8 @@ func (t *tracker) trackTasks(r *record) {
 }
 
 func (t *tracker) addTask(k task) {
+	// A look at a shell that still runs does not say how it was started.
+	k.Detached = k.Detached || slices.ContainsFunc(t.Tasks, func(old task) bool { return old.ID == k.ID && old.Detached })
 	t.dropTask(k.ID)
 	if len(t.Tasks) < maxTracked {
 		t.Tasks = append(t.Tasks, k)
@@ -65,4 +68,8 @@ func (t *tracker) dropTask(id events.Digest) {
 
 func (t *tracker) delegating() bool {
 	return slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Agent })
+}
+
+func (t *tracker) hasTask(detached bool) bool {
+	return slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Detached == detached })
 }

@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ccbus/ccbus/events"
 )
@@ -24,17 +25,18 @@ type tracker struct {
 	Opened events.Time `msgpack:"o,omitempty"`
 	// Closed is when that process shut the session down.
 	Closed events.Time `msgpack:"x,omitempty"`
-	// Shared: a second process writes to the file too.
-	Shared bool `msgpack:"sh,omitempty"`
+	// Lost is when the file was last found to have been deleted.
+	Lost events.Time `msgpack:"lo,omitempty"`
+	// FirstPrompt is a preview, which stands in for a title.
+	FirstPrompt string `msgpack:"fp,omitempty"`
 
-	Turn *turn `msgpack:"t,omitempty"`
-	// AfterMail: the last input that was not the client's own was bus mail.
-	AfterMail bool `msgpack:"am,omitempty"`
-	// WakeUp is an input of the client's own that no turn has taken yet.
-	WakeUp *events.Input `msgpack:"wu,omitempty"`
-	Waits  []wait        `msgpack:"w,omitempty"`
-	Tasks  []task        `msgpack:"k,omitempty"`
-	Queue  queue         `msgpack:"q,omitempty"`
+	// Writers are the processes that have written and are not known to have ended.
+	Writers []*writer `msgpack:"ws,omitempty"`
+	// LastBegan is the latest start of a turn that has ended.
+	LastBegan events.Time `msgpack:"lb,omitempty"`
+	Waits     []wait      `msgpack:"w,omitempty"`
+	Tasks     []task      `msgpack:"k,omitempty"`
+	Queue     queue       `msgpack:"q,omitempty"`
 
 	out    []events.Event
 	active events.Time
@@ -45,8 +47,6 @@ type tracker struct {
 type repeat struct {
 	// Until is the time of the newest of them.
 	Until events.Time `msgpack:"u"`
-	// Missing is the record of the open turn's last input, until it is seen again.
-	Missing events.Digest `msgpack:"m,omitempty"`
 }
 
 func (t *tracker) emit(e events.Event) { t.out = append(t.out, e) }
@@ -64,8 +64,18 @@ func (t *tracker) drain() []events.Event {
 // rewind says that the records which follow are the file's from its start again.
 func (t *tracker) rewind() {
 	t.Repeat = &repeat{Until: t.Latest}
-	if t.Turn != nil {
-		t.Repeat.Missing = t.Turn.LastInput
+	for _, w := range t.working() {
+		w.Turn.Erased = true
+	}
+}
+
+// deleted says that the file has gone, perhaps with records that were never read.
+// A process that runs on starts another with its next record.
+func (t *tracker) deleted(now events.Time) {
+	t.Lost = now
+	t.tear()
+	for _, w := range t.working() {
+		w.Turn.Erased = false
 	}
 }
 
@@ -75,18 +85,30 @@ func (t *tracker) repeated(r *record) bool {
 		return false
 	}
 	old := r.at <= t.Repeat.Until
-	if old && r.key() == t.Repeat.Missing {
-		t.Repeat.Missing = 0
+	for _, w := range t.working() {
+		w.Turn.Erased = w.Turn.Erased && r.key() != w.Turn.LastInput
 	}
 	if old && (r.ID == "" || r.key() != t.Last) {
 		return true
 	}
-	if t.Repeat.Missing != 0 {
+	for _, w := range t.working() {
 		// Esc before any output takes the prompt back, and erases its turn.
-		t.end(events.TurnEnded{At: r.at, Outcome: events.Interrupted})
+		if w.Turn.Erased {
+			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
+		}
 	}
 	t.Repeat = nil
 	return old
+}
+
+// copied reports whether a record has been read before: the last one, the start, or
+// a recent input. A writer that is not sure of an append makes it again.
+func (t *tracker) copied(r *record) bool {
+	if r.ID != "" && r.key() == t.Last || r.Type == sessionStart && r.at <= t.Opened {
+		return true
+	}
+	continues := func(w *writer) bool { return w.continuedBy(r) }
+	return r.Type == userMessage && r.Parent != "" && !slices.ContainsFunc(t.Writers, continues) && slices.Contains(t.Queue.Taken, attemptKey(r.input()))
 }
 
 // wantsResults reports whether any tool's result may end a wait or a task.
@@ -94,7 +116,7 @@ func (t *tracker) wantsResults() bool { return len(t.Waits)+len(t.Tasks) > 0 }
 
 // apply takes the next record.
 func (t *tracker) apply(r *record) {
-	if t.repeated(r) {
+	if t.repeated(r) || t.copied(r) {
 		return
 	}
 	t.Latest = max(t.Latest, r.at)
@@ -105,15 +127,16 @@ func (t *tracker) apply(r *record) {
 	case userMessage, assistantMessage, toolStart, toolComplete:
 		t.active = max(t.active, r.at)
 	}
-	t.trackWaits(r)
+	w := t.follow(r)
+	t.trackWaits(w, r)
 	t.trackTasks(r)
 	if !r.delegated() {
-		t.trackProcess(r)
-		t.trackTurn(r)
+		t.trackProcess(w, r)
+		t.trackTurn(w, r)
 	}
 }
 
-func (t *tracker) trackProcess(r *record) {
+func (t *tracker) trackProcess(w *writer, r *record) {
 	d := &r.data
 	switch r.Type {
 	case sessionStart:
@@ -121,20 +144,14 @@ func (t *tracker) trackProcess(r *record) {
 		t.Version = events.Preview(d.Version)
 		t.Repeat = &repeat{Until: r.at - 1} // What a fork copies is older than its start.
 	case sessionResume:
-		switch {
-		case d.WasActive: // It joins the process that is at work.
-		case d.AlreadyInUse:
-			t.Shared = true
-		default:
+		if r.opens() && !d.AlreadyInUse && len(t.Writers) == 1 {
 			t.open(r)
 		}
 	case sessionShutdown:
-		if t.Shared {
-			t.Shared = false // Either of the two may have gone.
-			return
+		if t.dismiss(w, r.at); len(t.Writers) == 0 {
+			t.exit(r.at)
+			t.Closed = r.at
 		}
-		t.exit(r.at)
-		t.Closed = r.at
 	case userMessage:
 		t.Closed = 0
 	case modelChange:
@@ -147,9 +164,9 @@ func (t *tracker) trackProcess(r *record) {
 }
 
 func (t *tracker) open(r *record) {
-	t.abandon(r.at)
+	t.Tasks, t.Waits = nil, nil
 	// The record is written with the process's first prompt, which may be queued already.
-	t.outlive(r.at)
+	t.loseQueued(r.at, r.at, events.ReasonSessionExited, exitedDetail)
 	t.Opened, t.Closed = r.at, 0
 	t.Model, t.Effort = cmp.Or(events.Preview(r.data.SelectedModel), t.Model), events.Preview(r.data.Effort)
 	t.moveTo(r.data.Context)
@@ -165,20 +182,24 @@ const exitedDetail = "the process ended with the message in its queue"
 
 // exit says that the process has ended, and with it all that it held in memory.
 func (t *tracker) exit(at events.Time) {
-	t.abandon(at)
+	t.Tasks, t.Waits = nil, nil
+	for _, w := range slices.Clone(t.Writers) {
+		t.dismiss(w, at)
+	}
 	t.loseQueued(at, forever, events.ReasonSessionExited, exitedDetail)
 	t.Queue = queue{}
 }
 
-// outlive gives up what an earlier process had, now that another has the session since a time.
+// outlive gives up what earlier processes had, now that another has the session since a time.
 func (t *tracker) outlive(since events.Time) {
-	if t.Turn != nil && t.Turn.Since < since || t.Turn == nil && t.Latest < since {
-		t.abandon(t.Latest)
+	earlier := slices.DeleteFunc(slices.Clone(t.Writers), func(w *writer) bool {
+		return w.Turn != nil && w.Turn.Since >= since || w.Turn == nil && w.Latest >= since
+	})
+	if len(earlier) == len(t.Writers) {
+		t.Tasks, t.Waits = nil, nil
+	}
+	for _, w := range earlier {
+		t.dismiss(w, t.Latest)
 	}
 	t.loseQueued(since, since, events.ReasonSessionExited, exitedDetail)
-}
-
-func (t *tracker) abandon(at events.Time) {
-	t.Tasks, t.Waits, t.WakeUp, t.Shared = nil, nil, nil, false
-	t.cut(events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: true})
 }

@@ -2,32 +2,34 @@ package copilot
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ccbus/ccbus/events"
 )
 
-// turn is the work on one prompt. No record ends it: it is complete when a model
-// call ends with a reply and asks for no tool.
+// turn is one process's work on one prompt. No record ends it: it is complete when
+// a model call ends with a reply and asks for no tool.
 type turn struct {
-	Since events.Time `msgpack:"s"`
-	// Runs has one element, or two while a second process works in the same file.
-	// The two cannot be told apart in every record, so they end as one turn.
-	Runs []run `msgpack:"r"`
-	// LastInput is the record of the input that joined it last.
+	Key   events.TurnKey `msgpack:"k"`
+	Since events.Time    `msgpack:"s"`
+	// Interaction is the id that most of its records carry, or zero.
+	Interaction events.Digest `msgpack:"ia,omitempty"`
+	// LastInput is the record of the input that joined it last. Erased: the file has
+	// been replaced, and that record has not been seen again.
 	LastInput events.Digest `msgpack:"i,omitempty"`
+	Erased    bool          `msgpack:"e,omitempty"`
+	// Gapped: one of its records has not named the one before it as its parent.
+	Gapped bool `msgpack:"g,omitempty"`
+	// Blind: some of its records are lost. It may have ended among them, and another begun.
+	Blind bool `msgpack:"b,omitempty"`
 	// Called: it has had a model call. InCall: one is open.
 	Called bool `msgpack:"c,omitempty"`
 	InCall bool `msgpack:"in,omitempty"`
-}
-
-// run is one process's part of a turn, and how its last model call stands.
-type run struct {
-	Interaction events.Digest `msgpack:"i"`
-	Mail        bool          `msgpack:"m,omitempty"`
-	Answer      answer        `msgpack:"a,omitempty"`
+	// Answer is how its last model call stands.
+	Answer answer `msgpack:"a,omitempty"`
 	// Spoke: the call has given text, which is in Text if it is wanted as a reply.
-	Spoke bool   `msgpack:"s,omitempty"`
+	Spoke bool   `msgpack:"sp,omitempty"`
 	Text  string `msgpack:"t,omitempty"`
 }
 
@@ -44,186 +46,192 @@ const (
 // filteredReply is what the client records as the model's words when a filter blocked them.
 const filteredReply = "The model returned no content because the response was blocked by content filtering."
 
-var noInteraction = events.DigestOf("")
+func (tn *turn) restart() { tn.Answer, tn.Spoke, tn.Text = pending, false, "" }
 
-func (r *run) restart() { r.Answer, r.Spoke, r.Text = pending, false, "" }
+// owns reports whether a record carries the turn's id, and foreign whether it carries another.
+func (tn *turn) owns(r *record) bool { return tn.Interaction != 0 && tn.Interaction == r.interaction() }
 
-// run returns the run that a record belongs to.
-func (tn *turn) run(r *record) *run {
-	if i := tn.find(r); i >= 0 {
-		return &tn.Runs[i]
+func (tn *turn) foreign(r *record) bool {
+	return tn.Interaction != 0 && r.interaction() != 0 && !tn.owns(r)
+}
+
+func (t *tracker) trackTurn(w *writer, r *record) {
+	// An id can change within a turn, but only an unbroken chain shows that it is the same turn.
+	if tn := w.Turn; tn != nil && tn.foreign(r) && tn.Gapped && r.Type != userMessage {
+		tn.Blind = true
+		t.begin(w, r)
 	}
-	return &tn.Runs[0]
-}
-
-func (tn *turn) find(r *record) int {
-	interaction := events.DigestOf(r.data.Interaction)
-	return slices.IndexFunc(tn.Runs, func(run run) bool { return run.Interaction == interaction && interaction != noInteraction })
-}
-
-func (t *tracker) trackTurn(r *record) {
 	switch r.Type {
 	case userMessage:
-		t.takeMessage(r)
+		t.takeMessage(w, r)
 	case notification:
 		if r.data.Kind.Type != "instruction_discovered" {
-			t.takeOwn(r.input())
+			t.takeOwn(w, r.input())
 		}
 	case callStart:
-		t.startCall(r)
+		t.startCall(w, r)
 	case sessionError:
-		t.fail(r)
+		t.fail(w, r)
 	case abort:
-		t.end(aborted(r))
+		t.end(w, aborted(r))
 	}
-	if t.Turn == nil {
-		return
-	}
-	switch run := t.Turn.run(r); {
-	case r.Type == assistantMessage && madeUp(run, r):
-	case r.Type == assistantMessage && (t.Turn.InCall || len(t.Turn.Runs) > 1):
-		t.hear(run, r)
-	case r.Type == taskComplete && r.data.Success && len(t.Turn.Runs) == 1:
+	switch tn := w.Turn; {
+	case tn == nil:
+	case r.Type == assistantMessage && tn.InCall && !tn.madeUp(r):
+		t.hear(w, r)
+	case r.Type == taskComplete && r.data.Success:
 		// In autopilot the reply is a tool call, and no model call follows it.
-		run.Answer = replied
-		t.keep(run, r.data.Summary)
+		tn.Answer = replied
+		w.keep(r.data.Summary)
 	case r.Type == callEnd:
-		t.endCall(r)
+		// A call that failed ends too. The next record says how.
+		if tn.InCall = false; tn.Answer == replied {
+			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Completed, Reply: tn.Text})
+		}
 	}
 }
 
-func (t *tracker) takeMessage(r *record) {
-	input := r.input()
-	injected := r.data.Delivery == "" && r.data.Source != ""
+func (t *tracker) takeMessage(w *writer, r *record) {
+	input, tn := r.input(), w.Turn
+	injected := r.data.Delivery == "" && r.data.Source != "" && input.Source != events.FromUser
 	switch {
-	case t.Turn == nil && input.Source == events.FromClient:
-		t.takeOwn(input)
+	case injected && r.data.Content == "" && input.Source == events.FromClient:
+		return // It is context for the model, such as what the client recalls, and asks nothing.
+	case tn == nil && input.Source == events.FromClient:
+		t.takeOwn(w, input)
 		return
-	case t.Turn != nil && (r.data.Delivery == "steering" || injected || t.Turn.find(r) >= 0):
-		t.Turn.run(r).restart()
-	case t.Turn != nil && t.Shared && len(t.Turn.Runs) == 1:
-		t.Turn.Runs = append(t.Turn.Runs, run{Interaction: events.DigestOf(r.data.Interaction)})
+	case tn != nil && tn.owns(r) && r.data.Delivery != "idle",
+		tn != nil && (r.data.Delivery == "steering" || injected) && (!tn.Gapped || !tn.foreign(r)):
+		tn.restart()
 	default:
-		t.begin(r)
-		t.AfterMail = t.AfterMail && input.Source == events.FromClient
+		t.begin(w, r)
+		w.AfterMail = w.AfterMail && input.Source == events.FromClient
 	}
-	if input.Source == events.FromBus {
-		t.AfterMail, t.Turn.run(r).Mail = true, true
+	w.AfterMail = w.AfterMail || input.Source == events.FromBus
+	w.Turn.LastInput = r.key()
+	if t.FirstPrompt == "" && input.Source != events.FromClient {
+		t.FirstPrompt = input.Preview
 	}
-	t.Turn.LastInput = r.key()
-	t.take(input)
+	t.take(w, input)
 }
 
 // takeOwn takes an input of the client's own, which need not start a turn.
-func (t *tracker) takeOwn(input events.Input) {
-	if t.Turn != nil {
-		t.take(input)
-	} else if t.WakeUp == nil {
-		t.WakeUp = &input
+func (t *tracker) takeOwn(w *writer, input events.Input) {
+	if w.Turn != nil {
+		t.take(w, input)
+	} else if w.WakeUp == nil {
+		w.WakeUp = &input
 	}
 }
 
-func (t *tracker) take(input events.Input) {
+func (t *tracker) take(w *writer, input events.Input) {
 	t.Queue.take(input)
-	t.emit(events.InputTaken{Input: input})
+	t.emit(events.InputTaken{Input: input, Turn: w.Turn.Key})
 }
 
-func (t *tracker) begin(r *record) {
-	t.cut(events.TurnEnded{At: r.at, Outcome: events.Interrupted})
-	t.Turn = &turn{Since: r.at, Runs: []run{{Interaction: events.DigestOf(r.data.Interaction)}}, LastInput: r.key()}
-	t.emit(events.TurnStarted{At: r.at})
-	if t.WakeUp != nil {
-		t.take(*t.WakeUp)
-		t.WakeUp = nil
+func (t *tracker) begin(w *writer, r *record) {
+	t.cut(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
+	if len(t.working()) == 0 {
+		t.emit(events.TurnStarted{At: r.at})
+	}
+	key := events.TurnKey(events.DigestOf(r.ID + strconv.FormatInt(int64(r.at), 10)))
+	w.Turn = &turn{Key: key, Since: r.at, Interaction: r.interaction(), LastInput: r.key()}
+	if w.WakeUp != nil {
+		t.take(w, *w.WakeUp)
+		w.WakeUp = nil
 	}
 }
 
-func (t *tracker) startCall(r *record) {
+func (t *tracker) startCall(w *writer, r *record) {
 	// Calls are counted from 0 for each prompt and each wake-up. The reply to a
 	// later one must not complete a turn that stopped without a word.
-	if t.Turn == nil || r.data.CallNumber == "0" && t.Turn.Called && len(t.Turn.Runs) == 1 {
-		t.begin(r)
+	if tn := w.Turn; tn == nil || r.data.CallNumber == "0" && (tn.Called || tn.foreign(r)) {
+		t.begin(w, r)
 	}
-	t.Turn.Called, t.Turn.InCall = true, true
-	t.Turn.run(r).restart()
+	tn := w.Turn
+	if r.interaction() != 0 {
+		tn.Interaction = r.interaction()
+	}
+	tn.Called, tn.InCall = true, true
+	tn.restart()
 }
 
 // madeUp reports whether a message is the tool call with which the client itself
 // reads a finished task's output. That can fall inside a model call.
-func madeUp(run *run, r *record) bool {
+func (tn *turn) madeUp(r *record) bool {
 	d := &r.data
-	return run.Interaction != noInteraction && d.Interaction == "" && d.CallNumber == "" && d.Content == "" && len(d.ToolRequests) > 0
+	return tn.Interaction != 0 && d.Interaction == "" && d.CallNumber == "" && d.Content == "" && len(d.ToolRequests) > 0
 }
 
-func (t *tracker) hear(run *run, r *record) {
-	d := &r.data
+func (t *tracker) hear(w *writer, r *record) {
+	d, tn := &r.data, w.Turn
 	if d.Content == filteredReply {
-		t.end(events.TurnEnded{At: r.at, Outcome: events.Errored, Error: filteredReply, Incurable: true})
+		t.end(w, events.TurnEnded{At: r.at, Outcome: events.Errored, Error: filteredReply, Incurable: true})
 		return
 	}
 	if strings.TrimSpace(d.Content) != "" && d.Phase != "commentary" {
-		run.Spoke = true
-		t.keep(run, d.Content)
+		tn.Spoke = true
+		w.keep(d.Content)
 	}
 	switch {
-	case len(d.ToolRequests) > 0 || run.Answer == usesTool:
-		run.Answer, run.Text = usesTool, ""
+	case len(d.ToolRequests) > 0 || tn.Answer == usesTool:
+		tn.Answer, tn.Text = usesTool, ""
 	case d.ChunkIndex < d.ChunkCount-1:
-	case run.Spoke:
-		run.Answer = replied
+	case tn.Spoke:
+		tn.Answer = replied
 	default:
-		run.Answer = silent
+		tn.Answer = silent
 	}
 }
 
-// keep holds text for the sender of bus mail. No other text enters a cursor.
-func (t *tracker) keep(run *run, text string) {
-	if t.AfterMail {
-		run.Text = events.CutReply(text)
+// keep holds text for the sender of bus mail. No other reply enters a cursor.
+func (w *writer) keep(text string) {
+	if w.AfterMail {
+		w.Turn.Text = events.CutReply(text)
 	}
 }
 
-func (t *tracker) endCall(r *record) {
-	runs := t.Turn.Runs
-	t.Turn.InCall = false
-	// A call that failed ends too. The next record says how.
-	if slices.ContainsFunc(runs, func(run run) bool { return run.Answer != replied }) {
-		return
-	}
-	asked := max(0, slices.IndexFunc(runs, func(run run) bool { return run.Mail }))
-	t.end(events.TurnEnded{At: r.at, Outcome: events.Completed, Reply: runs[asked].Text})
-}
-
-func (t *tracker) fail(r *record) {
-	if t.Turn == nil {
+func (t *tracker) fail(w *writer, r *record) {
+	if w.Turn == nil {
 		// A message can fail before it is recorded. Then only the queue has shown it.
 		if input, ok := t.Queue.byClientID(r.data.Originating); ok {
-			t.begin(r)
-			t.take(input)
-			t.end(failed(r))
+			t.begin(w, r)
+			t.take(w, input)
+			t.end(w, failed(r))
 		}
 		return
 	}
 	// Servers and extensions log errors here too, which end nothing.
-	if afterCall := t.Turn.Called && !t.Turn.InCall; afterCall || r.data.Originating != "" || fromModel(r.data.ErrorType) {
-		t.end(failed(r))
+	if afterCall := w.Turn.Called && !w.Turn.InCall; afterCall || r.data.Originating != "" || fromModel(r.data.ErrorType) {
+		t.end(w, failed(r))
 	}
 }
 
 // cut ends a turn that no record has ended.
-func (t *tracker) cut(ended events.TurnEnded) {
-	if t.Turn != nil && !t.Turn.InCall && t.Turn.Runs[0].Answer == silent {
-		ended = events.TurnEnded{At: ended.At, Outcome: events.Errored, Error: "the model gave no reply"}
-	}
-	t.end(ended)
-}
-
-func (t *tracker) end(ended events.TurnEnded) {
-	if t.Turn == nil {
+func (t *tracker) cut(w *writer, ended events.TurnEnded) {
+	tn := w.Turn
+	if tn == nil {
 		return
 	}
-	ended.Background = len(t.Tasks) > 0
-	t.Turn = nil
-	t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Agent == 0 })
+	if !tn.InCall && tn.Answer == silent {
+		ended = events.TurnEnded{At: ended.At, Outcome: events.Errored, Error: "the model gave no reply"}
+	}
+	tn.Blind, ended.Overtaken = tn.Blind || w.Torn, t.LastBegan > tn.Since && len(t.Writers) > 1
+	t.end(w, ended)
+}
+
+func (t *tracker) end(w *writer, ended events.TurnEnded) {
+	tn := w.Turn
+	if tn == nil {
+		return
+	}
+	if tn.Blind {
+		ended = events.TurnEnded{At: ended.At, Outcome: events.Unconfirmed, Overtaken: ended.Overtaken}
+	}
+	w.Turn, t.LastBegan, ended.Background = nil, max(t.LastBegan, tn.Since), len(t.Tasks) > 0
+	if len(t.working()) > 0 {
+		ended.Only = tn.Key
+	}
+	t.Waits = slices.DeleteFunc(t.Waits, func(x wait) bool { return x.Agent == 0 && (x.Turn == tn.Key || ended.Only == 0) })
 	t.emit(ended)
 }

@@ -25,31 +25,37 @@ type wait struct {
 	Key events.Digest `msgpack:"id"`
 	// Agent is the subagent that asks, or zero.
 	Agent events.Digest `msgpack:"a,omitempty"`
+	// Turn is the one that its process had open, or zero.
+	Turn events.TurnKey `msgpack:"tk,omitempty"`
 }
 
-func (t *tracker) trackWaits(r *record) {
+func (t *tracker) trackWaits(by *writer, r *record) {
 	d := &r.data
+	var turn events.TurnKey
+	if by.Turn != nil {
+		turn = by.Turn.Key
+	}
 	switch {
 	case r.Type == permissionRequested && !d.ResolvedByHook:
 		p := d.Permission
-		t.await(r, d.RequestID, events.WaitPermission, cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.ToolName, p.Intention, p.Kind))
+		t.await(r, turn, d.RequestID, events.WaitPermission, cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.ToolName, p.Intention, p.Kind))
 	case r.Type == toolStart && d.ToolName == askTool:
-		t.await(r, d.ToolCallID, events.WaitQuestion, asked(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.WaitQuestion, asked(d.Arguments))
 	case r.Type == toolStart && d.ToolName == planTool:
-		t.await(r, d.ToolCallID, events.WaitDialog, asked(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.WaitDialog, asked(d.Arguments))
 	case len(t.Waits) == 0:
 	case r.Type == permissionCompleted, r.Type == toolComplete:
 		key := events.DigestOf(cmp.Or(d.RequestID, d.ToolCallID))
 		t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Key == key })
 	case r.Type == callEnd, r.Type == subagentCompleted, r.Type == subagentFailed:
 		agent := r.agent()
-		t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Agent == agent })
+		t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Agent == agent && (agent != 0 || w.Turn == turn) })
 	}
 }
 
-func (t *tracker) await(r *record, id string, kind events.WaitKind, preview string) {
+func (t *tracker) await(r *record, turn events.TurnKey, id string, kind events.WaitKind, preview string) {
 	if len(t.Waits) < maxTracked {
-		t.Waits = append(t.Waits, wait{events.Wait{Kind: kind, Preview: events.Preview(preview), Since: r.at}, events.DigestOf(id), r.agent()})
+		t.Waits = append(t.Waits, wait{events.Wait{Kind: kind, Preview: events.Preview(preview), Since: r.at}, events.DigestOf(id), r.agent(), turn})
 	}
 }
 

@@ -38,7 +38,9 @@ type Session struct {
 
 	mu          sync.Mutex
 	interaction string
-	calls       int
+	// head is the process's last record, which its next names as its parent.
+	head  string
+	calls int
 }
 
 // New returns a session of that client version, with no process.
@@ -47,7 +49,7 @@ func New(t testing.TB, box *sandbox.Sandbox, version string) *Session {
 	s.Folder = box.Path(".copilot", "session-state", s.ID)
 	s.Path = filepath.Join(s.Folder, "events.jsonl")
 	livetest.Put(t, filepath.Join(s.Folder, "workspace.yaml"), fmt.Sprintf("cwd: %q\nname: worker\nuser_named: true\ncreated_at: %s\n", box.Home, now()))
-	s.Record("session.start", fmt.Sprintf(`"copilotVersion":%q`, version))
+	s.Record("session.start", fmt.Sprintf(`"sessionId":%q,"copilotVersion":%q`, s.ID, version))
 	return s
 }
 
@@ -101,7 +103,38 @@ func (s *Session) Record(kind, fields string) { s.RecordOf("", kind, fields) }
 
 // RecordOf appends a record of a subagent.
 func (s *Session) RecordOf(agent, kind, fields string) {
-	livetest.Append(s.t, s.Path, fmt.Sprintf(`{"type":%q,"data":{%s},"agentId":%q,"id":%q,"timestamp":%q}`+"\n", kind, fields, agent, uuid.NewString(), now()))
+	livetest.Append(s.t, s.Path, s.Line(agent, kind, fields)+"\n")
+}
+
+// Line returns the process's next record with no newline, for a test that damages it.
+func (s *Session) Line(agent, kind, fields string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	parent := "null"
+	if s.head != "" {
+		parent = strconv.Quote(s.head)
+	}
+	if agent != "" {
+		agent = fmt.Sprintf(`,"agentId":%q`, agent)
+	}
+	s.head = uuid.NewString()
+	return fmt.Sprintf(`{"type":%q,"data":{%s}%s,"id":%q,"timestamp":%q,"parentId":%s}`, kind, fields, agent, s.head, now(), parent)
+}
+
+// Join starts a second process, which resumes the session while this one has it.
+func (s *Session) Join() *Session {
+	s.t.Helper()
+	second := &Session{ID: s.ID, Folder: s.Folder, Path: s.Path, t: s.t, box: s.box, head: s.head}
+	second.Record("session.resume", `"alreadyInUse":true`)
+	second.Run()
+	return second
+}
+
+// CopyTo copies the session's folder, and returns the session as it is there, with no process.
+func (s *Session) CopyTo(folder string) *Session {
+	s.t.Helper()
+	livetest.Must(s.t, os.CopyFS(folder, os.DirFS(s.Folder)))
+	return &Session{ID: s.ID, Folder: folder, Path: filepath.Join(folder, "events.jsonl"), PID: s.PID, t: s.t, box: s.box, head: s.head}
 }
 
 // inCall returns the fields that tie a record to the latest model call.

@@ -105,6 +105,13 @@ func (r *Rig) Headless(env []string, prompt string) (cmd *exec.Cmd, id string) {
 	return cmd, id
 }
 
+// HeadlessResume is Headless for a session that exists, even one that is open elsewhere.
+func (r *Rig) HeadlessResume(env []string, id, prompt string) *exec.Cmd {
+	cmd := exec.CommandContext(r.t.Context(), r.program, "--resume="+id, "-p", prompt)
+	cmd.Dir, cmd.Env = r.project, env
+	return cmd
+}
+
 // Shell runs a command, and waits for it.
 func Shell(command string) openaimock.Reply {
 	return openaimock.Tool("", "bash", openaimock.Object{"command": command, "description": "a test", "initial_wait": 300})
@@ -113,6 +120,11 @@ func Shell(command string) openaimock.Reply {
 // BackgroundShell leaves a command running, whose end wakes the session.
 func BackgroundShell(command string) openaimock.Reply {
 	return openaimock.Tool("", "bash", openaimock.Object{"command": command, "description": "a test", "mode": "async"})
+}
+
+// DetachedShell is BackgroundShell for a command that may outlive the client.
+func DetachedShell(command string) openaimock.Reply {
+	return openaimock.Tool("", "bash", openaimock.Object{"command": command, "description": "a test", "mode": "async", "detach": true})
 }
 
 // BusTool calls a tool of the MCP server that `ccbus setup copilot` registers.

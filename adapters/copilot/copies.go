@@ -1,0 +1,122 @@
+package copilot
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// choose returns the home in which to follow a session whose folder several have, as
+// after a copy to another account: the one with its process, else with its latest record.
+func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
+	stamps := make([]stamp, len(homes))
+	for i, h := range homes {
+		open, err := h.openSessions()
+		stamps[i] = h.stampSession(id, open, err)
+	}
+	m := a.recall(id)
+	if !m.live && slices.Equal(stamps, m.copies) && slices.Contains(homes, m.home) {
+		return m.home
+	}
+	var best candidate
+	for _, h := range homes {
+		if c := h.candidate(id, h == m.home); best.home == nil || c.beats(best) {
+			best = c
+		}
+	}
+	a.update(id, func(m *memory) { m.home, m.copies = best.home, stamps })
+	return best.home
+}
+
+// occupancy says how surely a process works in a copy. A copy of a live session's
+// folder has its extension's report too, but nobody holds its lock.
+type occupancy int
+
+const (
+	vacant occupancy = iota
+	doubtful
+	hosted
+	locked
+)
+
+type candidate struct {
+	home      *home
+	occupancy occupancy
+	latest    events.Time
+	// current: it is the one that has been followed so far.
+	current bool
+}
+
+func (h *home) candidate(id events.SessionID, current bool) candidate {
+	c := candidate{home: h, current: current, latest: lastRecordAt(filepath.Join(h.folder(id), transcriptFile))}
+	var unknown cursor
+	switch e := h.gather(id, &unknown.hosting); {
+	case slices.ContainsFunc(e.locks, func(w witness) bool { return w.State == proc.Alive }):
+		c.occupancy = locked
+	case len(e.hosts()) > 0:
+		c.occupancy = hosted
+	case e.doubt == "" && unknown.doubt(&e, false) != "":
+		c.occupancy = doubtful
+	}
+	return c
+}
+
+func (c candidate) beats(other candidate) bool {
+	// Two that are both at work must not take turns.
+	if c.occupancy == locked && other.occupancy == locked && (c.current || other.current) {
+		return c.current
+	}
+	order := cmp.Or(cmp.Compare(c.occupancy, other.occupancy), cmp.Compare(c.latest, other.latest))
+	return order > 0 || order == 0 && c.current
+}
+
+// lastRecordAt returns the time of a transcript's last record, or zero. The file's own
+// time would be that of the copying.
+func lastRecordAt(path string) events.Time {
+	const timeKey, window = `"timestamp":"`, 64 << 10
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	end := make([]byte, min(info.Size(), window))
+	n, _ := file.ReadAt(end, info.Size()-int64(len(end))) // What was read is searched.
+	end = end[:max(0, bytes.LastIndexByte(end[:n], '\n'))]
+	i := bytes.LastIndex(end, []byte(timeKey))
+	if i < 0 {
+		return 0
+	}
+	text, _, _ := bytes.Cut(end[i+len(timeKey):], []byte(`"`))
+	at, _ := time.Parse(time.RFC3339, string(text)) // The zero time counts as none.
+	return events.At(at)
+}
+
+// holdsCopy reports whether a folder is a copy of another session's under a name that
+// the client would not give it, as a synced folder's conflict leaves.
+func (h *home) holdsCopy(name events.SessionID) bool {
+	if uuid.Validate(string(name)) == nil {
+		return false
+	}
+	file, err := tail.Open(filepath.Join(h.folder(name), transcriptFile), tail.Position{})
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	line, _ := file.Next()
+	first, _ := parseRecord(line.Bytes, false)
+	id := first.data.Session
+	return validID(id) && id != name && tail.StampOf(h.folder(id)).Exists()
+}

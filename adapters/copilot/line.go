@@ -1,0 +1,96 @@
+package copilot
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+const (
+	recordStart = `{"type":"`
+	dataKey     = `","data":`
+	// maxPieces bounds the work on a line of noise.
+	maxPieces = 64
+)
+
+var (
+	// opening finds a record in the middle of a line. In a text its quotes would be escaped.
+	opening = regexp.MustCompile(`\{"type":"[\w.]+","data":`)
+	// inert matches the start of a record that neither begins nor ends a turn.
+	inert = regexp.MustCompile(`^\{"type":"(?:(?:tool|hook|permission|skill)\.\w+|system\.message|assistant\.reasoning|session\.usage_\w+)"`)
+)
+
+// piece is a part of a line: a record, or if not whole what is left of one.
+type piece struct {
+	record
+	whole bool
+	text  []byte
+}
+
+// mayHaveMattered reports whether a piece that is not whole may be a record that a turn depends on.
+func (p *piece) mayHaveMattered() bool {
+	begins := bytes.HasPrefix(p.text, []byte(recordStart)) || bytes.HasPrefix([]byte(recordStart), p.text)
+	return begins && !inert.Match(p.text)
+}
+
+// pieces yields the records of a line. It holds several when a writer left out a
+// newline, or was cut short. wantsResults is asked before each; see parseRecord.
+func pieces(line []byte, wantsResults func() bool) iter.Seq[*piece] {
+	return func(yield func(*piece) bool) {
+		for n := 0; len(line) > 0; n++ {
+			p := piece{text: line}
+			if p.record, p.whole = parseRecord(line, wantsResults()); !p.whole && n < maxPieces {
+				if p.text, p.whole = firstOf(line); p.whole {
+					p.record, p.whole = parseRecord(p.text, wantsResults())
+				}
+			}
+			if !yield(&p) {
+				return
+			}
+			line = bytes.TrimSpace(line[len(p.text):])
+		}
+	}
+}
+
+// firstOf returns the value that a line begins with, if a record follows it. Else it
+// returns the text up to where one may begin. A value that is followed by anything
+// else was nested in a record that is cut, and its words may be the model's.
+func firstOf(line []byte) (text []byte, whole bool) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(line), lenient)
+	if decoder.SkipValue() == nil {
+		if end := int(decoder.InputOffset()); bytes.HasPrefix(bytes.TrimSpace(line[end:]), []byte("{")) {
+			return line[:end], true
+		}
+	}
+	if next := opening.FindIndex(line[1:]); next != nil {
+		return line[:1+next[0]], false
+	}
+	return line, false
+}
+
+// envelopeEnd is how the client ends a line.
+var envelopeEnd = regexp.MustCompile(`^,"id":"([^"\\]*)","timestamp":"([^"\\]*)"(?:,"parentId":(?:null|"([^"\\]*)"))?\}$`)
+
+// skim reads the envelope of a line that holds one record, as the client lays it out:
+// the type first, and the rest after the data.
+func skim(line []byte) (record, bool) {
+	const envelopeTail = 256
+	rest, ok := bytes.CutPrefix(line, []byte(recordStart))
+	name, data, _ := bytes.Cut(rest, []byte(dataKey))
+	end := line[max(0, len(line)-envelopeTail):]
+	i := bytes.LastIndex(end, []byte(`,"id":"`))
+	if !ok || i < 0 || len(name) == 0 || bytes.ContainsAny(name, `\"`) || bytes.Contains(data, []byte(dataKey)) {
+		return record{}, false
+	}
+	m := envelopeEnd.FindSubmatch(end[i:])
+	if m == nil {
+		return record{}, false
+	}
+	at, err := time.Parse(time.RFC3339, string(m[2]))
+	return record{Type: recordType(name), ID: string(m[1]), Parent: string(m[3]), at: events.At(at)}, err == nil
+}

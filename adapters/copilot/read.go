@@ -1,0 +1,79 @@
+package copilot
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// read passes the transcript's new lines to the tracker, up to the budget.
+func (v *visit) read() (more bool, err error) {
+	t, limit := &v.Track, v.Position.Offset+adapters.ReadBudget
+	file, err := tail.Open(filepath.Join(v.home.folder(v.id), transcriptFile), v.Position)
+	if errors.Is(err, fs.ErrNotExist) {
+		if v.Position.Offset > 0 && !v.Missing {
+			v.Missing = true
+			t.deleted(v.now)
+		}
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	v.Missing = false
+	if file.Restarted() {
+		t.rewind()
+		v.Damage, limit = events.Damage{Rewrites: v.Damage.Rewrites}, adapters.ReadBudget
+	}
+	var skipped tail.Damage
+	for !more {
+		line, ok := file.Next()
+		if file.Damage() != skipped {
+			if skipped = file.Damage(); t.Repeat == nil {
+				t.tear()
+			}
+		}
+		if !ok {
+			break
+		}
+		more = line.Offset+int64(len(line.Bytes)) >= limit
+		// A file that the client has replaced begins as the old one did.
+		if line.Offset == 0 && t.Repeat != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
+			t.deleted(v.now)
+		}
+		t.readLine(line, &v.Damage)
+	}
+	adapters.CountDamage(&v.Damage, file)
+	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
+	return more, file.Err()
+}
+
+func beginsSession(line []byte) bool {
+	r, ok := parseRecord(line, false)
+	return !ok || r.Type == sessionStart || r.Parent == ""
+}
+
+// readLine applies each record of a line, and counts what is wrong with it.
+func (t *tracker) readLine(line tail.Line, damage *events.Damage) {
+	broken := false
+	for p := range pieces(line.Bytes, t.wantsResults) {
+		if !p.whole {
+			if broken = true; p.mayHaveMattered() && t.Repeat == nil {
+				t.tear()
+			}
+			continue
+		}
+		if !p.Type.known() {
+			adapters.NoteUnknownType(damage, string(p.Type))
+		}
+		p.offset = line.Offset
+		t.apply(&p.record)
+	}
+	if broken {
+		damage.Broken++
+	}
+}
