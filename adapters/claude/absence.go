@@ -79,6 +79,7 @@ func (o *observation) followMove(h host) bool {
 		c.MovedTo = h.Session
 	}
 	o.inboxes.handOn(o.id, h.Session)
+	o.bequeath(h)
 	t.Abandon()
 	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.now
 	return true

@@ -45,6 +45,7 @@ type Adapter struct {
 	registry    registry
 	transcripts transcripts
 	jobs        jobs
+	bequests    bequests
 	cards       cards
 	settings    settings
 	inboxes     inboxes

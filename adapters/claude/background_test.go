@@ -191,3 +191,42 @@ func TestParkedSessionsInOldHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestABackgroundCallWakesTheSessionThatClearBegins(t *testing.T) {
+	for name, overAtOnce := range map[string]bool{"it ends later": false, "it has ended already": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			entry, _ := r.process(nil)
+			r.Prompt(r.at(), claudesim.Typed("query"))
+			r.Bash(r.at(), "query")
+			r.BashResult(r.at(), `MCP tool db/query runs in the background as task abc123def.`)
+			r.Reply(r.at(), "started")
+			r.EndTurn(r.at())
+			r.write()
+			r.look(0)
+
+			next := claudesim.NewTranscript(string(otherID), "/p")
+			next.Cleared(r.at())
+			cleared := string(next.Take())
+			wakeUp := claudesim.Input{Origin: claudesim.OriginTask, Text: "<task-notification><task-id>abc123def</task-id></task-notification>"}
+			next.Enqueue(r.at(), wakeUp)
+			over := cleared + string(next.Take())
+			if overAtOnce {
+				cleared = over
+			}
+			pending := func(transcript string) bool {
+				r.put(r.pathOf(otherID), transcript)
+				r.look(time.Second)
+				view, _ := r.state.Session(otherID)
+				return view.BackgroundPending
+			}
+			r.change(entry, fields{"sessionId": otherID})
+			if pending(cleared) == overAtOnce {
+				t.Errorf("backgroundPending is %v after /clear", overAtOnce)
+			}
+			if r.restart(); pending(over) {
+				t.Error("backgroundPending outlasts the call")
+			}
+		})
+	}
+}

@@ -31,6 +31,8 @@ type cursor struct {
 	ClearedAt events.Time `msgpack:"ca,omitempty"`
 	// MovedTo is the session that its last process turned to, other than by /clear.
 	MovedTo events.SessionID `msgpack:"m,omitempty"`
+	// Adopted names the background tasks that its process has brought from another session.
+	Adopted []string `msgpack:"ad,omitempty"`
 	// ParkedAs is the background session that it has been handed on to.
 	ParkedAs events.SessionID `msgpack:"pa,omitempty"`
 	// Supervised: its last process was a supervisor's. DiedBusy: that one was at work when it ended.

@@ -52,6 +52,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	}
 	c.Unhosted, c.Departure, c.MovedTo, c.ParkedAs, c.Supervised = false, "", "", "", h.Job != "" || c.Supervised && !h.listed
 	t.Handover()
+	o.adoptTasks(h)
 	status := o.status()
 	o.lookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
