@@ -84,6 +84,12 @@ func TestGoneNeedsEvidence(t *testing.T) {
 	th.Type("from a container")
 	d.WantState(th.ID, bus.Unknown, "grows")
 
+	lockless := codexsim.New(t, box)
+	lockless.Meta(codex.Version, `"source":"cli"`)
+	d.WantState(lockless.ID, bus.Gone, "no process holds")
+	lockless.Type("from a container with locks of its own")
+	d.WantState(lockless.ID, bus.Unknown, "grows")
+
 	old := codexsim.New(t, box)
 	old.Meta("0.40.0", `"source":"cli"`)
 	d.WantState(old.ID, bus.Unknown, "may keep none")

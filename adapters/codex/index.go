@@ -60,8 +60,16 @@ func (x *index) refresh() {
 	x.list(filepath.Join(x.dir, locksDir), 0)
 	x.list(filepath.Join(x.dir, sessionsDir), yearMonthDay)
 	x.list(filepath.Join(x.dir, archiveDir), 0)
+	x.askUnread()
+}
+
+func (x *index) askUnread() {
 	for _, path := range slices.Collect(maps.Keys(x.unread)) {
-		x.note(path, true)
+		id, p, _ := parsePart(path)
+		if _, known := p.meta(); known {
+			x.drop(path)
+			x.add(id, p)
+		}
 	}
 }
 
@@ -71,6 +79,7 @@ func (x *index) refreshRecent() {
 	for _, day := range []int{-1, 0, 1} { // Codex may run in another time zone.
 		x.list(x.dayDir(time.Now().AddDate(0, 0, day)), 0)
 	}
+	x.askUnread()
 }
 
 func (x *index) dayDir(day time.Time) string {

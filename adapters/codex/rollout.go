@@ -61,9 +61,16 @@ func (t *tracker) relocate(files []part) {
 	}
 	// A cursor that has read records and has no place does not say which they were.
 	placeless := len(t.Places) == 0 && t.Read.At != 0
+	t.Places = slices.DeleteFunc(t.Places, func(at place) bool { return at.Position.Offset == 0 && at.Rereading == nil && at.Packed == 0 })
 	for _, p := range files {
 		t.Path = p.path
-		if t.placeOf(p.path) != nil {
+		if own := t.placeOf(p.path); own != nil {
+			own.Key = p.key // That of a renamed file is known only from its first record.
+			for _, at := range t.Places { // It may have caught up with a copy before that went.
+				if at.Key == p.key && at.Position.Offset > own.Position.Offset && gone(at.Path) && p.holds(at.Position) {
+					own.Position = at.Position
+				}
+			}
 			continue
 		}
 		if i := slices.IndexFunc(t.Places, func(at place) bool { return at.Key == p.key && gone(at.Path) }); i >= 0 {

@@ -131,11 +131,15 @@ func (th *Thread) turnID() string {
 	return th.turn
 }
 
+func (th *Thread) enter(turn string) {
+	th.mu.Lock()
+	defer th.mu.Unlock()
+	th.turn = turn
+}
+
 // Begin opens a task.
 func (th *Thread) Begin(trigger string) {
-	th.mu.Lock()
-	th.turn = newID()
-	th.mu.Unlock()
+	th.enter(newID())
 	th.Event("task_started", fmt.Sprintf(`"turn_attribution":{"turn_id":%[1]q,"turn_trigger":%[2]q,"root_turn_id":%[1]q},"root_turn_id":%[1]q,"started_at":%[3]d`,
 		th.turnID(), trigger, th.now().Unix()))
 	th.Record("turn_context", fmt.Sprintf(`"turn_id":%q,"cwd":%q,"model":"mock-model"`, th.turnID(), filepath.Dir(th.dir)))

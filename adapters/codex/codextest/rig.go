@@ -51,21 +51,24 @@ trust_level = "trusted"
 type Rig struct {
 	Model *openaimock.Model
 
-	t                     testing.TB
-	box                   *sandbox.Sandbox
-	program, dir, project string
+	// Dir is the config folder.
+	Dir string
+
+	t                testing.TB
+	box              *sandbox.Sandbox
+	program, project string
 }
 
 // New sets up a rig in a sandbox.
 func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 	t.Helper()
-	r := &Rig{Model: openaimock.New(t), t: t, box: box, dir: box.Path(".codex"), project: box.Path("proj")}
+	r := &Rig{Model: openaimock.New(t), t: t, box: box, Dir: box.Path(".codex"), project: box.Path("proj")}
 	target := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] +
 		map[string]string{"linux": "-unknown-linux-musl", "darwin": "-apple-darwin"}[runtime.GOOS]
 	r.program = livetest.Install(t, livetest.Package{
 		Name: "@openai/codex", Version: codex.Version, Program: "@openai/codex-" + livetest.Platform() + "/vendor/" + target + "/bin/codex",
 	})
-	daemon := filepath.Join(r.dir, "app-server-daemon")
+	daemon := filepath.Join(r.Dir, "app-server-daemon")
 	livetest.Must(t, errors.Join(
 		os.MkdirAll(r.project, 0o700), os.MkdirAll(daemon, 0o700),
 		os.WriteFile(filepath.Join(daemon, "settings.json"), []byte(`{"updater":{"autoUpdateEnabled":false}}`), 0o600),
@@ -83,7 +86,7 @@ func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 // restricts does NeedsApproval ask.
 func (r *Rig) Sandbox(mode string) {
 	r.t.Helper()
-	livetest.Must(r.t, os.WriteFile(filepath.Join(r.dir, "config.toml"), fmt.Appendf(nil, settings, mode, r.Model.URL, r.project), 0o600))
+	livetest.Must(r.t, os.WriteFile(filepath.Join(r.Dir, "config.toml"), fmt.Appendf(nil, settings, mode, r.Model.URL, r.project), 0o600))
 }
 
 // Env returns what the client, and a ccbus that starts it, need besides the
@@ -99,7 +102,7 @@ func (r *Rig) KillDaemon() {
 		PID             int
 		ProcessIdentity struct{ StartTicks json.Number }
 	}
-	data, err := os.ReadFile(filepath.Join(r.dir, "app-server-daemon", "daemon.pid"))
+	data, err := os.ReadFile(filepath.Join(r.Dir, "app-server-daemon", "daemon.pid"))
 	if err != nil {
 		return
 	}
@@ -110,7 +113,7 @@ func (r *Rig) KillDaemon() {
 		livetest.WaitFor(r.t, "Codex's daemon to end", func() bool { return proc.Check(id).State == proc.Ended })
 	}
 	// The socket itself and its lock are outside the sandbox.
-	if socket, err := filepath.EvalSymlinks(filepath.Join(r.dir, "app-server-control", "app-server-control.sock")); err == nil {
+	if socket, err := filepath.EvalSymlinks(filepath.Join(r.Dir, "app-server-control", "app-server-control.sock")); err == nil {
 		livetest.Must(r.t, errors.Join(os.Remove(socket), os.RemoveAll(socket+".lock")))
 	}
 }
@@ -131,7 +134,7 @@ func (r *Rig) Start(env []string, args ...string) *Session {
 	s := &Session{rig: r, env: env, args: args}
 	s.start()
 	livetest.WaitFor(r.t, "a thread", func() bool {
-		locks, _ := filepath.Glob(filepath.Join(r.dir, "thread-writer-locks", "*-*.lock"))
+		locks, _ := filepath.Glob(filepath.Join(r.Dir, "thread-writer-locks", "*-*.lock"))
 		if len(locks) > 0 {
 			s.ID = strings.TrimSuffix(filepath.Base(locks[0]), ".lock")
 		}

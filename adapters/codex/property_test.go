@@ -1,0 +1,211 @@
+package codex_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/codex"
+	"github.com/ccbus/ccbus/adapters/codex/codexsim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// line is one record that a writer is to append, and the inputs that are answered once it is whole.
+type line struct {
+	text    string
+	answers []string
+}
+
+// writer is a process with turns to write.
+type writer struct {
+	path  string
+	lines []line
+	// script is the simulator, which writes to a file of its own.
+	script *codexsim.Thread
+}
+
+// world has two writers on one thread, and knows what truly happened.
+type world struct {
+	t       *testing.T
+	box     *sandbox.Sandbox
+	thread  *codexsim.Thread
+	writers [2]*writer
+	inputs  int
+	// answered holds the inputs whose own turn has completed.
+	answered map[string]bool
+	// intact: nothing has happened that could hide an answer.
+	intact  bool
+	copies  int
+	adapter *codex.Adapter
+	state   *projections.State
+}
+
+func (w *world) input(th *codexsim.Thread) string {
+	w.inputs++
+	text := fmt.Sprint("input ", w.inputs)
+	th.Input("", text)
+	return text
+}
+
+// plan draws a writer's next turn.
+func (w *world) plan(t *rapid.T, wr *writer) {
+	th := wr.script
+	var inputs, heard []string
+	if trigger := rapid.SampledFrom([]string{"user", "user", "queue", "", "goal", "unmarked goal"}).Draw(t, "trigger"); strings.HasSuffix(trigger, "goal") {
+		th.Begin(strings.Replace(trigger, "unmarked goal", "", 1))
+		th.Record("response_item", `"type":"message","role":"user","content":[{"type":"input_text","text":"<goal_context>"}]`)
+	} else {
+		th.Begin(trigger)
+		inputs = append(inputs, w.input(th))
+	}
+	for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"tool", "say", "steer", "unknown"}), 0, 3).Draw(t, "steps") {
+		switch step {
+		case "tool":
+			th.Call("ls")
+		case "say":
+			th.Say("at work")
+		case "steer":
+			inputs = append(inputs, w.input(th))
+		case "unknown":
+			th.Record("turn_result", `"type":"task_complete","last_agent_message":"done"`)
+			th.Event("task_done", `"last_agent_message":"done"`)
+			th.Item("FinalAnswer", `"text":"done"`)
+		}
+	}
+	switch rapid.SampledFrom([]string{"reply", "reply", "fail", "limit", "interrupt", "silence"}).Draw(t, "end") {
+	case "reply":
+		th.Reply(rapid.SampledFrom([]string{"done", fmt.Sprint("done ", w.inputs)}).Draw(t, "reply"))
+		heard = inputs
+	case "fail":
+		th.Fail(`"internal_server_error"`)
+	case "limit":
+		th.UsageLimit(time.Now().Add(time.Hour))
+	case "interrupt":
+		th.Interrupt()
+	case "silence":
+		th.Call("ls")
+		th.Event("task_complete", `"last_agent_message":null`)
+	}
+	for text := range strings.Lines(livetest.Read(w.t, th.Path)) {
+		wr.lines = append(wr.lines, line{text: text})
+	}
+	wr.lines[len(wr.lines)-1].answers = heard
+	livetest.Must(w.t, os.Remove(th.Path))
+}
+
+// next returns a writer's next record, stamped now.
+func (w *world) next(t *rapid.T, wr *writer) line {
+	if len(wr.lines) == 0 {
+		w.plan(t, wr)
+	}
+	l := wr.lines[0]
+	wr.lines = wr.lines[1:]
+	const head, layout = `{"timestamp":"`, "2006-01-02T15:04:05.000Z"
+	l.text = head + time.Now().UTC().Format(layout) + l.text[len(head)+len(layout):]
+	return l
+}
+
+func (w *world) pick(t *rapid.T) *writer { return w.writers[rapid.IntRange(0, 1).Draw(t, "writer")] }
+
+func (w *world) write(t *rapid.T) {
+	wr := w.pick(t)
+	for range rapid.IntRange(1, 8).Draw(t, "records") {
+		l := w.next(t, wr)
+		livetest.Append(w.t, wr.path, l.text)
+		for _, input := range l.answers {
+			w.answered[input] = true
+		}
+	}
+}
+
+// cut kills a writer, perhaps in the middle of a record, to which the next is then glued.
+func (w *world) cut(t *rapid.T) {
+	wr := w.pick(t)
+	l := w.next(t, wr)
+	livetest.Append(w.t, wr.path, l.text[:rapid.IntRange(0, len(l.text)-2).Draw(t, "bytes")])
+	wr.lines = nil
+}
+
+// copy makes a conflict copy, in which a writer may go on.
+func (w *world) copy(t *rapid.T) {
+	wr := w.pick(t)
+	w.copies++
+	path := fmt.Sprintf("%s-LAPTOP%d.jsonl", strings.TrimSuffix(w.thread.Path, ".jsonl"), w.copies)
+	livetest.Put(w.t, path, livetest.Read(w.t, wr.path))
+	if rapid.Bool().Draw(t, "resumed there") {
+		wr.path, wr.lines, w.intact = path, nil, false
+	}
+}
+
+func (w *world) restart(*rapid.T) {
+	if w.adapter != nil {
+		w.adapter.Close()
+	}
+	w.adapter = codex.New(codex.Options{Dirs: []string{filepath.Join(w.box.Home, ".codex")}, Env: w.box.Env()})
+	w.adapter.Open(livetest.DeafHost{})
+}
+
+// observe does what the daemon does, and returns the inputs that are acked.
+func (w *world) observe(t *rapid.T) (acked []string) {
+	id, now := events.SessionID(w.thread.ID), events.At(time.Now())
+	w.adapter.Survey(adapters.All)
+	_, cursor := w.state.Cursor(id)
+	seen, err := w.adapter.Observe(id, cursor, now)
+	if err == nil && len(seen.Events) > 0 {
+		_, err = w.state.Apply(events.Frame{Session: id, Seq: w.state.Seq(id) + 1, At: now, Client: events.Codex, Cursor: seen.Cursor, Events: seen.Events})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range w.state.Receipts(id) {
+		if r.State != projections.Acked {
+			continue
+		}
+		if input := string(r.Preview); !w.answered[input] || slices.Contains(acked, input) {
+			t.Fatalf("%s is acked falsely, or twice:\n%s", input, livetest.Read(w.t, w.thread.Path))
+		}
+		acked = append(acked, string(r.Preview))
+	}
+	return acked
+}
+
+func TestNoInterleavingOfTwoWritersGivesAFalseAck(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(rt *rapid.T) {
+		box := &sandbox.Sandbox{Home: t.TempDir()}
+		w := &world{t: t, box: box, thread: codexsim.Start(t, box), answered: map[string]bool{}, intact: true, state: projections.New("here")}
+		defer w.thread.Kill()
+		legacy := rapid.Bool().Draw(rt, "legacy")
+		for i := range w.writers {
+			script := w.thread.Beside()
+			if script.Path = box.Path("script"); legacy {
+				script.Legacy()
+			}
+			w.writers[i] = &writer{path: w.thread.Path, script: script}
+		}
+		w.restart(rt)
+		defer func() { w.adapter.Close() }()
+		rt.Repeat(map[string]func(*rapid.T){
+			"write": w.write, "write more": w.write, "write on": w.write, "cut": w.cut, "copy": w.copy, "restart": w.restart,
+			"observe": func(rt *rapid.T) { w.observe(rt) },
+		})
+		for _, wr := range w.writers {
+			livetest.Append(t, wr.path, "\n")
+		}
+		w.thread.Kill()
+		// Where every record names its task, no answer is missed either.
+		if acked := w.observe(rt); w.intact && !legacy && len(acked) != len(w.answered) {
+			rt.Fatalf("%q are acked, of %v", acked, w.answered)
+		}
+	})
+}
