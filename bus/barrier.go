@@ -71,7 +71,8 @@ type BarrierResult struct {
 	Machine   Machine   `json:"machine"`
 	// Generation is the session's when it was found drained.
 	Generation uint64 `json:"generation"`
-	// Enforced: a hook refuses typed and native input too. Otherwise that is only detected.
+	// Enforced: the session's process has shown that it runs the hook that refuses typed and
+	// native input too. Otherwise that is only detected.
 	Enforced bool `json:"enforced"`
 	// QueueIsExact is false where the client can hide queued input.
 	QueueIsExact bool `json:"queueIsExact"`

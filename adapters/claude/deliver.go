@@ -82,7 +82,7 @@ func (a *Adapter) prepare(ctx context.Context, letter events.Letter, stored even
 		}
 		frames = append(frames, frame{Type: "auth", Token: token})
 	}
-	// Without an inbox of its own, the bus still learns all from the transcript, only later.
+	// If the inbox cannot be opened, the report says so, and the transcript still shows the turn.
 	from := a.inboxes.address(h.Socket, letter.From.Key())
 	_ = a.inboxes.listen(from)
 	a.inboxes.expect(letter)

@@ -2,103 +2,98 @@ package claude
 
 import (
 	"cmp"
-	"fmt"
-	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
-const settingsName = "settings.json"
+const settingsName = layers.FileName
 
-// settings reads what a user's settings do to mail. It is safe for concurrent use.
+// settings keeps the settings of each process that hosts a session. It is safe for concurrent use.
 type settings struct {
-	mu    sync.Mutex
-	files map[string]settingsFile
+	mu        sync.Mutex
+	processes map[proc.ID]*processSettings
 }
 
-type settingsFile struct {
-	Inbound  string `json:"crossSessionInbound"`
-	Disabled bool   `json:"disableAllHooks"`
-	Hooks    struct {
-		UserPromptSubmit []struct {
-			Hooks []struct{ Command string }
-		}
-	} `json:"hooks"`
-
-	stamp tail.Stamp
+// processSettings outlasts /clear, as its process does.
+type processSettings struct {
+	session events.SessionID
+	stack   *layers.Stack
+	// launched: the stack's Launch has been read, and will not change.
+	launched bool
+	// changedAt is when the files last changed while the process ran, or zero.
+	changedAt events.Time
+	// conduct is what the process has done with mail since then.
+	conduct conduct
 }
 
-func (s *settings) read(path string) settingsFile {
-	now := tail.StampOf(path)
-	if !now.Exists() {
-		return settingsFile{}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.files == nil {
-		s.files = map[string]settingsFile{}
-	}
-	if s.files[path].stamp != now || !now.Settled() {
-		file := settingsFile{stamp: now}
-		// While it cannot be read, the client too goes by what it said before.
-		if _, err := readJSON(path, &file); err == nil {
-			s.files[path] = file
-		}
-	}
-	return s.files[path]
-}
-
-// gate is what the settings do to mail for one session.
-type gate struct {
-	// set is the strictest value that any file gives, and in is that file.
-	set     string
-	in      string
-	guarded bool
-	// userFile is where a setting for all of the account's sessions goes.
-	userFile string
-}
-
-var strictness = map[string]int{"accept": 1, "hold": 2, "refuse": 3}
-
-// gateOf returns what the settings of a process do to mail.
+// gateOf returns what the settings of a process do to mail and to typed input.
 func (o *observation) gateOf(h *host) gate {
-	return o.settings.gate(h.configDir(), cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
+	if h.State != proc.Alive {
+		return gate{} // Its pid, its folders and its policy may be those of another machine.
+	}
+	o.settings.mu.Lock()
+	defer o.settings.mu.Unlock()
+	p := o.settings.processes[h.process()]
+	if p == nil {
+		if p = new(processSettings); o.settings.processes == nil {
+			o.settings.processes = map[proc.ID]*processSettings{}
+		}
+		o.settings.processes[h.process()] = p
+	}
+	p.session = o.id
+	p.refresh(h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
+	return gate{
+		stack: p.stack, conduct: p.conduct, guarded: p.stack.Guarded(o.opts.Home, h.PID),
+		records: &o.cursor.Track, started: h.StartedAt,
+	}
 }
 
-func (s *settings) gate(configDir, cwd string) gate {
-	g := gate{userFile: filepath.Join(configDir, settingsName)}
-	paths := []string{g.userFile}
-	if cwd != "" {
-		paths = append(paths, filepath.Join(cwd, ".claude", settingsName), filepath.Join(cwd, ".claude", "settings.local.json"))
+// refresh reads the files again if they, or the session's folder, have changed.
+func (p *processSettings) refresh(h *host, cwd string) {
+	old := p.stack
+	if old != nil && p.launched && old.Cwd == cwd && !old.Stale(tail.StampOf) {
+		return
 	}
-	disabled := false
-	for _, path := range paths {
-		file := s.read(path)
-		if strictness[file.Inbound] > strictness[g.set] {
-			g.set, g.in = file.Inbound, path
-		}
-		disabled = disabled || file.Disabled
-		for _, group := range file.Hooks.UserPromptSubmit {
-			for _, hook := range group.Hooks {
-				g.guarded = g.guarded || strings.HasSuffix(hook.Command, " hook claude") && strings.Contains(hook.Command, "ccbus")
-			}
-		}
+	process := layers.Process{ConfigDir: h.configDir(), ManagedDir: layers.ManagedDir(), Cwd: cwd}
+	if p.launched {
+		process.Launch = old.Launch
+	} else {
+		// With --worktree the session's folder is not the one that it was started in.
+		process.Launch, p.launched = layers.ReadLaunch(h.PID, process.ConfigDir, cwd, layers.RepositoryRoot(cwd))
 	}
-	g.guarded = g.guarded && !disabled
-	return g
+	if p.stack = layers.Read(process); old != nil && p.stack.SameFiles(old) {
+		return
+	}
+	p.conduct = conduct{}
+	if at := events.At(p.stack.ChangedAt(old)); at > h.StartedAt {
+		p.changedAt = at
+	}
 }
 
-// effect says what becomes of mail in a permission mode, and how to let it in.
-func (g gate) effect(mode string) (events.Gate, string) {
-	switch {
-	case g.set == "hold" || g.set == "refuse":
-		return events.Gate(g.set), fmt.Sprintf(`"crossSessionInbound" is %q in %s; set it to "accept" there to let messages in`, g.set, g.in)
-	case g.set == "" && mode == "bypassPermissions":
-		return events.GateHold, fmt.Sprintf(`the session bypasses permissions, so it holds messages from outside for 5 minutes; `+
-			`approve the message in its terminal, or set "crossSessionInbound": "accept" in %s`, g.userFile)
+// settingsChanged returns the live sessions whose settings have changed since they were
+// observed, and forgets the processes that have ended. A file that many share costs one look.
+func (a *Adapter) settingsChanged() (ids []events.SessionID) {
+	stamps := map[string]tail.Stamp{}
+	stampOf := func(path string) tail.Stamp {
+		if _, known := stamps[path]; !known {
+			stamps[path] = tail.StampOf(path)
+		}
+		return stamps[path]
 	}
-	return events.GateOpen, ""
+	a.settings.mu.Lock()
+	defer a.settings.mu.Unlock()
+	for process, p := range a.settings.processes {
+		switch hosts := slices.Contains(a.remembered(p.session).processes, process); {
+		case hosts && p.stack.Stale(stampOf):
+			ids = append(ids, p.session)
+		case !hosts && proc.Check(process).State != proc.Alive:
+			delete(a.settings.processes, process)
+		}
+	}
+	return ids
 }

@@ -4,7 +4,21 @@
 // It is not a stable API.
 package socket
 
-import "strings"
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+)
 
 // IsPipe reports whether a path is that of a Windows named pipe.
 func IsPipe(path string) bool { return strings.HasPrefix(path, `\\.\pipe\`) }
+
+// Vanished reports whether a socket's file has been removed, so that nobody can reach its listener.
+func Vanished(path string) bool {
+	if IsPipe(path) {
+		return false
+	}
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}

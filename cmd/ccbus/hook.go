@@ -9,6 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/claude/claudesetup"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 const (
@@ -28,6 +29,13 @@ func newHookCmd(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			prompt, err := claudesetup.ReadPrompt(a.stdin)
 			if err != nil {
+				return nil
+			}
+			// Without the proof a barrier says that it is not enforced. The prompt must not suffer for that.
+			if folders, err := paths.Default(); err == nil {
+				_ = prompt.LeaveProof(folders.State)
+			}
+			if !prompt.Refusable() {
 				return nil
 			}
 			refusal, refused := askToAdmit(cmd.Context(), bus.AdmitRequest{Client: bus.Claude, Session: prompt.Session, Prompt: prompt.Text})

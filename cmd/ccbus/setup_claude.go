@@ -22,6 +22,7 @@ func newSetupClaudeCmd(s *setupRun) *cobra.Command {
 		RunE: s.withRecipe(func(ctx context.Context, cfg config.Config, request setup.Request) (setup.Recipe, error) {
 			request.Dirs = cfg.Claude.Dirs
 			recipe, inbound := claudesetup.Recipe(request), claudesetup.AcceptInbound(request)
+			recipe.Edits = append(recipe.Edits, claudesetup.StartHook(request)...)
 			open, err := setup.NewPlan(inbound)
 			switch {
 			case err != nil || acceptInbound || len(open) == 0:

@@ -13,12 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
 	"github.com/ccbus/ccbus/adapters/setup"
 )
 
 const (
-	promptEvent = "UserPromptSubmit"
-	hookArgs    = " hook claude"
 	// hookSeconds is the client's own limit, should the hook's fail.
 	hookSeconds    = 10
 	inboundSetting = "crossSessionInbound"
@@ -40,10 +39,24 @@ func Recipe(r setup.Request) setup.Recipe {
 	for _, dir := range r.Dirs {
 		recipe.Edits = append(recipe.Edits,
 			setup.EditJSON(stateFile(dir), server, func(d *setup.JSON) error { return editServer(d, r) }),
-			setup.EditJSON(settingsFile(dir), hook, func(d *setup.JSON) error { return editHook(d, r) }),
+			setup.EditJSON(settingsFile(dir), hook, func(d *setup.JSON) error { return editHook(d, r, layers.OnPrompt) }),
 		)
 	}
 	return recipe
+}
+
+// StartHook has the prompt hook run when a session starts too, or no longer. That shows
+// that the session runs it before it has had a prompt, so that a barrier can say so.
+func StartHook(r setup.Request) []setup.Edit {
+	why := "Run the hook at a session's start too, so that a barrier knows whether its seal is enforced."
+	if r.Remove {
+		why = "Remove the hook from a session's start."
+	}
+	var edits []setup.Edit
+	for _, dir := range r.Dirs {
+		edits = append(edits, setup.EditJSON(settingsFile(dir), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnStart) }))
+	}
+	return edits
 }
 
 // AcceptInbound lets mail into every session without approval. Removal takes
@@ -68,7 +81,7 @@ func AcceptInbound(r setup.Request) []setup.Edit {
 	return edits
 }
 
-func settingsFile(dir string) string { return filepath.Join(dir, "settings.json") }
+func settingsFile(dir string) string { return filepath.Join(dir, layers.FileName) }
 
 // stateFile holds the user's MCP servers. It lies beside the default folder, and
 // inside one that CLAUDE_CONFIG_DIR names.
@@ -103,15 +116,15 @@ type handler struct {
 	Timeout int    `json:"timeout"`
 }
 
-// editHook leaves one hook of ours, where the first was, or none.
-func editHook(d *setup.JSON, r setup.Request) error {
+// editHook leaves one hook of ours for an event, where the first was, or none.
+func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
 	command := hookCommand(r)
-	ours := findHooks(d, command)
+	ours := findHooks(d, event, command)
 	keep := 1
 	if r.Remove {
 		keep = 0
 	}
-	for ; len(ours) > keep; ours = findHooks(d, command) {
+	for ; len(ours) > keep; ours = findHooks(d, event, command) {
 		last := ours[len(ours)-1]
 		if handlers := last[:len(last)-1]; d.Len(handlers...) == 1 {
 			last = handlers[:len(handlers)-1] // The group goes with its only handler.
@@ -126,17 +139,17 @@ func editHook(d *setup.JSON, r setup.Request) error {
 	case len(ours) == 1:
 		return d.Set(command, append(ours[0], "command")...)
 	}
-	return d.Append(map[string][]handler{"hooks": {{"command", command, hookSeconds}}}, "hooks", promptEvent)
+	return d.Append(map[string][]handler{"hooks": {{"command", command, hookSeconds}}}, "hooks", string(event))
 }
 
 // ourHook tells ccbus, wherever it was installed, from another tool with a `hook claude`.
-var ourHook = regexp.MustCompile(`ccbus[^/\\]*` + hookArgs + `$`)
+var ourHook = regexp.MustCompile(`ccbus[^/\\]*` + layers.HookArgs + `$`)
 
 // findHooks returns the paths of ccbus's handlers.
-func findHooks(d *setup.JSON, command string) [][]string {
+func findHooks(d *setup.JSON, event layers.HookEvent, command string) [][]string {
 	var paths [][]string
-	for group := range d.Len("hooks", promptEvent) {
-		handlers := []string{"hooks", promptEvent, setup.Index(group), "hooks"}
+	for group := range d.Len("hooks", string(event)) {
+		handlers := []string{"hooks", string(event), setup.Index(group), "hooks"}
 		for i := range d.Len(handlers...) {
 			path := slices.Concat(handlers, []string{setup.Index(i)})
 			var found string
@@ -154,7 +167,7 @@ func hookCommand(r setup.Request) string {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		b.WriteString(name + "=" + shellWord(r.Env[name]) + " ")
 	}
-	return b.String() + shellWord(filepath.ToSlash(r.Program)) + hookArgs
+	return b.String() + shellWord(filepath.ToSlash(r.Program)) + layers.HookArgs
 }
 
 var plainWord = regexp.MustCompile(`^[\w/.:+@-]+$`)

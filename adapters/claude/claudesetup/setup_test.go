@@ -91,3 +91,11 @@ func TestServersAreKeptWhereTheClientLooks(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHookRunsAtASessionsStartToo(t *testing.T) {
+	const want = `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"/new/ccbus hook claude"}]}]}}`
+	installed := settingsAfter(t, strings.Replace(want, "/new", "/old", 1), StartHook(request(false)))
+	if removed := settingsAfter(t, installed, StartHook(request(true))); installed != want || removed != "{}" {
+		t.Errorf("got %s, then %s", installed, removed)
+	}
+}

@@ -50,10 +50,24 @@ func (s *Session) AnswerHold(approve bool) {
 
 func (s *Session) settingsPath() string { return filepath.Join(s.opts.ConfigDir, "settings.json") }
 
-// inbound is empty if the file is missing or unreadable.
-func (s *Session) inbound() Inbound {
+// HeldByRepository is the cause of a hold by a project's settings or its local ones.
+const HeldByRepository HoldCause = `This repository's settings set "crossSessionInbound" to "hold".`
+
+// inbound returns the user's value, unless the project's settings have a stricter one, and the cause of a hold by it.
+func (s *Session) inbound() (policy Inbound, cause HoldCause) {
+	policy, cause = inboundIn(s.settingsPath()), HeldBySetting
+	for _, name := range []string{"settings.json", "settings.local.json"} {
+		if own := inboundIn(filepath.Join(s.opts.Cwd, ".claude", name)); own == Refuse || own == Hold && policy != Refuse {
+			policy, cause = own, HeldByRepository
+		}
+	}
+	return policy, cause
+}
+
+// inboundIn is empty if the file is missing or unreadable.
+func inboundIn(path string) Inbound {
 	var v settings
-	if data, err := os.ReadFile(s.settingsPath()); err != nil || json.Unmarshal(data, &v) != nil {
+	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &v) != nil {
 		return ""
 	}
 	return v.Inbound
@@ -70,10 +84,13 @@ func (s *Session) hold(in Input, cause HoldCause) {
 }
 
 func (s *Session) watchSettings() {
-	switch {
+	switch policy, _ := s.inbound(); {
 	case len(s.proc.held) == 0:
-	case s.inbound() == Accept:
+	case policy == Accept, policy == "" && s.opts.PermissionMode != Bypassing:
 		s.release()
+	case policy == Refuse:
+		s.dropHeld(controlFrame{Status: "expired", Detail: "refused"})
+		s.pump()
 	default:
 		s.after(s.proc.ctx, For(settingsPoll), s.watchSettings)
 	}
@@ -91,9 +108,11 @@ func (s *Session) release() {
 	s.transcript.Released(time.Now(), len(held))
 }
 
-func (s *Session) endHolds(status string) {
+func (s *Session) endHolds(status string) { s.dropHeld(controlFrame{Status: status}) }
+
+func (s *Session) dropHeld(word controlFrame) {
 	for _, in := range s.proc.held {
-		s.report(in, controlFrame{Status: status})
+		s.report(in, word)
 	}
 	s.proc.held = nil
 }

@@ -61,11 +61,11 @@ func (s *Session) read(p *process, conn net.Conn) {
 }
 
 func (s *Session) receive(in Input) {
-	switch policy := s.inbound(); {
+	switch policy, cause := s.inbound(); {
 	case policy == Refuse:
 		s.report(in, controlFrame{Status: "expired", Detail: "refused"})
 	case policy == Hold:
-		s.hold(in, HeldBySetting)
+		s.hold(in, cause)
 	case policy != Accept && s.opts.PermissionMode == Bypassing:
 		s.hold(in, HeldByMode)
 	default:

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ const dialogExpiry = 5 * time.Minute
 type hold struct {
 	// Input keeps its preview, which is all that the record has of it.
 	Input events.Input `msgpack:"i"`
-	// Dialog: the client asks its user. Otherwise the setting holds it.
+	// Dialog: the client asks its user. Otherwise a setting holds it.
 	Dialog bool `msgpack:"d,omitempty"`
 	// Seen: the settings that ccbus can read were the cause.
 	Seen bool `msgpack:"s,omitempty"`
@@ -26,34 +27,96 @@ type hold struct {
 	Overdue bool `msgpack:"o,omitempty"`
 	// Expired: the client has said so, as it also does when it exits.
 	Expired bool `msgpack:"x,omitempty"`
+	// LetIn: the client has said so, and its record of that is not on disk. It may keep none.
+	LetIn bool `msgpack:"in,omitempty"`
+	// Listener has heard of the hold from the client, and so will hear of its end.
+	Listener Listener `msgpack:"l,omitempty"`
 }
 
-var heldNotice = regexp.MustCompile(`(?s)from (.*?)(?: \[verified[^\]]*\])?(?: \([^)]*\))?; preview: «(.*)»`)
+// Listener names one run of the daemon, on whose sockets clients say what becomes of bus mail.
+type Listener int64
+
+// UnseenSetting explains a gate that the client has shown and that no file accounts for, with the fix.
+func UnseenSetting(gate events.Gate) string {
+	if gate == events.GateOpen {
+		return ""
+	}
+	return fmt.Sprintf(`the session %ss messages from outside; set "crossSessionInbound" to "accept" in the settings that it was started with, `+
+		`or in your organization's`, gate)
+}
+
+var (
+	heldNotice = regexp.MustCompile(`(?s)from (.*?)(?: \[verified[^\]]*\])?(?: \([^)]*\))?; preview: «(.*)»(.*)`)
+	// Only a hold for the permission mode opens a dialog. A cause in other words is taken to open none.
+	dialogCause = regexp.MustCompile(`permission mode|Review it below`)
+)
 
 func (t *Tracker) held(text string) {
 	parts := heldNotice.FindStringSubmatch(text)
 	if parts == nil {
 		return
 	}
-	in := events.Input{Source: events.FromPeer, Preview: events.Preview(parts[2]), From: events.Party{Session: t.World.Session(parts[1], t.at)}}
-	if marked, ok := adapters.ReadMark(parts[2]); ok && strings.Contains(parts[1], envelope.BusMark) {
+	from, preview, cause := parts[1], parts[2], parts[3]
+	in := events.Input{Source: events.FromPeer, Preview: events.Preview(preview), From: events.Party{Session: t.World.Session(from, t.at)}}
+	if marked, ok := adapters.ReadMark(preview); ok && strings.Contains(from, envelope.BusMark) {
 		in = events.Input{ID: marked.ID, Source: events.FromBus, Attempt: marked.Attempt}
+		t.keepReplyAddress(from)
 	} else {
 		in.ID = t.derivedID(events.Input{Digest: events.DigestOf(text)}, len(t.Holds))
 	}
 	in.At = t.at
-	dialog := !strings.Contains(text[strings.LastIndex(text, "»"):], `setting is "hold"`)
-	t.Holds = append(t.Holds, hold{Input: in, Dialog: dialog, Seen: t.Gate == events.GateHold})
+	t.hold(in).Dialog = dialogCause.MatchString(cause)
+}
+
+// HeardHeld follows the client's word, on the socket at an address, that it holds bus mail.
+// Only in a terminal does it write a record of that too.
+func (t *Tracker) HeardHeld(in events.Input, address string, by Listener) {
+	t.keepReplyAddress(address)
+	t.hold(in).Listener = by
+}
+
+// HeardLetIn follows the client's word that held bus mail has joined its queue.
+func (t *Tracker) HeardLetIn(in events.Input) {
+	if i := slices.IndexFunc(t.Holds, func(h hold) bool { return same(h.Input, in) }); i >= 0 {
+		t.Holds[i].LetIn = true
+		t.emit(events.InputHeld{Input: in, Detail: "it is being let in"})
+	}
+}
+
+// hold reports that an input is held, and returns its hold, which may be known already.
+func (t *Tracker) hold(in events.Input) *hold {
+	i := slices.IndexFunc(t.Holds, func(h hold) bool { return in.Attempt > 0 && same(h.Input, in) })
+	if i < 0 {
+		i, t.Holds = len(t.Holds), append(t.Holds, hold{Input: in, Seen: t.Gate == events.GateHold})
+	}
 	e := events.InputHeld{Input: in}
 	if t.Gate != events.GateHold {
-		e.Detail = `the session holds messages from outside; set "crossSessionInbound" to "accept" in the settings that it was started with`
+		e.Detail = UnseenSetting(events.GateHold)
 	}
 	t.emit(e)
+	return &t.Holds[i]
 }
 
 func (t *Tracker) released() {
 	for i := range t.Holds {
 		t.Holds[i].Overdue = !t.Holds[i].Dialog && t.Gate != events.GateHold
+	}
+}
+
+// ReviewHolds follows what changes a hold and leaves no record. A setting that holds all mail
+// closes the dialog and keeps the message, and the dialog is back when the setting goes. asks says
+// that the process shows a prompt. What an earlier listener was to hear may have been missed.
+func (t *Tracker) ReviewHolds(holdsAll, asks bool, listener Listener) {
+	for i := range t.Holds {
+		h := &t.Holds[i]
+		if holdsAll {
+			h.Dialog, h.Overdue = false, false
+		} else if asks && t.Turn == nil && t.Gate == events.GateHold && !t.Delegating() {
+			h.Dialog = true
+		}
+		if h.Listener != listener {
+			h.Listener = 0
+		}
 	}
 }
 
@@ -88,20 +151,33 @@ func (t *Tracker) loseHeld(lost func(hold) bool, reason events.Reason, cause str
 		if !lost(h) {
 			return false
 		}
-		t.lose(h.Input, reason, cause)
+		if h.LetIn {
+			t.lose(h.Input, events.ReasonUnconfirmed, "the session let it in, and no file shows what became of it")
+		} else {
+			t.lose(h.Input, reason, cause)
+		}
 		return true
 	})
 }
 
-// endedUnseen reports whether a hold must be over, given that the session is at rest.
+// endedUnseen reports whether a hold must be over, given that the session is at rest. The
+// settings as ccbus reads them never end one of bus mail, which the client may yet run.
 func (t *Tracker) endedUnseen(h hold) bool {
-	return h.Dialog || h.Expired || h.Overdue || h.Seen && t.Gate != events.GateHold
+	switch {
+	case h.Expired, h.LetIn:
+		return true
+	case h.Listener != 0:
+		return false
+	}
+	return h.Dialog || h.Overdue || h.Input.Attempt == 0 && h.Seen && t.Gate != events.GateHold
 }
 
 // loseEndedHolds settles the holds whose end left no record.
 func (t *Tracker) loseEndedHolds(now events.Time) {
-	t.loseHeld(func(h hold) bool { return h.Dialog && now.Sub(h.Input.At) < dialogExpiry && !h.Expired }, events.ReasonRefused,
-		"the dialog that held it has closed without letting it in")
+	declined := func(h hold) bool {
+		return t.endedUnseen(h) && h.Dialog && !h.Expired && now.Sub(h.Input.At) < dialogExpiry
+	}
+	t.loseHeld(declined, events.ReasonRefused, "the dialog that held it has closed without letting it in")
 	t.loseHeld(func(h hold) bool { return t.endedUnseen(h) && t.Gate == events.GateRefuse }, events.ReasonRefused, "")
 	t.loseHeld(t.endedUnseen, events.ReasonExpired, "its hold has ended without letting it in")
 }

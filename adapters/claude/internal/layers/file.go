@@ -1,0 +1,59 @@
+package layers
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ccbus/ccbus/adapters/tail"
+)
+
+// file is one settings document.
+type file struct {
+	// name is its path, or says where else it came from.
+	name string
+	keys map[string]jsontext.Value
+}
+
+// source is the files of one level of the settings. A later file overrides an earlier one.
+type source []file
+
+// likeJavaScript accepts what the client's own parser does.
+var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// readFile returns a file with no keys if it cannot be read: the client skips it too.
+func readFile(path string) file {
+	data, _ := tail.ReadSmall(path)
+	return parseFile(path, data)
+}
+
+func parseFile(name string, data []byte) file {
+	f := file{name: name}
+	if json.Unmarshal(data, &f.keys, likeJavaScript) != nil {
+		f.keys = nil
+	}
+	return f
+}
+
+// get decodes a key's value, and reports whether the file has one of that shape.
+func (f file) get(key string, into any) bool {
+	value, has := f.keys[key]
+	return has && json.Unmarshal(value, into, likeJavaScript) == nil
+}
+
+// decider returns the file whose value for a key stands.
+func (s source) decider(key string) (file, bool) {
+	for _, f := range slices.Backward(s) {
+		if _, has := f.keys[key]; has {
+			return f, true
+		}
+	}
+	return file{}, false
+}
+
+// isTrue reports whether the value that stands for a key is true.
+func (s source) isTrue(key string) (on bool) {
+	f, _ := s.decider(key)
+	return f.get(key, &on) && on
+}

@@ -1,0 +1,80 @@
+package layers
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
+)
+
+// proof is what the hook leaves in ccbus's state folder to show that a process of the client
+// runs it. Being a file named for the process, it needs no daemon and outlasts /clear.
+type proof struct {
+	Process proc.ID `json:"process"`
+	// Program is the ccbus that ran, and Settings the guardDigest that it ran under.
+	Program  string        `json:"program"`
+	Settings events.Digest `json:"settings"`
+}
+
+func proofPath(stateDir string, pid int) string {
+	return filepath.Join(stateDir, "hooks", fmt.Sprintf("claude-%d.json", pid))
+}
+
+func readProof(path string) (p proof, ok bool) {
+	data, err := tail.ReadSmall(path)
+	return p, err == nil && json.Unmarshal(data, &p) == nil
+}
+
+// Prove records that the process with these settings has run program as its hook on an event.
+func (s *Stack) Prove(stateDir string, pid int, event HookEvent, program string) error {
+	if !s.provesGuard(event) {
+		return nil
+	}
+	process, err := proc.Identify(pid)
+	if err != nil {
+		return err
+	}
+	path := proofPath(stateDir, pid)
+	data, err := json.Marshal(proof{process, program, s.guardDigest()})
+	if before, _ := tail.ReadSmall(path); err != nil || bytes.Equal(before, data) {
+		return err
+	}
+	pruneProofs(filepath.Dir(path))
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
+}
+
+// pruneProofs removes those of processes that have ended. What it cannot remove is tried again next time.
+func pruneProofs(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if p, ok := readProof(path); ok && proc.Check(p.Process).State == proc.Ended {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// Guarded reports whether a live process with these settings asks this ccbus before it runs a
+// prompt: it has run the hook, under settings that still stand, and the program is still there.
+// The files that show it count towards [Stack.Stale] from then on.
+func (s *Stack) Guarded(stateDir string, pid int) bool {
+	digest, path := s.guardDigest(), proofPath(stateDir, pid)
+	if digest == 0 {
+		return false
+	}
+	s.note(s.proofs, path)
+	p, ok := readProof(path)
+	if !ok || p.Settings != digest || p.Process.PID != pid || proc.Check(p.Process).State != proc.Alive {
+		return false
+	}
+	s.note(s.proofs, p.Program)
+	_, err := exec.LookPath(p.Program)
+	return err == nil
+}

@@ -1,0 +1,116 @@
+package layers
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
+)
+
+func hookFile(event HookEvent, more string) string {
+	return `{"hooks": {"` + string(event) + `": [{"hooks": [{"type": "command", "command": "/bin/ccbus hook claude"` + more + `}]}]}}`
+}
+
+// proven is a machine on which this process, as the client, has run the hook that a place gives it.
+func proven(t *testing.T, place string) (m machine, program string) {
+	m = newMachine(t)
+	program = m.path("ccbus.exe")
+	livetest.Must(t, os.WriteFile(program, nil, 0o700))
+	m.put(place, hookFile(OnPrompt, ""))
+	if m.guarded() {
+		t.Fatal("it is guarded before the hook has run")
+	}
+	livetest.Must(t, m.read("repo").Prove(m.path("state"), os.Getpid(), OnPrompt, program))
+	if !m.guarded() {
+		t.Fatal("it is not guarded after the hook has run")
+	}
+	return m, program
+}
+
+func (m machine) guarded(args ...string) bool {
+	return m.read("repo", args...).Guarded(m.path("state"), os.Getpid())
+}
+
+func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
+	const off = `{"disableAllHooks": true}`
+	with := func(key string) string { return "{" + key + "," + hookFile(OnPrompt, "")[1:] }
+	type files map[string]string
+	for name, c := range map[string]struct {
+		hookIn string
+		files  files
+		args   string
+		want   bool
+	}{
+		"disabled":                      {hookIn: "user", files: files{"project": off}},
+		"enabled again from above":      {hookIn: "user", files: files{"project": off, "local": `{"disableAllHooks": false}`}, want: true},
+		"managed hooks only":            {hookIn: "user", files: files{"drop1": `{"allowManagedHooksOnly": true}`}},
+		"a project cannot ask for that": {hookIn: "user", files: files{"project": `{"allowManagedHooksOnly": true}`}, want: true},
+		"plugins' hooks only":           {hookIn: "user", files: files{"managed": `{"strictPluginOnlyCustomization": ["hooks"]}`}},
+		"safe mode":                     {hookIn: "user", args: "--safe-mode"},
+		"its source is off":             {hookIn: "user", args: "--setting-sources project"},
+		"removed":                       {hookIn: "user", files: files{"user": "{}"}},
+		"not waited for":                {hookIn: "user", files: files{"user": hookFile(OnPrompt, `, "async": true`)}},
+		"another command":               {hookIn: "user", files: files{"user": strings.Replace(hookFile(OnPrompt, ""), "/bin", "/gone", 1)}},
+		"the file may fail the schema":  {hookIn: "user", files: files{"user": with(`"model": 5`)}},
+		"mail is let in":                {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
+		"managed, and the user's off":   {hookIn: "managed", files: files{"user": off}, args: "--safe-mode", want: true},
+		"managed, and off by policy":    {hookIn: "managed", files: files{"drop1": off}},
+		"managed, and bare":             {hookIn: "managed", args: "--bare"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, _ := proven(t, c.hookIn)
+			for place, content := range c.files {
+				m.put(place, content)
+			}
+			if got := m.guarded(strings.Fields(c.args)...); got != c.want {
+				t.Errorf("guarded is %v", got)
+			}
+		})
+	}
+}
+
+func TestAProofNeedsItsProgram(t *testing.T) {
+	m, program := proven(t, "user")
+	if livetest.Must(t, os.Remove(program)); m.guarded() {
+		t.Error("it is guarded by a program that has gone")
+	}
+}
+
+func TestAProofIsOfOneProcess(t *testing.T) {
+	m, program := proven(t, "user")
+	other := exec.Command("cat")
+	input, err := other.StdinPipe()
+	livetest.Must(t, err)
+	livetest.Must(t, other.Start())
+	s, state, pid := m.read("repo"), m.path("state"), other.Process.Pid
+	if s.Guarded(state, pid) {
+		t.Error("another process's proof counts")
+	}
+	livetest.Must(t, s.Prove(state, pid, OnPrompt, program))
+	livetest.Must(t, input.Close())
+	livetest.Must(t, other.Wait())
+	if s.Guarded(state, pid) {
+		t.Error("the proof outlives its process, for the next that gets the pid")
+	}
+	livetest.Must(t, s.Prove(state, os.Getppid(), OnPrompt, program))
+	if tail.StampOf(proofPath(state, pid)).Exists() || !m.guarded() {
+		t.Error("pruning left an ended process's proof, or took a live one's")
+	}
+}
+
+func TestARunAtTheStartProvesOnlyTheSameCommand(t *testing.T) {
+	for dir, want := range map[string]bool{"/bin": true, "/gone": false} {
+		m := newMachine(t)
+		m.put("user", hookFile(OnStart, ""))
+		m.put("project", strings.Replace(hookFile(OnPrompt, ""), "/bin", dir, 1))
+		program, err := os.Executable()
+		livetest.Must(t, err)
+		livetest.Must(t, m.read("repo").Prove(m.path("state"), os.Getpid(), OnStart, program))
+		if got := m.guarded(); got != want {
+			t.Errorf("with the prompt hook in %s, guarded is %v", dir, got)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package claude
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/socket"
+	"github.com/ccbus/ccbus/events"
+)
+
+// mailRig is a live session in a project of its own, which has been handed one letter.
+type mailRig struct {
+	*rig
+	entry  string
+	letter events.Letter
+	// from is the bus's inbox, and own the session's.
+	from, own string
+}
+
+func newMailRig(t *testing.T, userSettings string) mailRig {
+	r := mailRig{rig: newRig(t)}
+	r.put(r.box.Path(".claude", "settings.json"), userSettings)
+	past := time.Now().Add(-time.Hour)
+	livetest.Must(t, os.Chtimes(r.box.Path(".claude", "settings.json"), past, past))
+	r.own = r.box.Path("a b", "inbox.sock")
+	livetest.Must(t, os.Mkdir(r.box.Path("a b"), 0o700))
+	inbox, err := socket.Listen(r.own)
+	livetest.Must(t, err)
+	t.Cleanup(func() { _ = inbox.Close() })
+	r.entry, _ = r.process(fields{"cwd": r.box.Path("proj"), "messagingSocketPath": r.own})
+	r.look(0)
+
+	r.letter = events.Letter{Mail: events.Mail{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
+	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{
+		events.MailStored{Mail: r.letter.Mail}, events.HandedOver{ID: r.letter.ID, Attempt: 1},
+	}})
+	r.deliver()
+	r.from = r.adapter.inboxes.address(r.own, r.letter.From.Key())
+	return r
+}
+
+func (r mailRig) deliver() {
+	_, cursor := r.state.Cursor(id)
+	livetest.Must(r.t, r.adapter.Deliver(r.t.Context(), r.letter, cursor))
+}
+
+func (r mailRig) input() claudesim.Input {
+	return claudesim.Peer(r.from, string(r.letter.ID), envelope.Envelope{From: r.from, Name: "me", Body: adapters.Compose(r.letter)}.String())
+}
+
+// say sends a control frame about the letter, and waits until the adapter has it.
+func (r mailRig) say(status, detail string) {
+	r.t.Helper()
+	conn, err := socket.Dial(r.t.Context(), envelope.Socket(r.from))
+	livetest.Must(r.t, err)
+	defer conn.Close()
+	livetest.Must(r.t, json.NewEncoder(conn).Encode(frame{Type: "control", From: envelope.Address(r.own), Status: status, Detail: detail, Original: r.letter.ID}))
+	livetest.WaitFor(r.t, "the frame to be heard", func() bool {
+		r.adapter.inboxes.mu.Lock()
+		defer r.adapter.inboxes.mu.Unlock()
+		return len(r.adapter.inboxes.heard[id]) > 0
+	})
+}
+
+func (r mailRig) record(cause claudesim.HoldCause) {
+	r.Held(time.Now(), r.input(), cause, 1)
+	r.write()
+}
+
+// pass lets every period go by.
+func (r mailRig) pass() string {
+	r.look(0)
+	r.look(time.Hour)
+	return string(r.look(time.Hour).InboxProblem)
+}
+
+func (r mailRig) project(content string) {
+	r.put(r.box.Path("proj", ".claude", "settings.json"), content)
+}
+
+func (r mailRig) restartDaemon() {
+	r.adapter.Close()
+	r.restart()
+}
+
+func TestNoReadingOfTheSettingsEndsAHoldOfBusMail(t *testing.T) {
+	for name, cause := range map[string]claudesim.HoldCause{"a project": claudesim.HeldByRepository, "new words": "It waits for a reason of its own."} {
+		t.Run(name, func(t *testing.T) {
+			r := newMailRig(t, "{}")
+			r.project(`{"crossSessionInbound": "hold"}`)
+			r.record(cause)
+			if problem := r.pass(); !strings.Contains(problem, r.box.Path("proj")) {
+				t.Errorf("inboxProblem: %q", problem)
+			}
+			r.restartDaemon()
+			for _, content := range []string{"{}", `{"crossSessionInbound": "refuse"}`} {
+				r.project(content)
+				r.pass()
+				r.want("mail held")
+			}
+			r.say("expired", "refused")
+			r.pass()
+			r.want("mail nacked refused")
+		})
+	}
+}
+
+func TestADialogThatClosesEndsAHoldOnlyIfNobodyCouldHearOfIt(t *testing.T) {
+	r := newMailRig(t, "{}")
+	r.say("held", "")
+	r.record(claudesim.HeldByMode)
+	r.pass()
+	r.want("mail held")
+	r.restartDaemon()
+	r.pass()
+	r.want("mail nacked expired")
+}
+
+func TestADialogThatASettingClosesKeepsItsMail(t *testing.T) {
+	r := newMailRig(t, "{}")
+	r.change(r.entry, fields{"status": "waiting", "waitingFor": "permission prompt"})
+	r.record(claudesim.HeldByMode)
+	r.pass()
+	r.project(`{"crossSessionInbound": "hold"}`)
+	r.change(r.entry, fields{"status": "idle"})
+	r.pass()
+	r.want("mail held")
+}
+
+func TestAHoldThatLeavesNoRecordIsHeldAndItsReleaseIsNeverResent(t *testing.T) {
+	r := newMailRig(t, "{}")
+	r.say("held", "")
+	if problem := r.pass(); !strings.Contains(problem, "holds messages") {
+		t.Errorf("inboxProblem: %q", problem)
+	}
+	r.want("mail held")
+	r.say("delivered", "")
+	if problem := r.pass(); problem != "" {
+		t.Errorf("inboxProblem: %q", problem)
+	}
+	r.want("mail nacked unconfirmed")
+}
+
+func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
+	t.Run("it refuses", func(t *testing.T) {
+		r := newMailRig(t, "{}")
+		r.say("expired", "refused")
+		if problem := r.pass(); !strings.Contains(problem, "refuses messages") {
+			t.Errorf("inboxProblem: %q", problem)
+		}
+	})
+	t.Run("it takes mail", func(t *testing.T) {
+		r := newMailRig(t, `{"crossSessionInbound": "refuse", "model": 5}`)
+		r.Enqueue(time.Now(), r.input())
+		r.write()
+		if problem := r.look(0).InboxProblem; problem != "" {
+			t.Errorf("inboxProblem: %q", problem)
+		}
+		r.put(r.box.Path(".claude", "settings.json"), `{"crossSessionInbound": "refuse"}`)
+		if r.look(0).InboxProblem == "" {
+			t.Error("what it did under other settings still counts")
+		}
+	})
+}
+
+func TestASurveyNoticesAProjectsSettings(t *testing.T) {
+	r := newMailRig(t, "{}")
+	sighted := func() bool {
+		return slices.ContainsFunc(r.adapter.Survey(adapters.Live), func(s adapters.Sighting) bool { return s.ID == id })
+	}
+	r.write(r.turn("one"))
+	livetest.WaitFor(t, "the session to be left alone", func() bool { r.look(0); return !sighted() })
+	if r.project("{}"); !sighted() {
+		t.Error("the new file was not noticed")
+	}
+}
+
+func TestAReplySocketIsOpenedAgainOrItsFailureReported(t *testing.T) {
+	r := newMailRig(t, "{}")
+	path := envelope.Socket(r.from)
+	r.restartDaemon()
+	livetest.Put(t, path+"/in the way", "")
+	r.look(0)
+	r.deliver()
+	if problems := r.adapter.Report().Problems; len(problems) != 1 || !strings.Contains(problems[0], r.box.Path("a b")) {
+		t.Errorf("problems: %q", problems)
+	}
+	for range 2 {
+		livetest.Must(t, os.RemoveAll(path))
+		r.deliver()
+	}
+	r.say("held", "")
+	if problems := r.adapter.Report().Problems; len(problems) > 0 {
+		t.Errorf("problems: %q", problems)
+	}
+}
