@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -11,7 +12,7 @@ import (
 )
 
 // Version is the version of the stored format that this build writes.
-const Version = 1
+const Version = 2
 
 // Errors of Decode.
 var (
@@ -39,6 +40,8 @@ type Frame struct {
 	// Cursor is nil when the frame does not move it.
 	Cursor Cursor
 	Events []Event
+	// Format is the Version that wrote it, if that is an earlier one.
+	Format int
 }
 
 // storedFrame is a Frame on the wire. Each event is a kind and its fields.
@@ -57,7 +60,7 @@ type storedEvents []Event
 
 // Encode returns the frame as msgpack.
 func (f Frame) Encode() ([]byte, error) {
-	return Marshal(&storedFrame{Version, f.Session, f.Seq, f.At, f.Client, f.History, f.Cursor, f.Events})
+	return Marshal(&storedFrame{cmp.Or(f.Format, Version), f.Session, f.Seq, f.At, f.Client, f.History, f.Cursor, f.Events})
 }
 
 // Decode reads a frame that Encode wrote, in this version or an earlier one.
@@ -76,7 +79,11 @@ func Decode(data []byte) (Frame, error) {
 	case s.Version < 1 || s.Seq == 0 || !SubjectSafe(s.Session):
 		return Frame{}, ErrNotFrame
 	}
-	return Frame{s.Session, s.Seq, s.At, s.Client, s.History, s.Cursor, s.Events}, nil
+	f := Frame{Session: s.Session, Seq: s.Seq, At: s.At, Client: s.Client, History: s.History, Cursor: s.Cursor, Events: s.Events}
+	if s.Version < Version {
+		f.Format = s.Version
+	}
+	return f, nil
 }
 
 // scratch spares an encoding the garbage of a buffer that grows. One as large as a snapshot is not kept.

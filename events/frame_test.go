@@ -68,7 +68,8 @@ func TestAStoredFrameIsStillRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	frame, err := Decode(data)
-	if err != nil || !reflect.DeepEqual(frame, frameOf(frame.Events...)) {
+	want := frameOf(frame.Events...)
+	if want.Format = 1; err != nil || !reflect.DeepEqual(frame, want) {
 		t.Fatalf("got %+v, %v", frame, err)
 	}
 	for _, e := range frame.Events {

@@ -205,6 +205,8 @@ func (d Damage) None() bool {
 type Rescanned struct {
 	// Lost counts frames missing from the log, when that is the cause.
 	Lost uint64 `msgpack:"l,omitempty" json:"lostFrames,omitempty"`
+	// Pruned is a time before which receipts may have been pruned. Those do not come back.
+	Pruned Time `msgpack:"p,omitempty" json:"pruned,omitempty"`
 }
 
 // ClockSetBack says that the clock now reads earlier than a session's timers were set by.

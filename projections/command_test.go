@@ -171,7 +171,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "continue":
 		return events.Superseded{By: events.SessionID(first), Continues: true}
 	case "rescan":
-		return events.Rescanned{}
+		return events.Rescanned{Pruned: s.after(w, "pruned")}
 	case "seal":
 		return events.Sealed{}
 	case "unseal":

@@ -73,6 +73,8 @@ type message struct {
 
 	session events.SessionID
 	touched bool
+	// corrected lasts for one frame: a rescan has given it another end.
+	corrected bool
 }
 
 type step struct {
@@ -196,13 +198,19 @@ func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, 
 }
 
 func (f *fold) settle(s *session, m *message, state ReceiptState, reason events.Reason, at events.Time) {
-	f.move(m, state, reason, at)
+	end, keep := s.reconcile(m, ending{state, reason, at})
+	if !keep {
+		m.Source = events.FromClient
+		s.forget(m)
+		return
+	}
+	f.move(m, end.state, end.reason, end.at)
 	m.Since, m.NotBefore, m.LoggedAt = 0, 0, f.now
 	m.Carried, m.Lingers, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.Explanation = explanation{Detail: m.Cause}
 	m.Owed = f.owesNotice(m)
 	s.Pending = without(s.Pending, m)
-	if state == Acked && m.Source == events.FromUser {
+	if m.State == Acked && m.Source == events.FromUser {
 		s.archiving = append(s.archiving, m)
 		return
 	}

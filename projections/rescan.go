@@ -1,26 +1,53 @@
 package projections
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ccbus/ccbus/events"
 )
+
+// readingFormat is the first format of the store whose events come from today's rules for reading
+// transcripts. Raise it with events.Version when what an earlier release has read needs correcting.
+const readingFormat = 2
+
+// witnessedWithin is how soon after its end an input must have been logged for ccbus to have watched that end.
+const witnessedWithin = 15 * time.Minute
 
 // rescan remembers, while a session's files are read again, what the bus had added to their inputs.
 type rescan struct {
 	LoggedAt events.Time `msgpack:"logged"`
 	// Until is how far the files had been read.
 	Until events.Time `msgpack:"until"`
+	// Pruned: the receipts of inputs from before this time may have been pruned, and do not come back.
+	Pruned events.Time `msgpack:"pruned,omitempty"`
 	// Former is the cursor that it replaced.
 	Former events.Cursor                `msgpack:"former,omitempty"`
 	Known  map[events.MessageID]remnant `msgpack:"known"`
 }
 
+// remnant is what is kept of a receipt until its input has been read again.
 type remnant struct {
 	Generation uint64           `msgpack:"gen,omitempty"`
 	Revision   uint64           `msgpack:"rev,omitempty"`
 	Dismissed  bool             `msgpack:"dismissed,omitempty"`
 	ResentAs   events.MessageID `msgpack:"resentAs,omitempty"`
+	// Sender is known only while its process is registered.
+	Sender events.SessionID `msgpack:"sender,omitempty"`
+
+	State     ReceiptState  `msgpack:"state,omitempty"`
+	Reason    events.Reason `msgpack:"reason,omitempty"`
+	Cause     string        `msgpack:"cause,omitempty"`
+	SettledAt events.Time   `msgpack:"settled,omitempty"`
+	// Witnessed: ccbus watched the process while the input settled, and so knew more than the files show.
+	Witnessed bool `msgpack:"witnessed,omitempty"`
+}
+
+// Outdated reports whether a session's files were read by the rules of an earlier release.
+func (st *State) Outdated(id events.SessionID) bool {
+	s := st.Sessions[id]
+	return s != nil && s.Cursor != nil && s.ReadUnder < readingFormat
 }
 
 // covers reports whether a record of this time is being read for the second time.
@@ -34,39 +61,83 @@ func (r *rescan) restore(m *message) bool {
 	was, known := r.Known[m.ID]
 	if known {
 		m.Generation, m.Revision = was.Generation, max(m.Revision, was.Revision)
-		m.Dismissed, m.ResentAs = was.Dismissed, was.ResentAs
+		m.Dismissed, m.ResentAs, m.From.Session = was.Dismissed, was.ResentAs, cmp.Or(m.From.Session, was.Sender)
 	}
-	return known || m.hidden() && r.covers(m.SentAt)
+	return known || m.hidden() && r.covers(m.SentAt) || m.SentAt < r.Pruned
 }
 
-func (f *fold) rescan(s *session) {
+// ending is how an input settles.
+type ending struct {
+	state  ReceiptState
+	reason events.Reason
+	at     events.Time
+}
+
+// reconcile holds the end of an input that has been read again against what was known
+// about it, and returns the end that stands. keep is false for an input that is to have no receipt.
+func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
+	r := s.Rescan
+	if r == nil || m.Mail != nil {
+		return end, true
+	}
+	was, known := r.Known[m.ID]
+	if !known {
+		was, known = r.Known[m.Former]
+	}
+	delete(r.Known, m.ID)
+	delete(r.Known, m.Former)
+	if !known {
+		// What crossed a /clear in the queue is the new session's, which this file does not show.
+		crossed := s.SupersededBy != "" && m.State != Processing && r.covers(m.SentAt)
+		return end, !crossed && m.SentAt >= r.Pruned
+	}
+	// The files alone cannot tell a person's Esc from an exit, nor show that a process died in its Stop hook.
+	exited := end.reason == events.ReasonSessionExited
+	if was.Witnessed && was.State == Nacked && (exited || was.Reason == events.ReasonSessionExited && end.at == was.SettledAt) {
+		end, m.Cause, m.Reply = ending{Nacked, was.Reason, was.SettledAt}, was.Cause, ""
+	}
+	m.corrected = end.state != was.State || end.reason != was.Reason
+	return end, true
+}
+
+func (f *fold) rescan(s *session, e events.Rescanned) {
 	s.Unrepaired = false
 	if s.Presence.Unresumable {
 		return
 	}
-	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Former: s.Cursor, Known: map[events.MessageID]remnant{}}
+	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Pruned: e.Pruned, Former: s.Cursor, Known: map[events.MessageID]remnant{}}
 	if s.Rescan != nil {
 		if r.Known = s.Rescan.Known; r.Former == nil {
 			r.Former = s.Rescan.Former
 		}
 	}
-	observed := func(m *message) bool { return m.Mail == nil }
+	// A native message that its receiver never recorded is in none of this session's files.
+	derived := func(m *message) bool { return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) }
 	for _, m := range s.messages() {
-		if observed(m) && !m.hidden() {
-			was := remnant{m.Generation, m.Revision, m.Dismissed, m.ResentAs}
-			r.Known[m.ID] = was
-			if m.Former != "" {
-				r.Known[m.Former] = was
-			}
+		if derived(m) && !m.hidden() {
+			r.remember(s, m)
 		}
-		m.Carried, m.AwaitsContinue, m.Turn = false, false, 0
+		// Mail that is pending meets its turn again in the files.
+		m.Carried, m.Lingers, m.AwaitsContinue, m.Turn = false, false, false, 0
 	}
-	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, observed), slices.DeleteFunc(s.Settled, observed)
+	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, derived), slices.DeleteFunc(s.Settled, derived)
 	s.Rescan, s.Archive, s.Cursor, s.Damage = r, nil, nil, nil
 	s.TurnSince, s.Last, s.CompletedAt, s.Limit, s.ArmedUntil = 0, events.TurnEnded{}, 0, limit{}, 0
 	// So that the next report of the process ends what earlier ones left open.
 	s.Presence.Started = 0
 	s.recount()
+}
+
+func (r *rescan) remember(s *session, m *message) {
+	was := remnant{
+		Generation: m.Generation, Revision: m.Revision, Dismissed: m.Dismissed, ResentAs: m.ResentAs, Sender: m.From.Session,
+		State: m.State, Reason: m.Reason, Cause: m.Cause, SettledAt: m.changedAt(),
+		Witnessed: s.Host.PID != 0 && m.State.Final() && m.LoggedAt.Sub(m.changedAt()) < witnessedWithin,
+	}
+	if r.Known[m.ID] = was; m.Former != "" {
+		r.Known[m.Former] = was
+	}
+	r.Pruned = min(r.Pruned, m.SentAt)
 }
 
 // FormerCursor returns the cursor that a rescan of a session has set aside, or nil.

@@ -15,6 +15,8 @@ type session struct {
 	LoggedAt events.Time   `msgpack:"at,omitempty"`
 	Cursor   events.Cursor `msgpack:"cursor,omitempty"`
 	Revision uint64        `msgpack:"rev,omitempty"`
+	// ReadUnder is the store's format when its files were read from their start.
+	ReadUnder int `msgpack:"readUnder,omitempty"`
 
 	Profile  events.Profile  `msgpack:"profile,omitempty"`
 	Presence events.Presence `msgpack:"presence,omitempty"`
@@ -90,9 +92,17 @@ func (s *session) take(frame events.Frame) {
 	}
 	s.Seq, s.LoggedAt = frame.Seq, max(s.LoggedAt, frame.At)
 	s.Client = cmp.Or(frame.Client, s.Client)
-	if frame.Cursor != nil {
-		s.Cursor = frame.Cursor
+}
+
+// readTo takes a frame's cursor, which is the position after its events.
+func (s *session) readTo(frame events.Frame) {
+	if frame.Cursor == nil {
+		return
 	}
+	if s.Cursor == nil {
+		s.ReadUnder = cmp.Or(frame.Format, events.Version)
+	}
+	s.Cursor = frame.Cursor
 }
 
 func (s *session) damaged(damage events.Damage) {

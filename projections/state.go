@@ -96,6 +96,7 @@ func (st *State) Apply(frame events.Frame) (Changes, error) {
 		f.ahead = frame.Events[i+1:]
 		f.apply(s, e)
 	}
+	s.readTo(frame)
 	return f.finish(), nil
 }
 
@@ -136,7 +137,7 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.Damaged:
 		s.damaged(e.Damage)
 	case events.Rescanned:
-		f.rescan(s)
+		f.rescan(s, e)
 	case events.ClockSetBack:
 		f.clockSetBack(s)
 
@@ -240,9 +241,10 @@ func (f *fold) finish() Changes {
 	})
 	for _, m := range f.messages {
 		m.Revision++
-		if !f.history || m.Revision > 1 && m.Mail != nil || !m.State.Final() {
+		if !f.history || m.Revision > 1 && m.Mail != nil || !m.State.Final() || m.corrected {
 			changes.Receipts = append(changes.Receipts, f.receipt(m))
 		}
+		m.corrected = false
 	}
 	for _, p := range f.posts {
 		changes.Receipts = append(changes.Receipts, p.receipt())

@@ -22,6 +22,8 @@ var ErrBroken = errors.New("the log cannot be written")
 // Engine is safe for concurrent use.
 type Engine struct {
 	store *store.Store
+	// pruned is when the log began at the start, if it had been purged by then.
+	pruned events.Time
 
 	// writing is held from a decision until its frames are folded in.
 	writing   sync.Mutex

@@ -77,12 +77,9 @@ func (e *Engine) checkpoint(frames store.Position) error {
 func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Duration) error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
-	before, expired := now.Add(-retention), false
-	err := e.store.Log.Read(ctx, "", 0, func(_ store.Position, first events.Frame) bool {
-		expired = first.At < before
-		return false
-	})
-	if err != nil || !expired {
+	before := now.Add(-retention)
+	first, err := e.firstFrameAt(ctx)
+	if err != nil || first == 0 || first >= before {
 		return err
 	}
 	err = e.Commit(func(*projections.State, events.Time) ([]events.Frame, error) {
@@ -109,6 +106,18 @@ func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Du
 	e.republish(ctx, missingViews)
 	return nil
 }
+
+// firstFrameAt returns the time of the log's first frame, or zero if it has none.
+func (e *Engine) firstFrameAt(ctx context.Context) (at events.Time, err error) {
+	err = e.store.Log.Read(ctx, "", 0, func(_ store.Position, frame events.Frame) bool {
+		at = frame.At
+		return at == 0
+	})
+	return at, err
+}
+
+// PrunedBefore returns a time before which receipts had been pruned when the store was opened, or zero.
+func (e *Engine) PrunedBefore() events.Time { return e.pruned }
 
 // advanceBase folds the frames from before a time into the base, and returns how far that reaches.
 func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Position, error) {

@@ -51,6 +51,12 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 		e.problems = append(e.problems, fmt.Sprintf("%d frames are missing from the log; what the transcripts show is read again, but mail that was only in them is lost", lost))
 	}
 	e.state, e.position = r.state, max(r.position, extent.Last)
+	if extent.First > 1 {
+		// No frame is purged before the receipts of its time have been pruned.
+		if e.pruned, err = e.firstFrameAt(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if s.Views.Empty || s.Views.Published > e.position {
 		e.republish(ctx, everyView)
 	}

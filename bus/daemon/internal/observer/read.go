@@ -79,20 +79,23 @@ func (o *Observer) readLane(lane adapters.Depth, made chan<- reading) {
 func (o *Observer) read(j *job) reading {
 	r := reading{job: j, at: engine.Now()}
 	var client events.Client
-	var logged bool
+	var logged, outdated bool
 	var former events.Cursor
 	o.Engine.Read(func(st *projections.State) {
 		client, r.from = st.Cursor(j.id)
 		s, _ := st.Session(j.id)
-		logged, former = !s.LastActivityAt.IsZero(), st.FormerCursor(j.id)
+		logged, outdated, former = !s.LastActivityAt.IsZero(), st.Outdated(j.id), st.FormerCursor(j.id)
 	})
 	if client != "" && client != j.adapter.Client() || !events.SubjectSafe(j.id) || j.id == events.BusSession {
 		return r
 	}
+	if outdated && o.reread(&r) {
+		return r
+	}
 	r.err = o.guarded(j.adapter, func() (err error) {
 		cursor := r.from
-		if rewinder, ok := j.adapter.(adapters.Rewinder); ok && cursor == nil && former != nil {
-			cursor = rewinder.Rewind(former)
+		if cursor == nil {
+			cursor = rewound(j.adapter, former)
 		}
 		r.Observation, err = j.adapter.Observe(j.id, cursor, r.at)
 		return err
