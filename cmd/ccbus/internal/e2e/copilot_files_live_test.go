@@ -76,15 +76,18 @@ func TestLiveCopilotSessionGoesOnInAnotherAccount(t *testing.T) {
 	c.launch(first)().want(t, 0)
 	p := peer{c, rig.Model, id}
 	p.waitState(bus.Gone)
-	p.send("waits-for-it")
 
 	folder := filepath.Join("session-state", id)
 	livetest.Must(t, os.CopyFS(filepath.Join(work, folder), os.DirFS(filepath.Join(own, folder))))
 	gate := p.gate()
 	p.model.On("go-on", openaimock.Text("resumed").After(gate), openaimock.Text("taken"))
 	run := c.launch(rig.HeadlessResume(append([]string{"COPILOT_HOME=" + work}, c.env...), id, "go-on"))
-	p.waitReceipt("waits-for-it", bus.Queued)
 	p.model.WaitRequest("go-on")
+	if view := p.show(); view.ExecutionState == bus.Gone {
+		t.Fatalf("the stale copy is followed: %+v", view)
+	}
+	p.send("waits-for-it")
+	p.waitReceipt("waits-for-it", bus.Queued)
 	gate.Open()
 	run().want(t, 0)
 	p.wantAck("waits-for-it", "taken", 1)

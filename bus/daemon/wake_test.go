@@ -1,0 +1,133 @@
+//go:build unix
+
+package daemon_test
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config"
+)
+
+// sleeper is a session with no process. A script stands in for the woken client as far
+// as its variables and its input go, and the simulator plays the rest.
+type sleeper struct {
+	*rig
+	worker *claudesim.Session
+}
+
+func newSleeper(t *testing.T) sleeper {
+	r := newRig(t, func(c *config.Config) { c.PassEnv = []string{"NAMED", "UNSET", "CLAUDECODE"} })
+	r.Options.Env = append(r.Options.Env, "NAMED=yes", "OTHER_PROJECT=key", "CLAUDECODE=1", "CLAUDE_CONFIG_DIR="+r.box.Path(".claude"))
+	r.Restart()
+	livetest.Put(t, r.box.Path("bin", "claude"), "#!/bin/sh\ncd; env >a; mv a started; cat >b; mv b input\n")
+	livetest.Must(t, os.Chmod(r.box.Path("bin", "claude"), 0o700))
+	s := sleeper{r, r.session("worker")}
+	r.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true})
+	s.worker.Exit()
+	return s
+}
+
+// take waits for a file that the script writes, and removes it.
+func (s sleeper) take(name string) string {
+	s.t.Helper()
+	var data []byte
+	livetest.WaitFor(s.t, "the client's file "+name, func() bool {
+		var err error
+		data, err = os.ReadFile(s.box.Path(name))
+		return err == nil
+	})
+	livetest.Must(s.t, os.Remove(s.box.Path(name)))
+	return string(data)
+}
+
+// rise waits for the daemon to start the client, and returns that one's variables.
+func (s sleeper) rise() []string {
+	s.t.Helper()
+	variables := strings.Split(s.take("started"), "\n")
+	livetest.Must(s.t, s.worker.Resume())
+	return variables
+}
+
+// sink waits for the daemon to let the client go, having given it no prompt.
+func (s sleeper) sink() {
+	s.t.Helper()
+	if prompt := s.take("input"); prompt != "" {
+		s.t.Errorf("the client was given the prompt %q", prompt)
+	}
+	s.worker.Exit()
+}
+
+func (s sleeper) from(path string) bus.Caller {
+	return bus.Caller{Name: "test", Path: path + ":" + os.Getenv("PATH")}
+}
+
+func TestAWokenSessionRefusesAsALiveOneAndAResendWakesItAgain(t *testing.T) {
+	s := newSleeper(t)
+	livetest.Must(t, s.worker.SetInbound(claudesim.Refuse))
+	first, err := s.Client.Send(bus.WithCaller(s.ctx, s.from("/senders")), bus.Message{To: "worker", Body: "wake up", Wake: true})
+	livetest.Must(t, err)
+	variables := s.rise()
+	for variable, want := range map[string]bool{
+		"PATH=" + s.from("/senders").Path: true, "NAMED=yes": true, "CLAUDE_CONFIG_DIR=" + s.box.Path(".claude"): true,
+		"OTHER_PROJECT=key": false, "CLAUDECODE=1": false,
+	} {
+		if slices.Contains(variables, variable) != want {
+			t.Errorf("%s is not as it should be in %q", variable, variables)
+		}
+	}
+	s.sink()
+	s.WantReceipts(s.worker.ID(), "hello acked", "wake up nacked refused")
+
+	livetest.Must(t, s.worker.SetInbound(claudesim.Accept))
+	_, err = s.Client.Resend(bus.WithCaller(s.ctx, s.from("/resenders")), first.MessageID)
+	livetest.Must(t, err)
+	if variables := s.rise(); !slices.Contains(variables, "PATH="+s.from("/resenders").Path) {
+		t.Errorf("after the resend it had %q", variables)
+	}
+	s.AwaitReceipts(s.worker.ID(), "hello acked", "wake up nacked refused", "wake up acked")
+	s.sink()
+}
+
+func TestAWokenSessionIsLetGoWhenItsHoldOutlastsTheMail(t *testing.T) {
+	s := newSleeper(t)
+	livetest.Must(t, s.worker.SetInbound(claudesim.Hold))
+	s.send(bus.Message{To: "worker", Body: "wake up", Wake: true, TTL: bus.Duration(3 * time.Second)})
+	s.rise()
+	s.sink()
+	s.AwaitReceipts(s.worker.ID(), "hello acked", "wake up nacked expired")
+}
+
+func TestAStopDuringAWakeEndsTheClientAndSpendsNoAttempt(t *testing.T) {
+	s := newSleeper(t)
+	s.send(bus.Message{To: "worker", Body: "wake up", Wake: true, NoRetry: true})
+	s.take("started")
+	s.Stop()
+	s.take("input")
+	s.Restart()
+	s.rise()
+	if r := s.AwaitReceipts(s.worker.ID(), "hello acked", "wake up acked")[1]; r.Attempts != 1 {
+		t.Errorf("the receipt: %+v", r)
+	}
+	s.sink()
+}
+
+func TestStatusSaysWhatBecomesOfEachNameInPassEnv(t *testing.T) {
+	s := newSleeper(t)
+	status, err := s.Client.Status(s.ctx)
+	want := []bus.PassedVariable{{Name: "NAMED", IsSet: true}, {Name: "UNSET"}, {Name: "CLAUDECODE", IsSet: true, IsWithheld: true}}
+	if err != nil || !slices.Equal(status.PassEnv, want) {
+		t.Errorf("%+v, %v", status.PassEnv, err)
+	}
+	_, err = s.Client.Send(bus.WithCaller(s.ctx, s.from("a\x00b")), bus.Message{To: "worker", Body: "wake up", Wake: true})
+	if !errors.Is(err, bus.ErrBadRequest) {
+		t.Errorf("with a NUL in the PATH: %v", err)
+	}
+}
