@@ -31,13 +31,24 @@ type processSettings struct {
 	conduct conduct
 }
 
-// gateOf returns what the settings of a process do to mail and to typed input.
+// gateOf returns what the settings of a process do to mail, and whether typed input is
+// guarded, which takes the hook in every process that has the session open.
 func (o *observation) gateOf(h *host) gate {
 	if h.State != proc.Alive {
 		return gate{} // Its pid, its folders and its policy may be those of another machine.
 	}
 	o.settings.mu.Lock()
 	defer o.settings.mu.Unlock()
+	p := o.settingsOf(h)
+	guarded := true
+	for _, each := range o.hosts {
+		guarded = each.State == proc.Alive && o.settingsOf(&each).stack.Guarded(o.opts.Home, each.PID) && guarded
+	}
+	return gate{stack: p.stack, conduct: p.conduct, guarded: guarded, records: &o.cursor.Track, started: h.StartedAt}
+}
+
+// settingsOf returns the present settings of a live process. The caller holds the lock.
+func (o *observation) settingsOf(h *host) *processSettings {
 	p := o.settings.processes[h.process()]
 	if p == nil {
 		if p = new(processSettings); o.settings.processes == nil {
@@ -47,10 +58,7 @@ func (o *observation) gateOf(h *host) gate {
 	}
 	p.session = o.id
 	p.refresh(h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
-	return gate{
-		stack: p.stack, conduct: p.conduct, guarded: p.stack.Guarded(o.opts.Home, h.PID),
-		records: &o.cursor.Track, started: h.StartedAt,
-	}
+	return p
 }
 
 // refresh reads the files again if they, or the session's folder, have changed.

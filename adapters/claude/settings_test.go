@@ -11,9 +11,11 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
 	"github.com/ccbus/ccbus/adapters/livetest"
 	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // mailRig is a live session in a project of its own, which has been handed one letter.
@@ -200,5 +202,29 @@ func TestAReplySocketIsOpenedAgainOrItsFailureReported(t *testing.T) {
 	r.say("held", "")
 	if problems := r.adapter.Report().Problems; len(problems) > 0 {
 		t.Errorf("problems: %q", problems)
+	}
+}
+
+func TestASessionIsGuardedOnlyIfEachOfItsProcessesRunsTheHook(t *testing.T) {
+	r := newRig(t)
+	r.adapter.opts.Home = r.box.BusHome
+	r.put(r.box.Path(".claude", "settings.json"), `{"hooks": {"UserPromptSubmit": [{"hooks": [{"command": "ccbus hook claude"}]}]}}`)
+	program, err := os.Executable()
+	livetest.Must(t, err)
+	enforced := func() bool {
+		r.look(0)
+		return r.state.JudgeBarrier(id, "", projections.BarrierTerms{}).Enforced
+	}
+	for range 2 {
+		path, _ := r.process(nil)
+		if enforced() {
+			t.Error("it is enforced before a process has run the hook")
+		}
+		e, err := claudesim.ReadEntry(path)
+		livetest.Must(t, err)
+		stack := layers.Read(layers.Process{ConfigDir: r.box.Path(".claude"), ManagedDir: layers.ManagedDir()})
+		if livetest.Must(t, stack.Prove(r.box.BusHome, e.PID, layers.OnPrompt, program)); !enforced() {
+			t.Error("it is not enforced once every process has")
+		}
 	}
 }

@@ -51,8 +51,8 @@ func TestLiveMailThatARepositoryHoldsStaysHeldAndRunsOnce(t *testing.T) {
 
 	r.run(0, "send", "worker", "kept back", "--id", "kept")
 	r.waitState("kept", bus.Held)
-	// This is longer than a session must be at rest for a closed dialog to end a hold.
-	r.run(4, "receipt", "kept", "--await-ack", "--timeout", "7s")
+	// This is longer than any wait after which a hold that left no record of its end is given up.
+	r.run(4, "receipt", "kept", "--await-ack", "--timeout", "17s")
 	r.killDaemon()
 	livetest.Put(t, project, "{}")
 	r.wantInboxProblem(local)
@@ -105,7 +105,9 @@ func TestLiveManagedSettingsOutrankTheUsers(t *testing.T) {
 	r.sendOnce("hello")().want(t, 0)
 	livetest.Must(t, os.Remove(dropIn))
 	r.wantInboxProblem("/etc/claude-code/managed-settings.json")
-	r.run(4, "receipt", string(r.sendUntil(bus.Held).MessageID), "--await-ack", "--timeout", "7s")
+	if held := r.sendUntil(bus.Held); !held.NeedsPerson {
+		t.Errorf("receipt: %+v", held)
+	}
 }
 
 func TestLiveABarrierIsEnforcedOnlyWhereTheProcessRunsTheHook(t *testing.T) {
