@@ -32,12 +32,14 @@ const (
 
 // named returns the open task with an id, or nil.
 func (t *tracker) named(turn string) *task {
-	for _, k := range slices.Backward(t.Tasks) {
-		if turn != "" && (turn == k.ID || turn == k.Parent) {
-			return k
-		}
+	i := slices.IndexFunc(t.Tasks, func(k *task) bool { return k.ID == turn })
+	if i < 0 {
+		i = slices.IndexFunc(t.Tasks, func(k *task) bool { return k.Parent == turn })
 	}
-	return nil
+	if i < 0 || turn == "" {
+		return nil
+	}
+	return t.Tasks[i]
 }
 
 func (k *task) lapsed(at events.Time) bool { return k.Overtaken && at.Sub(k.Seen) > patience }

@@ -2,15 +2,18 @@ package codex_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/codex/codexsim"
 	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
@@ -66,6 +69,17 @@ func TestAReviewIsAnsweredByItsVerdictAlone(t *testing.T) {
 		d.WantReceipts(th.ID, "finds races acked", "gives up nacked error")
 		d.WantState(th.ID, bus.Idle, "")
 	})
+}
+
+func TestAReviewMayOpenInsideItsTask(t *testing.T) {
+	d, th, _ := start(t)
+	th.Legacy().Begin("")
+	event(th, "entered_review_mode", `"user_facing_hint":"look"`)
+	th.Input("", "look")
+	event(th, "exited_review_mode", `"review_output":{"findings":[{"title":"a race"}],"overall_explanation":""}`)
+	th.Event("task_complete", `"last_agent_message":null`)
+	d.WantReceipts(th.ID, "look acked")
+	d.WantState(th.ID, bus.Idle, "")
 }
 
 func TestATurnThatEndsInSilenceOnASpentAccountMetItsLimit(t *testing.T) {
@@ -127,6 +141,39 @@ func TestThePreviewAndTheTitleAreThePersonsOwnWords(t *testing.T) {
 	}
 }
 
+// observe returns the events of a first look at a thread.
+func observe(t *testing.T, box *sandbox.Sandbox, th *codexsim.Thread) []events.Event {
+	t.Helper()
+	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
+	a.Open(livetest.DeafHost{})
+	defer a.Close()
+	seen, err := a.Observe(events.SessionID(th.ID), nil, events.At(time.Now()))
+	livetest.Must(t, err)
+	return seen.Events
+}
+
+func TestOnlyAReplyToMailIsLogged(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	th := codexsim.Start(t, box)
+	other := th.Beside()
+	th.Type(adapters.Compose(events.Letter{Mail: events.Mail{ID: events.DeriveID("mail"), Body: "mail"}, Attempt: 1}))
+	other.Type("beside")
+	other.Reply("private")
+	th.Reply("to the sender")
+	th.Type("after")
+	th.Reply("private")
+	var replies []string
+	for _, e := range observe(t, box, th) {
+		if end, ok := e.(events.TurnEnded); ok {
+			replies = append(replies, end.Reply)
+		}
+	}
+	if !slices.Equal(replies, []string{"", "to the sender", ""}) {
+		t.Errorf("the replies are %q", replies)
+	}
+}
+
 func TestBookkeepingIsNoDamage(t *testing.T) {
 	t.Parallel()
 	box := livetest.Sandbox(t)
@@ -134,13 +181,8 @@ func TestBookkeepingIsNoDamage(t *testing.T) {
 	for _, kind := range []string{"inter_agent_communication", "inter_agent_communication_metadata", "dynamic_tools_updated", "security_risk_score", "realtime_item", "novelty"} {
 		th.Record(kind, "")
 	}
-	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
-	a.Open(livetest.DeafHost{})
-	defer a.Close()
-	seen, err := a.Observe(events.SessionID(th.ID), nil, events.At(time.Now()))
-	livetest.Must(t, err)
 	var unknown []string
-	for _, e := range seen.Events {
+	for _, e := range observe(t, box, th) {
 		if damaged, ok := e.(events.Damaged); ok {
 			unknown = damaged.Damage.UnknownTypes
 		}

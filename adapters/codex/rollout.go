@@ -65,7 +65,7 @@ func (t *tracker) relocate(files []part) {
 	for _, p := range files {
 		t.Path = p.path
 		if own := t.placeOf(p.path); own != nil {
-			own.Key = p.key // That of a renamed file is known only from its first record.
+			own.Key = p.key               // That of a renamed file is known only from its first record.
 			for _, at := range t.Places { // It may have caught up with a copy before that went.
 				if at.Key == p.key && at.Position.Offset > own.Position.Offset && gone(at.Path) && p.holds(at.Position) {
 					own.Position = at.Position

@@ -115,8 +115,12 @@ func (t *tracker) started(r record, from source) {
 
 // review takes the record that opens a review.
 func (t *tracker) review(r record, from source) {
-	if k := t.named(r.turn); k != nil {
-		k.Review = true
+	k := t.named(r.turn)
+	if r.turn == "" && len(t.Tasks) > 0 {
+		k = t.Tasks[len(t.Tasks)-1]
+	}
+	if k != nil && !k.Announced && !k.Review && r.at.Sub(k.At) < promptWithin { // Some versions start its task first.
+		k.Review, k.Parent, k.ID = true, k.ID, ""
 		return
 	}
 	t.start(&task{Parent: r.turn, Review: true}, r, from)

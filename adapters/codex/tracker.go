@@ -143,8 +143,8 @@ func (t *tracker) prompt(r record, from source) {
 	}
 
 	isMail := input.Source == events.FromBus
-	t.Mail = isMail || t.Mail && (k.Announced || t.anyTask(func(k *task) bool { return k.Mail }))
-	k.Mail = t.Mail
+	k.Mail = isMail || k.Mail && k.Announced
+	t.Mail = k.Mail
 	// Only a wake hands mail over without a client id.
 	k.Headless = k.Headless || isMail && message.ClientID == ""
 	if isMail && message.ClientID != "" {

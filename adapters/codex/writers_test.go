@@ -72,6 +72,18 @@ func TestWhatNoRecordAssignsToATurnIsUnconfirmed(t *testing.T) {
 	}
 }
 
+func TestASteerIsNotTakenForTheFirstInputOfAnotherWritersTurn(t *testing.T) {
+	d, th, _ := start(t)
+	other := th.Legacy().Beside()
+	th.Type("first")
+	other.Begin("user")
+	th.Input("", "a steer")
+	other.Input("", "second")
+	other.Reply("done")
+	th.Fail(`"internal_server_error"`)
+	d.WantReceipts(th.ID, "first nacked error", "a steer nacked unconfirmed", "second nacked unconfirmed")
+}
+
 func TestAKilledTurnDoesNotBecomeTheLast(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"0.146.0", "0.177.3"} {

@@ -171,6 +171,11 @@ func Subagent(prompt string) openaimock.Reply {
 	return openaimock.Tool("multi_agent_v1", "spawn_agent", openaimock.Object{"message": prompt})
 }
 
+// GoalMet ends the thread's goal, for which Codex would otherwise start turn after turn.
+func GoalMet() openaimock.Reply {
+	return openaimock.Tool("", "update_goal", openaimock.Object{"status": "complete"})
+}
+
 // BusTool calls a tool of the MCP server that `ccbus setup codex` registers.
 func BusTool(name string, arguments openaimock.Object) openaimock.Reply {
 	return openaimock.Tool("mcp__ccbus", name, arguments)
