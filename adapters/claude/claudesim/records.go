@@ -40,6 +40,15 @@ type queueRecord struct {
 	Reason      string `json:"reason,omitempty"`
 	CommandUUID string `json:"commandUuid,omitempty"`
 	DeliveryID  string `json:"deliveryId,omitempty"`
+	StoppedTask string `json:"stoppedTaskId,omitempty"`
+}
+
+// noteRecord is bookkeeping about a request or a tool call.
+type noteRecord struct {
+	Type      string `json:"type"`
+	Timestamp string `json:"timestamp"`
+	ToolUseID string `json:"toolUseId,omitempty"`
+	SessionID string `json:"sessionId"`
 }
 
 type userRecord struct {
@@ -52,7 +61,9 @@ type userRecord struct {
 	Origin         *originField   `json:"origin,omitempty"`
 	PromptSource   string         `json:"promptSource,omitempty"`
 	TurnOrigin     Origin         `json:"turnOrigin,omitempty"`
+	TurnPromptID   string         `json:"turnPromptId,omitempty"`
 	TurnPosition   *turnPosition  `json:"turnPosition,omitempty"`
+	StopsTurn      bool           `json:"promptStopEndsTurn,omitempty"`
 	QueuePriority  Priority       `json:"queuePriority,omitempty"`
 	ToolUseResult  raw            `json:"toolUseResult,omitempty"`
 	ToolDenialKind string         `json:"toolDenialKind,omitempty"`
@@ -85,7 +96,7 @@ type block struct {
 	Name      string `json:"name,omitempty"`
 	Input     raw    `json:"input,omitempty"`
 	ID        string `json:"id,omitempty"`
-	Content   string `json:"content,omitempty"`
+	Content   raw    `json:"content,omitempty"` // a string or a list of blocks
 	IsError   bool   `json:"is_error,omitempty"`
 }
 

@@ -88,8 +88,10 @@ func (t *Transcript) Prompt(at time.Time, inputs ...Input) {
 			r.QueuePriority = Later
 		}
 		t.promptID = t.newID()
+		r.TurnPromptID = t.promptID
 		t.user(at, encode(text), r)
 	}
+	t.add(encode(noteRecord{Type: "api-request-route", Timestamp: timestamp(at), SessionID: t.sessionID}))
 }
 
 // Withdraw is Esc on a typed prompt before any output. It writes nothing, and
@@ -199,11 +201,12 @@ func (t *Transcript) Cleared(at time.Time) {
 
 func (t *Transcript) callTool(at time.Time, name string, input raw) {
 	t.openTool = "toolu_" + t.newID()
+	t.add(encode(noteRecord{Type: "call-started", Timestamp: timestamp(at), ToolUseID: t.openTool, SessionID: t.sessionID}))
 	t.model(at, "tool_use", block{Type: "tool_use", Name: name, Input: input, ID: t.openTool})
 }
 
 func (t *Transcript) toolResult(at time.Time, content string, r userRecord) {
-	result := block{ToolUseID: t.openTool, Type: "tool_result", Content: content, IsError: r.ToolDenialKind != ""}
+	result := block{ToolUseID: t.openTool, Type: "tool_result", Content: encode(content), IsError: r.ToolDenialKind != ""}
 	t.openTool = ""
 	t.user(at, encode([]block{result}), r)
 }

@@ -45,7 +45,7 @@ func (t *Transcript) CutStream(at time.Time, text string) {
 
 // ContinueArmed announces an automatic continue, after UsageLimit.
 func (t *Transcript) ContinueArmed(at, resetsAt time.Time) {
-	t.notice(at, "notice", "Usage limit reached · continuing automatically at "+resetsAt.UTC().Format("3:04pm")+" · esc to cancel")
+	t.notice(at, "notice", "Usage limit reached · set to continue automatically at "+resetsAt.UTC().Format("3:04pm"))
 }
 
 // ContinueFired precedes the Prompt of a Continuation.
@@ -55,7 +55,7 @@ func (t *Transcript) ContinueFired(at time.Time) {
 
 // ContinueCancelled records Esc while an automatic continue is armed.
 func (t *Transcript) ContinueCancelled(at time.Time) {
-	t.notice(at, "notice", "Automatic continue cancelled")
+	t.notice(at, "notice", "Automatic continue cancelled · /rate-limit-options to wait again")
 }
 
 // HoldCause is why a peer message is held.

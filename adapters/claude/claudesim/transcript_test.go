@@ -31,7 +31,7 @@ func outline(t *testing.T, transcript []byte) string {
 		}
 		word := r.Type
 		switch content := string(r.Message.Content); {
-		case r.Type == "permission-mode":
+		case r.Type == "permission-mode", r.Type == "api-request-route", r.Type == "call-started":
 			continue
 		case r.Subtype == "informational":
 			word = strings.Fields(r.Content)[0]

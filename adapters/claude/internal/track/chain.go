@@ -75,8 +75,8 @@ func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind 
 	}
 	named := linkOf(parent)
 	if named == t.Turn.Tip {
-		t.Turn.Bridged = t.Turn.Bridged && t.Turn.Doubt
-		t.Turn.Doubt = t.Turn.Bridged
+		// What was lost since its last record is no part of it.
+		t.Turn.Doubt, t.Turn.Bridged = t.Turn.Doubt && t.Turn.Skipped, false
 		return t.Turn, false
 	}
 	for _, open := range t.Beside {
@@ -108,7 +108,12 @@ func (t *Tracker) byFileOrder() *turn {
 	if atWork := slices.DeleteFunc(slices.Clone(open), func(o *turn) bool { return o.Left != notLeft }); len(atWork) > 0 {
 		open = atWork
 	}
-	if only := open[0]; len(open) == 1 && only.Key == t.Writing && (!only.Doubt || only.Bridged) {
+	switch only := open[0]; {
+	case len(open) > 1 || only.Key != t.Writing:
+	case t.Holes == 0:
+		return only
+	case t.Holes == 1 && only.Bridged:
+		t.Holes, only.Bridged, only.Skipped = 0, false, true
 		return only
 	}
 	for _, each := range open {
@@ -146,7 +151,7 @@ func (t *Tracker) branchOff() {
 	t.on, open.Tip, t.Writing = nil, t.before, 0
 }
 
-// relocate keeps the open turns' offsets true while a file that was replaced is read again.
+// relocate keeps the open turns' places true when a record is read that has been read before.
 func (t *Tracker) relocate(r *record.Record) {
 	self := linkOf(r.UUID)
 	for _, open := range t.turns() {
@@ -155,11 +160,25 @@ func (t *Tracker) relocate(r *record.Record) {
 			open.Spans = []span{{t.offset, t.offset}}
 		case self == open.Tip && len(open.Spans) == 1 && len(t.Beside) == 0:
 			open.Spans[0][1] = max(open.Spans[0][1], t.offset)
-		case linkOf(r.Parent) == open.Tip && len(open.Spans) > 0 && open.Spans[len(open.Spans)-1][1] < t.offset:
-			// A compaction has written an older record again, as the turn's next.
+		case self == 0 || linkOf(r.Parent) != open.Tip:
+		case t.Reread != 0 || t.rehung(r):
+			// It is the turn's next, though it is no news: a compaction writes older records again.
 			open.Tip = self
+		default:
+			// The turn's next record was read before its parent, and so was not counted for it.
+			open.Doubt = true
 		}
 	}
+}
+
+// rehung reports whether a record stands earlier in the file too, with another parent.
+func (t *Tracker) rehung(r *record.Record) bool {
+	at, found := t.World.Where(r.UUID, t.offset)
+	if !found {
+		return false
+	}
+	first := t.World.Record(at)
+	return first != nil && linkOf(first.Parent) != linkOf(r.Parent)
 }
 
 // rewound drops the offsets of a file that is no longer the one being read.
@@ -171,6 +190,7 @@ func (t *Tracker) rewound() {
 
 // Gap says that something could not be read, which may have been any record.
 func (t *Tracker) Gap() {
+	t.Holes++
 	for _, open := range t.turns() {
 		open.Doubt, open.Bridged = true, false
 	}
@@ -186,7 +206,7 @@ func (t *Tracker) Cut(r *record.Record) {
 		r.Attachment.Type.IsText() && !r.Attachment.Type.Is("queued_command") ||
 		slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
 	open := t.Turn
-	bridges := step && open != nil && len(t.Beside) == 0 && linkOf(r.Parent) == open.Tip && (!open.Doubt || open.Bridged)
+	bridges := step && open != nil && len(t.Beside) == 0 && linkOf(r.Parent) == open.Tip
 	if t.Gap(); bridges {
 		open.Bridged = true
 	}

@@ -36,7 +36,7 @@ func (t *Tracker) assistant(r *record.Record) {
 	}
 	open := t.on
 	open.Left, open.Passed, open.Stranger, open.SaidAt = notLeft, false, false, t.offset
-	open.Doubt, open.Bridged = false, false
+	open.Doubt, open.Skipped = false, false
 	t.takeAbsorbed()
 	switch {
 	case !synthetic:
@@ -61,8 +61,6 @@ func (open *turn) takes(isError, timed bool) bool {
 		return isError && !open.Stranger && open.Verdict == failed
 	case !open.Stranger:
 		return true
-	case open.Verdict == undecided:
-		return open.Left == notLeft
 	}
 	return open.Left == notLeft && (open.HookFailed || open.Terminal && timed)
 }

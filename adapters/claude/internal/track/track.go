@@ -23,7 +23,9 @@ type State struct {
 	// Writing is the turn that the last record belongs to, if that has one. Offset is that record's.
 	Writing events.TurnKey `msgpack:"w,omitempty"`
 	Offset  int64          `msgpack:"at,omitempty"`
-	Copies  copies         `msgpack:"cp,omitempty"`
+	// Holes counts the lines that could not be read, and that no turn has accounted for.
+	Holes  int    `msgpack:"ho,omitempty"`
+	Copies copies `msgpack:"cp,omitempty"`
 
 	// Queue holds what was enqueued and no turn has taken. Dequeued counts those that
 	// have left it for a turn that is not on record yet; a dequeue names no input.
@@ -115,6 +117,8 @@ type Tracker struct {
 	Moved   bool
 	Cleared events.Time
 
+	// repeating: the last record only repeated history.
+	repeating bool
 	// replaced: this is the first look at a process that has taken the place of another.
 	replaced bool
 
@@ -151,7 +155,8 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 	}
 	stamp := events.At(r.Timestamp.Time())
 	t.at = cmp.Or(stamp, t.Newest)
-	if t.isCopy(r, stamp) {
+	// A record of the queue has no uuid, and is a copy if it stands among copies and is older than what has been read.
+	if t.repeating = t.isCopy(r, stamp) || t.repeating && !r.UUID.IsText() && stamp < t.Newest; t.repeating {
 		t.relocate(r)
 		return
 	}

@@ -35,7 +35,7 @@ const (
 )
 
 // maxBeside bounds the turns that stay open beside the latest.
-const maxBeside = 4
+const maxBeside = 8
 
 // turn is an open turn.
 type turn struct {
@@ -57,15 +57,17 @@ type turn struct {
 	// Tip is its last record, and Spans say where all its records are.
 	Tip   link   `msgpack:"tp,omitempty"`
 	Spans []span `msgpack:"sp,omitempty"`
-	// Doubt: a record of it may be lost. Bridged: that one was an ordinary step, and began no other turn.
+	// Doubt: a record of it may be lost. Bridged: the line that was last lost is its next, and an
+	// ordinary step. Skipped: it has gone on past such a line, and the model has not spoken since.
 	Doubt   bool    `msgpack:"d,omitempty"`
 	Bridged bool    `msgpack:"b,omitempty"`
+	Skipped bool    `msgpack:"sk,omitempty"`
 	Left    leaving `msgpack:"l,omitempty"`
 	// Orphan: it began before the live process did.
 	Orphan bool `msgpack:"or,omitempty"`
 	// Passed: another turn has ended since its last message.
 	Passed bool `msgpack:"ps,omitempty"`
-	// Stranger: something unknown has been said to the model since its last message. Resumes: the client has told it to go on.
+	// Stranger: something unknown has been said to the model since it seemed to be over. Resumes: the client has told it to go on.
 	Stranger bool `msgpack:"x,omitempty"`
 	Resumes  bool `msgpack:"rs,omitempty"`
 
@@ -194,7 +196,8 @@ func (t *Tracker) take(in events.Input) {
 func (t *Tracker) judge(v verdict, end events.TurnEnded) {
 	if open := t.on; open != nil {
 		end.At = t.at
-		open.Verdict, open.End, open.Armed, open.HookFailed, open.Resumes = v, end, false, false, false
+		open.Verdict, open.End = v, end
+		open.Armed, open.HookFailed, open.Resumes, open.Stranger = false, false, false, false
 	}
 }
 

@@ -14,7 +14,7 @@ const (
 	commandOutput = "<local-command-stdout>"
 )
 
-// command is a slash command that may turn out to start a turn.
+// command is an old client's slash command, which may turn out to start a turn.
 type command struct {
 	Input events.Input `msgpack:"i"`
 	Tip   link         `msgpack:"t,omitempty"`
@@ -66,9 +66,8 @@ func isMarker(text string) bool { return strings.HasPrefix(text, "[Request inter
 func (t *Tracker) prompt(r *record.Record) {
 	t.moved()
 	in := t.input(r)
-	if t.afterCommand && strings.HasPrefix(r.Message.Prose(), commandOutput) {
-		// The command has set the model to work, and its output bears the turn's mark.
-		in = t.Command.Input
+	if strings.HasPrefix(in.Preview, commandOutput) {
+		in = t.commandOf(r, in)
 	}
 	queuedAt := t.unqueue(&in)
 	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && in.Source == events.FromUser
@@ -84,6 +83,19 @@ func (t *Tracker) prompt(r *record.Record) {
 		t.loseEarlierQueue(t.at.Add(-time.Minute))
 	}
 	t.take(in)
+}
+
+// commandOf returns the command that a record is the output of. When a command sets the
+// model to work, its output bears the mark of the turn.
+func (t *Tracker) commandOf(r *record.Record, output events.Input) events.Input {
+	if at, found := t.World.Where(r.Parent, t.offset); found {
+		if parent := t.World.Record(at); parent != nil && parent.Type.Is("user") {
+			in := t.input(parent)
+			in.Offset = at
+			return in
+		}
+	}
+	return events.Input{ID: output.ID, Source: events.FromClient, At: output.At}
 }
 
 // command follows a slash command, which the client may deal with by itself.
@@ -103,7 +115,9 @@ func (t *Tracker) command(r *record.Record, text string) {
 		open.Verdict = replied
 		t.end(open, false)
 	}
-	t.Command = &command{Input: t.input(r), Tip: t.self, Local: t.Modern}
+	if !t.Modern {
+		t.Command = &command{Input: t.input(r), Tip: t.self}
+	}
 }
 
 // answeredLocally follows the output of a command that the client has dealt with.
@@ -118,10 +132,10 @@ func (t *Tracker) answeredLocally(text string) {
 
 // aside follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
 func (t *Tracker) aside() {
-	if t.afterCommand && t.at.Sub(t.Command.Input.At) < stampSlack && (!t.Modern || t.on == nil || t.on.Verdict != undecided) {
+	if t.afterCommand && t.at.Sub(t.Command.Input.At) < stampSlack {
 		t.Command.Local = false
 	}
-	if open := t.on; open != nil {
+	if open := t.on; open != nil && (open.Verdict != undecided || open.Orphan && open.Left != notLeft) {
 		open.Stranger, open.Resumes = true, false
 	}
 }

@@ -1,0 +1,71 @@
+package claudesim
+
+import "time"
+
+// SecondTerminal returns the transcript as a process writes it that resumes the session
+// now, while this one goes on. n tells the second terminals of one session apart.
+func (t *Transcript) SecondTerminal(n int) *Transcript {
+	other := *t
+	other.lines, other.ids, other.resumed = nil, n<<20, true
+	return &other
+}
+
+// Goal starts a turn with /goal. The mark of the turn is on the command's output.
+func (t *Transcript) Goal(at time.Time, condition string) {
+	t.repair(at)
+	t.promptID, t.turnStart = t.newID(), at
+	t.place.position.TurnIndex++
+	t.user(at, encode("<command-name>/goal</command-name>\n<command-message>goal</command-message>\n<command-args>"+condition+"</command-args>"), userRecord{})
+	t.user(at, encode("<local-command-stdout>Goal set: "+condition+"</local-command-stdout>"), userRecord{TurnOrigin: OriginHuman, TurnPosition: &t.place.position})
+	t.user(at, encode("Work towards the goal (simulated)."), userRecord{IsMeta: true})
+}
+
+// GoalWakeUp is the prompt that follows a turn in which a goal was set.
+func GoalWakeUp(condition string) Input {
+	return Input{Origin: OriginContinuation, Text: "Goal set: " + condition}
+}
+
+// Teammate starts a turn with a message from the session's agent team. It names no origin.
+func (t *Transcript) Teammate(at time.Time, name, text string) {
+	t.repair(at)
+	t.turnStart = at
+	t.place.position.TurnIndex++
+	t.user(at, encode("Another Claude session sent a message:\n<teammate-message teammate_id=\""+name+"\" color=\"blue\">\n"+text+
+		"\n</teammate-message>\n\nThis came from another Claude session (simulated)."), userRecord{TurnPosition: &t.place.position})
+}
+
+// Aside records hidden words of the client's own to the model.
+func (t *Transcript) Aside(at time.Time, text string) {
+	t.repair(at)
+	t.user(at, encode(text), userRecord{IsMeta: true})
+}
+
+// Novel records a link of the chain whose type no release has written.
+func (t *Transcript) Novel(at time.Time) {
+	r := systemRecord{Type: "novel"}
+	r.recordHead, r.recordTail = t.link(at)
+	t.add(encode(r))
+}
+
+// PromptStopped records a prompt hook ending the turn before the model is asked.
+func (t *Transcript) PromptStopped(at time.Time, reason string) {
+	text := "Operation stopped by hook: " + reason
+	t.user(at, encode(text), userRecord{IsMeta: true, StopsTurn: true})
+	t.system(at, systemRecord{Subtype: "informational", Level: "warning", PreventContinuation: true, Content: text})
+}
+
+// BackgroundCall records an MCP call that takes so long that it goes on in the background,
+// and returns its task id for TaskFinished. The registry does not show such a task.
+func (t *Transcript) BackgroundCall(at time.Time, server, tool string) string {
+	id := "k" + t.newID()[:8]
+	t.callTool(at, "mcp__"+server+"__"+tool, encode(struct{}{}))
+	words := encode([]block{{Type: "text", Text: `MCP tool "` + server + "/" + tool + `" was moved to the background as task ` + id + " (simulated)."}})
+	t.user(at, encode([]block{{ToolUseID: t.openTool, Type: "tool_result", Content: words}}), userRecord{ToolUseResult: words})
+	t.openTool = ""
+	return id
+}
+
+// TaskStopped records a person stopping a background task. Word of that joins the queue, and wakes nobody.
+func (t *Transcript) TaskStopped(at time.Time, taskID string) {
+	t.queue(at, queueRecord{Operation: "enqueue", Content: TaskFinished(taskID).Text, StoppedTask: taskID})
+}
