@@ -87,14 +87,9 @@ func (a *agenda) log(at events.Time, e events.Event) {
 // planPending plans the ends of mail that is too old, or that the client has not shown.
 func (st *State) planPending(s *session, a *agenda) {
 	for _, m := range s.Pending {
-		switch gate := s.Presence.Inbox.Gate; {
-		case m.State == Held && m.Addressed != "" && s.free() && gate != events.GateHold && !s.retractable(m):
-			// Its hold has crossed a /clear, so no record of this session will tell of its end.
-			e := events.Nacked{ID: m.ID, Reason: events.ReasonExpired, Detail: "its hold has ended without letting it in"}
-			if gate == events.GateRefuse {
-				e.Reason, e.Detail = events.ReasonRefused, s.Presence.Inbox.GateFix
-			}
-			a.log(s.StirredAt.Add(slowShowWithin), e)
+		switch {
+		case s.holdInDoubt(m):
+			s.planHoldEnd(a, m)
 		case m.strayed() && (s.free() || s.Presence.Liveness == events.Ended):
 			a.log(max(m.Since, s.StirredAt).Add(slowShowWithin), events.Nacked{
 				ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: "it followed its session to this one, whose files never showed it",
@@ -139,7 +134,7 @@ func (s *session) planNeverShown(a *agenda, id events.MessageID, since events.Ti
 	switch {
 	case s.processless():
 		e.Reason, e.Detail = events.ReasonSessionExited, "the session ended and never showed the message"
-	case !s.free() || inbox.Obstacle != "":
+	case !s.free() || inbox.Obstacle != "" || s.mayHoldUnseen():
 		return
 	case inbox.Gate == events.GateRefuse:
 		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
@@ -176,6 +171,8 @@ func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) 
 			}
 		case m.State == Queued || m.State == Processing:
 			out = true
+		case s.holdInDoubt(m):
+			at = s.doubtEndsAt()
 		default:
 			// Nothing may overtake mail that is held, unaccounted for or about to be continued.
 			return nil, 0, false
@@ -192,7 +189,7 @@ func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) 
 		return nil, 0, false
 	}
 
-	at = m.NotBefore
+	at = max(at, m.NotBefore)
 	if s.limited() {
 		at = max(at, s.Limit.Until, st.ProbedAt.Add(stagger))
 	}

@@ -94,7 +94,7 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	}
 	if socket := caller.Env["CLAUDE_CODE_MESSAGING_SOCKET"]; socket != "" {
 		a.registry.scan(false)
-		if e, ok := a.registry.find(envelope.Scheme + socket); ok {
+		if e, ok := a.registry.find(envelope.Address(socket)); ok {
 			return cmp.Or(a.registry.hostedBy(e.PID), e.Session)
 		}
 	}
@@ -109,7 +109,7 @@ func (a *Adapter) Report() adapters.Report {
 			report.Found = append(report.Found, dir)
 		}
 	}
-	report.Problems = slices.Concat(a.registry.problems(), a.cards.problems())
+	report.Problems = slices.Concat(a.registry.problems(), a.cards.problems(), a.inboxes.problems())
 	slices.Sort(report.Problems)
 	return report
 }

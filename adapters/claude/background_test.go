@@ -170,7 +170,7 @@ func TestParkedSessionsInOldHistory(t *testing.T) {
 				if c.noPromptID {
 					copies := claudesim.InBackground(string(otherID), []byte(r.content()), nil)
 					lines := strings.SplitAfter(string(file), "\n")
-					file = append(copies, strings.Join(lines[strings.Count(string(copies), "\n"):], "")...)
+					file = slices.Concat(copies, []byte(strings.Join(lines[strings.Count(string(copies), "\n"):], "")))
 				}
 				r.put(r.pathOf(otherID), string(file))
 				if c.resumed {

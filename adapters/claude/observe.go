@@ -84,6 +84,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 		answer.apply(&o.tracker, now)
 		o.lookAgain(now.Add(time.Second))
 	}
+	o.noteConduct(g)
 	list = o.tracker.Events
 	o.keepInMind(more)
 	next := stored
@@ -225,7 +226,7 @@ func (o *observation) keepInMind(more bool) {
 	}
 	o.remember(o.id, m)
 	for _, address := range o.cursor.Track.ReplyTo {
-		_ = o.inboxes.listen(address) // A reply to it then fails, which the model is told.
+		_ = o.inboxes.listen(address) // The report names a failure.
 	}
 }
 

@@ -53,6 +53,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	c.Unhosted, c.Departure, c.MovedTo, c.ParkedAs, c.Supervised = false, "", "", "", h.Job != "" || c.Supervised && !h.listed
 	t.Handover()
 	o.adoptTasks(h)
+	o.reviewHolds(g, h)
 	status := o.status()
 	o.lookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
@@ -80,7 +81,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: g.guarded, Burst: burst, Refill: refill}
 	p.Inbox.Gate, p.Inbox.GateFix = g.effect(t.Facts.Mode)
 	if h.Socket == "" && (h.Status != "" || o.now.Sub(h.StartedAt) > lateFlush) {
-		p.Inbox.Obstacle = "the session has no inbox socket: it runs with --bare, or its Claude Code is too old to take messages; update it and resume the session"
+		p.Inbox.Obstacle = "the session has no inbox socket: it runs with --bare or --restricted, or its Claude Code is too old to take messages; resume it without the flag, or after an update"
 	} else if h.Socket == "" {
 		o.lookAgain(h.StartedAt.Add(lateFlush + time.Millisecond))
 	}

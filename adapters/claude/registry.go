@@ -258,12 +258,13 @@ var nameReference = regexp.MustCompile(` \[[0-9a-f]+\]$`)
 // find returns the one process, not known to have ended, that goes by a name or an address.
 func (r *registry) find(address string) (found entry, ok bool) {
 	name := nameReference.ReplaceAllString(address, "")
+	socket := envelope.Socket(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var dead []entry
 	for _, file := range r.files {
 		switch {
-		case name == "" || name != file.Name && name != envelope.Scheme+file.Socket && name != file.HostSession:
+		case name == "" || name != file.Name && (socket == "" || socket != file.Socket) && name != file.HostSession:
 		case file.ParkedJob != "" && name == file.Name:
 		case proc.Check(file.process()).State == proc.Ended:
 			dead = append(dead, file.entry)

@@ -80,7 +80,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 		}
 	}
 	var sightings []adapters.Sighting
-	for _, id := range live {
+	for _, id := range append(live, a.settingsChanged()...) {
 		sightings = append(sightings, adapters.Sighting{ID: id, Live: true})
 	}
 	// A live session needs its card too, and the first survey may be of either depth.
