@@ -10,7 +10,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
@@ -47,16 +46,6 @@ func (w *writers) name(kind string) string {
 	return fmt.Sprint(kind, "-", w.count)
 }
 
-// letter returns bus mail that has just been handed over.
-func (w *writers) letter(body string) claudesim.Input {
-	const from = "uds:/run/ccbus-0.sock"
-	letter := events.Letter{Mail: events.Mail{ID: events.DeriveID(body), Body: body, NoRetry: true}, Attempt: 1}
-	w.commit(events.Frame{Session: id, At: events.At(w.at()), Events: []events.Event{
-		events.MailStored{Mail: letter.Mail}, events.HandedOver{ID: letter.ID, Attempt: 1},
-	}})
-	return claudesim.Peer(from, string(letter.ID), claudesim.Envelope(from, "bus", adapters.Compose(letter)))
-}
-
 func (w *writers) begin(p *terminal) {
 	kind := rapid.SampledFrom([]string{"typed", "mail", "goal", "teammate", "wakeup", "alien", "aside"}).Draw(w.rt, "input")
 	text := w.name(kind)
@@ -64,10 +53,7 @@ func (w *writers) begin(p *terminal) {
 	case "typed":
 		p.Prompt(w.at(), claudesim.Typed(text))
 	case "mail":
-		in := w.letter(text)
-		p.Enqueue(w.at(), in)
-		p.Dequeue(w.at())
-		p.Prompt(w.at(), in)
+		w.takeMail(p.Transcript, events.Mail{Body: text, NoRetry: true})
 	case "goal":
 		p.Goal(w.at(), text)
 		p.inputs = []string{"/goal " + text}

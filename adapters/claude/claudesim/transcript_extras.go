@@ -34,6 +34,12 @@ func (t *Transcript) Teammate(at time.Time, name, text string) {
 		"\n</teammate-message>\n\nThis came from another Claude session (simulated)."), userRecord{TurnPosition: &t.place.position})
 }
 
+// SpawnTeammate records the start of a teammate. While one is at work, a terminal does not mark the end of a turn.
+func (t *Transcript) SpawnTeammate(at time.Time, name string) {
+	t.callTool(at, "Agent", encode(map[string]string{"name": name}))
+	t.toolResult(at, "Spawned.", userRecord{ToolUseResult: encode(map[string]string{"status": "teammate_spawned", "agentId": "a" + name})})
+}
+
 // Aside records hidden words of the client's own to the model.
 func (t *Transcript) Aside(at time.Time, text string) {
 	t.repair(at)

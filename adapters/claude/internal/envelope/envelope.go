@@ -4,6 +4,7 @@ package envelope
 import (
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -44,6 +45,9 @@ func Open(text string) (e Envelope, wrapped bool) {
 		return Envelope{Body: text}, false
 	}
 	e.Body, e.Teammate = strings.TrimSuffix(text[len(head[0]):end], "\n"), head[1] == "teammate-message"
+	if e.Teammate {
+		e.Body = teamMessages(e.Body)
+	}
 	for _, pair := range attribute.FindAllStringSubmatch(head[2], -1) {
 		switch value := strings.Clone(html.UnescapeString(pair[2])); pair[1] {
 		case "from":
@@ -55,6 +59,15 @@ func Open(text string) (e Envelope, wrapped bool) {
 		}
 	}
 	return e, true
+}
+
+var betweenTeammates = regexp.MustCompile(`\n?</teammate-message>\s*<teammate-message [^>]*>\n?`)
+
+// teamMessages joins the messages that a team delivers at once, without its notices that a member is idle.
+func teamMessages(body string) string {
+	return strings.Join(slices.DeleteFunc(betweenTeammates.Split(body, -1), func(message string) bool {
+		return strings.HasPrefix(message, `{"type":"idle_notification"`)
+	}), "\n\n")
 }
 
 // The client puts a line before a peer's message, and a paragraph after it.

@@ -122,7 +122,7 @@ func (t *Tracker) input(r *record.Record) events.Input {
 	case hasMark && (marked.ID == own || own == "" && (r.TurnOrigin.Is("sdk") || envelope.IsBus(e.From))):
 		in = marked.Input()
 		t.keepReplyAddress(e.From)
-	case !knownOrigin(r), e.Teammate && strings.HasPrefix(e.Body, `{"type":"idle_notification"`):
+	case !knownOrigin(r), e.Teammate && e.Body == "":
 		in = events.Input{Source: events.FromClient, Digest: in.Digest}
 	case peer:
 		in.Source, in.ID, in.From.Session = events.FromPeer, own, t.World.Session(e.From, t.at)

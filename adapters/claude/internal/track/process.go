@@ -38,7 +38,7 @@ func (t *Tracker) orphan() {
 			t.Orphans = append(t.Orphans, in.ID)
 		}
 	}
-	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
+	t.forgetWork()
 	t.Process, t.replaced = t.Started, t.Process != 0
 }
 
@@ -73,8 +73,11 @@ func (t *Tracker) Exited(before events.Time, busy bool) {
 		}
 	}
 	t.loseWaiting(func(in events.Input) bool { return in.At < before })
-	t.Tasks, t.Sends, t.Scheduled = nil, nil, false
+	t.forgetWork()
 }
+
+// forgetWork drops the background work of a process that has ended.
+func (t *Tracker) forgetWork() { t.Tasks, t.Sends, t.Scheduled, t.Team = nil, nil, false, false }
 
 func (t *Tracker) loseWaiting(lost func(events.Input) bool) {
 	t.loseQueued(func(q queued) bool { return lost(q.Input) }, events.ReasonSessionExited, endedFirst)

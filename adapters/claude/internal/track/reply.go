@@ -31,7 +31,7 @@ func (t *Tracker) assistant(r *record.Record) {
 		t.Owed = false
 		t.start(r, beginning{known: true})
 		t.take(typed.Input)
-	case t.on == nil || !t.on.takes(synthetic, t.Timed):
+	case t.on == nil || !t.on.takes(synthetic, t.marksEnd(t.on)):
 		t.start(r, beginning{})
 	}
 	open := t.on
@@ -51,9 +51,9 @@ func (t *Tracker) assistant(r *record.Record) {
 }
 
 // takes reports whether the next message on a turn's branch is still that turn's. If it
-// is not, no known input has begun the turn that it belongs to. timed says that the
+// is not, no known input has begun the turn that it belongs to. marked says that the
 // client would have marked a clean end.
-func (open *turn) takes(isError, timed bool) bool {
+func (open *turn) takes(isError, marked bool) bool {
 	switch {
 	case open.Resumes:
 		return true
@@ -62,7 +62,7 @@ func (open *turn) takes(isError, timed bool) bool {
 	case !open.Stranger:
 		return true
 	}
-	return open.Left == notLeft && (open.HookFailed || open.Terminal && timed)
+	return open.Left == notLeft && (open.HookFailed || marked)
 }
 
 // output follows what the model itself wrote.
@@ -75,7 +75,7 @@ func (t *Tracker) output(r *record.Record) {
 	if (text || calls) && !r.Aborted.True() {
 		open.Output, open.Inherits, open.Worded = true, false, !calls
 	}
-	open.Yielded = !calls
+	open.Yielded, open.Unmarked = !calls, t.Team
 	switch stop := r.Message.StopReason; {
 	case !text && !calls && open.Verdict == replied && stop.Is("end_turn"):
 		// Another block of the message that gave the reply.

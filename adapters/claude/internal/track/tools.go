@@ -63,7 +63,8 @@ func (t *Tracker) toolResult(r *record.Record) {
 	switch result := &r.Result; {
 	case result.TaskID.IsText():
 		t.addTask(task{ID: events.Preview(result.TaskID.Text())})
-	case result.Async.True():
+	case result.Async.True(), result.Status.Is("teammate_spawned"):
+		t.Team = t.Team || !result.Async.True()
 		t.addTask(task{ID: events.Preview(result.AgentID.Text()), Agent: true})
 	case result.Status.Is("async_launched") && result.LaunchedID.IsText():
 		t.addTask(task{ID: events.Preview(result.LaunchedID.Text()), Agent: true})

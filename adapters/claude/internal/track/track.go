@@ -55,6 +55,8 @@ type State struct {
 	Timed  bool `msgpack:"td,omitempty"`
 	// Hooked: it has recorded a Stop hook after a turn, so it would after the next.
 	Hooked bool `msgpack:"hk,omitempty"`
+	// Team: the process has started a teammate.
+	Team bool `msgpack:"tm,omitempty"`
 	// Limited: the last turn met a usage limit.
 	Limited bool `msgpack:"lim,omitempty"`
 	// Owed: the latest instruction was bus mail, so replies are wanted.

@@ -77,6 +77,8 @@ type turn struct {
 	// Inherits: it cut the turn before short, whose interrupt marker may still come.
 	Inherits bool `msgpack:"in,omitempty"`
 	Terminal bool `msgpack:"t,omitempty"`
+	// Unmarked: a team was at work, which holds back the mark of a clean end.
+	Unmarked bool `msgpack:"um,omitempty"`
 	// Mail: it carries bus mail. Owed: it does, or it goes on with the work of a turn that did.
 	Mail bool `msgpack:"m,omitempty"`
 	Owed bool `msgpack:"ow,omitempty"`
@@ -158,7 +160,7 @@ func (t *Tracker) follow(open *turn, b beginning) {
 	case open.decided():
 	case open.Left != notLeft, t.behind && !(b.wasQueued && open.Verdict == undecided):
 		return
-	case open.Terminal && (open.Owed && open.Verdict == replied && t.Timed || open.Mail && open.Verdict == undecided && !b.wasQueued):
+	case open.Owed && open.Verdict == replied && t.marksEnd(open), open.Terminal && open.Mail && open.Verdict == undecided && !b.wasQueued:
 		// A terminal marks every clean end, and every Esc on mail. So this is another process.
 		open.Left = orphaned
 		return
@@ -201,10 +203,13 @@ func (t *Tracker) judge(v verdict, end events.TurnEnded) {
 	}
 }
 
+// marksEnd reports whether the client would record a clean end of a turn.
+func (t *Tracker) marksEnd(open *turn) bool { return open.Terminal && t.Timed && !open.Unmarked }
+
 // endAtExit ends a turn whose process has ended. A reply is not enough where a
 // Stop hook may have been running: its feedback dies with the process.
 func (t *Tracker) endAtExit(open *turn, busy bool) {
-	if open.Verdict == spoke && t.Hooked || open.Verdict == replied && (busy || open.Terminal && t.Timed) {
+	if open.Verdict == spoke && t.Hooked || open.Verdict == replied && (busy || t.marksEnd(open)) {
 		open.Verdict = undecided
 	}
 	t.end(open, open.Left != withdrawn)

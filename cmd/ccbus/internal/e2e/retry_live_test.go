@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -66,11 +67,15 @@ func TestLiveTheClientsOwnContinueCarriesTheMessage(t *testing.T) {
 	r := newClaudeRig(t)
 	r.worker()
 	r.Model.Script(claudetest.UsageLimit(time.Now().Add(8*time.Second)), claudetest.Text("continued"))
-	r.run(0, "send", "worker", "migrate the table", "--id", "migrate")
-	r.waitState("migrate", bus.Retrying)
 	// The client takes up to two minutes past the reset, which is more than one wait allows.
-	r.start("receipt", "migrate", "--await-ack", "--timeout", "100s")()
-	got, seen := r.waitState("migrate", bus.Acked), r.Model.Requests("migrate the table")
+	send := exec.CommandContext(t.Context(), r.path, "send", "worker", "migrate the table", "--id", "migrate", "--await-ack", "--timeout", "4m", "--json")
+	send.Env = r.env
+	wait := r.launch(send)
+	r.Model.WaitRequest("migrate the table")
+	if got := r.waitState("migrate", bus.Retrying); !strings.Contains(string(got.Detail), "continue by itself") {
+		t.Fatalf("at the limit: %+v", got)
+	}
+	got, seen := decode[bus.Receipt](t, wait().want(t, 0)), r.Model.Requests("migrate the table")
 	if got.Attempts != 1 || got.Reply != "continued" || strings.Count(seen[len(seen)-1].Text, "migrate the table") != 1 {
 		t.Errorf("receipt: %+v; the model saw %q", got, seen[len(seen)-1].Text)
 	}

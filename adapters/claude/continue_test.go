@@ -1,0 +1,114 @@
+package claude
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// limited has mail meet a limit that the client waits out, announcing that in some words.
+func (r *rig) limited(words string) (kill func()) {
+	_, kill = r.process(nil)
+	r.write(r.turn("first"))
+	r.look(0)
+	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.UsageLimit(r.at(), time.Now().Add(time.Hour))
+	r.ContinueArmed(r.at(), time.Now().Add(time.Hour))
+	r.write(strings.Replace(string(r.Take()), "Usage limit reached · set to continue automatically", words, 1))
+	r.look(time.Minute)
+	return kill
+}
+
+func (r *rig) awaitsContinue() bool {
+	mail, _ := r.state.Mail(events.DeriveID("mail"))
+	return mail.Receipt.State == projections.Retrying && !mail.InBus
+}
+
+func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
+	for _, words := range []string{
+		"Usage limit reached · set to continue automatically", "Usage limit reached · continuing automatically", "Resting until the reset",
+	} {
+		t.Run(words, func(t *testing.T) {
+			r := newRig(t)
+			if r.limited(words); !r.awaitsContinue() {
+				t.Fatalf("receipts: %+v", r.state.Receipts(id))
+			}
+			r.last, r.ahead = time.Now().Add(61*time.Minute), 62*time.Minute
+			r.Prompt(r.at(), claudesim.Input{Origin: claudesim.OriginContinuation, Text: "Other words than today's."})
+			r.answer(r.Transcript, "continued")
+			r.look(0)
+			r.want("first acked", "mail acked")
+			if r.wantReply("mail", "continued"); !r.damage().None() {
+				t.Errorf("damage: %+v", r.damage())
+			}
+		})
+	}
+}
+
+func TestAContinueThatIsCalledOffIsNotWaitedFor(t *testing.T) {
+	for name, callOff := range map[string]func(*rig){
+		"by Esc": func(r *rig) { r.ContinueCancelled(r.at()) },
+		"by a typed prompt": func(r *rig) {
+			r.Prompt(r.at(), claudesim.Typed("typed"))
+			r.Interrupt(r.at())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.limited("Usage limit reached · set to continue automatically")
+			callOff(r)
+			r.write()
+			r.look(time.Minute)
+			// Once the limit has reset, the mail goes without a wait for the client.
+			if work, _ := r.state.Due(id, events.At(time.Now().Add(61*time.Minute))); r.awaitsContinue() || work == nil || work.Letter == nil {
+				t.Errorf("due: %+v; receipts: %+v", work, r.state.Receipts(id))
+			}
+		})
+	}
+}
+
+func TestAContinuationThatAnUnseenExitCutsGoesAgain(t *testing.T) {
+	r := newRig(t)
+	kill := r.limited("Usage limit reached · set to continue automatically")
+	r.Prompt(r.at(), claudesim.Continuation())
+	r.CutStream(r.at(), "half")
+	lines := strings.SplitAfter(string(r.Take()), "\n")
+	r.write(lines[:len(lines)-3]...)
+	kill()
+	r.write(r.turn("typed after a resume"))
+	r.restart()
+	r.look(0)
+	r.want("first acked", "mail retrying session_exited", "typed after a resume acked")
+}
+
+func TestAnMCPCallInTheBackgroundKeepsAnIdleSessionAtWork(t *testing.T) {
+	for name, end := range map[string]func(r *rig, task string){
+		"until it reports": func(r *rig, task string) {
+			r.Enqueue(r.at(), claudesim.TaskFinished(task))
+			r.Dequeue(r.at())
+			r.Prompt(r.at(), claudesim.TaskFinished(task))
+			r.answer(r.Transcript, "it is done")
+		},
+		"until it is stopped": func(r *rig, task string) { r.TaskStopped(r.at(), task) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.process(nil)
+			r.Prompt(r.at(), claudesim.Typed("call"))
+			task := r.BackgroundCall(r.at(), "slow", "wait")
+			r.answer(r.Transcript, "waiting")
+			if view := r.look(time.Hour); !view.BackgroundPending || view.ExecutionState != projections.Idle {
+				t.Errorf("during the call: %+v", view)
+			}
+			end(r, task)
+			r.write()
+			if view := r.look(0); view.BackgroundPending || view.QueuedMessagesCount != 0 {
+				t.Errorf("after the call: %+v", view)
+			}
+		})
+	}
+}
