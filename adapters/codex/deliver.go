@@ -93,8 +93,14 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	}
 	errTaken := errors.New("the message is not in Codex's queue")
 	left := h
-	if i := slices.IndexFunc(c.Queue, func(p pending) bool { return p.Input.ID == message }); i >= 0 {
+	if i := slices.IndexFunc(c.Queue, func(p pending) bool { return p.Input.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
+		// The thread has left that queue behind, perhaps in another account.
 		left.queueDir = c.Queue[i].Dir
+		for _, other := range a.homes {
+			if _, usual := other.queueSettings(); usual == left.queueDir {
+				left.home = other
+			}
+		}
 	}
 	rows, _, _ := h.queuedIn(cmp.Or(left.queueDir, h.dir), id)
 	i := slices.IndexFunc(rows, func(row queued) bool { return row.Input.ID == message })
@@ -105,7 +111,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	if left == h {
 		server, _, err = a.connect(ctx, h, id)
 	} else {
-		server, err = startServer(ctx, a.headless(left, h.dir, "app-server").Cmd())
+		server, err = startServer(ctx, a.headless(left, left.dir, "app-server").Cmd())
 	}
 	if err != nil {
 		return err

@@ -79,24 +79,6 @@ func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
 	}, nil
 }
 
-// lineAt returns the line that starts at offset.
-func (p part) lineAt(offset int64) ([]byte, error) {
-	if !p.packed {
-		return tail.LineAt(p.path, offset)
-	}
-	f, done, err := p.open(tail.Position{})
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	for line, ok := f.Next(); ok && line.Offset <= offset; line, ok = f.Next() {
-		if line.Offset == offset {
-			return bytes.Clone(line.Bytes), nil
-		}
-	}
-	return nil, errors.Join(tail.ErrNoLine, f.Err())
-}
-
 // meta reads a part's first record. known is false while that is not there, and
 // the payload is nil if it is no session_meta.
 func (p part) meta() (meta *payload, known bool) {

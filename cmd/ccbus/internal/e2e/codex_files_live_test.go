@@ -32,9 +32,9 @@ func hostThread(c *cli, rig *codextest.Rig, server *codextest.Server) hosted {
 }
 
 // deliver sends mail, and waits until the thread has taken it from its queue.
-func (h hosted) deliver(text string, flags ...string) {
+func (h hosted) deliver(text string) {
 	h.t.Helper()
-	h.send(text, flags...)
+	h.send(text)
 	h.take(text, 1)
 }
 
@@ -165,6 +165,21 @@ func TestLiveCodexGoesOnInASecondAccount(t *testing.T) {
 	h.take("over-the-limit", 2)
 	h.wantAck("over-the-limit", "on the second", 2)
 	h.awaitReceipts("hello acked", "over-the-limit acked")
+
+	// Mail that stays behind in one account's queue is not sent again, and can be taken out of it.
+	h.server.Interrupt(h.id, h.model, h.gate())
+	h.send("left-behind")
+	h.waitReceipt("left-behind", bus.Held)
+	h.server.Kill()
+	livetest.Put(t, rollout, livetest.Read(t, second.Rollout(h.id)))
+	livetest.Must(t, os.RemoveAll(filepath.Dir(rollout)+" copy"))
+	rig.Serve(c.env).Resume(h.id)
+	h.waitState(bus.Idle)
+	if r := h.waitReceipt("left-behind", bus.Held); !strings.Contains(string(r.Detail), second.Dir) || r.Attempts != 1 {
+		t.Errorf("the receipt: %+v", r)
+	}
+	c.run(0, "cancel", "left-behind")
+	c.run(0, "wait", h.id, "--until", "drained")
 }
 
 func TestLiveCodexWithARolloutThatCannotBeRead(t *testing.T) {
