@@ -2,7 +2,6 @@ package claude
 
 import (
 	"errors"
-	"hash/maphash"
 	"io/fs"
 	"slices"
 	"strings"
@@ -138,35 +137,6 @@ func (o *observation) begin(r *record.Record) (found, postponed bool) {
 		return true, o.original != ""
 	}
 	return false, false
-}
-
-// uuids holds the offset at which each uuid of a transcript first stands.
-type uuids map[uint64]int64
-
-var uuidSeed = maphash.MakeSeed()
-
-// note reports whether a uuid stands before offset too.
-func (u uuids) note(uuid []byte, offset int64) (repeats bool) {
-	key := maphash.Bytes(uuidSeed, uuid)
-	first, known := u[key]
-	if !known {
-		u[key] = offset
-	}
-	return known && first < offset
-}
-
-// Repeats reads the file's uuids only when a record looks older than what came before it.
-func (o *observation) Repeats(uuid []byte, offset int64, suspect bool) bool {
-	if o.seen == nil && suspect {
-		o.seen = uuids{}
-		eachRecord(o.file.path, func(r *record.Record, at int64) bool {
-			if at < offset && r.UUID.IsText() {
-				o.seen.note(r.UUID, at)
-			}
-			return at < offset
-		})
-	}
-	return o.seen != nil && o.seen.note(uuid, offset)
 }
 
 // Record reads one line again.

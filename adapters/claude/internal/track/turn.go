@@ -158,7 +158,7 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 func (t *Tracker) follow(open *turn, b beginning) {
 	switch {
 	case open.decided():
-	case open.Left != notLeft, t.behind && !(b.wasQueued && open.Verdict == undecided):
+	case open.Left != notLeft, t.behind && (!b.wasQueued || open.Verdict != undecided):
 		return
 	case open.Owed && open.Verdict == replied && t.marksEnd(open), open.Terminal && open.Mail && open.Verdict == undecided && !b.wasQueued:
 		// A terminal marks every clean end, and every Esc on mail. So this is another process.

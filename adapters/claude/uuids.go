@@ -1,0 +1,51 @@
+package claude
+
+import (
+	"hash/maphash"
+
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+)
+
+// uuids holds the offset at which each uuid of a transcript first stands.
+type uuids map[uint64]int64
+
+var uuidSeed = maphash.MakeSeed()
+
+// note reports whether a uuid stands before offset too.
+func (u uuids) note(uuid []byte, offset int64) (repeats bool) {
+	key := maphash.Bytes(uuidSeed, uuid)
+	first, known := u[key]
+	if !known {
+		u[key] = offset
+	}
+	return known && first < offset
+}
+
+// loadUUIDs reads those of the records up to and at an offset, unless they are in memory.
+func (o *observation) loadUUIDs(through int64) {
+	if o.seen != nil {
+		return
+	}
+	o.seen = uuids{}
+	eachRecord(o.file.path, func(r *record.Record, at int64) bool {
+		if at <= through && r.UUID.IsText() {
+			o.seen.note(r.UUID, at)
+		}
+		return at < through
+	})
+}
+
+// Repeats reads the file's uuids only when a record looks older than what came before it.
+func (o *observation) Repeats(uuid []byte, offset int64, suspect bool) bool {
+	if suspect {
+		o.loadUUIDs(offset)
+	}
+	return o.seen != nil && o.seen.note(uuid, offset)
+}
+
+// Where finds a record by its uuid among those before an offset.
+func (o *observation) Where(uuid []byte, before int64) (offset int64, found bool) {
+	o.loadUUIDs(before)
+	offset, found = o.seen[maphash.Bytes(uuidSeed, uuid)]
+	return offset, found && offset < before
+}
