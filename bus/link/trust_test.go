@@ -225,7 +225,7 @@ func TestAMemberCannotPassForAnotherByName(t *testing.T) {
 	r.must(worker.WaitPrompts(r.ctx, 2))
 	away.wait("worker", bus.UntilDrained)
 	prompts := worker.Prompts()
-	if len(prompts) != 2 || !strings.Contains(prompts[0].Text, "from user@home@mallory]\n\nfirst") {
+	if len(prompts) != 2 || !strings.Contains(prompts[0].Text, "from user@home@mallory]\n") || !strings.Contains(prompts[0].Text, "\n\nfirst\n") {
 		t.Errorf("the worker got %+v", prompts)
 	}
 	if r := away.wantAck(first.ID); r.From.Machine != "mallory" {
