@@ -111,6 +111,8 @@ type InputTaken struct {
 	Input Input `msgpack:"i" json:"input"`
 	// Turn says which turn, where several may be open.
 	Turn TurnKey `msgpack:"k,omitempty" json:"-"`
+	// Inherited: the turn began in another session, which has handed its conversation to this one.
+	Inherited bool `msgpack:"h,omitempty" json:"inherited,omitempty"`
 }
 
 // InputLost says that an input left the session without a turn taking it.

@@ -28,7 +28,7 @@ type TurnKey Digest
 // TurnStarted opens a turn. An adapter ends the one before it first, unless that goes on beside it.
 type TurnStarted struct {
 	At Time `msgpack:"at" json:"at"`
-	// Continues: the client goes on by itself with the turn that a limit cut.
+	// Continues: the client goes on by itself with the turn that a limit or an exit cut.
 	Continues bool `msgpack:"c,omitempty" json:"continues,omitempty"`
 	// Turn is its key. A continuation has that of the turn which it goes on with.
 	Turn TurnKey `msgpack:"k,omitempty" json:"-"`
@@ -43,6 +43,8 @@ type TurnEnded struct {
 	Outcome Outcome `msgpack:"o" json:"outcome"`
 	// Exited: it was Interrupted by the end of its process, not by a person.
 	Exited bool `msgpack:"x,omitempty" json:"exited,omitempty"`
+	// Restarts: it Exited, and its host starts another process, which may go on with it by itself.
+	Restarts bool `msgpack:"ra,omitempty" json:"restarts,omitempty"`
 	// Refused: it was Interrupted by a hook before the model saw its inputs.
 	Refused bool `msgpack:"rf,omitempty" json:"refused,omitempty"`
 	// Error is a Preview of the client's message.

@@ -155,7 +155,7 @@ func (s *session) wakes() bool {
 func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) {
 	p := &s.Presence
 	wake = s.wakes()
-	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ArmedUntil != 0 {
+	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ArmedUntil != 0 || s.awaitsRestart() {
 		return nil, 0, false
 	}
 

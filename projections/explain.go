@@ -103,6 +103,8 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 func (s *session) explainInClient(m *message) explanation {
 	blocked := s.executionState() == Waiting
 	switch {
+	case m.AwaitsContinue && s.awaitsRestart():
+		return explanation{Detail: m.Cause + "; its next process may go on with the turn by itself", NeedsPerson: blocked}
 	case m.AwaitsContinue:
 		return explanation{Detail: m.Cause + "; the client will continue by itself", RetryAt: s.Limit.ResetsAt, NeedsPerson: blocked}
 	case m.State == Held:
@@ -172,6 +174,8 @@ func (s *session) undrained() string {
 		return fmt.Sprintf("it is %s (%s)", state, s.stateReason())
 	case s.background():
 		return "background work will wake it"
+	case s.awaitsRestart():
+		return "its next process may go on with the turn that was cut"
 	case s.ArmedUntil != 0:
 		return "it will continue by itself when its usage limit resets"
 	}

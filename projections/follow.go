@@ -57,11 +57,12 @@ func (f *fold) followProcess(old *session, to events.SessionID) {
 }
 
 // fetchMail takes over mail that another session was handed and that s has taken up. That
-// shows a move of the process even if it has ended before anybody saw it move.
-func (f *fold) fetchMail(s *session, in events.Input) {
+// shows a move of the process or of the conversation, even if the other session has not been read since.
+func (f *fold) fetchMail(s *session, e events.InputTaken) {
+	in := e.Input
 	m := f.mail[in.ID]
 	if m == nil || m.session == s.id || s.byID[m.ID] != nil || m.State.Final() ||
-		in.Attempt == 0 || in.Attempt != m.Attempts || in.Digest != m.Digest || m.reachedATurn() {
+		in.Attempt == 0 || in.Attempt != m.Attempts || in.Digest != m.Digest || m.reachedATurn() && !e.Inherited {
 		return
 	}
 	old := f.session(m.session)

@@ -9,6 +9,10 @@ import (
 )
 
 func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause string) {
+	// The turn that has an earlier attempt may be reported as over only when the next begins.
+	if m := s.pending(in.ID); m != nil && m.Carried && in.Attempt > m.Seen {
+		return
+	}
 	if m := f.sight(s, in); m != nil && m.State != Processing {
 		m.Cause = cause
 		f.move(m, state, "", in.At)
@@ -17,7 +21,7 @@ func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause
 
 func (f *fold) inputTaken(s *session, e events.InputTaken) {
 	in := e.Input
-	f.fetchMail(s, in)
+	f.fetchMail(s, e)
 	m := f.sight(s, in)
 	switch {
 	case m == nil:

@@ -48,9 +48,9 @@ type message struct {
 	// Lingers: its turn completed, and it waits through background work for the agent's word.
 	Lingers   bool `msgpack:"lingers,omitempty"`
 	Confirmed bool `msgpack:"confirmed,omitempty"`
-	// AwaitsContinue: a limit cut its turn, and the client will continue that by itself.
+	// AwaitsContinue: a limit or an exit cut its turn, and the client will continue that by itself.
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
-	// CutAt is the end of the last turn that carried it and met a limit.
+	// CutAt is the end of the last turn that carried it and met a limit, or an exit that is followed by a restart.
 	CutAt events.Time `msgpack:"cutAt,omitempty"`
 	// Matched: the sender's record of it has been found too.
 	Matched bool `msgpack:"matched,omitempty"`

@@ -192,7 +192,7 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 	if s.turnOpen() && hadIt(s.TurnSince) {
 		f.turnEnded(s, events.TurnEnded{At: max(s.ActiveAt, s.TurnSince), Outcome: events.Interrupted, Exited: true})
 	}
-	if s.ArmedUntil != 0 && hadIt(s.Limit.At) {
+	if s.ArmedUntil != 0 && hadIt(s.Limit.At) && (!s.awaitsRestart() || s.Presence.Liveness == events.Ended) {
 		f.disarm(s, at)
 	}
 	for _, m := range slices.Clone(s.Pending) {

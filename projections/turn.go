@@ -73,19 +73,21 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	continues := e.Outcome == events.UsageLimited && (s.ArmedUntil != 0 || f.armedAhead())
 	if continues {
 		s.arm()
+	} else if e.Restarts {
+		f.awaitRestart(s)
 	}
 
 	for _, m := range slices.Clone(s.Pending) {
 		if !m.Carried || e.Only != 0 && m.Turn != e.Only {
 			continue
 		}
-		if e.Outcome == events.UsageLimited {
+		if e.Outcome == events.UsageLimited || e.Restarts {
 			m.CutAt = e.At
 		}
 		m.Background = e.Background
 		if e.Outcome != events.Completed {
 			why := failureOf(e)
-			why.continues = continues
+			why.continues = continues || e.Restarts
 			f.fail(s, m, why)
 			continue
 		}
@@ -161,7 +163,7 @@ func (f *fold) armedAhead() bool {
 	return false
 }
 
-// cutLast reports whether it was the session's last turn that a limit cut m in.
+// cutLast reports whether it was the session's last turn that a limit or an exit cut m in.
 func (s *session) cutLast(m *message) bool { return m.CutAt != 0 && m.CutAt == s.Last.At }
 
 func (s *session) arm() {
@@ -170,9 +172,22 @@ func (s *session) arm() {
 
 func (f *fold) continueArmed(s *session) {
 	s.arm()
-	if s.turnOpen() {
-		return
+	if !s.turnOpen() {
+		s.awaitContinue()
 	}
+}
+
+// awaitRestart waits for the process that may go on with the turn which an exit has just cut.
+func (f *fold) awaitRestart(s *session) {
+	s.ArmedUntil = f.now.Add(continueWithin)
+	s.awaitContinue()
+}
+
+// awaitsRestart reports whether what the session is armed for is a new process, and not a reset.
+func (s *session) awaitsRestart() bool { return s.ArmedUntil != 0 && s.Last.Restarts }
+
+// awaitContinue holds back the mail that was cut in the last turn.
+func (s *session) awaitContinue() {
 	for _, m := range s.Pending {
 		if m.inBus() && s.cutLast(m) {
 			m.AwaitsContinue = true

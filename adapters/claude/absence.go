@@ -56,6 +56,7 @@ func (o *observation) absence() events.Presence {
 		read := events.Active{At: o.transcripts.ends.of(transcriptFile{c.Path, tail.StampOf(c.Path)}).at}
 		c.Cleared, t.Events = true, append(t.Events, read, events.Superseded{By: original})
 	}
+	_, t.Supervised = o.jobs.of(o.id)
 	t.Exited(max(o.now, t.Newest)+1, busy && t.Modern)
 	p.QueueExact, p.MovedTo = true, c.MovedTo
 	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {

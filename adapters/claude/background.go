@@ -118,7 +118,7 @@ func (o *observation) inheritance(first events.Time) track.Inheritance {
 			}
 		}
 	}
-	found := track.Inheritance{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started)}
+	found := track.Inheritance{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started), HandedOn: since != 0}
 	eachRecord(o.file.path, found.Add)
 	return found
 }

@@ -178,10 +178,7 @@ func TestParkedSessionsInOldHistory(t *testing.T) {
 					r.write(r.turn("back"))
 				}
 
-				now := events.At(time.Now())
-				o, err := r.adapter.Observe(first, nil, now)
-				livetest.Must(t, err)
-				r.commit(events.Frame{Session: first, At: now, Client: events.Claude, Cursor: o.Cursor, Events: o.Events})
+				r.observe(first)
 				if view := r.look(0); (view.SupersededBy == otherID) == c.resumed || !r.damage().None() {
 					t.Errorf("session: %+v, damage: %+v", view, r.damage())
 				}
@@ -227,6 +224,35 @@ func TestABackgroundCallWakesTheSessionThatClearBegins(t *testing.T) {
 			if r.restart(); pending(over) {
 				t.Error("backgroundPending outlasts the call")
 			}
+		})
+	}
+}
+
+func TestMailWhoseParkedTurnFailsGoesAgainWhicheverSessionIsReadFirst(t *testing.T) {
+	for _, first := range []events.SessionID{id, otherID} {
+		t.Run(string(first[:1])+" first", func(t *testing.T) {
+			r := newRig(t)
+			shell, _ := r.process(fields{"status": "busy"})
+			r.write(r.turn("one"))
+			r.look(0)
+			r.Prompt(r.at(), r.handOver("bench"))
+			r.Bash(r.at(), "make")
+			r.BashResult(r.at(), "ok")
+			r.write()
+			r.look(0)
+
+			r.change(shell, fields{"parkedJobId": claudesim.JobID(string(otherID))})
+			next := r.Park(r.at(), string(otherID))
+			r.write()
+			r.process(inBackground(otherID))
+			next.ServerError(r.at())
+			r.put(r.pathOf(otherID), string(claudesim.InBackground(string(otherID), []byte(r.content()), next.Take())))
+			r.restart()
+			r.ahead = time.Minute
+			r.observe(first)
+			r.look(0)
+			r.wantMail(otherID, "retrying error")
+			r.want("one acked")
 		})
 	}
 }

@@ -100,6 +100,23 @@ func TestAFailedTurnIsNotAckedByWhatFollowsIt(t *testing.T) {
 	}
 }
 
+func TestMailOfALostStoreEndsAsItsLastAttemptDid(t *testing.T) {
+	r := newRig(t)
+	const from = "uds:/run/ccbus-0.sock"
+	for attempt := 1; attempt <= 2; attempt++ {
+		letter := events.Letter{Mail: events.Mail{ID: mailID, Body: "mail"}, Attempt: attempt}
+		in := claudesim.Peer(from, string(mailID), claudesim.Envelope(from, "bus", adapters.Compose(letter)))
+		r.Enqueue(r.at(), in)
+		r.Dequeue(r.at())
+		if r.Prompt(r.at(), in); attempt == 1 {
+			r.ServerError(r.at())
+		}
+	}
+	r.answer(r.Transcript, "done")
+	r.look(0)
+	r.want("mail acked")
+}
+
 func TestATurnGoesOnThroughRecordsOfUnknownKinds(t *testing.T) {
 	r := newRig(t)
 	r.Prompt(r.at(), claudesim.Typed("one"))

@@ -51,6 +51,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 		t.Stay()
 	}
 	c.Unhosted, c.Departure, c.MovedTo, c.ParkedAs, c.Supervised = false, "", "", "", h.Job != "" || c.Supervised && !h.listed
+	t.Supervised = c.Supervised
 	t.Handover()
 	o.adoptTasks(h)
 	o.reviewHolds(g, h)

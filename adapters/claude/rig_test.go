@@ -129,18 +129,24 @@ func (r *rig) look(later time.Duration) projections.Session {
 		ids = append(ids, s.ID)
 	}
 	for _, each := range ids {
-		for more := true; more; {
-			_, cursor := r.state.Cursor(each)
-			now := events.At(time.Now().Add(r.ahead))
-			o, err := r.adapter.Observe(each, cursor, now)
-			livetest.Must(r.t, err)
-			if more = o.More || o.Again == now; len(o.Events) > 0 || o.More {
-				r.commit(events.Frame{Session: each, At: now, Client: events.Claude, Cursor: o.Cursor, Events: o.Events})
-			}
-		}
+		r.observe(each)
 	}
 	view, _ := r.state.Session(id)
 	return view
+}
+
+// observe reads one session to its end.
+func (r *rig) observe(each events.SessionID) {
+	r.t.Helper()
+	for more := true; more; {
+		_, cursor := r.state.Cursor(each)
+		now := events.At(time.Now().Add(r.ahead))
+		o, err := r.adapter.Observe(each, cursor, now)
+		livetest.Must(r.t, err)
+		if more = o.More || o.Again == now; len(o.Events) > 0 || o.More {
+			r.commit(events.Frame{Session: each, At: now, Client: events.Claude, Cursor: o.Cursor, Events: o.Events})
+		}
+	}
 }
 
 func (r *rig) commit(frame events.Frame) {

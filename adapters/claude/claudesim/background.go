@@ -23,6 +23,14 @@ func (t *Transcript) Park(at time.Time, sessionID string) *Transcript {
 	return &next
 }
 
+// Respawned records a supervisor's new process going on with a turn that was cut in a tool call.
+func (t *Transcript) Respawned(at time.Time) {
+	t.toolResult(at, "Interrupted.", userRecord{ToolDenialKind: "interrupted", SessionKind: "bg"})
+	t.turnStart = at
+	t.place.position.TurnIndex++
+	t.user(at, encode("Continue from where you left off (simulated)."), userRecord{IsMeta: true, TurnPosition: &t.place.position, SessionKind: "bg"})
+}
+
 // InBackground returns the file of a background session: the parked session's conversation
 // with its uuids and times, then its own lines. The copies carry the id of its first prompt,
 // or none if it has gone on with a turn unasked.

@@ -67,6 +67,7 @@ type userRecord struct {
 	QueuePriority  Priority       `json:"queuePriority,omitempty"`
 	ToolUseResult  raw            `json:"toolUseResult,omitempty"`
 	ToolDenialKind string         `json:"toolDenialKind,omitempty"`
+	SessionKind    string         `json:"sessionKind,omitempty"`
 	recordTail
 }
 

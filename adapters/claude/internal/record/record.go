@@ -25,6 +25,7 @@ type Record struct {
 	Level, Compaction          Value // of a notice
 	StopsTurn, StoppedTask     Value
 	Aborted, HookErrors        Value
+	Denial                     Value // of a tool's result
 	Title, Name, Relocated     Value // of bookkeeping
 	Leaf, ContinuedIn          Value // of bookkeeping
 
@@ -195,6 +196,8 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Prevented
 	case "pendingBackgroundAgentCount":
 		return &r.PendingAgents
+	case "toolDenialKind":
+		return &r.Denial
 	case "hookErrors":
 		return &r.HookErrors
 	case "isAbortedMidStream":

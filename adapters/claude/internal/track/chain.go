@@ -33,9 +33,10 @@ type place struct {
 	on *turn
 	// behind: it does not follow the last that was said in that turn.
 	behind bool
-	// afterLimit and afterCommand: its branch has led to it from the last limit, or the last slash command.
-	afterLimit, afterCommand bool
-	self                     link
+	// afterLimit, afterCommand and afterCut: its branch has led to it from the last limit, the
+	// last slash command, or the turn that an exit cut.
+	afterLimit, afterCommand, afterCut bool
+	self                               link
 }
 
 // turns returns the open turns, the oldest first.
@@ -62,10 +63,16 @@ func (t *Tracker) locate(r *record.Record) {
 	t.place = place{self: linkOf(r.UUID)}
 	t.afterLimit = t.Limit != nil && follows(&t.Limit.Tip)
 	t.afterCommand = t.Command != nil && follows(&t.Command.Tip)
+	t.afterCut = t.followsCut(parent)
 	if t.Turn != nil {
 		t.on, t.behind = t.owner(r, parent)
 	}
 	t.extend()
+}
+
+// holds reports whether the record at an offset is the turn's.
+func (open *turn) holds(offset int64) bool {
+	return slices.ContainsFunc(open.Spans, func(s span) bool { return s[0] <= offset && offset <= s[1] })
 }
 
 // owner returns the open turn that a record with this parent belongs to, or nil.
@@ -91,7 +98,7 @@ func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind 
 	}
 	at, found := t.World.Where(parent, t.offset)
 	for _, open := range slices.Backward(t.turns()) {
-		if found && slices.ContainsFunc(open.Spans, func(s span) bool { return s[0] <= at && at <= s[1] }) {
+		if found && open.holds(at) {
 			return open, at < open.SaidAt
 		}
 	}
@@ -185,6 +192,9 @@ func (t *Tracker) rehung(r *record.Record) bool {
 func (t *Tracker) rewound() {
 	for _, open := range t.turns() {
 		open.Spans, open.SaidAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
+	}
+	if t.Restartable != nil {
+		t.Restartable.Spans = nil
 	}
 }
 

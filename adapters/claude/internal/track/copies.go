@@ -22,6 +22,8 @@ type lead struct {
 	// from there to ownFrom are of the turn that it took up again at takenUp.
 	copiedTo, ownFrom int64
 	takenUp           events.Time
+	// handedOn: the other session's file says that it was parked as this one.
+	handedOn bool
 }
 
 // FromStart says that no conversation has been read from this file yet.

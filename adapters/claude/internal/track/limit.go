@@ -18,10 +18,15 @@ const (
 	longestWait = 24 * time.Hour
 )
 
-// limit is the turn that a usage limit has cut, until the next one begins.
-type limit struct {
+// cut is what a continuation takes over from the turn that it goes on with.
+type cut struct {
 	Key  events.TurnKey `msgpack:"k"`
 	Mail bool           `msgpack:"m,omitempty"`
+}
+
+// limit is the turn that a usage limit has cut, until the next one begins.
+type limit struct {
+	Turn cut `msgpack:"c"`
 	// Record is the limit's own, and Tip the last on its branch.
 	Record   link        `msgpack:"r,omitempty"`
 	Tip      link        `msgpack:"t,omitempty"`
@@ -32,7 +37,7 @@ type limit struct {
 // noteLimit remembers the present record's turn if the record is a usage limit.
 func (t *Tracker) noteLimit() {
 	if open := t.on; open.End.Outcome == events.UsageLimited {
-		t.Limit = &limit{Key: open.Key, Mail: open.Mail, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
+		t.Limit = &limit{Turn: cut{open.Key, open.Mail}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
 	}
 }
 

@@ -45,6 +45,8 @@ func (t *Tracker) followReturn(r *record.Record) {
 type Inheritance struct {
 	// Since is a time after the last copy and before the first record of its own, or zero.
 	Since events.Time
+	// HandedOn: the other session's file names this one. Otherwise this may be a fork of it.
+	HandedOn bool
 
 	// turn is the offset of the last copied turn if that is open, and batch is its index.
 	open        bool
@@ -90,7 +92,7 @@ func (t *Tracker) Inherit(in Inheritance) {
 	case in.own == 0:
 		t.lead = lead{copiedTo: in.last + 1}
 	case in.open:
-		t.lead = lead{copiedTo: in.turn, ownFrom: in.own, takenUp: in.ownAt}
+		t.lead = lead{copiedTo: in.turn, ownFrom: in.own, takenUp: in.ownAt, handedOn: in.HandedOn}
 	default:
 		t.lead = lead{copiedTo: in.own}
 	}

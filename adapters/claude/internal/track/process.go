@@ -58,7 +58,7 @@ func (t *Tracker) Handover() {
 	t.orphan()
 	for _, open := range t.turns() {
 		if open.Orphan && open.Left != notLeft {
-			t.endAtExit(open, false)
+			t.cutShort(open, false, t.Supervised)
 		}
 	}
 	t.loseWaiting(func(in events.Input) bool { return slices.Contains(t.Orphans, in.ID) })
@@ -69,8 +69,11 @@ func (t *Tracker) Handover() {
 func (t *Tracker) Exited(before events.Time, busy bool) {
 	for _, open := range t.turns() {
 		if open.Start < before {
-			t.endAtExit(open, busy && open == t.Turn)
+			t.cutShort(open, busy && open == t.Turn, t.Supervised)
 		}
+	}
+	if t.Restartable != nil && !t.Supervised {
+		t.stopAwaitingRestart()
 	}
 	t.loseWaiting(func(in events.Input) bool { return in.At < before })
 	t.forgetWork()

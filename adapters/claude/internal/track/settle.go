@@ -50,7 +50,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	// A process is given mail only after a look at it. So mail that is open at the first
 	// look was the last one's, even if a clock that was set back says otherwise.
 	for _, open := range t.turns() {
-		if t.replaced && open.Terminal && (open.Mail || open.Owed && status.AtRest()) {
+		if t.replaced && open.Terminal && !open.Restarted && (open.Mail || open.Owed && status.AtRest()) {
 			t.endAtExit(open, true)
 		}
 	}
@@ -74,6 +74,9 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	}
 	if t.Turn != nil || !status.AtRest() {
 		return again
+	}
+	if t.Restartable != nil && passed(since.Add(stillLongest)) {
+		t.stopAwaitingRestart()
 	}
 	shown := func(k task) bool { return !k.Silent }
 	if slices.ContainsFunc(t.Tasks, shown) && status == Idle && passed(since.Add(Still)) {

@@ -56,7 +56,8 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 
 func (t *Tracker) toolResult(r *record.Record) {
 	t.moved()
-	if open := t.on; open != nil && !open.decided() {
+	// What a later process writes in place of a lost result is no part of the turn's course.
+	if open := t.on; open != nil && !open.decided() && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
 		open.Yielded = false
 		t.judge(undecided, events.TurnEnded{})
 	}

@@ -41,6 +41,8 @@ type State struct {
 	Command *command           `msgpack:"cm,omitempty"`
 	Limit   *limit             `msgpack:"lt,omitempty"`
 	Summary *summary           `msgpack:"su,omitempty"`
+	// Restartable is the turn that an exit has cut, while a supervisor's next process may go on with it.
+	Restartable *turn `msgpack:"ra,omitempty"`
 
 	// Process is when the process began whose queue and turn these are.
 	Process events.Time `msgpack:"p,omitempty"`
@@ -107,6 +109,8 @@ type Tracker struct {
 	// Started is when the oldest process that may be alive began, or zero.
 	Started events.Time
 	Now     events.Time
+	// Supervised: a supervisor has started the session's live process, or will start one.
+	Supervised bool
 	// Gate is what the settings do to mail now.
 	Gate events.Gate
 	// Zone is that of a reset time which names none.

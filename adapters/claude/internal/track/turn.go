@@ -65,6 +65,8 @@ type turn struct {
 	Left    leaving `msgpack:"l,omitempty"`
 	// Orphan: it began before the live process did.
 	Orphan bool `msgpack:"or,omitempty"`
+	// Restarted: a new process has begun it, to go on with a turn that an exit cut.
+	Restarted bool `msgpack:"ra,omitempty"`
 	// Passed: another turn has ended since its last message.
 	Passed bool `msgpack:"ps,omitempty"`
 	// Stranger: something unknown has been said to the model since it seemed to be over. Resumes: the client has told it to go on.
@@ -106,8 +108,8 @@ type beginning struct {
 	wasQueued bool
 	// typed: a person typed it into an idle terminal.
 	typed bool
-	// continues: the client goes on by itself with the turn that a limit cut.
-	continues bool
+	// continues is the turn that the client goes on with by itself, or nil.
+	continues *cut
 }
 
 // joins reports whether a prompt belongs to the batch that began its turn.
@@ -137,20 +139,20 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 			// The client hangs what is left of that turn, and then this one's reply, on that turn's branch.
 			next.Spans = before.Spans
 		}
-		before.Armed = before.Armed || b.continues
+		before.Armed = before.Armed || b.continues != nil
 		t.follow(before, b)
 	}
 	t.giveWay(next)
-	if b.typed && t.afterLimit {
+	if b.typed && t.afterLimit || t.Restartable != nil && b.continues == nil {
 		// That calls off an automatic continue, and leaves no record of it.
 		t.emit(events.ContinueOff{At: t.at})
 	}
-	if b.continues {
-		next.Key, next.Mail, next.Owed = t.Limit.Key, t.Limit.Mail, next.Owed || t.Limit.Mail
+	if from := b.continues; from != nil {
+		next.Key, next.Mail, next.Owed = from.Key, from.Mail, next.Owed || from.Mail
 	}
-	t.emit(events.TurnStarted{At: t.at, Continues: b.continues, Turn: next.Key, Beside: t.Turn != nil})
+	t.emit(events.TurnStarted{At: t.at, Continues: b.continues != nil, Turn: next.Key, Beside: t.Turn != nil})
 	t.Beside, t.Turn, t.on = t.turns(), next, next
-	t.Early, t.Command, t.Limit, t.Limited, t.Writing = nil, nil, nil, false, 0
+	t.Early, t.Command, t.Limit, t.Restartable, t.Limited, t.Writing = nil, nil, nil, nil, false, 0
 	t.extend()
 }
 
@@ -191,7 +193,7 @@ func (t *Tracker) take(in events.Input) {
 		t.on.Mail, t.on.Owed, t.Owed = true, true, true
 	}
 	t.Facts.opensWith(in)
-	t.emit(events.InputTaken{Input: in, Turn: t.on.Key})
+	t.emit(events.InputTaken{Input: in, Turn: t.on.Key, Inherited: t.lead.handedOn && t.offset < t.lead.ownFrom})
 }
 
 // judge records the latest evidence about the present record's turn, if it has one.
@@ -201,75 +203,4 @@ func (t *Tracker) judge(v verdict, end events.TurnEnded) {
 		open.Verdict, open.End = v, end
 		open.Armed, open.HookFailed, open.Resumes, open.Stranger = false, false, false, false
 	}
-}
-
-// marksEnd reports whether the client would record a clean end of a turn.
-func (t *Tracker) marksEnd(open *turn) bool { return open.Terminal && t.Timed && !open.Unmarked }
-
-// endAtExit ends a turn whose process has ended. A reply is not enough where a
-// Stop hook may have been running: its feedback dies with the process.
-func (t *Tracker) endAtExit(open *turn, busy bool) {
-	if open.Verdict == spoke && t.Hooked || open.Verdict == replied && (busy || t.marksEnd(open)) {
-		open.Verdict = undecided
-	}
-	t.end(open, open.Left != withdrawn)
-}
-
-// endDecided ends the turns that have failed or were stopped.
-func (t *Tracker) endDecided() {
-	for _, open := range t.turns() {
-		if open.decided() {
-			t.end(open, false)
-		}
-	}
-}
-
-// endTurns ends every open turn, with the given outcome unless it has failed or was stopped.
-func (t *Tracker) endTurns(outcome events.Outcome) {
-	for _, open := range t.turns() {
-		if !open.decided() {
-			open.Verdict, open.End = stopped, events.TurnEnded{At: max(open.Start, open.End.At), Outcome: outcome}
-		}
-		t.end(open, false)
-	}
-}
-
-// end reports a turn as it stands.
-func (t *Tracker) end(open *turn, exited bool) {
-	end, at := open.End, max(open.Start, open.End.At)
-	switch {
-	case open.decided():
-	case open.Doubt, open.Verdict == spoke:
-		end = events.TurnEnded{At: at, Outcome: events.Unconfirmed}
-	case open.Verdict == undecided:
-		end = events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: exited}
-	}
-	if end.Outcome == events.Completed && open.Owed && open.ReplyAt != 0 {
-		if r := t.World.Record(open.ReplyAt); r != nil && r.Type.Is("assistant") {
-			end.Reply = events.CutReply(r.Message.Prose())
-		}
-	}
-	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Passed
-	others := slices.DeleteFunc(t.turns(), func(o *turn) bool { return o == open })
-	if t.Beside, t.Turn = nil, nil; len(others) > 0 {
-		t.Beside, t.Turn, end.Only = others[:len(others)-1], others[len(others)-1], open.Key
-	}
-	if t.on == open {
-		t.on = nil
-	}
-	if !open.Passed {
-		t.Limited = end.Outcome == events.UsageLimited
-		for _, other := range others {
-			other.Passed = other.Passed || other.SaidAt < open.SaidAt
-		}
-	}
-	t.emit(end)
-	if open.Armed && t.Limited {
-		t.emit(events.ContinueArmed{})
-	}
-}
-
-// forgetTurns drops all that is known about the turns so far, and reports nothing.
-func (t *Tracker) forgetTurns() {
-	t.Turn, t.Beside, t.on, t.Early, t.Command, t.Limit, t.Limited, t.Owed = nil, nil, nil, nil, nil, nil, false, false
 }

@@ -36,8 +36,7 @@ func (t *Tracker) user(r *record.Record) {
 	switch {
 	case r.Summary.True():
 	case r.Meta.True() && strings.HasPrefix(text, "Continue from where you left off"):
-		// A host's nudge after a resume. If the model answers it, that opens a turn.
-		t.resumed()
+		t.nudged(r)
 	case r.TurnOrigin.Present():
 		t.Modern = true
 		t.prompt(r)
@@ -73,7 +72,11 @@ func (t *Tracker) prompt(r *record.Record) {
 	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && in.Source == events.FromUser
 	if !known || !t.joins(r, in, queuedAt) {
 		t.Owed = t.Owed && in.Source == events.FromClient
-		t.start(r, beginning{known: known, typed: typed, wasQueued: queuedAt != 0, continues: t.continues(r)})
+		b := beginning{known: known, typed: typed, wasQueued: queuedAt != 0}
+		if t.continues(r) {
+			b.continues = &t.Limit.Turn
+		}
+		t.start(r, b)
 	}
 	if queuedAt == 0 {
 		t.Early = append(t.Early, brief(in))

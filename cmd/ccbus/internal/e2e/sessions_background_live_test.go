@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"testing"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/claudetest"
 	"github.com/ccbus/ccbus/adapters/livetest"
 	"github.com/ccbus/ccbus/bus"
@@ -19,6 +21,13 @@ func TestLiveABackgroundSessionIsDormantUntilItsSupervisorLetsItGo(t *testing.T)
 	r.Model.WaitRequest("get ready")
 	r.run(0, "wait", "worker", "--until", "drained")
 	r.run(0, "claim", "db", "--session", "worker")
+	gate := r.Gate()
+	r.Model.Script(claudetest.Bash(gate.Command()), claudetest.Text("benchmarked"), claudetest.Text("back"))
+	r.run(0, "send", "worker", "run the benchmark", "--id", "bench")
+	livetest.WaitFor(t, "the call in the transcript", func() bool {
+		data, _ := os.ReadFile(claudesim.TranscriptPath(r.ConfigDir, r.Project, worker.SessionID))
+		return bytes.Contains(data, []byte("while test -e"))
+	})
 
 	process, err := os.FindProcess(worker.PID)
 	livetest.Must(t, err)
@@ -31,8 +40,9 @@ func TestLiveABackgroundSessionIsDormantUntilItsSupervisorLetsItGo(t *testing.T)
 	if s.ExecutionState != bus.Dormant {
 		t.Fatalf("while it is respawned: %+v", s)
 	}
-	r.Model.Script(claudetest.Text("back"))
 	r.run(0, "send", "worker", "are you there?", "--wake", "--id", "there")
+	r.wantAcked("bench", 1, "benchmarked")
+	r.wantPromptedOnce("run the benchmark")
 	r.wantAcked("there", 1, "back")
 	respawned := supervisor.Worker()
 	all := decode[[]bus.Session](t, r.run(0, "ls", "--all", "--json"))

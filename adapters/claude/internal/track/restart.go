@@ -1,0 +1,46 @@
+package track
+
+import (
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/events"
+)
+
+// A supervisor starts a background session again when its process dies. The new process
+// may then tell the model to go on with the turn that was cut, and otherwise writes nothing.
+
+// followsCut reports whether a record with this parent is on the branch of the turn that an
+// exit cut, and adds it to that branch.
+func (t *Tracker) followsCut(parent record.Value) bool {
+	if t.Restartable == nil || !parent.Present() {
+		return false
+	}
+	if at, found := t.World.Where(parent, t.offset); !found || !t.Restartable.holds(at) {
+		return false
+	}
+	t.Restartable.Spans = append(t.Restartable.Spans, span{t.offset, t.offset})
+	return true
+}
+
+// nudged follows a new process telling the model to go on. A supervisor's process marks that
+// as a turn, which carries the inputs of the one that was cut. Any other host's words do not.
+func (t *Tracker) nudged(r *record.Record) {
+	supervised := r.SessionKind.Is("bg") && r.TurnPosition.Present()
+	if open := t.on; supervised && open != nil && !open.decided() {
+		t.branchOff()
+		t.cutShort(open, false, true)
+		t.afterCut = t.Restartable == open
+	}
+	if !supervised || !t.afterCut {
+		t.resumed()
+		return
+	}
+	t.moved()
+	t.start(r, beginning{known: true, continues: &cut{Key: t.Restartable.Key, Mail: t.Restartable.Mail}})
+	t.on.Restarted = true
+}
+
+// stopAwaitingRestart says that no process will go on with the turn that an exit cut.
+func (t *Tracker) stopAwaitingRestart() {
+	t.Restartable = nil
+	t.emit(events.ContinueOff{At: t.Now})
+}

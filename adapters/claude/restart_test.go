@@ -1,0 +1,116 @@
+package claude
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/events"
+)
+
+// killedInMidTurn has a background session die in a tool call of a turn that carries mail.
+func (r *rig) killedInMidTurn() (keep func(...string)) {
+	keep, _ = r.supervisor()
+	keep(string(id))
+	entry, kill := r.process(inBackground(id))
+	r.write(r.turn("first"))
+	r.look(0)
+	r.change(entry, fields{"status": "busy"})
+	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.Bash(r.at(), "make")
+	r.write()
+	r.look(0)
+	kill()
+	r.last = time.Now()
+	return keep
+}
+
+func (r *rig) letterIsDue() bool {
+	work, _ := r.state.Due(id, events.At(time.Now().Add(r.ahead)))
+	return work != nil && work.Letter != nil
+}
+
+func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMail(t *testing.T) {
+	const dormant, respawned, continued = 1, 2, 3
+	for name, firstLook := range map[string]int{"seen throughout": dormant, "seen from the respawn": respawned, "seen late": continued, "seen when over": 4} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.killedInMidTurn()
+			wantWait := func(step int) {
+				if step < firstLook {
+					return
+				}
+				if view := r.look(time.Second); !r.awaitsContinue() || r.letterIsDue() || view.IsDrained {
+					t.Fatalf("at step %d: %+v", step, r.state.Receipts(id))
+				}
+			}
+			wantWait(dormant)
+			entry, _ := r.process(inBackground(id))
+			wantWait(respawned)
+			r.change(entry, fields{"status": "busy"})
+			r.Respawned(r.at())
+			if r.write(); firstLook <= continued {
+				r.restart()
+				r.look(time.Minute)
+				r.want("first acked", "mail processing")
+				r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.Rescanned{}}})
+				r.look(0)
+			}
+			r.answer(r.Transcript, "finished")
+			r.look(0)
+			r.want("first acked", "mail acked")
+			r.wantReply("mail", "finished")
+		})
+	}
+}
+
+func TestMailGoesAgainIfNoRespawnedProcessFinishesItsTurn(t *testing.T) {
+	for name, next := range map[string]func(*rig){
+		"it stays at rest": func(*rig) {},
+		"it is told something else": func(r *rig) {
+			r.Resume()
+			r.write(r.turn("other"))
+		},
+		"it goes on with another branch": func(r *rig) {
+			r.Withdraw()
+			r.Respawned(r.at())
+			r.answer(r.Transcript, "not the mail's")
+		},
+		"it fails": func(r *rig) {
+			r.Respawned(r.at())
+			r.ServerError(r.at())
+			r.write()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.killedInMidTurn()
+			r.look(0)
+			r.process(inBackground(id))
+			next(r)
+			r.look(time.Minute)
+			if r.look(time.Minute); !r.letterIsDue() {
+				t.Errorf("receipts: %+v", r.state.Receipts(id))
+			}
+		})
+	}
+	t.Run("the session is stopped", func(t *testing.T) {
+		r := newRig(t)
+		keep := r.killedInMidTurn()
+		r.look(0)
+		keep()
+		if r.look(0); r.awaitsContinue() {
+			t.Errorf("receipts: %+v", r.state.Receipts(id))
+		}
+	})
+}
+
+func TestAPromptThatARespawnedProcessFinishedIsAnsweredInOldHistory(t *testing.T) {
+	r := newRig(t)
+	r.Prompt(r.at(), claudesim.Typed("typed"))
+	r.Bash(r.at(), "make")
+	r.Respawned(r.at())
+	r.answer(r.Transcript, "finished")
+	r.look(0)
+	r.want("typed acked")
+}
