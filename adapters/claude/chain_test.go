@@ -133,15 +133,43 @@ func TestATurnGoesOnThroughRecordsOfUnknownKinds(t *testing.T) {
 }
 
 func TestAPromptThatWasTakenBackRaisesNoAlarm(t *testing.T) {
-	r := newRig(t)
-	r.write(r.turn("first"))
-	r.Prompt(r.at(), claudesim.Typed("oops"))
-	r.Withdraw()
-	r.write(r.turn("better"))
-	if view := r.look(0); view.LastTurnOutcome != events.Completed || view.UnansweredCount != 0 {
-		t.Errorf("session: %+v", view)
+	for name, between := range map[string]func(*rig){
+		"at once":         func(*rig) {},
+		"after a command": func(r *rig) { r.Command(r.at(), "model") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write(r.turn("first"))
+			r.Prompt(r.at(), claudesim.Typed("oops"))
+			r.Withdraw()
+			between(r)
+			r.write(r.turn("better"))
+			if view := r.look(0); view.LastTurnOutcome != events.Completed || view.UnansweredCount != 0 {
+				t.Errorf("session: %+v", view)
+			}
+			r.want("first acked", "oops nacked interrupted", "better acked")
+		})
 	}
-	r.want("first acked", "oops nacked interrupted", "better acked")
+}
+
+func TestASkillThatASubagentRunsIsBackgroundWork(t *testing.T) {
+	r := newRig(t)
+	entry, _ := r.process(fields{"status": "busy"})
+	r.write(r.turn("first"))
+	task := r.ForkedSkill(r.at(), "review")
+	r.write()
+	if view := r.look(time.Hour); !view.BackgroundPending || view.LastTurnOutcome != events.Completed {
+		t.Errorf("while it runs: %+v", view)
+	}
+	r.Prompt(r.at(), claudesim.TaskFinished(task))
+	r.Reply(r.at(), "reviewed")
+	r.EndTurn(r.at())
+	r.write()
+	r.change(entry, fields{"status": "idle"})
+	if view := r.look(0); view.BackgroundPending {
+		t.Errorf("afterwards: %+v", view)
+	}
+	r.want("first acked")
 }
 
 func TestACutLineLeavesATurnUnconfirmedUnlessItWasAnOrdinaryStep(t *testing.T) {

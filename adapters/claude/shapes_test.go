@@ -80,6 +80,16 @@ func TestTheShapesOfOlderClients(t *testing.T) {
 			[]string{oldCommand("goal", "green"), oldUser("<local-command-stdout>set</local-command-stdout>"), oldUser("work") + `,"isMeta":true`, oldText, oldEnd},
 			"/goal green acked", events.Completed, 0,
 		},
+		"a command that the client does not know": {
+			[]string{oldUser("one"), oldText, oldUser("Unknown skill: gret")}, "one acked", events.Completed, 0,
+		},
+		"a skill that a subagent runs": {
+			[]string{oldUser("one"), oldText, oldUser("/review now"), oldUser("<local-command-stdout>fine</local-command-stdout>")}, "one acked", events.Completed, 0,
+		},
+		"a prompt that only looks like a command": {[]string{oldUser("/tmp is full"), oldText, oldEnd}, "/tmp is full acked", events.Completed, 0},
+		"word that a shell has started": {
+			[]string{oldUser("one"), oldCall, oldEnqueue(`{"task_id":"b1","task_type":"local_bash"}`), oldResult, oldText, oldEnd}, "one acked", events.Completed, 0,
+		},
 		"a subagent's wake-up": {
 			[]string{oldUser("one"), oldCall, oldEnqueue("<agent-notification>done</agent-notification>"), oldResult, oldRemove, oldText, oldEnd}, "one acked", events.Completed, 0,
 		},

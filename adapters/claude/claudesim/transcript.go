@@ -193,8 +193,11 @@ func (t *Transcript) repair(at time.Time) {
 }
 
 // Cleared records what /clear leaves at the top of the new session's file.
-func (t *Transcript) Cleared(at time.Time) {
-	t.user(at, encode("<command-name>/clear</command-name>\n<command-message>clear</command-message>\n<command-args></command-args>"), userRecord{})
+func (t *Transcript) Cleared(at time.Time) { t.Command(at, "clear") }
+
+// Command records a slash command that the client deals with by itself.
+func (t *Transcript) Command(at time.Time, name string) {
+	t.user(at, encode("<command-name>/"+name+"</command-name>\n<command-message>"+name+"</command-message>\n<command-args></command-args>"), userRecord{})
 	t.system(at, systemRecord{Subtype: "local_command", Content: "<local-command-stdout></local-command-stdout>", Level: "info"})
 	t.awaitsReply = false
 }

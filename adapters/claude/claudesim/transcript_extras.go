@@ -20,6 +20,18 @@ func (t *Transcript) Goal(at time.Time, condition string) {
 	t.user(at, encode("Work towards the goal (simulated)."), userRecord{IsMeta: true})
 }
 
+// ForkedSkill records a command whose skill a background subagent runs, and returns its task id for TaskFinished.
+func (t *Transcript) ForkedSkill(at time.Time, name string) string {
+	id := "a" + t.newID()[:8]
+	t.user(at, encode("/"+name), userRecord{Origin: &originField{Kind: "human"}})
+	t.system(at, systemRecord{
+		Subtype: "local_command", Level: "info",
+		Content: "<local-command-stdout>Started.</local-command-stdout>\n" + `<forked-skill-launch>{"agentId":"` + id + `"}</forked-skill-launch>`,
+	})
+	t.awaitsReply = false
+	return id
+}
+
 // GoalWakeUp is the prompt that follows a turn in which a goal was set.
 func GoalWakeUp(condition string) Input {
 	return Input{Origin: OriginContinuation, Text: "Goal set: " + condition}

@@ -21,6 +21,7 @@ const (
 // ownPrompts begin the prompts that the client gives itself.
 var ownPrompts = []string{
 	taskNotice, "<agent-notification>", "<bash-notification>", continuation, goalSet, "[Cross-session idle notice]", "<bash-stdout>", "<bash-stderr>",
+	`{"task_id":"`,
 }
 
 // The origins that the tracker has a rule for.

@@ -28,7 +28,7 @@ type leaving uint8
 
 const (
 	notLeft leaving = iota
-	// withdrawn: another prompt has taken the place of one that had no answer yet.
+	// withdrawn: a prompt or a command has taken the place of a prompt that had no answer yet.
 	withdrawn
 	// orphaned: another process has taken up the session.
 	orphaned
@@ -142,7 +142,7 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 		before.Armed = before.Armed || b.continues != nil
 		t.follow(before, b)
 	}
-	t.giveWay(next)
+	t.giveWay()
 	if b.typed && t.afterLimit || t.Restartable != nil && b.continues == nil {
 		// That calls off an automatic continue, and leaves no record of it.
 		t.emit(events.ContinueOff{At: t.at})
@@ -172,16 +172,18 @@ func (t *Tracker) follow(open *turn, b beginning) {
 	t.end(open, false)
 }
 
-// giveWay deals with the turns that are open on other branches when one begins.
-func (t *Tracker) giveWay(next *turn) {
+// takePlace follows a prompt or a command that stands where a prompt with no answer stood.
+func (t *Tracker) takePlace(r *record.Record) {
 	for _, open := range t.turns() {
-		switch {
-		case open.decided():
-			t.end(open, false)
-		case !open.Output && !open.Mail && open.Parent == next.Parent:
+		if open != t.on && !open.Output && !open.Mail && open.Parent == linkOf(r.Parent) {
 			open.leave(withdrawn)
 		}
 	}
+}
+
+// giveWay deals with the turns that are open on other branches when one begins.
+func (t *Tracker) giveWay() {
+	t.endDecided()
 	if len(t.Beside) >= maxBeside {
 		// One that carries mail goes last.
 		t.endAtExit(t.Beside[max(slices.IndexFunc(t.Beside, func(open *turn) bool { return !open.Mail }), 0)], false)

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ type command struct {
 
 // user follows a record that is said to the model, by a person, a tool or the client.
 func (t *Tracker) user(r *record.Record) {
+	t.takePlace(r)
 	blocks := r.Message.Blocks
 	if slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("tool_result") }) {
 		t.toolResult(r)
@@ -50,6 +52,8 @@ func (t *Tracker) user(r *record.Record) {
 		t.mayResume()
 	case isCommand:
 		t.command(r, typed)
+	case isBareCommand(r, text):
+		t.command(r, text)
 	case hasAnyPrefix(text, "<local-command-", "<bash-", "<user-memory-input>"):
 		t.answeredLocally(text)
 	case !r.Meta.True(), r.TurnPosition.Present(), r.Origin.Present() && !t.Modern, isPeer(r, nil, text) && !t.Modern:
@@ -60,6 +64,13 @@ func (t *Tracker) user(r *record.Record) {
 }
 
 func isMarker(text string) bool { return strings.HasPrefix(text, "[Request interrupted by user") }
+
+// isBareCommand reports whether a record that bears no mark of a prompt is a slash command as it
+// was typed, which is how a skill for a subagent is recorded, or an old client's refusal of one.
+func isBareCommand(r *record.Record, text string) bool {
+	return !r.Meta.True() && !r.PermissionMode.Present() && !r.TurnPosition.Present() &&
+		(slashCommand.MatchString(text) || hasAnyPrefix(text, "Unknown slash command: ", "Unknown skill: ", "This slash command can only be invoked"))
+}
 
 // prompt follows a record that starts a turn, or adds to the batch that did.
 func (t *Tracker) prompt(r *record.Record) {
@@ -131,7 +142,13 @@ func (t *Tracker) answeredLocally(text string) {
 	if output, ok := strings.CutPrefix(text, commandOutput); ok {
 		t.announcement(output)
 	}
+	if match := skillLaunch.FindStringSubmatch(text); match != nil {
+		t.addTask(task{ID: strings.Clone(match[1]), Agent: true})
+	}
 }
+
+// skillLaunch names the background subagent that a command has started.
+var skillLaunch = regexp.MustCompile(`<forked-skill-launch>[^<]*"agentId":"([\w-]{1,64})"`)
 
 // aside follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
 func (t *Tracker) aside() {
