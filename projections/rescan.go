@@ -112,7 +112,7 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 		}
 	}
 	// A native message that its receiver never recorded is in none of this session's files.
-	derived := func(m *message) bool { return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) }
+	derived := func(m *message) bool { return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() }
 	for _, m := range s.messages() {
 		if derived(m) && !m.hidden() {
 			r.remember(s, m)
@@ -126,6 +126,12 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 	// So that the next report of the process ends what earlier ones left open.
 	s.Presence.Started = 0
 	s.recount()
+}
+
+// lostFromQueue reports whether a prompt ended in a queue that its client keeps apart from its records.
+func (m *message) lostFromQueue() bool {
+	taken := slices.ContainsFunc(m.History, func(s step) bool { return s.State == Processing })
+	return m.Source == events.FromUser && m.State == Nacked && m.Offset == 0 && !taken
 }
 
 func (r *rescan) remember(s *session, m *message) {
