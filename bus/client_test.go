@@ -245,3 +245,20 @@ func TestDurationReadsDays(t *testing.T) {
 		}
 	}
 }
+
+// A daemon refuses a field that it does not know, and an older one runs on until it is stopped.
+func TestEveryRequestsCallerHasOnlyFieldsThatEveryDaemonKnows(t *testing.T) {
+	t.Setenv("PATH", "/senders/bin")
+	data, err := json.Marshal(bus.ThisProcess())
+	livetest.Must(t, err)
+	var known struct {
+		SessionID, Name string
+		PID             int
+		Env             map[string]string
+	}
+	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&known); err != nil || known.Env["PATH"] != "/senders/bin" {
+		t.Errorf("%s: %v", data, err)
+	}
+}

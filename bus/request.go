@@ -19,10 +19,9 @@ type Caller struct {
 	Name string `json:"name,omitempty"`
 	// PID is the calling process, whose ancestors may be a session's.
 	PID int `json:"pid,omitempty"`
-	// Env holds the identity variables that the clients set for their commands.
+	// Env holds the identity variables that the clients set for their commands, and
+	// the PATH for a session that the caller wakes. Without one, that gets the daemon's.
 	Env map[string]string `json:"env,omitempty"`
-	// Path is the caller's PATH, which a session that it wakes gets. Default: the daemon's.
-	Path string `json:"path,omitempty"`
 }
 
 // IdentityVariables are the variables by which clients tell a command its session.
@@ -32,8 +31,8 @@ var IdentityVariables = []string{
 
 // ThisProcess describes the calling process. It is the default Caller.
 func ThisProcess() Caller {
-	caller := Caller{PID: os.Getpid(), Env: map[string]string{}, Path: os.Getenv("PATH")}
-	for _, name := range IdentityVariables {
+	caller := Caller{PID: os.Getpid(), Env: map[string]string{}}
+	for _, name := range append([]string{"PATH"}, IdentityVariables...) {
 		if value := os.Getenv(name); value != "" {
 			caller.Env[name] = value
 		}

@@ -27,7 +27,7 @@ type Message struct {
 	// ExplicitAck tells the agent to ack or nack the message itself.
 	ExplicitAck bool `json:"explicitAck,omitempty"`
 	// Wake resumes a Gone session headlessly to take the message as a live one would.
-	// The client gets the Caller's Path, and few of the daemon's variables.
+	// The client gets the Caller's PATH, and few of the daemon's variables.
 	Wake bool `json:"wake,omitempty"`
 	// Notify sends the sending session a notice on an ack too, with the reply.
 	Notify bool `json:"notify,omitempty"`

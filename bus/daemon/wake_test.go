@@ -66,7 +66,7 @@ func (s sleeper) sink() {
 }
 
 func (s sleeper) from(path string) bus.Caller {
-	return bus.Caller{Name: "test", Path: path + ":" + os.Getenv("PATH")}
+	return bus.Caller{Name: "test", Env: map[string]string{"PATH": path + ":" + os.Getenv("PATH")}}
 }
 
 func TestAWokenSessionRefusesAsALiveOneAndAResendWakesItAgain(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAWokenSessionRefusesAsALiveOneAndAResendWakesItAgain(t *testing.T) {
 	livetest.Must(t, err)
 	variables := s.rise()
 	for variable, want := range map[string]bool{
-		"PATH=" + s.from("/senders").Path: true, "NAMED=yes": true, "CLAUDE_CONFIG_DIR=" + s.box.Path(".claude"): true,
+		"PATH=" + s.from("/senders").Env["PATH"]: true, "NAMED=yes": true, "CLAUDE_CONFIG_DIR=" + s.box.Path(".claude"): true,
 		"OTHER_PROJECT=key": false, "CLAUDECODE=1": false,
 	} {
 		if slices.Contains(variables, variable) != want {
@@ -89,7 +89,7 @@ func TestAWokenSessionRefusesAsALiveOneAndAResendWakesItAgain(t *testing.T) {
 	livetest.Must(t, s.worker.SetInbound(claudesim.Accept))
 	_, err = s.Client.Resend(bus.WithCaller(s.ctx, s.from("/resenders")), first.MessageID)
 	livetest.Must(t, err)
-	if variables := s.rise(); !slices.Contains(variables, "PATH="+s.from("/resenders").Path) {
+	if variables := s.rise(); !slices.Contains(variables, "PATH="+s.from("/resenders").Env["PATH"]) {
 		t.Errorf("after the resend it had %q", variables)
 	}
 	s.AwaitReceipts(s.worker.ID(), "hello acked", "wake up nacked refused", "wake up acked")

@@ -106,7 +106,7 @@ func (s *Service) Resend(ctx context.Context, call Call, request bus.MessageRequ
 	if s.overheard(r) {
 		return s.amendAtOwner(ctx, call, wire.Resend, r)
 	}
-	return s.resend(ctx, r, s.sender(ctx, call), call.Caller.Path)
+	return s.resend(ctx, r, s.sender(ctx, call), call.Caller.Env["PATH"])
 }
 
 // Adopt resends a client's own message that was dropped.

@@ -57,7 +57,7 @@ const maxPath = 128 << 10
 // askToWake has mail wake its session, with a PATH.
 func askToWake(mail *events.Mail, path string) error {
 	if len(path) > maxPath || strings.ContainsRune(path, 0) {
-		return badRequest("the caller's path cannot be a PATH: it has a NUL byte, or is over 128 KiB")
+		return badRequest("the caller's PATH has a NUL byte, or is over 128 KiB")
 	}
 	mail.Wake, mail.Path = true, path
 	return nil
@@ -140,7 +140,7 @@ func (s *Service) Send(ctx context.Context, call Call, m bus.Message) (bus.Recei
 	s.Engine.Read(func(st *projections.State) { mail.ID = s.idOfKey(st, cmp.Or(m.ID, rand.Text())) })
 	mail.NoRetry, mail.Steer, mail.ExplicitAck = m.NoRetry, m.Steer, m.ExplicitAck
 	if m.Wake {
-		if err := askToWake(&mail, call.Caller.Path); err != nil {
+		if err := askToWake(&mail, call.Caller.Env["PATH"]); err != nil {
 			return bus.Receipt{}, err
 		}
 	}

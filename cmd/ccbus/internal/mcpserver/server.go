@@ -74,7 +74,7 @@ func (s *server) caller(meta mcp.Meta) bus.Caller {
 	delete(caller.Env, "CLAUDE_CODE_SESSION_ID")
 	if thread, ok := meta["threadId"].(string); ok {
 		// A subagent's thread is no session, but its adapter knows whose it is.
-		caller.SessionID, caller.Env = bus.SessionID(thread), map[string]string{"CODEX_THREAD_ID": thread}
+		caller.SessionID, caller.Env = bus.SessionID(thread), map[string]string{"CODEX_THREAD_ID": thread, "PATH": caller.Env["PATH"]}
 	}
 	return caller
 }
