@@ -43,6 +43,10 @@ func isOrdinary(name string) bool {
 	return named(name, ordinary...) || runtime.GOOS == "windows" && named(name, ordinaryOnWindows...)
 }
 
+func isProxy(name string) bool {
+	return named(strings.ToUpper(name), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+}
+
 func named(name string, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		name := name
@@ -96,10 +100,11 @@ func (e Environment) where(keep func(name string) bool) Environment {
 // shortestSecret keeps values such as 1 or true from being taken for keys.
 const shortestSecret = 8
 
-// conceal puts its name in place of the value of each variable that is not ordinary.
+// conceal puts its name in place of the value of each variable that may be a secret:
+// one that is not ordinary, or a proxy's address, which may hold a password.
 func (e Environment) conceal(text string) string {
 	value := func(pair string) string { return pair[strings.IndexByte(pair, '=')+1:] }
-	added := e.where(func(name string) bool { return !isOrdinary(name) })
+	added := e.where(func(name string) bool { return !isOrdinary(name) || isProxy(name) })
 	// One value may hold another.
 	slices.SortFunc(added, func(a, b string) int { return cmp.Compare(len(value(b)), len(value(a))) })
 	for _, pair := range added {

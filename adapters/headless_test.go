@@ -61,6 +61,14 @@ func TestHeadlessKeepsAKeyOutOfItsError(t *testing.T) {
 	}
 }
 
+func TestHeadlessKeepsAProxysPasswordOutOfItsError(t *testing.T) {
+	h := shell(t, `echo "cannot reach $https_proxy" >&2; exit 1`)
+	h.Env = append(h.Env, "https_proxy=http://me:dummy@127.0.0.1:9")
+	if err := h.Run(t.Context()); err == nil || !strings.HasSuffix(err.Error(), ": cannot reach $https_proxy") {
+		t.Errorf("it said %v", err)
+	}
+}
+
 func TestAHostedRunWaitsUntilItIsLetGo(t *testing.T) {
 	h := shell(t, `touch up; cat; touch down`)
 	has := func(name string) bool {
