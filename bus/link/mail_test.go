@@ -1,6 +1,7 @@
 package link_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -245,4 +246,26 @@ func TestTheHeirOfANameGetsNoAckOfItsForebear(t *testing.T) {
 	heir.wait(worker.ID(), bus.UntilAlive)
 	heir.wantNack(heir.send(bus.Message{To: "worker", Body: "deploy 2", ID: "deploy"}).MessageID, bus.ReasonRefused)
 	heir.send(bus.Message{To: "worker", Body: "deploy 2", AwaitAck: true})
+}
+
+func TestAResendFromAnotherMachineWakesNothing(t *testing.T) {
+	home, away, worker := pair(t)
+	away.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true})
+	worker.Exit()
+	// There is no program to start, so a wake ends in an error.
+	first := away.send(bus.Message{To: worker.ID(), Body: "wake up", Wake: true, NoRetry: true})
+	away.wantNack(first.MessageID, bus.ReasonError)
+	home.eventually("the receipt to cross", func() error {
+		r, err := home.Receipt(home.ctx, first.MessageID)
+		if err == nil && r.State != bus.Nacked {
+			err = errors.New("it is " + string(r.State))
+		}
+		return err
+	})
+	again, err := home.Resend(home.ctx, first.MessageID)
+	home.must(err)
+	r, err := away.Receipt(away.ctx, again.MessageID)
+	if err != nil || r.State != bus.Stored || r.Attempts != 0 || !strings.Contains(string(r.Detail), "waits until it is resumed") {
+		t.Errorf("the resent mail: %+v, %v", r, err)
+	}
 }
