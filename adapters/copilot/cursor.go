@@ -19,6 +19,8 @@ type cursor struct {
 	Damage   events.Damage     `msgpack:"d,omitempty"`
 	// Missing: the transcript that Position is in was not there at the last look.
 	Missing bool `msgpack:"mi,omitempty"`
+	// Noise: it has lines, and none of them is a record.
+	Noise bool `msgpack:"no,omitempty"`
 	// Grew: the conversation has grown since liveness was last judged.
 	Grew bool `msgpack:"gr,omitempty"`
 }

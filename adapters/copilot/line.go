@@ -14,8 +14,8 @@ import (
 const (
 	recordStart = `{"type":"`
 	dataKey     = `","data":`
-	// maxPieces bounds the work on a line of noise.
-	maxPieces = 64
+	// maxBroken bounds the work on a line of noise.
+	maxBroken = 64
 )
 
 var (
@@ -42,12 +42,15 @@ func (p *piece) mayHaveMattered() bool {
 // newline, or was cut short. wantsResults is asked before each; see parseRecord.
 func pieces(line []byte, wantsResults func() bool) iter.Seq[*piece] {
 	return func(yield func(*piece) bool) {
-		for n := 0; len(line) > 0; n++ {
+		for broken := 0; len(line) > 0; {
 			p := piece{text: line}
-			if p.record, p.whole = parseRecord(line, wantsResults()); !p.whole && n < maxPieces {
+			if p.record, p.whole = parseRecord(line, wantsResults()); !p.whole && broken < maxBroken {
 				if p.text, p.whole = firstOf(line); p.whole {
 					p.record, p.whole = parseRecord(p.text, wantsResults())
 				}
+			}
+			if !p.whole {
+				broken++
 			}
 			if !yield(&p) {
 				return

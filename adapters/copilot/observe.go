@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -75,6 +76,9 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 			v.wakeAt(v.now.Add(startGrace / 10))
 		}
 		return adapters.Observation{Again: v.again}, nil
+	}
+	if err == nil && !more && v.Noise && !v.Missing && len(v.evidence.hosts()) > 0 {
+		err = errors.New(filepath.Join(v.home.folder(v.id), transcriptFile) + " holds no record")
 	}
 	var described error
 	v.workspace, described = readWorkspace(v.home.folder(v.id))

@@ -45,7 +45,8 @@ func (v *visit) read() (more bool, err error) {
 		if line.Offset == 0 && t.Repeat != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
 			t.deleted(v.now)
 		}
-		t.readLine(line, &v.Damage)
+		hasRecord := t.readLine(line, &v.Damage)
+		v.Noise = (v.Noise || line.Offset == 0) && !hasRecord
 	}
 	adapters.CountDamage(&v.Damage, file)
 	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
@@ -58,7 +59,7 @@ func beginsSession(line []byte) bool {
 }
 
 // readLine applies each record of a line, and counts what is wrong with it.
-func (t *tracker) readLine(line tail.Line, damage *events.Damage) {
+func (t *tracker) readLine(line tail.Line, damage *events.Damage) (hasRecord bool) {
 	broken := false
 	for p := range pieces(line.Bytes, t.wantsResults) {
 		if !p.whole {
@@ -70,10 +71,11 @@ func (t *tracker) readLine(line tail.Line, damage *events.Damage) {
 		if !p.Type.known() {
 			adapters.NoteUnknownType(damage, string(p.Type))
 		}
-		p.offset = line.Offset
+		p.offset, hasRecord = line.Offset, true
 		t.apply(&p.record)
 	}
 	if broken {
 		damage.Broken++
 	}
+	return hasRecord
 }

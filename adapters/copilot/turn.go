@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ccbus/ccbus/events"
 )
@@ -15,6 +16,8 @@ type turn struct {
 	Since events.Time    `msgpack:"s"`
 	// Interaction is the id that most of its records carry, or zero.
 	Interaction events.Digest `msgpack:"ia,omitempty"`
+	// Steered is the id of its last steer, if that had one of its own.
+	Steered events.Digest `msgpack:"st,omitempty"`
 	// LastInput is the record of the input that joined it last. Erased: the file has
 	// been replaced, and that record has not been seen again.
 	LastInput events.Digest `msgpack:"i,omitempty"`
@@ -23,9 +26,9 @@ type turn struct {
 	Gapped bool `msgpack:"g,omitempty"`
 	// Blind: some of its records are lost. It may have ended among them, and another begun.
 	Blind bool `msgpack:"b,omitempty"`
-	// Called: it has had a model call. InCall: one is open.
-	Called bool `msgpack:"c,omitempty"`
-	InCall bool `msgpack:"in,omitempty"`
+	// CalledAt is when its last model call began. InCall: that is open.
+	CalledAt events.Time `msgpack:"ca,omitempty"`
+	InCall   bool        `msgpack:"in,omitempty"`
 	// Answer is how its last model call stands.
 	Answer answer `msgpack:"a,omitempty"`
 	// Spoke: the call has given text, which is in Text if it is wanted as a reply.
@@ -49,10 +52,22 @@ const filteredReply = "The model returned no content because the response was bl
 func (tn *turn) restart() { tn.Answer, tn.Spoke, tn.Text = pending, false, "" }
 
 // owns reports whether a record carries the turn's id, and foreign whether it carries another.
-func (tn *turn) owns(r *record) bool { return tn.Interaction != 0 && tn.Interaction == r.interaction() }
+func (tn *turn) owns(r *record) bool {
+	id := r.interaction()
+	return id != 0 && (id == tn.Interaction || id == tn.Steered)
+}
 
 func (tn *turn) foreign(r *record) bool {
 	return tn.Interaction != 0 && r.interaction() != 0 && !tn.owns(r)
+}
+
+// steerWithin is how soon after the start of a model call a steer that joins it is recorded.
+const steerWithin = 2 * time.Second
+
+// takesUnmarked reports whether a message is a steer of a version that does not mark one.
+// That records it between the start of a model call and its request.
+func (tn *turn) takesUnmarked(r *record) bool {
+	return r.data.Delivery == "" && tn.InCall && tn.Answer == pending && !tn.Blind && r.at.Sub(tn.CalledAt).Abs() < steerWithin
 }
 
 func (t *tracker) trackTurn(w *writer, r *record) {
@@ -103,6 +118,8 @@ func (t *tracker) takeMessage(w *writer, r *record) {
 	case tn != nil && tn.owns(r) && r.data.Delivery != "idle",
 		tn != nil && (r.data.Delivery == "steering" || injected) && (!tn.Gapped || !tn.foreign(r)):
 		tn.restart()
+	case tn != nil && tn.takesUnmarked(r):
+		tn.Steered = r.interaction()
 	default:
 		t.begin(w, r)
 		w.AfterMail = w.AfterMail && input.Source == events.FromClient
@@ -145,14 +162,14 @@ func (t *tracker) begin(w *writer, r *record) {
 func (t *tracker) startCall(w *writer, r *record) {
 	// Calls are counted from 0 for each prompt and each wake-up. The reply to a
 	// later one must not complete a turn that stopped without a word.
-	if tn := w.Turn; tn == nil || r.data.CallNumber == "0" && (tn.Called || tn.foreign(r)) {
+	if tn := w.Turn; tn == nil || r.data.CallNumber == "0" && (tn.CalledAt != 0 || tn.foreign(r)) {
 		t.begin(w, r)
 	}
 	tn := w.Turn
 	if r.interaction() != 0 {
 		tn.Interaction = r.interaction()
 	}
-	tn.Called, tn.InCall = true, true
+	tn.CalledAt, tn.InCall = r.at, true
 	tn.restart()
 }
 
@@ -202,7 +219,7 @@ func (t *tracker) fail(w *writer, r *record) {
 		return
 	}
 	// Servers and extensions log errors here too, which end nothing.
-	if afterCall := w.Turn.Called && !w.Turn.InCall; afterCall || r.data.Originating != "" || fromModel(r.data.ErrorType) {
+	if afterCall := w.Turn.CalledAt != 0 && !w.Turn.InCall; afterCall || r.data.Originating != "" || fromModel(r.data.ErrorType) {
 		t.end(w, failed(r))
 	}
 }
