@@ -45,7 +45,10 @@ type Adapter struct {
 	unlogged adapters.Unlogged
 }
 
-var _ adapters.Adapter = (*Adapter)(nil)
+var (
+	_ adapters.Adapter  = (*Adapter)(nil)
+	_ adapters.Rewinder = (*Adapter)(nil)
+)
 
 // New returns an adapter that has read nothing yet.
 func New(opts Options) *Adapter {

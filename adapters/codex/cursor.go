@@ -41,8 +41,11 @@ type cursor struct {
 	QueueDir string    `msgpack:"qd,omitempty"`
 	Pinned   bool      `msgpack:"qp,omitempty"`
 	Queue    []pending `msgpack:"q,omitempty"`
-	// Paused: the last task was interrupted, which stops the stored queue.
-	Paused bool `msgpack:"s,omitempty"`
+	// Rewound is how far the rollout had been read before it was begun again. Those records say nothing of Queue.
+	Rewound watermark `msgpack:"rd,omitempty"`
+	// Paused: the last task was interrupted, which stops the stored queue. PausedByExit: no person did that.
+	Paused       bool `msgpack:"s,omitempty"`
+	PausedByExit bool `msgpack:"se,omitempty"`
 	// Swallowed is why a task took an item off the queue and never recorded it.
 	Swallowed events.Reason `msgpack:"sw,omitempty"`
 
@@ -102,3 +105,20 @@ func decodeCursor(stored events.Cursor) (c cursor, err error) {
 	}
 	return c, nil
 }
+
+// Rewind implements [adapters.Rewinder]. It keeps what only a process or the stored queue has shown.
+func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
+	was, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
+	c := cursor{Home: was.Home, QueueDir: was.QueueDir, Pinned: was.Pinned, Queue: was.Queue, Rewound: was.Read, Locking: was.Locking}
+	if was.rereading() {
+		c.Rewound = was.Rewound
+	}
+	for i := range c.Queue {
+		c.Queue[i].Unreported = true
+	}
+	rewound, _ := events.Marshal(&c) // Plain structs always encode.
+	return rewound
+}
+
+// rereading reports whether the record in hand was read before a rewind.
+func (c *cursor) rereading() bool { return !c.Read.after(c.Rewound) }

@@ -41,20 +41,28 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 	defer server.close()
 	defer a.host.Touch(letter.To) // A commit can become visible after its last file event.
 
-	text := withoutMentions(adapters.Compose(letter), func() (map[string]bool, error) { return server.skills(c.Profile.Cwd) })
+	if !letter.Steer || !hosts {
+		return server.hand(letter, c.Profile.Cwd, nil)
+	}
+	return server.hand(letter, c.Profile.Cwd, c.Tasks)
+}
+
+// hand adds a letter to one of the tasks, or else to the queue of its thread, which works in cwd.
+func (s *server) hand(letter events.Letter, cwd string, tasks []*task) error {
+	text := withoutMentions(adapters.Compose(letter), func() (map[string]bool, error) { return s.skills(cwd) })
 	message := params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}}
-	if letter.Attempt > 1 && server.queues(letter.To, message.ClientID) {
+	if letter.Attempt > 1 && s.queues(letter.To, message.ClientID) {
 		return adapters.NotDelivered(errors.New("an earlier attempt is still in Codex's queue, in a folder that ccbus cannot find; name that as sqlite_home in " + settingsFile))
 	}
-	for _, k := range slices.Backward(c.Tasks) {
-		if steer := message; letter.Steer && hosts {
-			steer.ExpectedTurn = k.ID // The server refuses a task of another process.
-			if _, err := server.call("turn/steer", steer); !refused(err) {
-				return err
-			}
+	for _, k := range slices.Backward(tasks) {
+		steer := message
+		steer.ExpectedTurn = k.ID // The server refuses a task of another process.
+		if _, err := s.call("turn/steer", steer); !refused(err) {
+			return err
 		}
 	}
-	if _, err = server.call("thread/queue/add", message); refused(err) {
+	_, err := s.call("thread/queue/add", message)
+	if refused(err) {
 		return adapters.NotDelivered(err)
 	}
 	return err

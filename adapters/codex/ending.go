@@ -20,8 +20,10 @@ func (t *tracker) finish(r record) {
 	case sure == unsure:
 		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Unconfirmed}, false)
 	case r.kind == kindAborted:
-		t.Paused = r.Reason != "replaced" && r.Reason != "review_ended"
-		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: k.Doomed}, k.Trigger != byAnything)
+		// `codex exec` records SIGTERM as it does Ctrl-C, but a woken run has no keyboard.
+		exited := k.Doomed || k.Woken
+		t.Paused, t.PausedByExit = r.Reason != "replaced" && r.Reason != "review_ended", exited
+		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: exited}, k.Trigger != byAnything)
 	case failed:
 		t.end(k, f.ending(r.at, k.Resets), true)
 	case k.Failure != nil:
@@ -104,7 +106,7 @@ func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 	if isTurn {
 		t.announce(k)
 	}
-	if k.awaitsItem() {
+	if k.awaitsItem() && !t.rereading() {
 		t.Swallowed = swallowedBy(end, k.Announced)
 	}
 	i := slices.Index(t.Tasks, k)

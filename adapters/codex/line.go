@@ -13,8 +13,8 @@ import (
 // opening is how Codex begins every record.
 const opening = `{"timestamp":"`
 
-// maxPieces bounds the work on a line of noise.
-const maxPieces = 16
+// maxBroken bounds the work on a line of noise.
+const maxBroken = 16
 
 var errNoRecord = errors.New("not a rollout record")
 
@@ -26,8 +26,11 @@ func recordsOf(line []byte) iter.Seq[record] {
 			yield(recordOrBroken(line))
 			return
 		}
-		for pieces := 0; len(line) > 0 && pieces < maxPieces; pieces++ {
+		for broken := 0; len(line) > 0 && broken < maxBroken; {
 			piece, r := leadingRecord(line)
+			if r.kind == kindBroken {
+				broken++
+			}
 			if !yield(r) {
 				return
 			}

@@ -102,7 +102,7 @@ func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error)
 	list := v.Reported.Damaged(v.Reported.Describe(v.events, profile), v.Damage)
 	if presence != nil {
 		var at events.Time
-		if first {
+		if v.Reported.Presence == 0 {
 			at = max(v.Last, presence.Started)
 		}
 		list = v.Reported.Present(list, *presence, at)

@@ -30,6 +30,8 @@ type pending struct {
 	Dir   string        `msgpack:"d,omitempty"`
 	// Held says why no turn will take it as things stand.
 	Held string `msgpack:"w,omitempty"`
+	// Unreported: a rescan has dropped what was reported of it.
+	Unreported bool `msgpack:"u,omitempty"`
 	// Left is when the row was first missed.
 	Left events.Time `msgpack:"l,omitempty"`
 }
@@ -43,7 +45,7 @@ func keyOf(message item) events.Digest {
 func (t *tracker) dequeue(message item, input events.Input) (was events.MessageID) {
 	key := keyOf(message)
 	i := slices.IndexFunc(t.Queue, func(p pending) bool { return p.Key == key })
-	if i < 0 {
+	if i < 0 || t.rereading() {
 		return ""
 	}
 	if id := t.Queue[i].Input.ID; id != input.ID {
@@ -68,7 +70,9 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 		} else if due := p.Left.Add(leaveGrace); due > now {
 			again = again.Sooner(due)
 		}
-		if p.Left == 0 && p.Held != t.holdOn(p) {
+		if p.Unreported {
+			t.report(&p, p.Input.At)
+		} else if p.Left == 0 && p.Held != t.holdOn(p) {
 			t.report(&p, now)
 		}
 		kept = append(kept, p)
@@ -89,7 +93,7 @@ func (t *tracker) reconcile(rows []queued, exited bool, now events.Time) (again 
 // holdOn says why no turn will take an item, or is empty.
 func (t *tracker) holdOn(p pending) string {
 	switch {
-	case p.Dir != t.QueueDir:
+	case p.Dir != t.QueueDir && p.Dir != "":
 		return "it is in Codex's queue in " + p.Dir + ", which the thread no longer reads; resume the thread with that folder, or cancel it and send it again"
 	case t.Paused:
 		return pausedDetail
@@ -99,7 +103,7 @@ func (t *tracker) holdOn(p pending) string {
 
 func (t *tracker) report(p *pending, at events.Time) {
 	input := p.Input
-	input.At, p.Held = at, t.holdOn(*p)
+	input.At, p.Held, p.Unreported = at, t.holdOn(*p), false
 	if p.Held != "" {
 		t.emit(events.InputHeld{Input: input, Detail: p.Held})
 	} else {

@@ -96,6 +96,7 @@ type payload struct {
 
 	Item        item             `json:"item"`
 	Message     string           `json:"message"`
+	Phase       phase            `json:"phase"`
 	ClientID    string           `json:"client_id"`
 	Images      []jsontext.Value `json:"images"`
 	LocalImages []jsontext.Value `json:"local_images"`
@@ -107,6 +108,14 @@ type payload struct {
 	ErrorInfo  jsontext.Value `json:"codex_error_info"`
 	Reason     string         `json:"reason"`
 }
+
+// phase is what the model meant a text as. Not every model says.
+type phase string
+
+const (
+	commentary  phase = "commentary"
+	finalAnswer phase = "final_answer"
+)
 
 // item is an input or a plan, in a rollout or in the stored queue.
 type item struct {

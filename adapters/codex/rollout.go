@@ -158,3 +158,11 @@ func (t *tracker) copiedUntil(p part, from int64, files []part) (until int64, er
 	}
 	return until, nil
 }
+
+// readOnlyNoise reports whether the thread's file has lines, and none of them is a record.
+func (c *cursor) readOnlyNoise() bool {
+	if at := c.placeOf(c.Path); at != nil && at.Rereading != nil {
+		return at.Rereading.At == 0 && at.Position.Offset > 0
+	}
+	return c.Read.At == 0 && c.Damage.Broken > 0
+}

@@ -106,7 +106,7 @@ func (v *visit) scene(folders []folder, files []part, unreadable error) scene {
 		s.unreachable = h.dir + " cannot be found"
 	case !s.rollout:
 		s.unreachable = h.listingFault()
-	case w.State == lockHeld && v.Read.At == 0 && v.Damage.Broken > 0:
+	case w.State == lockHeld && v.readOnlyNoise():
 		s.unreachable = "its rollout cannot be read (" + v.Path + " holds no record)"
 	}
 	if s.unreachable != "" && (unreadable != nil || w.State == lockHeld) {

@@ -48,15 +48,16 @@ type task struct {
 	Unbracketed bool `msgpack:"ub,omitempty"`
 	// Mail: it follows bus mail, so its reply is kept.
 	Mail bool `msgpack:"m,omitempty"`
-	// Headless: `codex exec` runs it. Doomed: that run is already exiting.
+	// Headless: `codex exec` runs it. Woken: ccbus started that run. Doomed: it is already exiting.
 	Headless bool `msgpack:"x,omitempty"`
+	Woken    bool `msgpack:"wk,omitempty"`
 	Doomed   bool `msgpack:"d,omitempty"`
 	// Key is that of its first input.
 	Key events.Digest `msgpack:"k,omitempty"`
 	// Spoke: the model has said something. Late are the inputs since it last did.
 	Spoke bool           `msgpack:"s,omitempty"`
 	Late  []events.Input `msgpack:"l,omitempty"`
-	// Said is its last text, where the task's end may not repeat it.
+	// Said is a reply that no end repeats: a plan, a verdict, or the last text of an Unbracketed task.
 	Said string `msgpack:"r,omitempty"`
 	// Calls counts its tool calls that have no output yet. The last is at offset Call.
 	Calls    int         `msgpack:"n,omitempty"`
@@ -71,7 +72,7 @@ type task struct {
 	Seen events.Time `msgpack:"se,omitempty"`
 	// Presumed is its first input, if only the time of that speaks for it.
 	Presumed *events.Input `msgpack:"pr,omitempty"`
-	// Maybe is the digest of the last text, if that may have been another task's.
+	// Maybe is the digest of the last text, if that may have been its reply.
 	Maybe events.Digest `msgpack:"mb,omitempty"`
 	// Blurred: a record since its start was broken.
 	Blurred bool `msgpack:"b,omitempty"`
@@ -199,11 +200,17 @@ func (t *tracker) spoke(k *task, r record) {
 		return
 	}
 	text := r.message().text()
-	if r.turn == "" && (len(t.Tasks) > 1 || k.Blurred) && !k.Unbracketed {
-		k.Said, k.Maybe = "", digestOfReply(text)
-		return
-	}
-	if k.Said = events.CutReply(text); !k.Mail {
-		k.Said = events.Preview(k.Said)
+	isPlan := r.Item.Text != ""
+	k.Said, k.Maybe = "", 0
+	switch {
+	case r.Phase == commentary:
+	case k.Unbracketed, isPlan && (r.turn != "" || len(t.Tasks) == 1 && !k.Blurred):
+		if k.Said = events.CutReply(text); !k.Mail {
+			k.Said = events.Preview(k.Said)
+		}
+	// A task that completes repeats its reply as it ends. One that fails after some text
+	// does not, and older versions record no error.
+	case r.Phase == finalAnswer, len(t.Tasks) > 1, k.Blurred:
+		k.Maybe = digestOfReply(text)
 	}
 }

@@ -146,7 +146,9 @@ func (t *tracker) prompt(r record, from source) {
 	k.Mail = isMail || k.Mail && k.Announced
 	t.Mail = k.Mail
 	// Only a wake hands mail over without a client id.
-	k.Headless = k.Headless || isMail && message.ClientID == ""
+	if isMail && message.ClientID == "" {
+		k.Headless, k.Woken = true, k.Trigger == byExec
+	}
 	if isMail && message.ClientID != "" {
 		k.Home = t.Home
 	}

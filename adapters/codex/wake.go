@@ -34,6 +34,9 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 		defer s.close()
 		return calls(s)
 	}
+	if c.Paused && !c.PausedByExit {
+		return ask(func(s *server) error { return s.hand(letter, c.Profile.Cwd, nil) })
+	}
 	text := withoutMentions(adapters.Compose(letter), func() (names map[string]bool, err error) {
 		err = ask(func(s *server) error {
 			names, err = s.skills(c.Profile.Cwd)
@@ -41,12 +44,6 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.
 		})
 		return names, err
 	})
-	if c.Paused {
-		return ask(func(s *server) error {
-			_, err := s.call("thread/queue/add", params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}})
-			return err
-		})
-	}
 	run := a.headless(h, c.Profile.Cwd, "exec", "resume", string(letter.To), "-")
 	run.Path, run.Stdin = letter.Path, text
 	return run.Run(ctx)

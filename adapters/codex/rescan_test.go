@@ -1,0 +1,38 @@
+package codex_test
+
+import (
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func TestARescanKeepsWhatOnlyTheQueueHasShown(t *testing.T) {
+	d, th, _ := start(t)
+	daemon := th.Serve(nil)
+	rescan := func() {
+		_, err := d.Client.Rebuild(t.Context(), bus.RebuildRequest{Rescan: true})
+		livetest.Must(t, err)
+	}
+	// Neither an earlier twin of an item nor a turn that swallowed another settles it.
+	th.Begin("queue")
+	th.Input("a", "again")
+	th.Reply("ok")
+	th.Begin("queue")
+	th.Interrupt()
+	d.WantReceipts(th.ID, "again acked")
+	d.Send(bus.Message{To: th.ID, Body: "mail"})
+	d.AwaitReceipts(th.ID, "again acked", "mail held")
+	livetest.Must(t, daemon.Add("a", "again"))
+	d.AwaitReceipts(th.ID, "again acked", "mail held", "again held")
+	rescan()
+	d.WantReceipts(th.ID, "again acked", "mail held", "again held")
+
+	_, err := daemon.DB.Exec(`DELETE FROM queued_items`)
+	livetest.Must(t, err)
+	rescan()
+	want := []string{"again acked", "mail nacked cancelled", "again nacked cancelled"}
+	d.AwaitReceipts(th.ID, want...)
+	rescan()
+	d.WantReceipts(th.ID, want...)
+}

@@ -1,0 +1,75 @@
+//go:build unix
+
+package codex_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/codex"
+	"github.com/ccbus/ccbus/adapters/codex/codexsim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// script stands in for one of Codex's commands. A link to sh runs the file of that
+// name in the current folder, and is never busy as a new program can be.
+func script(t *testing.T, box *sandbox.Sandbox, path, text string) {
+	t.Helper()
+	livetest.Put(t, path, text)
+	program := box.Path("bin", "codex")
+	livetest.Must(t, errors.Join(os.MkdirAll(filepath.Dir(program), 0o700), os.Symlink("/bin/sh", program)))
+}
+
+func TestMailGoesAgainWhenItsWokenRunIsTerminated(t *testing.T) {
+	d, th, box := start(t)
+	script(t, box, box.Path("exec"), `cat >part; mv part prompt; until [ ! -e prompt ]; do sleep 0.05; done`)
+	th.Type("hello")
+	th.Reply("ok")
+	th.Kill()
+	woken := func(end func()) {
+		livetest.WaitFor(t, "the run", func() bool {
+			_, err := os.Stat(box.Path("prompt"))
+			return err == nil
+		})
+		th.Load()
+		th.Begin("exec")
+		th.Input("", livetest.Read(t, box.Path("prompt")))
+		end()
+		th.Kill()
+		livetest.Must(t, os.Remove(box.Path("prompt")))
+	}
+	d.Send(bus.Message{To: th.ID, Body: "mail", Wake: true})
+	woken(th.Interrupt)
+	d.AwaitReceipts(th.ID, "hello acked", "mail retrying session_exited")
+	woken(func() { th.Reply("done") })
+	d.AwaitReceipts(th.ID, "hello acked", "mail acked")
+}
+
+func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
+	box := livetest.Sandbox(t)
+	th := codexsim.Start(t, box)
+	th.Type("stop")
+	th.Interrupt()
+	th.Kill()
+	// Its queue has the first attempt, where ccbus cannot see it.
+	script(t, box, box.Path(".codex", "app-server"),
+		`read l; echo '{"id":1,"result":{}}'; read l; read l; echo '{"id":2,"result":{"data":[{"clientUserMessageId":"ccbus-m"}]}}'`)
+	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("bin", "codex"), Env: box.Env()})
+	a.Open(livetest.DeafHost{})
+	defer a.Close()
+	id := events.SessionID(th.ID)
+	seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
+	livetest.Must(t, err)
+	err = a.Wake(t.Context(), events.Letter{Mail: events.Mail{ID: "m", Body: "mail"}, To: id, Attempt: 2}, seen.Cursor)
+	if !errors.Is(err, adapters.ErrNotDelivered) || !strings.Contains(err.Error(), "earlier attempt") {
+		t.Errorf("the wake gave %v", err)
+	}
+}
