@@ -23,6 +23,7 @@ type barrierRig struct {
 
 func newBarrierRig(t *testing.T, withHook bool) *barrierRig {
 	t.Helper()
+	t.Parallel()
 	claude := claudetest.New(t)
 	r := &barrierRig{cli: newCLI(t, claude.Box), claude: claude, merging: claude.Gate()}
 	if withHook {

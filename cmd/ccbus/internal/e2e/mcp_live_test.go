@@ -11,6 +11,7 @@ import (
 )
 
 func TestLiveMCPOneSessionGetsAnothersAck(t *testing.T) {
+	t.Parallel()
 	claude := claudetest.New(t)
 	c := newCLI(t, claude.Box)
 	c.run(0, "setup", "claude", "--yes")

@@ -26,14 +26,17 @@ func snippetInNode(t *testing.T, name, version, code string) {
 }
 
 func TestDocsNATSInJavaScript(t *testing.T) {
+	t.Parallel()
 	snippetInNode(t, "@nats-io/transport-node", "3.5.0", docsSnippet(t, "nats.md", "From JavaScript", "js"))
 }
 
 func TestDocsMCPInJavaScript(t *testing.T) {
+	t.Parallel()
 	snippetInNode(t, "@modelcontextprotocol/sdk", "1.32.3", docsSnippet(t, "orchestrating.md", "From an agent: MCP", "js"))
 }
 
 func TestDocsNATSCommandLine(t *testing.T) {
+	t.Parallel()
 	nats := livetest.InstallGo(t, "github.com/nats-io/natscli/nats", "v0.5.0")
 	c := newCLI(t, livetest.Sandbox(t), "PATH="+filepath.Dir(nats)+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	snippetWorker(t, c, "worker", "12 pass")
@@ -57,6 +60,7 @@ func TestDocsNATSCommandLine(t *testing.T) {
 }
 
 func TestDocsShellOrchestrator(t *testing.T) {
+	t.Parallel()
 	box := livetest.Sandbox(t)
 	c := newCLI(t, box, "PATH="+box.TempDir+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	livetest.Must(t, os.WriteFile(filepath.Join(box.TempDir, "gh"), []byte("#!/bin/sh\necho \"$1 $2 $3\" >>merged\n"), 0o700))
