@@ -22,14 +22,16 @@ func (o *observation) absence() events.Presence {
 		h := o.moved[0]
 		return events.Presence{Liveness: events.Alive, Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Activity: events.Busy, Queued: len(t.Queue)}
 	}
-	busy := false
+	var busySince events.Time
 	if len(o.ended) > 0 && len(o.moved) == 0 {
 		h := o.ended[0]
 		if len(c.Hosts) > 0 || c.Departure == "" || h.StartedAt > c.DepartedAt {
 			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.now, false
 			c.Supervised, c.DiedBusy = c.Supervised || h.Job != "", h.Status == track.Busy
 			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
-			busy = h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed)
+			if t.Modern && h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed) {
+				busySince = max(h.StatusAt, h.StartedAt)
+			}
 		}
 	}
 	if !o.followParking() {
@@ -57,7 +59,7 @@ func (o *observation) absence() events.Presence {
 		c.Cleared, t.Events = true, append(t.Events, read, events.Superseded{By: original})
 	}
 	_, t.Supervised = o.jobs.of(o.id)
-	t.Exited(max(o.now, t.Newest)+1, busy && t.Modern)
+	t.Exited(max(o.now, t.Newest)+1, busySince)
 	p.QueueExact, p.MovedTo = true, c.MovedTo
 	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {
 		_, err := os.Stat(c.Path)

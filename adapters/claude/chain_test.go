@@ -205,3 +205,49 @@ func TestMailThatStartsATeammateIsAckedWithoutTheMarkOfItsEnd(t *testing.T) {
 	r.want("first acked", "mail acked", "news processing")
 	r.wantReply("mail", "spawned")
 }
+
+func TestWhatOneOfTwoTerminalsHadEndsWithIt(t *testing.T) {
+	r := newRig(t)
+	_, kill := r.process(fields{"status": "busy"})
+	r.write(r.turn("first"))
+	r.process(nil)
+	r.look(0)
+	r.Prompt(r.at(), claudesim.Typed("typed"))
+	r.Bash(r.at(), "make")
+	r.Enqueue(r.at(), r.handOver("mail"))
+	r.write()
+	r.look(time.Minute)
+	r.want("first acked", "typed processing", "mail queued")
+
+	kill()
+	r.look(0)
+	r.restart()
+	r.look(0)
+	r.want("first acked", "typed nacked session_exited", "mail retrying session_exited")
+}
+
+func TestTheEntryOfAKilledProcessSaysNothingAboutALaterOnesTurn(t *testing.T) {
+	r := newRig(t)
+	_, kill := r.process(fields{"status": "busy"})
+	r.Prompt(r.at(), claudesim.Typed("cut"))
+	kill()
+	r.Resume()
+	r.Entrypoint = claudesim.Headless
+	r.write(r.turn("answered"))
+	r.look(0)
+	r.want("cut nacked session_exited", "answered acked")
+}
+
+func TestMailWhoseTurnAnUnknownPromptBreaksIntoIsNeitherAckedNorSentAgain(t *testing.T) {
+	r := newRig(t)
+	r.process(nil)
+	r.write(r.turn("first"))
+	r.look(0)
+	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.Bash(r.at(), "make")
+	r.BashResult(r.at(), "done")
+	r.Prompt(r.at(), claudesim.Input{Origin: "novel", Text: "words"})
+	r.answer(r.Transcript, "done")
+	r.look(time.Minute)
+	r.want("first acked", "mail nacked unconfirmed")
+}

@@ -41,6 +41,9 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 		o.ended = ended
 		return o.absence(), true
 	}
+	if slices.ContainsFunc(o.ended, func(h host) bool { return !o.isNew(h) }) && slices.ContainsFunc(o.hosts, func(h host) bool { return !o.isNew(h) }) {
+		o.tracker.OneExited()
+	}
 	o.keepHosts(o.hosts)
 	c, h, t := &o.cursor, o.host(), &o.tracker
 	if o.leaving() {

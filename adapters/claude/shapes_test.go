@@ -90,6 +90,13 @@ func TestTheShapesOfOlderClients(t *testing.T) {
 		"word that a shell has started": {
 			[]string{oldUser("one"), oldCall, oldEnqueue(`{"task_id":"b1","task_type":"local_bash"}`), oldResult, oldText, oldEnd}, "one acked", events.Completed, 0,
 		},
+		"a steer, long after a reply that was left behind": {
+			[]string{
+				oldUser("one"), oldText, oldProgress, oldText, "^" + oldUser("two"), oldText, oldEnd,
+				oldUser("three"), oldCall, oldEnqueue("steer"), oldResult, oldRemove, oldText, oldEnd,
+			},
+			"one nacked unconfirmed, two acked, three acked, steer acked", events.Completed, 0,
+		},
 		"a subagent's wake-up": {
 			[]string{oldUser("one"), oldCall, oldEnqueue("<agent-notification>done</agent-notification>"), oldResult, oldRemove, oldText, oldEnd}, "one acked", events.Completed, 0,
 		},

@@ -112,7 +112,7 @@ func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind 
 // of the record before it, unless a second turn is at work or a lost line may have begun one.
 func (t *Tracker) byFileOrder() *turn {
 	open := t.turns()
-	if atWork := slices.DeleteFunc(slices.Clone(open), func(o *turn) bool { return o.Left != notLeft }); len(atWork) > 0 {
+	if atWork := slices.DeleteFunc(slices.Clone(open), func(o *turn) bool { return !o.atWork() }); len(atWork) > 0 {
 		open = atWork
 	}
 	switch only := open[0]; {

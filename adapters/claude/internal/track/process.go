@@ -64,12 +64,26 @@ func (t *Tracker) Handover() {
 	t.loseWaiting(func(in events.Input) bool { return slices.Contains(t.Orphans, in.ID) })
 }
 
-// Exited ends what a process had in memory before a time. busy says that it was
-// known to be at work when it died.
-func (t *Tracker) Exited(before events.Time, busy bool) {
+// OneExited says that a process has ended while another stays. No record says which had a turn
+// or a queued input, so those end with the first unless the other shows that it has them.
+func (t *Tracker) OneExited() {
 	for _, open := range t.turns() {
+		open.Bereft = true
+	}
+	for i := range t.Queue {
+		t.Queue[i].Bereft = true
+	}
+}
+
+// Exited ends what a process had in memory before a time. busySince is when it last
+// went to work, if it was known to be at work when it died, or zero.
+func (t *Tracker) Exited(before, busySince events.Time) {
+	for _, open := range t.turns() {
+		// The entry of a process that was killed stays, so the turn may be a later one's.
+		later := busySince < t.ResumedAt && t.ResumedAt <= open.Start
+		busy := busySince != 0 && open == t.Turn && !open.Passed && !later
 		if open.Start < before {
-			t.cutShort(open, busy && open == t.Turn, t.Supervised)
+			t.cutShort(open, busy, t.Supervised)
 		}
 	}
 	if t.Restartable != nil && !t.Supervised {
@@ -91,6 +105,7 @@ func (t *Tracker) loseWaiting(lost func(events.Input) bool) {
 // resumed follows the record with which a new process closes a turn that it finds open.
 // The process that began the turn may still be at work on it.
 func (t *Tracker) resumed() {
+	t.ResumedAt = t.at
 	if open := t.on; open != nil {
 		t.branchOff()
 		if open.leave(orphaned); open.decided() {

@@ -20,6 +20,8 @@ type queued struct {
 	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
 	Absorbed  bool        `msgpack:"a,omitempty"`
 	RemovedAt events.Time `msgpack:"r,omitempty"`
+	// Bereft: one of several processes has ended since it was queued.
+	Bereft bool `msgpack:"bf,omitempty"`
 }
 
 // brief is what is kept of an input to report it again.
@@ -189,7 +191,7 @@ func (t *Tracker) absorb(r *record.Record) {
 // turn before. A removal names no turn, so with two at work nothing shows which has the input.
 func (t *Tracker) takeAbsorbed() {
 	removed := func(q queued) bool { return q.RemovedAt != 0 && q.RemovedAt <= t.at }
-	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.on && open.Left == notLeft }) {
+	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.on && open.atWork() }) {
 		t.loseQueued(removed, events.ReasonUnconfirmed, "it joined one of two turns, and the session's files do not show which")
 	}
 	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {

@@ -36,7 +36,7 @@ func (t *Tracker) assistant(r *record.Record) {
 	}
 	open := t.on
 	open.Left, open.Passed, open.Stranger, open.SaidAt = notLeft, false, false, t.offset
-	open.Doubt, open.Skipped = false, false
+	open.Doubt, open.Skipped, open.Bereft = false, false, false
 	t.takeAbsorbed()
 	switch {
 	case !synthetic:

@@ -63,7 +63,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	for _, open := range t.turns() {
 		switch at := t.turnSettles(open, status, since); {
 		case at == 0 || !passed(at):
-		case open.Left != notLeft:
+		case open.Left != notLeft, open.Bereft && open.Verdict == undecided:
 			t.endAtExit(open, false)
 		default:
 			if open.Verdict == spoke && status.AtRest() {
@@ -81,6 +81,10 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	shown := func(k task) bool { return !k.Silent }
 	if slices.ContainsFunc(t.Tasks, shown) && status == Idle && passed(since.Add(Still)) {
 		t.Tasks = slices.DeleteFunc(t.Tasks, shown)
+	}
+	bereft := func(q queued) bool { return q.Bereft }
+	if slices.ContainsFunc(t.Queue, bereft) && passed(since.Add(stillLongest)) {
+		t.loseQueued(bereft, events.ReasonSessionExited, endedFirst)
 	}
 	left := t.Dequeued > 0 || slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Absorbed })
 	if left && len(t.Queue) > 0 && passed(since.Add(stillLongest)) {

@@ -46,6 +46,8 @@ type State struct {
 
 	// Process is when the process began whose queue and turn these are.
 	Process events.Time `msgpack:"p,omitempty"`
+	// ResumedAt is when a process last found a turn open that was not its own.
+	ResumedAt events.Time `msgpack:"rs,omitempty"`
 	// Latest is the newest time in the conversation, and Newest on any record.
 	Latest events.Time `msgpack:"l,omitempty"`
 	Newest events.Time `msgpack:"n,omitempty"`

@@ -65,6 +65,8 @@ type turn struct {
 	Left    leaving `msgpack:"l,omitempty"`
 	// Orphan: it began before the live process did.
 	Orphan bool `msgpack:"or,omitempty"`
+	// Bereft: one of several processes has ended since its last message.
+	Bereft bool `msgpack:"bf,omitempty"`
 	// Restarted: a new process has begun it, to go on with a turn that an exit cut.
 	Restarted bool `msgpack:"ra,omitempty"`
 	// Passed: another turn has ended since its last message.
@@ -92,6 +94,11 @@ type turn struct {
 
 // decided reports whether the turn has ended without completing.
 func (open *turn) decided() bool { return open.Verdict == failed || open.Verdict == stopped }
+
+// atWork reports whether more of the turn is to be expected. Its reply is its last if another turn has ended since.
+func (open *turn) atWork() bool {
+	return open.Left == notLeft && (open.Verdict == undecided || !open.Passed)
+}
 
 // leave notes the first sign that the turn is over.
 func (open *turn) leave(why leaving) {
@@ -162,6 +169,9 @@ func (t *Tracker) follow(open *turn, b beginning) {
 	case open.decided():
 	case open.Left != notLeft, t.behind && (!b.wasQueued || open.Verdict != undecided):
 		return
+	case open.Verdict == undecided && !b.known:
+		// What has come may be a part of that turn, or its end.
+		open.Doubt = true
 	case open.Owed && open.Verdict == replied && t.marksEnd(open), open.Terminal && open.Mail && open.Verdict == undecided && !b.wasQueued:
 		// A terminal marks every clean end, and every Esc on mail. So this is another process.
 		open.Left = orphaned
