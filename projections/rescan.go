@@ -129,9 +129,10 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 }
 
 // lostFromQueue reports whether a prompt ended in a queue that its client keeps apart from its records.
+// One with no preview is only the first release's misreading of a queue record that has no text.
 func (m *message) lostFromQueue() bool {
 	taken := slices.ContainsFunc(m.History, func(s step) bool { return s.State == Processing })
-	return m.Source == events.FromUser && m.State == Nacked && m.Offset == 0 && !taken
+	return m.Source == events.FromUser && m.State == Nacked && m.Offset == 0 && m.Preview != "" && !taken
 }
 
 func (r *rescan) remember(s *session, m *message) {

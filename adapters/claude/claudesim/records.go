@@ -173,6 +173,7 @@ type systemRecord struct {
 	DurationMS          *int64   `json:"durationMs,omitempty"`
 	MessageCount        int      `json:"messageCount,omitempty"`
 	HookErrors          []string `json:"hookErrors,omitempty"`
+	HookContext         []string `json:"hookAdditionalContext,omitempty"`
 	IsMeta              bool     `json:"isMeta"`
 	Level               string   `json:"level,omitempty"`
 	PreventContinuation bool     `json:"preventContinuation,omitempty"`

@@ -168,6 +168,11 @@ func (t *Transcript) StopHook(at time.Time, feedback string) {
 	t.system(at, systemRecord{Subtype: "stop_hook_summary", HookErrors: []string{feedback}, Level: "suggestion"})
 }
 
+// StopHookContext records a Stop hook that continues the turn by adding context, and not by blocking.
+func (t *Transcript) StopHookContext(at time.Time, context string) {
+	t.system(at, systemRecord{Subtype: "stop_hook_summary", HookContext: []string{context}, Level: "suggestion"})
+}
+
 // Interrupt records Esc, which also rejects an open tool call.
 func (t *Transcript) Interrupt(at time.Time) {
 	marker := "[Request interrupted by user]"

@@ -25,6 +25,7 @@ type Record struct {
 	Level, Compaction          Value // of a notice
 	StopsTurn, StoppedTask     Value
 	Aborted, HookErrors        Value
+	HookContext, HookStopped   Value // of the Stop hooks
 	Denial                     Value // of a tool's result
 	Title, Name, Relocated     Value // of bookkeeping
 	Leaf, ContinuedIn          Value // of bookkeeping
@@ -198,6 +199,10 @@ func (r *Record) field(key []byte) *Value {
 		return &r.PendingAgents
 	case "toolDenialKind":
 		return &r.Denial
+	case "hookAdditionalContext":
+		return &r.HookContext
+	case "preventedContinuation":
+		return &r.HookStopped
 	case "hookErrors":
 		return &r.HookErrors
 	case "isAbortedMidStream":

@@ -20,6 +20,8 @@ type queued struct {
 	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
 	Absorbed  bool        `msgpack:"a,omitempty"`
 	RemovedAt events.Time `msgpack:"r,omitempty"`
+	// Blank: its record has no text. It gets a receipt once a turn takes it, or it is lost at an exit.
+	Blank bool `msgpack:"bl,omitempty"`
 	// Bereft: one of several processes has ended since it was queued.
 	Bereft bool `msgpack:"bf,omitempty"`
 }
@@ -56,6 +58,7 @@ func (t *Tracker) queueOperation(r *record.Record) {
 		t.remove(text, r.Reason.Present())
 	default:
 		t.Dequeued++
+		t.Batch++
 	}
 }
 
@@ -64,7 +67,7 @@ func (t *Tracker) remove(text string, recorded bool) {
 	in := Describe(text)
 	// An old client does not say which, and keeps its wake-ups for last.
 	i := slices.IndexFunc(t.Queue, func(q queued) bool {
-		return !q.Absorbed && (text == "" && q.Input.Source != events.FromClient || text != "" && same(q.Input, in))
+		return !q.Absorbed && (text == "" && (q.Blank || q.Input.Source != events.FromClient) || text != "" && same(q.Input, in))
 	})
 	if i < 0 && text == "" {
 		i = slices.IndexFunc(t.Queue, func(q queued) bool { return !q.Absorbed })
@@ -80,13 +83,16 @@ func (t *Tracker) remove(text string, recorded bool) {
 var slashCommand = regexp.MustCompile(`^/[\w:-]+(\s|$)`)
 
 func (t *Tracker) enqueue(text string) {
-	in := Describe(text)
-	if i := slices.IndexFunc(t.Early, func(early events.Input) bool { return same(early, in) && t.at < early.At }); i >= 0 {
+	in, blank := Describe(text), text == ""
+	isIt := func(early events.Input) bool {
+		return (same(early, in) || blank && early.Source == events.FromUser) && t.at < early.At
+	}
+	if i := slices.IndexFunc(t.Early, isIt); i >= 0 {
 		t.Early = slices.Delete(t.Early, i, i+1)
 		t.Dequeued--
 		return
 	}
-	if slashCommand.MatchString(text) {
+	if blank || slashCommand.MatchString(text) {
 		in.Source = events.FromClient
 	}
 	if in.Source == events.FromClient {
@@ -105,13 +111,21 @@ func (t *Tracker) enqueue(text string) {
 	}
 	in.At, in.Offset = t.at, t.offset
 	t.Orphans = slices.DeleteFunc(t.Orphans, func(id events.MessageID) bool { return id == in.ID })
-	t.Queue = append(t.Queue, queued{Input: brief(in)})
+	t.Queue = append(t.Queue, queued{Input: brief(in), Blank: blank})
 	t.emit(events.InputQueued{Input: in})
 }
 
 // unqueue takes an input out of the queue, and returns when it had joined it, or zero.
 func (t *Tracker) unqueue(in *events.Input) events.Time {
 	i := t.findQueued(*in)
+	if i < 0 && in.Source == events.FromUser {
+		i = t.firstBlank()
+	}
+	return t.unqueueAt(i, in)
+}
+
+// unqueueAt is unqueue for the input at a place in the queue, which may be -1.
+func (t *Tracker) unqueueAt(i int, in *events.Input) events.Time {
 	if i < 0 {
 		return 0
 	}
@@ -150,6 +164,9 @@ func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause
 		if !lost(q) {
 			return false
 		}
+		if q.Blank && reason == events.ReasonSessionExited {
+			q.Input.Source, q.Input.Preview = events.FromUser, unrecordedText
+		}
 		t.lose(q.Input, reason, cause)
 		return true
 	})
@@ -177,7 +194,10 @@ func (t *Tracker) loseDequeued() {
 func (t *Tracker) absorb(r *record.Record) {
 	t.moved()
 	in := t.input(r)
+	// It leaves by a removal, which may be written later, and not by a dequeue.
+	dequeued := t.Dequeued
 	t.unqueue(&in)
+	t.Dequeued = dequeued
 	if open := t.on; open == nil || open.decided() || open.Left == withdrawn {
 		t.start(r, beginning{})
 	}

@@ -116,13 +116,16 @@ func (t *Tracker) stopHooksRan(r *record.Record) {
 	t.Hooked = true
 	switch open := t.on; {
 	case open == nil || open.decided():
+	case r.HookContext.First().Present() && !r.HookStopped.True():
+		// A hook that adds context sets the model to work again.
+		t.goOn()
 	case r.HookErrors.First().Present():
 		open.HookFailed = true
 	case open.Verdict == spoke:
 		open.Verdict = replied
 	case open.Yielded && !open.Worded && !open.Doubt:
 		t.judge(failed, noReply)
-		// A hook that adds context sets the model to work again.
+		// A client that does not record a hook's context may still go on.
 		open.Resumes = true
 	}
 }

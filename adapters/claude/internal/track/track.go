@@ -31,6 +31,8 @@ type State struct {
 	// have left it for a turn that is not on record yet; a dequeue names no input.
 	Queue    []queued `msgpack:"q,omitempty"`
 	Dequeued int      `msgpack:"dq,omitempty"`
+	// Batch counts the dequeues since the last prompt or command.
+	Batch int `msgpack:"ba,omitempty"`
 	// Early holds the open turn's inputs whose enqueue may still be written.
 	Early []events.Input `msgpack:"e,omitempty"`
 	Holds []hold         `msgpack:"h,omitempty"`

@@ -79,7 +79,7 @@ func (t *Tracker) prompt(r *record.Record) {
 	if strings.HasPrefix(in.Preview, commandOutput) {
 		in = t.commandOf(r, in)
 	}
-	queuedAt := t.unqueue(&in)
+	queuedAt, merged := t.unqueuePrompt(r, &in)
 	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && in.Source == events.FromUser
 	if !known || !t.joins(r, in, queuedAt) {
 		t.Owed = t.Owed && in.Source == events.FromClient
@@ -97,6 +97,9 @@ func (t *Tracker) prompt(r *record.Record) {
 		t.loseEarlierQueue(t.at.Add(-time.Minute))
 	}
 	t.take(in)
+	for _, each := range merged {
+		t.take(each)
+	}
 }
 
 // commandOf returns the command that a record is the output of. When a command sets the
@@ -118,7 +121,11 @@ func (t *Tracker) command(r *record.Record, text string) {
 		t.Cleared = t.at
 	}
 	in := events.Input{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
-	if t.unqueue(&in) != 0 {
+	i := t.findQueued(in)
+	if i < 0 && t.Batch > 0 {
+		i = t.firstBlank()
+	}
+	if t.Batch = 0; t.unqueueAt(i, &in) != 0 {
 		t.lose(in, events.ReasonDropped, "")
 	}
 	if !r.Type.Is("user") {
