@@ -206,3 +206,19 @@ func TestAPackedRolloutThatIsCorruptIsUnknown(t *testing.T) {
 	livetest.Put(t, th.Path, plain)
 	d.WantState(th.ID, bus.Gone, "")
 }
+
+func TestAStaleCopyThatEndsInALongRecordIsNotTheLatest(t *testing.T) {
+	d, _, box := start(t)
+	d.Stop()
+	th := codexsim.Start(t, box)
+	th.Clock = -time.Hour
+	th.Type("work")
+	th.Call(strings.Repeat("x", 300<<10))
+	stale := livetest.Read(t, th.Path)
+	th.Clock = -time.Minute
+	th.Reply("ok")
+	th.Kill()
+	livetest.Put(t, box.Path(".codex", "archived_sessions", filepath.Base(th.Path)), stale)
+	d.Restart()
+	d.WantReceipts(th.ID, "work acked")
+}

@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -102,26 +101,19 @@ func (p part) meta() (meta *payload, known bool) {
 // lastWritten returns the time of a part's last record, or failing that of the
 // file. Only the first is the same for a copy as for its original.
 func (p part) lastWritten() (at events.Time) {
-	const reach = 64 << 10
 	stamp := tail.StampOf(p.path)
-	note := func(line []byte) {
+	note := func(line []byte) bool {
 		if h, _ := skim(line); h.Timestamp != "" {
 			at = parseTime(h.Timestamp)
 		}
+		return at != 0
 	}
-	if p.packed {
-		if f, done, err := p.open(tail.Position{}); err == nil {
-			defer done()
-			for line, ok := f.Next(); ok; line, ok = f.Next() {
-				note(line.Bytes)
-			}
-		}
-	} else if file, err := os.Open(p.path); err == nil {
-		defer file.Close()
-		end := make([]byte, min(stamp.Size, reach))
-		n, _ := file.ReadAt(end, stamp.Size-int64(len(end))) // What was read will do.
-		for line := range bytes.Lines(end[:n]) {
-			note(bytes.TrimSpace(line))
+	if !p.packed {
+		_ = tail.Ending(p.path, note) // What was read will do.
+	} else if f, done, err := p.open(tail.Position{}); err == nil {
+		defer done()
+		for line, ok := f.Next(); ok; line, ok = f.Next() {
+			note(line.Bytes)
 		}
 	}
 	if at == 0 && stamp.Size > 0 {

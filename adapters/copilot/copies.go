@@ -1,12 +1,9 @@
 package copilot
 
 import (
-	"bytes"
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -81,27 +78,14 @@ func (c candidate) beats(other candidate) bool {
 
 // lastRecordAt returns the time of a transcript's last record, or zero. The file's own
 // time would be that of the copying.
-func lastRecordAt(path string) events.Time {
-	const timeKey, window = `"timestamp":"`, 64 << 10
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return 0
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	end := make([]byte, min(info.Size(), window))
-	n, _ := file.ReadAt(end, info.Size()-int64(len(end))) // What was read is searched.
-	end = end[:max(0, bytes.LastIndexByte(end[:n], '\n'))]
-	i := bytes.LastIndex(end, []byte(timeKey))
-	if i < 0 {
-		return 0
-	}
-	text, _, _ := bytes.Cut(end[i+len(timeKey):], []byte(`"`))
-	at, _ := time.Parse(time.RFC3339, string(text)) // The zero time counts as none.
-	return events.At(at)
+func lastRecordAt(path string) (at events.Time) {
+	_ = tail.Ending(path, func(line []byte) bool { // What was read will do.
+		for p := range pieces(line, func() bool { return false }) {
+			at = cmp.Or(p.at, at)
+		}
+		return at != 0
+	})
+	return at
 }
 
 // holdsCopy reports whether a folder is a copy of another session's under a name that
