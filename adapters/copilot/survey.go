@@ -67,7 +67,10 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 				continue
 			}
 			found = append(found, adapters.Sighting{ID: id, Live: live})
-			a.update(id, func(m *memory) { m.home, m.stamp, m.sighted, m.cursor, m.unsettled = h, now, true, 0, false })
+			// Until it has been observed, it stays as live as it seems here.
+			a.update(id, func(m *memory) {
+				m.home, m.stamp, m.sighted, m.cursor, m.unsettled, m.live = h, now, true, 0, false, live
+			})
 		}
 		h.surveyed = true
 	}

@@ -1,0 +1,23 @@
+package copilot_test
+
+import (
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/copilot"
+	"github.com/ccbus/ccbus/adapters/copilot/copilotsim"
+	"github.com/ccbus/ccbus/adapters/livetest"
+)
+
+func TestASurveySeesWhatIsWrittenWhileASessionIsFirstRead(t *testing.T) {
+	box := livetest.Sandbox(t)
+	s := copilotsim.Start(t, box)
+	a := copilot.New(copilot.Options{Dirs: []string{box.Path(".copilot")}})
+	a.Open(livetest.DeafHost{})
+	defer a.Close()
+	a.Survey(adapters.Live)
+	s.Type("work")
+	if found := a.Survey(adapters.Live); len(found) != 1 || !found[0].Live {
+		t.Errorf("it found %+v", found)
+	}
+}
