@@ -97,6 +97,9 @@ func TestTheShapesOfOlderClients(t *testing.T) {
 			},
 			"one nacked unconfirmed, two acked, three acked, steer acked", events.Completed, 0,
 		},
+		"a shell command that waited in the queue": {
+			[]string{oldUser("one"), oldEnqueue("ls"), oldText, oldEnd, oldUser("<bash-input>ls</bash-input>")}, "one acked", events.Completed, 0,
+		},
 		"a subagent's wake-up": {
 			[]string{oldUser("one"), oldCall, oldEnqueue("<agent-notification>done</agent-notification>"), oldResult, oldRemove, oldText, oldEnd}, "one acked", events.Completed, 0,
 		},
@@ -133,6 +136,7 @@ func TestAPreviewAndATitleAreWhatThePersonWrote(t *testing.T) {
 			[]string{`user "message":{"content":[{"type":"text","text":"<ide_selection>x</ide_selection>"},{"type":"text","text":"one"}]}`}, "one", "one",
 		},
 		"a reminder":           {[]string{oldUser("<system-reminder>\nx\n</system-reminder>\n\none")}, "one", "one"},
+		"a paste":              {[]string{oldUser("<pasted_content id=\"1\">\none\n</pasted_content id=\"1\">")}, "one", "one"},
 		"a channel":            {[]string{oldUser("<channel source=\"chat\">\none\n</channel>")}, "one", "one"},
 		"a tag of the user's":  {[]string{oldUser("<b>one</b>")}, "<b>one</b>", "<b>one</b>"},
 		"a picture":            {[]string{`user "message":{"content":[{"type":"image"}]}`}, "[image]", "[image]"},

@@ -133,7 +133,11 @@ func (d *daemon) observe() {
 		d.again = t.Settle(client.status, min(client.modifiedAt, d.now))
 		p = events.Presence{Liveness: events.Alive, PID: 1, Started: client.started, Activity: events.Activity(client.status), Queued: len(t.Queue)}
 	} else {
-		t.Exited(max(d.now, t.Newest)+1, client.status == track.Busy)
+		var busySince events.Time
+		if client.status == track.Busy {
+			busySince = t.Now
+		}
+		t.Exited(max(d.now, t.Newest)+1, busySince)
 	}
 	if t.Moved {
 		t.Events = append(t.Events, events.Active{At: t.Latest})

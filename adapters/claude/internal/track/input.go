@@ -75,7 +75,7 @@ func bare(text string) envelope.Envelope {
 func plainInput(e envelope.Envelope) events.Input {
 	return events.Input{
 		Source: events.FromUser, From: events.Party{Name: events.Preview(e.Name)},
-		Preview: events.Preview(e.Body), Digest: events.DigestOf(e.Body),
+		Preview: events.Preview(withoutPasteTags(e.Body)), Digest: events.DigestOf(e.Body),
 	}
 }
 

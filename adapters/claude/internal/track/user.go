@@ -146,6 +146,13 @@ func (t *Tracker) answeredLocally(text string) {
 	if t.afterCommand {
 		t.Command.Local = true
 	}
+	if line, ok := strings.CutPrefix(text, "<bash-input>"); ok {
+		// While it is queued, it looks like a prompt.
+		in := events.Input{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
+		if t.Batch = 0; t.unqueue(&in) != 0 {
+			t.lose(in, events.ReasonUnconfirmed, "the session ran it as a shell command")
+		}
+	}
 	if output, ok := strings.CutPrefix(text, commandOutput); ok {
 		t.announcement(output)
 	}

@@ -11,6 +11,9 @@ var (
 	// enclosing is a wrapper around a whole prompt.
 	enclosing = regexp.MustCompile(`(?s)^<(?:channel|scheduled-task) [^>]*>(.*)</(?:channel|scheduled-task)>$`)
 
+	// pasteTag opens or closes a long text that was pasted into a prompt.
+	pasteTag = regexp.MustCompile(`<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">`)
+
 	commandParts = regexp.MustCompile(`(?s)<command-name>/?(.*?)</command-name>(?:.*?<command-args>(.*)</command-args>)?`)
 )
 
@@ -37,6 +40,14 @@ func unwrapped(text string) string {
 	}
 	rest, _ = typedCommand(rest)
 	return rest
+}
+
+// withoutPasteTags is for a preview. The model is to see the tags if the prompt is sent again.
+func withoutPasteTags(text string) string {
+	if !strings.Contains(text, "<pasted_content ") {
+		return text
+	}
+	return pasteTag.ReplaceAllLiteralString(text, "")
 }
 
 // typedCommand returns a slash command as it was typed, given its record's text.
