@@ -31,10 +31,10 @@ func (r *rig) answer(terminal *claudesim.Transcript, reply string) {
 	r.write(string(terminal.Take()))
 }
 
-func (r *rig) wantReply(body, reply string) {
+func (r *rig) wantReply(reply string) {
 	r.t.Helper()
-	if mail, _ := r.state.Mail(events.DeriveID(body)); string(mail.Receipt.Reply) != reply {
-		r.t.Errorf("%s has the reply %q, want %q", body, mail.Receipt.Reply, reply)
+	if mail, _ := r.state.Mail(events.DeriveID("mail")); string(mail.Receipt.Reply) != reply {
+		r.t.Errorf("the mail has the reply %q, want %q", mail.Receipt.Reply, reply)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestMailIsAnsweredOnlyByItsOwnTerminal(t *testing.T) {
 			r.answer(r.Transcript, "its own")
 			r.look(0)
 			r.want("first acked", "mail acked", "typed acked")
-			r.wantReply("mail", "its own")
+			r.wantReply("its own")
 		})
 	}
 }
@@ -203,7 +203,7 @@ func TestMailThatStartsATeammateIsAckedWithoutTheMarkOfItsEnd(t *testing.T) {
 	r.write()
 	r.look(0)
 	r.want("first acked", "mail acked", "news processing")
-	r.wantReply("mail", "spawned")
+	r.wantReply("spawned")
 }
 
 func TestWhatOneOfTwoTerminalsHadEndsWithIt(t *testing.T) {

@@ -42,7 +42,7 @@ func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
 			r.answer(r.Transcript, "continued")
 			r.look(0)
 			r.want("first acked", "mail acked")
-			if r.wantReply("mail", "continued"); !r.damage().None() {
+			if r.wantReply("continued"); !r.damage().None() {
 				t.Errorf("damage: %+v", r.damage())
 			}
 		})

@@ -84,22 +84,24 @@ func TestEachInputThatAHeadlessRunMergesHasItsOwnReceipt(t *testing.T) {
 	}
 }
 
-func TestAStopHookThatAddsContextKeepsTheTurnOpen(t *testing.T) {
-	for name, finishes := range map[string]bool{"it is finished": true, "it is cut by an exit": false} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.Entrypoint = claudesim.Headless
-			r.takeMail(r.Transcript, events.Mail{Body: "mail"})
-			r.Reply(r.at(), "so far")
-			r.StopHookContext(r.at(), "there is more")
-			want := "mail retrying session_exited"
-			if finishes {
-				r.Reply(r.at(), "all of it")
-				want = "mail acked"
-			}
-			r.write()
-			r.look(time.Minute)
-			r.want(want)
-		})
+func TestAReplyIsNoAckOnceTheClientHasAskedForMore(t *testing.T) {
+	for cause, askForMore := range map[string]func(*rig){
+		"a Stop hook adds context": func(r *rig) { r.StopHookContext(r.at(), "there is more") },
+		"the stream was cut":       func(r *rig) { r.AskedAgain(r.at()) },
+	} {
+		for want, finishes := range map[string]bool{"mail acked": true, "mail retrying session_exited": false} {
+			t.Run(cause+", "+want, func(t *testing.T) {
+				r := newRig(t)
+				r.Entrypoint = claudesim.Headless
+				r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+				r.Reply(r.at(), "so far")
+				if askForMore(r); finishes {
+					r.Reply(r.at(), "all of it")
+				}
+				r.write()
+				r.look(time.Minute)
+				r.want(want)
+			})
+		}
 	}
 }

@@ -59,7 +59,7 @@ func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMail(t *testing.T) {
 			r.answer(r.Transcript, "finished")
 			r.look(0)
 			r.want("first acked", "mail acked")
-			r.wantReply("mail", "finished")
+			r.wantReply("finished")
 		})
 	}
 }

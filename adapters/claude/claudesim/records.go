@@ -63,6 +63,7 @@ type userRecord struct {
 	TurnOrigin     Origin         `json:"turnOrigin,omitempty"`
 	TurnPromptID   string         `json:"turnPromptId,omitempty"`
 	TurnPosition   *turnPosition  `json:"turnPosition,omitempty"`
+	Companion      bool           `json:"turnCompanion,omitempty"`
 	StopsTurn      bool           `json:"promptStopEndsTurn,omitempty"`
 	QueuePriority  Priority       `json:"queuePriority,omitempty"`
 	ToolUseResult  raw            `json:"toolUseResult,omitempty"`

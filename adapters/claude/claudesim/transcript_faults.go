@@ -43,6 +43,12 @@ func (t *Transcript) CutStream(at time.Time, text string) {
 	})
 }
 
+// AskedAgain is what a -p run does about a stream that was cut after a Reply: it records
+// no error, and asks the model for the rest.
+func (t *Transcript) AskedAgain(at time.Time) {
+	t.user(at, encode("Give the rest of the reply (simulated)."), userRecord{IsMeta: true, Companion: true})
+}
+
 // ContinueArmed announces an automatic continue, after UsageLimit.
 func (t *Transcript) ContinueArmed(at, resetsAt time.Time) {
 	t.notice(at, "notice", "Usage limit reached · set to continue automatically at "+resetsAt.UTC().Format("3:04pm"))

@@ -174,7 +174,7 @@ func (t *Tracker) aside() {
 	}
 }
 
-// goOn follows a Stop hook that sends the model back to work.
+// goOn follows the model being sent back to work, as by a Stop hook.
 func (t *Tracker) goOn() {
 	t.moved()
 	if open := t.on; open != nil && !open.decided() {
@@ -183,9 +183,10 @@ func (t *Tracker) goOn() {
 	}
 }
 
-// mayResume follows the client asking the model again, as after a reply that was too long.
+// mayResume follows the client asking the model again, as after a reply that was too long,
+// or one that was cut off and is stamped as whole.
 func (t *Tracker) mayResume() {
-	t.moved()
+	t.goOn()
 	if open := t.on; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
 		open.Resumes = true
 	}
