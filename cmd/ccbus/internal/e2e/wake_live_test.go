@@ -155,10 +155,20 @@ func TestLiveWakeClaudeOutlivesTheDaemonAndRunsMailOnce(t *testing.T) {
 	r.Model.WaitRequest("only-once")
 	r.killDaemon()
 	r.waitState("once", bus.Processing)
+	// The run joins what waits in its queue into one prompt.
+	merged := []string{"follows-first", "follows-second"}
+	for _, key := range merged {
+		r.run(0, "send", id, key, "--id", key, "--no-retry")
+		r.waitState(key, bus.Queued)
+	}
 	gate.Open()
+	for _, key := range merged {
+		r.waitState(key, bus.Acked)
+	}
 	got := r.waitState("once", bus.Acked)
 	r.run(0, "wait", id, "--until", "gone")
-	if got.Attempts != 1 || got.Reply != "done" || len(r.Model.Requests("only-once")) != 1 {
+	last := r.Model.WaitRequest("follows-second").Text
+	if got.Attempts != 1 || got.Reply != "done" || strings.Count(last, "only-once") != 1 {
 		t.Errorf("receipt: %+v", got)
 	}
 }
