@@ -121,6 +121,8 @@ type Observation struct {
 	Cursor events.Cursor
 	// More: the budget ran out before the end of the files.
 	More bool
+	// Found: a transcript of the session was there and could be read, whether or not it gave events.
+	Found bool
 	// Again is when to look again even if no file changes, as at the end of a
 	// quiet period. Zero: not before something changes.
 	Again events.Time

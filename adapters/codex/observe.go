@@ -108,7 +108,7 @@ func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error)
 		list = v.Reported.Present(list, *presence, at)
 	}
 	stored, err := events.Marshal(&v.cursor)
-	return adapters.Observation{Events: list, Cursor: stored, More: more, Again: v.again}, err
+	return adapters.Observation{Events: list, Cursor: stored, More: more, Found: len(files) > 0 && unreadable == nil, Again: v.again}, err
 }
 
 // changedUnderfoot reports whether a process came or went, or a file was moved,

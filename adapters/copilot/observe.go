@@ -105,7 +105,8 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 		list = v.Reported.Present(list, v.presence, v.changedAt(first))
 	}
 	stored, err := events.Marshal(v.cursor)
-	return adapters.Observation{Events: list, Cursor: stored, More: more, Again: v.again}, err
+	found := v.Position.Offset > 0 && !v.Missing && v.unreadable == nil
+	return adapters.Observation{Events: list, Cursor: stored, More: more, Found: found, Again: v.again}, err
 }
 
 // changedAt dates the presence that a first look finds, and is zero for now.
