@@ -90,6 +90,9 @@ func TestContractTheCursorAloneDecidesWhatIsNew(t *testing.T) {
 			t.Fatalf("the first survey finds %v", found)
 		}
 		first := observe(t, a, c.id, nil)
+		if !first.Found {
+			t.Errorf("the first look finds no transcript: %+v", first)
+		}
 
 		long := "two " + strings.Repeat("x", 2*events.MaxPreview)
 		c.prompt(long)

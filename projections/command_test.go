@@ -88,7 +88,7 @@ func (s *scenario) verdict(v projections.BarrierVerdict) {
 
 // input is the latest attempt of bus mail, or else an input whose text is its id.
 func (s *scenario) input(w words) events.Input {
-	in := events.Input{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: s.now}
+	in := events.Input{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: cmp.Or(s.after(w, "at"), s.now)}
 	in.Preview = cmp.Or(w.get("text"), w[0])
 	in.Digest = events.DigestOf(in.Preview)
 	if mail, known := s.state.Mail(in.ID); known {
@@ -170,6 +170,8 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 		return events.Superseded{By: events.SessionID(first)}
 	case "continue":
 		return events.Superseded{By: events.SessionID(first), Continues: true}
+	case "rewritten":
+		return events.Damaged{Damage: events.Damage{Rewrites: 1}}
 	case "rescan":
 		return events.Rescanned{Pruned: s.after(w, "pruned")}
 	case "seal":

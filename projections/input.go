@@ -22,6 +22,7 @@ func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause
 func (f *fold) inputTaken(s *session, e events.InputTaken) {
 	in := e.Input
 	f.fetchMail(s, e)
+	s.reviewAttempt(e)
 	m := f.sight(s, in)
 	switch {
 	case m == nil:

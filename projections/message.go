@@ -45,6 +45,8 @@ type message struct {
 	Carried bool `msgpack:"carried,omitempty"`
 	// Turn says which one, where several are open.
 	Turn events.TurnKey `msgpack:"turn,omitempty"`
+	// Reviewed: a rescan has found its last attempt in that turn.
+	Reviewed bool `msgpack:"reviewed,omitempty"`
 	// Lingers: its turn completed, and it waits through background work for the agent's word.
 	Lingers   bool `msgpack:"lingers,omitempty"`
 	Confirmed bool `msgpack:"confirmed,omitempty"`

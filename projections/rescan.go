@@ -102,7 +102,7 @@ func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 
 func (f *fold) rescan(s *session, e events.Rescanned) {
 	s.Unrepaired = false
-	if s.Presence.Unresumable {
+	if s.Presence.Unresumable && len(f.ahead) == 0 {
 		return
 	}
 	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Pruned: e.Pruned, Former: s.Cursor, Known: map[events.MessageID]remnant{}}
@@ -112,10 +112,16 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 		}
 	}
 	// A native message that its receiver never recorded is in none of this session's files.
-	derived := func(m *message) bool { return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() }
+	erased := f.erased(s)
+	derived := func(m *message) bool {
+		return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() && !erased(m)
+	}
 	for _, m := range s.messages() {
 		if derived(m) && !m.hidden() {
 			r.remember(s, m)
+		} else if erased(m) && s.byID[m.ID] == nil {
+			// It was in the archive, which is made anew.
+			s.Settled = append(s.Settled, m)
 		}
 		// Mail that is pending meets its turn again in the files.
 		m.Carried, m.Lingers, m.AwaitsContinue, m.Turn = false, false, false, 0
@@ -126,6 +132,50 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 	// So that the next report of the process ends what earlier ones left open.
 	s.Presence.Started = 0
 	s.recount()
+}
+
+// erased returns a test for the final receipts whose records may be in the files no longer.
+// Those files have been rewritten, and what the frame has read from them does not name the input.
+func (f *fold) erased(s *session) func(*message) bool {
+	if len(f.ahead) == 0 || !slices.ContainsFunc(s.Damage, func(d events.Damage) bool { return d.Rewrites > 0 }) {
+		return func(*message) bool { return false }
+	}
+	named := map[events.MessageID]bool{}
+	for _, e := range f.ahead {
+		switch e := e.(type) {
+		case events.InputHeld:
+			named[e.Input.ID] = true
+		case events.InputQueued:
+			named[e.Input.ID] = true
+		case events.InputTaken:
+			named[e.Input.ID] = true
+		case events.InputLost:
+			named[e.Input.ID] = true
+		}
+	}
+	return func(m *message) bool { return m.State.Final() && !named[m.ID] && !named[m.Former] }
+}
+
+// reviewAttempt notes the turn that carried the last attempt at mail which is to go again.
+// That attempt was judged by an earlier reading.
+func (s *session) reviewAttempt(e events.InputTaken) {
+	m := s.pending(e.Input.ID)
+	if m != nil && m.inBus() && !m.Mail.ExplicitAck && e.Input.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Input.At) {
+		m.Reviewed, m.Turn = true, e.Turn
+	}
+}
+
+// ackReviewed acks such mail if its turn went on to complete after it was given up.
+func (f *fold) ackReviewed(s *session, e events.TurnEnded, reply string) {
+	for _, m := range slices.Clone(s.Pending) {
+		if !m.Reviewed || e.Only != 0 && m.Turn != e.Only {
+			continue
+		}
+		if m.Reviewed = false; e.Outcome == events.Completed && m.inBus() && e.At > m.changedAt() {
+			m.Reply = reply
+			f.ack(s, m, e.At)
+		}
+	}
 }
 
 // lostFromQueue reports whether a prompt ended in a queue that its client keeps apart from its records.

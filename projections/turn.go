@@ -76,6 +76,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	} else if e.Restarts {
 		f.awaitRestart(s)
 	}
+	f.ackReviewed(s, e, reply)
 
 	for _, m := range slices.Clone(s.Pending) {
 		if !m.Carried || e.Only != 0 && m.Turn != e.Only {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -54,9 +53,7 @@ func (o *observation) absence() events.Presence {
 		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: k.CLI})
 	}
 	if original := o.copyOf(); original != "" && !c.Cleared {
-		// Active says that the file has been read, so a rescan drops the receipts that were taken from it.
-		read := events.Active{At: o.transcripts.ends.of(transcriptFile{c.Path, tail.StampOf(c.Path)}).at}
-		c.Cleared, t.Events = true, append(t.Events, read, events.Superseded{By: original})
+		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: original})
 	}
 	_, t.Supervised = o.jobs.of(o.id)
 	t.Exited(max(o.now, t.Newest)+1, busySince)

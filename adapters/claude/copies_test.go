@@ -267,7 +267,7 @@ func TestACopyThatWasOnceTakenForASessionIsJoinedToItsOriginal(t *testing.T) {
 	livetest.Must(t, err)
 	r.commit(events.Frame{Session: mistaken, At: now, Client: events.Claude, Cursor: o.Cursor, Events: o.Events})
 	view, _ := r.state.Session(mistaken)
-	if r.wantState(view, projections.Gone, "is a copy"); view.SupersededBy != id || view.LastActivityAt.IsZero() {
+	if r.wantState(view, projections.Gone, "is a copy"); view.SupersededBy != id || !o.Found {
 		t.Errorf("session: %+v", view)
 	}
 	r.look(0)

@@ -91,7 +91,8 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	if len(list) > 0 || more {
 		next, err = events.Marshal(c)
 	}
-	return adapters.Observation{Events: list, Cursor: next, More: more, Again: o.again}, err
+	found := (o.file.path != "" || o.copyOf() != "") && o.unreadable == nil
+	return adapters.Observation{Events: list, Cursor: next, More: more, Found: found, Again: o.again}, err
 }
 
 // findHosts sorts the processes that are or were the session's.

@@ -48,6 +48,8 @@ type Observer struct {
 	watcher *watcher
 	// sighting is read-locked from asking an adapter what has changed until that is queued.
 	sighting sync.RWMutex
+	// notReread holds the ids of outdated sessions whose transcripts were not to be had.
+	notReread sync.Map
 }
 
 // host is the observer as one adapter sees it.

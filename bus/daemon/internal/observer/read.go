@@ -89,7 +89,7 @@ func (o *Observer) read(j *job) reading {
 	if client != "" && client != j.adapter.Client() || !events.SubjectSafe(j.id) || j.id == events.BusSession {
 		return r
 	}
-	if outdated && o.reread(&r) {
+	if outdated && o.reread(&r, logged) {
 		return r
 	}
 	r.err = o.guarded(j.adapter, func() (err error) {

@@ -17,14 +17,18 @@ func rewound(adapter adapters.Adapter, former events.Cursor) events.Cursor {
 
 // reread reads an outdated session from its start, and reports whether it could. What it
 // finds replaces the receipts in the same frame, so a session whose transcript is gone or
-// cannot be read keeps those that it has.
-func (o *Observer) reread(r *reading) bool {
+// cannot be read keeps those that it has, and is tried again at the daemon's next start.
+func (o *Observer) reread(r *reading, hasHistory bool) bool {
+	if _, failed := o.notReread.Load(r.id); failed {
+		return false
+	}
 	var found adapters.Observation
 	err := o.guarded(r.adapter, func() (err error) {
 		found, err = r.adapter.Observe(r.id, rewound(r.adapter, r.from), r.at)
 		return err
 	})
-	if err != nil || !slices.ContainsFunc(found.Events, func(e events.Event) bool { _, active := e.(events.Active); return active }) {
+	if err != nil || !found.Found && hasHistory {
+		o.notReread.Store(r.id, struct{}{})
 		return false
 	}
 	found.Events = slices.Insert(found.Events, 0, events.Event(events.Rescanned{Pruned: o.Engine.PrunedBefore()}))
