@@ -94,13 +94,13 @@ func (h *home) holdsCopy(name events.SessionID) bool {
 	if uuid.Validate(string(name)) == nil {
 		return false
 	}
-	file, err := tail.Open(filepath.Join(h.folder(name), transcriptFile), tail.Position{})
-	if err != nil {
-		return false
+	// Until its first record has been copied, the start of the name says whose it is.
+	id := name[:min(len(name), len(uuid.Nil.String()))]
+	if file, err := tail.Open(filepath.Join(h.folder(name), transcriptFile), tail.Position{}); err == nil {
+		defer file.Close()
+		line, _ := file.Next()
+		first, _ := parseRecord(line.Bytes, false)
+		id = cmp.Or(first.data.Session, id)
 	}
-	defer file.Close()
-	line, _ := file.Next()
-	first, _ := parseRecord(line.Bytes, false)
-	id := first.data.Session
 	return validID(id) && id != name && tail.StampOf(h.folder(id)).Exists()
 }

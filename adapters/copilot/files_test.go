@@ -155,6 +155,10 @@ func TestASessionIsFollowedIntoAnotherAccountButNotIntoAConflictCopy(t *testing.
 	s.Kill()
 	d.WantState(s.ID, bus.Gone, "")
 	s.CopyTo(s.Folder + "-LAPTOP7")
+	// This one is still being copied.
+	d.Stop()
+	livetest.Put(t, s.CopyTo(s.Folder+"-LAPTOP8").Path, "")
+	d.Restart()
 	moved := s.CopyTo(box.Path("work", "session-state", s.ID))
 	moved.Resume()
 	d.WantState(s.ID, bus.Idle, "")
