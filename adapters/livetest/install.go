@@ -118,7 +118,8 @@ func InstallGo(t testing.TB, pkg, version string) string {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), installTimeout)
 	defer cancel()
-	install := exec.CommandContext(ctx, "go", "install", pkg+"@"+version)
+	// A test runs it for a moment, so it is compiled without optimisation. The standard library is in the cache already.
+	install := exec.CommandContext(ctx, "go", "install", "-gcflags=github.com/...=-N -l -dwarf=false", pkg+"@"+version)
 	install.Env = slices.Concat(userEnv, []string{"GOBIN=" + dir})
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("install %s@%s into %s: %v\n%s", pkg, version, dir, err, out)
