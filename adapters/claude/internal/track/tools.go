@@ -83,14 +83,18 @@ func (t *Tracker) toolResult(r *record.Record) {
 }
 
 // movedCall is how the client tells the model that an MCP call goes on in the background. No field says so.
-var movedCall = regexp.MustCompile(`^MCP .{1,300}? background\b.{0,200}? task(?:_id)? "?([a-z0-9]{6,32})\b`)
+var movedCall = regexp.MustCompile(`^MCP .+? background\b.*? task(?:_id)? "?([a-z0-9]{6,})\b`)
+
+// longestMovedCall is how far into a result those words are looked for.
+const longestMovedCall = 600
 
 // backgroundCall returns the id of the task that a tool's result names in place of its output, or "".
 func backgroundCall(content record.Value) string {
 	if !bytes.Contains(content[:min(len(content), 64)], []byte(`"MCP `)) {
 		return ""
 	}
-	if match := movedCall.FindStringSubmatch(content.Prose()); match != nil {
+	text := content.Prose()
+	if match := movedCall.FindStringSubmatch(text[:min(len(text), longestMovedCall)]); match != nil {
 		return strings.Clone(match[1])
 	}
 	return ""
