@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"golang.org/x/mod/semver"
 
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
-
-// closeGrace is how long a process that has let go of a session is given to exit,
-// or to show the session that replaces it.
-const closeGrace = 2 * time.Second
 
 // hosting is the part of a cursor that follows a session's processes.
 type hosting struct {

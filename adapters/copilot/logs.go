@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -15,25 +16,81 @@ import (
 // registerSlack is how far apart a log's line and the entry of one opening can be.
 const registerSlack = 10 * time.Second
 
+// processLog is the log of one process of the client.
+type processLog struct {
+	path  string
+	began events.Time
+	pid   int
+}
+
+// action is what a process did with a session, in the words that precede the id in its log.
+type action string
+
+const (
+	shown  action = "[INFO] Registering foreground session: "
+	hidden action = "[INFO] Unregistering foreground session: "
+	closed action = "[INFO] Closing session "
+)
+
+// step is a line of a log that tells of an action.
+type step struct {
+	action  action
+	session events.SessionID
+	at      events.Time
+}
+
+// logs returns the logs in a home, the oldest first.
+func (h *home) logs() (all []processLog) {
+	folder := filepath.Join(h.dir, logsFolder)
+	files, _ := os.ReadDir(folder) // A user may keep no logs, or keep them elsewhere.
+	for _, file := range files {
+		log := processLog{path: filepath.Join(folder, file.Name())}
+		if _, err := fmt.Sscanf(file.Name(), "process-%d-%d.log", &log.began, &log.pid); err == nil {
+			all = append(all, log)
+		}
+	}
+	return all
+}
+
+// steps returns what the process did with its sessions, in order.
+func (l processLog) steps() (all []step) {
+	file, err := tail.Open(l.path, tail.Position{})
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	for line, ok := file.Next(); ok; line, ok = file.Next() {
+		stamp, text, _ := bytes.Cut(line.Bytes, []byte(" "))
+		for _, action := range []action{shown, hidden, closed} {
+			id, found := bytes.CutPrefix(text, []byte(action))
+			if !found || !validID(events.SessionID(id)) {
+				continue
+			}
+			if at, err := time.Parse(time.RFC3339, string(stamp)); err == nil {
+				all = append(all, step{action, events.SessionID(id), events.At(at)})
+			}
+		}
+	}
+	return all
+}
+
+func (s step) shows(id events.SessionID) bool { return s.action == shown && s.session == id }
+
 // openerInLogs finds the process that opened a session at a given time. A resumed
 // session has no lock until its first prompt, so only the name of a log gives its pid.
 func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) witness {
-	folder := filepath.Join(h.dir, logsFolder)
-	files, _ := os.ReadDir(folder) // With no logs the opener is not known.
+	opens := func(s step) bool { return s.shows(id) && s.at.Sub(openedAt).Abs() <= registerSlack }
 	var found witness
-	for _, file := range files {
-		var began events.Time
-		var pid int
-		if _, err := fmt.Sscanf(file.Name(), "process-%d-%d.log", &began, &pid); err != nil || began > openedAt {
+	for _, log := range h.logs() {
+		if log.began > openedAt {
 			continue
 		}
-		path := filepath.Join(folder, file.Name())
-		written := tail.StampOf(path).Time()
-		if written.Before(openedAt.Add(-registerSlack).Std()) || !registers(path, id, openedAt) {
+		written := tail.StampOf(log.path).Time()
+		if written.Before(openedAt.Add(-registerSlack).Std()) || !slices.ContainsFunc(log.steps(), opens) {
 			continue
 		}
 		// Two may have opened it at about the same time, and an end is the weakest claim.
-		w := runningSince(pid, began.Std(), written)
+		w := runningSince(log.pid, log.began.Std(), written)
 		if w.State == proc.Alive || found.id.PID == 0 || found.State == proc.Ended {
 			found = w
 		}
@@ -41,21 +98,15 @@ func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) witness {
 	return found
 }
 
-func registers(path string, id events.SessionID, at events.Time) bool {
-	log, err := tail.Open(path, tail.Position{})
-	if err != nil {
-		return false
-	}
-	defer log.Close()
-	phrase := []byte("] Registering foreground session: " + id)
-	for line, ok := log.Next(); ok; line, ok = log.Next() {
-		if !bytes.HasSuffix(line.Bytes, phrase) {
+// stepsOf returns the steps of the latest process with that pid that showed a session, or nil.
+func (h *home) stepsOf(pid int, id events.SessionID) []step {
+	for _, log := range slices.Backward(h.logs()) {
+		if log.pid != pid {
 			continue
 		}
-		stamp, _, _ := bytes.Cut(line.Bytes, []byte(" "))
-		if t, err := time.Parse(time.RFC3339, string(stamp)); err == nil && t.Sub(at.Std()).Abs() <= registerSlack {
-			return true
+		if steps := log.steps(); slices.ContainsFunc(steps, func(s step) bool { return s.shows(id) }) {
+			return steps
 		}
 	}
-	return false
+	return nil
 }

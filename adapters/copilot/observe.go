@@ -4,12 +4,9 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -20,8 +17,6 @@ const (
 	lockRecheck = 2 * time.Second
 	// readRetry is how often a transcript that cannot be read is tried, since its mending may change no stamp.
 	readRetry = 5 * time.Second
-	// clearWindow is how close the end of a session and the start of the next are after /clear.
-	clearWindow = 5 * time.Second
 )
 
 // visit is one look at one session.
@@ -129,7 +124,7 @@ func (v *visit) judgePresence() {
 	switch {
 	case j.liveness == events.Alive:
 		v.describeAlive(j.host)
-	case j.released && v.stillClosing():
+	case j.liveness == events.Ended && v.Host != nil && v.findSuccessor(j.released):
 		v.presence = events.Presence{
 			Liveness: events.Alive, Evidence: e.followed.Why, PID: v.Host.Process.PID, Started: v.Started,
 			Activity: events.Busy, Inbox: events.Inbox{Obstacle: "the session is closing"},
@@ -160,42 +155,6 @@ func (v *visit) describeAlive(w witness) {
 	if w.id.Start == "" {
 		v.wakeAt(v.now.Add(lockRecheck))
 	}
-}
-
-// stillClosing looks for the session that /clear has put in this one's place, and
-// reports whether it is too early to say that there is none.
-func (v *visit) stillClosing() bool {
-	if v.Host.ReleasedAt == 0 {
-		v.Host.ReleasedAt = v.now
-	}
-	closed := v.Host.ReleasedAt
-	if v.Track.Closed >= v.Started {
-		closed = v.Track.Closed
-	}
-	open, _ := v.home.openSessions() // The evidence has no doubt, so it was readable.
-	nearest := clearWindow
-	for id, other := range open {
-		apart := other.OpenedAt.Sub(closed).Abs()
-		if apart < nearest && other.OpenedAt > v.Started && v.home.isNewIn(id, v.Host.Process, other) {
-			v.successor, nearest = id, apart
-		}
-	}
-	due := v.Host.ReleasedAt.Add(closeGrace)
-	if v.successor != "" || v.now >= due {
-		return false
-	}
-	v.wakeAt(due)
-	return true
-}
-
-// isNewIn reports whether a process created a session, rather than resumed it.
-func (h *home) isNewIn(id events.SessionID, process proc.ID, e entry) bool {
-	if !events.SubjectSafe(id) {
-		return false
-	}
-	w, err := readWorkspace(h.folder(id))
-	return err == nil && e.OpenedAt.Sub(events.At(w.CreatedAt)) < clearWindow &&
-		tail.StampOf(filepath.Join(h.folder(id), "inuse."+strconv.Itoa(process.PID)+".lock")).Exists()
 }
 
 func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

@@ -35,6 +35,8 @@ type Session struct {
 	box *sandbox.Sandbox
 	// child stands in for the extension's process.
 	child int
+	// clock dates its records, if a terminal has shown it.
+	clock func() time.Time
 
 	mu          sync.Mutex
 	interaction string
@@ -45,12 +47,23 @@ type Session struct {
 
 // New returns a session of that client version, with no process.
 func New(t testing.TB, box *sandbox.Sandbox, version string) *Session {
+	s := describe(t, box, time.Now())
+	s.start(version)
+	return s
+}
+
+// describe makes the folder of a session that has no transcript yet.
+func describe(t testing.TB, box *sandbox.Sandbox, created time.Time) *Session {
 	s := &Session{ID: uuid.NewString(), t: t, box: box}
 	s.Folder = box.Path(".copilot", "session-state", s.ID)
 	s.Path = filepath.Join(s.Folder, "events.jsonl")
-	livetest.Put(t, filepath.Join(s.Folder, "workspace.yaml"), fmt.Sprintf("cwd: %q\nname: worker\nuser_named: true\ncreated_at: %s\n", box.Home, now()))
-	s.Record("session.start", fmt.Sprintf(`"sessionId":%q,"copilotVersion":%q`, s.ID, version))
+	livetest.Put(t, filepath.Join(s.Folder, "workspace.yaml"),
+		fmt.Sprintf("cwd: %q\nname: worker\nuser_named: true\ncreated_at: %s\n", box.Home, created.UTC().Format(time.RFC3339Nano)))
 	return s
+}
+
+func (s *Session) start(version string) {
+	s.Record("session.start", fmt.Sprintf(`"sessionId":%q,"copilotVersion":%q`, s.ID, version))
 }
 
 // Start returns a session that has a process.
@@ -117,8 +130,12 @@ func (s *Session) Line(agent, kind, fields string) string {
 	if agent != "" {
 		agent = fmt.Sprintf(`,"agentId":%q`, agent)
 	}
+	at := now()
+	if s.clock != nil {
+		at = s.clock().Format(time.RFC3339Nano)
+	}
 	s.head = uuid.NewString()
-	return fmt.Sprintf(`{"type":%q,"data":{%s}%s,"id":%q,"timestamp":%q,"parentId":%s}`, kind, fields, agent, s.head, now(), parent)
+	return fmt.Sprintf(`{"type":%q,"data":{%s}%s,"id":%q,"timestamp":%q,"parentId":%s}`, kind, fields, agent, s.head, at, parent)
 }
 
 // Join starts a second process, which resumes the session while this one has it.

@@ -50,8 +50,9 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 	// A command that is typed as a turn ends can stay in the client's queue.
 	p.run(0, "wait", p.id, "--until", "drained")
 	s.Type("/clear")
-	if next := p.waitUntil("a successor", func(s bus.Session) bool { return s.ExecutionState == bus.Gone }).SupersededBy; next == "" {
-		t.Error("/clear left no successor")
+	next := p.waitState(bus.Gone).SupersededBy
+	if claims := decode[[]bus.Claim](t, p.run(0, "claims", "--json")); next == "" || len(claims) != 1 || claims[0].SessionID != next {
+		t.Errorf("after /clear the successor is %q, and the claims are %+v", next, claims)
 	}
 }
 
