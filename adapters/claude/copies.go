@@ -2,8 +2,6 @@ package claude
 
 import (
 	"cmp"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -118,33 +116,20 @@ func (e *endings) of(file transcriptFile) ending {
 	return end
 }
 
-// endingSize is how much of a file's end is read at first. It nearly always holds a dated record.
-const endingSize = 32 << 10
-
-// readEnding reads ever more of a file's end, until it finds a dated record.
-func readEnding(file transcriptFile) (end ending) {
-	if info, err := os.Stat(file.path); err != nil || !info.Mode().IsRegular() {
-		return end
-	}
-	f, err := os.Open(file.path)
-	if err != nil {
-		return end
-	}
-	defer f.Close()
-	end.stamp = file.stamp
+// readEnding reads a file's end as far back as its last dated record. One that cannot be read has no stamp.
+func readEnding(file transcriptFile) ending {
+	end := ending{stamp: file.stamp}
 	var r record.Record
-	for size, from := int64(endingSize), file.stamp.Size; from > 0 && end.at == 0; size *= 8 {
-		from = max(file.stamp.Size-size, 0)
-		lines := tail.FromReader(io.NewSectionReader(f, from, file.stamp.Size-from))
-		for line, ok := lines.Next(); ok; line, ok = lines.Next() {
-			for _, whole := range r.All(line.Bytes) {
-				// The first line may be the rest of a longer one.
-				if whole && (from == 0 || line.Offset > 0) {
-					end.take(&r)
-				}
+	err := tail.Ending(file.path, func(line []byte) bool {
+		for _, whole := range r.All(line) {
+			if whole {
+				end.take(&r)
 			}
 		}
-		_ = lines.Close() // A stream has nothing to close.
+		return end.at != 0
+	})
+	if err != nil {
+		return ending{}
 	}
 	return end
 }

@@ -53,7 +53,10 @@ func Describe(text string) events.Input {
 	if marked, ok := adapters.ReadMark(e.Body); ok && (!wrapped || envelope.IsBus(e.From)) {
 		return marked.Input()
 	}
-	in := plainInput(bare(text))
+	if !wrapped {
+		e.Body = unwrapped(text)
+	}
+	in := plainInput(e)
 	switch {
 	case wrapped:
 		in.Source = events.FromPeer
@@ -64,12 +67,11 @@ func Describe(text string) events.Input {
 }
 
 // bare returns a text that has no record of its own yet, without any wrapper.
-func bare(text string) envelope.Envelope {
-	e, wrapped := envelope.Open(text)
-	if !wrapped {
-		e.Body = unwrapped(text)
+func bare(text string) string {
+	if e, wrapped := envelope.Open(text); wrapped {
+		return e.Body
 	}
-	return e
+	return unwrapped(text)
 }
 
 func plainInput(e envelope.Envelope) events.Input {
@@ -157,10 +159,10 @@ func Texts(r *record.Record) []string {
 			texts = append(texts, b.Input.Get("message").Text())
 		}
 	case r.Type.Is("queue-operation"):
-		texts = append(texts, bare(r.Content.Prose()).Body)
+		texts = append(texts, bare(r.Content.Prose()))
 	case r.Type.Is("system"):
 		_, text, _ := strings.Cut(r.Content.Text(), originalPrompt)
-		texts = append(texts, bare(text).Body)
+		texts = append(texts, bare(text))
 	default:
 		e, _, _ := said(r)
 		texts = append(texts, e.Body)
