@@ -98,7 +98,7 @@ func (o *observation) verdict() events.Presence {
 	if p, kept := o.supervised(); kept {
 		return p
 	}
-	stale := o.staleHost()
+	stale, original := o.staleHost(), o.copyOf()
 	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.Time()); {
 	case own && o.card.remote():
 		return undetermined("the desktop app runs it on another machine")
@@ -109,8 +109,8 @@ func (o *observation) verdict() events.Presence {
 		return undetermined(hidden + " cannot be read, and may be where its process is registered")
 	case own:
 		return events.Presence{Liveness: events.Parked, Evidence: "it has no process, and the desktop app keeps it"}
-	case o.copyOf() != "":
-		return ended("its file is a copy of the transcript of session " + string(o.copyOf()))
+	case original != "":
+		return ended("its file is a copy of the transcript of session " + string(original))
 	case c.Departure != "":
 		return ended(c.Departure)
 	case o.file.path == "" && c.Path != "" && !o.transcripts.covers(c.Path) && !booted:
@@ -133,8 +133,10 @@ func (o *observation) verdict() events.Presence {
 
 // copyOf returns the session that this one's file has turned out to be a copy of, or "".
 func (o *observation) copyOf() events.SessionID {
-	if path := o.cursor.Path; o.file.path == "" && path != "" && o.transcripts.sessionOf(path) != o.id {
-		return o.transcripts.sessionOf(path)
+	if path := o.cursor.Path; o.file.path == "" && path != "" {
+		if owner := o.transcripts.sessionOf(path); owner != o.id {
+			return owner
+		}
 	}
 	return o.original
 }

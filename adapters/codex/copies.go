@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
@@ -132,25 +130,4 @@ func agreeUntil(a, b part, from, limit int64) (int64, error) {
 			return from, nil
 		}
 	}
-}
-
-// bytesFrom opens a part's plain content at an offset.
-func (p part) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
-	file, err := os.Open(p.path)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !p.packed {
-		return io.NewSectionReader(file, offset, 1<<62), func() { _ = file.Close() }, nil
-	}
-	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
-	if err != nil {
-		_ = file.Close()
-		return nil, nil, err
-	}
-	_, _ = io.CopyN(io.Discard, plain, offset) // The next read fails too.
-	return plain, func() {
-		plain.Close()
-		_ = file.Close()
-	}, nil
 }

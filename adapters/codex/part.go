@@ -2,6 +2,7 @@ package codex
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -63,18 +64,34 @@ func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
 		f, err = tail.Open(p.path, from)
 		return f, func() { _ = f.Close() }, err
 	}
+	plain, closePlain, err := p.bytesFrom(0)
+	if err != nil {
+		return nil, nil, err
+	}
+	f = tail.FromReader(plain)
+	return f, func() {
+		closePlain()
+		_ = f.Close()
+	}, nil
+}
+
+// bytesFrom opens a part's plain content at an offset.
+func (p part) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
 	file, err := os.Open(p.path)
 	if err != nil {
 		return nil, nil, err
+	}
+	if !p.packed {
+		return io.NewSectionReader(file, offset, 1<<62), func() { _ = file.Close() }, nil
 	}
 	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	f = tail.FromReader(plain)
-	return f, func() {
+	_, _ = io.CopyN(io.Discard, plain, offset) // The next read fails too.
+	return plain, func() {
 		plain.Close()
-		_, _ = f.Close(), file.Close()
+		_ = file.Close()
 	}, nil
 }
 

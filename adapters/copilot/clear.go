@@ -80,7 +80,7 @@ func (h *home) cleared(d departure) bool {
 	if d.next == "" || d.closedAt == 0 {
 		return false
 	}
-	first := firstPromptAt(filepath.Join(h.folder(d.next), transcriptFile))
+	first := firstPromptAt(h.transcript(d.next))
 	return first == 0 || first >= d.closedAt
 }
 
@@ -92,7 +92,7 @@ func firstPromptAt(path string) events.Time {
 	}
 	defer file.Close()
 	for line, ok := file.Next(); ok; line, ok = file.Next() {
-		for p := range pieces(line.Bytes, func() bool { return false }) {
+		for p := range pieces(line.Bytes, noResults) {
 			if p.Type == userMessage {
 				return p.at
 			}
@@ -135,5 +135,5 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 // usedOrOpen reports whether there is a session to follow. One that was closed unused is never listed.
 func (h *home) usedOrOpen(id events.SessionID) bool {
 	e := h.gather(id, &hosting{})
-	return len(e.hosts()) > 0 || tail.StampOf(filepath.Join(h.folder(id), transcriptFile)).Exists()
+	return len(e.hosts()) > 0 || tail.StampOf(h.transcript(id)).Exists()
 }

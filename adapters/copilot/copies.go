@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
 	"github.com/google/uuid"
@@ -54,7 +53,7 @@ type candidate struct {
 }
 
 func (h *home) candidate(id events.SessionID, current bool) candidate {
-	c := candidate{home: h, current: current, latest: lastRecordAt(filepath.Join(h.folder(id), transcriptFile))}
+	c := candidate{home: h, current: current, latest: lastRecordAt(h.transcript(id))}
 	var unknown cursor
 	switch e := h.gather(id, &unknown.hosting); {
 	case slices.ContainsFunc(e.locks, func(w witness) bool { return w.State == proc.Alive }):
@@ -80,7 +79,7 @@ func (c candidate) beats(other candidate) bool {
 // time would be that of the copying.
 func lastRecordAt(path string) (at events.Time) {
 	_ = tail.Ending(path, func(line []byte) bool { // What was read will do.
-		for p := range pieces(line, func() bool { return false }) {
+		for p := range pieces(line, noResults) {
 			at = cmp.Or(p.at, at)
 		}
 		return at != 0
@@ -96,7 +95,7 @@ func (h *home) holdsCopy(name events.SessionID) bool {
 	}
 	// Until its first record has been copied, the start of the name says whose it is.
 	id := name[:min(len(name), len(uuid.Nil.String()))]
-	if file, err := tail.Open(filepath.Join(h.folder(name), transcriptFile), tail.Position{}); err == nil {
+	if file, err := tail.Open(h.transcript(name), tail.Position{}); err == nil {
 		defer file.Close()
 		line, _ := file.Next()
 		first, _ := parseRecord(line.Bytes, false)

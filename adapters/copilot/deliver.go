@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -45,7 +44,7 @@ func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(h.folder(id), transcriptFile)
+	path := h.transcript(id)
 	if line, err := tail.LineAt(path, input.Offset); err == nil {
 		if text, ok := textOf(line, input.Digest); ok {
 			return text, nil
@@ -66,7 +65,7 @@ func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.
 }
 
 func textOf(line []byte, digest events.Digest) (string, bool) {
-	for p := range pieces(line, func() bool { return false }) {
+	for p := range pieces(line, noResults) {
 		if body := adapters.Unmarked(p.prompt()); p.whole && p.Type == userMessage && events.DigestOf(body) == digest {
 			return body, true
 		}

@@ -89,7 +89,7 @@ func (h *home) gather(id events.SessionID, known *hosting) evidence {
 		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
 	}
 	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(tail.StampOf(folder).Time()) &&
-		proc.BootedSince(tail.StampOf(filepath.Join(folder, transcriptFile)).Time())
+		proc.BootedSince(tail.StampOf(h.transcript(id)).Time())
 	return e
 }
 

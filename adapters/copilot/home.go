@@ -58,6 +58,10 @@ func (h *home) folder(id events.SessionID) string {
 	return filepath.Join(h.dir, sessionsFolder, string(id))
 }
 
+func (h *home) transcript(id events.SessionID) string {
+	return filepath.Join(h.folder(id), transcriptFile)
+}
+
 // openSessions returns the list of open sessions, which the caller must not change.
 func (h *home) openSessions() (map[events.SessionID]entry, error) {
 	path := filepath.Join(h.dir, openListFile)

@@ -60,6 +60,9 @@ func pieces(line []byte, wantsResults func() bool) iter.Seq[*piece] {
 	}
 }
 
+// noResults is wantsResults for a reader that follows no wait and no task.
+func noResults() bool { return false }
+
 // firstOf returns the value that a line begins with, if a record follows it. Else it
 // returns the text up to where one may begin. A value that is followed by anything
 // else was nested in a record that is cut, and its words may be the model's.

@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -73,7 +72,7 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 		return adapters.Observation{Again: v.again}, nil
 	}
 	if err == nil && !more && v.Noise && !v.Missing && len(v.evidence.hosts()) > 0 {
-		err = errors.New(filepath.Join(v.home.folder(v.id), transcriptFile) + " holds no record")
+		err = errors.New(v.home.transcript(v.id) + " holds no record")
 	}
 	var described error
 	v.workspace, described = readWorkspace(v.home.folder(v.id))
@@ -91,7 +90,7 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 		list = v.Reported.Describe(list, v.profile(v.workspace))
 	}
 	damage := v.Damage
-	damage.Path = filepath.Join(v.home.folder(v.id), transcriptFile)
+	damage.Path = v.home.transcript(v.id)
 	list = v.Reported.Damaged(list, damage)
 	if v.successor != "" {
 		list = append(list, events.Superseded{By: v.successor})

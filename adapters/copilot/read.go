@@ -3,7 +3,6 @@ package copilot
 import (
 	"errors"
 	"io/fs"
-	"path/filepath"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -13,7 +12,7 @@ import (
 // read passes the transcript's new lines to the tracker, up to the budget.
 func (v *visit) read() (more bool, err error) {
 	t, limit := &v.Track, v.Position.Offset+adapters.ReadBudget
-	file, err := tail.Open(filepath.Join(v.home.folder(v.id), transcriptFile), v.Position)
+	file, err := tail.Open(v.home.transcript(v.id), v.Position)
 	if errors.Is(err, fs.ErrNotExist) {
 		if v.Position.Offset > 0 && !v.Missing {
 			v.Missing = true

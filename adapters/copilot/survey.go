@@ -28,7 +28,7 @@ func (h *home) stampSession(id events.SessionID, open map[events.SessionID]entry
 	return stamp{
 		home:       h,
 		folder:     tail.StampOf(folder),
-		transcript: tail.StampOf(filepath.Join(folder, transcriptFile)),
+		transcript: tail.StampOf(h.transcript(id)),
 		workspace:  tail.StampOf(filepath.Join(folder, workspaceFile)),
 		entry:      open[id], listUnreadable: listErr != nil,
 	}

@@ -100,14 +100,16 @@ func (s *Session) start(which string) {
 // killed when the test ends.
 func (r *Rig) Headless(env []string, prompt string) (cmd *exec.Cmd, id string) {
 	id = uuid.NewString()
-	cmd = exec.CommandContext(r.t.Context(), r.program, "--session-id="+id, "-p", prompt)
-	cmd.Dir, cmd.Env = r.project, env
-	return cmd, id
+	return r.headless(env, "--session-id="+id, prompt), id
 }
 
 // HeadlessResume is Headless for a session that exists, even one that is open elsewhere.
 func (r *Rig) HeadlessResume(env []string, id, prompt string) *exec.Cmd {
-	cmd := exec.CommandContext(r.t.Context(), r.program, "--resume="+id, "-p", prompt)
+	return r.headless(env, "--resume="+id, prompt)
+}
+
+func (r *Rig) headless(env []string, which, prompt string) *exec.Cmd {
+	cmd := exec.CommandContext(r.t.Context(), r.program, which, "-p", prompt)
 	cmd.Dir, cmd.Env = r.project, env
 	return cmd
 }

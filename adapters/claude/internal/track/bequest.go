@@ -27,6 +27,6 @@ func (t *Tracker) AdoptTask(id string) {
 // ReportsOn reports whether a record holds the wake-up for a task.
 func ReportsOn(r *record.Record, id string) bool {
 	return !r.Type.Is("assistant") && slices.ContainsFunc(Texts(r), func(text string) bool {
-		return strings.HasPrefix(text, taskNotice) && strings.Contains(text, "<task-id>"+id+"<")
+		return strings.HasPrefix(text, taskNotice) && namesTask(text, id)
 	})
 }

@@ -137,8 +137,10 @@ func (t *Tracker) finishTasks(notice string) {
 // finishSilentTasks is finishTasks for a wake-up that has only been queued. Nothing else
 // would end a silent task if a person threw its wake-up away.
 func (t *Tracker) finishSilentTasks(notice string) {
-	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && strings.Contains(notice, "<task-id>"+k.ID+"<") })
+	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && namesTask(notice, k.ID) })
 }
+
+func namesTask(notice, id string) bool { return strings.Contains(notice, "<task-id>"+id+"<") }
 
 // Background reports whether work is under way that will wake the session.
 func (s *State) Background(status Status) bool {
