@@ -100,7 +100,8 @@ func (t *tracker) taskOfInput(r record, from source) (*task, certainty) {
 	if !t.Bracketed && r.turn == "" {
 		return t.nextUnbracketed(r, from), certain
 	}
-	some := t.contenders(r.at)
+	// The turn whose steer was taken for a first input may have ended since.
+	some, doubted := t.contenders(r.at), r.turn == "" && t.doubtPresumed(r.at)
 	switch {
 	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].lapsed(r.at) && some[0].Key != 0:
 		k := &task{ID: r.turn}
@@ -109,7 +110,6 @@ func (t *tracker) taskOfInput(r record, from source) (*task, certainty) {
 	case len(some) == 1 && !some[0].Blurred:
 		return some[0], certain
 	}
-	doubted := t.doubtPresumed(r.at)
 	waiting := slices.DeleteFunc(slices.Clone(some), func(k *task) bool {
 		return k.Key != 0 || k.Trigger.isOwn() || k.Blurred || r.at.Sub(k.Seen) > promptWithin
 	})

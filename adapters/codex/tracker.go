@@ -94,7 +94,7 @@ func (t *tracker) apply(r record, from source) {
 		t.prompt(r, from)
 	case r.kind == kindActivity:
 		t.active = r.at
-		if len(t.Tasks) > 1 && r.statesGoal() {
+		if (len(t.Tasks) > 1 || t.anyTask(func(k *task) bool { return k.Presumed != nil })) && r.statesGoal() {
 			t.goalOpened(r)
 		}
 	case r.kind == kindFinished, r.kind == kindAborted:

@@ -84,6 +84,31 @@ func TestASteerIsNotTakenForTheFirstInputOfAnotherWritersTurn(t *testing.T) {
 	d.WantReceipts(th.ID, "first nacked error", "a steer nacked unconfirmed", "second nacked unconfirmed")
 }
 
+func TestASteerIsNotAnsweredByATurnThatOpensAsItsOwnEnds(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		open func(*codexsim.Thread)
+		want []string
+	}{
+		"with a prompt": {func(th *codexsim.Thread) { th.Input("", "second") }, []string{"second acked"}},
+		"with a goal": {func(th *codexsim.Thread) {
+			th.Record("response_item", `"type":"message","role":"user","content":[{"type":"input_text","text":"<goal_context>"}]`)
+		}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, th, _ := start(t)
+			other := th.Legacy().Beside()
+			th.Type("first")
+			other.Begin("")
+			th.Input("", "a steer")
+			th.Interrupt()
+			c.open(other)
+			other.Reply("done")
+			d.WantReceipts(th.ID, append([]string{"first nacked interrupted", "a steer nacked unconfirmed"}, c.want...)...)
+		})
+	}
+}
+
 func TestAKilledTurnDoesNotBecomeTheLast(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"0.146.0", "0.177.3"} {
