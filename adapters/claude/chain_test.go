@@ -38,6 +38,54 @@ func (r *rig) wantReply(reply string) {
 	}
 }
 
+func TestARepeatedLineGivesATurnNoneOfAnotherTerminalsRecords(t *testing.T) {
+	r := newRig(t)
+	r.write(r.turn("first"))
+	other := r.SecondTerminal(1)
+	r.takeMail(r.Transcript, events.Mail{Body: "mail", NoRetry: true})
+	r.write()
+	r.Bash(r.at(), "make")
+	r.write()
+	r.BashResult(r.at(), "done")
+	result := string(r.Take())
+	other.Aside(r.at(), "a word of the client's")
+	r.write(result, string(other.Take()), result)
+	r.answer(other, "not for the mail")
+	r.look(time.Minute)
+	r.want("first acked", "mail nacked session_exited")
+}
+
+func TestTwoTerminalsThatFollowOneCutRecordKeepTheirTurns(t *testing.T) {
+	r := newRig(t)
+	r.write(r.turn("first"))
+	r.Prompt(r.at(), claudesim.Typed("work"))
+	r.Bash(r.at(), "make")
+	r.write()
+	r.BashResult(r.at(), "its output")
+	cut, _, _ := strings.Cut(string(r.Take()), "its output")
+	other := r.SecondTerminal(1)
+	r.takeMail(other, events.Mail{Body: "mail", NoRetry: true})
+	r.write(cut+"\n", string(other.Take()))
+	r.answer(r.Transcript, "not for the mail")
+	r.look(time.Minute)
+	r.want("first acked", "work acked", "mail nacked session_exited")
+}
+
+func TestWordsBeforeAStopHookDoNotStandInForAReplyThatIsCut(t *testing.T) {
+	r := newRig(t)
+	r.write(r.turn("first"))
+	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.Reply(r.at(), "early")
+	r.StopHook(r.at(), "go on")
+	r.write()
+	r.Reply(r.at(), "the reply")
+	cut, _, _ := strings.Cut(string(r.Take()), "the reply")
+	r.EndTurn(r.at())
+	r.write(cut+"\n", string(r.Take()))
+	r.look(time.Minute)
+	r.want("first acked", "mail nacked unconfirmed")
+}
+
 func TestMailIsAnsweredOnlyByItsOwnTerminal(t *testing.T) {
 	for _, resumes := range []string{"before the mail", "during its turn"} {
 		t.Run(resumes, func(t *testing.T) {

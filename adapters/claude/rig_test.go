@@ -39,14 +39,17 @@ func newRig(t *testing.T) *rig {
 	r := &rig{Transcript: claudesim.NewTranscript(string(id), "/p"), t: t, box: livetest.Sandbox(t), state: projections.New("here")}
 	r.last = time.Now().Add(-time.Minute)
 	r.restart()
+	t.Cleanup(func() { r.adapter.Close() })
 	return r
 }
 
 // restart forgets all that is not in a cursor.
 func (r *rig) restart() {
+	if r.adapter != nil {
+		r.adapter.Close()
+	}
 	r.adapter = New(Options{Dirs: []string{r.box.Path(".claude"), r.box.Path("work")}, DesktopDirs: []string{r.box.Path("Claude*")}})
 	r.adapter.Open(livetest.DeafHost{})
-	r.t.Cleanup(r.adapter.Close)
 }
 
 // at is the time of the next record.

@@ -78,7 +78,7 @@ func (open *turn) holds(offset int64) bool {
 // owner returns the open turn that a record with this parent belongs to, or nil.
 func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind bool) {
 	if parent == nil {
-		return t.byFileOrder(), false
+		return t.byFileOrder(0), false
 	}
 	named := linkOf(parent)
 	if named == t.Turn.Tip {
@@ -105,12 +105,36 @@ func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind 
 	if found && !compacts {
 		return nil, false
 	}
-	return t.byFileOrder(), false
+	if i := slices.IndexFunc(t.Bridges, func(b bridge) bool { return b.Lost == named }); i >= 0 && !found {
+		return t.Bridges[i].leadsTo(t.turns())
+	}
+	return t.byFileOrder(named), false
+}
+
+// bridge is a record that is lost, and that is known to have been a turn's. Several may name it as their parent.
+type bridge struct {
+	Lost link           `msgpack:"l"`
+	Turn events.TurnKey `msgpack:"k"`
+	// Next is the offset of the first of them.
+	Next int64 `msgpack:"n"`
+}
+
+// maxBridges bounds what is kept about lost records.
+const maxBridges = 32
+
+// leadsTo returns the bridge's turn, or nil if that has ended.
+func (b bridge) leadsTo(open []*turn) (_ *turn, behind bool) {
+	for _, each := range open {
+		if each.Key == b.Turn {
+			return each, b.Next <= each.SaidAt
+		}
+	}
+	return nil, false
 }
 
 // byFileOrder returns the turn of a record whose parent is not in the file. That is the turn
 // of the record before it, unless a second turn is at work or a lost line may have begun one.
-func (t *Tracker) byFileOrder() *turn {
+func (t *Tracker) byFileOrder(parent link) *turn {
 	open := t.turns()
 	if atWork := slices.DeleteFunc(slices.Clone(open), func(o *turn) bool { return !o.atWork() }); len(atWork) > 0 {
 		open = atWork
@@ -121,6 +145,9 @@ func (t *Tracker) byFileOrder() *turn {
 		return only
 	case t.Holes == 1 && only.Bridged:
 		t.Holes, only.Bridged, only.Skipped = 0, false, true
+		if parent != 0 {
+			t.Bridges = append(t.Bridges[max(len(t.Bridges)+1-maxBridges, 0):], bridge{parent, only.Key, t.offset})
+		}
 		return only
 	}
 	for _, each := range open {
@@ -166,7 +193,10 @@ func (t *Tracker) relocate(r *record.Record) {
 		case self != 0 && events.TurnKey(self) == open.Key && len(open.Spans) == 0:
 			open.Spans = []span{{t.offset, t.offset}}
 		case self == open.Tip && len(open.Spans) == 1 && len(t.Beside) == 0:
-			open.Spans[0][1] = max(open.Spans[0][1], t.offset)
+			// A record's place is where it first stands. What lies between that and a repeat may be another's.
+			if _, repeats := t.World.Where(r.UUID, t.offset); !repeats {
+				open.Spans[0][1] = max(open.Spans[0][1], t.offset)
+			}
 		case self == 0 || linkOf(r.Parent) != open.Tip:
 		case t.Reread != 0 || t.rehung(r):
 			// It is the turn's next, though it is no news: a compaction writes older records again.

@@ -99,7 +99,8 @@ func (t *Tracker) timed(r *record.Record) {
 	case open == nil, !open.Output && open.Verdict == undecided && t.at < open.Start:
 		return
 	case open.decided():
-	case open.Output && open.Worded:
+	// Words from before the model was sent back to work do not stand in for a reply that is lost.
+	case open.Output && open.Worded && (open.Yielded || !open.Doubt):
 		open.Doubt = false
 		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
 	case !open.Doubt:

@@ -24,8 +24,10 @@ type State struct {
 	Writing events.TurnKey `msgpack:"w,omitempty"`
 	Offset  int64          `msgpack:"at,omitempty"`
 	// Holes counts the lines that could not be read, and that no turn has accounted for.
-	Holes  int    `msgpack:"ho,omitempty"`
-	Copies copies `msgpack:"cp,omitempty"`
+	Holes int `msgpack:"ho,omitempty"`
+	// Bridges are the latest that one has.
+	Bridges []bridge `msgpack:"br,omitempty"`
+	Copies  copies   `msgpack:"cp,omitempty"`
 
 	// Queue holds what was enqueued and no turn has taken. Dequeued counts those that
 	// have left it for a turn that is not on record yet; a dequeue names no input.
