@@ -32,10 +32,20 @@ type piece struct {
 	text  []byte
 }
 
-// mayHaveMattered reports whether a piece that is not whole may be a record that a turn depends on.
+// mayHaveMattered reports whether a piece that is not whole may hold a record that a turn depends on.
+// It can hold several that were cut early, so each brace may begin one.
 func (p *piece) mayHaveMattered() bool {
-	begins := bytes.HasPrefix(p.text, []byte(recordStart)) || bytes.HasPrefix([]byte(recordStart), p.text)
-	return begins && !inert.Match(p.text)
+	for end := len(p.text); ; {
+		start := bytes.LastIndexByte(p.text[:end], '{')
+		if start < 0 {
+			return false
+		}
+		text := p.text[start:end]
+		if begins := bytes.HasPrefix(text, []byte(recordStart)) || bytes.HasPrefix([]byte(recordStart), text); begins && !inert.Match(text) {
+			return true
+		}
+		end = start
+	}
 }
 
 // pieces yields the records of a line. It holds several when a writer left out a

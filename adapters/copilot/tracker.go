@@ -101,14 +101,22 @@ func (t *tracker) repeated(r *record) bool {
 	return old
 }
 
-// copied reports whether a record has been read before: the last one, the start, or
-// a recent input. A writer that is not sure of an append makes it again.
+// copied reports whether a record has been read before: the last one, the start, an open turn's
+// first, or a recent input. A writer that is not sure of an append makes it again.
 func (t *tracker) copied(r *record) bool {
-	if r.ID != "" && r.key() == t.Last || r.Type == sessionStart && r.at <= t.Opened {
+	began := func(w *writer) bool { return w.Turn != nil && w.Turn.Since == r.at && w.Turn.Key == r.turnKey() }
+	if r.ID != "" && (r.key() == t.Last || slices.ContainsFunc(t.Writers, began)) || r.Type == sessionStart && r.at <= t.Opened {
 		return true
 	}
 	continues := func(w *writer) bool { return w.continuedBy(r) }
 	return r.Type == userMessage && r.Parent != "" && !slices.ContainsFunc(t.Writers, continues) && slices.Contains(t.Queue.Taken, attemptKey(r.input()))
+}
+
+// isLateCopy reports whether a record may be the copy of an input that was lost. That
+// stands after its own turn, so the records that follow it may be another's.
+func (t *tracker) isLateCopy(r *record) bool {
+	inOrder := func(w *writer) bool { return w.continuedBy(r) && !w.Torn }
+	return r.Type == userMessage && r.Parent != "" && r.at < t.Latest && !slices.ContainsFunc(t.Writers, inOrder)
 }
 
 // wantsResults reports whether any tool's result may end a wait or a task.
@@ -127,12 +135,15 @@ func (t *tracker) apply(r *record) {
 	case userMessage, assistantMessage, toolStart, toolComplete:
 		t.active = max(t.active, r.at)
 	}
+	late := t.isLateCopy(r)
 	w := t.follow(r)
 	t.trackWaits(w, r)
 	t.trackTasks(r)
 	if !r.delegated() {
 		t.trackProcess(w, r)
-		t.trackTurn(w, r)
+		if t.trackTurn(w, r); late && w.Turn != nil {
+			w.Turn.Blind = true
+		}
 	}
 }
 

@@ -146,13 +146,17 @@ func (t *tracker) take(w *writer, input events.Input) {
 	t.emit(events.InputTaken{Input: input, Turn: w.Turn.Key})
 }
 
+// turnKey is the key of a turn that begins with the record.
+func (r *record) turnKey() events.TurnKey {
+	return events.TurnKey(events.DigestOf(r.ID + strconv.FormatInt(int64(r.at), 10)))
+}
+
 func (t *tracker) begin(w *writer, r *record) {
 	t.cut(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
 	if len(t.working()) == 0 {
 		t.emit(events.TurnStarted{At: r.at})
 	}
-	key := events.TurnKey(events.DigestOf(r.ID + strconv.FormatInt(int64(r.at), 10)))
-	w.Turn = &turn{Key: key, Since: r.at, Interaction: r.interaction(), LastInput: r.key()}
+	w.Turn = &turn{Key: r.turnKey(), Since: r.at, Interaction: r.interaction(), LastInput: r.key()}
 	if w.WakeUp != nil {
 		t.take(w, *w.WakeUp)
 		w.WakeUp = nil

@@ -28,7 +28,9 @@ type writer struct {
 func (t *tracker) follow(r *record) *writer {
 	w := t.writerOf(r)
 	if tn := w.Turn; tn != nil && r.Parent != "" && !w.continuedBy(r) {
-		tn.Gapped, tn.Blind = true, tn.Blind || w.Torn
+		// A message that is older than its model call is a copy of an earlier one.
+		copied := r.Type == assistantMessage && r.at < tn.CalledAt
+		tn.Gapped, tn.Blind = true, tn.Blind || w.Torn || copied
 	}
 	w.Head, w.Latest, w.Torn = r.key(), max(w.Latest, r.at), false
 	return w
