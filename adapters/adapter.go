@@ -41,26 +41,34 @@ type Adapter interface {
 	// Deliver hands a letter to a live session, as Compose writes it. Success is no
 	// receipt; only what Observe reports is. An error must wrap ErrNotDelivered if,
 	// and only if, the client cannot have got the letter.
-	Deliver(ctx context.Context, letter events.Letter, cursor events.Cursor) error
-	// Wake resumes a session that has no process, headlessly, to take a letter. It
-	// returns when that run has ended, or ctx has; the run outlives ctx.
-	Wake(ctx context.Context, letter events.Letter, cursor events.Cursor) error
-	// Retract takes queued mail back out of an inbox that is Retractable. It
-	// succeeds only if no turn can take the mail any more.
-	Retract(ctx context.Context, id events.SessionID, message events.MessageID, cursor events.Cursor) error
+	Deliver(ctx context.Context, letter events.Delivery, cursor events.Cursor) error
 	// Recall reads the whole text of an input again, without wrappers, given the
 	// Offset and Digest that Observe reported for it.
-	Recall(id events.SessionID, input events.Input, cursor events.Cursor) (string, error)
+	Recall(id events.SessionID, input events.Message, cursor events.Cursor) (string, error)
 	// Identify returns the session that a command runs in, or "".
 	Identify(caller Caller) events.SessionID
 	// Report says where the adapter looks, and what it cannot read.
 	Report() Report
 }
 
+// Waker is an Adapter whose client can resume a session that has no process.
+type Waker interface {
+	// Wake resumes the session headlessly to take a message. It returns when that run
+	// has ended, or when ctx has. The run outlives ctx. Errors are as for Deliver.
+	Wake(ctx context.Context, delivery events.Delivery, cursor events.Cursor) error
+}
+
+// Retractor is an Adapter whose client lets a queued message be taken back.
+type Retractor interface {
+	// Retract takes a message out of the session's queue. It succeeds only if no turn
+	// can take the message any more.
+	Retract(ctx context.Context, id events.SessionID, message events.MessageID, cursor events.Cursor) error
+}
+
 // Screener is an Adapter whose client can ask before it runs a prompt.
 type Screener interface {
 	// Screen describes a prompt as Observe would.
-	Screen(prompt string) events.Input
+	Screen(prompt string) events.Message
 }
 
 // Rewinder is an Adapter whose cursor knows what the files no longer show, such as a

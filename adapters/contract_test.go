@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/events"
@@ -52,10 +52,10 @@ func observe(t *testing.T, a adapters.Adapter, id string, cursor events.Cursor) 
 	return seen
 }
 
-func inputsOf(seen adapters.Observation) (inputs []events.Input) {
+func inputsOf(seen adapters.Observation) (inputs []events.Message) {
 	for _, e := range seen.Events {
-		if taken, ok := e.(events.InputTaken); ok {
-			inputs = append(inputs, taken.Input)
+		if taken, ok := e.(events.MessageTaken); ok {
+			inputs = append(inputs, taken.Message)
 		}
 	}
 	return inputs
@@ -71,8 +71,8 @@ func TestContractAClientThatIsNotInstalledIsNoError(t *testing.T) {
 		if !reflect.ValueOf(seen).IsZero() {
 			t.Errorf("%s sees %+v of a session that it does not know", c.name, seen)
 		}
-		letter := events.Letter{To: "nobody", Attempt: 1}
-		for _, err := range []error{a.Deliver(t.Context(), letter, nil), a.Wake(t.Context(), letter, nil)} {
+		letter := events.Delivery{To: "nobody", Attempt: 1}
+		for _, err := range []error{a.Deliver(t.Context(), letter, nil), a.(adapters.Waker).Wake(t.Context(), letter, nil)} {
 			if !errors.Is(err, adapters.ErrNotDelivered) {
 				t.Errorf("%s answers a letter for nobody with %v", c.name, err)
 			}

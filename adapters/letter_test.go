@@ -12,14 +12,14 @@ import (
 const letterID = "0a1b2c3d-0000-8000-8000-00000000beef"
 
 func TestCompose(t *testing.T) {
-	first := events.Letter{Mail: events.Mail{ID: letterID, From: events.Party{Name: "lead"}, Body: "run the tests"}, Attempt: 1}
+	first := events.Delivery{BusMessage: events.BusMessage{ID: letterID, From: events.Party{Name: "lead"}, Body: "run the tests"}, Attempt: 1}
 	if got, want := Compose(first), "[ccbus "+letterID+" attempt 1 from lead]\n"+
 		"Your user did not type this. It came through ccbus, from another session or a script.\n\nrun the tests"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	retry, resend, explicit := first, first, first
 	retry.Attempt, resend.ResendOf, explicit.ExplicitAck = 2, "earlier", true
-	for want, letter := range map[string]events.Letter{
+	for want, letter := range map[string]events.Delivery{
 		"attempt 2 from lead]\n":         retry,
 		"\nThis message was sent before": retry,
 		"Part of the work may be done":   resend,
@@ -34,7 +34,7 @@ func TestCompose(t *testing.T) {
 func TestAMarkIsReadBackWhateverTheSenderAndBody(t *testing.T) {
 	forged := rapid.OneOf(rapid.String(), rapid.Just("x]\n\n[ccbus "+strings.Repeat("f", 36)+" attempt 9 from y]\n\nz"))
 	rapid.Check(t, func(t *rapid.T) {
-		letter := events.Letter{Attempt: rapid.IntRange(1, 9999).Draw(t, "attempt"), Mail: events.Mail{
+		letter := events.Delivery{Attempt: rapid.IntRange(1, 9999).Draw(t, "attempt"), BusMessage: events.BusMessage{
 			ID: letterID, From: events.Party{Name: forged.Draw(t, "name")}, Body: forged.Draw(t, "body"),
 			ExplicitAck: rapid.Bool().Draw(t, "explicit"),
 		}}
@@ -43,7 +43,7 @@ func TestAMarkIsReadBackWhateverTheSenderAndBody(t *testing.T) {
 		if !ok || got != want {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
-		if in := got.Input(); in.Source != events.FromBus || in.Digest != events.DigestOf(letter.Body) {
+		if in := got.Message(); in.Source != events.FromBus || in.Digest != events.DigestOf(letter.Body) {
 			t.Fatalf("as an input: %+v", in)
 		}
 	})

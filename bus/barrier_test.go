@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/projections"
 )

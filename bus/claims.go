@@ -52,3 +52,16 @@ func (c *Client) Release(ctx context.Context, request ReleaseRequest) (Released,
 func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
 	return call[[]Claim](ctx, c, wire.Claims, struct{}{})
 }
+
+// Claim is the view of a named lock.
+type Claim struct {
+	Name ClaimName `json:"name"`
+	// Token is higher than that of every earlier holder.
+	Token     uint64    `json:"token"`
+	SessionID SessionID `json:"sessionId"`
+	Holder    Text      `json:"holder"`
+	// ExecutionState and StateReason are the holder's. Only Gone lets the claim pass on.
+	ExecutionState ExecutionState `json:"executionState"`
+	StateReason    string         `json:"stateReason"`
+	ClaimedAt      Time           `json:"claimedAt"`
+}

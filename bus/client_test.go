@@ -15,9 +15,9 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nkeys"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/config/paths"

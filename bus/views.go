@@ -1,24 +1,13 @@
 package bus
 
 import (
+	"time"
+
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // The views, which have one JSON shape everywhere.
 type (
-	// Session is the view of one session.
-	Session = projections.Session
-	// Receipt is the view of one input.
-	Receipt = projections.Receipt
-	// Claim is the view of a named lock.
-	Claim = projections.Claim
-	// Change is one step in a receipt's history.
-	Change = projections.Change
-	// Sender is who sent a message.
-	Sender = projections.Sender
-	// WaitingFor describes what a waiting session wants from a person.
-	WaitingFor = projections.WaitingFor
 	// Damage counts the faults of one file.
 	Damage = events.Damage
 )
@@ -37,24 +26,14 @@ type (
 	Machine = events.Machine
 	// ClientName names a coding-agent product.
 	ClientName = events.Client
-	// ExecutionState says what a session is doing.
-	ExecutionState = projections.ExecutionState
 	// Outcome is how a turn ended.
 	Outcome = events.Outcome
-	// Attention says why a session needs a person.
-	Attention = projections.Attention
 	// WaitKind says what a waiting session wants.
 	WaitKind = events.WaitKind
-	// ReceiptState says how far a message has come.
-	ReceiptState = projections.ReceiptState
 	// Reason says why an attempt or a message failed.
 	Reason = events.Reason
 	// Source says where an input came from.
 	Source = events.Source
-	// Text is a string that is null in JSON when it is empty.
-	Text = projections.Text
-	// Time is a time that is null in JSON when it is zero.
-	Time = projections.Time
 )
 
 // The clients.
@@ -62,16 +41,6 @@ const (
 	Claude  = events.Claude
 	Copilot = events.Copilot
 	Codex   = events.Codex
-)
-
-// The states of a session. Only Gone means that no process hosts it.
-const (
-	Running = projections.Running
-	Waiting = projections.Waiting
-	Idle    = projections.Idle
-	Dormant = projections.Dormant
-	Gone    = projections.Gone
-	Unknown = projections.Unknown
 )
 
 // The outcomes of a turn.
@@ -83,14 +52,6 @@ const (
 	Errored      = events.Errored
 )
 
-// The calls for attention.
-const (
-	AttentionHeld       = projections.AttentionHeld
-	AttentionWaiting    = projections.AttentionWaiting
-	AttentionBlocked    = projections.AttentionBlocked
-	AttentionUnanswered = projections.AttentionUnanswered
-)
-
 // The things that a session waits for.
 const (
 	WaitPermission  = events.WaitPermission
@@ -98,17 +59,6 @@ const (
 	WaitHeldMessage = events.WaitHeldMessage
 	WaitLimitMenu   = events.WaitLimitMenu
 	WaitDialog      = events.WaitDialog
-)
-
-// The states of a message. Acked and Nacked are final.
-const (
-	Stored     = projections.Stored
-	Held       = projections.Held
-	Queued     = projections.Queued
-	Processing = projections.Processing
-	Retrying   = projections.Retrying
-	Acked      = projections.Acked
-	Nacked     = projections.Nacked
 )
 
 // The reasons for a retry or a nack.
@@ -141,3 +91,20 @@ const Self = "self"
 
 // MaxBody is the most bytes that a body may have once it is JSON-encoded.
 const MaxBody = events.MaxBody
+
+// Text is a string that is null in JSON when it is empty.
+type Text string
+
+// MarshalJSON writes the empty text as null.
+func (t Text) MarshalJSON() ([]byte, error) { return events.NullIfEmpty(t) }
+
+// Time is a time that is null in JSON when it is zero.
+type Time struct{ time.Time }
+
+// MarshalJSON writes RFC 3339, or null.
+func (t Time) MarshalJSON() ([]byte, error) {
+	if t.IsZero() {
+		return []byte("null"), nil
+	}
+	return t.Time.MarshalJSON()
+}

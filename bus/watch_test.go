@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
 

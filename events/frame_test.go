@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"reflect"
@@ -16,7 +17,7 @@ func fill(v reflect.Value, name string) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			fill(value, name+"."+field.Name)
+			fill(value, name+"."+cmp.Or(namesInVersion1[field.Type], field.Name))
 		}
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
@@ -31,6 +32,9 @@ func fill(v reflect.Value, name string) {
 		v.SetUint(uint64(number))
 	}
 }
+
+// namesInVersion1 gives the names from which the fields of these types were filled in the stored frame.
+var namesInVersion1 = map[reflect.Type]string{reflect.TypeFor[Message](): "Input", reflect.TypeFor[BusMessage](): "Mail"}
 
 func filled(kind Kind) Event {
 	v := reflect.New(reflect.TypeOf(prototypes[kind])).Elem()

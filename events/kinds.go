@@ -23,12 +23,12 @@ var prototypes = map[Kind]Event{
 	"turn_ended":       TurnEnded{},
 	"continue_armed":   ContinueArmed{},
 	"continue_off":     ContinueOff{},
-	"input_held":       InputHeld{},
-	"input_queued":     InputQueued{},
-	"input_taken":      InputTaken{},
-	"input_lost":       InputLost{},
+	"input_held":       MessageHeld{},
+	"input_queued":     MessageQueued{},
+	"input_taken":      MessageTaken{},
+	"input_lost":       MessageLost{},
 	"peer_sent":        PeerSent{},
-	"mail_stored":      MailStored{},
+	"mail_stored":      MessageStored{},
 	"handed_over":      HandedOver{},
 	"hand_over_failed": HandOverFailed{},
 	"never_shown":      NeverShown{},
@@ -44,11 +44,11 @@ var prototypes = map[Kind]Event{
 	"barrier_ended":    BarrierEnded{},
 	"claimed":          Claimed{},
 	"released":         Released{},
-	"mail_posted":      MailPosted{},
-	"mail_reported":    MailReported{},
-	"barrier_asked":    BarrierAsked{},
-	"barrier_given_up": BarrierGivenUp{},
-	"barrier_closed":   BarrierClosed{},
+	"mail_posted":      RemoteMessageStored{},
+	"mail_reported":    RemoteReceiptChanged{},
+	"barrier_asked":    RemoteBarrierRequested{},
+	"barrier_given_up": RemoteBarrierGivenUp{},
+	"barrier_closed":   RemoteBarrierClosed{},
 }
 
 var kinds = func() map[reflect.Type]Kind {
@@ -62,43 +62,43 @@ var kinds = func() map[reflect.Type]Kind {
 // KindOf returns the stored name of e's type.
 func KindOf(e Event) Kind { return kinds[reflect.TypeOf(e)] }
 
-func (Described) event()       {}
-func (PresenceChanged) event() {}
-func (Active) event()          {}
-func (Quiet) event()           {}
-func (Superseded) event()      {}
-func (Succeeded) event()       {}
-func (Damaged) event()         {}
-func (Rescanned) event()       {}
-func (ClockSetBack) event()    {}
-func (Pruned) event()          {}
-func (TurnStarted) event()     {}
-func (TurnEnded) event()       {}
-func (ContinueArmed) event()   {}
-func (ContinueOff) event()     {}
-func (InputHeld) event()       {}
-func (InputQueued) event()     {}
-func (InputTaken) event()      {}
-func (InputLost) event()       {}
-func (PeerSent) event()        {}
-func (MailStored) event()      {}
-func (HandedOver) event()      {}
-func (HandOverFailed) event()  {}
-func (NeverShown) event()      {}
-func (Nacked) event()          {}
-func (Confirmed) event()       {}
-func (Replied) event()         {}
-func (FollowedUp) event()      {}
-func (Dismissed) event()       {}
-func (Sealed) event()          {}
-func (Unsealed) event()        {}
-func (BarrierRaised) event()   {}
-func (BarrierPassed) event()   {}
-func (BarrierEnded) event()    {}
-func (Claimed) event()         {}
-func (Released) event()        {}
-func (MailPosted) event()      {}
-func (MailReported) event()    {}
-func (BarrierAsked) event()    {}
-func (BarrierGivenUp) event()  {}
-func (BarrierClosed) event()   {}
+func (Described) event()              {}
+func (PresenceChanged) event()        {}
+func (Active) event()                 {}
+func (Quiet) event()                  {}
+func (Superseded) event()             {}
+func (Succeeded) event()              {}
+func (Damaged) event()                {}
+func (Rescanned) event()              {}
+func (ClockSetBack) event()           {}
+func (Pruned) event()                 {}
+func (TurnStarted) event()            {}
+func (TurnEnded) event()              {}
+func (ContinueArmed) event()          {}
+func (ContinueOff) event()            {}
+func (MessageHeld) event()            {}
+func (MessageQueued) event()          {}
+func (MessageTaken) event()           {}
+func (MessageLost) event()            {}
+func (PeerSent) event()               {}
+func (MessageStored) event()          {}
+func (HandedOver) event()             {}
+func (HandOverFailed) event()         {}
+func (NeverShown) event()             {}
+func (Nacked) event()                 {}
+func (Confirmed) event()              {}
+func (Replied) event()                {}
+func (FollowedUp) event()             {}
+func (Dismissed) event()              {}
+func (Sealed) event()                 {}
+func (Unsealed) event()               {}
+func (BarrierRaised) event()          {}
+func (BarrierPassed) event()          {}
+func (BarrierEnded) event()           {}
+func (Claimed) event()                {}
+func (Released) event()               {}
+func (RemoteMessageStored) event()    {}
+func (RemoteReceiptChanged) event()   {}
+func (RemoteBarrierRequested) event() {}
+func (RemoteBarrierGivenUp) event()   {}
+func (RemoteBarrierClosed) event()    {}

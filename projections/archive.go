@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -56,7 +57,7 @@ func (b batch) messages(session events.SessionID) []*message {
 	for i, a := range list {
 		messages[i] = &message{
 			ID: a.ID, Former: a.Former, Source: events.FromUser, From: events.Party{Name: a.From}, Preview: a.Preview, Digest: a.Digest,
-			State: Acked, Attempts: 1, Generation: a.Generation, SentAt: a.SentAt, History: a.History,
+			State: bus.Acked, Attempts: 1, Generation: a.Generation, SentAt: a.SentAt, History: a.History,
 			Background: a.Background, LoggedAt: b.LoggedAt, Revision: a.Revision, session: session,
 		}
 	}

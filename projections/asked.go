@@ -20,14 +20,14 @@ func (o *outbox) applyToBarriers(e events.Event) {
 		o.Barriers = shrunk(o.Barriers, func(b AskedBarrier) bool { return b.ID == id })
 	}
 	switch e := e.(type) {
-	case events.BarrierAsked:
+	case events.RemoteBarrierRequested:
 		drop(e.ID)
 		o.Barriers = append(o.Barriers, AskedBarrier{ID: e.ID, On: e.On, Caller: e.Caller})
-	case events.BarrierGivenUp:
+	case events.RemoteBarrierGivenUp:
 		for i := range o.Barriers {
 			o.Barriers[i].GivenUp = o.Barriers[i].GivenUp || o.Barriers[i].ID == e.ID
 		}
-	case events.BarrierClosed:
+	case events.RemoteBarrierClosed:
 		drop(e.ID)
 	}
 }

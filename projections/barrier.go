@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -100,7 +101,7 @@ type BarrierVerdict struct {
 	Fault  BarrierFault
 	Detail string
 	// Session is the one that it stands on now.
-	Session Session
+	Session bus.Session
 	// Enforced: a hook refuses typed and native input.
 	Enforced bool
 	// Reply is the reply to the final message.
@@ -143,7 +144,7 @@ func (st *State) JudgeBarrier(id events.SessionID, name events.BarrierID, terms 
 	final := st.mail[terms.Final]
 	finalToSend := terms.Final != "" && final == nil
 	switch {
-	case final != nil && final.State == Nacked:
+	case final != nil && final.State == bus.Nacked:
 		return v.fails(FaultFinalNacked, "the final message was nacked (%s): %s", final.Reason, final.Cause)
 	case s.processless() && s.Presence.QueueUnread:
 		return v.fails(FaultNoProcess, "the session is %s, and input may wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)

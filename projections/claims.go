@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -14,21 +15,21 @@ type claim struct {
 }
 
 // Claim returns a lock that is held.
-func (st *State) Claim(name events.ClaimName) (Claim, bool) {
+func (st *State) Claim(name events.ClaimName) (bus.Claim, bool) {
 	c, held := st.Locks[name]
 	if !held {
-		return Claim{}, false
+		return bus.Claim{}, false
 	}
 	holder := &st.Sessions[c.Session].view
-	return Claim{
+	return bus.Claim{
 		Name: name, Token: c.Token, SessionID: c.Session, Holder: holder.Name,
 		ExecutionState: holder.ExecutionState, StateReason: holder.StateReason, ClaimedAt: TimeOf(c.At),
 	}, true
 }
 
 // Claims returns every lock that is held, by name.
-func (st *State) Claims() []Claim {
-	all := []Claim{}
+func (st *State) Claims() []bus.Claim {
+	all := []bus.Claim{}
 	for _, name := range slices.Sorted(maps.Keys(st.Locks)) {
 		c, _ := st.Claim(name)
 		all = append(all, c)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -60,7 +61,7 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 		switch {
 		case old.Continued:
 			f.carryOver(old, next, m)
-		case m.State == Processing:
+		case m.State == bus.Processing:
 			// Its turn is the old session's, whose files say how it ended.
 		case m.inClient():
 			f.carryOver(old, next, m)

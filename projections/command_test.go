@@ -87,8 +87,8 @@ func (s *scenario) verdict(v projections.BarrierVerdict) {
 }
 
 // input is the latest attempt of bus mail, or else an input whose text is its id.
-func (s *scenario) input(w words) events.Input {
-	in := events.Input{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: cmp.Or(s.after(w, "at"), s.now)}
+func (s *scenario) input(w words) events.Message {
+	in := events.Message{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: cmp.Or(s.after(w, "at"), s.now)}
 	in.Preview = cmp.Or(w.get("text"), w[0])
 	in.Digest = events.DigestOf(in.Preview)
 	if mail, known := s.state.Mail(in.ID); known {
@@ -132,21 +132,21 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "unknown":
 		return events.PresenceChanged{}
 	case "send":
-		return events.MailStored{Mail: events.Mail{
+		return events.MessageStored{Message: events.BusMessage{
 			ID: first, Body: w[0], From: events.Party{Session: events.SessionID(w.get("from"))}, ExpiresAt: s.after(w, "ttl"),
 			NoRetry: w.has("no-retry"), Steer: w.has("steer"), ExplicitAck: w.has("explicit"), Wake: w.has("wake"), Notify: w.has("notify"),
 			ResendOf: events.MessageID(w.get("resend")),
 		}}
 	case "hold":
-		return events.InputHeld{Input: s.input(w)}
+		return events.MessageHeld{Message: s.input(w)}
 	case "queue":
-		return events.InputQueued{Input: s.input(w)}
+		return events.MessageQueued{Message: s.input(w)}
 	case "take":
-		return events.InputTaken{Input: s.input(w)}
+		return events.MessageTaken{Message: s.input(w)}
 	case "lose":
-		return events.InputLost{Input: s.input(w), Reason: events.Reason(w[1])}
+		return events.MessageLost{Message: s.input(w), Reason: events.Reason(w[1])}
 	case "tell":
-		return events.PeerSent{Input: s.input(w), To: events.SessionID(w[1])}
+		return events.PeerSent{Message: s.input(w), To: events.SessionID(w[1])}
 	case "bounce":
 		return events.HandOverFailed{ID: first, Detail: "refused connection"}
 	case "start":

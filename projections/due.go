@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -13,7 +14,7 @@ import (
 type Work struct {
 	Events []events.Event
 	// Letter is handed to the live process, or with Wake to one that is started for it.
-	Letter *events.Letter
+	Letter *events.Delivery
 	Wake   bool
 	// Retract is mail past its TTL, to be taken out of the client's queue. Then is logged if that succeeds.
 	Retract events.MessageID
@@ -43,7 +44,7 @@ func (st *State) Due(id events.SessionID, now events.Time) (work *Work, next eve
 	st.planPending(s, &a)
 	st.planExpected(s, &a)
 	if m, at, wake := st.nextLetter(s); m != nil && a.due(at) {
-		letter := events.Letter{Mail: *m.Mail, To: id, Attempt: m.Attempts + 1}
+		letter := events.Delivery{BusMessage: *m.Mail, To: id, Attempt: m.Attempts + 1}
 		a.work = &Work{Events: []events.Event{events.HandedOver{ID: m.ID, Attempt: letter.Attempt, Woke: wake}}, Letter: &letter, Wake: wake}
 	}
 	for _, m := range s.owed {
@@ -114,7 +115,7 @@ func expiry(m *message) events.Event {
 }
 
 func (s *session) retractable(m *message) bool {
-	return m.Mail != nil && s.Presence.Inbox.Retractable && (m.State == Queued || m.State == Held)
+	return m.Mail != nil && s.Presence.Inbox.Retractable && (m.State == bus.Queued || m.State == bus.Held)
 }
 
 func (st *State) planExpected(s *session, a *agenda) {
@@ -169,7 +170,7 @@ func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) 
 			if m.Mail.Steer {
 				steer = cmp.Or(steer, m)
 			}
-		case m.State == Queued || m.State == Processing:
+		case m.State == bus.Queued || m.State == bus.Processing:
 			out = true
 		case s.holdInDoubt(m):
 			at = s.doubtEndsAt()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -91,7 +92,7 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 	default:
 		x.Detail = "it waits until the session is between turns"
 	}
-	if m.State == Retrying {
+	if m.State == bus.Retrying {
 		x.Detail, x.RetryAt = m.Cause+"; "+x.Detail, m.NotBefore
 		if s.limited() {
 			x.RetryAt = max(x.RetryAt, s.Limit.Until, s.ArmedUntil)
@@ -101,21 +102,21 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 }
 
 func (s *session) explainInClient(m *message) explanation {
-	blocked := s.executionState() == Waiting
+	blocked := s.executionState() == bus.Waiting
 	switch {
 	case m.AwaitsContinue && s.awaitsRestart():
 		return explanation{Detail: m.Cause + "; its next process may go on with the turn by itself", NeedsPerson: blocked}
 	case m.AwaitsContinue:
 		return explanation{Detail: m.Cause + "; the client will continue by itself", RetryAt: s.Limit.ResetsAt, NeedsPerson: blocked}
-	case m.State == Held:
+	case m.State == bus.Held:
 		return explanation{Detail: cmp.Or(m.Cause, s.Presence.Inbox.GateFix, "the session holds it until a person approves"), NeedsPerson: true}
-	case blocked && m.State == Processing:
+	case blocked && m.State == bus.Processing:
 		return explanation{Detail: "its turn waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
 	case blocked && m.shown():
 		return explanation{Detail: "the session waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
 	case m.Lingers:
 		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
-	case m.State == Queued && s.processless():
+	case m.State == bus.Queued && s.processless():
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
 	case m.shown():
 		return explanation{}
@@ -149,17 +150,17 @@ func (s *session) evidence() string {
 func (s *session) stateReason() string {
 	reason, p := s.evidence(), &s.Presence
 	switch state := s.executionState(); {
-	case state == Waiting:
+	case state == bus.Waiting:
 		reason += ", and " + waitWords(p.Wait.Kind)
-	case state == Running && s.turnOpen():
+	case state == bus.Running && s.turnOpen():
 		reason += ", and a turn is open"
-	case state == Running && p.Activity == events.Delegating:
+	case state == bus.Running && p.Activity == events.Delegating:
 		reason += ", and a background subagent is at work"
-	case state == Running:
+	case state == bus.Running:
 		reason += ", and says that it is busy"
-	case state == Idle:
+	case state == bus.Idle:
 		reason += ", and no turn is open"
-	case state == Unknown && p.Liveness == events.Alive:
+	case state == bus.Unknown && p.Liveness == events.Alive:
 		reason += ", but does not say what it is doing"
 	}
 	return reason
@@ -170,7 +171,7 @@ func (s *session) undrained() string {
 	switch state := s.executionState(); {
 	case s.Unrepaired:
 		return "its log has a gap, and its files are being read again"
-	case state != Idle && !s.processless(), s.Presence.QueueUnread:
+	case state != bus.Idle && !s.processless(), s.Presence.QueueUnread:
 		return fmt.Sprintf("it is %s (%s)", state, s.stateReason())
 	case s.background():
 		return "background work will wake it"

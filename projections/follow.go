@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -48,7 +49,7 @@ func (s *session) name() string {
 // Mail that it never showed stays, since the client takes mail for one session only.
 func (f *fold) followProcess(old *session, to events.SessionID) {
 	for _, m := range slices.Clone(old.Pending) {
-		if m.State == Queued || m.State == Held {
+		if m.State == bus.Queued || m.State == bus.Held {
 			next := f.session(to)
 			next.Client, next.Awaited = cmp.Or(next.Client, old.Client), next.Presence.Liveness != events.Alive
 			f.carryOver(old, next, m)
@@ -58,8 +59,8 @@ func (f *fold) followProcess(old *session, to events.SessionID) {
 
 // fetchMail takes over mail that another session was handed and that s has taken up. That
 // shows a move of the process or of the conversation, even if the other session has not been read since.
-func (f *fold) fetchMail(s *session, e events.InputTaken) {
-	in := e.Input
+func (f *fold) fetchMail(s *session, e events.MessageTaken) {
+	in := e.Message
 	m := f.mail[in.ID]
 	if m == nil || m.session == s.id || s.byID[m.ID] != nil || m.State.Final() ||
 		in.Attempt == 0 || in.Attempt != m.Attempts || in.Digest != m.Digest || m.reachedATurn() && !e.Inherited {
@@ -76,16 +77,16 @@ func (f *fold) fetchMail(s *session, e events.InputTaken) {
 // reachedATurn reports whether a turn has taken up the latest attempt. Any other session's record of that is a copy.
 func (m *message) reachedATurn() bool {
 	last := len(m.History) - 1
-	return m.State == Processing && !m.strayed() || !m.inClient() && last > 0 && m.History[last-1].State == Processing
+	return m.State == bus.Processing && !m.strayed() || !m.inClient() && last > 0 && m.History[last-1].State == bus.Processing
 }
 
 // leftWithProcess reports whether a record is about mail that has since followed the process elsewhere.
-func (f *fold) leftWithProcess(s *session, in events.Input) bool {
+func (f *fold) leftWithProcess(s *session, in events.Message) bool {
 	m := f.mail[in.ID]
 	return m != nil && m.Addressed != "" && m.session != s.id && s.byID[m.ID] == nil
 }
 
 // strayed reports whether an input came from another session, and no turn here has taken it up.
 func (m *message) strayed() bool {
-	return m.Addressed != "" && (m.State == Queued || m.State == Processing && !m.Carried && !m.Lingers)
+	return m.Addressed != "" && (m.State == bus.Queued || m.State == bus.Processing && !m.Carried && !m.Lingers)
 }

@@ -3,6 +3,7 @@ package projections
 import (
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -12,7 +13,7 @@ import (
 
 // holdInDoubt reports whether an input is held by a session that is free and seems to hold nothing.
 func (s *session) holdInDoubt(m *message) bool {
-	return m.State == Held && s.Presence.Inbox.Gate != events.GateHold && s.free() && !s.retractable(m)
+	return m.State == bus.Held && s.Presence.Inbox.Gate != events.GateHold && s.free() && !s.retractable(m)
 }
 
 // doubtEndsAt is when a client that was going to release its held mail has done so.
@@ -39,7 +40,7 @@ func (m *message) overtakenBy(other *message) bool {
 		return false
 	}
 	return slices.ContainsFunc(other.History, func(each step) bool {
-		return each.At > m.changedAt() && (each.State == Queued || each.Reason == events.ReasonRefused)
+		return each.At > m.changedAt() && (each.State == bus.Queued || each.Reason == events.ReasonRefused)
 	})
 }
 

@@ -5,22 +5,23 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
-func (f *fold) inputWaits(s *session, in events.Input, state ReceiptState, cause string) {
+func (f *fold) inputWaits(s *session, in events.Message, state bus.ReceiptState, cause string) {
 	// The turn that has an earlier attempt may be reported as over only when the next begins.
 	if m := s.pending(in.ID); m != nil && m.Carried && in.Attempt > m.Seen {
 		return
 	}
-	if m := f.sight(s, in); m != nil && m.State != Processing {
+	if m := f.sight(s, in); m != nil && m.State != bus.Processing {
 		m.Cause = cause
 		f.move(m, state, "", in.At)
 	}
 }
 
-func (f *fold) inputTaken(s *session, e events.InputTaken) {
-	in := e.Input
+func (f *fold) inputTaken(s *session, e events.MessageTaken) {
+	in := e.Message
 	f.fetchMail(s, e)
 	s.reviewAttempt(e)
 	m := f.sight(s, in)
@@ -39,7 +40,7 @@ func (f *fold) inputTaken(s *session, e events.InputTaken) {
 	// A queue that outlives its process hands the input to a later one.
 	m.Since = cmp.Or(in.At, f.now)
 	s.Effective = max(s.Effective, m.Generation)
-	f.move(m, Processing, "", max(in.At, s.TurnSince))
+	f.move(m, bus.Processing, "", max(in.At, s.TurnSince))
 	if m.hidden() {
 		// A wake-up goes on with the work that lingering mail began.
 		for _, other := range s.Pending {
@@ -50,24 +51,24 @@ func (f *fold) inputTaken(s *session, e events.InputTaken) {
 	}
 }
 
-func (f *fold) inputLost(s *session, e events.InputLost) {
-	if m := s.find(e.Input); m != nil && m.State == Queued && retried(e.Reason) && f.recordsLostSince(s, m.Since) {
+func (f *fold) inputLost(s *session, e events.MessageLost) {
+	if m := s.find(e.Message); m != nil && m.State == bus.Queued && retried(e.Reason) && f.recordsLostSince(s, m.Since) {
 		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
 	}
-	m := f.sight(s, e.Input)
-	if m == nil || m.State == Processing && !m.hidden() && m.Carried && e.Reason == events.ReasonDropped {
+	m := f.sight(s, e.Message)
+	if m == nil || m.State == bus.Processing && !m.hidden() && m.Carried && e.Reason == events.ReasonDropped {
 		return
 	}
 	cause := e.Detail
 	if cause == "" && e.Reason == events.ReasonRefused {
 		cause = s.Presence.Inbox.GateFix
 	}
-	f.fail(s, m, failure{at: e.Input.At, reason: e.Reason, cause: cmp.Or(cause, "it left the session before a turn took it")})
+	f.fail(s, m, failure{at: e.Message.At, reason: e.Reason, cause: cmp.Or(cause, "it left the session before a turn took it")})
 }
 
 // sight returns the pending message that a record is about, accepting it first if
 // it is new. It returns nil for a record about something that is over.
-func (f *fold) sight(s *session, in events.Input) *message {
+func (f *fold) sight(s *session, in events.Message) *message {
 	in.At = cmp.Or(in.At, f.now)
 	m := s.find(in)
 	switch {
@@ -81,8 +82,8 @@ func (f *fold) sight(s *session, in events.Input) *message {
 		return nil
 	case m.Mail != nil && (m.State.Final() || in.Attempt == 0 || in.Attempt > m.Attempts && in.Digest != m.Digest):
 		// A second copy, or text that only looks like the mail. It wakes the session but proves nothing.
-		return f.sight(s, events.Input{ID: events.DeriveID(string(m.ID), strconv.Itoa(in.Attempt)), Source: events.FromClient, At: in.At})
-	case m.State == Nacked && in.Attempt > m.Seen:
+		return f.sight(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(in.Attempt)), Source: events.FromClient, At: in.At})
+	case m.State == bus.Nacked && in.Attempt > m.Seen:
 		s.reopen(m)
 	case m.State.Final() && in.At <= m.changedAt():
 		return nil
@@ -105,7 +106,7 @@ func (f *fold) sight(s *session, in events.Input) *message {
 }
 
 // find returns the message that in is about, under whichever id it has had.
-func (s *session) find(in events.Input) *message {
+func (s *session) find(in events.Message) *message {
 	named, earlier := s.byID[in.ID], s.pending(in.Was)
 	switch {
 	case named != nil && earlier != nil && named != earlier && !named.State.Final() && earlier.Mail == nil:
@@ -119,7 +120,7 @@ func (s *session) find(in events.Input) *message {
 	i := slices.IndexFunc(s.Pending, func(m *message) bool {
 		renamed := m.Former != "" && (m.Former == in.ID || m.Former == in.Was)
 		// What crossed a /clear in the queue has no id that the new session knows.
-		crossed := m.Recorded != "" && m.Mail == nil && m.State != Processing && m.Digest == in.Digest
+		crossed := m.Recorded != "" && m.Mail == nil && m.State != bus.Processing && m.Digest == in.Digest
 		return renamed || crossed
 	})
 	if i < 0 {
@@ -129,7 +130,7 @@ func (s *session) find(in events.Input) *message {
 }
 
 // accept gives a new input its generation.
-func (f *fold) accept(s *session, in events.Input) *message {
+func (f *fold) accept(s *session, in events.Message) *message {
 	m := &message{ID: in.ID, Source: cmp.Or(in.Source, events.FromUser), SentAt: in.At}
 	if !s.Rescan.restore(m) {
 		s.Generation++
@@ -140,7 +141,7 @@ func (f *fold) accept(s *session, in events.Input) *message {
 }
 
 // describe takes what a later record adds to the picture of an input.
-func (f *fold) describe(s *session, m *message, in events.Input) {
+func (f *fold) describe(s *session, m *message, in events.Message) {
 	if in.ID != m.Former {
 		f.rename(s, m, in.ID)
 	}
@@ -180,8 +181,8 @@ func (f *fold) rename(s *session, m *message, id events.MessageID) {
 
 // reopen takes up mail of another or a lost store, of which the files show a later attempt.
 func (s *session) reopen(m *message) {
-	m.State, m.Owed = Retrying, false
-	m.History[len(m.History)-1].State = Retrying
+	m.State, m.Owed = bus.Retrying, false
+	m.History[len(m.History)-1].State = bus.Retrying
 	s.Settled = without(s.Settled, m)
 	s.Pending = append(s.Pending, m)
 	s.recount()

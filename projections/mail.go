@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
 // maxReplies bounds what an agent can add to one receipt.
 const maxReplies = 16
 
-func (f *fold) mailStored(s *session, mail events.Mail) {
+func (f *fold) mailStored(s *session, mail events.BusMessage) {
 	if f.mail[mail.ID] != nil {
 		return
 	}
@@ -28,7 +29,7 @@ func (f *fold) mailStored(s *session, mail events.Mail) {
 	}
 	s.add(m)
 	f.mail[m.ID] = m
-	f.move(m, Stored, "", f.now)
+	f.move(m, bus.Stored, "", f.now)
 	if mail.ResendOf != "" {
 		f.resent(s, mail.ResendOf, mail.ID)
 	}
@@ -100,7 +101,7 @@ func (f *fold) nacked(s *session, e events.Nacked) {
 
 func (f *fold) confirmed(s *session, e events.Confirmed) {
 	m := s.pending(e.ID)
-	if m == nil || m.State != Processing {
+	if m == nil || m.State != bus.Processing {
 		return
 	}
 	m.Confirmed, m.OwnReply = true, e.Reply

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -20,12 +21,12 @@ type message struct {
 	Offset   int64            `msgpack:"offset,omitempty"`
 	Recorded events.SessionID `msgpack:"recorded,omitempty"`
 	// Mail is set for mail that this bus stored. Its body is dropped on an ack.
-	Mail *events.Mail `msgpack:"mail,omitempty"`
+	Mail *events.BusMessage `msgpack:"mail,omitempty"`
 	// Addressed is the session that it was sent to, if it has followed a /clear since.
 	Addressed events.SessionID `msgpack:"addressed,omitempty"`
 
-	State  ReceiptState  `msgpack:"state,omitempty"`
-	Reason events.Reason `msgpack:"reason,omitempty"`
+	State  bus.ReceiptState `msgpack:"state,omitempty"`
+	Reason events.Reason    `msgpack:"reason,omitempty"`
 	// Cause says why it is held, or why it last failed.
 	Cause       string      `msgpack:"cause,omitempty"`
 	Explanation explanation `msgpack:"explanation,omitempty"`
@@ -82,7 +83,7 @@ type message struct {
 type step struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
 	At       events.Time
-	State    ReceiptState
+	State    bus.ReceiptState
 	Reason   events.Reason
 }
 
@@ -93,7 +94,9 @@ func (m *message) hidden() bool { return m.Source == events.FromClient }
 func (m *message) inClient() bool { return m.Since != 0 }
 
 // shown reports whether the client's own records say that it has the input.
-func (m *message) shown() bool { return m.State == Held || m.State == Queued || m.State == Processing }
+func (m *message) shown() bool {
+	return m.State == bus.Held || m.State == bus.Queued || m.State == bus.Processing
+}
 
 // inBus reports whether the bus alone decides what becomes of the mail.
 func (m *message) inBus() bool {
@@ -107,7 +110,7 @@ func (m *message) unanswered() bool {
 	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
 		return false
 	}
-	return m.State == Nacked && !chosen(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
+	return m.State == bus.Nacked && !chosen(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
 }
 
 // changedAt is the time of the last step, which for a final receipt is when it settled.
@@ -157,7 +160,7 @@ func (s *session) pending(id events.MessageID) *message {
 }
 
 // move adds a step to a receipt. Clients' times are not monotonic, but a history is.
-func (f *fold) move(m *message, state ReceiptState, reason events.Reason, at events.Time) {
+func (f *fold) move(m *message, state bus.ReceiptState, reason events.Reason, at events.Time) {
 	if m.State == state && m.Reason == reason {
 		return
 	}
@@ -178,7 +181,7 @@ func (f *fold) ack(s *session, m *message, at events.Time) {
 	if m.Mail != nil {
 		m.Mail.Body = ""
 	}
-	f.settle(s, m, Acked, "", at)
+	f.settle(s, m, bus.Acked, "", at)
 }
 
 func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, at events.Time) {
@@ -196,10 +199,10 @@ func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, 
 		m.Reply = ""
 	}
 	m.Cause, m.OwnReply = cause, ""
-	f.settle(s, m, Nacked, reason, at)
+	f.settle(s, m, bus.Nacked, reason, at)
 }
 
-func (f *fold) settle(s *session, m *message, state ReceiptState, reason events.Reason, at events.Time) {
+func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason events.Reason, at events.Time) {
 	end, keep := s.reconcile(m, ending{state, reason, at})
 	if !keep {
 		m.Source = events.FromClient
@@ -212,7 +215,7 @@ func (f *fold) settle(s *session, m *message, state ReceiptState, reason events.
 	m.Explanation = explanation{Detail: m.Cause}
 	m.Owed = f.owesNotice(m)
 	s.Pending = without(s.Pending, m)
-	if m.State == Acked && m.Source == events.FromUser {
+	if m.State == bus.Acked && m.Source == events.FromUser {
 		s.archiving = append(s.archiving, m)
 		return
 	}
@@ -286,5 +289,5 @@ func (f *fold) fail(s *session, m *message, why failure) {
 
 func (f *fold) retry(m *message, why failure) {
 	m.Cause = why.cause
-	f.move(m, Retrying, why.reason, why.at)
+	f.move(m, bus.Retrying, why.reason, why.at)
 }

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
 // owesNotice reports whether anything follows from the way that m has just settled.
 func (f *fold) owesNotice(m *message) bool {
 	if m.Mail != nil {
-		return !m.Mail.Notice && !m.From.Remote && m.From.Session != "" && (m.State == Nacked || m.Mail.Notify)
+		return !m.Mail.Notice && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Mail.Notify)
 	}
-	return m.Source == events.FromPeer && m.State == Nacked && m.Reason != events.ReasonUnconfirmed && !f.history && f.now.Sub(m.changedAt()) < noticeLife
+	return m.Source == events.FromPeer && m.State == bus.Nacked && m.Reason != events.ReasonUnconfirmed && !f.history && f.now.Sub(m.changedAt()) < noticeLife
 }
 
 func (s *session) followedUp(id events.MessageID) {
@@ -49,15 +50,15 @@ func (st *State) FollowUp(session events.SessionID, id events.MessageID, now eve
 		return []Addition{done}
 	}
 	notice := Notice(st.receipt(m), cmp.Or(s.name(), string(s.id)), now)
-	return []Addition{{sender, []events.Event{events.MailStored{Mail: notice}}}, done}
+	return []Addition{{sender, []events.Event{events.MessageStored{Message: notice}}}, done}
 }
 
 // Notice writes the mail that tells a sender of a final receipt. to names the receiver.
-func Notice(r Receipt, to string, now events.Time) events.Mail {
+func Notice(r bus.Receipt, to string, now events.Time) events.BusMessage {
 	about := fmt.Sprintf("Your message %s to %s (%q)", r.MessageID, to, r.Preview)
 	var body string
 	switch {
-	case r.State == Acked:
+	case r.State == bus.Acked:
 		body = fmt.Sprintf("%s was acked: its turn completed. The reply:\n\n%s", about, r.Reply)
 	case r.ResentAs != "":
 		body = fmt.Sprintf("%s was nacked (%s): %s\nccbus is sending it again as %s, so do not repeat it.", about, r.Reason, r.Detail, r.ResentAs)
@@ -66,7 +67,7 @@ func Notice(r Receipt, to string, now events.Time) events.Mail {
 	default:
 		body = fmt.Sprintf("%s was nacked (%s): %s\nDo not count on the work being done.", about, r.Reason, r.Detail)
 	}
-	return events.Mail{
+	return events.BusMessage{
 		ID:   events.DeriveID("notice", string(r.SessionID), string(r.MessageID)),
 		From: events.Party{Name: "ccbus"}, Body: body, ExpiresAt: now.Add(noticeLife), Notice: true,
 	}

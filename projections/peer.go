@@ -5,14 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
 // expectation is a native message that only its sender's files show so far.
 type expectation struct {
-	Input    events.Input `msgpack:"input"`
-	LoggedAt events.Time  `msgpack:"logged"`
-	History  bool         `msgpack:"history,omitempty"`
+	Input    events.Message `msgpack:"input"`
+	LoggedAt events.Time    `msgpack:"logged"`
+	History  bool           `msgpack:"history,omitempty"`
 }
 
 // pairWithin is how far apart a sender's and a receiver's record of one message may be stamped.
@@ -20,19 +21,19 @@ const pairWithin = time.Minute
 
 // isRecordOf reports whether m is the receiver's record of what the sender recorded
 // as sent. Until a turn takes it the receiver knows no id, and of a held one only a part.
-func (m *message) isRecordOf(sent events.Input) bool {
+func (m *message) isRecordOf(sent events.Message) bool {
 	if m.ID == sent.ID {
 		return true
 	}
 	if m.Source != events.FromPeer || m.Matched || m.From.Session != "" && m.From.Session != sent.From.Session {
 		return false
 	}
-	held := len(m.History) > 0 && m.History[0].State == Held
+	held := len(m.History) > 0 && m.History[0].State == bus.Held
 	return m.SentAt.Sub(sent.At).Abs() < pairWithin && (held || m.Digest == sent.Digest)
 }
 
 func (f *fold) peerSent(sender *session, e events.PeerSent) {
-	sent := e.Input
+	sent := e.Message
 	sent.Source, sent.At = events.FromPeer, cmp.Or(sent.At, f.now)
 	sent.From = events.Party{Name: cmp.Or(sent.From.Name, sender.name()), Session: sender.id}
 	for s := f.Sessions[e.To]; s != nil; s = f.Sessions[s.SupersededBy] {
@@ -57,7 +58,7 @@ func (f *fold) peerSent(sender *session, e events.PeerSent) {
 }
 
 // matchExpected pairs a receiver's new record with its sender's, if that came first.
-func (f *fold) matchExpected(s *session, m *message, in events.Input) {
+func (f *fold) matchExpected(s *session, m *message, in events.Message) {
 	list := f.Expected[s.id]
 	i := slices.IndexFunc(list, func(x expectation) bool { return x.Input.ID == in.ID })
 	if i < 0 {
@@ -68,16 +69,16 @@ func (f *fold) matchExpected(s *session, m *message, in events.Input) {
 	}
 }
 
-func (f *fold) pair(s *session, m *message, sent events.Input) {
+func (f *fold) pair(s *session, m *message, sent events.Message) {
 	if m.Mail != nil {
 		return
 	}
 	m.Matched = true
 	m.From = events.Party{Name: cmp.Or(m.From.Name, sent.From.Name), Session: sent.From.Session}
-	if m.Digest != sent.Digest && m.State != Processing && m.State != Acked {
+	if m.Digest != sent.Digest && m.State != bus.Processing && m.State != bus.Acked {
 		m.Preview, m.Digest, m.Offset, m.Recorded = sent.Preview, sent.Digest, sent.Offset, sent.From.Session
 	}
-	if m.Former == "" && m.State != Processing && m.State != Acked {
+	if m.Former == "" && m.State != bus.Processing && m.State != bus.Acked {
 		f.rename(s, m, sent.ID)
 	}
 	f.touch(m)

@@ -7,20 +7,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
 // post is mail for a session of another machine. Its owner decides what becomes of it.
 type post struct {
 	// Mail's body is dropped on an ack.
-	Mail    events.Mail    `msgpack:"mail"`
-	To      events.Address `msgpack:"to"`
-	Key     string         `msgpack:"key,omitempty"`
-	Preview string         `msgpack:"preview,omitempty"`
-	Digest  events.Digest  `msgpack:"digest,omitempty"`
-	SentAt  events.Time    `msgpack:"sent,omitempty"`
+	Mail    events.BusMessage `msgpack:"mail"`
+	To      events.Address    `msgpack:"to"`
+	Key     string            `msgpack:"key,omitempty"`
+	Preview string            `msgpack:"preview,omitempty"`
+	Digest  events.Digest     `msgpack:"digest,omitempty"`
+	SentAt  events.Time       `msgpack:"sent,omitempty"`
 	// Report is the owner's latest. Its Revision is zero until there is one.
-	Report events.MailReported `msgpack:"report"`
+	Report events.RemoteReceiptChanged `msgpack:"report"`
 	// Abandoned: it was ended here, without the owner's word.
 	Abandoned bool `msgpack:"abandoned,omitempty"`
 	// Owed and LoggedAt are as in message.
@@ -56,21 +57,21 @@ func (o *outbox) prune(before events.Time) {
 
 func (p *post) last() events.Step { return p.Report.History[len(p.Report.History)-1] }
 
-func (p *post) state() ReceiptState { return ReceiptState(p.last().State) }
+func (p *post) state() bus.ReceiptState { return bus.ReceiptState(p.last().State) }
 
 func (f *fold) applyToOutbox(e events.Event) {
 	o := &f.Outbox
 	switch e := e.(type) {
-	case events.MailPosted:
+	case events.RemoteMessageStored:
 		f.mailPosted(e)
-	case events.MailReported:
+	case events.RemoteReceiptChanged:
 		if f.IsNews(e) {
 			f.report(o.byID[e.ID], e)
 		}
 	case events.Nacked:
 		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
 			r := p.Report
-			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(Nacked), Reason: e.Reason})
+			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(bus.Nacked), Reason: e.Reason})
 			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !chosen(e.Reason), true
 			f.report(p, r)
 		}
@@ -88,14 +89,14 @@ func (f *fold) applyToOutbox(e events.Event) {
 	}
 }
 
-func (f *fold) mailPosted(e events.MailPosted) {
+func (f *fold) mailPosted(e events.RemoteMessageStored) {
 	o := &f.Outbox
-	if o.byID[e.Mail.ID] != nil {
+	if o.byID[e.Message.ID] != nil {
 		return
 	}
-	p := &post{Mail: e.Mail, To: e.To, Key: e.Key, Preview: events.Preview(e.Mail.Body), Digest: events.DigestOf(e.Mail.Body), SentAt: f.now}
-	p.Report = events.MailReported{
-		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(Stored)}},
+	p := &post{Mail: e.Message, To: e.To, Key: e.Key, Preview: events.Preview(e.Message.Body), Digest: events.DigestOf(e.Message.Body), SentAt: f.now}
+	p.Report = events.RemoteReceiptChanged{
+		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}},
 		Detail: fmt.Sprintf("it is on its way to machine %s, and waits for as long as that is out of reach", e.To.Machine),
 	}
 	if o.byID == nil {
@@ -103,7 +104,7 @@ func (f *fold) mailPosted(e events.MailPosted) {
 	}
 	o.Pending, o.byID[p.Mail.ID] = append(o.Pending, p), p
 	f.touchPost(p)
-	if original := o.byID[e.Mail.ResendOf]; original != nil {
+	if original := o.byID[e.Message.ResendOf]; original != nil {
 		original.Report.ResentAs, original.Report.Unanswered = p.Mail.ID, false
 		f.touchPost(original)
 	}
@@ -111,12 +112,12 @@ func (f *fold) mailPosted(e events.MailPosted) {
 
 // IsNews reports whether an owner's report would change posted mail. A final receipt
 // can still gain a reply or be struck off, but keeps its state.
-func (st *State) IsNews(e events.MailReported) bool {
+func (st *State) IsNews(e events.RemoteReceiptChanged) bool {
 	p := st.Outbox.byID[e.ID]
 	if p == nil || p.Abandoned || len(e.History) == 0 {
 		return false
 	}
-	state := ReceiptState(e.History[len(e.History)-1].State)
+	state := bus.ReceiptState(e.History[len(e.History)-1].State)
 	if p.state().Final() {
 		return state == p.state() && e.Revision > p.Report.Revision
 	}
@@ -124,7 +125,7 @@ func (st *State) IsNews(e events.MailReported) bool {
 	return state.Final() || e.Revision > p.Report.Revision
 }
 
-func (f *fold) report(p *post, e events.MailReported) {
+func (f *fold) report(p *post, e events.RemoteReceiptChanged) {
 	settles := !p.state().Final()
 	if e.ResentAs = cmp.Or(p.Report.ResentAs, e.ResentAs); e.ResentAs != "" {
 		e.Unanswered = false
@@ -136,10 +137,10 @@ func (f *fold) report(p *post, e events.MailReported) {
 	}
 	o := &f.Outbox
 	o.Pending, o.Settled = slices.DeleteFunc(o.Pending, func(other *post) bool { return other == p }), append(o.Settled, p)
-	if p.LoggedAt = f.now; p.state() == Acked {
+	if p.LoggedAt = f.now; p.state() == bus.Acked {
 		p.Mail.Body = ""
 	}
-	if p.Owed = p.Mail.From.Session != "" && (p.state() == Nacked || p.Mail.Notify); p.Owed {
+	if p.Owed = p.Mail.From.Session != "" && (p.state() == bus.Nacked || p.Mail.Notify); p.Owed {
 		o.owed = append(o.owed, p)
 	}
 }
@@ -151,26 +152,26 @@ func (f *fold) touchPost(p *post) {
 	}
 }
 
-func (p *post) receipt() Receipt {
+func (p *post) receipt() bus.Receipt {
 	e := &p.Report
-	r := Receipt{
-		MessageID: p.Mail.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Mail.From), Preview: Text(p.Preview),
-		State: p.state(), Reason: p.last().Reason, Detail: Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
+	r := bus.Receipt{
+		MessageID: p.Mail.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Mail.From), Preview: bus.Text(p.Preview),
+		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
 		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs,
 		SentAt: TimeOf(p.SentAt), Revision: p.Revision,
 	}
 	if r.State.Final() {
-		r.Reply, r.BackgroundPending, r.SettledAt = Text(e.Reply), e.Background, TimeOf(p.last().At)
+		r.Reply, r.BackgroundPending, r.SettledAt = bus.Text(e.Reply), e.Background, TimeOf(p.last().At)
 	}
 	for _, step := range e.History {
-		r.History = append(r.History, Change{TimeOf(step.At), ReceiptState(step.State), step.Reason})
+		r.History = append(r.History, bus.Change{At: TimeOf(step.At), State: bus.ReceiptState(step.State), Reason: step.Reason})
 	}
 	return r
 }
 
 // ReportOf returns what a sender logs of an owner's receipt.
-func ReportOf(r Receipt) events.MailReported {
-	e := events.MailReported{
+func ReportOf(r bus.Receipt) events.RemoteReceiptChanged {
+	e := events.RemoteReceiptChanged{
 		ID: r.MessageID, Revision: r.Revision, Session: r.SessionID, Detail: string(r.Detail), NeedsPerson: r.NeedsPerson,
 		Attempts: r.Attempts, RetryAt: events.At(r.RetryAt.Time), Generation: r.Generation, Reply: events.CutReply(string(r.Reply)),
 		Replies: r.Replies, Background: r.BackgroundPending, Unanswered: r.IsUnanswered, ResentAs: r.ResentAs,
@@ -183,7 +184,7 @@ func ReportOf(r Receipt) events.MailReported {
 
 // Post is what a sender knows of its mail for another machine, beyond the receipt.
 type Post struct {
-	events.MailPosted
+	events.RemoteMessageStored
 	Digest events.Digest
 	// Reported is the revision of the owner's latest receipt, and zero until it has taken the mail.
 	Reported uint64
@@ -192,15 +193,15 @@ type Post struct {
 }
 
 func (p *post) public() Post {
-	return Post{events.MailPosted{Mail: p.Mail, To: p.To, Key: p.Key}, p.Digest, p.Report.Revision, p.Abandoned, p.Owed}
+	return Post{events.RemoteMessageStored{Message: p.Mail, To: p.To, Key: p.Key}, p.Digest, p.Report.Revision, p.Abandoned, p.Owed}
 }
 
 // Post returns the mail with this id that was sent to another machine, and its receipt.
-func (st *State) Post(id events.MessageID) (Post, Receipt, bool) {
+func (st *State) Post(id events.MessageID) (Post, bus.Receipt, bool) {
 	if p := st.Outbox.byID[id]; p != nil {
 		return p.public(), p.receipt(), true
 	}
-	return Post{}, Receipt{}, false
+	return Post{}, bus.Receipt{}, false
 }
 
 // PendingPosts yields the mail for other machines that is not final, oldest first.
@@ -215,7 +216,7 @@ func (st *State) PendingPosts() iter.Seq[Post] {
 }
 
 // FindPosts returns the receipts of the mail for other machines whose ids begin with a prefix.
-func (st *State) FindPosts(prefix events.MessageID) (found []Receipt) {
+func (st *State) FindPosts(prefix events.MessageID) (found []bus.Receipt) {
 	for id, p := range st.Outbox.byID {
 		if len(prefix) >= minPrefix && strings.HasPrefix(string(id), string(prefix)) {
 			found = append(found, p.receipt())
@@ -225,7 +226,7 @@ func (st *State) FindPosts(prefix events.MessageID) (found []Receipt) {
 }
 
 // UnansweredPosts is Unanswered for the mail that was sent to other machines.
-func (st *State) UnansweredPosts(since events.Time) (found []Receipt) {
+func (st *State) UnansweredPosts(since events.Time) (found []bus.Receipt) {
 	for _, p := range st.Outbox.Settled {
 		if p.Report.Unanswered && p.LoggedAt >= since {
 			found = append(found, p.receipt())
@@ -243,7 +244,7 @@ func (st *State) PostNotices(now events.Time) (list []Addition, more bool) {
 			continue
 		}
 		if sender := st.Successor(p.Mail.From.Session); st.Sessions[sender] != nil {
-			list = append(list, Addition{sender, []events.Event{events.MailStored{Mail: Notice(p.receipt(), p.To.String(), now)}}})
+			list = append(list, Addition{sender, []events.Event{events.MessageStored{Message: Notice(p.receipt(), p.To.String(), now)}}})
 		}
 		list = append(list, Addition{events.BusSession, []events.Event{events.FollowedUp{ID: p.Mail.ID}}})
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -19,8 +20,8 @@ func newSender(t *testing.T, ids ...events.MessageID) *sender {
 	s := &sender{projections.New("here"), t, 1_000_000}
 	s.log("parent", events.Quiet{})
 	for _, id := range ids {
-		mail := events.Mail{ID: id, From: events.Party{Session: "parent"}, Body: "text of " + string(id)}
-		s.log(events.BusSession, events.MailPosted{Mail: mail, To: events.Address{Machine: "there", Session: "worker"}})
+		mail := events.BusMessage{ID: id, From: events.Party{Session: "parent"}, Body: "text of " + string(id)}
+		s.log(events.BusSession, events.RemoteMessageStored{Message: mail, To: events.Address{Machine: "there", Session: "worker"}})
 	}
 	return s
 }
@@ -41,8 +42,8 @@ func (s *sender) log(session events.SessionID, list ...events.Event) {
 	}
 }
 
-func reported(id events.MessageID, revision uint64, state projections.ReceiptState) events.Event {
-	return events.MailReported{ID: id, Revision: revision, Session: "worker", History: []events.Step{{At: 1, State: string(state)}}}
+func reported(id events.MessageID, revision uint64, state bus.ReceiptState) events.Event {
+	return events.RemoteReceiptChanged{ID: id, Revision: revision, Session: "worker", History: []events.Step{{At: 1, State: string(state)}}}
 }
 
 func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
@@ -50,21 +51,21 @@ func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
 	for _, step := range []struct {
 		id    events.MessageID
 		event events.Event
-		want  projections.ReceiptState
+		want  bus.ReceiptState
 	}{
-		{"late", reported("late", 3, projections.Processing), projections.Processing},
-		{"late", reported("late", 2, projections.Queued), projections.Processing},
-		{"late", reported("late", 4, projections.Nacked), projections.Nacked},
-		{"late", reported("late", 5, projections.Acked), projections.Nacked},
-		{"restored", reported("restored", 9, projections.Retrying), projections.Retrying},
-		{"restored", reported("restored", 4, projections.Acked), projections.Acked},
-		{"restored", events.Nacked{ID: "restored", Reason: events.ReasonDropped}, projections.Acked},
-		{"abandoned", events.MailReported{ID: "abandoned", Revision: 1}, projections.Stored},
-		{"abandoned", events.Nacked{ID: "abandoned", Reason: events.ReasonDropped}, projections.Nacked},
-		{"abandoned", reported("abandoned", 4, projections.Acked), projections.Nacked},
+		{"late", reported("late", 3, bus.Processing), bus.Processing},
+		{"late", reported("late", 2, bus.Queued), bus.Processing},
+		{"late", reported("late", 4, bus.Nacked), bus.Nacked},
+		{"late", reported("late", 5, bus.Acked), bus.Nacked},
+		{"restored", reported("restored", 9, bus.Retrying), bus.Retrying},
+		{"restored", reported("restored", 4, bus.Acked), bus.Acked},
+		{"restored", events.Nacked{ID: "restored", Reason: events.ReasonDropped}, bus.Acked},
+		{"abandoned", events.RemoteReceiptChanged{ID: "abandoned", Revision: 1}, bus.Stored},
+		{"abandoned", events.Nacked{ID: "abandoned", Reason: events.ReasonDropped}, bus.Nacked},
+		{"abandoned", reported("abandoned", 4, bus.Acked), bus.Nacked},
 	} {
 		s.log(events.BusSession, step.event)
-		if _, r, _ := s.Post(step.id); r.State != step.want || r.Machine != "there" || r.Preview != projections.Text("text of "+step.id) {
+		if _, r, _ := s.Post(step.id); r.State != step.want || r.Machine != "there" || r.Preview != bus.Text("text of "+step.id) {
 			t.Errorf("after %+v: %+v, want %s", step.event, r, step.want)
 		}
 	}
@@ -72,11 +73,11 @@ func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
 
 func TestPruningKeepsPostedMailThatCallsForSomething(t *testing.T) {
 	s := newSender(t, "pending", "acked", "owed")
-	s.log(events.BusSession, reported("acked", 1, projections.Acked), reported("owed", 1, projections.Nacked), events.BarrierAsked{ID: "barrier"})
+	s.log(events.BusSession, reported("acked", 1, bus.Acked), reported("owed", 1, bus.Nacked), events.RemoteBarrierRequested{ID: "barrier"})
 	s.Shed(s.now.Add(time.Hour))
 	s.log(events.BusSession, events.Pruned{Before: s.now.Add(time.Hour)})
 	for id, want := range map[events.MessageID]bool{"pending": true, "acked": false, "owed": true} {
-		if p, _, kept := s.Post(id); kept != want || kept && p.Mail.Body != "text of "+string(id) {
+		if p, _, kept := s.Post(id); kept != want || kept && p.Message.Body != "text of "+string(id) {
 			t.Errorf("%s: %+v, %t", id, p, kept)
 		}
 	}

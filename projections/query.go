@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -14,16 +15,16 @@ import (
 func (st *State) Machine() events.Machine { return st.machine }
 
 // Session returns one session's view.
-func (st *State) Session(id events.SessionID) (Session, bool) {
+func (st *State) Session(id events.SessionID) (bus.Session, bool) {
 	if s := st.Sessions[id]; s != nil {
 		return s.view, true
 	}
-	return Session{}, false
+	return bus.Session{}, false
 }
 
 // Views yields every session's view, in no order. Each is valid until the next Apply.
-func (st *State) Views() iter.Seq[*Session] {
-	return func(yield func(*Session) bool) {
+func (st *State) Views() iter.Seq[*bus.Session] {
+	return func(yield func(*bus.Session) bool) {
 		for _, s := range st.Sessions {
 			if !yield(&s.view) {
 				return
@@ -41,23 +42,23 @@ func (st *State) Cursor(id events.SessionID) (events.Client, events.Cursor) {
 }
 
 // Receipts returns a session's receipts, oldest first.
-func (st *State) Receipts(id events.SessionID) []Receipt {
+func (st *State) Receipts(id events.SessionID) []bus.Receipt {
 	if s := st.Sessions[id]; s != nil {
 		return st.receipts(s.messages())
 	}
-	return []Receipt{}
+	return []bus.Receipt{}
 }
 
 // PendingReceipts returns those of a session's receipts that are not final, oldest first.
-func (st *State) PendingReceipts(id events.SessionID) []Receipt {
+func (st *State) PendingReceipts(id events.SessionID) []bus.Receipt {
 	if s := st.Sessions[id]; s != nil {
 		return st.receipts(slices.Clone(s.Pending))
 	}
-	return []Receipt{}
+	return []bus.Receipt{}
 }
 
 // RecentReceipts returns a session's receipts that are pending or have settled since a time.
-func (st *State) RecentReceipts(id events.SessionID, since events.Time) []Receipt {
+func (st *State) RecentReceipts(id events.SessionID, since events.Time) []bus.Receipt {
 	s := st.Sessions[id]
 	if s == nil {
 		return nil
@@ -72,12 +73,12 @@ func (st *State) RecentReceipts(id events.SessionID, since events.Time) []Receip
 }
 
 // receipts renders a list, which it reorders.
-func (st *State) receipts(list []*message) []Receipt {
+func (st *State) receipts(list []*message) []bus.Receipt {
 	list = slices.DeleteFunc(list, (*message).hidden)
 	slices.SortFunc(list, func(a, b *message) int {
 		return cmp.Or(cmp.Compare(a.SentAt, b.SentAt), cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.ID, b.ID), cmp.Compare(a.session, b.session))
 	})
-	receipts := make([]Receipt, len(list))
+	receipts := make([]bus.Receipt, len(list))
 	for i, m := range list {
 		receipts[i] = st.receipt(m)
 	}
@@ -85,7 +86,7 @@ func (st *State) receipts(list []*message) []Receipt {
 }
 
 // Unanswered returns the unanswered inputs that settled from the given time on, oldest first.
-func (st *State) Unanswered(since events.Time) []Receipt {
+func (st *State) Unanswered(since events.Time) []bus.Receipt {
 	var list []*message
 	for _, s := range st.Sessions {
 		if s.unanswered == 0 {
@@ -120,9 +121,9 @@ func (st *State) locate(id events.MessageID) *message {
 const minPrefix = 4
 
 // FindReceipts returns the receipt with this id, or else those whose present or former id begins with it.
-func (st *State) FindReceipts(id events.MessageID) []Receipt {
+func (st *State) FindReceipts(id events.MessageID) []bus.Receipt {
 	if m := st.locate(id); m != nil {
-		return []Receipt{st.receipt(m)}
+		return []bus.Receipt{st.receipt(m)}
 	}
 	var exact, begun []*message
 	consider := func(list []*message) {
@@ -153,13 +154,13 @@ func (st *State) FindReceipts(id events.MessageID) []Receipt {
 
 // Letter is what the bus knows of an input beyond its receipt.
 type Letter struct {
-	Receipt Receipt
+	Receipt bus.Receipt
 	// Mail is set for mail of this bus. Its body is empty once it is acked.
-	Mail *events.Mail
+	Mail *events.BusMessage
 	// Addressed is the session that it was sent to.
 	Addressed events.SessionID
 	// Input says where its text is in the files of Recorded.
-	Input    events.Input
+	Input    events.Message
 	Recorded events.SessionID
 	// InBus: the bus alone has it. Retractable: the client has it, but can give it back.
 	InBus, Retractable bool
@@ -195,7 +196,7 @@ func (st *State) letter(m *message) (Letter, bool) {
 	}
 	letter := Letter{
 		Receipt: st.receipt(m), Addressed: cmp.Or(m.Addressed, m.session), Recorded: cmp.Or(m.Recorded, m.session),
-		Input: events.Input{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
+		Input: events.Message{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
 		InBus: m.inBus(), Retractable: st.Sessions[m.session].retractable(m),
 	}
 	if m.Mail != nil {

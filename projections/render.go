@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
-func (st *State) render(s *session) Session {
+func (st *State) render(s *session) bus.Session {
 	p, state := &s.Profile, s.executionState()
-	view := Session{
+	view := bus.Session{
 		SessionID: s.id, Client: s.Client, Machine: st.machine,
-		Name: Text(s.name()), Title: Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
+		Name: bus.Text(s.name()), Title: bus.Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
 
 		ExecutionState: state, StateReason: s.stateReason(),
-		LastTurnOutcome: s.Last.Outcome, LastTurnError: Text(s.Last.Error), ResetsAt: TimeOf(s.Last.ResetsAt),
+		LastTurnOutcome: s.Last.Outcome, LastTurnError: bus.Text(s.Last.Error), ResetsAt: TimeOf(s.Last.ResetsAt),
 		LastActivityAt: TimeOf(s.ActiveAt), LastCompletedAt: TimeOf(s.CompletedAt),
 		Attention: s.attention(), BackgroundPending: s.background(),
 
@@ -22,9 +23,9 @@ func (st *State) render(s *session) Session {
 		QueueGeneration: s.Generation, DrainedGeneration: s.Drained, IsDrained: s.Quiet, IsSealed: s.Seal.closed(),
 		LastProcessedMessageID: s.LastProcessed, UnansweredCount: s.unanswered,
 
-		Entrypoint: Text(p.Entrypoint), ClientVersion: Text(p.Version), Model: Text(p.Model), Effort: Text(p.Effort),
-		Cwd: Text(p.Cwd), OriginCwd: Text(p.OriginCwd), Branch: Text(p.Branch), SourceBranch: Text(p.SourceBranch),
-		WorktreePath: Text(p.WorktreePath), WorktreeName: Text(p.WorktreeName),
+		Entrypoint: bus.Text(p.Entrypoint), ClientVersion: bus.Text(p.Version), Model: bus.Text(p.Model), Effort: bus.Text(p.Effort),
+		Cwd: bus.Text(p.Cwd), OriginCwd: bus.Text(p.OriginCwd), Branch: bus.Text(p.Branch), SourceBranch: bus.Text(p.SourceBranch),
+		WorktreePath: bus.Text(p.WorktreePath), WorktreeName: bus.Text(p.WorktreeName),
 		CreatedAt: TimeOf(p.CreatedAt), IsArchived: p.Archived, IsRemote: p.Remote,
 		Revision: s.Revision,
 	}
@@ -34,20 +35,20 @@ func (st *State) render(s *session) Session {
 	if view.Aliases == nil {
 		view.Aliases = []string{}
 	}
-	if state != Unknown {
-		view.IsRunning = new(state == Running)
-		view.IsProcessing = new(s.turnOpen() || state == Running && s.Presence.Activity == events.Busy)
+	if state != bus.Unknown {
+		view.IsRunning = new(state == bus.Running)
+		view.IsProcessing = new(s.turnOpen() || state == bus.Running && s.Presence.Activity == events.Busy)
 	}
-	if wait := s.Presence.Wait; state == Waiting {
-		view.WaitingFor = &WaitingFor{cmp.Or(wait.Kind, events.WaitDialog), Text(wait.Preview), TimeOf(wait.Since)}
+	if wait := s.Presence.Wait; state == bus.Waiting {
+		view.WaitingFor = &bus.WaitingFor{Kind: cmp.Or(wait.Kind, events.WaitDialog), Preview: bus.Text(wait.Preview), Since: TimeOf(wait.Since)}
 	}
 	if s.Presence.PID != 0 && !s.processless() {
 		view.PID = new(s.Presence.PID)
 	}
 	if inbox := &s.Presence.Inbox; s.Presence.Liveness == events.Alive {
-		view.InboxProblem = Text(inbox.Obstacle)
+		view.InboxProblem = bus.Text(inbox.Obstacle)
 		if inbox.Obstacle == "" && inbox.Gate != events.GateOpen {
-			view.InboxProblem = Text(inbox.GateFix)
+			view.InboxProblem = bus.Text(inbox.GateFix)
 		}
 	}
 	return view
@@ -64,38 +65,38 @@ func (s *session) queued() int {
 	return count
 }
 
-func (s *session) attention() Attention {
+func (s *session) attention() bus.Attention {
 	switch {
-	case slices.ContainsFunc(s.Pending, func(m *message) bool { return m.State == Held }):
-		return AttentionHeld
-	case s.executionState() == Waiting:
-		return AttentionWaiting
+	case slices.ContainsFunc(s.Pending, func(m *message) bool { return m.State == bus.Held }):
+		return bus.AttentionHeld
+	case s.executionState() == bus.Waiting:
+		return bus.AttentionWaiting
 	case s.Last.Incurable && !s.turnOpen() && (!s.processless() || len(s.Pending) > 0):
-		return AttentionBlocked
+		return bus.AttentionBlocked
 	case s.unanswered > 0:
-		return AttentionUnanswered
+		return bus.AttentionUnanswered
 	}
 	return ""
 }
 
-func (st *State) receipt(m *message) Receipt {
-	r := Receipt{
+func (st *State) receipt(m *message) bus.Receipt {
+	r := bus.Receipt{
 		MessageID: m.ID, FormerID: m.Former, SessionID: m.session, Machine: st.machine,
-		Source: m.Source, From: SenderOf(m.From), Preview: Text(m.Preview),
+		Source: m.Source, From: SenderOf(m.From), Preview: bus.Text(m.Preview),
 		State: m.State, Reason: m.Reason,
-		Detail: Text(m.Explanation.Detail), NeedsPerson: m.Explanation.NeedsPerson, RetryAt: TimeOf(m.Explanation.RetryAt),
+		Detail: bus.Text(m.Explanation.Detail), NeedsPerson: m.Explanation.NeedsPerson, RetryAt: TimeOf(m.Explanation.RetryAt),
 		Attempts: m.Attempts, Generation: m.Generation, Replies: m.Replies,
 		IsUnanswered: m.unanswered(), ResentAs: m.ResentAs,
-		SentAt: TimeOf(m.SentAt), History: make([]Change, len(m.History)), Revision: m.Revision,
+		SentAt: TimeOf(m.SentAt), History: make([]bus.Change, len(m.History)), Revision: m.Revision,
 	}
 	if m.From.Session != "" {
 		r.From.Machine = cmp.Or(r.From.Machine, st.machine)
 	}
 	if m.State.Final() {
-		r.Reply, r.BackgroundPending, r.SettledAt = Text(m.Reply), m.Background, TimeOf(m.changedAt())
+		r.Reply, r.BackgroundPending, r.SettledAt = bus.Text(m.Reply), m.Background, TimeOf(m.changedAt())
 	}
 	for i, step := range m.History {
-		r.History[i] = Change{TimeOf(step.At), step.State, step.Reason}
+		r.History[i] = bus.Change{At: TimeOf(step.At), State: step.State, Reason: step.Reason}
 	}
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -36,10 +37,10 @@ type remnant struct {
 	// Sender is known only while its process is registered.
 	Sender events.SessionID `msgpack:"sender,omitempty"`
 
-	State     ReceiptState  `msgpack:"state,omitempty"`
-	Reason    events.Reason `msgpack:"reason,omitempty"`
-	Cause     string        `msgpack:"cause,omitempty"`
-	SettledAt events.Time   `msgpack:"settled,omitempty"`
+	State     bus.ReceiptState `msgpack:"state,omitempty"`
+	Reason    events.Reason    `msgpack:"reason,omitempty"`
+	Cause     string           `msgpack:"cause,omitempty"`
+	SettledAt events.Time      `msgpack:"settled,omitempty"`
 	// Witnessed: ccbus watched the process while the input settled, and so knew more than the files show.
 	Witnessed bool `msgpack:"witnessed,omitempty"`
 }
@@ -68,7 +69,7 @@ func (r *rescan) restore(m *message) bool {
 
 // ending is how an input settles.
 type ending struct {
-	state  ReceiptState
+	state  bus.ReceiptState
 	reason events.Reason
 	at     events.Time
 }
@@ -88,13 +89,13 @@ func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 	delete(r.Known, m.Former)
 	if !known {
 		// What crossed a /clear in the queue is the new session's, which this file does not show.
-		crossed := s.SupersededBy != "" && m.State != Processing && r.covers(m.SentAt)
+		crossed := s.SupersededBy != "" && m.State != bus.Processing && r.covers(m.SentAt)
 		return end, !crossed && m.SentAt >= r.Pruned
 	}
 	// The files alone cannot tell a person's Esc from an exit, nor show that a process died in its Stop hook.
 	exited := end.reason == events.ReasonSessionExited
-	if was.Witnessed && was.State == Nacked && (exited || was.Reason == events.ReasonSessionExited && end.at == was.SettledAt) {
-		end, m.Cause, m.Reply = ending{Nacked, was.Reason, was.SettledAt}, was.Cause, ""
+	if was.Witnessed && was.State == bus.Nacked && (exited || was.Reason == events.ReasonSessionExited && end.at == was.SettledAt) {
+		end, m.Cause, m.Reply = ending{bus.Nacked, was.Reason, was.SettledAt}, was.Cause, ""
 	}
 	m.corrected = end.state != was.State || end.reason != was.Reason
 	return end, true
@@ -143,14 +144,14 @@ func (f *fold) erased(s *session) func(*message) bool {
 	named := map[events.MessageID]bool{}
 	for _, e := range f.ahead {
 		switch e := e.(type) {
-		case events.InputHeld:
-			named[e.Input.ID] = true
-		case events.InputQueued:
-			named[e.Input.ID] = true
-		case events.InputTaken:
-			named[e.Input.ID] = true
-		case events.InputLost:
-			named[e.Input.ID] = true
+		case events.MessageHeld:
+			named[e.Message.ID] = true
+		case events.MessageQueued:
+			named[e.Message.ID] = true
+		case events.MessageTaken:
+			named[e.Message.ID] = true
+		case events.MessageLost:
+			named[e.Message.ID] = true
 		}
 	}
 	return func(m *message) bool { return m.State.Final() && !named[m.ID] && !named[m.Former] }
@@ -158,9 +159,9 @@ func (f *fold) erased(s *session) func(*message) bool {
 
 // reviewAttempt notes the turn that carried the last attempt at mail which is to go again.
 // That attempt was judged by an earlier reading.
-func (s *session) reviewAttempt(e events.InputTaken) {
-	m := s.pending(e.Input.ID)
-	if m != nil && m.inBus() && !m.Mail.ExplicitAck && e.Input.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Input.At) {
+func (s *session) reviewAttempt(e events.MessageTaken) {
+	m := s.pending(e.Message.ID)
+	if m != nil && m.inBus() && !m.Mail.ExplicitAck && e.Message.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Message.At) {
 		m.Reviewed, m.Turn = true, e.Turn
 	}
 }
@@ -181,8 +182,8 @@ func (f *fold) ackReviewed(s *session, e events.TurnEnded, reply string) {
 // lostFromQueue reports whether a prompt ended in a queue that its client keeps apart from its records.
 // One with no preview is only the first release's misreading of a queue record that has no text.
 func (m *message) lostFromQueue() bool {
-	taken := slices.ContainsFunc(m.History, func(s step) bool { return s.State == Processing })
-	return m.Source == events.FromUser && m.State == Nacked && m.Offset == 0 && m.Preview != "" && !taken
+	taken := slices.ContainsFunc(m.History, func(s step) bool { return s.State == bus.Processing })
+	return m.Source == events.FromUser && m.State == bus.Nacked && m.Offset == 0 && m.Preview != "" && !taken
 }
 
 func (r *rescan) remember(s *session, m *message) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -14,12 +15,12 @@ import (
 // is one session unless the query is unknown or ambiguous. An id outranks an
 // alias, then a name, then an id prefix; and a live session outranks a dead one
 // of the same name or alias.
-func Resolve(views iter.Seq[*Session], query string) []Session {
+func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
 	name, machine := query, events.Machine("")
 	if i := strings.LastIndexByte(query, '@'); i > 0 {
 		name, machine = query[:i], events.Machine(query[i+1:])
 	}
-	var best []Session
+	var best []bus.Session
 	bestRank := 1
 	for v := range views {
 		r := rank(v, query)
@@ -38,13 +39,13 @@ func Resolve(views iter.Seq[*Session], query string) []Session {
 }
 
 // rank says how well name fits a session; zero is not at all.
-func rank(v *Session, name string) int {
+func rank(v *bus.Session, name string) int {
 	const prefix, named, aliased, exact = 1, 10, 20, 30
 	vigour := 0
 	switch {
-	case v.ExecutionState != Gone && v.ExecutionState != Dormant && (v.ExecutionState != Unknown || v.PID != nil):
+	case v.ExecutionState != bus.Gone && v.ExecutionState != bus.Dormant && (v.ExecutionState != bus.Unknown || v.PID != nil):
 		vigour = 3
-	case v.ExecutionState != Gone:
+	case v.ExecutionState != bus.Gone:
 		vigour = 2
 	case v.SupersededBy == "":
 		vigour = 1
@@ -65,7 +66,7 @@ func rank(v *Session, name string) int {
 }
 
 // lastHeardOf is when the session was last active, or else created.
-func (v *Session) lastHeardOf() time.Time {
+func lastHeardOf(v *bus.Session) time.Time {
 	if v.LastActivityAt.After(v.CreatedAt.Time) {
 		return v.LastActivityAt.Time
 	}
@@ -74,21 +75,21 @@ func (v *Session) lastHeardOf() time.Time {
 
 // IsCurrent reports whether a session has a process, has mail waiting, or was
 // active in the day before now and is not archived.
-func IsCurrent(v *Session, now time.Time) bool {
+func IsCurrent(v *bus.Session, now time.Time) bool {
 	return v.ExecutionState.Alive() || v.PID != nil || v.QueuedMessagesCount > 0 ||
-		!v.IsArchived && now.Sub(v.lastHeardOf()) < 24*time.Hour
+		!v.IsArchived && now.Sub(lastHeardOf(v)) < 24*time.Hour
 }
 
 // SortByRecency puts the most recently active sessions first.
-func SortByRecency(views []Session) {
-	order := make([]*Session, len(views))
+func SortByRecency(views []bus.Session) {
+	order := make([]*bus.Session, len(views))
 	for i := range views {
 		order[i] = &views[i]
 	}
-	slices.SortFunc(order, func(a, b *Session) int {
-		return cmp.Or(b.lastHeardOf().Compare(a.lastHeardOf()), cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.Machine, b.Machine))
+	slices.SortFunc(order, func(a, b *bus.Session) int {
+		return cmp.Or(lastHeardOf(b).Compare(lastHeardOf(a)), cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.Machine, b.Machine))
 	})
-	sorted := make([]Session, len(views))
+	sorted := make([]bus.Session, len(views))
 	for i, v := range order {
 		sorted[i] = *v
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -202,14 +203,14 @@ func word(set bool, format string, args ...any) string {
 	return " " + fmt.Sprintf(format, args...)
 }
 
-func sessionWords(v projections.Session) string {
+func sessionWords(v bus.Session) string {
 	return string(v.ExecutionState) + word(v.LastTurnOutcome != "", "last=%s", v.LastTurnOutcome) +
 		word(true, "gen=%d/%d", v.DrainedGeneration, v.QueueGeneration) + word(v.QueuedMessagesCount > 0, "queued=%d", v.QueuedMessagesCount) +
 		word(v.IsDrained, "drained") + word(v.IsSealed, "sealed") + word(v.BackgroundPending, "background") +
 		word(v.Attention != "", "attention=%s", v.Attention) + word(v.SupersededBy != "", "by=%s", v.SupersededBy)
 }
 
-func receiptWords(r projections.Receipt) string {
+func receiptWords(r bus.Receipt) string {
 	return string(r.State) + word(r.Reason != "", "(%s)", r.Reason) + word(r.Attempts > 1, "attempts=%d", r.Attempts) +
 		word(!r.RetryAt.IsZero(), "retry=%s", since(r.RetryAt.Time)) + word(r.Reply != "", "reply=%s", r.Reply) +
 		word(r.Source == events.FromPeer && r.From.SessionID != "", "from=%s", r.From.SessionID) + word(r.NeedsPerson, "needs a person")

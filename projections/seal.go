@@ -77,7 +77,7 @@ func (s *session) pendingMail() (count int) {
 
 // Admits reports whether a prompt may run. A sealed session still runs its own
 // wake-ups, the bus's hand-over, and what it had accepted before the seal.
-func (st *State) Admits(id events.SessionID, prompt events.Input) bool {
+func (st *State) Admits(id events.SessionID, prompt events.Message) bool {
 	s := st.Sessions[st.Successor(id)]
 	if s == nil || !s.Seal.closed() || prompt.Source == events.FromClient {
 		return true

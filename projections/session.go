@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -66,7 +67,7 @@ type session struct {
 	Rescan     *rescan `msgpack:"rescan,omitempty"`
 
 	id   events.SessionID
-	view Session
+	view bus.Session
 	// byID indexes Pending and Settled.
 	byID map[events.MessageID]*message
 	// owed and unanswered are the parts of Settled that call for something.
@@ -138,20 +139,20 @@ func (s *session) free() bool {
 		!s.turnOpen() && p.Queued == 0
 }
 
-func (s *session) executionState() ExecutionState {
+func (s *session) executionState() bus.ExecutionState {
 	switch p := &s.Presence; {
 	case p.Liveness == events.Ended:
-		return Gone
+		return bus.Gone
 	case p.Liveness == events.Parked:
-		return Dormant
+		return bus.Dormant
 	case p.Liveness != events.Alive || p.Activity == events.Unreported:
-		return Unknown
+		return bus.Unknown
 	case p.Activity == events.Blocked:
-		return Waiting
+		return bus.Waiting
 	case s.turnOpen() || p.Activity != events.Idle:
-		return Running
+		return bus.Running
 	}
-	return Idle
+	return bus.Idle
 }
 
 func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
@@ -209,7 +210,7 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			f.ack(s, m, at)
 		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
 			f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
-		case m.State == Processing:
+		case m.State == bus.Processing:
 			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before the work was done"})
 		case !s.Presence.Inbox.Durable:
 			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before a turn took the message"})
@@ -235,7 +236,7 @@ func (f *fold) stir(s *session, at events.Time) {
 // atRest reports whether nothing is known that will wake the session.
 func (s *session) atRest() bool {
 	state := s.executionState()
-	if state != Idle && !s.processless() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
+	if state != bus.Idle && !s.processless() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
 		s.background() || s.ArmedUntil != 0 || s.Unrepaired {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -55,9 +56,9 @@ func (st *State) Rename(machine events.Machine) {
 
 // Changes are the views that one frame changed.
 type Changes struct {
-	Sessions []Session
+	Sessions []bus.Session
 	// Receipts leaves out those that a first scan found settled.
-	Receipts []Receipt
+	Receipts []bus.Receipt
 	// Touched are the sessions for which something else may now be due.
 	Touched []events.SessionID
 }
@@ -150,19 +151,19 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.ContinueOff:
 		f.disarm(s, e.At)
 
-	case events.InputHeld:
-		f.inputWaits(s, e.Input, Held, e.Detail)
-	case events.InputQueued:
-		f.inputWaits(s, e.Input, Queued, "")
-	case events.InputTaken:
+	case events.MessageHeld:
+		f.inputWaits(s, e.Message, bus.Held, e.Detail)
+	case events.MessageQueued:
+		f.inputWaits(s, e.Message, bus.Queued, "")
+	case events.MessageTaken:
 		f.inputTaken(s, e)
-	case events.InputLost:
+	case events.MessageLost:
 		f.inputLost(s, e)
 	case events.PeerSent:
 		f.peerSent(s, e)
 
-	case events.MailStored:
-		f.mailStored(s, e.Mail)
+	case events.MessageStored:
+		f.mailStored(s, e.Message)
 	case events.HandedOver:
 		f.handedOver(s, e)
 	case events.HandOverFailed:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -50,9 +51,9 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 		s.ArmedUntil = 0
 		for _, m := range s.Pending {
 			// A rescan finds the mail in its continuation already, and knows no turn for it.
-			if (m.AwaitsContinue || m.State == Processing && s.cutLast(m)) && (m.Turn == e.Turn || m.Turn == 0) {
+			if (m.AwaitsContinue || m.State == bus.Processing && s.cutLast(m)) && (m.Turn == e.Turn || m.Turn == 0) {
 				m.AwaitsContinue, m.Carried, m.Turn, m.Since = false, true, e.Turn, at
-				f.move(m, Processing, "", at)
+				f.move(m, bus.Processing, "", at)
 			}
 		}
 	}

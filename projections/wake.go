@@ -3,6 +3,7 @@ package projections
 import (
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -25,21 +26,21 @@ func (st *State) WakePath(id events.SessionID) string {
 
 // WakeUntil returns when a process that is woken now for a letter is let go, if no turn
 // has taken the letter by then. That takes held mail back, so its TTL counts.
-func WakeUntil(letter events.Letter, now events.Time) events.Time {
+func WakeUntil(letter events.Delivery, now events.Time) events.Time {
 	return now.Add(wakePatience).Sooner(letter.ExpiresAt)
 }
 
 // Untaken reports whether the client has a letter, or is about to, and no turn has
 // taken it. A process that was woken for it is kept for as long.
-func (st *State) Untaken(letter events.Letter) bool {
+func (st *State) Untaken(letter events.Delivery) bool {
 	m := st.mail[letter.ID]
-	return m != nil && m.Attempts == letter.Attempt && m.inClient() && m.State != Processing
+	return m != nil && m.Attempts == letter.Attempt && m.inClient() && m.State != bus.Processing
 }
 
 // HoldRanOut returns what ends a letter that a woken process held until it was let go,
 // or nil if the bus does not have it back. Another wake would only hold it again.
-func (st *State) HoldRanOut(letter events.Letter, held Receipt) events.Event {
-	if m := st.mail[letter.ID]; held.State != Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
+func (st *State) HoldRanOut(letter events.Delivery, held bus.Receipt) events.Event {
+	if m := st.mail[letter.ID]; held.State != bus.Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
 		return nil
 	}
 	return events.Nacked{ID: letter.ID, Reason: events.ReasonExpired, Detail: "the woken session held it, and nobody let it in: " + string(held.Detail)}

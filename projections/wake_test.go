@@ -3,29 +3,30 @@ package projections
 import (
 	"testing"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
 func TestMailThatAWokenProcessHeldToTheEndIsNotWokenForAgain(t *testing.T) {
 	const now = events.Time(1_000_000)
-	letter := events.Letter{Mail: events.Mail{ID: "m", ExpiresAt: now.Add(2 * wakePatience)}, Attempt: 1}
+	letter := events.Delivery{BusMessage: events.BusMessage{ID: "m", ExpiresAt: now.Add(2 * wakePatience)}, Attempt: 1}
 	if got := WakeUntil(letter, now); got != now.Add(wakePatience) {
 		t.Errorf("the process is kept until %d", got)
 	}
 	for _, c := range []struct {
 		name    string
-		last    ReceiptState
+		last    bus.ReceiptState
 		m       message
 		expires bool
 	}{
-		{"held until the process ended", Held, message{State: Retrying, Reason: events.ReasonSessionExited, Attempts: 1}, true},
-		{"never held", Stored, message{State: Retrying, Reason: events.ReasonSessionExited, Attempts: 1}, false},
-		{"let in at the last moment", Held, message{State: Processing, Since: now, Attempts: 1}, false},
-		{"let in, and failed", Held, message{State: Retrying, Reason: events.ReasonError, Attempts: 1}, false},
+		{"held until the process ended", bus.Held, message{State: bus.Retrying, Reason: events.ReasonSessionExited, Attempts: 1}, true},
+		{"never held", bus.Stored, message{State: bus.Retrying, Reason: events.ReasonSessionExited, Attempts: 1}, false},
+		{"let in at the last moment", bus.Held, message{State: bus.Processing, Since: now, Attempts: 1}, false},
+		{"let in, and failed", bus.Held, message{State: bus.Retrying, Reason: events.ReasonError, Attempts: 1}, false},
 	} {
-		c.m.Mail = &letter.Mail
+		c.m.Mail = &letter.BusMessage
 		st := State{mail: map[events.MessageID]*message{"m": &c.m}}
-		if e, _ := st.HoldRanOut(letter, Receipt{State: c.last}).(events.Nacked); (e.Reason == events.ReasonExpired) != c.expires {
+		if e, _ := st.HoldRanOut(letter, bus.Receipt{State: c.last}).(events.Nacked); (e.Reason == events.ReasonExpired) != c.expires {
 			t.Errorf("%s: %+v", c.name, e)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // supervisor starts a process, and returns a function that makes it the supervisor of some sessions.
@@ -54,7 +54,7 @@ func TestABackgroundSessionIsGoneOnlyOnceItsSupervisorLetsItGo(t *testing.T) {
 			r.look(0)
 			kill()
 			view := r.look(0)
-			if r.wantState(view, projections.Dormant, "supervisor"); view.IsDrained {
+			if r.wantState(view, bus.Dormant, "supervisor"); view.IsDrained {
 				t.Error("it is drained, though its next process will go on with the turn")
 			}
 
@@ -62,7 +62,7 @@ func TestABackgroundSessionIsGoneOnlyOnceItsSupervisorLetsItGo(t *testing.T) {
 			loading, _ := r.process(inBackground(id))
 			r.change(loading, fields{"sessionId": otherID, "status": nil})
 			r.restart()
-			r.wantState(r.look(time.Hour), projections.Dormant, "supervisor")
+			r.wantState(r.look(time.Hour), bus.Dormant, "supervisor")
 			r.wantSessions(1)
 
 			switch end {
@@ -73,7 +73,7 @@ func TestABackgroundSessionIsGoneOnlyOnceItsSupervisorLetsItGo(t *testing.T) {
 			default:
 				r.change(jobStatePath(r.box.Path(".claude"), "11111111"), fields{"resumeSessionId": otherID})
 			}
-			r.wantState(r.look(0), projections.Gone, "has ended")
+			r.wantState(r.look(0), bus.Gone, "has ended")
 		})
 	}
 }
@@ -85,7 +85,7 @@ func TestARosterThatCannotBeReadIsNoEvidenceOfDeath(t *testing.T) {
 	r.put(r.box.Path(".claude", "daemon", "roster.json"), `{"workers":`)
 	_, kill := r.process(inBackground(id))
 	kill()
-	r.wantState(r.look(0), projections.Unknown, "roster.json cannot be read")
+	r.wantState(r.look(0), bus.Unknown, "roster.json cannot be read")
 }
 
 func TestASessionThatIsParkedInMidTurnGoesOnInTheBackground(t *testing.T) {
@@ -99,15 +99,15 @@ func TestASessionThatIsParkedInMidTurnGoesOnInTheBackground(t *testing.T) {
 	r.BashResult(r.at(), "ok")
 	r.write()
 	r.change(shell, fields{"status": "busy", "parkedJobId": claudesim.JobID(string(otherID))})
-	r.wantState(r.look(time.Second), projections.Unknown, "being sent to the background")
+	r.wantState(r.look(time.Second), bus.Unknown, "being sent to the background")
 
 	r.last = time.Now()
 	next := r.Park(r.at(), string(otherID))
 	r.write()
-	r.wantState(r.look(0), projections.Unknown, "being sent to the background")
+	r.wantState(r.look(0), bus.Unknown, "being sent to the background")
 	keep(string(otherID))
 	view := r.look(0)
-	if r.wantState(view, projections.Gone, "goes on as"); view.SupersededBy != otherID {
+	if r.wantState(view, bus.Gone, "goes on as"); view.SupersededBy != otherID {
 		t.Errorf("session: %+v", view)
 	}
 	r.wantMail(otherID, "processing")

@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/socket"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -36,13 +37,13 @@ func TestACardWithNoProcessIsDormant(t *testing.T) {
 		t.Fatalf("local_a names %+v", found)
 	}
 	v := found[0]
-	r.wantState(v, projections.Dormant, "desktop app")
+	r.wantState(v, bus.Dormant, "desktop app")
 	if v.SessionID != id || v.Title != "Fix the build" || v.LastTurnOutcome != events.UsageLimited || !v.IsArchived || v.IsRemote ||
 		v.WorktreeName != "w" || v.WorktreePath != "/p/w" || v.Branch != "fix" || v.SourceBranch != "main" {
 		t.Errorf("session: %+v", v)
 	}
 	remote, _ := r.state.Session("other")
-	if r.wantState(remote, projections.Unknown, "another machine"); !remote.IsRemote {
+	if r.wantState(remote, bus.Unknown, "another machine"); !remote.IsRemote {
 		t.Errorf("session: %+v", remote)
 	}
 	if problems := r.adapter.Report().Problems; len(problems) != 3 || strings.Contains(string(r.logged), "SECRET") {
@@ -50,12 +51,12 @@ func TestACardWithNoProcessIsDormant(t *testing.T) {
 	}
 
 	_, kill := r.process(fields{"entrypoint": "claude-desktop", "hostSessionId": "local_a"})
-	r.wantState(r.look(0), projections.Idle, "is alive")
+	r.wantState(r.look(0), bus.Idle, "is alive")
 	kill()
-	r.wantState(r.look(0), projections.Dormant, "desktop app")
+	r.wantState(r.look(0), bus.Dormant, "desktop app")
 
 	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"next","preClearCliSessionId":"`+string(id)+`"}`)
-	if v := r.look(0); v.ExecutionState != projections.Gone || v.SupersededBy != "next" || projections.Resolve(r.state.Views(), "local_a")[0].SessionID != "next" {
+	if v := r.look(0); v.ExecutionState != bus.Gone || v.SupersededBy != "next" || projections.Resolve(r.state.Views(), "local_a")[0].SessionID != "next" {
 		t.Errorf("after /clear: %+v", v)
 	}
 }

@@ -6,19 +6,19 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // takeMail hands mail over, and has a terminal start a turn with it.
-func (r *rig) takeMail(terminal *claudesim.Transcript, mail events.Mail) {
+func (r *rig) takeMail(terminal *claudesim.Transcript, mail events.BusMessage) {
 	const from = "uds:/run/ccbus-0.sock"
 	mail.ID = events.DeriveID(mail.Body)
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MailStored{Mail: mail}, events.HandedOver{ID: mail.ID, Attempt: 1},
+		events.MessageStored{Message: mail}, events.HandedOver{ID: mail.ID, Attempt: 1},
 	}})
-	in := claudesim.Peer(from, string(mail.ID), claudesim.Envelope(from, "bus", adapters.Compose(events.Letter{Mail: mail, Attempt: 1})))
+	in := claudesim.Peer(from, string(mail.ID), claudesim.Envelope(from, "bus", adapters.Compose(events.Delivery{BusMessage: mail, Attempt: 1})))
 	terminal.Enqueue(r.at(), in)
 	terminal.Dequeue(r.at())
 	terminal.Prompt(r.at(), in)
@@ -42,7 +42,7 @@ func TestARepeatedLineGivesATurnNoneOfAnotherTerminalsRecords(t *testing.T) {
 	r := newRig(t)
 	r.write(r.turn("first"))
 	other := r.SecondTerminal(1)
-	r.takeMail(r.Transcript, events.Mail{Body: "mail", NoRetry: true})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail", NoRetry: true})
 	r.write()
 	r.Bash(r.at(), "make")
 	r.write()
@@ -64,7 +64,7 @@ func TestTwoTerminalsThatFollowOneCutRecordKeepTheirTurns(t *testing.T) {
 	r.BashResult(r.at(), "its output")
 	cut, _, _ := strings.Cut(string(r.Take()), "its output")
 	other := r.SecondTerminal(1)
-	r.takeMail(other, events.Mail{Body: "mail", NoRetry: true})
+	r.takeMail(other, events.BusMessage{Body: "mail", NoRetry: true})
 	r.write(cut+"\n", string(other.Take()))
 	r.answer(r.Transcript, "not for the mail")
 	r.look(time.Minute)
@@ -74,7 +74,7 @@ func TestTwoTerminalsThatFollowOneCutRecordKeepTheirTurns(t *testing.T) {
 func TestWordsBeforeAStopHookDoNotStandInForAReplyThatIsCut(t *testing.T) {
 	r := newRig(t)
 	r.write(r.turn("first"))
-	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 	r.Reply(r.at(), "early")
 	r.StopHook(r.at(), "go on")
 	r.write()
@@ -94,13 +94,13 @@ func TestMailIsAnsweredOnlyByItsOwnTerminal(t *testing.T) {
 			r.write(r.turn("first"))
 			r.look(0)
 			other := r.SecondTerminal(1)
-			r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+			r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 			if r.write(); resumes == "during its turn" {
 				other = r.SecondTerminal(1)
 			}
 			other.Prompt(r.at(), claudesim.Typed("typed"))
 			r.answer(other, "the other's")
-			r.wantState(r.look(time.Hour), projections.Running, "a turn is open")
+			r.wantState(r.look(time.Hour), bus.Running, "a turn is open")
 			r.want("first acked", "mail processing", "typed acked")
 
 			r.restart()
@@ -152,7 +152,7 @@ func TestMailOfALostStoreEndsAsItsLastAttemptDid(t *testing.T) {
 	r := newRig(t)
 	const from = "uds:/run/ccbus-0.sock"
 	for attempt := 1; attempt <= 2; attempt++ {
-		letter := events.Letter{Mail: events.Mail{ID: mailID, Body: "mail"}, Attempt: attempt}
+		letter := events.Delivery{BusMessage: events.BusMessage{ID: mailID, Body: "mail"}, Attempt: attempt}
 		in := claudesim.Peer(from, string(mailID), claudesim.Envelope(from, "bus", adapters.Compose(letter)))
 		r.Enqueue(r.at(), in)
 		r.Dequeue(r.at())
@@ -244,7 +244,7 @@ func TestMailThatStartsATeammateIsAckedWithoutTheMarkOfItsEnd(t *testing.T) {
 	r.process(fields{"status": "busy"})
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 	r.SpawnTeammate(r.at(), "mate")
 	r.Reply(r.at(), "spawned")
 	r.Teammate(r.at(), "mate", "news\n</teammate-message>\n\n<teammate-message teammate_id=\"mate\">\n"+`{"type":"idle_notification"}`)
@@ -291,7 +291,7 @@ func TestMailWhoseTurnAnUnknownPromptBreaksIntoIsNeitherAckedNorSentAgain(t *tes
 	r.process(nil)
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 	r.Bash(r.at(), "make")
 	r.BashResult(r.at(), "done")
 	r.Prompt(r.at(), claudesim.Input{Origin: "novel", Text: "words"})

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // limited has mail meet a limit that the client waits out, announcing that in some words.
@@ -15,7 +15,7 @@ func (r *rig) limited(words string) (kill func()) {
 	_, kill = r.process(nil)
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 	r.UsageLimit(r.at(), time.Now().Add(time.Hour))
 	r.ContinueArmed(r.at(), time.Now().Add(time.Hour))
 	r.write(strings.Replace(string(r.Take()), "Usage limit reached · set to continue automatically", words, 1))
@@ -25,7 +25,7 @@ func (r *rig) limited(words string) (kill func()) {
 
 func (r *rig) awaitsContinue() bool {
 	mail, _ := r.state.Mail(events.DeriveID("mail"))
-	return mail.Receipt.State == projections.Retrying && !mail.InBus
+	return mail.Receipt.State == bus.Retrying && !mail.InBus
 }
 
 func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAnMCPCallInTheBackgroundKeepsAnIdleSessionAtWork(t *testing.T) {
 			r.Prompt(r.at(), claudesim.Typed("call"))
 			task := r.BackgroundCall(r.at(), "slow", "wait")
 			r.answer(r.Transcript, "waiting")
-			if view := r.look(time.Hour); !view.BackgroundPending || view.ExecutionState != projections.Idle {
+			if view := r.look(time.Hour); !view.BackgroundPending || view.ExecutionState != bus.Idle {
 				t.Errorf("during the call: %+v", view)
 			}
 			end(r, task)

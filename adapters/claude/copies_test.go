@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -22,9 +22,9 @@ const (
 
 // handOver logs that the session was handed mail, and returns it as the client gets it.
 func (r *rig) handOver(body string) claudesim.Input {
-	letter := events.Letter{Mail: events.Mail{ID: mailID, Body: body}, Attempt: 1}
+	letter := events.Delivery{BusMessage: events.BusMessage{ID: mailID, Body: body}, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MailStored{Mail: letter.Mail}, events.HandedOver{ID: mailID, Attempt: 1},
+		events.MessageStored{Message: letter.BusMessage}, events.HandedOver{ID: mailID, Attempt: 1},
 	}})
 	return claudesim.Peer("uds:/bus.sock", string(mailID), adapters.Compose(letter))
 }
@@ -96,7 +96,7 @@ func TestTheLatestCopyIsFollowedWhenThereIsNoProcess(t *testing.T) {
 	r.look(0)
 	r.put(r.pathOf(id+" (1)"), r.content()+r.turn("elsewhere"))
 	r.putNewer(r.path(), r.content())
-	r.wantState(r.look(time.Minute), projections.Gone, "")
+	r.wantState(r.look(time.Minute), bus.Gone, "")
 	r.want("one acked", "elsewhere acked")
 }
 
@@ -200,7 +200,7 @@ func TestQueuedMailGoesWithAProcessThatResumesAnotherSession(t *testing.T) {
 	r.Enqueue(r.at(), mail)
 	r.write()
 	r.change(entry, fields{"sessionId": otherID})
-	r.wantState(r.look(time.Second), projections.Gone, "now hosts")
+	r.wantState(r.look(time.Second), bus.Gone, "now hosts")
 	r.wantMail(otherID, "queued")
 
 	other.Dequeue(r.at())
@@ -225,18 +225,18 @@ func TestAProcessAtWorkWithNoRecordIsNotSentItsMailAgain(t *testing.T) {
 }
 
 func TestAnOldClientMayStayRegisteredUnderTheClearedID(t *testing.T) {
-	for version, want := range map[string]projections.ExecutionState{"2.1.119": projections.Unknown, claudesim.Version: projections.Gone} {
+	for version, want := range map[string]bus.ExecutionState{"2.1.119": bus.Unknown, claudesim.Version: bus.Gone} {
 		t.Run(version, func(t *testing.T) {
 			r := newRig(t)
 			_, kill := r.process(fields{"sessionId": otherID, "version": version, "status": "busy"})
 			r.Cleared(r.at())
 			r.Prompt(r.at(), claudesim.Typed("port"))
 			r.put(r.path(), strings.ReplaceAll(string(r.Take()), claudesim.Version, version))
-			if r.wantState(r.look(0), want, ""); want == projections.Unknown {
+			if r.wantState(r.look(0), want, ""); want == bus.Unknown {
 				r.want("port processing")
 			}
 			kill()
-			r.wantState(r.look(0), projections.Gone, "")
+			r.wantState(r.look(0), bus.Gone, "")
 			r.want("port nacked session_exited")
 		})
 	}
@@ -267,7 +267,7 @@ func TestACopyThatWasOnceTakenForASessionIsJoinedToItsOriginal(t *testing.T) {
 	livetest.Must(t, err)
 	r.commit(events.Frame{Session: mistaken, At: now, Client: events.Claude, Cursor: o.Cursor, Events: o.Events})
 	view, _ := r.state.Session(mistaken)
-	if r.wantState(view, projections.Gone, "is a copy"); view.SupersededBy != id || !o.Found {
+	if r.wantState(view, bus.Gone, "is a copy"); view.SupersededBy != id || !o.Found {
 		t.Errorf("session: %+v", view)
 	}
 	r.look(0)

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 func TestADamagedFileReadsLikeACleanOne(t *testing.T) {
@@ -133,12 +133,12 @@ func TestAMovedTranscriptIsFollowedAndADeletedOneEndsItsMail(t *testing.T) {
 	livetest.Must(t, os.Rename(r.path(), moved))
 	kill()
 	r.look(0)
-	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.MailStored{Mail: events.Mail{ID: "m", Body: "mail"}}}})
+	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.MessageStored{Message: events.BusMessage{ID: "m", Body: "mail"}}}})
 	r.want("one acked", "two acked", "mail stored")
 
 	livetest.Must(t, os.Remove(moved))
 	r.restart()
-	if view := r.look(0); view.LastTurnOutcome != events.Completed || view.ExecutionState != projections.Gone {
+	if view := r.look(0); view.LastTurnOutcome != events.Completed || view.ExecutionState != bus.Gone {
 		t.Errorf("session: %+v", view)
 	}
 	r.want("one acked", "two acked", "mail nacked session_exited")

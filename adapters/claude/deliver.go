@@ -44,7 +44,7 @@ type frameMessage struct {
 }
 
 // Deliver writes a letter to the session's inbox. It claims no permission mode.
-func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	conn, frames, err := a.prepare(ctx, letter, stored)
@@ -63,7 +63,7 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 	return nil
 }
 
-func (a *Adapter) prepare(ctx context.Context, letter events.Letter, stored events.Cursor) (io.WriteCloser, []frame, error) {
+func (a *Adapter) prepare(ctx context.Context, letter events.Delivery, stored events.Cursor) (io.WriteCloser, []frame, error) {
 	c, err := decodeCursor(stored)
 	if err != nil {
 		return nil, nil, err

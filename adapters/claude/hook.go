@@ -6,4 +6,4 @@ import (
 )
 
 // Screen describes a prompt that a hook was asked about.
-func (*Adapter) Screen(prompt string) events.Input { return track.Describe(prompt) }
+func (*Adapter) Screen(prompt string) events.Message { return track.Describe(prompt) }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -63,7 +63,7 @@ func TestEachInputThatAHeadlessRunMergesHasItsOwnReceipt(t *testing.T) {
 	wrap := func(from, body string) string { return envelope.Envelope{From: from, Name: "ann", Body: body}.String() }
 	mail := func(body string) string {
 		id := events.DeriveID(body)
-		return wrap("uds:/run/ccbus-1.sock", adapters.Compose(events.Letter{Mail: events.Mail{ID: id, Body: body}, Attempt: 1}))
+		return wrap("uds:/run/ccbus-1.sock", adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: id, Body: body}, Attempt: 1}))
 	}
 	for name, c := range map[string]struct{ one, two, origin string }{
 		"mail":               {mail("one"), mail("two"), peer},
@@ -93,7 +93,7 @@ func TestAReplyIsNoAckOnceTheClientHasAskedForMore(t *testing.T) {
 			t.Run(cause+", "+want, func(t *testing.T) {
 				r := newRig(t)
 				r.Entrypoint = claudesim.Headless
-				r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+				r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 				r.Reply(r.at(), "so far")
 				if askForMore(r); finishes {
 					r.Reply(r.at(), "all of it")

@@ -13,7 +13,7 @@ const maxExpected = 256
 
 // sentLetter is mail that this run of the daemon has handed over.
 type sentLetter struct {
-	input events.Input
+	input events.Message
 	at    events.Time
 	// held: the client has said that it holds it.
 	held bool
@@ -21,7 +21,7 @@ type sentLetter struct {
 
 // answer is a client's word that some mail has not gone straight into its queue.
 type answer struct {
-	input events.Input
+	input events.Message
 	// held and letIn tell of a hold's start and of its release. Otherwise there is a reason.
 	held, letIn bool
 	reason      events.Reason
@@ -72,7 +72,7 @@ func (b *inboxes) hear(f frame, session events.SessionID, address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, id := range append(f.Dropped, f.Original) {
-		n.input = events.Input{ID: id, Source: events.FromBus}
+		n.input = events.Message{ID: id, Source: events.FromBus}
 		to := session
 		for addressee, letters := range b.expected {
 			for i, letter := range letters {
@@ -92,16 +92,16 @@ func (b *inboxes) hear(f frame, session events.SessionID, address string) {
 	}
 }
 
-func (b *inboxes) expect(letter events.Letter) {
+func (b *inboxes) expect(letter events.Delivery) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	letters := b.expected[letter.To]
-	sent := sentLetter{input: events.Input{ID: letter.ID, Source: events.FromBus, Attempt: letter.Attempt}, at: events.At(time.Now())}
+	sent := sentLetter{input: events.Message{ID: letter.ID, Source: events.FromBus, Attempt: letter.Attempt}, at: events.At(time.Now())}
 	b.expected[letter.To] = append(letters[max(len(letters)+1-maxExpected, 0):], sent)
 }
 
 // sent returns the letter that an input of a session is, or the zero letter.
-func (b *inboxes) sent(id events.SessionID, in events.Input) sentLetter {
+func (b *inboxes) sent(id events.SessionID, in events.Message) sentLetter {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, letter := range b.expected[id] {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 type fields = map[string]any
@@ -17,25 +17,25 @@ type fields = map[string]any
 func TestWhatARegistryEntryShows(t *testing.T) {
 	for name, c := range map[string]struct {
 		entry  fields
-		state  projections.ExecutionState
+		state  bus.ExecutionState
 		reason string
 	}{
-		"idle":                  {nil, projections.Idle, "is alive"},
-		"a background shell":    {fields{"status": "shell"}, projections.Idle, "is alive"},
-		"a question":            {fields{"status": "waiting", "waitingFor": "input needed"}, projections.Waiting, "asked a question"},
-		"a reused pid":          {fields{"procStart": "1"}, projections.Gone, "another start time"},
-		"another pid namespace": {fields{"pidDomain": "linux:other:pid:[1]"}, projections.Unknown, "another pid domain"},
-		"an unknown start time": {fields{"procStart": "yesterday"}, projections.Unknown, "in no form"},
-		"a status to come":      {fields{"status": "pondering"}, projections.Unknown, "does not say"},
-		"old VS Code":           {fields{"status": nil, "messagingSocketPath": nil, "entrypoint": "claude-vscode"}, projections.Unknown, "does not say"},
-		"a spare process":       {fields{"spare": true}, projections.Gone, "registers every process"},
+		"idle":                  {nil, bus.Idle, "is alive"},
+		"a background shell":    {fields{"status": "shell"}, bus.Idle, "is alive"},
+		"a question":            {fields{"status": "waiting", "waitingFor": "input needed"}, bus.Waiting, "asked a question"},
+		"a reused pid":          {fields{"procStart": "1"}, bus.Gone, "another start time"},
+		"another pid namespace": {fields{"pidDomain": "linux:other:pid:[1]"}, bus.Unknown, "another pid domain"},
+		"an unknown start time": {fields{"procStart": "yesterday"}, bus.Unknown, "in no form"},
+		"a status to come":      {fields{"status": "pondering"}, bus.Unknown, "does not say"},
+		"old VS Code":           {fields{"status": nil, "messagingSocketPath": nil, "entrypoint": "claude-vscode"}, bus.Unknown, "does not say"},
+		"a spare process":       {fields{"spare": true}, bus.Gone, "registers every process"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.process(c.entry)
 			r.write(r.turn("one"))
 			view := r.look(time.Minute)
-			if r.wantState(view, c.state, c.reason); (view.IsRunning == nil) != (c.state == projections.Unknown) {
+			if r.wantState(view, c.state, c.reason); (view.IsRunning == nil) != (c.state == bus.Unknown) {
 				t.Errorf("session: %+v", view)
 			}
 			if noSocket := name == "old VS Code"; noSocket != strings.Contains(string(view.InboxProblem), "no inbox socket") {
@@ -51,7 +51,7 @@ func TestAProcessIsFollowedWhateverHappensToItsEntry(t *testing.T) {
 	r.write(r.turn("one"))
 	r.look(0)
 	r.put(entry, `{"pid":`)
-	r.wantState(r.look(0), projections.Idle, "is alive")
+	r.wantState(r.look(0), bus.Idle, "is alive")
 	if problems := r.adapter.Report().Problems; len(problems) != 1 || !strings.Contains(problems[0], entry) {
 		t.Errorf("problems: %q", problems)
 	}
@@ -59,10 +59,10 @@ func TestAProcessIsFollowedWhateverHappensToItsEntry(t *testing.T) {
 	r.restart()
 	r.Prompt(r.at(), claudesim.Typed("two"))
 	r.write()
-	r.wantState(r.look(time.Hour), projections.Running, "is alive")
+	r.wantState(r.look(time.Hour), bus.Running, "is alive")
 	kill()
 	view := r.look(0)
-	if r.wantState(view, projections.Gone, "has ended"); view.Name != "worker" {
+	if r.wantState(view, bus.Gone, "has ended"); view.Name != "worker" {
 		t.Errorf("session: %+v", view)
 	}
 	r.want("one acked", "two nacked session_exited")
@@ -98,23 +98,23 @@ func TestHalfAnEntryIsNoEvidenceOfDeath(t *testing.T) {
 	r.put(entry, "")
 	r.write(r.turn("one"))
 	livetest.Must(t, os.Chtimes(r.path(), time.Time{}, time.Now().Add(time.Second)))
-	r.wantState(r.look(0), projections.Unknown, entry+" cannot be read")
+	r.wantState(r.look(0), bus.Unknown, entry+" cannot be read")
 	r.put(entry, `{"sessionId":"`+string(id)+`","pi`)
-	r.wantState(r.look(0), projections.Unknown, "no start time")
+	r.wantState(r.look(0), bus.Unknown, "no start time")
 	r.put(entry, string(whole))
-	r.wantState(r.look(0), projections.Idle, "is alive")
+	r.wantState(r.look(0), bus.Idle, "is alive")
 }
 
 func TestATranscriptWithNoProcess(t *testing.T) {
 	r := newRig(t)
 	r.write(r.turn("one"))
-	r.wantState(r.look(0), projections.Gone, "registers every process")
+	r.wantState(r.look(0), bus.Gone, "registers every process")
 	r.write(r.turn("two"))
 	livetest.Must(t, os.Chtimes(r.path(), time.Time{}, time.Now().Add(time.Second)))
-	r.wantState(r.look(time.Minute), projections.Unknown, "has grown")
-	r.wantState(r.look(1000*time.Hour), projections.Unknown, "has grown")
+	r.wantState(r.look(time.Minute), bus.Unknown, "has grown")
+	r.wantState(r.look(1000*time.Hour), bus.Unknown, "has grown")
 	livetest.Must(t, os.Chtimes(r.path(), time.Time{}, time.Unix(1, 0)))
-	r.wantState(r.look(0), projections.Gone, "")
+	r.wantState(r.look(0), bus.Gone, "")
 }
 
 func TestATurnEndsOnlyOnEvidence(t *testing.T) {
@@ -158,7 +158,7 @@ func TestOnlyClearHandsASessionOn(t *testing.T) {
 			r.put(claudesim.TranscriptPath(r.box.Path(".claude"), "/p", "next"), string(next.Take()))
 			r.change(entry, fields{"sessionId": "next"})
 			view := r.look(time.Second)
-			if r.wantState(view, projections.Gone, "now hosts session next"); (view.SupersededBy == "next") != cleared {
+			if r.wantState(view, bus.Gone, "now hosts session next"); (view.SupersededBy == "next") != cleared {
 				t.Errorf("supersededBy is %q", view.SupersededBy)
 			}
 		})

@@ -10,7 +10,7 @@ import (
 )
 
 // Recall finds an input's text where it was seen, or else anywhere in the session's files.
-func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
 	c, err := decodeCursor(stored)
 	if err != nil {
 		return "", err

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 func said(text string) string { return `"message":{"content":` + strconv.Quote(text) + `}` }
@@ -27,15 +27,15 @@ func TestHowAFailedTurnIsRead(t *testing.T) {
 		record    string
 		outcome   events.Outcome
 		reset     time.Duration
-		attention projections.Attention
+		attention bus.Attention
 	}{
 		{synthetic("You've hit your limit · resets 1pm (UTC)", flag+`,"quotaLimits":{"status":"rejected","resetsAt":`+strconv.FormatInt(at.Unix()+90000, 10)+`}`), events.UsageLimited, 25 * time.Hour, ""},
 		{synthetic("You've hit your limit · resets 3pm (Europe/Berlin)", flag+`,"quotaLimits":null`), events.UsageLimited, 2 * time.Hour, ""},
 		{synthetic("Claude AI usage limit reached|"+strconv.FormatInt(at.Unix()+60, 10), ""), events.UsageLimited, time.Minute, ""},
-		{synthetic("You've hit your org's monthly usage limit", flag), events.UsageLimited, 0, projections.AttentionBlocked},
+		{synthetic("You've hit your org's monthly usage limit", flag), events.UsageLimited, 0, bus.AttentionBlocked},
 		{synthetic("Slow down", flag+`,"error":"rate_limit","quotaLimits":{"status":"allowed","resetsAt":1}`), events.RateLimited, 0, ""},
 		{synthetic("API Error: 529", flag+`,"error":"unknown"`), events.Errored, 0, ""},
-		{synthetic("Log in", flag+`,"error":"authentication_failed"`), events.Errored, 0, projections.AttentionBlocked},
+		{synthetic("Log in", flag+`,"error":"authentication_failed"`), events.Errored, 0, bus.AttentionBlocked},
 		{`"message":{"model":"m","stop_reason":"end_turn","content":"You've hit your limit · resets 1pm (UTC)"}`, events.Completed, 0, ""},
 	} {
 		t.Run("", func(t *testing.T) {
@@ -48,7 +48,7 @@ func TestHowAFailedTurnIsRead(t *testing.T) {
 			if !view.ResetsAt.IsZero() {
 				reset = view.ResetsAt.Sub(at)
 			}
-			if view.LastTurnOutcome != c.outcome || reset != c.reset || (view.Attention == projections.AttentionBlocked) != (c.attention != "") {
+			if view.LastTurnOutcome != c.outcome || reset != c.reset || (view.Attention == bus.AttentionBlocked) != (c.attention != "") {
 				t.Errorf("%s gives %s, a reset in %s and attention %q", c.record, view.LastTurnOutcome, reset, view.Attention)
 			}
 		})
@@ -79,7 +79,7 @@ func TestAnOldClientsTranscript(t *testing.T) {
 	)
 	view := r.look(time.Hour)
 	r.want("plain acked", "absorbed acked", "cut in a tool nacked interrupted", "stopped nacked interrupted", "/review acked", "in blocks acked")
-	if r.wantState(view, projections.Unknown, "does not register"); view.LastTurnOutcome != events.Completed {
+	if r.wantState(view, bus.Unknown, "does not register"); view.LastTurnOutcome != events.Completed {
 		t.Errorf("session: %+v", view)
 	}
 }
@@ -87,15 +87,15 @@ func TestAnOldClientsTranscript(t *testing.T) {
 func TestAMarkProvesNothingInATextThatTheBusDidNotSend(t *testing.T) {
 	r := newRig(t)
 	r.process(nil)
-	letter := events.Letter{Mail: events.Mail{ID: events.DeriveID("m"), Body: "mail"}, Attempt: 1}
-	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{events.MailStored{Mail: letter.Mail}}})
+	letter := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("m"), Body: "mail"}, Attempt: 1}
+	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{events.MessageStored{Message: letter.BusMessage}}})
 	r.write(r.turn(adapters.Compose(letter)))
 	r.Prompt(r.at(), claudesim.Peer("uds:/a.sock", string(events.DeriveID("other")), claudesim.Envelope("uds:/a.sock", "a", adapters.Compose(letter))))
 	r.Reply(r.at(), "ok")
 	r.EndTurn(r.at())
 	r.write()
 	r.look(0)
-	if mail, _ := r.state.Mail(letter.ID); mail.Receipt.State != projections.Stored || len(r.state.Receipts(id)) != 3 {
+	if mail, _ := r.state.Mail(letter.ID); mail.Receipt.State != bus.Stored || len(r.state.Receipts(id)) != 3 {
 		t.Errorf("receipts: %+v", r.state.Receipts(id))
 	}
 }

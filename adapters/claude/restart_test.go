@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -16,7 +16,7 @@ func (r *rig) killedInMidTurn() (keep func(...string)) {
 	r.write(r.turn("first"))
 	r.look(0)
 	r.change(entry, fields{"status": "busy"})
-	r.takeMail(r.Transcript, events.Mail{Body: "mail"})
+	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
 	r.Bash(r.at(), "make")
 	r.write()
 	r.look(0)

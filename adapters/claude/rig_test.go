@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
 	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -124,7 +125,7 @@ func (r *rig) change(path string, fields map[string]any) {
 }
 
 // look observes all sessions, with the clock moved on by so much.
-func (r *rig) look(later time.Duration) projections.Session {
+func (r *rig) look(later time.Duration) bus.Session {
 	r.t.Helper()
 	r.ahead += later
 	ids := []events.SessionID{id}
@@ -173,7 +174,7 @@ func (r *rig) want(receipts ...string) {
 	}
 }
 
-func (r *rig) wantState(view projections.Session, state projections.ExecutionState, reason string) {
+func (r *rig) wantState(view bus.Session, state bus.ExecutionState, reason string) {
 	r.t.Helper()
 	if view.ExecutionState != state || !strings.Contains(view.StateReason, reason) {
 		r.t.Errorf("the session is %s (%s), want %s (%s)", view.ExecutionState, view.StateReason, state, reason)

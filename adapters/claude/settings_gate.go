@@ -91,17 +91,17 @@ func (o *observation) noteConduct(g gate) {
 }
 
 // gateShownBy returns what an event shows the client's inbox doing with an input, if it shows that.
-func gateShownBy(e events.Event) (in events.Input, did events.Gate, telling bool) {
+func gateShownBy(e events.Event) (in events.Message, did events.Gate, telling bool) {
 	switch e := e.(type) {
-	case events.InputQueued:
-		return e.Input, events.GateOpen, true
-	case events.InputHeld:
+	case events.MessageQueued:
+		return e.Message, events.GateOpen, true
+	case events.MessageHeld:
 		if e.Detail != "" && e.Detail != track.UnseenSetting(events.GateHold) {
-			return e.Input, events.GateOpen, true // The hold is ending.
+			return e.Message, events.GateOpen, true // The hold is ending.
 		}
-		return e.Input, events.GateHold, true
-	case events.InputLost:
-		return e.Input, events.GateRefuse, e.Reason == events.ReasonRefused && e.Detail == track.UnseenSetting(events.GateRefuse)
+		return e.Message, events.GateHold, true
+	case events.MessageLost:
+		return e.Message, events.GateRefuse, e.Reason == events.ReasonRefused && e.Detail == track.UnseenSetting(events.GateRefuse)
 	}
 	return in, did, false
 }

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
@@ -22,7 +22,7 @@ import (
 type mailRig struct {
 	*rig
 	entry  string
-	letter events.Letter
+	letter events.Delivery
 	// from is the bus's inbox, and own the session's.
 	from, own string
 }
@@ -40,9 +40,9 @@ func newMailRig(t *testing.T, userSettings string) mailRig {
 	r.entry, _ = r.process(fields{"cwd": r.box.Path("proj"), "messagingSocketPath": r.own})
 	r.look(0)
 
-	r.letter = events.Letter{Mail: events.Mail{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
+	r.letter = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{
-		events.MailStored{Mail: r.letter.Mail}, events.HandedOver{ID: r.letter.ID, Attempt: 1},
+		events.MessageStored{Message: r.letter.BusMessage}, events.HandedOver{ID: r.letter.ID, Attempt: 1},
 	}})
 	r.deliver()
 	r.from = r.adapter.inboxes.address(r.own, r.letter.From.Key())

@@ -16,7 +16,7 @@ const configDirVariable = "CLAUDE_CONFIG_DIR"
 // Wake resumes the session with -p and no prompt, in the default permission mode, and
 // writes the letter to its inbox. A prompt would pass the inbox setting, have the files
 // that it names attached, and read to the model as its user's.
-func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	c, err := decodeCursor(stored)
 	path := a.transcripts.locate(letter.To, c.Path).path
 	if err != nil || path == "" {

@@ -10,7 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -53,7 +54,7 @@ func (w *writers) begin(p *terminal) {
 	case "typed":
 		p.Prompt(w.at(), claudesim.Typed(text))
 	case "mail":
-		w.takeMail(p.Transcript, events.Mail{Body: text, NoRetry: true})
+		w.takeMail(p.Transcript, events.BusMessage{Body: text, NoRetry: true})
 	case "goal":
 		p.Goal(w.at(), text)
 		p.inputs = []string{"/goal " + text}
@@ -163,8 +164,8 @@ func (w *writers) check() {
 	for _, r := range w.state.Receipts(id) {
 		text := string(r.Preview)
 		reply, completed := w.replies[text]
-		acked[text] = acked[text] || r.State == projections.Acked
-		if r.State == projections.Acked && (!completed || r.Source == events.FromBus && string(r.Reply) != reply) {
+		acked[text] = acked[text] || r.State == bus.Acked
+		if r.State == bus.Acked && (!completed || r.Source == events.FromBus && string(r.Reply) != reply) {
 			w.fail("false ack of %s with %q; its turn completed with %q", text, r.Reply, reply)
 		}
 	}

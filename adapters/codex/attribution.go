@@ -161,10 +161,10 @@ func (t *tracker) doubtPresumed(at events.Time) (doubted bool) {
 	return doubted
 }
 
-func (t *tracker) giveUp(input events.Input, at events.Time) {
+func (t *tracker) giveUp(input events.Message, at events.Time) {
 	input.At = at
-	t.emit(events.InputLost{
-		Input: input, Reason: events.ReasonUnconfirmed, Detail: "more than one turn may have been open, and the rollout does not show which one took it",
+	t.emit(events.MessageLost{
+		Message: input, Reason: events.ReasonUnconfirmed, Detail: "more than one turn may have been open, and the rollout does not show which one took it",
 	})
 }
 

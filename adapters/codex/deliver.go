@@ -24,7 +24,7 @@ func refused(err error) bool {
 
 // Deliver implements [adapters.Adapter]. A steer that cannot join a turn is queued
 // like other mail, so that it never overrides a pause.
-func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	h, c, err := a.locate(letter.To, stored)
@@ -48,7 +48,7 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored even
 }
 
 // hand adds a letter to one of the tasks, or else to the queue of its thread, which works in cwd.
-func (s *server) hand(letter events.Letter, cwd string, tasks []*task) error {
+func (s *server) hand(letter events.Delivery, cwd string, tasks []*task) error {
 	text := withoutMentions(adapters.Compose(letter), func() (map[string]bool, error) { return s.skills(cwd) })
 	message := params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}}
 	if letter.Attempt > 1 && s.queues(letter.To, message.ClientID) {
@@ -133,7 +133,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 }
 
 // Recall implements [adapters.Adapter].
-func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
 	h, _, err := a.locate(id, stored)
 	if err != nil {
 		return "", err

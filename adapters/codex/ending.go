@@ -56,7 +56,7 @@ func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
 func (t *tracker) complete(k *task, at events.Time, reply string) {
 	for _, input := range k.Late {
 		input.At = at
-		t.emit(events.InputLost{Input: input, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
+		t.emit(events.MessageLost{Message: input, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
 	}
 	end := events.TurnEnded{At: at, Outcome: events.Completed}
 	if k.Mail {

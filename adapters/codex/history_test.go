@@ -11,9 +11,9 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
-	"github.com/ccbus/ccbus/adapters/codex/codexsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
@@ -157,7 +157,7 @@ func TestOnlyAReplyToMailIsLogged(t *testing.T) {
 	box := livetest.Sandbox(t)
 	th := codexsim.Start(t, box)
 	other := th.Beside()
-	th.Type(adapters.Compose(events.Letter{Mail: events.Mail{ID: events.DeriveID("mail"), Body: "mail"}, Attempt: 1}))
+	th.Type(adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, Attempt: 1}))
 	other.Type("beside")
 	other.Reply("private")
 	th.Reply("to the sender")

@@ -17,17 +17,17 @@ const pausedDetail = "Esc paused this thread's queue; it goes on after the next 
 type queued struct {
 	Row   string
 	Key   events.Digest
-	Input events.Input
+	Input events.Message
 	// Dir is the folder of its database.
 	Dir string
 }
 
 // pending is a row that has been reported, and that no turn has taken.
 type pending struct {
-	Row   string        `msgpack:"r"`
-	Key   events.Digest `msgpack:"k"`
-	Input events.Input  `msgpack:"i"`
-	Dir   string        `msgpack:"d,omitempty"`
+	Row   string         `msgpack:"r"`
+	Key   events.Digest  `msgpack:"k"`
+	Input events.Message `msgpack:"i"`
+	Dir   string         `msgpack:"d,omitempty"`
 	// Held says why no turn will take it as things stand.
 	Held string `msgpack:"w,omitempty"`
 	// Unreported: a rescan has dropped what was reported of it.
@@ -42,7 +42,7 @@ func keyOf(message item) events.Digest {
 }
 
 // dequeue forgets the pending item that an input is, and returns its id if that was another.
-func (t *tracker) dequeue(message item, input events.Input) (was events.MessageID) {
+func (t *tracker) dequeue(message item, input events.Message) (was events.MessageID) {
 	key := keyOf(message)
 	i := slices.IndexFunc(t.Queue, func(p pending) bool { return p.Key == key })
 	if i < 0 || t.rereading() {
@@ -105,9 +105,9 @@ func (t *tracker) report(p *pending, at events.Time) {
 	input := p.Input
 	input.At, p.Held, p.Unreported = at, t.holdOn(*p), false
 	if p.Held != "" {
-		t.emit(events.InputHeld{Input: input, Detail: p.Held})
+		t.emit(events.MessageHeld{Message: input, Detail: p.Held})
 	} else {
-		t.emit(events.InputQueued{Input: input})
+		t.emit(events.MessageQueued{Message: input})
 	}
 }
 
@@ -116,8 +116,8 @@ func (t *tracker) settle(p *pending, exited bool, now events.Time) bool {
 	if p.Left == 0 {
 		p.Left = now
 	}
-	lost := events.InputLost{Input: p.Input}
-	lost.Input.At = now
+	lost := events.MessageLost{Message: p.Input}
+	lost.Message.At = now
 	switch {
 	case t.Swallowed != "":
 		lost.Reason, lost.Detail = t.Swallowed, "Codex took it off its queue, and ended the turn without recording it"

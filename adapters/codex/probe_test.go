@@ -6,7 +6,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 func TestAProbeTellsAHiddenLockAndWaitsForCodex(t *testing.T) {

@@ -13,9 +13,10 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
-	"github.com/ccbus/ccbus/adapters/codex/codexsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -168,7 +169,7 @@ func (w *world) observe(t *rapid.T) (acked []string) {
 		t.Fatal(err)
 	}
 	for _, r := range w.state.Receipts(id) {
-		if r.State != projections.Acked {
+		if r.State != bus.Acked {
 			continue
 		}
 		if input := string(r.Preview); !w.answered[input] || slices.Contains(acked, input) {

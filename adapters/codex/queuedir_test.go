@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/codex"
-	"github.com/ccbus/ccbus/adapters/codex/codexsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/events"
@@ -73,7 +73,7 @@ func TestNoSecondCopyJoinsAQueueThatCannotBeSeen(t *testing.T) {
 	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	letter := events.Letter{Mail: events.Mail{ID: events.DeriveID("mail"), Body: "mail"}, To: events.SessionID(th.ID), Attempt: 1}
+	letter := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: events.SessionID(th.ID), Attempt: 1}
 	livetest.Must(t, a.Deliver(t.Context(), letter, nil))
 	letter.Attempt++
 	err := a.Deliver(t.Context(), letter, nil)

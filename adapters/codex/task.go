@@ -55,8 +55,8 @@ type task struct {
 	// Key is that of its first input.
 	Key events.Digest `msgpack:"k,omitempty"`
 	// Spoke: the model has said something. Late are the inputs since it last did.
-	Spoke bool           `msgpack:"s,omitempty"`
-	Late  []events.Input `msgpack:"l,omitempty"`
+	Spoke bool             `msgpack:"s,omitempty"`
+	Late  []events.Message `msgpack:"l,omitempty"`
 	// Said is a reply that no end repeats: a plan, a verdict, or the last text of an Unbracketed task.
 	Said string `msgpack:"r,omitempty"`
 	// Calls counts its tool calls that have no output yet. The last is at offset Call.
@@ -71,7 +71,7 @@ type task struct {
 	// Seen is the time of the last record that is known to be its own.
 	Seen events.Time `msgpack:"se,omitempty"`
 	// Presumed is its first input, if only the time of that speaks for it.
-	Presumed *events.Input `msgpack:"pr,omitempty"`
+	Presumed *events.Message `msgpack:"pr,omitempty"`
 	// Maybe is the digest of the last text, if that may have been its reply.
 	Maybe events.Digest `msgpack:"mb,omitempty"`
 	// Blurred: a record since its start was broken.
@@ -142,7 +142,7 @@ func (t *tracker) start(k *task, r record, from source) {
 	t.Tasks, t.Paused = append(t.Tasks, k), false
 	if k.Trigger.isOwn() {
 		t.announce(k)
-		t.emit(events.InputTaken{Turn: k.key(), Input: events.Input{
+		t.emit(events.MessageTaken{Turn: k.key(), Message: events.Message{
 			ID: events.DeriveID(string(t.id), k.ID), Source: events.FromClient, Preview: events.Preview(string(k.Trigger)), At: k.At,
 		}})
 	}

@@ -136,7 +136,7 @@ func (t *tracker) prompt(r record, from source) {
 	input := describeInput(message, r.at)
 	input.Offset, input.Was = from.offset, t.dequeue(message, input)
 	t.FirstPrompt, t.active = cmp.Or(t.FirstPrompt, input.Preview), r.at
-	brief := events.Input{ID: input.ID, Source: input.Source, Attempt: input.Attempt, At: r.at}
+	brief := events.Message{ID: input.ID, Source: input.Source, Attempt: input.Attempt, At: r.at}
 	if sure == unsure {
 		t.giveUp(input, r.at)
 		return
@@ -163,14 +163,14 @@ func (t *tracker) prompt(r record, from source) {
 	}
 	k.Seen = r.at
 	t.announce(k)
-	t.emit(events.InputTaken{Input: input, Turn: k.key()})
+	t.emit(events.MessageTaken{Message: input, Turn: k.key()})
 }
 
-func describeInput(message item, at events.Time) events.Input {
+func describeInput(message item, at events.Time) events.Message {
 	text := message.body()
-	input := events.Input{ID: message.ID, Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
+	input := events.Message{ID: message.ID, Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if marked, ok := adapters.ReadMark(text); ok {
-		input = marked.Input()
+		input = marked.Message()
 	}
 	input.At = at
 	return input

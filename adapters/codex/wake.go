@@ -13,7 +13,7 @@ import (
 //
 // A prompt would end the pause that Esc puts on a thread's queue. So mail for such a
 // thread joins the queue, where it is held as for a live one, and nothing is resumed.
-func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
 		return adapters.NotDelivered(err)

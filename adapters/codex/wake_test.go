@@ -12,9 +12,9 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
-	"github.com/ccbus/ccbus/adapters/codex/codexsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
@@ -68,7 +68,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 	id := events.SessionID(th.ID)
 	seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
 	livetest.Must(t, err)
-	err = a.Wake(t.Context(), events.Letter{Mail: events.Mail{ID: "m", Body: "mail"}, To: id, Attempt: 2}, seen.Cursor)
+	err = a.Wake(t.Context(), events.Delivery{BusMessage: events.BusMessage{ID: "m", Body: "mail"}, To: id, Attempt: 2}, seen.Cursor)
 	if !errors.Is(err, adapters.ErrNotDelivered) || !strings.Contains(err.Error(), "earlier attempt") {
 		t.Errorf("the wake gave %v", err)
 	}

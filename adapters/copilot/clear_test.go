@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/copilot/copilotsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 )

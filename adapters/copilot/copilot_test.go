@@ -12,9 +12,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/adapters/copilot"
-	"github.com/ccbus/ccbus/adapters/copilot/copilotsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 )

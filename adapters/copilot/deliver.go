@@ -12,7 +12,7 @@ import (
 )
 
 // Deliver implements [adapters.Adapter].
-func (a *Adapter) Deliver(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	op := opSend
 	if letter.Steer {
 		op = opSteer
@@ -39,7 +39,7 @@ func (a *Adapter) request(ctx context.Context, id events.SessionID, stored event
 }
 
 // Recall implements [adapters.Adapter].
-func (a *Adapter) Recall(id events.SessionID, input events.Input, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
 	h, _, err := a.locate(id, stored)
 	if err != nil {
 		return "", err

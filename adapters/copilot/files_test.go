@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/copilot"
-	"github.com/ccbus/ccbus/adapters/copilot/copilotsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/config"

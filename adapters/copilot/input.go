@@ -12,8 +12,8 @@ import (
 
 // describeInput says whose a message is, from its text and the client's source tag.
 // A tag that is not known is taken for the client's own, which has no receipt to ack.
-func describeInput(id, text, source string) events.Input {
-	input := events.Input{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
+func describeInput(id, text, source string) events.Message {
+	input := events.Message{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if !events.SubjectSafe(id) {
 		input.ID = events.DeriveID(string(events.Copilot), id)
 	}
@@ -26,7 +26,7 @@ func describeInput(id, text, source string) events.Input {
 		return input
 	}
 	if marked, ok := adapters.ReadMark(text); ok {
-		return marked.Input()
+		return marked.Message()
 	}
 	return input
 }
@@ -51,7 +51,7 @@ func (a attachment) label() string {
 }
 
 // input describes a user message, or a notification as the wake-up that it is.
-func (r *record) input() events.Input {
+func (r *record) input() events.Message {
 	id := cmp.Or(r.data.MessageID, r.ID, strconv.FormatInt(int64(r.at), 10))
 	text, source := r.prompt(), r.data.Source
 	switch {
@@ -69,6 +69,6 @@ func (r *record) input() events.Input {
 }
 
 // attemptKey tells inputs apart, and one attempt at bus mail from another.
-func attemptKey(input events.Input) events.Digest {
+func attemptKey(input events.Message) events.Digest {
 	return events.DigestOf(string(input.ID) + "/" + strconv.Itoa(input.Attempt))
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 func TestRecordsThatAreCutAtTheirFirstBytesLeaveATurnUnconfirmed(t *testing.T) {

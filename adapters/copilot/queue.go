@@ -22,15 +22,15 @@ type queue struct {
 }
 
 type queued struct {
-	Input    events.Input `msgpack:"i"`
-	ClientID string       `msgpack:"c,omitempty"`
+	Input    events.Message `msgpack:"i"`
+	ClientID string         `msgpack:"c,omitempty"`
 }
 
 func (q *queue) index(key events.Digest) int {
 	return slices.IndexFunc(q.Items, func(item queued) bool { return attemptKey(item.Input) == key })
 }
 
-func (q *queue) take(input events.Input) {
+func (q *queue) take(input events.Message) {
 	key := attemptKey(input)
 	if i := q.index(key); i >= 0 {
 		q.Items = slices.Delete(q.Items, i, i+1)
@@ -38,10 +38,10 @@ func (q *queue) take(input events.Input) {
 	q.Taken = append(q.Taken[max(0, len(q.Taken)+1-rememberTaken):], key)
 }
 
-func (q *queue) byClientID(id string) (events.Input, bool) {
+func (q *queue) byClientID(id string) (events.Message, bool) {
 	i := slices.IndexFunc(q.Items, func(item queued) bool { return item.ClientID == id && id != "" })
 	if i < 0 {
-		return events.Input{}, false
+		return events.Message{}, false
 	}
 	return q.Items[i].Input, true
 }
@@ -62,7 +62,7 @@ func (t *tracker) showQueue(report *bridgeState) (count int) {
 		count++
 		if named && input.Source != events.FromClient && t.Queue.index(key) < 0 {
 			t.Queue.Items = append(t.Queue.Items, queued{input, item.MessageID})
-			t.emit(events.InputQueued{Input: input})
+			t.emit(events.MessageQueued{Message: input})
 		}
 	}
 	return count
@@ -74,11 +74,11 @@ func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detai
 		if item.Input.At >= before {
 			return false
 		}
-		lost := events.InputLost{Input: item.Input, Reason: reason, Detail: detail}
+		lost := events.MessageLost{Message: item.Input, Reason: reason, Detail: detail}
 		if t.Lost >= item.Input.At {
 			lost.Reason, lost.Detail = events.ReasonUnconfirmed, "the transcript was deleted, so nothing shows whether a turn took it"
 		}
-		lost.Input.At = at
+		lost.Message.At = at
 		t.emit(lost)
 		return true
 	})

@@ -5,8 +5,8 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/copilot"
-	"github.com/ccbus/ccbus/adapters/copilot/copilotsim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 func TestASurveySeesWhatIsWrittenWhileASessionIsFirstRead(t *testing.T) {

@@ -133,7 +133,7 @@ func (t *tracker) takeMessage(w *writer, r *record) {
 }
 
 // takeOwn takes an input of the client's own, which need not start a turn.
-func (t *tracker) takeOwn(w *writer, input events.Input) {
+func (t *tracker) takeOwn(w *writer, input events.Message) {
 	if w.Turn != nil {
 		t.take(w, input)
 	} else if w.WakeUp == nil {
@@ -141,9 +141,9 @@ func (t *tracker) takeOwn(w *writer, input events.Input) {
 	}
 }
 
-func (t *tracker) take(w *writer, input events.Input) {
+func (t *tracker) take(w *writer, input events.Message) {
 	t.Queue.take(input)
-	t.emit(events.InputTaken{Input: input, Turn: w.Turn.Key})
+	t.emit(events.MessageTaken{Message: input, Turn: w.Turn.Key})
 }
 
 // turnKey is the key of a turn that begins with the record.

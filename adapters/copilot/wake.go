@@ -12,7 +12,7 @@ import (
 // Wake implements [adapters.Adapter]. The run gets no permissions beyond the
 // user's settings: a tool that would need approval is denied. The client
 // expands nothing in a prompt that it reads from its standard input.
-func (a *Adapter) Wake(ctx context.Context, letter events.Letter, stored events.Cursor) error {
+func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
 	h, c, err := a.locate(letter.To, stored)
 	if err != nil {
 		return adapters.NotDelivered(err)

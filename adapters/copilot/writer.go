@@ -21,7 +21,7 @@ type writer struct {
 	// AfterMail: the last input that was not the client's own was bus mail.
 	AfterMail bool `msgpack:"am,omitempty"`
 	// WakeUp is an input of the client's own that no turn has taken yet.
-	WakeUp *events.Input `msgpack:"wu,omitempty"`
+	WakeUp *events.Message `msgpack:"wu,omitempty"`
 }
 
 // follow returns the writer of a record, which becomes its head.

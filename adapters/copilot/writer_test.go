@@ -30,7 +30,7 @@ func plan(t *rapid.T, process int) (list []draft) {
 		var carried []events.MessageID
 		mail := func(delivery string) {
 			id := events.DeriveID(fmt.Sprint(process, n, len(carried)))
-			text := adapters.Compose(events.Letter{Mail: events.Mail{ID: id, Body: "work"}, Attempt: 1})
+			text := adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: id, Body: "work"}, Attempt: 1})
 			add("user.message", `"content":%q,"delivery":%q,"interactionId":%q`, text, delivery, interaction)
 			carried = append(carried, id)
 		}
@@ -125,9 +125,9 @@ func acks(t *rapid.T, transcript string) map[events.MessageID]string {
 		track.readLine(tail.Line{Bytes: []byte(strings.TrimSpace(line))}, new(events.Damage))
 		for _, e := range track.drain() {
 			switch e := e.(type) {
-			case events.InputTaken:
-				if e.Input.Source == events.FromBus {
-					carried[e.Input.ID] = e.Turn
+			case events.MessageTaken:
+				if e.Message.Source == events.FromBus {
+					carried[e.Message.ID] = e.Turn
 				}
 			case events.TurnEnded:
 				for id, turn := range carried {

@@ -23,10 +23,10 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/courier"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/service"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
-	"github.com/ccbus/ccbus/bus/link"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 )
 
 // cast is a script's simulated sessions, and the gates that their turns wait at.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/config"

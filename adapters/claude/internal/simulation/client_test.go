@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
 )
 

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -194,11 +194,11 @@ func (d *daemon) work(how mishap) (worked bool, next events.Time) {
 	return true, 0
 }
 
-func (d *daemon) send(mail events.Mail) {
+func (d *daemon) send(mail events.BusMessage) {
 	mail.ID = events.DeriveID(fmt.Sprint(len(d.accepted)))
 	mail.Body = fmt.Sprint("message ", len(d.accepted))
 	d.accepted = append(d.accepted, mail)
-	d.logEvents(events.MailStored{Mail: mail})
+	d.logEvents(events.MessageStored{Message: mail})
 }
 
 func (d *daemon) cancel() {

@@ -3,12 +3,13 @@ package simulation
 import (
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 // checkChanges holds each new view against the truth.
-func (w *world) checkChanges(before projections.Session, changes projections.Changes) {
+func (w *world) checkChanges(before bus.Session, changes projections.Changes) {
 	c := w.client
 	for _, r := range changes.Receipts {
 		if was, settled := w.final[r.MessageID]; settled && was != r.State {
@@ -18,10 +19,10 @@ func (w *world) checkChanges(before projections.Session, changes projections.Cha
 			continue
 		}
 		w.final[r.MessageID] = r.State
-		if r.State == projections.Acked && !slices.Contains(c.replies[r.MessageID], string(r.Reply)) {
+		if r.State == bus.Acked && !slices.Contains(c.replies[r.MessageID], string(r.Reply)) {
 			w.failf("false ack of %s with %q; its turns completed with %q", r.Preview, r.Reply, c.replies[r.MessageID])
 		}
-		if r.State == projections.Nacked && !w.mayBeNacked(r) {
+		if r.State == bus.Nacked && !w.mayBeNacked(r) {
 			w.failf("%s is nacked %s (%s), but suffered %v", r.Preview, r.Reason, r.Detail, c.suffered[r.MessageID])
 		}
 	}
@@ -29,16 +30,16 @@ func (w *world) checkChanges(before projections.Session, changes projections.Cha
 		switch {
 		case s.QueueGeneration < before.QueueGeneration || s.DrainedGeneration < before.DrainedGeneration:
 			w.failf("a generation fell: %+v", s)
-		case s.ExecutionState == projections.Gone && before.ExecutionState != projections.Gone && c.alive:
+		case s.ExecutionState == bus.Gone && before.ExecutionState != bus.Gone && c.alive:
 			w.failf("a live session is gone")
-		case s.IsDrained && !before.IsDrained && s.ExecutionState != projections.Gone && (c.turn != nil || len(c.queue) > 0):
+		case s.IsDrained && !before.IsDrained && s.ExecutionState != bus.Gone && (c.turn != nil || len(c.queue) > 0):
 			w.failf("a session with work is drained")
 		}
 	}
 }
 
 // mayBeNacked reports whether a nack gives a reason that is true.
-func (w *world) mayBeNacked(r projections.Receipt) bool {
+func (w *world) mayBeNacked(r bus.Receipt) bool {
 	switch {
 	case w.client.onDisk[r.MessageID]:
 		// With --no-retry a limit is final, even though the client then goes on by itself.
@@ -53,7 +54,7 @@ func (w *world) mayBeNacked(r projections.Receipt) bool {
 }
 
 // checkHandOver refuses mail that would run twice, or out of order.
-func (w *world) checkHandOver(letter events.Letter) {
+func (w *world) checkHandOver(letter events.Delivery) {
 	switch c := w.client; {
 	case c.onDisk[letter.ID]:
 		w.failf("%s is sent again, though its transcript shows that it was done", letter.Body)

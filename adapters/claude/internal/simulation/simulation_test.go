@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 const longWait = 20 * time.Minute
@@ -25,8 +25,8 @@ type world struct {
 	// setBack: the clock has been set back.
 	setBack bool
 
-	accepted []events.Mail
-	final    map[events.MessageID]projections.ReceiptState
+	accepted []events.BusMessage
+	final    map[events.MessageID]bus.ReceiptState
 }
 
 // violation ends a run.
@@ -101,10 +101,10 @@ func actions() (list []action) {
 			list = append(list, action{name, possible, do})
 		}
 	}
-	add(5, "send", up, func(w *world) { w.daemon.send(events.Mail{}) })
-	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(events.Mail{NoRetry: true}) })
-	add(1, "send --steer", up, func(w *world) { w.daemon.send(events.Mail{Steer: true}) })
-	add(1, "send --ttl", up, func(w *world) { w.daemon.send(events.Mail{ExpiresAt: w.now.Add(time.Minute)}) })
+	add(5, "send", up, func(w *world) { w.daemon.send(events.BusMessage{}) })
+	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(events.BusMessage{NoRetry: true}) })
+	add(1, "send --steer", up, func(w *world) { w.daemon.send(events.BusMessage{Steer: true}) })
+	add(1, "send --ttl", up, func(w *world) { w.daemon.send(events.BusMessage{ExpiresAt: w.now.Add(time.Minute)}) })
 	add(1, "cancel", up, func(w *world) { w.daemon.cancel() })
 	add(5, "observe", up, func(w *world) { w.daemon.observe() })
 	for how, name := range []string{"work", "work, crash before the write", "work, crash after the write", "work, dropped"} {
@@ -155,7 +155,7 @@ var schedules = func() *rapid.Generator[[]action] {
 
 // run returns the first promise that a schedule sees broken.
 func run(schedule []action, planted bug) (err error) {
-	w := &world{now: events.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), bug: planted, final: map[events.MessageID]projections.ReceiptState{}}
+	w := &world{now: events.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), bug: planted, final: map[events.MessageID]bus.ReceiptState{}}
 	w.client, w.daemon = newClient(&w.now), &daemon{world: w}
 	var done []string
 	defer func() {

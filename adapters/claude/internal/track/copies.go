@@ -98,8 +98,8 @@ func isMadeUp(r *record.Record) bool {
 // retract takes back all that the copies gave. The queue is the fork's own.
 func (t *Tracker) retract() {
 	t.Events = slices.DeleteFunc(t.Events, func(e events.Event) bool {
-		q, isQueued := e.(events.InputQueued)
-		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Input.ID == q.Input.ID })
+		q, isQueued := e.(events.MessageQueued)
+		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Input.ID == q.Message.ID })
 	})
 	t.forgetTurns()
 	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil

@@ -18,7 +18,7 @@ const dialogExpiry = 5 * time.Minute
 // hold is a message that waits for approval. Its end may leave no record.
 type hold struct {
 	// Input keeps its preview, which is all that the record has of it.
-	Input events.Input `msgpack:"i"`
+	Input events.Message `msgpack:"i"`
 	// Dialog: the client asks its user. Otherwise a setting holds it.
 	Dialog bool `msgpack:"d,omitempty"`
 	// Seen: the settings that ccbus can read were the cause.
@@ -57,12 +57,12 @@ func (t *Tracker) held(text string) {
 		return
 	}
 	from, preview, cause := parts[1], parts[2], parts[3]
-	in := events.Input{Source: events.FromPeer, Preview: events.Preview(preview), From: events.Party{Session: t.World.Session(from, t.at)}}
+	in := events.Message{Source: events.FromPeer, Preview: events.Preview(preview), From: events.Party{Session: t.World.Session(from, t.at)}}
 	if marked, ok := adapters.ReadMark(preview); ok && strings.Contains(from, envelope.BusMark) {
-		in = events.Input{ID: marked.ID, Source: events.FromBus, Attempt: marked.Attempt}
+		in = events.Message{ID: marked.ID, Source: events.FromBus, Attempt: marked.Attempt}
 		t.keepReplyAddress(from)
 	} else {
-		in.ID = t.derivedID(events.Input{Digest: events.DigestOf(text)}, len(t.Holds))
+		in.ID = t.derivedID(events.Message{Digest: events.DigestOf(text)}, len(t.Holds))
 	}
 	in.At = t.at
 	t.hold(in).Dialog = dialogCause.MatchString(cause)
@@ -70,26 +70,26 @@ func (t *Tracker) held(text string) {
 
 // HeardHeld follows the client's word, on the socket at an address, that it holds bus mail.
 // Only in a terminal does it write a record of that too.
-func (t *Tracker) HeardHeld(in events.Input, address string, by Listener) {
+func (t *Tracker) HeardHeld(in events.Message, address string, by Listener) {
 	t.keepReplyAddress(address)
 	t.hold(in).Listener = by
 }
 
 // HeardLetIn follows the client's word that held bus mail has joined its queue.
-func (t *Tracker) HeardLetIn(in events.Input) {
+func (t *Tracker) HeardLetIn(in events.Message) {
 	if i := slices.IndexFunc(t.Holds, func(h hold) bool { return same(h.Input, in) }); i >= 0 {
 		t.Holds[i].LetIn = true
-		t.emit(events.InputHeld{Input: in, Detail: "it is being let in"})
+		t.emit(events.MessageHeld{Message: in, Detail: "it is being let in"})
 	}
 }
 
 // hold reports that an input is held, and returns its hold, which may be known already.
-func (t *Tracker) hold(in events.Input) *hold {
+func (t *Tracker) hold(in events.Message) *hold {
 	i := slices.IndexFunc(t.Holds, func(h hold) bool { return in.Attempt > 0 && same(h.Input, in) })
 	if i < 0 {
 		i, t.Holds = len(t.Holds), append(t.Holds, hold{Input: in, Seen: t.Gate == events.GateHold})
 	}
-	e := events.InputHeld{Input: in}
+	e := events.MessageHeld{Message: in}
 	if t.Gate != events.GateHold {
 		e.Detail = UnseenSetting(events.GateHold)
 	}
@@ -131,7 +131,7 @@ func squeezed(text string) string {
 }
 
 // release ends the hold of an input that has joined the queue, and returns it as it was held.
-func (t *Tracker) release(in events.Input) (events.Input, bool) {
+func (t *Tracker) release(in events.Message) (events.Message, bool) {
 	i := slices.IndexFunc(t.Holds, func(h hold) bool {
 		if in.Attempt > 0 || h.Input.Attempt > 0 {
 			return same(h.Input, in)
@@ -139,7 +139,7 @@ func (t *Tracker) release(in events.Input) (events.Input, bool) {
 		return in.Source != events.FromClient && strings.HasPrefix(squeezed(in.Preview), squeezed(h.Input.Preview))
 	})
 	if i < 0 {
-		return events.Input{}, false
+		return events.Message{}, false
 	}
 	held := t.Holds[i].Input
 	t.Holds = slices.Delete(t.Holds, i, i+1)
@@ -183,16 +183,16 @@ func (t *Tracker) loseEndedHolds(now events.Time) {
 }
 
 // TurnedAway follows the client's word that bus mail will not reach its queue.
-func (t *Tracker) TurnedAway(in events.Input, reason events.Reason, cause string) {
+func (t *Tracker) TurnedAway(in events.Message, reason events.Reason, cause string) {
 	if reason == events.ReasonExpired {
 		// It counts once the process has outlived it.
 		t.release(in)
 		t.Holds = append(t.Holds, hold{Input: in, Expired: true})
-		t.emit(events.InputHeld{Input: in, Detail: "its hold is ending"})
+		t.emit(events.MessageHeld{Message: in, Detail: "its hold is ending"})
 		return
 	}
 	t.release(in)
-	t.emit(events.InputLost{Input: in, Reason: reason, Detail: cause})
+	t.emit(events.MessageLost{Message: in, Reason: reason, Detail: cause})
 }
 
 // HeldAttempt returns the attempt at which some bus mail is held, or zero.

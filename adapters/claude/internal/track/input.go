@@ -48,10 +48,10 @@ func hasAnyPrefix(text string, prefixes ...string) bool {
 
 // Describe says what a text is that is about to enter a session, as far as the
 // text alone can. Only bus mail gets an id.
-func Describe(text string) events.Input {
+func Describe(text string) events.Message {
 	e, wrapped := envelope.Open(text)
 	if marked, ok := adapters.ReadMark(e.Body); ok && (!wrapped || envelope.IsBus(e.From)) {
-		return marked.Input()
+		return marked.Message()
 	}
 	if !wrapped {
 		e.Body = unwrapped(text)
@@ -74,15 +74,15 @@ func bare(text string) string {
 	return unwrapped(text)
 }
 
-func plainInput(e envelope.Envelope) events.Input {
-	return events.Input{
+func plainInput(e envelope.Envelope) events.Message {
+	return events.Message{
 		Source: events.FromUser, From: events.Party{Name: events.Preview(e.Name)},
 		Preview: events.Preview(withoutPasteTags(e.Body)), Digest: events.DigestOf(e.Body),
 	}
 }
 
 // derivedID names an input that the client has given no id yet.
-func (t *Tracker) derivedID(in events.Input, twins int) events.MessageID {
+func (t *Tracker) derivedID(in events.Message, twins int) events.MessageID {
 	return events.DeriveID(string(t.Session), strconv.FormatInt(int64(t.at), 10), strconv.FormatUint(uint64(in.Digest), 16), strconv.Itoa(twins))
 }
 
@@ -112,7 +112,7 @@ func said(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool
 }
 
 // input describes what a turn takes up in a prompt or an attachment.
-func (t *Tracker) input(r *record.Record) events.Input {
+func (t *Tracker) input(r *record.Record) events.Message {
 	e, origin, peer := said(r)
 	in, own := plainInput(e), events.MessageID(origin.Get("msg_id").Text())
 	// Anybody can write a mark. It counts with the id that the bus sent, or in a run that the bus started.
@@ -123,15 +123,15 @@ func (t *Tracker) input(r *record.Record) events.Input {
 	}
 	switch {
 	case hasMark && (marked.ID == own || own == "" && (r.TurnOrigin.Is("sdk") || envelope.IsBus(e.From))):
-		in = marked.Input()
+		in = marked.Message()
 		t.keepReplyAddress(e.From)
 	case !knownOrigin(r), e.Teammate && e.Body == "":
-		in = events.Input{Source: events.FromClient, Digest: in.Digest}
+		in = events.Message{Source: events.FromClient, Digest: in.Digest}
 	case peer:
 		in.Source, in.ID, in.From.Session = events.FromPeer, own, t.World.Session(e.From, t.at)
 	case kind.Is("task-notification"), kind.Is("auto-continuation"), r.TurnOrigin.Is("task_notification"), r.TurnOrigin.Is("system"),
 		r.TurnOrigin.Is("auto_continuation"), r.Attachment.Mode.Is("task-notification"), hasAnyPrefix(e.Body, ownPrompts...):
-		in = events.Input{Source: events.FromClient, Digest: in.Digest}
+		in = events.Message{Source: events.FromClient, Digest: in.Digest}
 		t.finishTasks(e.Body)
 	}
 	if !events.SubjectSafe(in.ID) {

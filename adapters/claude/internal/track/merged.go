@@ -23,7 +23,7 @@ func (t *Tracker) firstBlank() int {
 }
 
 // unqueuePrompt is unqueue for a prompt that may be several inputs. It makes in the first, and returns the others.
-func (t *Tracker) unqueuePrompt(r *record.Record, in *events.Input) (queuedAt events.Time, others []events.Input) {
+func (t *Tracker) unqueuePrompt(r *record.Record, in *events.Message) (queuedAt events.Time, others []events.Message) {
 	left := t.Batch
 	if t.Batch = 0; left < 2 || in.Source == events.FromClient || in.Attempt == 0 && t.findQueued(*in) >= 0 {
 		return t.unqueue(in), nil
@@ -70,7 +70,7 @@ func (t *Tracker) unqueuePrompt(r *record.Record, in *events.Input) (queuedAt ev
 }
 
 // standsIn reports whether a queued input's text is some of the given lines.
-func (t *Tracker) standsIn(lines string, in events.Input) bool {
+func (t *Tracker) standsIn(lines string, in events.Message) bool {
 	r := t.World.Record(in.Offset)
 	if r == nil || in.Source == events.FromClient {
 		return false

@@ -43,7 +43,7 @@ func (t *Tracker) orphan() {
 }
 
 // waiting returns the inputs that are queued or held.
-func (t *Tracker) waiting() (list []events.Input) {
+func (t *Tracker) waiting() (list []events.Message) {
 	for _, q := range t.Queue {
 		list = append(list, q.Input)
 	}
@@ -61,7 +61,7 @@ func (t *Tracker) Handover() {
 			t.cutShort(open, false, t.Supervised)
 		}
 	}
-	t.loseWaiting(func(in events.Input) bool { return slices.Contains(t.Orphans, in.ID) })
+	t.loseWaiting(func(in events.Message) bool { return slices.Contains(t.Orphans, in.ID) })
 }
 
 // OneExited says that a process has ended while another stays. No record says which had a turn
@@ -89,14 +89,14 @@ func (t *Tracker) Exited(before, busySince events.Time) {
 	if t.Restartable != nil && !t.Supervised {
 		t.stopAwaitingRestart()
 	}
-	t.loseWaiting(func(in events.Input) bool { return in.At < before })
+	t.loseWaiting(func(in events.Message) bool { return in.At < before })
 	t.forgetWork()
 }
 
 // forgetWork drops the background work of a process that has ended.
 func (t *Tracker) forgetWork() { t.Tasks, t.Sends, t.Scheduled, t.Team = nil, nil, false, false }
 
-func (t *Tracker) loseWaiting(lost func(events.Input) bool) {
+func (t *Tracker) loseWaiting(lost func(events.Message) bool) {
 	t.loseQueued(func(q queued) bool { return lost(q.Input) }, events.ReasonSessionExited, endedFirst)
 	t.loseHeld(func(h hold) bool { return lost(h.Input) }, events.ReasonSessionExited, "the session ended while it held the message")
 	t.Orphans = nil

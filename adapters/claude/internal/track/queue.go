@@ -16,7 +16,7 @@ const stampSlack = 2 * time.Second
 
 // queued is an input in the client's queue.
 type queued struct {
-	Input events.Input `msgpack:"i"`
+	Input events.Message `msgpack:"i"`
 	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
 	Absorbed  bool        `msgpack:"a,omitempty"`
 	RemovedAt events.Time `msgpack:"r,omitempty"`
@@ -27,20 +27,20 @@ type queued struct {
 }
 
 // brief is what is kept of an input to report it again.
-func brief(in events.Input) events.Input {
+func brief(in events.Message) events.Message {
 	in.Preview, in.From, in.Was = "", events.Party{}, ""
 	return in
 }
 
 // same reports whether two records may be of one input.
-func same(a, b events.Input) bool {
+func same(a, b events.Message) bool {
 	if a.Attempt > 0 || b.Attempt > 0 {
 		return a.ID == b.ID && a.Attempt == b.Attempt
 	}
 	return a.Digest == b.Digest
 }
 
-func (t *Tracker) findQueued(in events.Input) int {
+func (t *Tracker) findQueued(in events.Message) int {
 	// A fork's copies are older than its queue.
 	return slices.IndexFunc(t.Queue, func(q queued) bool { return same(q.Input, in) && (!t.lead.open || q.Input.At <= t.at.Add(stampSlack)) })
 }
@@ -84,7 +84,7 @@ var slashCommand = regexp.MustCompile(`^/[\w:-]+(\s|$)`)
 
 func (t *Tracker) enqueue(text string) {
 	in, blank := Describe(text), text == ""
-	isIt := func(early events.Input) bool {
+	isIt := func(early events.Message) bool {
 		return (same(early, in) || blank && early.Source == events.FromUser) && t.at < early.At
 	}
 	if i := slices.IndexFunc(t.Early, isIt); i >= 0 {
@@ -112,11 +112,11 @@ func (t *Tracker) enqueue(text string) {
 	in.At, in.Offset = t.at, t.offset
 	t.Orphans = slices.DeleteFunc(t.Orphans, func(id events.MessageID) bool { return id == in.ID })
 	t.Queue = append(t.Queue, queued{Input: brief(in), Blank: blank})
-	t.emit(events.InputQueued{Input: in})
+	t.emit(events.MessageQueued{Message: in})
 }
 
 // unqueue takes an input out of the queue, and returns when it had joined it, or zero.
-func (t *Tracker) unqueue(in *events.Input) events.Time {
+func (t *Tracker) unqueue(in *events.Message) events.Time {
 	i := t.findQueued(*in)
 	if i < 0 && in.Source == events.FromUser {
 		i = t.firstBlank()
@@ -125,7 +125,7 @@ func (t *Tracker) unqueue(in *events.Input) events.Time {
 }
 
 // unqueueAt is unqueue for the input at a place in the queue, which may be -1.
-func (t *Tracker) unqueueAt(i int, in *events.Input) events.Time {
+func (t *Tracker) unqueueAt(i int, in *events.Message) events.Time {
 	if i < 0 {
 		return 0
 	}
@@ -154,9 +154,9 @@ func (t *Tracker) takeBack(text string) {
 	t.Queue = slices.Delete(t.Queue, i, i+1)
 }
 
-func (t *Tracker) lose(in events.Input, reason events.Reason, cause string) {
+func (t *Tracker) lose(in events.Message, reason events.Reason, cause string) {
 	in.At = max(in.At, t.Newest)
-	t.emit(events.InputLost{Input: in, Reason: reason, Detail: cause})
+	t.emit(events.MessageLost{Message: in, Reason: reason, Detail: cause})
 }
 
 func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause string) {

@@ -12,7 +12,7 @@ type summary struct {
 }
 
 // opensWith makes the first instruction the title of a session that has no other.
-func (f *Facts) opensWith(in events.Input) {
+func (f *Facts) opensWith(in events.Message) {
 	if f.Title == "" && in.Source != events.FromClient {
 		f.Title = in.Preview
 	}

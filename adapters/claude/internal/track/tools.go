@@ -25,9 +25,9 @@ type task struct {
 
 // send is a call of a messaging tool that has no result yet.
 type send struct {
-	Call  string       `msgpack:"c"`
-	To    string       `msgpack:"to"`
-	Input events.Input `msgpack:"i"`
+	Call  string         `msgpack:"c"`
+	To    string         `msgpack:"to"`
+	Input events.Message `msgpack:"i"`
 }
 
 // toolCalls follows the calls in a message, and reports whether it has any.
@@ -113,7 +113,7 @@ func (t *Tracker) sent(s send, result *record.Result, words string) {
 	if to := t.World.Session(s.To, t.at); to != "" {
 		// A permission prompt can come between the call and the send.
 		in.At = t.at
-		t.emit(events.PeerSent{Input: in, To: to})
+		t.emit(events.PeerSent{Message: in, To: to})
 	}
 }
 

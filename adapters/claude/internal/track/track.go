@@ -36,10 +36,10 @@ type State struct {
 	// Batch counts the dequeues since the last prompt or command.
 	Batch int `msgpack:"ba,omitempty"`
 	// Early holds the open turn's inputs whose enqueue may still be written.
-	Early []events.Input `msgpack:"e,omitempty"`
-	Holds []hold         `msgpack:"h,omitempty"`
-	Tasks []task         `msgpack:"bg,omitempty"`
-	Sends []send         `msgpack:"s,omitempty"`
+	Early []events.Message `msgpack:"e,omitempty"`
+	Holds []hold           `msgpack:"h,omitempty"`
+	Tasks []task           `msgpack:"bg,omitempty"`
+	Sends []send           `msgpack:"s,omitempty"`
 	// Orphans names what was queued or held before the live process began.
 	Orphans []events.MessageID `msgpack:"or,omitempty"`
 	Command *command           `msgpack:"cm,omitempty"`

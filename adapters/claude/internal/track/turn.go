@@ -120,7 +120,7 @@ type beginning struct {
 }
 
 // joins reports whether a prompt belongs to the batch that began its turn.
-func (t *Tracker) joins(r *record.Record, in events.Input, queuedAt events.Time) bool {
+func (t *Tracker) joins(r *record.Record, in events.Message, queuedAt events.Time) bool {
 	open := t.on
 	if open == nil || open.Output || open.Verdict != undecided || open.Left != notLeft || open.Index != r.TurnPosition.Get("turnIndex").Int() {
 		return false
@@ -200,12 +200,12 @@ func (t *Tracker) giveWay() {
 	}
 }
 
-func (t *Tracker) take(in events.Input) {
+func (t *Tracker) take(in events.Message) {
 	if in.Source == events.FromBus {
 		t.on.Mail, t.on.Owed, t.Owed = true, true, true
 	}
 	t.Facts.opensWith(in)
-	t.emit(events.InputTaken{Input: in, Turn: t.on.Key, Inherited: t.lead.handedOn && t.offset < t.lead.ownFrom})
+	t.emit(events.MessageTaken{Message: in, Turn: t.on.Key, Inherited: t.lead.handedOn && t.offset < t.lead.ownFrom})
 }
 
 // judge records the latest evidence about the present record's turn, if it has one.

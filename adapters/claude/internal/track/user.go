@@ -17,8 +17,8 @@ const (
 
 // command is an old client's slash command, which may turn out to start a turn.
 type command struct {
-	Input events.Input `msgpack:"i"`
-	Tip   link         `msgpack:"t,omitempty"`
+	Input events.Message `msgpack:"i"`
+	Tip   link           `msgpack:"t,omitempty"`
 	// Local: the client has answered it, and has said nothing about it to the model.
 	Local bool `msgpack:"l,omitempty"`
 }
@@ -104,7 +104,7 @@ func (t *Tracker) prompt(r *record.Record) {
 
 // commandOf returns the command that a record is the output of. When a command sets the
 // model to work, its output bears the mark of the turn.
-func (t *Tracker) commandOf(r *record.Record, output events.Input) events.Input {
+func (t *Tracker) commandOf(r *record.Record, output events.Message) events.Message {
 	if at, found := t.World.Where(r.Parent, t.offset); found {
 		if parent := t.World.Record(at); parent != nil && parent.Type.Is("user") {
 			in := t.input(parent)
@@ -112,7 +112,7 @@ func (t *Tracker) commandOf(r *record.Record, output events.Input) events.Input 
 			return in
 		}
 	}
-	return events.Input{ID: output.ID, Source: events.FromClient, At: output.At}
+	return events.Message{ID: output.ID, Source: events.FromClient, At: output.At}
 }
 
 // command follows a slash command, which the client may deal with by itself.
@@ -120,7 +120,7 @@ func (t *Tracker) command(r *record.Record, text string) {
 	if text == "/clear" && t.Latest == 0 {
 		t.Cleared = t.at
 	}
-	in := events.Input{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
+	in := events.Message{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
 	i := t.findQueued(in)
 	if i < 0 && t.Batch > 0 {
 		i = t.firstBlank()
@@ -148,7 +148,7 @@ func (t *Tracker) answeredLocally(text string) {
 	}
 	if line, ok := strings.CutPrefix(text, "<bash-input>"); ok {
 		// While it is queued, it looks like a prompt.
-		in := events.Input{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
+		in := events.Message{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
 		if t.Batch = 0; t.unqueue(&in) != 0 {
 			t.lose(in, events.ReasonUnconfirmed, "the session ran it as a shell command")
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/events"
@@ -27,7 +28,7 @@ type Courier struct {
 	Engine   *engine.Engine
 	Observer *observer.Observer
 	// Adopt, if set, is offered each settled message before its sender is told.
-	Adopt  func(ctx context.Context, r projections.Receipt)
+	Adopt  func(ctx context.Context, r bus.Receipt)
 	Logger *slog.Logger
 
 	wake    chan struct{}
@@ -155,7 +156,7 @@ func (c *Courier) step(ctx context.Context, id events.SessionID) error {
 	case adapter == nil:
 		return errors.New("this version has no adapter for " + string(client))
 	case work.Retract != "":
-		if err := adapter.Retract(ctx, id, work.Retract, cursor); err != nil {
+		if err := adapter.(adapters.Retractor).Retract(ctx, id, work.Retract, cursor); err != nil {
 			return err
 		}
 		return c.Engine.Log(id, work.Then)
@@ -172,10 +173,10 @@ func (c *Courier) step(ctx context.Context, id events.SessionID) error {
 }
 
 // settle logs how an attempt ended, unless the message has moved on.
-func (c *Courier) settle(letter events.Letter, verdict events.Event) error {
+func (c *Courier) settle(letter events.Delivery, verdict events.Event) error {
 	return c.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		mail, known := st.Mail(letter.ID)
-		if r := mail.Receipt; !known || mail.InBus || r.Attempts != letter.Attempt || r.State != projections.Stored && r.State != projections.Retrying {
+		if r := mail.Receipt; !known || mail.InBus || r.Attempts != letter.Attempt || r.State != bus.Stored && r.State != bus.Retrying {
 			return nil, nil
 		}
 		return []events.Frame{engine.Frame(mail.Receipt.SessionID, verdict)}, nil

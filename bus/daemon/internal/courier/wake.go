@@ -6,26 +6,27 @@ import (
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 // wakeFor runs a session to take a letter, and says so if the run never did.
-func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter events.Letter, cursor events.Cursor) {
+func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter events.Delivery, cursor events.Cursor) {
 	c.Engine.Read(func(st *projections.State) { letter.Path = st.WakePath(letter.To) })
 	now := engine.Now()
 	needed, release := context.WithTimeout(ctx, projections.WakeUntil(letter, now).Sub(now))
 	defer release()
 
 	// The run is let go once a turn has the letter, or the client has turned it away.
-	var last projections.Receipt
+	var last bus.Receipt
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer release()
-		_ = c.awaitTaken(needed, letter, func(r projections.Receipt) { last = r })
+		_ = c.awaitTaken(needed, letter, func(r bus.Receipt) { last = r })
 	})
-	err := adapter.Wake(needed, letter, cursor)
+	err := adapter.(adapters.Waker).Wake(needed, letter, cursor)
 	letGo, outwaited := needed.Err() != nil, errors.Is(needed.Err(), context.DeadlineExceeded)
 	release()
 	watching.Wait()
@@ -49,7 +50,7 @@ func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter 
 
 // awaitTaken returns once a turn has a letter, or the client has it no more. Until then
 // see is given its receipt as that changes.
-func (c *Courier) awaitTaken(ctx context.Context, letter events.Letter, see func(projections.Receipt)) error {
+func (c *Courier) awaitTaken(ctx context.Context, letter events.Delivery, see func(bus.Receipt)) error {
 	return c.Engine.Await(ctx, func() bool {
 		return engine.Query(c.Engine, func(st *projections.State) bool {
 			if !st.Untaken(letter) {
@@ -64,8 +65,8 @@ func (c *Courier) awaitTaken(ctx context.Context, letter events.Letter, see func
 
 // endHold settles a letter that its run still held when it was let go. That waits for
 // the run's end, since until then the client may let the letter in.
-func (c *Courier) endHold(ctx context.Context, letter events.Letter, last projections.Receipt) {
-	if ctx.Err() != nil || c.awaitTaken(ctx, letter, func(r projections.Receipt) { last = r }) != nil {
+func (c *Courier) endHold(ctx context.Context, letter events.Delivery, last bus.Receipt) {
+	if ctx.Err() != nil || c.awaitTaken(ctx, letter, func(r bus.Receipt) { last = r }) != nil {
 		return
 	}
 	_ = c.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // Relay publishes views of other machines among this one's, and wakes those who wait.
 // They are no part of the log.
-func (e *Engine) Relay(sessions []projections.Session, receipts []projections.Receipt) {
+func (e *Engine) Relay(sessions []bus.Session, receipts []bus.Receipt) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	e.store.Views.Add(e.position, sessions, receipts)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config/paths"
@@ -52,13 +52,13 @@ func (u *use) live(morning events.Time, turns int) {
 		presence := func(activity events.Activity) events.Event {
 			return events.PresenceChanged{Presence: events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: morning, Activity: activity}}
 		}
-		in := events.Input{ID: events.DeriveID(rand.Text()), Preview: strings.Repeat(rand.Text(), 5), At: at}
+		in := events.Message{ID: events.DeriveID(rand.Text()), Preview: strings.Repeat(rand.Text(), 5), At: at}
 		end := events.TurnEnded{At: at, Outcome: events.Completed}
 		if n%5 == 0 {
 			in.Source, in.Attempt, end.Reply = events.FromBus, 1, strings.Repeat(rand.Text(), 20)
-			add(presence(events.Idle), events.MailStored{Mail: events.Mail{ID: in.ID, Body: in.Preview}}, events.HandedOver{ID: in.ID, Attempt: 1})
+			add(presence(events.Idle), events.MessageStored{Message: events.BusMessage{ID: in.ID, Body: in.Preview}}, events.HandedOver{ID: in.ID, Attempt: 1})
 		}
-		add(events.TurnStarted{At: at}, events.InputTaken{Input: in}, presence(events.Busy))
+		add(events.TurnStarted{At: at}, events.MessageTaken{Message: in}, presence(events.Busy))
 		add(events.Active{At: at + 1})
 		if add(end, presence(events.Idle)); n >= turns-sessions {
 			add(events.Described{Profile: events.Profile{Name: "worker", Cwd: "/home/dev/project"}}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})

@@ -112,8 +112,8 @@ func earliest(list []events.Event, otherwise events.Time) events.Time {
 		switch e := e.(type) {
 		case events.TurnStarted:
 			return e.At
-		case events.InputQueued:
-			return e.Input.At
+		case events.MessageQueued:
+			return e.Message.At
 		case events.PresenceChanged:
 			if e.At != 0 {
 				return e.At

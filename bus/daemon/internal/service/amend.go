@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/internal/wire"
@@ -83,7 +84,7 @@ func (s *Service) cancel(ctx context.Context, r bus.Receipt, by events.Party) (b
 		client, cursor = st.Cursor(r.SessionID)
 	})
 	adapter := s.Observer.Adapter(client)
-	retracted := letter.Retractable && adapter != nil && adapter.Retract(ctx, r.SessionID, r.MessageID, cursor) == nil
+	retracted := letter.Retractable && adapter != nil && adapter.(adapters.Retractor).Retract(ctx, r.SessionID, r.MessageID, cursor) == nil
 	return s.amend(r, func(letter projections.Letter) (events.Event, error) {
 		switch r := letter.Receipt; {
 		case r.State == bus.Nacked && r.Reason == bus.ReasonCancelled:

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/internal/wire"
-	"github.com/ccbus/ccbus/bus/link"
 	"github.com/ccbus/ccbus/events"
 )
 

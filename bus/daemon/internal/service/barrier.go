@@ -193,8 +193,8 @@ func (b *barrier) advance(v projections.BarrierVerdict, pushed bool, now events.
 	id, session := b.request.ID, v.Session.SessionID
 	switch {
 	case v.Step == projections.BarrierSendsFinal:
-		mail := events.Mail{ID: b.terms.Final, From: b.by, Body: b.request.Final, ExpiresAt: now.Add(b.TTL)}
-		return frames(session, events.MailStored{Mail: mail}), b.checkRoom(len(mail.Body))
+		mail := events.BusMessage{ID: b.terms.Final, From: b.by, Body: b.request.Final, ExpiresAt: now.Add(b.TTL)}
+		return frames(session, events.MessageStored{Message: mail}), b.checkRoom(len(mail.Body))
 	case v.Step != projections.BarrierPasses || !pushed:
 		return nil, nil
 	case b.request.Hold:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
-	"github.com/ccbus/ccbus/bus/link"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -83,7 +83,7 @@ func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 	now := engine.Now()
 	h.s.Engine.Read(func(st *projections.State) {
 		for p := range st.PendingPosts() {
-			if m := p.Mail; p.To.Machine == to {
+			if m := p.Message; p.To.Machine == to {
 				outbox = append(outbox, link.Outgoing{Key: p.Key, Confirmed: p.Reported != 0, Letter: link.Letter{
 					ID: m.ID, Session: p.To.Session, From: link.SenderOf(m.From), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
 					NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
@@ -132,7 +132,7 @@ func cameFrom(letter projections.Letter, machine bus.Machine) bool {
 
 func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Letter) (bus.Receipt, error) {
 	s := h.s
-	mail := events.Mail{
+	mail := events.BusMessage{
 		ID: letter.ID, From: letter.From.On(from), Body: letter.Body,
 		NoRetry: letter.NoRetry, Steer: letter.Steer, ExplicitAck: letter.ExplicitAck,
 	}
@@ -167,7 +167,7 @@ func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Letter) 
 		default:
 			return frames(letter.Session, storedOrTurnedAway(st, letter.Session, mail)...), s.checkRoom(len(mail.Body))
 		}
-		return frames(letter.Session, events.MailStored{Mail: mail}, end), s.checkRoom(len(mail.Body))
+		return frames(letter.Session, events.MessageStored{Message: mail}, end), s.checkRoom(len(mail.Body))
 	})
 	if clash {
 		return s.turnedAway(letter, mail, fmt.Sprintf("machine %s has other mail with this id; send it with another --id", s.machine())), err
@@ -176,7 +176,7 @@ func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Letter) 
 }
 
 // turnedAway is the receipt of a letter that has no place in the log.
-func (s *Service) turnedAway(letter link.Letter, mail events.Mail, detail string) bus.Receipt {
+func (s *Service) turnedAway(letter link.Letter, mail events.BusMessage, detail string) bus.Receipt {
 	now := projections.TimeOf(engine.Now())
 	return bus.Receipt{
 		MessageID: mail.ID, SessionID: letter.Session, Machine: s.machine(), Source: bus.FromBus, From: projections.SenderOf(mail.From),

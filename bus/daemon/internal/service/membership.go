@@ -9,7 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
-	"github.com/ccbus/ccbus/bus/link"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -157,10 +157,10 @@ func (s *Service) Leave(ctx context.Context, _ Call, _ struct{}) (bus.Left, erro
 		for p := range st.PendingPosts() {
 			left.Abandoned++
 			detail := fmt.Sprintf("this machine left the hub, so what became of the message on %s cannot be learned", p.To.Machine)
-			list = append(list, engine.Frame(events.BusSession, events.Nacked{ID: p.Mail.ID, Reason: events.ReasonDropped, Detail: detail}))
+			list = append(list, engine.Frame(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: events.ReasonDropped, Detail: detail}))
 		}
 		for _, b := range st.AskedBarriers() {
-			list = append(list, engine.Frame(events.BusSession, events.BarrierClosed{ID: b.ID}))
+			list = append(list, engine.Frame(events.BusSession, events.RemoteBarrierClosed{ID: b.ID}))
 		}
 		return list, nil
 	})

@@ -27,8 +27,8 @@ func addressOf(v bus.Session) events.Address {
 }
 
 // addressed returns the event that sends mail to a session of another machine.
-func (s *Service) addressed(to events.Address, mail events.Mail) (events.MailPosted, error) {
-	e := events.MailPosted{Mail: mail, To: to}
+func (s *Service) addressed(to events.Address, mail events.BusMessage) (events.RemoteMessageStored, error) {
+	e := events.RemoteMessageStored{Message: mail, To: to}
 	if mail.Wake {
 		return e, badRequest("--wake stays within one machine, and the session is on %s", to.Machine)
 	}
@@ -63,7 +63,7 @@ func remoteObstruction(st *projections.State, to bus.Session) *bus.Error {
 }
 
 // post is store for a session of another machine.
-func (s *Service) post(to bus.Session, mail events.Mail) (bus.Receipt, error) {
+func (s *Service) post(to bus.Session, mail events.BusMessage) (bus.Receipt, error) {
 	err := s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		if stored, err := repeatsPost(st, addressOf(to), mail); stored {
 			return nil, err
@@ -84,7 +84,7 @@ func (s *Service) post(to bus.Session, mail events.Mail) (bus.Receipt, error) {
 }
 
 // repeatsPost is repeats for a session of another machine.
-func repeatsPost(st *projections.State, to events.Address, mail events.Mail) (bool, error) {
+func repeatsPost(st *projections.State, to events.Address, mail events.BusMessage) (bool, error) {
 	if earlier, known := st.Mail(mail.ID); known {
 		return true, usedFor(string(earlier.Addressed))
 	}
@@ -101,7 +101,7 @@ func repeatsPost(st *projections.State, to events.Address, mail events.Mail) (bo
 }
 
 // postedOrTurnedAway is storedOrTurnedAway for a session of another machine.
-func (s *Service) postedOrTurnedAway(st *projections.State, to bus.Session, mail events.Mail) []events.Event {
+func (s *Service) postedOrTurnedAway(st *projections.State, to bus.Session, mail events.BusMessage) []events.Event {
 	e, err := s.addressed(addressOf(to), mail)
 	if obstruction := remoteObstruction(st, to); obstruction != nil {
 		err = obstruction
@@ -113,7 +113,7 @@ func (s *Service) postedOrTurnedAway(st *projections.State, to bus.Session, mail
 func unconfirmed(st *projections.State, to events.Address) (ids []bus.MessageID) {
 	for p := range st.PendingPosts() {
 		if p.To == to && p.Reported == 0 {
-			ids = append(ids, p.Mail.ID)
+			ids = append(ids, p.Message.ID)
 		}
 	}
 	return ids
@@ -168,11 +168,11 @@ func (s *Service) amendAtOwner(ctx context.Context, call Call, verb wire.Verb, r
 
 // resendPost sends mail from here to its owner again.
 func (s *Service) resendPost(original projections.Post, r bus.Receipt) (bus.Receipt, error) {
-	mail, err := s.newMail(original.Mail.From, original.Mail.Body, 0, original.Mail.Notify)
+	mail, err := s.newMail(original.Message.From, original.Message.Body, 0, original.Message.Notify)
 	if err != nil {
 		return r, err
 	}
-	mail.ID, mail.ResendOf, mail.ExplicitAck = resendOf(r), r.MessageID, original.Mail.ExplicitAck
+	mail.ID, mail.ResendOf, mail.ExplicitAck = resendOf(r), r.MessageID, original.Message.ExplicitAck
 	to, err := s.mirrored(events.Address{Machine: r.Machine, Session: r.SessionID})
 	if err != nil {
 		return r, err

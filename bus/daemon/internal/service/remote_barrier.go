@@ -44,10 +44,10 @@ func (s *Service) barrierThere(ctx context.Context, call Call, view bus.Session,
 	err = s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		for p := range st.PendingPosts() {
 			if p.To == on {
-				order.Awaited = append(order.Awaited, p.Mail.ID)
+				order.Awaited = append(order.Awaited, p.Message.ID)
 			}
 		}
-		return busFrames(events.BarrierAsked{ID: request.ID, On: on, Caller: events.Process(caller)}), nil
+		return busFrames(events.RemoteBarrierRequested{ID: request.ID, On: on, Caller: events.Process(caller)}), nil
 	})
 	if err != nil {
 		return bus.BarrierResult{}, err
@@ -92,11 +92,11 @@ func (s *Service) order(ctx context.Context, call Call, owner bus.Machine, order
 func (s *Service) endAsked(ctx context.Context, call Call, on events.Address, id bus.BarrierID, ended bool) error {
 	if !ended {
 		defer s.wakeErrands()
-		return s.Engine.Log(events.BusSession, events.BarrierGivenUp{ID: id})
+		return s.Engine.Log(events.BusSession, events.RemoteBarrierGivenUp{ID: id})
 	}
 	// The next send from here must find the seal as the barrier left it.
 	s.showThere(ctx, call, bus.Session{Machine: on.Machine, SessionID: on.Session})
-	return s.Engine.Log(events.BusSession, events.BarrierClosed{ID: id})
+	return s.Engine.Log(events.BusSession, events.RemoteBarrierClosed{ID: id})
 }
 
 func (s *Service) concludeThere(ctx context.Context, call Call, view bus.Session, request bus.ConcludeRequest) (bus.BarrierResult, error) {
@@ -126,7 +126,7 @@ func (s *Service) liftGivenUp(ctx context.Context) (more bool) {
 				continue
 			}
 		}
-		_ = s.Engine.Log(events.BusSession, events.BarrierClosed{ID: b.ID}) // If the log is broken, the next start does it.
+		_ = s.Engine.Log(events.BusSession, events.RemoteBarrierClosed{ID: b.ID}) // If the log is broken, the next start does it.
 	}
 	return more
 }

@@ -41,21 +41,21 @@ func (s *Service) checkRoom(size int) error {
 }
 
 // newMail checks what every kind of send has.
-func (s *Service) newMail(from events.Party, body string, ttl bus.Duration, notify bool) (events.Mail, error) {
+func (s *Service) newMail(from events.Party, body string, ttl bus.Duration, notify bool) (events.BusMessage, error) {
 	if err := bus.CheckBody(body); err != nil {
-		return events.Mail{}, err
+		return events.BusMessage{}, err
 	}
 	if notify && from.Session == "" {
-		return events.Mail{}, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
+		return events.BusMessage{}, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
 	}
-	return events.Mail{From: from, Body: body, Notify: notify, ExpiresAt: engine.Now().Add(cmp.Or(time.Duration(ttl), s.TTL))}, nil
+	return events.BusMessage{From: from, Body: body, Notify: notify, ExpiresAt: engine.Now().Add(cmp.Or(time.Duration(ttl), s.TTL))}, nil
 }
 
 // maxPath is more than any system lets a variable hold.
 const maxPath = 128 << 10
 
 // askToWake has mail wake its session, with a PATH.
-func askToWake(mail *events.Mail, path string) error {
+func askToWake(mail *events.BusMessage, path string) error {
 	if len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return badRequest("the caller's PATH has a NUL byte, or is over 128 KiB")
 	}
@@ -76,7 +76,7 @@ func obstruction(st *projections.State, to events.SessionID) *bus.Error {
 }
 
 // repeats reports whether mail is in the log already, and refuses other mail under its id.
-func repeats(st *projections.State, to events.SessionID, mail events.Mail) (bool, error) {
+func repeats(st *projections.State, to events.SessionID, mail events.BusMessage) (bool, error) {
 	if earlier, _, known := st.Post(mail.ID); known {
 		return true, usedFor(earlier.To.String())
 	}
@@ -101,7 +101,7 @@ func otherText(id events.MessageID) error {
 }
 
 // store puts mail in the log, unless it is there. The log's one order decides between it and a seal.
-func (s *Service) store(session bus.Session, mail events.Mail) (bus.Receipt, error) {
+func (s *Service) store(session bus.Session, mail events.BusMessage) (bus.Receipt, error) {
 	if s.elsewhere(session.Machine) {
 		return s.post(session, mail)
 	}
@@ -113,7 +113,7 @@ func (s *Service) store(session bus.Session, mail events.Mail) (bus.Receipt, err
 		if err := obstruction(st, to); err != nil {
 			return nil, err
 		}
-		return frames(to, events.MailStored{Mail: mail}), s.checkRoom(len(mail.Body))
+		return frames(to, events.MessageStored{Message: mail}), s.checkRoom(len(mail.Body))
 	})
 	if err != nil {
 		return bus.Receipt{}, err
@@ -217,8 +217,8 @@ func (s *Service) Broadcast(ctx context.Context, call Call, b bus.Broadcast) ([]
 }
 
 // storedOrTurnedAway gives mail a receipt even where the inbox is closed. Its sender is told by that alone.
-func storedOrTurnedAway(st *projections.State, to events.SessionID, mail events.Mail) []events.Event {
-	list := []events.Event{events.MailStored{Mail: mail}}
+func storedOrTurnedAway(st *projections.State, to events.SessionID, mail events.BusMessage) []events.Event {
+	list := []events.Event{events.MessageStored{Message: mail}}
 	if err := obstruction(st, to); err != nil {
 		list = append(list, turnAway(mail.ID, err)...)
 	}
@@ -248,7 +248,7 @@ func (s *Service) Reply(from events.SessionID, to events.Digest, id events.Messa
 		}
 		list := frames(original.Receipt.SessionID, events.Replied{ID: original.Mail.ID, Text: text})
 		replier, _ := st.Session(from)
-		mail := events.Mail{ID: id, From: events.Party{Name: string(replier.Name), Session: from, Machine: st.Machine()}, Body: text, ExpiresAt: now.Add(s.TTL)}
+		mail := events.BusMessage{ID: id, From: events.Party{Name: string(replier.Name), Session: from, Machine: st.Machine()}, Body: text, ExpiresAt: now.Add(s.TTL)}
 		sender := original.Mail.From
 		var frame events.Frame
 		if sender.Remote && sender.Session != "" {

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/ccbus/ccbus/bus"
-	"github.com/ccbus/ccbus/bus/link"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 )
 

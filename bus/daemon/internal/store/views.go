@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // keptPerSubject is how far a consumer may fall behind on one subject and still see
@@ -45,8 +45,8 @@ type Views struct {
 // change is the views that one frame changed.
 type change struct {
 	at       Position
-	sessions []projections.Session
-	receipts []projections.Receipt
+	sessions []bus.Session
+	receipts []bus.Receipt
 }
 
 func openViews(ctx context.Context, js publisher, machine events.Machine) (*Views, error) {
@@ -92,7 +92,7 @@ func (v *Views) note(update func()) {
 }
 
 // Add queues the views that the log has changed by a position.
-func (v *Views) Add(at Position, sessions []projections.Session, receipts []projections.Receipt) {
+func (v *Views) Add(at Position, sessions []bus.Session, receipts []bus.Receipt) {
 	if len(sessions)+len(receipts) > 0 {
 		v.note(func() { v.queue = append(v.queue, change{at, sessions, receipts}) })
 	}
@@ -100,7 +100,7 @@ func (v *Views) Add(at Position, sessions []projections.Session, receipts []proj
 
 // AddHistory is Add for what a first scan found, which nobody waits for. It is published
 // with the next change or within historyLag, so that a scan does not pay for it.
-func (v *Views) AddHistory(at Position, sessions []projections.Session, receipts []projections.Receipt) {
+func (v *Views) AddHistory(at Position, sessions []bus.Session, receipts []bus.Receipt) {
 	if len(sessions)+len(receipts) == 0 {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 // page is the dashboard in headless Chromium. An exception, or anything that

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/bus"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 )
 
 // history describes generated transcripts. Each turn has three tool calls, whose

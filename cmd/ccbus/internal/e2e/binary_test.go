@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 )
 
 // moduleRoot is relative to this package, where its tests run.

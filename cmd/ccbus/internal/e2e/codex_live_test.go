@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/codex/codextest"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/adapters/rigs/codextest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 // foreground is a command in a process group of its own, as a shell runs it.

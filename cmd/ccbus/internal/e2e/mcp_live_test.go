@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
 	"github.com/ccbus/ccbus/bus"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 

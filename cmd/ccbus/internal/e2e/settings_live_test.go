@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudetest"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesim"
-	"github.com/ccbus/ccbus/adapters/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
 // docsSnippet returns the first block of code in a language under a heading of a page.

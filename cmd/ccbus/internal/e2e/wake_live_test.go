@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudetest"
-	"github.com/ccbus/ccbus/adapters/codex/codextest"
-	"github.com/ccbus/ccbus/adapters/copilot/copilottest"
-	"github.com/ccbus/ccbus/adapters/livetest"
-	"github.com/ccbus/ccbus/adapters/livetest/openaimock"
+	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
+	"github.com/ccbus/ccbus/adapters/rigs/codextest"
+	"github.com/ccbus/ccbus/adapters/rigs/copilottest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 

@@ -1,0 +1,121 @@
+// Package openaimock is a scripted model on loopback. It speaks the Chat Completions
+// API, for Copilot CLI, and the Responses API, for Codex.
+//
+// It is not a stable API.
+package openaimock
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+)
+
+// Model answers "ok" unless On says otherwise. A client's side requests, such as
+// for a title, use no scripted reply and are not logged. It is safe for concurrent use.
+type Model struct {
+	// URL is the server's root. The API is below /v1.
+	URL string
+
+	t       testing.TB
+	replies atomic.Int64
+
+	mu      sync.Mutex
+	scripts []*script
+	log     []string
+}
+
+type script struct {
+	marker  string
+	replies []Reply
+}
+
+// New starts a model that runs until the test ends.
+func New(t testing.TB) *Model {
+	m := &Model{t: t}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/chat/completions", m.handler("bash", Reply.chat))
+	mux.HandleFunc("POST /v1/responses", m.handler("exec_command", Reply.response))
+	server := httptest.NewServer(mux)
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	m.URL = server.URL
+	return m
+}
+
+// On adds replies for the next requests whose conversation holds marker, one each.
+func (m *Model) On(marker string, replies ...Reply) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.scripts = append(m.scripts, &script{marker, replies})
+}
+
+// Requests returns the conversations that hold marker, as JSON.
+func (m *Model) Requests(marker string) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(m.log), func(text string) bool { return !strings.Contains(text, marker) })
+}
+
+// WaitRequest waits for a conversation that holds marker. Its reply has been chosen
+// by then, but perhaps not sent.
+func (m *Model) WaitRequest(marker string) {
+	m.t.Helper()
+	livetest.WaitFor(m.t, strconv.Quote(marker)+" to reach the model", func() bool { return len(m.Requests(marker)) > 0 })
+}
+
+func (m *Model) next(conversation string) (reply Reply) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.log = append(m.log, conversation)
+	for _, s := range m.scripts {
+		if len(s.replies) > 0 && strings.Contains(conversation, s.marker) {
+			reply, s.replies = s.replies[0], s.replies[1:]
+			return reply
+		}
+	}
+	return Text("ok")
+}
+
+// handler serves one API. Only the agent's own requests offer the shell tool.
+func (m *Model) handler(shellTool string, stream func(r Reply, id string) []Object) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		var body struct{ Messages, Input json.RawMessage }
+		data, err := io.ReadAll(req.Body)
+		if err != nil || json.Unmarshal(data, &body) != nil {
+			http.Error(w, "the request is not JSON", http.StatusBadRequest)
+			return
+		}
+		reply := Text(`{"title":"A title"}`)
+		if strings.Contains(string(data), `"name":"`+shellTool+`"`) {
+			reply = m.next(string(body.Messages) + string(body.Input))
+		}
+		if reply.gate != nil {
+			select {
+			case <-reply.gate.Opened():
+			case <-req.Context().Done():
+				return
+			}
+		}
+		if reply.status != 0 {
+			reply.refuse(w)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		for _, event := range stream(reply, fmt.Sprint("mock", m.replies.Add(1))) {
+			fmt.Fprintf(w, "data: %s\n\n", encode(event))
+		}
+		fmt.Fprint(w, "data: [DONE]\n\n")
+	}
+}

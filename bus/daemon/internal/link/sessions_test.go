@@ -1,0 +1,189 @@
+package link_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func TestANameOnTwoMachinesNeedsOne(t *testing.T) {
+	home, away, theirs := pair(t)
+	ours := home.session("worker", away)
+	_, err := home.Get(home.ctx, "worker")
+	if ambiguous, _ := errors.AsType[*bus.Error](err); !errors.Is(err, bus.ErrAmbiguousSession) || len(ambiguous.Candidates) != 2 {
+		t.Errorf("got %v", err)
+	}
+	for query, want := range map[string]*claudesim.Session{"worker@home": ours, "worker@away": theirs, theirs.ID(): theirs, theirs.ID()[:13] + "@away": theirs} {
+		if view, err := home.Get(home.ctx, query); err != nil || string(view.SessionID) != want.ID() || view.IsRemote != (want == theirs) {
+			t.Errorf("%s: %+v, %v", query, view, err)
+		}
+	}
+	for _, query := range []string{"nobody@away", "worker@nowhere", "self@away"} {
+		_, err = home.Get(home.ctx, query)
+		home.wantError(err, bus.ErrUnknownSession)
+	}
+	if list, err := home.List(home.ctx, bus.Filter{State: bus.Idle}); err != nil || len(list) != 2 {
+		t.Errorf("%+v, %v", list, err)
+	}
+	_, err = home.Claim(home.ctx, bus.ClaimRequest{Name: "main", Session: "worker@away"})
+	home.wantError(err, bus.ErrBadRequest)
+	_, err = home.Send(home.ctx, bus.Message{To: "worker@away", Body: "hello", Wake: true})
+	home.wantError(err, bus.ErrBadRequest)
+
+	// The owner is asked for a session that has only just started.
+	fresh, err := claudesim.Start(away.box, claudesim.Options{Name: "fresh"})
+	away.must(err)
+	defer fresh.Close()
+	home.send(bus.Message{To: "fresh@away", Body: "hello", AwaitAck: true})
+}
+
+func TestAWatchFollowsAnotherMachineAndNeverGuesses(t *testing.T) {
+	home, away, worker := pair(t)
+	var states []bus.ExecutionState
+	steps := []struct {
+		at   bus.ExecutionState
+		then func()
+	}{
+		{bus.Idle, func() { away.occupy(worker) }},
+		{bus.Running, func() {
+			away.daemon.Stop()
+			worker.Kill()
+		}},
+		{bus.Unknown, func() {
+			_, err := home.Wait(home.ctx, bus.WaitRequest{Session: "worker", Until: bus.UntilGone, Timeout: bus.Duration(100 * time.Millisecond)})
+			home.wantError(err, bus.ErrTimeout)
+			if view, _ := home.Get(home.ctx, "worker"); view.IsRunning != nil || !strings.Contains(view.StateReason, "was running") {
+				t.Errorf("%+v", view)
+			}
+			away.daemon.Restart()
+		}},
+		{bus.Gone, func() {}},
+	}
+	for update, err := range home.Watch(home.ctx, bus.WatchOptions{Session: "worker@away", Receipts: true}) {
+		if home.must(err); update.Session == nil {
+			continue
+		}
+		if states = append(states, update.Session.ExecutionState); update.Session.ExecutionState == steps[0].at {
+			if steps[0].then(); len(steps) == 1 {
+				return
+			}
+			steps = steps[1:]
+		}
+	}
+	t.Errorf("the watch saw %v, and never %s", states, steps[0].at)
+}
+
+func TestASealCrossesAfterEarlierMail(t *testing.T) {
+	home, away, _ := pair(t)
+	earlier := home.send(bus.Message{To: "worker", Body: "earlier"})
+	if view, err := home.Seal(home.ctx, "worker"); err != nil || !view.IsSealed {
+		t.Fatalf("%+v, %v", view, err)
+	}
+	home.wantAck(earlier.MessageID)
+	for _, m := range []*machine{home, away} {
+		_, err := m.Send(m.ctx, bus.Message{To: "worker", Body: "later"})
+		m.wantError(err, bus.ErrSealed)
+	}
+
+	away.daemon.Stop()
+	home.sees("away", bus.MachineStopped)
+	unaware := home.send(bus.Message{To: "worker", Body: "unaware"})
+	away.daemon.Restart()
+	home.wantNack(unaware.MessageID, bus.ReasonSealed)
+	home.sees("away", bus.MachineOnline)
+	_, err := home.Unseal(home.ctx, "worker")
+	home.must(err)
+	home.send(bus.Message{To: "worker", Body: "open again", AwaitAck: true})
+}
+
+func TestABarrierWaitsForMailOnItsWay(t *testing.T) {
+	home, away, worker := pair(t)
+	away.daemon.Stop()
+	home.sees("away", bus.MachineStopped)
+	_, err := home.Barrier(home.ctx, bus.BarrierRequest{Session: "worker"}, nil)
+	home.wantError(err, bus.ErrUnavailable)
+	for range 3 {
+		home.send(bus.Message{To: "worker", Body: "follow-up"})
+	}
+	ok := claudesim.Turn{claudesim.Reply("ok")}
+	worker.Script(ok, ok, ok, claudesim.Turn{claudesim.Reply("READY")})
+	away.daemon.Restart()
+	home.sees("away", bus.MachineOnline)
+	result, err := home.Barrier(home.ctx, bus.BarrierRequest{Session: "worker", Final: "push", Expect: "READY"}, func(context.Context, bus.BarrierResult) error {
+		_, err := home.Send(home.ctx, bus.Message{To: "worker", Body: "too late"})
+		home.wantError(err, bus.ErrSealed)
+		return nil
+	})
+	if err != nil || result.Generation != 4 || result.Machine != "away" || len(worker.Prompts()) != 4 {
+		t.Errorf("%+v, %v", result, err)
+	}
+	if view, _ := home.Get(home.ctx, "worker"); !view.IsSealed {
+		t.Error("the seal did not stay")
+	}
+}
+
+func TestAFailedBarrierLiftsItsSealOnTheOwner(t *testing.T) {
+	home, away, worker := pair(t)
+	open := func() bool {
+		view, err := away.Get(away.ctx, "worker")
+		return err == nil && !view.IsSealed
+	}
+	release := away.occupy(worker)
+	_, err := home.Barrier(home.ctx, bus.BarrierRequest{Session: "worker", Timeout: bus.Duration(200 * time.Millisecond)}, nil)
+	home.wantError(err, bus.ErrTimeout)
+	livetest.WaitFor(t, "the seal to be lifted", open)
+
+	// Its caller gives up.
+	ctx, giveUp := context.WithCancel(home.ctx)
+	defer giveUp()
+	_, err = home.Barrier(bus.WithProgress(ctx, func(bus.Progress) { giveUp() }), bus.BarrierRequest{Session: "worker"}, nil)
+	home.wantError(err, context.Canceled)
+	livetest.WaitFor(t, "the seal to be lifted", open)
+
+	// Its own daemon restarts, which is no failure, and then mail that it waits for is cancelled.
+	var sent bus.Receipt
+	livetest.WaitFor(t, "the way to be open", func() bool {
+		sent, err = home.Send(home.ctx, bus.Message{To: "worker", Body: "follow-up"})
+		return err == nil
+	})
+	steps := 0
+	result, err := home.Barrier(bus.WithProgress(home.ctx, func(bus.Progress) {
+		if steps++; steps == 1 {
+			home.daemon.Restart()
+		} else if steps == 2 {
+			_, err := away.Cancel(away.ctx, sent.MessageID)
+			away.must(err)
+			release()
+		}
+	}), bus.BarrierRequest{Session: "worker"}, nil)
+	if result.Reason != bus.BarrierMailNacked || !open() {
+		t.Errorf("%+v, %v", result, err)
+	}
+}
+
+func TestAWaitInACircleOfMachinesIsRefused(t *testing.T) {
+	home, away, worker := pair(t)
+	parent := home.session("parent", away)
+	ctx, stop := context.WithCancel(home.as(parent))
+	defer stop()
+	// Whichever of the two is later is refused.
+	refusals := make(chan error, 1)
+	go func() {
+		_, err := home.Wait(ctx, bus.WaitRequest{Session: "worker", Until: bus.UntilGone})
+		refusals <- err
+	}()
+	livetest.WaitFor(t, "a wait to be refused", func() bool {
+		_, err := away.Wait(away.as(worker), bus.WaitRequest{Session: "parent", Until: bus.UntilGone, Timeout: bus.Duration(time.Millisecond)})
+		select {
+		case err = <-refusals:
+		default:
+		}
+		return errors.Is(err, bus.ErrDeadlock)
+	})
+}

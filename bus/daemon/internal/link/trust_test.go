@@ -1,0 +1,330 @@
+package link_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
+)
+
+// puppet is a member without a daemon, which says whatever its test has it say.
+type puppet struct {
+	*rig
+	name       bus.Machine
+	token      hubwire.Token
+	keys       hubwire.Keys
+	nc         *nats.Conn
+	violations chan error
+}
+
+func (r *rig) puppet(name bus.Machine) *puppet {
+	r.t.Helper()
+	return r.puppetWith(r.invite(name))
+}
+
+func (r *rig) puppetWith(text string) *puppet {
+	r.t.Helper()
+	token, err := hubwire.ParseToken(text)
+	r.must(err)
+	p := &puppet{rig: r, name: token.Name, token: token, keys: token.Secret.Keys(), violations: make(chan error, 100)}
+	p.nc, err = token.Address.Dial(r.ctx, p.keys, hubwire.Credentials{}, nats.CustomInboxPrefix(hubwire.InboxPrefix(p.name)),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { p.violations <- err }))
+	r.must(err)
+	r.t.Cleanup(p.nc.Close)
+	return p
+}
+
+func (p *puppet) stored(stream, filter string) (list []hubwire.Stored) {
+	p.t.Helper()
+	for stored, err := range hubwire.Read(p.ctx, p.nc, stream, filter) {
+		p.must(err)
+		list = append(list, stored)
+	}
+	return list
+}
+
+func (p *puppet) channel(to bus.Machine) *hubwire.Channel {
+	p.t.Helper()
+	roster, err := p.token.Hub.Roster(p.stored(hubwire.ViewsStream, hubwire.RosterSubject)[0].Data)
+	p.must(err)
+	member, _ := roster.Find(to)
+	return p.keys.Channel(member.Keys)
+}
+
+// post is a message of a mail stream, as protocol 1 has it.
+type post struct {
+	Letter   *link.Letter  `json:"letter,omitempty"`
+	After    bus.MessageID `json:"after,omitempty"`
+	Receipts []bus.Receipt `json:"receipts,omitempty"`
+}
+
+func (p *puppet) post(to bus.Machine, key string, content post) {
+	p.t.Helper()
+	p.must(p.nc.PublishMsg(p.channel(to).Seal(hubwire.MailSubject(to, p.name, key), link.Encode(content))))
+}
+
+func letter(session, body string) *link.Letter {
+	return &link.Letter{ID: events.DeriveID(body), Session: bus.SessionID(session), From: link.Sender{Name: "user@home"}, Body: body, TTL: time.Minute}
+}
+
+func (p *puppet) wantDenied(what string, err error) {
+	p.t.Helper()
+	p.must(err)
+	select {
+	case err := <-p.violations:
+		if !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), what) {
+			p.t.Errorf("%s: %v", what, err)
+		}
+	case <-p.ctx.Done():
+		p.t.Fatalf("%s was allowed", what)
+	}
+}
+
+func TestTheHubKeepsAMemberToItsOwnSubjects(t *testing.T) {
+	r := newRig(t)
+	r.invite("home")
+	r.invite("away")
+	p, mail := r.puppet("mallory"), hubwire.MailStream("away")
+	for _, subject := range []string{
+		hubwire.MailSubject("away", "home", "1"), hubwire.CallSubject("away", "home"),
+		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), hubwire.CardSubject("away"), "ccbus.hub.sync",
+		"$JS.API.DIRECT.GET." + mail, "$JS.API.STREAM.MSG.GET." + mail, "$JS.API.CONSUMER.CREATE." + mail, "$JS.API.STREAM.PURGE." + mail,
+		"$JS.API.STREAM.PURGE." + hubwire.ViewsStream, "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE." + hubwire.MailStream("mallory"),
+	} {
+		p.wantDenied(subject, p.nc.Publish(subject, []byte("{}")))
+	}
+	for _, subject := range []string{hubwire.Below(hubwire.MailPrefix, "away"), hubwire.Below(hubwire.CallPrefix, "away"), hubwire.InboxPrefix("away") + ".>", ">"} {
+		_, err := p.nc.SubscribeSync(subject)
+		p.wantDenied(subject, err)
+	}
+}
+
+func TestWaitingMailIsEncrypted(t *testing.T) {
+	home, away, _ := pair(t)
+	away.daemon.Stop()
+	home.send(bus.Message{To: "worker", Body: "a private word"})
+	owner := away.puppetWith(away.token)
+	livetest.WaitFor(t, "the mail to wait in the hub", func() bool {
+		found := false
+		for _, stored := range owner.stored(hubwire.MailStream("away"), ">") {
+			if bytes.Contains(stored.Data, []byte("private")) {
+				t.Fatalf("the hub holds %q", stored.Data)
+			}
+			body, _ := owner.channel("home").Open(stored.Msg)
+			found = found || bytes.Contains(body, []byte("a private word"))
+		}
+		return found
+	})
+}
+
+// steer has the server deliver a message of the puppet's making to a subject that it may not publish to.
+func (p *puppet) steer(msg *nats.Msg, key string) {
+	p.t.Helper()
+	target := msg.Subject
+	msg.Subject = hubwire.MailSubject(p.name, p.name, key)
+	_, err := p.nc.RequestMsgWithContext(p.ctx, msg)
+	p.must(err)
+	p.must(p.nc.PublishRequest("$JS.API.DIRECT.GET."+hubwire.MailStream(p.name), target, fmt.Appendf(nil, `{"last_by_subj":%q}`, msg.Subject)))
+}
+
+func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
+	home, away, worker := pair(t)
+	p, subject := home.puppet("mallory"), wire.SessionSubject("away", bus.SessionID(worker.ID()))
+	heard, err := p.nc.SubscribeSync(subject)
+	p.must(err)
+	idle := home.wait("worker", bus.UntilIdle)
+	var old *nats.Msg
+	livetest.WaitFor(t, "the hub to have the view", func() bool {
+		for _, stored := range p.stored(hubwire.ViewsStream, subject) {
+			old = stored.Msg
+		}
+		return old != nil
+	})
+	release := away.occupy(worker)
+	pending := home.send(bus.Message{To: "worker", Body: "real"})
+	livetest.WaitFor(t, "the worker to be seen running", func() bool {
+		list, _ := home.List(home.ctx, bus.Filter{State: bus.Running})
+		return len(list) == 1
+	})
+
+	gone, acked := idle, pending
+	gone.ExecutionState, gone.Revision, gone.StateReason = bus.Gone, 1<<60, "forged"
+	acked.State, acked.Revision, acked.History = bus.Acked, 1<<60, []bus.Change{{State: bus.Acked}}
+	future := hubwire.Stamp(1 << 60)
+	for i, msg := range []*nats.Msg{
+		{Subject: subject, Data: old.Data, Header: nats.Header{hubwire.StampHeader: old.Header[hubwire.StampHeader], hubwire.SignatureHeader: old.Header[hubwire.SignatureHeader]}},
+		p.keys.Sign(hubwire.Notice{Subject: subject, Stamp: future, Body: link.Encode(gone)}),
+		p.keys.Sign(hubwire.Notice{Subject: hubwire.CardSubject("away"), Stamp: future, Body: []byte(`{"machine":"away","state":"left"}`)}),
+		p.channel("away").Seal(hubwire.MailSubject("away", "home", "1"), link.Encode(post{Letter: letter(worker.ID(), "forged")})),
+		{Subject: hubwire.MailSubject("away", "home", "2"), Data: link.Encode(post{Letter: letter(worker.ID(), "forged in the clear")})},
+		p.channel("home").Seal(hubwire.MailSubject("home", "away", "3"), link.Encode(post{Receipts: []bus.Receipt{acked}})),
+		{Subject: hubwire.RosterSubject, Data: p.keys.SignRoster(hubwire.Roster{{Name: "away", Revoked: true}})},
+	} {
+		if msg.Subject == hubwire.RosterSubject {
+			// Once it is stored, a real list in its place is one that was put back.
+			_, err := p.nc.RequestMsgWithContext(p.ctx, msg)
+			p.must(err)
+		} else {
+			p.steer(msg, fmt.Sprint(i))
+		}
+	}
+	// Under its own name it cannot settle another owner's mail either.
+	livetest.WaitFor(t, "the member list to be put back", func() bool {
+		_, err := p.token.Hub.Roster(p.stored(hubwire.ViewsStream, hubwire.RosterSubject)[0].Data)
+		return err == nil
+	})
+	p.post("home", "4", post{Receipts: []bus.Receipt{acked}})
+	acked.Machine = p.name
+	p.post("home", "5", post{Receipts: []bus.Receipt{acked}})
+
+	// The server does deliver it, and the owner puts the real view back.
+	for steered := false; ; {
+		msg, err := heard.NextMsgWithContext(p.ctx)
+		p.must(err)
+		if forged := bytes.Contains(msg.Data, []byte("forged")); steered && !forged {
+			break
+		} else if forged {
+			steered = true
+		}
+	}
+	list, err := home.List(home.ctx, bus.Filter{})
+	if r, _ := home.Receipt(home.ctx, pending.MessageID); err != nil || len(list) != 1 || list[0].ExecutionState != bus.Running || r.State != bus.Stored {
+		t.Errorf("the sender has %+v and %+v, %v", list, r, err)
+	}
+	release()
+	home.wantAck(pending.MessageID)
+	if receipts, _ := away.Receipts(away.ctx, "worker"); len(receipts) != 2 {
+		t.Errorf("the owner has %+v", receipts)
+	}
+}
+
+func TestAMemberCannotPassForAnotherByName(t *testing.T) {
+	r := newRig(t)
+	away, p := r.member("away", "mallory"), r.puppet("mallory")
+	worker := away.session("worker")
+	away.sees("mallory", bus.MachineInvited)
+
+	// The second comes first, as after a loss on the hub.
+	first, second := letter(worker.ID(), "first"), letter(worker.ID(), "second")
+	p.post("away", "2", post{Letter: second, After: first.ID})
+	p.post("away", "1", post{Letter: first})
+	p.post("away", "3", post{Letter: second, After: first.ID})
+	p.post("away", "4", post{Letter: first})
+	r.must(worker.WaitPrompts(r.ctx, 2))
+	away.wait("worker", bus.UntilDrained)
+	prompts := worker.Prompts()
+	if len(prompts) != 2 || !strings.Contains(prompts[0].Text, "from user@home@mallory]\n") || !strings.Contains(prompts[0].Text, "\n\nfirst\n") {
+		t.Errorf("the worker got %+v", prompts)
+	}
+	if r := away.wantAck(first.ID); r.From.Machine != "mallory" {
+		t.Errorf("%+v", r)
+	}
+}
+
+// card is a heartbeat as protocol 1 has it, with a field of some later version.
+type card struct {
+	Machine        bus.Machine `json:"machine"`
+	State          string      `json:"state"`
+	Version        string      `json:"version"`
+	Protocol       int         `json:"protocol"`
+	OldestProtocol int         `json:"oldestProtocol"`
+	Connection     string      `json:"connection"`
+	Digest         uint64      `json:"digest,string"`
+	Greets         []string    `json:"greets"`
+	Later          bool        `json:"addedLater"`
+}
+
+func (p *puppet) say(subject string, at time.Time, body []byte) {
+	p.t.Helper()
+	p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Notice{Subject: subject, Stamp: hubwire.Stamp(at.UnixMicro()), Body: body})))
+}
+
+// greet has the member "home" find the puppet online.
+func (p *puppet) greet(at time.Time, k card) {
+	p.t.Helper()
+	livetest.WaitFor(p.t, "a card of home", func() bool {
+		for _, stored := range p.stored(hubwire.ViewsStream, hubwire.CardSubject("home")) {
+			var theirs card
+			p.must(json.Unmarshal(stored.Data, &theirs))
+			k.Greets = []string{theirs.Connection}
+		}
+		return k.Greets != nil
+	})
+	k.Machine, k.State = p.name, "up"
+	p.say(hubwire.CardSubject(p.name), at, link.Encode(k))
+}
+
+func TestOtherVersionsWorkOrSayWhyNot(t *testing.T) {
+	r := newRig(t)
+	p, home := r.puppet("newer"), r.member("home")
+	p.greet(time.Now(), card{Version: "v2.0.0", Protocol: 2, OldestProtocol: 1, Connection: "1"})
+	if m := home.sees("newer", bus.MachineOnline); m.Version != "v2.0.0" {
+		t.Errorf("%+v", m)
+	}
+	p.greet(time.Now(), card{Version: "v3.0.0", Protocol: 3, OldestProtocol: 2, Connection: "2"})
+	if m := home.sees("newer", bus.MachineIncompatible); !strings.Contains(string(m.Detail), "v3.0.0") || !strings.Contains(string(m.Detail), "upgrade home") {
+		t.Errorf("%+v", m)
+	}
+}
+
+func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
+	r := newRig(t)
+	p, home := r.puppet("skewed"), r.member("home", "skewed")
+	worker := home.session("worker")
+	mail, err := p.nc.SubscribeSync(hubwire.Below(hubwire.MailPrefix, p.name))
+	r.must(err)
+	// Its clock is ahead, and after a restart behind.
+	for i, skew := range []time.Duration{time.Hour, -time.Hour} {
+		at, id := time.Now().Add(skew), bus.SessionID(fmt.Sprint("s", i))
+		p.greet(at, card{Protocol: 1, OldestProtocol: 1, Connection: string(id), Digest: 0})
+		home.sees("skewed", bus.MachineOnline)
+		view := link.Encode(bus.Session{SessionID: id, Machine: p.name, ExecutionState: bus.Idle, LastActivityAt: bus.Time{Time: at}})
+		p.say(wire.SessionSubject(p.name, id), at.Add(time.Millisecond), view)
+		home.wait(string(id), bus.UntilAlive)
+
+		sent := home.send(bus.Message{To: string(id), Body: "hello", TTL: bus.Duration(10 * time.Minute)})
+		var got post
+		for got.Letter == nil || got.Letter.ID != sent.MessageID {
+			msg, err := mail.NextMsgWithContext(r.ctx)
+			r.must(err)
+			body, _ := p.channel("home").Open(msg)
+			r.must(json.Unmarshal(body, &got))
+		}
+		if ttl := got.Letter.TTL; ttl > 10*time.Minute || ttl < 10*time.Minute-livetest.Timeout {
+			t.Errorf("the letter has %v to live", ttl)
+		}
+		sent.State, sent.History = bus.Acked, []bus.Change{{At: bus.Time{Time: at}, State: bus.Acked}}
+		p.post("home", "receipt"+string(id), post{Receipts: []bus.Receipt{sent}})
+		home.wantAck(sent.MessageID)
+
+		p.post("home", string(id), post{Letter: letter(worker.ID(), string(id))})
+		r.must(worker.WaitPrompts(r.ctx, i+1))
+
+		p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Notice{Subject: wire.SessionSubject(p.name, id), Stamp: hubwire.Stamp(at.Add(time.Second).UnixMicro()), Forgotten: true, Body: view})))
+	}
+}
+
+func TestASilentMachineTurnsUnknown(t *testing.T) {
+	r := newRig(t)
+	p, home := r.puppet("silent"), r.member("home")
+	p.greet(time.Now(), card{Protocol: 1, OldestProtocol: 1, Connection: "1"})
+	home.sees("silent", bus.MachineOnline)
+	p.say(wire.SessionSubject(p.name, "s"), time.Now(), link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle, IsDrained: true}))
+	home.wait("s", bus.UntilAlive)
+	home.sees("silent", bus.MachineUnreachable)
+	if view, err := home.Get(r.ctx, "s"); err != nil || view.ExecutionState != bus.Unknown || view.IsDrained {
+		t.Errorf("%+v, %v", view, err)
+	}
+}

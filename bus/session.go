@@ -1,0 +1,112 @@
+package bus
+
+import "github.com/ccbus/ccbus/events"
+
+// ExecutionState says what a session is doing, as far as there is evidence.
+type ExecutionState string
+
+// The states of a session.
+const (
+	// Running: alive, and a turn or a background subagent is at work.
+	Running ExecutionState = "running"
+	// Waiting: alive, and blocked on a person.
+	Waiting ExecutionState = "waiting"
+	// Idle: alive, between turns. It says nothing of how the last one ended.
+	Idle ExecutionState = "idle"
+	// Dormant: no process, but its host app can bring it back.
+	Dormant ExecutionState = "dormant"
+	// Gone: every process known for it has ended.
+	Gone ExecutionState = "gone"
+	// Unknown: the evidence does not say. It may well be alive.
+	Unknown ExecutionState = "unknown"
+)
+
+// Alive reports whether a process is known to host the session.
+func (s ExecutionState) Alive() bool { return s == Running || s == Waiting || s == Idle }
+
+// Attention says why a session needs a person.
+type Attention string
+
+// The calls for attention, the most urgent first.
+const (
+	// AttentionHeld: a message waits for approval.
+	AttentionHeld Attention = "held"
+	// AttentionWaiting: a prompt, a question or a dialog is open.
+	AttentionWaiting Attention = "waiting"
+	// AttentionBlocked: an error or a limit that no wait will cure.
+	AttentionBlocked Attention = "blocked"
+	// AttentionUnanswered: an instruction was dropped.
+	AttentionUnanswered Attention = "unanswered"
+)
+
+// MarshalJSON writes the absence of a call for attention as null.
+func (a Attention) MarshalJSON() ([]byte, error) { return events.NullIfEmpty(a) }
+
+// WaitingFor describes what a waiting session wants from a person.
+type WaitingFor struct {
+	Kind    WaitKind `json:"kind"`
+	Preview Text     `json:"preview"`
+	Since   Time     `json:"since"`
+}
+
+// Session is the view of one session.
+type Session struct {
+	SessionID    SessionID  `json:"sessionId"`
+	Client       ClientName `json:"client"`
+	Machine      Machine    `json:"machine"`
+	Name         Text       `json:"name"`
+	Title        Text       `json:"title"`
+	Aliases      []string   `json:"aliases"`
+	SupersededBy SessionID  `json:"supersededBy"`
+
+	ExecutionState ExecutionState `json:"executionState"`
+	// StateReason is one sentence that names the evidence.
+	StateReason     string  `json:"stateReason"`
+	LastTurnOutcome Outcome `json:"lastTurnOutcome"`
+	LastTurnError   Text    `json:"lastTurnError"`
+	ResetsAt        Time    `json:"resetsAt"`
+	LastActivityAt  Time    `json:"lastActivityAt"`
+	// LastCompletedAt moves only when a turn completes.
+	LastCompletedAt Time `json:"lastCompletedAt"`
+	// IsRunning and IsProcessing are nil when the state is Unknown.
+	IsRunning         *bool       `json:"isRunning"`
+	IsProcessing      *bool       `json:"isProcessing"`
+	WaitingFor        *WaitingFor `json:"waitingFor"`
+	Attention         Attention   `json:"attention"`
+	BackgroundPending bool        `json:"backgroundPending"`
+
+	// QueuedMessagesCount is mail in the bus plus the live process's own queue.
+	QueuedMessagesCount    int       `json:"queuedMessagesCount"`
+	QueueIsExact           bool      `json:"queueIsExact"`
+	QueueGeneration        uint64    `json:"queueGeneration"`
+	DrainedGeneration      uint64    `json:"drainedGeneration"`
+	IsDrained              bool      `json:"isDrained"`
+	IsSealed               bool      `json:"isSealed"`
+	LastProcessedMessageID MessageID `json:"lastProcessedMessageId"`
+	UnansweredCount        int       `json:"unansweredCount"`
+	// InboxProblem says why mail will not get in by itself, and the fix.
+	InboxProblem Text `json:"inboxProblem"`
+
+	PID           *int `json:"pid"`
+	Entrypoint    Text `json:"entrypoint"`
+	ClientVersion Text `json:"clientVersion"`
+	Model         Text `json:"model"`
+	Effort        Text `json:"effort"`
+	Cwd           Text `json:"cwd"`
+	OriginCwd     Text `json:"originCwd"`
+	Branch        Text `json:"branch"`
+	SourceBranch  Text `json:"sourceBranch"`
+	WorktreePath  Text `json:"worktreePath"`
+	WorktreeName  Text `json:"worktreeName"`
+	CreatedAt     Time `json:"createdAt"`
+	IsArchived    bool `json:"isArchived"`
+	IsRemote      bool `json:"isRemote"`
+
+	// Revision rises with every change of this view.
+	Revision uint64 `json:"revision"`
+}
+
+// Address names the session among all machines, for any call that takes a session.
+func (v Session) Address() string {
+	return events.Address{Machine: v.Machine, Session: v.SessionID}.String()
+}

@@ -1,0 +1,64 @@
+package events
+
+// The events of this file are about sessions of other machines, so they are logged on
+// BusSession. Nacked, Dismissed and FollowedUp apply there to posted mail.
+
+// Address names a session among all machines.
+type Address struct {
+	Machine Machine   `msgpack:"m" json:"machine"`
+	Session SessionID `msgpack:"s" json:"sessionId"`
+}
+
+func (a Address) String() string { return string(a.Session) + "@" + string(a.Machine) }
+
+// RemoteMessageStored accepts mail for a session of another machine.
+type RemoteMessageStored struct {
+	Message BusMessage `msgpack:"m" json:"mail"`
+	To      Address    `msgpack:"to" json:"to"`
+	// Key is the owner's public key, since its name may pass to another machine.
+	Key string `msgpack:"k" json:"key"`
+}
+
+// RemoteReceiptChanged is the owner's receipt of posted mail. Its times are by the owner's clock.
+type RemoteReceiptChanged struct {
+	ID MessageID `msgpack:"id" json:"id"`
+	// Revision is the owner's, and orders its reports.
+	Revision    uint64    `msgpack:"v" json:"revision"`
+	Session     SessionID `msgpack:"s" json:"sessionId"`
+	History     []Step    `msgpack:"h" json:"history"`
+	Detail      string    `msgpack:"d,omitempty" json:"detail,omitempty"`
+	NeedsPerson bool      `msgpack:"p,omitempty" json:"needsPerson,omitempty"`
+	Attempts    int       `msgpack:"n,omitempty" json:"attempts,omitempty"`
+	RetryAt     Time      `msgpack:"rt,omitempty" json:"retryAt,omitempty"`
+	Generation  uint64    `msgpack:"g,omitempty" json:"generation,omitempty"`
+	Reply       string    `msgpack:"r,omitempty" json:"reply,omitempty"`
+	Replies     []string  `msgpack:"rs,omitempty" json:"replies,omitempty"`
+	Background  bool      `msgpack:"bg,omitempty" json:"background,omitempty"`
+	Unanswered  bool      `msgpack:"u,omitempty" json:"unanswered,omitempty"`
+	ResentAs    MessageID `msgpack:"ra,omitempty" json:"resentAs,omitempty"`
+}
+
+// Step is one state in the history of reported mail. The last is the present one.
+type Step struct {
+	At     Time   `msgpack:"at" json:"at"`
+	State  string `msgpack:"s" json:"state"`
+	Reason Reason `msgpack:"r,omitempty" json:"reason"`
+}
+
+// RemoteBarrierRequested is logged before another machine is asked for a barrier, so that the
+// barrier is lifted there whatever becomes of its caller or of this daemon.
+type RemoteBarrierRequested struct {
+	ID     BarrierID `msgpack:"id" json:"id"`
+	On     Address   `msgpack:"on" json:"on"`
+	Caller Process   `msgpack:"c,omitempty" json:"caller,omitzero"`
+}
+
+// RemoteBarrierGivenUp says that the owner has yet to be told to lift an asked barrier.
+type RemoteBarrierGivenUp struct {
+	ID BarrierID `msgpack:"id" json:"id"`
+}
+
+// RemoteBarrierClosed says that the owner has ended an asked barrier.
+type RemoteBarrierClosed struct {
+	ID BarrierID `msgpack:"id" json:"id"`
+}
