@@ -28,13 +28,13 @@ func (o *observation) absence() events.Presence {
 			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.now, false
 			c.Supervised, c.DiedBusy = c.Supervised || h.Job != "", h.Status == track.Busy
 			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
-			if t.Modern && h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed) {
+			if t.MarksStart && h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed) {
 				busySince = max(h.StatusAt, h.StartedAt)
 			}
 		}
 	}
 	if !o.followParking() {
-		o.keepHosts(o.shells)
+		o.keepHosts(o.parkers)
 		return events.Presence{Evidence: beingParked}
 	}
 	if c.Supervised {
@@ -49,7 +49,7 @@ func (o *observation) absence() events.Presence {
 		o.lookAgain(t.Settle("", o.changedAt()))
 		return p
 	}
-	if k := o.card; k != nil && k.PreClear == o.id && k.CLI != o.id && !c.Cleared {
+	if k := o.desktopEntry; k != nil && k.PreClear == o.id && k.CLI != o.id && !c.Cleared {
 		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: k.CLI})
 	}
 	if original := o.copyOf(); original != "" && !c.Cleared {
@@ -69,9 +69,9 @@ func (o *observation) absence() events.Presence {
 // that it left: /clear hands it on. /resume and /branch do not, but the queue goes along.
 func (o *observation) followMove(h host) bool {
 	c, t := &o.cursor, &o.tracker
-	clearedAt, begun := o.head(h.Session)
+	clearedAt, begun := o.sessionStart(h.Session)
 	cleared := clearedAt >= max(h.StartedAt, t.Latest, 1)
-	if still := o.changedAt().Add(track.Still); o.now < still && (!cleared || t.Turn != nil) {
+	if still := o.changedAt().Add(track.Quiet); o.now < still && (!cleared || t.Turn != nil) {
 		o.lookAgain(min(still, o.now.Add(25*time.Millisecond)))
 		return false
 	}
@@ -81,9 +81,9 @@ func (o *observation) followMove(h host) bool {
 	} else {
 		c.MovedTo = h.Session
 	}
-	o.inboxes.handOn(o.id, h.Session)
-	o.bequeath(h)
-	t.Abandon()
+	o.replySockets.transfer(o.id, h.Session)
+	o.transferTasks(h)
+	t.ForgetQueue()
 	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.now
 	return true
 }
@@ -92,15 +92,15 @@ func (o *observation) followMove(h host) bool {
 func (o *observation) verdict() events.Presence {
 	c := &o.cursor
 	booted := bootedSince(cmp.Or(o.file.stamp.Modified, c.Stamp.Modified))
-	own := o.card != nil && o.card.CLI == o.id
+	own := o.desktopEntry != nil && o.desktopEntry.CLI == o.id
 	undetermined := func(why string) events.Presence { return events.Presence{Evidence: why} }
 	ended := func(why string) events.Presence { return events.Presence{Liveness: events.Ended, Evidence: why} }
 	if p, kept := o.supervised(); kept {
 		return p
 	}
 	stale, original := o.staleHost(), o.copyOf()
-	switch version, hidden := c.Track.Facts.Version, o.registry.blindSpot(o.file.stamp.Time()); {
-	case own && o.card.remote():
+	switch version, hidden := c.Track.Facts.Version, o.registry.unreadablePath(o.file.stamp.Time()); {
+	case own && o.desktopEntry.remote():
 		return undetermined("the desktop app runs it on another machine")
 	case c.Unhosted && !booted:
 		return undetermined("its transcript has grown with no process on record")

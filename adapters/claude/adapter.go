@@ -42,13 +42,13 @@ type Adapter struct {
 	opened time.Time
 	exits  *proc.Watcher
 
-	registry    registry
-	transcripts transcripts
-	jobs        jobs
-	bequests    bequests
-	cards       cards
-	settings    settings
-	inboxes     inboxes
+	registry      registry
+	transcripts   transcripts
+	jobs          jobs
+	taskTransfers taskTransfers
+	desktop       desktopEntries
+	settings      settings
+	replySockets  replySockets
 
 	mu   sync.Mutex
 	live map[events.SessionID]*memory
@@ -66,8 +66,8 @@ func (a *Adapter) Open(host adapters.Host) {
 	a.registry.open(a.opts.Dirs, host)
 	a.transcripts.open(a.opts.Dirs)
 	a.jobs.open(a.opts.Dirs)
-	a.cards.open(a.opts.DesktopDirs, host)
-	a.inboxes.open(a)
+	a.desktop.open(a.opts.DesktopDirs, host)
+	a.replySockets.open(a)
 	a.exits = proc.NewWatcher(func(id proc.ID) {
 		for _, session := range a.liveWhere(func(m *memory) bool { return slices.Contains(m.processes, id) }) {
 			host.Touch(session)
@@ -78,7 +78,7 @@ func (a *Adapter) Open(host adapters.Host) {
 // Close stops listening and watching.
 func (a *Adapter) Close() {
 	a.exits.Close()
-	a.inboxes.close()
+	a.replySockets.close()
 }
 
 // Identify prefers the process to the variables: /clear does not change those.
@@ -109,7 +109,7 @@ func (a *Adapter) Report() adapters.Report {
 			report.Found = append(report.Found, dir)
 		}
 	}
-	report.Problems = slices.Concat(a.registry.problems(), a.cards.problems(), a.inboxes.problems())
+	report.Problems = slices.Concat(a.registry.problems(), a.desktop.problems(), a.replySockets.problems())
 	slices.Sort(report.Problems)
 	return report
 }

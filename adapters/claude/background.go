@@ -27,7 +27,7 @@ const (
 func (o *observation) supervised() (p events.Presence, kept bool) {
 	job, kept := o.jobs.of(o.id)
 	if !kept {
-		if path := o.jobs.blindSpot(); path != "" && o.cursor.Supervised {
+		if path := o.jobs.unreadablePath(); path != "" && o.cursor.Supervised {
 			o.lookAgain(o.now.Add(lateFlush))
 			return events.Presence{Evidence: path + " cannot be read, and may say that its supervisor keeps it"}, true
 		}
@@ -51,11 +51,11 @@ func (o *observation) starting() bool {
 // parkedAs returns the session that this one was parked as, and when. Both are zero if it
 // was not, and the id alone if that is not known.
 func (o *observation) parkedAs() (events.SessionID, events.Time) {
-	if next, at := o.tracker.Parked(); next != "" || len(o.shells) == 0 {
+	if next, at := o.tracker.Parked(); next != "" || len(o.parkers) == 0 {
 		return next, at
 	}
 	// A session with no transcript has no record of it.
-	shell := o.shells[0]
+	shell := o.parkers[0]
 	var state jobState
 	if events.SubjectSafe(shell.ParkedJob) {
 		_, _ = readJSON(jobStatePath(shell.configDir(), shell.ParkedJob), &state) // The job may have been removed.
@@ -75,19 +75,19 @@ func (o *observation) followParking() (settled bool) {
 		return true
 	}
 	recorded, _ := t.Parked()
-	flushed := recorded != "" || o.now >= o.changedAt().Add(track.Still)
+	flushed := recorded != "" || o.now >= o.changedAt().Add(track.Quiet)
 	switch exists := next != "" && o.exists(next); {
 	case exists && flushed:
-		t.HandOn()
+		t.CompleteParking()
 		t.Events = append(t.Events, events.Superseded{By: next, Continues: true})
-		o.inboxes.handOn(o.id, next)
+		o.replySockets.transfer(o.id, next)
 		o.Adapter.host.Touch(next)
 		c.Departure = "it was sent to the background, and goes on as session " + string(next)
 	case exists || o.now.Sub(at).Abs() < parkWithin:
 		o.lookAgain(o.now.Add(supervisorPoll))
 		return false
 	default:
-		t.Stay()
+		t.CancelParking()
 		c.Departure = "it was sent to the background, to a session that has left no trace"
 	}
 	c.ParkedAs, c.DepartedAt, c.Unhosted = next, o.now, false
@@ -108,8 +108,8 @@ func isBackgroundCopy(r *record.Record) bool {
 	return r.SessionKind.Is("bg") && r.Type.Is("user") && !r.PromptID.IsText() && (r.TurnOrigin.Present() || r.Summary.True())
 }
 
-// inheritance finds where the copies end. first is the time of the first.
-func (o *observation) inheritance(first events.Time) track.Inheritance {
+// findParkedCopies finds where the copies end. first is the time of the first.
+func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	var since events.Time
 	for _, file := range o.transcripts.in(filepath.Dir(o.file.path)) {
 		if file.session != o.id && events.At(file.stamp.Time()) >= first.Add(-time.Second) {
@@ -118,13 +118,13 @@ func (o *observation) inheritance(first events.Time) track.Inheritance {
 			}
 		}
 	}
-	found := track.Inheritance{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started), HandedOn: since != 0}
+	found := track.ParkedCopies{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started), ParkedHere: since != 0}
 	eachRecord(o.file.path, found.Add)
 	return found
 }
 
-// leaving reports whether a process that has just parked the session is still registered as its host.
-func (o *observation) leaving() bool {
+// justParked reports whether a process that has just parked the session is still registered as its host.
+func (o *observation) justParked() bool {
 	next, at := o.tracker.Parked()
 	return next != "" && o.now.Sub(at).Abs() < parkWithin && !slices.ContainsFunc(o.hosts, func(h host) bool { return h.StartedAt > at })
 }

@@ -44,10 +44,10 @@ type frameMessage struct {
 }
 
 // Deliver writes a letter to the session's inbox. It claims no permission mode.
-func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	conn, frames, err := a.prepare(ctx, letter, stored)
+	conn, frames, err := a.prepare(ctx, delivery, stored)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
@@ -63,12 +63,12 @@ func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored ev
 	return nil
 }
 
-func (a *Adapter) prepare(ctx context.Context, letter events.Delivery, stored events.Cursor) (io.WriteCloser, []frame, error) {
+func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored events.Cursor) (io.WriteCloser, []frame, error) {
 	c, err := decodeCursor(stored)
 	if err != nil {
 		return nil, nil, err
 	}
-	o := observation{Adapter: a, id: letter.To, cursor: c}
+	o := observation{Adapter: a, id: delivery.To, cursor: c}
 	o.findHosts()
 	h := o.host()
 	if h == nil || h.State != proc.Alive || h.Socket == "" {
@@ -83,17 +83,17 @@ func (a *Adapter) prepare(ctx context.Context, letter events.Delivery, stored ev
 		frames = append(frames, frame{Type: "auth", Token: token})
 	}
 	// If the inbox cannot be opened, the report says so, and the transcript still shows the turn.
-	from := a.inboxes.address(h.Socket, letter.From.Key())
-	_ = a.inboxes.listen(from)
-	a.inboxes.expect(letter)
+	from := a.replySockets.address(h.Socket, delivery.From.Key())
+	_ = a.replySockets.listen(from)
+	a.replySockets.noteDelivery(delivery)
 	// "later" waits for a turn of its own, and "next" joins the running one.
 	priority := "later"
-	if letter.Steer {
+	if delivery.Steer {
 		priority = "next"
 	}
-	text := envelope.Envelope{From: from, Name: adapters.SenderName(letter.From), Body: adapters.Compose(letter)}
+	text := envelope.Envelope{From: from, Name: adapters.SenderName(delivery.From), Body: adapters.Compose(delivery)}
 	frames = append(frames, frame{
-		Type: "user", Version: 1, ID: letter.ID, Priority: priority, From: from, Session: letter.To,
+		Type: "user", Version: 1, ID: delivery.ID, Priority: priority, From: from, Session: delivery.To,
 		Message: frameMessage{"user", text.String()},
 	})
 	conn, err := socket.Dial(ctx, h.Socket)

@@ -37,11 +37,11 @@ type jobs struct {
 // roster is one supervisor's files. They also hold its secrets, which are never decoded.
 type roster struct {
 	dir  string
-	lock watched[struct {
+	lock cachedFile[struct {
 		PID       int     `json:"pid"`
 		ProcStart numeral `json:"procStart"`
 	}]
-	list watched[struct {
+	list cachedFile[struct {
 		Workers map[jobID]struct {
 			Session  events.SessionID `json:"sessionId"`
 			Dispatch struct {
@@ -49,7 +49,7 @@ type roster struct {
 			} `json:"dispatch"`
 		} `json:"workers"`
 	}]
-	states map[jobID]*watched[jobState]
+	states map[jobID]*cachedFile[jobState]
 }
 
 // jobState is <config>/jobs/<job>/state.json.
@@ -63,17 +63,17 @@ func jobStatePath(configDir string, id jobID) string {
 	return filepath.Join(configDir, "jobs", string(id), "state.json")
 }
 
-// watched is what a JSON file said when it was last whole.
-type watched[T any] struct {
+// cachedFile is what a JSON file said when it was last whole.
+type cachedFile[T any] struct {
 	value   T
 	trusted tail.Stamp
 	problem error
 }
 
-func (w *watched[T]) refresh(path string) {
+func (w *cachedFile[T]) refresh(path string) {
 	now := tail.StampOf(path)
 	if !now.Exists() {
-		*w = watched[T]{}
+		*w = cachedFile[T]{}
 	}
 	if now == w.trusted {
 		return
@@ -125,12 +125,12 @@ func (r *roster) scan(found map[events.SessionID]job) {
 		return
 	}
 	r.list.refresh(r.listPath())
-	states := map[jobID]*watched[jobState]{}
+	states := map[jobID]*cachedFile[jobState]{}
 	for id, worker := range r.list.value.Workers {
 		if !events.SubjectSafe(id) {
 			continue
 		}
-		state := cmp.Or(r.states[id], &watched[jobState]{})
+		state := cmp.Or(r.states[id], &cachedFile[jobState]{})
 		state.refresh(jobStatePath(r.dir, id))
 		states[id] = state
 		if session := cmp.Or(state.value.Current, worker.Session); events.SubjectSafe(session) {
@@ -157,8 +157,8 @@ func (j *jobs) changed() []events.SessionID {
 	return slices.Collect(maps.Keys(j.unobserved))
 }
 
-// blindSpot names the roster of a running supervisor if it cannot be read, or returns "".
-func (j *jobs) blindSpot() string {
+// unreadablePath names the roster of a running supervisor if it cannot be read, or returns "".
+func (j *jobs) unreadablePath() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, r := range j.rosters {

@@ -16,18 +16,18 @@ import (
 // observation is one look at one session.
 type observation struct {
 	*Adapter
-	id      events.SessionID
-	now     events.Time
-	cursor  cursor
-	tracker track.Tracker
-	card    *card
+	id           events.SessionID
+	now          events.Time
+	cursor       cursor
+	tracker      track.Tracker
+	desktopEntry *desktopEntry
 	// file is the one of files that the session is followed in.
 	file  transcriptFile
 	files []transcriptFile
 	// original is the session of which this one is no more than a copy.
 	original events.SessionID
 	seen     uuids
-	future   sighted
+	future   futureStamp
 	// grew: a transcript that had been read before has gone on.
 	grew  bool
 	again events.Time
@@ -35,8 +35,8 @@ type observation struct {
 	unreadable error
 
 	// hosts are alive or may be, the best first. ended have ended, and moved host another session now.
-	// shells have parked it, and host nothing.
-	hosts, ended, moved, shells []host
+	// parkers have parked it, and host nothing.
+	hosts, ended, moved, parkers []host
 }
 
 // host is a process with what the system says about it.
@@ -49,7 +49,7 @@ type host struct {
 // that has ended has nothing left to say.
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
 	m := a.remembered(id)
-	o := observation{Adapter: a, id: id, now: now, card: a.cards.of(id), seen: m.seen, future: m.future}
+	o := observation{Adapter: a, id: id, now: now, desktopEntry: a.desktop.of(id), seen: m.seen, future: m.future}
 	var err error
 	if o.cursor, err = decodeCursor(stored); err != nil {
 		return adapters.Observation{}, err
@@ -60,33 +60,33 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	}
 	o.findHosts()
 	o.watch()
-	unhosted := stored == nil && o.card == nil && len(o.hosts)+len(o.ended)+len(o.shells) == 0
+	unhosted := stored == nil && o.desktopEntry == nil && len(o.hosts)+len(o.ended)+len(o.parkers) == 0
 	if unhosted && o.file.path == "" && !o.starting() {
 		return adapters.Observation{}, nil
 	}
-	o.tracker = track.Tracker{State: &c.Track, Session: id, World: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
+	o.tracker = track.Tracker{State: &c.Track, Session: id, Lookup: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
 	var g gate
 	if h := o.host(); h != nil {
 		g = o.gateOf(h)
-		o.tracker.Gate, _ = g.effect(c.Track.Facts.Mode)
+		o.tracker.Gate, _ = g.current(c.Track.Facts.Mode)
 		o.tracker.Started = h.StartedAt
 	}
-	answers := a.inboxes.answers(id)
+	reports := a.replySockets.takeReports(id)
 	var more bool
 	if more, o.unreadable = o.read(); unhosted && o.original != "" {
 		return adapters.Observation{}, nil
 	}
-	o.tracker.Gate, _ = g.effect(c.Track.Facts.Mode)
+	o.tracker.Gate, _ = g.current(c.Track.Facts.Mode)
 	list := o.report(g, more)
 	// After the presence, which names the setting that a refusal is explained by.
 	o.tracker.Events = list
-	for _, answer := range answers {
-		answer.apply(&o.tracker, now)
+	for _, report := range reports {
+		report.apply(&o.tracker, now)
 		o.lookAgain(now.Add(time.Second))
 	}
-	o.noteConduct(g)
+	o.noteObservedGate(g)
 	list = o.tracker.Events
-	o.keepInMind(more)
+	o.rememberIfLive(more)
 	next := stored
 	if len(list) > 0 || more {
 		next, err = events.Marshal(c)
@@ -97,7 +97,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 
 // findHosts sorts the processes that are or were the session's.
 func (o *observation) findHosts() {
-	o.hosts, o.ended, o.moved, o.shells = nil, nil, nil, nil
+	o.hosts, o.ended, o.moved, o.parkers = nil, nil, nil, nil
 	for _, e := range o.registry.entries(o.id, o.cursor.Hosts) {
 		h := host{e, proc.Check(e.process())}
 		h.StartedAt = o.began(h)
@@ -110,7 +110,7 @@ func (o *observation) findHosts() {
 			h.Why = fmt.Sprintf("the machine has booted since process %d was heard of", e.PID)
 			o.ended = append(o.ended, h)
 		case e.ParkedJob != "":
-			o.shells = append(o.shells, h)
+			o.parkers = append(o.parkers, h)
 		default:
 			o.hosts = append(o.hosts, h)
 		}
@@ -121,8 +121,8 @@ func (o *observation) findHosts() {
 	slices.SortFunc(o.ended, func(a, b host) int { return cmp.Compare(b.StartedAt, a.StartedAt) })
 }
 
-// loading is less than the client takes to write its first record, and more than a start time is off by.
-const loading = 30 * time.Millisecond
+// startupTime is less than the client takes to write its first record, and more than a start time is off by.
+const startupTime = 30 * time.Millisecond
 
 // began returns the time from which records are a process's own. A run with -p queues
 // its prompt before it registers. The system's time drifts, so the first answer stands.
@@ -134,7 +134,7 @@ func (o *observation) began(h host) events.Time {
 		return h.StartedAt
 	}
 	started, err := proc.StartTime(h.PID)
-	if at := events.At(started.Add(loading)); err == nil && at < h.StartedAt && h.StartedAt.Sub(at) < time.Minute {
+	if at := events.At(started.Add(startupTime)); err == nil && at < h.StartedAt && h.StartedAt.Sub(at) < time.Minute {
 		return at
 	}
 	return h.StartedAt
@@ -149,7 +149,7 @@ func (o *observation) host() *host {
 }
 
 // processes returns all that are or were the session's.
-func (o *observation) processes() []host { return slices.Concat(o.hosts, o.moved, o.shells, o.ended) }
+func (o *observation) processes() []host { return slices.Concat(o.hosts, o.moved, o.parkers, o.ended) }
 
 // watch finds the transcript, having asked for its events first so that no write falls in between.
 func (o *observation) watch() {
@@ -184,11 +184,11 @@ func (o *observation) folder() string {
 // report returns the events of the records, and after them those of the session itself.
 func (o *observation) report(g gate, more bool) []events.Event {
 	c, t := &o.cursor, &o.tracker
-	if h := o.host(); h != nil && t.Cleared != 0 && t.Cleared >= h.StartedAt {
+	if h := o.host(); h != nil && t.ClearedAt != 0 && t.ClearedAt >= h.StartedAt {
 		// The old session's record of when the process began may differ by a little.
 		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
 	}
-	c.ClearedAt = cmp.Or(t.Cleared, c.ClearedAt)
+	c.ClearedAt = cmp.Or(t.ClearedAt, c.ClearedAt)
 	var presence events.Presence
 	decided := false
 	if o.unreadable != nil {
@@ -199,7 +199,7 @@ func (o *observation) report(g gate, more bool) []events.Event {
 		presence, decided = o.presence(g)
 	}
 	list := t.Events
-	if t.Moved {
+	if t.Advanced {
 		list = append(list, events.Active{At: t.Latest})
 	}
 	list = c.Reported.Describe(list, o.profile())
@@ -215,10 +215,10 @@ func (o *observation) report(g gate, more bool) []events.Event {
 	return list
 }
 
-func (o *observation) keepInMind(more bool) {
+func (o *observation) rememberIfLive(more bool) {
 	if len(o.cursor.Hosts) == 0 && !more && o.again == 0 {
 		o.remember(o.id, nil)
-		o.inboxes.forget(o.id)
+		o.replySockets.forget(o.id)
 		return
 	}
 	m := &memory{watched: o.folder(), seen: o.seen, future: o.future}
@@ -227,7 +227,7 @@ func (o *observation) keepInMind(more bool) {
 	}
 	o.remember(o.id, m)
 	for _, address := range o.cursor.Track.ReplyTo {
-		_ = o.inboxes.listen(address) // The report names a failure.
+		_ = o.replySockets.listen(address) // The report names a failure.
 	}
 }
 

@@ -46,16 +46,16 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	}
 	o.keepHosts(o.hosts)
 	c, h, t := &o.cursor, o.host(), &o.tracker
-	if o.leaving() {
+	if o.justParked() {
 		o.lookAgain(o.now.Add(supervisorPoll))
 		return events.Presence{Evidence: beingParked}, true
 	}
 	if next, _ := t.Parked(); next != "" {
-		t.Stay()
+		t.CancelParking()
 	}
 	c.Unhosted, c.Departure, c.MovedTo, c.ParkedAs, c.Supervised = false, "", "", "", h.Job != "" || c.Supervised && !h.listed
 	t.Supervised = c.Supervised
-	t.Handover()
+	t.EndEarlierProcesses()
 	o.adoptTasks(h)
 	o.reviewHolds(g, h)
 	status := o.status()
@@ -83,7 +83,7 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 		}
 	}
 	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: g.guarded, Burst: burst, Refill: refill}
-	p.Inbox.Gate, p.Inbox.GateFix = g.effect(t.Facts.Mode)
+	p.Inbox.Gate, p.Inbox.GateFix = g.current(t.Facts.Mode)
 	if h.Socket == "" && (h.Status != "" || o.now.Sub(h.StartedAt) > lateFlush) {
 		p.Inbox.Obstacle = "the session has no inbox socket: it runs with --bare or --restricted, or its Claude Code is too old to take messages; resume it without the flag, or after an update"
 	} else if h.Socket == "" {
@@ -119,7 +119,7 @@ func (o *observation) changedAt() events.Time {
 	at := events.At(time.Unix(0, latest))
 	if at > o.now.Add(time.Second) {
 		if o.future.modified != latest || o.future.at > o.now {
-			o.future = sighted{latest, o.now}
+			o.future = futureStamp{latest, o.now}
 		}
 		return o.future.at
 	}

@@ -14,10 +14,10 @@ var worktree = regexp.MustCompile(`^.*[/\\]\.claude[/\\]worktrees[/\\]([^/\\]+)`
 func (o *observation) profile() events.Profile {
 	c := &o.cursor
 	var e entry
-	if all := slices.Concat(o.hosts, o.shells, o.ended); len(all) > 0 {
+	if all := slices.Concat(o.hosts, o.parkers, o.ended); len(all) > 0 {
 		e = all[0].entry
 	}
-	k := cmp.Or(o.card, &card{})
+	k := cmp.Or(o.desktopEntry, &desktopEntry{})
 	f := &c.Track.Facts
 	c.Name, c.Alias = cmp.Or(events.Preview(e.Name), c.Name), cmp.Or(events.Preview(e.HostSession), c.Alias)
 	// The registry outlives neither the process nor /clear, so what it said is kept.

@@ -77,7 +77,7 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 		return false, nil
 	}
 	// A copy that turns up is no sign of a process.
-	o.grew = o.grew || start > 0 && o.tracker.Moved && !switched
+	o.grew = o.grew || start > 0 && o.tracker.Advanced && !switched
 	o.file.stamp = f.Stamp()
 	if f.Position().Offset > o.file.stamp.Size {
 		// It grew while it was read, so it has not been still for any time at all.
@@ -108,7 +108,7 @@ func (o *observation) readRecords(f *tail.File) (more, postponed bool) {
 		for at, whole := range r.All(line.Bytes) {
 			if !whole {
 				o.cursor.Damage.Broken++
-				o.tracker.Cut(&r)
+				o.tracker.ReadCut(&r)
 				continue
 			}
 			if !begun && o.cursor.Track.Latest == 0 && r.Type.Is("user") {
@@ -129,8 +129,8 @@ func (o *observation) readRecords(f *tail.File) (more, postponed bool) {
 func (o *observation) begin(r *record.Record) (found, postponed bool) {
 	switch {
 	case isBackgroundCopy(r):
-		copies := o.inheritance(events.At(r.Timestamp.Time()))
-		o.tracker.Inherit(copies)
+		copies := o.findParkedCopies(events.At(r.Timestamp.Time()))
+		o.tracker.SetParkedCopies(copies)
 		return true, copies.Undecided() && o.host() != nil && len(o.tracker.Events) == 0
 	case r.SessionID.IsText() && !r.SessionID.Is(string(o.id)):
 		o.original = o.transcripts.original(o.id, o.file)
@@ -145,7 +145,7 @@ func (o *observation) Record(offset int64) *record.Record { return recordAt(o.fi
 // Session resolves the address of a peer, if that was this session's at the time.
 func (o *observation) Session(address string, at events.Time) events.SessionID {
 	if strings.HasPrefix(address, "local_") {
-		if id := o.cards.session(address); id != "" {
+		if id := o.desktop.session(address); id != "" {
 			return id
 		}
 	}
@@ -154,7 +154,7 @@ func (o *observation) Session(address string, at events.Time) events.SessionID {
 	if !ok || e.StartedAt > at {
 		return ""
 	}
-	if clearedAt, _ := o.head(e.Session); clearedAt > at {
+	if clearedAt, _ := o.sessionStart(e.Session); clearedAt > at {
 		return ""
 	}
 	return e.Session
@@ -185,8 +185,8 @@ func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
 	}
 }
 
-// head returns when /clear began a session, if it did, and whether its file holds any conversation yet.
-func (a *Adapter) head(id events.SessionID) (clearedAt events.Time, begun bool) {
+// sessionStart returns when /clear began a session, if it did, and whether its file holds any conversation yet.
+func (a *Adapter) sessionStart(id events.SessionID) (clearedAt events.Time, begun bool) {
 	eachRecord(a.transcripts.locate(id, "").path, func(r *record.Record, _ int64) bool {
 		if r.Type.Is("user") && strings.HasPrefix(r.Message.Prose(), "<command-name>/clear<") {
 			clearedAt = events.At(r.Timestamp.Time())

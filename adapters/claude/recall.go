@@ -10,7 +10,7 @@ import (
 )
 
 // Recall finds an input's text where it was seen, or else anywhere in the session's files.
-func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, msg events.Message, stored events.Cursor) (string, error) {
 	c, err := decodeCursor(stored)
 	if err != nil {
 		return "", err
@@ -23,13 +23,13 @@ func (a *Adapter) Recall(id events.SessionID, input events.Message, stored event
 	var found string
 	search := func(r *record.Record, _ int64) bool {
 		for _, text := range track.Texts(r) {
-			if events.DigestOf(text) == input.Digest {
+			if events.DigestOf(text) == msg.Digest {
 				found = text
 			}
 		}
 		return found == ""
 	}
-	if r := recordAt(path, input.Offset); input.Digest != 0 && (r == nil || search(r, 0)) {
+	if r := recordAt(path, msg.Offset); msg.Digest != 0 && (r == nil || search(r, 0)) {
 		for _, file := range files {
 			if found == "" {
 				eachRecord(file.path, search)

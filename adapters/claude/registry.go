@@ -96,9 +96,9 @@ func (r *registry) reread(path string) {
 
 var sessionInEntry = regexp.MustCompile(`"sessionId"\s*:\s*"([\w-]+)"`)
 
-// rewrite is how long a file that has never been read whole is waited for. The client
+// rewriteWait is how long a file that has never been read whole is waited for. The client
 // rewrites its entry in place, and a session that was missed there would be unknown.
-const rewrite = 500 * time.Millisecond
+const rewriteWait = 500 * time.Millisecond
 
 func (r *registry) read(path string) {
 	name, isJSON := strings.CutSuffix(filepath.Base(path), ".json")
@@ -115,7 +115,7 @@ func (r *registry) read(path string) {
 	}
 	e := entry{Path: path, stamp: now, listed: true}
 	data, err := readJSON(path, &e)
-	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.Time()).Abs() < rewrite && time.Since(began) < rewrite; {
+	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.Time()).Abs() < rewriteWait && time.Since(began) < rewriteWait; {
 		time.Sleep(time.Millisecond)
 		now = tail.StampOf(path)
 		e = entry{Path: path, stamp: now, listed: true}
@@ -281,8 +281,8 @@ func (r *registry) find(address string) (found entry, ok bool) {
 	return found, ok
 }
 
-// blindSpot names what cannot be read and may hide the process that changed a transcript at some time, or returns "".
-func (r *registry) blindSpot(changed time.Time) string {
+// unreadablePath names what cannot be read and may hide the process that changed a transcript at some time, or returns "".
+func (r *registry) unreadablePath(changed time.Time) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, path := range slices.Sorted(maps.Keys(r.unreadable)) {

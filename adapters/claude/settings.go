@@ -27,8 +27,8 @@ type processSettings struct {
 	launched bool
 	// changedAt is when the files last changed while the process ran, or zero.
 	changedAt events.Time
-	// conduct is what the process has done with mail since then.
-	conduct conduct
+	// observed is what the process has done with mail since then.
+	observed observedGate
 }
 
 // gateOf returns what the settings of a process do to mail, and whether typed input is
@@ -44,7 +44,7 @@ func (o *observation) gateOf(h *host) gate {
 	for _, each := range o.hosts {
 		guarded = each.State == proc.Alive && o.settingsOf(&each).stack.Guarded(o.opts.Home, each.PID) && guarded
 	}
-	return gate{stack: p.stack, conduct: p.conduct, guarded: guarded, records: &o.cursor.Track, started: h.StartedAt}
+	return gate{stack: p.stack, observed: p.observed, guarded: guarded, records: &o.cursor.Track, started: h.StartedAt}
 }
 
 // settingsOf returns the present settings of a live process. The caller holds the lock.
@@ -77,7 +77,7 @@ func (p *processSettings) refresh(h *host, cwd string) {
 	if p.stack = layers.Read(process); old != nil && p.stack.SameFiles(old) {
 		return
 	}
-	p.conduct = conduct{}
+	p.observed = observedGate{}
 	if at := events.At(p.stack.ChangedAt(old)); at > h.StartedAt {
 		p.changedAt = at
 	}

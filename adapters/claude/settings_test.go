@@ -45,7 +45,7 @@ func newMailRig(t *testing.T, userSettings string) mailRig {
 		events.MessageStored{Message: r.letter.BusMessage}, events.HandedOver{ID: r.letter.ID, Attempt: 1},
 	}})
 	r.deliver()
-	r.from = r.adapter.inboxes.address(r.own, r.letter.From.Key())
+	r.from = r.adapter.replySockets.address(r.own, r.letter.From.Key())
 	return r
 }
 
@@ -66,9 +66,9 @@ func (r mailRig) say(status, detail string) {
 	defer conn.Close()
 	livetest.Must(r.t, json.NewEncoder(conn).Encode(frame{Type: "control", From: envelope.Address(r.own), Status: status, Detail: detail, Original: r.letter.ID}))
 	livetest.WaitFor(r.t, "the frame to be heard", func() bool {
-		r.adapter.inboxes.mu.Lock()
-		defer r.adapter.inboxes.mu.Unlock()
-		return len(r.adapter.inboxes.heard[id]) > 0
+		r.adapter.replySockets.mu.Lock()
+		defer r.adapter.replySockets.mu.Unlock()
+		return len(r.adapter.replySockets.reports[id]) > 0
 	})
 }
 

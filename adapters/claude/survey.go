@@ -18,11 +18,11 @@ type memory struct {
 	// seen holds the offset of each uuid in its transcript, once that has been needed.
 	seen uuids
 	// future is the latest change of its files that is stamped ahead of the clock.
-	future sighted
+	future futureStamp
 }
 
-// sighted is a file's time of change, and when that was first seen.
-type sighted struct {
+// futureStamp is a file's time of change, and when that was first seen.
+type futureStamp struct {
 	modified int64
 	at       events.Time
 }
@@ -84,7 +84,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 		sightings = append(sightings, adapters.Sighting{ID: id, Live: true})
 	}
 	// A live session needs its card too, and the first survey may be of either depth.
-	for _, id := range a.cards.scan() {
+	for _, id := range a.desktop.scan() {
 		sightings = append(sightings, adapters.Sighting{ID: id})
 	}
 	if depth == adapters.All {
@@ -114,8 +114,8 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 		return a.liveWhere(func(m *memory) bool { return m.watched == path || !tail.StampOf(m.watched).Exists() })
 	case slices.Contains(a.transcripts.roots, path), name == settingsName && slices.Contains(a.opts.Dirs, dir):
 		return a.liveWhere(everyLive)
-	case isCard(path):
-		return a.cards.scan()
+	case isDesktopFile(path):
+		return a.desktop.scan()
 	}
 	return nil
 }

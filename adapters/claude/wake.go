@@ -16,25 +16,25 @@ const configDirVariable = "CLAUDE_CONFIG_DIR"
 // Wake resumes the session with -p and no prompt, in the default permission mode, and
 // writes the letter to its inbox. A prompt would pass the inbox setting, have the files
 // that it names attached, and read to the model as its user's.
-func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
+func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	c, err := decodeCursor(stored)
-	path := a.transcripts.locate(letter.To, c.Path).path
+	path := a.transcripts.locate(delivery.To, c.Path).path
 	if err != nil || path == "" {
 		return adapters.NotDelivered(cmp.Or(err, errors.New("the session has no transcript to resume")))
 	}
 	run := adapters.Headless{
-		Command: a.opts.Command, Dir: c.Track.Facts.Cwd, Path: letter.Path,
-		Args: []string{"-p", "--resume", string(letter.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
+		Command: a.opts.Command, Dir: c.Track.Facts.Cwd, Path: delivery.Path,
+		Args: []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
 		Env:  inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
 	}
 	ready := func() bool {
 		a.registry.scan(false)
-		o := observation{Adapter: a, id: letter.To, cursor: c}
+		o := observation{Adapter: a, id: delivery.To, cursor: c}
 		o.findHosts()
 		// Until it has a status it does not know its permission mode, and holds all mail.
 		return o.host() != nil && o.host().Status != ""
 	}
-	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), letter, stored) })
+	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), delivery, stored) })
 }
 
 // inAccount makes env name a config folder. Naming the default one moves the client's

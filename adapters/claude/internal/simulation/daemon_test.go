@@ -116,7 +116,7 @@ func (d *daemon) observe() {
 	_, stored := d.state.Cursor(session)
 	d.must(events.Unmarshal(stored, &c))
 	client := d.client
-	t := track.Tracker{State: &c.Track, Session: session, World: d, Now: d.now, Zone: time.UTC, Damage: &events.Damage{}}
+	t := track.Tracker{State: &c.Track, Session: session, Lookup: d, Now: d.now, Zone: time.UTC, Damage: &events.Damage{}}
 	if client.alive {
 		t.Started = client.started
 	}
@@ -129,7 +129,7 @@ func (d *daemon) observe() {
 	}
 	p := events.Presence{Liveness: events.Ended}
 	if d.again = 0; client.alive {
-		t.Handover()
+		t.EndEarlierProcesses()
 		d.again = t.Settle(client.status, min(client.modifiedAt, d.now))
 		p = events.Presence{Liveness: events.Alive, PID: 1, Started: client.started, Activity: events.Activity(client.status), Queued: len(t.Queue)}
 	} else {
@@ -139,7 +139,7 @@ func (d *daemon) observe() {
 		}
 		t.Exited(max(d.now, t.Newest)+1, busySince)
 	}
-	if t.Moved {
+	if t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
 	if list := c.Reported.Present(t.Events, p, 0); len(list) > 0 {

@@ -29,8 +29,8 @@ const maxSpans = 64
 
 // place is where the present record stands in the tree.
 type place struct {
-	// on is the open turn on whose branch it is, or nil.
-	on *turn
+	// owner is the open turn on whose branch it is, or nil.
+	owner *turn
 	// behind: it does not follow the last that was said in that turn.
 	behind bool
 	// afterLimit, afterCommand and afterCut: its branch has led to it from the last limit, the
@@ -44,7 +44,7 @@ func (s *State) turns() []*turn {
 	if s.Turn == nil {
 		return nil
 	}
-	return append(slices.Clip(s.Beside), s.Turn)
+	return append(slices.Clip(s.OlderTurns), s.Turn)
 }
 
 // locate finds the present record's place, and adds the record to its branch.
@@ -65,7 +65,7 @@ func (t *Tracker) locate(r *record.Record) {
 	t.afterCommand = t.Command != nil && follows(&t.Command.Tip)
 	t.afterCut = t.followsCut(parent)
 	if t.Turn != nil {
-		t.on, t.behind = t.owner(r, parent)
+		t.owner, t.behind = t.findOwner(r, parent)
 	}
 	t.extend()
 }
@@ -75,18 +75,18 @@ func (open *turn) holds(offset int64) bool {
 	return slices.ContainsFunc(open.Spans, func(s span) bool { return s[0] <= offset && offset <= s[1] })
 }
 
-// owner returns the open turn that a record with this parent belongs to, or nil.
-func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind bool) {
+// findOwner returns the open turn that a record with this parent belongs to, or nil.
+func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, behind bool) {
 	if parent == nil {
 		return t.byFileOrder(0), false
 	}
 	named := linkOf(parent)
 	if named == t.Turn.Tip {
 		// What was lost since its last record is no part of it.
-		t.Turn.Doubt, t.Turn.Bridged = t.Turn.Doubt && t.Turn.Skipped, false
+		t.Turn.Uncertain, t.Turn.NextIsLost = t.Turn.Uncertain && t.Turn.PastLostStep, false
 		return t.Turn, false
 	}
-	for _, open := range t.Beside {
+	for _, open := range t.OlderTurns {
 		if named == open.Tip {
 			return open, false
 		}
@@ -96,37 +96,37 @@ func (t *Tracker) owner(r *record.Record, parent record.Value) (_ *turn, behind 
 	if !parent.Present() && r.Type.Is("user") {
 		return nil, false
 	}
-	at, found := t.World.Where(parent, t.offset)
+	at, found := t.Lookup.Where(parent, t.offset)
 	for _, open := range slices.Backward(t.turns()) {
 		if found && open.holds(at) {
-			return open, at < open.SaidAt
+			return open, at < open.LastMessageAt
 		}
 	}
 	if found && !compacts {
 		return nil, false
 	}
-	if i := slices.IndexFunc(t.Bridges, func(b bridge) bool { return b.Lost == named }); i >= 0 && !found {
-		return t.Bridges[i].leadsTo(t.turns())
+	if i := slices.IndexFunc(t.LostRecords, func(b lostRecord) bool { return b.Link == named }); i >= 0 && !found {
+		return t.LostRecords[i].owner(t.turns())
 	}
 	return t.byFileOrder(named), false
 }
 
-// bridge is a record that is lost, and that is known to have been a turn's. Several may name it as their parent.
-type bridge struct {
-	Lost link           `msgpack:"l"`
+// lostRecord is a record that is lost, and that is known to have been a turn's. Several may name it as their parent.
+type lostRecord struct {
+	Link link           `msgpack:"l"`
 	Turn events.TurnKey `msgpack:"k"`
 	// Next is the offset of the first of them.
 	Next int64 `msgpack:"n"`
 }
 
-// maxBridges bounds what is kept about lost records.
-const maxBridges = 32
+// maxLostRecords bounds what is kept about lost records.
+const maxLostRecords = 32
 
-// leadsTo returns the bridge's turn, or nil if that has ended.
-func (b bridge) leadsTo(open []*turn) (_ *turn, behind bool) {
+// owner returns the bridge's turn, or nil if that has ended.
+func (b lostRecord) owner(open []*turn) (_ *turn, behind bool) {
 	for _, each := range open {
 		if each.Key == b.Turn {
-			return each, b.Next <= each.SaidAt
+			return each, b.Next <= each.LastMessageAt
 		}
 	}
 	return nil, false
@@ -140,40 +140,40 @@ func (t *Tracker) byFileOrder(parent link) *turn {
 		open = atWork
 	}
 	switch only := open[0]; {
-	case len(open) > 1 || only.Key != t.Writing:
-	case t.Holes == 0:
+	case len(open) > 1 || only.Key != t.LastOwner:
+	case t.UnreadLines == 0:
 		return only
-	case t.Holes == 1 && only.Bridged:
-		t.Holes, only.Bridged, only.Skipped = 0, false, true
+	case t.UnreadLines == 1 && only.NextIsLost:
+		t.UnreadLines, only.NextIsLost, only.PastLostStep = 0, false, true
 		if parent != 0 {
-			t.Bridges = append(t.Bridges[max(len(t.Bridges)+1-maxBridges, 0):], bridge{parent, only.Key, t.offset})
+			t.LostRecords = append(t.LostRecords[max(len(t.LostRecords)+1-maxLostRecords, 0):], lostRecord{parent, only.Key, t.offset})
 		}
 		return only
 	}
 	for _, each := range open {
-		each.Doubt, each.Bridged = each.Left == notLeft, false
+		each.Uncertain, each.NextIsLost = each.EndSign == noSign, false
 	}
 	return nil
 }
 
 // extend makes the present record the last of its turn.
 func (t *Tracker) extend() {
-	open := t.on
+	open := t.owner
 	if open == nil {
-		t.Writing = 0
+		t.LastOwner = 0
 		return
 	}
-	if last := len(open.Spans) - 1; last >= 0 && t.Writing == open.Key {
+	if last := len(open.Spans) - 1; last >= 0 && t.LastOwner == open.Key {
 		open.Spans[last][1] = t.offset
 	} else {
 		open.Spans = append(open.Spans[max(len(open.Spans)+1-maxSpans, 0):], span{t.offset, t.offset})
 	}
-	t.before, open.Tip, t.Writing = open.Tip, t.self, open.Key
+	t.previousTip, open.Tip, t.LastOwner = open.Tip, t.self, open.Key
 }
 
 // branchOff takes the present record out of its turn again: another process wrote it.
 func (t *Tracker) branchOff() {
-	open := t.on
+	open := t.owner
 	if open == nil {
 		return
 	}
@@ -182,7 +182,7 @@ func (t *Tracker) branchOff() {
 	} else {
 		open.Spans[last][1] = t.offset - 1
 	}
-	t.on, open.Tip, t.Writing = nil, t.before, 0
+	t.owner, open.Tip, t.LastOwner = nil, t.previousTip, 0
 }
 
 // relocate keeps the open turns' places true when a record is read that has been read before.
@@ -192,36 +192,36 @@ func (t *Tracker) relocate(r *record.Record) {
 		switch {
 		case self != 0 && events.TurnKey(self) == open.Key && len(open.Spans) == 0:
 			open.Spans = []span{{t.offset, t.offset}}
-		case self == open.Tip && len(open.Spans) == 1 && len(t.Beside) == 0:
+		case self == open.Tip && len(open.Spans) == 1 && len(t.OlderTurns) == 0:
 			// A record's place is where it first stands. What lies between that and a repeat may be another's.
-			if _, repeats := t.World.Where(r.UUID, t.offset); !repeats {
+			if _, repeats := t.Lookup.Where(r.UUID, t.offset); !repeats {
 				open.Spans[0][1] = max(open.Spans[0][1], t.offset)
 			}
 		case self == 0 || linkOf(r.Parent) != open.Tip:
-		case t.Reread != 0 || t.rehung(r):
+		case t.RereadUntil != 0 || t.hasNewParent(r):
 			// It is the turn's next, though it is no news: a compaction writes older records again.
 			open.Tip = self
 		default:
 			// The turn's next record was read before its parent, and so was not counted for it.
-			open.Doubt = true
+			open.Uncertain = true
 		}
 	}
 }
 
-// rehung reports whether a record stands earlier in the file too, with another parent.
-func (t *Tracker) rehung(r *record.Record) bool {
-	at, found := t.World.Where(r.UUID, t.offset)
+// hasNewParent reports whether a record stands earlier in the file too, with another parent.
+func (t *Tracker) hasNewParent(r *record.Record) bool {
+	at, found := t.Lookup.Where(r.UUID, t.offset)
 	if !found {
 		return false
 	}
-	first := t.World.Record(at)
+	first := t.Lookup.Record(at)
 	return first != nil && linkOf(first.Parent) != linkOf(r.Parent)
 }
 
 // rewound drops the offsets of a file that is no longer the one being read.
 func (t *Tracker) rewound() {
 	for _, open := range t.turns() {
-		open.Spans, open.SaidAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
+		open.Spans, open.LastMessageAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
 	}
 	if t.Restartable != nil {
 		t.Restartable.Spans = nil
@@ -230,15 +230,15 @@ func (t *Tracker) rewound() {
 
 // Gap says that something could not be read, which may have been any record.
 func (t *Tracker) Gap() {
-	t.Holes++
+	t.UnreadLines++
 	for _, open := range t.turns() {
-		open.Doubt, open.Bridged = true, false
+		open.Uncertain, open.NextIsLost = true, false
 	}
 }
 
-// Cut takes what could be read of a record that was cut short. If that shows it to be
+// ReadCut takes what could be read of a record that was cut short. If that shows it to be
 // an ordinary step of a turn, a later record whose parent is missing is that turn's too.
-func (t *Tracker) Cut(r *record.Record) {
+func (t *Tracker) ReadCut(r *record.Record) {
 	if r.Parent == nil && r.Type.IsText() && !r.Type.Is("user") && !r.Type.Is("assistant") && !r.Type.Is("system") && !r.Type.Is("attachment") {
 		return
 	}
@@ -246,8 +246,8 @@ func (t *Tracker) Cut(r *record.Record) {
 		r.Attachment.Type.IsText() && !r.Attachment.Type.Is("queued_command") ||
 		slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
 	open := t.Turn
-	bridges := step && open != nil && len(t.Beside) == 0 && linkOf(r.Parent) == open.Tip
-	if t.Gap(); bridges {
-		open.Bridged = true
+	isNextStep := step && open != nil && len(t.OlderTurns) == 0 && linkOf(r.Parent) == open.Tip
+	if t.Gap(); isNextStep {
+		open.NextIsLost = true
 	}
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// lead follows the first turns of a file. A fork begins with another session's
+// copiedPrefix follows the first turns of a file. A fork begins with another session's
 // history, which shows only afterwards: its prompts all carry the id of the fork's
 // own first prompt, or in old clients its records carry the other session's id.
-type lead struct {
+type copiedPrefix struct {
 	open bool
 	// copying: one copy has been found, so more may follow.
 	copying bool
@@ -22,51 +22,51 @@ type lead struct {
 	// from there to ownFrom are of the turn that it took up again at takenUp.
 	copiedTo, ownFrom int64
 	takenUp           events.Time
-	// handedOn: the other session's file says that it was parked as this one.
-	handedOn bool
+	// parkedHere: the other session's file says that it was parked as this one.
+	parkedHere bool
 }
 
 // FromStart says that no conversation has been read from this file yet.
-func (t *Tracker) FromStart() { t.lead.open = true }
+func (t *Tracker) FromStart() { t.prefix.open = true }
 
 // Undecided reports whether the events so far may still turn out to be a fork's copies.
 func (t *Tracker) Undecided() bool {
-	return t.lead.open && t.lead.copying || t.offset < max(t.lead.copiedTo, t.lead.ownFrom)
+	return t.prefix.open && t.prefix.copying || t.offset < max(t.prefix.copiedTo, t.prefix.ownFrom)
 }
 
 // Replaced says that the file is read again from its start.
-func (t *Tracker) Replaced() { t.Reread = t.Newest }
+func (t *Tracker) Replaced() { t.RereadUntil = t.Newest }
 
 // isCopy reports whether a record only repeats history.
 func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
 	// A fork may write its own queue first. What follows that and is older than its process is not its own.
-	forked := t.lead.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
-	if r.ForkedFrom.Present() || forked || t.inherited(r) {
+	forked := t.prefix.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
+	if r.ForkedFrom.Present() || forked || t.isParkedCopy(r) {
 		return true
 	}
 	suspect := stamp <= t.Latest || r.Subtype.Is("compact_boundary")
-	if r.UUID.IsText() && t.World.Repeats(r.UUID, t.offset, suspect) {
+	if r.UUID.IsText() && t.Lookup.Repeats(r.UUID, t.offset, suspect) {
 		return true
 	}
-	if t.Reread != 0 && stamp <= t.Reread {
+	if t.RereadUntil != 0 && stamp <= t.RereadUntil {
 		if t.Turn != nil && r.Type.Is("assistant") && hasText(r) {
 			t.Turn.ReplyAt = t.offset
 		}
 		return true
 	}
-	t.Reread = 0
+	t.RereadUntil = 0
 	t.followReturn(r)
-	if t.lead.open && r.UUID.IsText() {
-		t.followLead(r)
+	if t.prefix.open && r.UUID.IsText() {
+		t.followPrefix(r)
 	}
 	return false
 }
 
-func (t *Tracker) followLead(r *record.Record) {
-	l := &t.lead
+func (t *Tracker) followPrefix(r *record.Record) {
+	l := &t.prefix
 	if r.SessionID.IsText() {
 		foreign := !r.SessionID.Is(string(t.Session))
-		if l.foreign && !foreign && (l.answered || turnsAway(r)) {
+		if l.foreign && !foreign && (l.answered || leavesUnanswered(r)) {
 			t.retract()
 			l.prompt = ""
 		}
@@ -84,14 +84,14 @@ func (t *Tracker) followLead(r *record.Record) {
 	}
 }
 
-// turnsAway reports whether a record leaves the prompt before it unanswered. If it does not, that prompt
+// leavesUnanswered reports whether a record leaves the prompt before it unanswered. If it does not, that prompt
 // is this session's whatever id it carries: old clients give an accepted plan the id of the session that made it.
-func turnsAway(r *record.Record) bool {
-	return r.Type.Is("user") && !isMarker(r.Message.Prose()) || isMadeUp(r)
+func leavesUnanswered(r *record.Record) bool {
+	return r.Type.Is("user") && !isInterruptMarker(r.Message.Prose()) || isClosingReply(r)
 }
 
-// isMadeUp reports whether a record is the reply with which a new process closes a turn that it finds open.
-func isMadeUp(r *record.Record) bool {
+// isClosingReply reports whether a record is the reply with which a new process closes a turn that it finds open.
+func isClosingReply(r *record.Record) bool {
 	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.Fault.Flag.True()
 }
 
@@ -99,15 +99,15 @@ func isMadeUp(r *record.Record) bool {
 func (t *Tracker) retract() {
 	t.Events = slices.DeleteFunc(t.Events, func(e events.Event) bool {
 		q, isQueued := e.(events.MessageQueued)
-		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Input.ID == q.Message.ID })
+		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Message.ID == q.Message.ID })
 	})
 	t.forgetTurns()
 	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil
-	t.Cleared, t.Facts.CreatedAt = 0, 0
+	t.ClearedAt, t.Facts.CreatedAt = 0, 0
 }
 
-// copies is what is remembered about a conversation that is in several files. Its tags are stored format.
-type copies struct {
+// parking is what is remembered about a conversation that is in several files. Its tags are stored format.
+type parking struct {
 	// ContinuedIn is the session that took the conversation over at ContinuedAt, unless it has gone on here since.
 	ContinuedIn events.SessionID `msgpack:"in,omitempty"`
 	ContinuedAt events.Time      `msgpack:"at,omitempty"`

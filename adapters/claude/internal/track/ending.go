@@ -6,8 +6,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// marksEnd reports whether the client would record a clean end of a turn.
-func (t *Tracker) marksEnd(open *turn) bool { return open.Terminal && t.Timed && !open.Unmarked }
+// wouldMarkEnd reports whether the client would record a clean end of a turn.
+func (t *Tracker) wouldMarkEnd(open *turn) bool { return open.Terminal && t.MarksEnd && !open.InTeam }
 
 // endAtExit ends a turn whose process has ended. busy says that it was known to be at work.
 func (t *Tracker) endAtExit(open *turn, busy bool) { t.cutShort(open, busy, false) }
@@ -15,13 +15,13 @@ func (t *Tracker) endAtExit(open *turn, busy bool) { t.cutShort(open, busy, fals
 // cutShort is endAtExit where restarts says whether a supervisor starts another process. A reply
 // is not enough where a Stop hook may have been running: its feedback dies with the process.
 func (t *Tracker) cutShort(open *turn, busy, restarts bool) {
-	if open.Verdict == spoke && t.Hooked || open.Verdict == replied && (busy || t.marksEnd(open)) {
+	if open.Verdict == maybeReplied && t.RecordsStopHooks || open.Verdict == replied && (busy || t.wouldMarkEnd(open)) {
 		open.Verdict = undecided
 	}
-	if restarts && open.Verdict == undecided && !open.Doubt && open.Left != withdrawn && !open.Passed {
+	if restarts && open.Verdict == undecided && !open.Uncertain && open.EndSign != withdrawn && !open.Overtaken {
 		t.Restartable = open
 	}
-	t.end(open, open.Left != withdrawn)
+	t.end(open, open.EndSign != withdrawn)
 }
 
 // endDecided ends the turns that have failed or were stopped.
@@ -48,38 +48,38 @@ func (t *Tracker) end(open *turn, exited bool) {
 	end, at := open.End, max(open.Start, open.End.At)
 	switch {
 	case open.decided():
-	case open.Doubt, open.Verdict == spoke:
+	case open.Uncertain, open.Verdict == maybeReplied:
 		end = events.TurnEnded{At: at, Outcome: events.Unconfirmed}
 	case open.Verdict == undecided:
 		end = events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: exited, Restarts: open == t.Restartable}
 	}
-	if end.Outcome == events.Completed && open.Owed && open.ReplyAt != 0 {
-		if r := t.World.Record(open.ReplyAt); r != nil && r.Type.Is("assistant") {
+	if end.Outcome == events.Completed && open.WantsReply && open.ReplyAt != 0 {
+		if r := t.Lookup.Record(open.ReplyAt); r != nil && r.Type.Is("assistant") {
 			end.Reply = events.CutReply(r.Message.Prose())
 		}
 	}
-	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Passed
+	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Overtaken
 	others := slices.DeleteFunc(t.turns(), func(o *turn) bool { return o == open })
-	if t.Beside, t.Turn = nil, nil; len(others) > 0 {
-		t.Beside, t.Turn, end.Only = others[:len(others)-1], others[len(others)-1], open.Key
+	if t.OlderTurns, t.Turn = nil, nil; len(others) > 0 {
+		t.OlderTurns, t.Turn, end.Only = others[:len(others)-1], others[len(others)-1], open.Key
 	}
-	if t.on == open {
-		t.on = nil
+	if t.owner == open {
+		t.owner = nil
 	}
-	if !open.Passed {
+	if !open.Overtaken {
 		t.Limited = end.Outcome == events.UsageLimited
 		for _, other := range others {
-			other.Passed = other.Passed || other.SaidAt < open.SaidAt
+			other.Overtaken = other.Overtaken || other.LastMessageAt < open.LastMessageAt
 		}
 	}
 	t.emit(end)
-	if open.Armed && t.Limited {
+	if open.ContinueArmed && t.Limited {
 		t.emit(events.ContinueArmed{})
 	}
 }
 
 // forgetTurns drops all that is known about the turns so far, and reports nothing.
 func (t *Tracker) forgetTurns() {
-	t.Turn, t.Beside, t.on, t.Early, t.Command, t.Limit, t.Limited, t.Owed = nil, nil, nil, nil, nil, nil, false, false
+	t.Turn, t.OlderTurns, t.owner, t.TakenEarly, t.Command, t.Limit, t.Limited, t.WantsReply = nil, nil, nil, nil, nil, nil, false, false
 	t.Restartable = nil
 }

@@ -24,7 +24,7 @@ const longestUnflagged = 300
 func (t *Tracker) failure(r *record.Record) events.TurnEnded {
 	fault, text := &r.Fault, r.Message.Prose()
 	limit := limits.Read(text, t.at.Std(), t.Zone)
-	if !fault.Flag.True() && (t.Modern || len(text) > longestUnflagged || limit.Kind == limits.None && !strings.HasPrefix(text, "API Error")) {
+	if !fault.Flag.True() && (t.MarksStart || len(text) > longestUnflagged || limit.Kind == limits.None && !strings.HasPrefix(text, "API Error")) {
 		return events.TurnEnded{}
 	}
 	end := events.TurnEnded{Outcome: events.Errored, Error: events.Preview(cmp.Or(text, fault.Code.Text())), Incurable: limit.NeedsPerson}

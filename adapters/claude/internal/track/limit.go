@@ -18,15 +18,15 @@ const (
 	longestWait = 24 * time.Hour
 )
 
-// cut is what a continuation takes over from the turn that it goes on with.
-type cut struct {
-	Key  events.TurnKey `msgpack:"k"`
-	Mail bool           `msgpack:"m,omitempty"`
+// cutTurn is what a continuation takes over from the turn that it goes on with.
+type cutTurn struct {
+	Key           events.TurnKey `msgpack:"k"`
+	HasBusMessage bool           `msgpack:"m,omitempty"`
 }
 
 // limit is the turn that a usage limit has cut, until the next one begins.
 type limit struct {
-	Turn cut `msgpack:"c"`
+	Turn cutTurn `msgpack:"c"`
 	// Record is the limit's own, and Tip the last on its branch.
 	Record   link        `msgpack:"r,omitempty"`
 	Tip      link        `msgpack:"t,omitempty"`
@@ -36,8 +36,8 @@ type limit struct {
 
 // noteLimit remembers the present record's turn if the record is a usage limit.
 func (t *Tracker) noteLimit() {
-	if open := t.on; open.End.Outcome == events.UsageLimited {
-		t.Limit = &limit{Turn: cut{open.Key, open.Mail}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
+	if open := t.owner; open.End.Outcome == events.UsageLimited {
+		t.Limit = &limit{Turn: cutTurn{open.Key, open.HasBusMessage}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
 	}
 }
 
@@ -78,14 +78,14 @@ func (t *Tracker) announcesContinue(r *record.Record) bool {
 
 // arm follows the client announcing or cancelling its own continue after a limit.
 func (t *Tracker) arm(on bool) {
-	switch open := t.on; {
+	switch open := t.owner; {
 	case on && open != nil:
-		open.Armed = true
+		open.ContinueArmed = true
 	case on:
 		t.emit(events.ContinueArmed{})
 	default:
 		if open != nil {
-			open.Armed = false
+			open.ContinueArmed = false
 		}
 		t.emit(events.ContinueOff{At: t.at})
 	}

@@ -23,62 +23,62 @@ func (t *Tracker) firstBlank() int {
 }
 
 // unqueuePrompt is unqueue for a prompt that may be several inputs. It makes in the first, and returns the others.
-func (t *Tracker) unqueuePrompt(r *record.Record, in *events.Message) (queuedAt events.Time, others []events.Message) {
+func (t *Tracker) unqueuePrompt(r *record.Record, msg *events.Message) (queuedAt events.Time, others []events.Message) {
 	left := t.Batch
-	if t.Batch = 0; left < 2 || in.Source == events.FromClient || in.Attempt == 0 && t.findQueued(*in) >= 0 {
-		return t.unqueue(in), nil
+	if t.Batch = 0; left < 2 || msg.Source == events.FromClient || msg.Attempt == 0 && t.findQueued(*msg) >= 0 {
+		return t.unqueue(msg), nil
 	}
 	lines := "\n" + r.Message.Prose() + "\n"
 	var parts []queued
 	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {
-		if len(parts) == left || q.Absorbed || (!q.Blank || in.Source != events.FromUser) && !t.standsIn(lines, q.Input) {
+		if len(parts) == left || q.Absorbed || (!q.Blank || msg.Source != events.FromUser) && !t.isPartOf(lines, q.Message) {
 			return false
 		}
 		// Only the prompt shows that a text with no wrapper is a peer's.
-		if in.Source == events.FromPeer && q.Input.Source == events.FromUser {
-			q.Input.Source = events.FromPeer
+		if msg.Source == events.FromPeer && q.Message.Source == events.FromUser {
+			q.Message.Source = events.FromPeer
 		}
-		if q.Input.Source == events.FromPeer {
-			q.Input.From = in.From
+		if q.Message.Source == events.FromPeer {
+			q.Message.From = msg.From
 		}
 		parts = append(parts, q)
 		return true
 	})
 	if len(parts) == 0 {
-		return t.unqueue(in), nil
+		return t.unqueue(msg), nil
 	}
 	t.Dequeued -= len(parts)
 	// Those with no text of their own have one receipt between them, which is the whole prompt's.
 	first := max(slices.IndexFunc(parts, func(q queued) bool { return q.Blank }), 0)
 	switch part := parts[first]; {
 	case part.Blank:
-		in.Was = part.Input.ID
-	case in.Attempt > 0 && same(part.Input, *in) && len(parts) == 1:
+		msg.Was = part.Message.ID
+	case msg.Attempt > 0 && same(part.Message, *msg) && len(parts) == 1:
 		// A terminal gives each a record of its own.
-	case part.Input.Attempt > 0 || in.Attempt > 0:
-		*in = part.Input
+	case part.Message.Attempt > 0 || msg.Attempt > 0:
+		*msg = part.Message
 	default:
 		// The record has the id of the first.
-		part.Input.ID, part.Input.Was = in.ID, part.Input.ID
-		*in = part.Input
+		part.Message.ID, part.Message.Was = msg.ID, part.Message.ID
+		*msg = part.Message
 	}
-	queuedAt = parts[0].Input.At
+	queuedAt = parts[0].Message.At
 	for _, q := range slices.Delete(parts, first, first+1) {
-		others = append(others, q.Input)
+		others = append(others, q.Message)
 	}
 	return queuedAt, others
 }
 
-// standsIn reports whether a queued input's text is some of the given lines.
-func (t *Tracker) standsIn(lines string, in events.Message) bool {
-	r := t.World.Record(in.Offset)
-	if r == nil || in.Source == events.FromClient {
+// isPartOf reports whether a queued input's text is some of the given lines.
+func (t *Tracker) isPartOf(lines string, msg events.Message) bool {
+	r := t.Lookup.Record(msg.Offset)
+	if r == nil || msg.Source == events.FromClient {
 		return false
 	}
 	text := r.Content.Prose()
 	// Anybody can write a mark. It counts inside the bus's own wrapper.
-	if _, wrapped := envelope.Open(text); in.Source == events.FromBus && !wrapped {
+	if _, wrapped := envelope.Open(text); msg.Source == events.FromBus && !wrapped {
 		return false
 	}
-	return same(Describe(text), in) && strings.Contains(lines, "\n"+text+"\n")
+	return same(Describe(text), msg) && strings.Contains(lines, "\n"+text+"\n")
 }

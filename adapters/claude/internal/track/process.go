@@ -16,10 +16,10 @@ func (t *Tracker) byLiveProcess() bool {
 	return t.at >= t.Started && !ahead(t.at)
 }
 
-// orphan marks what earlier processes had in memory, once for the one that began at Started.
+// markOrphans marks what earlier processes had in memory, once for the one that began at Started.
 // Nothing ends yet: if the clock was set back, records of theirs may still follow.
-func (t *Tracker) orphan() {
-	if t.Started == 0 || t.Started == t.Process {
+func (t *Tracker) markOrphans() {
+	if t.Started == 0 || t.Started == t.ProcessStart {
 		return
 	}
 	before := t.Started
@@ -30,48 +30,48 @@ func (t *Tracker) orphan() {
 	for _, open := range t.turns() {
 		if open.Start < before {
 			open.Orphan = true
-			open.leave(orphaned)
+			open.noteEndSign(orphaned)
 		}
 	}
-	for _, in := range t.waiting() {
-		if in.At < before {
-			t.Orphans = append(t.Orphans, in.ID)
+	for _, msg := range t.waiting() {
+		if msg.At < before {
+			t.Orphans = append(t.Orphans, msg.ID)
 		}
 	}
 	t.forgetWork()
-	t.Process, t.replaced = t.Started, t.Process != 0
+	t.ProcessStart, t.replaced = t.Started, t.ProcessStart != 0
 }
 
 // waiting returns the inputs that are queued or held.
 func (t *Tracker) waiting() (list []events.Message) {
 	for _, q := range t.Queue {
-		list = append(list, q.Input)
+		list = append(list, q.Message)
 	}
 	for _, h := range t.Holds {
-		list = append(list, h.Input)
+		list = append(list, h.Message)
 	}
 	return list
 }
 
-// Handover ends what earlier processes had in memory. It is called with the transcript read to its end.
-func (t *Tracker) Handover() {
-	t.orphan()
+// EndEarlierProcesses ends what earlier processes had in memory. It is called with the transcript read to its end.
+func (t *Tracker) EndEarlierProcesses() {
+	t.markOrphans()
 	for _, open := range t.turns() {
-		if open.Orphan && open.Left != notLeft {
+		if open.Orphan && open.EndSign != noSign {
 			t.cutShort(open, false, t.Supervised)
 		}
 	}
-	t.loseWaiting(func(in events.Message) bool { return slices.Contains(t.Orphans, in.ID) })
+	t.loseWaiting(func(msg events.Message) bool { return slices.Contains(t.Orphans, msg.ID) })
 }
 
 // OneExited says that a process has ended while another stays. No record says which had a turn
 // or a queued input, so those end with the first unless the other shows that it has them.
 func (t *Tracker) OneExited() {
 	for _, open := range t.turns() {
-		open.Bereft = true
+		open.MaybeOrphan = true
 	}
 	for i := range t.Queue {
-		t.Queue[i].Bereft = true
+		t.Queue[i].MaybeOrphan = true
 	}
 }
 
@@ -81,7 +81,7 @@ func (t *Tracker) Exited(before, busySince events.Time) {
 	for _, open := range t.turns() {
 		// The entry of a process that was killed stays, so the turn may be a later one's.
 		later := busySince < t.ResumedAt && t.ResumedAt <= open.Start
-		busy := busySince != 0 && open == t.Turn && !open.Passed && !later
+		busy := busySince != 0 && open == t.Turn && !open.Overtaken && !later
 		if open.Start < before {
 			t.cutShort(open, busy, t.Supervised)
 		}
@@ -89,7 +89,7 @@ func (t *Tracker) Exited(before, busySince events.Time) {
 	if t.Restartable != nil && !t.Supervised {
 		t.stopAwaitingRestart()
 	}
-	t.loseWaiting(func(in events.Message) bool { return in.At < before })
+	t.loseWaiting(func(msg events.Message) bool { return msg.At < before })
 	t.forgetWork()
 }
 
@@ -97,8 +97,8 @@ func (t *Tracker) Exited(before, busySince events.Time) {
 func (t *Tracker) forgetWork() { t.Tasks, t.Sends, t.Scheduled, t.Team = nil, nil, false, false }
 
 func (t *Tracker) loseWaiting(lost func(events.Message) bool) {
-	t.loseQueued(func(q queued) bool { return lost(q.Input) }, events.ReasonSessionExited, endedFirst)
-	t.loseHeld(func(h hold) bool { return lost(h.Input) }, events.ReasonSessionExited, "the session ended while it held the message")
+	t.loseQueued(func(q queued) bool { return lost(q.Message) }, events.ReasonSessionExited, endedFirst)
+	t.loseHeld(func(h hold) bool { return lost(h.Message) }, events.ReasonSessionExited, "the session ended while it held the message")
 	t.Orphans = nil
 }
 
@@ -106,13 +106,13 @@ func (t *Tracker) loseWaiting(lost func(events.Message) bool) {
 // The process that began the turn may still be at work on it.
 func (t *Tracker) resumed() {
 	t.ResumedAt = t.at
-	if open := t.on; open != nil {
+	if open := t.owner; open != nil {
 		t.branchOff()
-		if open.leave(orphaned); open.decided() {
+		if open.noteEndSign(orphaned); open.decided() {
 			t.end(open, false)
 		}
 	}
-	if t.Modern {
+	if t.MarksStart {
 		t.loseEarlierQueue(min(t.at.Add(-stampSlack), t.Newest))
 	}
 }
@@ -124,8 +124,8 @@ func (t *Tracker) loseEarlierQueue(before events.Time) {
 	if t.Started != 0 {
 		before = min(before, t.Started)
 	}
-	t.loseQueued(func(q queued) bool { return q.Input.At < before && q.Input.Source != events.FromBus }, events.ReasonSessionExited, endedFirst)
+	t.loseQueued(func(q queued) bool { return q.Message.At < before && q.Message.Source != events.FromBus }, events.ReasonSessionExited, endedFirst)
 }
 
-// Abandon forgets the queue, which /clear has handed to another session.
-func (t *Tracker) Abandon() { t.Queue, t.Holds, t.Dequeued, t.Orphans = nil, nil, 0, nil }
+// ForgetQueue forgets the queue, which /clear has handed to another session.
+func (t *Tracker) ForgetQueue() { t.Queue, t.Holds, t.Dequeued, t.Orphans = nil, nil, 0, nil }

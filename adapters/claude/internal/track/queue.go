@@ -16,20 +16,20 @@ const stampSlack = 2 * time.Second
 
 // queued is an input in the client's queue.
 type queued struct {
-	Input events.Message `msgpack:"i"`
+	Message events.Message `msgpack:"i"`
 	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
 	Absorbed  bool        `msgpack:"a,omitempty"`
 	RemovedAt events.Time `msgpack:"r,omitempty"`
 	// Blank: its record has no text. It gets a receipt once a turn takes it, or it is lost at an exit.
 	Blank bool `msgpack:"bl,omitempty"`
-	// Bereft: one of several processes has ended since it was queued.
-	Bereft bool `msgpack:"bf,omitempty"`
+	// MaybeOrphan: one of several processes has ended since it was queued.
+	MaybeOrphan bool `msgpack:"bf,omitempty"`
 }
 
-// brief is what is kept of an input to report it again.
-func brief(in events.Message) events.Message {
-	in.Preview, in.From, in.Was = "", events.Party{}, ""
-	return in
+// withoutPreview is what is kept of an input to report it again.
+func withoutPreview(msg events.Message) events.Message {
+	msg.Preview, msg.From, msg.Was = "", events.Party{}, ""
+	return msg
 }
 
 // same reports whether two records may be of one input.
@@ -40,9 +40,11 @@ func same(a, b events.Message) bool {
 	return a.Digest == b.Digest
 }
 
-func (t *Tracker) findQueued(in events.Message) int {
+func (t *Tracker) findQueued(msg events.Message) int {
 	// A fork's copies are older than its queue.
-	return slices.IndexFunc(t.Queue, func(q queued) bool { return same(q.Input, in) && (!t.lead.open || q.Input.At <= t.at.Add(stampSlack)) })
+	return slices.IndexFunc(t.Queue, func(q queued) bool {
+		return same(q.Message, msg) && (!t.prefix.open || q.Message.At <= t.at.Add(stampSlack))
+	})
 }
 
 func (t *Tracker) queueOperation(r *record.Record) {
@@ -64,10 +66,10 @@ func (t *Tracker) queueOperation(r *record.Record) {
 
 // remove follows an input leaving the queue for the running turn. recorded says that a record of that will follow.
 func (t *Tracker) remove(text string, recorded bool) {
-	in := Describe(text)
+	msg := Describe(text)
 	// An old client does not say which, and keeps its wake-ups for last.
 	i := slices.IndexFunc(t.Queue, func(q queued) bool {
-		return !q.Absorbed && (text == "" && (q.Blank || q.Input.Source != events.FromClient) || text != "" && same(q.Input, in))
+		return !q.Absorbed && (text == "" && (q.Blank || q.Message.Source != events.FromClient) || text != "" && same(q.Message, msg))
 	})
 	if i < 0 && text == "" {
 		i = slices.IndexFunc(t.Queue, func(q queued) bool { return !q.Absorbed })
@@ -83,49 +85,49 @@ func (t *Tracker) remove(text string, recorded bool) {
 var slashCommand = regexp.MustCompile(`^/[\w:-]+(\s|$)`)
 
 func (t *Tracker) enqueue(text string) {
-	in, blank := Describe(text), text == ""
+	msg, blank := Describe(text), text == ""
 	isIt := func(early events.Message) bool {
-		return (same(early, in) || blank && early.Source == events.FromUser) && t.at < early.At
+		return (same(early, msg) || blank && early.Source == events.FromUser) && t.at < early.At
 	}
-	if i := slices.IndexFunc(t.Early, isIt); i >= 0 {
-		t.Early = slices.Delete(t.Early, i, i+1)
+	if i := slices.IndexFunc(t.TakenEarly, isIt); i >= 0 {
+		t.TakenEarly = slices.Delete(t.TakenEarly, i, i+1)
 		t.Dequeued--
 		return
 	}
 	if blank || slashCommand.MatchString(text) {
-		in.Source = events.FromClient
+		msg.Source = events.FromClient
 	}
-	if in.Source == events.FromClient {
-		in.Preview = ""
+	if msg.Source == events.FromClient {
+		msg.Preview = ""
 		t.finishSilentTasks(text)
 	}
 	// Mail goes again only once the client has lost it.
-	t.loseQueued(func(q queued) bool { return q.Input.ID == in.ID && q.Input.Attempt < in.Attempt }, events.ReasonSessionExited, endedFirst)
-	if held, ok := t.release(in); ok {
-		in.ID, in.Source = held.ID, held.Source
+	t.loseQueued(func(q queued) bool { return q.Message.ID == msg.ID && q.Message.Attempt < msg.Attempt }, events.ReasonSessionExited, endedFirst)
+	if held, ok := t.release(msg); ok {
+		msg.ID, msg.Source = held.ID, held.Source
 	}
-	for twins := 0; in.ID == ""; twins++ {
-		if id := t.derivedID(in, twins); !slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Input.ID == id }) {
-			in.ID = id
+	for twins := 0; msg.ID == ""; twins++ {
+		if id := t.derivedID(msg, twins); !slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Message.ID == id }) {
+			msg.ID = id
 		}
 	}
-	in.At, in.Offset = t.at, t.offset
-	t.Orphans = slices.DeleteFunc(t.Orphans, func(id events.MessageID) bool { return id == in.ID })
-	t.Queue = append(t.Queue, queued{Input: brief(in), Blank: blank})
-	t.emit(events.MessageQueued{Message: in})
+	msg.At, msg.Offset = t.at, t.offset
+	t.Orphans = slices.DeleteFunc(t.Orphans, func(id events.MessageID) bool { return id == msg.ID })
+	t.Queue = append(t.Queue, queued{Message: withoutPreview(msg), Blank: blank})
+	t.emit(events.MessageQueued{Message: msg})
 }
 
 // unqueue takes an input out of the queue, and returns when it had joined it, or zero.
-func (t *Tracker) unqueue(in *events.Message) events.Time {
-	i := t.findQueued(*in)
-	if i < 0 && in.Source == events.FromUser {
+func (t *Tracker) unqueue(msg *events.Message) events.Time {
+	i := t.findQueued(*msg)
+	if i < 0 && msg.Source == events.FromUser {
 		i = t.firstBlank()
 	}
-	return t.unqueueAt(i, in)
+	return t.unqueueAt(i, msg)
 }
 
 // unqueueAt is unqueue for the input at a place in the queue, which may be -1.
-func (t *Tracker) unqueueAt(i int, in *events.Message) events.Time {
+func (t *Tracker) unqueueAt(i int, msg *events.Message) events.Time {
 	if i < 0 {
 		return 0
 	}
@@ -134,12 +136,12 @@ func (t *Tracker) unqueueAt(i int, in *events.Message) events.Time {
 	if !q.Absorbed {
 		t.Dequeued--
 	}
-	if in.ID == "" {
-		in.ID = q.Input.ID
-	} else if in.ID != q.Input.ID {
-		in.Was = q.Input.ID
+	if msg.ID == "" {
+		msg.ID = q.Message.ID
+	} else if msg.ID != q.Message.ID {
+		msg.Was = q.Message.ID
 	}
-	return q.Input.At
+	return q.Message.At
 }
 
 // takeBack follows a person pulling typed text back into the editor.
@@ -147,16 +149,16 @@ func (t *Tracker) takeBack(text string) {
 	const cause = "it was taken back into the editor"
 	i := t.findQueued(Describe(text))
 	if i < 0 {
-		t.loseQueued(func(q queued) bool { return text == "" && q.Input.Source == events.FromUser }, events.ReasonInterrupted, cause)
+		t.loseQueued(func(q queued) bool { return text == "" && q.Message.Source == events.FromUser }, events.ReasonInterrupted, cause)
 		return
 	}
-	t.lose(t.Queue[i].Input, events.ReasonInterrupted, cause)
+	t.lose(t.Queue[i].Message, events.ReasonInterrupted, cause)
 	t.Queue = slices.Delete(t.Queue, i, i+1)
 }
 
-func (t *Tracker) lose(in events.Message, reason events.Reason, cause string) {
-	in.At = max(in.At, t.Newest)
-	t.emit(events.MessageLost{Message: in, Reason: reason, Detail: cause})
+func (t *Tracker) lose(msg events.Message, reason events.Reason, cause string) {
+	msg.At = max(msg.At, t.Newest)
+	t.emit(events.MessageLost{Message: msg, Reason: reason, Detail: cause})
 }
 
 func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause string) {
@@ -165,9 +167,9 @@ func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause
 			return false
 		}
 		if q.Blank && reason == events.ReasonSessionExited {
-			q.Input.Source, q.Input.Preview = events.FromUser, unrecordedText
+			q.Message.Source, q.Message.Preview = events.FromUser, unrecordedText
 		}
-		t.lose(q.Input, reason, cause)
+		t.lose(q.Message, reason, cause)
 		return true
 	})
 	t.Dequeued = min(t.Dequeued, len(t.Queue))
@@ -180,7 +182,7 @@ func (t *Tracker) loseDequeued() {
 			if q.Absorbed {
 				return true
 			}
-			if t.Dequeued <= 0 || commandsOnly && q.Input.Source != events.FromClient {
+			if t.Dequeued <= 0 || commandsOnly && q.Message.Source != events.FromClient {
 				return false
 			}
 			t.Dequeued--
@@ -192,31 +194,31 @@ func (t *Tracker) loseDequeued() {
 
 // absorb follows an input joining the running turn.
 func (t *Tracker) absorb(r *record.Record) {
-	t.moved()
-	in := t.input(r)
+	t.advance()
+	msg := t.message(r)
 	// It leaves by a removal, which may be written later, and not by a dequeue.
 	dequeued := t.Dequeued
-	t.unqueue(&in)
+	t.unqueue(&msg)
 	t.Dequeued = dequeued
-	if open := t.on; open == nil || open.decided() || open.Left == withdrawn {
+	if open := t.owner; open == nil || open.decided() || open.EndSign == withdrawn {
 		t.start(r, beginning{})
 	}
-	t.take(in)
+	t.take(msg)
 	// What the model said before it saw this input is no answer to it.
-	open := t.on
-	open.Verdict, open.Output, open.Worded, open.Yielded, open.ReplyAt, open.SaidAt = undecided, false, false, false, 0, t.offset
+	open := t.owner
+	open.Verdict, open.HasOutput, open.EndsInText, open.Yielded, open.ReplyAt, open.LastMessageAt = undecided, false, false, false, 0, t.offset
 }
 
 // takeAbsorbed follows the model speaking, which shows that it has what was removed into its
 // turn before. A removal names no turn, so with two at work nothing shows which has the input.
 func (t *Tracker) takeAbsorbed() {
 	removed := func(q queued) bool { return q.RemovedAt != 0 && q.RemovedAt <= t.at }
-	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.on && open.atWork() }) {
+	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.owner && open.atWork() }) {
 		t.loseQueued(removed, events.ReasonUnconfirmed, "it joined one of two turns, and the session's files do not show which")
 	}
 	t.Queue = slices.DeleteFunc(t.Queue, func(q queued) bool {
 		if removed(q) {
-			t.take(q.Input)
+			t.take(q.Message)
 		}
 		return removed(q)
 	})

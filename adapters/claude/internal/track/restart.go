@@ -14,18 +14,18 @@ func (t *Tracker) followsCut(parent record.Value) bool {
 	if t.Restartable == nil || !parent.Present() {
 		return false
 	}
-	if at, found := t.World.Where(parent, t.offset); !found || !t.Restartable.holds(at) {
+	if at, found := t.Lookup.Where(parent, t.offset); !found || !t.Restartable.holds(at) {
 		return false
 	}
 	t.Restartable.Spans = append(t.Restartable.Spans, span{t.offset, t.offset})
 	return true
 }
 
-// nudged follows a new process telling the model to go on. A supervisor's process marks that
+// toldToContinue follows a new process telling the model to go on. A supervisor's process marks that
 // as a turn, which carries the inputs of the one that was cut. Any other host's words do not.
-func (t *Tracker) nudged(r *record.Record) {
+func (t *Tracker) toldToContinue(r *record.Record) {
 	supervised := r.SessionKind.Is("bg") && r.TurnPosition.Present()
-	if open := t.on; supervised && open != nil && !open.decided() {
+	if open := t.owner; supervised && open != nil && !open.decided() {
 		t.branchOff()
 		t.cutShort(open, false, true)
 		t.afterCut = t.Restartable == open
@@ -34,9 +34,9 @@ func (t *Tracker) nudged(r *record.Record) {
 		t.resumed()
 		return
 	}
-	t.moved()
-	t.start(r, beginning{known: true, continues: &cut{Key: t.Restartable.Key, Mail: t.Restartable.Mail}})
-	t.on.Restarted = true
+	t.advance()
+	t.start(r, beginning{known: true, continues: &cutTurn{Key: t.Restartable.Key, HasBusMessage: t.Restartable.HasBusMessage}})
+	t.owner.Restarted = true
 }
 
 // stopAwaitingRestart says that no process will go on with the turn that an exit cut.

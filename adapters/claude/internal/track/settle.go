@@ -26,12 +26,12 @@ func (s Status) AtRest() bool { return s == Idle || s == Shell }
 // The registry says idle up to 260 ms before the transcript is flushed. The weaker
 // the evidence, the longer both must have been still.
 const (
-	// Still is enough when the records already say how the turn ended.
-	Still = 600 * time.Millisecond
-	// stillLonger is for a turn that just stops, or that a busy process may go on with.
-	stillLonger = 1500 * time.Millisecond
-	// stillLongest is for giving up on mail, which cannot be taken back.
-	stillLongest = 5 * time.Second
+	// Quiet is enough when the records already say how the turn ended.
+	Quiet = 600 * time.Millisecond
+	// quietLonger is for a turn that just stops, or that a busy process may go on with.
+	quietLonger = 1500 * time.Millisecond
+	// quietLongest is for giving up on mail, which cannot be taken back.
+	quietLongest = 5 * time.Second
 	// settingsLag is far longer than the client takes to act on a changed setting.
 	settingsLag = 15 * time.Second
 	// stuck is far longer than a client at rest leaves anything in its queue.
@@ -50,7 +50,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	// A process is given mail only after a look at it. So mail that is open at the first
 	// look was the last one's, even if a clock that was set back says otherwise.
 	for _, open := range t.turns() {
-		if t.replaced && open.Terminal && !open.Restarted && (open.Mail || open.Owed && status.AtRest()) {
+		if t.replaced && open.Terminal && !open.Restarted && (open.HasBusMessage || open.WantsReply && status.AtRest()) {
 			t.endAtExit(open, true)
 		}
 	}
@@ -63,10 +63,10 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	for _, open := range t.turns() {
 		switch at := t.turnSettles(open, status, since); {
 		case at == 0 || !passed(at):
-		case open.Left != notLeft, open.Bereft && open.Verdict == undecided:
+		case open.EndSign != noSign, open.MaybeOrphan && open.Verdict == undecided:
 			t.endAtExit(open, false)
 		default:
-			if open.Verdict == spoke && status.AtRest() {
+			if open.Verdict == maybeReplied && status.AtRest() {
 				open.Verdict = replied
 			}
 			t.end(open, false)
@@ -75,19 +75,19 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	if t.Turn != nil || !status.AtRest() {
 		return again
 	}
-	if t.Restartable != nil && passed(since.Add(stillLongest)) {
+	if t.Restartable != nil && passed(since.Add(quietLongest)) {
 		t.stopAwaitingRestart()
 	}
 	shown := func(k task) bool { return !k.Silent }
-	if slices.ContainsFunc(t.Tasks, shown) && status == Idle && passed(since.Add(Still)) {
+	if slices.ContainsFunc(t.Tasks, shown) && status == Idle && passed(since.Add(Quiet)) {
 		t.Tasks = slices.DeleteFunc(t.Tasks, shown)
 	}
-	bereft := func(q queued) bool { return q.Bereft }
-	if slices.ContainsFunc(t.Queue, bereft) && passed(since.Add(stillLongest)) {
-		t.loseQueued(bereft, events.ReasonSessionExited, endedFirst)
+	maybeOrphan := func(q queued) bool { return q.MaybeOrphan }
+	if slices.ContainsFunc(t.Queue, maybeOrphan) && passed(since.Add(quietLongest)) {
+		t.loseQueued(maybeOrphan, events.ReasonSessionExited, endedFirst)
 	}
 	left := t.Dequeued > 0 || slices.ContainsFunc(t.Queue, func(q queued) bool { return q.Absorbed })
-	if left && len(t.Queue) > 0 && passed(since.Add(stillLongest)) {
+	if left && len(t.Queue) > 0 && passed(since.Add(quietLongest)) {
 		t.loseDequeued()
 	}
 	if len(t.Queue) > 0 && passed(since.Add(stuck)) {
@@ -97,7 +97,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	if len(t.Queue) == 0 {
 		t.Dequeued = 0
 	}
-	if slices.ContainsFunc(t.Holds, t.endedUnseen) && passed(max(since.Add(stillLongest), t.GateSince.Add(settingsLag))) {
+	if slices.ContainsFunc(t.Holds, t.endedUnseen) && passed(max(since.Add(quietLongest), t.GateSince.Add(settingsLag))) {
 		t.loseEndedHolds(now)
 	}
 	return again
@@ -107,16 +107,16 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 func (t *Tracker) turnSettles(open *turn, status Status, since events.Time) events.Time {
 	switch {
 	case open.Verdict == failed && status == Busy:
-		return since.Add(stillLonger)
+		return since.Add(quietLonger)
 	case open.Verdict == failed, open.Verdict != undecided && status.AtRest():
-		return since.Add(Still)
-	case status.AtRest() && open.Mail:
-		return since.Add(stillLongest)
+		return since.Add(Quiet)
+	case status.AtRest() && open.HasBusMessage:
+		return since.Add(quietLongest)
 	case status.AtRest(), open.Verdict == stopped && (status != Busy || t.Delegating()):
-		return since.Add(stillLonger)
+		return since.Add(quietLonger)
 	case open.Verdict == replied && (status == "" || status == Busy && t.Delegating()):
 		// Nothing says whether a Stop hook is running.
-		return max(since.Add(Still), open.End.At.Add(hookLimit))
+		return max(since.Add(Quiet), open.End.At.Add(hookLimit))
 	}
 	return 0
 }
@@ -127,7 +127,7 @@ func (t *Tracker) Wait(words string) events.Wait {
 	limited := t.Limited || t.Turn != nil && t.Turn.End.Outcome == events.UsageLimited
 	switch {
 	case words == "permission prompt" && held >= 0:
-		return events.Wait{Kind: events.WaitHeldMessage, Preview: t.Holds[held].Input.Preview}
+		return events.Wait{Kind: events.WaitHeldMessage, Preview: t.Holds[held].Message.Preview}
 	case words == "permission prompt", words == "sandbox request", words == "worker request":
 		return events.Wait{Kind: events.WaitPermission, Preview: t.openCall()}
 	case words == "input needed":
@@ -143,7 +143,7 @@ func (t *Tracker) openCall() string {
 	if t.Turn == nil || t.Turn.CallAt == 0 {
 		return ""
 	}
-	r := t.World.Record(t.Turn.CallAt)
+	r := t.Lookup.Record(t.Turn.CallAt)
 	if r == nil {
 		return ""
 	}

@@ -11,10 +11,10 @@ type summary struct {
 	Text string `msgpack:"t"`
 }
 
-// opensWith makes the first instruction the title of a session that has no other.
-func (f *Facts) opensWith(in events.Message) {
-	if f.Title == "" && in.Source != events.FromClient {
-		f.Title = in.Preview
+// defaultTitle makes the first instruction the title of a session that has no other.
+func (f *Facts) defaultTitle(msg events.Message) {
+	if f.Title == "" && msg.Source != events.FromClient {
+		f.Title = msg.Preview
 	}
 }
 
@@ -29,7 +29,7 @@ func (f *Facts) suggest(title string) {
 func (t *Tracker) summarised(r *record.Record) {
 	title := events.Preview(r.Title.Text())
 	if r.Leaf.IsText() {
-		if _, own := t.World.Where(r.Leaf, t.offset); !own {
+		if _, own := t.Lookup.Where(r.Leaf, t.offset); !own {
 			t.Summary = &summary{linkOf(r.Leaf), title}
 			return
 		}
@@ -37,8 +37,8 @@ func (t *Tracker) summarised(r *record.Record) {
 	t.Facts.suggest(title)
 }
 
-// meetSummary takes the title that was waiting for the present record.
-func (t *Tracker) meetSummary() {
+// applySummary takes the title that was waiting for the present record.
+func (t *Tracker) applySummary() {
 	if s := t.Summary; s != nil && s.Leaf == t.self {
 		t.Facts.suggest(s.Text)
 		t.Summary = nil

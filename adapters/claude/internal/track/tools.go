@@ -25,9 +25,9 @@ type task struct {
 
 // send is a call of a messaging tool that has no result yet.
 type send struct {
-	Call  string         `msgpack:"c"`
-	To    string         `msgpack:"to"`
-	Input events.Message `msgpack:"i"`
+	Call    string         `msgpack:"c"`
+	To      string         `msgpack:"to"`
+	Message events.Message `msgpack:"i"`
 }
 
 // toolCalls follows the calls in a message, and reports whether it has any.
@@ -37,13 +37,13 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 		if !b.Type.Is("tool_use") {
 			continue
 		}
-		found, t.on.CallAt = true, t.offset
+		found, t.owner.CallAt = true, t.offset
 		switch {
 		case b.Name.Is("SendMessage"), b.Name.Is("mcp__ccd_session_mgmt__send_message"):
-			in := plainInput(envelope.Envelope{Body: b.Input.Get("message").Text()})
-			in.At, in.Offset = t.at, t.offset
-			if to := cmp.Or(b.Input.Get("to").Text(), b.Input.Get("session_id").Text()); in.Preview != "" && len(t.Sends) < maxTasks {
-				t.Sends = append(t.Sends, send{b.ID.Text(), events.Preview(to), in})
+			msg := plainMessage(envelope.Envelope{Body: b.Input.Get("message").Text()})
+			msg.At, msg.Offset = t.at, t.offset
+			if to := cmp.Or(b.Input.Get("to").Text(), b.Input.Get("session_id").Text()); msg.Preview != "" && len(t.Sends) < maxTasks {
+				t.Sends = append(t.Sends, send{b.ID.Text(), events.Preview(to), msg})
 			}
 		case b.Name.Is("CronCreate"), b.Name.Is("ScheduleWakeup"):
 			t.Scheduled = true
@@ -55,9 +55,9 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 }
 
 func (t *Tracker) toolResult(r *record.Record) {
-	t.moved()
+	t.advance()
 	// What a later process writes in place of a lost result is no part of the turn's course.
-	if open := t.on; open != nil && !open.decided() && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
+	if open := t.owner; open != nil && !open.decided() && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
 		open.Yielded = false
 		t.judge(undecided, events.TurnEnded{})
 	}
@@ -102,18 +102,18 @@ func backgroundCall(content record.Value) string {
 
 // sent follows the result of a messaging tool. The desktop app's gives only words.
 func (t *Tracker) sent(s send, result *record.Result, words string) {
-	in := s.Input
-	switch in.ID = events.MessageID(result.MessageID.Text()); {
-	case result.Success.True() && events.SubjectSafe(in.ID):
+	msg := s.Message
+	switch msg.ID = events.MessageID(result.MessageID.Text()); {
+	case result.Success.True() && events.SubjectSafe(msg.ID):
 	case hasAnyPrefix(words, "Message sent to session", "Message queued for session"):
-		in.ID = events.DeriveID(string(t.Session), s.Call)
+		msg.ID = events.DeriveID(string(t.Session), s.Call)
 	default:
 		return
 	}
-	if to := t.World.Session(s.To, t.at); to != "" {
+	if to := t.Lookup.Session(s.To, t.at); to != "" {
 		// A permission prompt can come between the call and the send.
-		in.At = t.at
-		t.emit(events.PeerSent{Message: in, To: to})
+		msg.At = t.at
+		t.emit(events.PeerSent{Message: msg, To: to})
 	}
 }
 

@@ -18,16 +18,16 @@ import (
 type State struct {
 	Facts Facts `msgpack:"f,omitempty"`
 	// Turn is the open turn that began last, and Beside holds the others.
-	Turn   *turn   `msgpack:"t,omitempty"`
-	Beside []*turn `msgpack:"b,omitempty"`
-	// Writing is the turn that the last record belongs to, if that has one. Offset is that record's.
-	Writing events.TurnKey `msgpack:"w,omitempty"`
-	Offset  int64          `msgpack:"at,omitempty"`
-	// Holes counts the lines that could not be read, and that no turn has accounted for.
-	Holes int `msgpack:"ho,omitempty"`
-	// Bridges are the latest that one has.
-	Bridges []bridge `msgpack:"br,omitempty"`
-	Copies  copies   `msgpack:"cp,omitempty"`
+	Turn       *turn   `msgpack:"t,omitempty"`
+	OlderTurns []*turn `msgpack:"b,omitempty"`
+	// LastOwner is the turn that the last record belongs to, if that has one. Offset is that record's.
+	LastOwner events.TurnKey `msgpack:"w,omitempty"`
+	Offset    int64          `msgpack:"at,omitempty"`
+	// UnreadLines counts the lines that could not be read, and that no turn has accounted for.
+	UnreadLines int `msgpack:"ho,omitempty"`
+	// LostRecords are the latest that one has.
+	LostRecords []lostRecord `msgpack:"br,omitempty"`
+	Parking     parking      `msgpack:"cp,omitempty"`
 
 	// Queue holds what was enqueued and no turn has taken. Dequeued counts those that
 	// have left it for a turn that is not on record yet; a dequeue names no input.
@@ -35,11 +35,11 @@ type State struct {
 	Dequeued int      `msgpack:"dq,omitempty"`
 	// Batch counts the dequeues since the last prompt or command.
 	Batch int `msgpack:"ba,omitempty"`
-	// Early holds the open turn's inputs whose enqueue may still be written.
-	Early []events.Message `msgpack:"e,omitempty"`
-	Holds []hold           `msgpack:"h,omitempty"`
-	Tasks []task           `msgpack:"bg,omitempty"`
-	Sends []send           `msgpack:"s,omitempty"`
+	// TakenEarly holds the open turn's inputs whose enqueue may still be written.
+	TakenEarly []events.Message `msgpack:"e,omitempty"`
+	Holds      []hold           `msgpack:"h,omitempty"`
+	Tasks      []task           `msgpack:"bg,omitempty"`
+	Sends      []send           `msgpack:"s,omitempty"`
 	// Orphans names what was queued or held before the live process began.
 	Orphans []events.MessageID `msgpack:"or,omitempty"`
 	Command *command           `msgpack:"cm,omitempty"`
@@ -48,27 +48,27 @@ type State struct {
 	// Restartable is the turn that an exit has cut, while a supervisor's next process may go on with it.
 	Restartable *turn `msgpack:"ra,omitempty"`
 
-	// Process is when the process began whose queue and turn these are.
-	Process events.Time `msgpack:"p,omitempty"`
+	// ProcessStart is when the process began whose queue and turn these are.
+	ProcessStart events.Time `msgpack:"p,omitempty"`
 	// ResumedAt is when a process last found a turn open that was not its own.
 	ResumedAt events.Time `msgpack:"rs,omitempty"`
 	// Latest is the newest time in the conversation, and Newest on any record.
 	Latest events.Time `msgpack:"l,omitempty"`
 	Newest events.Time `msgpack:"n,omitempty"`
-	// Reread is how far a file had been read when it was replaced.
-	Reread events.Time `msgpack:"rr,omitempty"`
+	// RereadUntil is how far a file had been read when it was replaced.
+	RereadUntil events.Time `msgpack:"rr,omitempty"`
 
-	// Modern: this version of the client marks the start of a turn. Timed: it has marked an end.
-	Modern bool `msgpack:"m,omitempty"`
-	Timed  bool `msgpack:"td,omitempty"`
-	// Hooked: it has recorded a Stop hook after a turn, so it would after the next.
-	Hooked bool `msgpack:"hk,omitempty"`
+	// MarksStart: this version of the client marks the start of a turn. Timed: it has marked an end.
+	MarksStart bool `msgpack:"m,omitempty"`
+	MarksEnd   bool `msgpack:"td,omitempty"`
+	// RecordsStopHooks: it has recorded a Stop hook after a turn, so it would after the next.
+	RecordsStopHooks bool `msgpack:"hk,omitempty"`
 	// Team: the process has started a teammate.
 	Team bool `msgpack:"tm,omitempty"`
 	// Limited: the last turn met a usage limit.
 	Limited bool `msgpack:"lim,omitempty"`
-	// Owed: the latest instruction was bus mail, so replies are wanted.
-	Owed bool `msgpack:"o,omitempty"`
+	// WantsReply: the latest instruction was bus mail, so replies are wanted.
+	WantsReply bool `msgpack:"o,omitempty"`
 	// LastGate is what the settings have done to mail since GateSince.
 	LastGate  events.Gate `msgpack:"g,omitempty"`
 	GateSince events.Time `msgpack:"gs,omitempty"`
@@ -94,8 +94,8 @@ type Facts struct {
 	CreatedAt  events.Time `msgpack:"at,omitempty"`
 }
 
-// World answers what one record cannot.
-type World interface {
+// Lookup answers what one record cannot.
+type Lookup interface {
 	// Repeats reports whether an earlier line has this uuid. Unless suspect is set,
 	// it may say no without looking.
 	Repeats(uuid []byte, offset int64, suspect bool) bool
@@ -111,7 +111,7 @@ type World interface {
 type Tracker struct {
 	*State
 	Session events.SessionID
-	World   World
+	Lookup  Lookup
 	// Started is when the oldest process that may be alive began, or zero.
 	Started events.Time
 	Now     events.Time
@@ -125,21 +125,21 @@ type Tracker struct {
 	Events []events.Event
 	// Damage lists the record types that have no rule.
 	Damage *events.Damage
-	// Moved: the conversation went on. Cleared is when /clear began it, if this read saw that.
-	Moved   bool
-	Cleared events.Time
+	// Advanced: the conversation went on. Cleared is when /clear began it, if this read saw that.
+	Advanced  bool
+	ClearedAt events.Time
 
 	// repeating: the last record only repeated history.
 	repeating bool
 	// replaced: this is the first look at a process that has taken the place of another.
 	replaced bool
 
-	lead   lead
+	prefix copiedPrefix
 	at     events.Time
 	offset int64
 	place
-	// before is the record that was its turn's last until the present one.
-	before link
+	// previousTip is the record that was its turn's last until the present one.
+	previousTip link
 }
 
 func (t *Tracker) emit(e events.Event) { t.Events = append(t.Events, e) }
@@ -173,13 +173,13 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 		return
 	}
 	if t.byLiveProcess() {
-		t.orphan()
+		t.markOrphans()
 	}
 	t.Newest = max(t.Newest, t.at)
 	t.describe(r)
 	if !r.Type.Is("queue-operation") && !r.Type.Is("continued-in") {
 		t.locate(r)
-		t.meetSummary()
+		t.applySummary()
 	}
 	apply(r)
 }
@@ -213,16 +213,16 @@ func (t *Tracker) passOver(r *record.Record) {
 	}
 	switch {
 	case !r.UUID.IsText() || r.Parent == nil:
-	case t.World.Repeats(r.UUID, t.offset, false), t.Reread != 0 && events.At(r.Timestamp.Time()) <= t.Reread:
+	case t.Lookup.Repeats(r.UUID, t.offset, false), t.RereadUntil != 0 && events.At(r.Timestamp.Time()) <= t.RereadUntil:
 		t.relocate(r)
 	default:
 		t.locate(r)
-		t.meetSummary()
+		t.applySummary()
 	}
 }
 
-// moved notes that the present record is part of the conversation.
-func (t *Tracker) moved() { t.Latest, t.Moved = max(t.Latest, t.at), true }
+// advance notes that the present record is part of the conversation.
+func (t *Tracker) advance() { t.Latest, t.Advanced = max(t.Latest, t.at), true }
 
 func (t *Tracker) bookkeeping(r *record.Record) {
 	f := &t.Facts
@@ -247,7 +247,7 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 func (t *Tracker) describe(r *record.Record) {
 	f := &t.Facts
 	if r.Version.IsText() && !r.Version.Is(f.Version) {
-		f.Version, t.Modern, t.Timed, t.Hooked = events.Preview(r.Version.Text()), false, false, false
+		f.Version, t.MarksStart, t.MarksEnd, t.RecordsStopHooks = events.Preview(r.Version.Text()), false, false, false
 	}
 	r.Cwd.Store(&f.Cwd)
 	r.Branch.Store(&f.Branch)

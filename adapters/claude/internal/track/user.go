@@ -17,19 +17,19 @@ const (
 
 // command is an old client's slash command, which may turn out to start a turn.
 type command struct {
-	Input events.Message `msgpack:"i"`
-	Tip   link           `msgpack:"t,omitempty"`
+	Message events.Message `msgpack:"i"`
+	Tip     link           `msgpack:"t,omitempty"`
 	// Local: the client has answered it, and has said nothing about it to the model.
 	Local bool `msgpack:"l,omitempty"`
 }
 
 // user follows a record that is said to the model, by a person, a tool or the client.
 func (t *Tracker) user(r *record.Record) {
-	t.takePlace(r)
+	t.noteWithdrawn(r)
 	blocks := r.Message.Blocks
 	if slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("tool_result") }) {
 		t.toolResult(r)
-		if !slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("text") && isMarker(b.Text.Text()) }) {
+		if !slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("text") && isInterruptMarker(b.Text.Text()) }) {
 			return
 		}
 	}
@@ -38,16 +38,16 @@ func (t *Tracker) user(r *record.Record) {
 	switch {
 	case r.Summary.True():
 	case r.Meta.True() && strings.HasPrefix(text, "Continue from where you left off"):
-		t.nudged(r)
+		t.toldToContinue(r)
 	case r.TurnOrigin.Present():
-		t.Modern = true
+		t.MarksStart = true
 		t.prompt(r)
-	case isMarker(text):
+	case isInterruptMarker(text):
 		t.interrupted()
-	case r.StopsTurn.True(), strings.HasPrefix(text, hookStop) && t.on != nil && !t.on.Output && t.on.Verdict == undecided:
+	case r.StopsTurn.True(), strings.HasPrefix(text, hookStop) && t.owner != nil && !t.owner.HasOutput && t.owner.Verdict == undecided:
 		t.promptStopped(text)
 	case strings.HasPrefix(text, "Stop hook feedback:"):
-		t.goOn()
+		t.backToWork()
 	case r.Companion.Present(), r.Meta.True() && strings.HasPrefix(text, "Output token limit hit"):
 		t.mayResume()
 	case isCommand:
@@ -56,14 +56,16 @@ func (t *Tracker) user(r *record.Record) {
 		t.command(r, text)
 	case hasAnyPrefix(text, "<local-command-", "<bash-", "<user-memory-input>"):
 		t.answeredLocally(text)
-	case !r.Meta.True(), r.TurnPosition.Present(), r.Origin.Present() && !t.Modern, isPeer(r, nil, text) && !t.Modern:
+	case !r.Meta.True(), r.TurnPosition.Present(), r.Origin.Present() && !t.MarksStart, isPeer(r, nil, text) && !t.MarksStart:
 		t.prompt(r)
 	default:
-		t.aside()
+		t.hiddenRecord()
 	}
 }
 
-func isMarker(text string) bool { return strings.HasPrefix(text, "[Request interrupted by user") }
+func isInterruptMarker(text string) bool {
+	return strings.HasPrefix(text, "[Request interrupted by user")
+}
 
 // isBareCommand reports whether a record that bears no mark of a prompt is a slash command as it
 // was typed, which is how a skill for a subagent is recorded, or an old client's refusal of one.
@@ -74,15 +76,15 @@ func isBareCommand(r *record.Record, text string) bool {
 
 // prompt follows a record that starts a turn, or adds to the batch that did.
 func (t *Tracker) prompt(r *record.Record) {
-	t.moved()
-	in := t.input(r)
-	if strings.HasPrefix(in.Preview, commandOutput) {
-		in = t.commandOf(r, in)
+	t.advance()
+	msg := t.message(r)
+	if strings.HasPrefix(msg.Preview, commandOutput) {
+		msg = t.commandOf(r, msg)
 	}
-	queuedAt, merged := t.unqueuePrompt(r, &in)
-	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && in.Source == events.FromUser
-	if !known || !t.joins(r, in, queuedAt) {
-		t.Owed = t.Owed && in.Source == events.FromClient
+	queuedAt, merged := t.unqueuePrompt(r, &msg)
+	known, typed := knownOrigin(r), queuedAt == 0 && r.TurnOrigin.Is("human") && msg.Source == events.FromUser
+	if !known || !t.joins(r, msg, queuedAt) {
+		t.WantsReply = t.WantsReply && msg.Source == events.FromClient
 		b := beginning{known: known, typed: typed, wasQueued: queuedAt != 0}
 		if t.continues(r) {
 			b.continues = &t.Limit.Turn
@@ -90,13 +92,13 @@ func (t *Tracker) prompt(r *record.Record) {
 		t.start(r, b)
 	}
 	if queuedAt == 0 {
-		t.Early = append(t.Early, brief(in))
+		t.TakenEarly = append(t.TakenEarly, withoutPreview(msg))
 	}
 	if typed {
 		// Only an idle terminal takes a prompt past its queue, so that was empty.
 		t.loseEarlierQueue(t.at.Add(-time.Minute))
 	}
-	t.take(in)
+	t.take(msg)
 	for _, each := range merged {
 		t.take(each)
 	}
@@ -105,11 +107,11 @@ func (t *Tracker) prompt(r *record.Record) {
 // commandOf returns the command that a record is the output of. When a command sets the
 // model to work, its output bears the mark of the turn.
 func (t *Tracker) commandOf(r *record.Record, output events.Message) events.Message {
-	if at, found := t.World.Where(r.Parent, t.offset); found {
-		if parent := t.World.Record(at); parent != nil && parent.Type.Is("user") {
-			in := t.input(parent)
-			in.Offset = at
-			return in
+	if at, found := t.Lookup.Where(r.Parent, t.offset); found {
+		if parent := t.Lookup.Record(at); parent != nil && parent.Type.Is("user") {
+			msg := t.message(parent)
+			msg.Offset = at
+			return msg
 		}
 	}
 	return events.Message{ID: output.ID, Source: events.FromClient, At: output.At}
@@ -118,26 +120,26 @@ func (t *Tracker) commandOf(r *record.Record, output events.Message) events.Mess
 // command follows a slash command, which the client may deal with by itself.
 func (t *Tracker) command(r *record.Record, text string) {
 	if text == "/clear" && t.Latest == 0 {
-		t.Cleared = t.at
+		t.ClearedAt = t.at
 	}
-	in := events.Message{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
-	i := t.findQueued(in)
+	msg := events.Message{Source: events.FromClient, Digest: events.DigestOf(text), At: t.at}
+	i := t.findQueued(msg)
 	if i < 0 && t.Batch > 0 {
 		i = t.firstBlank()
 	}
-	if t.Batch = 0; t.unqueueAt(i, &in) != 0 {
-		t.lose(in, events.ReasonDropped, "")
+	if t.Batch = 0; t.unqueueAt(i, &msg) != 0 {
+		t.lose(msg, events.ReasonDropped, "")
 	}
 	if !r.Type.Is("user") {
 		return
 	}
 	// An old client queues a command that is typed during a turn, so that turn was over.
-	if open := t.on; open != nil && open.Verdict == spoke && !t.behind && open.Left == notLeft {
+	if open := t.owner; open != nil && open.Verdict == maybeReplied && !t.behind && open.EndSign == noSign {
 		open.Verdict = replied
 		t.end(open, false)
 	}
-	if !t.Modern {
-		t.Command = &command{Input: t.input(r), Tip: t.self}
+	if !t.MarksStart {
+		t.Command = &command{Message: t.message(r), Tip: t.self}
 	}
 }
 
@@ -148,9 +150,9 @@ func (t *Tracker) answeredLocally(text string) {
 	}
 	if line, ok := strings.CutPrefix(text, "<bash-input>"); ok {
 		// While it is queued, it looks like a prompt.
-		in := events.Message{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
-		if t.Batch = 0; t.unqueue(&in) != 0 {
-			t.lose(in, events.ReasonUnconfirmed, "the session ran it as a shell command")
+		msg := events.Message{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
+		if t.Batch = 0; t.unqueue(&msg) != 0 {
+			t.lose(msg, events.ReasonUnconfirmed, "the session ran it as a shell command")
 		}
 	}
 	if output, ok := strings.CutPrefix(text, commandOutput); ok {
@@ -164,20 +166,20 @@ func (t *Tracker) answeredLocally(text string) {
 // skillLaunch names the background subagent that a command has started.
 var skillLaunch = regexp.MustCompile(`<forked-skill-launch>[^<]*"agentId":"([\w-]{1,64})"`)
 
-// aside follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
-func (t *Tracker) aside() {
-	if t.afterCommand && t.at.Sub(t.Command.Input.At) < stampSlack {
+// hiddenRecord follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
+func (t *Tracker) hiddenRecord() {
+	if t.afterCommand && t.at.Sub(t.Command.Message.At) < stampSlack {
 		t.Command.Local = false
 	}
-	if open := t.on; open != nil && (open.Verdict != undecided || open.Orphan && open.Left != notLeft) {
-		open.Stranger, open.Resumes = true, false
+	if open := t.owner; open != nil && (open.Verdict != undecided || open.Orphan && open.EndSign != noSign) {
+		open.UnknownPrompt, open.Resumes = true, false
 	}
 }
 
-// goOn follows the model being sent back to work, as by a Stop hook.
-func (t *Tracker) goOn() {
-	t.moved()
-	if open := t.on; open != nil && !open.decided() {
+// backToWork follows the model being sent back to work, as by a Stop hook.
+func (t *Tracker) backToWork() {
+	t.advance()
+	if open := t.owner; open != nil && !open.decided() {
 		open.Yielded = false
 		t.judge(undecided, events.TurnEnded{})
 	}
@@ -186,16 +188,16 @@ func (t *Tracker) goOn() {
 // mayResume follows the client asking the model again, as after a reply that was too long,
 // or one that was cut off and is stamped as whole.
 func (t *Tracker) mayResume() {
-	t.goOn()
-	if open := t.on; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
+	t.backToWork()
+	if open := t.owner; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
 		open.Resumes = true
 	}
 }
 
 func (t *Tracker) interrupted() {
-	t.moved()
-	if t.on != nil && t.on.Inherits {
-		t.on.Inherits = false
+	t.advance()
+	if t.owner != nil && t.owner.ExpectsMarker {
+		t.owner.ExpectsMarker = false
 		return
 	}
 	t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted})
@@ -203,8 +205,8 @@ func (t *Tracker) interrupted() {
 
 // promptStopped follows a prompt hook that keeps a recorded prompt from the model.
 func (t *Tracker) promptStopped(text string) {
-	t.moved()
-	if t.on != nil && !t.on.Output {
+	t.advance()
+	if t.owner != nil && !t.owner.HasOutput {
 		why := strings.TrimPrefix(strings.TrimPrefix(text, hookStop), ": ")
 		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Refused: true, Error: events.Preview(why)})
 	}

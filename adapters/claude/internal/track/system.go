@@ -14,11 +14,11 @@ func (t *Tracker) system(r *record.Record) {
 	text := r.Content.Text()
 	switch typed, isCommand := typedCommand(text); {
 	case r.Subtype.Is("turn_duration"):
-		t.timed(r)
+		t.turnDuration(r)
 	case r.Subtype.Is("stop_hook_summary"):
 		t.stopHooksRan(r)
 	case r.Subtype.Is("compact_boundary"):
-		if r.Compaction.Get("trigger").Is("auto") && t.on != nil && t.on.End.Incurable {
+		if r.Compaction.Get("trigger").Is("auto") && t.owner != nil && t.owner.End.Incurable {
 			// The turn's request was too long, and goes again.
 			t.mayResume()
 		}
@@ -29,7 +29,7 @@ func (t *Tracker) system(r *record.Record) {
 	case strings.HasPrefix(text, "Held peer message"):
 		t.held(text)
 	case strings.HasPrefix(text, "Released "):
-		t.released()
+		t.noteRelease()
 	case strings.HasPrefix(text, "UserPromptSubmit operation blocked"), r.Prevented.True() && strings.Contains(text, originalPrompt):
 		t.blocked(r, text)
 	case !t.announcement(text) && t.announcesContinue(r):
@@ -43,18 +43,18 @@ func (t *Tracker) blocked(r *record.Record, text string) {
 	if !found {
 		return
 	}
-	in := Describe(prompt)
-	if t.unqueue(&in) == 0 && in.ID == "" {
-		if in.ID = events.MessageID(r.UUID.Text()); !events.SubjectSafe(in.ID) {
-			in.ID = t.derivedID(in, 0)
+	msg := Describe(prompt)
+	if t.unqueue(&msg) == 0 && msg.ID == "" {
+		if msg.ID = events.MessageID(r.UUID.Text()); !events.SubjectSafe(msg.ID) {
+			msg.ID = t.derivedID(msg, 0)
 		}
 	}
-	in.At, in.Offset = t.at, t.offset
+	msg.At, msg.Offset = t.at, t.offset
 	// The hook's command comes first, in brackets, and may hold secrets.
 	if _, reason, ok := strings.Cut(why, "]: "); ok {
 		why = reason
 	} else {
 		_, why, _ = strings.Cut(why, "\n")
 	}
-	t.lose(in, events.ReasonRefused, "a UserPromptSubmit hook refused it: "+events.Preview(why))
+	t.lose(msg, events.ReasonRefused, "a UserPromptSubmit hook refused it: "+events.Preview(why))
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// card is the desktop app's record of one of its sessions. A card also holds queued
+// entry is the desktop app's record of one of its sessions. A card also holds queued
 // text, addresses and MCP settings, so these fields are all that is decoded.
-type card struct {
+type desktopEntry struct {
 	ID         string             `json:"sessionId"`
 	CLI        events.SessionID   `json:"cliSessionId"`
 	Prior      []events.SessionID `json:"priorCliSessionIds"`
@@ -50,63 +50,63 @@ func (s *isSet) UnmarshalJSON(data []byte) error {
 }
 
 // remote reports whether the session's process runs on another machine.
-func (c *card) remote() bool { return bool(c.SSH || c.WSL || c.Cloud) }
+func (c *desktopEntry) remote() bool { return bool(c.SSH || c.WSL || c.Cloud) }
 
 // sessions lists the transcripts that the card has stood for, the present one first.
-func (c *card) sessions() []events.SessionID {
+func (c *desktopEntry) sessions() []events.SessionID {
 	ids := append([]events.SessionID{c.CLI, c.Unarchived, c.PreClear}, c.Prior...)
 	return slices.DeleteFunc(ids, func(id events.SessionID) bool { return !events.SubjectSafe(id) })
 }
 
-// cards joins the app's cards to sessions, by id alone. It is safe for concurrent use.
-type cards struct {
+// desktopEntries joins the app's cards to sessions, by id alone. It is safe for concurrent use.
+type desktopEntries struct {
 	patterns []string
 	host     adapters.Host
 
 	mu        sync.Mutex
-	files     map[string]cardFile
-	bySession map[events.SessionID]*card
+	files     map[string]desktopFile
+	bySession map[events.SessionID]*desktopEntry
 }
 
-type cardFile struct {
-	card    *card
+type desktopFile struct {
+	entry   *desktopEntry
 	stamp   tail.Stamp
 	problem error
 }
 
-func (c *cards) open(patterns []string, host adapters.Host) {
+func (c *desktopEntries) open(patterns []string, host adapters.Host) {
 	c.host = host
 	for _, pattern := range patterns {
 		c.patterns = append(c.patterns, filepath.Join(pattern, "claude-code-sessions", "*", "*", "local_*.json*"))
 	}
 }
 
-func isCard(path string) bool { return strings.HasPrefix(filepath.Base(path), "local_") }
+func isDesktopFile(path string) bool { return strings.HasPrefix(filepath.Base(path), "local_") }
 
 // scan reads the cards that have changed, and returns the sessions that they concern.
-func (c *cards) scan() (changed []events.SessionID) {
+func (c *desktopEntries) scan() (changed []events.SessionID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	files := map[string]cardFile{}
+	files := map[string]desktopFile{}
 	for _, pattern := range c.patterns {
 		paths, _ := filepath.Glob(pattern) // The settings have checked it.
 		for _, path := range paths {
 			// A save is a write and a rename, but some installs never get to the rename.
 			name, draft := strings.CutSuffix(path, ".tmp")
 			if _, saved := files[name]; filepath.Ext(name) == ".json" && (!draft || !saved) {
-				files[name] = readCard(path, c.files[name])
+				files[name] = readDesktopFile(path, c.files[name])
 				c.host.Watch(filepath.Dir(path))
 			}
 		}
 	}
-	if maps.EqualFunc(files, c.files, func(a, b cardFile) bool { return a.card == b.card }) {
+	if maps.EqualFunc(files, c.files, func(a, b desktopFile) bool { return a.entry == b.entry }) {
 		c.files = files
 		return nil
 	}
 	before := c.bySession
-	c.files, c.bySession = files, map[events.SessionID]*card{}
+	c.files, c.bySession = files, map[events.SessionID]*desktopEntry{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if k := files[name].card; k != nil {
+		if k := files[name].entry; k != nil {
 			for _, id := range k.sessions() {
 				if c.bySession[id] == nil || k.CLI == id {
 					c.bySession[id] = k
@@ -123,43 +123,43 @@ func (c *cards) scan() (changed []events.SessionID) {
 	return slices.AppendSeq(changed, maps.Keys(before))
 }
 
-// readCard keeps what a card said before for as long as it cannot be read.
-func readCard(path string, file cardFile) cardFile {
+// readDesktopFile keeps what a card said before for as long as it cannot be read.
+func readDesktopFile(path string, file desktopFile) desktopFile {
 	now := tail.StampOf(path)
 	if now == file.stamp && now.Settled() {
 		return file
 	}
-	var k card
+	var k desktopEntry
 	if _, file.problem = readJSON(path, &k); file.problem == nil && (k.ID == "" || len(k.sessions()) == 0) {
 		file.problem = errors.New("it names no Claude Code session")
 	}
 	if file.stamp = now; file.problem == nil {
 		k.ID, k.CLI = events.Preview(k.ID), k.sessions()[0]
-		file.card = &k
+		file.entry = &k
 	}
 	return file
 }
 
 // of returns the card that stands, or stood, for a session. It must not be changed.
-func (c *cards) of(id events.SessionID) *card {
+func (c *desktopEntries) of(id events.SessionID) *desktopEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.bySession[id]
 }
 
 // session returns the present session of the card with this id, or "".
-func (c *cards) session(local string) events.SessionID {
+func (c *desktopEntries) session(local string) events.SessionID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, file := range c.files {
-		if file.card != nil && file.card.ID == local {
-			return file.card.CLI
+		if file.entry != nil && file.entry.ID == local {
+			return file.entry.CLI
 		}
 	}
 	return ""
 }
 
-func (c *cards) problems() (list []string) {
+func (c *desktopEntries) problems() (list []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for path, file := range c.files {

@@ -92,7 +92,7 @@ func TestANamedPipeTakesThePeerTokenBesideItsEntry(t *testing.T) {
 	}
 	r.put(r.box.Path(".claude", "sessions", fmt.Sprintf("7.%x.key", sha256.Sum256([]byte(`\\.\pipe\local\cc-msg-ab`)))), `{"peerToken":"abc"}`)
 	token, err := peerToken(e)
-	if address := r.adapter.inboxes.address(e.Socket, 1); token != "abc" || !strings.HasPrefix(address, `uds:\\.\pipe\LOCAL\cc-msg-ccbus-`) {
+	if address := r.adapter.replySockets.address(e.Socket, 1); token != "abc" || !strings.HasPrefix(address, `uds:\\.\pipe\LOCAL\cc-msg-ccbus-`) {
 		t.Errorf("token %q (%v), own inbox %s", token, err, address)
 	}
 }

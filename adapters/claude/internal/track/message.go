@@ -56,25 +56,25 @@ func Describe(text string) events.Message {
 	if !wrapped {
 		e.Body = unwrapped(text)
 	}
-	in := plainInput(e)
+	msg := plainMessage(e)
 	switch {
 	case wrapped:
-		in.Source = events.FromPeer
+		msg.Source = events.FromPeer
 	case hasAnyPrefix(text, ownPrompts...):
-		in.Source = events.FromClient
+		msg.Source = events.FromClient
 	}
-	return in
+	return msg
 }
 
-// bare returns a text that has no record of its own yet, without any wrapper.
-func bare(text string) string {
+// withoutWrappers returns a text that has no record of its own yet, without any wrapper.
+func withoutWrappers(text string) string {
 	if e, wrapped := envelope.Open(text); wrapped {
 		return e.Body
 	}
 	return unwrapped(text)
 }
 
-func plainInput(e envelope.Envelope) events.Message {
+func plainMessage(e envelope.Envelope) events.Message {
 	return events.Message{
 		Source: events.FromUser, From: events.Party{Name: events.Preview(e.Name)},
 		Preview: events.Preview(withoutPasteTags(e.Body)), Digest: events.DigestOf(e.Body),
@@ -82,8 +82,8 @@ func plainInput(e envelope.Envelope) events.Message {
 }
 
 // derivedID names an input that the client has given no id yet.
-func (t *Tracker) derivedID(in events.Message, twins int) events.MessageID {
-	return events.DeriveID(string(t.Session), strconv.FormatInt(int64(t.at), 10), strconv.FormatUint(uint64(in.Digest), 16), strconv.Itoa(twins))
+func (t *Tracker) derivedID(msg events.Message, twins int) events.MessageID {
+	return events.DeriveID(string(t.Session), strconv.FormatInt(int64(t.at), 10), strconv.FormatUint(uint64(msg.Digest), 16), strconv.Itoa(twins))
 }
 
 // isPeer reports whether a prompt came from another session. A person can paste a
@@ -96,8 +96,8 @@ func isPeer(r *record.Record, origin record.Value, text string) bool {
 	return wrapped && (r.Meta.True() || r.Attachment.Type.Present() || e.Teammate)
 }
 
-// said returns the text of the input in a prompt or an attachment, without wrappers.
-func said(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool) {
+// unwrapPrompt returns the text of the input in a prompt or an attachment, without wrappers.
+func unwrapPrompt(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool) {
 	text, origin := r.Message.Prose(), r.Origin
 	if r.Attachment.Type.Present() {
 		text, origin = r.Attachment.Prompt.Prose(), r.Attachment.Origin
@@ -111,37 +111,37 @@ func said(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool
 	return e, origin, true
 }
 
-// input describes what a turn takes up in a prompt or an attachment.
-func (t *Tracker) input(r *record.Record) events.Message {
-	e, origin, peer := said(r)
-	in, own := plainInput(e), events.MessageID(origin.Get("msg_id").Text())
+// message describes what a turn takes up in a prompt or an attachment.
+func (t *Tracker) message(r *record.Record) events.Message {
+	e, origin, peer := unwrapPrompt(r)
+	msg, own := plainMessage(e), events.MessageID(origin.Get("msg_id").Text())
 	// Anybody can write a mark. It counts with the id that the bus sent, or in a run that the bus started.
 	marked, hasMark := adapters.ReadMark(e.Body)
 	kind := origin.Get("kind")
-	if in.Preview == "" {
-		in.Preview = events.Preview(r.Message.Parts())
+	if msg.Preview == "" {
+		msg.Preview = events.Preview(r.Message.Parts())
 	}
 	switch {
 	case hasMark && (marked.ID == own || own == "" && (r.TurnOrigin.Is("sdk") || envelope.IsBus(e.From))):
-		in = marked.Message()
+		msg = marked.Message()
 		t.keepReplyAddress(e.From)
 	case !knownOrigin(r), e.Teammate && e.Body == "":
-		in = events.Message{Source: events.FromClient, Digest: in.Digest}
+		msg = events.Message{Source: events.FromClient, Digest: msg.Digest}
 	case peer:
-		in.Source, in.ID, in.From.Session = events.FromPeer, own, t.World.Session(e.From, t.at)
+		msg.Source, msg.ID, msg.From.Session = events.FromPeer, own, t.Lookup.Session(e.From, t.at)
 	case kind.Is("task-notification"), kind.Is("auto-continuation"), r.TurnOrigin.Is("task_notification"), r.TurnOrigin.Is("system"),
 		r.TurnOrigin.Is("auto_continuation"), r.Attachment.Mode.Is("task-notification"), hasAnyPrefix(e.Body, ownPrompts...):
-		in = events.Message{Source: events.FromClient, Digest: in.Digest}
+		msg = events.Message{Source: events.FromClient, Digest: msg.Digest}
 		t.finishTasks(e.Body)
 	}
-	if !events.SubjectSafe(in.ID) {
-		in.ID = events.MessageID(r.UUID.Text())
+	if !events.SubjectSafe(msg.ID) {
+		msg.ID = events.MessageID(r.UUID.Text())
 	}
-	if !events.SubjectSafe(in.ID) {
-		in.ID = t.derivedID(in, 0)
+	if !events.SubjectSafe(msg.ID) {
+		msg.ID = t.derivedID(msg, 0)
 	}
-	in.At, in.Offset = t.at, t.offset
-	return in
+	msg.At, msg.Offset = t.at, t.offset
+	return msg
 }
 
 func (t *Tracker) keepReplyAddress(address string) {
@@ -159,12 +159,12 @@ func Texts(r *record.Record) []string {
 			texts = append(texts, b.Input.Get("message").Text())
 		}
 	case r.Type.Is("queue-operation"):
-		texts = append(texts, bare(r.Content.Prose()))
+		texts = append(texts, withoutWrappers(r.Content.Prose()))
 	case r.Type.Is("system"):
 		_, text, _ := strings.Cut(r.Content.Text(), originalPrompt)
-		texts = append(texts, bare(text))
+		texts = append(texts, withoutWrappers(text))
 	default:
-		e, _, _ := said(r)
+		e, _, _ := unwrapPrompt(r)
 		texts = append(texts, e.Body)
 	}
 	for _, text := range texts {

@@ -10,38 +10,38 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// bequest is the background work that a process had begun when it turned to another session,
+// taskTransfer is the background work that a process had begun when it turned to another session,
 // and that only the first session's transcript shows. It will wake the second.
-type bequest struct {
+type taskTransfer struct {
 	process proc.ID
 	tasks   []string
 }
 
-// bequests holds them until the second session's cursor has them. It is safe for concurrent use.
-type bequests struct {
+// taskTransfers holds them until the second session's cursor has them. It is safe for concurrent use.
+type taskTransfers struct {
 	mu sync.Mutex
-	to map[events.SessionID]bequest
+	to map[events.SessionID]taskTransfer
 }
 
-// bequeath leaves the session's silent work to the one that its process hosts now.
-func (o *observation) bequeath(h host) {
+// transferTasks leaves the session's silent work to the one that its process hosts now.
+func (o *observation) transferTasks(h host) {
 	tasks := o.tracker.SilentTasks()
 	if len(tasks) == 0 {
 		return
 	}
-	b := &o.bequests
+	b := &o.taskTransfers
 	b.mu.Lock()
 	if b.to == nil {
-		b.to = map[events.SessionID]bequest{}
+		b.to = map[events.SessionID]taskTransfer{}
 	}
-	b.to[h.Session] = bequest{h.process(), tasks}
+	b.to[h.Session] = taskTransfer{h.process(), tasks}
 	b.mu.Unlock()
 	o.Adapter.host.Touch(h.Session)
 }
 
 // adoptTasks takes on what was left to the session, except for work whose end its transcript already shows.
 func (o *observation) adoptTasks(h *host) {
-	c, b := &o.cursor, &o.bequests
+	c, b := &o.cursor, &o.taskTransfers
 	b.mu.Lock()
 	left := b.to[o.id]
 	taken := left.process != h.process() || slices.Equal(left.tasks, c.Adopted)

@@ -22,9 +22,9 @@ import (
 // maxFrame is the most that the client itself takes: 1,048,576 characters.
 const maxFrame = 4 << 20
 
-// inboxes are the sockets on which clients answer the bus. Each sender has its own, so
+// replySockets are the sockets on which clients answer the bus. Each sender has its own, so
 // that a reply names its addressee. They are safe for concurrent use.
-type inboxes struct {
+type replySockets struct {
 	adapter *Adapter
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -34,38 +34,40 @@ type inboxes struct {
 	// listening holds the open sockets by their paths, and failed says why others are not open.
 	listening map[string]net.Listener
 	failed    map[string]error
-	// expected holds the latest letters of each session, and heard its answers that are not observed yet.
-	expected map[events.SessionID][]sentLetter
-	heard    map[events.SessionID][]answer
+	// deliveries holds the latest letters of each session, and heard its answers that are not observed yet.
+	deliveries map[events.SessionID][]sentDelivery
+	reports    map[events.SessionID][]statusReport
 }
 
-func (b *inboxes) open(a *Adapter) {
+func (b *replySockets) open(a *Adapter) {
 	b.adapter = a
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.listening, b.failed = map[string]net.Listener{}, map[string]error{}
-	b.expected, b.heard = map[events.SessionID][]sentLetter{}, map[events.SessionID][]answer{}
+	b.deliveries, b.reports = map[events.SessionID][]sentDelivery{}, map[events.SessionID][]statusReport{}
 }
 
-func (b *inboxes) close() {
+func (b *replySockets) close() {
 	b.mu.Lock()
 	b.stop()
 	for path := range b.listening {
-		b.hangUp(path)
+		b.closeSocket(path)
 	}
 	b.mu.Unlock()
 	b.serving.Wait()
 }
 
-func (b *inboxes) hangUp(path string) {
+func (b *replySockets) closeSocket(path string) {
 	_ = b.listening[path].Close() // Nothing was written through it.
 	delete(b.listening, path)
 }
 
-// listener names this run of the daemon.
-func (b *inboxes) listener() track.Listener { return track.Listener(b.adapter.opened.UnixNano()) }
+// daemonRun names this run of the daemon.
+func (b *replySockets) daemonRun() track.DaemonRun {
+	return track.DaemonRun(b.adapter.opened.UnixNano())
+}
 
-// ownMark is in the name of this daemon's inboxes.
-func (b *inboxes) ownMark() string {
+// namePrefix is in the name of this daemon's inboxes.
+func (b *replySockets) namePrefix() string {
 	return fmt.Sprintf("%s%06x-", envelope.BusMark, events.DigestOf(b.adapter.opts.Home)&0xffffff)
 }
 
@@ -73,8 +75,8 @@ func (b *inboxes) ownMark() string {
 func folderOf(path string) string { return path[:strings.LastIndexAny(path, `/\`)+1] }
 
 // address returns a sender's inbox beside a session's own. The client answers nowhere else.
-func (b *inboxes) address(beside string, sender events.Digest) string {
-	name := b.ownMark() + strconv.FormatUint(uint64(sender), 36)
+func (b *replySockets) address(beside string, sender events.Digest) string {
+	name := b.namePrefix() + strconv.FormatUint(uint64(sender), 36)
 	if socket.IsPipe(beside) {
 		return envelope.Address(folderOf(beside) + "cc-msg-" + name)
 	}
@@ -83,9 +85,9 @@ func (b *inboxes) address(beside string, sender events.Digest) string {
 
 // listen opens an inbox of this daemon's, unless it is open. A failure is among
 // the problems until another try in that folder succeeds.
-func (b *inboxes) listen(address string) error {
+func (b *replySockets) listen(address string) error {
 	path := envelope.Socket(address)
-	_, name, own := strings.Cut(path, b.ownMark())
+	_, name, own := strings.Cut(path, b.namePrefix())
 	sender, err := strconv.ParseUint(strings.TrimSuffix(name, ".sock"), 36, 64)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -96,7 +98,7 @@ func (b *inboxes) listen(address string) error {
 		if !socket.Vanished(path) {
 			return nil
 		}
-		b.hangUp(path)
+		b.closeSocket(path)
 	}
 	listener, err := socket.Listen(path)
 	if delete(b.failed, folderOf(path)); err != nil {
@@ -109,7 +111,7 @@ func (b *inboxes) listen(address string) error {
 }
 
 // accept serves a listener until it is closed, or fails.
-func (b *inboxes) accept(listener net.Listener, path string, sender events.Digest) {
+func (b *replySockets) accept(listener net.Listener, path string, sender events.Digest) {
 	conn, err := listener.Accept()
 	for ; err == nil; conn, err = listener.Accept() {
 		accepted := conn
@@ -118,13 +120,13 @@ func (b *inboxes) accept(listener net.Listener, path string, sender events.Diges
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.listening[path] == listener {
-		b.hangUp(path)
+		b.closeSocket(path)
 		b.failed[folderOf(path)] = err
 	}
 }
 
 // problems names the folders in which an inbox cannot be opened. One that has gone has no client in it either.
-func (b *inboxes) problems() (list []string) {
+func (b *replySockets) problems() (list []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, folder := range slices.Sorted(maps.Keys(b.failed)) {
@@ -136,7 +138,7 @@ func (b *inboxes) problems() (list []string) {
 	return list
 }
 
-func (b *inboxes) serve(conn net.Conn, address string, sender events.Digest) {
+func (b *replySockets) serve(conn net.Conn, address string, sender events.Digest) {
 	ctx, cancel := context.WithTimeout(b.ctx, 30*time.Second)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -150,7 +152,7 @@ func (b *inboxes) serve(conn net.Conn, address string, sender events.Digest) {
 		from, known := b.adapter.registry.find(f.From)
 		switch e, _ := envelope.Open(f.Message.Content); {
 		case f.Type == "control":
-			b.hear(f, from.Session, address)
+			b.noteStatus(f, from.Session, address)
 		case f.Type == "user" && known && strings.TrimSpace(e.Body) != "":
 			b.adapter.host.Reply(from.Session, sender, events.DeriveID(string(f.ID), e.Body), e.Body)
 		}

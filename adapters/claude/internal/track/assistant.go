@@ -25,18 +25,18 @@ func (t *Tracker) assistant(r *record.Record) {
 			return
 		}
 	}
-	t.moved()
+	t.advance()
 	switch typed := t.Command; {
 	case t.afterCommand && !typed.Local:
-		t.Owed = false
+		t.WantsReply = false
 		t.start(r, beginning{known: true})
-		t.take(typed.Input)
-	case t.on == nil || !t.on.takes(synthetic, t.marksEnd(t.on)):
+		t.take(typed.Message)
+	case t.owner == nil || !t.owner.takes(synthetic, t.wouldMarkEnd(t.owner)):
 		t.start(r, beginning{})
 	}
-	open := t.on
-	open.Left, open.Passed, open.Stranger, open.SaidAt = notLeft, false, false, t.offset
-	open.Doubt, open.Skipped, open.Bereft = false, false, false
+	open := t.owner
+	open.EndSign, open.Overtaken, open.UnknownPrompt, open.LastMessageAt = noSign, false, false, t.offset
+	open.Uncertain, open.PastLostStep, open.MaybeOrphan = false, false, false
 	t.takeAbsorbed()
 	switch {
 	case !synthetic:
@@ -58,24 +58,24 @@ func (open *turn) takes(isError, marked bool) bool {
 	case open.Resumes:
 		return true
 	case open.decided():
-		return isError && !open.Stranger && open.Verdict == failed
-	case !open.Stranger:
+		return isError && !open.UnknownPrompt && open.Verdict == failed
+	case !open.UnknownPrompt:
 		return true
 	}
-	return open.Left == notLeft && (open.HookFailed || marked)
+	return open.EndSign == noSign && (open.HookFailed || marked)
 }
 
 // output follows what the model itself wrote.
 func (t *Tracker) output(r *record.Record) {
 	r.Message.Model.Store(&t.Facts.Model)
-	open, text, calls := t.on, hasText(r), t.toolCalls(r)
+	open, text, calls := t.owner, hasText(r), t.toolCalls(r)
 	if text {
 		open.ReplyAt = t.offset
 	}
 	if (text || calls) && !r.Aborted.True() {
-		open.Output, open.Inherits, open.Worded = true, false, !calls
+		open.HasOutput, open.ExpectsMarker, open.EndsInText = true, false, !calls
 	}
-	open.Yielded, open.Unmarked = !calls, t.Team
+	open.Yielded, open.InTeam = !calls, t.Team
 	switch stop := r.Message.StopReason; {
 	case !text && !calls && open.Verdict == replied && stop.Is("end_turn"):
 		// Another block of the message that gave the reply.
@@ -83,48 +83,48 @@ func (t *Tracker) output(r *record.Record) {
 		t.judge(undecided, events.TurnEnded{})
 	case stop.Is("end_turn") || stop.Is("stop_sequence"):
 		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
-	case !stop.Present() && !t.Modern:
-		t.judge(spoke, events.TurnEnded{Outcome: events.Completed})
+	case !stop.Present() && !t.MarksStart:
+		t.judge(maybeReplied, events.TurnEnded{Outcome: events.Completed})
 	default:
 		t.judge(undecided, events.TurnEnded{})
 	}
 }
 
-// timed follows the record that a terminal writes after a clean end.
-func (t *Tracker) timed(r *record.Record) {
-	t.Timed = true
+// turnDuration follows the record that a terminal writes after a clean end.
+func (t *Tracker) turnDuration(r *record.Record) {
+	t.MarksEnd = true
 	t.countAgents(r.PendingAgents.Int())
-	open := t.on
+	open := t.owner
 	switch {
-	case open == nil, !open.Output && open.Verdict == undecided && t.at < open.Start:
+	case open == nil, !open.HasOutput && open.Verdict == undecided && t.at < open.Start:
 		return
 	case open.decided():
 	// Words from before the model was sent back to work do not stand in for a reply that is lost.
-	case open.Output && open.Worded && (open.Yielded || !open.Doubt):
-		open.Doubt = false
+	case open.HasOutput && open.EndsInText && (open.Yielded || !open.Uncertain):
+		open.Uncertain = false
 		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
-	case !open.Doubt:
+	case !open.Uncertain:
 		t.judge(failed, noReply)
 	}
-	t.moved()
-	open.Passed, open.SaidAt = false, t.offset
+	t.advance()
+	open.Overtaken, open.LastMessageAt = false, t.offset
 	t.end(open, false)
 }
 
 // stopHooksRan follows the record of the hooks that run once the model has finished.
 // For an old client it is the only sign that the last message was whole.
 func (t *Tracker) stopHooksRan(r *record.Record) {
-	t.Hooked = true
-	switch open := t.on; {
+	t.RecordsStopHooks = true
+	switch open := t.owner; {
 	case open == nil || open.decided():
 	case r.HookContext.First().Present() && !r.HookStopped.True():
 		// A hook that adds context sets the model to work again.
-		t.goOn()
+		t.backToWork()
 	case r.HookErrors.First().Present():
 		open.HookFailed = true
-	case open.Verdict == spoke:
+	case open.Verdict == maybeReplied:
 		open.Verdict = replied
-	case open.Yielded && !open.Worded && !open.Doubt:
+	case open.Yielded && !open.EndsInText && !open.Uncertain:
 		t.judge(failed, noReply)
 		// A client that does not record a hook's context may still go on.
 		open.Resumes = true
@@ -133,7 +133,7 @@ func (t *Tracker) stopHooksRan(r *record.Record) {
 
 // hookStopped follows a hook telling the client not to go on. After a reply, that is only the end of the turn.
 func (t *Tracker) hookStopped(*record.Record) {
-	if t.on != nil && t.on.Verdict == undecided {
+	if t.owner != nil && t.owner.Verdict == undecided {
 		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Error: "a hook stopped it"})
 	}
 }
