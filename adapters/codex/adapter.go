@@ -37,12 +37,12 @@ type Options struct {
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
-	opts     Options
-	homes    []*home
-	host     adapters.Host
-	exits    *proc.Watcher
-	census   census
-	unlogged adapters.Unlogged
+	opts         Options
+	homes        []*home
+	host         adapters.Host
+	exits        *proc.Watcher
+	openRollouts openRollouts
+	unlogged     adapters.Unlogged
 }
 
 var (
@@ -113,7 +113,7 @@ func (a *Adapter) homesOf(id events.SessionID, last string) (homes []*home) {
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
 		if homes := a.homesOf(id, ""); len(homes) > 0 {
-			owner, _, _ := homes[0].placeOf(id)
+			owner, _, _ := homes[0].ownership(id)
 			return owner
 		}
 	}

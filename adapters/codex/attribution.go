@@ -13,11 +13,11 @@ import (
 // always name it. In the legacy history mode, inputs and replies do not.
 
 const (
-	// promptWithin is how soon a task's first input follows the records that name the task.
-	promptWithin = 5 * time.Second
-	// patience is how long a task that a later one has overtaken may be silent, and
+	// firstMessageWithin is how soon a task's first input follows the records that name the task.
+	firstMessageWithin = 5 * time.Second
+	// maxSilence is how long a task that a later one has overtaken may be silent, and
 	// still be taken for the work of a second process.
-	patience = 30 * time.Minute
+	maxSilence = 30 * time.Minute
 )
 
 // certainty says how well a record is known to belong to a task.
@@ -42,14 +42,14 @@ func (t *tracker) named(turn string) *task {
 	return t.Tasks[i]
 }
 
-func (k *task) lapsed(at events.Time) bool { return k.Overtaken && at.Sub(k.Seen) > patience }
+func (k *task) timedOut(at events.Time) bool { return k.Overtaken && at.Sub(k.LastAt) > maxSilence }
 
-// contenders returns the tasks that may have written a record which names none.
-func (t *tracker) contenders(at events.Time) []*task {
+// candidates returns the tasks that may have written a record which names none.
+func (t *tracker) candidates(at events.Time) []*task {
 	if len(t.Tasks) < 2 {
 		return t.Tasks
 	}
-	return slices.DeleteFunc(slices.Clone(t.Tasks), func(k *task) bool { return k.lapsed(at) })
+	return slices.DeleteFunc(slices.Clone(t.Tasks), func(k *task) bool { return k.timedOut(at) })
 }
 
 // authorOf returns the task that wrote a record, or nil if that cannot be told.
@@ -57,7 +57,7 @@ func (t *tracker) authorOf(r record) *task {
 	if r.turn != "" {
 		return t.named(r.turn)
 	}
-	if some := t.contenders(r.at); len(some) == 1 {
+	if some := t.candidates(r.at); len(some) == 1 {
 		return some[0]
 	}
 	return nil
@@ -65,13 +65,13 @@ func (t *tracker) authorOf(r record) *task {
 
 // unattributed takes a record from the middle of one of several tasks. It can only take away from what each has shown.
 func (t *tracker) unattributed(r record) {
-	if r.turn != "" || r.kind != kindSaid && r.kind != kindToolCall && r.kind != kindToolOutput {
+	if r.turn != "" || r.kind != kindAgentText && r.kind != kindToolCall && r.kind != kindToolOutput {
 		return
 	}
-	for _, k := range t.contenders(r.at) {
+	for _, k := range t.candidates(r.at) {
 		t.active = r.at
-		if r.kind == kindSaid && !k.Review {
-			k.Said, k.Late, k.Maybe = "", nil, digestOfReply(r.message().text())
+		if r.kind == kindAgentText && !k.Review {
+			k.Reply, k.Late, k.PossibleReply = "", nil, digestOfReply(r.asItem().text())
 		}
 	}
 }
@@ -80,20 +80,20 @@ func digestOfReply(text string) events.Digest {
 	return events.DigestOf(events.Preview(strings.TrimSpace(text))) | 1
 }
 
-// claim takes from all other tasks a reply that the end of one has repeated.
-func (t *tracker) claim(by *task, reply string) {
+// ruleOutReply takes from all other tasks a reply that the end of one has repeated.
+func (t *tracker) ruleOutReply(by *task, reply string) {
 	for _, k := range t.Tasks {
 		if k == by || reply == "" {
 			continue
 		}
-		if digest := digestOfReply(reply); k.Maybe == digest || digestOfReply(k.Said) == digest {
-			k.Said, k.Maybe = "", 0
+		if digest := digestOfReply(reply); k.PossibleReply == digest || digestOfReply(k.Reply) == digest {
+			k.Reply, k.PossibleReply = "", 0
 		}
 	}
 }
 
-// taskOfInput returns the task that an input joins, and opens one where no record did.
-func (t *tracker) taskOfInput(r record, from source) (*task, certainty) {
+// taskOfMessage returns the task that an input joins, and opens one where no record did.
+func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty) {
 	if k := t.named(r.turn); k != nil {
 		return k, certain
 	}
@@ -101,23 +101,23 @@ func (t *tracker) taskOfInput(r record, from source) (*task, certainty) {
 		return t.nextUnbracketed(r, from), certain
 	}
 	// The turn whose steer was taken for a first input may have ended since.
-	some, doubted := t.contenders(r.at), r.turn == "" && t.doubtPresumed(r.at)
+	some, doubted := t.candidates(r.at), r.turn == "" && t.doubtPresumed(r.at)
 	switch {
-	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].lapsed(r.at) && some[0].Key != 0:
+	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].timedOut(r.at) && some[0].FirstKey != 0:
 		k := &task{ID: r.turn}
 		t.start(k, r, from)
 		return k, certain
-	case len(some) == 1 && !some[0].Blurred:
+	case len(some) == 1 && !some[0].Ambiguous:
 		return some[0], certain
 	}
 	waiting := slices.DeleteFunc(slices.Clone(some), func(k *task) bool {
-		return k.Key != 0 || k.Trigger.isOwn() || k.Blurred || r.at.Sub(k.Seen) > promptWithin
+		return k.FirstKey != 0 || k.Trigger.isAutomatic() || k.Ambiguous || r.at.Sub(k.LastAt) > firstMessageWithin
 	})
 	if len(waiting) == 1 && !doubted {
 		return waiting[0], presumed
 	}
 	for _, k := range waiting {
-		k.Blurred = true
+		k.Ambiguous = true
 	}
 	return some[len(some)-1], unsure
 }
@@ -125,13 +125,13 @@ func (t *tracker) taskOfInput(r record, from source) (*task, certainty) {
 // nextUnbracketed opens a task in a rollout that marks none, where each input ends
 // the turn before it. One that comes amid tool calls may have joined that turn or
 // followed its failure, and so the fate of what came before is not known.
-func (t *tracker) nextUnbracketed(r record, from source) *task {
+func (t *tracker) nextUnbracketed(r record, from recordPosition) *task {
 	if len(t.Tasks) > 0 {
 		last := t.Tasks[len(t.Tasks)-1]
-		if last.Review && last.Key == 0 {
+		if last.Review && last.FirstKey == 0 {
 			return last
 		}
-		last.Unfollowed = last.Unfollowed || last.CalledAt != 0
+		last.EndMayBeLost = last.EndMayBeLost || last.CalledAt != 0
 	}
 	k := &task{}
 	t.start(k, r, from)
@@ -140,12 +140,12 @@ func (t *tracker) nextUnbracketed(r record, from source) *task {
 
 // goalOpened takes the record that a goal's own turn has in the place of a first input.
 func (t *tracker) goalOpened(r record) {
-	if k := t.named(r.turn); k != nil && k.Trigger.isOwn() {
+	if k := t.named(r.turn); k != nil && k.Trigger.isAutomatic() {
 		return
 	}
 	t.doubtPresumed(r.at)
 	for _, k := range t.Tasks {
-		k.Blurred = k.Blurred || k.Key == 0
+		k.Ambiguous = k.Ambiguous || k.FirstKey == 0
 	}
 }
 
@@ -153,18 +153,18 @@ func (t *tracker) goalOpened(r record) {
 // that another record has as good a claim to be their task's first.
 func (t *tracker) doubtPresumed(at events.Time) (doubted bool) {
 	for _, k := range t.Tasks {
-		if k.Presumed != nil && at.Sub(k.Presumed.At) <= promptWithin {
-			t.giveUp(*k.Presumed, at)
+		if k.Presumed != nil && at.Sub(k.Presumed.At) <= firstMessageWithin {
+			t.reportUnconfirmed(*k.Presumed, at)
 			k.Presumed, doubted = nil, true
 		}
 	}
 	return doubted
 }
 
-func (t *tracker) giveUp(input events.Message, at events.Time) {
-	input.At = at
+func (t *tracker) reportUnconfirmed(message events.Message, at events.Time) {
+	message.At = at
 	t.emit(events.MessageLost{
-		Message: input, Reason: events.ReasonUnconfirmed, Detail: "more than one turn may have been open, and the rollout does not show which one took it",
+		Message: message, Reason: events.ReasonUnconfirmed, Detail: "more than one turn may have been open, and the rollout does not show which one took it",
 	})
 }
 
@@ -173,7 +173,7 @@ func (t *tracker) taskOfEnd(r record) (*task, certainty) {
 	if k := t.named(r.turn); k != nil {
 		return k, certain
 	}
-	some := t.contenders(r.at)
+	some := t.candidates(r.at)
 	if r.turn == "" && len(some) == 1 {
 		return some[0], certain
 	}

@@ -13,25 +13,25 @@ import (
 
 // folder is what one config folder has of a thread.
 type folder struct {
-	home   *home
-	parts  []part
-	writer writer
-	// open are the rollouts and databases that the holder of its lock has open. seen: the system tells.
-	open []proc.OpenFile
-	seen bool
+	home  *home
+	files []rolloutFile
+	lock  writerLock
+	// open are the rollouts and databases that the holder of its lock has open. openKnown: the system tells.
+	open      []proc.OpenFile
+	openKnown bool
 	// since is when that holder took up the thread.
 	since events.Time
 }
 
 // writes reports whether the folder's process has a part open.
-func (f folder) writes(p part) bool {
+func (f folder) writes(p rolloutFile) bool {
 	return slices.ContainsFunc(f.open, func(open proc.OpenFile) bool { return open.Is(p.path) })
 }
 
 // has reports whether a file is in the folder, which another may share through a link.
 func (f folder) has(path string) bool {
 	info, err := os.Stat(path)
-	return slices.ContainsFunc(f.parts, func(p part) bool {
+	return slices.ContainsFunc(f.files, func(p rolloutFile) bool {
 		if p.path == path || err != nil {
 			return p.path == path
 		}
@@ -40,20 +40,20 @@ func (f folder) has(path string) bool {
 	})
 }
 
-// follow returns the files to read, in order. Of several copies, the thread goes
+// filesToRead returns the files to read, in order. Of several copies, the thread goes
 // on in the one that its process writes, else the latest. A copy that was followed
 // before is read first, since it may show what became of mail that it was handed.
-func (c *cursor) follow(folders []folder) (files []part) {
-	var all []part
+func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
+	var all []rolloutFile
 	for _, f := range folders {
-		all = append(all, f.parts...)
+		all = append(all, f.files...)
 	}
 	if len(all) < 2 {
 		return all
 	}
-	slices.SortStableFunc(all, func(a, b part) int { return cmp.Compare(a.key, b.key) })
+	slices.SortStableFunc(all, func(a, b rolloutFile) int { return cmp.Compare(a.key, b.key) })
 	for len(all) > 0 {
-		others := slices.IndexFunc(all, func(p part) bool { return p.key != all[0].key })
+		others := slices.IndexFunc(all, func(p rolloutFile) bool { return p.key != all[0].key })
 		if others < 0 {
 			others = len(all)
 		}
@@ -62,7 +62,7 @@ func (c *cursor) follow(folders []folder) (files []part) {
 
 		picked := c.pick(copies, folders)
 		for _, p := range copies {
-			if c.placeOf(p.path) != nil && !slices.Contains(picked, p) {
+			if c.progressOf(p.path) != nil && !slices.Contains(picked, p) {
 				files = append(files, p)
 			}
 		}
@@ -72,10 +72,10 @@ func (c *cursor) follow(folders []folder) (files []part) {
 }
 
 // pick returns the copy of each live process, or else the latest.
-func (c *cursor) pick(copies []part, folders []folder) (picked []part) {
+func (c *cursor) pick(copies []rolloutFile, folders []folder) (picked []rolloutFile) {
 	for _, f := range folders {
-		own := slices.DeleteFunc(slices.Clone(copies), func(p part) bool { return !slices.Contains(f.parts, p) })
-		if f.writer.State != lockHeld || len(own) == 0 {
+		own := slices.DeleteFunc(slices.Clone(copies), func(p rolloutFile) bool { return !slices.Contains(f.files, p) })
+		if f.lock.State != lockHeld || len(own) == 0 {
 			continue
 		}
 		if i := slices.IndexFunc(own, f.writes); i >= 0 {
@@ -84,38 +84,38 @@ func (c *cursor) pick(copies []part, folders []folder) (picked []part) {
 		picked = append(picked, c.latest(own))
 	}
 	if len(picked) == 0 {
-		return []part{c.latest(copies)}
+		return []rolloutFile{c.latest(copies)}
 	}
 	return picked
 }
 
 // latest returns the copy that was written last. Of equal ones it prefers what
 // Codex would resume, and then the one in hand.
-func (c *cursor) latest(copies []part) part {
+func (c *cursor) latest(copies []rolloutFile) rolloutFile {
 	if len(copies) == 1 {
 		return copies[0]
 	}
-	written := map[part]events.Time{}
+	written := map[rolloutFile]events.Time{}
 	for _, p := range copies {
 		written[p] = p.lastWritten()
 	}
-	rank := func(p part) (n int) {
-		for _, good := range []bool{!p.renamed, !p.archived, !p.packed, p.path == c.Path} {
+	rank := func(p rolloutFile) (n int) {
+		for _, good := range []bool{!p.renamed, !p.archived, !p.compressed, p.path == c.Path} {
 			if n *= 2; good {
 				n++
 			}
 		}
 		return n
 	}
-	return slices.MaxFunc(copies, func(a, b part) int {
+	return slices.MaxFunc(copies, func(a, b rolloutFile) int {
 		return cmp.Or(cmp.Compare(written[a], written[b]), cmp.Compare(rank(a), rank(b)))
 	})
 }
 
 // agreeUntil returns the offset at which two copies first differ, looking from one offset up to another.
-func agreeUntil(a, b part, from, limit int64) (int64, error) {
+func agreeUntil(a, b rolloutFile, from, limit int64) (int64, error) {
 	var streams [2]*bufio.Reader
-	for i, p := range []part{a, b} {
+	for i, p := range []rolloutFile{a, b} {
 		stream, done, err := p.bytesFrom(from)
 		if err != nil {
 			return from, err

@@ -11,11 +11,11 @@ import (
 // cursor is all that is remembered of a thread between two observations. It is
 // stored in the log, so a key is never reused for another meaning.
 type cursor struct {
-	// Places say how far each of the thread's files has been read. Path is the file
+	// Files say how far each of the thread's files has been read. Path is the file
 	// that it goes on in, and Home the config folder of that file's process.
-	Places []place `msgpack:"pl,omitempty"`
-	Path   string  `msgpack:"pa,omitempty"`
-	Home   string  `msgpack:"h,omitempty"`
+	Files []fileProgress `msgpack:"pl,omitempty"`
+	Path  string         `msgpack:"pa,omitempty"`
+	Home  string         `msgpack:"h,omitempty"`
 	// Read is the latest record that counted.
 	Read watermark `msgpack:"w"`
 	// Last is the time of the record before the one in hand.
@@ -27,57 +27,57 @@ type cursor struct {
 	// Bracketed: the rollout marks where tasks start and end, which early versions did not.
 	Bracketed bool `msgpack:"b,omitempty"`
 	// Copying says whose history the records in hand are a copy of, if they are one.
-	Copying copying `msgpack:"cp,omitempty"`
+	Copying copySource `msgpack:"cp,omitempty"`
 	// Tasks are open, oldest first. Several are only when several processes write.
 	Tasks []*task `msgpack:"ts,omitempty"`
-	// Spent is when the usage windows that were last reported as used up will have reset.
-	Spent events.Time `msgpack:"sp,omitempty"`
-	// Mail: the last input from outside was bus mail, so replies are kept.
-	Mail bool `msgpack:"m,omitempty"`
-	// Headless is when the last task ended, if `codex exec` ran it.
-	Headless events.Time `msgpack:"x,omitempty"`
+	// SpentUntil is when the usage windows that were last reported as used up will have reset.
+	SpentUntil events.Time `msgpack:"sp,omitempty"`
+	// AfterBusMessage: the last input from outside was bus mail, so replies are kept.
+	AfterBusMessage bool `msgpack:"m,omitempty"`
+	// HeadlessEndedAt is when the last task ended, if `codex exec` ran it.
+	HeadlessEndedAt events.Time `msgpack:"x,omitempty"`
 
-	// QueueDir is the folder of the stored queue. Pinned: the thread's last process showed it.
-	QueueDir string    `msgpack:"qd,omitempty"`
-	Pinned   bool      `msgpack:"qp,omitempty"`
-	Queue    []pending `msgpack:"q,omitempty"`
+	// QueueDir is the folder of the stored queue. QueueDirKnown: the thread's last process showed it.
+	QueueDir      string        `msgpack:"qd,omitempty"`
+	QueueDirKnown bool          `msgpack:"qp,omitempty"`
+	Queue         []reportedRow `msgpack:"q,omitempty"`
 	// Rewound is how far the rollout had been read before it was begun again. Those records say nothing of Queue.
 	Rewound watermark `msgpack:"rd,omitempty"`
 	// Paused: the last task was interrupted, which stops the stored queue. PausedByExit: no person did that.
 	Paused       bool `msgpack:"s,omitempty"`
 	PausedByExit bool `msgpack:"se,omitempty"`
-	// Swallowed is why a task took an item off the queue and never recorded it.
-	Swallowed events.Reason `msgpack:"sw,omitempty"`
+	// Unrecorded is why a task took an item off the queue and never recorded it.
+	Unrecorded events.Reason `msgpack:"sw,omitempty"`
 
-	// Writer is the lock as it was last known, and Since is when its holder took up the thread.
-	Writer writer      `msgpack:"l"`
-	Since  events.Time `msgpack:"n,omitempty"`
+	// Lock is the lock as it was last known, and Since is when its holder took up the thread.
+	Lock  writerLock  `msgpack:"l"`
+	Since events.Time `msgpack:"n,omitempty"`
 	// Holders are all who held a lock on the thread at the last look, in any config folder.
-	Holders []writer `msgpack:"hs,omitempty"`
-	// Locks is the stamp that the folder of locks had then.
-	Locks tail.Stamp `msgpack:"ls,omitempty"`
-	// Lost is how far a file had been read that has since gone, with no copy of as much.
-	// SeveredAt is when the process was found to write where nothing can be read.
-	Lost      *tail.Position `msgpack:"lo,omitempty"`
-	SeveredAt events.Time    `msgpack:"sv,omitempty"`
-	// Locking: the thread has been seen with a lock, so its Codex keeps one.
-	Locking bool `msgpack:"lk,omitempty"`
-	// Unseen: the conversation grew with no process in sight.
-	Unseen bool `msgpack:"u,omitempty"`
+	Holders []writerLock `msgpack:"hs,omitempty"`
+	// LocksStamp is the stamp that the folder of locks had then.
+	LocksStamp tail.Stamp `msgpack:"ls,omitempty"`
+	// LostFile is how far a file had been read that has since gone, with no copy of as much.
+	// RolloutLostAt is when the process was found to write where nothing can be read.
+	LostFile      *tail.Position `msgpack:"lo,omitempty"`
+	RolloutLostAt events.Time    `msgpack:"sv,omitempty"`
+	// KeepsLock: the thread has been seen with a lock, so its Codex keeps one.
+	KeepsLock bool `msgpack:"lk,omitempty"`
+	// HiddenWriter: the conversation grew with no process in sight.
+	HiddenWriter bool `msgpack:"u,omitempty"`
 
 	Damage   events.Damage     `msgpack:"d"`
 	Reported adapters.Reported `msgpack:"r"`
 }
 
-// place is how far one file has been read.
-type place struct {
+// fileProgress is how far one file has been read.
+type fileProgress struct {
 	Path string `msgpack:"p"`
 	// Key is that of its part.
 	Key      string        `msgpack:"k,omitempty"`
 	Position tail.Position `msgpack:"o"`
-	// Packed is the size of the compressed file that was read, if it was one. Fault says what stopped that read.
-	Packed int64  `msgpack:"z,omitempty"`
-	Fault  string `msgpack:"f,omitempty"`
+	// CompressedSize is the size of the compressed file that was read, if it was one. Fault says what stopped that read.
+	CompressedSize int64  `msgpack:"z,omitempty"`
+	Fault          string `msgpack:"f,omitempty"`
 	// Rereading follows a file that was replaced, until it passes what had been read.
 	Rereading *watermark `msgpack:"rw,omitempty"`
 }
@@ -109,7 +109,7 @@ func decodeCursor(stored events.Cursor) (c cursor, err error) {
 // Rewind implements [adapters.Rewinder]. It keeps what only a process or the stored queue has shown.
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	was, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
-	c := cursor{Home: was.Home, QueueDir: was.QueueDir, Pinned: was.Pinned, Queue: was.Queue, Rewound: was.Read, Locking: was.Locking}
+	c := cursor{Home: was.Home, QueueDir: was.QueueDir, QueueDirKnown: was.QueueDirKnown, Queue: was.Queue, Rewound: was.Read, KeepsLock: was.KeepsLock}
 	if was.rereading() {
 		c.Rewound = was.Rewound
 	}

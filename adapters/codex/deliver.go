@@ -24,44 +24,44 @@ func refused(err error) bool {
 
 // Deliver implements [adapters.Adapter]. A steer that cannot join a turn is queued
 // like other mail, so that it never overrides a pause.
-func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	h, c, err := a.locate(letter.To, stored)
+	h, c, err := a.locate(delivery.To, stored)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	if h.writerOf(letter.To).State != lockHeld {
+	if h.lockOf(delivery.To).State != lockHeld {
 		return adapters.NotDelivered(errors.New("the thread has no process"))
 	}
-	server, hosts, err := a.connect(ctx, h, letter.To)
+	server, hosts, err := a.connect(ctx, h, delivery.To)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
 	defer server.close()
-	defer a.host.Touch(letter.To) // A commit can become visible after its last file event.
+	defer a.host.Touch(delivery.To) // A commit can become visible after its last file event.
 
-	if !letter.Steer || !hosts {
-		return server.hand(letter, c.Profile.Cwd, nil)
+	if !delivery.Steer || !hosts {
+		return server.submit(delivery, c.Profile.Cwd, nil)
 	}
-	return server.hand(letter, c.Profile.Cwd, c.Tasks)
+	return server.submit(delivery, c.Profile.Cwd, c.Tasks)
 }
 
-// hand adds a letter to one of the tasks, or else to the queue of its thread, which works in cwd.
-func (s *server) hand(letter events.Delivery, cwd string, tasks []*task) error {
-	text := withoutMentions(adapters.Compose(letter), func() (map[string]bool, error) { return s.skills(cwd) })
-	message := params{Thread: letter.To, ClientID: "ccbus-" + string(letter.ID), Input: []content{{"text", text}}}
-	if letter.Attempt > 1 && s.queues(letter.To, message.ClientID) {
+// submit adds a letter to one of the tasks, or else to the queue of its thread, which works in cwd.
+func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) error {
+	text := preventExpansion(adapters.Compose(delivery), func() (map[string]bool, error) { return s.skills(cwd) })
+	request := params{Thread: delivery.To, ClientID: "ccbus-" + string(delivery.ID), Input: []content{{"text", text}}}
+	if delivery.Attempt > 1 && s.isQueued(delivery.To, request.ClientID) {
 		return adapters.NotDelivered(errors.New("an earlier attempt is still in Codex's queue, in a folder that ccbus cannot find; name that as sqlite_home in " + settingsFile))
 	}
 	for _, k := range slices.Backward(tasks) {
-		steer := message
+		steer := request
 		steer.ExpectedTurn = k.ID // The server refuses a task of another process.
 		if _, err := s.call("turn/steer", steer); !refused(err) {
 			return err
 		}
 	}
-	_, err := s.call("thread/queue/add", message)
+	_, err := s.call("thread/queue/add", request)
 	if refused(err) {
 		return adapters.NotDelivered(err)
 	}
@@ -69,8 +69,8 @@ func (s *server) hand(letter events.Delivery, cwd string, tasks []*task) error {
 }
 
 // connect reaches the daemon if that hosts the thread, and else starts a private server.
-func (a *Adapter) connect(ctx context.Context, h site, id events.SessionID) (s *server, hosts bool, err error) {
-	if w := h.writerOf(id); w.State == lockHeld && !h.embedded(w) {
+func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) (s *server, hosts bool, err error) {
+	if w := h.lockOf(id); w.State == lockHeld && !h.embedded(w) {
 		if s, err = h.dialDaemon(ctx); err == nil {
 			return s, true, nil
 		}
@@ -80,7 +80,7 @@ func (a *Adapter) connect(ctx context.Context, h site, id events.SessionID) (s *
 }
 
 // headless prepares a run of Codex on a thread's own folders.
-func (a *Adapter) headless(h site, dir string, args ...string) adapters.Headless {
+func (a *Adapter) headless(h location, dir string, args ...string) adapters.Headless {
 	settings, usual := h.queueSettings()
 	queueDir := cmp.Or(h.queueDir, usual)
 	if settings.dir != "" && settings.dir != queueDir { // The setting outranks the variable.
@@ -101,7 +101,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	}
 	errTaken := errors.New("the message is not in Codex's queue")
 	left := h
-	if i := slices.IndexFunc(c.Queue, func(p pending) bool { return p.Input.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
+	if i := slices.IndexFunc(c.Queue, func(p reportedRow) bool { return p.Message.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
 		// The thread has left that queue behind, perhaps in another account.
 		left.queueDir = c.Queue[i].Dir
 		for _, other := range a.homes {
@@ -111,7 +111,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 		}
 	}
 	rows, _, _ := h.queuedIn(cmp.Or(left.queueDir, h.dir), id)
-	i := slices.IndexFunc(rows, func(row queued) bool { return row.Input.ID == message })
+	i := slices.IndexFunc(rows, func(row queueRow) bool { return row.Message.ID == message })
 	if i < 0 {
 		return errTaken
 	}
@@ -133,15 +133,15 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 }
 
 // Recall implements [adapters.Adapter].
-func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, message events.Message, stored events.Cursor) (string, error) {
 	h, _, err := a.locate(id, stored)
 	if err != nil {
 		return "", err
 	}
 	// The offset does not say which part it is in, and a rewrite moves it.
 	for _, other := range a.homesOf(id, h.dir) {
-		for _, p := range other.partsOf(id) {
-			if text, err := p.find(input.Digest); text != "" || err != nil {
+		for _, p := range other.filesOf(id) {
+			if text, err := p.find(message.Digest); text != "" || err != nil {
 				return text, err
 			}
 		}
@@ -150,7 +150,7 @@ func (a *Adapter) Recall(id events.SessionID, input events.Message, stored event
 }
 
 // find returns the text of the input that has a digest, or "".
-func (p part) find(digest events.Digest) (string, error) {
+func (p rolloutFile) find(digest events.Digest) (string, error) {
 	f, done, err := p.open(tail.Position{})
 	if err != nil {
 		return "", err
@@ -158,10 +158,10 @@ func (p part) find(digest events.Digest) (string, error) {
 	defer done()
 	for line, ok := f.Next(); ok; line, ok = f.Next() {
 		for r := range recordsOf(line.Bytes) {
-			if r.kind != kindPrompt {
+			if r.kind != kindUserMessage {
 				continue
 			}
-			if body := adapters.Unmarked(r.message().body()); events.DigestOf(body) == digest {
+			if body := adapters.Unmarked(r.asItem().body()); events.DigestOf(body) == digest {
 				return body, nil
 			}
 		}
@@ -169,24 +169,24 @@ func (p part) find(digest events.Digest) (string, error) {
 	return "", f.Err()
 }
 
-// site is where a thread is reached: a config folder, and the folder of its queue if that is known.
-type site struct {
+// location is where a thread is reached: a config folder, and the folder of its queue if that is known.
+type location struct {
 	*home
 	queueDir string
 }
 
 // locate returns the site of the thread's process, or else that of its latest file.
-func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (site, cursor, error) {
+func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, cursor, error) {
 	c, err := decodeCursor(stored)
 	if err != nil {
-		return site{}, c, err
+		return location{}, c, err
 	}
 	homes := a.homesOf(id, c.Home)
 	if len(homes) == 0 {
-		return site{}, c, fmt.Errorf("no Codex folder holds thread %s", id)
+		return location{}, c, fmt.Errorf("no Codex folder holds thread %s", id)
 	}
 	rank := func(h *home) (n int) {
-		if h.writerOf(id).State == lockHeld {
+		if h.lockOf(id).State == lockHeld {
 			n = 2
 		}
 		if h.dir == c.Home {
@@ -194,7 +194,7 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (site, curso
 		}
 		return n
 	}
-	at := site{home: slices.MaxFunc(homes, func(a, b *home) int { return rank(a) - rank(b) })}
+	at := location{home: slices.MaxFunc(homes, func(a, b *home) int { return rank(a) - rank(b) })}
 	if at.dir == c.Home {
 		at.queueDir = c.QueueDir
 	}

@@ -11,19 +11,19 @@ import (
 // finish takes a task_complete or a turn_aborted.
 func (t *tracker) finish(r record) {
 	k, sure := t.taskOfEnd(r)
-	t.claim(k, r.Reply)
+	t.ruleOutReply(k, r.Reply)
 	if k == nil {
 		return
 	}
-	reply := cmp.Or(strings.TrimSpace(r.Reply), strings.TrimSpace(k.Said))
+	reply := cmp.Or(strings.TrimSpace(r.Reply), strings.TrimSpace(k.Reply))
 	switch f, failed := r.failure(); {
 	case sure == unsure:
 		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Unconfirmed}, false)
 	case r.kind == kindAborted:
 		// `codex exec` records SIGTERM as it does Ctrl-C, but a woken run has no keyboard.
-		exited := k.Doomed || k.Woken
+		exited := k.Exiting || k.Woken
 		t.Paused, t.PausedByExit = r.Reason != "replaced" && r.Reason != "review_ended", exited
-		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: exited}, k.Trigger != byAnything)
+		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: exited}, k.Trigger != byUnspecified)
 	case failed:
 		t.end(k, f.ending(r.at, k.Resets), true)
 	case k.Failure != nil:
@@ -39,12 +39,12 @@ func (t *tracker) finish(r record) {
 // ends that finds its usage windows spent and no credits.
 func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
 	switch {
-	case k.Maybe != 0:
+	case k.PossibleReply != 0:
 		return events.TurnEnded{At: at, Outcome: events.Unconfirmed}
-	case k.Unpaid, t.Spent > at && !k.Spoke && k.CalledAt == 0:
+	case k.OutOfCredits, t.SpentUntil > at && !k.Spoke && k.CalledAt == 0:
 		end := events.TurnEnded{At: at, Outcome: events.UsageLimited, Error: "the turn ended with no reply, and the account's usage is spent"}
-		if t.Spent > at {
-			end.ResetsAt = t.Spent
+		if t.SpentUntil > at {
+			end.ResetsAt = t.SpentUntil
 		}
 		return end
 	}
@@ -54,30 +54,30 @@ func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
 // complete acks what the model answered. Codex also records an input that comes
 // too late for the turn, just before it closes it.
 func (t *tracker) complete(k *task, at events.Time, reply string) {
-	for _, input := range k.Late {
-		input.At = at
-		t.emit(events.MessageLost{Message: input, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
+	for _, message := range k.Late {
+		message.At = at
+		t.emit(events.MessageLost{Message: message, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
 	}
 	end := events.TurnEnded{At: at, Outcome: events.Completed}
-	if k.Mail {
+	if k.KeepsReply {
 		end.Reply = events.CutReply(reply)
 	}
 	t.end(k, end, k.Review)
 }
 
-// cutWhere ends the tasks that no record will close, each at the time of its last record.
-func (t *tracker) cutWhere(over func(*task) bool) {
+// endUnfinishedWhere ends the tasks that no record will close, each at the time of its last record.
+func (t *tracker) endUnfinishedWhere(over func(*task) bool) {
 	for _, k := range slices.Clone(t.Tasks) {
 		if over(k) {
-			t.cut(k)
+			t.endUnfinished(k)
 		}
 	}
 }
 
-func (t *tracker) cut(k *task) {
-	end := events.TurnEnded{At: k.Seen, Outcome: events.Interrupted, Exited: true, Overtaken: k.Overtaken}
+func (t *tracker) endUnfinished(k *task) {
+	end := events.TurnEnded{At: k.LastAt, Outcome: events.Interrupted, Exited: true, Overtaken: k.Overtaken}
 	if t.Tasks[len(t.Tasks)-1] == k && !k.Overtaken {
-		end.At = max(k.Seen, t.Last)
+		end.At = max(k.LastAt, t.Last)
 	}
 	switch {
 	case k.Failure != nil:
@@ -85,20 +85,20 @@ func (t *tracker) cut(k *task) {
 		end.Overtaken = k.Overtaken
 		t.end(k, end, true)
 		return
-	case k.Unbracketed && k.Said != "" && !k.Blurred:
-		t.complete(k, end.At, k.Said)
+	case k.Unbracketed && k.Reply != "" && !k.Ambiguous:
+		t.complete(k, end.At, k.Reply)
 		return
-	case k.Unfollowed, k.Unbracketed && k.Said != "":
+	case k.EndMayBeLost, k.Unbracketed && k.Reply != "":
 		end.Outcome, end.Exited = events.Unconfirmed, false
 	}
-	t.end(k, end, k.Trigger != byAnything)
+	t.end(k, end, k.Trigger != byUnspecified)
 }
 
 // abandon ends a task whose process is not known to have ended. Its mail may be
 // running still, and so must not go again.
 func (t *tracker) abandon(k *task) {
-	k.Unfollowed = k.Unfollowed || k.Home != ""
-	t.cut(k)
+	k.EndMayBeLost = k.EndMayBeLost || k.Home != ""
+	t.endUnfinished(k)
 }
 
 // end closes a task. isTurn makes it a turn even if it recorded no input.
@@ -107,12 +107,12 @@ func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 		t.announce(k)
 	}
 	if k.awaitsItem() && !t.rereading() {
-		t.Swallowed = swallowedBy(end, k.Announced)
+		t.Unrecorded = unrecordedReason(end, k.Announced)
 	}
 	i := slices.Index(t.Tasks, k)
-	t.Tasks, t.Headless = slices.Delete(t.Tasks, i, i+1), 0
+	t.Tasks, t.HeadlessEndedAt = slices.Delete(t.Tasks, i, i+1), 0
 	if k.Headless {
-		t.Headless = end.At
+		t.HeadlessEndedAt = end.At
 	}
 	if !k.Announced {
 		return
@@ -126,7 +126,7 @@ func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 	t.emit(end)
 }
 
-func swallowedBy(end events.TurnEnded, isTurn bool) events.Reason {
+func unrecordedReason(end events.TurnEnded, isTurn bool) events.Reason {
 	switch {
 	case end.Outcome == events.Unconfirmed:
 		return events.ReasonUnconfirmed

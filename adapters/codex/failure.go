@@ -13,8 +13,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// allowances are an account's usage windows, as the provider last reported them.
-type allowances struct {
+// rateLimits are an account's usage windows, as the provider last reported them.
+type rateLimits struct {
 	Primary   window `json:"primary"`
 	Secondary window `json:"secondary"`
 	// Credits pay for what goes beyond the windows.
@@ -24,14 +24,14 @@ type allowances struct {
 	} `json:"credits"`
 }
 
-func (a allowances) hasWindows() bool { return a.Primary != window{} || a.Secondary != window{} }
+func (a rateLimits) hasWindows() bool { return a.Primary != window{} || a.Secondary != window{} }
 
-func (a allowances) hasCredits() bool {
+func (a rateLimits) hasCredits() bool {
 	return a.Credits != nil && (a.Credits.Some || a.Credits.Unlimited)
 }
 
 // outOfCredits reports whether the request was charged to credits, and there were none.
-func (a allowances) outOfCredits() bool {
+func (a rateLimits) outOfCredits() bool {
 	return !a.hasWindows() && a.Credits != nil && !a.hasCredits()
 }
 
@@ -41,7 +41,7 @@ type window struct {
 }
 
 // resetsAt returns when every window that is used up has reset, or zero.
-func (a allowances) resetsAt() (at events.Time) {
+func (a rateLimits) resetsAt() (at events.Time) {
 	for _, w := range []window{a.Primary, a.Secondary} {
 		if w.UsedPercent >= 100 {
 			at = max(at, events.Time(w.ResetsAt*1000))

@@ -24,30 +24,30 @@ type home struct {
 	mu      sync.Mutex
 	index   index
 	names   names
-	setting setting
+	setting queueSetting
 	// queues holds each queue that a thread of this home has had, by its folder.
 	queues  map[string]*storedQueue
-	threads map[events.SessionID]*memory
+	threads map[events.SessionID]*threadCache
 	watched map[string]bool
 	// surveyed: what turns up from now on is news.
 	surveyed bool
 }
 
-// memory is what was last seen of a thread.
-type memory struct {
+// threadCache is what was last seen of a thread.
+type threadCache struct {
 	// sighted: it was surveyed or observed as of stamp. unsettled: it may change without that.
 	sighted, unsettled bool
 	stamp              threadStamp
 	// problem says what kept it from being read in full.
 	problem string
-	// placed: its first record has been read. subagent is set if that is a subagent's.
-	placed   bool
+	// metaRead: its first record has been read. subagent is set if that is a subagent's.
+	metaRead bool
 	subagent *subagent
 }
 
 // threadStamp changes when anything on disk does that Observe reads of a thread.
 type threadStamp struct {
-	writer writer
+	lock writerLock
 	// files covers its rollouts, and shared what the files of all threads say of it.
 	files, shared events.Digest
 }
@@ -55,7 +55,7 @@ type threadStamp struct {
 func newHome(dir string, env adapters.Environment, host adapters.Host) *home {
 	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
-		threads: map[events.SessionID]*memory{}, queues: map[string]*storedQueue{},
+		threads: map[events.SessionID]*threadCache{}, queues: map[string]*storedQueue{},
 		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
 	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // Any other is relative to each process's own folder.
@@ -64,10 +64,10 @@ func newHome(dir string, env adapters.Environment, host adapters.Host) *home {
 	return h
 }
 
-// memoryOf needs mu.
-func (h *home) memoryOf(id events.SessionID) *memory {
+// cacheOf needs mu.
+func (h *home) cacheOf(id events.SessionID) *threadCache {
 	if h.threads[id] == nil {
-		h.threads[id] = new(memory)
+		h.threads[id] = new(threadCache)
 	}
 	return h.threads[id]
 }
@@ -115,7 +115,7 @@ func (h *home) queueIn(dir string) *storedQueue {
 }
 
 // queuedIn returns a thread's rows in the queue of a folder. found: that has a database.
-func (h *home) queuedIn(dir string, id events.SessionID) (rows []queued, found bool, fault string) {
+func (h *home) queuedIn(dir string, id events.SessionID) (rows []queueRow, found bool, fault string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	q := h.queueIn(dir)
@@ -131,25 +131,25 @@ func (h *home) relist() {
 }
 
 // indexed returns a thread's files as they were last listed.
-func (h *home) indexed(id events.SessionID) []part {
+func (h *home) indexed(id events.SessionID) []rolloutFile {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.index.parts(id)
+	return h.index.filesOf(id)
 }
 
-// partsOf returns a thread's files as they are now.
-func (h *home) partsOf(id events.SessionID) []part {
+// filesOf returns a thread's files as they are now.
+func (h *home) filesOf(id events.SessionID) []rolloutFile {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.index.refreshRecent()
-	for _, p := range h.index.parts(id) {
+	for _, p := range h.index.filesOf(id) {
 		h.index.list(filepath.Dir(p.path), 0)
 	}
 	// A file that moves between two folders can be missed in both, once.
 	for try := 0; try < 2 && len(h.index.rollouts[id]) == 0; try++ {
 		h.index.refresh()
 	}
-	return h.index.parts(id)
+	return h.index.filesOf(id)
 }
 
 // sharedOf returns a thread's name, and the stamp of all that the shared files say of it now.
@@ -174,9 +174,9 @@ func (h *home) stampShared(id events.SessionID) events.Digest {
 }
 
 // stampFiles is the part of a stamp that a thread's own files give.
-func stampFiles(w writer, parts []part) threadStamp {
-	s := threadStamp{writer: w}
-	for _, p := range parts {
+func stampFiles(w writerLock, files []rolloutFile) threadStamp {
+	s := threadStamp{lock: w}
+	for _, p := range files {
 		file := tail.StampOf(p.path)
 		s.files = (s.files*31+events.DigestOf(p.path)+events.Digest(file.Size))*31 + events.Digest(file.Modified)
 	}
@@ -187,7 +187,7 @@ func stampFiles(w writer, parts []part) threadStamp {
 func (h *home) remember(id events.SessionID, stamp threadStamp, unsettled bool, problem string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m := h.memoryOf(id)
+	m := h.cacheOf(id)
 	m.sighted, m.stamp, m.unsettled, m.problem = true, stamp, unsettled, problem
 }
 
@@ -196,7 +196,7 @@ func (h *home) lastHostedBy(pid int) (ids []events.SessionID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
-		if m := h.threads[id]; m != nil && m.stamp.writer.PID == pid && pid != 0 {
+		if m := h.threads[id]; m != nil && m.stamp.lock.PID == pid && pid != 0 {
 			ids = append(ids, h.ownerOf(id))
 		}
 	}
@@ -209,7 +209,7 @@ func (h *home) onlySessionOf(pid int) (only events.SessionID) {
 	defer h.mu.Unlock()
 	h.index.refreshRecent()
 	for id := range h.index.locks {
-		if h.writerOf(id).PID != pid {
+		if h.lockOf(id).PID != pid {
 			continue
 		}
 		if only != "" && only != h.ownerOf(id) {

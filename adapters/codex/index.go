@@ -34,7 +34,7 @@ type listing struct {
 type index struct {
 	dir      string
 	listings map[string]*listing
-	rollouts map[events.SessionID][]part
+	rollouts map[events.SessionID][]rolloutFile
 	locks    map[events.SessionID]bool
 	// moved holds the threads that have gained or lost a file since it was last emptied.
 	moved map[events.SessionID]bool
@@ -48,7 +48,7 @@ type index struct {
 
 func newIndex(dir string) index {
 	return index{
-		dir: dir, listings: map[string]*listing{}, rollouts: map[events.SessionID][]part{}, locks: map[events.SessionID]bool{},
+		dir: dir, listings: map[string]*listing{}, rollouts: map[events.SessionID][]rolloutFile{}, locks: map[events.SessionID]bool{},
 		moved: map[events.SessionID]bool{}, refiled: map[string]events.SessionID{}, unread: map[string]bool{},
 	}
 }
@@ -60,12 +60,12 @@ func (x *index) refresh() {
 	x.list(filepath.Join(x.dir, locksDir), 0)
 	x.list(filepath.Join(x.dir, sessionsDir), yearMonthDay)
 	x.list(filepath.Join(x.dir, archiveDir), 0)
-	x.askUnread()
+	x.retryUnread()
 }
 
-func (x *index) askUnread() {
+func (x *index) retryUnread() {
 	for _, path := range slices.Collect(maps.Keys(x.unread)) {
-		id, p, _ := parsePart(path)
+		id, p, _ := parseRolloutPath(path)
 		if _, known := p.meta(); known {
 			x.drop(path)
 			x.add(id, p)
@@ -79,7 +79,7 @@ func (x *index) refreshRecent() {
 	for _, day := range []int{-1, 0, 1} { // Codex may run in another time zone.
 		x.list(x.dayDir(time.Now().AddDate(0, 0, day)), 0)
 	}
-	x.askUnread()
+	x.retryUnread()
 }
 
 func (x *index) dayDir(day time.Time) string {
@@ -143,7 +143,7 @@ func missingFrom(sorted, names []string) (missing []string) {
 }
 
 func (x *index) note(path string, exists bool) {
-	if id, p, ok := parsePart(path); ok {
+	if id, p, ok := parseRolloutPath(path); ok {
 		x.drop(path)
 		if exists {
 			x.add(id, p)
@@ -158,13 +158,13 @@ func (x *index) note(path string, exists bool) {
 
 // threadOf returns the thread that a rollout is filed under, or "".
 func (x *index) threadOf(path string) events.SessionID {
-	id, _, _ := parsePart(path)
+	id, _, _ := parseRolloutPath(path)
 	return cmp.Or(x.refiled[path], id)
 }
 
 func (x *index) drop(path string) {
 	if id := x.threadOf(path); len(x.rollouts[id]) > 0 {
-		x.rollouts[id], x.moved[id] = slices.DeleteFunc(x.rollouts[id], func(other part) bool { return other.path == path }), true
+		x.rollouts[id], x.moved[id] = slices.DeleteFunc(x.rollouts[id], func(other rolloutFile) bool { return other.path == path }), true
 		if len(x.rollouts[id]) == 0 {
 			delete(x.rollouts, id)
 		}
@@ -175,7 +175,7 @@ func (x *index) drop(path string) {
 
 // add files a part under the thread that its name gives. A name that is not Codex's
 // own proves nothing, so that file's first record is asked.
-func (x *index) add(id events.SessionID, p part) {
+func (x *index) add(id events.SessionID, p rolloutFile) {
 	if p.renamed {
 		meta, known := p.meta()
 		if !known {
@@ -193,7 +193,7 @@ func (x *index) add(id events.SessionID, p part) {
 	}
 }
 
-func (x *index) file(id events.SessionID, p part) {
+func (x *index) file(id events.SessionID, p rolloutFile) {
 	if id != x.threadOf(p.path) {
 		x.refiled[p.path] = id
 	}
@@ -205,12 +205,12 @@ func parseLock(path string) (events.SessionID, bool) {
 	return events.SessionID(name), ok && events.SubjectSafe(name) && filepath.Base(filepath.Dir(path)) == locksDir
 }
 
-// parts returns a thread's files and their copies, oldest first. Of one that is being
+// filesOf returns a thread's files and their copies, oldest first. Of one that is being
 // packed or unpacked, the plain file counts.
-func (x *index) parts(id events.SessionID) []part {
-	parts := slices.Clone(x.rollouts[id])
-	slices.SortFunc(parts, func(a, b part) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.path, b.path)) })
-	return slices.CompactFunc(parts, func(a, b part) bool { return a.path == b.path+".zst" || b.path == a.path+".zst" })
+func (x *index) filesOf(id events.SessionID) []rolloutFile {
+	files := slices.Clone(x.rollouts[id])
+	slices.SortFunc(files, func(a, b rolloutFile) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.path, b.path)) })
+	return slices.CompactFunc(files, func(a, b rolloutFile) bool { return a.path == b.path+".zst" || b.path == a.path+".zst" })
 }
 
 func (x *index) knows(id events.SessionID) bool { return x.locks[id] || len(x.rollouts[id]) > 0 }

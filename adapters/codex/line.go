@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// opening is how Codex begins every record.
-const opening = `{"timestamp":"`
+// recordStart is how Codex begins every record.
+const recordStart = `{"timestamp":"`
 
 // maxBroken bounds the work on a line of noise.
 const maxBroken = 16
@@ -22,7 +22,7 @@ var errNoRecord = errors.New("not a rollout record")
 // short, or left out its newline. What is no whole record is of kindBroken.
 func recordsOf(line []byte) iter.Seq[record] {
 	return func(yield func(record) bool) {
-		if len(line) < 2 || !bytes.Contains(line[1:], []byte(opening)) {
+		if len(line) < 2 || !bytes.Contains(line[1:], []byte(recordStart)) {
 			yield(recordOrBroken(line))
 			return
 		}
@@ -49,7 +49,7 @@ func leadingRecord(line []byte) ([]byte, record) {
 			return piece, recordOrBroken(piece)
 		}
 	}
-	if next := bytes.Index(line[1:], []byte(opening)); next >= 0 {
+	if next := bytes.Index(line[1:], []byte(recordStart)); next >= 0 {
 		line = line[:1+next]
 	}
 	return line, record{kind: kindBroken, text: line}
@@ -105,7 +105,7 @@ func parseRecord(line []byte) (record, error) {
 		return record{}, err
 	}
 	r.payload, r.turn = &whole.Payload, whole.Payload.Turn
-	if r.kind == kindSaid && r.Message == importMarker {
+	if r.kind == kindAgentText && r.Message == importMarker {
 		r.kind = kindIgnored
 	}
 	return r, nil
@@ -122,7 +122,7 @@ func skim(line []byte) (h header, ok bool) {
 		*into, rest = string(value), after
 		return found && closed && !bytes.ContainsAny(before, "{}") && bytes.IndexByte(value, '\\') < 0
 	}
-	if !bytes.HasSuffix(line, []byte("}")) || !next(opening, &h.Timestamp) || !next(`,"type":"`, &h.Type) {
+	if !bytes.HasSuffix(line, []byte("}")) || !next(recordStart, &h.Timestamp) || !next(`,"type":"`, &h.Type) {
 		return h, false
 	}
 	if h.Type != "event_msg" && h.Type != "response_item" {
@@ -166,11 +166,11 @@ func (h header) eventKind() kind {
 	case "turn_aborted":
 		return kindAborted
 	case "user_message":
-		return kindPrompt
+		return kindUserMessage
 	case "agent_message":
-		return kindSaid
+		return kindAgentText
 	case "token_count":
-		return kindAllowances
+		return kindRateLimits
 	case "error":
 		return kindFailure
 	case "entered_review_mode":
@@ -180,11 +180,11 @@ func (h header) eventKind() kind {
 	case "item_completed":
 		switch h.Payload.Item.Type {
 		case "UserMessage":
-			return kindPrompt
+			return kindUserMessage
 		case "AgentMessage":
-			return kindSpoke
+			return kindAgentMessage
 		case "Plan":
-			return kindSaid
+			return kindAgentText
 		case "EnteredReviewMode":
 			return kindReview
 		case "ExitedReviewMode":

@@ -15,22 +15,22 @@ import (
 const (
 	// startGrace is how long a new lock file may be free, or a subagent without its first record.
 	startGrace = 2 * time.Second
-	// soon is the wait for files that are changing.
-	soon = 100 * time.Millisecond
+	// changeRecheck is the wait for files that are changing.
+	changeRecheck = 100 * time.Millisecond
 	// lockRecheck is how often a lock is looked at whose holder cannot be followed.
 	lockRecheck = 2 * time.Second
 	// readRecheck is how often a rollout is tried that cannot be read.
 	readRecheck = 5 * time.Second
 	// An open tool call is asked about at once, and then less and less often.
-	firstAsk, lastAsk = 250 * time.Millisecond, 3 * time.Second
-	askTimeout        = 2 * time.Second
+	minAskInterval, maxAskInterval = 250 * time.Millisecond, 3 * time.Second
+	askTimeout                     = 2 * time.Second
 )
 
 // visit is one look at one thread.
 type visit struct {
 	tracker
-	census *census
-	now    events.Time
+	openRollouts *openRollouts
+	now          events.Time
 	// folders and stamps are those of the homes that know the thread, from before its rollout was read.
 	folders []folder
 	stamps  []threadStamp
@@ -52,13 +52,13 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	if len(homes) == 0 {
 		return adapters.Observation{}, nil
 	}
-	v := &visit{tracker: tracker{cursor: c, id: id}, census: &a.census, now: now}
+	v := &visit{tracker: tracker{cursor: c, id: id}, openRollouts: &a.openRollouts, now: now}
 	seen, err := v.observe(homes, stored == nil)
 	a.unlogged.Note(id, stored, seen)
 	for i, f := range v.folders {
 		f.home.remember(id, v.stamps[i], err != nil || seen.More || seen.Again != 0, v.problem)
-		if f.writer.Start != "" {
-			a.exits.Add(f.writer.process())
+		if f.lock.Start != "" {
+			a.exits.Add(f.lock.process())
 		}
 	}
 	return seen, err
@@ -67,13 +67,13 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error) {
 	// The locks are looked at before the records, so that none that their holders wrote is missed.
 	for _, h := range homes {
-		f := v.lookInto(h)
-		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.writer, f.parts))
-		if f.writer.State != lockAbsent {
+		f := v.inspect(h)
+		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.lock, f.files))
+		if f.lock.State != lockAbsent {
 			h.watchNow()
 		}
-		if f.writer.State == lockFree && v.starting(f.writer.Made) {
-			v.wakeAt(v.now.Add(soon))
+		if f.lock.State == lockFree && v.starting(f.lock.Made) {
+			v.wakeAt(v.now.Add(changeRecheck))
 		}
 	}
 	if first && !slices.ContainsFunc(v.folders, v.isSession) {
@@ -81,17 +81,17 @@ func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error)
 	}
 	// Of two live processes' files, that of the later is where the thread goes on.
 	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
-	files := v.follow(byAge)
+	files := v.filesToRead(byAge)
 	more, unreadable := v.read(files)
 	profile := v.profile(files)
 
 	var presence *events.Presence
 	switch {
 	case more:
-	case v.changedUnderfoot(unreadable):
-		v.wakeAt(v.now.Add(soon))
+	case v.changedDuringRead(unreadable):
+		v.wakeAt(v.now.Add(changeRecheck))
 	default:
-		p, again := v.conclude(v.scene(v.folders, files, unreadable), v.now)
+		p, again := v.conclude(v.gatherEvidence(v.folders, files, unreadable), v.now)
 		v.wakeAt(again)
 		presence = &p
 	}
@@ -111,12 +111,12 @@ func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error)
 	return adapters.Observation{Events: list, Cursor: stored, More: more, Found: len(files) > 0 && unreadable == nil, Again: v.again}, err
 }
 
-// changedUnderfoot reports whether a process came or went, or a file was moved,
+// changedDuringRead reports whether a process came or went, or a file was moved,
 // while the files were read. Those that a live process writes may grow meanwhile.
-func (v *visit) changedUnderfoot(unreadable error) bool {
+func (v *visit) changedDuringRead(unreadable error) bool {
 	for i, f := range v.folders {
-		w := f.home.writerOf(v.id)
-		if w != f.writer || (w.State != lockHeld || errors.Is(unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.partsOf(v.id)).files != v.stamps[i].files {
+		w := f.home.lockOf(v.id)
+		if w != f.lock || (w.State != lockHeld || errors.Is(unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.id)).files != v.stamps[i].files {
 			return true
 		}
 	}
@@ -124,7 +124,7 @@ func (v *visit) changedUnderfoot(unreadable error) bool {
 }
 
 // profile adds what is not in the rollout. A copy in another config folder has no name there until it is given one.
-func (v *visit) profile(files []part) events.Profile {
+func (v *visit) profile(files []rolloutFile) events.Profile {
 	profile := v.Profile
 	for i, f := range v.folders {
 		var name string
@@ -141,11 +141,11 @@ func (v *visit) starting(since events.Time) bool { return v.now.Sub(since).Abs()
 // isSession reports whether a thread that is new to the log belongs in it. Only its
 // first record shows a subagent, so a thread that is starting is given time to write that.
 func (v *visit) isSession(f folder) bool {
-	owner, delegated, placed := f.home.placeOf(v.id)
-	w, rollout := f.writer, tail.Stamp{}
-	parts := f.home.indexed(v.id) // The first record may have shown a file to be another thread's.
-	if len(parts) > 0 {
-		rollout = tail.StampOf(parts[0].path)
+	owner, delegated, metaRead := f.home.ownership(v.id)
+	w, rollout := f.lock, tail.Stamp{}
+	files := f.home.indexed(v.id) // The first record may have shown a file to be another thread's.
+	if len(files) > 0 {
+		rollout = tail.StampOf(files[0].path)
 	}
 	switch {
 	case delegated:
@@ -153,11 +153,11 @@ func (v *visit) isSession(f folder) bool {
 			f.home.host.Touch(owner)
 		}
 		return false
-	case !placed && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
-		v.wakeAt(v.now.Add(soon))
+	case !metaRead && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
+		v.wakeAt(v.now.Add(changeRecheck))
 		return false
 	}
-	return placed || len(parts) > 0 || w.State == lockHeld || w.State == lockHidden
+	return metaRead || len(files) > 0 || w.State == lockHeld || w.State == lockHidden
 }
 
 func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

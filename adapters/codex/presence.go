@@ -14,28 +14,28 @@ import (
 // lockingSince is the oldest version that is known to keep a writer lock.
 const lockingSince = "v0.169.0"
 
-// severedWords say why nothing can be seen of a live thread.
-const severedWords = "the rollout that it writes has been deleted or replaced"
+// rolloutLostReason say why nothing can be seen of a live thread.
+const rolloutLostReason = "the rollout that it writes has been deleted or replaced"
 
 // conclude ends what the thread's last process left open, and reports the stored
 // queue. It returns the presence, and when to look again.
-func (t *tracker) conclude(s scene, now events.Time) (p events.Presence, again events.Time) {
-	was := t.Writer
-	if s.unreachable == "" && s.writer.State != lockUnreadable {
-		t.noteWriter(s, now)
+func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, again events.Time) {
+	was := t.Lock
+	if s.unreachable == "" && s.lock.State != lockUnreadable {
+		t.noteLock(s, now)
 	}
 	p = t.liveness(s)
 	again = t.endOrphans(s, p.Liveness, now)
-	if s.unreachable == "" && !s.writer.blind() {
+	if s.unreachable == "" && !s.lock.inconclusive() {
 		t.Holders = nil
 		for _, h := range s.holders {
-			t.Holders = append(t.Holders, h.writer)
+			t.Holders = append(t.Holders, h.writerLock)
 		}
 	}
 	if s.queueFault != "" {
 		p.Evidence, p.QueueUnread = p.Evidence+", but "+s.queueFault, true
 	} else if s.unreachable == "" {
-		again = again.Sooner(t.reconcile(s.rows, was.State == lockHeld && t.Writer != was, now))
+		again = again.Sooner(t.reconcile(s.rows, was.State == lockHeld && t.Lock != was, now))
 	}
 	p.Queued, p.Inbox = len(t.Queue), events.Inbox{Durable: true, Retractable: true}
 	if p.Liveness == events.Alive {
@@ -46,44 +46,44 @@ func (t *tracker) conclude(s scene, now events.Time) (p events.Presence, again e
 		}
 		p.Started, p.Activity, p.Inbox.Obstacle = t.Since, t.activity(s), t.obstacle(s)
 	}
-	p.LostUntil = t.SeveredAt
+	p.LostUntil = t.RolloutLostAt
 	if p.Activity == events.Blocked {
 		p.Wait = s.wait
 	}
 	return p, again
 }
 
-// noteWriter takes what the lock and the files show of the thread's process.
-func (t *tracker) noteWriter(s scene, now events.Time) {
-	w := s.writer
-	same := w == t.Writer && t.Reported.Presence != 0
+// noteLock takes what the lock and the files show of the thread's process.
+func (t *tracker) noteLock(s evidence, now events.Time) {
+	w := s.lock
+	same := w == t.Lock && t.Reported.Presence != 0
 	switch {
 	case !same:
-		if t.Writer, t.Since = w, s.since; t.active == 0 || t.Headless > now {
-			t.Headless = 0
+		if t.Lock, t.Since = w, s.since; t.active == 0 || t.HeadlessEndedAt > now {
+			t.HeadlessEndedAt = 0
 		}
 	case t.active != 0:
 		t.Since = min(t.Since, t.active)
 	}
 	// Codex makes the lock file anew whenever it loads a thread, and removes it when it is done.
-	grew := t.active != 0 && (w.State == lockFree || w.State == lockAbsent && s.locks == t.Locks && len(t.Tasks) > 0)
-	t.Unseen = same && !s.beforeBoot && (t.Unseen || grew) && len(s.strangers()) == 0
-	t.Locking = t.Locking || w.State != lockAbsent
-	if t.Locks = s.locks; w.State != lockAbsent {
-		t.Locks = tail.Stamp{}
+	grew := t.active != 0 && (w.State == lockFree || w.State == lockAbsent && s.locksStamp == t.LocksStamp && len(t.Tasks) > 0)
+	t.HiddenWriter = same && !s.beforeBoot && (t.HiddenWriter || grew) && len(s.locklessWriters()) == 0
+	t.KeepsLock = t.KeepsLock || w.State != lockAbsent
+	if t.LocksStamp = s.locksStamp; w.State != lockAbsent {
+		t.LocksStamp = tail.Stamp{}
 	}
 
-	if !same || w.State != lockHeld || t.active != 0 && s.rollout {
-		t.Lost = nil
+	if !same || w.State != lockHeld || t.active != 0 && s.hasRollout {
+		t.LostFile = nil
 	}
-	if severed := s.deleted || t.Lost != nil; !severed {
-		t.SeveredAt = 0
-	} else if t.SeveredAt == 0 {
-		t.SeveredAt = now
+	if lost := s.deleted || t.LostFile != nil; !lost {
+		t.RolloutLostAt = 0
+	} else if t.RolloutLostAt == 0 {
+		t.RolloutLostAt = now
 	}
 	// A process that has written its fork's history and come to rest writes no more copies.
 	if w.State == lockHeld && same && now.Sub(t.Last).Abs() > copyTime*time.Millisecond {
-		t.Copying = ofNothing
+		t.Copying = notCopied
 	}
 }
 
@@ -91,8 +91,8 @@ func (t *tracker) isSince(version string) bool {
 	return semver.Compare("v"+t.Profile.Version, version) >= 0
 }
 
-func (t *tracker) liveness(s scene) events.Presence {
-	w := s.writer
+func (t *tracker) liveness(s evidence) events.Presence {
+	w := s.lock
 	switch {
 	case s.unreachable != "":
 		return events.Presence{Evidence: s.unreachable}
@@ -105,25 +105,25 @@ func (t *tracker) liveness(s scene) events.Presence {
 		if w.PID != 0 {
 			evidence = fmt.Sprintf("process %d holds its writer lock", w.PID)
 		}
-		if t.SeveredAt != 0 {
-			evidence += ", and " + severedWords
+		if t.RolloutLostAt != 0 {
+			evidence += ", and " + rolloutLostReason
 		}
 		return events.Presence{Liveness: events.Alive, Evidence: evidence, PID: w.PID}
-	case len(s.strangers()) > 0:
-		return events.Presence{Evidence: fmt.Sprintf("process %d has its rollout open, but holds no writer lock that is visible from here", s.strangers()[0].PID)}
-	case t.Unseen:
+	case len(s.locklessWriters()) > 0:
+		return events.Presence{Evidence: fmt.Sprintf("process %d has its rollout open, but holds no writer lock that is visible from here", s.locklessWriters()[0].PID)}
+	case t.HiddenWriter:
 		return events.Presence{Evidence: "its rollout grows, but no process that is visible from here holds its writer lock"}
-	case t.Locking || t.isSince(lockingSince):
-		return events.Presence{Liveness: events.Ended, Evidence: "no process holds its writer lock", Unresumable: !s.rollout}
+	case t.KeepsLock || t.isSince(lockingSince):
+		return events.Presence{Liveness: events.Ended, Evidence: "no process holds its writer lock", Unresumable: !s.hasRollout}
 	case s.beforeBoot:
 		return events.Presence{Liveness: events.Ended, Evidence: "the machine has booted since its rollout was written"}
 	}
 	return events.Presence{Evidence: fmt.Sprintf("it has no writer lock, but Codex %s may keep none", cmp.Or(t.Profile.Version, "of an unknown version"))}
 }
 
-func (t *tracker) activity(s scene) events.Activity {
+func (t *tracker) activity(s evidence) events.Activity {
 	switch {
-	case t.SeveredAt != 0:
+	case t.RolloutLostAt != 0:
 		return events.Unreported
 	case len(t.Tasks) > 0 && s.wait.Kind != "":
 		return events.Blocked
@@ -137,15 +137,15 @@ func (t *tracker) activity(s scene) events.Activity {
 	return events.Idle
 }
 
-func (t *tracker) obstacle(s scene) string {
+func (t *tracker) obstacle(s evidence) string {
 	switch {
 	case s.queueFault != "":
 		return s.queueFault + ", so mail could run twice"
-	case t.SeveredAt != 0:
-		return severedWords + ", so no turn can be seen; close the thread, and resume it if a rollout is left"
-	case t.anyTask(func(k *task) bool { return k.Headless }), len(t.Tasks) == 0 && t.Headless != 0 && t.Headless >= t.Since:
+	case t.RolloutLostAt != 0:
+		return rolloutLostReason + ", so no turn can be seen; close the thread, and resume it if a rollout is left"
+	case t.anyTask(func(k *task) bool { return k.Headless }), len(t.Tasks) == 0 && t.HeadlessEndedAt != 0 && t.HeadlessEndedAt >= t.Since:
 		return "`codex exec` takes no mail while it runs; resume the thread afterwards, or send with --wake"
-	case s.embedded && !s.rollout:
+	case s.embedded && !s.hasRollout:
 		return "a thread outside Codex's daemon takes no mail before its first prompt; type one there"
 	}
 	return ""

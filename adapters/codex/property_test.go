@@ -37,11 +37,11 @@ type writer struct {
 
 // world has two writers on one thread, and knows what truly happened.
 type world struct {
-	t       *testing.T
-	box     *sandbox.Sandbox
-	thread  *codexsim.Thread
-	writers [2]*writer
-	inputs  int
+	t        *testing.T
+	box      *sandbox.Sandbox
+	thread   *codexsim.Thread
+	writers  [2]*writer
+	messages int
 	// answered holds the inputs whose own turn has completed.
 	answered map[string]bool
 	// intact: nothing has happened that could hide an answer.
@@ -51,9 +51,9 @@ type world struct {
 	state   *projections.State
 }
 
-func (w *world) input(th *codexsim.Thread) string {
-	w.inputs++
-	text := fmt.Sprint("input ", w.inputs)
+func (w *world) message(th *codexsim.Thread) string {
+	w.messages++
+	text := fmt.Sprint("input ", w.messages)
 	th.Input("", text)
 	return text
 }
@@ -61,13 +61,13 @@ func (w *world) input(th *codexsim.Thread) string {
 // plan draws a writer's next turn.
 func (w *world) plan(t *rapid.T, wr *writer) {
 	th := wr.script
-	var inputs, heard []string
+	var messages, heard []string
 	if trigger := rapid.SampledFrom([]string{"user", "user", "queue", "", "goal", "unmarked goal"}).Draw(t, "trigger"); strings.HasSuffix(trigger, "goal") {
 		th.Begin(strings.Replace(trigger, "unmarked goal", "", 1))
 		th.Record("response_item", `"type":"message","role":"user","content":[{"type":"input_text","text":"<goal_context>"}]`)
 	} else {
 		th.Begin(trigger)
-		inputs = append(inputs, w.input(th))
+		messages = append(messages, w.message(th))
 	}
 	for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"tool", "say", "steer", "unknown"}), 0, 3).Draw(t, "steps") {
 		switch step {
@@ -76,7 +76,7 @@ func (w *world) plan(t *rapid.T, wr *writer) {
 		case "say":
 			th.Say("at work")
 		case "steer":
-			inputs = append(inputs, w.input(th))
+			messages = append(messages, w.message(th))
 		case "unknown":
 			th.Record("turn_result", `"type":"task_complete","last_agent_message":"done"`)
 			th.Event("task_done", `"last_agent_message":"done"`)
@@ -85,8 +85,8 @@ func (w *world) plan(t *rapid.T, wr *writer) {
 	}
 	switch rapid.SampledFrom([]string{"reply", "reply", "fail", "limit", "interrupt", "silence"}).Draw(t, "end") {
 	case "reply":
-		th.Reply(rapid.SampledFrom([]string{"done", fmt.Sprint("done ", w.inputs)}).Draw(t, "reply"))
-		heard = inputs
+		th.Reply(rapid.SampledFrom([]string{"done", fmt.Sprint("done ", w.messages)}).Draw(t, "reply"))
+		heard = messages
 	case "fail":
 		th.Fail(`"internal_server_error"`)
 	case "limit":
@@ -123,8 +123,8 @@ func (w *world) write(t *rapid.T) {
 	for range rapid.IntRange(1, 8).Draw(t, "records") {
 		l := w.next(t, wr)
 		livetest.Append(w.t, wr.path, l.text)
-		for _, input := range l.answers {
-			w.answered[input] = true
+		for _, message := range l.answers {
+			w.answered[message] = true
 		}
 	}
 }
@@ -172,8 +172,8 @@ func (w *world) observe(t *rapid.T) (acked []string) {
 		if r.State != bus.Acked {
 			continue
 		}
-		if input := string(r.Preview); !w.answered[input] || slices.Contains(acked, input) {
-			t.Fatalf("%s is acked falsely, or twice:\n%s", input, livetest.Read(w.t, w.thread.Path))
+		if message := string(r.Preview); !w.answered[message] || slices.Contains(acked, message) {
+			t.Fatalf("%s is acked falsely, or twice:\n%s", message, livetest.Read(w.t, w.thread.Path))
 		}
 		acked = append(acked, string(r.Preview))
 	}

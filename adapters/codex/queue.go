@@ -38,7 +38,7 @@ type storedQueue struct {
 	// folder, file and log are the stamps that rows was read under.
 	folder, file, log tail.Stamp
 	trusted           bool
-	rows              map[events.SessionID][]queued
+	rows              map[events.SessionID][]queueRow
 	fault             string
 }
 
@@ -57,17 +57,17 @@ func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
 	path, err := newestQueue(dir)
 	q.path, q.folder, q.file, q.log = path, folder, tail.StampOf(path), tail.StampOf(path+"-wal")
 	q.trusted = folder.Settled() && q.file.Settled() && q.log.Older(commitTime)
-	rows := map[events.SessionID][]queued{}
+	rows := map[events.SessionID][]queueRow{}
 	if err == nil && path != "" {
-		err = scanQueue(path, func(thread events.SessionID, row string, message item, at events.Time) {
-			rows[thread] = append(rows[thread], queued{row, keyOf(message), describeInput(message, at), dir})
+		err = scanQueue(path, func(thread events.SessionID, row string, it item, at events.Time) {
+			rows[thread] = append(rows[thread], queueRow{row, keyOf(it), describeMessage(it, at), dir})
 		})
 	}
 	if err != nil {
 		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", cmp.Or(path, dir), err), false
 		return
 	}
-	for _, some := range []map[events.SessionID][]queued{q.rows, rows} {
+	for _, some := range []map[events.SessionID][]queueRow{q.rows, rows} {
 		for thread := range some {
 			if !slices.Equal(q.rows[thread], rows[thread]) {
 				changed(thread)
@@ -93,7 +93,7 @@ func newestQueue(dir string) (path string, err error) {
 
 // scanQueue visits each thread's items in order. It writes nothing, and keeps
 // the database open no longer than that.
-func scanQueue(path string, visit func(thread events.SessionID, row string, message item, at events.Time)) error {
+func scanQueue(path string, visit func(thread events.SessionID, row string, it item, at events.Time)) error {
 	options := "mode=ro&_pragma=busy_timeout(2000)"
 	if !tail.StampOf(path + "-wal").Exists() {
 		options += "&immutable=1" // Nothing has it open, and a reader would leave a log behind.

@@ -27,21 +27,21 @@ const settingsFile = "config.toml"
 // databaseName matches the databases that a running Codex has open.
 var databaseName = regexp.MustCompile(`^(queue|state|logs)_\d+\.sqlite$`)
 
-// setting is the sqlite_home of a config folder, as it was last read.
-type setting struct {
+// queueSetting is the sqlite_home of a config folder, as it was last read.
+type queueSetting struct {
 	stamp   tail.Stamp
 	trusted bool
 	dir     string
 	fault   string
 }
 
-func (s *setting) refresh(home, userHome string) {
+func (s *queueSetting) refresh(home, userHome string) {
 	path := filepath.Join(home, settingsFile)
 	now := tail.StampOf(path)
 	if s.trusted && now == s.stamp {
 		return
 	}
-	*s = setting{stamp: now, trusted: now.Settled()}
+	*s = queueSetting{stamp: now, trusted: now.Settled()}
 	var settings struct {
 		Dir string `toml:"sqlite_home"`
 	}
@@ -66,7 +66,7 @@ func (s *setting) refresh(home, userHome string) {
 func (h *home) usualQueueDir() string { return cmp.Or(h.setting.dir, h.sqliteHome, h.dir) }
 
 // queueSettings is usualQueueDir for a caller without mu.
-func (h *home) queueSettings() (s setting, usual string) {
+func (h *home) queueSettings() (s queueSetting, usual string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.setting.refresh(h.dir, h.userHome)
@@ -78,34 +78,34 @@ func (h *home) queueSettings() (s setting, usual string) {
 // overridden, and is remembered once it has ended.
 func (v *visit) findQueue(f folder) (fault string) {
 	settings, usual := f.home.queueSettings()
-	held := f.writer.State == lockHeld
-	if v.Home != f.home.dir || held && f.writer != v.Writer {
-		v.Pinned = false
+	held := f.lock.State == lockHeld
+	if v.Home != f.home.dir || held && f.lock != v.Lock {
+		v.QueueDirKnown = false
 	}
 	if i := slices.IndexFunc(f.open, func(o proc.OpenFile) bool { return databaseName.MatchString(filepath.Base(o.Path)) }); i >= 0 {
 		open := f.open[i]
 		for _, dir := range []string{usual, f.home.dir, filepath.Dir(open.Path)} {
 			if open.Is(filepath.Join(dir, filepath.Base(open.Path))) {
-				v.QueueDir, v.Pinned = dir, true
+				v.QueueDir, v.QueueDirKnown = dir, true
 				return ""
 			}
 		}
 		return fmt.Sprintf("Codex's stored queue is in a folder, %s, that only process %d sees", filepath.Dir(open.Path), open.PID)
 	}
-	if v.Pinned && (held || len(v.Queue) > 0 || tail.StampOf(v.QueueDir).Exists()) {
+	if v.QueueDirKnown && (held || len(v.Queue) > 0 || tail.StampOf(v.QueueDir).Exists()) {
 		return ""
 	}
-	v.QueueDir, v.Pinned = usual, false
-	if f.seen && settings.dir == "" && f.writer.PID != os.Getpid() {
-		if dir, err := proc.PathVariable(f.writer.PID, sqliteVariable); err == nil {
-			v.QueueDir, v.Pinned = filepath.Clean(cmp.Or(dir, f.home.dir)), true
+	v.QueueDir, v.QueueDirKnown = usual, false
+	if f.openKnown && settings.dir == "" && f.lock.PID != os.Getpid() {
+		if dir, err := proc.PathVariable(f.lock.PID, sqliteVariable); err == nil {
+			v.QueueDir, v.QueueDirKnown = filepath.Clean(cmp.Or(dir, f.home.dir)), true
 		}
 	}
 	return settings.fault
 }
 
 // readQueue returns the thread's rows, and those that it left in another folder's queue.
-func (v *visit) readQueue(f folder) (rows []queued, fault string) {
+func (v *visit) readQueue(f folder) (rows []queueRow, fault string) {
 	fault = v.findQueue(f)
 	if v.Home = f.home.dir; fault != "" {
 		return nil, fault
@@ -115,7 +115,7 @@ func (v *visit) readQueue(f folder) (rows []queued, fault string) {
 		fault = fmt.Sprintf("Codex's stored queue is not in %s; give its folder as sqlite_home in %s", v.QueueDir, filepath.Join(f.home.dir, settingsFile))
 	}
 	for _, p := range v.Queue {
-		isIt := func(row queued) bool { return row.Row == p.Row }
+		isIt := func(row queueRow) bool { return row.Row == p.Row }
 		if fault != "" || p.Dir == "" || slices.ContainsFunc(rows, isIt) {
 			continue
 		}
@@ -132,9 +132,9 @@ func (v *visit) readQueue(f folder) (rows []queued, fault string) {
 // mayBeElsewhere says whether a queue with no file could be somewhere else. Codex
 // makes the file when it starts.
 func (v *visit) mayBeElsewhere(f folder) bool {
-	if f.writer.State != lockHeld {
+	if f.lock.State != lockHeld {
 		return v.QueueDir != f.home.dir && !tail.StampOf(v.QueueDir).Exists()
 	}
 	old := v.Profile.Version != "" && !v.isSince(lockingSince)
-	return !old && (!f.seen || len(f.open) > 0 || v.QueueDir != f.home.dir)
+	return !old && (!f.openKnown || len(f.open) > 0 || v.QueueDir != f.home.dir)
 }

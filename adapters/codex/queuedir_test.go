@@ -73,10 +73,10 @@ func TestNoSecondCopyJoinsAQueueThatCannotBeSeen(t *testing.T) {
 	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	letter := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: events.SessionID(th.ID), Attempt: 1}
-	livetest.Must(t, a.Deliver(t.Context(), letter, nil))
-	letter.Attempt++
-	err := a.Deliver(t.Context(), letter, nil)
+	delivery := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: events.SessionID(th.ID), Attempt: 1}
+	livetest.Must(t, a.Deliver(t.Context(), delivery, nil))
+	delivery.Attempt++
+	err := a.Deliver(t.Context(), delivery, nil)
 	var copies int
 	livetest.Must(t, daemon.DB.QueryRow(`SELECT count(*) FROM queued_items`).Scan(&copies))
 	if copies != 1 || err == nil || !strings.Contains(err.Error(), "sqlite_home") {

@@ -16,24 +16,24 @@ import (
 type kind uint8
 
 const (
-	kindUnknown    kind = iota // a type with no rule
-	kindBroken                 // no whole record
-	kindIgnored                // bookkeeping
-	kindActivity               // the conversation grew
-	kindToolCall               // the model called a tool
-	kindToolOutput             // a tool answered
-	kindMeta                   // the first record of a file
-	kindContext                // the settings of a turn
-	kindStarted                // a task opens
-	kindPrompt                 // an input enters the conversation
-	kindSpoke                  // the model said something
-	kindSaid                   // the same, where the task's end may not repeat the text
-	kindReview                 // a review opens
-	kindVerdict                // a review gives its result, or none
-	kindAllowances             // how much of each usage window is spent
-	kindFailure                // an error, in versions that report it apart from the task's end
-	kindFinished               // a task ends, well or not
-	kindAborted                // a task is stopped
+	kindUnknown      kind = iota // a type with no rule
+	kindBroken                   // no whole record
+	kindIgnored                  // bookkeeping
+	kindActivity                 // the conversation grew
+	kindToolCall                 // the model called a tool
+	kindToolOutput               // a tool answered
+	kindMeta                     // the first record of a file
+	kindContext                  // the settings of a turn
+	kindStarted                  // a task opens
+	kindUserMessage              // an input enters the conversation
+	kindAgentMessage             // the model said something
+	kindAgentText                // the same, where the task's end may not repeat the text
+	kindReview                   // a review opens
+	kindVerdict                  // a review gives its result, or none
+	kindRateLimits               // how much of each usage window is spent
+	kindFailure                  // an error, in versions that report it apart from the task's end
+	kindFinished                 // a task ends, well or not
+	kindAborted                  // a task is stopped
 )
 
 // record is one line of a rollout. Only kinds that need their payload have one.
@@ -52,8 +52,8 @@ type record struct {
 // importMarker is what Codex's importer adds, in the model's name, to a conversation of another client.
 const importMarker = "<EXTERNAL SESSION IMPORTED>"
 
-// passedTurn returns the task that a response_item names, if it names one.
-func (r record) passedTurn() string {
+// metadataTurn returns the task that a response_item names, if it names one.
+func (r record) metadataTurn() string {
 	_, rest, _ := bytes.Cut(r.text, []byte(`"internal_chat_message_metadata_passthrough":{"turn_id":"`))
 	id, _, _ := bytes.Cut(rest, []byte(`"`))
 	return string(id)
@@ -102,7 +102,7 @@ type payload struct {
 	LocalImages []jsontext.Value `json:"local_images"`
 	Verdict     *verdict         `json:"review_output"`
 
-	Allowances allowances     `json:"rate_limits"`
+	RateLimits rateLimits     `json:"rate_limits"`
 	Reply      string         `json:"last_agent_message"`
 	Error      jsontext.Value `json:"error"`
 	ErrorInfo  jsontext.Value `json:"codex_error_info"`
@@ -164,8 +164,8 @@ func (it item) body() string {
 	return text
 }
 
-// message gives an input or a reply in one form, whichever history mode wrote it.
-func (p *payload) message() item {
+// asItem gives an input or a reply in one form, whichever history mode wrote it.
+func (p *payload) asItem() item {
 	switch {
 	case p.Message != "":
 		return item{ClientID: p.ClientID, Text: p.Message}

@@ -61,8 +61,8 @@ type result struct {
 	} `json:"thread"`
 }
 
-// greet opens the conversation, and closes t if that fails.
-func greet(t transport) (*server, error) {
+// initialize opens the conversation, and closes t if that fails.
+func initialize(t transport) (*server, error) {
 	s := &server{transport: t}
 	_, err := s.call("initialize", params{
 		ClientInfo: jsontext.Value(`{"name":"ccbus","version":"1"}`), Capabilities: jsontext.Value(`{"experimentalApi":true}`),
@@ -109,8 +109,8 @@ func (s *server) call(method string, p params) (result, error) {
 	return result{}, fmt.Errorf("%s: %w", method, err)
 }
 
-// queues reports whether the thread's queue is known to hold an item with a client id.
-func (s *server) queues(id events.SessionID, clientID string) bool {
+// isQueued reports whether the thread's queue is known to hold an item with a client id.
+func (s *server) isQueued(id events.SessionID, clientID string) bool {
 	r, _ := s.call("thread/queue/list", params{Thread: id}) // The next call fails too.
 	for _, item := range r.List {
 		if item.ClientID == clientID {

@@ -17,20 +17,20 @@ type subagent struct {
 
 // subagentOf returns nil for a thread that is not known to be one. It needs mu.
 func (h *home) subagentOf(id events.SessionID) *subagent {
-	parts := h.index.parts(id)
-	if len(parts) == 0 && h.threads[id] == nil {
+	files := h.index.filesOf(id)
+	if len(files) == 0 && h.threads[id] == nil {
 		return nil
 	}
-	m := h.memoryOf(id)
-	if !m.placed && len(parts) > 0 {
-		meta, known := parts[0].meta()
+	m := h.cacheOf(id)
+	if !m.metaRead && len(files) > 0 {
+		meta, known := files[0].meta()
 		if meta != nil && meta.ID != id && events.SubjectSafe(meta.ID) {
-			h.index.drop(parts[0].path)
-			h.index.file(meta.ID, parts[0])
+			h.index.drop(files[0].path)
+			h.index.file(meta.ID, files[0])
 			h.host.Touch(meta.ID)
 			return h.subagentOf(id)
 		}
-		if m.placed = known; meta != nil && meta.delegated() {
+		if m.metaRead = known; meta != nil && meta.delegated() {
 			m.subagent = &subagent{owner: meta.Parent}
 			if meta.Root != "" && meta.Root != meta.ID {
 				m.subagent.owner = meta.Root
@@ -48,13 +48,13 @@ func (h *home) ownerOf(id events.SessionID) events.SessionID {
 	return id
 }
 
-// placeOf is ownerOf for a caller without mu. placed says that the first record has been read.
-func (h *home) placeOf(id events.SessionID) (owner events.SessionID, delegated, placed bool) {
+// ownership is ownerOf for a caller without mu. placed says that the first record has been read.
+func (h *home) ownership(id events.SessionID) (owner events.SessionID, delegated, metaRead bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	owner = h.ownerOf(id)
-	m := h.memoryOf(id)
-	return owner, m.subagent != nil, m.placed
+	m := h.cacheOf(id)
+	return owner, m.subagent != nil, m.metaRead
 }
 
 // delegating reports whether a subagent of the session has a task open. One that
@@ -67,17 +67,17 @@ func (h *home) delegating(session events.SessionID, now events.Time) bool {
 		if s == nil || s.owner != session {
 			continue
 		}
-		w := h.writerOf(id)
+		w := h.lockOf(id)
 		if w.State != lockHeld {
 			continue
 		}
 		t := tracker{cursor: s.progress, id: id}
 		var err error
 		for more := true; more && err == nil; t.events = nil {
-			more, err = t.read(t.follow([]folder{{parts: h.index.parts(id)}}))
+			more, err = t.read(t.filesToRead([]folder{{files: h.index.filesOf(id)}}))
 		}
 		s.progress = t.cursor
-		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.takenUp(now) || k.Stepped }) {
+		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.loadedAt(now) || k.ClockSetBack }) {
 			return true
 		}
 	}

@@ -36,13 +36,13 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 		}
 	}
 	for id := range suspects {
-		m := h.memoryOf(id)
-		now := stampFiles(h.writerOf(id), h.index.parts(id))
+		m := h.cacheOf(id)
+		now := stampFiles(h.lockOf(id), h.index.filesOf(id))
 		now.shared = h.stampShared(id)
 		if m.sighted && m.stamp == now && !m.unsettled {
 			continue
 		}
-		live := h.index.locks[id] || m.stamp.writer.State == lockHeld || h.surveyed && depth == adapters.Live
+		live := h.index.locks[id] || m.stamp.lock.State == lockHeld || h.surveyed && depth == adapters.Live
 		m.sighted, m.stamp, m.unsettled = true, now, false
 		if live {
 			id = h.ownerOf(id)
@@ -70,7 +70,7 @@ func (h *home) changed(path string) []events.SessionID {
 	case isLock:
 		return []events.SessionID{h.ownerOf(locked)}
 	case isRollout(filepath.Base(path)):
-		if _, p, _ := parsePart(path); p.renamed {
+		if _, p, _ := parseRolloutPath(path); p.renamed {
 			h.index.list(dir, 0)
 		}
 		if id := h.index.threadOf(path); id != "" {

@@ -23,7 +23,7 @@ type tracker struct {
 func (t *tracker) emit(e events.Event) { t.events = append(t.events, e) }
 
 // line takes the next line of the file that is read at from.
-func (t *tracker) line(from *place, line tail.Line) {
+func (t *tracker) line(from *fileProgress, line tail.Line) {
 	for r := range recordsOf(line.Bytes) {
 		switch {
 		case r.kind == kindBroken:
@@ -33,14 +33,14 @@ func (t *tracker) line(from *place, line tail.Line) {
 		case r.kind == kindUnknown:
 			adapters.NoteUnknownType(&t.Damage, r.name)
 		case r.kind != kindIgnored && t.isNew(from, r) && !t.isCopy(r):
-			t.apply(r, source{from.Path, line.Offset})
+			t.apply(r, recordPosition{from.Path, line.Offset})
 			t.Last = r.at
 		}
 	}
 }
 
-// source is where a record is.
-type source struct {
+// recordPosition is where a record is.
+type recordPosition struct {
 	path   string
 	offset int64
 }
@@ -51,12 +51,12 @@ func (t *tracker) broken(r record) {
 	t.Damage.Broken++
 	ended := bytes.Contains(r.text, []byte(`"type":"task_c`)) || bytes.Contains(r.text, []byte(`"type":"turn_complete`))
 	for _, k := range t.Tasks {
-		k.Blurred, k.Unfollowed = true, k.Unfollowed || ended
+		k.Ambiguous, k.EndMayBeLost = true, k.EndMayBeLost || ended
 	}
 }
 
 // isNew is false for a record that counted before its file was replaced.
-func (t *tracker) isNew(from *place, r record) bool {
+func (t *tracker) isNew(from *fileProgress, r record) bool {
 	if from.Rereading != nil {
 		from.Rereading.advance(r.at)
 		if !from.Rereading.after(t.Read) {
@@ -68,17 +68,17 @@ func (t *tracker) isNew(from *place, r record) bool {
 	return true
 }
 
-func (t *tracker) apply(r record, from source) {
+func (t *tracker) apply(r record, from recordPosition) {
 	if r.payload == nil && len(t.Tasks) > 1 {
-		r.turn = r.passedTurn()
+		r.turn = r.metadataTurn()
 	}
 	// Of what other threads write here, only a review's prompt counts.
 	foreign := r.payload != nil && r.Thread != "" && r.Thread != t.id
 	switch {
-	case foreign && r.kind != kindPrompt:
+	case foreign && r.kind != kindUserMessage:
 	case foreign:
 		if k := t.named(r.turn); k != nil && k.Review {
-			t.prompt(r, from)
+			t.takeMessage(r, from)
 		}
 	case r.kind == kindMeta:
 		t.describe(r)
@@ -90,8 +90,8 @@ func (t *tracker) apply(r record, from source) {
 		t.started(r, from)
 	case r.kind == kindReview:
 		t.review(r, from)
-	case r.kind == kindPrompt:
-		t.prompt(r, from)
+	case r.kind == kindUserMessage:
+		t.takeMessage(r, from)
 	case r.kind == kindActivity:
 		t.active = r.at
 		if (len(t.Tasks) > 1 || t.anyTask(func(k *task) bool { return k.Presumed != nil })) && r.statesGoal() {
@@ -114,46 +114,46 @@ func (t *tracker) describe(r record) {
 	if p.CreatedAt == 0 {
 		p.CreatedAt, p.Entrypoint = cmp.Or(parseTime(r.Created), r.at), events.Preview(r.Originator)
 		if r.ForkedFrom != "" && r.HistoryBase == nil {
-			t.Copying = ofFork
+			t.Copying = copiedByFork
 		}
 	} else if r.HistoryBase != nil {
-		t.cutWhere(func(*task) bool { return true })
+		t.endUnfinishedWhere(func(*task) bool { return true })
 		t.Paused = false
 	}
 	p.Cwd, p.Branch, p.Version = r.Cwd, events.Preview(r.Git.Branch), events.Preview(r.Version)
 }
 
-func (t *tracker) prompt(r record, from source) {
-	message := r.message()
-	key := keyOf(message)
-	if t.anyTask(func(k *task) bool { return k.Review && !k.Spoke && k.Key == key }) {
+func (t *tracker) takeMessage(r record, from recordPosition) {
+	it := r.asItem()
+	key := keyOf(it)
+	if t.anyTask(func(k *task) bool { return k.Review && !k.Spoke && k.FirstKey == key }) {
 		return // Some versions record a review's prompt twice.
 	}
-	k, sure := t.taskOfInput(r, from)
-	if !events.SubjectSafe(message.ID) {
-		message.ID = events.DeriveID(string(t.id), k.ID, strconv.FormatInt(int64(r.at), 10), strconv.Itoa(t.Read.Count))
+	k, sure := t.taskOfMessage(r, from)
+	if !events.SubjectSafe(it.ID) {
+		it.ID = events.DeriveID(string(t.id), k.ID, strconv.FormatInt(int64(r.at), 10), strconv.Itoa(t.Read.Count))
 	}
-	input := describeInput(message, r.at)
-	input.Offset, input.Was = from.offset, t.dequeue(message, input)
-	t.FirstPrompt, t.active = cmp.Or(t.FirstPrompt, input.Preview), r.at
-	brief := events.Message{ID: input.ID, Source: input.Source, Attempt: input.Attempt, At: r.at}
+	message := describeMessage(it, r.at)
+	message.Offset, message.Was = from.offset, t.dequeue(it, message)
+	t.FirstPrompt, t.active = cmp.Or(t.FirstPrompt, message.Preview), r.at
+	brief := events.Message{ID: message.ID, Source: message.Source, Attempt: message.Attempt, At: r.at}
 	if sure == unsure {
-		t.giveUp(input, r.at)
+		t.reportUnconfirmed(message, r.at)
 		return
 	}
 
-	isMail := input.Source == events.FromBus
-	k.Mail = isMail || k.Mail && k.Announced
-	t.Mail = k.Mail
+	fromBus := message.Source == events.FromBus
+	k.KeepsReply = fromBus || k.KeepsReply && k.Announced
+	t.AfterBusMessage = k.KeepsReply
 	// Only a wake hands mail over without a client id.
-	if isMail && message.ClientID == "" {
+	if fromBus && it.ClientID == "" {
 		k.Headless, k.Woken = true, k.Trigger == byExec
 	}
-	if isMail && message.ClientID != "" {
+	if fromBus && it.ClientID != "" {
 		k.Home = t.Home
 	}
-	if k.Key == 0 {
-		k.Key = key
+	if k.FirstKey == 0 {
+		k.FirstKey = key
 	}
 	if k.Spoke {
 		k.Late = append(k.Late, brief)
@@ -161,28 +161,28 @@ func (t *tracker) prompt(r record, from source) {
 	if sure == presumed {
 		k.Presumed = &brief
 	}
-	k.Seen = r.at
+	k.LastAt = r.at
 	t.announce(k)
-	t.emit(events.MessageTaken{Message: input, Turn: k.key()})
+	t.emit(events.MessageTaken{Message: message, Turn: k.key()})
 }
 
-func describeInput(message item, at events.Time) events.Message {
-	text := message.body()
-	input := events.Message{ID: message.ID, Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
+func describeMessage(it item, at events.Time) events.Message {
+	text := it.body()
+	message := events.Message{ID: it.ID, Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if marked, ok := adapters.ReadMark(text); ok {
-		input = marked.Message()
+		message = marked.Message()
 	}
-	input.At = at
-	return input
+	message.At = at
+	return message
 }
 
-// copying says whose history a rollout begins with. Copies count for nothing.
-type copying uint8
+// copySource says whose history a rollout begins with. Copies count for nothing.
+type copySource uint8
 
 const (
-	ofNothing copying = iota
-	ofFork
-	ofImport
+	notCopied copySource = iota
+	copiedByFork
+	copiedByImport
 )
 
 // importedTurn begins the id of each task that Codex's importer writes.
@@ -195,18 +195,18 @@ const copyTime = 2000
 func (t *tracker) isCopy(r record) bool {
 	switch {
 	case r.kind == kindStarted && strings.HasPrefix(r.turn, importedTurn):
-		t.Bracketed, t.Copying = true, ofImport
-	case t.Copying == ofNothing:
-	case t.Copying == ofImport && r.kind == kindPrompt:
-		t.FirstPrompt = cmp.Or(t.FirstPrompt, describeInput(r.message(), r.at).Preview)
+		t.Bracketed, t.Copying = true, copiedByImport
+	case t.Copying == notCopied:
+	case t.Copying == copiedByImport && r.kind == kindUserMessage:
+		t.FirstPrompt = cmp.Or(t.FirstPrompt, describeMessage(r.asItem(), r.at).Preview)
 	case r.kind == kindStarted, r.kind == kindReview && r.turn != "":
-		if t.Bracketed = true; t.Copying == ofImport || !t.predatesFork(r) {
-			t.Copying = ofNothing
+		if t.Bracketed = true; t.Copying == copiedByImport || !t.predatesFork(r) {
+			t.Copying = notCopied
 		}
 	case !t.Bracketed && r.at >= t.Profile.CreatedAt+copyTime:
-		t.Copying = ofNothing
+		t.Copying = notCopied
 	}
-	return t.Copying != ofNothing
+	return t.Copying != notCopied
 }
 
 // predatesFork reports whether a task began before its thread did. A copy gets a

@@ -19,8 +19,8 @@ const (
 	exitGrace = 3 * time.Second
 )
 
-// socket is a WebSocket on the control socket of Codex's daemon.
-type socket struct {
+// daemonSocket is a WebSocket on the control socket of Codex's daemon.
+type daemonSocket struct {
 	ctx  context.Context
 	conn *websocket.Conn
 }
@@ -41,23 +41,23 @@ func (h *home) dialDaemon(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	conn.SetReadLimit(maxMessage)
-	return greet(socket{ctx, conn})
+	return initialize(daemonSocket{ctx, conn})
 }
 
-func (s socket) write(message []byte) error {
+func (s daemonSocket) write(message []byte) error {
 	return s.conn.Write(s.ctx, websocket.MessageText, message)
 }
 
-func (s socket) read() ([]byte, error) {
+func (s daemonSocket) read() ([]byte, error) {
 	_, message, err := s.conn.Read(s.ctx)
 	return message, err
 }
 
-func (s socket) close() { _ = s.conn.CloseNow() }
+func (s daemonSocket) close() { _ = s.conn.CloseNow() }
 
-// child is a private app server, which takes a message a line. It loads no
+// privateServer is a private app server, which takes a message a line. It loads no
 // thread, and shares only the stored queue with the others.
-type child struct {
+type privateServer struct {
 	cmd     *exec.Cmd
 	stdin   io.WriteCloser
 	lines   *bufio.Scanner
@@ -76,17 +76,17 @@ func startServer(ctx context.Context, cmd *exec.Cmd) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start Codex's app server (the setting codex.command names the program): %w", err)
 	}
-	c := child{cmd, stdin, bufio.NewScanner(stdout), context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })}
+	c := privateServer{cmd, stdin, bufio.NewScanner(stdout), context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })}
 	c.lines.Buffer(nil, maxMessage)
-	return greet(c)
+	return initialize(c)
 }
 
-func (c child) write(message []byte) error {
+func (c privateServer) write(message []byte) error {
 	_, err := c.stdin.Write(append(message, '\n'))
 	return err
 }
 
-func (c child) read() ([]byte, error) {
+func (c privateServer) read() ([]byte, error) {
 	if c.lines.Scan() {
 		return c.lines.Bytes(), nil
 	}
@@ -96,7 +96,7 @@ func (c child) read() ([]byte, error) {
 	return nil, fmt.Errorf("%s ended without an answer", c.cmd)
 }
 
-func (c child) close() {
+func (c privateServer) close() {
 	c.release()
 	_ = c.stdin.Close()
 	defer time.AfterFunc(exitGrace, func() { _ = c.cmd.Process.Kill() }).Stop()

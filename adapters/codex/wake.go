@@ -13,12 +13,12 @@ import (
 //
 // A prompt would end the pause that Esc puts on a thread's queue. So mail for such a
 // thread joins the queue, where it is held as for a live one, and nothing is resumed.
-func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
-	h, c, err := a.locate(letter.To, stored)
+func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
+	h, c, err := a.locate(delivery.To, stored)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	if h.writerOf(letter.To).State == lockHeld {
+	if h.lockOf(delivery.To).State == lockHeld {
 		return adapters.NotDelivered(errors.New("the thread has been resumed"))
 	}
 	// ask runs a private app server for as long as a few calls take.
@@ -26,7 +26,7 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored event
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		defer cancel()
 		private := a.headless(h, h.dir, "app-server")
-		private.Path = letter.Path
+		private.Path = delivery.Path
 		s, err := startServer(ctx, private.Cmd())
 		if err != nil {
 			return adapters.NotDelivered(err)
@@ -35,16 +35,16 @@ func (a *Adapter) Wake(ctx context.Context, letter events.Delivery, stored event
 		return calls(s)
 	}
 	if c.Paused && !c.PausedByExit {
-		return ask(func(s *server) error { return s.hand(letter, c.Profile.Cwd, nil) })
+		return ask(func(s *server) error { return s.submit(delivery, c.Profile.Cwd, nil) })
 	}
-	text := withoutMentions(adapters.Compose(letter), func() (names map[string]bool, err error) {
+	text := preventExpansion(adapters.Compose(delivery), func() (names map[string]bool, err error) {
 		err = ask(func(s *server) error {
 			names, err = s.skills(c.Profile.Cwd)
 			return err
 		})
 		return names, err
 	})
-	run := a.headless(h, c.Profile.Cwd, "exec", "resume", string(letter.To), "-")
-	run.Path, run.Stdin = letter.Path, text
+	run := a.headless(h, c.Profile.Cwd, "exec", "resume", string(delivery.To), "-")
+	run.Path, run.Stdin = delivery.Path, text
 	return run.Run(ctx)
 }

@@ -14,17 +14,17 @@ const (
 	flushGrace = 5 * usualFlush
 )
 
-// signals are what a live process says about itself, besides its transcript.
-type signals struct {
+// liveStatus are what a live process says about itself, besides its transcript.
+type liveStatus struct {
 	// report is nil with no extension, and entry is zero unless it is the process's own.
-	report *bridgeState
-	entry  entry
+	report *extensionReport
+	entry  openEntry
 	// alone: no other process has the session.
 	alone bool
 }
 
-// restingSince returns when the process said that its main loop had stopped, or zero.
-func (s signals) restingSince() events.Time {
+// idleSince returns when the process said that its main loop had stopped, or zero.
+func (s liveStatus) idleSince() events.Time {
 	switch {
 	case s.report.exact() && !s.report.Processing:
 		return s.report.At
@@ -37,22 +37,22 @@ func (s signals) restingSince() events.Time {
 // settle ends what the process says is over but no record has ended: a turn that
 // just stopped, a task that was cancelled, an input that left the queue. It
 // returns when to try again, if it is too early to say.
-func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
-	since := s.restingSince()
+func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
+	since := s.idleSince()
 	if since == 0 || !s.alone {
 		return 0
 	}
 	if !s.report.exact() || s.report.Tasks == 0 {
 		noneDetached := s.report.exact() && s.report.Detached != nil && *s.report.Detached == 0
 		t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Since < since && (!k.Detached || noneDetached) })
-		if !t.hasTask(false) && len(t.working()) == 0 {
+		if !t.hasTask(false) && len(t.busyWriters()) == 0 {
 			t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Since < since })
 		}
 	}
 	// The entry can miss a turn that directly follows another, so alone it ends no model call.
 	shared := len(t.Writers) > 1
-	stopped := slices.DeleteFunc(t.working(), func(w *writer) bool {
-		return w.Turn.Since >= since || w.Turn.InCall && !s.report.exact() && !shared && !w.Turn.Erased && !w.Torn
+	stopped := slices.DeleteFunc(t.busyWriters(), func(w *writer) bool {
+		return w.Turn.Since >= since || w.Turn.InCall && !s.report.exact() && !shared && !w.Turn.Erased && !w.MayHaveGap
 	})
 	emptied := len(t.Queue.Items) > 0 && (!s.report.exact() || len(s.report.Queue) == 0)
 	if len(stopped) == 0 && !emptied {
@@ -64,9 +64,9 @@ func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
 	for _, w := range stopped {
 		// A process at rest has closed its model calls, so one that is open was another's.
 		if shared && w.Turn.InCall && !w.Turn.Erased {
-			t.dismiss(w, t.Latest)
+			t.endWriter(w, t.Latest)
 		} else {
-			t.cut(w, events.TurnEnded{At: t.Latest, Outcome: events.Interrupted})
+			t.endUnfinished(w, events.TurnEnded{At: t.Latest, Outcome: events.Interrupted})
 		}
 	}
 	if emptied {
@@ -77,7 +77,7 @@ func (t *tracker) settle(s signals, now events.Time) (again events.Time) {
 
 // describeActivity fills in what a live process is doing. It returns when that
 // will change by itself, or zero.
-func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Time) (again events.Time) {
+func (t *tracker) describeActivity(p *events.Presence, s liveStatus, now events.Time) (again events.Time) {
 	r := s.report
 	var busy, delegating bool
 	if r.exact() {
@@ -91,7 +91,7 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 		}
 	} else {
 		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
-		busy, p.IdleSince = s.entry.Working && !t.hasTask(false), s.restingSince()
+		busy, p.IdleSince = s.entry.Working && !t.hasTask(false), s.idleSince()
 		// A rest that begins well after the last record ends a turn that is not on disk yet.
 		if due := p.IdleSince.Add(usualFlush); p.IdleSince.Sub(max(t.Latest, s.entry.OpenedAt)) > usualFlush/2 && now < due && now >= p.IdleSince {
 			busy, again = true, due
@@ -102,7 +102,7 @@ func (t *tracker) describeActivity(p *events.Presence, s signals, now events.Tim
 		p.Activity, p.Wait = events.Blocked, t.Waits[0].Wait
 	case r.exact() && r.Dialog.Kind != "":
 		p.Activity, p.Wait = events.Blocked, events.Wait{Kind: r.Dialog.Kind, Preview: events.Preview(r.Dialog.Preview), Since: r.Dialog.Since}
-	case busy || len(t.working()) > 0:
+	case busy || len(t.busyWriters()) > 0:
 		p.Activity = events.Busy
 	case delegating:
 		p.Activity = events.Delegating

@@ -20,7 +20,7 @@ func TestARestWithNoRecordBeforeItIsATurnThatIsNotOnDiskYet(t *testing.T) {
 		var p events.Presence
 		var track tracker
 		track.Latest = latest
-		again := track.describeActivity(&p, signals{entry: entry{OpenedAt: opened, RefreshedAt: c.rest}}, c.now)
+		again := track.describeActivity(&p, liveStatus{entry: openEntry{OpenedAt: opened, RefreshedAt: c.rest}}, c.now)
 		if p.Activity != c.activity || p.IdleSince != c.rest || again != c.wanted {
 			t.Errorf("%s: %+v, again at %d", c.name, p, again)
 		}

@@ -50,7 +50,7 @@ type Adapter struct {
 	surveying sync.Mutex
 
 	mu       sync.Mutex
-	known    map[events.SessionID]*memory
+	known    map[events.SessionID]*sessionCache
 	problems map[string]string // by path
 }
 
@@ -60,7 +60,7 @@ var _ adapters.Adapter = (*Adapter)(nil)
 func New(opts Options) *Adapter {
 	a := &Adapter{
 		command: cmp.Or(opts.Command, "copilot"), env: opts.Env,
-		known: map[events.SessionID]*memory{}, problems: map[string]string{},
+		known: map[events.SessionID]*sessionCache{}, problems: map[string]string{},
 	}
 	for _, dir := range opts.Dirs {
 		a.homes = append(a.homes, &home{dir: filepath.Clean(dir)})

@@ -92,7 +92,7 @@ func firstPromptAt(path string) events.Time {
 	}
 	defer file.Close()
 	for line, ok := file.Next(); ok; line, ok = file.Next() {
-		for p := range pieces(line.Bytes, noResults) {
+		for p := range fragments(line.Bytes, noResults) {
 			if p.Type == userMessage {
 				return p.at
 			}
@@ -134,6 +134,6 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 
 // usedOrOpen reports whether there is a session to follow. One that was closed unused is never listed.
 func (h *home) usedOrOpen(id events.SessionID) bool {
-	e := h.gather(id, &hosting{})
+	e := h.gather(id, &hostState{})
 	return len(e.hosts()) > 0 || tail.StampOf(h.transcript(id)).Exists()
 }

@@ -19,7 +19,7 @@ func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
 		open, err := h.openSessions()
 		stamps[i] = h.stampSession(id, open, err)
 	}
-	m := a.recall(id)
+	m := a.cached(id)
 	if !m.live && slices.Equal(stamps, m.copies) && slices.Contains(homes, m.home) {
 		return m.home
 	}
@@ -29,7 +29,7 @@ func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
 			best = c
 		}
 	}
-	a.update(id, func(m *memory) { m.home, m.copies = best.home, stamps })
+	a.update(id, func(m *sessionCache) { m.home, m.copies = best.home, stamps })
 	return best.home
 }
 
@@ -55,8 +55,8 @@ type candidate struct {
 func (h *home) candidate(id events.SessionID, current bool) candidate {
 	c := candidate{home: h, current: current, latest: lastRecordAt(h.transcript(id))}
 	var unknown cursor
-	switch e := h.gather(id, &unknown.hosting); {
-	case slices.ContainsFunc(e.locks, func(w witness) bool { return w.State == proc.Alive }):
+	switch e := h.gather(id, &unknown.hostState); {
+	case slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive }):
 		c.occupancy = locked
 	case len(e.hosts()) > 0:
 		c.occupancy = hosted
@@ -79,7 +79,7 @@ func (c candidate) beats(other candidate) bool {
 // time would be that of the copying.
 func lastRecordAt(path string) (at events.Time) {
 	_ = tail.Ending(path, func(line []byte) bool { // What was read will do.
-		for p := range pieces(line, noResults) {
+		for p := range fragments(line, noResults) {
 			at = cmp.Or(p.at, at)
 		}
 		return at != 0

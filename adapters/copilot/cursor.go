@@ -12,15 +12,15 @@ import (
 
 // cursor is all that is remembered about a session.
 type cursor struct {
-	hosting  `msgpack:",inline"`
-	Position tail.Position     `msgpack:"at,omitempty"`
-	Track    tracker           `msgpack:"t,omitempty"`
-	Reported adapters.Reported `msgpack:"r,omitempty"`
-	Damage   events.Damage     `msgpack:"d,omitempty"`
+	hostState `msgpack:",inline"`
+	Position  tail.Position     `msgpack:"at,omitempty"`
+	Track     tracker           `msgpack:"t,omitempty"`
+	Reported  adapters.Reported `msgpack:"r,omitempty"`
+	Damage    events.Damage     `msgpack:"d,omitempty"`
 	// Missing: the transcript that Position is in was not there at the last look.
 	Missing bool `msgpack:"mi,omitempty"`
-	// Noise: it has lines, and none of them is a record.
-	Noise bool `msgpack:"no,omitempty"`
+	// NoRecords: it has lines, and none of them is a record.
+	NoRecords bool `msgpack:"no,omitempty"`
 	// Grew: the conversation has grown since liveness was last judged.
 	Grew bool `msgpack:"gr,omitempty"`
 }

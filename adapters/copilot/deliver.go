@@ -12,12 +12,12 @@ import (
 )
 
 // Deliver implements [adapters.Adapter].
-func (a *Adapter) Deliver(ctx context.Context, letter events.Delivery, stored events.Cursor) error {
+func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	op := opSend
-	if letter.Steer {
+	if delivery.Steer {
 		op = opSteer
 	}
-	return a.request(ctx, letter.To, stored, op, adapters.Compose(letter))
+	return a.request(ctx, delivery.To, stored, op, adapters.Compose(delivery))
 }
 
 // Retract implements [adapters.Adapter]. A steer cannot be taken back.
@@ -26,7 +26,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 }
 
 // request calls the extension of the process that the cursor follows.
-func (a *Adapter) request(ctx context.Context, id events.SessionID, stored events.Cursor, op bridgeOp, text string) error {
+func (a *Adapter) request(ctx context.Context, id events.SessionID, stored events.Cursor, op extensionOp, text string) error {
 	h, c, err := a.locate(id, stored)
 	if err == nil && c.Host == nil {
 		err = errors.New("the session has no process")
@@ -34,19 +34,19 @@ func (a *Adapter) request(ctx context.Context, id events.SessionID, stored event
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	e := h.gather(id, &c.hosting)
+	e := h.gather(id, &c.hostState)
 	return e.report(c.Host.Process.PID).call(ctx, op, text)
 }
 
 // Recall implements [adapters.Adapter].
-func (a *Adapter) Recall(id events.SessionID, input events.Message, stored events.Cursor) (string, error) {
+func (a *Adapter) Recall(id events.SessionID, message events.Message, stored events.Cursor) (string, error) {
 	h, _, err := a.locate(id, stored)
 	if err != nil {
 		return "", err
 	}
 	path := h.transcript(id)
-	if line, err := tail.LineAt(path, input.Offset); err == nil {
-		if text, ok := textOf(line, input.Digest); ok {
+	if line, err := tail.LineAt(path, message.Offset); err == nil {
+		if text, ok := textOf(line, message.Digest); ok {
 			return text, nil
 		}
 	}
@@ -57,7 +57,7 @@ func (a *Adapter) Recall(id events.SessionID, input events.Message, stored event
 	}
 	defer file.Close()
 	for line, ok := file.Next(); ok; line, ok = file.Next() {
-		if text, ok := textOf(line.Bytes, input.Digest); ok {
+		if text, ok := textOf(line.Bytes, message.Digest); ok {
 			return text, nil
 		}
 	}
@@ -65,7 +65,7 @@ func (a *Adapter) Recall(id events.SessionID, input events.Message, stored event
 }
 
 func textOf(line []byte, digest events.Digest) (string, bool) {
-	for p := range pieces(line, noResults) {
+	for p := range fragments(line, noResults) {
 		if body := adapters.Unmarked(p.prompt()); p.whole && p.Type == userMessage && events.DigestOf(body) == digest {
 			return body, true
 		}

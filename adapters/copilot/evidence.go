@@ -27,19 +27,19 @@ type evidence struct {
 	missing bool
 	doubt   string
 	// locks are the processes that have a lock file, and bridges the extensions that run.
-	locks   []witness
-	bridges []bridge
-	entry   entry
+	locks      []processState
+	extensions []runningExtension
+	entry      openEntry
 	// opener wrote entry. Its pid is zero if it is not known.
-	opener witness
+	opener processState
 	// followed is the process that was last seen with the session.
 	followed proc.Verdict
 	// rebooted: the machine has booted since the session's files were last changed.
 	rebooted bool
 }
 
-// witness is a process that some file names, and what has become of it.
-type witness struct {
+// processState is a process that some file names, and what has become of it.
+type processState struct {
 	proc.Verdict
 	// id has no start time unless the process is alive and was identified.
 	id      proc.ID
@@ -48,13 +48,13 @@ type witness struct {
 	lock int
 }
 
-type bridge struct {
-	host   witness
-	report *bridgeState
+type runningExtension struct {
+	host   processState
+	report *extensionReport
 }
 
 // gather looks at the processes of a session, given those that are known already.
-func (h *home) gather(id events.SessionID, known *hosting) evidence {
+func (h *home) gather(id events.SessionID, known *hostState) evidence {
 	folder := h.folder(id)
 	var e evidence
 	if known.Host != nil {
@@ -66,26 +66,26 @@ func (h *home) gather(id events.SessionID, known *hosting) evidence {
 	}
 	for _, pid := range pidsIn(files, "inuse.", ".lock", ".hold") {
 		if f := known.Host; f != nil && f.Lock == pid && e.followed.State == proc.Alive {
-			e.locks = append(e.locks, witness{Verdict: holding(f.Process.PID), id: f.Process, lock: pid})
+			e.locks = append(e.locks, processState{Verdict: holding(f.Process.PID), id: f.Process, lock: pid})
 		} else {
 			e.locks = append(e.locks, lockHolder(folder, pid))
 		}
 	}
 	for _, pid := range pidsIn(files, "ccbus.", ".json") {
-		if b, ok := readBridge(folder, id, pid, known.Host); ok {
-			e.bridges = append(e.bridges, b)
+		if b, ok := readExtension(folder, id, pid, known.Host); ok {
+			e.extensions = append(e.extensions, b)
 		}
 	}
 	open, err := h.openSessions()
 	if e.entry = open[id]; err != nil {
 		e.doubt = err.Error()
 	}
-	locked := slices.ContainsFunc(e.locks, func(w witness) bool { return w.State == proc.Alive })
+	locked := slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive })
 	switch {
 	case !e.entry.exists():
 	case known.Opener.OpenedAt == e.entry.OpenedAt:
 		e.opener = recheck(known.Opener.Process)
-	case !locked && len(e.bridges) == 0:
+	case !locked && len(e.extensions) == 0:
 		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
 	}
 	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(tail.StampOf(folder).Time()) &&
@@ -112,7 +112,7 @@ func holding(pid int) proc.Verdict {
 
 // lockHolder judges the lock files of one pid. The client keeps the .hold file
 // locked; older versions write only the .lock file.
-func lockHolder(folder string, pid int) witness {
+func lockHolder(folder string, pid int) processState {
 	name := filepath.Join(folder, "inuse."+strconv.Itoa(pid))
 	hold := tail.StampOf(name + ".hold")
 	if !hold.Exists() {
@@ -122,7 +122,7 @@ func lockHolder(folder string, pid int) witness {
 		return w
 	}
 	lock, err := proc.LockHolder(name + ".hold")
-	var w witness
+	var w processState
 	switch {
 	case err != nil:
 		w.Why = err.Error()
@@ -135,7 +135,7 @@ func lockHolder(folder string, pid int) witness {
 	}
 	if lock.Held {
 		if w.State != proc.Alive {
-			w = witness{id: proc.ID{PID: pid}} // The lock is proof enough, though the process cannot be followed.
+			w = processState{id: proc.ID{PID: pid}} // The lock is proof enough, though the process cannot be followed.
 		}
 		w.Verdict = holding(w.id.PID)
 	}
@@ -144,12 +144,12 @@ func lockHolder(folder string, pid int) witness {
 }
 
 // identify describes the process that has pid now.
-func identify(pid int) witness {
+func identify(pid int) processState {
 	id, err := proc.Identify(pid)
 	if err != nil {
 		id = proc.ID{PID: pid}
 	}
-	w := witness{Verdict: proc.Check(id), id: id}
+	w := processState{Verdict: proc.Check(id), id: id}
 	started, err := proc.StartTime(pid)
 	if w.started = events.At(started); err != nil && w.State == proc.Alive {
 		w.Verdict = proc.Verdict{Why: fmt.Sprintf("the start time of process %d cannot be read", pid)}
@@ -158,13 +158,13 @@ func identify(pid int) witness {
 }
 
 // runningSince judges a pid that was a client's at one time, and last wrote at another.
-func runningSince(pid int, at, lastWrote time.Time) witness {
+func runningSince(pid int, at, lastWrote time.Time) processState {
 	w := identify(pid)
 	if w.State != proc.Alive || w.started.Std().Before(at.Add(startSlack)) {
 		return w
 	}
 	// Either the pid was reused, or the clock was set.
-	w = witness{id: proc.ID{PID: pid}}
+	w = processState{id: proc.ID{PID: pid}}
 	w.Why = fmt.Sprintf("pid %d is in use by a process that seems younger than the session", pid)
 	if proc.BootedSince(lastWrote) {
 		w.Verdict = proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the machine has booted since process %d ran", pid)}
@@ -173,36 +173,36 @@ func runningSince(pid int, at, lastWrote time.Time) witness {
 }
 
 // recheck judges an opener that was found before. One with no start time had ended by then.
-func recheck(id proc.ID) witness {
+func recheck(id proc.ID) processState {
 	if id.Start == "" {
-		return witness{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
+		return processState{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
 	}
-	return witness{Verdict: proc.Check(id), id: id}
+	return processState{Verdict: proc.Check(id), id: id}
 }
 
-// readBridge reads the report of the extension with that pid, if it still runs.
-func readBridge(folder string, id events.SessionID, pid int, followed *host) (bridge, bool) {
-	report := new(bridgeState)
+// readExtension reads the report of the extension with that pid, if it still runs.
+func readExtension(folder string, id events.SessionID, pid int, followed *host) (runningExtension, bool) {
+	report := new(extensionReport)
 	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
 	if err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
-		return bridge{}, false
+		return runningExtension{}, false
 	}
 	self, parent := identify(pid), identify(report.Host)
 	if parents := proc.Ancestors(pid); self.State != proc.Alive || parent.State != proc.Alive || len(parents) == 0 || parents[0] != report.Host {
-		return bridge{}, false
+		return runningExtension{}, false
 	}
 	// Start times move when the clock is set, so they are not asked of a known host.
 	if known := followed != nil && followed.Process == parent.id; !known && self.started > report.StartedAt.Add(startSlack) {
-		return bridge{}, false
+		return runningExtension{}, false
 	}
 	report.process = self.id
 	parent.Why = fmt.Sprintf("the ccbus extension runs in process %d", report.Host)
-	return bridge{parent, report}, true
+	return runningExtension{parent, report}, true
 }
 
 // report returns the state of the extension in one process, or nil.
-func (e *evidence) report(pid int) *bridgeState {
-	for _, b := range e.bridges {
+func (e *evidence) report(pid int) *extensionReport {
+	for _, b := range e.extensions {
 		if b.host.id.PID == pid {
 			return b.report
 		}
@@ -211,14 +211,14 @@ func (e *evidence) report(pid int) *bridgeState {
 }
 
 // hosts returns the processes that have the session now, lock holders first.
-func (e *evidence) hosts() []witness {
+func (e *evidence) hosts() []processState {
 	all := slices.Clone(e.locks)
-	for _, b := range e.bridges {
+	for _, b := range e.extensions {
 		all = append(all, b.host)
 	}
-	var hosts []witness
+	var hosts []processState
 	for _, w := range append(all, e.opener) {
-		if w.State == proc.Alive && !slices.ContainsFunc(hosts, func(h witness) bool { return h.id.PID == w.id.PID }) {
+		if w.State == proc.Alive && !slices.ContainsFunc(hosts, func(h processState) bool { return h.id.PID == w.id.PID }) {
 			hosts = append(hosts, w)
 		}
 	}
@@ -227,7 +227,7 @@ func (e *evidence) hosts() []witness {
 
 // degraded says why the extension cannot tell the queue, or is nil.
 func (e *evidence) degraded() error {
-	for _, b := range e.bridges {
+	for _, b := range e.extensions {
 		if b.report.Problem != "" {
 			return fmt.Errorf("the queue is not exact, since the client did not answer the extension: %s", events.Preview(b.report.Problem))
 		}

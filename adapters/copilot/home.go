@@ -32,7 +32,7 @@ type home struct {
 	// The list of open sessions as it was last read. settled: no write can hide behind stamp.
 	stamp   tail.Stamp
 	settled bool
-	open    map[events.SessionID]entry
+	open    map[events.SessionID]openEntry
 	openErr error
 
 	// The rest belongs to Survey: the folders that it has seen, as of listed.
@@ -41,16 +41,16 @@ type home struct {
 	listSettled, surveyed bool
 }
 
-// entry is a terminal session's row in the list of open sessions. The row of a
+// openEntry is a terminal session's row in the list of open sessions. The row of a
 // process that was killed stays.
-type entry struct {
+type openEntry struct {
 	OpenedAt events.Time
 	// Working covers background work too, and has held since RefreshedAt.
 	Working     bool
 	RefreshedAt events.Time
 }
 
-func (e entry) exists() bool { return e.OpenedAt != 0 }
+func (e openEntry) exists() bool { return e.OpenedAt != 0 }
 
 func (h *home) sessions() string { return filepath.Join(h.dir, sessionsFolder) }
 
@@ -63,7 +63,7 @@ func (h *home) transcript(id events.SessionID) string {
 }
 
 // openSessions returns the list of open sessions, which the caller must not change.
-func (h *home) openSessions() (map[events.SessionID]entry, error) {
+func (h *home) openSessions() (map[events.SessionID]openEntry, error) {
 	path := filepath.Join(h.dir, openListFile)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -76,7 +76,7 @@ func (h *home) openSessions() (map[events.SessionID]entry, error) {
 	return h.open, h.openErr
 }
 
-func readOpenList(path string) (map[events.SessionID]entry, error) {
+func readOpenList(path string) (map[events.SessionID]openEntry, error) {
 	data, err := tail.ReadSmall(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -93,12 +93,12 @@ func readOpenList(path string) (map[events.SessionID]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := make(map[events.SessionID]entry, len(rows))
+	open := make(map[events.SessionID]openEntry, len(rows))
 	for id, row := range rows {
 		if row.Schema != 1 || row.OpenedAt.IsZero() {
 			return nil, fmt.Errorf("it has a row of an unknown shape, with schemaVersion %d", row.Schema)
 		}
-		open[id] = entry{events.At(row.OpenedAt), row.Working, events.At(row.RefreshedAt)}
+		open[id] = openEntry{events.At(row.OpenedAt), row.Working, events.At(row.RefreshedAt)}
 	}
 	return open, nil
 }

@@ -19,14 +19,14 @@ const (
 )
 
 var (
-	// opening finds a record in the middle of a line. In a text its quotes would be escaped.
-	opening = regexp.MustCompile(`\{"type":"[\w.]+","data":`)
-	// inert matches the start of a record that neither begins nor ends a turn.
-	inert = regexp.MustCompile(`^\{"type":"(?:(?:tool|hook|permission|skill)\.\w+|system\.message|assistant\.reasoning|session\.usage_\w+)"`)
+	// embeddedRecord finds a record in the middle of a line. In a text its quotes would be escaped.
+	embeddedRecord = regexp.MustCompile(`\{"type":"[\w.]+","data":`)
+	// harmlessRecord matches the start of a record that neither begins nor ends a turn.
+	harmlessRecord = regexp.MustCompile(`^\{"type":"(?:(?:tool|hook|permission|skill)\.\w+|system\.message|assistant\.reasoning|session\.usage_\w+)"`)
 )
 
-// piece is a part of a line: a record, or if not whole what is left of one.
-type piece struct {
+// fragment is a part of a line: a record, or if not whole what is left of one.
+type fragment struct {
 	record
 	whole bool
 	text  []byte
@@ -34,26 +34,26 @@ type piece struct {
 
 // mayHaveMattered reports whether a piece that is not whole may hold a record that a turn depends on.
 // It can hold several that were cut early, so each brace may begin one.
-func (p *piece) mayHaveMattered() bool {
+func (p *fragment) mayHaveMattered() bool {
 	for end := len(p.text); ; {
 		start := bytes.LastIndexByte(p.text[:end], '{')
 		if start < 0 {
 			return false
 		}
 		text := p.text[start:end]
-		if begins := bytes.HasPrefix(text, []byte(recordStart)) || bytes.HasPrefix([]byte(recordStart), text); begins && !inert.Match(text) {
+		if begins := bytes.HasPrefix(text, []byte(recordStart)) || bytes.HasPrefix([]byte(recordStart), text); begins && !harmlessRecord.Match(text) {
 			return true
 		}
 		end = start
 	}
 }
 
-// pieces yields the records of a line. It holds several when a writer left out a
+// fragments yields the records of a line. It holds several when a writer left out a
 // newline, or was cut short. wantsResults is asked before each; see parseRecord.
-func pieces(line []byte, wantsResults func() bool) iter.Seq[*piece] {
-	return func(yield func(*piece) bool) {
+func fragments(line []byte, wantsResults func() bool) iter.Seq[*fragment] {
+	return func(yield func(*fragment) bool) {
 		for broken := 0; len(line) > 0; {
-			p := piece{text: line}
+			p := fragment{text: line}
 			if p.record, p.whole = parseRecord(line, wantsResults()); !p.whole && broken < maxBroken {
 				if p.text, p.whole = firstOf(line); p.whole {
 					p.record, p.whole = parseRecord(p.text, wantsResults())
@@ -83,7 +83,7 @@ func firstOf(line []byte) (text []byte, whole bool) {
 			return line[:end], true
 		}
 	}
-	if next := opening.FindIndex(line[1:]); next != nil {
+	if next := embeddedRecord.FindIndex(line[1:]); next != nil {
 		return line[:1+next[0]], false
 	}
 	return line, false

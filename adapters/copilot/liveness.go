@@ -11,19 +11,19 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// hosting is the part of a cursor that follows a session's processes.
-type hosting struct {
+// hostState is the part of a cursor that follows a session's processes.
+type hostState struct {
 	// Host is the process that has the session, until it is known not to.
 	Host *host `msgpack:"h,omitempty"`
 	// Started is that of the last host. Opener explains an entry that has outlived it.
 	Started events.Time `msgpack:"s,omitempty"`
 	Opener  opener      `msgpack:"o,omitempty"`
-	// Gone is the evidence on which the session was called ended, and Locks
+	// EndEvidence is the evidence on which the session was called ended, and Locks
 	// digests the stale locks that it had then.
-	Gone  string        `msgpack:"g,omitempty"`
-	Locks events.Digest `msgpack:"l,omitempty"`
-	// Unseen: the transcript has grown since, so a process is hidden from us.
-	Unseen bool `msgpack:"u,omitempty"`
+	EndEvidence string        `msgpack:"g,omitempty"`
+	Locks       events.Digest `msgpack:"l,omitempty"`
+	// HiddenWriter: the transcript has grown since, so a process is hidden from us.
+	HiddenWriter bool `msgpack:"u,omitempty"`
 }
 
 type host struct {
@@ -44,7 +44,7 @@ type judgement struct {
 	liveness events.Liveness
 	why      string
 	// host is set if it is alive.
-	host witness
+	host processState
 	// released: the followed process lives on without the session.
 	released bool
 }
@@ -52,14 +52,14 @@ type judgement struct {
 // judge weighs the evidence. grew says that the transcript had new conversation.
 func (c *cursor) judge(e *evidence, grew bool) judgement {
 	if hosts := e.hosts(); len(hosts) > 0 {
-		followed := slices.IndexFunc(hosts, func(w witness) bool { return c.Host != nil && w.id == c.Host.Process })
+		followed := slices.IndexFunc(hosts, func(w processState) bool { return c.Host != nil && w.id == c.Host.Process })
 		w := hosts[max(0, followed)]
 		return judgement{liveness: events.Alive, why: w.Why, host: w}
 	}
 	if c.Host != nil && e.followed.State == proc.Alive {
 		// A process that wrote nothing has no record of its shutdown either.
 		if c.Track.Closed == 0 && c.Track.Latest >= c.Started || e.doubt != "" {
-			return judgement{liveness: events.Alive, why: e.followed.Why, host: witness{id: c.Host.Process}}
+			return judgement{liveness: events.Alive, why: e.followed.Why, host: processState{id: c.Host.Process}}
 		}
 		if !e.entry.exists() && !slices.ContainsFunc(e.locks, undecided) {
 			return judgement{liveness: events.Ended, why: fmt.Sprintf("process %d has closed it", c.Host.Process.PID), released: true}
@@ -74,7 +74,7 @@ func (c *cursor) judge(e *evidence, grew bool) judgement {
 	return judgement{why: "it has no lock, but this version of the client may not take one"}
 }
 
-func undecided(w witness) bool { return w.State == proc.Unknown }
+func undecided(w processState) bool { return w.State == proc.Unknown }
 
 // doubt says why a session with no process in sight may have one all the same.
 func (c *cursor) doubt(e *evidence, grew bool) string {
@@ -91,22 +91,22 @@ func (c *cursor) doubt(e *evidence, grew bool) string {
 		return e.opener.Why
 	case e.entry.exists() && e.opener.id.PID == 0 && len(e.locks) == 0:
 		return "it is listed as open but has no lock, as after a resume with no prompt yet, and no log names its process"
-	case c.hidden(e, grew):
+	case c.hasHiddenWriter(e, grew):
 		return "its transcript grows with no process on record"
 	}
 	return ""
 }
 
-func (c *cursor) hidden(e *evidence, grew bool) bool {
-	return c.Track.Closed == 0 && c.Locks == lockDigest(e) && (c.Unseen || grew && c.Gone != "")
+func (c *cursor) hasHiddenWriter(e *evidence, grew bool) bool {
+	return c.Track.Closed == 0 && c.Locks == lockDigest(e) && (c.HiddenWriter || grew && c.EndEvidence != "")
 }
 
 func (c *cursor) proofOfEnd(e *evidence) string {
 	switch {
 	case c.Host != nil && e.followed.State == proc.Ended:
 		return e.followed.Why
-	case c.Gone != "":
-		return c.Gone
+	case c.EndEvidence != "":
+		return c.EndEvidence
 	case len(e.locks) > 0:
 		return e.locks[0].Why
 	case e.opener.State == proc.Ended:
@@ -132,18 +132,18 @@ func lockDigest(e *evidence) (digest events.Digest) {
 	return digest
 }
 
-// follow makes w the session's host. created is when the session was.
-func (c *cursor) follow(w witness, e *evidence, created events.Time) {
+// setHost makes w the session's host. created is when the session was.
+func (c *cursor) setHost(w processState, e *evidence, created events.Time) {
 	if c.Host == nil || c.Host.Process != w.id {
 		if c.Host != nil && e.followed.State == proc.Ended {
 			// The queue was that process's, though the one that lives on may be the older.
 			c.Track.loseQueued(c.Track.Latest, forever, events.ReasonSessionExited, exitedDetail)
 		}
-		c.Started = c.takenUp(w, e, created)
+		c.Started = c.openedAt(w, e, created)
 		c.Host = &host{Process: w.id}
-		c.Track.outlive(c.Started)
+		c.Track.endEarlierProcesses(c.Started)
 	}
-	c.Gone, c.Locks, c.Unseen = "", 0, false
+	c.EndEvidence, c.Locks, c.HiddenWriter = "", 0, false
 	c.Host.Lock, c.Host.ReleasedAt = w.lock, 0
 	// An older entry is that of a process which was killed.
 	if e.entry.RefreshedAt >= c.Started && e.entry.exists() && (e.opener.id.PID == 0 || e.opener.id == w.id) {
@@ -154,28 +154,28 @@ func (c *cursor) follow(w witness, e *evidence, created events.Time) {
 	}
 }
 
-// takenUp returns when a process that is new to us took up the session.
-func (c *cursor) takenUp(w witness, e *evidence, created events.Time) events.Time {
+// openedAt returns when a process that is new to us took up the session.
+func (c *cursor) openedAt(w processState, e *evidence, created events.Time) events.Time {
 	recorded := cmp.Or(c.Track.Opened, created)
 	switch {
 	case w.lock == 0:
 		// It was resumed, and will record that only with its first prompt.
 		return max(w.started, e.entry.OpenedAt, c.Started+1)
-	case c.Started == 0 && c.Gone == "" && c.Track.Closed == 0:
+	case c.Started == 0 && c.EndEvidence == "" && c.Track.Closed == 0:
 		return recorded
 	}
 	return max(w.started, recorded, c.Started+1)
 }
 
-// lose notes a judgement that the session has no process in sight.
-func (c *cursor) lose(j judgement, e *evidence, grew bool) {
+// noteNoHost notes a judgement that the session has no process in sight.
+func (c *cursor) noteNoHost(j judgement, e *evidence, grew bool) {
 	if e.opener.State == proc.Ended {
 		c.Opener = opener{e.entry.OpenedAt, proc.ID{PID: e.opener.id.PID}}
 	}
 	if j.liveness != events.Ended {
-		c.Unseen = c.hidden(e, grew)
+		c.HiddenWriter = c.hasHiddenWriter(e, grew)
 		if len(e.locks) == 0 && e.entry.OpenedAt > c.Track.Latest {
-			c.Track.outlive(e.entry.OpenedAt)
+			c.Track.endEarlierProcesses(e.entry.OpenedAt)
 		}
 		return
 	}
@@ -183,6 +183,6 @@ func (c *cursor) lose(j judgement, e *evidence, grew bool) {
 		// The next process will clear the stale lock, and leave the entry.
 		c.Opener = opener{e.entry.OpenedAt, proc.ID{PID: e.locks[0].lock}}
 	}
-	c.Host, c.Gone, c.Locks, c.Unseen = nil, j.why, lockDigest(e), false
+	c.Host, c.EndEvidence, c.Locks, c.HiddenWriter = nil, j.why, lockDigest(e), false
 	c.Track.exit(c.Track.Latest)
 }

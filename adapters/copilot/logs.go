@@ -78,9 +78,9 @@ func (s step) shows(id events.SessionID) bool { return s.action == shown && s.se
 
 // openerInLogs finds the process that opened a session at a given time. A resumed
 // session has no lock until its first prompt, so only the name of a log gives its pid.
-func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) witness {
+func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processState {
 	opens := func(s step) bool { return s.shows(id) && s.at.Sub(openedAt).Abs() <= registerSlack }
-	var found witness
+	var found processState
 	for _, log := range h.logs() {
 		if log.began > openedAt {
 			continue

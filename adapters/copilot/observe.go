@@ -62,7 +62,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 
 func (v *visit) observe(first bool) (adapters.Observation, error) {
 	// A process is looked for before the records are read, so that none that it wrote is missed.
-	v.evidence = v.home.gather(v.id, &v.hosting)
+	v.evidence = v.home.gather(v.id, &v.hostState)
 	more, err := v.read()
 	if first && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && len(v.evidence.hosts()) == 0 {
 		// It was never used, or is only just starting.
@@ -71,7 +71,7 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 		}
 		return adapters.Observation{Again: v.again}, nil
 	}
-	if err == nil && !more && v.Noise && !v.Missing && len(v.evidence.hosts()) > 0 {
+	if err == nil && !more && v.NoRecords && !v.Missing && len(v.evidence.hosts()) > 0 {
 		err = errors.New(v.home.transcript(v.id) + " holds no record")
 	}
 	var described error
@@ -82,7 +82,7 @@ func (v *visit) observe(first bool) (adapters.Observation, error) {
 	} else if !more {
 		v.judgePresence()
 	}
-	v.presence.LostUntil = v.Track.Lost
+	v.presence.LostUntil = v.Track.DeletedAt
 
 	list := v.Track.drain()
 	// A description that is being rewritten, or was deleted, leaves the last one standing.
@@ -116,7 +116,7 @@ func (v *visit) judgePresence() {
 	v.Grew = false
 	j := v.judge(e, grew)
 	if j.liveness == events.Ended {
-		*e = v.home.gather(v.id, &v.hosting)
+		*e = v.home.gather(v.id, &v.hostState)
 		j = v.judge(e, grew)
 	}
 	v.presence = events.Presence{Liveness: j.liveness, Evidence: j.why}
@@ -129,8 +129,8 @@ func (v *visit) judgePresence() {
 			Activity: events.Busy, Inbox: events.Inbox{Obstacle: "the session is closing"},
 		}
 	default:
-		v.lose(j, e, grew)
-		deleted := e.missing || v.Track.Lost != 0 && !v.stamp.transcript.Exists()
+		v.noteNoHost(j, e, grew)
+		deleted := e.missing || v.Track.DeletedAt != 0 && !v.stamp.transcript.Exists()
 		v.presence.Unresumable = j.liveness == events.Ended && deleted && e.doubt == ""
 		if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
 			v.wakeAt(v.now.Add(time.Minute))
@@ -138,10 +138,10 @@ func (v *visit) judgePresence() {
 	}
 }
 
-func (v *visit) describeAlive(w witness) {
+func (v *visit) describeAlive(w processState) {
 	e, p := &v.evidence, &v.presence
-	v.follow(w, e, events.At(v.workspace.CreatedAt))
-	s := signals{report: e.report(w.id.PID), alone: len(e.hosts()) <= 1}
+	v.setHost(w, e, events.At(v.workspace.CreatedAt))
+	s := liveStatus{report: e.report(w.id.PID), alone: len(e.hosts()) <= 1}
 	if v.Host.Terminal {
 		s.entry = e.entry
 	}

@@ -16,22 +16,22 @@ const (
 // queue follows the inputs that the extension has shown. The client keeps them
 // in memory alone, and records one only when a turn takes it.
 type queue struct {
-	Items []queued `msgpack:"i,omitempty"`
+	Items []queueItem `msgpack:"i,omitempty"`
 	// Taken are the latest inputs, which a late report must not queue again.
 	Taken []events.Digest `msgpack:"t,omitempty"`
 }
 
-type queued struct {
-	Input    events.Message `msgpack:"i"`
+type queueItem struct {
+	Message  events.Message `msgpack:"i"`
 	ClientID string         `msgpack:"c,omitempty"`
 }
 
 func (q *queue) index(key events.Digest) int {
-	return slices.IndexFunc(q.Items, func(item queued) bool { return attemptKey(item.Input) == key })
+	return slices.IndexFunc(q.Items, func(item queueItem) bool { return attemptKey(item.Message) == key })
 }
 
-func (q *queue) take(input events.Message) {
-	key := attemptKey(input)
+func (q *queue) take(message events.Message) {
+	key := attemptKey(message)
 	if i := q.index(key); i >= 0 {
 		q.Items = slices.Delete(q.Items, i, i+1)
 	}
@@ -39,30 +39,30 @@ func (q *queue) take(input events.Message) {
 }
 
 func (q *queue) byClientID(id string) (events.Message, bool) {
-	i := slices.IndexFunc(q.Items, func(item queued) bool { return item.ClientID == id && id != "" })
+	i := slices.IndexFunc(q.Items, func(item queueItem) bool { return item.ClientID == id && id != "" })
 	if i < 0 {
 		return events.Message{}, false
 	}
-	return q.Items[i].Input, true
+	return q.Items[i].Message, true
 }
 
 // showQueue reports what is new in the extension's list, and returns how many of
 // its items no turn has taken.
-func (t *tracker) showQueue(report *bridgeState) (count int) {
+func (t *tracker) showQueue(report *extensionReport) (count int) {
 	for _, item := range report.Queue {
-		input := describeInput(item.MessageID, item.Text, item.Source)
+		message := describeMessage(item.MessageID, item.Text, item.Source)
 		// Only the start of the text is shown, so there is nothing to digest.
-		input.At, input.Digest = report.At, 0
-		key := attemptKey(input)
+		message.At, message.Digest = report.At, 0
+		key := attemptKey(message)
 		// A command has no id, nor has a steer before it is recorded.
-		named := item.MessageID != "" || input.Source == events.FromBus
+		named := item.MessageID != "" || message.Source == events.FromBus
 		if named && slices.Contains(t.Queue.Taken, key) {
 			continue
 		}
 		count++
-		if named && input.Source != events.FromClient && t.Queue.index(key) < 0 {
-			t.Queue.Items = append(t.Queue.Items, queued{input, item.MessageID})
-			t.emit(events.MessageQueued{Message: input})
+		if named && message.Source != events.FromClient && t.Queue.index(key) < 0 {
+			t.Queue.Items = append(t.Queue.Items, queueItem{message, item.MessageID})
+			t.emit(events.MessageQueued{Message: message})
 		}
 	}
 	return count
@@ -70,12 +70,12 @@ func (t *tracker) showQueue(report *bridgeState) (count int) {
 
 // loseQueued gives up the inputs that were queued before a time.
 func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detail string) {
-	t.Queue.Items = slices.DeleteFunc(t.Queue.Items, func(item queued) bool {
-		if item.Input.At >= before {
+	t.Queue.Items = slices.DeleteFunc(t.Queue.Items, func(item queueItem) bool {
+		if item.Message.At >= before {
 			return false
 		}
-		lost := events.MessageLost{Message: item.Input, Reason: reason, Detail: detail}
-		if t.Lost >= item.Input.At {
+		lost := events.MessageLost{Message: item.Message, Reason: reason, Detail: detail}
+		if t.DeletedAt >= item.Message.At {
 			lost.Reason, lost.Detail = events.ReasonUnconfirmed, "the transcript was deleted, so nothing shows whether a turn took it"
 		}
 		lost.Message.At = at

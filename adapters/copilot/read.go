@@ -32,8 +32,8 @@ func (v *visit) read() (more bool, err error) {
 	for !more {
 		line, ok := file.Next()
 		if file.Damage() != skipped {
-			if skipped = file.Damage(); t.Repeat == nil {
-				t.tear()
+			if skipped = file.Damage(); t.Skip == nil {
+				t.noteGap()
 			}
 		}
 		if !ok {
@@ -41,11 +41,11 @@ func (v *visit) read() (more bool, err error) {
 		}
 		more = line.Offset+int64(len(line.Bytes)) >= limit
 		// A file that the client has replaced begins as the old one did.
-		if line.Offset == 0 && t.Repeat != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
+		if line.Offset == 0 && t.Skip != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
 			t.deleted(v.now)
 		}
 		hasRecord := t.readLine(line, &v.Damage)
-		v.Noise = (v.Noise || line.Offset == 0) && !hasRecord
+		v.NoRecords = (v.NoRecords || line.Offset == 0) && !hasRecord
 	}
 	adapters.CountDamage(&v.Damage, file)
 	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
@@ -60,10 +60,10 @@ func beginsSession(line []byte) bool {
 // readLine applies each record of a line, and counts what is wrong with it.
 func (t *tracker) readLine(line tail.Line, damage *events.Damage) (hasRecord bool) {
 	broken := false
-	for p := range pieces(line.Bytes, t.wantsResults) {
+	for p := range fragments(line.Bytes, t.wantsResults) {
 		if !p.whole {
-			if broken = true; p.mayHaveMattered() && t.Repeat == nil {
-				t.tear()
+			if broken = true; p.mayHaveMattered() && t.Skip == nil {
+				t.noteGap()
 			}
 			continue
 		}

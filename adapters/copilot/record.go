@@ -74,7 +74,7 @@ type recordData struct {
 	NewModel      string           `json:"newModel"`
 	Model         string           `json:"model"`
 	Effort        string           `json:"reasoningEffort"`
-	Context       place            `json:"context"`
+	Context       workingDir       `json:"context"`
 	Cwd           string           `json:"cwd"`
 	Branch        string           `json:"branch"`
 	AlreadyInUse  bool             `json:"alreadyInUse"`
@@ -119,7 +119,7 @@ type attachment struct {
 	MimeType string `json:"mimeType"`
 }
 
-type place struct {
+type workingDir struct {
 	Cwd    string `json:"cwd"`
 	Branch string `json:"branch"`
 }

@@ -19,11 +19,11 @@ import (
 type stamp struct {
 	home                          *home
 	folder, transcript, workspace tail.Stamp
-	entry                         entry
+	entry                         openEntry
 	listUnreadable                bool
 }
 
-func (h *home) stampSession(id events.SessionID, open map[events.SessionID]entry, listErr error) stamp {
+func (h *home) stampSession(id events.SessionID, open map[events.SessionID]openEntry, listErr error) stamp {
 	folder := h.folder(id)
 	return stamp{
 		home:       h,
@@ -48,7 +48,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	for _, h := range a.homes {
 		open, listErr := h.openSessions()
 		for _, id := range h.ids {
-			m := a.recall(id)
+			m := a.cached(id)
 			if len(m.listedIn) > 1 && a.find(id, true) != h {
 				continue
 			}
@@ -59,7 +59,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 				live = h.surveyed || h.inUse(id)
 			}
 			if !live && depth == adapters.Live {
-				a.update(id, func(m *memory) { m.home, m.stamp.folder = h, folder })
+				a.update(id, func(m *sessionCache) { m.home, m.stamp.folder = h, folder })
 				continue
 			}
 			now := h.stampSession(id, open, listErr)
@@ -68,7 +68,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 			}
 			found = append(found, adapters.Sighting{ID: id, Live: live})
 			// Until it has been observed, it stays as live as it seems here.
-			a.update(id, func(m *memory) {
+			a.update(id, func(m *sessionCache) {
 				m.home, m.stamp, m.sighted, m.cursor, m.unsettled, m.live = h, now, true, 0, false, live
 			})
 		}
@@ -87,16 +87,16 @@ func (a *Adapter) list(h *home) {
 		}
 		a.noteProblem(h.sessions(), err)
 		for _, folder := range folders {
-			if id := events.SessionID(folder.Name()); !folder.Type().IsRegular() && validID(id) && a.claim(id, h) {
+			if id := events.SessionID(folder.Name()); !folder.Type().IsRegular() && validID(id) && a.noteListed(id, h) {
 				h.ids = append(h.ids, id)
 			}
 		}
 	}
 }
 
-// claim reports whether it is news that h has a session.
-func (a *Adapter) claim(id events.SessionID, h *home) (fresh bool) {
-	a.update(id, func(m *memory) {
+// noteListed reports whether it is news that h has a session.
+func (a *Adapter) noteListed(id events.SessionID, h *home) (fresh bool) {
+	a.update(id, func(m *sessionCache) {
 		if fresh = !slices.Contains(m.listedIn, h); fresh {
 			m.listedIn = append(slices.Clip(m.listedIn), h)
 		}

@@ -19,14 +19,14 @@ type tracker struct {
 	// Latest is the highest time of a record, and Last is the last decoded record.
 	Latest events.Time   `msgpack:"lt,omitempty"`
 	Last   events.Digest `msgpack:"lk,omitempty"`
-	Repeat *repeat       `msgpack:"r,omitempty"`
+	Skip   *skipRange    `msgpack:"r,omitempty"`
 
 	// Opened is when the present process took up the session, by its own record.
 	Opened events.Time `msgpack:"o,omitempty"`
 	// Closed is when that process shut the session down.
 	Closed events.Time `msgpack:"x,omitempty"`
-	// Lost is when the file was last found to have been deleted.
-	Lost events.Time `msgpack:"lo,omitempty"`
+	// DeletedAt is when the file was last found to have been deleted.
+	DeletedAt events.Time `msgpack:"lo,omitempty"`
 	// FirstPrompt is a preview, which stands in for a title.
 	FirstPrompt string `msgpack:"fp,omitempty"`
 
@@ -42,9 +42,9 @@ type tracker struct {
 	active events.Time
 }
 
-// repeat marks a stretch of records that count for nothing: those that a fork
-// copied, or that were read before the file was replaced.
-type repeat struct {
+// skipRange marks a stretch of records that count for nothing: those that a fork
+// isDuplicate, or that were read before the file was replaced.
+type skipRange struct {
 	// Until is the time of the newest of them.
 	Until events.Time `msgpack:"u"`
 }
@@ -63,8 +63,8 @@ func (t *tracker) drain() []events.Event {
 
 // rewind says that the records which follow are the file's from its start again.
 func (t *tracker) rewind() {
-	t.Repeat = &repeat{Until: t.Latest}
-	for _, w := range t.working() {
+	t.Skip = &skipRange{Until: t.Latest}
+	for _, w := range t.busyWriters() {
 		w.Turn.Erased = true
 	}
 }
@@ -72,50 +72,50 @@ func (t *tracker) rewind() {
 // deleted says that the file has gone, perhaps with records that were never read.
 // A process that runs on starts another with its next record.
 func (t *tracker) deleted(now events.Time) {
-	t.Lost = now
-	t.tear()
-	for _, w := range t.working() {
+	t.DeletedAt = now
+	t.noteGap()
+	for _, w := range t.busyWriters() {
 		w.Turn.Erased = false
 	}
 }
 
-// repeated reports whether r belongs to the stretch that Repeat marks.
-func (t *tracker) repeated(r *record) bool {
-	if t.Repeat == nil {
+// skips reports whether r belongs to the stretch that Repeat marks.
+func (t *tracker) skips(r *record) bool {
+	if t.Skip == nil {
 		return false
 	}
-	old := r.at <= t.Repeat.Until
-	for _, w := range t.working() {
-		w.Turn.Erased = w.Turn.Erased && r.key() != w.Turn.LastInput
+	old := r.at <= t.Skip.Until
+	for _, w := range t.busyWriters() {
+		w.Turn.Erased = w.Turn.Erased && r.key() != w.Turn.LastMessage
 	}
 	if old && (r.ID == "" || r.key() != t.Last) {
 		return true
 	}
-	for _, w := range t.working() {
+	for _, w := range t.busyWriters() {
 		// Esc before any output takes the prompt back, and erases its turn.
 		if w.Turn.Erased {
 			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
 		}
 	}
-	t.Repeat = nil
+	t.Skip = nil
 	return old
 }
 
-// copied reports whether a record has been read before: the last one, the start, an open turn's
+// isDuplicate reports whether a record has been read before: the last one, the start, an open turn's
 // first, or a recent input. A writer that is not sure of an append makes it again.
-func (t *tracker) copied(r *record) bool {
+func (t *tracker) isDuplicate(r *record) bool {
 	began := func(w *writer) bool { return w.Turn != nil && w.Turn.Since == r.at && w.Turn.Key == r.turnKey() }
 	if r.ID != "" && (r.key() == t.Last || slices.ContainsFunc(t.Writers, began)) || r.Type == sessionStart && r.at <= t.Opened {
 		return true
 	}
 	continues := func(w *writer) bool { return w.continuedBy(r) }
-	return r.Type == userMessage && r.Parent != "" && !slices.ContainsFunc(t.Writers, continues) && slices.Contains(t.Queue.Taken, attemptKey(r.input()))
+	return r.Type == userMessage && r.Parent != "" && !slices.ContainsFunc(t.Writers, continues) && slices.Contains(t.Queue.Taken, attemptKey(r.message()))
 }
 
 // isLateCopy reports whether a record may be the copy of an input that was lost. That
 // stands after its own turn, so the records that follow it may be another's.
 func (t *tracker) isLateCopy(r *record) bool {
-	inOrder := func(w *writer) bool { return w.continuedBy(r) && !w.Torn }
+	inOrder := func(w *writer) bool { return w.continuedBy(r) && !w.MayHaveGap }
 	return r.Type == userMessage && r.Parent != "" && r.at < t.Latest && !slices.ContainsFunc(t.Writers, inOrder)
 }
 
@@ -124,7 +124,7 @@ func (t *tracker) wantsResults() bool { return len(t.Waits)+len(t.Tasks) > 0 }
 
 // apply takes the next record.
 func (t *tracker) apply(r *record) {
-	if t.repeated(r) || t.copied(r) {
+	if t.skips(r) || t.isDuplicate(r) {
 		return
 	}
 	t.Latest = max(t.Latest, r.at)
@@ -136,13 +136,13 @@ func (t *tracker) apply(r *record) {
 		t.active = max(t.active, r.at)
 	}
 	late := t.isLateCopy(r)
-	w := t.follow(r)
+	w := t.attribute(r)
 	t.trackWaits(w, r)
 	t.trackTasks(r)
 	if !r.delegated() {
 		t.trackProcess(w, r)
 		if t.trackTurn(w, r); late && w.Turn != nil {
-			w.Turn.Blind = true
+			w.Turn.RecordsLost = true
 		}
 	}
 }
@@ -153,13 +153,13 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 	case sessionStart:
 		t.open(r)
 		t.Version = events.Preview(d.Version)
-		t.Repeat = &repeat{Until: r.at - 1} // What a fork copies is older than its start.
+		t.Skip = &skipRange{Until: r.at - 1} // What a fork copies is older than its start.
 	case sessionResume:
 		if r.opens() && !d.AlreadyInUse && len(t.Writers) == 1 {
 			t.open(r)
 		}
 	case sessionShutdown:
-		if t.dismiss(w, r.at); len(t.Writers) == 0 {
+		if t.endWriter(w, r.at); len(t.Writers) == 0 {
 			t.exit(r.at)
 			t.Closed = r.at
 		}
@@ -170,7 +170,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 	case assistantMessage:
 		t.Model = cmp.Or(events.Preview(d.Model), t.Model)
 	case contextChanged:
-		t.moveTo(place{d.Cwd, d.Branch})
+		t.moveTo(workingDir{d.Cwd, d.Branch})
 	}
 }
 
@@ -183,7 +183,7 @@ func (t *tracker) open(r *record) {
 	t.moveTo(r.data.Context)
 }
 
-func (t *tracker) moveTo(p place) {
+func (t *tracker) moveTo(p workingDir) {
 	if p.Cwd != "" {
 		t.Cwd, t.Branch = p.Cwd, p.Branch
 	}
@@ -195,14 +195,14 @@ const exitedDetail = "the process ended with the message in its queue"
 func (t *tracker) exit(at events.Time) {
 	t.Tasks, t.Waits = nil, nil
 	for _, w := range slices.Clone(t.Writers) {
-		t.dismiss(w, at)
+		t.endWriter(w, at)
 	}
 	t.loseQueued(at, forever, events.ReasonSessionExited, exitedDetail)
 	t.Queue = queue{}
 }
 
-// outlive gives up what earlier processes had, now that another has the session since a time.
-func (t *tracker) outlive(since events.Time) {
+// endEarlierProcesses gives up what earlier processes had, now that another has the session since a time.
+func (t *tracker) endEarlierProcesses(since events.Time) {
 	earlier := slices.DeleteFunc(slices.Clone(t.Writers), func(w *writer) bool {
 		return w.Turn != nil && w.Turn.Since >= since || w.Turn == nil && w.Latest >= since
 	})
@@ -210,7 +210,7 @@ func (t *tracker) outlive(since events.Time) {
 		t.Tasks, t.Waits = nil, nil
 	}
 	for _, w := range earlier {
-		t.dismiss(w, t.Latest)
+		t.endWriter(w, t.Latest)
 	}
 	t.loseQueued(since, since, events.ReasonSessionExited, exitedDetail)
 }

@@ -18,14 +18,14 @@ type turn struct {
 	Interaction events.Digest `msgpack:"ia,omitempty"`
 	// Steered is the id of its last steer, if that had one of its own.
 	Steered events.Digest `msgpack:"st,omitempty"`
-	// LastInput is the record of the input that joined it last. Erased: the file has
+	// LastMessage is the record of the input that joined it last. Erased: the file has
 	// been replaced, and that record has not been seen again.
-	LastInput events.Digest `msgpack:"i,omitempty"`
-	Erased    bool          `msgpack:"e,omitempty"`
-	// Gapped: one of its records has not named the one before it as its parent.
-	Gapped bool `msgpack:"g,omitempty"`
-	// Blind: some of its records are lost. It may have ended among them, and another begun.
-	Blind bool `msgpack:"b,omitempty"`
+	LastMessage events.Digest `msgpack:"i,omitempty"`
+	Erased      bool          `msgpack:"e,omitempty"`
+	// ChainBroken: one of its records has not named the one before it as its parent.
+	ChainBroken bool `msgpack:"g,omitempty"`
+	// RecordsLost: some of its records are lost. It may have ended among them, and another begun.
+	RecordsLost bool `msgpack:"b,omitempty"`
 	// CalledAt is when its last model call began. InCall: that is open.
 	CalledAt events.Time `msgpack:"ca,omitempty"`
 	InCall   bool        `msgpack:"in,omitempty"`
@@ -67,13 +67,13 @@ const steerWithin = 2 * time.Second
 // takesUnmarked reports whether a message is a steer of a version that does not mark one.
 // That records it between the start of a model call and its request.
 func (tn *turn) takesUnmarked(r *record) bool {
-	return r.data.Delivery == "" && tn.InCall && tn.Answer == pending && !tn.Blind && r.at.Sub(tn.CalledAt).Abs() < steerWithin
+	return r.data.Delivery == "" && tn.InCall && tn.Answer == pending && !tn.RecordsLost && r.at.Sub(tn.CalledAt).Abs() < steerWithin
 }
 
 func (t *tracker) trackTurn(w *writer, r *record) {
 	// An id can change within a turn, but only an unbroken chain shows that it is the same turn.
-	if tn := w.Turn; tn != nil && tn.foreign(r) && tn.Gapped && r.Type != userMessage {
-		tn.Blind = true
+	if tn := w.Turn; tn != nil && tn.foreign(r) && tn.ChainBroken && r.Type != userMessage {
+		tn.RecordsLost = true
 		t.begin(w, r)
 	}
 	switch r.Type {
@@ -81,7 +81,7 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 		t.takeMessage(w, r)
 	case notification:
 		if r.data.Kind.Type != "instruction_discovered" {
-			t.takeOwn(w, r.input())
+			t.takeWakeUp(w, r.message())
 		}
 	case callStart:
 		t.startCall(w, r)
@@ -92,12 +92,12 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 	}
 	switch tn := w.Turn; {
 	case tn == nil:
-	case r.Type == assistantMessage && tn.InCall && !tn.madeUp(r):
-		t.hear(w, r)
+	case r.Type == assistantMessage && tn.InCall && !tn.isSyntheticCall(r):
+		t.takeAssistantMessage(w, r)
 	case r.Type == taskComplete && r.data.Success:
 		// In autopilot the reply is a tool call, and no model call follows it.
 		tn.Answer = replied
-		w.keep(r.data.Summary)
+		w.keepReply(r.data.Summary)
 	case r.Type == callEnd:
 		// A call that failed ends too. The next record says how.
 		if tn.InCall = false; tn.Answer == replied {
@@ -107,43 +107,43 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 }
 
 func (t *tracker) takeMessage(w *writer, r *record) {
-	input, tn := r.input(), w.Turn
-	injected := r.data.Delivery == "" && r.data.Source != "" && input.Source != events.FromUser
+	message, tn := r.message(), w.Turn
+	injected := r.data.Delivery == "" && r.data.Source != "" && message.Source != events.FromUser
 	switch {
-	case injected && r.data.Content == "" && input.Source == events.FromClient:
+	case injected && r.data.Content == "" && message.Source == events.FromClient:
 		return // It is context for the model, such as what the client recalls, and asks nothing.
-	case tn == nil && input.Source == events.FromClient:
-		t.takeOwn(w, input)
+	case tn == nil && message.Source == events.FromClient:
+		t.takeWakeUp(w, message)
 		return
 	case tn != nil && tn.owns(r) && r.data.Delivery != "idle",
-		tn != nil && (r.data.Delivery == "steering" || injected) && (!tn.Gapped || !tn.foreign(r)):
+		tn != nil && (r.data.Delivery == "steering" || injected) && (!tn.ChainBroken || !tn.foreign(r)):
 		tn.restart()
 	case tn != nil && tn.takesUnmarked(r):
 		tn.Steered = r.interaction()
 	default:
 		t.begin(w, r)
-		w.AfterMail = w.AfterMail && input.Source == events.FromClient
+		w.AfterBusMessage = w.AfterBusMessage && message.Source == events.FromClient
 	}
-	w.AfterMail = w.AfterMail || input.Source == events.FromBus
-	w.Turn.LastInput = r.key()
-	if t.FirstPrompt == "" && input.Source != events.FromClient {
-		t.FirstPrompt = input.Preview
+	w.AfterBusMessage = w.AfterBusMessage || message.Source == events.FromBus
+	w.Turn.LastMessage = r.key()
+	if t.FirstPrompt == "" && message.Source != events.FromClient {
+		t.FirstPrompt = message.Preview
 	}
-	t.take(w, input)
+	t.take(w, message)
 }
 
-// takeOwn takes an input of the client's own, which need not start a turn.
-func (t *tracker) takeOwn(w *writer, input events.Message) {
+// takeWakeUp takes an input of the client's own, which need not start a turn.
+func (t *tracker) takeWakeUp(w *writer, message events.Message) {
 	if w.Turn != nil {
-		t.take(w, input)
+		t.take(w, message)
 	} else if w.WakeUp == nil {
-		w.WakeUp = &input
+		w.WakeUp = &message
 	}
 }
 
-func (t *tracker) take(w *writer, input events.Message) {
-	t.Queue.take(input)
-	t.emit(events.MessageTaken{Message: input, Turn: w.Turn.Key})
+func (t *tracker) take(w *writer, message events.Message) {
+	t.Queue.take(message)
+	t.emit(events.MessageTaken{Message: message, Turn: w.Turn.Key})
 }
 
 // turnKey is the key of a turn that begins with the record.
@@ -152,11 +152,11 @@ func (r *record) turnKey() events.TurnKey {
 }
 
 func (t *tracker) begin(w *writer, r *record) {
-	t.cut(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
-	if len(t.working()) == 0 {
+	t.endUnfinished(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
+	if len(t.busyWriters()) == 0 {
 		t.emit(events.TurnStarted{At: r.at})
 	}
-	w.Turn = &turn{Key: r.turnKey(), Since: r.at, Interaction: r.interaction(), LastInput: r.key()}
+	w.Turn = &turn{Key: r.turnKey(), Since: r.at, Interaction: r.interaction(), LastMessage: r.key()}
 	if w.WakeUp != nil {
 		t.take(w, *w.WakeUp)
 		w.WakeUp = nil
@@ -177,14 +177,14 @@ func (t *tracker) startCall(w *writer, r *record) {
 	tn.restart()
 }
 
-// madeUp reports whether a message is the tool call with which the client itself
+// isSyntheticCall reports whether a message is the tool call with which the client itself
 // reads a finished task's output. That can fall inside a model call.
-func (tn *turn) madeUp(r *record) bool {
+func (tn *turn) isSyntheticCall(r *record) bool {
 	d := &r.data
 	return tn.Interaction != 0 && d.Interaction == "" && d.CallNumber == "" && d.Content == "" && len(d.ToolRequests) > 0
 }
 
-func (t *tracker) hear(w *writer, r *record) {
+func (t *tracker) takeAssistantMessage(w *writer, r *record) {
 	d, tn := &r.data, w.Turn
 	if d.Content == filteredReply {
 		t.end(w, events.TurnEnded{At: r.at, Outcome: events.Errored, Error: filteredReply, Incurable: true})
@@ -192,7 +192,7 @@ func (t *tracker) hear(w *writer, r *record) {
 	}
 	if strings.TrimSpace(d.Content) != "" && d.Phase != "commentary" {
 		tn.Spoke = true
-		w.keep(d.Content)
+		w.keepReply(d.Content)
 	}
 	switch {
 	case len(d.ToolRequests) > 0 || tn.Answer == usesTool:
@@ -205,9 +205,9 @@ func (t *tracker) hear(w *writer, r *record) {
 	}
 }
 
-// keep holds text for the sender of bus mail. No other reply enters a cursor.
-func (w *writer) keep(text string) {
-	if w.AfterMail {
+// keepReply holds text for the sender of bus mail. No other reply enters a cursor.
+func (w *writer) keepReply(text string) {
+	if w.AfterBusMessage {
 		w.Turn.Text = events.CutReply(text)
 	}
 }
@@ -215,9 +215,9 @@ func (w *writer) keep(text string) {
 func (t *tracker) fail(w *writer, r *record) {
 	if w.Turn == nil {
 		// A message can fail before it is recorded. Then only the queue has shown it.
-		if input, ok := t.Queue.byClientID(r.data.Originating); ok {
+		if message, ok := t.Queue.byClientID(r.data.Originating); ok {
 			t.begin(w, r)
-			t.take(w, input)
+			t.take(w, message)
 			t.end(w, failed(r))
 		}
 		return
@@ -228,8 +228,8 @@ func (t *tracker) fail(w *writer, r *record) {
 	}
 }
 
-// cut ends a turn that no record has ended.
-func (t *tracker) cut(w *writer, ended events.TurnEnded) {
+// endUnfinished ends a turn that no record has ended.
+func (t *tracker) endUnfinished(w *writer, ended events.TurnEnded) {
 	tn := w.Turn
 	if tn == nil {
 		return
@@ -237,7 +237,7 @@ func (t *tracker) cut(w *writer, ended events.TurnEnded) {
 	if !tn.InCall && tn.Answer == silent {
 		ended = events.TurnEnded{At: ended.At, Outcome: events.Errored, Error: "the model gave no reply"}
 	}
-	tn.Blind, ended.Overtaken = tn.Blind || w.Torn, t.LastBegan > tn.Since && len(t.Writers) > 1
+	tn.RecordsLost, ended.Overtaken = tn.RecordsLost || w.MayHaveGap, t.LastBegan > tn.Since && len(t.Writers) > 1
 	t.end(w, ended)
 }
 
@@ -246,11 +246,11 @@ func (t *tracker) end(w *writer, ended events.TurnEnded) {
 	if tn == nil {
 		return
 	}
-	if tn.Blind {
+	if tn.RecordsLost {
 		ended = events.TurnEnded{At: ended.At, Outcome: events.Unconfirmed, Overtaken: ended.Overtaken}
 	}
 	w.Turn, t.LastBegan, ended.Background = nil, max(t.LastBegan, tn.Since), len(t.Tasks) > 0
-	if len(t.working()) > 0 {
+	if len(t.busyWriters()) > 0 {
 		ended.Only = tn.Key
 	}
 	t.Waits = slices.DeleteFunc(t.Waits, func(x wait) bool { return x.Agent == 0 && (x.Turn == tn.Key || ended.Only == 0) })

@@ -40,9 +40,9 @@ func (t *tracker) trackWaits(by *writer, r *record) {
 		p := d.Permission
 		t.await(r, turn, d.RequestID, events.WaitPermission, cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.ToolName, p.Intention, p.Kind))
 	case r.Type == toolStart && d.ToolName == askTool:
-		t.await(r, turn, d.ToolCallID, events.WaitQuestion, asked(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.WaitQuestion, questionIn(d.Arguments))
 	case r.Type == toolStart && d.ToolName == planTool:
-		t.await(r, turn, d.ToolCallID, events.WaitDialog, asked(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.WaitDialog, questionIn(d.Arguments))
 	case len(t.Waits) == 0:
 	case r.Type == permissionCompleted, r.Type == toolComplete:
 		key := events.DigestOf(cmp.Or(d.RequestID, d.ToolCallID))
@@ -59,7 +59,7 @@ func (t *tracker) await(r *record, turn events.TurnKey, id string, kind events.W
 	}
 }
 
-func asked(arguments []byte) string {
+func questionIn(arguments []byte) string {
 	var a struct {
 		Question string `json:"question"`
 		Message  string `json:"message"`

@@ -15,24 +15,24 @@ type writer struct {
 	// Head is its last record, written at Latest.
 	Head   events.Digest `msgpack:"h,omitempty"`
 	Latest events.Time   `msgpack:"l,omitempty"`
-	// Torn: something has been lost since Head, which may have been a record of its own.
-	Torn bool  `msgpack:"x,omitempty"`
-	Turn *turn `msgpack:"t,omitempty"`
-	// AfterMail: the last input that was not the client's own was bus mail.
-	AfterMail bool `msgpack:"am,omitempty"`
+	// MayHaveGap: something has been lost since Head, which may have been a record of its own.
+	MayHaveGap bool  `msgpack:"x,omitempty"`
+	Turn       *turn `msgpack:"t,omitempty"`
+	// AfterBusMessage: the last input that was not the client's own was bus mail.
+	AfterBusMessage bool `msgpack:"am,omitempty"`
 	// WakeUp is an input of the client's own that no turn has taken yet.
 	WakeUp *events.Message `msgpack:"wu,omitempty"`
 }
 
-// follow returns the writer of a record, which becomes its head.
-func (t *tracker) follow(r *record) *writer {
+// attribute returns the writer of a record, which becomes its head.
+func (t *tracker) attribute(r *record) *writer {
 	w := t.writerOf(r)
 	if tn := w.Turn; tn != nil && r.Parent != "" && !w.continuedBy(r) {
 		// A message that is older than its model call is a copy of an earlier one.
 		copied := r.Type == assistantMessage && r.at < tn.CalledAt
-		tn.Gapped, tn.Blind = true, tn.Blind || w.Torn || copied
+		tn.ChainBroken, tn.RecordsLost = true, tn.RecordsLost || w.MayHaveGap || copied
 	}
-	w.Head, w.Latest, w.Torn = r.key(), max(w.Latest, r.at), false
+	w.Head, w.Latest, w.MayHaveGap = r.key(), max(w.Latest, r.at), false
 	return w
 }
 
@@ -57,15 +57,15 @@ func (t *tracker) writerOf(r *record) *writer {
 		}
 	}
 	// It may be any writer's, and may have ended that one's turn.
-	t.tear()
+	t.noteGap()
 	return t.newWriter()
 }
 
 func (t *tracker) newWriter() *writer {
 	if len(t.Writers) == maxWriters {
 		idle := t.Writers[max(0, slices.IndexFunc(t.Writers, func(w *writer) bool { return w.Turn == nil }))]
-		idle.Torn = true
-		t.dismiss(idle, t.Latest)
+		idle.MayHaveGap = true
+		t.endWriter(idle, t.Latest)
 	}
 	w := new(writer)
 	t.Writers = append(t.Writers, w)
@@ -85,29 +85,29 @@ func (t *tracker) replaceWriters(r *record) {
 	}
 	for _, w := range slices.Clone(t.Writers) {
 		if w.continuedBy(r) {
-			w.Torn = false // The new process found no more of it either.
+			w.MayHaveGap = false // The new process found no more of it either.
 		} else if w.Latest > r.at && r.Parent != "" {
 			continue
 		}
-		t.dismiss(w, r.at)
+		t.endWriter(w, r.at)
 	}
 }
 
-// dismiss ends a writer whose process has.
-func (t *tracker) dismiss(w *writer, at events.Time) {
-	t.cut(w, events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: true})
+// endWriter ends a writer whose process has.
+func (t *tracker) endWriter(w *writer, at events.Time) {
+	t.endUnfinished(w, events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: true})
 	t.Writers = slices.DeleteFunc(t.Writers, func(other *writer) bool { return other == w })
 }
 
-// tear says that records may be missing here. Each writer's next shows whether any were its own.
-func (t *tracker) tear() {
+// noteGap says that records may be missing here. Each writer's next shows whether any were its own.
+func (t *tracker) noteGap() {
 	for _, w := range t.Writers {
-		w.Torn = true
+		w.MayHaveGap = true
 	}
 }
 
-// working returns the writers that have a turn open.
-func (t *tracker) working() (list []*writer) {
+// busyWriters returns the writers that have a turn open.
+func (t *tracker) busyWriters() (list []*writer) {
 	for _, w := range t.Writers {
 		if w.Turn != nil {
 			list = append(list, w)

@@ -28,7 +28,7 @@ func plan(t *rapid.T, process int) (list []draft) {
 	interaction := fmt.Sprint("first-", process)
 	for n := range rapid.IntRange(1, 4).Draw(t, "turns") {
 		var carried []events.MessageID
-		mail := func(delivery string) {
+		send := func(delivery string) {
 			id := events.DeriveID(fmt.Sprint(process, n, len(carried)))
 			text := adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: id, Body: "work"}, Attempt: 1})
 			add("user.message", `"content":%q,"delivery":%q,"interactionId":%q`, text, delivery, interaction)
@@ -41,7 +41,7 @@ func plan(t *rapid.T, process int) (list []draft) {
 		}
 		switch opener {
 		case "mail":
-			mail("idle")
+			send("idle")
 		case "wake-up":
 			add("system.notification", `"kind":{"type":"shell_completed"}`)
 		case "unknown kind":
@@ -56,7 +56,7 @@ func plan(t *rapid.T, process int) (list []draft) {
 			add("tool.execution_complete", `"result":{"content":"ok"}`)
 			add("assistant.turn_end", "")
 			if rapid.Bool().Draw(t, "steer") {
-				mail("steering")
+				send("steering")
 			}
 		}
 		add("assistant.turn_start", `"turnId":"%d","interactionId":%q`, calls, interaction)

@@ -10,25 +10,25 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// describeInput says whose a message is, from its text and the client's source tag.
+// describeMessage says whose a message is, from its text and the client's source tag.
 // A tag that is not known is taken for the client's own, which has no receipt to ack.
-func describeInput(id, text, source string) events.Message {
-	input := events.Message{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
+func describeMessage(id, text, source string) events.Message {
+	message := events.Message{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if !events.SubjectSafe(id) {
-		input.ID = events.DeriveID(string(events.Copilot), id)
+		message.ID = events.DeriveID(string(events.Copilot), id)
 	}
 	switch kind, name, _ := strings.Cut(source, "-"); kind {
 	case "", "user", "schedule":
 	case "agent":
-		input.Source, input.From = events.FromPeer, events.Party{Name: events.Preview(name)}
+		message.Source, message.From = events.FromPeer, events.Party{Name: events.Preview(name)}
 	default:
-		input.Source = events.FromClient
-		return input
+		message.Source = events.FromClient
+		return message
 	}
 	if marked, ok := adapters.ReadMark(text); ok {
 		return marked.Message()
 	}
-	return input
+	return message
 }
 
 // wrappers are what the client puts around a prompt for the model.
@@ -50,8 +50,8 @@ func (a attachment) label() string {
 	return events.Preview("[" + cmp.Or(a.Name, "attachment") + "]")
 }
 
-// input describes a user message, or a notification as the wake-up that it is.
-func (r *record) input() events.Message {
+// message describes a user message, or a notification as the wake-up that it is.
+func (r *record) message() events.Message {
 	id := cmp.Or(r.data.MessageID, r.ID, strconv.FormatInt(int64(r.at), 10))
 	text, source := r.prompt(), r.data.Source
 	switch {
@@ -60,15 +60,15 @@ func (r *record) input() events.Message {
 	case r.data.Autopilot:
 		source = "system"
 	}
-	input := describeInput(id, text, source)
-	input.At, input.Offset = r.at, r.offset
-	if input.Preview == "" && len(r.data.Attachments) > 0 {
-		input.Preview = r.data.Attachments[0].label()
+	message := describeMessage(id, text, source)
+	message.At, message.Offset = r.at, r.offset
+	if message.Preview == "" && len(r.data.Attachments) > 0 {
+		message.Preview = r.data.Attachments[0].label()
 	}
-	return input
+	return message
 }
 
 // attemptKey tells inputs apart, and one attempt at bus mail from another.
-func attemptKey(input events.Message) events.Digest {
-	return events.DigestOf(string(input.ID) + "/" + strconv.Itoa(input.Attempt))
+func attemptKey(message events.Message) events.Digest {
+	return events.DigestOf(string(message.ID) + "/" + strconv.Itoa(message.Attempt))
 }

@@ -15,24 +15,24 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// scene is what was seen around a thread once its rollout had been read to the end.
-type scene struct {
-	// writer is the lock in the config folder that the thread goes on in.
-	writer writer
+// gatherEvidence is what was seen around a thread once its rollout had been read to the end.
+type evidence struct {
+	// lock is the lock in the config folder that the thread goes on in.
+	lock writerLock
 	// since is when its holder took up the thread.
 	since   events.Time
 	holders []holder
-	// strangers is costly, and so asked only where the holders leave a doubt.
-	strangers func() []stranger
-	// locks is the stamp of the folder of locks.
-	locks tail.Stamp
-	// rollout: there is one. beforeBoot: it was last written before the machine booted.
-	rollout, beforeBoot bool
+	// locklessWriters is costly, and so asked only where the holders leave a doubt.
+	locklessWriters func() []locklessWriter
+	// locksStamp is the stamp of the folder of locks.
+	locksStamp tail.Stamp
+	// hasRollout: there is one. beforeBoot: it was last written before the machine booted.
+	hasRollout, beforeBoot bool
 	// deleted: the holder writes to a file that has no name any more.
 	deleted bool
 	// unreachable says why the thread's files cannot be looked at.
 	unreachable string
-	rows        []queued
+	rows        []queueRow
 	// queueFault says why the stored queue cannot be read.
 	queueFault string
 	// embedded: the thread is known to run outside the app-server daemon.
@@ -41,24 +41,24 @@ type scene struct {
 	wait       events.Wait
 }
 
-// lookInto returns what a config folder has of the thread now.
-func (v *visit) lookInto(h *home) folder {
-	f := folder{home: h, parts: h.partsOf(v.id), writer: h.writerOf(v.id)}
-	if f.writer.State != lockHeld {
+// inspect returns what a config folder has of the thread now.
+func (v *visit) inspect(h *home) folder {
+	f := folder{home: h, files: h.filesOf(v.id), lock: h.lockOf(v.id)}
+	if f.lock.State != lockHeld {
 		return f
 	}
-	f.since = f.writer.takenUp(v.now)
-	if f.writer.PID == os.Getpid() { // What this process has open, it has as ccbus.
-		f.seen = true
-	} else if f.writer.PID != 0 {
-		open, err := proc.FilesWrittenBy(f.writer.PID, func(name string) bool {
+	f.since = f.lock.loadedAt(v.now)
+	if f.lock.PID == os.Getpid() { // What this process has open, it has as ccbus.
+		f.openKnown = true
+	} else if f.lock.PID != 0 {
+		open, err := proc.FilesWrittenBy(f.lock.PID, func(name string) bool {
 			return databaseName.MatchString(name) || isRollout(name) && strings.Contains(name, string(v.id))
 		})
-		f.open, f.seen = open, err == nil
+		f.open, f.openKnown = open, err == nil
 	}
-	if slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return isRollout(o.Path) && !o.Deleted }) && !slices.ContainsFunc(f.parts, f.writes) {
+	if slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return isRollout(o.Path) && !o.Deleted }) && !slices.ContainsFunc(f.files, f.writes) {
 		h.relist()
-		f.parts = h.partsOf(v.id)
+		f.files = h.filesOf(v.id)
 	}
 	return f
 }
@@ -68,9 +68,9 @@ func (v *visit) lookInto(h *home) folder {
 func (v *visit) current(folders []folder) folder {
 	rank := func(f folder) int {
 		switch {
-		case f.writer.State == lockHeld:
+		case f.lock.State == lockHeld:
 			return 4
-		case f.writer.blind():
+		case f.lock.inconclusive():
 			return 3
 		case f.has(v.Path) && f.home.dir == v.Home:
 			return 2
@@ -82,20 +82,20 @@ func (v *visit) current(folders []folder) folder {
 	return slices.MaxFunc(folders, func(a, b folder) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.since, b.since)) })
 }
 
-func (v *visit) scene(folders []folder, files []part, unreadable error) scene {
+func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable error) evidence {
 	f := v.current(folders)
-	h, w := f.home, f.writer
-	s := scene{writer: w, since: f.since, rollout: len(files) > 0, locks: tail.StampOf(filepath.Join(h.dir, locksDir))}
-	s.beforeBoot = s.rollout && proc.BootedSince(tail.StampOf(v.Path).Time())
+	h, w := f.home, f.lock
+	s := evidence{lock: w, since: f.since, hasRollout: len(files) > 0, locksStamp: tail.StampOf(filepath.Join(h.dir, locksDir))}
+	s.beforeBoot = s.hasRollout && proc.BootedSince(tail.StampOf(v.Path).Time())
 	for _, other := range folders {
-		if other.writer.State == lockHeld {
-			s.holders = append(s.holders, holder{other.writer, other.home.dir, other.since, other.writer.started(), other.has})
+		if other.lock.State == lockHeld {
+			s.holders = append(s.holders, holder{other.lock, other.home.dir, other.since, other.lock.started(), other.has})
 		}
-		if other.writer.Start == "" && (other.writer.State == lockHeld || other.writer.State == lockHidden) {
+		if other.lock.Start == "" && (other.lock.State == lockHeld || other.lock.State == lockHidden) {
 			v.wakeAt(v.now.Add(lockRecheck))
 		}
 	}
-	s.strangers = sync.OnceValue(func() []stranger { return v.strangers(files, s.holders) })
+	s.locklessWriters = sync.OnceValue(func() []locklessWriter { return v.locklessWriters(files, s.holders) })
 	s.rows, s.queueFault = v.readQueue(f)
 
 	switch {
@@ -104,9 +104,9 @@ func (v *visit) scene(folders []folder, files []part, unreadable error) scene {
 		s.unreachable = v.problem
 	case !tail.StampOf(h.dir).Exists():
 		s.unreachable = h.dir + " cannot be found"
-	case !s.rollout:
+	case !s.hasRollout:
 		s.unreachable = h.listingFault()
-	case w.State == lockHeld && v.readOnlyNoise():
+	case w.State == lockHeld && v.foundNoRecord():
 		s.unreachable = "its rollout cannot be read (" + v.Path + " holds no record)"
 	}
 	if s.unreachable != "" && (unreadable != nil || w.State == lockHeld) {
@@ -115,12 +115,12 @@ func (v *visit) scene(folders []folder, files []part, unreadable error) scene {
 	if w.State != lockHeld {
 		return s
 	}
-	s.deleted = !slices.ContainsFunc(f.parts, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
+	s.deleted = !slices.ContainsFunc(f.files, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
 	s.embedded, s.delegating = h.embedded(w), h.delegating(v.id, v.now)
 	for _, k := range slices.Backward(v.Tasks) {
 		if k.Calls > 0 && !s.embedded {
 			s.wait = v.askWait(h, k)
-			v.wakeAt(v.now.Add(min(max(v.now.Sub(k.CalledAt), firstAsk), lastAsk)))
+			v.wakeAt(v.now.Add(min(max(v.now.Sub(k.CalledAt), minAskInterval), maxAskInterval)))
 			break
 		}
 	}
@@ -143,6 +143,6 @@ func (v *visit) askWait(h *home, k *task) events.Wait {
 	if kind == "" {
 		return events.Wait{}
 	}
-	line, _ := tail.LineAt(k.File, k.Call) // A wait can do without its preview.
+	line, _ := tail.LineAt(k.File, k.CallOffset) // A wait can do without its preview.
 	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// memory is what saves work on a session between calls. Nothing depends on it
+// sessionCache is what saves work on a session between calls. Nothing depends on it
 // that a restart may not lose.
-type memory struct {
+type sessionCache struct {
 	home *home
 	// listedIn are the homes that have it among their ids, and copies their stamps when home was chosen.
 	listedIn []*home
@@ -31,20 +31,20 @@ type memory struct {
 	processes []proc.ID
 }
 
-func (a *Adapter) recall(id events.SessionID) memory {
+func (a *Adapter) cached(id events.SessionID) sessionCache {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if m := a.known[id]; m != nil {
 		return *m
 	}
-	return memory{}
+	return sessionCache{}
 }
 
-func (a *Adapter) update(id events.SessionID, change func(*memory)) {
+func (a *Adapter) update(id events.SessionID, change func(*sessionCache)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.known[id] == nil {
-		a.known[id] = new(memory)
+		a.known[id] = new(sessionCache)
 	}
 	change(a.known[id])
 }
@@ -55,7 +55,7 @@ func (a *Adapter) find(id events.SessionID, logged bool) *home {
 	if !validID(id) || len(a.homes) == 0 {
 		return nil
 	}
-	last := a.recall(id).home
+	last := a.cached(id).home
 	if last != nil && len(a.homes) == 1 {
 		return last
 	}
@@ -73,7 +73,7 @@ func (a *Adapter) find(id events.SessionID, logged bool) *home {
 
 // unchanged reports whether Observe has nothing to add to a cursor.
 func (a *Adapter) unchanged(id events.SessionID, now stamp, stored events.Cursor) bool {
-	m := a.recall(id)
+	m := a.cached(id)
 	return stored != nil && m.cursor == events.DigestOfBytes(stored) && m.stamp == now && !m.unsettled && running(m.processes)
 }
 
@@ -83,25 +83,25 @@ func (a *Adapter) remember(v *visit, seen adapters.Observation, err error) {
 	for _, w := range v.evidence.hosts() {
 		processes = append(processes, w.id)
 	}
-	for _, b := range v.evidence.bridges {
+	for _, b := range v.evidence.extensions {
 		processes = append(processes, b.report.process)
 	}
 	if v.Host != nil && v.evidence.followed.State == proc.Alive {
 		processes = append(processes, v.Host.Process)
 	}
 	processes = slices.DeleteFunc(processes, func(p proc.ID) bool { return p.Start == "" })
-	live := v.presence.Liveness == events.Alive || v.Unseen || v.again != 0 ||
+	live := v.presence.Liveness == events.Alive || v.HiddenWriter || v.again != 0 ||
 		v.presence.Liveness == events.Undetermined && v.stamp.entry.exists()
 
 	var watched, watch string
 	if live {
 		watch = v.home.folder(v.id)
 	}
-	a.update(v.id, func(m *memory) {
+	a.update(v.id, func(m *sessionCache) {
 		before, watched, m.watched = m.processes, m.watched, watch
 		m.home, m.stamp, m.sighted, m.live, m.processes = v.home, v.stamp, true, live, processes
 		m.cursor = events.DigestOfBytes(seen.Cursor)
-		m.unsettled = err != nil || seen.More || seen.Again != 0 || v.racy && len(v.evidence.bridges) > 0
+		m.unsettled = err != nil || seen.More || seen.Again != 0 || v.racy && len(v.evidence.extensions) > 0
 	})
 	for _, p := range processes {
 		if !slices.Contains(before, p) {

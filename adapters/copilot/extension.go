@@ -24,13 +24,13 @@ import (
 //go:embed extension.mjs
 var Extension string
 
-// bridgeProtocol is the extension's PROTOCOL.
-const bridgeProtocol = 1
+// extensionProtocol is the extension's PROTOCOL.
+const extensionProtocol = 1
 
 const callTimeout = 10 * time.Second
 
-// bridgeState is what the extension reports about its session.
-type bridgeState struct {
+// extensionReport is what the extension reports about its session.
+type extensionReport struct {
 	Protocol int              `json:"protocol"`
 	Session  events.SessionID `json:"session"`
 	// Host is the client's process, and StartedAt is when it started the extension.
@@ -47,9 +47,9 @@ type bridgeState struct {
 	Tasks  int `json:"tasks"`
 	Agents int `json:"agents"`
 	// Detached counts the shells that Tasks leaves out. An extension that setup wrote earlier does not.
-	Detached *int         `json:"detached"`
-	Queue    []bridgeItem `json:"queue"`
-	Dialog   events.Wait  `json:"dialog"`
+	Detached *int           `json:"detached"`
+	Queue    []reportedItem `json:"queue"`
+	Dialog   events.Wait    `json:"dialog"`
 	// RecordedAt is the time of the last record that the transcript is about to hold.
 	RecordedAt events.Time `json:"recordedAt"`
 
@@ -57,44 +57,44 @@ type bridgeState struct {
 	process proc.ID
 }
 
-type bridgeItem struct {
+type reportedItem struct {
 	MessageID string `json:"messageId"`
 	Source    string `json:"source"`
 	Text      string `json:"text"`
 }
 
 // exact reports whether b is there, and knows the queue and the background work.
-func (b *bridgeState) exact() bool {
-	return b != nil && b.Protocol == bridgeProtocol && b.Problem == ""
+func (b *extensionReport) exact() bool {
+	return b != nil && b.Protocol == extensionProtocol && b.Problem == ""
 }
 
 // obstacle says why no mail can pass through b, which may be nil.
-func (b *bridgeState) obstacle() string {
+func (b *extensionReport) obstacle() string {
 	switch {
 	case b == nil:
 		return "the ccbus extension does not run in this session: run `ccbus setup copilot`, then restart or resume the session"
-	case b.Protocol != bridgeProtocol:
+	case b.Protocol != extensionProtocol:
 		return "the session runs the extension of another ccbus version: run `ccbus setup copilot`, then restart or resume the session"
 	}
 	return ""
 }
 
-// bridgeOp is a request that the extension takes.
-type bridgeOp string
+// extensionOp is a request that the extension takes.
+type extensionOp string
 
 const (
-	opSend    bridgeOp = "send"
-	opSteer   bridgeOp = "steer"
-	opRetract bridgeOp = "retract"
+	opSend    extensionOp = "send"
+	opSteer   extensionOp = "steer"
+	opRetract extensionOp = "retract"
 )
 
-type bridgeRequest struct {
-	Token string   `json:"token"`
-	Op    bridgeOp `json:"op"`
-	Text  string   `json:"text"`
+type extensionRequest struct {
+	Token string      `json:"token"`
+	Op    extensionOp `json:"op"`
+	Text  string      `json:"text"`
 }
 
-type bridgeReply struct {
+type extensionReply struct {
 	OK bool `json:"ok"`
 	// Refused: nothing was done. Error: something may have been.
 	Refused string `json:"refused"`
@@ -102,7 +102,7 @@ type bridgeReply struct {
 }
 
 // call makes one request. Its error wraps ErrNotDelivered if that had no effect.
-func (b *bridgeState) call(ctx context.Context, op bridgeOp, text string) error {
+func (b *extensionReport) call(ctx context.Context, op extensionOp, text string) error {
 	const maxReply = 64 << 10
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -110,7 +110,7 @@ func (b *bridgeState) call(ctx context.Context, op bridgeOp, text string) error 
 		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, why)
 	}
 	// Node ends a line at U+2028 too.
-	request, err := json.Marshal(bridgeRequest{b.Token, op, text}, lenient, jsontext.EscapeForJS(true))
+	request, err := json.Marshal(extensionRequest{b.Token, op, text}, lenient, jsontext.EscapeForJS(true))
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
@@ -121,7 +121,7 @@ func (b *bridgeState) call(ctx context.Context, op bridgeOp, text string) error 
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	var reply bridgeReply
+	var reply extensionReply
 	var line []byte
 	if _, err = conn.Write(append(request, '\n')); err == nil {
 		line, err = bufio.NewReader(io.LimitReader(conn, maxReply)).ReadBytes('\n')

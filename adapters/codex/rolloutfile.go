@@ -14,14 +14,14 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// part is one file of a thread's rollout. A revert leaves the file as it is and
+// rolloutFile is one file of a thread's rollout. A revert leaves the file as it is and
 // goes on in another. Parts with the same key are copies of each other.
-type part struct {
+type rolloutFile struct {
 	path string
 	// key orders a thread's parts: empty for the first, then ids that sort by age.
-	key      string
-	packed   bool
-	archived bool
+	key        string
+	compressed bool
+	archived   bool
 	// renamed: Codex did not give it this name.
 	renamed bool
 }
@@ -39,13 +39,13 @@ func isRollout(name string) bool {
 	return strings.Contains(name, "rollout-") && strings.HasSuffix(strings.TrimSuffix(name, ".zst"), ".jsonl")
 }
 
-// parsePart returns what a path suggests. id is empty if its name holds none.
-func parsePart(path string) (id events.SessionID, p part, ok bool) {
+// parseRolloutPath returns what a path suggests. id is empty if its name holds none.
+func parseRolloutPath(path string) (id events.SessionID, p rolloutFile, ok bool) {
 	name := filepath.Base(path)
 	if !isRollout(name) {
-		return "", part{}, false
+		return "", rolloutFile{}, false
 	}
-	name, p.packed = strings.CutSuffix(name, ".zst")
+	name, p.compressed = strings.CutSuffix(name, ".zst")
 	name = strings.TrimSuffix(name, ".jsonl")
 	p.path, p.archived = path, filepath.Base(filepath.Dir(path)) == archiveDir
 	match := ownName.FindStringSubmatch(name)
@@ -59,8 +59,8 @@ func parsePart(path string) (id events.SessionID, p part, ok bool) {
 }
 
 // open reads a part after from, or from its start if it is packed.
-func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
-	if !p.packed {
+func (p rolloutFile) open(from tail.Position) (f *tail.File, done func(), err error) {
+	if !p.compressed {
 		f, err = tail.Open(p.path, from)
 		return f, func() { _ = f.Close() }, err
 	}
@@ -76,12 +76,12 @@ func (p part) open(from tail.Position) (f *tail.File, done func(), err error) {
 }
 
 // bytesFrom opens a part's plain content at an offset.
-func (p part) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
+func (p rolloutFile) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
 	file, err := os.Open(p.path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !p.packed {
+	if !p.compressed {
 		return io.NewSectionReader(file, offset, 1<<62), func() { _ = file.Close() }, nil
 	}
 	plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
@@ -97,7 +97,7 @@ func (p part) bytesFrom(offset int64) (stream io.Reader, done func(), err error)
 
 // meta reads a part's first record. known is false while that is not there, and
 // the payload is nil if it is no session_meta.
-func (p part) meta() (meta *payload, known bool) {
+func (p rolloutFile) meta() (meta *payload, known bool) {
 	f, done, err := p.open(tail.Position{})
 	if err != nil {
 		return nil, false
@@ -117,7 +117,7 @@ func (p part) meta() (meta *payload, known bool) {
 
 // lastWritten returns the time of a part's last record, or failing that of the
 // file. Only the first is the same for a copy as for its original.
-func (p part) lastWritten() (at events.Time) {
+func (p rolloutFile) lastWritten() (at events.Time) {
 	stamp := tail.StampOf(p.path)
 	note := func(line []byte) bool {
 		if h, _ := skim(line); h.Timestamp != "" {
@@ -125,7 +125,7 @@ func (p part) lastWritten() (at events.Time) {
 		}
 		return at != 0
 	}
-	if !p.packed {
+	if !p.compressed {
 		_ = tail.Ending(p.path, note) // What was read will do.
 	} else if f, done, err := p.open(tail.Position{}); err == nil {
 		defer done()
@@ -139,14 +139,14 @@ func (p part) lastWritten() (at events.Time) {
 	return at
 }
 
-// holds reports whether a part begins with all that was read of some file.
-func (p part) holds(read tail.Position) bool {
+// beginsWith reports whether a part begins with all that was read of some file.
+func (p rolloutFile) beginsWith(read tail.Position) bool {
 	f, done, err := p.open(read)
 	if err != nil {
 		return false
 	}
 	defer done()
-	for p.packed && f.Position().Offset < read.Offset {
+	for p.compressed && f.Position().Offset < read.Offset {
 		if _, ok := f.Next(); !ok {
 			break
 		}

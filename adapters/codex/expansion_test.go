@@ -13,12 +13,12 @@ func TestOnlyWhatCodexWouldExpandIsChanged(t *testing.T) {
 		"run $^deploy, then $^team:review: twice", "[$^any](/skills/deploy/SKILL.md) [@^tools](plugin://tools)",
 		"echo $HOME $deployment ${deploy} $5 [@ann](https://example.com/ann)",
 	} {
-		if got := withoutMentions(strings.ReplaceAll(want, "^", ""), installed); got != strings.ReplaceAll(want, "^", wordJoiner) {
+		if got := preventExpansion(strings.ReplaceAll(want, "^", ""), installed); got != strings.ReplaceAll(want, "^", wordJoiner) {
 			t.Errorf("got %+q, want %q", got, want)
 		}
 	}
 	unknown := func() (map[string]bool, error) { return nil, errors.New("no answer") }
-	if got := withoutMentions("$deploy", unknown); got != "$"+wordJoiner+"deploy" {
+	if got := preventExpansion("$deploy", unknown); got != "$"+wordJoiner+"deploy" {
 		t.Errorf("with no list of skills: %+q", got)
 	}
 }

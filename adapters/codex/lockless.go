@@ -11,16 +11,16 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// census knows which processes have rollouts open. Taking it means looking at
+// openRollouts knows which processes have rollouts open. Taking it means looking at
 // every process, so one serves all threads for a while. It is safe for concurrent use.
-type census struct {
-	mu    sync.Mutex
-	taken time.Time
-	files []proc.OpenFile
+type openRollouts struct {
+	mu       sync.Mutex
+	listedAt time.Time
+	files    []proc.OpenFile
 }
 
 // writersOf returns the processes that have a file open for writing.
-func (c *census) writersOf(path string) (pids []int) {
+func (c *openRollouts) writersOf(path string) (pids []int) {
 	written := tail.StampOf(path).Time()
 	if proc.BootedSince(written) {
 		return nil
@@ -28,8 +28,8 @@ func (c *census) writersOf(path string) (pids []int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A file's time is as coarse as the kernel's tick.
-	if recent := written.Add(soon); time.Since(c.taken) > lockRecheck || recent.After(c.taken) && time.Until(written) <= 0 {
-		c.taken = time.Now()
+	if recent := written.Add(changeRecheck); time.Since(c.listedAt) > lockRecheck || recent.After(c.listedAt) && time.Until(written) <= 0 {
+		c.listedAt = time.Now()
 		c.files = proc.FilesWritten(isRollout)
 	}
 	isIt := func(f proc.OpenFile) bool { return f.Is(path) }
@@ -44,16 +44,16 @@ func (c *census) writersOf(path string) (pids []int) {
 	return pids
 }
 
-// strangers returns who writes the thread's files besides the holders of its lock.
-func (v *visit) strangers(files []part, holders []holder) (found []stranger) {
+// locklessWriters returns who writes the thread's files besides the holders of its lock.
+func (v *visit) locklessWriters(files []rolloutFile, holders []holder) (found []locklessWriter) {
 	for _, p := range files {
-		for _, pid := range v.census.writersOf(p.path) {
+		for _, pid := range v.openRollouts.writersOf(p.path) {
 			id, err := proc.Identify(pid)
 			if err != nil || slices.ContainsFunc(holders, func(h holder) bool { return h.PID == pid }) {
 				continue
 			}
 			started, _ := proc.StartTime(pid) // Without it, any task may be this process's.
-			found = append(found, stranger{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
+			found = append(found, locklessWriter{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
 			v.wakeAt(v.now.Add(lockRecheck))
 		}
 	}

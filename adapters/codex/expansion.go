@@ -8,27 +8,27 @@ import (
 // Codex reads mentions in any input, however it arrives: it puts a skill's text in the
 // model's request for $name, and loads a skill, an app or a plugin for a link to one.
 var (
-	namedMention  = regexp.MustCompile(`\$[\w:-]+`)
-	linkedMention = regexp.MustCompile(`\[\$[\w:-]+\]\s*\(|\[@[\w:-]+\]\s*\(\s*(?:plugin|app|mcp|skill)://`)
+	dollarName   = regexp.MustCompile(`\$[\w:-]+`)
+	expandedLink = regexp.MustCompile(`\[\$[\w:-]+\]\s*\(|\[@[\w:-]+\]\s*\(\s*(?:plugin|app|mcp|skill)://`)
 )
 
 // wordJoiner shows as nothing. After its sign, it keeps a mention from being one.
 const wordJoiner = "\u2060"
 
-// withoutMentions returns text in which Codex expands nothing. A $name is changed only
+// preventExpansion returns text in which Codex expands nothing. A $name is changed only
 // if it is a skill's, so that a shell's variables stay as they were written. skills is
 // called only if there is one; when it fails, every name is taken for a skill's.
-func withoutMentions(text string, skills func() (map[string]bool, error)) string {
-	text = linkedMention.ReplaceAllStringFunc(text, func(link string) string { return link[:2] + wordJoiner + link[2:] })
-	if !namedMention.MatchString(text) {
+func preventExpansion(text string, skills func() (map[string]bool, error)) string {
+	text = expandedLink.ReplaceAllStringFunc(text, func(link string) string { return link[:2] + wordJoiner + link[2:] })
+	if !dollarName.MatchString(text) {
 		return text
 	}
 	known, err := skills()
-	return namedMention.ReplaceAllStringFunc(text, func(mention string) string {
-		if name := mention[1:]; err != nil || known[strings.ToLower(name)] || known[strings.ToLower(strings.TrimRight(name, ":-"))] {
+	return dollarName.ReplaceAllStringFunc(text, func(word string) string {
+		if name := word[1:]; err != nil || known[strings.ToLower(name)] || known[strings.ToLower(strings.TrimRight(name, ":-"))] {
 			return "$" + wordJoiner + name
 		}
-		return mention
+		return word
 	})
 }
 

@@ -35,8 +35,8 @@ const (
 	lockHidden
 )
 
-// writer is the state of the lock that a thread's host holds from load to unload.
-type writer struct {
+// writerLock is the state of the lock that a thread's host holds from load to unload.
+type writerLock struct {
 	State lockState `msgpack:"s,omitempty"`
 	// Made is the lock file's modification time.
 	Made events.Time `msgpack:"m,omitempty"`
@@ -47,35 +47,35 @@ type writer struct {
 	fault string
 }
 
-// blind reports whether nothing can be said of the lock's process.
-func (w writer) blind() bool { return w.State == lockUnreadable || w.State == lockHidden }
+// inconclusive reports whether nothing can be said of the lock's process.
+func (w writerLock) inconclusive() bool { return w.State == lockUnreadable || w.State == lockHidden }
 
 // started returns when the holder began, or zero. It moves when the clock is set.
-func (w writer) started() events.Time {
+func (w writerLock) started() events.Time {
 	started, _ := proc.StartTime(w.PID) // Not every system names the holder.
 	return events.At(started)
 }
 
-// takenUp returns when the holder took up the thread, which one daemon does many times.
-func (w writer) takenUp(now events.Time) events.Time {
-	if w.Made.Sub(now) > disorder { // The clock has been set back since.
+// loadedAt returns when the holder took up the thread, which one daemon does many times.
+func (w writerLock) loadedAt(now events.Time) events.Time {
+	if w.Made.Sub(now) > maxClockSkew { // The clock has been set back since.
 		return max(w.started(), 1)
 	}
 	return max(w.Made, w.started())
 }
 
-func (w writer) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
+func (w writerLock) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
 
 func (h *home) lockPath(id events.SessionID) string {
 	return filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
 }
 
-// writerOf looks at a thread's lock. It touches one only where looking cannot tell.
-func (h *home) writerOf(id events.SessionID) writer {
+// lockOf looks at a thread's lock. It touches one only where looking cannot tell.
+func (h *home) lockOf(id events.SessionID) writerLock {
 	path := h.lockPath(id)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return writer{}
+		return writerLock{}
 	}
 	var lock proc.Lock
 	if err == nil {
@@ -89,13 +89,13 @@ func (h *home) writerOf(id events.SessionID) writer {
 		}
 	}
 	if err != nil {
-		return writer{State: lockUnreadable, fault: err.Error()}
+		return writerLock{State: lockUnreadable, fault: err.Error()}
 	}
 	made := events.At(info.ModTime())
 	if !lock.Held || lock.Shared {
-		return writer{State: state, Made: made}
+		return writerLock{State: state, Made: made}
 	}
-	w := writer{State: lockHeld, Made: made, PID: lock.PID}
+	w := writerLock{State: lockHeld, Made: made, PID: lock.PID}
 	if holder, err := proc.Identify(lock.PID); err == nil {
 		w.Start = holder.Start
 	}
@@ -132,7 +132,7 @@ func (h *home) controlSocket() (string, error) {
 // embedded reports whether w is known not to be the app-server daemon. The first
 // client of a daemon lends its name to the user's later threads, so ccbus keeps
 // away from one that may have had none.
-func (h *home) embedded(w writer) bool {
+func (h *home) embedded(w writerLock) bool {
 	if _, err := h.controlSocket(); err != nil {
 		return true
 	}
