@@ -1,11 +1,3 @@
-// Package codex is the adapter for OpenAI Codex CLI, which calls a session a thread.
-// It reads the rollouts, the writer locks and the stored queue, and delivers through
-// Codex's app server. None of that needs set-up.
-//
-// A tracker folds records into events. A home knows the files of one config folder,
-// and a visit brings the two together for one look at one thread.
-//
-// It is not a stable API.
 package codex
 
 import (

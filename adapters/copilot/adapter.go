@@ -1,11 +1,3 @@
-// Package copilot is the adapter for GitHub Copilot CLI. It reads state and
-// receipts from the client's transcripts and locks, with no set-up. Mail, the
-// queue and background work go through the small extension in extension.mjs.
-//
-// A tracker folds records into events, and a cursor judges liveness from
-// evidence; neither does I/O. A visit reads the files for them.
-//
-// It is not a stable API.
 package copilot
 
 import (
