@@ -1,4 +1,4 @@
-package main
+package surface
 
 import (
 	"go/ast"
@@ -25,7 +25,7 @@ type sourceFile struct {
 
 func parseModule(t *testing.T) []sourceFile {
 	var files []sourceFile
-	root := os.DirFS("../..")
+	root := os.DirFS(*module)
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
