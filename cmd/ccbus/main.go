@@ -1,6 +1,6 @@
 // Command ccbus is the command line of the bus, and its daemon.
-//
-// Each command is a file with a function that returns it, listed in root.go.
+// The commands are in
+// internal/commands, and what they share is in internal/cli.
 package main
 
 import (
@@ -11,8 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/commands"
 )
+
+// version is set by a release build: -ldflags "-X main.version=v1.2.3".
+var version string
 
 // deferCollection spares a start the many garbage collections of a small heap that only grows.
 func deferCollection() {
@@ -26,6 +30,6 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: os.Stdin, stdout: display.Open(os.Stdout), stderr: display.Open(os.Stderr)}
-	os.Exit(a.run(ctx, os.Args[1:]))
+	a := cli.New(version)
+	os.Exit(a.Run(ctx, commands.Root(a), os.Args[1:]))
 }

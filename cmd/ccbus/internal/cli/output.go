@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"unicode"
+
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+)
+
+// Print writes a command's result: as JSON with --json, else by calling forPeople.
+func (a *App) Print(result any, forPeople func(out *display.Screen)) error {
+	a.Stderr.ClearStatus()
+	if a.JSON {
+		return WriteJSON(a.Stdout, result)
+	}
+	forPeople(a.Stdout)
+	return nil
+}
+
+// Note tells a person something beside the result. With --json it says nothing.
+func (a *App) Note(format string, args ...any) {
+	if !a.JSON {
+		a.Stderr.Hanging(display.Span{}, display.Dim.Format(format, args...))
+	}
+}
+
+func WriteJSON(screen *display.Screen, value any) error {
+	line, err := JSONLine(value)
+	if err == nil {
+		_, err = screen.Raw.Write(line)
+	}
+	return err
+}
+
+// JSONLine encodes value as one line that is safe to show on a terminal. An
+// empty list is [], never null.
+func JSONLine(value any) ([]byte, error) {
+	if v := reflect.ValueOf(value); v.Kind() == reflect.Slice && v.Len() == 0 {
+		return []byte("[]\n"), nil
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	unescaped := func(r rune) bool { return r >= unicode.MaxASCII && display.Acts(r) }
+	if !bytes.ContainsFunc(encoded.Bytes(), unescaped) {
+		return encoded.Bytes(), nil
+	}
+	var line bytes.Buffer
+	for _, r := range encoded.String() {
+		if unescaped(r) {
+			fmt.Fprintf(&line, `\u%04x`, r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	return line.Bytes(), nil
+}
+
+// PrintList is print for a list, with a note in place of an empty table.
+func PrintList[T any](a *App, items []T, ifEmpty string, forPeople func(out *display.Screen)) error {
+	if len(items) == 0 {
+		forPeople = func(*display.Screen) { a.Note("%s", ifEmpty) }
+	}
+	return a.Print(items, forPeople)
+}

@@ -1,0 +1,206 @@
+// Package clientsetup is the command that adds ccbus to a client's settings, and
+// the hook that those settings then run.
+package clientsetup
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ccbus/ccbus/adapters/setup"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+func Command(a *cli.App) *cobra.Command {
+	s := &setupRun{App: a}
+	cmd := &cobra.Command{
+		Use:   "setup CLIENT",
+		Short: "Add ccbus to a client's settings",
+		Long: `Shows what would change in the client's settings, and asks before it changes
+anything. Your other settings stay as they are, and it is safe to run twice.`,
+		Example: `  ccbus setup claude
+  ccbus setup claude --dry-run
+  ccbus setup claude --remove --yes`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var names []string
+			for _, client := range cmd.Commands() {
+				names = append(names, client.Name())
+			}
+			if len(args) > 0 {
+				return cli.BadCall("%q is no client: setup takes one of %s", args[0], strings.Join(names, ", "))
+			}
+			return cli.BadCall("name a client: one of %s", strings.Join(names, ", "))
+		},
+	}
+	flags := cmd.PersistentFlags()
+	flags.BoolVarP(&s.yes, "yes", "y", false, "make the changes without asking")
+	flags.BoolVar(&s.dryRun, "dry-run", false, "show the changes and make none")
+	flags.BoolVar(&s.remove, "remove", false, "take out what setup put in")
+	cmd.AddCommand(
+		newSetupClaudeCmd(s),
+		newSetupCopilotCmd(s),
+		newSetupCodexCmd(s),
+	)
+	return cmd
+}
+
+// setupRun is what the setup of every client shares.
+type setupRun struct {
+	*cli.App
+	yes, dryRun, remove bool
+}
+
+// setupResult is the answer of setup under --json.
+type setupResult struct {
+	Client  string     `json:"client"`
+	Changes setup.Plan `json:"changes"`
+	// Applied: the files are now as wanted. It is false only for --dry-run.
+	Applied bool     `json:"applied"`
+	Notes   []string `json:"notes"`
+}
+
+// withRecipe returns the RunE of one client's setup. recipe fills in the request's Dirs.
+func (s *setupRun) withRecipe(recipe func(context.Context, config.Config, setup.Request) (setup.Recipe, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		p, err := paths.Default()
+		if err != nil {
+			return err
+		}
+		cfg, err := config.Load(p, nil)
+		if err != nil {
+			return err
+		}
+		request := setup.Request{Remove: s.remove, Env: folderVariables(p)}
+		if request.Program, err = lastingPath(); err != nil {
+			return err
+		}
+		r, err := recipe(cmd.Context(), cfg, request)
+		if err != nil {
+			return err
+		}
+		return s.carryOut(cmd.Context(), cmd.Name(), r)
+	}
+}
+
+func (s *setupRun) carryOut(ctx context.Context, client string, recipe setup.Recipe) error {
+	plan, err := setup.NewPlan(recipe.Edits)
+	if err != nil {
+		return err
+	}
+	if !s.JSON {
+		showPlan(s.Stdout, plan)
+	}
+	if len(plan) > 0 && !s.dryRun {
+		if err := s.confirm(ctx); err != nil {
+			return err
+		}
+		if err := plan.Apply(); err != nil {
+			return err
+		}
+	}
+	result := setupResult{client, plan, !s.dryRun, append([]string{}, recipe.Notes...)}
+	return s.Print(result, func(out *display.Screen) {
+		switch {
+		case len(plan) == 0:
+			out.Printf("Nothing to change.\n")
+		case s.dryRun:
+			out.Printf("This was a dry run: nothing was changed.\n")
+		default:
+			out.Printf("Changed %s.\n", display.Count(len(plan), "file"))
+		}
+		for _, note := range result.Notes {
+			out.Hanging(display.Span{}, display.Text(note))
+		}
+	})
+}
+
+func showPlan(out *display.Screen, plan setup.Plan) {
+	styles := map[byte]display.Style{'+': display.Green, '-': display.Red}
+	for _, change := range plan {
+		out.Line(display.Bold.Of(change.Path), display.Dim.Format(" (%s)", change.Action))
+		for _, why := range change.Why {
+			out.Hanging(display.Text("  "), display.Text(why))
+		}
+		for _, line := range change.Diff {
+			out.Line(display.Text("  "), styles[line[0]].Of(line))
+		}
+		out.Printf("\n")
+	}
+}
+
+// canAsk reports whether a person is there to answer, and has not answered ahead.
+func (s *setupRun) canAsk() bool {
+	return !s.yes && !s.dryRun && !s.JSON && term.IsTerminal(int(s.Stdin.Fd()))
+}
+
+func (s *setupRun) confirm(ctx context.Context) error {
+	if s.yes {
+		return nil
+	}
+	if !s.canAsk() {
+		return cli.BadCall("nothing was changed: pass --yes to make the changes, or --dry-run to see them")
+	}
+	agreed, err := s.ask(ctx, "Make these changes?")
+	if err == nil && !agreed {
+		return errors.New("nothing was changed")
+	}
+	return err
+}
+
+// ask puts a question whose default is no.
+func (s *setupRun) ask(ctx context.Context, question string) (bool, error) {
+	s.Stderr.Printf("%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(s.Stdin).ReadString('\n') // The end of input is a no.
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes", nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+// folderVariables returns the variables that have moved ccbus's folders. A client
+// may start its servers without them, which would then find another daemon.
+func folderVariables(p paths.Paths) map[string]string {
+	if os.Getenv("CCBUS_HOME") != "" {
+		return map[string]string{"CCBUS_HOME": p.State}
+	}
+	env := map[string]string{}
+	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+		if value := os.Getenv(name); value != "" {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// lastingPath is this executable's path. It prefers the one on PATH, which may be
+// a package manager's link that outlives an upgrade.
+func lastingPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("find the ccbus executable: %w", err)
+	}
+	if onPath, err := exec.LookPath("ccbus"); err == nil {
+		a, errA := os.Stat(self)
+		b, errB := os.Stat(onPath)
+		if errA == nil && errB == nil && os.SameFile(a, b) {
+			return onPath, nil
+		}
+	}
+	return self, nil
+}

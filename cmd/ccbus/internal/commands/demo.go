@@ -1,0 +1,110 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/demo"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+)
+
+func newDemoCmd(a *cli.App) *cobra.Command {
+	var withUI bool
+	var flags dashboardFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "See ccbus at work on simulated sessions",
+		Long: `Shows a message that survives a usage limit, and a barrier that holds a merge.
+It needs no agent and no account. The workers are simulated, and a real daemon
+watches their files in a throw-away home. It does not see your own sessions,
+and leaves nothing behind.`,
+		Example: `  ccbus demo
+  ccbus demo --ui`,
+		Args: cli.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !withUI && flags != (dashboardFlags{}) {
+				return cli.BadCall("--port and --no-open need --ui")
+			}
+			// Neither a second Ctrl-C, a closed terminal nor a closed pipe may skip the tidying up.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+			defer stop()
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			stage, err := demo.Open(ctx, self)
+			if err != nil {
+				return err
+			}
+			if withUI {
+				err = demoUnderDashboard(ctx, a, stage, flags)
+			} else if err = playDemo(ctx, a, stage); err == nil {
+				narrate(a, demo.Line{Kind: demo.Heading, Text: "Next: `ccbus demo --ui` shows the dashboard, and `ccbus ls` your own sessions."})
+			}
+			closeErr := stage.Close()
+			if err != nil {
+				err = cmp.Or(ctx.Err(), err) // A Ctrl-C ends the daemon too, which a call may notice first.
+			}
+			return errors.Join(err, closeErr)
+		},
+	}
+	cmd.Flags().BoolVar(&withUI, "ui", false, "add more workers, and keep running under the dashboard until Ctrl-C")
+	flags.addTo(cmd)
+	return cmd
+}
+
+func playDemo(ctx context.Context, a *cli.App, stage *demo.Stage) error {
+	narrate(a, demo.Line{Kind: demo.Remark, Text: "The workers here are simulated. They write real session files in " + stage.Home() +
+		", where a real ccbus daemon watches them. That folder is removed at the end."})
+	return stage.Play(ctx, func(line demo.Line) { narrate(a, line) })
+}
+
+// demoUnderDashboard returns nil when ctx ends, as the dashboard alone does.
+func demoUnderDashboard(ctx context.Context, a *cli.App, stage *demo.Stage, flags dashboardFlags) error {
+	if err := stage.Populate(ctx); err != nil {
+		return err
+	}
+	server, err := openDashboard(a, stage.Client, flags, "Demo: these sessions are simulated")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(ctx) }()
+	if err := playDemo(ctx, a, stage); err != nil && ctx.Err() == nil {
+		// A click can upset the story, by lifting the barrier's seal, say.
+		narrate(a, demo.Line{Kind: demo.Remark, Text: "The story stops here: " + err.Error()})
+	}
+	if ctx.Err() == nil {
+		narrate(a, demo.Line{Kind: demo.Heading, Text: "The dashboard stays up until Ctrl-C. Try Resend, or send a worker a message."})
+	}
+	return <-served
+}
+
+var resultStyles = map[string]display.Style{
+	"retrying": display.Yellow, "sealed": display.Yellow, "acked": display.Green, "merged": display.Green, "nacked": display.Red,
+}
+
+func narrate(a *cli.App, line demo.Line) {
+	_ = a.Print(line, func(out *display.Screen) { // A closed pipe ends the demo by its signal.
+		switch line.Kind {
+		case demo.Heading:
+			out.Line()
+			out.Hanging(display.Span{}, display.Bold.Of(line.Text))
+		case demo.Remark:
+			out.Hanging(display.Span{}, display.Dim.Of(line.Text))
+		case demo.Command:
+			out.Hanging(display.Dim.Of("$ "), display.Cyan.Of(line.Text))
+		case demo.Result:
+			out.Hanging(resultStyles[line.Label].Format("  %-12s", line.Label), display.Text(line.Text))
+		}
+	})
+}

@@ -1,0 +1,95 @@
+package commands
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+// maxDaemonLog is the size from which a start sets the log aside.
+const maxDaemonLog = 4 << 20
+
+func serve(ctx context.Context, a *cli.App, p paths.Paths, settings config.Config) error {
+	// Whoever started it may be gone when it says that it is ready. Unlike Ignore, this is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// The folder that it was started in may be a worktree that is about to be removed.
+	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
+		return err
+	}
+	return daemon.Run(ctx, daemon.Options{
+		Paths: p, Config: settings, Version: a.Build.Version,
+		Logger: slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: settings.LogLevel})),
+		Ready: func(env bus.Env) {
+			_ = a.Print(env, func(out *display.Screen) { out.Printf("ccbus is serving %s at %s\n", env.Machine, env.NatsURL) })
+		},
+	})
+}
+
+// startDetached runs `serve` with no terminal, and waits for the line that says it is ready.
+func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) error {
+	self, err := os.Executable()
+	if err = errors.Join(err, p.Ensure()); err != nil {
+		return fmt.Errorf("the daemon cannot start: %w", err)
+	}
+	if info, err := os.Stat(p.DaemonLog()); err == nil && info.Size() > maxDaemonLog {
+		_ = os.Rename(p.DaemonLog(), p.DaemonLog()+".old")
+	}
+	log, err := os.OpenFile(p.DaemonLog(), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return fmt.Errorf("the daemon cannot start: %w", err)
+	}
+	defer log.Close()
+	logged, _ := log.Seek(0, io.SeekEnd)
+	cmd := exec.Command(self, "serve")
+	flags.Visit(func(f *pflag.Flag) {
+		if f.Name != "detach" && f.Name != "json" {
+			cmd.Args = append(cmd.Args, "--"+f.Name+"="+f.Value.String())
+		}
+	})
+	cmd.Stderr = log
+	proc.Detach(cmd)
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("the daemon cannot start: %w", err)
+	}
+	defer context.AfterFunc(ctx, func() { _ = stdout.Close() })()
+	if _, err := bufio.NewReader(stdout).ReadString('\n'); err == nil {
+		// Without this file, a newer binary only says how to restart it.
+		_ = os.WriteFile(p.DetachedPID(), []byte(strconv.Itoa(cmd.Process.Pid)), 0o600)
+		return nil
+	} else if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	ending := cmd.Wait()
+	said, _ := io.ReadAll(io.NewSectionReader(log, logged, maxDaemonLog))
+	_, cause, explained := strings.Cut("\n"+string(said), "\nccbus: ")
+	switch {
+	case strings.HasPrefix(cause, daemon.ErrRunning.Error()):
+		return nil
+	case !explained:
+		return fmt.Errorf("the daemon cannot start (%w), and could not say why in %s; is the disk full?", ending, p.DaemonLog())
+	}
+	return fmt.Errorf("the daemon cannot start: %s", strings.TrimSpace(cause))
+}

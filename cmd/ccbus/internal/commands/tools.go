@@ -1,0 +1,166 @@
+package commands
+
+import (
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/mcpserver"
+	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/paths"
+)
+
+func newMCPCmd(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve the bus's tools to an agent, over stdio",
+		Long: `An MCP server for an agent's client to start; ` + "`ccbus setup`" + ` registers it.
+The first tool call starts the daemon if none runs.`,
+		Example: "  claude mcp add ccbus -- ccbus mcp",
+		Args:    cli.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
+				Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(),
+			})
+			if cmd.Context().Err() != nil {
+				return nil // A signal is how a client ends its servers.
+			}
+			return err
+		},
+	}
+}
+
+func newConfigCmd(a *cli.App) *cobra.Command {
+	show := withPaths(func(p paths.Paths, _ []string) error { return showSettings(a, p) })
+	keys := cli.FirstArg(cobra.FixedCompletions(config.Keys(), cobra.ShellCompDirectiveNoFileComp))
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Show the settings and where each came from, or set one",
+		Long:  "Show each setting's value and origin: a CCBUS_* variable, over config.yaml, over the default.",
+		Example: `  ccbus config
+  ccbus config set adoptPeerMessages true`,
+		Args: cli.Takes(),
+		RunE: show,
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "show",
+		Short:   "Show every setting",
+		Example: "  ccbus config show --json",
+		Args:    cli.Takes(),
+		RunE:    show,
+	}, &cobra.Command{
+		Use:               "get KEY",
+		Short:             "Print one setting's value",
+		Example:           "  ccbus config get ttl",
+		Args:              cli.Takes("KEY"),
+		ValidArgsFunction: keys,
+		RunE: withPaths(func(p paths.Paths, args []string) error {
+			setting, err := config.Get(p, args[0])
+			if err != nil {
+				return err
+			}
+			return a.Print(setting, func(out *display.Screen) { out.Line(display.Text(setting.Value)) })
+		}),
+	}, &cobra.Command{
+		Use:   "set KEY VALUE",
+		Short: "Write one setting to config.yaml",
+		Long:  "Check a value and write it to config.yaml, whose other lines stay. A list is written as in PATH.",
+		Example: `  ccbus config set ttl 2d
+  ccbus config set claude.dirs ~/.claude:~/.claude-work`,
+		Args:              cli.Takes("KEY", "VALUE"),
+		ValidArgsFunction: keys,
+		RunE:              withPaths(func(p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
+	})
+	return cmd
+}
+
+func withPaths(run func(paths.Paths, []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		p, err := paths.Default()
+		if err != nil {
+			return err
+		}
+		return run(p, args)
+	}
+}
+
+func showSettings(a *cli.App, p paths.Paths) error {
+	settings, err := config.Settings(p, nil)
+	if err != nil {
+		return err
+	}
+	return a.Print(settings, func(out *display.Screen) {
+		var rows [][]display.Span
+		for _, s := range settings {
+			origin := display.Cyan.Of(display.ShortPath(s.Source))
+			if s.Origin == config.FromDefault {
+				origin = display.Dim.Of(string(s.Origin))
+			}
+			rows = append(rows, []display.Span{display.Bold.Of(s.Key), display.Text(s.Value), origin, display.Dim.Of(s.Description)})
+		}
+		out.Table([]display.Column{
+			{Title: "KEY"}, {Title: "VALUE", Min: 36}, {Title: "FROM", Min: 22, KeepEnd: true}, {Title: "MEANING", Min: 36, Spare: 1},
+		}, rows)
+		a.Note("The file is %s", p.ConfigFile())
+	})
+}
+
+// setSetting prints the value that is then in effect, which a variable may outrank.
+func setSetting(a *cli.App, p paths.Paths, key, value string) error {
+	if err := config.Set(p, key, value); err != nil {
+		return err
+	}
+	setting, err := config.Get(p, key)
+	if err != nil {
+		return cli.BadCall("%s is saved, but: %v", key, err)
+	}
+	return a.Print(setting, func(out *display.Screen) {
+		out.Line(display.Plain.Format("%s = %s", setting.Key, setting.Value))
+		switch {
+		case setting.Origin != config.FromFile:
+			a.Note("The new value is saved, but %s outranks the file.", setting.Source)
+		case paths.Locked(p.Lock()):
+			a.Note("The daemon reads its settings as it starts: run `ccbus stop`, then any command.")
+		}
+	})
+}
+
+type completionScript struct {
+	Shell  string `json:"shell"`
+	Script string `json:"script"`
+}
+
+func newCompletionCmd(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish|powershell",
+		Short: "Print a shell's completion script",
+		Long:  "Print a shell's completion script. While a daemon runs, it completes sessions, messages and claims too.",
+		Example: `  source <(ccbus completion bash)
+  ccbus completion zsh > "${fpath[1]}/_ccbus"
+  ccbus completion fish > ~/.config/fish/completions/ccbus.fish
+  ccbus completion powershell | Out-String | Invoke-Expression`,
+		Args:      cobra.MatchAll(cli.Takes("the shell"), cobra.OnlyValidArgs),
+		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var script strings.Builder
+			switch root := cmd.Root(); args[0] {
+			case "bash":
+				err = root.GenBashCompletionV2(&script, true)
+			case "zsh":
+				err = root.GenZshCompletion(&script)
+			case "fish":
+				err = root.GenFishCompletion(&script, true)
+			default:
+				err = root.GenPowerShellCompletionWithDesc(&script)
+			}
+			if err != nil {
+				return err
+			}
+			return a.Print(completionScript{args[0], script.String()}, func(out *display.Screen) { out.Printf("%s", &script) })
+		},
+	}
+}

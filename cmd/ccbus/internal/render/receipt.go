@@ -1,0 +1,119 @@
+package render
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+)
+
+// Reply gives a program the reply's very bytes, and a person a safe picture of them.
+func Reply(out *display.Screen, reply string) error {
+	if !out.Terminal {
+		_, err := io.WriteString(out.Raw, reply)
+		return err
+	}
+	out.Printf("%s\n", strings.TrimSuffix(reply, "\n"))
+	return nil
+}
+
+func UnansweredTable(out *display.Screen, dropped []bus.Unanswered, now time.Time) {
+	id := abbreviator(out, dropped, func(u bus.Unanswered) bus.MessageID { return u.MessageID })
+	sessionID := abbreviator(out, dropped, func(u bus.Unanswered) bus.SessionID { return u.SessionID })
+	var rows [][]display.Span
+	for _, u := range dropped {
+		rows = append(rows, []display.Span{
+			display.Dim.Of(id(u.MessageID)), display.Bold.Of(cmp.Or(string(u.SessionName), sessionID(u.SessionID))),
+			display.Red.Of(string(u.Reason)), display.Text(display.When(u.SentAt.Time, now)), display.Text(senderLabel(u.Receipt)),
+			unpushedField(u.UnpushedCommits).Value, display.Text(display.ShortPath(u.Cwd)), display.Text(u.Preview),
+		})
+	}
+	out.Table([]display.Column{
+		{Title: "ID"}, {Title: "SESSION", Min: 12}, {Title: "WHY"}, {Title: "SENT", Spare: 3}, {Title: "FROM", Min: 10, Spare: 2},
+		{Title: "UNPUSHED", Spare: 1}, {Title: "FOLDER", Min: 18, Spare: 4, KeepEnd: true}, {Title: "TEXT", Min: 16},
+	}, rows)
+}
+
+var receiptStyles = map[bus.ReceiptState]display.Style{
+	bus.Held: display.Yellow, bus.Queued: display.Cyan, bus.Processing: display.Cyan,
+	bus.Retrying: display.Yellow, bus.Acked: display.Green, bus.Nacked: display.Red,
+}
+
+// ReceiptState reads "acked", or "nacked (usage_limited)".
+func ReceiptState(state bus.ReceiptState, reason bus.Reason) display.Span {
+	if reason == "" {
+		return receiptStyles[state].Of(string(state))
+	}
+	return receiptStyles[state].Format("%s (%s)", state, reason)
+}
+
+// ReceiptDetail says what a message waits for, and until when.
+func ReceiptDetail(r bus.Receipt, now time.Time) string {
+	if r.RetryAt.After(now) {
+		return display.Join("; ", string(r.Detail), "next try "+display.When(r.RetryAt.Time, now))
+	}
+	return string(r.Detail)
+}
+
+func senderLabel(r bus.Receipt) string {
+	return cmp.Or(string(r.From.Name), string(r.From.SessionID), string(r.Source))
+}
+
+// ReceiptLine is a receipt on one line, to say what a command did to it.
+func ReceiptLine(r bus.Receipt, now time.Time) []display.Span {
+	return display.Spaced(display.Text(r.MessageID), ReceiptState(r.State, r.Reason), display.Dim.Of(ReceiptDetail(r, now)))
+}
+
+// ReceiptFields is all of a receipt.
+func ReceiptFields(out *display.Screen, r bus.Receipt, now time.Time) {
+	var history []string
+	for _, change := range r.History {
+		history = append(history, change.At.Local().Format(time.TimeOnly)+" "+ReceiptState(change.State, change.Reason).Text)
+	}
+	var background string
+	if r.BackgroundPending {
+		background = "work was still running when it settled"
+	}
+	out.Fields(
+		display.Labelled("message", r.MessageID),
+		display.Field{Label: "state", Value: ReceiptState(r.State, r.Reason)},
+		display.Labelled("detail", ReceiptDetail(r, now)),
+		display.Labelled("session", r.SessionID),
+		display.Labelled("from", senderLabel(r)),
+		display.Labelled("text", r.Preview),
+		display.Labelled("sent", display.When(r.SentAt.Time, now)),
+		display.Labelled("settled", display.When(r.SettledAt.Time, now)),
+		display.Labelled("attempts", countText(r.Attempts)),
+		display.Labelled("resent as", r.ResentAs),
+		display.Labelled("background", background),
+		display.Labelled("history", strings.Join(history, "\n")),
+		display.Labelled("said", strings.Join(r.Replies, "\n")),
+		display.Labelled("reply", r.Reply),
+	)
+}
+
+// ReceiptTable shows the session only where the receipts have several.
+func ReceiptTable(out *display.Screen, receipts []bus.Receipt, now time.Time) {
+	id := abbreviator(out, receipts, func(r bus.Receipt) bus.MessageID { return r.MessageID })
+	sessionID := abbreviator(out, receipts, func(r bus.Receipt) bus.SessionID { return r.SessionID })
+	sessions := slices.ContainsFunc(receipts, func(r bus.Receipt) bool { return r.SessionID != receipts[0].SessionID })
+	var rows [][]display.Span
+	for _, r := range receipts {
+		var session display.Span
+		if sessions {
+			session = display.Text(sessionID(r.SessionID))
+		}
+		rows = append(rows, []display.Span{
+			display.Dim.Of(id(r.MessageID)), session, ReceiptState(r.State, r.Reason), display.Text(display.When(r.SentAt.Time, now)),
+			display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(ReceiptDetail(r, now)),
+		})
+	}
+	out.Table([]display.Column{
+		{Title: "ID"}, {Title: "SESSION"}, {Title: "STATE"}, {Title: "SENT", Spare: 1},
+		{Title: "FROM", Min: 12, Spare: 2}, {Title: "TEXT", Min: 24}, {Title: "DETAIL", Min: 24, Spare: 3},
+	}, rows)
+}

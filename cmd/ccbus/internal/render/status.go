@@ -1,0 +1,117 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+)
+
+// ClientFolders says where the daemon looks for each client.
+func ClientFolders(clients []bus.ClientStatus) []display.Field {
+	var fields []display.Field
+	for _, c := range clients {
+		found := map[string]bool{}
+		for _, folder := range c.Found {
+			found[folder] = true
+		}
+		var lines []string
+		for _, folder := range c.Folders {
+			if !found[folder] {
+				folder += " (not found)"
+			}
+			lines = append(lines, folder)
+		}
+		fields = append(fields, display.Labelled(string(c.Client), strings.Join(lines, "\n")))
+	}
+	return fields
+}
+
+func Machines(list []bus.Machine) string {
+	if len(list) == 0 {
+		return "none"
+	}
+	names := make([]string, len(list))
+	for i, name := range list {
+		names[i] = string(name)
+	}
+	return strings.Join(names, ",")
+}
+
+func MachineTable(out *display.Screen, members []bus.Member, now time.Time) {
+	var rows [][]display.Span
+	for _, m := range members {
+		style, detail := display.Yellow, string(m.Detail)
+		if m.State == bus.MachineOnline {
+			style = display.Green
+		}
+		if m.IsSelf {
+			detail = display.Join("; ", "this machine", detail)
+		}
+		rows = append(rows, []display.Span{
+			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(display.When(m.Since.Time, now)), display.Text(m.Version),
+			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(Machines(m.AcceptFrom)), display.Dim.Of(detail),
+		})
+	}
+	out.Table([]display.Column{
+		{Title: "MACHINE"}, {Title: "STATE"}, {Title: "SINCE"}, {Title: "VERSION", Min: 10, Spare: 1}, {Title: "SESSIONS", Spare: 2},
+		{Title: "MAIL"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
+	}, rows)
+}
+
+// hubText describes a machine's link, which may be nil.
+func hubText(hub *bus.HubStatus) string {
+	if hub == nil {
+		return ""
+	}
+	return display.Join("\n", strings.Join(hub.URLs, ", "), display.Join(": ", "the link is "+string(hub.Link), string(hub.Problem)))
+}
+
+func StatusFields(out *display.Screen, s bus.Status, now time.Time) {
+	var scan string
+	if s.Scan != nil {
+		scan = display.Bar(s.Scan.Done, s.Scan.Total)
+	}
+	fields := []display.Field{
+		display.Labelled("daemon", fmt.Sprintf("pid %d, started %s", s.PID, display.When(s.StartedAt.Time, now))),
+		display.Labelled("version", s.Version),
+		display.Labelled("machine", s.Machine),
+		display.Labelled("hub", hubText(s.Hub)),
+		display.Labelled("reading", scan),
+		display.Labelled("sessions", fmt.Sprintf("%d, with %s pending", s.Sessions, display.Count(s.PendingMessages, "message"))),
+		display.Labelled("store", fmt.Sprintf("%s\n%s, %s, %s free", s.Store.Path,
+			display.Count(s.Store.Frames, "frame"), display.Bytes(s.Store.Bytes), display.Bytes(s.Store.FreeBytes))),
+	}
+	fields = append(fields, ClientFolders(s.Clients)...)
+	warn := func(label string, texts ...string) {
+		for _, text := range texts {
+			fields = append(fields, display.Field{Label: label, Value: display.Yellow.Of(text)})
+		}
+	}
+	warn("problem", s.Store.Problems...)
+	for _, c := range s.Clients {
+		warn("problem", c.Problems...)
+	}
+	for _, d := range s.Damage {
+		unknown := ""
+		if len(d.UnknownTypes) > 0 {
+			unknown = "unknown record types: " + strings.Join(d.UnknownTypes, ", ")
+		}
+		warn("damage", d.Path+"\n"+display.Join("; ", Faults(d), unknown))
+	}
+	out.Fields(fields...)
+}
+
+// Faults counts what could not be read in a file.
+func Faults(d bus.Damage) string {
+	count := func(n int, noun string) string {
+		if n == 0 {
+			return ""
+		}
+		return display.Count(n, noun)
+	}
+	return display.Join(", ", count(d.Broken, "broken line"), count(d.NULs, "NUL-filled line"),
+		count(d.Oversize, "oversize line"), count(d.Rewrites, "rewrite"))
+}
