@@ -6,16 +6,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-const (
-	bom = "\uFEFF"
-	// maxFile is far above any settings file, and keeps a wrong one out of memory.
-	maxFile = 128 << 20
-)
+// maxFile is far above any settings file's size, and keeps a wrong file out of memory.
+const maxFile = 128 << 20
 
-// file is a settings file's text, and what must stay as it is when that changes.
+// file is a settings file's text, and the properties that the file keeps when its text changes.
 type file struct {
 	// path is the target, if the file was reached through a link.
 	path           string
@@ -49,10 +50,11 @@ func readFile(path string) (file, error) {
 		return f, err
 	}
 	f.exists, f.mode = true, info.Mode().Perm()
-	f.text, f.bom = strings.CutPrefix(string(data), bom)
-	if strings.ContainsRune(f.text, 0) {
+	f.text, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil || slices.Contains(data, 0) {
 		return f, errors.New("it is not UTF-8 text")
 	}
+	f.bom = len(f.text) != len(data)
 	// A file with both kinds of line end keeps each where it is.
 	if n := strings.Count(f.text, "\r\n"); n > 0 && n == strings.Count(f.text, "\n") {
 		f.text, f.crlf = strings.ReplaceAll(f.text, "\r\n", "\n"), true
@@ -75,7 +77,7 @@ func (f file) save(text string, ownDir bool) error {
 	if f.action(text) == Delete {
 		err := os.Remove(f.path)
 		if err == nil && ownDir {
-			_ = os.Remove(dir) // It stays if the user has put something in it.
+			_ = os.Remove(dir) // The folder stays if the user has put something in it.
 		}
 		return err
 	}
@@ -86,7 +88,7 @@ func (f file) save(text string, ownDir bool) error {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	if f.bom {
-		text = bom + text
+		text = "\uFEFF" + text
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -73,7 +73,7 @@ func AcceptInbound(r setup.Request) []setup.Edit {
 				return d.Set("accept", inboundSetting)
 			}
 			if value := ""; d.Get(&value, inboundSetting) && value == "accept" {
-				return d.Delete(inboundSetting)
+				d.Delete(inboundSetting)
 			}
 			return nil
 		}))
@@ -98,7 +98,8 @@ func stateFile(dir string) string {
 func editServer(d *setup.JSON, r setup.Request) error {
 	at := func(keys ...string) []string { return append([]string{"mcpServers", "ccbus"}, keys...) }
 	if r.Remove {
-		return d.Delete(at()...)
+		d.Delete(at()...)
+		return nil
 	}
 	if err := d.Set("stdio", at("type")...); err != nil {
 		return err
@@ -129,9 +130,7 @@ func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
 		if handlers := last[:len(last)-1]; d.Len(handlers...) == 1 {
 			last = handlers[:len(handlers)-1] // The group goes with its only handler.
 		}
-		if err := d.Delete(last...); err != nil {
-			return err
-		}
+		d.Delete(last...)
 	}
 	switch {
 	case r.Remove:

@@ -52,7 +52,8 @@ func editServer(d *setup.JSON, r setup.Request) error {
 		if d.Len(servers) == 1 && d.Len(at()...) > 0 {
 			return d.Set(struct{}{}, servers) // The client rejects a file without the key.
 		}
-		return d.Delete(at()...)
+		d.Delete(at()...)
+		return nil
 	}
 	if err := d.Set("local", at("type")...); err != nil {
 		return err

@@ -2,10 +2,12 @@ package setup
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/tailscale/hujson"
 	"pgregory.net/rapid"
 )
 
@@ -24,6 +26,7 @@ func TestSetKeepsTheLayoutAndDeleteUndoesIt(t *testing.T) {
 		"one line":       {`{"z": "\u00e9\ud83d"}`, `{"z": "\u00e9\ud83d", "s": {"k":1}}`},
 		"a sibling":      {"{\n    \"s\": {\n        \"z\": 2\n    },\n    \"a\": 3\n}", "{\n    \"s\": {\n        \"z\": 2,\n        \"k\": 1\n    },\n    \"a\": 3\n}"},
 		"comments":       {"// top\n{\n  \"s\": {\n    \"z\": \"//\" // why\n  }\n}", "// top\n{\n  \"s\": {\n    \"z\": \"//\", // why\n    \"k\": 1\n  }\n}"},
+		"a last comment": {"{\n  \"z\": 2\n} // end", "{\n  \"z\": 2,\n  \"s\": {\n    \"k\": 1\n  }\n} // end"},
 		"trailing comma": {"{\n  \"s\": {\n    \"z\": 2,\n  },\n}", "{\n  \"s\": {\n    \"z\": 2,\n    \"k\": 1,\n  },\n}"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -35,7 +38,7 @@ func TestSetKeepsTheLayoutAndDeleteUndoesIt(t *testing.T) {
 			if again := rewrite(t, got, set); again != got {
 				t.Errorf("a second set gave\n%s", again)
 			}
-			if back := rewrite(t, got, func(d *JSON) error { return d.Delete("s", "k") }); back != c.before {
+			if back := rewrite(t, got, func(d *JSON) error { d.Delete("s", "k"); return nil }); back != c.before {
 				t.Errorf("delete gave\n%s\nwant\n%s", back, c.before)
 			}
 		})
@@ -47,7 +50,7 @@ func TestTextThatCannotBeEditedIsRefused(t *testing.T) {
 		"{\n\"a\": 1,\n}":      "line 2 is not valid JSON",
 		"{\n// no\n}":          "line 2 is not valid JSON",
 		`{"a": `:               "line 1 is not valid JSON",
-		"{}\n{}":               "line 2 is not valid JSON: more follows",
+		"{}\n{}":               "line 2 is not valid JSON: invalid character '{' after top-level value",
 		`{"a":1,"a":2}`:        "duplicate",
 		`[]`:                   "does not hold a JSON object",
 		`{"s": 3}`:             "s is not an object",
@@ -55,6 +58,19 @@ func TestTextThatCannotBeEditedIsRefused(t *testing.T) {
 	} {
 		_, err := EditJSON("", "", func(d *JSON) error { return d.Append(1, "s", "list") }).Rewrite(text)
 		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAFaultAmongCommentsIsPlacedAndNoStringIsQuoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"// mine\n{\"token\": \"secret\n, \"a\": 1}": "line 2 is not valid JSON",
+		"// mine\n{\"token\": secret}":               "line 2 is not valid JSON",
+		"// mine\n{\"a\": 1,\n\"a\": 2,}":            "line 3 is not valid JSON: duplicate",
+	} {
+		_, err := EditJSONC("", "", func(*JSON) error { return nil }).Rewrite(text)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -75,7 +91,7 @@ func TestEditsAgreeWithAMap(t *testing.T) {
 		for range 8 {
 			outer, inner := keys.Draw(t, "outer"), keys.Draw(t, "inner")
 			if rapid.Bool().Draw(t, "delete") {
-				text = rewrite(t, text, func(d *JSON) error { return d.Delete(outer, inner) })
+				text = rewrite(t, text, func(d *JSON) error { d.Delete(outer, inner); return nil })
 				if delete(model[outer], inner); len(model[outer]) == 0 {
 					delete(model, outer)
 				}
@@ -87,7 +103,8 @@ func TestEditsAgreeWithAMap(t *testing.T) {
 				model[outer][inner] = "new"
 			}
 			var got map[string]map[string]string
-			if err := json.Unmarshal([]byte(blankComments(text)), &got); err != nil || !reflect.DeepEqual(got, model) {
+			bare, err := hujson.Standardize([]byte(text))
+			if err := errors.Join(err, json.Unmarshal(bare, &got)); err != nil || !reflect.DeepEqual(got, model) {
 				t.Fatalf("got %s (%v), want %v", text, err, model)
 			}
 		}
