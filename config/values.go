@@ -6,25 +6,18 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/xhit/go-str2duration/v2"
 )
 
 const maxMachineName = 63
 
-var dayAmount = regexp.MustCompile(`[\d.]+d`)
-
-// ParseDuration is [time.ParseDuration] with one more unit: d, for 24 hours.
+// ParseDuration is [time.ParseDuration] with two more units: d, for 24 hours, and w, for 7 days.
 func ParseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(dayAmount.ReplaceAllStringFunc(text, func(amount string) string {
-		days, err := strconv.ParseFloat(strings.TrimSuffix(amount, "d"), 64)
-		if err != nil {
-			return amount
-		}
-		return strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
-	}))
+	d, err := str2duration.ParseDuration(text)
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a duration; use a number and a unit, such as 90s, 15m, 12h or 8d", text)
 	}
