@@ -83,9 +83,7 @@ func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored 
 		frames = append(frames, frame{Type: "auth", Token: token})
 	}
 	// If the inbox cannot be opened, the report says so, and the transcript still shows the turn.
-	from := a.replySockets.address(h.Socket, delivery.From.Key())
-	_ = a.replySockets.listen(from)
-	a.replySockets.noteDelivery(delivery)
+	from := a.replySockets.noteDelivery(delivery, h.Socket)
 	// "later" waits for a turn of its own, and "next" joins the running one.
 	priority := "later"
 	if delivery.Steer {

@@ -218,7 +218,7 @@ func (o *observation) report(g gate, more bool) []events.Event {
 func (o *observation) rememberIfLive(more bool) {
 	if len(o.cursor.Hosts) == 0 && !more && o.again == 0 {
 		o.remember(o.id, nil)
-		o.replySockets.forget(o.id)
+		o.lookAgain(o.replySockets.release(o.id, o.now))
 		return
 	}
 	m := &memory{watched: o.folder(), seen: o.seen, future: o.future}
@@ -226,9 +226,7 @@ func (o *observation) rememberIfLive(more bool) {
 		m.processes = append(m.processes, e.process())
 	}
 	o.remember(o.id, m)
-	for _, address := range o.cursor.Track.ReplyTo {
-		_ = o.replySockets.listen(address) // The report names a failure.
-	}
+	o.replySockets.keep(o.id, o.cursor.Track.ReplyTo...)
 }
 
 // lookAgain asks for another observation by a time, unless that is zero.

@@ -8,31 +8,35 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// maxDeliveries is more than a client holds or queues.
+// maxDeliveries bounds what is kept for one session. The client holds at most 100 messages and queues 50.
 const maxDeliveries = 256
 
-// sentDelivery is mail that this run of the daemon has handed over.
+// daemonRun identifies this run of the daemon.
+func (a *Adapter) daemonRun() track.DaemonRun { return track.DaemonRun(a.opened.UnixNano()) }
+
+// sentDelivery is a delivery that this run of the daemon has made.
 type sentDelivery struct {
 	message events.Message
 	at      events.Time
-	// held: the client has said that it holds it.
+	// held: the client has reported that it holds the message.
 	held bool
 }
 
-// statusReport is a client's word that some mail has not gone straight into its queue.
+// statusReport is the client's report that a bus message did not go straight into its queue.
 type statusReport struct {
 	message events.Message
-	// held and letIn tell of a hold's start and of its release. Otherwise there is a reason.
+	// held and released mark the start and the end of a hold. Any other report has a reason.
 	held, released bool
 	reason         events.Reason
 	cause          string
-	// The word came to this listener, at this address.
+	// run and address say which run of the daemon received the report, and on which socket.
 	run     track.DaemonRun
 	address string
 }
 
+// apply passes the report to the tracker.
 func (n statusReport) apply(t *track.Tracker, now events.Time) {
-	// A daemon that has restarted knows the attempt only of what is held.
+	// A report names no attempt. After a restart, only the cursor's holds still have it.
 	if n.message.Attempt == 0 {
 		n.message.Attempt = t.HeldAttempt(n.message.ID)
 	}
@@ -50,9 +54,9 @@ func (n statusReport) apply(t *track.Tracker, now events.Time) {
 	}
 }
 
-// noteStatus takes a control frame that came to an address. session sent it, if that is known.
+// noteStatus keeps the report in a control frame for the next observation. session is the frame's sender, or "".
 func (b *replySockets) noteStatus(f frame, session events.SessionID, address string) {
-	n := statusReport{run: b.daemonRun(), address: address}
+	n := statusReport{run: b.adapter.daemonRun(), address: address}
 	switch {
 	case f.Status == "held":
 		n.held = true
@@ -82,7 +86,7 @@ func (b *replySockets) noteStatus(f frame, session events.SessionID, address str
 			}
 		}
 		if n.released {
-			// A hold that is over before it was observed would outlast the record of its release.
+			// Reports are applied after records, so this hold would begin after the record of its release.
 			b.reports[to] = slices.DeleteFunc(b.reports[to], func(earlier statusReport) bool { return earlier.held && earlier.message.ID == id })
 		}
 		if to != "" && len(b.reports[to]) < maxDeliveries {
@@ -92,15 +96,19 @@ func (b *replySockets) noteStatus(f frame, session events.SessionID, address str
 	}
 }
 
-func (b *replySockets) noteDelivery(delivery events.Delivery) {
+// noteDelivery prepares for what a session may say about a delivery to its inbox, and returns the address to say it to.
+func (b *replySockets) noteDelivery(delivery events.Delivery, inbox string) (address string) {
+	address = b.address(inbox, delivery.From.Key())
+	b.keep(delivery.To, address)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	deliveries := b.deliveries[delivery.To]
 	sent := sentDelivery{message: events.Message{ID: delivery.ID, Source: events.FromBus, Attempt: delivery.Attempt}, at: events.At(time.Now())}
 	b.deliveries[delivery.To] = append(deliveries[max(len(deliveries)+1-maxDeliveries, 0):], sent)
+	return address
 }
 
-// sent returns the letter that an input of a session is, or the zero letter.
+// sent returns this run's delivery of a message to a session, or the zero value.
 func (b *replySockets) sent(id events.SessionID, msg events.Message) sentDelivery {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -112,7 +120,7 @@ func (b *replySockets) sent(id events.SessionID, msg events.Message) sentDeliver
 	return sentDelivery{}
 }
 
-// takeReports returns what a session has said since the last call.
+// takeReports returns a session's reports since the last call.
 func (b *replySockets) takeReports(id events.SessionID) []statusReport {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -120,16 +128,11 @@ func (b *replySockets) takeReports(id events.SessionID) []statusReport {
 	return b.reports[id]
 }
 
-func (b *replySockets) forget(id events.SessionID) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.deliveries, id)
-}
-
-// transfer has what is said about a session's letters go to the one that /clear has replaced it with.
+// transfer passes a session's deliveries and addresses to the session that has taken over its queue.
 func (b *replySockets) transfer(from, to events.SessionID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.deliveries[to] = append(b.deliveries[from], b.deliveries[to]...)
 	delete(b.deliveries, from)
+	b.add(to, b.paths[from])
 }

@@ -52,7 +52,7 @@ func (g gate) byFiles(mode string) (events.Gate, string) {
 // reviewHolds tells the tracker what it needs to judge the holds, before it settles them.
 func (o *observation) reviewHolds(g gate, h *host) {
 	asks := h.Status == track.Waiting && h.WaitingFor == "permission prompt"
-	o.tracker.ReviewHolds(g.stack != nil && g.stack.HoldsAll(), asks, o.replySockets.daemonRun())
+	o.tracker.ReviewHolds(g.stack != nil && g.stack.HoldsAll(), asks, o.daemonRun())
 }
 
 // noteObservedGate learns from an observation's events what the process does with the mail that this daemon hands it.

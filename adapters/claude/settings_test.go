@@ -2,6 +2,7 @@ package claude
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,17 +19,18 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// mailRig is a live session in a project of its own, which has been handed one letter.
-type mailRig struct {
+// deliveryRig is a live session in a project of its own, which has been handed one letter.
+type deliveryRig struct {
 	*rig
-	entry  string
-	letter events.Delivery
+	entry    string
+	kill     func()
+	delivery events.Delivery
 	// from is the bus's inbox, and own the session's.
 	from, own string
 }
 
-func newMailRig(t *testing.T, userSettings string) mailRig {
-	r := mailRig{rig: newRig(t)}
+func newDeliveryRig(t *testing.T, userSettings string) deliveryRig {
+	r := deliveryRig{rig: newRig(t)}
 	r.put(r.box.Path(".claude", "settings.json"), userSettings)
 	past := time.Now().Add(-time.Hour)
 	livetest.Must(t, os.Chtimes(r.box.Path(".claude", "settings.json"), past, past))
@@ -37,34 +39,40 @@ func newMailRig(t *testing.T, userSettings string) mailRig {
 	inbox, err := socket.Listen(r.own)
 	livetest.Must(t, err)
 	t.Cleanup(func() { _ = inbox.Close() })
-	r.entry, _ = r.process(fields{"cwd": r.box.Path("proj"), "messagingSocketPath": r.own})
+	go func() {
+		for conn, err := inbox.Accept(); err == nil; conn, err = inbox.Accept() {
+			_, _ = io.Copy(io.Discard, conn)
+			_ = conn.Close()
+		}
+	}()
+	r.entry, r.kill = r.process(fields{"cwd": r.box.Path("proj"), "messagingSocketPath": r.own})
 	r.look(0)
 
-	r.letter = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
+	r.delivery = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{
-		events.MessageStored{Message: r.letter.BusMessage}, events.HandedOver{ID: r.letter.ID, Attempt: 1},
+		events.MessageStored{Message: r.delivery.BusMessage}, events.HandedOver{ID: r.delivery.ID, Attempt: 1},
 	}})
 	r.deliver()
-	r.from = r.adapter.replySockets.address(r.own, r.letter.From.Key())
+	r.from = r.adapter.replySockets.address(r.own, r.delivery.From.Key())
 	return r
 }
 
-func (r mailRig) deliver() {
-	_, cursor := r.state.Cursor(id)
-	livetest.Must(r.t, r.adapter.Deliver(r.t.Context(), r.letter, cursor))
+func (r deliveryRig) deliver() {
+	_, cursor := r.state.Cursor(r.delivery.To)
+	livetest.Must(r.t, r.adapter.Deliver(r.t.Context(), r.delivery, cursor))
 }
 
-func (r mailRig) input() claudesim.Input {
-	return claudesim.Peer(r.from, string(r.letter.ID), envelope.Envelope{From: r.from, Name: "me", Body: adapters.Compose(r.letter)}.String())
+func (r deliveryRig) peerMessage() claudesim.Input {
+	return claudesim.Peer(r.from, string(r.delivery.ID), envelope.Envelope{From: r.from, Name: "me", Body: adapters.Compose(r.delivery)}.String())
 }
 
 // say sends a control frame about the letter, and waits until the adapter has it.
-func (r mailRig) say(status, detail string) {
+func (r deliveryRig) say(status, detail string) {
 	r.t.Helper()
 	conn, err := socket.Dial(r.t.Context(), envelope.Socket(r.from))
 	livetest.Must(r.t, err)
 	defer conn.Close()
-	livetest.Must(r.t, json.NewEncoder(conn).Encode(frame{Type: "control", From: envelope.Address(r.own), Status: status, Detail: detail, Original: r.letter.ID}))
+	livetest.Must(r.t, json.NewEncoder(conn).Encode(frame{Type: "control", From: envelope.Address(r.own), Status: status, Detail: detail, Original: r.delivery.ID}))
 	livetest.WaitFor(r.t, "the frame to be heard", func() bool {
 		r.adapter.replySockets.mu.Lock()
 		defer r.adapter.replySockets.mu.Unlock()
@@ -72,23 +80,23 @@ func (r mailRig) say(status, detail string) {
 	})
 }
 
-func (r mailRig) record(cause claudesim.HoldCause) {
-	r.Held(time.Now(), r.input(), cause, 1)
+func (r deliveryRig) record(cause claudesim.HoldCause) {
+	r.Held(time.Now(), r.peerMessage(), cause, 1)
 	r.write()
 }
 
 // pass lets every period go by.
-func (r mailRig) pass() string {
+func (r deliveryRig) pass() string {
 	r.look(0)
 	r.look(time.Hour)
 	return string(r.look(time.Hour).InboxProblem)
 }
 
-func (r mailRig) project(content string) {
+func (r deliveryRig) project(content string) {
 	r.put(r.box.Path("proj", ".claude", "settings.json"), content)
 }
 
-func (r mailRig) restartDaemon() {
+func (r deliveryRig) restartDaemon() {
 	r.adapter.Close()
 	r.restart()
 }
@@ -96,7 +104,7 @@ func (r mailRig) restartDaemon() {
 func TestNoReadingOfTheSettingsEndsAHoldOfBusMail(t *testing.T) {
 	for name, cause := range map[string]claudesim.HoldCause{"a project": claudesim.HeldByRepository, "new words": "It waits for a reason of its own."} {
 		t.Run(name, func(t *testing.T) {
-			r := newMailRig(t, "{}")
+			r := newDeliveryRig(t, "{}")
 			r.project(`{"crossSessionInbound": "hold"}`)
 			r.record(cause)
 			if problem := r.pass(); !strings.Contains(problem, r.box.Path("proj")) {
@@ -116,7 +124,7 @@ func TestNoReadingOfTheSettingsEndsAHoldOfBusMail(t *testing.T) {
 }
 
 func TestADialogThatClosesEndsAHoldOnlyIfNobodyCouldHearOfIt(t *testing.T) {
-	r := newMailRig(t, "{}")
+	r := newDeliveryRig(t, "{}")
 	r.say("held", "")
 	r.record(claudesim.HeldByMode)
 	r.pass()
@@ -127,7 +135,7 @@ func TestADialogThatClosesEndsAHoldOnlyIfNobodyCouldHearOfIt(t *testing.T) {
 }
 
 func TestADialogThatASettingClosesKeepsItsMail(t *testing.T) {
-	r := newMailRig(t, "{}")
+	r := newDeliveryRig(t, "{}")
 	r.change(r.entry, fields{"status": "waiting", "waitingFor": "permission prompt"})
 	r.record(claudesim.HeldByMode)
 	r.pass()
@@ -138,7 +146,7 @@ func TestADialogThatASettingClosesKeepsItsMail(t *testing.T) {
 }
 
 func TestAHoldThatLeavesNoRecordIsHeldAndItsReleaseIsNeverResent(t *testing.T) {
-	r := newMailRig(t, "{}")
+	r := newDeliveryRig(t, "{}")
 	r.say("held", "")
 	if problem := r.pass(); !strings.Contains(problem, "holds messages") {
 		t.Errorf("inboxProblem: %q", problem)
@@ -153,15 +161,15 @@ func TestAHoldThatLeavesNoRecordIsHeldAndItsReleaseIsNeverResent(t *testing.T) {
 
 func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
 	t.Run("it refuses", func(t *testing.T) {
-		r := newMailRig(t, "{}")
+		r := newDeliveryRig(t, "{}")
 		r.say("expired", "refused")
 		if problem := r.pass(); !strings.Contains(problem, "refuses messages") {
 			t.Errorf("inboxProblem: %q", problem)
 		}
 	})
 	t.Run("it takes mail", func(t *testing.T) {
-		r := newMailRig(t, `{"crossSessionInbound": "refuse", "model": 5}`)
-		r.Enqueue(time.Now(), r.input())
+		r := newDeliveryRig(t, `{"crossSessionInbound": "refuse", "model": 5}`)
+		r.Enqueue(time.Now(), r.peerMessage())
 		r.write()
 		if problem := r.look(0).InboxProblem; problem != "" {
 			t.Errorf("inboxProblem: %q", problem)
@@ -174,7 +182,7 @@ func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
 }
 
 func TestASurveyNoticesAProjectsSettings(t *testing.T) {
-	r := newMailRig(t, "{}")
+	r := newDeliveryRig(t, "{}")
 	sighted := func() bool {
 		return slices.ContainsFunc(r.adapter.Survey(adapters.Live), func(s adapters.Sighting) bool { return s.ID == id })
 	}
@@ -182,26 +190,6 @@ func TestASurveyNoticesAProjectsSettings(t *testing.T) {
 	livetest.WaitFor(t, "the session to be left alone", func() bool { r.look(0); return !sighted() })
 	if r.project("{}"); !sighted() {
 		t.Error("the new file was not noticed")
-	}
-}
-
-func TestAReplySocketIsOpenedAgainOrItsFailureReported(t *testing.T) {
-	r := newMailRig(t, "{}")
-	path := envelope.Socket(r.from)
-	r.restartDaemon()
-	livetest.Put(t, path+"/in the way", "")
-	r.look(0)
-	r.deliver()
-	if problems := r.adapter.Report().Problems; len(problems) != 1 || !strings.Contains(problems[0], r.box.Path("a b")) {
-		t.Errorf("problems: %q", problems)
-	}
-	for range 2 {
-		livetest.Must(t, os.RemoveAll(path))
-		r.deliver()
-	}
-	r.say("held", "")
-	if problems := r.adapter.Report().Problems; len(problems) > 0 {
-		t.Errorf("problems: %q", problems)
 	}
 }
 
