@@ -32,17 +32,17 @@ type MessageStored struct {
 	Message BusMessage `msgpack:"m" json:"mail"`
 }
 
-// HandedOver is logged before the mail is written to the client, so that after
+// DeliveryStarted is logged before the mail is written to the client, so that after
 // a crash the client is assumed to have it until its files show otherwise.
-type HandedOver struct {
+type DeliveryStarted struct {
 	ID      MessageID `msgpack:"id" json:"id"`
 	Attempt int       `msgpack:"n" json:"attempt"`
 	// Woke: a process is started to take it.
 	Woke bool `msgpack:"w,omitempty" json:"woke,omitempty"`
 }
 
-// HandOverFailed says that the client certainly did not get the mail. It spends no attempt.
-type HandOverFailed struct {
+// DeliveryFailed says that the client certainly did not get the mail. It spends no attempt.
+type DeliveryFailed struct {
 	ID     MessageID `msgpack:"id" json:"id"`
 	Detail string    `msgpack:"d" json:"detail"`
 }
@@ -74,8 +74,8 @@ type Replied struct {
 	Text string    `msgpack:"t" json:"text"`
 }
 
-// FollowedUp says that the sender of a settled message has been told, or need not be.
-type FollowedUp struct {
+// NoticeSettled says that the sender of a settled message has been told, or need not be.
+type NoticeSettled struct {
 	ID MessageID `msgpack:"id" json:"id"`
 }
 

@@ -29,13 +29,13 @@ var prototypes = map[Kind]Event{
 	"input_lost":       MessageLost{},
 	"peer_sent":        PeerSent{},
 	"mail_stored":      MessageStored{},
-	"handed_over":      HandedOver{},
-	"hand_over_failed": HandOverFailed{},
+	"handed_over":      DeliveryStarted{},
+	"hand_over_failed": DeliveryFailed{},
 	"never_shown":      NeverShown{},
 	"nacked":           Nacked{},
 	"confirmed":        Confirmed{},
 	"replied":          Replied{},
-	"followed_up":      FollowedUp{},
+	"followed_up":      NoticeSettled{},
 	"dismissed":        Dismissed{},
 	"sealed":           Sealed{},
 	"unsealed":         Unsealed{},
@@ -82,13 +82,13 @@ func (MessageTaken) event()           {}
 func (MessageLost) event()            {}
 func (PeerSent) event()               {}
 func (MessageStored) event()          {}
-func (HandedOver) event()             {}
-func (HandOverFailed) event()         {}
+func (DeliveryStarted) event()        {}
+func (DeliveryFailed) event()         {}
 func (NeverShown) event()             {}
 func (Nacked) event()                 {}
 func (Confirmed) event()              {}
 func (Replied) event()                {}
-func (FollowedUp) event()             {}
+func (NoticeSettled) event()          {}
 func (Dismissed) event()              {}
 func (Sealed) event()                 {}
 func (Unsealed) event()               {}

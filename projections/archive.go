@@ -84,15 +84,15 @@ func (f *fold) prune(before events.Time) {
 		}
 	}
 	for id, list := range f.Expected {
-		if f.Expected[id] = slices.DeleteFunc(list, func(x expectation) bool { return x.LoggedAt < before }); len(f.Expected[id]) == 0 {
+		if f.Expected[id] = slices.DeleteFunc(list, func(x expectedPeerMessage) bool { return x.LoggedAt < before }); len(f.Expected[id]) == 0 {
 			delete(f.Expected, id)
 		}
 	}
 }
 
-// Shed forgets, ahead of the Pruned event that will, what settled before a time
+// PruneAhead forgets, ahead of the Pruned event that will, what settled before a time
 // and shows in no session's view. It is for the state that the log is cut back to.
-func (st *State) Shed(before events.Time) {
+func (st *State) PruneAhead(before events.Time) {
 	st.Outbox.prune(before)
 	for _, s := range st.Sessions {
 		st.forgetSettled(s, before, false)
@@ -106,9 +106,9 @@ func (st *State) forgetSettled(s *session, before events.Time, unansweredToo boo
 	}
 	kept := len(s.Settled)
 	s.Settled = shrunk(s.Settled, func(m *message) bool {
-		old := m.LoggedAt < before && !m.Owed && s.Seal.Barrier == nil && (unansweredToo || !m.unanswered())
-		if old && m.Mail != nil {
-			delete(st.mail, m.ID)
+		old := m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil && (unansweredToo || !m.unanswered())
+		if old && m.Bus != nil {
+			delete(st.busMessages, m.ID)
 		}
 		return old
 	})

@@ -141,7 +141,7 @@ func (st *State) JudgeBarrier(id events.SessionID, name events.BarrierID, terms 
 	if b == nil {
 		return v
 	}
-	final := st.mail[terms.Final]
+	final := st.busMessages[terms.Final]
 	finalToSend := terms.Final != "" && final == nil
 	switch {
 	case final != nil && final.State == bus.Nacked:
@@ -173,7 +173,7 @@ func (st *State) judgeDone(s *session, b *barrier, v BarrierVerdict) BarrierVerd
 	var last events.TurnEnded
 	var dropped *message
 	// What was dropped before a /clear is no more done than what was dropped after it.
-	for _, each := range st.lineOf(s) {
+	for _, each := range st.predecessors(s) {
 		if each.Last.Outcome != "" {
 			last = each.Last
 		}
@@ -181,7 +181,7 @@ func (st *State) judgeDone(s *session, b *barrier, v BarrierVerdict) BarrierVerd
 			dropped = each.Settled[i]
 		}
 	}
-	switch nacked := st.mail[b.Nacked]; {
+	switch nacked := st.busMessages[b.Nacked]; {
 	case last.Outcome != "" && last.Outcome != events.Completed:
 		return v.fails(FaultLastTurnFailed, "its last turn did not complete: %s", failureOf(last).cause)
 	case nacked != nil:

@@ -16,7 +16,7 @@ type claim struct {
 
 // Claim returns a lock that is held.
 func (st *State) Claim(name events.ClaimName) (bus.Claim, bool) {
-	c, held := st.Locks[name]
+	c, held := st.HeldClaims[name]
 	if !held {
 		return bus.Claim{}, false
 	}
@@ -30,7 +30,7 @@ func (st *State) Claim(name events.ClaimName) (bus.Claim, bool) {
 // Claims returns every lock that is held, by name.
 func (st *State) Claims() []bus.Claim {
 	all := []bus.Claim{}
-	for _, name := range slices.Sorted(maps.Keys(st.Locks)) {
+	for _, name := range slices.Sorted(maps.Keys(st.HeldClaims)) {
 		c, _ := st.Claim(name)
 		all = append(all, c)
 	}

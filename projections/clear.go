@@ -16,8 +16,8 @@ func (st *State) Successor(id events.SessionID) events.SessionID {
 	return id
 }
 
-// lineOf returns the sessions that /clear has led to s, the oldest first, and then s.
-func (st *State) lineOf(s *session) (line []*session) {
+// predecessors returns the sessions that /clear has led to s, the oldest first, and then s.
+func (st *State) predecessors(s *session) (line []*session) {
 	for _, each := range st.Sessions {
 		if each.SupersededBy != "" && st.Successor(each.id) == s.id {
 			line = append(line, each)
@@ -55,7 +55,7 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 	old.SupersededBy = by
 	next := f.session(f.Successor(by))
 	next.Client = cmp.Or(next.Client, old.Client)
-	f.disarm(old, f.now)
+	f.giveUpContinue(old, f.now)
 
 	for _, m := range slices.Clone(old.Pending) {
 		switch {
@@ -78,10 +78,10 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 	if old.Seal.closed() {
 		next.Seal, old.Seal = old.Seal.inherited(old, next), seal{}
 	}
-	for name, c := range f.Locks {
+	for name, c := range f.HeldClaims {
 		if c.Session == old.id {
 			c.Session = next.id
-			f.Locks[name] = c
+			f.HeldClaims[name] = c
 		}
 	}
 }
@@ -103,16 +103,16 @@ func (f *fold) carryOver(old, next *session, m *message) {
 	old.forget(m)
 	if twin := next.byID[m.ID]; twin != nil {
 		// The new session's files were read first.
-		if m.Mail != nil {
+		if m.Bus != nil {
 			f.adoptTwin(old, next, m, twin)
 		}
 		return
 	}
-	if m.Mail == nil && next.hasInput(m.Digest, m.SentAt) {
+	if m.Bus == nil && next.hasMessage(m.Digest, m.SentAt) {
 		return
 	}
 	m.Addressed = cmp.Or(m.Addressed, old.id)
-	if m.Mail == nil {
+	if m.Bus == nil {
 		m.Recorded = cmp.Or(m.Recorded, old.id)
 	}
 	if m.inClient() || m.Generation != 0 && !m.isNotice() {
@@ -131,16 +131,16 @@ func (f *fold) carryOver(old, next *session, m *message) {
 
 // adoptTwin makes the new session's record of some mail that mail's own.
 func (f *fold) adoptTwin(old, next *session, m, twin *message) {
-	twin.Mail, twin.From, twin.SentAt, twin.Addressed = m.Mail, m.From, m.SentAt, cmp.Or(m.Addressed, old.id)
+	twin.Bus, twin.From, twin.SentAt, twin.Addressed = m.Bus, m.From, m.SentAt, cmp.Or(m.Addressed, old.id)
 	twin.Preview, twin.Digest, twin.Failures = m.Preview, m.Digest, m.Failures
 	twin.History, twin.Revision = slices.Concat(m.History, twin.History), max(m.Revision, twin.Revision)
-	twin.Owed = twin.State.Final() && f.owesNotice(twin)
-	f.mail[twin.ID] = twin
+	twin.NoticeDue = twin.State.Final() && f.needsNotice(twin)
+	f.busMessages[twin.ID] = twin
 	f.touch(twin)
 	next.recount()
 }
 
-// hasInput reports whether the session has an input with this text from the given time on.
-func (s *session) hasInput(digest events.Digest, since events.Time) bool {
+// hasMessage reports whether the session has an input with this text from the given time on.
+func (s *session) hasMessage(digest events.Digest, since events.Time) bool {
 	return slices.ContainsFunc(s.messages(), func(m *message) bool { return m.Digest == digest && m.SentAt >= since })
 }

@@ -148,7 +148,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "tell":
 		return events.PeerSent{Message: s.input(w), To: events.SessionID(w[1])}
 	case "bounce":
-		return events.HandOverFailed{ID: first, Detail: "refused connection"}
+		return events.DeliveryFailed{ID: first, Detail: "refused connection"}
 	case "start":
 		return events.TurnStarted{Continues: w.has("continues")}
 	case "end":

@@ -38,22 +38,22 @@ func (st *State) Due(id events.SessionID, now events.Time) (work *Work, next eve
 		a.log(now, events.Rescanned{Lost: s.Missing})
 		return a.work, 0
 	}
-	if s.ArmedUntil != 0 {
-		a.log(s.ArmedUntil, events.ContinueOff{At: s.ArmedUntil})
+	if s.ContinueBy != 0 {
+		a.log(s.ContinueBy, events.ContinueOff{At: s.ContinueBy})
 	}
 	st.planPending(s, &a)
 	st.planExpected(s, &a)
-	if m, at, wake := st.nextLetter(s); m != nil && a.due(at) {
-		letter := events.Delivery{BusMessage: *m.Mail, To: id, Attempt: m.Attempts + 1}
-		a.work = &Work{Events: []events.Event{events.HandedOver{ID: m.ID, Attempt: letter.Attempt, Woke: wake}}, Letter: &letter, Wake: wake}
+	if m, at, wake := st.nextDelivery(s); m != nil && a.due(at) {
+		letter := events.Delivery{BusMessage: *m.Bus, To: id, Attempt: m.Attempts + 1}
+		a.work = &Work{Events: []events.Event{events.DeliveryStarted{ID: m.ID, Attempt: letter.Attempt, Woke: wake}}, Letter: &letter, Wake: wake}
 	}
-	for _, m := range s.owed {
+	for _, m := range s.noticesDue {
 		if a.due(m.LoggedAt.Add(noticeGrace)) {
 			a.work = &Work{FollowUp: m.ID}
 		}
 	}
 	if !s.Quiet && s.atRest() {
-		a.log(s.StirredAt.Add(QuietPeriod), events.Quiet{})
+		a.log(s.ChangedAt.Add(QuietPeriod), events.Quiet{})
 	}
 	if a.next != 0 && s.LoggedAt.Sub(now) > clockSlack {
 		a.log(now, events.ClockSetBack{})
@@ -91,17 +91,17 @@ func (st *State) planPending(s *session, a *agenda) {
 		switch {
 		case s.holdInDoubt(m):
 			s.planHoldEnd(a, m)
-		case m.strayed() && (s.free() || s.Presence.Liveness == events.Ended):
-			a.log(max(m.Since, s.StirredAt).Add(slowShowWithin), events.Nacked{
+		case m.movedButUntaken() && (s.free() || s.Presence.Liveness == events.Ended):
+			a.log(max(m.Since, s.ChangedAt).Add(slowShowWithin), events.Nacked{
 				ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: "it followed its session to this one, whose files never showed it",
 			})
-		case m.Mail == nil:
+		case m.Bus == nil:
 		case m.inBus():
-			if m.Mail.ExpiresAt != 0 && a.due(m.Mail.ExpiresAt) {
+			if m.Bus.ExpiresAt != 0 && a.due(m.Bus.ExpiresAt) {
 				a.work = &Work{Events: []events.Event{expiry(m)}}
 			}
 		case s.retractable(m):
-			if m.Mail.ExpiresAt != 0 && a.due(m.Mail.ExpiresAt) {
+			if m.Bus.ExpiresAt != 0 && a.due(m.Bus.ExpiresAt) {
 				a.work = &Work{Retract: m.ID, Then: expiry(m)}
 			}
 		case m.inClient() && !m.shown():
@@ -115,12 +115,12 @@ func expiry(m *message) events.Event {
 }
 
 func (s *session) retractable(m *message) bool {
-	return m.Mail != nil && s.Presence.Inbox.Retractable && (m.State == bus.Queued || m.State == bus.Held)
+	return m.Bus != nil && s.Presence.Inbox.Retractable && (m.State == bus.Queued || m.State == bus.Held)
 }
 
 func (st *State) planExpected(s *session, a *agenda) {
 	for _, x := range st.Expected[s.id] {
-		s.planNeverShown(a, x.Input.ID, x.LoggedAt, false)
+		s.planNeverShown(a, x.Sent.ID, x.LoggedAt, false)
 	}
 }
 
@@ -143,20 +143,20 @@ func (s *session) planNeverShown(a *agenda, id events.MessageID, since events.Ti
 	if e.Reason != events.ReasonRefused && s.mayHaveRunUnseen(since) {
 		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
 	}
-	a.log(max(since, s.StirredAt).Add(wait), e)
+	a.log(max(since, s.ChangedAt).Add(wait), e)
 }
 
 // wakes reports whether mail asks for the session to be resumed, and it can be.
 func (s *session) wakes() bool {
 	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
-		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Mail != nil && m.Mail.Wake && (m.inBus() || m.Woke) })
+		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake && (m.inBus() || m.Woke) })
 }
 
-// nextLetter returns the mail that goes next if nothing changes, and from when.
-func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) {
+// nextDelivery returns the mail that goes next if nothing changes, and from when.
+func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool) {
 	p := &s.Presence
 	wake = s.wakes()
-	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ArmedUntil != 0 || s.awaitsRestart() {
+	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ContinueBy != 0 || s.awaitsRestart() {
 		return nil, 0, false
 	}
 
@@ -164,10 +164,10 @@ func (st *State) nextLetter(s *session) (m *message, at events.Time, wake bool) 
 	var out bool
 	for _, m := range s.Pending {
 		switch {
-		case m.Mail == nil || m.Lingers || s.parked(m):
+		case m.Bus == nil || m.AwaitsOwnAck || s.awaitsUnseal(m):
 		case m.inBus():
 			first = cmp.Or(first, m)
-			if m.Mail.Steer {
+			if m.Bus.Steer {
 				steer = cmp.Or(steer, m)
 			}
 		case m.State == bus.Queued || m.State == bus.Processing:

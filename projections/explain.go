@@ -27,10 +27,10 @@ func (f *fold) explainPending(s *session) {
 		var x explanation
 		if m.inBus() {
 			x = s.explainWaiting(m, standing, first)
-			first = first && s.parked(m)
+			first = first && s.awaitsUnseal(m)
 		} else {
 			x = s.explainInClient(m)
-			first = first && (m.Mail == nil || m.Lingers)
+			first = first && (m.Bus == nil || m.AwaitsOwnAck)
 		}
 		if x != m.Explanation {
 			m.Explanation = x
@@ -59,7 +59,7 @@ func (s *session) standingObstacle() explanation {
 	switch {
 	case !s.limited():
 		return explanation{}
-	case s.ArmedUntil != 0:
+	case s.ContinueBy != 0:
 		return explanation{Detail: "the message waits for the usage limit to reset and the client to continue by itself"}
 	case s.Last.Incurable:
 		return explanation{Detail: "the session is at a limit that only a person can lift", NeedsPerson: true}
@@ -74,20 +74,20 @@ func (s *session) standingObstacle() explanation {
 func (s *session) explainWaiting(m *message, standing explanation, first bool) explanation {
 	x := standing
 	switch {
-	case s.parked(m):
+	case s.awaitsUnseal(m):
 		x = explanation{Detail: "the notice waits until the session is unsealed"}
 	case x.Detail != "":
-	case m.Bounces > 0:
-		return explanation{Detail: "it could not be handed over, and will be tried again: " + m.Cause, NeedsPerson: m.Bounces > 2, RetryAt: m.NotBefore}
+	case m.FailedWrites > 0:
+		return explanation{Detail: "it could not be handed over, and will be tried again: " + m.Cause, NeedsPerson: m.FailedWrites > 2, RetryAt: m.NotBefore}
 	case m.NotBefore != 0:
 		x.Detail = "it will be sent again"
-	case !first && !m.Mail.Steer:
+	case !first && !m.Bus.Steer:
 		x.Detail = "it waits behind earlier mail"
 	case s.wakes():
 		x.Detail = "the session is about to be woken"
 	case s.Presence.Activity == events.Unreported:
 		x.Detail = "the session does not say whether it is between turns"
-	case s.free() || m.Mail.Steer || s.Presence.Inbox.Eager:
+	case s.free() || m.Bus.Steer || s.Presence.Inbox.Eager:
 		x.Detail = "it is next to be handed over"
 	default:
 		x.Detail = "it waits until the session is between turns"
@@ -95,7 +95,7 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 	if m.State == bus.Retrying {
 		x.Detail, x.RetryAt = m.Cause+"; "+x.Detail, m.NotBefore
 		if s.limited() {
-			x.RetryAt = max(x.RetryAt, s.Limit.Until, s.ArmedUntil)
+			x.RetryAt = max(x.RetryAt, s.Limit.Until, s.ContinueBy)
 		}
 	}
 	return x
@@ -114,7 +114,7 @@ func (s *session) explainInClient(m *message) explanation {
 		return explanation{Detail: "its turn waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
 	case blocked && m.shown():
 		return explanation{Detail: "the session waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
-	case m.Lingers:
+	case m.AwaitsOwnAck:
 		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
 	case m.State == bus.Queued && s.processless():
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
@@ -177,11 +177,11 @@ func (s *session) undrained() string {
 		return "background work will wake it"
 	case s.awaitsRestart():
 		return "its next process may go on with the turn that was cut"
-	case s.ArmedUntil != 0:
+	case s.ContinueBy != 0:
 		return "it will continue by itself when its usage limit resets"
 	}
 	for _, m := range s.Pending {
-		if !m.hidden() && !m.Lingers && !s.parked(m) {
+		if !m.hidden() && !m.AwaitsOwnAck && !s.awaitsUnseal(m) {
 			return strings.TrimSuffix(fmt.Sprintf("message %s is %s: %s", m.ID, m.State, m.Explanation.Detail), ": ")
 		}
 	}

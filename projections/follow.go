@@ -57,11 +57,11 @@ func (f *fold) followProcess(old *session, to events.SessionID) {
 	}
 }
 
-// fetchMail takes over mail that another session was handed and that s has taken up. That
+// takeOver takes over mail that another session was handed and that s has taken up. That
 // shows a move of the process or of the conversation, even if the other session has not been read since.
-func (f *fold) fetchMail(s *session, e events.MessageTaken) {
+func (f *fold) takeOver(s *session, e events.MessageTaken) {
 	in := e.Message
-	m := f.mail[in.ID]
+	m := f.busMessages[in.ID]
 	if m == nil || m.session == s.id || s.byID[m.ID] != nil || m.State.Final() ||
 		in.Attempt == 0 || in.Attempt != m.Attempts || in.Digest != m.Digest || m.reachedATurn() && !e.Inherited {
 		return
@@ -77,16 +77,16 @@ func (f *fold) fetchMail(s *session, e events.MessageTaken) {
 // reachedATurn reports whether a turn has taken up the latest attempt. Any other session's record of that is a copy.
 func (m *message) reachedATurn() bool {
 	last := len(m.History) - 1
-	return m.State == bus.Processing && !m.strayed() || !m.inClient() && last > 0 && m.History[last-1].State == bus.Processing
+	return m.State == bus.Processing && !m.movedButUntaken() || !m.inClient() && last > 0 && m.History[last-1].State == bus.Processing
 }
 
 // leftWithProcess reports whether a record is about mail that has since followed the process elsewhere.
 func (f *fold) leftWithProcess(s *session, in events.Message) bool {
-	m := f.mail[in.ID]
+	m := f.busMessages[in.ID]
 	return m != nil && m.Addressed != "" && m.session != s.id && s.byID[m.ID] == nil
 }
 
-// strayed reports whether an input came from another session, and no turn here has taken it up.
-func (m *message) strayed() bool {
-	return m.Addressed != "" && (m.State == bus.Queued || m.State == bus.Processing && !m.Carried && !m.Lingers)
+// movedButUntaken reports whether an input came from another session, and no turn here has taken it up.
+func (m *message) movedButUntaken() bool {
+	return m.Addressed != "" && (m.State == bus.Queued || m.State == bus.Processing && !m.Carried && !m.AwaitsOwnAck)
 }

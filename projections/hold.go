@@ -17,7 +17,7 @@ func (s *session) holdInDoubt(m *message) bool {
 }
 
 // doubtEndsAt is when a client that was going to release its held mail has done so.
-func (s *session) doubtEndsAt() events.Time { return s.StirredAt.Add(slowShowWithin) }
+func (s *session) doubtEndsAt() events.Time { return s.ChangedAt.Add(slowShowWithin) }
 
 // planHoldEnd plans the end of a hold in doubt, if there is evidence of it.
 func (s *session) planHoldEnd(a *agenda, m *message) {
@@ -26,17 +26,17 @@ func (s *session) planHoldEnd(a *agenda, m *message) {
 		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
 	}
 	switch {
-	case m.Mail == nil && m.Addressed != "":
+	case m.Bus == nil && m.Addressed != "":
 		// A peer's message that has crossed a /clear: no record or socket will tell of its end.
 		a.log(s.doubtEndsAt(), e)
-	case m.Mail != nil && slices.ContainsFunc(s.Settled, m.overtakenBy):
-		a.log(s.StirredAt.Add(showWithin), e)
+	case m.Bus != nil && slices.ContainsFunc(s.Settled, m.overtakenBy):
+		a.log(s.ChangedAt.Add(showWithin), e)
 	}
 }
 
 // overtakenBy reports whether the client has let in or refused other mail since it held m.
 func (m *message) overtakenBy(other *message) bool {
-	if other.Mail == nil || other.Seen == 0 {
+	if other.Bus == nil || other.Seen == 0 {
 		return false
 	}
 	return slices.ContainsFunc(other.History, func(each step) bool {

@@ -20,8 +20,8 @@ type message struct {
 	// Offset is where the text is in the files of Recorded, or of its own session if that is empty.
 	Offset   int64            `msgpack:"offset,omitempty"`
 	Recorded events.SessionID `msgpack:"recorded,omitempty"`
-	// Mail is set for mail that this bus stored. Its body is dropped on an ack.
-	Mail *events.BusMessage `msgpack:"mail,omitempty"`
+	// Bus is set for mail that this bus stored. Its body is dropped on an ack.
+	Bus *events.BusMessage `msgpack:"mail,omitempty"`
 	// Addressed is the session that it was sent to, if it has followed a /clear since.
 	Addressed events.SessionID `msgpack:"addressed,omitempty"`
 
@@ -36,9 +36,9 @@ type message struct {
 	Seen     int `msgpack:"seen,omitempty"`
 	Spent    int `msgpack:"spent,omitempty"`
 	Failures int `msgpack:"failures,omitempty"`
-	// Bounces counts the hand-overs in a row that could not be made.
-	Bounces   int         `msgpack:"bounces,omitempty"`
-	NotBefore events.Time `msgpack:"notBefore,omitempty"`
+	// FailedWrites counts the hand-overs in a row that could not be made.
+	FailedWrites int         `msgpack:"bounces,omitempty"`
+	NotBefore    events.Time `msgpack:"notBefore,omitempty"`
 	// Since is when the client got it. It is zero while the bus alone has it.
 	Since events.Time `msgpack:"since,omitempty"`
 	Woke  bool        `msgpack:"woke,omitempty"`
@@ -48,9 +48,9 @@ type message struct {
 	Turn events.TurnKey `msgpack:"turn,omitempty"`
 	// Reviewed: a rescan has found its last attempt in that turn.
 	Reviewed bool `msgpack:"reviewed,omitempty"`
-	// Lingers: its turn completed, and it waits through background work for the agent's word.
-	Lingers   bool `msgpack:"lingers,omitempty"`
-	Confirmed bool `msgpack:"confirmed,omitempty"`
+	// AwaitsOwnAck: its turn completed, and it waits through background work for the agent's word.
+	AwaitsOwnAck bool `msgpack:"lingers,omitempty"`
+	Confirmed    bool `msgpack:"confirmed,omitempty"`
 	// AwaitsContinue: a limit or an exit cut its turn, and the client will continue that by itself.
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
 	// CutAt is the end of the last turn that carried it and met a limit, or an exit that is followed by a restart.
@@ -62,8 +62,8 @@ type message struct {
 	OwnReply   string   `msgpack:"ownReply,omitempty"`
 	Replies    []string `msgpack:"replies,omitempty"`
 	Background bool     `msgpack:"background,omitempty"`
-	// Owed: its sender has yet to be told how it ended.
-	Owed      bool             `msgpack:"owed,omitempty"`
+	// NoticeDue: its sender has yet to be told how it ended.
+	NoticeDue bool             `msgpack:"owed,omitempty"`
 	Dismissed bool             `msgpack:"dismissed,omitempty"`
 	ResentAs  events.MessageID `msgpack:"resentAs,omitempty"`
 
@@ -100,10 +100,10 @@ func (m *message) shown() bool {
 
 // inBus reports whether the bus alone decides what becomes of the mail.
 func (m *message) inBus() bool {
-	return m.Mail != nil && !m.State.Final() && !m.inClient() && !m.AwaitsContinue
+	return m.Bus != nil && !m.State.Final() && !m.inClient() && !m.AwaitsContinue
 }
 
-func (m *message) isNotice() bool { return m.Mail != nil && m.Mail.Notice }
+func (m *message) isNotice() bool { return m.Bus != nil && m.Bus.Notice }
 
 // unanswered reports whether the input was dropped. One that is not bus mail, and that may well have been answered, raises no alarm.
 func (m *message) unanswered() bool {
@@ -178,8 +178,8 @@ func (f *fold) ack(s *session, m *message, at events.Time) {
 		s.LastProcessed = m.ID
 	}
 	m.Reply, m.OwnReply, m.Cause = cmp.Or(m.OwnReply, m.Reply), "", ""
-	if m.Mail != nil {
-		m.Mail.Body = ""
+	if m.Bus != nil {
+		m.Bus.Body = ""
 	}
 	f.settle(s, m, bus.Acked, "", at)
 }
@@ -192,7 +192,7 @@ func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, 
 	if reason != events.ReasonRefused {
 		s.Effective = max(s.Effective, m.Generation)
 	}
-	if b := s.Seal.Barrier; b != nil && b.Nacked == "" && m.Mail != nil && m.Generation != 0 && !m.isNotice() {
+	if b := s.Seal.Barrier; b != nil && b.Nacked == "" && m.Bus != nil && m.Generation != 0 && !m.isNotice() {
 		b.Nacked = m.ID
 	}
 	if reason != events.ReasonUnconfirmed {
@@ -211,9 +211,9 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 	}
 	f.move(m, end.state, end.reason, end.at)
 	m.Since, m.NotBefore, m.LoggedAt = 0, 0, f.now
-	m.Carried, m.Lingers, m.AwaitsContinue, m.Woke = false, false, false, false
+	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.Explanation = explanation{Detail: m.Cause}
-	m.Owed = f.owesNotice(m)
+	m.NoticeDue = f.needsNotice(m)
 	s.Pending = without(s.Pending, m)
 	if m.State == bus.Acked && m.Source == events.FromUser {
 		s.archiving = append(s.archiving, m)
@@ -225,8 +225,8 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 
 // count enters a settled message in the lists of what calls for something.
 func (s *session) count(m *message) {
-	if m.Owed {
-		s.owed = append(s.owed, m)
+	if m.NoticeDue {
+		s.noticesDue = append(s.noticesDue, m)
 	}
 	if m.unanswered() {
 		s.unanswered++
@@ -235,7 +235,7 @@ func (s *session) count(m *message) {
 
 // recount rebuilds all that is derived from Pending and Settled.
 func (s *session) recount() {
-	s.byID, s.owed, s.unanswered = nil, nil, 0
+	s.byID, s.noticesDue, s.unanswered = nil, nil, 0
 	for _, m := range slices.Concat(s.Settled, s.Pending) {
 		m.session = s.id
 		s.index(m)
@@ -259,7 +259,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 	// Where an earlier attempt turned up late, the client may still hold a later one.
 	laterOut := m.shown() && m.Seen < m.Attempts && why.reason != events.ReasonSessionExited
 	m.Spent = m.Seen
-	m.Carried, m.Lingers, m.Confirmed, m.OwnReply, m.Reply = false, false, false, "", ""
+	m.Carried, m.AwaitsOwnAck, m.Confirmed, m.OwnReply, m.Reply = false, false, false, "", ""
 	if !laterOut {
 		m.Since, m.Woke = 0, false
 	}
@@ -269,16 +269,16 @@ func (f *fold) fail(s *session, m *message, why failure) {
 	}
 
 	switch {
-	case m.hidden(), m.Mail != nil && m.Mail.NoRetry:
+	case m.hidden(), m.Bus != nil && m.Bus.NoRetry:
 	case why.continues:
 		m.AwaitsContinue = true
 		f.retry(m, why)
 		return
-	case m.Mail == nil, !retried(why.reason), why.incurable && !limited:
+	case m.Bus == nil, !retried(why.reason), why.incurable && !limited:
 	case m.Failures >= MaxFailures:
 		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, m.Attempts)
 	default:
-		if !limited && (why.reason != events.ReasonSessionExited || m.Mail.Wake) {
+		if !limited && (why.reason != events.ReasonSessionExited || m.Bus.Wake) {
 			m.NotBefore = f.now.Add(backoff(m.ID, m.Failures))
 		}
 		f.retry(m, why)

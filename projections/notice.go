@@ -9,25 +9,25 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// owesNotice reports whether anything follows from the way that m has just settled.
-func (f *fold) owesNotice(m *message) bool {
-	if m.Mail != nil {
-		return !m.Mail.Notice && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Mail.Notify)
+// needsNotice reports whether anything follows from the way that m has just settled.
+func (f *fold) needsNotice(m *message) bool {
+	if m.Bus != nil {
+		return !m.Bus.Notice && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Bus.Notify)
 	}
 	return m.Source == events.FromPeer && m.State == bus.Nacked && m.Reason != events.ReasonUnconfirmed && !f.history && f.now.Sub(m.changedAt()) < noticeLife
 }
 
-func (s *session) followedUp(id events.MessageID) {
-	if m := s.byID[id]; m != nil && m.Owed {
-		m.Owed = false
-		s.owed = without(s.owed, m)
+func (s *session) noticeSettled(id events.MessageID) {
+	if m := s.byID[id]; m != nil && m.NoticeDue {
+		m.NoticeDue = false
+		s.noticesDue = without(s.noticesDue, m)
 	}
 }
 
 // Owes reports whether a message's sender has yet to be told how it ended.
 func (st *State) Owes(session events.SessionID, id events.MessageID) bool {
 	s := st.Sessions[session]
-	return s != nil && slices.ContainsFunc(s.owed, func(m *message) bool { return m.ID == id })
+	return s != nil && slices.ContainsFunc(s.noticesDue, func(m *message) bool { return m.ID == id })
 }
 
 // Addition is events for one session.
@@ -44,7 +44,7 @@ func (st *State) FollowUp(session events.SessionID, id events.MessageID, now eve
 	}
 	s := st.Sessions[session]
 	m := s.byID[id]
-	done := Addition{session, []events.Event{events.FollowedUp{ID: id}}}
+	done := Addition{session, []events.Event{events.NoticeSettled{ID: id}}}
 	sender := st.Successor(m.From.Session)
 	if st.Sessions[sender] == nil {
 		return []Addition{done}

@@ -9,9 +9,9 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// expectation is a native message that only its sender's files show so far.
-type expectation struct {
-	Input    events.Message `msgpack:"input"`
+// expectedPeerMessage is a native message that only its sender's files show so far.
+type expectedPeerMessage struct {
+	Sent     events.Message `msgpack:"input"`
 	LoggedAt events.Time    `msgpack:"logged"`
 	History  bool           `msgpack:"history,omitempty"`
 }
@@ -49,8 +49,8 @@ func (f *fold) peerSent(sender *session, e events.PeerSent) {
 			return
 		}
 	}
-	if !slices.ContainsFunc(f.Expected[e.To], func(x expectation) bool { return x.Input.ID == sent.ID }) {
-		f.Expected[e.To] = append(f.Expected[e.To], expectation{sent, f.now, f.history})
+	if !slices.ContainsFunc(f.Expected[e.To], func(x expectedPeerMessage) bool { return x.Sent.ID == sent.ID }) {
+		f.Expected[e.To] = append(f.Expected[e.To], expectedPeerMessage{sent, f.now, f.history})
 	}
 	if f.Sessions[e.To] != nil {
 		f.session(e.To)
@@ -60,17 +60,17 @@ func (f *fold) peerSent(sender *session, e events.PeerSent) {
 // matchExpected pairs a receiver's new record with its sender's, if that came first.
 func (f *fold) matchExpected(s *session, m *message, in events.Message) {
 	list := f.Expected[s.id]
-	i := slices.IndexFunc(list, func(x expectation) bool { return x.Input.ID == in.ID })
+	i := slices.IndexFunc(list, func(x expectedPeerMessage) bool { return x.Sent.ID == in.ID })
 	if i < 0 {
-		i = slices.IndexFunc(list, func(x expectation) bool { return m.isRecordOf(x.Input) })
+		i = slices.IndexFunc(list, func(x expectedPeerMessage) bool { return m.isRecordOf(x.Sent) })
 	}
 	if i >= 0 {
-		f.pair(s, m, f.takeExpected(s.id, i).Input)
+		f.pair(s, m, f.takeExpected(s.id, i).Sent)
 	}
 }
 
 func (f *fold) pair(s *session, m *message, sent events.Message) {
-	if m.Mail != nil {
+	if m.Bus != nil {
 		return
 	}
 	m.Matched = true
@@ -84,7 +84,7 @@ func (f *fold) pair(s *session, m *message, sent events.Message) {
 	f.touch(m)
 }
 
-func (f *fold) takeExpected(id events.SessionID, i int) expectation {
+func (f *fold) takeExpected(id events.SessionID, i int) expectedPeerMessage {
 	x := f.Expected[id][i]
 	if f.Expected[id] = slices.Delete(f.Expected[id], i, i+1); len(f.Expected[id]) == 0 {
 		delete(f.Expected, id)
@@ -92,14 +92,14 @@ func (f *fold) takeExpected(id events.SessionID, i int) expectation {
 	return x
 }
 
-// expectedInVain gives a receipt to a native message that its receiver never recorded.
-func (f *fold) expectedInVain(s *session, e events.NeverShown) {
-	i := slices.IndexFunc(f.Expected[s.id], func(x expectation) bool { return x.Input.ID == e.ID })
+// peerMessageNeverShown gives a receipt to a native message that its receiver never recorded.
+func (f *fold) peerMessageNeverShown(s *session, e events.NeverShown) {
+	i := slices.IndexFunc(f.Expected[s.id], func(x expectedPeerMessage) bool { return x.Sent.ID == e.ID })
 	if i < 0 {
 		return
 	}
 	x := f.takeExpected(s.id, i)
-	sent := x.Input
+	sent := x.Sent
 	if s.byID[sent.ID] != nil {
 		return
 	}
@@ -114,5 +114,5 @@ func (f *fold) expectedInVain(s *session, e events.NeverShown) {
 		return
 	}
 	f.nack(s, m, e.Reason, e.Detail, sent.At)
-	s.followedUp(m.ID)
+	s.noticeSettled(m.ID)
 }

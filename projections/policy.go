@@ -21,7 +21,7 @@ const (
 const (
 	firstRetry = 5 * time.Second
 	// A hand-over that could not be made is tried again after firstBounce, and less often up to lastBounce.
-	firstBounce, lastBounce = time.Second, time.Minute
+	firstWriteRetry, lastWriteRetry = time.Second, time.Minute
 
 	// showWithin is how long a free session may take to show mail; slowShowWithin
 	// applies to one that has to start first, or whose settings hold mail.

@@ -80,7 +80,7 @@ func (f *fold) applyToOutbox(e events.Event) {
 			p.Report.Unanswered = false
 			f.touchPost(p)
 		}
-	case events.FollowedUp:
+	case events.NoticeSettled:
 		if p := o.byID[e.ID]; p != nil {
 			p.Owed, o.owed = false, shrunk(o.owed, func(other *post) bool { return other == p })
 		}
@@ -246,7 +246,7 @@ func (st *State) PostNotices(now events.Time) (list []Addition, more bool) {
 		if sender := st.Successor(p.Mail.From.Session); st.Sessions[sender] != nil {
 			list = append(list, Addition{sender, []events.Event{events.MessageStored{Message: Notice(p.receipt(), p.To.String(), now)}}})
 		}
-		list = append(list, Addition{events.BusSession, []events.Event{events.FollowedUp{ID: p.Mail.ID}}})
+		list = append(list, Addition{events.BusSession, []events.Event{events.NoticeSettled{ID: p.Mail.ID}}})
 	}
 	return list, more
 }

@@ -74,7 +74,7 @@ func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
 func TestPruningKeepsPostedMailThatCallsForSomething(t *testing.T) {
 	s := newSender(t, "pending", "acked", "owed")
 	s.log(events.BusSession, reported("acked", 1, bus.Acked), reported("owed", 1, bus.Nacked), events.RemoteBarrierRequested{ID: "barrier"})
-	s.Shed(s.now.Add(time.Hour))
+	s.PruneAhead(s.now.Add(time.Hour))
 	s.log(events.BusSession, events.Pruned{Before: s.now.Add(time.Hour)})
 	for id, want := range map[events.MessageID]bool{"pending": true, "acked": false, "owed": true} {
 		if p, _, kept := s.Post(id); kept != want || kept && p.Message.Body != "text of "+string(id) {

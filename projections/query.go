@@ -104,7 +104,7 @@ func (st *State) Unanswered(since events.Time) []bus.Receipt {
 // locate returns the input with this id, unless it is archived. Where several
 // sessions have one, as after a fork that left no mark, the first to get it counts.
 func (st *State) locate(id events.MessageID) *message {
-	found := st.mail[id]
+	found := st.busMessages[id]
 	if found != nil {
 		return found
 	}
@@ -167,7 +167,7 @@ type Letter struct {
 }
 
 // Mail returns the bus mail with this id.
-func (st *State) Mail(id events.MessageID) (Letter, bool) { return st.letter(st.mail[id]) }
+func (st *State) Mail(id events.MessageID) (Letter, bool) { return st.letter(st.busMessages[id]) }
 
 // Letter returns a session's input that is pending, or that can still be acted on.
 func (st *State) Letter(session events.SessionID, id events.MessageID) (Letter, bool) {
@@ -182,7 +182,7 @@ func (st *State) LastMailFrom(session events.SessionID, key events.Digest) (Lett
 	var last *message
 	if s := st.Sessions[session]; s != nil {
 		for _, m := range slices.Concat(s.Settled, s.Pending) {
-			if m.Mail != nil && m.Attempts > 0 && m.From.Key() == key && (last == nil || m.changedAt() >= last.changedAt()) {
+			if m.Bus != nil && m.Attempts > 0 && m.From.Key() == key && (last == nil || m.changedAt() >= last.changedAt()) {
 				last = m
 			}
 		}
@@ -199,8 +199,8 @@ func (st *State) letter(m *message) (Letter, bool) {
 		Input: events.Message{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
 		InBus: m.inBus(), Retractable: st.Sessions[m.session].retractable(m),
 	}
-	if m.Mail != nil {
-		letter.Mail = new(*m.Mail)
+	if m.Bus != nil {
+		letter.Mail = new(*m.Bus)
 	}
 	return letter, true
 }
@@ -218,7 +218,7 @@ type Health struct {
 func (st *State) Health() Health {
 	h := Health{Sessions: len(st.Sessions), PendingMail: len(st.Outbox.Pending), Damage: []events.Damage{}, Missing: map[events.SessionID]uint64{}}
 	for id, s := range st.Sessions {
-		h.PendingMail += s.pendingMail()
+		h.PendingMail += s.pendingBusMessages()
 		h.Damage = append(h.Damage, s.Damage...)
 		if s.Missing > 0 {
 			h.Missing[id] = s.Missing

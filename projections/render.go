@@ -58,7 +58,7 @@ func (st *State) render(s *session) bus.Session {
 func (s *session) queued() int {
 	count := s.clientQueue()
 	for _, m := range s.Pending {
-		if m.Mail != nil && !m.shown() && !m.AwaitsContinue && !s.parked(m) {
+		if m.Bus != nil && !m.shown() && !m.AwaitsContinue && !s.awaitsUnseal(m) {
 			count++
 		}
 	}

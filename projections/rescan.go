@@ -24,12 +24,12 @@ type rescan struct {
 	// Pruned: the receipts of inputs from before this time may have been pruned, and do not come back.
 	Pruned events.Time `msgpack:"pruned,omitempty"`
 	// Former is the cursor that it replaced.
-	Former events.Cursor                `msgpack:"former,omitempty"`
-	Known  map[events.MessageID]remnant `msgpack:"known"`
+	Former events.Cursor                      `msgpack:"former,omitempty"`
+	Known  map[events.MessageID]formerReceipt `msgpack:"known"`
 }
 
-// remnant is what is kept of a receipt until its input has been read again.
-type remnant struct {
+// formerReceipt is what is kept of a receipt until its input has been read again.
+type formerReceipt struct {
 	Generation uint64           `msgpack:"gen,omitempty"`
 	Revision   uint64           `msgpack:"rev,omitempty"`
 	Dismissed  bool             `msgpack:"dismissed,omitempty"`
@@ -78,7 +78,7 @@ type ending struct {
 // about it, and returns the end that stands. keep is false for an input that is to have no receipt.
 func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 	r := s.Rescan
-	if r == nil || m.Mail != nil {
+	if r == nil || m.Bus != nil {
 		return end, true
 	}
 	was, known := r.Known[m.ID]
@@ -106,7 +106,7 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 	if s.Presence.Unresumable && len(f.ahead) == 0 {
 		return
 	}
-	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Pruned: e.Pruned, Former: s.Cursor, Known: map[events.MessageID]remnant{}}
+	r := &rescan{LoggedAt: f.now, Until: s.ActiveAt, Pruned: e.Pruned, Former: s.Cursor, Known: map[events.MessageID]formerReceipt{}}
 	if s.Rescan != nil {
 		if r.Known = s.Rescan.Known; r.Former == nil {
 			r.Former = s.Rescan.Former
@@ -115,7 +115,7 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 	// A native message that its receiver never recorded is in none of this session's files.
 	erased := f.erased(s)
 	derived := func(m *message) bool {
-		return m.Mail == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() && !erased(m)
+		return m.Bus == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() && !erased(m)
 	}
 	for _, m := range s.messages() {
 		if derived(m) && !m.hidden() {
@@ -125,11 +125,11 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 			s.Settled = append(s.Settled, m)
 		}
 		// Mail that is pending meets its turn again in the files.
-		m.Carried, m.Lingers, m.AwaitsContinue, m.Turn = false, false, false, 0
+		m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Turn = false, false, false, 0
 	}
 	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, derived), slices.DeleteFunc(s.Settled, derived)
 	s.Rescan, s.Archive, s.Cursor, s.Damage = r, nil, nil, nil
-	s.TurnSince, s.Last, s.CompletedAt, s.Limit, s.ArmedUntil = 0, events.TurnEnded{}, 0, limit{}, 0
+	s.TurnSince, s.Last, s.CompletedAt, s.Limit, s.ContinueBy = 0, events.TurnEnded{}, 0, limit{}, 0
 	// So that the next report of the process ends what earlier ones left open.
 	s.Presence.Started = 0
 	s.recount()
@@ -161,7 +161,7 @@ func (f *fold) erased(s *session) func(*message) bool {
 // That attempt was judged by an earlier reading.
 func (s *session) reviewAttempt(e events.MessageTaken) {
 	m := s.pending(e.Message.ID)
-	if m != nil && m.inBus() && !m.Mail.ExplicitAck && e.Message.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Message.At) {
+	if m != nil && m.inBus() && !m.Bus.ExplicitAck && e.Message.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Message.At) {
 		m.Reviewed, m.Turn = true, e.Turn
 	}
 }
@@ -187,7 +187,7 @@ func (m *message) lostFromQueue() bool {
 }
 
 func (r *rescan) remember(s *session, m *message) {
-	was := remnant{
+	was := formerReceipt{
 		Generation: m.Generation, Revision: m.Revision, Dismissed: m.Dismissed, ResentAs: m.ResentAs, Sender: m.From.Session,
 		State: m.State, Reason: m.Reason, Cause: m.Cause, SettledAt: m.changedAt(),
 		Witnessed: s.Host.PID != 0 && m.State.Final() && m.LoggedAt.Sub(m.changedAt()) < witnessedWithin,

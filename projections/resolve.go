@@ -41,14 +41,14 @@ func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
 // rank says how well name fits a session; zero is not at all.
 func rank(v *bus.Session, name string) int {
 	const prefix, named, aliased, exact = 1, 10, 20, 30
-	vigour := 0
+	livenessRank := 0
 	switch {
 	case v.ExecutionState != bus.Gone && v.ExecutionState != bus.Dormant && (v.ExecutionState != bus.Unknown || v.PID != nil):
-		vigour = 3
+		livenessRank = 3
 	case v.ExecutionState != bus.Gone:
-		vigour = 2
+		livenessRank = 2
 	case v.SupersededBy == "":
-		vigour = 1
+		livenessRank = 1
 	}
 	switch {
 	case name == "":
@@ -56,9 +56,9 @@ func rank(v *bus.Session, name string) int {
 	case string(v.SessionID) == name:
 		return exact
 	case slices.Contains(v.Aliases, name):
-		return aliased + vigour
+		return aliased + livenessRank
 	case string(v.Name) == name:
-		return named + vigour
+		return named + livenessRank
 	case strings.HasPrefix(string(v.SessionID), name):
 		return prefix
 	}

@@ -60,15 +60,15 @@ func (st *State) Obstruction(id events.SessionID) (Obstruction, events.Party) {
 	if seal := st.Sessions[st.Successor(id)].Seal; seal.closed() {
 		return InboxSealed, seal.By
 	}
-	if s.pendingMail() >= MaxPending {
+	if s.pendingBusMessages() >= MaxPending {
 		return InboxFull, events.Party{}
 	}
 	return InboxOpen, events.Party{}
 }
 
-func (s *session) pendingMail() (count int) {
+func (s *session) pendingBusMessages() (count int) {
 	for _, m := range s.Pending {
-		if m.Mail != nil {
+		if m.Bus != nil {
 			count++
 		}
 	}
@@ -83,7 +83,7 @@ func (st *State) Admits(id events.SessionID, prompt events.Message) bool {
 		return true
 	}
 	return slices.ContainsFunc(s.Pending, func(m *message) bool {
-		if m.Mail != nil {
+		if m.Bus != nil {
 			return m.ID == prompt.ID && m.Attempts > 0
 		}
 		return m.Digest == prompt.Digest && m.Generation <= s.Seal.Generation && !m.AwaitsContinue

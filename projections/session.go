@@ -25,7 +25,7 @@ type session struct {
 	Host         host             `msgpack:"host,omitempty"`
 	SupersededBy events.SessionID `msgpack:"by,omitempty"`
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
-	Blind        blindness        `msgpack:"blind,omitempty"`
+	Gaps         recordGaps       `msgpack:"blind,omitempty"`
 	// Continued: SupersededBy has the whole conversation. There, Continues is this session,
 	// and FormerName is its name.
 	Continued  bool             `msgpack:"continued,omitempty"`
@@ -40,16 +40,16 @@ type session struct {
 	ActiveAt    events.Time      `msgpack:"active,omitempty"`
 	CompletedAt events.Time      `msgpack:"completed,omitempty"`
 	Limit       limit            `msgpack:"limit,omitempty"`
-	// ArmedUntil is set while the client is expected to continue by itself.
-	ArmedUntil events.Time `msgpack:"armed,omitempty"`
+	// ContinueBy is set while the client is expected to continue by itself.
+	ContinueBy events.Time `msgpack:"armed,omitempty"`
 
 	Generation uint64 `msgpack:"gen,omitempty"`
 	// Effective is the highest generation that ran, or that ended other than refused.
 	Effective     uint64           `msgpack:"effective,omitempty"`
 	Drained       uint64           `msgpack:"drained,omitempty"`
 	LastProcessed events.MessageID `msgpack:"processed,omitempty"`
-	// StirredAt is when the client last did anything; Quiet, that it has been still since.
-	StirredAt events.Time `msgpack:"stirred,omitempty"`
+	// ChangedAt is when the client last did anything; Quiet, that it has been still since.
+	ChangedAt events.Time `msgpack:"stirred,omitempty"`
 	Quiet     bool        `msgpack:"quiet,omitempty"`
 	// PacedTo is when the receiver's rate guard will have forgotten all mail so far.
 	PacedTo events.Time `msgpack:"paced,omitempty"`
@@ -70,8 +70,8 @@ type session struct {
 	view bus.Session
 	// byID indexes Pending and Settled.
 	byID map[events.MessageID]*message
-	// owed and unanswered are the parts of Settled that call for something.
-	owed       []*message
+	// noticesDue and unanswered are the parts of Settled that call for something.
+	noticesDue []*message
 	unanswered int
 	// touched and archiving last for one frame.
 	touched   bool
@@ -158,9 +158,9 @@ func (s *session) executionState() bus.ExecutionState {
 func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 	was, is := s.Presence, e.Presence
 	s.Presence = is
-	s.Blind.follow(was, is, f.now)
+	s.Gaps.follow(was, is, f.now)
 	at := min(cmp.Or(e.At, f.now), f.now)
-	f.stir(s, at)
+	f.restartQuietPeriod(s, at)
 	if is.MovedTo != "" && is.MovedTo != s.id {
 		f.followProcess(s, is.MovedTo)
 	}
@@ -193,12 +193,12 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 	if s.turnOpen() && hadIt(s.TurnSince) {
 		f.turnEnded(s, events.TurnEnded{At: max(s.ActiveAt, s.TurnSince), Outcome: events.Interrupted, Exited: true})
 	}
-	if s.ArmedUntil != 0 && hadIt(s.Limit.At) && (!s.awaitsRestart() || s.Presence.Liveness == events.Ended) {
-		f.disarm(s, at)
+	if s.ContinueBy != 0 && hadIt(s.Limit.At) && (!s.awaitsRestart() || s.Presence.Liveness == events.Ended) {
+		f.giveUpContinue(s, at)
 	}
 	for _, m := range slices.Clone(s.Pending) {
 		switch {
-		case m.Bounces > 0 && !m.inClient() && !s.processless():
+		case m.FailedWrites > 0 && !m.inClient() && !s.processless():
 			m.NotBefore = 0
 		case !m.inClient() || !hadIt(m.Since):
 		case s.Awaited && m.Addressed != "" && s.Presence.Liveness != events.Ended:
@@ -206,7 +206,7 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			m.Since = max(m.Since, s.Presence.Started)
 		case m.Woke && !m.shown():
 			// The process that is to take it is still to come.
-		case m.Lingers && m.Confirmed:
+		case m.AwaitsOwnAck && m.Confirmed:
 			f.ack(s, m, at)
 		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
 			f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
@@ -221,31 +221,31 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 // active notes that the conversation moved at a time that a record gives.
 func (f *fold) active(s *session, at events.Time) {
 	s.ActiveAt = max(s.ActiveAt, at)
-	f.stir(s, at)
+	f.restartQuietPeriod(s, at)
 }
 
-// stir begins the quiet period anew. Only for old history does it count from the
+// restartQuietPeriod begins the quiet period anew. Only for old history does it count from the
 // record's own time: a live record reaches the disk later than it is stamped.
-func (f *fold) stir(s *session, at events.Time) {
+func (f *fold) restartQuietPeriod(s *session, at events.Time) {
 	if !f.history || at == 0 {
 		at = f.now
 	}
-	s.StirredAt, s.Quiet = max(s.StirredAt, min(at, f.now)), false
+	s.ChangedAt, s.Quiet = max(s.ChangedAt, min(at, f.now)), false
 }
 
 // atRest reports whether nothing is known that will wake the session.
 func (s *session) atRest() bool {
 	state := s.executionState()
 	if state != bus.Idle && !s.processless() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
-		s.background() || s.ArmedUntil != 0 || s.Unrepaired {
+		s.background() || s.ContinueBy != 0 || s.Unrepaired {
 		return false
 	}
-	return !slices.ContainsFunc(s.Pending, func(m *message) bool { return !m.hidden() && !m.Lingers && !s.parked(m) })
+	return !slices.ContainsFunc(s.Pending, func(m *message) bool { return !m.hidden() && !m.AwaitsOwnAck && !s.awaitsUnseal(m) })
 }
 
-// parked reports whether m is a notice that waits for the seal to be lifted.
-func (s *session) parked(m *message) bool {
-	return m.Mail != nil && m.Mail.Notice && !m.inClient() && s.Seal.closed()
+// awaitsUnseal reports whether m is a notice that waits for the seal to be lifted.
+func (s *session) awaitsUnseal(m *message) bool {
+	return m.Bus != nil && m.Bus.Notice && !m.inClient() && s.Seal.closed()
 }
 
 func (f *fold) quiet(s *session) {
@@ -256,8 +256,8 @@ func (f *fold) quiet(s *session) {
 	for _, m := range slices.Clone(s.Pending) {
 		if m.hidden() {
 			s.forget(m)
-		} else if m.Lingers {
-			f.stopLingering(s, m)
+		} else if m.AwaitsOwnAck {
+			f.stopAwaitingOwnAck(s, m)
 		}
 	}
 }
@@ -266,15 +266,15 @@ func (f *fold) quiet(s *session) {
 func (f *fold) comeToRest(s *session) {
 	if s.free() && !s.background() && !s.Last.Background {
 		for _, m := range slices.Clone(s.Pending) {
-			if m.Lingers {
-				f.stopLingering(s, m)
+			if m.AwaitsOwnAck {
+				f.stopAwaitingOwnAck(s, m)
 			}
 		}
 	}
 	switch {
 	case !s.atRest():
 		s.Quiet = false
-	case s.processless() || f.history && f.now.Sub(s.StirredAt) >= QuietPeriod:
+	case s.processless() || f.history && f.now.Sub(s.ChangedAt) >= QuietPeriod:
 		f.quiet(s)
 	}
 	if s.Quiet {
@@ -284,13 +284,13 @@ func (f *fold) comeToRest(s *session) {
 
 // clockSetBack keeps short waits short when the clock has been set back under them.
 func (f *fold) clockSetBack(s *session) {
-	s.LoggedAt, s.StirredAt, s.PacedTo = f.now, min(s.StirredAt, f.now), min(s.PacedTo, f.now)
-	s.Blind = blindness{min(s.Blind.Until, f.now), min(s.Blind.RestedAt, f.now)}
+	s.LoggedAt, s.ChangedAt, s.PacedTo = f.now, min(s.ChangedAt, f.now), min(s.PacedTo, f.now)
+	s.Gaps = recordGaps{min(s.Gaps.Until, f.now), min(s.Gaps.RestedAt, f.now)}
 	f.ProbedAt = min(f.ProbedAt, f.now)
 	for _, m := range s.Pending {
 		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))
 	}
-	for _, m := range s.owed {
+	for _, m := range s.noticesDue {
 		m.LoggedAt = min(m.LoggedAt, f.now)
 	}
 	for i := range f.Expected[s.id] {

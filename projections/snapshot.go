@@ -22,8 +22,8 @@ func Restore(machine events.Machine, data []byte) (*State, error) {
 		s.recount()
 		s.view = st.render(s)
 		for _, m := range slices.Concat(s.Settled, s.Pending) {
-			if m.Mail != nil {
-				st.mail[m.ID] = m
+			if m.Bus != nil {
+				st.busMessages[m.ID] = m
 			}
 		}
 	}

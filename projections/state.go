@@ -14,20 +14,20 @@ import (
 type State struct {
 	machine events.Machine
 	stored
-	// mail indexes bus mail, whose ids are unique across sessions.
-	mail map[events.MessageID]*message
+	// busMessages indexes bus mail, whose ids are unique across sessions.
+	busMessages map[events.MessageID]*message
 }
 
 // stored is what a snapshot holds. Its tags, and those below it, are stored format.
 type stored struct {
 	Sessions map[events.SessionID]*session `msgpack:"sessions"`
 	// BusSeq is the Seq of the last frame of events.BusSession.
-	BusSeq uint64                     `msgpack:"busSeq,omitempty"`
-	Locks  map[events.ClaimName]claim `msgpack:"claims"`
+	BusSeq     uint64                     `msgpack:"busSeq,omitempty"`
+	HeldClaims map[events.ClaimName]claim `msgpack:"claims"`
 	// Token is the highest that any claim has had.
 	Token uint64 `msgpack:"token,omitempty"`
 	// Expected holds native messages that their receiver has not shown yet.
-	Expected map[events.SessionID][]expectation `msgpack:"expected"`
+	Expected map[events.SessionID][]expectedPeerMessage `msgpack:"expected"`
 	// ProbedAt is when mail last went to a session that had hit a limit.
 	ProbedAt events.Time `msgpack:"probedAt,omitempty"`
 	Outbox   outbox      `msgpack:"outbox"`
@@ -38,11 +38,11 @@ func New(machine events.Machine) *State {
 	return &State{
 		machine: machine,
 		stored: stored{
-			Sessions: map[events.SessionID]*session{},
-			Locks:    map[events.ClaimName]claim{},
-			Expected: map[events.SessionID][]expectation{},
+			Sessions:   map[events.SessionID]*session{},
+			HeldClaims: map[events.ClaimName]claim{},
+			Expected:   map[events.SessionID][]expectedPeerMessage{},
 		},
-		mail: map[events.MessageID]*message{},
+		busMessages: map[events.MessageID]*message{},
 	}
 }
 
@@ -149,25 +149,25 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.ContinueArmed:
 		f.continueArmed(s)
 	case events.ContinueOff:
-		f.disarm(s, e.At)
+		f.giveUpContinue(s, e.At)
 
 	case events.MessageHeld:
-		f.inputWaits(s, e.Message, bus.Held, e.Detail)
+		f.messageWaits(s, e.Message, bus.Held, e.Detail)
 	case events.MessageQueued:
-		f.inputWaits(s, e.Message, bus.Queued, "")
+		f.messageWaits(s, e.Message, bus.Queued, "")
 	case events.MessageTaken:
-		f.inputTaken(s, e)
+		f.messageTaken(s, e)
 	case events.MessageLost:
-		f.inputLost(s, e)
+		f.messageLost(s, e)
 	case events.PeerSent:
 		f.peerSent(s, e)
 
 	case events.MessageStored:
-		f.mailStored(s, e.Message)
-	case events.HandedOver:
-		f.handedOver(s, e)
-	case events.HandOverFailed:
-		f.handOverFailed(s, e)
+		f.messageStored(s, e.Message)
+	case events.DeliveryStarted:
+		f.deliveryStarted(s, e)
+	case events.DeliveryFailed:
+		f.deliveryFailed(s, e)
 	case events.NeverShown:
 		f.neverShown(s, e)
 	case events.Nacked:
@@ -176,8 +176,8 @@ func (f *fold) apply(s *session, e events.Event) {
 		f.confirmed(s, e)
 	case events.Replied:
 		f.replied(s, e)
-	case events.FollowedUp:
-		s.followedUp(e.ID)
+	case events.NoticeSettled:
+		s.noticeSettled(e.ID)
 	case events.Dismissed:
 		f.dismissed(s, e.ID)
 
@@ -192,9 +192,9 @@ func (f *fold) apply(s *session, e events.Event) {
 	case events.BarrierEnded:
 		s.barrierEnded(e)
 	case events.Claimed:
-		f.Locks[e.Name], f.Token = claim{s.id, e.Token, f.now}, max(f.Token, e.Token)
+		f.HeldClaims[e.Name], f.Token = claim{s.id, e.Token, f.now}, max(f.Token, e.Token)
 	case events.Released:
-		delete(f.Locks, e.Name)
+		delete(f.HeldClaims, e.Name)
 	}
 }
 
@@ -242,7 +242,7 @@ func (f *fold) finish() Changes {
 	})
 	for _, m := range f.messages {
 		m.Revision++
-		if !f.history || m.Revision > 1 && m.Mail != nil || !m.State.Final() || m.corrected {
+		if !f.history || m.Revision > 1 && m.Bus != nil || !m.State.Final() || m.corrected {
 			changes.Receipts = append(changes.Receipts, f.receipt(m))
 		}
 		m.corrected = false

@@ -48,7 +48,7 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 		b.Breached = true
 	}
 	if e.Continues {
-		s.ArmedUntil = 0
+		s.ContinueBy = 0
 		for _, m := range s.Pending {
 			// A rescan finds the mail in its continuation already, and knows no turn for it.
 			if (m.AwaitsContinue || m.State == bus.Processing && s.cutLast(m)) && (m.Turn == e.Turn || m.Turn == 0) {
@@ -71,9 +71,9 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	if !e.Overtaken {
 		s.noteOutcome(e)
 	}
-	continues := e.Outcome == events.UsageLimited && (s.ArmedUntil != 0 || f.armedAhead())
+	continues := e.Outcome == events.UsageLimited && (s.ContinueBy != 0 || f.continueAnnouncedAhead())
 	if continues {
-		s.arm()
+		s.expectContinue()
 	} else if e.Restarts {
 		f.awaitRestart(s)
 	}
@@ -96,8 +96,8 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		if m.Source == events.FromBus {
 			m.Reply = cmp.Or(reply, m.Reply)
 		}
-		if m.Mail != nil && m.Mail.ExplicitAck && !m.Confirmed {
-			m.Carried, m.Lingers = false, true
+		if m.Bus != nil && m.Bus.ExplicitAck && !m.Confirmed {
+			m.Carried, m.AwaitsOwnAck = false, true
 			f.touch(m)
 		} else {
 			f.ack(s, m, e.At)
@@ -141,8 +141,8 @@ func failureOf(e events.TurnEnded) failure {
 	return why
 }
 
-// stopLingering settles mail that asked for the agent's word, now that no work is left.
-func (f *fold) stopLingering(s *session, m *message) {
+// stopAwaitingOwnAck settles mail that asked for the agent's word, now that no work is left.
+func (f *fold) stopAwaitingOwnAck(s *session, m *message) {
 	m.Background = false
 	if m.Confirmed {
 		f.ack(s, m, f.now)
@@ -151,9 +151,9 @@ func (f *fold) stopLingering(s *session, m *message) {
 	}
 }
 
-// armedAhead reports whether the frame announces a continue of the turn that is
+// continueAnnouncedAhead reports whether the frame announces a continue of the turn that is
 // ending. Its inputs must not be nacked first, since a nack is final.
-func (f *fold) armedAhead() bool {
+func (f *fold) continueAnnouncedAhead() bool {
 	for _, e := range f.ahead {
 		switch e.(type) {
 		case events.ContinueArmed:
@@ -168,12 +168,12 @@ func (f *fold) armedAhead() bool {
 // cutLast reports whether it was the session's last turn that a limit or an exit cut m in.
 func (s *session) cutLast(m *message) bool { return m.CutAt != 0 && m.CutAt == s.Last.At }
 
-func (s *session) arm() {
-	s.ArmedUntil = max(s.Limit.ResetsAt, s.Limit.At, s.ActiveAt).Add(continueWithin)
+func (s *session) expectContinue() {
+	s.ContinueBy = max(s.Limit.ResetsAt, s.Limit.At, s.ActiveAt).Add(continueWithin)
 }
 
 func (f *fold) continueArmed(s *session) {
-	s.arm()
+	s.expectContinue()
 	if !s.turnOpen() {
 		s.awaitContinue()
 	}
@@ -181,12 +181,12 @@ func (f *fold) continueArmed(s *session) {
 
 // awaitRestart waits for the process that may go on with the turn which an exit has just cut.
 func (f *fold) awaitRestart(s *session) {
-	s.ArmedUntil = f.now.Add(continueWithin)
+	s.ContinueBy = f.now.Add(continueWithin)
 	s.awaitContinue()
 }
 
 // awaitsRestart reports whether what the session is armed for is a new process, and not a reset.
-func (s *session) awaitsRestart() bool { return s.ArmedUntil != 0 && s.Last.Restarts }
+func (s *session) awaitsRestart() bool { return s.ContinueBy != 0 && s.Last.Restarts }
 
 // awaitContinue holds back the mail that was cut in the last turn.
 func (s *session) awaitContinue() {
@@ -197,8 +197,8 @@ func (s *session) awaitContinue() {
 	}
 }
 
-func (f *fold) disarm(s *session, at events.Time) {
-	s.ArmedUntil = 0
+func (f *fold) giveUpContinue(s *session, at events.Time) {
+	s.ContinueBy = 0
 	f.stopAwaitingContinue(s, at)
 }
 
@@ -209,7 +209,7 @@ func (f *fold) stopAwaitingContinue(s *session, at events.Time) {
 			continue
 		}
 		m.AwaitsContinue = false
-		if m.Mail == nil {
+		if m.Bus == nil {
 			f.nack(s, m, m.Reason, m.Cause, at)
 		}
 	}

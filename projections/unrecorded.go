@@ -9,8 +9,8 @@ import (
 // unrecordedCause explains a nack for an input that may have run with no record.
 const unrecordedCause = "the session has worked with no record of it, so nothing shows what became of the message; it is not sent again"
 
-// blindness says when a session may have worked without its files showing it.
-type blindness struct {
+// recordGaps says when a session may have worked without its files showing it.
+type recordGaps struct {
 	// Until is the end of the last time whose records were never written, or are lost.
 	Until events.Time `msgpack:"until,omitempty"`
 	// RestedAt is when its process last said that it came to rest.
@@ -18,7 +18,7 @@ type blindness struct {
 }
 
 // follow takes in a change of presence.
-func (b *blindness) follow(was, is events.Presence, now events.Time) {
+func (b *recordGaps) follow(was, is events.Presence, now events.Time) {
 	b.Until = max(b.Until, min(is.LostUntil, now))
 	// A process that begins to write has shown that it can. One that has ended has not.
 	if was.Unrecorded && (is.Liveness != events.Alive || is.Started != was.Started) {
@@ -32,14 +32,14 @@ func (b *blindness) follow(was, is events.Presence, now events.Time) {
 // mayHaveRunUnseen reports whether an input that the client got at some time may have
 // run although no record says so. To send it again would then prompt its work twice.
 func (s *session) mayHaveRunUnseen(since events.Time) bool {
-	workedInSilence := s.Blind.RestedAt > since && s.ActiveAt < since
-	return s.Presence.Unrecorded && since >= s.Presence.Started || s.Blind.Until >= since || workedInSilence
+	workedInSilence := s.Gaps.RestedAt > since && s.ActiveAt < since
+	return s.Presence.Unrecorded && since >= s.Presence.Started || s.Gaps.Until >= since || workedInSilence
 }
 
 // recordsLostSince reports whether records from after some time are known to be lost. The
 // presence that says so comes last in its frame.
 func (f *fold) recordsLostSince(s *session, since events.Time) bool {
-	return s.Blind.Until >= since || slices.ContainsFunc(f.ahead, func(e events.Event) bool {
+	return s.Gaps.Until >= since || slices.ContainsFunc(f.ahead, func(e events.Event) bool {
 		changed, ok := e.(events.PresenceChanged)
 		return ok && changed.Presence.LostUntil >= since
 	})

@@ -16,8 +16,8 @@ const wakePatience = 5 * time.Minute
 func (st *State) WakePath(id events.SessionID) string {
 	if s := st.Sessions[id]; s != nil {
 		for _, m := range s.Pending {
-			if m.Mail != nil && m.Mail.Wake {
-				return m.Mail.Path
+			if m.Bus != nil && m.Bus.Wake {
+				return m.Bus.Path
 			}
 		}
 	}
@@ -33,14 +33,14 @@ func WakeUntil(letter events.Delivery, now events.Time) events.Time {
 // Untaken reports whether the client has a letter, or is about to, and no turn has
 // taken it. A process that was woken for it is kept for as long.
 func (st *State) Untaken(letter events.Delivery) bool {
-	m := st.mail[letter.ID]
+	m := st.busMessages[letter.ID]
 	return m != nil && m.Attempts == letter.Attempt && m.inClient() && m.State != bus.Processing
 }
 
 // HoldRanOut returns what ends a letter that a woken process held until it was let go,
 // or nil if the bus does not have it back. Another wake would only hold it again.
 func (st *State) HoldRanOut(letter events.Delivery, held bus.Receipt) events.Event {
-	if m := st.mail[letter.ID]; held.State != bus.Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
+	if m := st.busMessages[letter.ID]; held.State != bus.Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
 		return nil
 	}
 	return events.Nacked{ID: letter.ID, Reason: events.ReasonExpired, Detail: "the woken session held it, and nobody let it in: " + string(held.Detail)}

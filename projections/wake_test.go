@@ -24,8 +24,8 @@ func TestMailThatAWokenProcessHeldToTheEndIsNotWokenForAgain(t *testing.T) {
 		{"let in at the last moment", bus.Held, message{State: bus.Processing, Since: now, Attempts: 1}, false},
 		{"let in, and failed", bus.Held, message{State: bus.Retrying, Reason: events.ReasonError, Attempts: 1}, false},
 	} {
-		c.m.Mail = &letter.BusMessage
-		st := State{mail: map[events.MessageID]*message{"m": &c.m}}
+		c.m.Bus = &letter.BusMessage
+		st := State{busMessages: map[events.MessageID]*message{"m": &c.m}}
 		if e, _ := st.HoldRanOut(letter, bus.Receipt{State: c.last}).(events.Nacked); (e.Reason == events.ReasonExpired) != c.expires {
 			t.Errorf("%s: %+v", c.name, e)
 		}

@@ -16,7 +16,7 @@ func (r *rig) takeMail(terminal *claudesim.Transcript, mail events.BusMessage) {
 	const from = "uds:/run/ccbus-0.sock"
 	mail.ID = events.DeriveID(mail.Body)
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MessageStored{Message: mail}, events.HandedOver{ID: mail.ID, Attempt: 1},
+		events.MessageStored{Message: mail}, events.DeliveryStarted{ID: mail.ID, Attempt: 1},
 	}})
 	in := claudesim.Peer(from, string(mail.ID), claudesim.Envelope(from, "bus", adapters.Compose(events.Delivery{BusMessage: mail, Attempt: 1})))
 	terminal.Enqueue(r.at(), in)

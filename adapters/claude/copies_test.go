@@ -24,7 +24,7 @@ const (
 func (r *rig) handOver(body string) claudesim.Input {
 	letter := events.Delivery{BusMessage: events.BusMessage{ID: mailID, Body: body}, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MessageStored{Message: letter.BusMessage}, events.HandedOver{ID: mailID, Attempt: 1},
+		events.MessageStored{Message: letter.BusMessage}, events.DeliveryStarted{ID: mailID, Attempt: 1},
 	}})
 	return claudesim.Peer("uds:/bus.sock", string(mailID), adapters.Compose(letter))
 }

@@ -50,7 +50,7 @@ func newDeliveryRig(t *testing.T, userSettings string) deliveryRig {
 
 	r.delivery = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{
-		events.MessageStored{Message: r.delivery.BusMessage}, events.HandedOver{ID: r.delivery.ID, Attempt: 1},
+		events.MessageStored{Message: r.delivery.BusMessage}, events.DeliveryStarted{ID: r.delivery.ID, Attempt: 1},
 	}})
 	r.deliver()
 	r.from = r.adapter.replySockets.address(r.own, r.delivery.From.Key())

@@ -179,7 +179,7 @@ func (d *daemon) work(how mishap) (worked bool, next events.Time) {
 	case how == crashBeforeWrite || how == droppedInSilence:
 		d.client.suffered[letter.ID] = append(d.client.suffered[letter.ID], events.ReasonDropped, events.ReasonSessionExited)
 	case !d.client.alive:
-		d.logEvents(events.HandOverFailed{ID: letter.ID, Detail: "no process"})
+		d.logEvents(events.DeliveryFailed{ID: letter.ID, Detail: "no process"})
 	default:
 		const from = "uds:/run/ccbus-0.sock"
 		in := claudesim.Peer(from, string(letter.ID), envelope.Envelope{From: from, Body: adapters.Compose(letter)}.String())

@@ -167,7 +167,7 @@ func (c *Courier) step(ctx context.Context, id events.SessionID) error {
 	// A stop must not cut a hand-over that is on record.
 	err = adapter.Deliver(context.WithoutCancel(ctx), *work.Letter, cursor)
 	if errors.Is(err, adapters.ErrNotDelivered) {
-		return c.settle(*work.Letter, events.HandOverFailed{ID: work.Letter.ID, Detail: err.Error()})
+		return c.settle(*work.Letter, events.DeliveryFailed{ID: work.Letter.ID, Detail: err.Error()})
 	}
 	return err
 }

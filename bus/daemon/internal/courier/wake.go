@@ -34,7 +34,7 @@ func (c *Courier) wakeFor(ctx context.Context, adapter adapters.Adapter, letter 
 	// If any of this fails, the message's own timer comes to an end too.
 	switch {
 	case letGo && errors.Is(err, adapters.ErrNotDelivered) && ctx.Err() != nil:
-		_ = c.settle(letter, events.HandOverFailed{ID: letter.ID, Detail: "the daemon stopped while the session was being woken"})
+		_ = c.settle(letter, events.DeliveryFailed{ID: letter.ID, Detail: "the daemon stopped while the session was being woken"})
 	case letGo && !errors.Is(err, adapters.ErrNotDelivered):
 		if outwaited {
 			c.endHold(ctx, letter, last)

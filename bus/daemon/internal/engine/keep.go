@@ -138,6 +138,6 @@ func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Pos
 			return 0, err
 		}
 	}
-	r.state.Shed(before)
+	r.state.PruneAhead(before)
 	return r.position, r.save(e.store, store.Base)
 }

@@ -56,7 +56,7 @@ func (u *use) live(morning events.Time, turns int) {
 		end := events.TurnEnded{At: at, Outcome: events.Completed}
 		if n%5 == 0 {
 			in.Source, in.Attempt, end.Reply = events.FromBus, 1, strings.Repeat(rand.Text(), 20)
-			add(presence(events.Idle), events.MessageStored{Message: events.BusMessage{ID: in.ID, Body: in.Preview}}, events.HandedOver{ID: in.ID, Attempt: 1})
+			add(presence(events.Idle), events.MessageStored{Message: events.BusMessage{ID: in.ID, Body: in.Preview}}, events.DeliveryStarted{ID: in.ID, Attempt: 1})
 		}
 		add(events.TurnStarted{At: at}, events.MessageTaken{Message: in}, presence(events.Busy))
 		add(events.Active{At: at + 1})

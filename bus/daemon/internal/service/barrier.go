@@ -235,7 +235,7 @@ func (s *Service) lift(session events.SessionID, id events.BarrierID) error {
 	return s.Engine.Commit(func(st *projections.State, _ events.Time) (list []events.Frame, _ error) {
 		if final, _ := st.Mail(finalOf(id)); final.InBus {
 			cancelled := events.Nacked{ID: final.Mail.ID, Reason: events.ReasonCancelled, Detail: "its barrier has ended"}
-			list = frames(final.Receipt.SessionID, cancelled, events.FollowedUp{ID: final.Mail.ID})
+			list = frames(final.Receipt.SessionID, cancelled, events.NoticeSettled{ID: final.Mail.ID})
 		}
 		if standing, up := st.Barrier(session); up && standing.ID == id {
 			list = append(list, engine.Frame(standing.Session, events.BarrierEnded{ID: id}))

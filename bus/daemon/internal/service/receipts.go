@@ -193,9 +193,9 @@ func (s *Service) told(session events.SessionID, receipts ...bus.Receipt) {
 				continue
 			}
 			if p, _, _ := st.Post(r.MessageID); p.Owed {
-				list = append(list, engine.Frame(events.BusSession, events.FollowedUp{ID: r.MessageID}))
+				list = append(list, engine.Frame(events.BusSession, events.NoticeSettled{ID: r.MessageID}))
 			} else if st.Owes(r.SessionID, r.MessageID) {
-				list = append(list, engine.Frame(r.SessionID, events.FollowedUp{ID: r.MessageID}))
+				list = append(list, engine.Frame(r.SessionID, events.NoticeSettled{ID: r.MessageID}))
 			}
 		}
 		return list, nil

@@ -234,7 +234,7 @@ func turnAway(id events.MessageID, cause error) []events.Event {
 	if errors.Is(cause, bus.ErrSealed) {
 		reason = events.ReasonSealed
 	}
-	return []events.Event{events.Nacked{ID: id, Reason: reason, Detail: cause.Error()}, events.FollowedUp{ID: id}}
+	return []events.Event{events.Nacked{ID: id, Reason: reason, Detail: cause.Error()}, events.NoticeSettled{ID: id}}
 }
 
 // Reply passes on what a session said to the sender of its mail: on the receipt, and

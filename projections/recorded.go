@@ -9,22 +9,22 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-func (f *fold) inputWaits(s *session, in events.Message, state bus.ReceiptState, cause string) {
+func (f *fold) messageWaits(s *session, in events.Message, state bus.ReceiptState, cause string) {
 	// The turn that has an earlier attempt may be reported as over only when the next begins.
 	if m := s.pending(in.ID); m != nil && m.Carried && in.Attempt > m.Seen {
 		return
 	}
-	if m := f.sight(s, in); m != nil && m.State != bus.Processing {
+	if m := f.recorded(s, in); m != nil && m.State != bus.Processing {
 		m.Cause = cause
 		f.move(m, state, "", in.At)
 	}
 }
 
-func (f *fold) inputTaken(s *session, e events.MessageTaken) {
+func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 	in := e.Message
-	f.fetchMail(s, e)
+	f.takeOver(s, e)
 	s.reviewAttempt(e)
-	m := f.sight(s, in)
+	m := f.recorded(s, in)
 	switch {
 	case m == nil:
 		return
@@ -36,7 +36,7 @@ func (f *fold) inputTaken(s *session, e events.MessageTaken) {
 	case !s.turnOpen():
 		f.turnStarted(s, events.TurnStarted{At: in.At})
 	}
-	m.Carried, m.Turn, m.Lingers, m.Cause = true, e.Turn, false, ""
+	m.Carried, m.Turn, m.AwaitsOwnAck, m.Cause = true, e.Turn, false, ""
 	// A queue that outlives its process hands the input to a later one.
 	m.Since = cmp.Or(in.At, f.now)
 	s.Effective = max(s.Effective, m.Generation)
@@ -44,18 +44,18 @@ func (f *fold) inputTaken(s *session, e events.MessageTaken) {
 	if m.hidden() {
 		// A wake-up goes on with the work that lingering mail began.
 		for _, other := range s.Pending {
-			if other.Lingers {
-				other.Lingers, other.Carried, other.Turn = false, true, e.Turn
+			if other.AwaitsOwnAck {
+				other.AwaitsOwnAck, other.Carried, other.Turn = false, true, e.Turn
 			}
 		}
 	}
 }
 
-func (f *fold) inputLost(s *session, e events.MessageLost) {
+func (f *fold) messageLost(s *session, e events.MessageLost) {
 	if m := s.find(e.Message); m != nil && m.State == bus.Queued && retried(e.Reason) && f.recordsLostSince(s, m.Since) {
 		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
 	}
-	m := f.sight(s, e.Message)
+	m := f.recorded(s, e.Message)
 	if m == nil || m.State == bus.Processing && !m.hidden() && m.Carried && e.Reason == events.ReasonDropped {
 		return
 	}
@@ -66,9 +66,9 @@ func (f *fold) inputLost(s *session, e events.MessageLost) {
 	f.fail(s, m, failure{at: e.Message.At, reason: e.Reason, cause: cmp.Or(cause, "it left the session before a turn took it")})
 }
 
-// sight returns the pending message that a record is about, accepting it first if
+// recorded returns the pending message that a record is about, accepting it first if
 // it is new. It returns nil for a record about something that is over.
-func (f *fold) sight(s *session, in events.Message) *message {
+func (f *fold) recorded(s *session, in events.Message) *message {
 	in.At = cmp.Or(in.At, f.now)
 	m := s.find(in)
 	switch {
@@ -78,11 +78,11 @@ func (f *fold) sight(s *session, in events.Message) *message {
 		m = f.accept(s, in)
 	case in.Attempt > 0 && in.Attempt <= m.Spent:
 		return nil
-	case m.Mail != nil && m.State.Final() && in.Attempt <= m.Seen:
+	case m.Bus != nil && m.State.Final() && in.Attempt <= m.Seen:
 		return nil
-	case m.Mail != nil && (m.State.Final() || in.Attempt == 0 || in.Attempt > m.Attempts && in.Digest != m.Digest):
+	case m.Bus != nil && (m.State.Final() || in.Attempt == 0 || in.Attempt > m.Attempts && in.Digest != m.Digest):
 		// A second copy, or text that only looks like the mail. It wakes the session but proves nothing.
-		return f.sight(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(in.Attempt)), Source: events.FromClient, At: in.At})
+		return f.recorded(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(in.Attempt)), Source: events.FromClient, At: in.At})
 	case m.State == bus.Nacked && in.Attempt > m.Seen:
 		s.reopen(m)
 	case m.State.Final() && in.At <= m.changedAt():
@@ -90,9 +90,9 @@ func (f *fold) sight(s *session, in events.Message) *message {
 	case m.State.Final():
 		// Clients do not refuse an id that they have had before.
 		in.ID, in.Was = events.DeriveID(string(m.ID), strconv.FormatUint(m.Generation, 10)), ""
-		return f.sight(s, in)
+		return f.recorded(s, in)
 	}
-	if m.Mail == nil {
+	if m.Bus == nil {
 		f.describe(s, m, in)
 	}
 	if !m.inClient() || !m.shown() {
@@ -100,7 +100,7 @@ func (f *fold) sight(s *session, in events.Message) *message {
 	}
 	m.Seen = max(m.Seen, in.Attempt, 1)
 	m.Attempts = max(m.Attempts, m.Seen)
-	m.NotBefore, m.Bounces, m.AwaitsContinue = 0, 0, false
+	m.NotBefore, m.FailedWrites, m.AwaitsContinue = 0, 0, false
 	f.active(s, in.At)
 	return m
 }
@@ -109,7 +109,7 @@ func (f *fold) sight(s *session, in events.Message) *message {
 func (s *session) find(in events.Message) *message {
 	named, earlier := s.byID[in.ID], s.pending(in.Was)
 	switch {
-	case named != nil && earlier != nil && named != earlier && !named.State.Final() && earlier.Mail == nil:
+	case named != nil && earlier != nil && named != earlier && !named.State.Final() && earlier.Bus == nil:
 		s.forget(earlier)
 		return named
 	case earlier != nil:
@@ -120,7 +120,7 @@ func (s *session) find(in events.Message) *message {
 	i := slices.IndexFunc(s.Pending, func(m *message) bool {
 		renamed := m.Former != "" && (m.Former == in.ID || m.Former == in.Was)
 		// What crossed a /clear in the queue has no id that the new session knows.
-		crossed := m.Recorded != "" && m.Mail == nil && m.State != bus.Processing && m.Digest == in.Digest
+		crossed := m.Recorded != "" && m.Bus == nil && m.State != bus.Processing && m.Digest == in.Digest
 		return renamed || crossed
 	})
 	if i < 0 {
@@ -181,7 +181,7 @@ func (f *fold) rename(s *session, m *message, id events.MessageID) {
 
 // reopen takes up mail of another or a lost store, of which the files show a later attempt.
 func (s *session) reopen(m *message) {
-	m.State, m.Owed = bus.Retrying, false
+	m.State, m.NoticeDue = bus.Retrying, false
 	m.History[len(m.History)-1].State = bus.Retrying
 	s.Settled = without(s.Settled, m)
 	s.Pending = append(s.Pending, m)

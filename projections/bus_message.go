@@ -11,12 +11,12 @@ import (
 // maxReplies bounds what an agent can add to one receipt.
 const maxReplies = 16
 
-func (f *fold) mailStored(s *session, mail events.BusMessage) {
-	if f.mail[mail.ID] != nil {
+func (f *fold) messageStored(s *session, mail events.BusMessage) {
+	if f.busMessages[mail.ID] != nil {
 		return
 	}
 	m := &message{
-		ID: mail.ID, Source: events.FromBus, From: mail.From, Mail: &mail, SentAt: f.now,
+		ID: mail.ID, Source: events.FromBus, From: mail.From, Bus: &mail, SentAt: f.now,
 		Preview: events.Preview(mail.Body), Digest: events.DigestOf(mail.Body),
 	}
 	if s.Continued && !f.nackedNext(mail.ID) {
@@ -28,7 +28,7 @@ func (f *fold) mailStored(s *session, mail events.BusMessage) {
 		m.Generation = s.Generation
 	}
 	s.add(m)
-	f.mail[m.ID] = m
+	f.busMessages[m.ID] = m
 	f.move(m, bus.Stored, "", f.now)
 	if mail.ResendOf != "" {
 		f.resent(s, mail.ResendOf, mail.ID)
@@ -56,7 +56,7 @@ func (f *fold) resent(s *session, original, as events.MessageID) {
 	f.session(m.session).recount()
 }
 
-func (f *fold) handedOver(s *session, e events.HandedOver) {
+func (f *fold) deliveryStarted(s *session, e events.DeliveryStarted) {
 	m := s.pending(e.ID)
 	if m == nil {
 		return
@@ -73,15 +73,15 @@ func (f *fold) handedOver(s *session, e events.HandedOver) {
 	}
 }
 
-func (f *fold) handOverFailed(s *session, e events.HandOverFailed) {
+func (f *fold) deliveryFailed(s *session, e events.DeliveryFailed) {
 	m := s.pending(e.ID)
 	if m == nil || !m.inClient() || m.shown() {
 		return
 	}
 	m.Attempts--
-	m.Bounces++
+	m.FailedWrites++
 	m.Since, m.Woke, m.Cause = 0, false, e.Detail
-	m.NotBefore = f.now.Add(doubled(firstBounce, lastBounce, m.Bounces))
+	m.NotBefore = f.now.Add(doubled(firstWriteRetry, lastWriteRetry, m.FailedWrites))
 	f.touch(m)
 }
 
@@ -90,7 +90,7 @@ func (f *fold) neverShown(s *session, e events.NeverShown) {
 		f.fail(s, m, failure{at: f.now, reason: e.Reason, cause: e.Detail})
 		return
 	}
-	f.expectedInVain(s, e)
+	f.peerMessageNeverShown(s, e)
 }
 
 func (f *fold) nacked(s *session, e events.Nacked) {
@@ -106,7 +106,7 @@ func (f *fold) confirmed(s *session, e events.Confirmed) {
 	}
 	m.Confirmed, m.OwnReply = true, e.Reply
 	if s.turnOpen() {
-		m.Carried, m.Lingers = true, false
+		m.Carried, m.AwaitsOwnAck = true, false
 	}
 }
 
@@ -135,7 +135,7 @@ func (f *fold) turnAwayUndeliverable(s *session) {
 		switch {
 		case unresumable:
 			f.nack(s, m, events.ReasonSessionExited, "the session has ended and its transcript is deleted, so it cannot be resumed", f.now)
-		case m.inBus() && !m.Mail.Wake:
+		case m.inBus() && !m.Bus.Wake:
 			f.nackSuperseded(s, m)
 		}
 	}
