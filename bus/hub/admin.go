@@ -16,6 +16,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 )
 
 // Change says how far a change of the member list has come. It is on disk here in any case.
@@ -80,7 +81,7 @@ func (d Dir) InviteObserver(ctx context.Context, name bus.Machine, folder string
 }
 
 func (d Dir) invite(ctx context.Context, m hubwire.Member) (Invitation, identity, error) {
-	if err := hubwire.CheckName(m.Name); err != nil {
+	if err := events.CheckMachineName(m.Name); err != nil {
 		return Invitation{}, identity{}, bus.Errorf(bus.CodeBadRequest, "%v", err)
 	}
 	inUse := bus.Errorf(bus.CodeBadRequest, "the name %s is in use; pick another, or free it with `ccbus hub revoke %[1]s`", m.Name)

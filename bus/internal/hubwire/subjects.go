@@ -8,7 +8,6 @@
 package hubwire
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -70,25 +69,6 @@ func Author(subject string) events.Machine {
 		return ""
 	}
 	return events.Machine(tokens[at])
-}
-
-// The words that stand for a list of machines, and so cannot name one.
-const (
-	everyone events.Machine = "all"
-	nobody   events.Machine = "none"
-)
-
-const maxName = 63
-
-// CheckName says why a text cannot name a member, if it cannot.
-func CheckName(name events.Machine) error {
-	switch {
-	case !events.SubjectSafe(name) || len(name) > maxName:
-		return fmt.Errorf("%.80q is not a machine name; use 1 to %d of A-Z, a-z, 0-9, _ and -", name, maxName)
-	case name == everyone || name == nobody:
-		return fmt.Errorf("%q has a meaning in --accept-from, so it cannot name a machine", name)
-	}
-	return nil
 }
 
 // Permissions are the subjects that one NATS user is allowed.

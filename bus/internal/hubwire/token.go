@@ -61,7 +61,7 @@ func ParseToken(text string) (Token, error) {
 	data, sum := data[:len(data)-crc32.Size], data[len(data)-crc32.Size:]
 	var t Token
 	if !bytes.Equal(sum, binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))) || events.Unmarshal(data, &t) != nil ||
-		CheckName(t.Name) != nil || len(t.Secret) != secretSize || len(t.Address.URLs) == 0 {
+		events.CheckMachineName(t.Name) != nil || len(t.Secret) != secretSize || len(t.Address.URLs) == 0 {
 		return Token{}, ErrDamagedToken
 	}
 	return t, nil

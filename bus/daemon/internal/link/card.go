@@ -13,6 +13,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // The protocol between members. A field that an older member may ignore needs no
@@ -43,7 +44,7 @@ type card struct {
 	AcceptFrom []bus.Machine `json:"acceptFrom"`
 	// Waiting counts its mail that each other machine has not confirmed.
 	Waiting map[bus.Machine]int `json:"waiting,omitempty"`
-	Waits   Waits               `json:"waits,omitempty"`
+	Waits   projections.Waits   `json:"waits,omitempty"`
 	// Digest covers every session view that it has published before this card.
 	Digest digest `json:"digest,string"`
 

@@ -104,7 +104,7 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.tasks.Go(func() { every(c.ctx, time.Second, nil, c.expire) })
 	c.sweepDue.raise()
 	for machine := range l.host.Waiting() {
-		l.Post(machine)
+		l.OutboxChanged(machine)
 	}
 
 	<-c.ctx.Done()

@@ -17,7 +17,7 @@ import (
 // post is one message in a machine's mail stream. Any of it may arrive twice, late
 // or not at all: the sender asks until it has a final receipt.
 type post struct {
-	Letter *Letter `json:"letter,omitempty"`
+	Letter *Message `json:"letter,omitempty"`
 	// After is the letter before this one, if the owner had not confirmed that yet.
 	// The owner takes no letter ahead of it, whatever the hub has lost.
 	After bus.MessageID `json:"after,omitempty"`
@@ -97,11 +97,11 @@ func (l *Link) errand(to bus.Machine, change func(*errands)) {
 	}
 }
 
-// Post says that the outbox has new mail for a machine. It never blocks.
-func (l *Link) Post(to bus.Machine) { l.errand(to, func(*errands) {}) }
+// OutboxChanged says that the outbox has new mail for a machine. It never blocks.
+func (l *Link) OutboxChanged(to bus.Machine) { l.errand(to, func(*errands) {}) }
 
-// Return sends a receipt, with its text, to the machine that sent the mail. It never blocks.
-func (l *Link) Return(to bus.Machine, r bus.Receipt) {
+// SendReceipt sends a receipt, with its text, to the machine that sent the mail. It never blocks.
+func (l *Link) SendReceipt(to bus.Machine, r bus.Receipt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.peers[to]
@@ -179,7 +179,7 @@ func (k *courier) postLetters(b *batch, next errands, live bool) {
 		}
 		if !k.posted[o.ID] {
 			k.posted[o.ID] = true
-			k.post(b, string(o.ID), post{Letter: &o.Letter, After: after})
+			k.post(b, string(o.ID), post{Letter: &o.Message, After: after})
 		}
 		after = o.ID
 	}

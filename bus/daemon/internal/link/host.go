@@ -10,10 +10,11 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
-// Host is the daemon as its link sees it. The link keeps nothing that must outlive
-// a crash: the host's log does. It holds no lock of its own while it calls the host.
+// Host is the daemon as its link sees it. Whatever must outlive a crash is in the
+// host's log, and not in the link. The link holds none of its locks while it calls the host.
 type Host interface {
 	// Views returns this machine's sessions, and their receipts that are pending or
 	// have settled since a time.
@@ -21,29 +22,30 @@ type Host interface {
 	// Show passes on changes of the other machines' views, in order.
 	Show(sessions []bus.Session, receipts []bus.Receipt)
 
-	// Waiting has an entry for each machine with mail from here that is not final.
-	// It counts what that machine has not confirmed.
+	// Waiting has an entry for each machine whose outbox is not empty. The entry counts
+	// the messages that the machine has not confirmed, and so may be zero.
 	Waiting() map[bus.Machine]int
-	// Outbox returns the mail for a machine that is not final, oldest first.
+	// Outbox returns the remote messages for a machine that are not final, oldest first.
 	Outbox(to bus.Machine) []Outgoing
-	// Settle records what the owner says of mail from here.
+	// Settle records the owner's receipts for remote messages from this machine.
 	Settle(owner bus.Machine, receipts []bus.Receipt) error
-	// Abandon nacks mail of which the owner will never say more.
-	Abandon(owner bus.Machine, ids []bus.MessageID, detail string) error
+	// Abandon nacks remote messages whose owner will never report their outcome.
+	Abandon(owner bus.Machine, ids []bus.MessageID, cause projections.AbandonCause) error
 
-	// Accept puts a letter on disk, as mail or as a refusal, unless its id is there already.
-	Accept(ctx context.Context, from bus.Machine, letter Letter) (bus.Receipt, error)
-	// Accepted returns the receipt of an id that Accept was given.
+	// Accept logs another machine's message, as stored or as refused, unless its id is
+	// in the log already.
+	Accept(ctx context.Context, from bus.Machine, message Message) (bus.Receipt, error)
+	// Accepted returns the receipt of a message that Accept has logged.
 	Accepted(from bus.Machine, id bus.MessageID) (bus.Receipt, bool)
 
-	// Waits says which sessions here wait for which.
-	Waits() Waits
-	// Answer serves another machine's request. It is repeated after a restart.
+	// Waits says which sessions of this machine wait for which sessions.
+	Waits() projections.Waits
+	// Answer serves another machine's request. After a restart it may get the same request again.
 	Answer(ctx context.Context, from bus.Machine, verb wire.Verb, request json.RawMessage, report func(bus.Progress)) (json.RawMessage, error)
 }
 
-// Letter is mail on its way to the machine that owns its session.
-type Letter struct {
+// Message is a remote message as it travels to the machine that owns its session.
+type Message struct {
 	ID      bus.MessageID `json:"id"`
 	Session bus.SessionID `json:"session"`
 	From    Sender        `json:"from"`
@@ -57,7 +59,17 @@ type Letter struct {
 	ResendOf    bus.MessageID `json:"resendOf,omitempty"`
 }
 
-// Sender is who speaks, in its machine's own word. The machine is proved, not stated.
+// Outgoing is a remote message in its sender's outbox.
+type Outgoing struct {
+	Message
+	// Key is the owner's nkey at the time of sending, since its name may pass to another machine.
+	Key string
+	// Confirmed means that a receipt has come back, so the owner has the message on disk.
+	Confirmed bool
+}
+
+// Sender is the author of a message or request, as the sending machine states it.
+// It has no field for the machine, which the encryption proves.
 type Sender struct {
 	Name    string        `json:"name"`
 	Session bus.SessionID `json:"session,omitempty"`
@@ -66,23 +78,11 @@ type Sender struct {
 // SenderOf returns what another machine is told of a party.
 func SenderOf(p events.Party) Sender { return Sender{p.Name, p.Session} }
 
-// On returns the party that a sender on a machine is. Its name is cut to leave room for the machine's.
+// On returns the sender as a party of a machine. The name is cut to leave room for the machine's.
 func (s Sender) On(machine bus.Machine) events.Party {
 	p := events.Party{Name: fmt.Sprintf("%.100s", strings.TrimSpace(s.Name)), Machine: machine, Remote: true}
 	if events.SubjectSafe(s.Session) {
 		p.Session = s.Session
 	}
 	return p
-}
-
-// Waits has, for each session that is blocked in a wait, those that it waits for.
-type Waits map[bus.SessionID][]bus.SessionID
-
-// Outgoing is a letter in the sender's log.
-type Outgoing struct {
-	Letter
-	// Key is the nkey that the owner had, since its name may pass to another machine.
-	Key string
-	// Confirmed: a receipt has come back, so the owner has it on disk.
-	Confirmed bool
 }

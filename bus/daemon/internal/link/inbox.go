@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // sweepPause lets one sweep clear the stream of many posts.
@@ -81,11 +81,11 @@ func (c *connection) handle(a arrival) error {
 		if err != nil {
 			return err
 		}
-		c.Return(a.from, r)
+		c.SendReceipt(a.from, r)
 	}
 	for _, id := range a.Ask {
 		if r, known := c.host.Accepted(a.from, id); known {
-			c.Return(a.from, r)
+			c.SendReceipt(a.from, r)
 		} else {
 			c.errand(a.from, func(e *errands) { e.unknown = append(e.unknown, id) })
 		}
@@ -100,7 +100,7 @@ func (c *connection) handle(a arrival) error {
 		}
 	}
 	if len(a.Unknown) > 0 {
-		return c.host.Abandon(a.from, a.Unknown, fmt.Sprintf("machine %s took it, and no longer has a record of it", a.from))
+		return c.host.Abandon(a.from, a.Unknown, projections.OwnerForgot)
 	}
 	return nil
 }
@@ -111,7 +111,7 @@ func (c *connection) sweep() {
 	err := c.clearStream()
 	for _, part := range parted {
 		if err == nil {
-			err = c.host.Abandon(part.machine, part.ids, part.detail)
+			err = c.host.Abandon(part.machine, part.ids, projections.OwnerLeft)
 		}
 	}
 	if c.report(sweeping, err); err != nil {
@@ -184,7 +184,6 @@ func (c *connection) stream(name string) (jetstream.Stream, error) {
 type parting struct {
 	machine bus.Machine
 	ids     []bus.MessageID
-	detail  string
 }
 
 func (c *connection) parted() []parting {
@@ -194,7 +193,7 @@ func (c *connection) parted() []parting {
 		p, roster := c.peers[machine], c.roster
 		hasLeft := p != nil && p.card.State == left
 		c.mu.Unlock()
-		part := parting{machine: machine, detail: fmt.Sprintf("machine %s is no longer a member of the hub, so what became of the message there cannot be learned", machine)}
+		part := parting{machine: machine}
 		for _, o := range c.host.Outbox(machine) {
 			if hasLeft || (p == nil || p.Keys.Login != o.Key) && isRevoked(roster, o.Key) {
 				part.ids = append(part.ids, o.ID)

@@ -14,7 +14,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	mathrand "math/rand/v2"
 	"sync"
@@ -23,6 +22,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -168,8 +168,7 @@ func (l *Link) abandonIfRevoked() {
 		for _, o := range l.host.Outbox(machine) {
 			ids = append(ids, o.ID)
 		}
-		detail := fmt.Sprintf("this machine was revoked, so what became of the message on %s cannot be learned", machine)
-		_ = l.host.Abandon(machine, ids, detail) // The next try to connect repeats it.
+		_ = l.host.Abandon(machine, ids, projections.SenderRevoked) // The next try to connect repeats it.
 	}
 }
 

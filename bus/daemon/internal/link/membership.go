@@ -16,6 +16,8 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // Membership is what a machine keeps of having joined a hub.
@@ -40,7 +42,7 @@ func Load(p paths.Paths) (*Membership, error) {
 		return nil, nil
 	}
 	var m Membership
-	if err == nil && (json.Unmarshal(data, &m) != nil || hubwire.CheckName(m.Name) != nil || len(m.Secret) == 0 || len(m.Address.URLs) == 0) {
+	if err == nil && (json.Unmarshal(data, &m) != nil || events.CheckMachineName(m.Name) != nil || len(m.Secret) == 0 || len(m.Address.URLs) == 0) {
 		err = fmt.Errorf("%s is damaged; run `ccbus leave`, and join the hub with a new invitation", membershipFile(p))
 	}
 	if err != nil {
@@ -61,32 +63,6 @@ func (m *Membership) Save(p paths.Paths) error {
 // Erase deletes the membership, and what was known of the other machines.
 func Erase(p paths.Paths) error {
 	return errors.Join(os.RemoveAll(cacheFile(p)), os.RemoveAll(membershipFile(p)))
-}
-
-// Accepts reports whether a list of machines to accept covers one.
-func Accepts(list []bus.Machine, machine bus.Machine) bool {
-	return slices.Contains(list, bus.Everyone) || slices.Contains(list, machine)
-}
-
-// AcceptList checks a list of machines to accept, and returns it in order. A name
-// need not be a member's yet.
-func AcceptList(names []bus.Machine) ([]bus.Machine, error) {
-	list := slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(list) == 0 || slices.Equal(list, []bus.Machine{"none"}) {
-		return []bus.Machine{}, nil
-	}
-	if slices.Equal(list, []bus.Machine{bus.Everyone}) {
-		return list, nil
-	}
-	for _, name := range list {
-		if name == bus.Everyone || name == "none" {
-			return nil, bus.Errorf(bus.CodeBadRequest, "%q stands alone, and not in a list of machines", name)
-		}
-		if err := hubwire.CheckName(name); err != nil {
-			return nil, bus.Errorf(bus.CodeBadRequest, "%v", err)
-		}
-	}
-	return list, nil
 }
 
 // Join checks a request against the hub that it names, and returns the membership
@@ -141,7 +117,7 @@ func requested(request bus.JoinRequest, current *Membership) (*Membership, error
 	case file != "" && !filepath.IsAbs(file):
 		return nil, fmt.Errorf("%s is not an absolute path", file)
 	}
-	m.AcceptFrom, err = AcceptList(request.AcceptFrom)
+	m.AcceptFrom, err = projections.AcceptList(request.AcceptFrom)
 	return m, errors.Join(err, hubwire.CheckURLs(m.Address.URLs))
 }
 

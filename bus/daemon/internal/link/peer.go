@@ -11,6 +11,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // digest stands for a view. Those of a machine's sessions add up to the machine's.
@@ -176,8 +177,8 @@ func (l *Link) Members() []bus.Member {
 	return members
 }
 
-// Addressee returns the key of a machine that mail can be stored for, now or later.
-func (l *Link) Addressee(machine bus.Machine) (string, error) {
+// RecipientKey returns the key of a machine that mail can be stored for, now or later.
+func (l *Link) RecipientKey(machine bus.Machine) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.peers[machine]
@@ -211,8 +212,8 @@ func (l *Link) reach(machine bus.Machine) error {
 // Knows reports whether a name is another member's.
 func (l *Link) Knows(machine bus.Machine) bool { return l.peer(machine) != nil }
 
-// Parted reports whether a machine is known to be no member any more.
-func (l *Link) Parted(machine bus.Machine) bool {
+// IsFormerMember reports whether a machine is known to be no member any more.
+func (l *Link) IsFormerMember(machine bus.Machine) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.peers[machine]
@@ -220,10 +221,10 @@ func (l *Link) Parted(machine bus.Machine) bool {
 }
 
 // Waits returns those of the machines that are in reach.
-func (l *Link) Waits() Waits {
+func (l *Link) Waits() projections.Waits {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	all := Waits{}
+	all := projections.Waits{}
 	for _, p := range l.peers {
 		for waiter, targets := range p.card.Waits {
 			if p.inReach && p.views[waiter] != nil {

@@ -65,7 +65,7 @@ func (p *puppet) channel(to bus.Machine) *hubwire.Channel {
 
 // post is a message of a mail stream, as protocol 1 has it.
 type post struct {
-	Letter   *link.Letter  `json:"letter,omitempty"`
+	Letter   *link.Message `json:"letter,omitempty"`
 	After    bus.MessageID `json:"after,omitempty"`
 	Receipts []bus.Receipt `json:"receipts,omitempty"`
 }
@@ -75,8 +75,8 @@ func (p *puppet) post(to bus.Machine, key string, content post) {
 	p.must(p.nc.PublishMsg(p.channel(to).Seal(hubwire.MailSubject(to, p.name, key), link.Encode(content))))
 }
 
-func letter(session, body string) *link.Letter {
-	return &link.Letter{ID: events.DeriveID(body), Session: bus.SessionID(session), From: link.Sender{Name: "user@home"}, Body: body, TTL: time.Minute}
+func letter(session, body string) *link.Message {
+	return &link.Message{ID: events.DeriveID(body), Session: bus.SessionID(session), From: link.Sender{Name: "user@home"}, Body: body, TTL: time.Minute}
 }
 
 func (p *puppet) wantDenied(what string, err error) {

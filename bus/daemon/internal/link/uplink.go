@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -50,34 +51,18 @@ func (c *connection) wantAudit() {
 	c.uplinkDue.raise()
 }
 
-// PublicSession returns s without the text of any message. A title counts, since a
-// client may take it from the first prompt.
-func PublicSession(s bus.Session) bus.Session {
-	if s.Title = ""; s.WaitingFor != nil {
-		s.WaitingFor = &bus.WaitingFor{Kind: s.WaitingFor.Kind, Since: s.WaitingFor.Since}
-	}
-	return s
-}
-
-// PublicReceipt returns r without the text of any message. The detail counts, since
-// it may quote the agent.
-func PublicReceipt(r bus.Receipt) bus.Receipt {
-	r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", nil
-	return r
-}
-
 // wellFormed reports whether a receipt is its owner's, with ids that fit a subject.
 func wellFormed(r bus.Receipt, owner bus.Machine) bool {
 	return r.Machine == owner && events.SubjectSafe(r.SessionID) && events.SubjectSafe(r.MessageID) && r.State != ""
 }
 
 func sessionNotice(s bus.Session) hubwire.Notice {
-	body, _ := json.Marshal(PublicSession(s)) // A view always encodes.
+	body, _ := json.Marshal(projections.PublicSession(s)) // A view always encodes.
 	return hubwire.Notice{Subject: wire.SessionSubject(s.Machine, s.SessionID), Body: body}
 }
 
 func receiptNotice(r bus.Receipt) hubwire.Notice {
-	body, _ := json.Marshal(PublicReceipt(r)) // A view always encodes.
+	body, _ := json.Marshal(projections.PublicReceipt(r)) // A view always encodes.
 	return hubwire.Notice{Subject: wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), Body: body}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // question is a request as it goes to the owner of a session. Unlike the API, the
@@ -47,13 +48,13 @@ func (h host) Answer(ctx context.Context, from bus.Machine, verb wire.Verb, data
 	switch {
 	case verb == wire.Show:
 		return serve(r, s.Show, func(d bus.SessionDetail) bus.SessionDetail {
-			d.Session = link.PublicSession(d.Session)
+			d.Session = projections.PublicSession(d.Session)
 			return d
 		})
 	case verb == wire.Receipts:
 		return serve(r, s.Receipts, func(list []bus.Receipt) []bus.Receipt {
 			for i := range list {
-				list[i] = link.PublicReceipt(list[i])
+				list[i] = projections.PublicReceipt(list[i])
 			}
 			return list
 		})
@@ -63,19 +64,19 @@ func (h host) Answer(ctx context.Context, from bus.Machine, verb wire.Verb, data
 	whole := func(result bus.BarrierResult) bus.BarrierResult { return result }
 	switch verb {
 	case wire.Seal:
-		return serve(r, s.Seal, link.PublicSession)
+		return serve(r, s.Seal, projections.PublicSession)
 	case wire.Unseal:
-		return serve(r, s.Unseal, link.PublicSession)
+		return serve(r, s.Unseal, projections.PublicSession)
 	case wire.Barrier:
 		return serve(r, s.barrierHere, whole)
 	case wire.Conclude:
 		return serve(r, s.Conclude, whole)
 	case wire.Cancel:
-		return serve(r, s.Cancel, link.PublicReceipt)
+		return serve(r, s.Cancel, projections.PublicReceipt)
 	case wire.Dismiss:
-		return serve(r, s.Dismiss, link.PublicReceipt)
+		return serve(r, s.Dismiss, projections.PublicReceipt)
 	case wire.Resend:
-		return serve(r, s.Resend, link.PublicReceipt)
+		return serve(r, s.Resend, projections.PublicReceipt)
 	}
 	return nil, bus.Errorf(bus.CodeFailed, "machine %s runs ccbus %s, which does not answer %.40q for another machine; upgrade it", s.machine(), s.Version, verb)
 }

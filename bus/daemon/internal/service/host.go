@@ -40,10 +40,10 @@ func (s *Service) share(changes projections.Changes) {
 		return
 	}
 	for _, machine := range posted {
-		l.Post(machine)
+		l.OutboxChanged(machine)
 	}
 	for _, r := range owed {
-		l.Return(r.From.Machine, r)
+		l.SendReceipt(r.From.Machine, r)
 	}
 	l.Publish(changes.Sessions, own)
 }
@@ -77,14 +77,14 @@ func (h host) Waiting() map[bus.Machine]int {
 	return waiting
 }
 
-func (h host) Waits() link.Waits { return h.s.waits.own() }
+func (h host) Waits() projections.Waits { return h.s.waits.own() }
 
 func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 	now := engine.Now()
 	h.s.Engine.Read(func(st *projections.State) {
 		for p := range st.PendingPosts() {
 			if m := p.Message; p.To.Machine == to {
-				outbox = append(outbox, link.Outgoing{Key: p.Key, Confirmed: p.Reported != 0, Letter: link.Letter{
+				outbox = append(outbox, link.Outgoing{Key: p.Key, Confirmed: p.Reported != 0, Message: link.Message{
 					ID: m.ID, Session: p.To.Session, From: link.SenderOf(m.From), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
 					NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
 				}})
@@ -106,12 +106,12 @@ func (h host) Settle(owner bus.Machine, receipts []bus.Receipt) error {
 	})
 }
 
-func (h host) Abandon(owner bus.Machine, ids []bus.MessageID, detail string) error {
+func (h host) Abandon(owner bus.Machine, ids []bus.MessageID, cause projections.AbandonCause) error {
 	return h.s.Engine.Commit(func(st *projections.State, _ events.Time) ([]events.Frame, error) {
 		var ends []events.Event
 		for _, id := range ids {
 			if _, r, known := st.Post(id); known && r.Machine == owner && !r.State.Final() {
-				ends = append(ends, events.Nacked{ID: id, Reason: events.ReasonDropped, Detail: detail})
+				ends = append(ends, events.Nacked{ID: id, Reason: events.ReasonDropped, Detail: cause.Detail(owner)})
 			}
 		}
 		return busFrames(ends...), nil
@@ -130,7 +130,7 @@ func cameFrom(letter projections.Letter, machine bus.Machine) bool {
 	return letter.Mail != nil && letter.Mail.From.Remote && letter.Mail.From.Machine == machine
 }
 
-func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Letter) (bus.Receipt, error) {
+func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Message) (bus.Receipt, error) {
 	s := h.s
 	mail := events.BusMessage{
 		ID: letter.ID, From: letter.From.On(from), Body: letter.Body,
@@ -176,7 +176,7 @@ func (h host) Accept(ctx context.Context, from bus.Machine, letter link.Letter) 
 }
 
 // turnedAway is the receipt of a letter that has no place in the log.
-func (s *Service) turnedAway(letter link.Letter, mail events.BusMessage, detail string) bus.Receipt {
+func (s *Service) turnedAway(letter link.Message, mail events.BusMessage, detail string) bus.Receipt {
 	now := projections.TimeOf(engine.Now())
 	return bus.Receipt{
 		MessageID: mail.ID, SessionID: letter.Session, Machine: s.machine(), Source: bus.FromBus, From: projections.SenderOf(mail.From),

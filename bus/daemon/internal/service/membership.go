@@ -83,7 +83,7 @@ func (s *Service) stopLink() {
 // accepts reports whether this machine takes mail, seals and cancels from another.
 func (s *Service) accepts(from bus.Machine) bool {
 	l := s.link()
-	return l != nil && link.Accepts(l.Status().AcceptFrom, from)
+	return l != nil && projections.Accepts(l.Status().AcceptFrom, from)
 }
 
 func (s *Service) refusal(from bus.Machine) string {
@@ -130,7 +130,7 @@ func (s *Service) Accept(_ context.Context, _ Call, request bus.AcceptRequest) (
 	}
 	m := *s.member.saved
 	var err error
-	if m.AcceptFrom, err = link.AcceptList(request.AcceptFrom); err == nil {
+	if m.AcceptFrom, err = projections.AcceptList(request.AcceptFrom); err == nil {
 		err = m.Save(s.Paths)
 	}
 	if err != nil {
@@ -156,7 +156,7 @@ func (s *Service) Leave(ctx context.Context, _ Call, _ struct{}) (bus.Left, erro
 	err := s.Engine.Commit(func(st *projections.State, _ events.Time) (list []events.Frame, _ error) {
 		for p := range st.PendingPosts() {
 			left.Abandoned++
-			detail := fmt.Sprintf("this machine left the hub, so what became of the message on %s cannot be learned", p.To.Machine)
+			detail := projections.SenderLeft.Detail(p.To.Machine)
 			list = append(list, engine.Frame(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: events.ReasonDropped, Detail: detail}))
 		}
 		for _, b := range st.AskedBarriers() {

@@ -34,7 +34,7 @@ func (s *Service) addressed(to events.Address, mail events.BusMessage) (events.R
 	}
 	l, err := s.linked(to.Machine)
 	if err == nil {
-		e.Key, err = l.Addressee(to.Machine)
+		e.Key, err = l.RecipientKey(to.Machine)
 	}
 	return e, err
 }

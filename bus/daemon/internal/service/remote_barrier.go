@@ -115,7 +115,7 @@ func (s *Service) askedBarriers() []projections.AskedBarrier {
 // liftGivenUp tells the owners that are in reach, and reports whether any other is left to tell.
 func (s *Service) liftGivenUp(ctx context.Context) (more bool) {
 	for _, b := range slices.DeleteFunc(s.askedBarriers(), func(b projections.AskedBarrier) bool { return !b.GivenUp }) {
-		if l := s.link(); l != nil && !l.Parted(b.On.Machine) {
+		if l := s.link(); l != nil && !l.IsFormerMember(b.On.Machine) {
 			var err error = bus.ErrUnavailable
 			if s.inReach(b.On.Machine) {
 				request := bus.ConcludeRequest{Session: string(b.On.Session), ID: b.ID, Failed: true}

@@ -9,13 +9,14 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // waits knows which session waits for which. A session that waits is in the middle
 // of a turn, so whatever waits for it in turn waits for ever.
 type waits struct {
 	mu    sync.Mutex
-	edges link.Waits
+	edges projections.Waits
 	// link may return nil. The other machines' waits arrive through it a moment late.
 	link func() *link.Link
 }
@@ -26,7 +27,7 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 	if waiter == "" {
 		return func() {}, nil
 	}
-	all, changed := link.Waits{}, func() {}
+	all, changed := projections.Waits{}, func() {}
 	if l := w.link(); l != nil {
 		all, changed = l.Waits(), l.WaitsChanged
 	}
@@ -40,7 +41,7 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 		}
 	}
 	if w.edges == nil {
-		w.edges = link.Waits{}
+		w.edges = projections.Waits{}
 	}
 	w.edges[waiter] = append(w.edges[waiter], targets...)
 	return func() {
@@ -58,10 +59,10 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 }
 
 // own returns a copy of this machine's waits.
-func (w *waits) own() link.Waits {
+func (w *waits) own() projections.Waits {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	own := link.Waits{}
+	own := projections.Waits{}
 	for waiter, targets := range w.edges {
 		own[waiter] = slices.Compact(slices.Sorted(slices.Values(targets)))
 	}
@@ -70,7 +71,7 @@ func (w *waits) own() link.Waits {
 
 // path returns the sessions by which one waits for another, or nil. It uses up the
 // edges that it follows, since two machines may have closed a circle at once.
-func path(edges link.Waits, from, to events.SessionID) []string {
+func path(edges projections.Waits, from, to events.SessionID) []string {
 	if from == to {
 		return []string{string(to)}
 	}
