@@ -8,15 +8,15 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Two processes can write one rollout: versions before the writer lock did, and so
-// do config folders that share their sessions. The start and the end of a task
-// always name it. In the legacy history mode, inputs and replies do not.
+// Two processes can write one rollout: versions without the writer lock did, and so do config folders that
+// share a sessions folder. This file decides which open task a record belongs to. A task's start and end
+// give its id, but in Codex's legacy history mode the messages and replies between them do not.
 
 const (
-	// firstMessageWithin is how soon a task's first input follows the records that name the task.
+	// firstMessageWithin is how soon a task's first message follows the records that open the task.
 	firstMessageWithin = 5 * time.Second
-	// maxSilence is how long a task that a later one has overtaken may be silent, and
-	// still be taken for the work of a second process.
+	// maxSilence is how long a task may write nothing, after a later turn has ended, and still be taken for the
+	// work of a second live process.
 	maxSilence = 30 * time.Minute
 )
 
@@ -25,12 +25,12 @@ type certainty uint8
 
 const (
 	unsure certainty = iota
-	// presumed: the task had just begun, and no other was waiting for its first input.
+	// presumed: the task had just begun, and no other task was waiting for its first message.
 	presumed
 	certain
 )
 
-// named returns the open task with an id, or nil.
+// named returns the open task that has the given id, or else has it as its Parent. It returns nil if there is none.
 func (t *tracker) named(turn string) *task {
 	i := slices.IndexFunc(t.Tasks, func(k *task) bool { return k.ID == turn })
 	if i < 0 {
@@ -44,7 +44,7 @@ func (t *tracker) named(turn string) *task {
 
 func (k *task) timedOut(at events.Time) bool { return k.Overtaken && at.Sub(k.LastAt) > maxSilence }
 
-// candidates returns the tasks that may have written a record which names none.
+// candidates returns the open tasks that may have written a record that gives no task id.
 func (t *tracker) candidates(at events.Time) []*task {
 	if len(t.Tasks) < 2 {
 		return t.Tasks
@@ -52,7 +52,7 @@ func (t *tracker) candidates(at events.Time) []*task {
 	return slices.DeleteFunc(slices.Clone(t.Tasks), func(k *task) bool { return k.timedOut(at) })
 }
 
-// authorOf returns the task that wrote a record, or nil if that cannot be told.
+// authorOf returns the task that wrote a record, or nil if the rollout does not show which task did.
 func (t *tracker) authorOf(r record) *task {
 	if r.turn != "" {
 		return t.named(r.turn)
@@ -63,7 +63,8 @@ func (t *tracker) authorOf(r record) *task {
 	return nil
 }
 
-// unattributed takes a record from the middle of one of several tasks. It can only take away from what each has shown.
+// unattributed handles a record that any of several tasks may have written. Such a record completes no turn: a
+// text of the model only becomes the PossibleReply of each task.
 func (t *tracker) unattributed(r record) {
 	if r.turn != "" || r.kind != kindAgentText && r.kind != kindToolCall && r.kind != kindToolOutput {
 		return
@@ -80,7 +81,7 @@ func digestOfReply(text string) events.Digest {
 	return events.DigestOf(events.Preview(strings.TrimSpace(text))) | 1
 }
 
-// ruleOutReply takes from all other tasks a reply that the end of one has repeated.
+// ruleOutReply makes the other tasks forget a reply, now that the end record of task by has shown whose reply it is.
 func (t *tracker) ruleOutReply(by *task, reply string) {
 	for _, k := range t.Tasks {
 		if k == by || reply == "" {
@@ -92,7 +93,7 @@ func (t *tracker) ruleOutReply(by *task, reply string) {
 	}
 }
 
-// taskOfMessage returns the task that an input joins, and opens one where no record did.
+// taskOfMessage returns the task that a message joins. It opens a task if no record has opened one.
 func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty) {
 	if k := t.named(r.turn); k != nil {
 		return k, certain
@@ -100,7 +101,7 @@ func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty
 	if !t.Bracketed && r.turn == "" {
 		return t.nextUnbracketed(r, from), certain
 	}
-	// The turn whose steer was taken for a first input may have ended since.
+	// A presumed first message may really have been a steer of another turn, even of one that has ended since.
 	some, doubted := t.candidates(r.at), r.turn == "" && t.doubtPresumed(r.at)
 	switch {
 	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].timedOut(r.at) && some[0].FirstKey != 0:
@@ -122,9 +123,8 @@ func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty
 	return some[len(some)-1], unsure
 }
 
-// nextUnbracketed opens a task in a rollout that marks none, where each input ends
-// the turn before it. One that comes amid tool calls may have joined that turn or
-// followed its failure, and so the fate of what came before is not known.
+// nextUnbracketed opens a task in a rollout without task records, where each message ends the turn before it.
+// A message that follows tool calls may instead have joined that turn, so that turn's outcome is unknown.
 func (t *tracker) nextUnbracketed(r record, from recordPosition) *task {
 	if len(t.Tasks) > 0 {
 		last := t.Tasks[len(t.Tasks)-1]
@@ -138,7 +138,8 @@ func (t *tracker) nextUnbracketed(r record, from recordPosition) *task {
 	return k
 }
 
-// goalOpened takes the record that a goal's own turn has in the place of a first input.
+// goalOpened handles the record with which Codex starts a turn to pursue a goal. Such a turn has no first
+// message, so a task that still lacks one can no longer be presumed to own the next message.
 func (t *tracker) goalOpened(r record) {
 	if k := t.named(r.turn); k != nil && k.Trigger.isAutomatic() {
 		return
@@ -149,8 +150,8 @@ func (t *tracker) goalOpened(r record) {
 	}
 }
 
-// doubtPresumed gives up the first inputs that were presumed a moment ago, now
-// that another record has as good a claim to be their task's first.
+// doubtPresumed reports as unconfirmed the messages that were just presumed to be a task's first. It is called
+// when another record turns up that could equally be that task's first.
 func (t *tracker) doubtPresumed(at events.Time) (doubted bool) {
 	for _, k := range t.Tasks {
 		if k.Presumed != nil && at.Sub(k.Presumed.At) <= firstMessageWithin {
@@ -162,13 +163,10 @@ func (t *tracker) doubtPresumed(at events.Time) (doubted bool) {
 }
 
 func (t *tracker) reportUnconfirmed(message events.Message, at events.Time) {
-	message.At = at
-	t.emit(events.MessageLost{
-		Message: message, Reason: events.ReasonUnconfirmed, Detail: "more than one turn may have been open, and the rollout does not show which one took it",
-	})
+	t.lose(message, at, events.ReasonUnconfirmed, "more than one turn may have been open, and the rollout does not show which turn took the message")
 }
 
-// taskOfEnd returns the task that a record ends, or nil.
+// taskOfEnd returns the task that a task_complete or turn_aborted record ends, or nil.
 func (t *tracker) taskOfEnd(r record) (*task, certainty) {
 	if k := t.named(r.turn); k != nil {
 		return k, certain
@@ -179,7 +177,7 @@ func (t *tracker) taskOfEnd(r record) (*task, certainty) {
 	}
 	for _, k := range slices.Backward(some) {
 		switch {
-		case r.turn != "" && k.Review && k.Parent == "": // Its opening record did not give the id that it ends under.
+		case r.turn != "" && k.Review && k.Parent == "": // The review's opening record gave no task id.
 			if k.Spoke || len(some) == 1 {
 				return k, certain
 			}

@@ -46,7 +46,7 @@ func TestEachEndOfATurnHasItsReason(t *testing.T) {
 		c.end()
 		want = append(want, fmt.Sprint(i, " nacked ", c.reason))
 	}
-	// A compaction is a task, but no turn.
+	// A compaction is a task but not a turn, so the last turn's outcome stays.
 	th.Begin("")
 	th.Event("task_complete", `"last_agent_message":null`)
 	d.WantReceipts(th.ID, want...)
@@ -55,7 +55,7 @@ func TestEachEndOfATurnHasItsReason(t *testing.T) {
 	}
 }
 
-func TestAnInputAfterTheModelsLastWordIsNotAcked(t *testing.T) {
+func TestAMessageAfterTheModelsLastReplyIsNotAcked(t *testing.T) {
 	d, th, _ := start(t)
 	th.Type("first")
 	th.Say("working")
@@ -131,7 +131,7 @@ func TestAThreadIsFollowedThroughRevertArchiveAndCompression(t *testing.T) {
 	}
 }
 
-func TestWhatAForkCopiesCountsForNothing(t *testing.T) {
+func TestTheHistoryThatAForkCopiesGetsNoReceipts(t *testing.T) {
 	d, th, box := start(t)
 	th.Type("copied")
 	th.Reply("ok")
@@ -178,7 +178,7 @@ func TestTheDaemonShowsAnApprovalAndTakesASteer(t *testing.T) {
 	d.AwaitReceipts(th.ID, "push processing", "steer processing")
 }
 
-func TestPausedMailIsHeldSurvivesAnExitAndCanBeCancelled(t *testing.T) {
+func TestAMessageForAPausedQueueIsHeldSurvivesAnExitAndCanBeCancelled(t *testing.T) {
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)
 	th.Type("stop")
@@ -218,7 +218,7 @@ func TestAQueuedItemKeepsOneReceiptOrEndsCancelled(t *testing.T) {
 	d.AwaitReceipts(th.ID, "runs acked", "deleted nacked cancelled")
 }
 
-func TestAnUnknownQueueSchemaReadsUnknownAndKeepsMailBack(t *testing.T) {
+func TestAnUnknownQueueSchemaReadsUnknownAndStopsDelivery(t *testing.T) {
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)
 	livetest.Must(t, daemon.Add("a", "earlier"))
@@ -228,8 +228,8 @@ func TestAnUnknownQueueSchemaReadsUnknownAndKeepsMailBack(t *testing.T) {
 	if s := d.WantState(th.ID, bus.Unknown, "no such table"); s.IsDrained || s.QueueIsExact {
 		t.Errorf("the session: %+v", s)
 	}
-	d.Send(bus.Message{To: th.ID, Body: "mail"})
-	if r := d.WantReceipts(th.ID, "earlier queued", "mail stored")[1]; !strings.Contains(string(r.Detail), "could run twice") {
+	d.Send(bus.Message{To: th.ID, Body: "message"})
+	if r := d.WantReceipts(th.ID, "earlier queued", "message stored")[1]; !strings.Contains(string(r.Detail), "could run twice") {
 		t.Errorf("the receipt: %+v", r)
 	}
 }
@@ -244,19 +244,19 @@ func TestAThreadWhoseQueueCannotBeReadIsNotDrainedByItsEnd(t *testing.T) {
 	}
 }
 
-func TestMailThatCodexRefusesStaysStoredAndSaysWhy(t *testing.T) {
+func TestAMessageThatCodexRefusesStaysStoredAndSaysWhy(t *testing.T) {
 	for name, cause := range map[string]string{"missing": "codex.command", "old": "no such method"} {
 		t.Run(name, func(t *testing.T) {
 			d, th, box := start(t)
 			if program := box.Path("bin", "codex"); name == "old" {
-				// A link to sh runs the file app-server, and is never busy as a new program can be.
+				// With codex linked to sh, `codex app-server` runs this script. A newly written program could fail with ETXTBSY.
 				livetest.Put(t, box.Path(".codex", "app-server"), `read l; echo '{"id":1,"result":{}}'; read l; read l; echo '{"id":2,"error":{"message":"no such method"}}'`)
 				livetest.Must(t, os.Mkdir(filepath.Dir(program), 0o700))
 				livetest.Must(t, os.Symlink("/bin/sh", program))
 			}
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
+			d.Send(bus.Message{To: th.ID, Body: "message"})
 			livetest.WaitFor(t, "the cause", func() bool {
-				r := d.WantReceipts(th.ID, "mail stored")[0]
+				r := d.WantReceipts(th.ID, "message stored")[0]
 				return strings.Contains(string(r.Detail), cause) && r.Attempts == 0
 			})
 		})

@@ -38,15 +38,15 @@ func TestAThreadGoesOnInTheAccountThatResumesIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, th, second := startWithAccounts(t)
 			th.Serve(func(string) { th.UsageLimit(time.Now().Add(time.Hour)) })
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
-			d.AwaitReceipts(th.ID, "mail retrying usage_limited")
+			d.Send(bus.Message{To: th.ID, Body: "message"})
+			d.AwaitReceipts(th.ID, "message retrying usage_limited")
 			if firstExits {
 				th.Kill()
 			}
 			moved := th.CopyTo(second)
 			moved.Serve(func(string) { moved.Reply("on the second") })
 			moved.Load()
-			if r := d.AwaitReceipts(th.ID, "mail acked")[0]; r.Attempts != 2 || r.Reply != "on the second" {
+			if r := d.AwaitReceipts(th.ID, "message acked")[0]; r.Attempts != 2 || r.Reply != "on the second" {
 				t.Errorf("the receipt: %+v", r)
 			}
 			wantOnlySession(t, d, th.ID)
@@ -54,35 +54,35 @@ func TestAThreadGoesOnInTheAccountThatResumesIt(t *testing.T) {
 	}
 }
 
-func TestMailInFlightEndsInItsOwnCopy(t *testing.T) {
+func TestARunningMessageEndsInTheCopyThatTookIt(t *testing.T) {
 	d, th, second := startWithAccounts(t)
 	th.Serve(func(string) {})
-	d.Send(bus.Message{To: th.ID, Body: "mail"})
-	d.AwaitReceipts(th.ID, "mail processing")
+	d.Send(bus.Message{To: th.ID, Body: "message"})
+	d.AwaitReceipts(th.ID, "message processing")
 	moved := th.CopyTo(second)
 	moved.Load()
 	moved.Type("elsewhere")
 	moved.Reply("the copy's")
-	d.WantReceipts(th.ID, "mail processing", "elsewhere acked")
+	d.WantReceipts(th.ID, "message processing", "elsewhere acked")
 	d.Stop()
 	th.Reply("its own")
 	th.Kill()
 	moved.Type("later")
 	moved.Fail(`"internal_server_error"`)
 	d.Restart()
-	if r := d.WantReceipts(th.ID, "mail acked", "elsewhere acked", "later nacked error")[0]; r.Reply != "its own" || r.Attempts != 1 {
+	if r := d.WantReceipts(th.ID, "message acked", "elsewhere acked", "later nacked error")[0]; r.Reply != "its own" || r.Attempts != 1 {
 		t.Errorf("the receipt: %+v", r)
 	}
 }
 
-func TestMailInTheFirstAccountsQueueIsHeldAndNotSentAgain(t *testing.T) {
+func TestAMessageInTheFirstAccountsQueueIsHeldAndNotSentAgain(t *testing.T) {
 	d, th, second := startWithAccounts(t)
 	th.Serve(nil)
-	d.Send(bus.Message{To: th.ID, Body: "mail"})
-	d.AwaitReceipts(th.ID, "mail queued")
+	d.Send(bus.Message{To: th.ID, Body: "message"})
+	d.AwaitReceipts(th.ID, "message queued")
 	th.Kill()
 	th.CopyTo(second).Load()
-	if r := d.WantReceipts(th.ID, "mail held")[0]; !strings.Contains(string(r.Detail), th.QueueDir) || r.Attempts != 1 {
+	if r := d.WantReceipts(th.ID, "message held")[0]; !strings.Contains(string(r.Detail), th.QueueDir) || r.Attempts != 1 {
 		t.Errorf("the receipt: %+v", r)
 	}
 }
@@ -139,7 +139,7 @@ func TestACopyIsNoSecondSessionAndTheLatestCounts(t *testing.T) {
 	}
 }
 
-func TestMailWhoseRolloutIsDeletedMidTurnIsUnconfirmed(t *testing.T) {
+func TestAMessageWhoseRolloutIsDeletedMidTurnIsUnconfirmed(t *testing.T) {
 	t.Parallel()
 	for name, staleCopy := range map[string]bool{"the only file": false, "beside a stale copy": true} {
 		t.Run(name, func(t *testing.T) {
@@ -148,12 +148,12 @@ func TestMailWhoseRolloutIsDeletedMidTurnIsUnconfirmed(t *testing.T) {
 				th.CopyTo(second)
 			}
 			th.Serve(func(string) {})
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
-			d.AwaitReceipts(th.ID, "mail processing")
+			d.Send(bus.Message{To: th.ID, Body: "message"})
+			d.AwaitReceipts(th.ID, "message processing")
 			livetest.Must(t, os.Remove(th.Path))
 			d.WantState(th.ID, bus.Unknown, "deleted")
 			d.Send(bus.Message{To: th.ID, Body: "next"})
-			if all := d.AwaitReceipts(th.ID, "mail nacked unconfirmed", "next stored"); all[0].Attempts != 1 || all[1].Attempts != 0 {
+			if all := d.AwaitReceipts(th.ID, "message nacked unconfirmed", "next stored"); all[0].Attempts != 1 || all[1].Attempts != 0 {
 				t.Errorf("the receipts: %+v", all)
 			}
 		})
@@ -169,8 +169,8 @@ func TestAnUnreadableRolloutIsUnknownAndRecovers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, th, box := start(t)
 			th.Serve(func(string) {})
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
-			d.AwaitReceipts(th.ID, "mail processing")
+			d.Send(bus.Message{To: th.ID, Body: "message"})
+			d.AwaitReceipts(th.ID, "message processing")
 			d.Stop()
 			path := th.Path
 			th.Path = box.Path("aside")
@@ -182,12 +182,12 @@ func TestAnUnreadableRolloutIsUnknownAndRecovers(t *testing.T) {
 			if s := d.WantState(th.ID, bus.Unknown, "cannot be read"); s.IsDrained || !strings.Contains(s.StateReason, path) {
 				t.Errorf("the session: %+v", s)
 			}
-			d.WantReceipts(th.ID, "mail processing")
+			d.WantReceipts(th.ID, "message processing")
 			d.Stop()
 			livetest.Must(t, os.Remove(path))
 			livetest.Must(t, os.Rename(th.Path, path))
 			d.Restart()
-			if r := d.WantReceipts(th.ID, "mail acked")[0]; r.Attempts != 1 {
+			if r := d.WantReceipts(th.ID, "message acked")[0]; r.Attempts != 1 {
 				t.Errorf("the receipt: %+v", r)
 			}
 			d.WantState(th.ID, bus.Gone, "")

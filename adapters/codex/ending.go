@@ -8,7 +8,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// finish takes a task_complete or a turn_aborted.
+// finish ends the task that a task_complete or turn_aborted record belongs to, and decides its outcome.
 func (t *tracker) finish(r record) {
 	k, sure := t.taskOfEnd(r)
 	t.ruleOutReply(k, r.Reply)
@@ -20,7 +20,7 @@ func (t *tracker) finish(r record) {
 	case sure == unsure:
 		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Unconfirmed}, false)
 	case r.kind == kindAborted:
-		// `codex exec` records SIGTERM as it does Ctrl-C, but a woken run has no keyboard.
+		// `codex exec` records SIGTERM and Ctrl-C alike. Nobody can type into a run that ccbus started, so there it was an exit.
 		exited := k.Exiting || k.Woken
 		t.Paused, t.PausedByExit = r.Reason != "replaced" && r.Reason != "review_ended", exited
 		t.end(k, events.TurnEnded{At: r.at, Outcome: events.Interrupted, Exited: exited}, k.Trigger != byUnspecified)
@@ -35,8 +35,8 @@ func (t *tracker) finish(r record) {
 	}
 }
 
-// withoutReply judges a task that ended with neither a reply nor an error. So one
-// ends that finds its usage windows spent and no credits.
+// withoutReply decides the outcome of a task that ended with neither a reply nor an error. That is also how Codex
+// ends a task when the account's usage windows are spent and it has no credits.
 func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
 	switch {
 	case k.PossibleReply != 0:
@@ -51,12 +51,11 @@ func (t *tracker) withoutReply(k *task, at events.Time) events.TurnEnded {
 	return events.TurnEnded{At: at, Outcome: events.Errored, Error: "the turn ended with no reply"}
 }
 
-// complete acks what the model answered. Codex also records an input that comes
-// too late for the turn, just before it closes it.
+// complete ends a task as completed. Codex also records a message that arrives too late for the model to answer,
+// just before it closes the turn; such a message is reported as lost, so that it is not acked.
 func (t *tracker) complete(k *task, at events.Time, reply string) {
 	for _, message := range k.Late {
-		message.At = at
-		t.emit(events.MessageLost{Message: message, Reason: events.ReasonError, Detail: "it joined the turn after the model's last word"})
+		t.lose(message, at, events.ReasonError, "the message joined the turn after the model's last reply, so it was not answered")
 	}
 	end := events.TurnEnded{At: at, Outcome: events.Completed}
 	if k.KeepsReply {
@@ -65,7 +64,6 @@ func (t *tracker) complete(k *task, at events.Time, reply string) {
 	t.end(k, end, k.Review)
 }
 
-// endUnfinishedWhere ends the tasks that no record will close, each at the time of its last record.
 func (t *tracker) endUnfinishedWhere(over func(*task) bool) {
 	for _, k := range slices.Clone(t.Tasks) {
 		if over(k) {
@@ -74,6 +72,7 @@ func (t *tracker) endUnfinishedWhere(over func(*task) bool) {
 	}
 }
 
+// endUnfinished ends a task that no record will close, at the time of the task's last record.
 func (t *tracker) endUnfinished(k *task) {
 	end := events.TurnEnded{At: k.LastAt, Outcome: events.Interrupted, Exited: true, Overtaken: k.Overtaken}
 	if t.Tasks[len(t.Tasks)-1] == k && !k.Overtaken {
@@ -94,14 +93,14 @@ func (t *tracker) endUnfinished(k *task) {
 	t.end(k, end, k.Trigger != byUnspecified)
 }
 
-// abandon ends a task whose process is not known to have ended. Its mail may be
-// running still, and so must not go again.
+// abandon ends a task whose process may still be alive. If a bus message was delivered to that process, the task
+// ends as unconfirmed: the message may still be running, and so must not be delivered again.
 func (t *tracker) abandon(k *task) {
 	k.EndMayBeLost = k.EndMayBeLost || k.Home != ""
 	t.endUnfinished(k)
 }
 
-// end closes a task. isTurn makes it a turn even if it recorded no input.
+// end closes a task, and reports the end if the task is a turn. isTurn makes it one even if it recorded no message.
 func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 	if isTurn {
 		t.announce(k)
@@ -126,6 +125,7 @@ func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 	t.emit(end)
 }
 
+// unrecordedReason says why a message is lost that a task took off the stored queue and never recorded.
 func unrecordedReason(end events.TurnEnded, isTurn bool) events.Reason {
 	switch {
 	case end.Outcome == events.Unconfirmed:

@@ -15,25 +15,24 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// gatherEvidence is what was seen around a thread once its rollout had been read to the end.
+// evidence is what the locks, processes and stored queue show about a thread, once its rollout has been read to the end.
 type evidence struct {
-	// lock is the lock in the config folder that the thread goes on in.
-	lock writerLock
-	// since is when its holder took up the thread.
+	// lock is the thread's lock in its current config folder, and since is when the lock's holder loaded the thread.
+	lock    writerLock
 	since   events.Time
 	holders []holder
-	// locklessWriters is costly, and so asked only where the holders leave a doubt.
+	// locklessWriters looks at every process, so it is called only when the holders leave a doubt.
 	locklessWriters func() []locklessWriter
-	// locksStamp is the stamp of the folder of locks.
+	// locksStamp is the stamp of the folder that holds the lock files.
 	locksStamp tail.Stamp
-	// hasRollout: there is one. beforeBoot: it was last written before the machine booted.
+	// beforeBoot: the rollout was last written before the machine booted.
 	hasRollout, beforeBoot bool
-	// deleted: the holder writes to a file that has no name any more.
+	// deleted: the lock's holder is writing to a rollout that has been deleted.
 	deleted bool
-	// unreachable says why the thread's files cannot be looked at.
+	// unreachable says why the thread's files cannot be read, or is empty.
 	unreachable string
 	rows        []queueRow
-	// queueFault says why the stored queue cannot be read.
+	// queueFault says why the stored queue cannot be read, or is empty.
 	queueFault string
 	// embedded: the thread is known to run outside the app-server daemon.
 	embedded   bool
@@ -41,14 +40,14 @@ type evidence struct {
 	wait       events.Wait
 }
 
-// inspect returns what a config folder has of the thread now.
+// inspect returns the thread's files and lock in one config folder, and the files that the lock's holder has open.
 func (v *visit) inspect(h *home) folder {
 	f := folder{home: h, files: h.filesOf(v.id), lock: h.lockOf(v.id)}
 	if f.lock.State != lockHeld {
 		return f
 	}
 	f.since = f.lock.loadedAt(v.now)
-	if f.lock.PID == os.Getpid() { // What this process has open, it has as ccbus.
+	if f.lock.PID == os.Getpid() { // The files that this process has open are ccbus's, not Codex's.
 		f.openKnown = true
 	} else if f.lock.PID != 0 {
 		open, err := proc.FilesWrittenBy(f.lock.PID, func(name string) bool {
@@ -63,8 +62,8 @@ func (v *visit) inspect(h *home) folder {
 	return f
 }
 
-// current returns the folder that the thread goes on in: that of the process which
-// took it up last, else one where a lock cannot be judged, else that of its latest file.
+// current returns the config folder in which the thread continues. It prefers the folder whose process loaded the
+// thread last, then a folder whose lock cannot be judged, then the folder of the thread's latest file.
 func (v *visit) current(folders []folder) folder {
 	rank := func(f folder) int {
 		switch {
@@ -127,7 +126,7 @@ func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable
 	return s
 }
 
-// askWait asks Codex's daemon whether a tool call waits on a person, which no file shows.
+// askWait asks Codex's daemon whether a task's open tool call is waiting for a person. No file shows that.
 func (v *visit) askWait(h *home, k *task) events.Wait {
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
@@ -138,11 +137,11 @@ func (v *visit) askWait(h *home, k *task) events.Wait {
 		kind, err = server.waitingFor(v.id)
 	}
 	if err != nil {
-		v.problem = fmt.Sprint("an approval prompt would read as running, since Codex's daemon does not say: ", err)
+		v.problem = fmt.Sprint("an approval prompt would be shown as running, because Codex's daemon cannot be asked: ", err)
 	}
 	if kind == "" {
 		return events.Wait{}
 	}
-	line, _ := tail.LineAt(k.File, k.CallOffset) // A wait can do without its preview.
+	line, _ := tail.LineAt(k.File, k.CallOffset) // If the line cannot be read, the wait has no preview.
 	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
 }

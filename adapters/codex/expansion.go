@@ -5,19 +5,18 @@ import (
 	"strings"
 )
 
-// Codex reads mentions in any input, however it arrives: it puts a skill's text in the
-// model's request for $name, and loads a skill, an app or a plugin for a link to one.
+// Codex expands two forms in any message, however the message arrives. For $name it adds the text of the skill of
+// that name to the model's request, and for a Markdown link to a skill, an app or a plugin it loads the target.
 var (
 	dollarName   = regexp.MustCompile(`\$[\w:-]+`)
 	expandedLink = regexp.MustCompile(`\[\$[\w:-]+\]\s*\(|\[@[\w:-]+\]\s*\(\s*(?:plugin|app|mcp|skill)://`)
 )
 
-// wordJoiner shows as nothing. After its sign, it keeps a mention from being one.
+// wordJoiner is an invisible character. After a $ or an @, it stops Codex from expanding the name that follows.
 const wordJoiner = "\u2060"
 
-// preventExpansion returns text in which Codex expands nothing. A $name is changed only
-// if it is a skill's, so that a shell's variables stay as they were written. skills is
-// called only if there is one; when it fails, every name is taken for a skill's.
+// preventExpansion returns text in which Codex expands nothing. A $name is changed only if a skill has that name,
+// so shell variables stay as written. skills is called only if the text has a $name; if it fails, every $name is changed.
 func preventExpansion(text string, skills func() (map[string]bool, error)) string {
 	text = expandedLink.ReplaceAllStringFunc(text, func(link string) string { return link[:2] + wordJoiner + link[2:] })
 	if !dollarName.MatchString(text) {
@@ -32,7 +31,7 @@ func preventExpansion(text string, skills func() (map[string]bool, error)) strin
 	})
 }
 
-// skills returns the names, in lower case, of the skills that a thread in a folder has.
+// skills returns the lower-case names of the skills that are available to a thread that works in cwd.
 func (s *server) skills(cwd string) (map[string]bool, error) {
 	r, err := s.call("skills/list", params{Folders: []string{cwd}, Reload: true})
 	names := map[string]bool{}

@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 type rateLimits struct {
 	Primary   window `json:"primary"`
 	Secondary window `json:"secondary"`
-	// Credits pay for what goes beyond the windows.
+	// Credits pay for usage beyond the windows.
 	Credits *struct {
 		Some      bool `json:"has_credits"`
 		Unlimited bool `json:"unlimited"`
@@ -30,7 +31,7 @@ func (a rateLimits) hasCredits() bool {
 	return a.Credits != nil && (a.Credits.Some || a.Credits.Unlimited)
 }
 
-// outOfCredits reports whether the request was charged to credits, and there were none.
+// outOfCredits reports whether the request had to be paid with credits, and the account had none.
 func (a rateLimits) outOfCredits() bool {
 	return !a.hasWindows() && a.Credits != nil && !a.hasCredits()
 }
@@ -40,7 +41,7 @@ type window struct {
 	ResetsAt    int64   `json:"resets_at"`
 }
 
-// resetsAt returns when every window that is used up has reset, or zero.
+// resetsAt returns when the last of the used-up windows resets, or zero if none is used up.
 func (a rateLimits) resetsAt() (at events.Time) {
 	for _, w := range []window{a.Primary, a.Secondary} {
 		if w.UsedPercent >= 100 {
@@ -57,7 +58,7 @@ type failure struct {
 	Info jsontext.Value `json:"codex_error_info"`
 }
 
-// failure returns the error of a task_complete. One of any shape is an error.
+// failure returns the error of a task_complete record. Any value but null counts as an error, whatever its shape.
 func (p *payload) failure() (f failure, failed bool) {
 	if len(p.Error) == 0 || p.Error.Kind() == 'n' {
 		return f, false
@@ -82,8 +83,8 @@ func (f failure) code() (code string, status int) {
 	return "", 0
 }
 
-// ending classifies a failure by its code, and by its words only where it has
-// none. resets is what the turn's allowances gave.
+// ending classifies a failure by its code. The error's text decides only if the code is missing or "other", and
+// otherwise adds details to a usage limit. resets is the reset time from the turn's rate limits, or zero.
 func (f failure) ending(at, resets events.Time) events.TurnEnded {
 	code, status := f.code()
 	end := events.TurnEnded{At: at, Outcome: events.Errored, Error: events.Preview(cmp.Or(f.Message, code))}
@@ -92,7 +93,7 @@ func (f failure) ending(at, resets events.Time) events.TurnEnded {
 		said = limits.Limit{}
 	}
 	switch {
-	case strings.HasSuffix(code, "_spend_limit_exceeded"): // Of an API key, a project or an organisation.
+	case strings.HasSuffix(code, "_spend_limit_exceeded"): // The limit of an API key, a project or an organisation.
 		end.Outcome, end.Incurable = events.UsageLimited, true
 	case code == "usage_limit_exceeded", said.Kind == limits.Usage:
 		end.Outcome, end.ResetsAt = events.UsageLimited, events.At(said.ResetsAt)
@@ -103,16 +104,13 @@ func (f failure) ending(at, resets events.Time) events.TurnEnded {
 	case code == "rate_limit_exceeded", status == http.StatusTooManyRequests, said.Kind == limits.Throttle:
 		end.Outcome = events.RateLimited
 	default:
-		end.Incurable = incurable(code) || status == http.StatusUnauthorized
+		end.Incurable = slices.Contains(incurableCodes, code) || status == http.StatusUnauthorized
 	}
 	return end
 }
 
-func incurable(code string) bool {
-	switch code {
-	case "context_window_exceeded", "session_budget_exceeded", "model_not_found", "unauthorized", "bad_request",
-		"invalid_prompt", "bio_policy", "cyber_policy", "misalignment_policy_violation", "too_many_denials", "inference_hook_denied":
-		return true
-	}
-	return false
+// incurableCodes are the errors that neither waiting nor resending will cure.
+var incurableCodes = []string{
+	"context_window_exceeded", "session_budget_exceeded", "model_not_found", "unauthorized", "bad_request",
+	"invalid_prompt", "bio_policy", "cyber_policy", "misalignment_policy_violation", "too_many_denials", "inference_hook_denied",
 }

@@ -18,12 +18,12 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// event appends an event_msg that names no task unless its fields do.
+// event appends an event_msg record, which has no task id unless the given fields have one.
 func event(th *codexsim.Thread, kind, format string, args ...any) {
 	th.Record("event_msg", fmt.Sprintf(`"type":%q,`, kind)+fmt.Sprintf(format, args...))
 }
 
-func TestAnImportedConversationCountsForNothing(t *testing.T) {
+func TestAnImportedConversationGetsNoReceipts(t *testing.T) {
 	d, th, _ := start(t)
 	event(th, "task_started", `"turn_id":"external-import-turn-1"`)
 	event(th, "user_message", `"message":"never answered"`)
@@ -82,7 +82,7 @@ func TestAReviewMayOpenInsideItsTask(t *testing.T) {
 	d.WantState(th.ID, bus.Idle, "")
 }
 
-func TestATurnThatEndsInSilenceOnASpentAccountMetItsLimit(t *testing.T) {
+func TestATurnWithNoReplyOnASpentAccountIsUsageLimited(t *testing.T) {
 	d, th, _ := start(t)
 	reset := time.Now().Add(48 * time.Hour).Truncate(time.Second)
 	silent := func(text, allowances string) {
@@ -106,13 +106,13 @@ func TestATurnThatEndsInSilenceOnASpentAccountMetItsLimit(t *testing.T) {
 func TestASpendLimitNeedsAPersonAndAPolicyIsFinal(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[string]string{
-		"api_key_spend_limit_exceeded": "mail retrying usage_limited", "project_spend_limit_exceeded": "mail retrying usage_limited",
-		"organization_spend_limit_exceeded": "mail retrying usage_limited", "bio_policy": "mail nacked error",
+		"api_key_spend_limit_exceeded": "message retrying usage_limited", "project_spend_limit_exceeded": "message retrying usage_limited",
+		"organization_spend_limit_exceeded": "message retrying usage_limited", "bio_policy": "message nacked error",
 	} {
 		t.Run(code, func(t *testing.T) {
 			d, th, _ := start(t)
 			th.Serve(func(string) { th.Fail(`"` + code + `"`) })
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
+			d.Send(bus.Message{To: th.ID, Body: "message"})
 			r := d.AwaitReceipts(th.ID, want)[0]
 			if s := d.Session(th.ID); s.Attention != bus.AttentionBlocked || !s.ResetsAt.IsZero() || r.Attempts != 1 {
 				t.Errorf("the session: %+v\nthe receipt: %+v", s, r)
@@ -141,7 +141,7 @@ func TestThePreviewAndTheTitleAreThePersonsOwnWords(t *testing.T) {
 	}
 }
 
-// observe returns the events of a first look at a thread.
+// observe returns the events of a new adapter's first observation of a thread.
 func observe(t *testing.T, box *sandbox.Sandbox, th *codexsim.Thread) []events.Event {
 	t.Helper()
 	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
@@ -152,12 +152,12 @@ func observe(t *testing.T, box *sandbox.Sandbox, th *codexsim.Thread) []events.E
 	return seen.Events
 }
 
-func TestOnlyAReplyToMailIsLogged(t *testing.T) {
+func TestOnlyAReplyToABusMessageIsLogged(t *testing.T) {
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	th := codexsim.Start(t, box)
 	other := th.Beside()
-	th.Type(adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, Attempt: 1}))
+	th.Type(adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("message"), Body: "message"}, Attempt: 1}))
 	other.Type("beside")
 	other.Reply("private")
 	th.Reply("to the sender")

@@ -20,7 +20,7 @@ const (
 	archiveDir  = "archived_sessions"
 )
 
-// listing is a folder as it was last read.
+// listing is a folder's content as it was last read. If trusted, any change since then shows in the folder's stamp.
 type listing struct {
 	stamp   tail.Stamp
 	trusted bool
@@ -29,20 +29,19 @@ type listing struct {
 	fault   error
 }
 
-// index knows the rollouts and lock files of one home. It reads a folder again
-// only when that has changed.
+// index lists the rollouts and lock files of one config folder. It reads a folder again only when the folder has changed.
 type index struct {
 	dir      string
 	listings map[string]*listing
 	rollouts map[events.SessionID][]rolloutFile
 	locks    map[events.SessionID]bool
-	// moved holds the threads that have gained or lost a file since it was last emptied.
+	// moved holds the threads whose files have changed since the last survey, which empties it.
 	moved map[events.SessionID]bool
-	// listed: every folder has been looked at once.
+	// listed: every folder has been read at least once.
 	listed bool
-	// refiled holds the files whose first record names another thread than their name does.
+	// refiled maps a file to the thread that its first record names, where the file's name gives another thread or none.
 	refiled map[string]events.SessionID
-	// unread holds the renamed files whose first record is still to come.
+	// unread holds the renamed files whose first record has not been written yet.
 	unread map[string]bool
 }
 
@@ -53,7 +52,6 @@ func newIndex(dir string) index {
 	}
 }
 
-// refresh looks at every folder.
 func (x *index) refresh() {
 	const yearMonthDay = 3
 	x.listed = true
@@ -73,7 +71,7 @@ func (x *index) retryUnread() {
 	}
 }
 
-// refreshRecent looks only where new files appear.
+// refreshRecent reads only the folders in which new files appear: the locks, and the rollouts of the days around today.
 func (x *index) refreshRecent() {
 	x.list(filepath.Join(x.dir, locksDir), 0)
 	for _, day := range []int{-1, 0, 1} { // Codex may run in another time zone.
@@ -93,7 +91,7 @@ func (x *index) list(dir string, depth int) {
 	}
 	if !was.trusted || was.stamp != now {
 		next := readListing(dir, now)
-		if next.fault != nil { // What cannot be listed has not been deleted.
+		if next.fault != nil { // A folder that cannot be read is assumed to be unchanged.
 			next.files, next.folders = was.files, was.folders
 		}
 		x.listings[dir] = next
@@ -122,7 +120,7 @@ func readListing(dir string, now tail.Stamp) *listing {
 		l.fault, l.trusted = err, false
 	}
 	for _, entry := range entries {
-		// Rollouts and locks have an extension; a folder may be a link.
+		// Rollouts and locks have an extension, so a name without one is taken for a folder or a link to a folder.
 		if entry.IsDir() && !isRollout(entry.Name()) || filepath.Ext(entry.Name()) == "" {
 			l.folders = append(l.folders, entry.Name())
 		} else {
@@ -132,7 +130,7 @@ func readListing(dir string, now tail.Stamp) *listing {
 	return l
 }
 
-// missingFrom returns the names that the sorted list lacks.
+// missingFrom returns those of names that are not in sorted.
 func missingFrom(sorted, names []string) (missing []string) {
 	for _, name := range names {
 		if _, found := slices.BinarySearch(sorted, name); !found {
@@ -173,8 +171,8 @@ func (x *index) drop(path string) {
 	delete(x.unread, path)
 }
 
-// add files a part under the thread that its name gives. A name that is not Codex's
-// own proves nothing, so that file's first record is asked.
+// add lists a file under the thread that the file's name gives. A name that Codex did not choose proves nothing,
+// so for such a file the first record decides.
 func (x *index) add(id events.SessionID, p rolloutFile) {
 	if p.renamed {
 		meta, known := p.meta()
@@ -182,7 +180,7 @@ func (x *index) add(id events.SessionID, p rolloutFile) {
 			x.unread[p.path] = true
 		}
 		if meta == nil || meta.HistoryBase == nil || meta.HistoryBase.Thread != "" && meta.HistoryBase.Thread != meta.ID {
-			p.key = "" // It is no revert's file.
+			p.key = "" // The file does not continue this thread after a revert.
 		}
 		if meta != nil && events.SubjectSafe(meta.ID) {
 			id = meta.ID
@@ -205,8 +203,8 @@ func parseLock(path string) (events.SessionID, bool) {
 	return events.SessionID(name), ok && events.SubjectSafe(name) && filepath.Base(filepath.Dir(path)) == locksDir
 }
 
-// filesOf returns a thread's files and their copies, oldest first. Of one that is being
-// packed or unpacked, the plain file counts.
+// filesOf returns a thread's rollout files and their copies, oldest first. While a file is being compressed or
+// decompressed it exists in both forms, and only the plain form is returned.
 func (x *index) filesOf(id events.SessionID) []rolloutFile {
 	files := slices.Clone(x.rollouts[id])
 	slices.SortFunc(files, func(a, b rolloutFile) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.path, b.path)) })
@@ -215,7 +213,7 @@ func (x *index) filesOf(id events.SessionID) []rolloutFile {
 
 func (x *index) knows(id events.SessionID) bool { return x.locks[id] || len(x.rollouts[id]) > 0 }
 
-// faults returns what keeps folders from being listed.
+// faults returns the errors of the folders that cannot be read.
 func (x *index) faults() (faults []string) {
 	for _, l := range x.listings {
 		if l.fault != nil {

@@ -2,7 +2,7 @@ package codex
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"iter"
 	"strings"
 
@@ -10,20 +10,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// recordStart is how Codex begins every record.
+// recordStart is the text with which Codex begins every record.
 const recordStart = `{"timestamp":"`
 
-// maxBroken bounds the work on a line of noise.
+// maxBroken is how many broken records are read from one line before the rest of the line is skipped.
 const maxBroken = 16
 
-var errNoRecord = errors.New("not a rollout record")
-
-// recordsOf yields the records of a line. It holds several when a writer was cut
-// short, or left out its newline. What is no whole record is of kindBroken.
+// recordsOf yields the records of a line. A line holds several if a process was killed while it wrote, or left out a
+// newline. Text that is not a whole record is yielded as a record of kindBroken.
 func recordsOf(line []byte) iter.Seq[record] {
 	return func(yield func(record) bool) {
 		if len(line) < 2 || !bytes.Contains(line[1:], []byte(recordStart)) {
-			yield(recordOrBroken(line))
+			yield(parseRecord(line))
 			return
 		}
 		for broken := 0; len(line) > 0 && broken < maxBroken; {
@@ -39,14 +37,14 @@ func recordsOf(line []byte) iter.Seq[record] {
 	}
 }
 
-// leadingRecord takes the first record off a line that may hold several. An object
-// that is followed by anything but another is part of a record that was cut.
+// leadingRecord returns the first record of a line that may hold several, and its text. A JSON object counts as
+// whole only if the line ends or another object follows; otherwise it is a part of a record that was cut short.
 func leadingRecord(line []byte) ([]byte, record) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(line), lenient)
 	if decoder.SkipValue() == nil {
 		piece := line[:decoder.InputOffset()]
 		if rest := bytes.TrimSpace(line[len(piece):]); len(rest) == 0 || rest[0] == '{' {
-			return piece, recordOrBroken(piece)
+			return piece, parseRecord(piece)
 		}
 	}
 	if next := bytes.Index(line[1:], []byte(recordStart)); next >= 0 {
@@ -55,16 +53,7 @@ func leadingRecord(line []byte) ([]byte, record) {
 	return line, record{kind: kindBroken, text: line}
 }
 
-func recordOrBroken(text []byte) record {
-	r, err := parseRecord(text)
-	if err != nil {
-		r = record{kind: kindBroken}
-	}
-	r.text = text
-	return r
-}
-
-// header is what decides a record's kind.
+// header holds the fields that decide a record's kind.
 type header struct {
 	Timestamp string `json:"timestamp"`
 	Type      string `json:"type"`
@@ -76,46 +65,47 @@ type header struct {
 	} `json:"payload"`
 }
 
-// parseRecord reads one line. Tool calls and their output, which are most of a
-// rollout's bytes, are told by their first bytes and not decoded.
-func parseRecord(line []byte) (record, error) {
-	h, ok := skim(line)
+// parseRecord reads one record, or returns one of kindBroken. Tool calls and their output make up most of a
+// rollout's bytes, so they are recognised by their first bytes and are not decoded.
+func parseRecord(text []byte) record {
+	broken := record{kind: kindBroken, text: text}
+	h, ok := skim(text)
 	if !ok {
 		h = header{}
-		if err := json.Unmarshal(line, &h, lenient); err != nil {
-			return record{}, err
+		if json.Unmarshal(text, &h, lenient) != nil {
+			return broken
 		}
 	}
-	r := record{kind: h.kind(), at: parseTime(h.Timestamp)}
+	r := record{kind: h.kind(), at: parseTime(h.Timestamp), text: text}
 	switch {
 	case h.Type == "":
-		return record{}, errNoRecord
+		return broken
 	case r.kind == kindUnknown:
 		r.name = h.Type
-		return r, nil
+		return r
 	case r.at == 0:
-		return record{}, errNoRecord
+		return broken
 	case r.kind == kindIgnored, r.kind == kindActivity, r.kind == kindToolCall, r.kind == kindToolOutput:
-		return r, nil
+		return r
 	}
 	var whole struct {
 		Payload payload `json:"payload"`
 	}
-	if err := json.Unmarshal(line, &whole, lenient); err != nil {
-		return record{}, err
+	if json.Unmarshal(text, &whole, lenient) != nil {
+		return broken
 	}
 	r.payload, r.turn = &whole.Payload, whole.Payload.Turn
 	if r.kind == kindAgentText && r.Message == importMarker {
 		r.kind = kindIgnored
 	}
-	return r, nil
+	return r
 }
 
-// skim reads the header of a line that is laid out as Codex writes it.
+// skim reads a record's header from its first bytes, without a JSON parser. ok is false unless the keys are in Codex's usual order.
 func skim(line []byte) (h header, ok bool) {
 	const reach = 320
 	rest := line[:min(len(line), reach)]
-	// next reads the string after key, if no object opens or closes before it.
+	// next reads the string value after key. It fails if an object opens or closes before the key, or the value has an escape.
 	next := func(key string, into *string) bool {
 		before, after, found := bytes.Cut(rest, []byte(key))
 		value, after, closed := bytes.Cut(after, []byte(`"`))
@@ -152,44 +142,34 @@ func (h header) kind() kind {
 		}
 		return kindActivity
 	case "event_msg":
-		return h.eventKind()
+		if h.Payload.Type == "item_completed" {
+			return cmp.Or(itemKinds[h.Payload.Item.Type], kindIgnored)
+		}
+		return cmp.Or(eventKinds[h.Payload.Type], kindIgnored)
 	}
 	return kindUnknown
 }
 
-func (h header) eventKind() kind {
-	switch h.Payload.Type {
-	case "task_started", "turn_started":
-		return kindStarted
-	case "task_complete", "turn_complete":
-		return kindFinished
-	case "turn_aborted":
-		return kindAborted
-	case "user_message":
-		return kindUserMessage
-	case "agent_message":
-		return kindAgentText
-	case "token_count":
-		return kindRateLimits
-	case "error":
-		return kindFailure
-	case "entered_review_mode":
-		return kindReview
-	case "exited_review_mode":
-		return kindVerdict
-	case "item_completed":
-		switch h.Payload.Item.Type {
-		case "UserMessage":
-			return kindUserMessage
-		case "AgentMessage":
-			return kindAgentMessage
-		case "Plan":
-			return kindAgentText
-		case "EnteredReviewMode":
-			return kindReview
-		case "ExitedReviewMode":
-			return kindVerdict
-		}
-	}
-	return kindIgnored
+// eventKinds gives the kind of an event_msg record by the type of its payload.
+var eventKinds = map[string]kind{
+	"task_started":        kindStarted,
+	"turn_started":        kindStarted,
+	"task_complete":       kindFinished,
+	"turn_complete":       kindFinished,
+	"turn_aborted":        kindAborted,
+	"user_message":        kindUserMessage,
+	"agent_message":       kindAgentText,
+	"token_count":         kindRateLimits,
+	"error":               kindFailure,
+	"entered_review_mode": kindReview,
+	"exited_review_mode":  kindVerdict,
+}
+
+// itemKinds gives the kind of an item_completed event by the type of its item.
+var itemKinds = map[string]kind{
+	"UserMessage":       kindUserMessage,
+	"AgentMessage":      kindAgentMessage,
+	"Plan":              kindAgentText,
+	"EnteredReviewMode": kindReview,
+	"ExitedReviewMode":  kindVerdict,
 }

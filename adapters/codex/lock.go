@@ -19,7 +19,7 @@ import (
 const (
 	locksDir   = "thread-writer-locks"
 	lockSuffix = ".lock"
-	// coordinationLock is what Codex takes before it takes a thread's lock.
+	// coordinationLock is the file that Codex locks before it takes a thread's lock.
 	coordinationLock = ".coordination.lock"
 	probeTimeout     = time.Second
 )
@@ -31,11 +31,11 @@ const (
 	lockFree
 	lockHeld
 	lockUnreadable
-	// lockHidden: it is held, by a process that cannot be seen from here.
+	// lockHidden: the lock is held by a process that ccbus cannot see, such as one in another pid namespace.
 	lockHidden
 )
 
-// writerLock is the state of the lock that a thread's host holds from load to unload.
+// writerLock is the state of a thread's lock file, which a Codex process holds for as long as it has the thread loaded.
 type writerLock struct {
 	State lockState `msgpack:"s,omitempty"`
 	// Made is the lock file's modification time.
@@ -47,18 +47,18 @@ type writerLock struct {
 	fault string
 }
 
-// inconclusive reports whether nothing can be said of the lock's process.
+// inconclusive reports whether the lock leaves it open which process has the thread, if any.
 func (w writerLock) inconclusive() bool { return w.State == lockUnreadable || w.State == lockHidden }
 
-// started returns when the holder began, or zero. It moves when the clock is set.
+// started returns when the holder's process began, or zero. The value changes when the system clock is set.
 func (w writerLock) started() events.Time {
 	started, _ := proc.StartTime(w.PID) // Not every system names the holder.
 	return events.At(started)
 }
 
-// loadedAt returns when the holder took up the thread, which one daemon does many times.
+// loadedAt returns when the holder loaded the thread. A daemon may do that many times, and makes a new lock file each time.
 func (w writerLock) loadedAt(now events.Time) events.Time {
-	if w.Made.Sub(now) > maxClockSkew { // The clock has been set back since.
+	if w.Made.Sub(now) > maxClockSkew { // The clock was set back after the lock file was made.
 		return max(w.started(), 1)
 	}
 	return max(w.Made, w.started())
@@ -70,7 +70,7 @@ func (h *home) lockPath(id events.SessionID) string {
 	return filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
 }
 
-// lockOf looks at a thread's lock. It touches one only where looking cannot tell.
+// lockOf returns the state of a thread's lock. It tries to take the lock only where the system may not show the holder.
 func (h *home) lockOf(id events.SessionID) writerLock {
 	path := h.lockPath(id)
 	info, err := os.Stat(path)
@@ -81,11 +81,11 @@ func (h *home) lockOf(id events.SessionID) writerLock {
 	if err == nil {
 		lock, err = proc.LockHolder(path)
 	}
-	// Codex's lock is exclusive, so a shared one is a probe.
+	// Codex's own lock is exclusive, so a shared lock is only somebody's probe.
 	state := lockFree
 	if err == nil && (!lock.Held || lock.Shared) && proc.LocksMayBeHidden() {
 		if state, err = probe(path); state == lockHidden {
-			lock, err = proc.LockHolder(path) // A process in sight may have taken it meanwhile.
+			lock, err = proc.LockHolder(path) // A visible process may have taken the lock meanwhile.
 		}
 	}
 	if err != nil {
@@ -102,9 +102,8 @@ func (h *home) lockOf(id events.SessionID) writerLock {
 	return w
 }
 
-// probe tells whether a lock is held by trying to share it. That would make a Codex
-// fail that resumes the thread just then, so it is done as Codex does it: under
-// the coordination lock, for which Codex waits.
+// probe finds out whether a lock is held by trying to take a shared lock. A Codex that resumed the thread at that
+// moment would fail, so probe first takes the coordination lock, for which Codex waits.
 func probe(path string) (lockState, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
@@ -125,13 +124,12 @@ func probe(path string) (lockState, error) {
 }
 
 func (h *home) controlSocket() (string, error) {
-	// The link is short enough for a socket address only once it is resolved.
+	// The link's own path may be too long for a socket address, so its target is used.
 	return filepath.EvalSymlinks(filepath.Join(h.dir, "app-server-control", "app-server-control.sock"))
 }
 
-// embedded reports whether w is known not to be the app-server daemon. The first
-// client of a daemon lends its name to the user's later threads, so ccbus keeps
-// away from one that may have had none.
+// embedded reports whether the lock's holder is known to be a client that runs the thread itself, not the app-server daemon.
+// ccbus then stays away from the daemon: if it were the daemon's first client, the user's later threads would carry its name.
 func (h *home) embedded(w writerLock) bool {
 	if _, err := h.controlSocket(); err != nil {
 		return true

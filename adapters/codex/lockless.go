@@ -11,8 +11,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// openRollouts knows which processes have rollouts open. Taking it means looking at
-// every process, so one serves all threads for a while. It is safe for concurrent use.
+// openRollouts caches which processes have rollouts open for writing. Finding that out means looking at every
+// process, so all threads share one list for a short while. It is safe for concurrent use.
 type openRollouts struct {
 	mu       sync.Mutex
 	listedAt time.Time
@@ -27,7 +27,7 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A file's time is as coarse as the kernel's tick.
+	// File times are coarse, so a write that is dated just before the list was made may have come after it.
 	if recent := written.Add(changeRecheck); time.Since(c.listedAt) > lockRecheck || recent.After(c.listedAt) && time.Until(written) <= 0 {
 		c.listedAt = time.Now()
 		c.files = proc.FilesWritten(isRollout)
@@ -44,7 +44,7 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 	return pids
 }
 
-// locklessWriters returns who writes the thread's files besides the holders of its lock.
+// locklessWriters returns the processes that write the thread's files without holding its lock.
 func (v *visit) locklessWriters(files []rolloutFile, holders []holder) (found []locklessWriter) {
 	for _, p := range files {
 		for _, pid := range v.openRollouts.writersOf(p.path) {
@@ -52,7 +52,7 @@ func (v *visit) locklessWriters(files []rolloutFile, holders []holder) (found []
 			if err != nil || slices.ContainsFunc(holders, func(h holder) bool { return h.PID == pid }) {
 				continue
 			}
-			started, _ := proc.StartTime(pid) // Without it, any task may be this process's.
+			started, _ := proc.StartTime(pid) // With no start time, the process counts as old enough to run any task.
 			found = append(found, locklessWriter{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
 			v.wakeAt(v.now.Add(lockRecheck))
 		}

@@ -9,14 +9,14 @@ import (
 
 const namesFile = "session_index.jsonl"
 
-// names follows the file that Codex appends a thread's name to. The last one counts.
+// names holds the threads' names. Codex appends a line to namesFile whenever it names a thread, and the last line counts.
 type names struct {
 	stamp    tail.Stamp
 	position tail.Position
 	of       map[events.SessionID]string
 }
 
-// refresh reads what was appended, and calls renamed for each thread that it concerns.
+// refresh reads the lines that were appended, and calls renamed for each thread whose name they change.
 func (n *names) refresh(path string, renamed func(events.SessionID)) {
 	now := tail.StampOf(path)
 	if now == n.stamp {
@@ -24,7 +24,7 @@ func (n *names) refresh(path string, renamed func(events.SessionID)) {
 	}
 	f, err := tail.Open(path, n.position)
 	if err != nil {
-		return // A thread can do without its name.
+		return // Names are optional, so the known ones are kept.
 	}
 	defer f.Close()
 	for line, ok := f.Next(); ok; line, ok = f.Next() {

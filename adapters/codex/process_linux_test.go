@@ -12,7 +12,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// keepOpen starts a process that has a file open for writing, and returns what ends it.
+// keepOpen starts a process that has a file open for writing, and returns a function that ends the process.
 func keepOpen(t *testing.T, path string) (end func()) {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
@@ -26,7 +26,7 @@ func keepOpen(t *testing.T, path string) (end func()) {
 	return end
 }
 
-func TestAWriterWithNoLockInSightIsUnknownUntilItEnds(t *testing.T) {
+func TestAWriterWithNoVisibleLockIsUnknownUntilItEnds(t *testing.T) {
 	d, _, box := start(t)
 	d.Stop()
 	th := codexsim.New(t, box)

@@ -21,7 +21,7 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// line is one record that a writer is to append, and the inputs that are answered once it is whole.
+// line is one record that a writer will append, with the messages that are answered once the record is written whole.
 type line struct {
 	text    string
 	answers []string
@@ -31,20 +31,20 @@ type line struct {
 type writer struct {
 	path  string
 	lines []line
-	// script is the simulator, which writes to a file of its own.
+	// script makes the writer's records in a scratch file, from which they are appended one at a time.
 	script *codexsim.Thread
 }
 
-// world has two writers on one thread, and knows what truly happened.
+// world has two writers on one thread, and knows which messages were really answered.
 type world struct {
 	t        *testing.T
 	box      *sandbox.Sandbox
 	thread   *codexsim.Thread
 	writers  [2]*writer
 	messages int
-	// answered holds the inputs whose own turn has completed.
+	// answered holds the messages whose own turn has completed.
 	answered map[string]bool
-	// intact: nothing has happened that could hide an answer.
+	// intact: no writer has moved to a copy of the rollout, which could hide an answer.
 	intact  bool
 	copies  int
 	adapter *codex.Adapter
@@ -53,7 +53,7 @@ type world struct {
 
 func (w *world) message(th *codexsim.Thread) string {
 	w.messages++
-	text := fmt.Sprint("input ", w.messages)
+	text := fmt.Sprint("message ", w.messages)
 	th.Input("", text)
 	return text
 }
@@ -129,7 +129,7 @@ func (w *world) write(t *rapid.T) {
 	}
 }
 
-// cut kills a writer, perhaps in the middle of a record, to which the next is then glued.
+// cut kills a writer, perhaps in the middle of a record. The next record then continues the same line.
 func (w *world) cut(t *rapid.T) {
 	wr := w.pick(t)
 	l := w.next(t, wr)
@@ -137,7 +137,7 @@ func (w *world) cut(t *rapid.T) {
 	wr.lines = nil
 }
 
-// copy makes a conflict copy, in which a writer may go on.
+// copy makes a sync tool's conflict copy of the rollout, in which a writer may continue.
 func (w *world) copy(t *rapid.T) {
 	wr := w.pick(t)
 	w.copies++
@@ -156,7 +156,7 @@ func (w *world) restart(*rapid.T) {
 	w.adapter.Open(livetest.DeafHost{})
 }
 
-// observe does what the daemon does, and returns the inputs that are acked.
+// observe reads the thread as the daemon does, fails on a false ack, and returns the messages that are acked.
 func (w *world) observe(t *rapid.T) (acked []string) {
 	id, now := events.SessionID(w.thread.ID), events.At(time.Now())
 	w.adapter.Survey(adapters.All)
@@ -204,7 +204,7 @@ func TestNoInterleavingOfTwoWritersGivesAFalseAck(t *testing.T) {
 			livetest.Append(t, wr.path, "\n")
 		}
 		w.thread.Kill()
-		// Where every record names its task, no answer is missed either.
+		// When every record gives its task id, every answered message must also be acked.
 		if acked := w.observe(rt); w.intact && !legacy && len(acked) != len(w.answered) {
 			rt.Fatalf("%q are acked, of %v", acked, w.answered)
 		}

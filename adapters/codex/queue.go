@@ -21,10 +21,10 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// commitTime is how long after a write to its log a commit may become visible.
+// commitTime is how long a commit may take to become visible after SQLite has written its write-ahead log.
 const commitTime = 2 * time.Second
 
-// queueVersion returns N for queue_N.sqlite and the files beside it.
+// queueVersion returns N for queue_N.sqlite and its companion files, such as queue_N.sqlite-wal.
 func queueVersion(name string) (int, bool) {
 	name, isQueue := strings.CutPrefix(name, "queue_")
 	digits, _, isDatabase := strings.Cut(name, ".sqlite")
@@ -32,10 +32,10 @@ func queueVersion(name string) (int, bool) {
 	return n, isQueue && isDatabase && err == nil
 }
 
-// storedQueue is a home's queue database, as it was last read.
+// storedQueue is the queue database of one folder, as it was last read.
 type storedQueue struct {
 	path string
-	// folder, file and log are the stamps that rows was read under.
+	// folder, file and log are the stamps at the time when rows was read. If trusted, any later change shows in them.
 	folder, file, log tail.Stamp
 	trusted           bool
 	rows              map[events.SessionID][]queueRow
@@ -47,8 +47,7 @@ func (q *storedQueue) written() bool {
 	return tail.StampOf(q.path) != q.file || tail.StampOf(q.path+"-wal") != q.log
 }
 
-// refresh reads the newest database of the home again if it may have changed, and
-// calls changed for each thread whose rows have.
+// refresh reads the newest database in dir again if it may have changed, and calls changed for each thread whose rows differ.
 func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
 	folder := tail.StampOf(dir)
 	if q.trusted && folder == q.folder && !q.written() {
@@ -91,12 +90,11 @@ func newestQueue(dir string) (path string, err error) {
 	return path, err
 }
 
-// scanQueue visits each thread's items in order. It writes nothing, and keeps
-// the database open no longer than that.
+// scanQueue calls visit for each row, in each thread's queue order. It opens the database read-only, and closes it at once.
 func scanQueue(path string, visit func(thread events.SessionID, row string, it item, at events.Time)) error {
 	options := "mode=ro&_pragma=busy_timeout(2000)"
 	if !tail.StampOf(path + "-wal").Exists() {
-		options += "&immutable=1" // Nothing has it open, and a reader would leave a log behind.
+		options += "&immutable=1" // No process has the database open, and a plain read would leave a -wal file behind.
 	}
 	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
 	db, err := sql.Open("sqlite", source.String())

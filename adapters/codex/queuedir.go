@@ -18,8 +18,8 @@ import (
 	"github.com/ccbus/ccbus/adapters/tail"
 )
 
-// Codex keeps its databases, the stored queue among them, in the folder that the setting
-// sqlite_home names, else in the one that this variable does, else in its config folder.
+// Codex keeps its databases, including the stored queue, in the folder named by the setting sqlite_home, else in
+// the folder named by this environment variable, else in its config folder.
 const sqliteVariable = "CODEX_SQLITE_HOME"
 
 const settingsFile = "config.toml"
@@ -62,10 +62,10 @@ func (s *queueSetting) refresh(home, userHome string) {
 	}
 }
 
-// usualQueueDir returns where a Codex that ccbus starts would keep its queue. It needs mu.
+// usualQueueDir returns the folder in which a Codex started by ccbus would keep its queue. The caller must hold h.mu.
 func (h *home) usualQueueDir() string { return cmp.Or(h.setting.dir, h.sqliteHome, h.dir) }
 
-// queueSettings is usualQueueDir for a caller without mu.
+// queueSettings reads the sqlite_home setting again if it has changed, and returns it with usualQueueDir.
 func (h *home) queueSettings() (s queueSetting, usual string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -73,9 +73,8 @@ func (h *home) queueSettings() (s queueSetting, usual string) {
 	return h.setting, h.usualQueueDir()
 }
 
-// findQueue sets the folder of the thread's stored queue, or says why it cannot.
-// What the thread's process shows outranks the settings, which it may have
-// overridden, and is remembered once it has ended.
+// findQueue sets v.QueueDir to the folder of the thread's stored queue, or says why it cannot. The process may have
+// overridden the settings, so its open files and its environment come first, and are remembered after it has ended.
 func (v *visit) findQueue(f folder) (fault string) {
 	settings, usual := f.home.queueSettings()
 	held := f.lock.State == lockHeld
@@ -104,7 +103,7 @@ func (v *visit) findQueue(f folder) (fault string) {
 	return settings.fault
 }
 
-// readQueue returns the thread's rows, and those that it left in another folder's queue.
+// readQueue returns the thread's rows in its stored queue, and the reported rows that it left behind in another folder's queue.
 func (v *visit) readQueue(f folder) (rows []queueRow, fault string) {
 	fault = v.findQueue(f)
 	if v.Home = f.home.dir; fault != "" {
@@ -129,8 +128,8 @@ func (v *visit) readQueue(f folder) (rows []queueRow, fault string) {
 	return rows, fault
 }
 
-// mayBeElsewhere says whether a queue with no file could be somewhere else. Codex
-// makes the file when it starts.
+// mayBeElsewhere reports whether a missing database may mean that ccbus looks in the wrong folder, rather than
+// that the queue is empty. A current Codex creates the database when it starts.
 func (v *visit) mayBeElsewhere(f folder) bool {
 	if f.lock.State != lockHeld {
 		return v.QueueDir != f.home.dir && !tail.StampOf(v.QueueDir).Exists()

@@ -30,8 +30,8 @@ func TestTheQueueIsReadWhereTheSettingsPutIt(t *testing.T) {
 				d.Options.Env = append(d.Options.Env, "CODEX_SQLITE_HOME="+th.QueueDir)
 				d.Restart()
 			}
-			d.Send(bus.Message{To: th.ID, Body: "mail"})
-			d.AwaitReceipts(th.ID, "mail queued")
+			d.Send(bus.Message{To: th.ID, Body: "message"})
+			d.AwaitReceipts(th.ID, "message queued")
 			th.Kill()
 			if s := d.WantState(th.ID, bus.Gone, ""); s.IsDrained || s.QueuedMessagesCount != 1 {
 				t.Errorf("the session: %+v", s)
@@ -39,7 +39,7 @@ func TestTheQueueIsReadWhereTheSettingsPutIt(t *testing.T) {
 			th.Load()
 			daemon.Take()
 			th.Reply("ok")
-			d.WantReceipts(th.ID, "mail acked")
+			d.WantReceipts(th.ID, "message acked")
 		})
 	}
 }
@@ -73,7 +73,7 @@ func TestNoSecondCopyJoinsAQueueThatCannotBeSeen(t *testing.T) {
 	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	delivery := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: events.SessionID(th.ID), Attempt: 1}
+	delivery := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("message"), Body: "message"}, To: events.SessionID(th.ID), Attempt: 1}
 	livetest.Must(t, a.Deliver(t.Context(), delivery, nil))
 	delivery.Attempt++
 	err := a.Deliver(t.Context(), delivery, nil)

@@ -7,41 +7,41 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// leaveGrace is how long an item may be in neither the queue nor the rollout
-// before it counts as deleted. Codex moves it from one to the other in two steps.
+// leaveGrace is how long a message may be in neither the stored queue nor the rollout before it counts as deleted.
+// Codex moves a message from the queue to the rollout in two steps.
 const leaveGrace = 3 * time.Second
 
-const pausedDetail = "Esc paused this thread's queue; it goes on after the next prompt that is typed there"
+const pausedDetail = "Esc paused this thread's queue; the queue continues after the next prompt that is typed in the thread"
 
 // queueRow is a row of the stored queue.
 type queueRow struct {
 	Row     string
 	Key     events.Digest
 	Message events.Message
-	// Dir is the folder of its database.
+	// Dir is the folder of the row's database.
 	Dir string
 }
 
-// reportedRow is a row that has been reported, and that no turn has taken.
+// reportedRow is a row of the stored queue that has been reported as queued or held, and that no turn has taken yet.
 type reportedRow struct {
 	Row     string         `msgpack:"r"`
 	Key     events.Digest  `msgpack:"k"`
 	Message events.Message `msgpack:"i"`
 	Dir     string         `msgpack:"d,omitempty"`
-	// Held says why no turn will take it as things stand.
+	// Held says why no turn will take the message as things stand, or is empty.
 	Held string `msgpack:"w,omitempty"`
-	// Unreported: a rescan has dropped what was reported of it.
+	// Unreported: a rescan has dropped the events about the row, so it must be reported again.
 	Unreported bool `msgpack:"u,omitempty"`
-	// MissingSince is when the row was first missed.
+	// MissingSince is when the row was first found to be gone from the queue.
 	MissingSince events.Time `msgpack:"l,omitempty"`
 }
 
-// keyOf recognises a queued item in the rollout, where it has a new id.
+// keyOf returns the key by which a queued message is recognised in the rollout, where Codex gives it a new id.
 func keyOf(it item) events.Digest {
 	return events.DigestOf(it.ClientID + "\x00" + it.text())
 }
 
-// dequeue forgets the pending item that an input is, and returns its id if that was another.
+// dequeue forgets the row of a message that a turn has taken. It returns the id that the row was reported under, if that differs.
 func (t *tracker) dequeue(it item, message events.Message) (was events.MessageID) {
 	key := keyOf(it)
 	i := slices.IndexFunc(t.Queue, func(p reportedRow) bool { return p.Key == key })
@@ -55,14 +55,14 @@ func (t *tracker) dequeue(it item, message events.Message) (was events.MessageID
 	return was
 }
 
-// reconcile takes the thread's rows, which were read after its rollout. exited
-// says that the process of the last look is gone. It returns when to look again.
+// reconcile compares the thread's rows with those reported so far, and reports the differences. rows must have been read
+// after the rollout. exited says that the process seen at the last look has gone. It returns when to look again, or zero.
 func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (again events.Time) {
 	var kept []reportedRow
 	for _, p := range t.Queue {
 		if i := slices.IndexFunc(rows, func(row queueRow) bool { return row.Row == p.Row }); i >= 0 {
 			p.MissingSince, p.Dir = 0, rows[i].Dir
-			if p.Message.Source != events.FromBus { // Mail that someone edits is no longer that mail.
+			if p.Message.Source != events.FromBus { // An edited bus message is no longer the message that was sent.
 				p.Key = rows[i].Key
 			}
 		} else if t.reportLoss(&p, exited, now) {
@@ -78,7 +78,7 @@ func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (agai
 		kept = append(kept, p)
 	}
 	for _, row := range rows {
-		// A row outlasts the start of its turn by a moment.
+		// A row stays in the queue for a moment after its turn has started.
 		starting := t.anyTask(func(k *task) bool { return k.FirstKey == row.Key })
 		if !starting && !slices.ContainsFunc(kept, func(p reportedRow) bool { return p.Row == row.Row }) {
 			p := reportedRow{Row: row.Row, Key: row.Key, Message: row.Message, Dir: row.Dir}
@@ -90,11 +90,11 @@ func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (agai
 	return again
 }
 
-// holdDetail says why no turn will take an item, or is empty.
+// holdDetail says why no turn will take a queued message, or is empty.
 func (t *tracker) holdDetail(p reportedRow) string {
 	switch {
 	case p.Dir != t.QueueDir && p.Dir != "":
-		return "it is in Codex's queue in " + p.Dir + ", which the thread no longer reads; resume the thread with that folder, or cancel it and send it again"
+		return "the message is in Codex's queue in " + p.Dir + ", which the thread no longer reads; resume the thread with that folder, or cancel and send again"
 	case t.Paused:
 		return pausedDetail
 	}
@@ -111,28 +111,25 @@ func (t *tracker) report(p *reportedRow, at events.Time) {
 	}
 }
 
-// reportLoss reports the loss of an item whose row is gone, unless a turn may yet record it.
+// reportLoss reports a message as lost whose row has gone. It returns false, and reports nothing, while a turn may still record it.
 func (t *tracker) reportLoss(p *reportedRow, exited bool, now events.Time) bool {
 	if p.MissingSince == 0 {
 		p.MissingSince = now
 	}
-	lost := events.MessageLost{Message: p.Message}
-	lost.Message.At = now
 	switch {
 	case t.Unrecorded != "":
-		lost.Reason, lost.Detail = t.Unrecorded, "Codex took it off its queue, and ended the turn without recording it"
+		t.lose(p.Message, now, t.Unrecorded, "Codex took the message off its queue, and ended the turn without recording it")
 		t.Unrecorded = ""
 	case t.anyTask((*task).awaitsItem):
 		return false
 	case t.RolloutLostAt != 0:
-		lost.Reason, lost.Detail = events.ReasonUnconfirmed, "it left Codex's queue, and no rollout shows what became of it"
+		t.lose(p.Message, now, events.ReasonUnconfirmed, "the message left Codex's queue, and no rollout shows what became of it")
 	case exited:
-		lost.Reason, lost.Detail = events.ReasonSessionExited, "it left Codex's queue as the process ended"
+		t.lose(p.Message, now, events.ReasonSessionExited, "the message left Codex's queue as the process ended")
 	case now.Sub(p.MissingSince) < leaveGrace:
 		return false
 	default:
-		lost.Reason, lost.Detail = events.ReasonCancelled, "it was deleted from Codex's queue"
+		t.lose(p.Message, now, events.ReasonCancelled, "the message was deleted from Codex's queue")
 	}
-	t.emit(lost)
 	return true
 }

@@ -16,50 +16,50 @@ import (
 type kind uint8
 
 const (
-	kindUnknown      kind = iota // a type with no rule
-	kindBroken                   // no whole record
+	kindUnknown      kind = iota // a type that ccbus does not know
+	kindBroken                   // text that is not a whole record
 	kindIgnored                  // bookkeeping
-	kindActivity                 // the conversation grew
+	kindActivity                 // any other part of the conversation
 	kindToolCall                 // the model called a tool
 	kindToolOutput               // a tool answered
 	kindMeta                     // the first record of a file
 	kindContext                  // the settings of a turn
 	kindStarted                  // a task opens
-	kindUserMessage              // an input enters the conversation
-	kindAgentMessage             // the model said something
-	kindAgentText                // the same, where the task's end may not repeat the text
+	kindUserMessage              // a message enters the conversation
+	kindAgentMessage             // the model said something, and the text is not needed
+	kindAgentText                // the model said something that the task's end record may not repeat
 	kindReview                   // a review opens
-	kindVerdict                  // a review gives its result, or none
+	kindVerdict                  // a review ends, with or without a result
 	kindRateLimits               // how much of each usage window is spent
 	kindFailure                  // an error, in versions that report it apart from the task's end
-	kindFinished                 // a task ends, well or not
+	kindFinished                 // a task ends, with or without an error
 	kindAborted                  // a task is stopped
 )
 
-// record is one line of a rollout. Only kinds that need their payload have one.
+// record is one record of a rollout. payload is nil for the kinds whose fields are not needed.
 type record struct {
 	kind kind
 	at   events.Time
 	// name is the type of a record of kindUnknown.
 	name string
-	// turn is the id of its task, which not every record gives.
+	// turn is the id of the record's task, or is empty if the record gives none.
 	turn string
 	// text is the record as it was written. It is valid only until the next line is read.
 	text []byte
 	*payload
 }
 
-// importMarker is what Codex's importer adds, in the model's name, to a conversation of another client.
+// importMarker is the text that Codex adds, as if the model had said it, to a conversation that it imports from another client.
 const importMarker = "<EXTERNAL SESSION IMPORTED>"
 
-// metadataTurn returns the task that a response_item names, if it names one.
+// metadataTurn returns the task id in a response_item's metadata, or "".
 func (r record) metadataTurn() string {
 	_, rest, _ := bytes.Cut(r.text, []byte(`"internal_chat_message_metadata_passthrough":{"turn_id":"`))
 	id, _, _ := bytes.Cut(rest, []byte(`"`))
 	return string(id)
 }
 
-// statesGoal reports whether a response_item is what Codex opens a goal's own turn with.
+// statesGoal reports whether a response_item is the one with which Codex starts a turn to pursue a goal.
 func (r record) statesGoal() bool {
 	return bytes.Contains(r.text, []byte(`"text":"<goal_context>`)) || bytes.Contains(r.text, []byte(`"text":"<codex_internal_context`))
 }
@@ -87,7 +87,7 @@ type payload struct {
 
 	Thread events.SessionID `json:"thread_id"`
 	Turn   string           `json:"turn_id"`
-	// StartedAt is in Unix seconds. A copy of the record keeps it.
+	// StartedAt is in Unix seconds. Unlike the timestamp, it stays the same when a fork copies the record.
 	StartedAt   float64 `json:"started_at"`
 	Attribution struct {
 		Trigger trigger `json:"turn_trigger"`
@@ -109,7 +109,7 @@ type payload struct {
 	Reason     string         `json:"reason"`
 }
 
-// phase is what the model meant a text as. Not every model says.
+// phase says whether a text of the model is commentary or the final answer. Not every model gives it.
 type phase string
 
 const (
@@ -117,7 +117,7 @@ const (
 	finalAnswer phase = "final_answer"
 )
 
-// item is an input or a plan, in a rollout or in the stored queue.
+// item is a message, a plan or a review's result, in a rollout or in the stored queue.
 type item struct {
 	ID       events.MessageID `json:"id"`
 	ClientID string           `json:"client_id"`
@@ -136,7 +136,7 @@ type content struct {
 	Text string `json:"text"`
 }
 
-// text names the parts that are not text, such as an image, only if there is nothing else.
+// text returns an item's text. An item that has none gets the types of its parts instead, such as "[image]".
 func (it item) text() string {
 	var texts, others []string
 	for _, part := range it.Content {
@@ -155,7 +155,7 @@ func (it item) text() string {
 // editorContext matches what an editor or the desktop app puts before a prompt.
 var editorContext = regexp.MustCompile(`(?s)^\s*# .*?\n## My request(?: for Codex)?:[ \t]*\r?\n`)
 
-// body is the text of an input without the context that an editor added.
+// body returns the text of a message without the context that an editor added.
 func (it item) body() string {
 	text := it.text()
 	if request := strings.TrimSpace(text[len(editorContext.FindString(text)):]); request != "" && request != strings.TrimSpace(text) {
@@ -164,7 +164,7 @@ func (it item) body() string {
 	return text
 }
 
-// asItem gives an input or a reply in one form, whichever history mode wrote it.
+// asItem returns a message or a reply as an item. The legacy history mode writes those fields into the payload itself.
 func (p *payload) asItem() item {
 	switch {
 	case p.Message != "":
@@ -187,7 +187,7 @@ func parseTime(text string) events.Time {
 	return events.At(at)
 }
 
-// describeCall says what the tool call on a line would do, for a person who is asked about it.
+// describeCall returns a preview of the tool call on a line, for the person who is asked to approve it.
 func describeCall(line []byte) string {
 	var call struct {
 		Payload struct {
@@ -198,7 +198,7 @@ func describeCall(line []byte) string {
 	var arguments struct {
 		Command string `json:"cmd"`
 	}
-	_ = json.Unmarshal(line, &call, lenient) // What cannot be read is left out.
+	_ = json.Unmarshal(line, &call, lenient) // The preview leaves out what cannot be decoded.
 	_ = json.Unmarshal([]byte(call.Payload.Arguments), &arguments, lenient)
 	return events.Preview(call.Payload.Name + " " + arguments.Command)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// FuzzSkim holds the fast path to the standard parser.
+// FuzzSkim checks that skim agrees with the JSON parser.
 func FuzzSkim(f *testing.F) {
 	const head = `{"timestamp":"2026-03-01T10:00:00.120Z",`
 	for _, rest := range []string{
@@ -20,7 +20,7 @@ func FuzzSkim(f *testing.F) {
 		f.Add([]byte(head + rest))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		_, _ = parseRecord(line)
+		parseRecord(line)
 		got, ok := skim(line)
 		var want header
 		if !ok || !jsontext.Value(line).IsValid() || json.Unmarshal(line, &want) != nil {

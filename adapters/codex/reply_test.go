@@ -10,7 +10,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// Versions such as 0.120 record no error: a turn that fails after some text just ends without repeating it.
+// Versions such as 0.120 record no error: when a turn fails after some text, its end record just does not repeat the text.
 func TestTextThatATurnsEndDoesNotRepeatIsNoReply(t *testing.T) {
 	d, th, _ := start(t)
 	th.Legacy()

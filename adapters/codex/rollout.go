@@ -16,11 +16,11 @@ func (c *cursor) progressOf(path string) *fileProgress {
 	return nil
 }
 
-// read gives the tracker what is new in the files that follow chose. more says that
-// the budget ran out. After an error, what was read until then has counted.
+// read applies the new records of the files that filesToRead chose. more says that it stopped at the read budget.
+// After an error, the records that were read before it stay applied.
 func (t *tracker) read(files []rolloutFile) (more bool, err error) {
 	t.relocate(files)
-	// A file that has been read before comes first, so that its copy has something to be compared with.
+	// Among copies, a file that has been read before comes first, so that a new copy can be compared with it.
 	order := slices.Clone(files)
 	slices.SortStableFunc(order, func(a, b rolloutFile) int {
 		if a.key != b.key {
@@ -40,8 +40,8 @@ func (t *tracker) read(files []rolloutFile) (more bool, err error) {
 	return false, nil
 }
 
-// relocate gives each file a place. One that is new takes over that of a copy which
-// has gone, as when a rollout is archived, packed or moved to another folder.
+// relocate gives each file a fileProgress. A new file takes over the progress of a copy that has gone, as happens
+// when a rollout is archived, compressed or moved to another folder.
 func (t *tracker) relocate(files []rolloutFile) {
 	gone := func(path string) bool {
 		return !slices.ContainsFunc(files, func(p rolloutFile) bool { return p.path == path })
@@ -59,16 +59,16 @@ func (t *tracker) relocate(files []rolloutFile) {
 			k.File = files[i].path
 		}
 	}
-	// A cursor that has read records and has no place does not say which they were.
-	placeless := len(t.Files) == 0 && t.Read.At != 0
+	// A cursor that has read records but lists no file has only its watermark, so its files are read again up to that.
+	unlisted := len(t.Files) == 0 && t.Read.At != 0
 	t.Files = slices.DeleteFunc(t.Files, func(at fileProgress) bool {
 		return at.Position.Offset == 0 && at.Rereading == nil && at.CompressedSize == 0
 	})
 	for _, p := range files {
 		t.Path = p.path
 		if own := t.progressOf(p.path); own != nil {
-			own.Key = p.key              // That of a renamed file is known only from its first record.
-			for _, at := range t.Files { // It may have caught up with a copy before that went.
+			own.Key = p.key              // A renamed file's key is known only once its first record is there.
+			for _, at := range t.Files { // The file may have caught up with a copy that has gone since.
 				if at.Key == p.key && at.Position.Offset > own.Position.Offset && gone(at.Path) && p.beginsWith(at.Position) {
 					own.Position = at.Position
 				}
@@ -80,7 +80,7 @@ func (t *tracker) relocate(files []rolloutFile) {
 			continue
 		}
 		at := fileProgress{Path: p.path, Key: p.key}
-		if placeless {
+		if unlisted {
 			at.Rereading = &watermark{}
 		}
 		t.Files = append(t.Files, at)
@@ -90,11 +90,14 @@ func (t *tracker) relocate(files []rolloutFile) {
 	}
 }
 
-// readFile takes a packed part whole, since a stream cannot be resumed.
+// readFile applies the new records of one file. A compressed file cannot be resumed at an offset, so it is read whole.
 func (t *tracker) readFile(p rolloutFile, files []rolloutFile, budget *int64) error {
 	at, size := t.progressOf(p.path), tail.StampOf(p.path).Size
 	if p.compressed && size != 0 && size == at.CompressedSize {
-		return at.fault()
+		if at.Fault != "" {
+			return errors.New(at.Fault)
+		}
+		return nil
 	}
 	f, done, err := p.open(at.Position)
 	if err != nil {
@@ -117,7 +120,7 @@ func (t *tracker) readFile(p rolloutFile, files []rolloutFile, budget *int64) er
 		if !ok {
 			break
 		}
-		// A file that is read again counts its records from the start.
+		// Lines already read in a copy are skipped, unless the file is being read again and must count every record.
 		if line.Offset >= from && (line.Offset+int64(len(line.Bytes)) >= copied || at.Rereading != nil) {
 			t.line(at, line)
 			*budget -= int64(len(line.Bytes))
@@ -140,14 +143,7 @@ func (t *tracker) readFile(p rolloutFile, files []rolloutFile, budget *int64) er
 	return f.Err()
 }
 
-func (at *fileProgress) fault() error {
-	if at.Fault == "" {
-		return nil
-	}
-	return errors.New(at.Fault)
-}
-
-// copiedUntil returns how far a part, from an offset on, repeats what has been read in its copies.
+// copiedUntil returns the offset up to which a file, after the offset from, only repeats what has been read in its copies.
 func (t *tracker) copiedUntil(p rolloutFile, from int64, files []rolloutFile) (until int64, err error) {
 	for _, other := range files {
 		if limit := t.progressOf(other.path).Position.Offset; other != p && other.key == p.key && limit > from {
@@ -161,7 +157,7 @@ func (t *tracker) copiedUntil(p rolloutFile, from int64, files []rolloutFile) (u
 	return until, nil
 }
 
-// foundNoRecord reports whether the thread's file has lines, and none of them is a record.
+// foundNoRecord reports whether the thread's file has lines, none of which is a record.
 func (c *cursor) foundNoRecord() bool {
 	if at := c.progressOf(c.Path); at != nil && at.Rereading != nil {
 		return at.Rereading.At == 0 && at.Position.Offset > 0

@@ -14,15 +14,15 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// rolloutFile is one file of a thread's rollout. A revert leaves the file as it is and
-// goes on in another. Parts with the same key are copies of each other.
+// rolloutFile is one file of a thread's rollout. After a revert, Codex leaves the old file as it is and continues
+// in a new one. Files of one thread with the same key are copies of each other.
 type rolloutFile struct {
 	path string
-	// key orders a thread's parts: empty for the first, then ids that sort by age.
+	// key orders a thread's files. It is empty for the first file, and for later ones an id that sorts by age.
 	key        string
 	compressed bool
 	archived   bool
-	// renamed: Codex did not give it this name.
+	// renamed: the file's name is not of Codex's own form, as with a sync tool's conflict copy.
 	renamed bool
 }
 
@@ -31,7 +31,7 @@ const uuidPattern = `[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12
 var (
 	// ownName is rollout-TIME-THREAD[_KEY], as Codex names a file.
 	ownName = regexp.MustCompile(`^rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-(` + uuidPattern + `)(?:_(` + uuidPattern + `))?$`)
-	// otherName finds the same two in a name that another program has changed.
+	// otherName finds THREAD and KEY in a name that another program has changed.
 	otherName = regexp.MustCompile(`(` + uuidPattern + `)(?:_([0-9A-Za-z-]+))?`)
 )
 
@@ -39,7 +39,7 @@ func isRollout(name string) bool {
 	return strings.Contains(name, "rollout-") && strings.HasSuffix(strings.TrimSuffix(name, ".zst"), ".jsonl")
 }
 
-// parseRolloutPath returns what a path suggests. id is empty if its name holds none.
+// parseRolloutPath returns the thread and the file that a path suggests. id is empty if the name holds no thread id.
 func parseRolloutPath(path string) (id events.SessionID, p rolloutFile, ok bool) {
 	name := filepath.Base(path)
 	if !isRollout(name) {
@@ -58,7 +58,7 @@ func parseRolloutPath(path string) (id events.SessionID, p rolloutFile, ok bool)
 	return id, p, true
 }
 
-// open reads a part after from, or from its start if it is packed.
+// open starts to read the file after from, or at its start if it is compressed. The caller must call done.
 func (p rolloutFile) open(from tail.Position) (f *tail.File, done func(), err error) {
 	if !p.compressed {
 		f, err = tail.Open(p.path, from)
@@ -75,7 +75,7 @@ func (p rolloutFile) open(from tail.Position) (f *tail.File, done func(), err er
 	}, nil
 }
 
-// bytesFrom opens a part's plain content at an offset.
+// bytesFrom opens the file's uncompressed content at an offset.
 func (p rolloutFile) bytesFrom(offset int64) (stream io.Reader, done func(), err error) {
 	file, err := os.Open(p.path)
 	if err != nil {
@@ -88,15 +88,14 @@ func (p rolloutFile) bytesFrom(offset int64) (stream io.Reader, done func(), err
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	_, _ = io.CopyN(io.Discard, plain, offset) // The next read fails too.
+	_, _ = io.CopyN(io.Discard, plain, offset) // After an error here, the caller's first read fails too.
 	return plain, func() {
 		plain.Close()
 		_ = file.Close()
 	}, nil
 }
 
-// meta reads a part's first record. known is false while that is not there, and
-// the payload is nil if it is no session_meta.
+// meta returns the file's first record if that is a session_meta. known is false while the first line cannot be read.
 func (p rolloutFile) meta() (meta *payload, known bool) {
 	f, done, err := p.open(tail.Position{})
 	if err != nil {
@@ -115,8 +114,8 @@ func (p rolloutFile) meta() (meta *payload, known bool) {
 	return meta, known
 }
 
-// lastWritten returns the time of a part's last record, or failing that of the
-// file. Only the first is the same for a copy as for its original.
+// lastWritten returns the time of the file's last record, which is the same in a copy as in its original. For a file
+// without a record it returns the modification time.
 func (p rolloutFile) lastWritten() (at events.Time) {
 	stamp := tail.StampOf(p.path)
 	note := func(line []byte) bool {
@@ -126,7 +125,7 @@ func (p rolloutFile) lastWritten() (at events.Time) {
 		return at != 0
 	}
 	if !p.compressed {
-		_ = tail.Ending(p.path, note) // What was read will do.
+		_ = tail.Ending(p.path, note) // After an error, the lines read so far are enough.
 	} else if f, done, err := p.open(tail.Position{}); err == nil {
 		defer done()
 		for line, ok := f.Next(); ok; line, ok = f.Next() {
@@ -139,7 +138,7 @@ func (p rolloutFile) lastWritten() (at events.Time) {
 	return at
 }
 
-// beginsWith reports whether a part begins with all that was read of some file.
+// beginsWith reports whether the file begins with the bytes that were read, perhaps of another file, up to a position.
 func (p rolloutFile) beginsWith(read tail.Position) bool {
 	f, done, err := p.open(read)
 	if err != nil {

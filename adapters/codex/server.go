@@ -10,8 +10,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// server is a connection to a Codex app server, for one call at a time. It never
-// resumes a thread, which would have approval prompts sent to it.
+// server is a connection to a Codex app server, for one call at a time. ccbus never resumes a thread on it,
+// because Codex would then send that thread's approval prompts to ccbus.
 type server struct {
 	transport
 	calls int
@@ -24,14 +24,14 @@ type transport interface {
 	close()
 }
 
-// refusal is the server's answer that it did not do what was asked.
+// refusal is an error answer of the server, which means that the call had no effect.
 type refusal struct {
 	Message string `json:"message"`
 }
 
 func (r *refusal) Error() string { return "Codex refused: " + events.Preview(r.Message) }
 
-// params is the union of what the calls take.
+// params is the union of the parameters of all the calls that ccbus makes.
 type params struct {
 	Thread       events.SessionID `json:"threadId,omitempty"`
 	ClientID     string           `json:"clientUserMessageId,omitempty"`
@@ -44,7 +44,7 @@ type params struct {
 	Capabilities jsontext.Value   `json:"capabilities,omitzero"`
 }
 
-// result is the union of what is read of the answers.
+// result is the union of the fields that ccbus reads from the answers.
 type result struct {
 	Deleted bool `json:"deleted"`
 	// List has an entry for each item of a queue, or for each folder's skills.
@@ -61,7 +61,7 @@ type result struct {
 	} `json:"thread"`
 }
 
-// initialize opens the conversation, and closes t if that fails.
+// initialize makes the protocol's handshake, and closes t if that fails.
 func initialize(t transport) (*server, error) {
 	s := &server{transport: t}
 	_, err := s.call("initialize", params{
@@ -97,7 +97,7 @@ func (s *server) call(method string, p params) (result, error) {
 			Result result   `json:"result"`
 			Error  *refusal `json:"error"`
 		}
-		// The server also sends news of all its threads, unasked.
+		// The server also sends notifications about all its threads, which are skipped.
 		if json.Unmarshal(data, &answer, lenient) != nil || answer.Method != "" || answer.ID != s.calls {
 			continue
 		}
@@ -109,9 +109,9 @@ func (s *server) call(method string, p params) (result, error) {
 	return result{}, fmt.Errorf("%s: %w", method, err)
 }
 
-// isQueued reports whether the thread's queue is known to hold an item with a client id.
+// isQueued reports whether the thread's stored queue is known to hold a message with the given client id.
 func (s *server) isQueued(id events.SessionID, clientID string) bool {
-	r, _ := s.call("thread/queue/list", params{Thread: id}) // The next call fails too.
+	r, _ := s.call("thread/queue/list", params{Thread: id}) // If this fails, the caller's next call fails too.
 	for _, item := range r.List {
 		if item.ClientID == clientID {
 			return true
@@ -120,7 +120,7 @@ func (s *server) isQueued(id events.SessionID, clientID string) bool {
 	return false
 }
 
-// waitingFor says what a thread that the server hosts wants from a person, if anything.
+// waitingFor says what a thread that this server runs is waiting for from a person, or returns "".
 func (s *server) waitingFor(id events.SessionID) (events.WaitKind, error) {
 	r, err := s.call("thread/read", params{Thread: id})
 	switch flags := r.Thread.Status.Flags; {

@@ -6,16 +6,16 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// subagent is a thread that another started. It has a rollout and a lock of its
-// own, but is no session: it only keeps its owner running.
+// subagent is a thread that another thread started. It has its own rollout and lock, but is not listed as a
+// session: while it works, its owner counts as running.
 type subagent struct {
-	// owner is empty for a helper that Codex runs for itself.
+	// owner is empty for a thread that Codex starts for its own purposes.
 	owner events.SessionID
-	// progress is how far it has been read, while it has a lock.
+	// progress is how far the subagent's rollout has been read. It is read only while the subagent's lock is held.
 	progress cursor
 }
 
-// subagentOf returns nil for a thread that is not known to be one. It needs mu.
+// subagentOf returns nil unless the thread's first record shows that it is a subagent. The caller must hold h.mu.
 func (h *home) subagentOf(id events.SessionID) *subagent {
 	files := h.index.filesOf(id)
 	if len(files) == 0 && h.threads[id] == nil {
@@ -40,7 +40,7 @@ func (h *home) subagentOf(id events.SessionID) *subagent {
 	return m.subagent
 }
 
-// ownerOf returns the session that a thread belongs to. It needs mu.
+// ownerOf returns a subagent's owner, or else the thread itself. The caller must hold h.mu.
 func (h *home) ownerOf(id events.SessionID) events.SessionID {
 	if s := h.subagentOf(id); s != nil {
 		return cmp.Or(s.owner, id)
@@ -48,7 +48,7 @@ func (h *home) ownerOf(id events.SessionID) events.SessionID {
 	return id
 }
 
-// ownership is ownerOf for a caller without mu. placed says that the first record has been read.
+// ownership returns ownerOf a thread, whether the thread is a subagent, and whether its first record has been read.
 func (h *home) ownership(id events.SessionID) (owner events.SessionID, delegated, metaRead bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -57,8 +57,7 @@ func (h *home) ownership(id events.SessionID) (owner events.SessionID, delegated
 	return owner, m.subagent != nil, m.metaRead
 }
 
-// delegating reports whether a subagent of the session has a task open. One that
-// cannot be read to its end may have.
+// delegating reports whether a subagent of the session has a task open, or has a rollout that cannot be read to its end.
 func (h *home) delegating(session events.SessionID, now events.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

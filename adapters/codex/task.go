@@ -10,7 +10,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// trigger is what started a task. Any but these is Codex's own doing, such as a goal.
+// trigger is what started a task. Any value but these means that Codex started the task by itself, as for a goal.
 type trigger string
 
 const (
@@ -25,17 +25,16 @@ func (by trigger) isAutomatic() bool {
 }
 
 const (
-	// queuedStartWithin is the most that a queued task starts after the one it waited for.
+	// queuedStartWithin is how soon a task from the stored queue starts after the task before it has ended.
 	queuedStartWithin = time.Second
-	// maxClockSkew is how far two writers' timestamps may be out of order while the clock runs true.
+	// maxClockSkew is how far two processes' timestamps can be out of order. More means that the clock was set back.
 	maxClockSkew = 2 * time.Second
-	// maxTasks bounds the open tasks of a rollout whose processes were killed again and again.
+	// maxTasks bounds the open tasks, since each process that is killed can leave one open.
 	maxTasks = 16
 )
 
-// task is what Codex brackets with task_started and task_complete. Not every
-// task is a turn: a compaction or a `!` command must not stand in for the outcome
-// of the turn before it. So a task is announced only once it shows itself as one.
+// task is the work between a task_started record and its end. A compaction or a `!` command is a task too, and must not
+// replace the outcome of the turn before it. So a task is announced as a turn only once it has shown that it is one.
 type task struct {
 	ID string `msgpack:"id,omitempty"`
 	// Parent is the id under which a review ends.
@@ -44,50 +43,50 @@ type task struct {
 	At        events.Time `msgpack:"at,omitempty"`
 	Announced bool        `msgpack:"a,omitempty"`
 	Review    bool        `msgpack:"rv,omitempty"`
-	// Unbracketed: its version marks no task's end, so its last text is its reply.
+	// Unbracketed: this version of Codex records no start or end of a task, so the model's last text is the reply.
 	Unbracketed bool `msgpack:"ub,omitempty"`
-	// KeepsReply: it follows bus mail, so its reply is kept.
+	// KeepsReply: the task carries or follows a bus message, so its reply is logged for the sender.
 	KeepsReply bool `msgpack:"m,omitempty"`
-	// Headless: `codex exec` runs it. Woken: ccbus started that run. Doomed: it is already exiting.
+	// Headless: `codex exec` runs the task. Woken: ccbus started that run. Exiting: the run took it from the queue as it exited.
 	Headless bool `msgpack:"x,omitempty"`
 	Woken    bool `msgpack:"wk,omitempty"`
 	Exiting  bool `msgpack:"d,omitempty"`
-	// FirstKey is that of its first input.
+	// FirstKey is the keyOf the task's first message, or zero before there is one.
 	FirstKey events.Digest `msgpack:"k,omitempty"`
-	// Spoke: the model has said something. Late are the inputs since it last did.
+	// Spoke: the model has said something. Late are the messages that joined the task after the model last spoke.
 	Spoke bool             `msgpack:"s,omitempty"`
 	Late  []events.Message `msgpack:"l,omitempty"`
-	// Reply is a reply that no end repeats: a plan, a verdict, or the last text of an Unbracketed task.
+	// Reply is a reply that no end record will repeat: a plan, a review's result, or the last text of an Unbracketed task.
 	Reply string `msgpack:"r,omitempty"`
-	// Calls counts its tool calls that have no output yet. The last is at offset Call.
+	// Calls counts the tool calls that have no output yet. CallOffset and CalledAt locate the latest call.
 	Calls      int         `msgpack:"n,omitempty"`
 	CallOffset int64       `msgpack:"c,omitempty"`
 	CalledAt   events.Time `msgpack:"ca,omitempty"`
-	// Resets is when its used-up windows reset. Unpaid: it found no credits either.
+	// Resets is when the used-up usage windows reset. OutOfCredits: the task's last request needed credits, and found none.
 	Resets       events.Time       `msgpack:"rs,omitempty"`
 	OutOfCredits bool              `msgpack:"up,omitempty"`
 	Failure      *events.TurnEnded `msgpack:"f,omitempty"`
 
-	// LastAt is the time of the last record that is known to be its own.
+	// LastAt is the time of the last record that is known to belong to the task.
 	LastAt events.Time `msgpack:"se,omitempty"`
-	// Presumed is its first input, if only the time of that speaks for it.
+	// Presumed is the task's first message, if only its timing suggests that it belongs to this task.
 	Presumed *events.Message `msgpack:"pr,omitempty"`
-	// PossibleReply is the digest of the last text, if that may have been its reply.
+	// PossibleReply is the digest of the model's last text, if that text may have been this task's reply.
 	PossibleReply events.Digest `msgpack:"mb,omitempty"`
-	// Ambiguous: a record since its start was broken.
+	// Ambiguous: a record that gives no task id cannot be assumed to be this task's, as after a broken record.
 	Ambiguous bool `msgpack:"b,omitempty"`
 	// Overtaken: a later turn has ended.
 	Overtaken bool `msgpack:"o,omitempty"`
-	// EndMayBeLost: its end may have been written where it cannot be read.
+	// EndMayBeLost: the task's end record may have been written where ccbus cannot read it.
 	EndMayBeLost bool `msgpack:"u,omitempty"`
 
-	// File is the file that it is in. Home is the config folder that its mail was handed to.
+	// File is the rollout file of the task. Home is the config folder to which its bus message was delivered, if it has one.
 	File string `msgpack:"fl,omitempty"`
 	Home string `msgpack:"h,omitempty"`
-	// Holders are those of whom one may be running it. Placed: they have been looked for.
+	// Holders are the locks of the processes that may be running the task. They are valid once HoldersAssigned is set.
 	HoldersAssigned bool         `msgpack:"pl,omitempty"`
 	Holders         []writerLock `msgpack:"w,omitempty"`
-	// ClockSetBack: the clock had been set back when it began.
+	// ClockSetBack: the task's start is dated well before an earlier record.
 	ClockSetBack bool `msgpack:"st,omitempty"`
 }
 
@@ -95,40 +94,39 @@ func (k *task) key() events.TurnKey {
 	return events.TurnKey(events.DigestOf(k.ID+strconv.FormatInt(int64(k.At), 10)) | 1)
 }
 
-// awaitsItem reports whether the task has taken an item off the queue and not recorded it yet.
+// awaitsItem reports whether the task has taken a message off the stored queue and has not recorded it yet.
 func (k *task) awaitsItem() bool { return k.Trigger == byQueue && k.FirstKey == 0 }
 
 func (t *tracker) anyTask(is func(*task) bool) bool { return slices.ContainsFunc(t.Tasks, is) }
 
-// started takes a task_started.
+// started handles a task_started record.
 func (t *tracker) started(r record, from recordPosition) {
 	t.Bracketed = true
 	parent := r.Attribution.Parent
 	switch i := slices.IndexFunc(t.Tasks, func(k *task) bool {
 		return k.Review && k.ID == "" && k.FirstKey == 0 && (parent == k.Parent || parent == "" && r.at.Sub(k.At) < firstMessageWithin)
 	}); {
-	case i >= 0: // A review runs under an id of its own, and ends under the one that it opened with.
+	case i >= 0: // A review runs under this new id, and ends under the id that it opened with.
 		t.Tasks[i].ID, t.Tasks[i].LastAt, t.Tasks[i].Unbracketed = r.turn, r.at, false
 	case t.named(r.turn) == nil:
 		t.start(&task{ID: r.turn, Parent: parent, Trigger: r.Attribution.Trigger}, r, from)
 	}
 }
 
-// review takes the record that opens a review.
+// review handles the record that opens a review.
 func (t *tracker) review(r record, from recordPosition) {
 	k := t.named(r.turn)
 	if r.turn == "" && len(t.Tasks) > 0 {
 		k = t.Tasks[len(t.Tasks)-1]
 	}
-	if k != nil && !k.Announced && !k.Review && r.at.Sub(k.At) < firstMessageWithin { // Some versions start its task first.
+	if k != nil && !k.Announced && !k.Review && r.at.Sub(k.At) < firstMessageWithin { // Some versions write task_started first.
 		k.Review, k.Parent, k.ID = true, k.ID, ""
 		return
 	}
 	t.start(&task{Parent: r.turn, Review: true}, r, from)
 }
 
-// start opens a task. Those that are open stay so: their process may have been
-// killed, or may be another that is still at work, and no record tells which.
+// start opens a task. Other open tasks stay open: no record shows whether their process was killed or is still at work.
 func (t *tracker) start(k *task, r record, from recordPosition) {
 	t.endUnfinishedWhere(func(open *task) bool { return open.Unbracketed })
 	if len(t.Tasks) == maxTasks {
@@ -157,7 +155,7 @@ func (t *tracker) announce(k *task) {
 	k.Announced = true
 }
 
-// progress takes a record from the middle of a task.
+// progress handles a record from the middle of a task.
 func (t *tracker) progress(r record, from recordPosition) {
 	if r.kind == kindRateLimits && (r.RateLimits.hasWindows() || r.RateLimits.hasCredits()) {
 		if t.SpentUntil = r.RateLimits.resetsAt(); r.RateLimits.hasCredits() {
@@ -177,7 +175,7 @@ func (t *tracker) progress(r record, from recordPosition) {
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
 	case kindAgentMessage, kindAgentText:
-		if t.active = r.at; !k.Review { // Codex words a review's last message itself, even for one that failed.
+		if t.active = r.at; !k.Review { // Codex itself writes a review's last text, even if the review failed.
 			t.takeAgentText(k, r)
 		}
 	case kindVerdict:
@@ -208,8 +206,8 @@ func (t *tracker) takeAgentText(k *task, r record) {
 		if k.Reply = events.CutReply(text); !k.KeepsReply {
 			k.Reply = events.Preview(k.Reply)
 		}
-	// A task that completes repeats its reply as it ends. One that fails after some text
-	// does not, and older versions record no error.
+	// The end record of a completed task repeats its reply. A task that fails after some text does not, and older versions
+	// record no error. So the text alone completes nothing, and at most makes the outcome unconfirmed.
 	case r.Phase == finalAnswer, len(t.Tasks) > 1, k.Ambiguous:
 		k.PossibleReply = digestOfReply(text)
 	}

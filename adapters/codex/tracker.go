@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// tracker turns what was read about one thread into events.
+// tracker turns one thread's records into events. All that it must remember between two reads is in the cursor.
 type tracker struct {
 	cursor
 	id     events.SessionID
@@ -22,7 +22,12 @@ type tracker struct {
 
 func (t *tracker) emit(e events.Event) { t.events = append(t.events, e) }
 
-// line takes the next line of the file that is read at from.
+func (t *tracker) lose(message events.Message, at events.Time, reason events.Reason, detail string) {
+	message.At = at
+	t.emit(events.MessageLost{Message: message, Reason: reason, Detail: detail})
+}
+
+// line applies the records on the next line of a file. from is that file's progress.
 func (t *tracker) line(from *fileProgress, line tail.Line) {
 	for r := range recordsOf(line.Bytes) {
 		switch {
@@ -39,14 +44,13 @@ func (t *tracker) line(from *fileProgress, line tail.Line) {
 	}
 }
 
-// recordPosition is where a record is.
 type recordPosition struct {
 	path   string
 	offset int64
 }
 
-// broken takes what is left of a record. It may have opened a task, whose other
-// records would pass for those of an open one, or it may have ended an open one.
+// broken handles the remains of a record. The record may have opened a task, whose later records would then be
+// mistaken for those of an open task, or it may have ended an open task.
 func (t *tracker) broken(r record) {
 	t.Damage.Broken++
 	ended := bytes.Contains(r.text, []byte(`"type":"task_c`)) || bytes.Contains(r.text, []byte(`"type":"turn_complete`))
@@ -55,7 +59,7 @@ func (t *tracker) broken(r record) {
 	}
 }
 
-// isNew is false for a record that counted before its file was replaced.
+// isNew moves the watermark past a record. It returns false if the record was already applied before its file was replaced.
 func (t *tracker) isNew(from *fileProgress, r record) bool {
 	if from.Rereading != nil {
 		from.Rereading.advance(r.at)
@@ -72,7 +76,7 @@ func (t *tracker) apply(r record, from recordPosition) {
 	if r.payload == nil && len(t.Tasks) > 1 {
 		r.turn = r.metadataTurn()
 	}
-	// Of what other threads write here, only a review's prompt counts.
+	// Of the records that carry another thread's id, only a review's prompt counts.
 	foreign := r.payload != nil && r.Thread != "" && r.Thread != t.id
 	switch {
 	case foreign && r.kind != kindUserMessage:
@@ -105,7 +109,7 @@ func (t *tracker) apply(r record, from recordPosition) {
 	}
 }
 
-// describe takes a session_meta. A later one opens the file that a revert goes on in.
+// describe handles a session_meta record. A later one with a history base starts the file in which the thread continues after a revert.
 func (t *tracker) describe(r record) {
 	if r.ID != t.id {
 		return
@@ -145,7 +149,7 @@ func (t *tracker) takeMessage(r record, from recordPosition) {
 	fromBus := message.Source == events.FromBus
 	k.KeepsReply = fromBus || k.KeepsReply && k.Announced
 	t.AfterBusMessage = k.KeepsReply
-	// Only a wake hands mail over without a client id.
+	// Only `codex exec resume`, which a wake runs, gives a bus message no client id.
 	if fromBus && it.ClientID == "" {
 		k.Headless, k.Woken = true, k.Trigger == byExec
 	}
@@ -176,7 +180,7 @@ func describeMessage(it item, at events.Time) events.Message {
 	return message
 }
 
-// copySource says whose history a rollout begins with. Copies count for nothing.
+// copySource says where the history that a rollout begins with was copied from. Copied records give no turns or receipts.
 type copySource uint8
 
 const (
@@ -185,13 +189,13 @@ const (
 	copiedByImport
 )
 
-// importedTurn begins the id of each task that Codex's importer writes.
+// importedTurn is the prefix of the task ids in a conversation that Codex has imported from another client.
 const importedTurn = "external-import-turn-"
 
 // copyTime is the longest that a fork takes to copy its history, in milliseconds.
 const copyTime = 2000
 
-// isCopy is true for the history that a fork or an import starts with.
+// isCopy reports whether a record is part of the copied history with which a fork or an imported thread begins.
 func (t *tracker) isCopy(r record) bool {
 	switch {
 	case r.kind == kindStarted && strings.HasPrefix(r.turn, importedTurn):
@@ -209,9 +213,8 @@ func (t *tracker) isCopy(r record) bool {
 	return t.Copying != notCopied
 }
 
-// predatesFork reports whether a task began before its thread did. A copy gets a
-// new timestamp, but keeps its id and its time of start. Most ids are version 7
-// UUIDs, which sort by age; a goal's are random.
+// predatesFork reports whether a task began before the fork was made. A copied record gets a new timestamp, but keeps
+// its task id and its started_at. Most task ids are version 7 UUIDs, which sort by age; a goal's id is random.
 func (t *tracker) predatesFork(r record) bool {
 	sortsByAge := func(id string) bool { return len(id) == 36 && id[14] == '7' }
 	forked := int64(t.Profile.CreatedAt) / 1000

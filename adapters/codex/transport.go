@@ -15,7 +15,7 @@ import (
 
 const (
 	maxMessage = 32 << 20
-	// exitGrace is how long a private server is given to close its databases.
+	// exitGrace is how long a private server gets to close its databases before it is killed.
 	exitGrace = 3 * time.Second
 )
 
@@ -55,8 +55,8 @@ func (s daemonSocket) read() ([]byte, error) {
 
 func (s daemonSocket) close() { _ = s.conn.CloseNow() }
 
-// privateServer is a private app server, which takes a message a line. It loads no
-// thread, and shares only the stored queue with the others.
+// privateServer is a `codex app-server` process that ccbus starts, with one JSON message per line on its standard input
+// and output. It loads no thread, and shares only the stored queue with other Codex processes.
 type privateServer struct {
 	cmd     *exec.Cmd
 	stdin   io.WriteCloser
@@ -100,5 +100,5 @@ func (c privateServer) close() {
 	c.release()
 	_ = c.stdin.Close()
 	defer time.AfterFunc(exitGrace, func() { _ = c.cmd.Process.Kill() }).Stop()
-	_ = c.cmd.Wait() // Its answers are all that counts.
+	_ = c.cmd.Wait() // Only the server's answers matter, not its exit status.
 }

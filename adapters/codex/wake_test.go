@@ -19,8 +19,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// script stands in for one of Codex's commands. A link to sh runs the file of that
-// name in the current folder, and is never busy as a new program can be.
+// script writes a shell script that stands in for one of Codex's commands. codex becomes a link to sh, so `codex exec`
+// runs the file exec in the current folder. A newly written program could fail with ETXTBSY.
 func script(t *testing.T, box *sandbox.Sandbox, path, text string) {
 	t.Helper()
 	livetest.Put(t, path, text)
@@ -28,7 +28,7 @@ func script(t *testing.T, box *sandbox.Sandbox, path, text string) {
 	livetest.Must(t, errors.Join(os.MkdirAll(filepath.Dir(program), 0o700), os.Symlink("/bin/sh", program)))
 }
 
-func TestMailGoesAgainWhenItsWokenRunIsTerminated(t *testing.T) {
+func TestAMessageIsRetriedWhenItsWokenRunIsTerminated(t *testing.T) {
 	d, th, box := start(t)
 	script(t, box, box.Path("exec"), `cat >part; mv part prompt; until [ ! -e prompt ]; do sleep 0.05; done`)
 	th.Type("hello")
@@ -46,11 +46,11 @@ func TestMailGoesAgainWhenItsWokenRunIsTerminated(t *testing.T) {
 		th.Kill()
 		livetest.Must(t, os.Remove(box.Path("prompt")))
 	}
-	d.Send(bus.Message{To: th.ID, Body: "mail", Wake: true})
+	d.Send(bus.Message{To: th.ID, Body: "message", Wake: true})
 	woken(th.Interrupt)
-	d.AwaitReceipts(th.ID, "hello acked", "mail retrying session_exited")
+	d.AwaitReceipts(th.ID, "hello acked", "message retrying session_exited")
 	woken(func() { th.Reply("done") })
-	d.AwaitReceipts(th.ID, "hello acked", "mail acked")
+	d.AwaitReceipts(th.ID, "hello acked", "message acked")
 }
 
 func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
@@ -59,7 +59,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 	th.Type("stop")
 	th.Interrupt()
 	th.Kill()
-	// Its queue has the first attempt, where ccbus cannot see it.
+	// The app server lists the first attempt as queued, in a database that ccbus cannot find.
 	script(t, box, box.Path(".codex", "app-server"),
 		`read l; echo '{"id":1,"result":{}}'; read l; read l; echo '{"id":2,"result":{"data":[{"clientUserMessageId":"ccbus-m"}]}}'`)
 	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("bin", "codex"), Env: box.Env()})
@@ -68,7 +68,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 	id := events.SessionID(th.ID)
 	seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
 	livetest.Must(t, err)
-	err = a.Wake(t.Context(), events.Delivery{BusMessage: events.BusMessage{ID: "m", Body: "mail"}, To: id, Attempt: 2}, seen.Cursor)
+	err = a.Wake(t.Context(), events.Delivery{BusMessage: events.BusMessage{ID: "m", Body: "message"}, To: id, Attempt: 2}, seen.Cursor)
 	if !errors.Is(err, adapters.ErrNotDelivered) || !strings.Contains(err.Error(), "earlier attempt") {
 		t.Errorf("the wake gave %v", err)
 	}

@@ -20,25 +20,25 @@ func inBothModes(t *testing.T, test func(t *testing.T, mode func(*codexsim.Threa
 	t.Run("legacy", func(t *testing.T) { test(t, (*codexsim.Thread).Legacy) })
 }
 
-func TestMailWaitsForItsOwnTurnBesideAnotherWriters(t *testing.T) {
+func TestAMessageWaitsForItsOwnTurnBesideAnotherWriters(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode func(*codexsim.Thread) *codexsim.Thread) {
 		d, th, _ := start(t)
 		mode(th).Serve(func(string) { th.Call("make test") })
-		d.Send(bus.Message{To: th.ID, Body: "mail"})
-		d.AwaitReceipts(th.ID, "mail processing")
+		d.Send(bus.Message{To: th.ID, Body: "message"})
+		d.AwaitReceipts(th.ID, "message processing")
 		other := th.Beside()
 		other.Type("aside")
 		other.Reply("the other's")
-		d.WantReceipts(th.ID, "mail processing", "aside acked")
+		d.WantReceipts(th.ID, "message processing", "aside acked")
 		d.WantState(th.ID, bus.Running, "")
 
 		other.Type("later")
 		th.Reply("its own")
-		if r := d.WantReceipts(th.ID, "mail acked", "aside acked", "later processing")[0]; r.Reply != "its own" || r.Attempts != 1 {
+		if r := d.WantReceipts(th.ID, "message acked", "aside acked", "later processing")[0]; r.Reply != "its own" || r.Attempts != 1 {
 			t.Errorf("the receipt: %+v", r)
 		}
 		other.Fail(`"internal_server_error"`)
-		d.WantReceipts(th.ID, "mail acked", "aside acked", "later nacked error")
+		d.WantReceipts(th.ID, "message acked", "aside acked", "later nacked error")
 		d.WantState(th.ID, bus.Idle, "")
 	})
 }
@@ -56,7 +56,7 @@ func TestATurnWithNoReplyIsNotAnsweredByAnothers(t *testing.T) {
 	})
 }
 
-func TestWhatNoRecordAssignsToATurnIsUnconfirmed(t *testing.T) {
+func TestAMessageThatCannotBeAssignedToATurnIsUnconfirmed(t *testing.T) {
 	d, th, _ := start(t)
 	other := th.Legacy().Beside()
 	th.Type("first")
@@ -72,7 +72,7 @@ func TestWhatNoRecordAssignsToATurnIsUnconfirmed(t *testing.T) {
 	}
 }
 
-func TestASteerIsNotTakenForTheFirstInputOfAnotherWritersTurn(t *testing.T) {
+func TestASteerIsNotTakenForTheFirstMessageOfAnotherWritersTurn(t *testing.T) {
 	d, th, _ := start(t)
 	other := th.Legacy().Beside()
 	th.Type("first")
@@ -109,7 +109,7 @@ func TestASteerIsNotAnsweredByATurnThatOpensAsItsOwnEnds(t *testing.T) {
 	}
 }
 
-func TestAKilledTurnDoesNotBecomeTheLast(t *testing.T) {
+func TestAKilledTurnDoesNotReplaceALaterOutcome(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"0.146.0", "0.177.3"} {
 		t.Run(version, func(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAKilledTurnDoesNotBecomeTheLast(t *testing.T) {
 	}
 }
 
-func TestATurnOfCodexsOwnAnswersNothing(t *testing.T) {
+func TestATurnThatCodexStartsByItselfAcksNothing(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode func(*codexsim.Thread) *codexsim.Thread) {
 		d, th, _ := start(t)
 		other := mode(th).Beside()
@@ -161,19 +161,19 @@ func TestNoRecordOfAnUnknownKindOrOriginCompletesATurn(t *testing.T) {
 	d.WantReceipts(th.ID, "waits nacked error")
 }
 
-func TestMailFromTheQueueOfAnEarlierProcessRunsOnce(t *testing.T) {
+func TestAMessageFromTheQueueOfAnEarlierProcessRunsOnce(t *testing.T) {
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)
-	d.Send(bus.Message{To: th.ID, Body: "mail"})
-	d.AwaitReceipts(th.ID, "mail queued")
+	d.Send(bus.Message{To: th.ID, Body: "message"})
+	d.AwaitReceipts(th.ID, "message queued")
 	d.Stop()
 	th.Kill()
 	th.Load()
 	daemon.Take()
 	d.Restart()
-	d.WantReceipts(th.ID, "mail processing")
+	d.WantReceipts(th.ID, "message processing")
 	th.Reply("ok")
-	if r := d.WantReceipts(th.ID, "mail acked")[0]; r.Attempts != 1 {
+	if r := d.WantReceipts(th.ID, "message acked")[0]; r.Attempts != 1 {
 		t.Errorf("the receipt: %+v", r)
 	}
 }
@@ -183,10 +183,10 @@ func TestAClockSetBackEndsNoTurn(t *testing.T) {
 	th.Serve(func(string) {})
 	d.WantState(th.ID, bus.Idle, "")
 	th.Clock = -time.Hour
-	d.Send(bus.Message{To: th.ID, Body: "mail"})
-	d.AwaitReceipts(th.ID, "mail processing")
+	d.Send(bus.Message{To: th.ID, Body: "message"})
+	d.AwaitReceipts(th.ID, "message processing")
 	th.Reply("ok")
-	if r := d.WantReceipts(th.ID, "mail acked")[0]; r.Attempts != 1 {
+	if r := d.WantReceipts(th.ID, "message acked")[0]; r.Attempts != 1 {
 		t.Errorf("the receipt: %+v", r)
 	}
 }

@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	// usualFlush is the longest that a record has been seen to take to reach the disk, on a loaded machine.
+	// usualFlush is the longest that the client has been seen to take to write a record to disk, on a loaded machine.
 	usualFlush = time.Second
-	// flushGrace is how long one may take before something is given up for the lack of it.
+	// flushGrace is how long ccbus waits for an expected record before it concludes that none will come.
 	flushGrace = 5 * usualFlush
 )
 
-// liveStatus are what a live process says about itself, besides its transcript.
+// liveStatus is what a live process says about itself outside the transcript.
 type liveStatus struct {
-	// report is nil with no extension, and entry is zero unless it is the process's own.
+	// report is nil if no extension runs. entry is zero unless this process wrote the session's row in the list of open sessions.
 	report *extensionReport
 	entry  openEntry
 	// alone: no other process has the session.
 	alone bool
 }
 
-// idleSince returns when the process said that its main loop had stopped, or zero.
+// idleSince returns when the process said that its main loop had stopped, or zero if it has not said so.
 func (s liveStatus) idleSince() events.Time {
 	switch {
 	case s.report.exact() && !s.report.Processing:
@@ -34,9 +34,8 @@ func (s liveStatus) idleSince() events.Time {
 	return 0
 }
 
-// settle ends what the process says is over but no record has ended: a turn that
-// just stopped, a task that was cancelled, an input that left the queue. It
-// returns when to try again, if it is too early to say.
+// settle ends the things that no record has ended although the process says that it is idle: a turn that just stopped, a
+// cancelled task, a message that left the queue. If their records may still come, it returns when to try again.
 func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
 	since := s.idleSince()
 	if since == 0 || !s.alone {
@@ -49,7 +48,7 @@ func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
 			t.Waits = slices.DeleteFunc(t.Waits, func(w wait) bool { return w.Since < since })
 		}
 	}
-	// The entry can miss a turn that directly follows another, so alone it ends no model call.
+	// The list of open sessions can miss a turn that directly follows another, so by itself it ends no open model call.
 	shared := len(t.Writers) > 1
 	stopped := slices.DeleteFunc(t.busyWriters(), func(w *writer) bool {
 		return w.Turn.Since >= since || w.Turn.InCall && !s.report.exact() && !shared && !w.Turn.Erased && !w.MayHaveGap
@@ -62,7 +61,7 @@ func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
 		return due
 	}
 	for _, w := range stopped {
-		// A process at rest has closed its model calls, so one that is open was another's.
+		// An idle process has no model call open, so an open call belongs to another process, which has gone.
 		if shared && w.Turn.InCall && !w.Turn.Erased {
 			t.endWriter(w, t.Latest)
 		} else {
@@ -70,21 +69,20 @@ func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
 		}
 	}
 	if emptied {
-		t.loseQueued(since, since, events.ReasonInterrupted, "it was taken out of the session's queue")
+		t.loseQueued(since, since, events.ReasonInterrupted, "the message was taken out of the session's queue")
 	}
 	return 0
 }
 
-// describeActivity fills in what a live process is doing. It returns when that
-// will change by itself, or zero.
+// describeActivity fills in what a live process is doing. It returns when time alone will change the answer, or zero.
 func (t *tracker) describeActivity(p *events.Presence, s liveStatus, now events.Time) (again events.Time) {
 	r := s.report
 	var busy, delegating bool
 	if r.exact() {
 		p.Queued, p.QueueExact, p.Inbox.Retractable = t.showQueue(r), s.alone, true
-		// A tool's own shell is a task too, but not one in the background.
+		// The extension also counts the shell of a running tool call, which is not background work.
 		p.Background = r.Tasks > 0 && (!r.Processing || t.hasTask(false)) || t.hasTask(true) || r.Detached != nil && *r.Detached > 0
-		// The entry also covers the moment between a task's end and the turn that it wakes.
+		// The entry stays Working between a background task's end and the turn that the task starts.
 		busy, delegating = r.Processing || s.entry.Working && r.Tasks == 0, r.Agents > 0
 		if due := r.At.Add(flushGrace); r.RecordedAt > t.Latest && now < due {
 			busy, again = true, due
@@ -92,7 +90,7 @@ func (t *tracker) describeActivity(p *events.Presence, s liveStatus, now events.
 	} else {
 		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
 		busy, p.IdleSince = s.entry.Working && !t.hasTask(false), s.idleSince()
-		// A rest that begins well after the last record ends a turn that is not on disk yet.
+		// If the process became idle well after the last record, it has just ended a turn whose records are not on disk yet.
 		if due := p.IdleSince.Add(usualFlush); p.IdleSince.Sub(max(t.Latest, s.entry.OpenedAt)) > usualFlush/2 && now < due && now >= p.IdleSince {
 			busy, again = true, due
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-func TestARestWithNoRecordBeforeItIsATurnThatIsNotOnDiskYet(t *testing.T) {
+func TestBecomingIdleLongAfterTheLastRecordMeansATurnIsNotOnDiskYet(t *testing.T) {
 	const opened, latest = events.Time(1000), events.Time(60_000)
 	for _, c := range []struct {
 		name              string

@@ -11,22 +11,22 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// closeGrace is how long a process that has let go of a session is given to exit.
+// closeGrace is how long a process that has closed a session gets to exit or to open a successor.
 const closeGrace = 2 * time.Second
 
-// departure is how a terminal left a session. No file says that this was by /clear, and on a
-// busy machine its steps are many seconds apart. It is known by their order: the terminal
-// turns to a new session, and closes the old one before the new one has a prompt.
+// departure is how a terminal left a session. No file records /clear, and on a busy machine its steps can be many
+// seconds apart. So /clear is recognised by their order: the terminal shows a new session, and closes the old
+// session before the new one has a prompt.
 type departure struct {
-	// next is the new session that the terminal turned to, if there was one.
+	// next is the new session that the terminal showed next, if any.
 	next events.SessionID
-	// closedAt is zero unless the session was closed before the terminal turned again, or began to exit.
+	// closedAt is when the session was closed. It is zero if the terminal first showed a third session or began to exit.
 	closedAt events.Time
-	// unfinished: it is closed and nothing is shown in its place yet, which is the order of older versions.
+	// unfinished: the session is closed and no other is shown yet. Older versions do the steps in that order.
 	unfinished bool
 }
 
-// departureIn reads from a process's steps how it last left a session.
+// departureIn returns how a process last left a session, from the steps in its log.
 func departureIn(steps []step, id events.SessionID) departure {
 	last := len(steps) - 1
 	for last >= 0 && !steps[last].shows(id) {
@@ -57,8 +57,8 @@ func departureIn(steps []step, id events.SessionID) departure {
 	return d
 }
 
-// departureInList is departureIn for a process that keeps no log. It takes the first session that
-// the process opened after this one, and sees only those that are still open.
+// departureInList is departureIn for a process that keeps no log. It uses the list of open sessions, and so sees only
+// sessions that are still open. next is the first that the process opened after this session.
 func (v *visit) departureInList(pid int) departure {
 	d := departure{closedAt: v.Host.ReleasedAt}
 	if v.Track.Closed >= v.Started {
@@ -101,8 +101,8 @@ func firstPromptAt(path string) events.Time {
 	return 0
 }
 
-// findSuccessor looks for the session that /clear has put in this one's place, once its process
-// no longer has it. It reports whether it is too early to say that the session has ended.
+// findSuccessor sets v.successor if /clear has replaced the session, which its process no longer has.
+// It returns true if a successor may still appear, so that it is too early to report the session's end.
 func (v *visit) findSuccessor(processLives bool) (early bool) {
 	if processLives {
 		v.Host.ReleasedAt = cmp.Or(v.Host.ReleasedAt, v.now)
@@ -113,7 +113,7 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 	if steps == nil {
 		first = v.departureInList(pid)
 	}
-	// The successor may have been cleared in its turn, and the session may have been resumed since.
+	// The successor may itself have been cleared. A /clear from before the session was last resumed does not count.
 	for d := first; first.closedAt >= v.Track.Opened && v.home.cleared(d); d = departureIn(steps, d.next) {
 		if v.home.usedOrOpen(d.next) {
 			v.successor = d.next
@@ -132,7 +132,7 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 	return true
 }
 
-// usedOrOpen reports whether there is a session to follow. One that was closed unused is never listed.
+// usedOrOpen reports whether a session has a process or a transcript. ccbus never lists a session that has neither.
 func (h *home) usedOrOpen(id events.SessionID) bool {
 	e := h.gather(id, &hostState{})
 	return len(e.hosts()) > 0 || tail.StampOf(h.transcript(id)).Exists()

@@ -10,30 +10,30 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 )
 
-// desk is a terminal whose first session has been used, and holds a claim.
-type desk struct {
+// fixture is a terminal whose first session has run a turn and holds a claim.
+type fixture struct {
 	*copilotsim.Terminal
 	daemon *daemontest.Daemon
 	old    *copilotsim.Session
 }
 
-// Each case returns the session that replaces the first, or nil.
+// Each case closes the first session, and returns the session that replaces it, or nil.
 var closings = map[string]struct {
 	needsLog bool
-	play     func(desk) *copilotsim.Session
+	play     func(fixture) *copilotsim.Session
 }{
-	"clear": {play: func(d desk) *copilotsim.Session {
+	"clear": {play: func(d fixture) *copilotsim.Session {
 		next := d.New()
 		d.Close(d.old)
 		return next
 	}},
-	"clear on a busy machine": {play: func(d desk) *copilotsim.Session {
+	"clear on a busy machine": {play: func(d fixture) *copilotsim.Session {
 		next := d.New()
 		d.Stall(time.Minute)
 		d.Close(d.old)
 		return next
 	}},
-	"clear and new work while no daemon runs": {play: func(d desk) *copilotsim.Session {
+	"clear and new work while no daemon runs": {play: func(d fixture) *copilotsim.Session {
 		d.daemon.Stop()
 		defer d.daemon.Restart()
 		next := d.New()
@@ -41,7 +41,7 @@ var closings = map[string]struct {
 		d.Begin(next, "other work")
 		return next
 	}},
-	"clear twice while no daemon runs": {needsLog: true, play: func(d desk) *copilotsim.Session {
+	"clear twice while no daemon runs": {needsLog: true, play: func(d fixture) *copilotsim.Session {
 		d.daemon.Stop()
 		defer d.daemon.Restart()
 		between := d.New()
@@ -51,7 +51,7 @@ var closings = map[string]struct {
 		d.Close(between)
 		return next
 	}},
-	"clear, work and a kill while no daemon runs": {needsLog: true, play: func(d desk) *copilotsim.Session {
+	"clear, work and a kill while no daemon runs": {needsLog: true, play: func(d fixture) *copilotsim.Session {
 		d.daemon.Stop()
 		defer d.daemon.Restart()
 		next := d.New()
@@ -60,7 +60,7 @@ var closings = map[string]struct {
 		next.Kill()
 		return next
 	}},
-	"clear and a kill while no daemon runs": {play: func(d desk) *copilotsim.Session {
+	"clear and a kill while no daemon runs": {play: func(d fixture) *copilotsim.Session {
 		d.daemon.Stop()
 		defer d.daemon.Restart()
 		d.New()
@@ -68,7 +68,7 @@ var closings = map[string]struct {
 		d.old.Kill()
 		return nil
 	}},
-	"clear, and a resume elsewhere, while no daemon runs": {play: func(d desk) *copilotsim.Session {
+	"clear, and a resume elsewhere, while no daemon runs": {play: func(d fixture) *copilotsim.Session {
 		d.daemon.Stop()
 		defer d.daemon.Restart()
 		d.New()
@@ -79,24 +79,24 @@ var closings = map[string]struct {
 		d.old.Record("session.shutdown", "")
 		return nil
 	}},
-	"an older version, which closes first": {needsLog: true, play: func(d desk) *copilotsim.Session {
+	"an older version, which closes first": {needsLog: true, play: func(d fixture) *copilotsim.Session {
 		d.Close(d.old)
 		d.daemon.WantState(d.old.ID, bus.Running, "")
 		d.Stall(time.Minute)
 		return d.New()
 	}},
-	"closed after work in a new session": {play: func(d desk) *copilotsim.Session {
+	"closed after work in a new session": {play: func(d fixture) *copilotsim.Session {
 		d.Begin(d.New(), "other work")
 		d.Close(d.old)
 		return nil
 	}},
-	"closed two sessions later": {play: func(d desk) *copilotsim.Session {
+	"closed two sessions later": {play: func(d fixture) *copilotsim.Session {
 		d.Begin(d.New(), "other work")
 		d.New()
 		d.Close(d.old)
 		return nil
 	}},
-	"closed after a resume": {play: func(d desk) *copilotsim.Session {
+	"closed after a resume": {play: func(d fixture) *copilotsim.Session {
 		resumed := d.New()
 		d.Begin(resumed, "earlier work")
 		d.Show(d.old)
@@ -104,14 +104,14 @@ var closings = map[string]struct {
 		d.Close(d.old)
 		return nil
 	}},
-	"closed for an unused session that was open before": {needsLog: true, play: func(d desk) *copilotsim.Session {
+	"closed for an unused session that was open before": {needsLog: true, play: func(d fixture) *copilotsim.Session {
 		unused := d.New()
 		d.Show(d.old)
 		d.Show(unused)
 		d.Close(d.old)
 		return nil
 	}},
-	"closed by an exit": {needsLog: true, play: func(d desk) *copilotsim.Session {
+	"closed by an exit": {needsLog: true, play: func(d fixture) *copilotsim.Session {
 		d.New()
 		d.Show(nil)
 		d.Close(d.old)
@@ -129,9 +129,9 @@ func TestOnlyASessionThatIsClosedForANewOneIsSuperseded(t *testing.T) {
 	}
 }
 
-func wantSuccessor(t *testing.T, quiet bool, play func(desk) *copilotsim.Session) {
+func wantSuccessor(t *testing.T, quiet bool, play func(fixture) *copilotsim.Session) {
 	daemon, old, _ := start(t)
-	d := desk{old.Terminal(), daemon, old}
+	d := fixture{old.Terminal(), daemon, old}
 	d.Quiet = quiet
 	d.Show(old)
 	old.Type("work")

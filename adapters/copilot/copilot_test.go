@@ -93,8 +93,8 @@ func TestFilesAloneShowPromptsAndBackgroundShells(t *testing.T) {
 	if view := d.WantState(s.ID, bus.Idle, ""); !view.BackgroundPending || view.IsDrained || view.QueueIsExact {
 		t.Errorf("the session: %+v", view)
 	}
-	d.Send(bus.Message{To: s.ID, Body: "mail"})
-	if r := d.WantReceipts(s.ID, "work acked", "mail stored")[1]; !strings.Contains(string(r.Detail), "ccbus setup copilot") {
+	d.Send(bus.Message{To: s.ID, Body: "message"})
+	if r := d.WantReceipts(s.ID, "work acked", "message stored")[1]; !strings.Contains(string(r.Detail), "ccbus setup copilot") {
 		t.Errorf("the receipt: %+v", r)
 	}
 }
@@ -171,7 +171,7 @@ func TestTheExtensionShowsTheQueueWhichAnExitLoses(t *testing.T) {
 	d.WantReceipts(s.ID, "work nacked session_exited", "follow-up nacked session_exited")
 }
 
-func TestQueuedMailIsCancelledOnlyIfTheExtensionTakesItOut(t *testing.T) {
+func TestAQueuedMessageIsCancelledOnlyIfTheExtensionTakesItOut(t *testing.T) {
 	d, s, _ := start(t)
 	requests, answers := make(chan copilotsim.Request, 3), make(chan string, 3)
 	answers <- `"ok":true`
@@ -181,9 +181,9 @@ func TestQueuedMailIsCancelledOnlyIfTheExtensionTakesItOut(t *testing.T) {
 		requests <- r
 		return <-answers
 	})
-	id := d.Send(bus.Message{To: s.ID, Body: "mail"}).MessageID
+	id := d.Send(bus.Message{To: s.ID, Body: "message"}).MessageID
 	extension.Report(fmt.Sprintf(`"processing":true,"queue":[{"messageId":"m","text":%q}]`, (<-requests).Text))
-	d.WantReceipts(s.ID, "mail queued")
+	d.WantReceipts(s.ID, "message queued")
 	if r, err := d.Client.Cancel(t.Context(), id); err == nil {
 		t.Errorf("a refused cancel gave %+v", r)
 	}
@@ -192,5 +192,5 @@ func TestQueuedMailIsCancelledOnlyIfTheExtensionTakesItOut(t *testing.T) {
 	if r := <-requests; r.Op != "retract" || r.Text != string(id) {
 		t.Errorf("the extension was asked %+v", r)
 	}
-	d.WantReceipts(s.ID, "mail nacked cancelled")
+	d.WantReceipts(s.ID, "message nacked cancelled")
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// startSlack is how much later than its own file a process may seem to have started.
+// startSlack is how much later than a file that it wrote a process may seem to have started, as start times are inexact.
 const startSlack = 5 * time.Second
 
 // evidence is what the system shows about a session's processes at one moment.
@@ -26,25 +26,25 @@ type evidence struct {
 	// missing: the session's folder is not there. doubt says what could not be read.
 	missing bool
 	doubt   string
-	// locks are the processes that have a lock file, and bridges the extensions that run.
+	// locks are the processes that have a lock file, and extensions are the ccbus extensions that are running.
 	locks      []processState
 	extensions []runningExtension
 	entry      openEntry
-	// opener wrote entry. Its pid is zero if it is not known.
+	// opener is the process that wrote entry. Its pid is zero if it is not known.
 	opener processState
-	// followed is the process that was last seen with the session.
+	// followed says what has become of the process that had the session at the last look.
 	followed proc.Verdict
 	// rebooted: the machine has booted since the session's files were last changed.
 	rebooted bool
 }
 
-// processState is a process that some file names, and what has become of it.
+// processState is a process that one of the client's files names, and whether it is still alive.
 type processState struct {
 	proc.Verdict
 	// id has no start time unless the process is alive and was identified.
 	id      proc.ID
 	started events.Time
-	// lock is the pid in the name of its lock file, which is its own namespace's.
+	// lock is the pid in the name of the process's lock file. In another pid namespace it differs from id.PID.
 	lock int
 }
 
@@ -53,7 +53,7 @@ type runningExtension struct {
 	report *extensionReport
 }
 
-// gather looks at the processes of a session, given those that are known already.
+// gather collects the evidence about a session's processes. known is what earlier looks have found.
 func (h *home) gather(id events.SessionID, known *hostState) evidence {
 	folder := h.folder(id)
 	var e evidence
@@ -93,7 +93,7 @@ func (h *home) gather(id events.SessionID, known *hostState) evidence {
 	return e
 }
 
-// pidsIn returns the pids in the names of the form prefix, pid, suffix, each once.
+// pidsIn returns the distinct pids in the file names that consist of the prefix, a pid and one of the suffixes.
 func pidsIn(files []fs.DirEntry, prefix string, suffixes ...string) []int {
 	var pids []int
 	for _, file := range files {
@@ -110,8 +110,8 @@ func holding(pid int) proc.Verdict {
 	return proc.Verdict{State: proc.Alive, Why: fmt.Sprintf("process %d holds its lock", pid)}
 }
 
-// lockHolder judges the lock files of one pid. The client keeps the .hold file
-// locked; older versions write only the .lock file.
+// lockHolder returns the state of the process that the lock files of one pid belong to. The client keeps the .hold file
+// locked while it has the session. Older versions write only the .lock file, so there the pid's start time must decide.
 func lockHolder(folder string, pid int) processState {
 	name := filepath.Join(folder, "inuse."+strconv.Itoa(pid))
 	hold := tail.StampOf(name + ".hold")
@@ -135,7 +135,7 @@ func lockHolder(folder string, pid int) processState {
 	}
 	if lock.Held {
 		if w.State != proc.Alive {
-			w = processState{id: proc.ID{PID: pid}} // The lock is proof enough, though the process cannot be followed.
+			w = processState{id: proc.ID{PID: pid}} // The held lock proves that a process lives, though ccbus cannot identify it.
 		}
 		w.Verdict = holding(w.id.PID)
 	}
@@ -157,13 +157,13 @@ func identify(pid int) processState {
 	return w
 }
 
-// runningSince judges a pid that was a client's at one time, and last wrote at another.
+// runningSince returns the state of the client that had a pid at the time at, and last wrote a file at lastWrote.
 func runningSince(pid int, at, lastWrote time.Time) processState {
 	w := identify(pid)
 	if w.State != proc.Alive || w.started.Std().Before(at.Add(startSlack)) {
 		return w
 	}
-	// Either the pid was reused, or the clock was set.
+	// The process seems to have started too late. Either the pid was reused, or the clock was set.
 	w = processState{id: proc.ID{PID: pid}}
 	w.Why = fmt.Sprintf("pid %d is in use by a process that seems younger than the session", pid)
 	if proc.BootedSince(lastWrote) {
@@ -172,7 +172,7 @@ func runningSince(pid int, at, lastWrote time.Time) processState {
 	return w
 }
 
-// recheck judges an opener that was found before. One with no start time had ended by then.
+// recheck returns the state of an opener that an earlier look found. An id with no start time means that it had already ended.
 func recheck(id proc.ID) processState {
 	if id.Start == "" {
 		return processState{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
@@ -180,7 +180,7 @@ func recheck(id proc.ID) processState {
 	return processState{Verdict: proc.Check(id), id: id}
 }
 
-// readExtension reads the report of the extension with that pid, if it still runs.
+// readExtension reads the report of the extension that has the given pid. It returns false unless that extension still runs.
 func readExtension(folder string, id events.SessionID, pid int, followed *host) (runningExtension, bool) {
 	report := new(extensionReport)
 	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
@@ -191,7 +191,7 @@ func readExtension(folder string, id events.SessionID, pid int, followed *host) 
 	if parents := proc.Ancestors(pid); self.State != proc.Alive || parent.State != proc.Alive || len(parents) == 0 || parents[0] != report.Host {
 		return runningExtension{}, false
 	}
-	// Start times move when the clock is set, so they are not asked of a known host.
+	// Start times change when the clock is set, so they are not compared if the client's process is already known.
 	if known := followed != nil && followed.Process == parent.id; !known && self.started > report.StartedAt.Add(startSlack) {
 		return runningExtension{}, false
 	}
@@ -200,7 +200,7 @@ func readExtension(folder string, id events.SessionID, pid int, followed *host) 
 	return runningExtension{parent, report}, true
 }
 
-// report returns the state of the extension in one process, or nil.
+// report returns the report of the extension that runs in the client process with the given pid, or nil.
 func (e *evidence) report(pid int) *extensionReport {
 	for _, b := range e.extensions {
 		if b.host.id.PID == pid {
@@ -225,7 +225,7 @@ func (e *evidence) hosts() []processState {
 	return hosts
 }
 
-// degraded says why the extension cannot tell the queue, or is nil.
+// degraded returns an error if a running extension could not read the client's queue.
 func (e *evidence) degraded() error {
 	for _, b := range e.extensions {
 		if b.report.Problem != "" {

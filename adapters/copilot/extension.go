@@ -18,42 +18,41 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Extension is the source of the extension through which a session takes mail
-// and shows its queue.
+// Extension is the source of the extension through which a session takes bus messages and shows its queue.
 //
 //go:embed extension.mjs
 var Extension string
 
-// extensionProtocol is the extension's PROTOCOL.
+// extensionProtocol must equal PROTOCOL in extension.mjs.
 const extensionProtocol = 1
 
 const callTimeout = 10 * time.Second
 
-// extensionReport is what the extension reports about its session.
+// extensionReport is what the extension writes about its session, to ccbus.PID.json in the session's folder.
 type extensionReport struct {
 	Protocol int              `json:"protocol"`
 	Session  events.SessionID `json:"session"`
-	// Host is the client's process, and StartedAt is when it started the extension.
+	// Host is the pid of the client's process, and StartedAt is when the extension started.
 	Host      int         `json:"host"`
 	StartedAt events.Time `json:"startedAt"`
 	Socket    string      `json:"socket"`
 	Token     string      `json:"token"`
-	// At is when the rest last changed.
+	// At is when the fields below last changed.
 	At events.Time `json:"at"`
-	// Problem says why the client could not be asked. The rest is then not known.
+	// Problem says why the extension could not ask the client. Processing, the counts and Queue are then not known.
 	Problem    string `json:"problem"`
 	Processing bool   `json:"processing"`
-	// Tasks counts the shells and subagents that run, and Agents the subagents.
+	// Tasks counts the running shells and subagents, and Agents the subagents among them.
 	Tasks  int `json:"tasks"`
 	Agents int `json:"agents"`
-	// Detached counts the shells that Tasks leaves out. An extension that setup wrote earlier does not.
+	// Detached counts the detached shells, which Tasks leaves out. It is nil if an older extension wrote the report.
 	Detached *int           `json:"detached"`
 	Queue    []reportedItem `json:"queue"`
 	Dialog   events.Wait    `json:"dialog"`
-	// RecordedAt is the time of the last record that the transcript is about to hold.
+	// RecordedAt is the time of the latest record that the client has made, which may not be on disk yet.
 	RecordedAt events.Time `json:"recordedAt"`
 
-	// process is the extension's own.
+	// process is the extension's own process, a child of Host.
 	process proc.ID
 }
 
@@ -63,12 +62,12 @@ type reportedItem struct {
 	Text      string `json:"text"`
 }
 
-// exact reports whether b is there, and knows the queue and the background work.
+// exact reports whether there is a report, and it gives the queue and the background work. b may be nil.
 func (b *extensionReport) exact() bool {
 	return b != nil && b.Protocol == extensionProtocol && b.Problem == ""
 }
 
-// obstacle says why no mail can pass through b, which may be nil.
+// obstacle says why the extension can take no message, or is empty. b may be nil.
 func (b *extensionReport) obstacle() string {
 	switch {
 	case b == nil:
@@ -96,12 +95,12 @@ type extensionRequest struct {
 
 type extensionReply struct {
 	OK bool `json:"ok"`
-	// Refused: nothing was done. Error: something may have been.
+	// Refused says why the request had no effect. After an Error, it may have had one.
 	Refused string `json:"refused"`
 	Error   string `json:"error"`
 }
 
-// call makes one request. Its error wraps ErrNotDelivered if that had no effect.
+// call makes one request of the extension. The error wraps [adapters.ErrNotDelivered] if the request certainly had no effect.
 func (b *extensionReport) call(ctx context.Context, op extensionOp, text string) error {
 	const maxReply = 64 << 10
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -109,7 +108,7 @@ func (b *extensionReport) call(ctx context.Context, op extensionOp, text string)
 	if why := b.obstacle(); why != "" {
 		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, why)
 	}
-	// Node ends a line at U+2028 too.
+	// Node's readline also ends a line at U+2028, so that character is escaped.
 	request, err := json.Marshal(extensionRequest{b.Token, op, text}, lenient, jsontext.EscapeForJS(true))
 	if err != nil {
 		return adapters.NotDelivered(err)

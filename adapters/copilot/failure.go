@@ -3,31 +3,27 @@ package copilot
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/limits"
 	"github.com/ccbus/ccbus/events"
 )
 
-// fromModel reports whether an error's type says that a model call failed.
-func fromModel(errorType string) bool {
-	switch errorType {
-	case "query", "model_call", "quota", "rate_limit":
-		return true
+// These errors are cured neither by waiting nor by resending.
+var (
+	incurableTypes    = []string{"authentication", "authorization", "policy", "context_limit"}
+	incurableStatuses = []int{
+		http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
+		http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity,
 	}
-	return incurableType(errorType)
-}
+)
 
-func incurableType(errorType string) bool {
-	switch errorType {
-	case "authentication", "authorization", "policy", "context_limit":
-		return true
-	}
-	return false
-}
+// modelErrorTypes are the error types that say that a model call failed.
+var modelErrorTypes = append([]string{"query", "model_call", "quota", "rate_limit"}, incurableTypes...)
 
-// failed reads a session.error. The codes decide where there are any, but with a
-// provider of the user's own only the text tells a quota from a throttle.
+// failed returns the end of a turn for a session.error record. With a user's own model provider the client
+// gives no error code, and only the error's text tells a usage limit from a throttle.
 func failed(r *record) events.TurnEnded {
 	d := &r.data
 	limit := limits.Read(d.Message, r.at.Std(), time.Local)
@@ -42,18 +38,9 @@ func failed(r *record) events.TurnEnded {
 	case d.ErrorType == "rate_limit", d.StatusCode == http.StatusTooManyRequests, limit.Kind == limits.Throttle:
 		ended.Outcome = events.RateLimited
 	default:
-		ended.Incurable = limit.NeedsPerson || incurableType(d.ErrorType) || incurableStatus(d.StatusCode)
+		ended.Incurable = limit.NeedsPerson || slices.Contains(incurableTypes, d.ErrorType) || slices.Contains(incurableStatuses, d.StatusCode)
 	}
 	return ended
-}
-
-func incurableStatus(status int) bool {
-	switch status {
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
-		http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-		return true
-	}
-	return false
 }
 
 func aborted(r *record) events.TurnEnded {

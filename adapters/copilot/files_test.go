@@ -29,7 +29,7 @@ func TestEachOfTwoProcessesAnswersItsOwnPrompt(t *testing.T) {
 	d.WantReceipts(first.ID, "slow acked", "fails nacked error", "quick acked", "cut nacked session_exited")
 }
 
-func TestWhatTheClientWritesAsAUserMessageHasNoReceipt(t *testing.T) {
+func TestAUserMessageFromTheClientItselfHasNoReceipt(t *testing.T) {
 	d, s, _ := start(t)
 	s.Record("user.message", `"content":"","transformedContent":"<memories>tabs</memories>","source":"memory"`)
 	s.Type("work")
@@ -78,14 +78,14 @@ func TestAPromptWithNoTextHasAPreviewAndTheFirstIsTheTitle(t *testing.T) {
 	}
 }
 
-func TestADetachedShellIsBackgroundWorkThoughTheClientRests(t *testing.T) {
+func TestADetachedShellIsBackgroundWorkThoughTheClientIsIdle(t *testing.T) {
 	d, s, _ := start(t)
 	s.Type("work")
 	s.Tool("<command started in detached background with shellId: 0>")
 	s.Tool("<command with shellId: 0 is still running>")
 	s.Reply("it runs")
 	d.WantReceipts(s.ID, "work acked")
-	time.Sleep(time.Millisecond) // The rest must be later than the shell's start.
+	time.Sleep(time.Millisecond) // The client must become idle after the shell's start.
 	s.List(false)
 	pending := func(want bool, when string) {
 		t.Helper()
@@ -138,7 +138,7 @@ func TestATurnOutlivesItsTranscriptIfNoRecordIsLost(t *testing.T) {
 	s.Reply("ok")
 	s.Type("lost")
 	d.WantReceipts(s.ID, "whole acked", "lost processing")
-	s.Line("", "assistant.message", `"content":"ok"`) // It goes with the file.
+	s.Line("", "assistant.message", `"content":"ok"`) // This record is lost with the file.
 	remove()
 	s.Record("assistant.turn_end", "")
 	s.Kill()
@@ -155,7 +155,7 @@ func TestASessionIsFollowedIntoAnotherAccountButNotIntoAConflictCopy(t *testing.
 	s.Kill()
 	d.WantState(s.ID, bus.Gone, "")
 	s.CopyTo(s.Folder + "-LAPTOP7")
-	// This one is still being copied.
+	// The second conflict copy is incomplete: its transcript is still empty.
 	d.Stop()
 	livetest.Put(t, s.CopyTo(s.Folder+"-LAPTOP8").Path, "")
 	d.Restart()

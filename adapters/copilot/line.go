@@ -14,26 +14,26 @@ import (
 const (
 	recordStart = `{"type":"`
 	dataKey     = `","data":`
-	// maxBroken bounds the work on a line of noise.
+	// maxBroken is how many broken records are split off one line. The rest of the line then counts as a single record.
 	maxBroken = 64
 )
 
 var (
-	// embeddedRecord finds a record in the middle of a line. In a text its quotes would be escaped.
+	// embeddedRecord matches the start of a record in the middle of a line. Inside a JSON string, its quotes would be escaped.
 	embeddedRecord = regexp.MustCompile(`\{"type":"[\w.]+","data":`)
 	// harmlessRecord matches the start of a record that neither begins nor ends a turn.
 	harmlessRecord = regexp.MustCompile(`^\{"type":"(?:(?:tool|hook|permission|skill)\.\w+|system\.message|assistant\.reasoning|session\.usage_\w+)"`)
 )
 
-// fragment is a part of a line: a record, or if not whole what is left of one.
+// fragment is a part of a line: a whole record, or the remains of records that were cut short.
 type fragment struct {
 	record
 	whole bool
 	text  []byte
 }
 
-// mayHaveMattered reports whether a piece that is not whole may hold a record that a turn depends on.
-// It can hold several that were cut early, so each brace may begin one.
+// mayHaveMattered reports whether a broken fragment may hold a record that begins or ends a turn. It can hold the
+// first bytes of several records, so every brace is tried as the start of one.
 func (p *fragment) mayHaveMattered() bool {
 	for end := len(p.text); ; {
 		start := bytes.LastIndexByte(p.text[:end], '{')
@@ -48,8 +48,8 @@ func (p *fragment) mayHaveMattered() bool {
 	}
 }
 
-// fragments yields the records of a line. It holds several when a writer left out a
-// newline, or was cut short. wantsResults is asked before each; see parseRecord.
+// fragments yields the records of a line. A line holds several if a process was killed while it wrote, or left out a
+// newline. wantsResults is called before each record, and gives the allResults of parseRecord.
 func fragments(line []byte, wantsResults func() bool) iter.Seq[*fragment] {
 	return func(yield func(*fragment) bool) {
 		for broken := 0; len(line) > 0; {
@@ -70,12 +70,11 @@ func fragments(line []byte, wantsResults func() bool) iter.Seq[*fragment] {
 	}
 }
 
-// noResults is wantsResults for a reader that follows no wait and no task.
+// noResults is the wantsResults of a reader that needs no tool results.
 func noResults() bool { return false }
 
-// firstOf returns the value that a line begins with, if a record follows it. Else it
-// returns the text up to where one may begin. A value that is followed by anything
-// else was nested in a record that is cut, and its words may be the model's.
+// firstOf returns the JSON value that a line begins with, if another object follows it. Otherwise it returns the text up to
+// the next record. A value followed by anything else was nested in a cut record, and the model may have written it.
 func firstOf(line []byte) (text []byte, whole bool) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(line), lenient)
 	if decoder.SkipValue() == nil {
@@ -89,11 +88,11 @@ func firstOf(line []byte) (text []byte, whole bool) {
 	return line, false
 }
 
-// envelopeEnd is how the client ends a line.
+// envelopeEnd matches the keys with which the client ends a record.
 var envelopeEnd = regexp.MustCompile(`^,"id":"([^"\\]*)","timestamp":"([^"\\]*)"(?:,"parentId":(?:null|"([^"\\]*)"))?\}$`)
 
-// skim reads the envelope of a line that holds one record, as the client lays it out:
-// the type first, and the rest after the data.
+// skim reads a record's type, id, time and parent without a JSON parser. It returns false unless the line holds a
+// single record with its keys in the client's usual order.
 func skim(line []byte) (record, bool) {
 	const envelopeTail = 256
 	rest, ok := bytes.CutPrefix(line, []byte(recordStart))

@@ -13,7 +13,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// registerSlack is how far apart a log's line and the entry of one opening can be.
+// registerSlack is how far apart the log and the list of open sessions can date the same opening of a session.
 const registerSlack = 10 * time.Second
 
 // processLog is the log of one process of the client.
@@ -23,7 +23,7 @@ type processLog struct {
 	pid   int
 }
 
-// action is what a process did with a session, in the words that precede the id in its log.
+// action is what a process did with a session. Its value is the text that precedes the session's id in the log.
 type action string
 
 const (
@@ -32,7 +32,7 @@ const (
 	closed action = "[INFO] Closing session "
 )
 
-// step is a line of a log that tells of an action.
+// step is a line of a log that records an action.
 type step struct {
 	action  action
 	session events.SessionID
@@ -76,8 +76,8 @@ func (l processLog) steps() (all []step) {
 
 func (s step) shows(id events.SessionID) bool { return s.action == shown && s.session == id }
 
-// openerInLogs finds the process that opened a session at a given time. A resumed
-// session has no lock until its first prompt, so only the name of a log gives its pid.
+// openerInLogs finds the process that opened a session at a given time. A resumed session has no lock
+// file until its first prompt, so only the name of the log that mentions the session gives the pid.
 func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processState {
 	opens := func(s step) bool { return s.shows(id) && s.at.Sub(openedAt).Abs() <= registerSlack }
 	var found processState
@@ -89,7 +89,7 @@ func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processSt
 		if written.Before(openedAt.Add(-registerSlack).Std()) || !slices.ContainsFunc(log.steps(), opens) {
 			continue
 		}
-		// Two may have opened it at about the same time, and an end is the weakest claim.
+		// Two processes may have opened the session at about the same time. A live one is preferred, and an ended one comes last.
 		w := runningSince(log.pid, log.began.Std(), written)
 		if w.State == proc.Alive || found.id.PID == 0 || found.State == proc.Ended {
 			found = w
@@ -98,7 +98,7 @@ func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processSt
 	return found
 }
 
-// stepsOf returns the steps of the latest process with that pid that showed a session, or nil.
+// stepsOf returns the steps of the latest process that had the given pid and showed the session, or nil.
 func (h *home) stepsOf(pid int, id events.SessionID) []step {
 	for _, log := range slices.Backward(h.logs()) {
 		if log.pid != pid {

@@ -10,8 +10,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// describeMessage says whose a message is, from its text and the client's source tag.
-// A tag that is not known is taken for the client's own, which has no receipt to ack.
+// describeMessage describes a message from its text and the client's source tag. A message with an unknown tag is
+// taken for the client's own wake-up, which gets no receipt and so cannot be acked.
 func describeMessage(id, text, source string) events.Message {
 	message := events.Message{ID: events.MessageID(id), Source: events.FromUser, Preview: events.Preview(text), Digest: events.DigestOf(text)}
 	if !events.SubjectSafe(id) {
@@ -31,10 +31,10 @@ func describeMessage(id, text, source string) events.Message {
 	return message
 }
 
-// wrappers are what the client puts around a prompt for the model.
+// wrappers matches the tags that the client adds to a prompt before it sends the prompt to the model.
 var wrappers = regexp.MustCompile(`(?s)<current_datetime>.*?</current_datetime>|<reminder>.*?</reminder>|<system_reminder>.*?</system_reminder>|<tagged_files>.*?</tagged_files>|<memories>.*?</memories>`)
 
-// prompt returns the text of a user message. Some versions keep only what the model got.
+// prompt returns the text of a user.message record. Some versions record only the text with the wrappers added.
 func (r *record) prompt() string {
 	if r.data.Content != "" || len(r.data.Attachments) > 0 {
 		return r.data.Content
@@ -50,7 +50,7 @@ func (a attachment) label() string {
 	return events.Preview("[" + cmp.Or(a.Name, "attachment") + "]")
 }
 
-// message describes a user message, or a notification as the wake-up that it is.
+// message describes a user.message record, or a system.notification record as a wake-up.
 func (r *record) message() events.Message {
 	id := cmp.Or(r.data.MessageID, r.ID, strconv.FormatInt(int64(r.at), 10))
 	text, source := r.prompt(), r.data.Source
@@ -68,7 +68,7 @@ func (r *record) message() events.Message {
 	return message
 }
 
-// attemptKey tells inputs apart, and one attempt at bus mail from another.
+// attemptKey identifies a message, and for a bus message also the delivery attempt.
 func attemptKey(message events.Message) events.Digest {
 	return events.DigestOf(string(message.ID) + "/" + strconv.Itoa(message.Attempt))
 }

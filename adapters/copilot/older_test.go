@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// Versions such as 1.0.34 do not mark a steer. They record it as a model call opens, under an id of its own.
+// Versions such as 1.0.34 do not mark a steer. They record it just after the start of a model call, with an interaction id of its own.
 func TestAnUnmarkedSteerJoinsTheTurn(t *testing.T) {
 	d, s, _ := start(t)
 	s.Type("work")

@@ -9,15 +9,15 @@ import (
 
 const (
 	forever = events.Time(math.MaxInt64)
-	// rememberTaken is how many inputs the extension's report may lag behind the transcript.
+	// rememberTaken is by how many messages the extension's report may lag behind the transcript.
 	rememberTaken = 8
 )
 
-// queue follows the inputs that the extension has shown. The client keeps them
-// in memory alone, and records one only when a turn takes it.
+// queue holds the messages that the extension has reported as queued. The client keeps its queue only
+// in memory, and writes a message to the transcript only when a turn takes it.
 type queue struct {
 	Items []queueItem `msgpack:"i,omitempty"`
-	// Taken are the latest inputs, which a late report must not queue again.
+	// Taken are the attemptKeys of the latest messages that turns took. A stale report must not queue them again.
 	Taken []events.Digest `msgpack:"t,omitempty"`
 }
 
@@ -38,23 +38,14 @@ func (q *queue) take(message events.Message) {
 	q.Taken = append(q.Taken[max(0, len(q.Taken)+1-rememberTaken):], key)
 }
 
-func (q *queue) byClientID(id string) (events.Message, bool) {
-	i := slices.IndexFunc(q.Items, func(item queueItem) bool { return item.ClientID == id && id != "" })
-	if i < 0 {
-		return events.Message{}, false
-	}
-	return q.Items[i].Message, true
-}
-
-// showQueue reports what is new in the extension's list, and returns how many of
-// its items no turn has taken.
+// showQueue reports the messages that are new in the extension's report. It returns how many of the report's items still wait.
 func (t *tracker) showQueue(report *extensionReport) (count int) {
 	for _, item := range report.Queue {
 		message := describeMessage(item.MessageID, item.Text, item.Source)
-		// Only the start of the text is shown, so there is nothing to digest.
+		// The report holds only the start of the text, so the text's digest is not known.
 		message.At, message.Digest = report.At, 0
 		key := attemptKey(message)
-		// A command has no id, nor has a steer before it is recorded.
+		// A slash command has no id, and a steer has none until it is recorded.
 		named := item.MessageID != "" || message.Source == events.FromBus
 		if named && slices.Contains(t.Queue.Taken, key) {
 			continue
@@ -68,7 +59,7 @@ func (t *tracker) showQueue(report *extensionReport) (count int) {
 	return count
 }
 
-// loseQueued gives up the inputs that were queued before a time.
+// loseQueued reports as lost, at the time at, the messages that were queued before the time before.
 func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detail string) {
 	t.Queue.Items = slices.DeleteFunc(t.Queue.Items, func(item queueItem) bool {
 		if item.Message.At >= before {
@@ -76,7 +67,7 @@ func (t *tracker) loseQueued(at, before events.Time, reason events.Reason, detai
 		}
 		lost := events.MessageLost{Message: item.Message, Reason: reason, Detail: detail}
 		if t.DeletedAt >= item.Message.At {
-			lost.Reason, lost.Detail = events.ReasonUnconfirmed, "the transcript was deleted, so nothing shows whether a turn took it"
+			lost.Reason, lost.Detail = events.ReasonUnconfirmed, "the transcript was deleted, so nothing shows whether a turn took the message"
 		}
 		lost.Message.At = at
 		t.emit(lost)

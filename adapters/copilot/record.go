@@ -25,7 +25,7 @@ const (
 	taskComplete        recordType = "session.task_complete"
 	userMessage         recordType = "user.message"
 	notification        recordType = "system.notification"
-	callStart           recordType = "assistant.turn_start" // one model call and its tools, not a whole turn
+	callStart           recordType = "assistant.turn_start" // starts one model call and its tools, not a whole turn
 	callEnd             recordType = "assistant.turn_end"
 	assistantMessage    recordType = "assistant.message"
 	abort               recordType = "abort"
@@ -55,7 +55,7 @@ type record struct {
 	ID        string     `json:"id"`
 	Timestamp time.Time  `json:"timestamp"`
 	Parent    string     `json:"parentId"`
-	// AgentID is set on a subagent's records, which share the file.
+	// AgentID is set on the records of a subagent, which writes to its session's transcript.
 	AgentID string         `json:"agentId"`
 	Raw     jsontext.Value `json:"data"`
 
@@ -87,7 +87,7 @@ type recordData struct {
 	Interaction   string           `json:"interactionId"`
 	CallNumber    string           `json:"turnId"`
 	ParentCall    string           `json:"parentToolCallId"`
-	ToolRequests  []empty          `json:"toolRequests"`
+	ToolRequests  []struct{}       `json:"toolRequests"`
 	Phase         string           `json:"phase"`
 	ChunkIndex    int              `json:"chunkIndex"`
 	ChunkCount    int              `json:"chunkCount"`
@@ -101,7 +101,7 @@ type recordData struct {
 	Reason        string           `json:"reason"`
 	ToolCallID    string           `json:"toolCallId"`
 	ToolName      string           `json:"toolName"`
-	// Arguments are the model's, and so of any shape.
+	// Arguments are written by the model, so they can have any shape.
 	Arguments jsontext.Value `json:"arguments"`
 	Result    struct {
 		Content string `json:"content"`
@@ -111,8 +111,6 @@ type recordData struct {
 	Permission     permissionRequest `json:"permissionRequest"`
 	Kind           notificationKind  `json:"kind"`
 }
-
-type empty struct{}
 
 type attachment struct {
 	Name     string `json:"displayName"`
@@ -140,12 +138,11 @@ type notificationKind struct {
 	AgentID string `json:"agentId"`
 }
 
-// lenient admits half a surrogate pair, which JavaScript writes when it cuts a text.
+// lenient accepts half a surrogate pair, which JavaScript writes when it truncates a string.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
-// parseRecord returns false for a line that is no record. Only a record that can
-// matter is decoded, since tool output and prompts are most of a file; of the
-// rest it gives the envelope. With allResults, every tool result matters.
+// parseRecord reads one record, and returns false if the text is none. Most of a transcript's bytes affect no turn, so a
+// record's data is decoded only if the tracker has a rule for it. allResults asks for every tool result to be decoded.
 func parseRecord(line []byte, allResults bool) (record, bool) {
 	if r, ok := skim(line); ok && !matters(r.Type, line, allResults) {
 		return r, true
@@ -175,14 +172,13 @@ func matters(t recordType, line []byte, allResults bool) bool {
 	return false
 }
 
-// delegated reports whether a subagent wrote the record. Older versions mark that
-// only by the tool call that started it.
+// delegated reports whether a subagent wrote the record. Older versions give no agent id, only the tool call that started the subagent.
 func (r *record) delegated() bool { return r.AgentID != "" || r.data.ParentCall != "" }
 
-// key tells a record from the others of its file.
+// key identifies a record within its transcript.
 func (r *record) key() events.Digest { return events.DigestOf(r.ID) }
 
-// interaction identifies the prompt that a record belongs to, and is zero if it does not say.
+// interaction identifies the prompt that a record belongs to, or is zero if the record has no interaction id.
 func (r *record) interaction() events.Digest {
 	if r.data.Interaction == "" {
 		return 0

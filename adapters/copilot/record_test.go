@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// FuzzSkim holds the fast path to the standard parser.
+// FuzzSkim checks that skim agrees with the JSON parser.
 func FuzzSkim(f *testing.F) {
 	for _, line := range []string{
 		`{"type":"tool.execution_complete","data":{"result":{"content":"ok"}},"id":"a","timestamp":"2026-03-01T10:00:00.120Z","parentId":"b"}`,

@@ -18,8 +18,8 @@ type task struct {
 	Detached bool `msgpack:"d,omitempty"`
 }
 
-// Only the last line of a tool's result says that its shell runs on. Each line
-// that shellRuns matches holds shellMark.
+// Only the last line of a tool's result says that its shell is still running. Every line that shellRuns
+// matches contains shellMark, so a result without shellMark starts no task and need not be decoded.
 const shellMark = "with shellId: "
 
 var (
@@ -31,7 +31,7 @@ func (t *tracker) trackTasks(r *record) {
 	d := &r.data
 	switch r.Type {
 	case subagentStarted, userMessage:
-		// A message to a subagent sets it to work again.
+		// A message to a subagent that has finished makes it work again.
 		if r.AgentID != "" {
 			t.addTask(task{ID: r.agent(), Agent: true, Since: r.at})
 		}
@@ -54,7 +54,7 @@ func (t *tracker) trackTasks(r *record) {
 }
 
 func (t *tracker) addTask(k task) {
-	// A look at a shell that still runs does not say how it was started.
+	// A later result about a running shell does not repeat that the shell is detached.
 	k.Detached = k.Detached || slices.ContainsFunc(t.Tasks, func(old task) bool { return old.ID == k.ID && old.Detached })
 	t.dropTask(k.ID)
 	if len(t.Tasks) < maxTracked {

@@ -16,23 +16,23 @@ type tracker struct {
 	Cwd     string `msgpack:"c,omitempty"`
 	Branch  string `msgpack:"b,omitempty"`
 
-	// Latest is the highest time of a record, and Last is the last decoded record.
+	// Latest is the time of the newest record, and Last is the key of the last record that was applied.
 	Latest events.Time   `msgpack:"lt,omitempty"`
 	Last   events.Digest `msgpack:"lk,omitempty"`
 	Skip   *skipRange    `msgpack:"r,omitempty"`
 
-	// Opened is when the present process took up the session, by its own record.
+	// Opened is the time of the record with which the current process started or resumed the session.
 	Opened events.Time `msgpack:"o,omitempty"`
 	// Closed is when that process shut the session down.
 	Closed events.Time `msgpack:"x,omitempty"`
-	// DeletedAt is when the file was last found to have been deleted.
+	// DeletedAt is when the transcript was last found to have been deleted.
 	DeletedAt events.Time `msgpack:"lo,omitempty"`
-	// FirstPrompt is a preview, which stands in for a title.
+	// FirstPrompt is a preview of the first prompt, which is the title of a session that has no name.
 	FirstPrompt string `msgpack:"fp,omitempty"`
 
 	// Writers are the processes that have written and are not known to have ended.
 	Writers []*writer `msgpack:"ws,omitempty"`
-	// LastBegan is the latest start of a turn that has ended.
+	// LastBegan is the latest start time among the turns that have ended.
 	LastBegan events.Time `msgpack:"lb,omitempty"`
 	Waits     []wait      `msgpack:"w,omitempty"`
 	Tasks     []task      `msgpack:"k,omitempty"`
@@ -42,16 +42,16 @@ type tracker struct {
 	active events.Time
 }
 
-// skipRange marks a stretch of records that count for nothing: those that a fork
-// isDuplicate, or that were read before the file was replaced.
+// skipRange marks records that must not be applied: those that a fork copied from its parent, or those
+// that were already applied before the transcript was replaced.
 type skipRange struct {
-	// Until is the time of the newest of them.
+	// Until is the time of the newest such record.
 	Until events.Time `msgpack:"u"`
 }
 
 func (t *tracker) emit(e events.Event) { t.out = append(t.out, e) }
 
-// drain returns the events since it was last called.
+// drain returns the events that were emitted since its last call.
 func (t *tracker) drain() []events.Event {
 	if t.active != 0 {
 		t.emit(events.Active{At: t.active})
@@ -61,7 +61,7 @@ func (t *tracker) drain() []events.Event {
 	return out
 }
 
-// rewind says that the records which follow are the file's from its start again.
+// rewind tells the tracker that the transcript was replaced, and will now be read again from its start.
 func (t *tracker) rewind() {
 	t.Skip = &skipRange{Until: t.Latest}
 	for _, w := range t.busyWriters() {
@@ -69,8 +69,8 @@ func (t *tracker) rewind() {
 	}
 }
 
-// deleted says that the file has gone, perhaps with records that were never read.
-// A process that runs on starts another with its next record.
+// deleted tells the tracker that the transcript was deleted, perhaps with records that were never read.
+// A process that is still alive creates a new transcript with its next record.
 func (t *tracker) deleted(now events.Time) {
 	t.DeletedAt = now
 	t.noteGap()
@@ -79,7 +79,7 @@ func (t *tracker) deleted(now events.Time) {
 	}
 }
 
-// skips reports whether r belongs to the stretch that Repeat marks.
+// skips reports whether r is in the range t.Skip. At the range's end, it ends the turns that the new transcript lacks.
 func (t *tracker) skips(r *record) bool {
 	if t.Skip == nil {
 		return false
@@ -92,7 +92,7 @@ func (t *tracker) skips(r *record) bool {
 		return true
 	}
 	for _, w := range t.busyWriters() {
-		// Esc before any output takes the prompt back, and erases its turn.
+		// Esc before any output takes the prompt back: the client rewrites the transcript without that turn.
 		if w.Turn.Erased {
 			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Interrupted})
 		}
@@ -101,8 +101,8 @@ func (t *tracker) skips(r *record) bool {
 	return old
 }
 
-// isDuplicate reports whether a record has been read before: the last one, the start, an open turn's
-// first, or a recent input. A writer that is not sure of an append makes it again.
+// isDuplicate reports whether a record repeats the last record, the session's start, an open turn's first record or a
+// recent message. The client appends a record again when it is not sure that the first write succeeded.
 func (t *tracker) isDuplicate(r *record) bool {
 	began := func(w *writer) bool { return w.Turn != nil && w.Turn.Since == r.at && w.Turn.Key == r.turnKey() }
 	if r.ID != "" && (r.key() == t.Last || slices.ContainsFunc(t.Writers, began)) || r.Type == sessionStart && r.at <= t.Opened {
@@ -112,8 +112,8 @@ func (t *tracker) isDuplicate(r *record) bool {
 	return r.Type == userMessage && r.Parent != "" && !slices.ContainsFunc(t.Writers, continues) && slices.Contains(t.Queue.Taken, attemptKey(r.message()))
 }
 
-// isLateCopy reports whether a record may be the copy of an input that was lost. That
-// stands after its own turn, so the records that follow it may be another's.
+// isLateCopy reports whether a record may be a second write of a message whose first write was lost. Such a copy can
+// come after the message's own turn, so the records that follow it may belong to another turn.
 func (t *tracker) isLateCopy(r *record) bool {
 	inOrder := func(w *writer) bool { return w.continuedBy(r) && !w.MayHaveGap }
 	return r.Type == userMessage && r.Parent != "" && r.at < t.Latest && !slices.ContainsFunc(t.Writers, inOrder)
@@ -122,7 +122,7 @@ func (t *tracker) isLateCopy(r *record) bool {
 // wantsResults reports whether any tool's result may end a wait or a task.
 func (t *tracker) wantsResults() bool { return len(t.Waits)+len(t.Tasks) > 0 }
 
-// apply takes the next record.
+// apply handles the transcript's next record.
 func (t *tracker) apply(r *record) {
 	if t.skips(r) || t.isDuplicate(r) {
 		return
@@ -153,7 +153,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 	case sessionStart:
 		t.open(r)
 		t.Version = events.Preview(d.Version)
-		t.Skip = &skipRange{Until: r.at - 1} // What a fork copies is older than its start.
+		t.Skip = &skipRange{Until: r.at - 1} // In a fork, records dated before its session.start are copies of the parent's.
 	case sessionResume:
 		if r.opens() && !d.AlreadyInUse && len(t.Writers) == 1 {
 			t.open(r)
@@ -176,7 +176,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 
 func (t *tracker) open(r *record) {
 	t.Tasks, t.Waits = nil, nil
-	// The record is written with the process's first prompt, which may be queued already.
+	// The client writes this record only with the process's first prompt, so messages queued after its date are kept.
 	t.loseQueued(r.at, r.at, events.ReasonSessionExited, exitedDetail)
 	t.Opened, t.Closed = r.at, 0
 	t.Model, t.Effort = cmp.Or(events.Preview(r.data.SelectedModel), t.Model), events.Preview(r.data.Effort)
@@ -191,7 +191,7 @@ func (t *tracker) moveTo(p workingDir) {
 
 const exitedDetail = "the process ended with the message in its queue"
 
-// exit says that the process has ended, and with it all that it held in memory.
+// exit tells the tracker that the session has no process any more. Its turns, tasks, waits and queue all end.
 func (t *tracker) exit(at events.Time) {
 	t.Tasks, t.Waits = nil, nil
 	for _, w := range slices.Clone(t.Writers) {
@@ -201,7 +201,7 @@ func (t *tracker) exit(at events.Time) {
 	t.Queue = queue{}
 }
 
-// endEarlierProcesses gives up what earlier processes had, now that another has the session since a time.
+// endEarlierProcesses ends the turns and queued messages from before since, when a new process opened the session.
 func (t *tracker) endEarlierProcesses(since events.Time) {
 	earlier := slices.DeleteFunc(slices.Clone(t.Writers), func(w *writer) bool {
 		return w.Turn != nil && w.Turn.Since >= since || w.Turn == nil && w.Latest >= since

@@ -9,40 +9,40 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// turn is one process's work on one prompt. No record ends it: it is complete when
-// a model call ends with a reply and asks for no tool.
+// turn is one process's work on one prompt or wake-up. No record marks its end: it is completed when a model call
+// ends with a reply and asks for no tool.
 type turn struct {
 	Key   events.TurnKey `msgpack:"k"`
 	Since events.Time    `msgpack:"s"`
-	// Interaction is the id that most of its records carry, or zero.
+	// Interaction is the interaction id that most of the turn's records carry, or zero.
 	Interaction events.Digest `msgpack:"ia,omitempty"`
-	// Steered is the id of its last steer, if that had one of its own.
+	// Steered is the interaction id of the turn's last steer, in versions that give a steer an id of its own.
 	Steered events.Digest `msgpack:"st,omitempty"`
-	// LastMessage is the record of the input that joined it last. Erased: the file has
-	// been replaced, and that record has not been seen again.
+	// LastMessage is the key of the record of the last message that joined the turn. Erased: the transcript
+	// has been replaced, and that record has not been found in the new one so far.
 	LastMessage events.Digest `msgpack:"i,omitempty"`
 	Erased      bool          `msgpack:"e,omitempty"`
-	// ChainBroken: one of its records has not named the one before it as its parent.
+	// ChainBroken: one of the turn's records did not name the record before it as its parent.
 	ChainBroken bool `msgpack:"g,omitempty"`
-	// RecordsLost: some of its records are lost. It may have ended among them, and another begun.
+	// RecordsLost: the turn may have ended, and another begun, in records that are missing. It can only end as unconfirmed.
 	RecordsLost bool `msgpack:"b,omitempty"`
-	// CalledAt is when its last model call began. InCall: that is open.
+	// CalledAt is when the turn's last model call began. InCall: that call has not ended.
 	CalledAt events.Time `msgpack:"ca,omitempty"`
 	InCall   bool        `msgpack:"in,omitempty"`
-	// Answer is how its last model call stands.
+	// Answer is what the last model call has given so far.
 	Answer answer `msgpack:"a,omitempty"`
-	// Spoke: the call has given text, which is in Text if it is wanted as a reply.
+	// Spoke: the last model call has given text. Text holds it only if the sender of a bus message is to get the reply.
 	Spoke bool   `msgpack:"sp,omitempty"`
 	Text  string `msgpack:"t,omitempty"`
 }
 
-// answer is what a model call has come to.
+// answer is the result of a model call.
 type answer uint8
 
 const (
 	pending  answer = iota
-	usesTool        // The turn goes on.
-	silent          // It asked for no tool, and said nothing.
+	usesTool        // The model asked for a tool, so the turn continues.
+	silent          // The model asked for no tool, and said nothing.
 	replied
 )
 
@@ -51,7 +51,7 @@ const filteredReply = "The model returned no content because the response was bl
 
 func (tn *turn) restart() { tn.Answer, tn.Spoke, tn.Text = pending, false, "" }
 
-// owns reports whether a record carries the turn's id, and foreign whether it carries another.
+// owns reports whether a record carries the turn's interaction id, and foreign whether it carries a different one.
 func (tn *turn) owns(r *record) bool {
 	id := r.interaction()
 	return id != 0 && (id == tn.Interaction || id == tn.Steered)
@@ -64,14 +64,14 @@ func (tn *turn) foreign(r *record) bool {
 // steerWithin is how soon after the start of a model call a steer that joins it is recorded.
 const steerWithin = 2 * time.Second
 
-// takesUnmarked reports whether a message is a steer of a version that does not mark one.
-// That records it between the start of a model call and its request.
+// takesUnmarked reports whether a message is a steer, in versions that do not mark steers. Those versions record
+// a steer just after the start of a model call, before the model has answered.
 func (tn *turn) takesUnmarked(r *record) bool {
 	return r.data.Delivery == "" && tn.InCall && tn.Answer == pending && !tn.RecordsLost && r.at.Sub(tn.CalledAt).Abs() < steerWithin
 }
 
 func (t *tracker) trackTurn(w *writer, r *record) {
-	// An id can change within a turn, but only an unbroken chain shows that it is the same turn.
+	// The interaction id can change within a turn. After a break in the chain of parents, a new id may be a new turn.
 	if tn := w.Turn; tn != nil && tn.foreign(r) && tn.ChainBroken && r.Type != userMessage {
 		tn.RecordsLost = true
 		t.begin(w, r)
@@ -99,7 +99,7 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 		tn.Answer = replied
 		w.keepReply(r.data.Summary)
 	case r.Type == callEnd:
-		// A call that failed ends too. The next record says how.
+		// A failed call has an end record too. The record after it gives the error.
 		if tn.InCall = false; tn.Answer == replied {
 			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Completed, Reply: tn.Text})
 		}
@@ -111,7 +111,7 @@ func (t *tracker) takeMessage(w *writer, r *record) {
 	injected := r.data.Delivery == "" && r.data.Source != "" && message.Source != events.FromUser
 	switch {
 	case injected && r.data.Content == "" && message.Source == events.FromClient:
-		return // It is context for the model, such as what the client recalls, and asks nothing.
+		return // This is context that the client adds for the model, such as memories, and needs no answer.
 	case tn == nil && message.Source == events.FromClient:
 		t.takeWakeUp(w, message)
 		return
@@ -132,7 +132,7 @@ func (t *tracker) takeMessage(w *writer, r *record) {
 	t.take(w, message)
 }
 
-// takeWakeUp takes an input of the client's own, which need not start a turn.
+// takeWakeUp handles a message from the client itself. With no turn open, the first such message is kept for the next turn.
 func (t *tracker) takeWakeUp(w *writer, message events.Message) {
 	if w.Turn != nil {
 		t.take(w, message)
@@ -146,7 +146,7 @@ func (t *tracker) take(w *writer, message events.Message) {
 	t.emit(events.MessageTaken{Message: message, Turn: w.Turn.Key})
 }
 
-// turnKey is the key of a turn that begins with the record.
+// turnKey is the key of a turn that begins with this record.
 func (r *record) turnKey() events.TurnKey {
 	return events.TurnKey(events.DigestOf(r.ID + strconv.FormatInt(int64(r.at), 10)))
 }
@@ -164,8 +164,8 @@ func (t *tracker) begin(w *writer, r *record) {
 }
 
 func (t *tracker) startCall(w *writer, r *record) {
-	// Calls are counted from 0 for each prompt and each wake-up. The reply to a
-	// later one must not complete a turn that stopped without a word.
+	// The client numbers model calls from 0 for each prompt and each wake-up. So a second call 0 starts a new turn,
+	// whose reply must not complete an earlier turn that stopped without one.
 	if tn := w.Turn; tn == nil || r.data.CallNumber == "0" && (tn.CalledAt != 0 || tn.foreign(r)) {
 		t.begin(w, r)
 	}
@@ -177,8 +177,8 @@ func (t *tracker) startCall(w *writer, r *record) {
 	tn.restart()
 }
 
-// isSyntheticCall reports whether a message is the tool call with which the client itself
-// reads a finished task's output. That can fall inside a model call.
+// isSyntheticCall reports whether an assistant.message record is the tool call that the client itself writes, to read
+// a finished task's output. It can appear inside a model call, but is not the model's answer.
 func (tn *turn) isSyntheticCall(r *record) bool {
 	d := &r.data
 	return tn.Interaction != 0 && d.Interaction == "" && d.CallNumber == "" && d.Content == "" && len(d.ToolRequests) > 0
@@ -205,7 +205,7 @@ func (t *tracker) takeAssistantMessage(w *writer, r *record) {
 	}
 }
 
-// keepReply holds text for the sender of bus mail. No other reply enters a cursor.
+// keepReply keeps the model's text if the sender of a bus message is to get it. No other reply is stored in a cursor.
 func (w *writer) keepReply(text string) {
 	if w.AfterBusMessage {
 		w.Turn.Text = events.CutReply(text)
@@ -214,16 +214,18 @@ func (w *writer) keepReply(text string) {
 
 func (t *tracker) fail(w *writer, r *record) {
 	if w.Turn == nil {
-		// A message can fail before it is recorded. Then only the queue has shown it.
-		if message, ok := t.Queue.byClientID(r.data.Originating); ok {
+		// A message can fail before it is recorded. Then it is known only from the queue.
+		id := r.data.Originating
+		if i := slices.IndexFunc(t.Queue.Items, func(item queueItem) bool { return item.ClientID == id }); i >= 0 && id != "" {
+			message := t.Queue.Items[i].Message
 			t.begin(w, r)
 			t.take(w, message)
 			t.end(w, failed(r))
 		}
 		return
 	}
-	// Servers and extensions log errors here too, which end nothing.
-	if afterCall := w.Turn.CalledAt != 0 && !w.Turn.InCall; afterCall || r.data.Originating != "" || fromModel(r.data.ErrorType) {
+	// MCP servers and extensions also write session.error records, which end no turn.
+	if afterCall := w.Turn.CalledAt != 0 && !w.Turn.InCall; afterCall || r.data.Originating != "" || slices.Contains(modelErrorTypes, r.data.ErrorType) {
 		t.end(w, failed(r))
 	}
 }

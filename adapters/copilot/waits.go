@@ -9,23 +9,23 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// The tools whose whole work is to wait for a person.
+// The tools that do nothing but wait for a person.
 const (
 	askTool  = "ask_user"
 	planTool = "exit_plan_mode"
 )
 
-// maxTracked bounds each list in a cursor, whatever the file holds.
+// maxTracked bounds the waits and the tasks in a cursor, whatever the transcript holds.
 const maxTracked = 64
 
-// wait is a prompt that a person has not answered.
+// wait is a permission request, a question or a dialog that a person has not answered yet.
 type wait struct {
 	events.Wait `msgpack:"w"`
-	// Key is the permission request, or the tool call.
+	// Key identifies the permission request or the tool call.
 	Key events.Digest `msgpack:"id"`
 	// Agent is the subagent that asks, or zero.
 	Agent events.Digest `msgpack:"a,omitempty"`
-	// Turn is the one that its process had open, or zero.
+	// Turn is the turn that the asking process had open, or zero.
 	Turn events.TurnKey `msgpack:"tk,omitempty"`
 }
 

@@ -6,29 +6,29 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// maxWriters is more processes than ever share a session.
+// maxWriters bounds the writers in a cursor. It is more than the processes that ever share a session.
 const maxWriters = 8
 
-// writer is one process's part of a transcript. The client lets several append to one
-// file, and each record names as its parent the one before it of the same process.
+// writer is one process that appends to a transcript. Several can do so at once. Each record names as its parent
+// the previous record of the same process, so the records of one process form a chain.
 type writer struct {
-	// Head is its last record, written at Latest.
+	// Head is the key of the writer's last record, and Latest is the time of its newest.
 	Head   events.Digest `msgpack:"h,omitempty"`
 	Latest events.Time   `msgpack:"l,omitempty"`
-	// MayHaveGap: something has been lost since Head, which may have been a record of its own.
+	// MayHaveGap: a record has been lost since Head, and it may have been this writer's.
 	MayHaveGap bool  `msgpack:"x,omitempty"`
 	Turn       *turn `msgpack:"t,omitempty"`
-	// AfterBusMessage: the last input that was not the client's own was bus mail.
+	// AfterBusMessage: the writer's latest turn, not counting wake-ups, carried a bus message, so replies are kept.
 	AfterBusMessage bool `msgpack:"am,omitempty"`
-	// WakeUp is an input of the client's own that no turn has taken yet.
+	// WakeUp is a message from the client itself that no turn has taken yet.
 	WakeUp *events.Message `msgpack:"wu,omitempty"`
 }
 
-// attribute returns the writer of a record, which becomes its head.
+// attribute returns the writer of a record, and makes the record that writer's Head.
 func (t *tracker) attribute(r *record) *writer {
 	w := t.writerOf(r)
 	if tn := w.Turn; tn != nil && r.Parent != "" && !w.continuedBy(r) {
-		// A message that is older than its model call is a copy of an earlier one.
+		// An assistant.message that is older than the current model call is a copy of an earlier one.
 		copied := r.Type == assistantMessage && r.at < tn.CalledAt
 		tn.ChainBroken, tn.RecordsLost = true, tn.RecordsLost || w.MayHaveGap || copied
 	}
@@ -38,8 +38,8 @@ func (t *tracker) attribute(r *record) *writer {
 
 func (w *writer) continuedBy(r *record) bool { return w.Head == events.DigestOf(r.Parent) }
 
-// writerOf does not rely on the parent alone: it may have been lost, and older versions
-// name events that they never write.
+// writerOf finds the writer of a record, or adds one. The parent alone is not enough: it may have been lost,
+// and older versions name parents that they never write.
 func (t *tracker) writerOf(r *record) *writer {
 	if r.opens() {
 		t.replaceWriters(r)
@@ -49,14 +49,14 @@ func (t *tracker) writerOf(r *record) *writer {
 		func(w *writer) bool { return w.continuedBy(r) },
 		func(w *writer) bool { return w.Turn != nil && w.Turn.owns(r) },
 		func(*writer) bool { return len(t.Writers) == 1 },
-		// Whichever process ends a call, only a turn that has its reply is completed by that.
+		// An end of a call does not name its turn. It can safely go to a turn that already has its reply.
 		func(w *writer) bool { return r.Type == callEnd && w.Turn != nil && w.Turn.Answer == replied },
 	} {
 		if i := slices.IndexFunc(t.Writers, is); i >= 0 {
 			return t.Writers[i]
 		}
 	}
-	// It may be any writer's, and may have ended that one's turn.
+	// The record may be any writer's, and may have ended that writer's turn.
 	t.noteGap()
 	return t.newWriter()
 }
@@ -77,15 +77,15 @@ func (r *record) opens() bool {
 	return !r.delegated() && (r.Type == sessionStart || r.Type == sessionResume && !r.data.WasActive)
 }
 
-// replaceWriters ends the writers that had gone when a process opened the session. A
-// resumed one records that only with its first prompt, and one that has written in between lives on.
+// replaceWriters ends the writers whose processes were gone when r's process opened the session. A resume is written only
+// with the first prompt but keeps its earlier date, so a writer with a record after that date is still alive.
 func (t *tracker) replaceWriters(r *record) {
 	if r.Type == sessionResume && r.data.AlreadyInUse {
 		return
 	}
 	for _, w := range slices.Clone(t.Writers) {
 		if w.continuedBy(r) {
-			w.MayHaveGap = false // The new process found no more of it either.
+			w.MayHaveGap = false // The new process saw the same last record, so no record of this writer was lost.
 		} else if w.Latest > r.at && r.Parent != "" {
 			continue
 		}
@@ -93,13 +93,13 @@ func (t *tracker) replaceWriters(r *record) {
 	}
 }
 
-// endWriter ends a writer whose process has.
+// endWriter removes a writer whose process has ended, and ends its turn.
 func (t *tracker) endWriter(w *writer, at events.Time) {
 	t.endUnfinished(w, events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: true})
 	t.Writers = slices.DeleteFunc(t.Writers, func(other *writer) bool { return other == w })
 }
 
-// noteGap says that records may be missing here. Each writer's next shows whether any were its own.
+// noteGap notes that records may be missing at this point. Each writer's next record shows whether the writer lost any.
 func (t *tracker) noteGap() {
 	for _, w := range t.Writers {
 		w.MayHaveGap = true

@@ -13,14 +13,14 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// draft is a record that a process has yet to write. A reply that completes a turn
-// names the mail that the turn carried.
+// draft is a record that a process has yet to write. For a reply that completes a turn, answers lists the
+// bus messages that the turn carried.
 type draft struct {
 	kind, fields string
 	answers      []events.MessageID
 }
 
-// plan returns the records of one process's turns, which end in every way that they can.
+// plan returns the records of one process's turns, with every kind of start and end.
 func plan(t *rapid.T, process int) (list []draft) {
 	add := func(kind, format string, args ...any) {
 		list = append(list, draft{kind: kind, fields: fmt.Sprintf(format, args...)})
@@ -34,13 +34,13 @@ func plan(t *rapid.T, process int) (list []draft) {
 			add("user.message", `"content":%q,"delivery":%q,"interactionId":%q`, text, delivery, interaction)
 			carried = append(carried, id)
 		}
-		// A wake-up keeps the id of the prompt before it.
-		opener := rapid.SampledFrom([]string{"mail", "mail", "mail", "wake-up", "unknown kind", "unknown origin"}).Draw(t, "opener")
+		// A wake-up keeps the interaction id of the prompt before it.
+		opener := rapid.SampledFrom([]string{"message", "message", "message", "wake-up", "unknown kind", "unknown origin"}).Draw(t, "opener")
 		if opener != "wake-up" {
 			interaction = fmt.Sprint(process, "-", n)
 		}
 		switch opener {
-		case "mail":
+		case "message":
 			send("idle")
 		case "wake-up":
 			add("system.notification", `"kind":{"type":"shell_completed"}`)
@@ -79,8 +79,8 @@ func plan(t *rapid.T, process int) (list []draft) {
 	return list
 }
 
-// interleave returns the transcript of two processes, and the reply that truly answered
-// each message. With damage, records are also cut, lost in a cut, and written again.
+// interleave returns a transcript that two processes wrote, and the true reply to each answered message. Records are
+// glued, cut and repeated; with damage, some are also lost, or repeated much later.
 func interleave(t *rapid.T, damage bool) (transcript string, truth map[events.MessageID]string) {
 	plans := [][]draft{
 		append([]draft{{kind: "session.start"}}, plan(t, 0)...),
