@@ -28,16 +28,9 @@ var ordinaryOnWindows = []string{
 	"ProgramData", "ProgramFiles*", "ProgramW6432", "CommonProgramFiles*",
 }
 
-// sessionMarks are what a client sets for its own commands. The daemon has them if
-// an agent started it.
-var sessionMarks = []string{
-	"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID",
-	"CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_*", "COPILOT_AGENT_SESSION_ID", "CODEX_THREAD_ID", "CODEX_SANDBOX*",
-}
-
-// MarksSession reports whether a variable makes a command part of a session, so
-// that it must not reach another.
-func MarksSession(name string) bool { return named(name, sessionMarks...) }
+// MarksSession reports whether a variable is among marks, the variables that make a
+// command part of a session. The daemon has them if an agent started it.
+func MarksSession(name string, marks []string) bool { return named(name, marks...) }
 
 func isOrdinary(name string) bool {
 	return named(name, ordinary...) || runtime.GOOS == "windows" && named(name, ordinaryOnWindows...)
@@ -76,10 +69,10 @@ func (e Environment) Get(name string) (value string) {
 }
 
 // ForClient returns what a client that the daemon starts gets of the daemon's
-// environment: the ordinary variables, and those that pass names. The rest belongs to
-// whichever shell happened to start the daemon.
-func (e Environment) ForClient(pass []string) Environment {
-	return e.where(func(name string) bool { return (isOrdinary(name) || named(name, pass...)) && !MarksSession(name) })
+// environment: the ordinary variables, and those that pass names, but none of marks. The
+// rest belongs to whichever shell happened to start the daemon.
+func (e Environment) ForClient(pass, marks []string) Environment {
+	return e.where(func(name string) bool { return (isOrdinary(name) || named(name, pass...)) && !MarksSession(name, marks) })
 }
 
 // Without returns e less one variable.

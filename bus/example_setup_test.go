@@ -34,7 +34,7 @@ func connect() (c *bus.Client, stop func()) {
 	go func() {
 		turns <- daemon.Run(ctx, daemon.Options{
 			Paths: paths.Under(box.BusHome), Env: box.Env(), Ready: func(bus.Env) { turns <- nil },
-			Config: config.Config{Machine: "here", TTL: time.Hour, Retention: time.Hour, Claude: config.Client{Dirs: []string{box.Path(".claude")}}},
+			Config: config.Config{Machine: "here", TTL: time.Hour, Retention: time.Hour, Clients: map[string]*config.Client{"claude": {Dirs: []string{box.Path(".claude")}}}},
 		})
 	}()
 	orPanic(0, <-turns)

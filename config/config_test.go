@@ -14,13 +14,25 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 )
+
+// schema has the clients that the manual describes.
+var schema = func() (s Schema) {
+	for _, c := range catalog.Clients {
+		if c.Name == events.Claude || c.Name == events.Copilot || c.Name == events.Codex {
+			s = append(s, ClientDefaults{string(c.Name), c.Title, c.Dir, c.DirVariable, c.Command, c.DesktopApp})
+		}
+	}
+	return s
+}()
 
 // home gives the test an empty home, and no variable that sets anything.
 func home(t *testing.T) paths.Paths {
 	dir := t.TempDir()
-	for _, k := range keys {
+	for _, k := range schema.keys() {
 		t.Setenv(k.variable(), "")
 	}
 	for _, name := range []string{"CLAUDE_CONFIG_DIR", "COPILOT_HOME", "CODEX_HOME", "XDG_CONFIG_HOME"} {
@@ -41,7 +53,7 @@ func save(t *testing.T, p paths.Paths, text string) {
 
 func mustLoad(t *testing.T, p paths.Paths) Config {
 	t.Helper()
-	c, err := Load(p, nil)
+	c, err := schema.Load(p, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,8 +65,8 @@ func TestDefaults(t *testing.T) {
 	t.Setenv("CODEX_HOME", filepath.Join(p.State, "elsewhere"))
 	c := mustLoad(t, p)
 	if c.TTL != 8*24*time.Hour || c.Port != 0 || c.AdoptPeerMessages || c.Machine == "" ||
-		!slices.Equal(c.Claude.Dirs, []string{filepath.Join(p.State, ".claude")}) ||
-		!slices.Equal(c.Codex.Dirs, []string{filepath.Join(p.State, "elsewhere")}) {
+		!slices.Equal(c.Clients["claude"].Dirs, []string{filepath.Join(p.State, ".claude")}) ||
+		!slices.Equal(c.Clients["codex"].Dirs, []string{filepath.Join(p.State, "elsewhere")}) {
 		t.Errorf("got %+v", c)
 	}
 	for host, want := range map[string]string{"Zoë's Mac.local": "Zo--s-Mac", "": "localhost", "build_1": "build_1"} {
@@ -70,11 +82,11 @@ func TestEachLayerBeatsTheOneBelow(t *testing.T) {
 	flags.String("log-level", "", "")
 	expect := func(value string, origin Origin, source string) {
 		t.Helper()
-		settings, err := Settings(p, flags)
+		settings, err := schema.Settings(p, flags)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s := settings[slices.Index(Keys(), "logLevel")]; s.Value != value || s.Origin != origin || s.Source != source {
+		if s := settings[slices.Index(schema.Keys(), "logLevel")]; s.Value != value || s.Origin != origin || s.Source != source {
 			t.Errorf("got %+v, want %s from %s %s", s, value, origin, source)
 		}
 	}
@@ -95,7 +107,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	save(t, p, clean)
 	want := mustLoad(t, p)
 	if want.Machine != "007" || want.TTL != 36*time.Hour || want.LogLevel != slog.LevelDebug || !want.AdoptPeerMessages ||
-		!slices.Equal(want.Claude.Dirs, []string{filepath.Join(p.State, "work"), filepath.Join(p.Config, "play")}) {
+		!slices.Equal(want.Clients["claude"].Dirs, []string{filepath.Join(p.State, "work"), filepath.Join(p.Config, "play")}) {
 		t.Fatalf("got %+v", want)
 	}
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -117,7 +129,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 		"keys with no value":  clean + "port:\ncodex:\n",
 	} {
 		save(t, p, text)
-		if got, err := Load(p, nil); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := schema.Load(p, nil); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 	}
@@ -146,13 +158,13 @@ func TestAMistakeNamesItsPlaceAndTheFix(t *testing.T) {
 		"tll: 1\nport: x\nttl: sooner": `:3: ttl: "sooner"`,
 	} {
 		save(t, p, text)
-		if _, err := Load(p, nil); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), p.ConfigFile()+want) {
+		if _, err := schema.Load(p, nil); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), p.ConfigFile()+want) {
 			t.Errorf("%q: %v\nwant %s", text, err, want)
 		}
 	}
 	save(t, p, "")
 	t.Setenv("CCBUS_TTL", "soon")
-	if _, err := Load(p, nil); !errors.Is(err, ErrInvalid) || !strings.HasPrefix(err.Error(), `CCBUS_TTL: ttl: "soon"`) {
+	if _, err := schema.Load(p, nil); !errors.Is(err, ErrInvalid) || !strings.HasPrefix(err.Error(), `CCBUS_TTL: ttl: "soon"`) {
 		t.Errorf("a bad variable: %v", err)
 	}
 }
@@ -162,7 +174,7 @@ func TestAListInAVariableIsWrittenAsInPATH(t *testing.T) {
 	want := []string{filepath.Join(p.State, "a b"), filepath.Join(p.State, "c,d")}
 	t.Setenv("CLAUDE_CONFIG_DIR", p.State)
 	t.Setenv("CCBUS_CLAUDE_DIRS", strings.Join(append(want, ""), string(filepath.ListSeparator)))
-	if got := mustLoad(t, p).Claude.Dirs; !slices.Equal(got, want) {
+	if got := mustLoad(t, p).Clients["claude"].Dirs; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -173,25 +185,25 @@ func TestTheManualListsEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	home(t)
-	for _, k := range keys {
-		row := "| `" + k.name + "` | `" + k.variable() + "` | " + k.description + " | "
+	for _, k := range schema.keys() {
+		row := "| `" + k.name + "` | `" + k.variable() + "` | " + k.meaning + " | "
 		// A default that depends on the machine is given in words.
-		if value := k.fallback().items; !k.list && k.name != "machine" {
-			row += "`" + value[0] + "` |"
+		if !k.list && k.name != "machine" {
+			row += "`" + k.fallback.node.Value + "` |"
 		}
 		if !strings.Contains(string(page), row) {
 			t.Errorf("docs/configuration.md lacks the row\n%s", row)
 		}
 	}
-	if rows := strings.Count(string(page), "` | `CCBUS_"); rows != len(keys) {
-		t.Errorf("docs/configuration.md lists %d keys, want %d", rows, len(keys))
+	if rows := strings.Count(string(page), "` | `CCBUS_"); rows != len(schema.keys()) {
+		t.Errorf("docs/configuration.md lists %d keys, want %d", rows, len(schema.keys()))
 	}
 
 	_, example, _ := strings.Cut(string(page), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	p := home(t)
 	save(t, p, example)
-	if got := mustLoad(t, p); len(got.Claude.Dirs) != 2 {
+	if got := mustLoad(t, p); len(got.Clients["claude"].Dirs) != 2 {
 		t.Errorf("its example gives %+v", got)
 	}
 }

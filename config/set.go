@@ -12,15 +12,16 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// Set checks value and writes it to config.yaml, whose other keys and comments
+// Set checks a value and writes it to config.yaml, whose other keys and comments
 // stay, right or wrong. A list is written as in PATH. A relative path is taken
 // from the working folder, and stored in full.
-func Set(p paths.Paths, name, value string) error {
-	k, err := findKey(name, "")
+func (s Schema) Set(p paths.Paths, name, text string) error {
+	keys := s.keys()
+	k, err := keys.find(name, "")
 	if err != nil {
 		return err
 	}
-	shown, err := k.assign(&Config{}, input{items: k.split(value)})
+	_, shown, err := k.check(value{node: k.parse(text)})
 	if err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func Set(p paths.Paths, name, value string) error {
 	if err != nil {
 		return err
 	}
-	text, err := f.with(k, k.node(shown))
+	changed, err := f.with(k, k.node(shown), keys)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", f.path, err)
 	}
@@ -39,41 +40,22 @@ func Set(p paths.Paths, name, value string) error {
 	if target, err := filepath.EvalSymlinks(f.path); err == nil {
 		f.path = target
 	}
-	return paths.WritePrivate(f.path, text)
-}
-
-func scalar(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
-	if isNull(node) {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	return node
-}
-
-func (k key) node(shown []string) *yaml.Node {
-	if !k.list {
-		return scalar(shown[0])
-	}
-	list := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, item := range shown {
-		list.Content = append(list.Content, scalar(item))
-	}
-	return list
+	return paths.WritePrivate(f.path, changed)
 }
 
 // with returns the file's text once k has value.
-func (f *file) with(k key, value *yaml.Node) ([]byte, error) {
+func (f *file) with(k key, value *yaml.Node, keys keySet) ([]byte, error) {
 	var out bytes.Buffer
 	if f.document == nil {
 		// The parser keeps no comment of a file that has nothing else.
-		for line := range bytes.Lines(bytes.TrimPrefix(f.text, []byte("\uFEFF"))) {
+		for line := range bytes.Lines(f.text) {
 			if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) {
 				fmt.Fprintf(&out, "%s\n", line)
 			}
 		}
 		f.document = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 	}
-	f.entryFor(k).replace(value)
+	f.entryFor(k, keys).replace(value)
 
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -87,8 +69,8 @@ func (f *file) with(k key, value *yaml.Node) ([]byte, error) {
 }
 
 // entryFor finds k in the file, or adds it with no value.
-func (f *file) entryFor(k key) entry {
-	for _, e := range f.entries() {
+func (f *file) entryFor(k key, keys keySet) entry {
+	for _, e := range f.entries(keys) {
 		if fold(e.name) == fold(k.name) {
 			return e
 		}
@@ -101,13 +83,14 @@ func (f *file) entryFor(k key) entry {
 	parent := child(root, section)
 	if parent.value.Kind != yaml.MappingNode {
 		if !isNull(parent.value) {
-			return child(root, k.name) // leave what the section's name holds
+			return child(root, k.name) // The section's name holds a wrong value, which stays.
 		}
 		parent.replace(&yaml.Node{Kind: yaml.MappingNode})
 	}
 	return child(parent.value, name)
 }
 
+// child finds the entry of this name in a mapping, or adds it with no value.
 func child(mapping *yaml.Node, name string) entry {
 	for _, e := range entriesOf(mapping, "") {
 		if fold(e.name) == fold(name) {

@@ -10,27 +10,24 @@ import (
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// variables is a list of variables' names. No name holds a space, a comma, a colon
-// or a semicolon, so any of these parts two.
-func variables(place func(*Config) *[]string) field {
-	return field{list: true, takes: "a name or a list of names, with no values", store: func(c *Config, in input) ([]string, error) {
-		var names []string
-		words := strings.FieldsFunc(strings.Join(in.items, ","), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:;", r) })
-		for i, word := range words {
-			if !variableName.MatchString(word) {
-				return nil, notAName(word, i+1)
-			}
-			if !slices.Contains(names, word) {
-				names = append(names, word)
-			}
+// variableNames checks a list of variables' names. No name holds a space, a comma, a
+// colon or a semicolon, so any of these separates two names.
+func variableNames(items []string, _ string) ([]string, error) {
+	var names []string
+	words := strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:;", r) })
+	for i, word := range words {
+		if !variableName.MatchString(word) {
+			return nil, notAName(word, i+1)
 		}
-		*place(c) = names
-		return names, nil
-	}}
+		if !slices.Contains(names, word) {
+			names = append(names, word)
+		}
+	}
+	return names, nil
 }
 
-// notAName explains the nth word of a list. It quotes only what is a name, since
-// the rest may be a key that was put there by mistake.
+// notAName says why the nth word of a list is no name. It quotes only text that looks
+// like a name, since other text may be a secret that was put there by mistake.
 func notAName(word string, n int) error {
 	if name, _, found := strings.Cut(word, "="); found && variableName.MatchString(name) {
 		return fmt.Errorf("%s is given a value; write the name alone, and set the variable where the daemon starts", name)

@@ -17,7 +17,7 @@ func loadPassEnv(t *testing.T, value string) ([]string, error) {
 	if err := os.WriteFile(p.ConfigFile(), []byte("passEnv: "+value+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c, err := Load(p, nil)
+	c, err := schema.Load(p, nil)
 	return c.PassEnv, err
 }
 

@@ -22,7 +22,7 @@ func startWithAccounts(t *testing.T) (*daemontest.Daemon, *codexsim.Thread, stri
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	th, second := codexsim.Start(t, box), box.Path("second")
-	return daemontest.Start(t, box, func(c *config.Config) { c.Codex.Dirs = append(c.Codex.Dirs, second) }), th, second
+	return daemontest.Start(t, box, func(c *config.Config) { c.Clients["codex"].Dirs = append(c.Clients["codex"].Dirs, second) }), th, second
 }
 
 func wantOnlySession(t *testing.T, d *daemontest.Daemon, id string) {

@@ -149,7 +149,9 @@ func TestASessionIsFollowedIntoAnotherAccountButNotIntoAConflictCopy(t *testing.
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	s := copilotsim.Start(t, box)
-	d := daemontest.Start(t, box, func(c *config.Config) { c.Copilot.Dirs = append(c.Copilot.Dirs, box.Path("work")) })
+	d := daemontest.Start(t, box, func(c *config.Config) {
+		c.Clients["copilot"].Dirs = append(c.Clients["copilot"].Dirs, box.Path("work"))
+	})
 	s.Type("limited")
 	s.Fail("quota", 402, "nothing is left")
 	s.Kill()

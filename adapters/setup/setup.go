@@ -1,5 +1,5 @@
 // Package setup changes a client's settings files: it works out a plan that can
-// be shown before it is applied. What to change is each client's own knowledge.
+// be shown before it is applied. Each client's package says what to change.
 //
 // It is not a stable API.
 package setup
@@ -13,37 +13,17 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 )
 
-// Request is what the user asked of one client.
-type Request struct {
-	// Dirs are the client's config folders, one per account.
-	Dirs []string
-	// Program is the full path of ccbus.
-	Program string
-	// Env holds the variables that Program needs to find the user's daemon. It is
-	// empty unless the user has moved ccbus's folders.
-	Env map[string]string
-	// Remove takes out what setup put in.
-	Remove bool
-}
-
-// Edit brings one file to a wanted state. Several may have the same Path.
+// Edit brings one file to a wanted state. Several edits may have the same Path.
 type Edit struct {
 	Path string
 	// Why says what the edit is for, in a sentence.
 	Why string
-	// Rewrite returns the wanted text, given the present one without its BOM and
-	// with LF line ends. The empty text stands for no file. It is called more than
-	// once, and must return text that is already as wanted unchanged.
+	// Rewrite returns the wanted text, given the present one with LF line ends and no
+	// byte-order mark. The empty text stands for no file. Rewrite is called more than once,
+	// so it must change nothing in a text that is already as wanted.
 	Rewrite func(text string) (string, error)
-	// OwnDir: the file's folder is ccbus's own, and goes when the file does.
+	// OwnDir says that the file's folder is ccbus's own, and is removed with the file.
 	OwnDir bool
-}
-
-// Recipe is a client's answer to a Request.
-type Recipe struct {
-	Edits []Edit
-	// Notes tell the user what is left to do, such as restarting open sessions.
-	Notes []string
 }
 
 // Action is what happens to a file.
@@ -61,7 +41,7 @@ type Change struct {
 	Path   string   `json:"path"`
 	Action Action   `json:"action"`
 	Why    []string `json:"why"`
-	// Diff has the lines that go and come, marked - and +. It has no others, since
+	// Diff has the removed and added lines, marked - and +. It has no context lines, since
 	// a client's settings can hold tokens.
 	Diff []string `json:"diff"`
 
@@ -99,7 +79,7 @@ func NewPlan(edits []Edit) (Plan, error) {
 	return plan, nil
 }
 
-// Apply makes the changes, each file at one stroke. It edits the files as they
+// Apply makes the changes, replacing each file atomically. It edits the files as they
 // are now, since a running client may have saved one while the plan was shown.
 func (p Plan) Apply() error {
 	for _, c := range p {

@@ -4,24 +4,34 @@ import (
 	"slices"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/claude"
-	"github.com/ccbus/ccbus/adapters/codex"
-	"github.com/ccbus/ccbus/adapters/copilot"
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config"
 )
 
-// clients returns an adapter for each client that ccbus knows.
+// Schema returns the daemon's settings, with a section for each client in the catalog.
+func Schema() config.Schema {
+	var schema config.Schema
+	for _, c := range catalog.Clients {
+		schema = append(schema, config.ClientDefaults{
+			Name: string(c.Name), Title: c.Title, Dir: c.Dir, DirVariable: c.DirVariable, Command: c.Command, DesktopApp: c.DesktopApp,
+		})
+	}
+	return schema
+}
+
+// clients returns an adapter for each client that has a section in the settings.
 func clients(opts Options) []adapters.Adapter {
-	c := opts.Config
-	// An adapter also gets the variables that say where its client keeps an account.
-	env := func(folders ...string) []string {
-		return adapters.Environment(opts.Env).ForClient(slices.Concat(c.PassEnv, folders))
+	var list []adapters.Adapter
+	for _, client := range catalog.Clients {
+		if section := opts.Config.Clients[string(client.Name)]; section != nil {
+			list = append(list, client.New(adapters.Settings{
+				Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, StateDir: opts.Paths.State,
+				Env: adapters.Environment(opts.Env).ForClient(slices.Concat(opts.Config.PassEnv, client.Variables), catalog.SessionVariables()),
+			}))
+		}
 	}
-	return []adapters.Adapter{
-		claude.New(claude.Options{Dirs: c.Claude.Dirs, DesktopDirs: c.DesktopDirs, Command: c.Claude.Command, Env: env("CLAUDE_CONFIG_DIR"), Home: opts.Paths.State}),
-		copilot.New(copilot.Options{Dirs: c.Copilot.Dirs, Command: c.Copilot.Command, Env: env()}),
-		codex.New(codex.Options{Dirs: c.Codex.Dirs, Command: c.Codex.Command, Env: env("CODEX_HOME", "CODEX_SQLITE_HOME")}),
-	}
+	return list
 }
 
 // passedVariables says what becomes of each name in the setting passEnv.
@@ -29,7 +39,7 @@ func passedVariables(opts Options) []bus.PassedVariable {
 	list := []bus.PassedVariable{}
 	for _, name := range opts.Config.PassEnv {
 		list = append(list, bus.PassedVariable{
-			Name: name, IsSet: adapters.Environment(opts.Env).Get(name) != "", IsWithheld: adapters.MarksSession(name),
+			Name: name, IsSet: adapters.Environment(opts.Env).Get(name) != "", IsWithheld: adapters.MarksSession(name, catalog.SessionVariables()),
 		})
 	}
 	return list

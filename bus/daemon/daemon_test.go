@@ -220,7 +220,9 @@ func TestAWakeThatCannotStartIsAFailure(t *testing.T) {
 }
 
 func TestSessionsOfSeveralAccountsAreListed(t *testing.T) {
-	r := newRig(t, func(c *config.Config) { c.Claude.Dirs = append(c.Claude.Dirs, c.Claude.Dirs[0]+"-work") })
+	r := newRig(t, func(c *config.Config) {
+		c.Clients["claude"].Dirs = append(c.Clients["claude"].Dirs, c.Clients["claude"].Dirs[0]+"-work")
+	})
 	r.session("home")
 	work, err := claudesim.Start(r.box, claudesim.Options{Name: "work", ConfigDir: r.box.Path(".claude-work")})
 	livetest.Must(t, err)

@@ -24,7 +24,7 @@ type Paths struct {
 	Config string
 }
 
-// Default returns the folders that the environment names now: CCBUS_HOME when
+// Default returns the folders that the environment names: CCBUS_HOME when
 // it is set, else the platform's usual ones. It creates nothing.
 func Default() (Paths, error) {
 	var p Paths
@@ -104,7 +104,7 @@ func Locked(path string) bool {
 	return err == nil && !free
 }
 
-// Ensure creates the folders that are missing, for the user alone. One that
+// Ensure creates the folders that are missing, for the user alone. A folder that
 // exists keeps its mode, since CCBUS_HOME may name a folder with other uses.
 func (p Paths) Ensure() error {
 	for _, dir := range []string{p.State, p.Config} {

@@ -5,7 +5,6 @@
 package claudesetup
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,55 +17,60 @@ import (
 )
 
 const (
-	// hookSeconds is the client's own limit, should the hook's fail.
+	// hookSeconds is how long the client waits for the hook, should the hook's own time limit fail.
 	hookSeconds    = 10
 	inboundSetting = "crossSessionInbound"
 )
 
-// InboundChoice explains what AcceptInbound gives and costs.
-const InboundChoice = `A session that bypasses permissions holds each message from outside until a person approves it, ` +
-	`so an unattended worker gets no mail. With "crossSessionInbound": "accept" every session takes messages at once, ` +
-	`from any program that runs as you, and acts on them with its own permissions.`
+// Client is `ccbus setup claude`.
+var Client = setup.Client{
+	Summary: "Give Claude Code the MCP tools, and the hook that enforces a seal",
+	Recipe: func(r setup.Request) setup.Recipe {
+		recipe := serverAndPromptHook(r)
+		recipe.Edits = append(recipe.Edits, startHook(r)...)
+		return recipe
+	},
+	Choice: &setup.Choice{
+		Flag:  "accept-inbound",
+		Usage: "also let messages in without approval, in sessions that bypass permissions; --yes alone does not",
+		Explanation: `A session that bypasses permissions holds each message from outside until a person approves it, ` +
+			`so an unattended worker gets none. With "crossSessionInbound": "accept" every session takes messages at once, ` +
+			`from any program that runs as you, and acts on them with its own permissions.`,
+		Question: "Accept messages without approval?",
+		Remains:  "Sessions still accept messages without approval.",
+		Edits:    acceptInbound,
+	},
+}
 
-// Recipe registers the MCP server and the prompt hook, or removes them.
-func Recipe(r setup.Request) setup.Recipe {
-	recipe := setup.Recipe{Notes: []string{"Sessions that are open get the MCP tools when they are next started."}}
-	server, hook := "Register the MCP server, which gives agents the bus's tools.", "Add the prompt hook, by which a sealed session refuses typed and native input."
-	if r.Remove {
-		recipe.Notes = nil
-		server, hook = "Remove the MCP server.", "Remove the prompt hook."
+func serverAndPromptHook(r setup.Request) (recipe setup.Recipe) {
+	if !r.Remove {
+		recipe.Notes = []string{"Sessions that are open get the MCP tools when they are next started."}
 	}
+	server := r.Either("Register the MCP server, which gives agents the bus's tools.", "Remove the MCP server.")
+	hook := r.Either("Add the prompt hook, by which a sealed session refuses prompts and peer messages.", "Remove the prompt hook.")
 	for _, dir := range r.Dirs {
 		recipe.Edits = append(recipe.Edits,
-			setup.EditJSON(stateFile(dir), server, func(d *setup.JSON) error { return editServer(d, r) }),
+			setup.EditJSON(stateFile(dir), server, func(d *setup.JSON) error { return r.EditServer(d, "stdio") }),
 			setup.EditJSON(settingsFile(dir), hook, func(d *setup.JSON) error { return editHook(d, r, layers.OnPrompt) }),
 		)
 	}
 	return recipe
 }
 
-// StartHook has the prompt hook run when a session starts too, or no longer. That shows
-// that the session runs it before it has had a prompt, so that a barrier can say so.
-func StartHook(r setup.Request) []setup.Edit {
-	why := "Run the hook at a session's start too, so that a barrier knows whether its seal is enforced."
-	if r.Remove {
-		why = "Remove the hook from a session's start."
-	}
-	var edits []setup.Edit
+// startHook has the hook run when a session starts too. A barrier then knows that the
+// session runs the hook, even before the session's first prompt.
+func startHook(r setup.Request) (edits []setup.Edit) {
+	why := r.Either("Run the hook at a session's start too, so that a barrier knows whether its seal is enforced.", "Remove the hook from a session's start.")
 	for _, dir := range r.Dirs {
 		edits = append(edits, setup.EditJSON(settingsFile(dir), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnStart) }))
 	}
 	return edits
 }
 
-// AcceptInbound lets mail into every session without approval. Removal takes
-// out that value only, and no other that the user has chosen.
-func AcceptInbound(r setup.Request) []setup.Edit {
-	why := "Let messages in without approval, in sessions that bypass permissions too."
-	if r.Remove {
-		why = "Go back to holding messages in sessions that bypass permissions."
-	}
-	var edits []setup.Edit
+// acceptInbound lets messages into every session without approval. A removal takes out
+// the value "accept" only, and no other value that the user has chosen.
+func acceptInbound(r setup.Request) (edits []setup.Edit) {
+	why := r.Either("Let messages in without approval, in sessions that bypass permissions too.", "Go back to holding messages in sessions that bypass permissions.")
 	for _, dir := range r.Dirs {
 		edits = append(edits, setup.EditJSON(settingsFile(dir), why, func(d *setup.JSON) error {
 			if !r.Remove {
@@ -83,8 +87,8 @@ func AcceptInbound(r setup.Request) []setup.Edit {
 
 func settingsFile(dir string) string { return filepath.Join(dir, layers.FileName) }
 
-// stateFile holds the user's MCP servers. It lies beside the default folder, and
-// inside one that CLAUDE_CONFIG_DIR names.
+// stateFile returns the file that holds the user's MCP servers. It lies beside the default
+// config folder, but inside a folder that CLAUDE_CONFIG_DIR names.
 func stateFile(dir string) string {
 	const name = ".claude.json"
 	home, err := os.UserHomeDir()
@@ -94,30 +98,13 @@ func stateFile(dir string) string {
 	return filepath.Join(dir, name)
 }
 
-// editServer sets key by key, so that what the user added to the entry stays.
-func editServer(d *setup.JSON, r setup.Request) error {
-	at := func(keys ...string) []string { return append([]string{"mcpServers", "ccbus"}, keys...) }
-	if r.Remove {
-		d.Delete(at()...)
-		return nil
-	}
-	if err := d.Set("stdio", at("type")...); err != nil {
-		return err
-	}
-	err := errors.Join(d.Set(r.Program, at("command")...), d.Set([]string{"mcp"}, at("args")...))
-	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		err = errors.Join(err, d.Set(r.Env[name], at("env", name)...))
-	}
-	return err
-}
-
 type handler struct {
 	Type    string `json:"type"`
 	Command string `json:"command"`
 	Timeout int    `json:"timeout"`
 }
 
-// editHook leaves one hook of ours for an event, where the first was, or none.
+// editHook leaves exactly one ccbus hook for an event, or none for a removal. Of several, the first stays.
 func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
 	command := hookCommand(r)
 	ours := findHooks(d, event, command)
@@ -141,7 +128,7 @@ func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
 	return d.Append(map[string][]handler{"hooks": {{"command", command, hookSeconds}}}, "hooks", string(event))
 }
 
-// ourHook tells ccbus, wherever it was installed, from another tool with a `hook claude`.
+// ourHook matches ccbus's hook wherever ccbus was installed, but not another tool's `hook claude`.
 var ourHook = regexp.MustCompile(`ccbus[^/\\]*` + layers.HookArgs + `$`)
 
 // findHooks returns the paths of ccbus's handlers.

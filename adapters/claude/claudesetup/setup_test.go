@@ -45,11 +45,11 @@ func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
 		"a group's matcher": {file(`{"matcher":"","hooks":[` + old + `]}`), file(`{"matcher":"","hooks":[` + moved + `]}`), "{}"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			installed := settingsAfter(t, c.before, Recipe(request(false)).Edits)
-			if installed != c.installed || settingsAfter(t, installed, Recipe(request(false)).Edits) != installed {
+			installed := settingsAfter(t, c.before, serverAndPromptHook(request(false)).Edits)
+			if installed != c.installed || settingsAfter(t, installed, serverAndPromptHook(request(false)).Edits) != installed {
 				t.Errorf("installed\n%s\nwant, twice too\n%s", installed, c.installed)
 			}
-			if removed := settingsAfter(t, installed, Recipe(request(true)).Edits); removed != c.removed {
+			if removed := settingsAfter(t, installed, serverAndPromptHook(request(true)).Edits); removed != c.removed {
 				t.Errorf("removed\n%s\nwant\n%s", removed, c.removed)
 			}
 		})
@@ -58,11 +58,11 @@ func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
 
 func TestRemovalKeepsAnotherChoiceOfInbound(t *testing.T) {
 	const refuse = `{"crossSessionInbound": "refuse"}`
-	if got := settingsAfter(t, refuse, AcceptInbound(request(true))); got != refuse {
+	if got := settingsAfter(t, refuse, acceptInbound(request(true))); got != refuse {
 		t.Errorf("got %s", got)
 	}
-	accepting := settingsAfter(t, refuse, AcceptInbound(request(false)))
-	if got := settingsAfter(t, accepting, AcceptInbound(request(true))); accepting != `{"crossSessionInbound": "accept"}` || got != "{}" {
+	accepting := settingsAfter(t, refuse, acceptInbound(request(false)))
+	if got := settingsAfter(t, accepting, acceptInbound(request(true))); accepting != `{"crossSessionInbound": "accept"}` || got != "{}" {
 		t.Errorf("got %s, then %s", accepting, got)
 	}
 }
@@ -94,8 +94,8 @@ func TestServersAreKeptWhereTheClientLooks(t *testing.T) {
 
 func TestTheHookRunsAtASessionsStartToo(t *testing.T) {
 	const want = `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"/new/ccbus hook claude"}]}]}}`
-	installed := settingsAfter(t, strings.Replace(want, "/new", "/old", 1), StartHook(request(false)))
-	if removed := settingsAfter(t, installed, StartHook(request(true))); installed != want || removed != "{}" {
+	installed := settingsAfter(t, strings.Replace(want, "/new", "/old", 1), startHook(request(false)))
+	if removed := settingsAfter(t, installed, startHook(request(true))); installed != want || removed != "{}" {
 		t.Errorf("got %s, then %s", installed, removed)
 	}
 }

@@ -22,17 +22,24 @@ type table = map[string]any
 
 const servers, name = "mcp_servers", "ccbus"
 
-// toolTimeout is in seconds. Codex gives up on a tool after a minute, and one that
+// toolTimeout is in seconds. Codex gives up on a tool after a minute, and a tool that
 // awaits an ack takes as long as another session's turn.
 const toolTimeout int64 = 24 * 60 * 60
 
-// Recipe registers the MCP server. Mail needs no set-up.
-func Recipe(r setup.Request) setup.Recipe {
-	recipe := setup.Recipe{Notes: []string{"Threads that are open get the tools once they are resumed."}}
-	why := "Register the MCP server, which gives agents the bus's tools, in the sandbox too."
-	if r.Remove {
-		recipe.Notes, why = nil, "Remove the MCP server."
+// Client is `ccbus setup codex`.
+var Client = setup.Client{
+	Summary: "Give Codex the MCP tools",
+	Help: `Registers the MCP server, which is how an agent in Codex's sandbox reaches the bus.
+A Codex thread takes messages without this.`,
+	Recipe: Recipe,
+}
+
+// Recipe registers the MCP server, or removes it.
+func Recipe(r setup.Request) (recipe setup.Recipe) {
+	if !r.Remove {
+		recipe.Notes = []string{"Threads that are open get the tools once they are resumed."}
 	}
+	why := r.Either("Register the MCP server, which gives agents the bus's tools, in the sandbox too.", "Remove the MCP server.")
 	for _, dir := range r.Dirs {
 		recipe.Edits = append(recipe.Edits, setup.Edit{
 			Path: filepath.Join(dir, "config.toml"), Why: why,
@@ -42,7 +49,7 @@ func Recipe(r setup.Request) setup.Recipe {
 	return recipe
 }
 
-// rewrite replaces the lines of the server's tables, and keeps all others as they are.
+// rewrite replaces the lines of the server's tables, and keeps all other lines as they are.
 func rewrite(text string, r setup.Request) (string, error) {
 	entry, others, err := parse(text)
 	if err != nil {
@@ -88,7 +95,7 @@ func parse(text string) (entry, others table, err error) {
 	return entry, others, nil
 }
 
-// wantedEntry keeps what the user has added to the entry.
+// wantedEntry returns the server's entry as r wants it, with the user's additions, or nil for a removal.
 func wantedEntry(entry table, r setup.Request) table {
 	if r.Remove {
 		return nil
@@ -115,7 +122,7 @@ var (
 )
 
 // withoutEntry drops the server's tables, each with the blank line before it.
-// Comments after a table's last key belong to what follows.
+// Comments after a table's last key belong to the next table, and stay.
 func withoutEntry(text string) string {
 	var kept, trailing string
 	var inside bool

@@ -4,66 +4,59 @@
 package copilotsetup
 
 import (
-	"errors"
-	"maps"
 	"path/filepath"
-	"slices"
 
-	"github.com/ccbus/ccbus/adapters/copilot"
 	"github.com/ccbus/ccbus/adapters/setup"
 )
 
-// Recipe installs the extension, turns on the experimental mode without which
-// the client loads none, and registers the MCP server. Removal leaves the mode
-// on, since the user may have chosen it too.
-func Recipe(r setup.Request) setup.Recipe {
-	recipe := setup.Recipe{Notes: []string{
-		"Copilot CLI loads extensions only in experimental mode, so setup turns that on. It enables the client's other experimental features too.",
-		"Sessions that are open take mail once they are restarted or resumed.",
-	}}
-	source, extension := copilot.Extension, "Install the extension, through which a session takes mail and shows its queue."
-	server := "Register the MCP server, which gives agents the bus's tools."
-	if r.Remove {
-		recipe.Notes = []string{`Experimental mode is left as it is. To turn it off, set "experimental" to false in Copilot CLI's settings.json.`}
-		source, extension, server = "", "Remove the extension.", "Remove the MCP server."
+// Client returns `ccbus setup copilot`, given the extension's source.
+func Client(extension string) setup.Client {
+	return setup.Client{
+		Summary: "Give Copilot CLI the MCP tools, and the extension that takes messages",
+		Help: `Installs the extension through which a Copilot CLI session takes messages and
+shows its queue, and registers the MCP server. It turns the client's experimental
+mode on, without which no extension is loaded.`,
+		Recipe: func(r setup.Request) setup.Recipe { return recipe(r, extension) },
 	}
+}
+
+// recipe leaves experimental mode on at a removal, since the user may have chosen it too.
+func recipe(r setup.Request, extension string) setup.Recipe {
+	var edits []setup.Edit
 	for _, dir := range r.Dirs {
-		recipe.Edits = append(recipe.Edits,
+		edits = append(edits,
 			setup.Edit{
-				Path: filepath.Join(dir, "extensions", "ccbus", "extension.mjs"), Why: extension, OwnDir: true,
-				Rewrite: func(string) (string, error) { return source, nil },
+				Path: filepath.Join(dir, "extensions", "ccbus", "extension.mjs"), OwnDir: true,
+				Why:     r.Either("Install the extension, through which a session takes messages and shows its queue.", "Remove the extension."),
+				Rewrite: func(string) (string, error) { return r.Either(extension, ""), nil },
 			},
-			setup.EditJSONC(filepath.Join(dir, "mcp-config.json"), server, func(d *setup.JSON) error { return editServer(d, r) }),
+			setup.EditJSONC(filepath.Join(dir, "mcp-config.json"),
+				r.Either("Register the MCP server, which gives agents the bus's tools.", "Remove the MCP server."),
+				func(d *setup.JSON) error { return editServer(d, r) }),
 		)
 		if !r.Remove {
-			recipe.Edits = append(recipe.Edits, setup.EditJSONC(filepath.Join(dir, "settings.json"),
+			edits = append(edits, setup.EditJSONC(filepath.Join(dir, "settings.json"),
 				"Turn experimental mode on, without which no extension is loaded.",
 				func(d *setup.JSON) error { return d.Set(true, "experimental") }))
 		}
 	}
-	return recipe
+	if r.Remove {
+		return setup.Recipe{Edits: edits, Notes: []string{`Experimental mode is left as it is. To turn it off, set "experimental" to false in Copilot CLI's settings.json.`}}
+	}
+	return setup.Recipe{Edits: edits, Notes: []string{
+		"Copilot CLI loads extensions only in experimental mode, so setup turns that on. It enables the client's other experimental features too.",
+		"Sessions that are open take messages once they are restarted or resumed.",
+	}}
 }
 
-// editServer sets key by key, so that what the user changed in the entry stays.
+// editServer allows all of the server's tools, unless the user has listed some.
 func editServer(d *setup.JSON, r setup.Request) error {
 	const servers = "mcpServers"
-	at := func(keys ...string) []string { return append([]string{servers, "ccbus"}, keys...) }
-	if r.Remove {
-		if d.Len(servers) == 1 && d.Len(at()...) > 0 {
-			return d.Set(struct{}{}, servers) // The client rejects a file without the key.
-		}
-		d.Delete(at()...)
-		return nil
+	if r.Remove && d.Len(servers) == 1 && d.Len(servers, "ccbus") > 0 {
+		return d.Set(struct{}{}, servers) // The client rejects a file without the key.
 	}
-	if err := d.Set("local", at("type")...); err != nil {
+	if err := r.EditServer(d, "local"); err != nil || r.Remove || d.Get(new([]string), servers, "ccbus", "tools") {
 		return err
 	}
-	err := errors.Join(d.Set(r.Program, at("command")...), d.Set([]string{"mcp"}, at("args")...))
-	if !d.Get(new([]string), at("tools")...) {
-		err = errors.Join(err, d.Set([]string{"*"}, at("tools")...))
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		err = errors.Join(err, d.Set(r.Env[name], at("env", name)...))
-	}
-	return err
+	return d.Set([]string{"*"}, servers, "ccbus", "tools")
 }

@@ -31,15 +31,18 @@ type Daemon struct {
 // Start runs a daemon on the machine "here", which looks for clients in box alone.
 func Start(t testing.TB, box *sandbox.Sandbox, tweak ...func(*config.Config)) *Daemon {
 	t.Helper()
-	client := func(name string) config.Client {
-		return config.Client{Dirs: []string{box.Path("." + name)}, Command: box.Path("bin", name)}
+	clients := map[string]*config.Client{}
+	for _, c := range daemon.Schema() {
+		clients[c.Name] = &config.Client{Dirs: []string{box.Path(c.Dir)}, Command: box.Path("bin", c.Command)}
+		if c.DesktopApp != "" {
+			clients[c.Name].DesktopDirs = []string{box.Path(".config", c.DesktopApp+"*")}
+		}
 	}
 	d := &Daemon{t: t, Options: daemon.Options{
 		Paths: paths.Under(box.BusHome), Version: "v0.0.0-test", Env: box.Env(),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Config: config.Config{
-			Machine: "here", TTL: 8 * 24 * time.Hour, Retention: 30 * 24 * time.Hour,
-			Claude: client("claude"), Copilot: client("copilot"), Codex: client("codex"), DesktopDirs: []string{box.Path(".config", "Claude*")},
+			Machine: "here", TTL: 8 * 24 * time.Hour, Retention: 30 * 24 * time.Hour, Clients: clients,
 		},
 	}}
 	for _, change := range tweak {

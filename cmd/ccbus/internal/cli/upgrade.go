@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -63,13 +65,12 @@ func (a *App) retireOlderDaemon(ctx context.Context, p paths.Paths) error {
 // running one: nobody runs that in the foreground, and it reads the same folders.
 func startedAlike(p paths.Paths, status bus.Status) bool {
 	pid, _ := os.ReadFile(p.DetachedPID())
-	settings, err := config.Load(p, nil)
+	settings, err := daemon.Schema().Load(p, nil)
 	if err != nil || string(pid) != strconv.Itoa(status.PID) || status.Hub == nil && settings.Machine != string(status.Machine) {
 		return false
 	}
-	dirs := map[bus.ClientName][]string{bus.Claude: settings.Claude.Dirs, bus.Copilot: settings.Copilot.Dirs, bus.Codex: settings.Codex.Dirs}
 	for _, c := range status.Clients {
-		for _, dir := range dirs[c.Client] {
+		for _, dir := range cmp.Or(settings.Clients[string(c.Client)], &config.Client{}).Dirs {
 			if !slices.Contains(c.Folders, dir) {
 				return false
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ccbus/ccbus/adapters/claude/claudesetup"
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/config/paths"
@@ -16,40 +16,40 @@ import (
 const (
 	// hookPatience is the longest that a prompt waits for the daemon.
 	hookPatience = 3 * time.Second
-	// hookPromptBytes fits in a request even if JSON escapes every byte.
+	// hookPromptBytes is how much of a prompt fits in a request, even if JSON escapes every byte.
 	hookPromptBytes = 320 << 10
 )
 
+// HookCommand returns `ccbus hook`, with a command for each client that has a hook.
 func HookCommand(a *cli.App) *cobra.Command {
-	hook := &cobra.Command{Use: "hook", Short: "Answer a client's hook; setup installs these", Hidden: true}
-	hook.AddCommand(&cobra.Command{
-		Use:   "claude",
-		Short: "Refuse the prompt on stdin if its session is sealed",
-		// The client takes exit 2 for a refusal, so no call may be a bad one.
-		DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			prompt, err := claudesetup.ReadPrompt(a.Stdin)
-			if err != nil {
-				return nil
-			}
-			// Without the proof a barrier says that it is not enforced. The prompt must not suffer for that.
-			if folders, err := paths.Default(); err == nil {
-				_ = prompt.LeaveProof(folders.State)
-			}
-			if !prompt.Refusable() {
-				return nil
-			}
-			refusal, refused := askToAdmit(cmd.Context(), bus.AdmitRequest{Client: bus.Claude, Session: prompt.Session, Prompt: prompt.Text})
-			if !refused {
-				return nil
-			}
-			return claudesetup.Refuse(a.Stdout.Raw, refusal)
-		},
-	})
+	hook := &cobra.Command{
+		Use: "hook", Short: "Answer a client's hook; setup installs these", Hidden: true,
+		Long: "The hook that setup installs, for a prompt and for a session's start. The client runs it; it is not in the help.",
+	}
+	for _, client := range catalog.Clients {
+		if client.Hook == nil {
+			continue
+		}
+		hook.AddCommand(&cobra.Command{
+			Use:   string(client.Name),
+			Short: "Refuse the prompt on stdin if its session is sealed",
+			// A client may take exit code 2 for a refusal, so no argument may cause that code.
+			DisableFlagParsing: true,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				folders, err := paths.Default()
+				if err != nil {
+					return nil // No daemon can be found either, so the prompt is admitted.
+				}
+				return client.Hook(a.Stdin, a.Stdout.Raw, folders.State, func(session bus.SessionID, prompt string) (string, bool) {
+					return askToAdmit(cmd.Context(), bus.AdmitRequest{Client: client.Name, Session: session, Prompt: prompt})
+				})
+			},
+		})
+	}
 	return hook
 }
 
-// askToAdmit refuses only on the word of a daemon that runs and answers in time:
+// askToAdmit refuses a prompt only if a running daemon says so in time:
 // ccbus must never stand between a person and their session.
 func askToAdmit(ctx context.Context, request bus.AdmitRequest) (refusal string, refused bool) {
 	ctx, cancel := context.WithTimeout(ctx, hookPatience)

@@ -14,20 +14,25 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/adapters/setup"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
-	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
+// Command returns `ccbus setup`, with a command for each client in the catalog.
 func Command(a *cli.App) *cobra.Command {
 	s := &setupRun{App: a}
 	cmd := &cobra.Command{
 		Use:   "setup CLIENT",
 		Short: "Add ccbus to a client's settings",
 		Long: `Shows what would change in the client's settings, and asks before it changes
-anything. Your other settings stay as they are, and it is safe to run twice.`,
+anything. Your other settings stay as they are, and it is safe to run twice.
+
+See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, notes}.`,
 		Example: `  ccbus setup claude
   ccbus setup claude --dry-run
   ccbus setup claude --remove --yes`,
@@ -46,11 +51,9 @@ anything. Your other settings stay as they are, and it is safe to run twice.`,
 	flags.BoolVarP(&s.yes, "yes", "y", false, "make the changes without asking")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "show the changes and make none")
 	flags.BoolVar(&s.remove, "remove", false, "take out what setup put in")
-	cmd.AddCommand(
-		newSetupClaudeCmd(s),
-		newSetupCopilotCmd(s),
-		newSetupCodexCmd(s),
-	)
+	for _, client := range catalog.Clients {
+		cmd.AddCommand(s.command(client))
+	}
 	return cmd
 }
 
@@ -58,38 +61,77 @@ anything. Your other settings stay as they are, and it is safe to run twice.`,
 type setupRun struct {
 	*cli.App
 	yes, dryRun, remove bool
+	// chosen is the flag of the client's [setup.Choice].
+	chosen bool
 }
 
 // setupResult is the answer of setup under --json.
 type setupResult struct {
 	Client  string     `json:"client"`
 	Changes setup.Plan `json:"changes"`
-	// Applied: the files are now as wanted. It is false only for --dry-run.
+	// Applied says that the files are now as wanted. It is false only for --dry-run.
 	Applied bool     `json:"applied"`
 	Notes   []string `json:"notes"`
 }
 
-// withRecipe returns the RunE of one client's setup. recipe fills in the request's Dirs.
-func (s *setupRun) withRecipe(recipe func(context.Context, config.Config, setup.Request) (setup.Recipe, error)) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		p, err := paths.Default()
-		if err != nil {
-			return err
-		}
-		cfg, err := config.Load(p, nil)
-		if err != nil {
-			return err
-		}
-		request := setup.Request{Remove: s.remove, Env: folderVariables(p)}
-		if request.Program, err = lastingPath(); err != nil {
-			return err
-		}
-		r, err := recipe(cmd.Context(), cfg, request)
-		if err != nil {
-			return err
-		}
-		return s.carryOut(cmd.Context(), cmd.Name(), r)
+// command returns `ccbus setup NAME` for one client.
+func (s *setupRun) command(client adapters.Declaration) *cobra.Command {
+	name, choice, example := string(client.Name), client.Setup.Choice, "--remove --yes"
+	cmd := &cobra.Command{Use: name, Short: client.Setup.Summary, Long: client.Setup.Help, Args: cli.Takes()}
+	if choice != nil {
+		cmd.Flags().BoolVar(&s.chosen, choice.Flag, false, choice.Usage)
+		example = "--yes --" + choice.Flag
 	}
+	cmd.Example = fmt.Sprintf("  ccbus setup %s\n  ccbus setup %[1]s %s", name, example)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := s.request(name)
+		if err != nil {
+			return err
+		}
+		recipe := client.Setup.Recipe(request)
+		if choice != nil {
+			if err := s.offer(cmd.Context(), choice, choice.Edits(request), &recipe); err != nil {
+				return err
+			}
+		}
+		return s.carryOut(cmd.Context(), name, recipe)
+	}
+	return cmd
+}
+
+func (s *setupRun) request(client string) (setup.Request, error) {
+	p, err := paths.Default()
+	if err != nil {
+		return setup.Request{}, err
+	}
+	settings, err := daemon.Schema().Load(p, nil)
+	if err != nil {
+		return setup.Request{}, err
+	}
+	program, err := lastingPath()
+	return setup.Request{Dirs: settings.Clients[client].Dirs, Program: program, Env: folderVariables(p), Remove: s.remove}, err
+}
+
+// offer adds a choice's edits to the recipe if the user wants them, or a note if nobody can be asked.
+func (s *setupRun) offer(ctx context.Context, choice *setup.Choice, edits []setup.Edit, recipe *setup.Recipe) error {
+	changes, err := setup.NewPlan(edits)
+	switch {
+	case err != nil || s.chosen || len(changes) == 0:
+		// There is no choice left to make, or the whole plan will name the bad file.
+	case s.remove:
+		recipe.Notes = append(recipe.Notes, choice.Remains+" To undo that too, add --"+choice.Flag+".")
+	case s.canAsk():
+		s.Stderr.Hanging(display.Span{}, display.Text(choice.Explanation))
+		if s.chosen, err = s.ask(ctx, choice.Question); err != nil {
+			return err
+		}
+	default:
+		recipe.Notes = append(recipe.Notes, choice.Explanation+" To choose that, add --"+choice.Flag+".")
+	}
+	if s.chosen {
+		recipe.Edits = append(recipe.Edits, edits...)
+	}
+	return nil
 }
 
 func (s *setupRun) carryOut(ctx context.Context, client string, recipe setup.Recipe) error {
@@ -138,7 +180,7 @@ func showPlan(out *display.Screen, plan setup.Plan) {
 	}
 }
 
-// canAsk reports whether a person is there to answer, and has not answered ahead.
+// canAsk reports whether a person is there to answer, and has not answered by a flag.
 func (s *setupRun) canAsk() bool {
 	return !s.yes && !s.dryRun && !s.JSON && term.IsTerminal(int(s.Stdin.Fd()))
 }
@@ -157,12 +199,12 @@ func (s *setupRun) confirm(ctx context.Context) error {
 	return err
 }
 
-// ask puts a question whose default is no.
+// ask asks a question whose default is no.
 func (s *setupRun) ask(ctx context.Context, question string) (bool, error) {
 	s.Stderr.Printf("%s [y/N] ", question)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(s.Stdin).ReadString('\n') // The end of input is a no.
+		line, _ := bufio.NewReader(s.Stdin).ReadString('\n') // The end of stdin counts as no.
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
@@ -174,7 +216,7 @@ func (s *setupRun) ask(ctx context.Context, question string) (bool, error) {
 }
 
 // folderVariables returns the variables that have moved ccbus's folders. A client
-// may start its servers without them, which would then find another daemon.
+// may start its servers without them, and those would then find another daemon.
 func folderVariables(p paths.Paths) map[string]string {
 	if os.Getenv("CCBUS_HOME") != "" {
 		return map[string]string{"CCBUS_HOME": p.State}
@@ -188,7 +230,7 @@ func folderVariables(p paths.Paths) map[string]string {
 	return env
 }
 
-// lastingPath is this executable's path. It prefers the one on PATH, which may be
+// lastingPath is this executable's path. It prefers the path found in PATH, which may be
 // a package manager's link that outlives an upgrade.
 func lastingPath() (string, error) {
 	self, err := os.Executable()

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
-	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -28,7 +28,7 @@ func newServeCmd(a *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			settings, err := config.Load(p, cmd.Flags())
+			settings, err := daemon.Schema().Load(p, cmd.Flags())
 			switch {
 			case err != nil:
 				return err

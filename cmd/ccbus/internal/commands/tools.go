@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/mcpserver"
@@ -36,7 +37,7 @@ The first tool call starts the daemon if none runs.`,
 
 func newConfigCmd(a *cli.App) *cobra.Command {
 	show := withPaths(func(p paths.Paths, _ []string) error { return showSettings(a, p) })
-	keys := cli.FirstArg(cobra.FixedCompletions(config.Keys(), cobra.ShellCompDirectiveNoFileComp))
+	keys := cli.FirstArg(cobra.FixedCompletions(daemon.Schema().Keys(), cobra.ShellCompDirectiveNoFileComp))
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Show the settings and where each came from, or set one",
@@ -59,7 +60,7 @@ func newConfigCmd(a *cli.App) *cobra.Command {
 		Args:              cli.Takes("KEY"),
 		ValidArgsFunction: keys,
 		RunE: withPaths(func(p paths.Paths, args []string) error {
-			setting, err := config.Get(p, args[0])
+			setting, err := daemon.Schema().Get(p, args[0])
 			if err != nil {
 				return err
 			}
@@ -89,7 +90,7 @@ func withPaths(run func(paths.Paths, []string) error) func(*cobra.Command, []str
 }
 
 func showSettings(a *cli.App, p paths.Paths) error {
-	settings, err := config.Settings(p, nil)
+	settings, err := daemon.Schema().Settings(p, nil)
 	if err != nil {
 		return err
 	}
@@ -111,10 +112,10 @@ func showSettings(a *cli.App, p paths.Paths) error {
 
 // setSetting prints the value that is then in effect, which a variable may outrank.
 func setSetting(a *cli.App, p paths.Paths, key, value string) error {
-	if err := config.Set(p, key, value); err != nil {
+	if err := daemon.Schema().Set(p, key, value); err != nil {
 		return err
 	}
-	setting, err := config.Get(p, key)
+	setting, err := daemon.Schema().Get(p, key)
 	if err != nil {
 		return cli.BadCall("%s is saved, but: %v", key, err)
 	}

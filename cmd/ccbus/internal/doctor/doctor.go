@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/config"
@@ -75,7 +76,7 @@ func examine(ctx context.Context, a *cli.App) []finding {
 	p, err := paths.Default()
 	var settings config.Config
 	if err == nil {
-		settings, err = config.Load(p, nil)
+		settings, err = daemon.Schema().Load(p, nil)
 	}
 	if err != nil {
 		return []finding{{findingConfigInvalid, severityError, err.Error(), "Correct or remove what the message names."}}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
@@ -90,7 +91,7 @@ func clientFindings(clients []bus.ClientStatus, sessions []bus.Session) []findin
 	}
 	if !slices.ContainsFunc(clients, func(c bus.ClientStatus) bool { return len(c.Found) > 0 }) {
 		findings = append(findings, finding{findingNoClient, severityWarning, "No client was found in " + strings.Join(looked, ", ") + ".",
-			"Run Claude Code, Copilot CLI or Codex once, or name its folder: `ccbus config set claude.dirs DIR`."})
+			bus.Text("Run " + catalog.Titles("or") + " once, or name its folder: `ccbus config set claude.dirs DIR`.")})
 	}
 	return findings
 }

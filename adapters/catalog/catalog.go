@@ -1,0 +1,46 @@
+// Package catalog lists the clients that ccbus knows. The daemon's adapters, the
+// config keys and the commands `setup` and `hook` are all made from this list.
+//
+// It is not a stable API.
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude"
+	"github.com/ccbus/ccbus/adapters/codex"
+	"github.com/ccbus/ccbus/adapters/copilot"
+)
+
+// Clients are in the order in which they are shown, and asked to identify a caller.
+var Clients = []adapters.Declaration{
+	claude.Declaration,
+	copilot.Declaration,
+	codex.Declaration,
+}
+
+// Titles lists the clients for a sentence, with a conjunction such as "or" before the last.
+func Titles(conjunction string) string {
+	titles := collect(func(c adapters.Declaration) []string { return []string{c.Title} })
+	last := len(titles) - 1
+	return strings.Join(titles[:last], ", ") + " " + conjunction + " " + titles[last]
+}
+
+// IdentityVariables returns the variables by which any client tells a command its session.
+func IdentityVariables() []string {
+	return collect(func(c adapters.Declaration) []string { return c.IdentityVariables })
+}
+
+// SessionVariables returns the variables that make a command part of any client's session.
+func SessionVariables() []string {
+	return collect(func(c adapters.Declaration) []string { return slices.Concat(c.IdentityVariables, c.SessionVariables) })
+}
+
+func collect(of func(adapters.Declaration) []string) (all []string) {
+	for _, client := range Clients {
+		all = append(all, of(client)...)
+	}
+	return all
+}

@@ -1,0 +1,18 @@
+package copilot
+
+import (
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/copilot/copilotsetup"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Declaration is Copilot CLI's entry in the catalog of clients.
+var Declaration = adapters.Declaration{
+	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot",
+	Dir: ".copilot", DirVariable: "COPILOT_HOME",
+	IdentityVariables: []string{sessionVariable},
+	New: func(s adapters.Settings) adapters.Adapter {
+		return New(Options{Dirs: s.Dirs, Command: s.Command, Env: s.Env})
+	},
+	Setup: copilotsetup.Client(Extension),
+}

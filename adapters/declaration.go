@@ -1,0 +1,51 @@
+package adapters
+
+import (
+	"io"
+
+	"github.com/ccbus/ccbus/adapters/setup"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Declaration is all that the rest of ccbus knows of a client. Each client's package
+// has one, and package catalog lists them.
+type Declaration struct {
+	// Name is used in views, in the config keys NAME.dirs and NAME.command, and in
+	// `ccbus setup NAME`. It is in lower case. Title is the name for people.
+	Name  events.Client
+	Title string
+	// Dir is the client's config folder, below the home folder, unless DirVariable names another.
+	Dir, DirVariable string
+	// Command is the client's program, to be looked up in PATH.
+	Command string
+	// DesktopApp names the client's desktop app, if it has one, and adds the key NAME.desktopDirs.
+	DesktopApp string
+
+	// Variables are the daemon's variables that the adapter gets beside the ordinary ones.
+	Variables []string
+	// IdentityVariables tell a command its session. Identify finds them in [Caller.Env].
+	IdentityVariables []string
+	// SessionVariables are the others that make a command part of a session. A final * matches
+	// any rest. Neither these nor the IdentityVariables reach a client that the daemon starts.
+	SessionVariables []string
+
+	New   func(Settings) Adapter
+	Setup setup.Client
+	// Hook is `ccbus hook NAME`, for a client that can ask before it runs a prompt. It may be nil.
+	Hook func(stdin io.Reader, stdout io.Writer, stateDir string, admit Admit) error
+}
+
+// Settings are what a client's adapter is made from.
+type Settings struct {
+	// Dirs, Command and DesktopDirs are the values of the client's config keys.
+	Dirs        []string
+	Command     string
+	DesktopDirs []string
+	// Env is the environment for a program that the adapter starts.
+	Env Environment
+	// StateDir is ccbus's state folder.
+	StateDir string
+}
+
+// Admit asks the daemon whether a session may run a prompt. refusal is for the user to read.
+type Admit func(session events.SessionID, prompt string) (refusal string, refused bool)

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xhit/go-str2duration/v2"
+)
+
+const maxMachineName = 63
+
+// kind is a sort of value that a setting can have.
+type kind struct {
+	check checker
+	// takes completes "the key takes" in the error for a list of the wrong shape.
+	takes string
+}
+
+// checker returns a value's items in their usual spelling, or an error that says what
+// would be right. A relative path is taken from the folder base.
+type checker func(items []string, base string) ([]string, error)
+
+// kinds is indexed by a field's kind tag, or else by its Go type.
+var kinds = map[string]kind{
+	"string":        {check: anyText},
+	"[]string":      {anyText, "a value or a list of values"},
+	"int":           {check: each(integer)},
+	"bool":          {check: each(boolean)},
+	"time.Duration": {check: each(period)},
+	"slog.Level":    {check: each(logLevel)},
+	"machine":       {check: each(machineName)},
+	"port":          {check: each(portNumber)},
+	"program":       {check: each(program)},
+	"folder":        {check: each(folder)},
+	"folders":       {each(folder), "a path or a list of paths"},
+	"patterns":      {each(folderPattern), "a path or a list of paths"},
+	"variables":     {variableNames, "a name or a list of names, with no values"},
+}
+
+func anyText(items []string, _ string) ([]string, error) { return items, nil }
+
+// each checks the items one by one. It drops a repeated item, since a folder that is
+// read twice would count twice.
+func each(check func(text, base string) (string, error)) checker {
+	return func(items []string, base string) (checked []string, err error) {
+		for _, item := range items {
+			if item, err = check(item, base); err != nil {
+				return nil, err
+			}
+			if !slices.Contains(checked, item) {
+				checked = append(checked, item)
+			}
+		}
+		return checked, nil
+	}
+}
+
+func integer(text, _ string) (string, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return "", fmt.Errorf("%q is not a whole number", text)
+	}
+	return strconv.Itoa(n), nil
+}
+
+// ParseDuration is [time.ParseDuration] with two more units: d, for 24 hours, and w, for 7 days.
+func ParseDuration(text string) (time.Duration, error) {
+	d, err := str2duration.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a duration; use a number and a unit, such as 90s, 15m, 12h or 8d", text)
+	}
+	return d, nil
+}
+
+func period(text, _ string) (string, error) {
+	d, err := ParseDuration(text)
+	if err == nil && d <= 0 {
+		err = fmt.Errorf("%q is too short; use a duration above zero, such as 12h or 8d", text)
+	}
+	return text, err
+}
+
+// subjectSafe maps a character that may not be in a machine's name to a hyphen.
+func subjectSafe(r rune) rune {
+	if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+		return r
+	}
+	return '-'
+}
+
+func machineName(text, _ string) (string, error) {
+	if text == "" || len(text) > maxMachineName || strings.Map(subjectSafe, text) != text {
+		return "", fmt.Errorf("%q is not a machine name; use 1 to %d of A-Z, a-z, 0-9, _ and -", text, maxMachineName)
+	}
+	return text, nil
+}
+
+func portNumber(text, _ string) (string, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return "", fmt.Errorf("%q is not a port; use 1 to 65535, or 0 for any free one", text)
+	}
+	return strconv.FormatUint(port, 10), nil
+}
+
+func boolean(text, _ string) (string, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return "true", nil
+	case "false", "no", "off", "0":
+		return "false", nil
+	}
+	return "", fmt.Errorf("%q is neither true nor false", text)
+}
+
+func logLevel(text, _ string) (string, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(text)); err != nil {
+		return "", fmt.Errorf("%q is not a level; use debug, info, warn or error", text)
+	}
+	return strings.ToLower(level.String()), nil
+}
+
+func folder(text, base string) (string, error) {
+	return absolute(text, base, func(dir string) string { return dir })
+}
+
+func folderPattern(text, base string) (string, error) {
+	// Match checks a pattern only up to a star that fails to match, so the stars are replaced.
+	if _, err := filepath.Match(strings.ReplaceAll(text, "*", "x"), ""); err != nil {
+		return "", fmt.Errorf("%q is not a glob pattern; write a plain [ as [[]", text)
+	}
+	return absolute(text, base, quoteGlob)
+}
+
+// program leaves a bare name to be looked up in PATH.
+func program(text, base string) (string, error) {
+	if text == filepath.Base(text) {
+		return text, nil
+	}
+	return folder(text, base)
+}
+
+// absolute expands ~ and resolves a relative path, since the daemon does not run
+// where it was started. quote is applied to the folder that is put in front of path.
+func absolute(path, base string, quote func(string) string) (string, error) {
+	var err error
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty; give one, such as ~/agents")
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	case path == "~" || path[0] == '~' && os.IsPathSeparator(path[1]):
+		base, err = os.UserHomeDir()
+		path = path[1:]
+	case path[0] == '~':
+		return "", fmt.Errorf("%q names another user's home; give the full path", path)
+	default:
+		base, err = filepath.Abs(base)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w; give the full path", err)
+	}
+	return filepath.Join(quote(base), path), nil
+}
+
+// quoteGlob makes a pattern that matches only path. It uses classes, since a
+// backslash escapes nothing on Windows.
+func quoteGlob(path string) string {
+	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
+}
