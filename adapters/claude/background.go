@@ -13,17 +13,17 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Parking sends a session to the background. The conversation goes on in another process,
-// under a new id, and the terminal's process stays registered as an empty shell.
+// Parking, in the client's words, sends a session to the background. The conversation goes on in another process under
+// a new id, and the terminal's process stays registered but hosts nothing.
 const (
 	// parkWithin is far longer than a supervisor takes to start and to take a session on.
 	parkWithin = 30 * time.Second
-	// supervisorPoll is how often a supervisor is looked at while a session depends on it.
+	// supervisorPoll is how often a session is observed while its state depends on a supervisor.
 	supervisorPoll = 250 * time.Millisecond
 )
 
-// supervised says what the supervisor will do for a session that has no process.
-// kept is false if there is none that will bring it back.
+// supervised returns the presence of a session that has no process but that a supervisor may start again. kept is false
+// if no supervisor will.
 func (o *observation) supervised() (p events.Presence, kept bool) {
 	job, kept := o.jobs.of(o.id)
 	if !kept {
@@ -38,23 +38,23 @@ func (o *observation) supervised() (p events.Presence, kept bool) {
 		return events.Presence{Evidence: "its supervisor may start it again: " + supervisor.Why}, true
 	}
 	evidence := fmt.Sprintf("it has no process, and its supervisor, process %d, will start one", job.supervisor.PID)
-	// The new process goes on with a turn that was cut.
+	// The next process continues a turn that the exit cut, so that counts as background work.
 	return events.Presence{Liveness: events.Parked, Evidence: evidence, Background: o.cursor.DiedBusy}, true
 }
 
-// starting reports whether a supervisor has taken the session on, though it has no file or process yet.
+// starting reports whether a supervisor has a job for the session, which may have no file or process yet.
 func (o *observation) starting() bool {
 	job, kept := o.jobs.of(o.id)
 	return kept && !job.spare
 }
 
-// parkedAs returns the session that this one was parked as, and when. Both are zero if it
-// was not, and the id alone if that is not known.
+// parkedAs returns the background session that has taken this one over, and when. Both are zero if the session was not
+// parked. The id alone is empty if the background session is unknown.
 func (o *observation) parkedAs() (events.SessionID, events.Time) {
 	if next, at := o.tracker.Parked(); next != "" || len(o.parkers) == 0 {
 		return next, at
 	}
-	// A session with no transcript has no record of it.
+	// A session with no transcript has no record of its parking, but the job's state names the other session.
 	shell := o.parkers[0]
 	var state jobState
 	if events.SubjectSafe(shell.ParkedJob) {
@@ -66,8 +66,8 @@ func (o *observation) parkedAs() (events.SessionID, events.Time) {
 	return state.First, events.At(shell.stamp.Time())
 }
 
-// followParking hands a parked session on. It reports whether that is settled; until
-// then the session is not gone, since its claims would pass to others.
+// followParking passes a parked session on to its background session, and reports whether that is settled. Until then
+// the session must not count as gone, or its claims would pass to others.
 func (o *observation) followParking() (settled bool) {
 	c, t := &o.cursor, &o.tracker
 	next, at := o.parkedAs()
@@ -101,14 +101,14 @@ func (o *observation) exists(id events.SessionID) bool {
 	return kept || o.registry.lists(id) || o.transcripts.locate(id, "").path != ""
 }
 
-// isBackgroundCopy reports whether a record may be the first of the conversation that a
-// parked session brought along. Where a prompt of its own has come, the copies carry that
-// prompt's id, and the tracker finds them. Otherwise they carry none.
+// isBackgroundCopy reports whether a record may be the first that a background session copied from the parked session.
+// It matches copies that have no promptId. If the background session has had a prompt of its own, the copies carry that
+// prompt's id instead, and the tracker finds them as it does in a fork.
 func isBackgroundCopy(r *record.Record) bool {
 	return r.SessionKind.Is("bg") && r.Type.Is("user") && !r.PromptID.IsText() && (r.TurnOrigin.Present() || r.Summary.True())
 }
 
-// findParkedCopies finds where the copies end. first is the time of the first.
+// findParkedCopies finds where the copied records end. first is the time of the first copy.
 func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	var since events.Time
 	for _, file := range o.transcripts.in(filepath.Dir(o.file.path)) {

@@ -41,7 +41,7 @@ type desktopEntry struct {
 	Cloud isSet `json:"movedToCloud"`
 }
 
-// isSet keeps nothing of a value but that it is there.
+// isSet decodes only whether a value is present and not false.
 type isSet bool
 
 func (s *isSet) UnmarshalJSON(data []byte) error {
@@ -52,13 +52,13 @@ func (s *isSet) UnmarshalJSON(data []byte) error {
 // remote reports whether the session's process runs on another machine.
 func (c *desktopEntry) remote() bool { return bool(c.SSH || c.WSL || c.Cloud) }
 
-// sessions lists the transcripts that the card has stood for, the present one first.
+// sessions lists the Claude Code sessions that the entry has stood for, the current one first.
 func (c *desktopEntry) sessions() []events.SessionID {
 	ids := append([]events.SessionID{c.CLI, c.Unarchived, c.PreClear}, c.Prior...)
 	return slices.DeleteFunc(ids, func(id events.SessionID) bool { return !events.SubjectSafe(id) })
 }
 
-// desktopEntries joins the app's cards to sessions, by id alone. It is safe for concurrent use.
+// desktopEntries indexes the desktop app's entries by the ids of their sessions. It is safe for concurrent use.
 type desktopEntries struct {
 	patterns []string
 	host     adapters.Host
@@ -83,7 +83,7 @@ func (c *desktopEntries) open(patterns []string, host adapters.Host) {
 
 func isDesktopFile(path string) bool { return strings.HasPrefix(filepath.Base(path), "local_") }
 
-// scan reads the cards that have changed, and returns the sessions that they concern.
+// scan reads the files that have changed, and returns the sessions whose entries have.
 func (c *desktopEntries) scan() (changed []events.SessionID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -91,7 +91,7 @@ func (c *desktopEntries) scan() (changed []events.SessionID) {
 	for _, pattern := range c.patterns {
 		paths, _ := filepath.Glob(pattern) // The settings have checked it.
 		for _, path := range paths {
-			// A save is a write and a rename, but some installs never get to the rename.
+			// The app saves by writing a .tmp file and renaming it, but some installs never get to the rename.
 			name, draft := strings.CutSuffix(path, ".tmp")
 			if _, saved := files[name]; filepath.Ext(name) == ".json" && (!draft || !saved) {
 				files[name] = readDesktopFile(path, c.files[name])
@@ -123,7 +123,7 @@ func (c *desktopEntries) scan() (changed []events.SessionID) {
 	return slices.AppendSeq(changed, maps.Keys(before))
 }
 
-// readDesktopFile keeps what a card said before for as long as it cannot be read.
+// readDesktopFile reads a file if it has changed. While the file cannot be read, its previous entry stands.
 func readDesktopFile(path string, file desktopFile) desktopFile {
 	now := tail.StampOf(path)
 	if now == file.stamp && now.Settled() {
@@ -140,14 +140,14 @@ func readDesktopFile(path string, file desktopFile) desktopFile {
 	return file
 }
 
-// of returns the card that stands, or stood, for a session. It must not be changed.
+// of returns the entry that stands, or stood, for a session. The caller must not change it.
 func (c *desktopEntries) of(id events.SessionID) *desktopEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.bySession[id]
 }
 
-// session returns the present session of the card with this id, or "".
+// session returns the current session of the entry that has the app's id local, or "".
 func (c *desktopEntries) session(local string) events.SessionID {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -20,10 +20,10 @@ type entry struct {
 	StartedAt  events.Time `json:"startedAt" msgpack:"at,omitempty"`
 	Socket     string      `json:"messagingSocketPath" msgpack:"k,omitempty"`
 	Entrypoint string      `json:"entrypoint" msgpack:"e,omitempty"`
-	// Path is the file's.
+	// Path is the entry's file.
 	Path   string       `json:"-" msgpack:"f,omitempty"`
 	Status track.Status `json:"status" msgpack:"st,omitempty"`
-	// ParkedJob is set once the process has sent its session to the background. It then takes no input.
+	// ParkedJob is set once the process has sent its session to the background. It then takes no messages.
 	ParkedJob jobID `json:"parkedJobId" msgpack:"pj,omitempty"`
 
 	Session     events.SessionID `json:"sessionId" msgpack:"-"`
@@ -37,7 +37,7 @@ type entry struct {
 	WaitingFor  string           `json:"waitingFor" msgpack:"-"`
 	StatusAt    events.Time      `json:"statusUpdatedAt" msgpack:"-"`
 
-	// stamp is the file's when it was read. listed is false once the file has gone.
+	// stamp is that of the file when it was read. listed is false once the file has gone.
 	stamp  tail.Stamp
 	listed bool
 }
@@ -57,8 +57,8 @@ func (e *entry) process() proc.ID {
 	return proc.ID{PID: e.PID, Start: string(e.ProcStart), Domain: e.PIDDomain}
 }
 
-// hostsNothing reports whether the entry's session id is no more than a placeholder. A background
-// process that is started again has one until it has loaded its session and gives a status.
+// hostsNothing reports whether the entry's session id is only a placeholder, as in a supervisor or a spare process. A
+// restarted background process also has one, until it has loaded its session and gives a status.
 func (e *entry) hostsNothing() bool {
 	loading := e.Job != "" && e.Status == "" && !strings.HasPrefix(string(e.Session), string(e.Job))
 	return loading || e.Spare || e.Kind == "spare" || strings.HasPrefix(e.Kind, "daemon")

@@ -5,5 +5,5 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Screen describes a prompt that a hook was asked about.
+// Screen describes a prompt that the UserPromptSubmit hook was asked about.
 func (*Adapter) Screen(prompt string) events.Message { return track.Describe(prompt) }

@@ -14,10 +14,10 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// jobID names a background session to its supervisor. It outlasts /clear and the process.
+// jobID is a supervisor's name for a background session. It outlasts /clear and the process.
 type jobID string
 
-// job is a background session that a supervisor keeps: it starts the process, and starts it again if it dies.
+// job is a background session that a supervisor keeps. The supervisor starts its process, and restarts it if it dies.
 type job struct {
 	id         jobID
 	supervisor proc.ID
@@ -29,12 +29,13 @@ type job struct {
 type jobs struct {
 	mu      sync.Mutex
 	rosters []*roster
-	// bySession is the outcome of the last scan, and unobserved holds the sessions for which a scan changed it.
+	// bySession is the result of the last scan. unobserved holds the sessions whose job has changed since changed was
+	// called.
 	bySession  map[events.SessionID]job
 	unobserved map[events.SessionID]bool
 }
 
-// roster is one supervisor's files. They also hold its secrets, which are never decoded.
+// roster holds one supervisor's files. They also contain its secrets, which are never decoded.
 type roster struct {
 	dir  string
 	lock cachedFile[struct {
@@ -54,7 +55,7 @@ type roster struct {
 
 // jobState is <config>/jobs/<job>/state.json.
 type jobState struct {
-	// First is the job's first session, and Current the one that it has now.
+	// First is the job's first session, and Current is its session now.
 	First   events.SessionID `json:"sessionId"`
 	Current events.SessionID `json:"resumeSessionId"`
 }
@@ -63,7 +64,7 @@ func jobStatePath(configDir string, id jobID) string {
 	return filepath.Join(configDir, "jobs", string(id), "state.json")
 }
 
-// cachedFile is what a JSON file said when it was last whole.
+// cachedFile holds the content of a JSON file as of the last time that it could be decoded.
 type cachedFile[T any] struct {
 	value   T
 	trusted tail.Stamp
@@ -94,7 +95,7 @@ func (j *jobs) open(configDirs []string) {
 	}
 }
 
-// scan reads the files that have changed. A supervisor that has ended keeps nothing.
+// scan reads the files that have changed. A supervisor that has ended has no jobs.
 func (j *jobs) scan() {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -6,7 +6,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/tail"
 )
 
-// readJSON decodes a registry entry, a card or a settings file, and returns its bytes too.
+// readJSON decodes a small file, such as a registry entry, and returns its bytes too.
 func readJSON[T any](path string, into *T) ([]byte, error) {
 	data, err := tail.ReadSmall(path)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 var worktree = regexp.MustCompile(`^.*[/\\]\.claude[/\\]worktrees[/\\]([^/\\]+)`)
 
-// profile joins what the registry, the transcript and the desktop app's card say.
+// profile joins what the registry, the transcript and the desktop app's entry say about the session.
 func (o *observation) profile() events.Profile {
 	c := &o.cursor
 	var e entry
@@ -20,7 +20,7 @@ func (o *observation) profile() events.Profile {
 	k := cmp.Or(o.desktopEntry, &desktopEntry{})
 	f := &c.Track.Facts
 	c.Name, c.Alias = cmp.Or(events.Preview(e.Name), c.Name), cmp.Or(events.Preview(e.HostSession), c.Alias)
-	// The registry outlives neither the process nor /clear, so what it said is kept.
+	// A registry entry is lost at an exit and at /clear, so the cursor keeps what it said.
 	f.Cwd, f.Version, f.Entrypoint = cmp.Or(e.Cwd, f.Cwd), cmp.Or(f.Version, e.Version), cmp.Or(f.Entrypoint, e.Entrypoint)
 	c.Began = cmp.Or(c.Began, e.StartedAt)
 	p := events.Profile{

@@ -22,7 +22,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// registry is the latest that each process has said. It is safe for concurrent use.
+// registry holds the latest entry of each process, from <config>/sessions. It is safe for concurrent use.
 type registry struct {
 	dirs []string
 	host adapters.Host
@@ -30,7 +30,7 @@ type registry struct {
 	mu      sync.Mutex
 	folders map[string]tail.Stamp
 	files   map[string]*registryFile
-	// unreadable holds the folders, and the files that have never named a session, that cannot be read.
+	// unreadable holds the folders that cannot be read, and the unreadable files that have never named a session.
 	unreadable map[string]error
 	// bySession also holds entries whose file has gone, until they have been observed.
 	bySession map[events.SessionID][]entry
@@ -54,7 +54,7 @@ func (r *registry) open(configDirs []string, host adapters.Host) {
 	}
 }
 
-// scan reads every file that has changed. Without force, it passes over a folder that has gained and lost none.
+// scan reads every file that has changed. Without force, it skips a folder in which no file has been added or removed.
 func (r *registry) scan(force bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,8 +96,8 @@ func (r *registry) reread(path string) {
 
 var sessionInEntry = regexp.MustCompile(`"sessionId"\s*:\s*"([\w-]+)"`)
 
-// rewriteWait is how long a file that has never been read whole is waited for. The client
-// rewrites its entry in place, and a session that was missed there would be unknown.
+// rewriteWait is how long a half-written file is read again and again, if it has never been read whole. The client
+// rewrites its entry in place, and the session would otherwise seem to have no process.
 const rewriteWait = 500 * time.Millisecond
 
 func (r *registry) read(path string) {
@@ -145,11 +145,11 @@ func (r *registry) read(path string) {
 		r.unreadable[path] = err
 		return
 	case file.Status.AtRest():
-		// It is being written, so the rest may be over.
+		// The file is being rewritten, so the session may be about to turn busy. Its quiet period starts again.
 		e = file.entry
 		e.StatusAt, e.stamp = events.At(now.Time()), now
 	default:
-		// It is being written. What it said before stands.
+		// The file is being rewritten. Its previous entry stands.
 		return
 	}
 	if old := file.entry; old.Session != e.Session || old.process() != e.process() {
@@ -189,8 +189,8 @@ func (r *registry) changed() (ids []events.SessionID) {
 	return ids
 }
 
-// entries returns a session's entries as they are now, and those of the processes
-// in known, which may host another session by now.
+// entries returns a session's current entries, and those of the processes in known, which may host another session by
+// now.
 func (r *registry) entries(id events.SessionID, known []entry) []entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -226,7 +226,7 @@ func (r *registry) lists(id events.SessionID) bool {
 	return len(r.bySession[id]) > 0
 }
 
-// running returns the entries of the processes that are not known to have ended, and that match.
+// running returns the matching entries whose processes are not known to have ended.
 func (r *registry) running(match func(*entry) bool) (list []entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -255,7 +255,8 @@ func (r *registry) hostedBy(pid int) events.SessionID {
 
 var nameReference = regexp.MustCompile(` \[[0-9a-f]+\]$`)
 
-// find returns the one process, not known to have ended, that goes by a name or an address.
+// find returns the entry that has a name or an address, if the processes that have it and may be alive all host one
+// session.
 func (r *registry) find(address string) (found entry, ok bool) {
 	name := nameReference.ReplaceAllString(address, "")
 	socket := envelope.Socket(name)
@@ -274,14 +275,15 @@ func (r *registry) find(address string) (found entry, ok bool) {
 			found, ok = file.entry, true
 		}
 	}
-	// A socket's name is its process's own, even after a kill.
+	// A socket's path still identifies its process after a kill.
 	if !ok && len(dead) == 1 && strings.HasPrefix(address, envelope.Scheme) {
 		return dead[0], true
 	}
 	return found, ok
 }
 
-// unreadablePath names what cannot be read and may hide the process that changed a transcript at some time, or returns "".
+// unreadablePath returns a folder or file that cannot be read and may hold the entry of the process that changed a
+// transcript at some time, or "".
 func (r *registry) unreadablePath(changed time.Time) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

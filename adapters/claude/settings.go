@@ -19,20 +19,20 @@ type settings struct {
 	processes map[proc.ID]*processSettings
 }
 
-// processSettings outlasts /clear, as its process does.
+// processSettings are the settings of one process. They outlast /clear, as the process does.
 type processSettings struct {
 	session events.SessionID
 	stack   *layers.Stack
-	// launched: the stack's Launch has been read, and will not change.
+	// launched: the process's command line has been read, and need not be read again.
 	launched bool
 	// changedAt is when the files last changed while the process ran, or zero.
 	changedAt events.Time
-	// observed is what the process has done with mail since then.
+	// observed is what the process has done with bus messages since then.
 	observed observedGate
 }
 
-// gateOf returns what the settings of a process do to mail, and whether typed input is
-// guarded, which takes the hook in every process that has the session open.
+// gateOf returns what the settings of a process do to messages. Typed prompts count as guarded only if every process
+// that hosts the session runs ccbus's hook.
 func (o *observation) gateOf(h *host) gate {
 	if h.State != proc.Alive {
 		return gate{} // Its pid, its folders and its policy may be those of another machine.
@@ -47,7 +47,7 @@ func (o *observation) gateOf(h *host) gate {
 	return gate{stack: p.stack, observed: p.observed, guarded: guarded, records: &o.cursor.Track, started: h.StartedAt}
 }
 
-// settingsOf returns the present settings of a live process. The caller holds the lock.
+// settingsOf returns the current settings of a live process. The caller holds the lock.
 func (o *observation) settingsOf(h *host) *processSettings {
 	p := o.settings.processes[h.process()]
 	if p == nil {
@@ -83,8 +83,8 @@ func (p *processSettings) refresh(h *host, cwd string) {
 	}
 }
 
-// settingsChanged returns the live sessions whose settings have changed since they were
-// observed, and forgets the processes that have ended. A file that many share costs one look.
+// settingsChanged returns the live sessions whose settings have changed since they were observed, and forgets the
+// processes that have ended. A file that many sessions share is checked once.
 func (a *Adapter) settingsChanged() (ids []events.SessionID) {
 	stamps := map[string]tail.Stamp{}
 	stampOf := func(path string) tail.Stamp {

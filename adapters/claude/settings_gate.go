@@ -8,28 +8,28 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// reloadTime is longer than the client takes to read a file that has changed.
+// reloadTime is longer than the client takes to reload a settings file that has changed.
 const reloadTime = 3 * time.Second
 
-// gate is what the settings of one process do to input. The zero gate lets everything in.
+// gate is what the settings of one process do to incoming messages. The zero gate lets everything in.
 type gate struct {
 	stack    *layers.Stack
 	observed observedGate
 	// guarded: the process is known to run ccbus's prompt hook.
 	guarded bool
-	// records are the session's, and started is when the process began to write them.
+	// records is the state of the session's transcript, and started is when the process began to write to it.
 	records *track.State
 	started events.Time
 }
 
-// observedGate is what a process did with the latest bus mail. It outranks the files, since
-// the client has settings that ccbus cannot read. The zero conduct contradicts nothing.
+// observedGate is what a process did with the latest bus message. It outranks the settings files, since the client also
+// has settings that ccbus cannot read. The zero value contradicts nothing.
 type observedGate struct {
-	// actual is what it did when the files said expected.
+	// actual is what the process did, and expected what the files said at the time.
 	actual, expected events.Gate
 }
 
-// current says what becomes of mail, and how to let it in. mode is the last permission mode on record.
+// current says what becomes of a bus message, and how to let it in. mode is the last permission mode on record.
 func (g gate) current(mode string) (events.Gate, string) {
 	expected, fix := g.byFiles(mode)
 	if c := g.observed; c.expected == expected && c.actual != expected {
@@ -42,20 +42,20 @@ func (g gate) byFiles(mode string) (events.Gate, string) {
 	if g.stack == nil {
 		return events.GateOpen, ""
 	}
-	// A new process does not take over the mode of the last one.
+	// A new process does not inherit the permission mode of the previous one.
 	if mode == "" || g.records.Newest < g.started {
 		mode = g.stack.StartMode()
 	}
 	return g.stack.Gate(mode)
 }
 
-// reviewHolds tells the tracker what it needs to judge the holds, before it settles them.
+// reviewHolds updates the tracker's holds from the settings and the registry. It must come before Settle.
 func (o *observation) reviewHolds(g gate, h *host) {
 	asks := h.Status == track.Waiting && h.WaitingFor == "permission prompt"
 	o.tracker.ReviewHolds(g.stack != nil && g.stack.HoldsAll(), asks, o.daemonRun())
 }
 
-// noteObservedGate learns from an observation's events what the process does with the mail that this daemon hands it.
+// noteObservedGate learns from an observation's events what the process does with this daemon's deliveries.
 func (o *observation) noteObservedGate(g gate) {
 	h := o.host()
 	if h == nil || g.stack == nil {
@@ -78,7 +78,7 @@ func (o *observation) noteObservedGate(g gate) {
 		switch delivery := o.replySockets.sent(o.id, msg); {
 		case delivery.at < h.StartedAt:
 		case did == events.GateOpen && delivery.held, delivery.at.Sub(p.changedAt) < reloadTime:
-			// A person may have let it in, or the client had not read its files again yet.
+			// This proves nothing: a person may have approved it, or the client had not reloaded its settings yet.
 			p.observed = observedGate{}
 		default:
 			p.observed = observedGate{did, expected}
@@ -90,7 +90,7 @@ func (o *observation) noteObservedGate(g gate) {
 	}
 }
 
-// gateShownBy returns what an event shows the client's inbox doing with an input, if it shows that.
+// gateShownBy returns what an event shows the client's inbox doing with a message, if it shows anything.
 func gateShownBy(e events.Event) (msg events.Message, did events.Gate, telling bool) {
 	switch e := e.(type) {
 	case events.MessageQueued:

@@ -10,20 +10,20 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// taskTransfer is the background work that a process had begun when it turned to another session,
-// and that only the first session's transcript shows. It will wake the second.
+// taskTransfer is the background work that a process had started when it moved to another session, as by /clear. Only
+// the first session's transcript shows the work, but its end will wake the second session.
 type taskTransfer struct {
 	process proc.ID
 	tasks   []string
 }
 
-// taskTransfers holds them until the second session's cursor has them. It is safe for concurrent use.
+// taskTransfers holds each transfer until the second session's cursor has it. It is safe for concurrent use.
 type taskTransfers struct {
 	mu sync.Mutex
 	to map[events.SessionID]taskTransfer
 }
 
-// transferTasks leaves the session's silent work to the one that its process hosts now.
+// transferTasks passes the session's silent tasks to the session that its process hosts now.
 func (o *observation) transferTasks(h host) {
 	tasks := o.tracker.SilentTasks()
 	if len(tasks) == 0 {
@@ -39,7 +39,7 @@ func (o *observation) transferTasks(h host) {
 	o.Adapter.host.Touch(h.Session)
 }
 
-// adoptTasks takes on what was left to the session, except for work whose end its transcript already shows.
+// adoptTasks adds the tasks that were passed to the session, except for those whose end its transcript already shows.
 func (o *observation) adoptTasks(h *host) {
 	c, b := &o.cursor, &o.taskTransfers
 	b.mu.Lock()

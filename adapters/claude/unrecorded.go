@@ -11,11 +11,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// writeSlack is how long before it says that it is busy a process may have recorded why.
+// writeSlack is how much earlier than its change to busy a process may write the record that starts the turn.
 const writeSlack = 2 * time.Second
 
-// unrecorded reports whether a live process keeps no transcript: it was started so and has
-// written nothing, or it has been at work for a while without a record, as on a full disk.
+// unrecorded reports whether a live process keeps no transcript. Either it was told not to and has written nothing, or
+// it has been busy for a while without writing a record, as on a full disk.
 func (o *observation) unrecorded(h *host) bool {
 	written := events.At(o.file.stamp.Time())
 	if h.Status == track.Busy && h.StatusAt != 0 && written < h.StatusAt.Add(-writeSlack) {
@@ -28,8 +28,8 @@ func (o *observation) unrecorded(h *host) bool {
 	return o.tracker.Newest < h.StartedAt && startedWithoutHistory(h.PID)
 }
 
-// startedWithoutHistory reports whether a process was told to keep no transcript. What the
-// system does not show counts as no.
+// startedWithoutHistory reports whether a process was told to keep no transcript. It is false if the system does not
+// show the process's arguments and environment.
 func startedWithoutHistory(pid int) bool {
 	p := process.Process{Pid: int32(pid)} //nolint:gosec // The pid is a live process's.
 	args, _ := p.CmdlineSlice()

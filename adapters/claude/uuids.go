@@ -6,12 +6,12 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 )
 
-// uuids holds the offset at which each uuid of a transcript first stands.
+// uuids maps the hash of each uuid in a transcript to the offset of its first record.
 type uuids map[uint64]int64
 
 var uuidSeed = maphash.MakeSeed()
 
-// note reports whether a uuid stands before offset too.
+// note adds a uuid at an offset, and reports whether it occurs earlier too.
 func (u uuids) note(uuid []byte, offset int64) (repeats bool) {
 	key := maphash.Bytes(uuidSeed, uuid)
 	first, known := u[key]
@@ -21,7 +21,7 @@ func (u uuids) note(uuid []byte, offset int64) (repeats bool) {
 	return known && first < offset
 }
 
-// loadUUIDs reads those of the records up to and at an offset, unless they are in memory.
+// loadUUIDs reads the uuids of the records up to and including an offset, unless they are in memory.
 func (o *observation) loadUUIDs(through int64) {
 	if o.seen != nil {
 		return
@@ -35,7 +35,7 @@ func (o *observation) loadUUIDs(through int64) {
 	})
 }
 
-// Repeats reads the file's uuids only when a record looks older than what came before it.
+// Repeats implements [track.Lookup]. It loads the file's uuids only for a suspect record.
 func (o *observation) Repeats(uuid []byte, offset int64, suspect bool) bool {
 	if suspect {
 		o.loadUUIDs(offset)
@@ -43,7 +43,7 @@ func (o *observation) Repeats(uuid []byte, offset int64, suspect bool) bool {
 	return o.seen != nil && o.seen.note(uuid, offset)
 }
 
-// Where finds a record by its uuid among those before an offset.
+// Where implements [track.Lookup].
 func (o *observation) Where(uuid []byte, before int64) (offset int64, found bool) {
 	o.loadUUIDs(before)
 	offset, found = o.seen[maphash.Bytes(uuidSeed, uuid)]

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// unescaped are the bytes that an address has as they are. The client ignores an address with any other.
+// unescaped lists the bytes that an address need not percent-encode. The client ignores an address with any other.
 const unescaped = `abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/\`
 
-// Address returns the address of the inbox at a socket's path.
+// Address returns the client's address for the socket at a path.
 func Address(socket string) string {
 	var b strings.Builder
 	for _, c := range []byte(socket) {
@@ -22,7 +22,7 @@ func Address(socket string) string {
 	return Scheme + b.String()
 }
 
-// Socket returns the path that an address names, or "" if it is no inbox's address.
+// Socket returns the path that an address names, or "" if it is not the address of a socket.
 func Socket(address string) string {
 	escaped, isInbox := strings.CutPrefix(address, Scheme)
 	if !isInbox {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Scheme begins the address of an inbox.
+// Scheme begins the address of a socket.
 const Scheme = "uds:"
 
 // Envelope is a message with what its wrapper says about the sender.
@@ -25,13 +25,13 @@ var (
 	attribute = regexp.MustCompile(` ([a-z_-]+)="([^"]*)"`)
 )
 
-// String wraps the body, in which no tag can then end the wrapper or open another.
+// String wraps the body, and escapes any tag in it that would end the wrapper or open another.
 func (e Envelope) String() string {
 	return `<cross-session-message from="` + html.EscapeString(e.From) + `" from-name="` + html.EscapeString(e.Name) + "\">\n" +
 		anyTag.ReplaceAllString(e.Body, `<\$1`) + "\n</cross-session-message>"
 }
 
-// Open reads a text that begins with a wrapper. Any other text is all body.
+// Open parses a text that begins with a wrapper. Any other text is returned as the body.
 func Open(text string) (e Envelope, wrapped bool) {
 	if !strings.HasPrefix(text, "<") {
 		return Envelope{Body: text}, false
@@ -63,7 +63,7 @@ func Open(text string) (e Envelope, wrapped bool) {
 
 var betweenTeammates = regexp.MustCompile(`\n?</teammate-message>\s*<teammate-message [^>]*>\n?`)
 
-// teamMessages joins the messages that a team delivers at once, without its notices that a member is idle.
+// teamMessages joins the messages that a team delivers at once, leaving out those which say that a member is idle.
 func teamMessages(body string) string {
 	return strings.Join(slices.DeleteFunc(betweenTeammates.Split(body, -1), func(message string) bool {
 		return strings.HasPrefix(message, `{"type":"idle_notification"`)
@@ -76,7 +76,7 @@ const (
 	trailer = "\n\nThis came from another Claude session"
 )
 
-// Unframe reads a peer's message as a prompt has it.
+// Unframe is Open for a peer's message in a prompt, where the client has put its own text around the wrapper.
 func Unframe(text string) (e Envelope, wrapped bool) {
 	for strings.HasPrefix(text, "<system-reminder>") {
 		_, rest, closed := strings.Cut(text, "</system-reminder>")
@@ -95,10 +95,10 @@ func Unframe(text string) (e Envelope, wrapped bool) {
 	return Open(text)
 }
 
-// BusMark is in the name of every inbox that ccbus listens on.
+// BusMark is in the name of every reply socket of ccbus.
 const BusMark = "ccbus-"
 
-// IsBus reports whether an address is that of an inbox of ccbus.
+// IsBus reports whether an address is that of a reply socket of ccbus.
 func IsBus(address string) bool {
 	return strings.Contains(address[strings.LastIndexAny(address, `/\`)+1:], BusMark)
 }

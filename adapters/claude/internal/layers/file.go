@@ -22,7 +22,7 @@ type source []file
 // likeJavaScript accepts what the client's own parser does.
 var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// readFile returns a file with no keys if it cannot be read: the client skips it too.
+// readFile reads a settings file. A file that cannot be read has no keys, since the client skips it too.
 func readFile(path string) file {
 	data, _ := tail.ReadSmall(path)
 	return parseFile(path, data)
@@ -42,7 +42,7 @@ func (f file) get(key string, into any) bool {
 	return has && json.Unmarshal(value, into, likeJavaScript) == nil
 }
 
-// decider returns the file whose value for a key stands.
+// decider returns the last file that has a key, which overrides the others.
 func (s source) decider(key string) (file, bool) {
 	for _, f := range slices.Backward(s) {
 		if _, has := f.keys[key]; has {
@@ -52,7 +52,7 @@ func (s source) decider(key string) (file, bool) {
 	return file{}, false
 }
 
-// isTrue reports whether the value that stands for a key is true.
+// isTrue reports whether a key is true in the last file that has it.
 func (s source) isTrue(key string) (on bool) {
 	f, _ := s.decider(key)
 	return f.get(key, &on) && on

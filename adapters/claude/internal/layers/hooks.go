@@ -43,7 +43,7 @@ func (s *Stack) pluginHooksOnly() bool {
 	})
 }
 
-// ownHooks returns the commands of ccbus's hooks for an event. One that the client does not wait for refuses nothing.
+// ownHooks returns the commands of ccbus's hooks for an event. An async hook cannot refuse a prompt, so it is left out.
 func (f file) ownHooks(event HookEvent) (commands []string) {
 	var byEvent file
 	var groups []struct {
@@ -66,9 +66,9 @@ func (f file) ownHooks(event HookEvent) (commands []string) {
 	return commands
 }
 
-// guardDigest identifies the files that give the process ccbus's prompt hook, or is zero if none
-// does. It covers every key whose effect is not worked out here, since one value that fails the
-// client's schema makes it skip the file, hook and all.
+// guardDigest is a digest of the files that give the process ccbus's prompt hook, or zero if none does. It covers every
+// key whose effect this package does not work out, because one value that fails the client's schema makes the client
+// skip the whole file, with the hook.
 func (s *Stack) guardDigest() events.Digest {
 	var content strings.Builder
 	for _, f := range s.hookFiles() {
@@ -91,7 +91,7 @@ func (s *Stack) guardDigest() events.Digest {
 	return events.DigestOf(content.String())
 }
 
-// provesGuard reports whether a run of ccbus's hook on an event shows that its prompt hook runs too.
+// provesGuard reports whether a run of ccbus's hook on an event shows that the process runs the prompt hook too.
 func (s *Stack) provesGuard(event HookEvent) bool {
 	var ran, onPrompt []string
 	for _, f := range s.hookFiles() {

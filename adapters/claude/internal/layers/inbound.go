@@ -21,7 +21,7 @@ const (
 
 var policyNames = []string{accept: "accept", hold: "hold", refuse: "refuse"}
 
-// ruling is what one source says about mail.
+// ruling is one source's value of crossSessionInbound, and the file that it is in.
 type ruling struct {
 	policy policy
 	in     string
@@ -42,9 +42,9 @@ func (s source) ruling(ifUnrecognized policy) ruling {
 	return ruling{ifUnrecognized, f.name, true}
 }
 
-// inbound returns the ruling that stands. The first of the managed settings, --settings and
-// the user's that has a value decides, and a repository's settings can only make that stricter.
-// A value that the client does not know refuses mail if it is managed, and else holds it.
+// inbound returns the ruling that applies. The first of the managed settings, --settings and the user's that has a
+// value decides, and a repository's settings can only make that stricter. A value that the client does not know means
+// refuse in the managed settings, and hold elsewhere.
 func (s *Stack) inbound() ruling {
 	stands := s.managed.ruling(refuse)
 	for _, each := range []source{s.flag, s.user} {
@@ -60,10 +60,10 @@ func (s *Stack) inbound() ruling {
 	return stands
 }
 
-// HoldsAll reports whether a setting holds mail, whatever the permission mode. Such a hold has no dialog.
+// HoldsAll reports whether a setting holds messages whatever the permission mode. Such a hold has no dialog.
 func (s *Stack) HoldsAll() bool { return s.inbound().policy == hold }
 
-// Gate says what becomes of mail in a permission mode, and how to let it in.
+// Gate says what becomes of a message from outside in a permission mode, and how to let it in.
 func (s *Stack) Gate(mode string) (gate events.Gate, fix string) {
 	r := s.inbound()
 	switch {
@@ -87,7 +87,8 @@ func (s *Stack) Gate(mode string) (gate events.Gate, fix string) {
 	return events.Gate(policyNames[r.policy]), fmt.Sprintf(`%q %s in %s; set it to "accept" there%s to let messages in`, inboundKey, value, r.in, then)
 }
 
-// bypasses follows the client in counting plan mode as bypassing where that could be switched to.
+// bypasses reports whether the client counts a mode as bypassing permissions. Plan mode counts if the session can
+// switch from it to bypassing.
 func (s *Stack) bypasses(mode string) bool {
 	return mode == Bypassing || mode == "plan" && (s.Launch.mayBypass || s.StartMode() == Bypassing)
 }

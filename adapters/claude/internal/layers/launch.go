@@ -9,16 +9,16 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// Bypassing is the permission mode in which a session holds mail unless a setting accepts it.
+// Bypassing is the permission mode in which a session holds messages from outside unless a setting accepts them.
 const Bypassing = "bypassPermissions"
 
 // Launch is what a process's command line says about its settings. The client reads
 // --settings once, so a Launch is kept for as long as its process lives.
 type Launch struct {
 	settings source
-	// sources are those of user, project and local that are loaded. Nil means all.
+	// sources lists which of "user", "project" and "local" the process loads. Nil means all.
 	sources []string
-	// safeMode leaves only the managed hooks, and bare none.
+	// With safeMode only the managed hooks run, and with bare none does.
 	safeMode, bare bool
 	mode           string
 	// mayBypass: a person can switch the process to bypassing permissions.
@@ -86,7 +86,7 @@ func ParseLaunch(args []string, dirs ...string) Launch {
 	return l
 }
 
-// flagName stands for the value of --settings, of which inline JSON may hold secrets.
+// flagName names the value of --settings in messages. The value itself may be JSON that holds secrets.
 const flagName = "the session's --settings"
 
 func flagSettings(value string, dirs []string) source {

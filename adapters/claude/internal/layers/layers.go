@@ -1,9 +1,9 @@
-// Package layers reads the layers of Claude Code's settings as one of its processes does, and says
-// what they do to mail and to the prompt hook.
+// Package layers reads the layers of Claude Code's settings as one of its processes does, and says what they do to
+// messages from outside and to the prompt hook.
 //
-// The client also takes policy from its server, from a macOS profile and from the Windows
-// registry, and skips a file that fails its schema. None of that shows here, so an answer
-// of this package may explain a receipt and must never settle one.
+// The client also takes policy from its server, from a macOS profile and from the Windows registry, and skips a file
+// that fails its schema. This package sees none of that, so its answers may explain a receipt but must never settle
+// one.
 package layers
 
 import (
@@ -50,10 +50,10 @@ type Stack struct {
 	Process
 	managed, flag, local, project, user source
 
-	// stamps holds each file and folder of the settings, whether or not it was there, and
-	// proofs those that [Stack.Guarded] has looked at.
+	// stamps holds each file and folder of the settings, whether or not it exists. proofs holds the files that
+	// [Stack.Guarded] has looked at.
 	stamps, proofs stamps
-	// unsettled: one of them was so new that it may change again and keep its stamp.
+	// unsettled: one of those files was so new that it may change again without changing its stamp.
 	unsettled bool
 }
 
@@ -123,8 +123,8 @@ func (s *Stack) Stale(stampOf func(path string) tail.Stamp) bool {
 // SameFiles reports whether two stacks were read from the same files in the same state.
 func (s *Stack) SameFiles(other *Stack) bool { return maps.Equal(s.stamps, other.stamps) }
 
-// ChangedAt returns when the files last changed. earlier is the stack that was read
-// before, or nil. A file that has gone since then may have gone just now.
+// ChangedAt returns when the files last changed. earlier is the stack that was read before, or nil. A file that has
+// been deleted since then counts as changed just now.
 func (s *Stack) ChangedAt(earlier *Stack) time.Time {
 	var latest int64
 	for path, stamp := range s.stamps {

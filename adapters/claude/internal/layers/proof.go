@@ -14,11 +14,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// proof is what the hook leaves in ccbus's state folder to show that a process of the client
-// runs it. Being a file named for the process, it needs no daemon and outlasts /clear.
+// proof is the file that ccbus's hook leaves in the state folder to show that a process of the client runs the hook.
+// The file is named after the process, so it needs no daemon and outlasts /clear.
 type proof struct {
 	Process proc.ID `json:"process"`
-	// Program is the ccbus that ran, and Settings the guardDigest that it ran under.
+	// Program is the ccbus binary that ran, and Settings is the guardDigest at the time.
 	Program  string        `json:"program"`
 	Settings events.Digest `json:"settings"`
 }
@@ -50,7 +50,7 @@ func (s *Stack) Prove(stateDir string, pid int, event HookEvent, program string)
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
 }
 
-// pruneProofs removes those of processes that have ended. What it cannot remove is tried again next time.
+// pruneProofs removes the proofs of processes that have ended. A failure is left for the next call.
 func pruneProofs(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -61,9 +61,9 @@ func pruneProofs(dir string) {
 	}
 }
 
-// Guarded reports whether a live process with these settings asks this ccbus before it runs a
-// prompt: it has run the hook, under settings that still stand, and the program is still there.
-// The files that show it count towards [Stack.Stale] from then on.
+// Guarded reports whether a live process with these settings asks ccbus before it runs a prompt: the process has run
+// the hook, the settings have not changed since, and the program still exists. From then on, [Stack.Stale] also checks
+// the proof and the program.
 func (s *Stack) Guarded(stateDir string, pid int) bool {
 	digest, path := s.guardDigest(), proofPath(stateDir, pid)
 	if digest == 0 {

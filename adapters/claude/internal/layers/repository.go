@@ -27,7 +27,7 @@ func RepositoryRoot(dir string) string {
 		}
 		dir = filepath.Dir(dir)
 	}
-	// In a worktree .git is a file that names its own folder, and that names the one which all share.
+	// In a worktree, .git is a file that names the worktree's git folder, whose commondir names the shared one.
 	own := followPointer(dir, ".git", "gitdir:")
 	if own == "" {
 		return dir

@@ -5,17 +5,17 @@ import (
 	"regexp"
 )
 
-// opening is how the records begin that are worth finding in the middle of a line.
+// opening matches the start of the records that are worth finding in the middle of a line.
 var opening = regexp.MustCompile(`\{"parentUuid":|\{"type":"queue-operation"`)
 
 // maxCuts bounds the work on a line of noise.
 const maxCuts = 16
 
-// First is Parse for the first record of a line that may hold several.
+// First replaces r with the first record of a line, and reports whether that is a whole JSON object.
 func (r *Record) First(line []byte) bool { return r.parse(line) > 0 }
 
-// All puts each record of a line in r, and yields where in the line it starts. A line
-// holds several when a writer left out a newline. whole is false for one that was cut.
+// All puts each record of a line in r in turn, and yields where in the line it starts. A line holds several records
+// when a writer left out a newline. whole is false for a record that was cut short.
 func (r *Record) All(line []byte) iter.Seq2[int, bool] {
 	return func(yield func(at int, whole bool) bool) {
 		for at, cuts := 0, 0; at < len(line) && cuts < maxCuts; {

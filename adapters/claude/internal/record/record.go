@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Record is one line. Its values are valid for as long as the line is.
+// Record is one JSON object of a transcript. Its values are valid for as long as its line is.
 type Record struct {
 	Type, Subtype              Value
 	UUID, Parent, PromptID     Value

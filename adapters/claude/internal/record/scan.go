@@ -3,8 +3,8 @@ package record
 // maxDepth bounds the recursion. It is the standard parser's limit.
 const maxDepth = 10000
 
-// scanner walks JSON without decoding it. It checks the grammar between strings,
-// which is what a cut line breaks, but not the bytes inside them.
+// scanner walks JSON without decoding it. It checks the grammar, which is what a cut line breaks, but not the bytes
+// inside strings.
 type scanner struct {
 	data   []byte
 	pos    int
@@ -75,8 +75,7 @@ func (s *scanner) object(field func(key []byte)) {
 	}
 }
 
-// array calls element before each one, which element must consume. Any other
-// value is passed over.
+// array calls element with the scanner before each element, which it must consume. Any other value is passed over.
 func (s *scanner) array(element func()) {
 	if !s.enter('[', ']') {
 		return
@@ -86,7 +85,7 @@ func (s *scanner) array(element func()) {
 	}
 }
 
-// enter reports whether a container with something in it begins.
+// enter reports whether a container that is not empty begins. Otherwise it passes over the value.
 func (s *scanner) enter(opening, closing byte) bool {
 	switch {
 	case !s.take(opening):
@@ -100,7 +99,7 @@ func (s *scanner) enter(opening, closing byte) bool {
 	return false
 }
 
-// next reports whether the container goes on.
+// next reports whether the container has another element.
 func (s *scanner) next(closing byte) bool {
 	if s.take(',') {
 		return true
@@ -173,7 +172,7 @@ func (s *scanner) number() {
 	}
 }
 
-// skip is take with no space before it.
+// skip is take without passing over white space first.
 func (s *scanner) skip(c byte) bool {
 	if s.pos == len(s.data) || s.data[s.pos] != c {
 		return false

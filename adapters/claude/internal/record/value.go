@@ -9,9 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Value is one JSON value, not yet decoded. It points into the line that it was
-// read from, and is nil if absent. Asked for another type than its own, it
-// gives the zero of that type.
+// Value is one JSON value, not yet decoded. It points into the line that it was read from, and is nil if absent. A
+// method for another JSON type than the value's returns a zero result.
 type Value []byte
 
 // Present reports whether there is a value other than null.
@@ -32,7 +31,7 @@ func (v Value) Is(s string) bool {
 	case len(v) < len(s)+2 || v[0] != '"':
 		return false
 	case len(v) == len(s)+2:
-		// An escape is longer than what it stands for.
+		// An escape is longer than the text it stands for, so a value of this length can only match without one.
 		for i, c := range v[1 : len(v)-1] {
 			if c != s[i] || c == '\\' {
 				return false
@@ -43,7 +42,7 @@ func (v Value) Is(s string) bool {
 	return s != "" && (v[1] == s[0] || v[1] == '\\') && string(v.bytes()) == s
 }
 
-// Store sets *s to the value, if that is a string with something in it.
+// Store sets *s to the value, if that is a string and not empty.
 func (v Value) Store(s *string) {
 	if len(v) > len(`""`) && v.IsText() && !v.Is(*s) {
 		*s = v.Text()

@@ -13,7 +13,7 @@ func hasText(r *record.Record) bool {
 	return slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("text") && !b.Text.Blank() })
 }
 
-// assistant follows a message of the model's, or one that the client has made up in its place.
+// assistant handles an assistant record: the model's output, or a synthetic record that the client wrote in its place.
 func (t *Tracker) assistant(r *record.Record) {
 	synthetic := r.Message.Model.Is("<synthetic>") || r.Fault.Flag.True()
 	var failure events.TurnEnded
@@ -50,9 +50,8 @@ func (t *Tracker) assistant(r *record.Record) {
 	}
 }
 
-// takes reports whether the next message on a turn's branch is still that turn's. If it
-// is not, no known input has begun the turn that it belongs to. marked says that the
-// client would have marked a clean end.
+// takes reports whether the next assistant record on a turn's branch still belongs to the turn. If not, the record
+// belongs to a turn that no known message started. marked says that the client would have marked a clean end.
 func (open *turn) takes(isError, marked bool) bool {
 	switch {
 	case open.Resumes:
@@ -65,7 +64,7 @@ func (open *turn) takes(isError, marked bool) bool {
 	return open.EndSign == noSign && (open.HookFailed || marked)
 }
 
-// output follows what the model itself wrote.
+// output handles a record that the model itself wrote.
 func (t *Tracker) output(r *record.Record) {
 	r.Message.Model.Store(&t.Facts.Model)
 	open, text, calls := t.owner, hasText(r), t.toolCalls(r)
@@ -78,7 +77,7 @@ func (t *Tracker) output(r *record.Record) {
 	open.Yielded, open.InTeam = !calls, t.Team
 	switch stop := r.Message.StopReason; {
 	case !text && !calls && open.Verdict == replied && stop.Is("end_turn"):
-		// Another block of the message that gave the reply.
+		// This is another block of the response that gave the reply.
 	case !text || calls || r.Aborted.True():
 		t.judge(undecided, events.TurnEnded{})
 	case stop.Is("end_turn") || stop.Is("stop_sequence"):
@@ -90,7 +89,7 @@ func (t *Tracker) output(r *record.Record) {
 	}
 }
 
-// turnDuration follows the record that a terminal writes after a clean end.
+// turnDuration handles the record that a terminal writes after a turn has ended cleanly.
 func (t *Tracker) turnDuration(r *record.Record) {
 	t.MarksEnd = true
 	t.countAgents(r.PendingAgents.Int())
@@ -99,7 +98,7 @@ func (t *Tracker) turnDuration(r *record.Record) {
 	case open == nil, !open.HasOutput && open.Verdict == undecided && t.at < open.Start:
 		return
 	case open.decided():
-	// Words from before the model was sent back to work do not stand in for a reply that is lost.
+	// Text from before the model was sent back to work does not stand in for a reply that may be lost.
 	case open.HasOutput && open.EndsInText && (open.Yielded || !open.Uncertain):
 		open.Uncertain = false
 		t.judge(replied, events.TurnEnded{Outcome: events.Completed})
@@ -111,8 +110,8 @@ func (t *Tracker) turnDuration(r *record.Record) {
 	t.end(open, false)
 }
 
-// stopHooksRan follows the record of the hooks that run once the model has finished.
-// For an old client it is the only sign that the last message was whole.
+// stopHooksRan handles the record of the Stop hooks, which run once the model has finished. In an old client it is the
+// only record which shows that the reply was whole.
 func (t *Tracker) stopHooksRan(r *record.Record) {
 	t.RecordsStopHooks = true
 	switch open := t.owner; {
@@ -126,12 +125,12 @@ func (t *Tracker) stopHooksRan(r *record.Record) {
 		open.Verdict = replied
 	case open.Yielded && !open.EndsInText && !open.Uncertain:
 		t.judge(failed, noReply)
-		// A client that does not record a hook's context may still go on.
+		// A client that does not record a hook's added context may still continue the turn.
 		open.Resumes = true
 	}
 }
 
-// hookStopped follows a hook telling the client not to go on. After a reply, that is only the end of the turn.
+// hookStopped handles a hook telling the client to stop. After a reply, that changes nothing.
 func (t *Tracker) hookStopped(*record.Record) {
 	if t.owner != nil && t.owner.Verdict == undecided {
 		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Error: "a hook stopped it"})

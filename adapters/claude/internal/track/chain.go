@@ -7,11 +7,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Each record names the one that it follows, so a transcript is a tree. Two processes
-// that host one session write two branches of it, whose lines are mixed in the file.
-// A record counts only for the turn on whose branch it is.
 
-// link stands for the uuid of a record. The zero link is none.
+// link is the digest of a record's uuid. Zero means no record.
 type link events.Digest
 
 func linkOf(uuid record.Value) link {
@@ -21,20 +18,20 @@ func linkOf(uuid record.Value) link {
 	return link(events.DigestOfBytes(uuid))
 }
 
-// span is a run of records in the file, by the offsets of its first and its last.
+// span is a run of records in the file, given by the offsets of the first and the last.
 type span [2]int64
 
 // maxSpans bounds what is kept about a turn whose lines alternate with another's.
 const maxSpans = 64
 
-// place is where the present record stands in the tree.
+// place is where the current record stands in the transcript's tree.
 type place struct {
-	// owner is the open turn on whose branch it is, or nil.
+	// owner is the open turn on whose branch the record is, or nil.
 	owner *turn
-	// behind: it does not follow the last that was said in that turn.
+	// behind: the record branches off from its owner before the owner's LastMessageAt.
 	behind bool
-	// afterLimit, afterCommand and afterCut: its branch has led to it from the last limit, the
-	// last slash command, or the turn that an exit cut.
+	// afterLimit, afterCommand and afterCut: the record continues the branch of State.Limit, State.Command or
+	// State.Restartable.
 	afterLimit, afterCommand, afterCut bool
 	self                               link
 }
@@ -47,7 +44,7 @@ func (s *State) turns() []*turn {
 	return append(slices.Clip(s.OlderTurns), s.Turn)
 }
 
-// locate finds the present record's place, and adds the record to its branch.
+// locate finds the current record's place, and adds the record to its owner.
 func (t *Tracker) locate(r *record.Record) {
 	parent := r.Parent
 	if !parent.Present() && r.LogicalParent.Present() {
@@ -82,7 +79,7 @@ func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, beh
 	}
 	named := linkOf(parent)
 	if named == t.Turn.Tip {
-		// What was lost since its last record is no part of it.
+		// The chain is unbroken, so a line that was lost since the turn's last record was not the turn's.
 		t.Turn.Uncertain, t.Turn.NextIsLost = t.Turn.Uncertain && t.Turn.PastLostStep, false
 		return t.Turn, false
 	}
@@ -91,7 +88,7 @@ func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, beh
 			return open, false
 		}
 	}
-	// A compaction in the middle of a turn may name a record that it keeps, from before that turn.
+	// The parent of a compaction in the middle of a turn may be a record that it keeps from an earlier turn.
 	compacts := r.Compaction.Get("trigger").Is("auto")
 	if !parent.Present() && r.Type.Is("user") {
 		return nil, false
@@ -111,18 +108,18 @@ func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, beh
 	return t.byFileOrder(named), false
 }
 
-// lostRecord is a record that is lost, and that is known to have been a turn's. Several may name it as their parent.
+// lostRecord is an unreadable record whose turn is known. Several records may name it as their parent.
 type lostRecord struct {
 	Link link           `msgpack:"l"`
 	Turn events.TurnKey `msgpack:"k"`
-	// Next is the offset of the first of them.
+	// Next is the offset of the first record that does.
 	Next int64 `msgpack:"n"`
 }
 
 // maxLostRecords bounds what is kept about lost records.
 const maxLostRecords = 32
 
-// owner returns the bridge's turn, or nil if that has ended.
+// owner returns the lost record's turn, or nil if that turn has ended.
 func (b lostRecord) owner(open []*turn) (_ *turn, behind bool) {
 	for _, each := range open {
 		if each.Key == b.Turn {
@@ -132,8 +129,8 @@ func (b lostRecord) owner(open []*turn) (_ *turn, behind bool) {
 	return nil, false
 }
 
-// byFileOrder returns the turn of a record whose parent is not in the file. That is the turn
-// of the record before it, unless a second turn is at work or a lost line may have begun one.
+// byFileOrder returns the owner of a record whose parent is not in the file: the owner of the record before it. If two
+// turns are at work, or a lost line may have started a turn, it returns nil and marks the turns as uncertain.
 func (t *Tracker) byFileOrder(parent link) *turn {
 	open := t.turns()
 	if atWork := slices.DeleteFunc(slices.Clone(open), func(o *turn) bool { return !o.atWork() }); len(atWork) > 0 {
@@ -156,7 +153,7 @@ func (t *Tracker) byFileOrder(parent link) *turn {
 	return nil
 }
 
-// extend makes the present record the last of its turn.
+// extend makes the current record the last of its owner.
 func (t *Tracker) extend() {
 	open := t.owner
 	if open == nil {
@@ -171,7 +168,7 @@ func (t *Tracker) extend() {
 	t.previousTip, open.Tip, t.LastOwner = open.Tip, t.self, open.Key
 }
 
-// branchOff takes the present record out of its turn again: another process wrote it.
+// branchOff undoes extend, for a record that starts another turn or that another process wrote.
 func (t *Tracker) branchOff() {
 	open := t.owner
 	if open == nil {
@@ -185,7 +182,7 @@ func (t *Tracker) branchOff() {
 	t.owner, open.Tip, t.LastOwner = nil, t.previousTip, 0
 }
 
-// relocate keeps the open turns' places true when a record is read that has been read before.
+// relocate keeps the open turns' tips and spans true when the current record has been read before.
 func (t *Tracker) relocate(r *record.Record) {
 	self := linkOf(r.UUID)
 	for _, open := range t.turns() {
@@ -193,13 +190,13 @@ func (t *Tracker) relocate(r *record.Record) {
 		case self != 0 && events.TurnKey(self) == open.Key && len(open.Spans) == 0:
 			open.Spans = []span{{t.offset, t.offset}}
 		case self == open.Tip && len(open.Spans) == 1 && len(t.OlderTurns) == 0:
-			// A record's place is where it first stands. What lies between that and a repeat may be another's.
+			// Only a record's first occurrence extends a span. The lines between it and a repeat may be another turn's.
 			if _, repeats := t.Lookup.Where(r.UUID, t.offset); !repeats {
 				open.Spans[0][1] = max(open.Spans[0][1], t.offset)
 			}
 		case self == 0 || linkOf(r.Parent) != open.Tip:
 		case t.RereadUntil != 0 || t.hasNewParent(r):
-			// It is the turn's next, though it is no news: a compaction writes older records again.
+			// A compaction writes older records again, and the turn goes on from the last of them.
 			open.Tip = self
 		default:
 			// The turn's next record was read before its parent, and so was not counted for it.
@@ -208,7 +205,7 @@ func (t *Tracker) relocate(r *record.Record) {
 	}
 }
 
-// hasNewParent reports whether a record stands earlier in the file too, with another parent.
+// hasNewParent reports whether a record also occurs earlier in the file, with a different parent.
 func (t *Tracker) hasNewParent(r *record.Record) bool {
 	at, found := t.Lookup.Where(r.UUID, t.offset)
 	if !found {
@@ -218,7 +215,7 @@ func (t *Tracker) hasNewParent(r *record.Record) bool {
 	return first != nil && linkOf(first.Parent) != linkOf(r.Parent)
 }
 
-// rewound drops the offsets of a file that is no longer the one being read.
+// rewound forgets the turns' offsets, which are those of a file that has been replaced.
 func (t *Tracker) rewound() {
 	for _, open := range t.turns() {
 		open.Spans, open.LastMessageAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
@@ -228,7 +225,7 @@ func (t *Tracker) rewound() {
 	}
 }
 
-// Gap says that something could not be read, which may have been any record.
+// Gap notes that a part of the file could not be read. It may have held any record.
 func (t *Tracker) Gap() {
 	t.UnreadLines++
 	for _, open := range t.turns() {
@@ -236,8 +233,8 @@ func (t *Tracker) Gap() {
 	}
 }
 
-// ReadCut takes what could be read of a record that was cut short. If that shows it to be
-// an ordinary step of a turn, a later record whose parent is missing is that turn's too.
+// ReadCut applies what could be read of a record that was cut short. If that shows an ordinary next step of the only
+// open turn, a later record whose parent is missing belongs to that turn too.
 func (t *Tracker) ReadCut(r *record.Record) {
 	if r.Parent == nil && r.Type.IsText() && !r.Type.Is("user") && !r.Type.Is("assistant") && !r.Type.Is("system") && !r.Type.Is("attachment") {
 		return

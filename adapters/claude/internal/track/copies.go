@@ -7,26 +7,26 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// copiedPrefix follows the first turns of a file. A fork begins with another session's
-// history, which shows only afterwards: its prompts all carry the id of the fork's
-// own first prompt, or in old clients its records carry the other session's id.
+// copiedPrefix finds the copied records at the start of a file. A fork begins with another session's history, which
+// shows only afterwards: the copied prompts all carry the promptId of the fork's own first prompt. In old clients the
+// copies carry the other session's id instead.
 type copiedPrefix struct {
 	open bool
-	// copying: one copy has been found, so more may follow.
+	// copying: one copied prompt has been found, so more may follow. prompt is the first promptId.
 	copying bool
 	prompt  string
-	// foreign: the last record carries another session's id. answered: so has a message of the model's.
+	// foreign: the last record carries another session's id. answered: so has a record of the model.
 	foreign, answered bool
 
-	// In a session that was parked, the records before the offset copiedTo are copies. Those
-	// from there to ownFrom are of the turn that it took up again at takenUp.
+	// In a background session, the records before the offset copiedTo are copies of the parked session's. Those from
+	// there to ownFrom are copies of an open turn, which this session continued at takenUp.
 	copiedTo, ownFrom int64
 	takenUp           events.Time
-	// parkedHere: the other session's file says that it was parked as this one.
+	// parkedHere: the other session's file says that it was parked as this session.
 	parkedHere bool
 }
 
-// FromStart says that no conversation has been read from this file yet.
+// FromStart notes that no conversation has been read from this file yet, so its first records may be copies.
 func (t *Tracker) FromStart() { t.prefix.open = true }
 
 // Undecided reports whether the events so far may still turn out to be a fork's copies.
@@ -34,12 +34,13 @@ func (t *Tracker) Undecided() bool {
 	return t.prefix.open && t.prefix.copying || t.offset < max(t.prefix.copiedTo, t.prefix.ownFrom)
 }
 
-// Replaced says that the file is read again from its start.
+// Replaced notes that the file is being read again from its start.
 func (t *Tracker) Replaced() { t.RereadUntil = t.Newest }
 
-// isCopy reports whether a record only repeats history.
+// isCopy reports whether a record has been read before, or was copied from another session.
 func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
-	// A fork may write its own queue first. What follows that and is older than its process is not its own.
+	// A fork may write its own queue records first. After those, records dated before its process started are the
+	// parent's.
 	forked := t.prefix.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
 	if r.ForkedFrom.Present() || forked || t.isParkedCopy(r) {
 		return true
@@ -84,18 +85,19 @@ func (t *Tracker) followPrefix(r *record.Record) {
 	}
 }
 
-// leavesUnanswered reports whether a record leaves the prompt before it unanswered. If it does not, that prompt
-// is this session's whatever id it carries: old clients give an accepted plan the id of the session that made it.
+// leavesUnanswered reports whether a record leaves the prompt before it unanswered. A prompt that is answered here is
+// this session's whatever id it carries: old clients give an accepted plan the id of the session that made the plan.
 func leavesUnanswered(r *record.Record) bool {
 	return r.Type.Is("user") && !isInterruptMarker(r.Message.Prose()) || isClosingReply(r)
 }
 
-// isClosingReply reports whether a record is the reply with which a new process closes a turn that it finds open.
+// isClosingReply reports whether a record is the synthetic reply with which a new process closes a turn that it finds
+// open.
 func isClosingReply(r *record.Record) bool {
 	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.Fault.Flag.True()
 }
 
-// retract takes back all that the copies gave. The queue is the fork's own.
+// retract takes back the events and the state that came from copied records. The queue is the fork's own, and stays.
 func (t *Tracker) retract() {
 	t.Events = slices.DeleteFunc(t.Events, func(e events.Event) bool {
 		q, isQueued := e.(events.MessageQueued)
@@ -106,9 +108,9 @@ func (t *Tracker) retract() {
 	t.ClearedAt, t.Facts.CreatedAt = 0, 0
 }
 
-// parking is what is remembered about a conversation that is in several files. Its tags are stored format.
+// parking names the background session that has taken the conversation over, and when. It is zero again once the
+// conversation goes on in this session. Its tags are stored format.
 type parking struct {
-	// ContinuedIn is the session that took the conversation over at ContinuedAt, unless it has gone on here since.
 	ContinuedIn events.SessionID `msgpack:"in,omitempty"`
 	ContinuedAt events.Time      `msgpack:"at,omitempty"`
 }

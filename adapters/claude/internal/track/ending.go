@@ -6,14 +6,14 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// wouldMarkEnd reports whether the client would record a clean end of a turn.
+// wouldMarkEnd reports whether the client would write turn_duration if the turn ended cleanly.
 func (t *Tracker) wouldMarkEnd(open *turn) bool { return open.Terminal && t.MarksEnd && !open.InTeam }
 
-// endAtExit ends a turn whose process has ended. busy says that it was known to be at work.
+// endAtExit ends a turn whose process has ended. busy says that the process was known to be at work.
 func (t *Tracker) endAtExit(open *turn, busy bool) { t.cutShort(open, busy, false) }
 
-// cutShort is endAtExit where restarts says whether a supervisor starts another process. A reply
-// is not enough where a Stop hook may have been running: its feedback dies with the process.
+// cutShort is endAtExit where restarts says whether a supervisor will start another process. A reply does not complete
+// the turn if a Stop hook may have been running, because the hook's feedback dies with the process.
 func (t *Tracker) cutShort(open *turn, busy, restarts bool) {
 	if open.Verdict == maybeReplied && t.RecordsStopHooks || open.Verdict == replied && (busy || t.wouldMarkEnd(open)) {
 		open.Verdict = undecided
@@ -43,7 +43,7 @@ func (t *Tracker) endTurns(outcome events.Outcome) {
 	}
 }
 
-// end reports a turn as it stands.
+// end closes a turn, and reports the outcome that its verdict gives.
 func (t *Tracker) end(open *turn, exited bool) {
 	end, at := open.End, max(open.Start, open.End.At)
 	switch {

@@ -16,11 +16,11 @@ import (
 var incurable = strings.Fields(`authentication_failed oauth_org_not_allowed account_on_hold verification_required
 	billing_error invalid_request model_not_found cloud_credential_error`)
 
-// longestUnflagged tells an old client's error from the partial reply that it records the same way.
+// longestUnflagged is the longest error text of an old client, which records a partial reply in the same way.
 const longestUnflagged = 300
 
-// failure says how a synthetic record ends its turn. The outcome is empty if it is no error.
-// A code or a reset time in the record outranks its text.
+// failure says how a synthetic record ends its turn. The outcome is empty if the record is not an error. An error code
+// or a reset time in the record's fields outranks its text.
 func (t *Tracker) failure(r *record.Record) events.TurnEnded {
 	fault, text := &r.Fault, r.Message.Prose()
 	limit := limits.Read(text, t.at.Std(), t.Zone)

@@ -17,26 +17,26 @@ const dialogExpiry = 5 * time.Minute
 
 // hold is a message that waits for approval. Its end may leave no record.
 type hold struct {
-	// Message keeps its preview, which is all that the record has of it.
+	// Message keeps its preview, which is all that the record of a hold has of the text.
 	Message events.Message `msgpack:"i"`
 	// Dialog: the client asks its user. Otherwise a setting holds it.
 	Dialog bool `msgpack:"d,omitempty"`
-	// BySettings: the settings that ccbus can read were the cause.
+	// BySettings: the settings that ccbus can read explain the hold.
 	BySettings bool `msgpack:"s,omitempty"`
-	// PassedOver: the client has released messages since.
+	// PassedOver: the client has since released held messages, and this one did not join the queue.
 	PassedOver bool `msgpack:"o,omitempty"`
-	// Expired: the client has said so, as it also does when it exits.
+	// Expired: the client has reported that the hold expired, which it also does when it exits.
 	Expired bool `msgpack:"x,omitempty"`
-	// Released: the client has said so, and its record of that is not on disk. It may keep none.
+	// Released: the client has reported the release, and has written no record of it. It may never write one.
 	Released bool `msgpack:"in,omitempty"`
-	// DaemonRun has heard of the hold from the client, and so will hear of its end.
+	// HeardBy is the run of the daemon that got the client's report of the hold, and so will get the report of its end.
 	HeardBy DaemonRun `msgpack:"l,omitempty"`
 }
 
-// DaemonRun names one run of the daemon, on whose sockets clients say what becomes of bus mail.
+// DaemonRun identifies one run of the daemon. A report that the client sends between two runs is lost.
 type DaemonRun int64
 
-// UnseenSetting explains a gate that the client has shown and that no file accounts for, with the fix.
+// UnseenSetting explains a hold or a refusal that no settings file accounts for, and says how to end it.
 func UnseenSetting(gate events.Gate) string {
 	if gate == events.GateOpen {
 		return ""
@@ -47,7 +47,7 @@ func UnseenSetting(gate events.Gate) string {
 
 var (
 	heldNotice = regexp.MustCompile(`(?s)from (.*?)(?: \[verified[^\]]*\])?(?: \([^)]*\))?; preview: «(.*)»(.*)`)
-	// Only a hold for the permission mode opens a dialog. A cause in other words is taken to open none.
+	// Only a hold for the permission mode opens a dialog. A hold with any other wording is assumed to have none.
 	dialogCause = regexp.MustCompile(`permission mode|Review it below`)
 )
 
@@ -68,14 +68,14 @@ func (t *Tracker) held(text string) {
 	t.hold(msg).Dialog = dialogCause.MatchString(cause)
 }
 
-// HeardHeld follows the client's word, on the socket at an address, that it holds bus mail.
-// Only in a terminal does it write a record of that too.
+// HeardHeld applies the client's report, on the reply socket at an address, that it holds a bus message. Only a
+// terminal also writes a record of a hold.
 func (t *Tracker) HeardHeld(msg events.Message, address string, by DaemonRun) {
 	t.keepReplyAddress(address)
 	t.hold(msg).HeardBy = by
 }
 
-// HeardReleased follows the client's word that held bus mail has joined its queue.
+// HeardReleased applies the client's report that a held bus message has joined its queue.
 func (t *Tracker) HeardReleased(msg events.Message) {
 	if i := slices.IndexFunc(t.Holds, func(h hold) bool { return same(h.Message, msg) }); i >= 0 {
 		t.Holds[i].Released = true
@@ -83,7 +83,7 @@ func (t *Tracker) HeardReleased(msg events.Message) {
 	}
 }
 
-// hold reports that an input is held, and returns its hold, which may be known already.
+// hold reports that a message is held, and returns its hold, which may be known already.
 func (t *Tracker) hold(msg events.Message) *hold {
 	i := slices.IndexFunc(t.Holds, func(h hold) bool { return msg.Attempt > 0 && same(h.Message, msg) })
 	if i < 0 {
@@ -103,9 +103,9 @@ func (t *Tracker) noteRelease() {
 	}
 }
 
-// ReviewHolds follows what changes a hold and leaves no record. A setting that holds all mail
-// closes the dialog and keeps the message, and the dialog is back when the setting goes. asks says
-// that the process shows a prompt. What an earlier listener was to hear may have been missed.
+// ReviewHolds applies the changes to holds that leave no record. A setting that holds all messages closes the dialog
+// and keeps the message, and the dialog returns when the setting goes. asks says that the process shows a permission
+// prompt. The end of a hold that an earlier run of the daemon heard of may have been missed.
 func (t *Tracker) ReviewHolds(holdsAll, asks bool, listener DaemonRun) {
 	for i := range t.Holds {
 		h := &t.Holds[i]
@@ -120,7 +120,7 @@ func (t *Tracker) ReviewHolds(holdsAll, asks bool, listener DaemonRun) {
 	}
 }
 
-// previewKey is a text as far as the preview of a hold keeps it.
+// previewKey removes from a text the characters that the preview of a hold may drop or change.
 func previewKey(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r <= ' ' || strings.ContainsRune(`[]<>«»"…`, r) {
@@ -130,7 +130,7 @@ func previewKey(text string) string {
 	}, text)
 }
 
-// release ends the hold of an input that has joined the queue, and returns it as it was held.
+// release ends the hold of a message, if there is one, and returns the message as it was held.
 func (t *Tracker) release(msg events.Message) (events.Message, bool) {
 	i := slices.IndexFunc(t.Holds, func(h hold) bool {
 		if msg.Attempt > 0 || h.Message.Attempt > 0 {
@@ -160,8 +160,8 @@ func (t *Tracker) loseHeld(lost func(hold) bool, reason events.Reason, cause str
 	})
 }
 
-// endedUnseen reports whether a hold must be over, given that the session is at rest. The
-// settings as ccbus reads them never end one of bus mail, which the client may yet run.
+// endedUnseen reports whether a hold must be over, given that the session is at rest. ccbus's own reading of the
+// settings never ends the hold of a bus message, because the client may still run the message.
 func (t *Tracker) endedUnseen(h hold) bool {
 	switch {
 	case h.Expired, h.Released:
@@ -182,10 +182,10 @@ func (t *Tracker) loseEndedHolds(now events.Time) {
 	t.loseHeld(t.endedUnseen, events.ReasonExpired, "its hold has ended without letting it in")
 }
 
-// HeardRejected follows the client's word that bus mail will not reach its queue.
+// HeardRejected applies the client's report that a bus message will not reach its queue.
 func (t *Tracker) HeardRejected(msg events.Message, reason events.Reason, cause string) {
 	if reason == events.ReasonExpired {
-		// It counts once the process has outlived it.
+		// The client also reports this when it exits, so it counts as an expiry only if the process lives on.
 		t.release(msg)
 		t.Holds = append(t.Holds, hold{Message: msg, Expired: true})
 		t.emit(events.MessageHeld{Message: msg, Detail: "its hold is ending"})
@@ -195,7 +195,7 @@ func (t *Tracker) HeardRejected(msg events.Message, reason events.Reason, cause 
 	t.emit(events.MessageLost{Message: msg, Reason: reason, Detail: cause})
 }
 
-// HeldAttempt returns the attempt at which some bus mail is held, or zero.
+// HeldAttempt returns the attempt of a held bus message, or zero if it is not held.
 func (s *State) HeldAttempt(id events.MessageID) int {
 	for _, h := range s.Holds {
 		if h.Message.ID == id {

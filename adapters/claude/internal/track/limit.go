@@ -10,39 +10,39 @@ import (
 )
 
 const (
-	// continuation begins the prompt with which the client goes on after a usage limit.
+	// continuation begins the prompt with which the client continues after a usage limit.
 	continuation = "Your claude.ai usage"
-	// goalSet begins the wake-up for a goal that was set during a turn. It has a continuation's origin.
+	// goalSet begins the wake-up for a goal that was set during a turn. It has the same origin as a continuation.
 	goalSet = "Goal set: "
-	// longestWait is the furthest reset that the client waits for unasked.
+	// longestWait is how far off a reset may be for the client to wait for it without asking.
 	longestWait = 24 * time.Hour
 )
 
-// cutTurn is what a continuation takes over from the turn that it goes on with.
+// cutTurn is what a continuation inherits from the turn that it continues.
 type cutTurn struct {
 	Key           events.TurnKey `msgpack:"k"`
 	HasBusMessage bool           `msgpack:"m,omitempty"`
 }
 
-// limit is the turn that a usage limit has cut, until the next one begins.
+// limit describes the turn that a usage limit has cut, until the next turn starts.
 type limit struct {
 	Turn cutTurn `msgpack:"c"`
-	// Record is the limit's own, and Tip the last on its branch.
+	// Record is the record of the limit, and Tip the last record on its branch.
 	Record   link        `msgpack:"r,omitempty"`
 	Tip      link        `msgpack:"t,omitempty"`
 	At       events.Time `msgpack:"at,omitempty"`
 	ResetsAt events.Time `msgpack:"rs,omitempty"`
 }
 
-// noteLimit remembers the present record's turn if the record is a usage limit.
+// noteLimit remembers the current record's owner if the record is a usage limit.
 func (t *Tracker) noteLimit() {
 	if open := t.owner; open.End.Outcome == events.UsageLimited {
 		t.Limit = &limit{Turn: cutTurn{open.Key, open.HasBusMessage}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
 	}
 }
 
-// continues reports whether a prompt is the client going on with the turn that a limit cut.
-// Other wake-ups have the same origin, so it must also come after the reset, or name it.
+// continues reports whether a prompt is the client's continuation of the turn that a limit cut. Other wake-ups have the
+// same origin, so the prompt must also have the usual words, or come after the reset.
 func (t *Tracker) continues(r *record.Record) bool {
 	if !t.afterLimit || !r.TurnOrigin.Is("auto_continuation") && !r.Origin.Get("kind").Is("auto-continuation") {
 		return false
@@ -53,8 +53,8 @@ func (t *Tracker) continues(r *record.Record) bool {
 
 var willContinue = regexp.MustCompile(`^(Usage limit reached|Claude Code will).*continu(e|ing) automatically`)
 
-// announcement follows the words in which the client says whether it will continue by
-// itself, and reports whether they were such.
+// announcement applies a text in which the client says whether it will continue by itself, and reports whether the text
+// is one.
 func (t *Tracker) announcement(text string) bool {
 	switch {
 	case strings.HasPrefix(text, "Automatic continue"):
@@ -67,8 +67,8 @@ func (t *Tracker) announcement(text string) bool {
 	return true
 }
 
-// announcesContinue tells the announcement by its place, since its words change between
-// releases. It is the notice that a terminal hangs on a limit at once, if the reset is near.
+// announcesContinue recognises the announcement by its place, since its words change between releases: if the reset is
+// near, a terminal at once writes an informational record whose parent is the limit's.
 func (t *Tracker) announcesContinue(r *record.Record) bool {
 	l := t.Limit
 	return l != nil && l.ResetsAt != 0 && l.Record != 0 && linkOf(r.Parent) == l.Record &&
@@ -76,7 +76,7 @@ func (t *Tracker) announcesContinue(r *record.Record) bool {
 		t.at.Sub(l.At) < stampSlack && l.ResetsAt.Sub(l.At) < longestWait
 }
 
-// arm follows the client announcing or cancelling its own continue after a limit.
+// arm handles the client announcing or cancelling its automatic continue after a limit.
 func (t *Tracker) arm(on bool) {
 	switch open := t.owner; {
 	case on && open != nil:

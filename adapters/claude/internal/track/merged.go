@@ -9,20 +9,20 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// A program that hosts the client, such as an editor, may give it a prompt as a list of
-// blocks. That joins the queue with no text, so only its place shows which prompt it is.
-// And the client makes one prompt of all that one sender has queued during a turn,
-// unless it runs in a terminal.
+// A program that hosts the client, such as an editor, may give it a prompt as a list of blocks. Such a prompt is
+// enqueued with no text, so only its place in the queue identifies it. Outside a terminal, the client also merges all
+// the messages that one sender has queued during a turn into one prompt.
 
 // unrecordedText is the preview of a prompt that was lost before any record had its text.
 const unrecordedText = "[not recorded]"
 
-// firstBlank returns the place in the queue of the oldest input that has no text, or -1.
+// firstBlank returns the index of the oldest queued message that has no text, or -1.
 func (t *Tracker) firstBlank() int {
 	return slices.IndexFunc(t.Queue, func(q queued) bool { return q.Blank })
 }
 
-// unqueuePrompt is unqueue for a prompt that may be several inputs. It makes in the first, and returns the others.
+// unqueuePrompt is unqueue for a prompt that may be several merged messages. It sets msg to one of them, and returns
+// the others.
 func (t *Tracker) unqueuePrompt(r *record.Record, msg *events.Message) (queuedAt events.Time, others []events.Message) {
 	left := t.Batch
 	if t.Batch = 0; left < 2 || msg.Source == events.FromClient || msg.Attempt == 0 && t.findQueued(*msg) >= 0 {
@@ -48,17 +48,17 @@ func (t *Tracker) unqueuePrompt(r *record.Record, msg *events.Message) (queuedAt
 		return t.unqueue(msg), nil
 	}
 	t.Dequeued -= len(parts)
-	// Those with no text of their own have one receipt between them, which is the whole prompt's.
+	// Messages with no text share one receipt, which is that of the whole prompt.
 	first := max(slices.IndexFunc(parts, func(q queued) bool { return q.Blank }), 0)
 	switch part := parts[first]; {
 	case part.Blank:
 		msg.Was = part.Message.ID
 	case msg.Attempt > 0 && same(part.Message, *msg) && len(parts) == 1:
-		// A terminal gives each a record of its own.
+		// A terminal does not merge messages, so msg is right as it is.
 	case part.Message.Attempt > 0 || msg.Attempt > 0:
 		*msg = part.Message
 	default:
-		// The record has the id of the first.
+		// The merged record has the id of its first message.
 		part.Message.ID, part.Message.Was = msg.ID, part.Message.ID
 		*msg = part.Message
 	}
@@ -69,14 +69,14 @@ func (t *Tracker) unqueuePrompt(r *record.Record, msg *events.Message) (queuedAt
 	return queuedAt, others
 }
 
-// isPartOf reports whether a queued input's text is some of the given lines.
+// isPartOf reports whether a queued message's text occurs in a prompt as whole lines.
 func (t *Tracker) isPartOf(lines string, msg events.Message) bool {
 	r := t.Lookup.Record(msg.Offset)
 	if r == nil || msg.Source == events.FromClient {
 		return false
 	}
 	text := r.Content.Prose()
-	// Anybody can write a mark. It counts inside the bus's own wrapper.
+	// Anybody can write ccbus's mark. It counts only inside a wrapper.
 	if _, wrapped := envelope.Open(text); msg.Source == events.FromBus && !wrapped {
 		return false
 	}

@@ -14,7 +14,7 @@ import (
 
 const (
 	taskNotice = "<task-notification>"
-	// maxReplyTo bounds the addresses that are kept open for one session.
+	// maxReplyTo bounds the reply addresses in a cursor, whose sockets are opened again after a restart.
 	maxReplyTo = 4
 )
 
@@ -46,8 +46,8 @@ func hasAnyPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// Describe says what a text is that is about to enter a session, as far as the
-// text alone can. Only bus mail gets an id.
+// Describe describes a message from its text alone, before any record says where it came from. Only a bus message gets
+// an id.
 func Describe(text string) events.Message {
 	e, wrapped := envelope.Open(text)
 	if marked, ok := adapters.ReadMark(e.Body); ok && (!wrapped || envelope.IsBus(e.From)) {
@@ -66,7 +66,7 @@ func Describe(text string) events.Message {
 	return msg
 }
 
-// withoutWrappers returns a text that has no record of its own yet, without any wrapper.
+// withoutWrappers returns the body of a message for which there is only the text, and no origin.
 func withoutWrappers(text string) string {
 	if e, wrapped := envelope.Open(text); wrapped {
 		return e.Body
@@ -81,13 +81,13 @@ func plainMessage(e envelope.Envelope) events.Message {
 	}
 }
 
-// derivedID names an input that the client has given no id yet.
+// derivedID makes an id for a message that the client has given none. twins tells apart equal texts of one time.
 func (t *Tracker) derivedID(msg events.Message, twins int) events.MessageID {
 	return events.DeriveID(string(t.Session), strconv.FormatInt(int64(t.at), 10), strconv.FormatUint(uint64(msg.Digest), 16), strconv.Itoa(twins))
 }
 
-// isPeer reports whether a prompt came from another session. A person can paste a
-// wrapper, so that counts only in a record with no origin that is hidden or is a teammate's.
+// isPeer reports whether a prompt came from another session. A person can paste a wrapper, so a wrapper counts only in
+// a record without an origin, and only if the record is hidden, an attachment or a teammate's.
 func isPeer(r *record.Record, origin record.Value, text string) bool {
 	if origin.Present() || r.TurnOrigin.Present() {
 		return origin.Get("kind").Is("peer") || r.TurnOrigin.Is("peer")
@@ -96,7 +96,7 @@ func isPeer(r *record.Record, origin record.Value, text string) bool {
 	return wrapped && (r.Meta.True() || r.Attachment.Type.Present() || e.Teammate)
 }
 
-// unwrapPrompt returns the text of the input in a prompt or an attachment, without wrappers.
+// unwrapPrompt returns the message in a prompt or an attachment, without its wrappers.
 func unwrapPrompt(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool) {
 	text, origin := r.Message.Prose(), r.Origin
 	if r.Attachment.Type.Present() {
@@ -111,11 +111,12 @@ func unwrapPrompt(r *record.Record) (e envelope.Envelope, origin record.Value, p
 	return e, origin, true
 }
 
-// message describes what a turn takes up in a prompt or an attachment.
+// message describes the message that a turn takes in a prompt or an attachment.
 func (t *Tracker) message(r *record.Record) events.Message {
 	e, origin, peer := unwrapPrompt(r)
 	msg, own := plainMessage(e), events.MessageID(origin.Get("msg_id").Text())
-	// Anybody can write a mark. It counts with the id that the bus sent, or in a run that the bus started.
+	// Anybody can write ccbus's mark. It counts only with a matching msg_id or, if there is no msg_id, in a headless
+	// run or in a wrapper with ccbus's address.
 	marked, hasMark := adapters.ReadMark(e.Body)
 	kind := origin.Get("kind")
 	if msg.Preview == "" {
@@ -150,7 +151,7 @@ func (t *Tracker) keepReplyAddress(address string) {
 	}
 }
 
-// Texts returns the whole text of each input that a record may hold.
+// Texts returns the whole text of each message that a record may hold.
 func Texts(r *record.Record) []string {
 	var texts []string
 	switch {

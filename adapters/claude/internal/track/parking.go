@@ -5,8 +5,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// continuedIn follows the record that names the session in which the conversation goes on.
-// An open turn stays open, until HandOn or Stay says what has become of it.
+// continuedIn handles the record that parks a session: the conversation goes on in the background session that it
+// names. An open turn stays open until CompleteParking or CancelParking.
 func (t *Tracker) continuedIn(r *record.Record) {
 	if next := events.SessionID(r.ContinuedIn.Text()); events.SubjectSafe(next) && next != t.Session {
 		t.Parking.ContinuedIn, t.Parking.ContinuedAt = next, t.at
@@ -19,46 +19,45 @@ func (t *Tracker) Parked() (events.SessionID, events.Time) {
 	return t.Parking.ContinuedIn, t.Parking.ContinuedAt
 }
 
-// CompleteParking forgets the open turn and the queue, which are the other session's now.
+// CompleteParking forgets the open turns and the queue, which belong to the background session now.
 func (t *Tracker) CompleteParking() {
 	t.forgetTurns()
 	t.ForgetQueue()
 }
 
-// CancelParking says that the conversation is this session's again. The turn that it was parked in
-// may have been finished elsewhere, which this file cannot show.
+// CancelParking notes that the conversation is this session's again. A turn that was open when it was parked ends as
+// unconfirmed, because it may have been finished in the other session.
 func (t *Tracker) CancelParking() {
 	t.Parking.ContinuedIn, t.Parking.ContinuedAt = "", 0
 	t.endTurns(events.Unconfirmed)
 }
 
-// followReturn notices a parked session that has been resumed.
+// followReturn cancels the parking if a record shows that the parked session has been resumed.
 func (t *Tracker) followReturn(r *record.Record) {
 	if at := t.Parking.ContinuedAt; at != 0 && t.at > at && (t.Started > at || !r.Type.Is("system")) {
 		t.CancelParking()
 	}
 }
 
-// ParkedCopies says which records of a background session's file it has copied from the
-// session that was parked. They count for nothing, except for those of a turn that was
-// parked in the middle and goes on here.
+// ParkedCopies finds the records that a background session's file has copied from the parked session. The tracker skips
+// them, except for those of a turn that was open at the parking and goes on here.
 type ParkedCopies struct {
-	// Since is a time after the last copy and before the first record of its own, or zero.
+	// Since is a time after the last copy and before the session's first own record, or zero.
 	Since events.Time
-	// ParkedHere: the other session's file names this one. Otherwise this may be a fork of it.
+	// ParkedHere: the other session's file names this session. Otherwise this session may be a fork.
 	ParkedHere bool
 
-	// turn is the offset of the last copied turn if that is open, and batch is its index.
+	// open: the last copied turn has not ended. turn is its offset, and batch its turnIndex.
 	open        bool
 	turn, batch int64
-	// own is the offset of the first record that is no copy, which is stamped ownAt.
+	// own and ownAt are the offset and the time of the first record that is not a copy.
 	own   int64
 	ownAt events.Time
-	// last is the offset of the last record that was looked at.
+	// last is the offset of the last record that was added.
 	last int64
 }
 
-// Add takes in the file's next record, and reports whether more are needed.
+// Add applies the file's next record, and reports whether more are needed.
 func (p *ParkedCopies) Add(r *record.Record, offset int64) bool {
 	p.last = offset
 	user, assistant := r.Type.Is("user"), r.Type.Is("assistant")
@@ -72,7 +71,7 @@ func (p *ParkedCopies) Add(r *record.Record, offset int64) bool {
 	}
 	switch index := r.TurnPosition.Get("turnIndex").Int(); {
 	case p.own != 0:
-		// The model goes on unasked only with a turn that was open.
+		// The copied turn goes on here only if the model's next record comes before any prompt or closing reply.
 		p.open = p.open && !prompt && !isClosingReply(r)
 		return p.open && !assistant
 	case prompt && (!p.open || index != p.batch):
@@ -83,10 +82,10 @@ func (p *ParkedCopies) Add(r *record.Record, offset int64) bool {
 	return true
 }
 
-// Undecided reports whether the file does not show yet if the last copied turn goes on.
+// Undecided reports whether it is still unknown if the last copied turn goes on here.
 func (p *ParkedCopies) Undecided() bool { return p.open && p.own == 0 }
 
-// SetParkedCopies says which of the records to come are copies.
+// SetParkedCopies tells the tracker which of the coming records are copies.
 func (t *Tracker) SetParkedCopies(p ParkedCopies) {
 	switch {
 	case p.own == 0:
@@ -98,8 +97,8 @@ func (t *Tracker) SetParkedCopies(p ParkedCopies) {
 	}
 }
 
-// isParkedCopy reports whether the present record is a copy that counts for nothing. One of the
-// turn that goes on here counts from when this session took that up.
+// isParkedCopy reports whether the current record is a copy to skip. A copied record of the turn that goes on here is
+// not skipped, but is given the time at which this session continued the turn.
 func (t *Tracker) isParkedCopy(r *record.Record) bool {
 	if r.Type.Is("queue-operation") {
 		return false

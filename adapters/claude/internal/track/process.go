@@ -6,8 +6,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// byLiveProcess reports whether the present record seems to be of the process that began
-// at Started. Times ahead of the clock are from before that was set back.
+// byLiveProcess reports whether the current record seems to be from the process that began at Started. A time in the
+// future was stamped before the clock was set back.
 func (t *Tracker) byLiveProcess() bool {
 	ahead := func(at events.Time) bool { return at > t.Now.Add(stampSlack) }
 	if ahead(t.Started) {
@@ -16,15 +16,15 @@ func (t *Tracker) byLiveProcess() bool {
 	return t.at >= t.Started && !ahead(t.at)
 }
 
-// markOrphans marks what earlier processes had in memory, once for the one that began at Started.
-// Nothing ends yet: if the clock was set back, records of theirs may still follow.
+// markOrphans marks the turns and messages that earlier processes had in memory. It acts once for each new process.
+// Nothing ends yet: if the clock was set back, more records of an earlier process may follow.
 func (t *Tracker) markOrphans() {
 	if t.Started == 0 || t.Started == t.ProcessStart {
 		return
 	}
 	before := t.Started
 	if t.Newest > t.Now.Add(stampSlack) && t.Started <= t.Now {
-		// The clock has been set back, so their records look younger than they are.
+		// The clock has been set back, so the earlier processes' records look newer than the live process.
 		before = t.Newest + 1
 	}
 	for _, open := range t.turns() {
@@ -42,7 +42,7 @@ func (t *Tracker) markOrphans() {
 	t.ProcessStart, t.replaced = t.Started, t.ProcessStart != 0
 }
 
-// waiting returns the inputs that are queued or held.
+// waiting returns the messages that are queued or held.
 func (t *Tracker) waiting() (list []events.Message) {
 	for _, q := range t.Queue {
 		list = append(list, q.Message)
@@ -53,7 +53,7 @@ func (t *Tracker) waiting() (list []events.Message) {
 	return list
 }
 
-// EndEarlierProcesses ends what earlier processes had in memory. It is called with the transcript read to its end.
+// EndEarlierProcesses ends the turns and messages of earlier processes. The transcript must have been read to its end.
 func (t *Tracker) EndEarlierProcesses() {
 	t.markOrphans()
 	for _, open := range t.turns() {
@@ -64,8 +64,8 @@ func (t *Tracker) EndEarlierProcesses() {
 	t.loseWaiting(func(msg events.Message) bool { return slices.Contains(t.Orphans, msg.ID) })
 }
 
-// OneExited says that a process has ended while another stays. No record says which had a turn
-// or a queued input, so those end with the first unless the other shows that it has them.
+// OneExited notes that one process has ended while another lives. No record says which of them had a turn or a queued
+// message, so Settle ends those once the session is at rest, unless the live process has gone on with them.
 func (t *Tracker) OneExited() {
 	for _, open := range t.turns() {
 		open.MaybeOrphan = true
@@ -75,11 +75,11 @@ func (t *Tracker) OneExited() {
 	}
 }
 
-// Exited ends what a process had in memory before a time. busySince is when it last
-// went to work, if it was known to be at work when it died, or zero.
+// Exited ends the turns and messages that an ended process had from before a time. If the process was known to be busy
+// when it died, busySince is when it became busy. Otherwise it is zero.
 func (t *Tracker) Exited(before, busySince events.Time) {
 	for _, open := range t.turns() {
-		// The entry of a process that was killed stays, so the turn may be a later one's.
+		// A killed process leaves its registry entry behind, so the turn may be that of a later process.
 		later := busySince < t.ResumedAt && t.ResumedAt <= open.Start
 		busy := busySince != 0 && open == t.Turn && !open.Overtaken && !later
 		if open.Start < before {
@@ -102,8 +102,8 @@ func (t *Tracker) loseWaiting(lost func(events.Message) bool) {
 	t.Orphans = nil
 }
 
-// resumed follows the record with which a new process closes a turn that it finds open.
-// The process that began the turn may still be at work on it.
+// resumed handles the record with which a new process closes a turn that it finds open. The process that started the
+// turn may still be running it.
 func (t *Tracker) resumed() {
 	t.ResumedAt = t.at
 	if open := t.owner; open != nil {
@@ -117,9 +117,9 @@ func (t *Tracker) resumed() {
 	}
 }
 
-// loseEarlierQueue gives up what was queued before a time, on a sign that the queue has
-// been lost since. Another process gives the same sign, so this spares what a live one may
-// have, and bus mail, which would run twice. Those end with their process.
+// loseEarlierQueue reports the messages queued before a time as lost, after a sign that the queue has been emptied
+// since. A second process leaves the same sign, so this spares the messages that a live process may have, and bus
+// messages, which would then run twice. Those end when their process does.
 func (t *Tracker) loseEarlierQueue(before events.Time) {
 	if t.Started != 0 {
 		before = min(before, t.Started)
@@ -127,5 +127,5 @@ func (t *Tracker) loseEarlierQueue(before events.Time) {
 	t.loseQueued(func(q queued) bool { return q.Message.At < before && q.Message.Source != events.FromBus }, events.ReasonSessionExited, endedFirst)
 }
 
-// ForgetQueue forgets the queue, which /clear has handed to another session.
+// ForgetQueue forgets the queue and the holds, which another session has taken over, as after /clear.
 func (t *Tracker) ForgetQueue() { t.Queue, t.Holds, t.Dequeued, t.Orphans = nil, nil, 0, nil }

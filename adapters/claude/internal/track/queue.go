@@ -11,28 +11,29 @@ import (
 
 const endedFirst = "the session ended before a turn took the message"
 
-// stampSlack is how far apart the client may stamp two records of one happening.
+// stampSlack is how far apart the timestamps of two records of the same event may be.
 const stampSlack = 2 * time.Second
 
-// queued is an input in the client's queue.
+// queued is a message in the client's queue.
 type queued struct {
 	Message events.Message `msgpack:"i"`
-	// Absorbed: it was removed into the running turn. Old clients record that no further, and for them RemovedAt says when.
+	// Absorbed: the client has moved the message into the running turn. Old clients write no record of the turn taking
+	// it, so for them RemovedAt holds the time.
 	Absorbed  bool        `msgpack:"a,omitempty"`
 	RemovedAt events.Time `msgpack:"r,omitempty"`
-	// Blank: its record has no text. It gets a receipt once a turn takes it, or it is lost at an exit.
+	// Blank: the enqueue record has no text. The message gets a receipt once a turn takes it, or it is lost at an exit.
 	Blank bool `msgpack:"bl,omitempty"`
-	// MaybeOrphan: one of several processes has ended since it was queued.
+	// MaybeOrphan: one of several processes has ended since the message was queued.
 	MaybeOrphan bool `msgpack:"bf,omitempty"`
 }
 
-// withoutPreview is what is kept of an input to report it again.
+// withoutPreview returns the part of a message that the cursor needs to report it again.
 func withoutPreview(msg events.Message) events.Message {
 	msg.Preview, msg.From, msg.Was = "", events.Party{}, ""
 	return msg
 }
 
-// same reports whether two records may be of one input.
+// same reports whether two descriptions may be of the same message.
 func same(a, b events.Message) bool {
 	if a.Attempt > 0 || b.Attempt > 0 {
 		return a.ID == b.ID && a.Attempt == b.Attempt
@@ -41,7 +42,7 @@ func same(a, b events.Message) bool {
 }
 
 func (t *Tracker) findQueued(msg events.Message) int {
-	// A fork's copies are older than its queue.
+	// A fork's copied prompts are older than its queue, and must not take messages out of it.
 	return slices.IndexFunc(t.Queue, func(q queued) bool {
 		return same(q.Message, msg) && (!t.prefix.open || q.Message.At <= t.at.Add(stampSlack))
 	})
@@ -50,7 +51,7 @@ func (t *Tracker) findQueued(msg events.Message) int {
 func (t *Tracker) queueOperation(r *record.Record) {
 	switch text := r.Content.Prose(); {
 	case r.Operation.Is("enqueue") && r.StoppedTask.IsText():
-		// Word of a task that a person stopped wakes nobody. It waits for the next turn.
+		// The note that a person stopped a task starts no turn. It waits for the next one.
 		t.finishTask(r.StoppedTask.Text())
 	case r.Operation.Is("enqueue"):
 		t.enqueue(text)
@@ -64,10 +65,10 @@ func (t *Tracker) queueOperation(r *record.Record) {
 	}
 }
 
-// remove follows an input leaving the queue for the running turn. recorded says that a record of that will follow.
+// remove handles a message leaving the queue for the running turn. recorded says that an attachment will follow.
 func (t *Tracker) remove(text string, recorded bool) {
 	msg := Describe(text)
-	// An old client does not say which, and keeps its wake-ups for last.
+	// An old client does not say which message left. It keeps its own wake-ups for last.
 	i := slices.IndexFunc(t.Queue, func(q queued) bool {
 		return !q.Absorbed && (text == "" && (q.Blank || q.Message.Source != events.FromClient) || text != "" && same(q.Message, msg))
 	})
@@ -101,7 +102,7 @@ func (t *Tracker) enqueue(text string) {
 		msg.Preview = ""
 		t.finishSilentTasks(text)
 	}
-	// Mail goes again only once the client has lost it.
+	// A bus message is sent again only after the client has lost it, so earlier attempts have left the queue.
 	t.loseQueued(func(q queued) bool { return q.Message.ID == msg.ID && q.Message.Attempt < msg.Attempt }, events.ReasonSessionExited, endedFirst)
 	if held, ok := t.release(msg); ok {
 		msg.ID, msg.Source = held.ID, held.Source
@@ -117,7 +118,7 @@ func (t *Tracker) enqueue(text string) {
 	t.emit(events.MessageQueued{Message: msg})
 }
 
-// unqueue takes an input out of the queue, and returns when it had joined it, or zero.
+// unqueue takes a message out of the queue, and returns when it was enqueued, or zero if it was not there.
 func (t *Tracker) unqueue(msg *events.Message) events.Time {
 	i := t.findQueued(*msg)
 	if i < 0 && msg.Source == events.FromUser {
@@ -126,7 +127,7 @@ func (t *Tracker) unqueue(msg *events.Message) events.Time {
 	return t.unqueueAt(i, msg)
 }
 
-// unqueueAt is unqueue for the input at a place in the queue, which may be -1.
+// unqueueAt is unqueue for the message at an index of the queue, which may be -1.
 func (t *Tracker) unqueueAt(i int, msg *events.Message) events.Time {
 	if i < 0 {
 		return 0
@@ -144,7 +145,7 @@ func (t *Tracker) unqueueAt(i int, msg *events.Message) events.Time {
 	return q.Message.At
 }
 
-// takeBack follows a person pulling typed text back into the editor.
+// takeBack handles a person pulling queued text back into the editor.
 func (t *Tracker) takeBack(text string) {
 	const cause = "it was taken back into the editor"
 	i := t.findQueued(Describe(text))
@@ -175,7 +176,7 @@ func (t *Tracker) loseQueued(lost func(queued) bool, reason events.Reason, cause
 	t.Dequeued = min(t.Dequeued, len(t.Queue))
 }
 
-// loseDequeued gives up, with the session at rest, what left the queue for no turn.
+// loseDequeued reports as lost the messages that left the queue and that no turn took. The session must be at rest.
 func (t *Tracker) loseDequeued() {
 	for _, commandsOnly := range []bool{true, false} {
 		t.loseQueued(func(q queued) bool {
@@ -192,11 +193,11 @@ func (t *Tracker) loseDequeued() {
 	t.Dequeued = 0
 }
 
-// absorb follows an input joining the running turn.
+// absorb handles the attachment that records a message joining the running turn.
 func (t *Tracker) absorb(r *record.Record) {
 	t.advance()
 	msg := t.message(r)
-	// It leaves by a removal, which may be written later, and not by a dequeue.
+	// An absorbed message has a remove record, which may be written later, and no dequeue record.
 	dequeued := t.Dequeued
 	t.unqueue(&msg)
 	t.Dequeued = dequeued
@@ -204,13 +205,13 @@ func (t *Tracker) absorb(r *record.Record) {
 		t.start(r, beginning{})
 	}
 	t.take(msg)
-	// What the model said before it saw this input is no answer to it.
+	// What the model wrote before it saw this message is no answer to the message.
 	open := t.owner
 	open.Verdict, open.HasOutput, open.EndsInText, open.Yielded, open.ReplyAt, open.LastMessageAt = undecided, false, false, false, 0, t.offset
 }
 
-// takeAbsorbed follows the model speaking, which shows that it has what was removed into its
-// turn before. A removal names no turn, so with two at work nothing shows which has the input.
+// takeAbsorbed gives the owner of an assistant record the messages that an old client removed from its queue before
+// that record. A remove record names no turn, so with two turns at work the messages end as unconfirmed.
 func (t *Tracker) takeAbsorbed() {
 	removed := func(q queued) bool { return q.RemovedAt != 0 && q.RemovedAt <= t.at }
 	if slices.ContainsFunc(t.turns(), func(open *turn) bool { return open != t.owner && open.atWork() }) {

@@ -5,11 +5,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// A supervisor starts a background session again when its process dies. The new process
-// may then tell the model to go on with the turn that was cut, and otherwise writes nothing.
+// A supervisor starts a background session again when its process dies. The new process may tell the model to continue
+// the turn that the exit cut. Otherwise it writes nothing.
 
-// followsCut reports whether a record with this parent is on the branch of the turn that an
-// exit cut, and adds it to that branch.
+// followsCut reports whether a record with this parent is on the branch of State.Restartable, and if so adds the
+// current record to that branch.
 func (t *Tracker) followsCut(parent record.Value) bool {
 	if t.Restartable == nil || !parent.Present() {
 		return false
@@ -21,8 +21,8 @@ func (t *Tracker) followsCut(parent record.Value) bool {
 	return true
 }
 
-// toldToContinue follows a new process telling the model to go on. A supervisor's process marks that
-// as a turn, which carries the inputs of the one that was cut. Any other host's words do not.
+// toldToContinue handles a new process telling the model to continue. In a supervisor's process that starts a turn
+// which inherits the messages of the turn that was cut. In any other process it only shows a resume.
 func (t *Tracker) toldToContinue(r *record.Record) {
 	supervised := r.SessionKind.Is("bg") && r.TurnPosition.Present()
 	if open := t.owner; supervised && open != nil && !open.decided() {
@@ -39,7 +39,7 @@ func (t *Tracker) toldToContinue(r *record.Record) {
 	t.owner.Restarted = true
 }
 
-// stopAwaitingRestart says that no process will go on with the turn that an exit cut.
+// stopAwaitingRestart reports that no process will continue the turn that an exit cut.
 func (t *Tracker) stopAwaitingRestart() {
 	t.Restartable = nil
 	t.emit(events.ContinueOff{At: t.Now})

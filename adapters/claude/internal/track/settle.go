@@ -23,14 +23,14 @@ const (
 // AtRest reports whether the status rules out an open turn.
 func (s Status) AtRest() bool { return s == Idle || s == Shell }
 
-// The registry says idle up to 260 ms before the transcript is flushed. The weaker
-// the evidence, the longer both must have been still.
+// The registry says idle up to 260 ms before the transcript is flushed. So the weaker the evidence that something is
+// over, the longer both files must have been quiet.
 const (
 	// Quiet is enough when the records already say how the turn ended.
 	Quiet = 600 * time.Millisecond
-	// quietLonger is for a turn that just stops, or that a busy process may go on with.
+	// quietLonger is for a turn whose records just stop, or that a busy process may continue.
 	quietLonger = 1500 * time.Millisecond
-	// quietLongest is for giving up on mail, which cannot be taken back.
+	// quietLongest is for reporting a message as lost, which cannot be undone.
 	quietLongest = 5 * time.Second
 	// settingsLag is far longer than the client takes to act on a changed setting.
 	settingsLag = 15 * time.Second
@@ -40,15 +40,15 @@ const (
 	hookLimit = 10 * time.Minute
 )
 
-// Settle ends what the records have left open, given the status and the time since
-// which the files have been still. It returns when to ask again, or zero.
+// Settle ends the turns, tasks, queued messages and holds that the records have left open, given the registry's status
+// and the time since which the files have been quiet. It returns when to call it again, or zero.
 func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	now := t.Now
 	if t.Gate != t.LastGate {
 		t.LastGate, t.GateSince = t.Gate, now
 	}
-	// A process is given mail only after a look at it. So mail that is open at the first
-	// look was the last one's, even if a clock that was set back says otherwise.
+	// A process gets a bus message only after it has been observed. So a turn that has one at the first observation was
+	// the previous process's, even if a clock that was set back says otherwise.
 	for _, open := range t.turns() {
 		if t.replaced && open.Terminal && !open.Restarted && (open.HasBusMessage || open.WantsReply && status.AtRest()) {
 			t.endAtExit(open, true)
@@ -103,7 +103,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 	return again
 }
 
-// turnSettles returns when a turn is over if nothing changes, or zero.
+// turnSettles returns when a turn counts as over if no file changes, or zero if waiting cannot end it.
 func (t *Tracker) turnSettles(open *turn, status Status, since events.Time) events.Time {
 	switch {
 	case open.Verdict == failed && status == Busy:
@@ -121,7 +121,7 @@ func (t *Tracker) turnSettles(open *turn, status Status, since events.Time) even
 	return 0
 }
 
-// Wait describes what a waiting process wants, given the registry's words for it.
+// Wait describes what a waiting process wants, given the registry's waitingFor.
 func (t *Tracker) Wait(words string) events.Wait {
 	held := slices.IndexFunc(t.Holds, func(h hold) bool { return h.Dialog })
 	limited := t.Limited || t.Turn != nil && t.Turn.End.Outcome == events.UsageLimited
@@ -138,7 +138,7 @@ func (t *Tracker) Wait(words string) events.Wait {
 	return events.Wait{Kind: events.WaitDialog}
 }
 
-// openCall previews the tool call that the turn is at.
+// openCall returns a preview of the latest turn's last tool call.
 func (t *Tracker) openCall() string {
 	if t.Turn == nil || t.Turn.CallAt == 0 {
 		return ""

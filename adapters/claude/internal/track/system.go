@@ -9,7 +9,7 @@ import (
 
 const originalPrompt = "Original prompt: "
 
-// system follows what the client tells its user.
+// system handles a system record: something that the client tells its user.
 func (t *Tracker) system(r *record.Record) {
 	text := r.Content.Text()
 	switch typed, isCommand := typedCommand(text); {
@@ -19,7 +19,7 @@ func (t *Tracker) system(r *record.Record) {
 		t.stopHooksRan(r)
 	case r.Subtype.Is("compact_boundary"):
 		if r.Compaction.Get("trigger").Is("auto") && t.owner != nil && t.owner.End.Incurable {
-			// The turn's request was too long, and goes again.
+			// The turn's request was too long, and the client sends it again after compacting.
 			t.mayResume()
 		}
 	case isCommand:
@@ -37,7 +37,7 @@ func (t *Tracker) system(r *record.Record) {
 	}
 }
 
-// blocked follows a prompt hook refusing an input.
+// blocked handles a prompt hook's refusal of a message.
 func (t *Tracker) blocked(r *record.Record, text string) {
 	why, prompt, found := strings.Cut(text, originalPrompt)
 	if !found {

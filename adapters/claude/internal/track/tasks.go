@@ -17,7 +17,7 @@ func (s *State) SilentTasks() (ids []string) {
 	return ids
 }
 
-// AdoptTask takes on silent work that the process began in another session, and that will wake this one.
+// AdoptTask adds a silent task that the process started in another session, and that will wake this session.
 func (t *Tracker) AdoptTask(id string) {
 	if !slices.Contains(t.SilentTasks(), id) {
 		t.addTask(task{ID: id, Silent: true})

@@ -5,27 +5,27 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// summary is a title for the conversation that ends at Leaf, which has not been read so far.
+// summary is a title that applies only if the record Leaf, which has not been read yet, turns up in this file.
 type summary struct {
 	Leaf link   `msgpack:"l"`
 	Text string `msgpack:"t"`
 }
 
-// defaultTitle makes the first instruction the title of a session that has no other.
+// defaultTitle makes the first message, other than a wake-up, the title of a session that has none.
 func (f *Facts) defaultTitle(msg events.Message) {
 	if f.Title == "" && msg.Source != events.FromClient {
 		f.Title = msg.Preview
 	}
 }
 
-// suggest takes a title that the client has made up, unless a person has given one.
+// suggest sets a title that the client has generated, unless a person has given one.
 func (f *Facts) suggest(title string) {
 	if title != "" && !f.Retitled {
 		f.Title = title
 	}
 }
 
-// summarised follows a summary. An old client writes those of other conversations into a file too.
+// summarised handles a summary record. An old client also writes other conversations' summaries into a file.
 func (t *Tracker) summarised(r *record.Record) {
 	title := events.Preview(r.Title.Text())
 	if r.Leaf.IsText() {
@@ -37,7 +37,7 @@ func (t *Tracker) summarised(r *record.Record) {
 	t.Facts.suggest(title)
 }
 
-// applySummary takes the title that was waiting for the present record.
+// applySummary sets the title that was waiting for the current record.
 func (t *Tracker) applySummary() {
 	if s := t.Summary; s != nil && s.Leaf == t.self {
 		t.Facts.suggest(s.Text)

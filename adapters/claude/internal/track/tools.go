@@ -12,14 +12,14 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// maxTasks bounds a list from which an old client never strikes anything.
+// maxTasks bounds the lists of tasks and sends. With an old client, no task is ever seen to end.
 const maxTasks = 32
 
 // task is background work whose end will wake the session.
 type task struct {
 	ID    string `msgpack:"id,omitempty"`
 	Agent bool   `msgpack:"a,omitempty"`
-	// Silent: the registry reads idle while it runs.
+	// Silent: the registry says idle while the task runs.
 	Silent bool `msgpack:"s,omitempty"`
 }
 
@@ -30,7 +30,7 @@ type send struct {
 	Message events.Message `msgpack:"i"`
 }
 
-// toolCalls follows the calls in a message, and reports whether it has any.
+// toolCalls handles the tool calls in an assistant record, and reports whether there are any.
 func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 	for i := range r.Message.Blocks {
 		b := &r.Message.Blocks[i]
@@ -56,7 +56,7 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 
 func (t *Tracker) toolResult(r *record.Record) {
 	t.advance()
-	// What a later process writes in place of a lost result is no part of the turn's course.
+	// A later process writes an "interrupted" result for a call that it finds open. That is not a step of the turn.
 	if open := t.owner; open != nil && !open.decided() && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
 		open.Yielded = false
 		t.judge(undecided, events.TurnEnded{})
@@ -82,10 +82,10 @@ func (t *Tracker) toolResult(r *record.Record) {
 	}
 }
 
-// movedCall is how the client tells the model that an MCP call goes on in the background. No field says so.
+// movedCall matches the text which tells the model that an MCP call goes on in the background. No field says so.
 var movedCall = regexp.MustCompile(`^MCP .+? background\b.*? task(?:_id)? "?([a-z0-9]{6,})\b`)
 
-// longestMovedCall is how far into a result those words are looked for.
+// longestMovedCall is how many bytes of a result are matched against movedCall.
 const longestMovedCall = 600
 
 // backgroundCall returns the id of the task that a tool's result names in place of its output, or "".
@@ -100,7 +100,7 @@ func backgroundCall(content record.Value) string {
 	return ""
 }
 
-// sent follows the result of a messaging tool. The desktop app's gives only words.
+// sent handles the result of a messaging tool. The desktop app's tool returns only text.
 func (t *Tracker) sent(s send, result *record.Result, words string) {
 	msg := s.Message
 	switch msg.ID = events.MessageID(result.MessageID.Text()); {
@@ -125,7 +125,7 @@ func (t *Tracker) finishTask(id string) {
 
 var taskID = regexp.MustCompile(`<task-id>([^<]*)</task-id>`)
 
-// finishTasks strikes off the work that a wake-up reports on.
+// finishTasks removes the tasks that a wake-up reports as finished.
 func (t *Tracker) finishTasks(notice string) {
 	if strings.HasPrefix(notice, taskNotice) {
 		for _, match := range taskID.FindAllStringSubmatch(notice, -1) {
@@ -134,8 +134,8 @@ func (t *Tracker) finishTasks(notice string) {
 	}
 }
 
-// finishSilentTasks is finishTasks for a wake-up that has only been queued. Nothing else
-// would end a silent task if a person threw its wake-up away.
+// finishSilentTasks is finishTasks for a wake-up that has only been queued. Nothing else would end a silent task if a
+// person removed its wake-up from the queue.
 func (t *Tracker) finishSilentTasks(notice string) {
 	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && namesTask(notice, k.ID) })
 }
@@ -147,7 +147,7 @@ func (s *State) Background(status Status) bool {
 	return status == Shell || slices.ContainsFunc(s.Tasks, func(k task) bool { return k.Silent || status != Idle })
 }
 
-// countAgents takes the client's own count of subagents, for those that no result has shown.
+// countAgents applies the client's own count of running subagents, which covers those that no tool result has shown.
 func (t *Tracker) countAgents(pending int64) {
 	if t.finishTask(""); pending > 0 && !t.Delegating() {
 		t.addTask(task{Agent: true})

@@ -1,6 +1,3 @@
-// Package track turns the records of one Claude Code transcript into events. It
-// does no I/O and has no clock. No single record ends a turn, so it keeps the
-// evidence so far, and reports an outcome only once nothing can change it.
 package track
 
 import (
@@ -14,67 +11,67 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// State is what must be remembered between two reads. Its tags are stored format.
+// State is what the cursor keeps between two reads. Its tags are stored format.
 type State struct {
 	Facts Facts `msgpack:"f,omitempty"`
-	// Turn is the open turn that began last, and Beside holds the others.
+	// Turn is the open turn that started last. OlderTurns are the other open turns, the oldest first.
 	Turn       *turn   `msgpack:"t,omitempty"`
 	OlderTurns []*turn `msgpack:"b,omitempty"`
-	// LastOwner is the turn that the last record belongs to, if that has one. Offset is that record's.
+	// LastOwner is the turn that the last record belongs to, or zero. Offset is the offset of the last record.
 	LastOwner events.TurnKey `msgpack:"w,omitempty"`
 	Offset    int64          `msgpack:"at,omitempty"`
-	// UnreadLines counts the lines that could not be read, and that no turn has accounted for.
+	// UnreadLines counts the lines that could not be read and have not been attributed to a turn.
 	UnreadLines int `msgpack:"ho,omitempty"`
-	// LostRecords are the latest that one has.
+	// LostRecords are the latest unreadable lines that have been attributed to a turn.
 	LostRecords []lostRecord `msgpack:"br,omitempty"`
 	Parking     parking      `msgpack:"cp,omitempty"`
 
-	// Queue holds what was enqueued and no turn has taken. Dequeued counts those that
-	// have left it for a turn that is not on record yet; a dequeue names no input.
+	// Queue holds the enqueued messages that no turn has taken. Dequeued counts those of them that the client has
+	// dequeued for a turn that is not on record yet. A dequeue record does not say which message left.
 	Queue    []queued `msgpack:"q,omitempty"`
 	Dequeued int      `msgpack:"dq,omitempty"`
 	// Batch counts the dequeues since the last prompt or command.
 	Batch int `msgpack:"ba,omitempty"`
-	// TakenEarly holds the open turn's inputs whose enqueue may still be written.
+	// TakenEarly holds the latest turn's messages whose enqueue record may still be written.
 	TakenEarly []events.Message `msgpack:"e,omitempty"`
 	Holds      []hold           `msgpack:"h,omitempty"`
 	Tasks      []task           `msgpack:"bg,omitempty"`
 	Sends      []send           `msgpack:"s,omitempty"`
-	// Orphans names what was queued or held before the live process began.
+	// Orphans names the messages that were queued or held before the live process started.
 	Orphans []events.MessageID `msgpack:"or,omitempty"`
 	Command *command           `msgpack:"cm,omitempty"`
 	Limit   *limit             `msgpack:"lt,omitempty"`
 	Summary *summary           `msgpack:"su,omitempty"`
-	// Restartable is the turn that an exit has cut, while a supervisor's next process may go on with it.
+	// Restartable is a turn that an exit has cut, for as long as a supervisor's next process may continue it.
 	Restartable *turn `msgpack:"ra,omitempty"`
 
-	// ProcessStart is when the process began whose queue and turn these are.
+	// ProcessStart is the start time of the process that the queue and the turns belong to.
 	ProcessStart events.Time `msgpack:"p,omitempty"`
-	// ResumedAt is when a process last found a turn open that was not its own.
+	// ResumedAt is when a new process last found another process's turn open.
 	ResumedAt events.Time `msgpack:"rs,omitempty"`
-	// Latest is the newest time in the conversation, and Newest on any record.
+	// Latest is the newest time of a record of the conversation. Newest also counts others, such as the queue's.
 	Latest events.Time `msgpack:"l,omitempty"`
 	Newest events.Time `msgpack:"n,omitempty"`
-	// RereadUntil is how far a file had been read when it was replaced.
+	// RereadUntil is Newest as it was when the file was replaced. Records up to that time have been read before.
 	RereadUntil events.Time `msgpack:"rr,omitempty"`
 
-	// MarksStart: this version of the client marks the start of a turn. Timed: it has marked an end.
+	// MarksStart and MarksEnd: this version of the client has written turnOrigin on a prompt, and turn_duration.
 	MarksStart bool `msgpack:"m,omitempty"`
 	MarksEnd   bool `msgpack:"td,omitempty"`
-	// RecordsStopHooks: it has recorded a Stop hook after a turn, so it would after the next.
+	// RecordsStopHooks: the client has recorded a Stop hook after one turn, so it would after the next.
 	RecordsStopHooks bool `msgpack:"hk,omitempty"`
 	// Team: the process has started a teammate.
 	Team bool `msgpack:"tm,omitempty"`
 	// Limited: the last turn met a usage limit.
 	Limited bool `msgpack:"lim,omitempty"`
-	// WantsReply: the latest instruction was bus mail, so replies are wanted.
+	// WantsReply: the last message, apart from wake-ups, was a bus message, so turns are reported with their replies.
 	WantsReply bool `msgpack:"o,omitempty"`
-	// LastGate is what the settings have done to mail since GateSince.
+	// LastGate is what the settings have done to messages from outside since GateSince.
 	LastGate  events.Gate `msgpack:"g,omitempty"`
 	GateSince events.Time `msgpack:"gs,omitempty"`
 	// Scheduled: the process has been given a prompt to run later, which its queue does not show.
 	Scheduled bool `msgpack:"sc,omitempty"`
-	// ReplyTo holds the latest addresses that the model was given to reply to.
+	// ReplyTo holds the latest addresses of ccbus's reply sockets that the session was given.
 	ReplyTo []string `msgpack:"rt,omitempty"`
 }
 
@@ -94,12 +91,12 @@ type Facts struct {
 	CreatedAt  events.Time `msgpack:"at,omitempty"`
 }
 
-// Lookup answers what one record cannot.
+// Lookup answers the questions that need more than the current record.
 type Lookup interface {
 	// Repeats reports whether an earlier line has this uuid. Unless suspect is set,
 	// it may say no without looking.
 	Repeats(uuid []byte, offset int64, suspect bool) bool
-	// Where returns the offset of the first line before an offset that has this uuid.
+	// Where returns the offset of the first record with this uuid, if that is less than before.
 	Where(uuid []byte, before int64) (offset int64, found bool)
 	// Record reads the line at an offset again, or returns nil.
 	Record(offset int64) *record.Record
@@ -107,7 +104,7 @@ type Lookup interface {
 	Session(address string, at events.Time) events.SessionID
 }
 
-// Tracker is one read of a transcript.
+// Tracker applies the new records of one observation to a State.
 type Tracker struct {
 	*State
 	Session events.SessionID
@@ -117,41 +114,42 @@ type Tracker struct {
 	Now     events.Time
 	// Supervised: a supervisor has started the session's live process, or will start one.
 	Supervised bool
-	// Gate is what the settings do to mail now.
+	// Gate is what the settings do to messages from outside now.
 	Gate events.Gate
-	// Zone is that of a reset time which names none.
+	// Zone is the time zone of a limit's reset time that names no zone.
 	Zone *time.Location
 
 	Events []events.Event
 	// Damage lists the record types that have no rule.
 	Damage *events.Damage
-	// Advanced: the conversation went on. Cleared is when /clear began it, if this read saw that.
+	// Advanced: this read found more of the conversation. ClearedAt is the time of the /clear that began the session,
+	// if this read found it.
 	Advanced  bool
 	ClearedAt events.Time
 
-	// repeating: the last record only repeated history.
+	// repeating: the last record was a copy of an earlier one.
 	repeating bool
-	// replaced: this is the first look at a process that has taken the place of another.
+	// replaced: this is the first observation of a process that has taken the place of another.
 	replaced bool
 
 	prefix copiedPrefix
 	at     events.Time
 	offset int64
 	place
-	// previousTip is the record that was its turn's last until the present one.
+	// previousTip is the owner's Tip as it was before the current record.
 	previousTip link
 }
 
 func (t *Tracker) emit(e events.Event) { t.Events = append(t.Events, e) }
 
-// bookkeeping lists the record types that say nothing about turns or inputs.
+// bookkeeping lists the record types that say nothing about turns or messages.
 var bookkeeping = strings.Fields(`mode atis-latch tools-used last-prompt cost-state file-history-snapshot file-history-delta
 	api-request api-request-shape api-request-blob api-request-route api-request-resumed call-started progress tag agent-color
 	agent-setting pr-link frame-link worktree-state attribution-snapshot content-replacement bridge-session
 	artifact-autoreact-ledger artifact-comment-monitor data-flow-incomplete data-flow-records derived-from dev-mods ended-by-model
 	fork-context-ref history-suppression isolation-latch memory-mode observer-ref resume-head-vouch session-owner`)
 
-// Read takes in the record at an offset of the file.
+// Read applies the record at an offset of the file.
 func (t *Tracker) Read(r *record.Record, offset int64) {
 	if r.Sidechain.True() {
 		return
@@ -167,7 +165,7 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 	}
 	stamp := events.At(r.Timestamp.Time())
 	t.at = cmp.Or(stamp, t.Newest)
-	// A record of the queue has no uuid, and is a copy if it stands among copies and is older than what has been read.
+	// A queue record has no uuid. It is a copy if it follows a copy and is older than the newest record.
 	if t.repeating = t.isCopy(r, stamp) || t.repeating && !r.UUID.IsText() && stamp < t.Newest; t.repeating {
 		t.relocate(r)
 		return
@@ -184,7 +182,7 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 	apply(r)
 }
 
-// ruleFor returns what follows a record of the conversation, or nil for any other.
+// ruleFor returns the handler of a record that bears on turns or messages, or nil for any other.
 func (t *Tracker) ruleFor(r *record.Record) func(*record.Record) {
 	switch {
 	case r.Type.Is("assistant"):
@@ -206,7 +204,7 @@ func (t *Tracker) ruleFor(r *record.Record) func(*record.Record) {
 	return nil
 }
 
-// passOver follows a record that says nothing about turns, though it may be a link in their chain.
+// passOver handles a record that says nothing about turns, though it may be the parent of a turn's next record.
 func (t *Tracker) passOver(r *record.Record) {
 	if !r.Type.Is("attachment") {
 		t.bookkeeping(r)
@@ -221,7 +219,7 @@ func (t *Tracker) passOver(r *record.Record) {
 	}
 }
 
-// advance notes that the present record is part of the conversation.
+// advance notes that the current record is part of the conversation.
 func (t *Tracker) advance() { t.Latest, t.Advanced = max(t.Latest, t.at), true }
 
 func (t *Tracker) bookkeeping(r *record.Record) {

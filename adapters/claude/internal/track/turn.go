@@ -8,29 +8,28 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// verdict is what the latest record says about a turn's end. The values are stored format.
+// verdict is how a turn has ended if its latest record is its last. The values are stored format.
 type verdict uint8
 
 const (
 	undecided verdict = iota
-	// replied: the model ended its message, though a hook or an error may follow.
+	// replied: the model has finished its reply, though a hook or an error may follow.
 	replied
-	// maybeReplied: text from an old client, which does not say whether the message ended.
+	// maybeReplied: the model has written text, and the client is too old to record whether that was all.
 	maybeReplied
 	failed
 	stopped
 )
 
-// endSign is why a turn seems to be over, though no record of its own says so. It stays
-// open, since a second process looks the same, and its next record proves that it is not.
-// The values are stored format.
+// endSign is why a turn seems to be over, though none of its own records says so. The turn stays open, because a second
+// process leaves the same signs, and the model's next record in the turn clears the sign. The values are stored format.
 type endSign uint8
 
 const (
 	noSign endSign = iota
 	// withdrawn: a prompt or a command has taken the place of a prompt that had no answer yet.
 	withdrawn
-	// orphaned: another process has taken up the session.
+	// orphaned: another process has resumed the session.
 	orphaned
 )
 
@@ -42,48 +41,52 @@ type turn struct {
 	Key     events.TurnKey `msgpack:"k,omitempty"`
 	Start   events.Time    `msgpack:"s"`
 	Verdict verdict        `msgpack:"v,omitempty"`
-	// End is what is reported if the verdict stands.
+	// End is the event to report if the verdict stands.
 	End events.TurnEnded `msgpack:"e,omitempty"`
-	// HasOutput: the model has said or done something since the last input. Worded: it has written text since its last tool call.
+	// HasOutput: the model has written text or called a tool since the turn's last message. EndsInText: it has written
+	// text since its last tool call.
 	HasOutput  bool `msgpack:"o,omitempty"`
 	EndsInText bool `msgpack:"w,omitempty"`
-	// Yielded: the last thing in the conversation is a message of the model's that calls no tool.
+	// Yielded: the turn's last step is output of the model that calls no tool.
 	Yielded bool `msgpack:"y,omitempty"`
-	// ReplyAt, CallAt and SaidAt are the offsets of its last text, its last tool call and its last message.
+	// ReplyAt and CallAt are the offsets of the turn's last text and last tool call. LastMessageAt is that of its first
+	// prompt, its last absorbed message or the model's last record, whichever came last.
 	ReplyAt       int64 `msgpack:"r,omitempty"`
 	CallAt        int64 `msgpack:"c,omitempty"`
 	LastMessageAt int64 `msgpack:"sa,omitempty"`
 
-	// Tip is its last record, and Spans say where all its records are.
+	// Tip is the turn's last record, and Spans say where all its records are in the file.
 	Tip   link   `msgpack:"tp,omitempty"`
 	Spans []span `msgpack:"sp,omitempty"`
-	// Uncertain: a record of it may be lost. Bridged: the line that was last lost is its next, and an
-	// ordinary step. Skipped: it has gone on past such a line, and the model has not spoken since.
+	// Uncertain: a record of the turn may be lost. NextIsLost: the last unreadable line was the turn's next record, and
+	// an ordinary step. PastLostStep: the turn has gone on past such a line, with no record of the model since.
 	Uncertain    bool    `msgpack:"d,omitempty"`
 	NextIsLost   bool    `msgpack:"b,omitempty"`
 	PastLostStep bool    `msgpack:"sk,omitempty"`
 	EndSign      endSign `msgpack:"l,omitempty"`
-	// Orphan: it began before the live process did.
+	// Orphan: the turn started before the live process did.
 	Orphan bool `msgpack:"or,omitempty"`
-	// MaybeOrphan: one of several processes has ended since its last message.
+	// MaybeOrphan: one of several processes has ended since the model's last record in the turn.
 	MaybeOrphan bool `msgpack:"bf,omitempty"`
-	// Restarted: a new process has begun it, to go on with a turn that an exit cut.
+	// Restarted: a supervisor's new process started the turn, to continue one that an exit cut.
 	Restarted bool `msgpack:"ra,omitempty"`
-	// Overtaken: another turn has ended since its last message.
+	// Overtaken: a turn with a later LastMessageAt has ended.
 	Overtaken bool `msgpack:"ps,omitempty"`
-	// UnknownPrompt: something unknown has been said to the model since it seemed to be over. Resumes: the client has told it to go on.
+	// UnknownPrompt: since the turn seemed to be over, the model was given a hidden record that no rule covers.
+	// Resumes: the client has asked the model again, so the model's next record is this turn's whatever the verdict.
 	UnknownPrompt bool `msgpack:"x,omitempty"`
 	Resumes       bool `msgpack:"rs,omitempty"`
 
-	// Index and Parent tell another input of the same batch from a new turn.
+	// Index and Parent are the turnIndex and parent of the first prompt. A batch's other prompts have the same Index.
 	Index  int64 `msgpack:"i,omitempty"`
 	Parent link  `msgpack:"p,omitempty"`
-	// ExpectsMarker: it cut the turn before short, whose interrupt marker may still come.
+	// ExpectsMarker: the turn cut the previous turn short, whose interrupt marker may still be written.
 	ExpectsMarker bool `msgpack:"in,omitempty"`
 	Terminal      bool `msgpack:"t,omitempty"`
-	// InTeam: a team was at work, which holds back the mark of a clean end.
+	// InTeam: an agent team was at work, and the client then holds back turn_duration.
 	InTeam bool `msgpack:"um,omitempty"`
-	// HasBusMessage: it carries bus mail. Owed: it does, or it goes on with the work of a turn that did.
+	// HasBusMessage: the turn has taken a bus message. WantsReply: it has, or it carries on the work of a turn that
+	// has.
 	HasBusMessage bool `msgpack:"m,omitempty"`
 	WantsReply    bool `msgpack:"ow,omitempty"`
 	// HookFailed: a Stop hook did not run to its end after the last reply.
@@ -95,7 +98,7 @@ type turn struct {
 // decided reports whether the turn has ended without completing.
 func (open *turn) decided() bool { return open.Verdict == failed || open.Verdict == stopped }
 
-// atWork reports whether more of the turn is to be expected. Its reply is its last if another turn has ended since.
+// atWork reports whether more records of the turn are to be expected. After a verdict, none is once it is overtaken.
 func (open *turn) atWork() bool {
 	return open.EndSign == noSign && (open.Verdict == undecided || !open.Overtaken)
 }
@@ -109,17 +112,17 @@ func (open *turn) noteEndSign(why endSign) {
 
 // beginning is what is known about the record that starts a turn.
 type beginning struct {
-	// known: it is an instruction or a wake-up that the tracker has a rule for.
+	// known: the record is a message of a kind that the tracker has a rule for.
 	known bool
-	// wasQueued: it waited in the queue, so it can have cut the turn before it short.
+	// wasQueued: the message waited in the queue, so it may have cut the previous turn short.
 	wasQueued bool
-	// typed: a person typed it into an idle terminal.
+	// typed: a person typed the message into an idle terminal.
 	typed bool
-	// continues is the turn that the client goes on with by itself, or nil.
+	// continues is the turn that the client is continuing by itself, or nil.
 	continues *cutTurn
 }
 
-// joins reports whether a prompt belongs to the batch that began its turn.
+// joins reports whether a prompt belongs to the batch of prompts that started its owner.
 func (t *Tracker) joins(r *record.Record, msg events.Message, queuedAt events.Time) bool {
 	open := t.owner
 	if open == nil || open.HasOutput || open.Verdict != undecided || open.EndSign != noSign || open.Index != r.TurnPosition.Get("turnIndex").Int() {
@@ -131,7 +134,7 @@ func (t *Tracker) joins(r *record.Record, msg events.Message, queuedAt events.Ti
 	return msg.Source != events.FromUser && t.at.Sub(open.Start) < time.Second
 }
 
-// start opens a turn with the present record, and ends those that the record shows to be over.
+// start opens a turn with the current record, and ends the turns that the record shows to be over.
 func (t *Tracker) start(r *record.Record, b beginning) {
 	next := &turn{
 		Key: events.TurnKey(t.self), Start: t.at, Index: r.TurnPosition.Get("turnIndex").Int(), Parent: linkOf(r.Parent),
@@ -143,7 +146,8 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 	if before := t.owner; before != nil {
 		t.branchOff()
 		if next.ExpectsMarker = b.wasQueued && before.Verdict == undecided && before.EndSign == noSign; next.ExpectsMarker {
-			// The client hangs what is left of that turn, and then this one's reply, on that turn's branch.
+			// The client writes the rest of the previous turn, and then this turn's reply, on the previous turn's
+			// branch.
 			next.Spans = before.Spans
 		}
 		before.ContinueArmed = before.ContinueArmed || b.continues != nil
@@ -151,7 +155,7 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 	}
 	t.makeRoom()
 	if b.typed && t.afterLimit || t.Restartable != nil && b.continues == nil {
-		// That calls off an automatic continue, and leaves no record of it.
+		// Such a turn cancels the client's automatic continue, and no record says so.
 		t.emit(events.ContinueOff{At: t.at})
 	}
 	if from := b.continues; from != nil {
@@ -163,17 +167,18 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 	t.extend()
 }
 
-// endPrevious deals with a turn on whose branch the next one begins.
+// endPrevious ends the turn on whose branch a new turn starts, unless another process may still be running it.
 func (t *Tracker) endPrevious(open *turn, b beginning) {
 	switch {
 	case open.decided():
 	case open.EndSign != noSign, t.behind && (!b.wasQueued || open.Verdict != undecided):
 		return
 	case open.Verdict == undecided && !b.known:
-		// What has come may be a part of that turn, or its end.
+		// The unknown record may be a part of the previous turn, or the start of another.
 		open.Uncertain = true
 	case open.WantsReply && open.Verdict == replied && t.wouldMarkEnd(open), open.Terminal && open.HasBusMessage && open.Verdict == undecided && !b.wasQueued:
-		// A terminal marks every clean end, and every Esc on mail. So this is another process.
+		// A terminal records every clean end, and every Esc on a bus message. It has not, so another process wrote
+		// this.
 		open.EndSign = orphaned
 		return
 	case open.Verdict == maybeReplied && b.known:
@@ -182,7 +187,8 @@ func (t *Tracker) endPrevious(open *turn, b beginning) {
 	t.end(open, false)
 }
 
-// noteWithdrawn follows a prompt or a command that stands where a prompt with no answer stood.
+// noteWithdrawn marks an unanswered turn as withdrawn if a record has the same parent as the turn's prompt. That is the
+// only trace of Esc on a typed prompt before any output.
 func (t *Tracker) noteWithdrawn(r *record.Record) {
 	for _, open := range t.turns() {
 		if open != t.owner && !open.HasOutput && !open.HasBusMessage && open.Parent == linkOf(r.Parent) {
@@ -191,11 +197,12 @@ func (t *Tracker) noteWithdrawn(r *record.Record) {
 	}
 }
 
-// makeRoom deals with the turns that are open on other branches when one begins.
+// makeRoom prepares for a new turn: it ends the turns that have failed or were stopped, and one more if too many are
+// open.
 func (t *Tracker) makeRoom() {
 	t.endDecided()
 	if len(t.OlderTurns) >= maxOlderTurns {
-		// One that carries mail goes last.
+		// The oldest turn ends, but turns with a bus message are spared for as long as possible.
 		t.endAtExit(t.OlderTurns[max(slices.IndexFunc(t.OlderTurns, func(open *turn) bool { return !open.HasBusMessage }), 0)], false)
 	}
 }
@@ -208,7 +215,7 @@ func (t *Tracker) take(msg events.Message) {
 	t.emit(events.MessageTaken{Message: msg, Turn: t.owner.Key, Inherited: t.prefix.parkedHere && t.offset < t.prefix.ownFrom})
 }
 
-// judge records the latest evidence about the present record's turn, if it has one.
+// judge sets the verdict of the current record's owner, if it has one.
 func (t *Tracker) judge(v verdict, end events.TurnEnded) {
 	if open := t.owner; open != nil {
 		end.At = t.at

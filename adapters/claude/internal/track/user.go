@@ -15,15 +15,15 @@ const (
 	commandOutput = "<local-command-stdout>"
 )
 
-// command is an old client's slash command, which may turn out to start a turn.
+// command is an old client's slash command, which starts a turn if the model answers it.
 type command struct {
 	Message events.Message `msgpack:"i"`
 	Tip     link           `msgpack:"t,omitempty"`
-	// Local: the client has answered it, and has said nothing about it to the model.
+	// Local: the client has answered the command itself, and has told the model nothing about it.
 	Local bool `msgpack:"l,omitempty"`
 }
 
-// user follows a record that is said to the model, by a person, a tool or the client.
+// user handles a user record: text that a person, a tool or the client gives to the model.
 func (t *Tracker) user(r *record.Record) {
 	t.noteWithdrawn(r)
 	blocks := r.Message.Blocks
@@ -67,14 +67,14 @@ func isInterruptMarker(text string) bool {
 	return strings.HasPrefix(text, "[Request interrupted by user")
 }
 
-// isBareCommand reports whether a record that bears no mark of a prompt is a slash command as it
-// was typed, which is how a skill for a subagent is recorded, or an old client's refusal of one.
+// isBareCommand reports whether a record that has none of a prompt's fields is a slash command as it was typed, or an
+// old client's refusal of a command. A skill that runs in a subagent is recorded this way.
 func isBareCommand(r *record.Record, text string) bool {
 	return !r.Meta.True() && !r.PermissionMode.Present() && !r.TurnPosition.Present() &&
 		(slashCommand.MatchString(text) || hasAnyPrefix(text, "Unknown slash command: ", "Unknown skill: ", "This slash command can only be invoked"))
 }
 
-// prompt follows a record that starts a turn, or adds to the batch that did.
+// prompt handles a record that starts a turn, or adds a message to the batch that started one.
 func (t *Tracker) prompt(r *record.Record) {
 	t.advance()
 	msg := t.message(r)
@@ -95,7 +95,7 @@ func (t *Tracker) prompt(r *record.Record) {
 		t.TakenEarly = append(t.TakenEarly, withoutPreview(msg))
 	}
 	if typed {
-		// Only an idle terminal takes a prompt past its queue, so that was empty.
+		// A prompt bypasses the queue only in an idle terminal, so the terminal's queue was empty.
 		t.loseEarlierQueue(t.at.Add(-time.Minute))
 	}
 	t.take(msg)
@@ -104,8 +104,7 @@ func (t *Tracker) prompt(r *record.Record) {
 	}
 }
 
-// commandOf returns the command that a record is the output of. When a command sets the
-// model to work, its output bears the mark of the turn.
+// commandOf returns the command whose output is in a record. When a command starts a turn, its output is the prompt.
 func (t *Tracker) commandOf(r *record.Record, output events.Message) events.Message {
 	if at, found := t.Lookup.Where(r.Parent, t.offset); found {
 		if parent := t.Lookup.Record(at); parent != nil && parent.Type.Is("user") {
@@ -117,7 +116,7 @@ func (t *Tracker) commandOf(r *record.Record, output events.Message) events.Mess
 	return events.Message{ID: output.ID, Source: events.FromClient, At: output.At}
 }
 
-// command follows a slash command, which the client may deal with by itself.
+// command handles a slash command, which the client may run without the model.
 func (t *Tracker) command(r *record.Record, text string) {
 	if text == "/clear" && t.Latest == 0 {
 		t.ClearedAt = t.at
@@ -133,7 +132,7 @@ func (t *Tracker) command(r *record.Record, text string) {
 	if !r.Type.Is("user") {
 		return
 	}
-	// An old client queues a command that is typed during a turn, so that turn was over.
+	// An old client queues a command that is typed during a turn, so the turn was over before this command ran.
 	if open := t.owner; open != nil && open.Verdict == maybeReplied && !t.behind && open.EndSign == noSign {
 		open.Verdict = replied
 		t.end(open, false)
@@ -143,13 +142,13 @@ func (t *Tracker) command(r *record.Record, text string) {
 	}
 }
 
-// answeredLocally follows the output of a command that the client has dealt with.
+// answeredLocally handles the output of a command that the client has run itself.
 func (t *Tracker) answeredLocally(text string) {
 	if t.afterCommand {
 		t.Command.Local = true
 	}
 	if line, ok := strings.CutPrefix(text, "<bash-input>"); ok {
-		// While it is queued, it looks like a prompt.
+		// A queued shell command looks like a prompt, so it has a receipt that must end.
 		msg := events.Message{Source: events.FromClient, Digest: events.DigestOf(strings.TrimSuffix(line, "</bash-input>")), At: t.at}
 		if t.Batch = 0; t.unqueue(&msg) != 0 {
 			t.lose(msg, events.ReasonUnconfirmed, "the session ran it as a shell command")
@@ -166,7 +165,8 @@ func (t *Tracker) answeredLocally(text string) {
 // skillLaunch names the background subagent that a command has started.
 var skillLaunch = regexp.MustCompile(`<forked-skill-launch>[^<]*"agentId":"([\w-]{1,64})"`)
 
-// hiddenRecord follows a hidden record that no rule covers. It may add to a turn, or begin one that answers no input.
+// hiddenRecord handles an isMeta record that no rule covers. It may add to a turn, or start one that answers no
+// message.
 func (t *Tracker) hiddenRecord() {
 	if t.afterCommand && t.at.Sub(t.Command.Message.At) < stampSlack {
 		t.Command.Local = false
@@ -176,7 +176,7 @@ func (t *Tracker) hiddenRecord() {
 	}
 }
 
-// backToWork follows the model being sent back to work, as by a Stop hook.
+// backToWork handles the model being sent back to work, as by a Stop hook.
 func (t *Tracker) backToWork() {
 	t.advance()
 	if open := t.owner; open != nil && !open.decided() {
@@ -185,8 +185,8 @@ func (t *Tracker) backToWork() {
 	}
 }
 
-// mayResume follows the client asking the model again, as after a reply that was too long,
-// or one that was cut off and is stamped as whole.
+// mayResume handles the client asking the model again, as after a reply that was too long, or that was cut off but
+// stamped as whole.
 func (t *Tracker) mayResume() {
 	t.backToWork()
 	if open := t.owner; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
@@ -203,7 +203,7 @@ func (t *Tracker) interrupted() {
 	t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted})
 }
 
-// promptStopped follows a prompt hook that keeps a recorded prompt from the model.
+// promptStopped handles a prompt hook that keeps an already recorded prompt from the model.
 func (t *Tracker) promptStopped(text string) {
 	t.advance()
 	if t.owner != nil && !t.owner.HasOutput {

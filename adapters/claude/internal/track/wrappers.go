@@ -17,8 +17,8 @@ var (
 	commandParts = regexp.MustCompile(`(?s)<command-name>/?(.*?)</command-name>(?:.*?<command-args>(.*)</command-args>)?`)
 )
 
-// unwrapped returns a prompt as it was written, without what its host has put around it.
-// A prompt that is nothing else stays as it is.
+// unwrapped returns a prompt as it was written, without the context that its host has put around it. A prompt that
+// consists only of such context is returned unchanged.
 func unwrapped(text string) string {
 	rest := text
 	for strings.HasPrefix(rest, "<") {
@@ -42,7 +42,7 @@ func unwrapped(text string) string {
 	return rest
 }
 
-// withoutPasteTags is for a preview. The model is to see the tags if the prompt is sent again.
+// withoutPasteTags strips the tags for a preview only. The model should see them if the prompt is sent again.
 func withoutPasteTags(text string) string {
 	if !strings.Contains(text, "<pasted_content ") {
 		return text
