@@ -94,7 +94,7 @@ func TestASessionThatIsParkedInMidTurnGoesOnInTheBackground(t *testing.T) {
 	shell, _ := r.process(fields{"name": "worker"})
 	r.write(r.turn("one"))
 	r.look(0)
-	r.Prompt(r.at(), r.handOver("bench"))
+	r.Prompt(r.at(), r.logDelivery("bench"))
 	r.Bash(r.at(), "make")
 	r.BashResult(r.at(), "ok")
 	r.write()
@@ -110,12 +110,12 @@ func TestASessionThatIsParkedInMidTurnGoesOnInTheBackground(t *testing.T) {
 	if r.wantState(view, bus.Gone, "goes on as"); view.SupersededBy != otherID {
 		t.Errorf("session: %+v", view)
 	}
-	r.wantMail(otherID, "processing")
+	r.wantMessage(otherID, "processing")
 
 	r.process(inBackground(otherID))
 	r.put(r.pathOf(otherID), string(claudesim.InBackground(string(otherID), []byte(r.content()), nil)))
 	r.look(time.Second)
-	r.wantMail(otherID, "processing")
+	r.wantMessage(otherID, "processing")
 	next.Reply(r.at(), "benchmarked")
 	next.EndTurn(r.at())
 	r.put(r.pathOf(otherID), string(claudesim.InBackground(string(otherID), []byte(r.content()), next.Take())))
@@ -228,14 +228,14 @@ func TestABackgroundCallWakesTheSessionThatClearBegins(t *testing.T) {
 	}
 }
 
-func TestMailWhoseParkedTurnFailsGoesAgainWhicheverSessionIsReadFirst(t *testing.T) {
+func TestABusMessageWhoseParkedTurnFailsGoesAgainWhicheverSessionIsReadFirst(t *testing.T) {
 	for _, first := range []events.SessionID{id, otherID} {
 		t.Run(string(first[:1])+" first", func(t *testing.T) {
 			r := newRig(t)
 			shell, _ := r.process(fields{"status": "busy"})
 			r.write(r.turn("one"))
 			r.look(0)
-			r.Prompt(r.at(), r.handOver("bench"))
+			r.Prompt(r.at(), r.logDelivery("bench"))
 			r.Bash(r.at(), "make")
 			r.BashResult(r.at(), "ok")
 			r.write()
@@ -251,7 +251,7 @@ func TestMailWhoseParkedTurnFailsGoesAgainWhicheverSessionIsReadFirst(t *testing
 			r.ahead = time.Minute
 			r.observe(first)
 			r.look(0)
-			r.wantMail(otherID, "retrying error")
+			r.wantMessage(otherID, "retrying error")
 			r.want("one acked")
 		})
 	}

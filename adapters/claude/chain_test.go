@@ -11,14 +11,14 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// takeMail hands mail over, and has a terminal start a turn with it.
-func (r *rig) takeMail(terminal *claudesim.Transcript, mail events.BusMessage) {
+// takeMessage logs the delivery of a bus message, and has a terminal start a turn with it.
+func (r *rig) takeMessage(terminal *claudesim.Transcript, msg events.BusMessage) {
 	const from = "uds:/run/ccbus-0.sock"
-	mail.ID = events.DeriveID(mail.Body)
+	msg.ID = events.DeriveID(msg.Body)
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MessageStored{Message: mail}, events.DeliveryStarted{ID: mail.ID, Attempt: 1},
+		events.MessageStored{Message: msg}, events.DeliveryStarted{ID: msg.ID, Attempt: 1},
 	}})
-	in := claudesim.Peer(from, string(mail.ID), claudesim.Envelope(from, "bus", adapters.Compose(events.Delivery{BusMessage: mail, Attempt: 1})))
+	in := claudesim.Peer(from, string(msg.ID), claudesim.Envelope(from, "bus", adapters.Compose(events.Delivery{BusMessage: msg, Attempt: 1})))
 	terminal.Enqueue(r.at(), in)
 	terminal.Dequeue(r.at())
 	terminal.Prompt(r.at(), in)
@@ -33,8 +33,8 @@ func (r *rig) answer(terminal *claudesim.Transcript, reply string) {
 
 func (r *rig) wantReply(reply string) {
 	r.t.Helper()
-	if mail, _ := r.state.Mail(events.DeriveID("mail")); string(mail.Receipt.Reply) != reply {
-		r.t.Errorf("the mail has the reply %q, want %q", mail.Receipt.Reply, reply)
+	if msg, _ := r.state.Mail(events.DeriveID("request")); string(msg.Receipt.Reply) != reply {
+		r.t.Errorf("the message has the reply %q, want %q", msg.Receipt.Reply, reply)
 	}
 }
 
@@ -42,7 +42,7 @@ func TestARepeatedLineGivesATurnNoneOfAnotherTerminalsRecords(t *testing.T) {
 	r := newRig(t)
 	r.write(r.turn("first"))
 	other := r.SecondTerminal(1)
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail", NoRetry: true})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request", NoRetry: true})
 	r.write()
 	r.Bash(r.at(), "make")
 	r.write()
@@ -50,9 +50,9 @@ func TestARepeatedLineGivesATurnNoneOfAnotherTerminalsRecords(t *testing.T) {
 	result := string(r.Take())
 	other.Aside(r.at(), "a word of the client's")
 	r.write(result, string(other.Take()), result)
-	r.answer(other, "not for the mail")
+	r.answer(other, "not for the message")
 	r.look(time.Minute)
-	r.want("first acked", "mail nacked session_exited")
+	r.want("first acked", "request nacked session_exited")
 }
 
 func TestTwoTerminalsThatFollowOneCutRecordKeepTheirTurns(t *testing.T) {
@@ -64,17 +64,17 @@ func TestTwoTerminalsThatFollowOneCutRecordKeepTheirTurns(t *testing.T) {
 	r.BashResult(r.at(), "its output")
 	cut, _, _ := strings.Cut(string(r.Take()), "its output")
 	other := r.SecondTerminal(1)
-	r.takeMail(other, events.BusMessage{Body: "mail", NoRetry: true})
+	r.takeMessage(other, events.BusMessage{Body: "request", NoRetry: true})
 	r.write(cut+"\n", string(other.Take()))
-	r.answer(r.Transcript, "not for the mail")
+	r.answer(r.Transcript, "not for the message")
 	r.look(time.Minute)
-	r.want("first acked", "work acked", "mail nacked session_exited")
+	r.want("first acked", "work acked", "request nacked session_exited")
 }
 
 func TestWordsBeforeAStopHookDoNotStandInForAReplyThatIsCut(t *testing.T) {
 	r := newRig(t)
 	r.write(r.turn("first"))
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.Reply(r.at(), "early")
 	r.StopHook(r.at(), "go on")
 	r.write()
@@ -83,30 +83,30 @@ func TestWordsBeforeAStopHookDoNotStandInForAReplyThatIsCut(t *testing.T) {
 	r.EndTurn(r.at())
 	r.write(cut+"\n", string(r.Take()))
 	r.look(time.Minute)
-	r.want("first acked", "mail nacked unconfirmed")
+	r.want("first acked", "request nacked unconfirmed")
 }
 
-func TestMailIsAnsweredOnlyByItsOwnTerminal(t *testing.T) {
-	for _, resumes := range []string{"before the mail", "during its turn"} {
+func TestABusMessageIsAnsweredOnlyByItsOwnTerminal(t *testing.T) {
+	for _, resumes := range []string{"before the message", "during its turn"} {
 		t.Run(resumes, func(t *testing.T) {
 			r := newRig(t)
 			r.process(fields{"status": "busy"})
 			r.write(r.turn("first"))
 			r.look(0)
 			other := r.SecondTerminal(1)
-			r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+			r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 			if r.write(); resumes == "during its turn" {
 				other = r.SecondTerminal(1)
 			}
 			other.Prompt(r.at(), claudesim.Typed("typed"))
 			r.answer(other, "the other's")
 			r.wantState(r.look(time.Hour), bus.Running, "a turn is open")
-			r.want("first acked", "mail processing", "typed acked")
+			r.want("first acked", "request processing", "typed acked")
 
 			r.restart()
 			r.answer(r.Transcript, "its own")
 			r.look(0)
-			r.want("first acked", "mail acked", "typed acked")
+			r.want("first acked", "request acked", "typed acked")
 			r.wantReply("its own")
 		})
 	}
@@ -148,12 +148,12 @@ func TestAFailedTurnIsNotAckedByWhatFollowsIt(t *testing.T) {
 	}
 }
 
-func TestMailOfALostStoreEndsAsItsLastAttemptDid(t *testing.T) {
+func TestABusMessageOfALostStoreEndsAsItsLastAttemptDid(t *testing.T) {
 	r := newRig(t)
 	const from = "uds:/run/ccbus-0.sock"
 	for attempt := 1; attempt <= 2; attempt++ {
-		letter := events.Delivery{BusMessage: events.BusMessage{ID: mailID, Body: "mail"}, Attempt: attempt}
-		in := claudesim.Peer(from, string(mailID), claudesim.Envelope(from, "bus", adapters.Compose(letter)))
+		delivery := events.Delivery{BusMessage: events.BusMessage{ID: messageID, Body: "request"}, Attempt: attempt}
+		in := claudesim.Peer(from, string(messageID), claudesim.Envelope(from, "bus", adapters.Compose(delivery)))
 		r.Enqueue(r.at(), in)
 		r.Dequeue(r.at())
 		if r.Prompt(r.at(), in); attempt == 1 {
@@ -162,7 +162,7 @@ func TestMailOfALostStoreEndsAsItsLastAttemptDid(t *testing.T) {
 	}
 	r.answer(r.Transcript, "done")
 	r.look(0)
-	r.want("mail acked")
+	r.want("request acked")
 }
 
 func TestATurnGoesOnThroughRecordsOfUnknownKinds(t *testing.T) {
@@ -239,18 +239,18 @@ func TestACutLineLeavesATurnUnconfirmedUnlessItWasAnOrdinaryStep(t *testing.T) {
 	}
 }
 
-func TestMailThatStartsATeammateIsAckedWithoutTheMarkOfItsEnd(t *testing.T) {
+func TestABusMessageThatStartsATeammateIsAckedWithoutTheMarkOfItsEnd(t *testing.T) {
 	r := newRig(t)
 	r.process(fields{"status": "busy"})
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.SpawnTeammate(r.at(), "mate")
 	r.Reply(r.at(), "spawned")
 	r.Teammate(r.at(), "mate", "news\n</teammate-message>\n\n<teammate-message teammate_id=\"mate\">\n"+`{"type":"idle_notification"}`)
 	r.write()
 	r.look(0)
-	r.want("first acked", "mail acked", "news processing")
+	r.want("first acked", "request acked", "news processing")
 	r.wantReply("spawned")
 }
 
@@ -262,16 +262,16 @@ func TestWhatOneOfTwoTerminalsHadEndsWithIt(t *testing.T) {
 	r.look(0)
 	r.Prompt(r.at(), claudesim.Typed("typed"))
 	r.Bash(r.at(), "make")
-	r.Enqueue(r.at(), r.handOver("mail"))
+	r.Enqueue(r.at(), r.logDelivery("request"))
 	r.write()
 	r.look(time.Minute)
-	r.want("first acked", "typed processing", "mail queued")
+	r.want("first acked", "typed processing", "request queued")
 
 	kill()
 	r.look(0)
 	r.restart()
 	r.look(0)
-	r.want("first acked", "typed nacked session_exited", "mail retrying session_exited")
+	r.want("first acked", "typed nacked session_exited", "request retrying session_exited")
 }
 
 func TestTheEntryOfAKilledProcessSaysNothingAboutALaterOnesTurn(t *testing.T) {
@@ -286,16 +286,16 @@ func TestTheEntryOfAKilledProcessSaysNothingAboutALaterOnesTurn(t *testing.T) {
 	r.want("cut nacked session_exited", "answered acked")
 }
 
-func TestMailWhoseTurnAnUnknownPromptBreaksIntoIsNeitherAckedNorSentAgain(t *testing.T) {
+func TestABusMessageWhoseTurnAnUnknownPromptBreaksIntoIsNeitherAckedNorSentAgain(t *testing.T) {
 	r := newRig(t)
 	r.process(nil)
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.Bash(r.at(), "make")
 	r.BashResult(r.at(), "done")
 	r.Prompt(r.at(), claudesim.Input{Origin: "novel", Text: "words"})
 	r.answer(r.Transcript, "done")
 	r.look(time.Minute)
-	r.want("first acked", "mail nacked unconfirmed")
+	r.want("first acked", "request nacked unconfirmed")
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// limited has mail meet a limit that the client waits out, announcing that in some words.
+// limited makes a bus message meet a usage limit. The client announces, in the given words, that it will continue.
 func (r *rig) limited(words string) (kill func()) {
 	_, kill = r.process(nil)
 	r.write(r.turn("first"))
 	r.look(0)
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.UsageLimit(r.at(), time.Now().Add(time.Hour))
 	r.ContinueArmed(r.at(), time.Now().Add(time.Hour))
 	r.write(strings.Replace(string(r.Take()), "Usage limit reached · set to continue automatically", words, 1))
@@ -24,8 +24,8 @@ func (r *rig) limited(words string) (kill func()) {
 }
 
 func (r *rig) awaitsContinue() bool {
-	mail, _ := r.state.Mail(events.DeriveID("mail"))
-	return mail.Receipt.State == bus.Retrying && !mail.InBus
+	msg, _ := r.state.Mail(events.DeriveID("request"))
+	return msg.Receipt.State == bus.Retrying && !msg.InBus
 }
 
 func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
@@ -41,7 +41,7 @@ func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
 			r.Prompt(r.at(), claudesim.Input{Origin: claudesim.OriginContinuation, Text: "Other words than today's."})
 			r.answer(r.Transcript, "continued")
 			r.look(0)
-			r.want("first acked", "mail acked")
+			r.want("first acked", "request acked")
 			if r.wantReply("continued"); !r.damage().None() {
 				t.Errorf("damage: %+v", r.damage())
 			}
@@ -63,7 +63,7 @@ func TestAContinueThatIsCalledOffIsNotWaitedFor(t *testing.T) {
 			callOff(r)
 			r.write()
 			r.look(time.Minute)
-			// Once the limit has reset, the mail goes without a wait for the client.
+			// Once the limit has reset, the message goes without a wait for the client.
 			if work, _ := r.state.Due(id, events.At(time.Now().Add(61*time.Minute))); r.awaitsContinue() || work == nil || work.Letter == nil {
 				t.Errorf("due: %+v; receipts: %+v", work, r.state.Receipts(id))
 			}
@@ -82,7 +82,7 @@ func TestAContinuationThatAnUnseenExitCutsGoesAgain(t *testing.T) {
 	r.write(r.turn("typed after a resume"))
 	r.restart()
 	r.look(0)
-	r.want("first acked", "mail retrying session_exited", "typed after a resume acked")
+	r.want("first acked", "request retrying session_exited", "typed after a resume acked")
 }
 
 func TestAnMCPCallInTheBackgroundKeepsAnIdleSessionAtWork(t *testing.T) {

@@ -16,29 +16,29 @@ import (
 )
 
 const (
-	otherID events.SessionID = "22222222-2222-4222-8222-222222222222"
-	mailID  events.MessageID = "99999999-9999-4999-8999-999999999999"
+	otherID   events.SessionID = "22222222-2222-4222-8222-222222222222"
+	messageID events.MessageID = "99999999-9999-4999-8999-999999999999"
 )
 
-// handOver logs that the session was handed mail, and returns it as the client gets it.
-func (r *rig) handOver(body string) claudesim.Input {
-	letter := events.Delivery{BusMessage: events.BusMessage{ID: mailID, Body: body}, Attempt: 1}
+// logDelivery logs the delivery of a bus message to the session, and returns the message as the client gets it.
+func (r *rig) logDelivery(body string) claudesim.Input {
+	delivery := events.Delivery{BusMessage: events.BusMessage{ID: messageID, Body: body}, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
-		events.MessageStored{Message: letter.BusMessage}, events.DeliveryStarted{ID: mailID, Attempt: 1},
+		events.MessageStored{Message: delivery.BusMessage}, events.DeliveryStarted{ID: messageID, Attempt: 1},
 	}})
-	return claudesim.Peer("uds:/bus.sock", string(mailID), adapters.Compose(letter))
+	return claudesim.Peer("uds:/bus.sock", string(messageID), adapters.Compose(delivery))
 }
 
-// wantMail requires the state of that mail, as "state" or "state reason", and its session.
-func (r *rig) wantMail(session events.SessionID, want string) {
+// wantMessage requires logDelivery's message to be in a session, and in a state given as "state" or "state reason".
+func (r *rig) wantMessage(session events.SessionID, want string) {
 	r.t.Helper()
-	mail, _ := r.state.Mail(mailID)
-	if got := mail.Receipt; strings.TrimSpace(fmt.Sprint(got.State, " ", got.Reason)) != want || got.SessionID != session {
-		r.t.Errorf("the mail is not %s in %s: %+v", want, session, got)
+	msg, _ := r.state.Mail(messageID)
+	if got := msg.Receipt; strings.TrimSpace(fmt.Sprint(got.State, " ", got.Reason)) != want || got.SessionID != session {
+		r.t.Errorf("the message is not %s in %s: %+v", want, session, got)
 	}
 }
 
-// waitOut logs what falls due for a session that stays as it is for a while.
+// waitOut logs the events that fall due while a session stays unchanged for a while.
 func (r *rig) waitOut(session events.SessionID) {
 	now := events.At(time.Now().Add(r.ahead + time.Hour))
 	if work, _ := r.state.Due(session, now); work != nil {
@@ -117,8 +117,8 @@ func TestAProcessIsFollowedInItsOwnAccountsCopy(t *testing.T) {
 	r.look(0)
 	copied, place := r.content(), *r.Transcript
 
-	// The first account answers the mail unobserved, after the copy was made.
-	r.Prompt(r.at(), r.handOver("build"))
+	// The first account answers the message after the copy was made, and before ccbus has looked.
+	r.Prompt(r.at(), r.logDelivery("build"))
 	r.Reply(r.at(), "built")
 	r.EndTurn(r.at())
 	r.write()
@@ -130,7 +130,7 @@ func TestAProcessIsFollowedInItsOwnAccountsCopy(t *testing.T) {
 	livetest.Must(t, os.MkdirAll(r.box.Path("work", "sessions"), 0o700))
 	livetest.Must(t, os.Rename(entry, r.box.Path("work", "sessions", filepath.Base(entry))))
 	r.look(0)
-	r.wantMail(id, "acked")
+	r.wantMessage(id, "acked")
 
 	*r.Transcript = place
 	r.put(second, copied+r.turn("two"))
@@ -147,21 +147,21 @@ func TestATranscriptThatIsDeletedInMidTurn(t *testing.T) {
 		read, lost int
 		want       string
 	}{
-		"with nothing unread":      {3, 0, "acked"},
-		"with a step unread":       {2, 1, "nacked unconfirmed"},
-		"with its end unread":      {3, 3, "nacked unconfirmed"},
-		"with the mail queued":     {1, 5, "nacked unconfirmed"},
-		"before the mail has come": {0, 3, "nacked unconfirmed"},
+		"with nothing unread":         {3, 0, "acked"},
+		"with a step unread":          {2, 1, "nacked unconfirmed"},
+		"with its end unread":         {3, 3, "nacked unconfirmed"},
+		"with the message queued":     {1, 5, "nacked unconfirmed"},
+		"before the message has come": {0, 3, "nacked unconfirmed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.process(nil)
 			r.write(r.turn(strings.Repeat("long ", 1000)))
 			r.look(0)
-			mail := r.handOver("tidy")
+			msg := r.logDelivery("tidy")
 			steps := []func(){
-				func() { r.Enqueue(r.at(), mail) },
-				func() { r.Dequeue(r.at()); r.Prompt(r.at(), mail) },
+				func() { r.Enqueue(r.at(), msg) },
+				func() { r.Dequeue(r.at()); r.Prompt(r.at(), msg) },
 				func() { r.Bash(r.at(), "make") },
 				func() { r.BashResult(r.at(), "ok") },
 				func() { r.Reply(r.at(), "tidied") },
@@ -180,12 +180,12 @@ func TestATranscriptThatIsDeletedInMidTurn(t *testing.T) {
 			run(steps[c.read+c.lost:])
 			r.look(time.Hour)
 			r.waitOut(id)
-			r.wantMail(id, c.want)
+			r.wantMessage(id, c.want)
 		})
 	}
 }
 
-func TestQueuedMailGoesWithAProcessThatResumesAnotherSession(t *testing.T) {
+func TestAQueuedMessageGoesWithAProcessThatResumesAnotherSession(t *testing.T) {
 	r := newRig(t)
 	other := claudesim.NewTranscript(string(otherID), "/p")
 	other.Prompt(r.at(), claudesim.Typed("earlier"))
@@ -196,32 +196,32 @@ func TestQueuedMailGoesWithAProcessThatResumesAnotherSession(t *testing.T) {
 	entry, _ := r.process(nil)
 	r.write(r.turn("one"))
 	r.look(0)
-	mail := r.handOver("check")
-	r.Enqueue(r.at(), mail)
+	msg := r.logDelivery("check")
+	r.Enqueue(r.at(), msg)
 	r.write()
 	r.change(entry, fields{"sessionId": otherID})
 	r.wantState(r.look(time.Second), bus.Gone, "now hosts")
-	r.wantMail(otherID, "queued")
+	r.wantMessage(otherID, "queued")
 
 	other.Dequeue(r.at())
-	other.Prompt(r.at(), mail)
+	other.Prompt(r.at(), msg)
 	other.Reply(r.at(), "checked")
 	other.EndTurn(r.at())
 	r.put(r.pathOf(otherID), earlier+string(other.Take()))
 	r.look(0)
-	r.wantMail(otherID, "acked")
+	r.wantMessage(otherID, "acked")
 }
 
-func TestAProcessAtWorkWithNoRecordIsNotSentItsMailAgain(t *testing.T) {
+func TestAProcessAtWorkWithNoRecordIsNotSentItsMessageAgain(t *testing.T) {
 	r := newRig(t)
 	entry, kill := r.process(nil)
 	r.look(0)
-	r.handOver("rotate")
+	r.logDelivery("rotate")
 	r.change(entry, fields{"status": "busy", "statusUpdatedAt": r.at().UnixMilli()})
 	r.look(0)
 	kill()
 	r.look(0)
-	r.wantMail(id, "nacked unconfirmed")
+	r.wantMessage(id, "nacked unconfirmed")
 }
 
 func TestAnOldClientMayStayRegisteredUnderTheClearedID(t *testing.T) {

@@ -122,7 +122,7 @@ func TestAForksCopiesCountForNothing(t *testing.T) {
 	}
 }
 
-func TestAMovedTranscriptIsFollowedAndADeletedOneEndsItsMail(t *testing.T) {
+func TestAMovedTranscriptIsFollowedAndADeletedOneEndsItsMessage(t *testing.T) {
 	r := newRig(t)
 	_, kill := r.process(nil)
 	r.write(r.turn("one"))
@@ -133,15 +133,15 @@ func TestAMovedTranscriptIsFollowedAndADeletedOneEndsItsMail(t *testing.T) {
 	livetest.Must(t, os.Rename(r.path(), moved))
 	kill()
 	r.look(0)
-	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.MessageStored{Message: events.BusMessage{ID: "m", Body: "mail"}}}})
-	r.want("one acked", "two acked", "mail stored")
+	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.MessageStored{Message: events.BusMessage{ID: "m", Body: "request"}}}})
+	r.want("one acked", "two acked", "request stored")
 
 	livetest.Must(t, os.Remove(moved))
 	r.restart()
 	if view := r.look(0); view.LastTurnOutcome != events.Completed || view.ExecutionState != bus.Gone {
 		t.Errorf("session: %+v", view)
 	}
-	r.want("one acked", "two acked", "mail nacked session_exited")
+	r.want("one acked", "two acked", "request nacked session_exited")
 }
 
 func TestAForkThatIsReadInPartsCountsNoCopy(t *testing.T) {

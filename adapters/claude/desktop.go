@@ -15,8 +15,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// entry is the desktop app's record of one of its sessions. A card also holds queued
-// text, addresses and MCP settings, so these fields are all that is decoded.
+// desktopEntry is the desktop app's file about one of its sessions. The file also holds queued text, addresses and MCP
+// settings, which ccbus must not keep, so only these fields are decoded.
 type desktopEntry struct {
 	ID         string             `json:"sessionId"`
 	CLI        events.SessionID   `json:"cliSessionId"`
@@ -164,7 +164,7 @@ func (c *desktopEntries) problems() (list []string) {
 	defer c.mu.Unlock()
 	for path, file := range c.files {
 		if file.problem != nil {
-			list = append(list, fmt.Sprintf("the desktop card %s was skipped: %v", path, file.problem))
+			list = append(list, fmt.Sprintf("the desktop app's file %s was skipped: %v", path, file.problem))
 		}
 	}
 	return list

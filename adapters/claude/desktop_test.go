@@ -14,22 +14,22 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-func (r *rig) card(name, content string) {
+func (r *rig) desktopFile(name, content string) {
 	r.put(r.box.Path("Claude-3p", "claude-code-sessions", "account", "org", name), content)
 }
 
-func TestACardWithNoProcessIsDormant(t *testing.T) {
+func TestADesktopEntryWithNoProcessIsDormant(t *testing.T) {
 	r := newRig(t)
 	r.Prompt(r.at(), claudesim.Typed("one"))
 	r.UsageLimit(r.at(), time.Now().Add(time.Hour))
 	r.write()
-	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`","title":"Fix the build","isArchived":true,"cwd":"/p",
+	r.desktopFile("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`","title":"Fix the build","isArchived":true,"cwd":"/p",
 		"worktreeName":"w","worktreePath":"/p/w","branch":"fix","sourceBranch":"main","email":"SECRET","queued":["SECRET"]}`)
-	r.card("local_same-folder.json.tmp", `{"sessionId":"local_b","cliSessionId":"other","cwd":"/p","sshConfig":{"host":"SECRET"}}`)
-	r.card("local_half.json", `{"sessionId":"local_h`)
-	r.card("local_shape.json", `{"sessionId":7}`)
-	r.card("local_huge.json", strings.Repeat(" ", 9<<20))
-	r.card("scheduled-tasks.json", `[]`)
+	r.desktopFile("local_same-folder.json.tmp", `{"sessionId":"local_b","cliSessionId":"other","cwd":"/p","sshConfig":{"host":"SECRET"}}`)
+	r.desktopFile("local_half.json", `{"sessionId":"local_h`)
+	r.desktopFile("local_shape.json", `{"sessionId":7}`)
+	r.desktopFile("local_huge.json", strings.Repeat(" ", 9<<20))
+	r.desktopFile("scheduled-tasks.json", `[]`)
 	r.look(0)
 
 	found := projections.Resolve(r.state.Views(), "local_a")
@@ -55,7 +55,7 @@ func TestACardWithNoProcessIsDormant(t *testing.T) {
 	kill()
 	r.wantState(r.look(0), bus.Dormant, "desktop app")
 
-	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"next","preClearCliSessionId":"`+string(id)+`"}`)
+	r.desktopFile("local_a.json", `{"sessionId":"local_a","cliSessionId":"next","preClearCliSessionId":"`+string(id)+`"}`)
 	if v := r.look(0); v.ExecutionState != bus.Gone || v.SupersededBy != "next" || projections.Resolve(r.state.Views(), "local_a")[0].SessionID != "next" {
 		t.Errorf("after /clear: %+v", v)
 	}
@@ -63,8 +63,8 @@ func TestACardWithNoProcessIsDormant(t *testing.T) {
 
 func TestTheDesktopAppsOwnMessagesHaveReceipts(t *testing.T) {
 	r := newRig(t)
-	r.card("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`"}`)
-	r.card("local_lead.json", `{"sessionId":"local_lead","cliSessionId":"lead"}`)
+	r.desktopFile("local_a.json", `{"sessionId":"local_a","cliSessionId":"`+string(id)+`"}`)
+	r.desktopFile("local_lead.json", `{"sessionId":"local_lead","cliSessionId":"lead"}`)
 	const version = "2.1.290"
 	r.put(claudesim.TranscriptPath(r.box.Path(".claude"), "/p", "lead"),
 		r.line(version, "assistant", `"message":{"content":[{"type":"tool_use","id":"t","name":"mcp__ccd_session_mgmt__send_message","input":{"session_id":"local_a","message":"rebase"}}]}`)+

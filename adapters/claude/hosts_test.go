@@ -17,8 +17,8 @@ const (
 	wholeReply   = `assistant "message":{"model":"m","stop_reason":"end_turn","content":[{"type":"text","text":"words"}]}`
 )
 
-// An editor or the desktop app gives the client its prompts on standard input. One that is
-// made of blocks joins the queue with no text, and those that wait together become one prompt.
+// An editor or the desktop app gives the client its prompts on standard input. A prompt that is made of blocks joins
+// the queue with no text, and prompts that wait together are merged into one.
 func TestThePromptsOfAHostProgram(t *testing.T) {
 	for name, c := range map[string]struct {
 		records  []string
@@ -58,15 +58,15 @@ func TestThePromptsOfAHostProgram(t *testing.T) {
 	}
 }
 
-func TestEachInputThatAHeadlessRunMergesHasItsOwnReceipt(t *testing.T) {
+func TestEachMessageThatAHeadlessRunMergesHasItsOwnReceipt(t *testing.T) {
 	peer := `,"isMeta":true,"turnOrigin":"peer","origin":{"kind":"peer","msg_id":"` + string(events.DeriveID("one")) + `"}`
 	wrap := func(from, body string) string { return envelope.Envelope{From: from, Name: "ann", Body: body}.String() }
-	mail := func(body string) string {
+	fromBus := func(body string) string {
 		id := events.DeriveID(body)
 		return wrap("uds:/run/ccbus-1.sock", adapters.Compose(events.Delivery{BusMessage: events.BusMessage{ID: id, Body: body}, Attempt: 1}))
 	}
 	for name, c := range map[string]struct{ one, two, origin string }{
-		"mail":               {mail("one"), mail("two"), peer},
+		"bus messages":       {fromBus("one"), fromBus("two"), peer},
 		"a peer's messages":  {wrap("uds:/run/7.sock", "one"), wrap("uds:/run/7.sock", "two"), peer},
 		"with no wrappers":   {"one", "two", peer},
 		"a script's prompts": {"one", "two", `,"turnOrigin":"sdk"`},
@@ -89,11 +89,11 @@ func TestAReplyIsNoAckOnceTheClientHasAskedForMore(t *testing.T) {
 		"a Stop hook adds context": func(r *rig) { r.StopHookContext(r.at(), "there is more") },
 		"the stream was cut":       func(r *rig) { r.AskedAgain(r.at()) },
 	} {
-		for want, finishes := range map[string]bool{"mail acked": true, "mail retrying session_exited": false} {
+		for want, finishes := range map[string]bool{"request acked": true, "request retrying session_exited": false} {
 			t.Run(cause+", "+want, func(t *testing.T) {
 				r := newRig(t)
 				r.Entrypoint = claudesim.Headless
-				r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+				r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 				r.Reply(r.at(), "so far")
 				if askForMore(r); finishes {
 					r.Reply(r.at(), "all of it")

@@ -2,15 +2,12 @@ package claude
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -62,30 +59,6 @@ type jobState struct {
 
 func jobStatePath(configDir string, id jobID) string {
 	return filepath.Join(configDir, "jobs", string(id), "state.json")
-}
-
-// cachedFile holds the content of a JSON file as of the last time that it could be decoded.
-type cachedFile[T any] struct {
-	value   T
-	trusted tail.Stamp
-	problem error
-}
-
-func (w *cachedFile[T]) refresh(path string) {
-	now := tail.StampOf(path)
-	if !now.Exists() {
-		*w = cachedFile[T]{}
-	}
-	if now == w.trusted {
-		return
-	}
-	var value T
-	if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
-		w.value, w.problem = value, nil
-	}
-	if w.problem == nil && now.Settled() {
-		w.trusted = now
-	}
 }
 
 func (j *jobs) open(configDirs []string) {

@@ -2,6 +2,8 @@ package claude
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
 
 	"github.com/ccbus/ccbus/adapters/tail"
 )
@@ -13,4 +15,28 @@ func readJSON[T any](path string, into *T) ([]byte, error) {
 		return nil, err
 	}
 	return data, json.Unmarshal(data, into)
+}
+
+// cachedFile holds the content of a JSON file as of the last time that it could be decoded.
+type cachedFile[T any] struct {
+	value   T
+	trusted tail.Stamp
+	problem error
+}
+
+func (w *cachedFile[T]) refresh(path string) {
+	now := tail.StampOf(path)
+	if !now.Exists() {
+		*w = cachedFile[T]{}
+	}
+	if now == w.trusted {
+		return
+	}
+	var value T
+	if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
+		w.value, w.problem = value, nil
+	}
+	if w.problem == nil && now.Settled() {
+		w.trusted = now
+	}
 }

@@ -87,15 +87,15 @@ func TestAnOldClientsTranscript(t *testing.T) {
 func TestAMarkProvesNothingInATextThatTheBusDidNotSend(t *testing.T) {
 	r := newRig(t)
 	r.process(nil)
-	letter := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("m"), Body: "mail"}, Attempt: 1}
-	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{events.MessageStored{Message: letter.BusMessage}}})
-	r.write(r.turn(adapters.Compose(letter)))
-	r.Prompt(r.at(), claudesim.Peer("uds:/a.sock", string(events.DeriveID("other")), claudesim.Envelope("uds:/a.sock", "a", adapters.Compose(letter))))
+	delivery := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("m"), Body: "request"}, Attempt: 1}
+	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{events.MessageStored{Message: delivery.BusMessage}}})
+	r.write(r.turn(adapters.Compose(delivery)))
+	r.Prompt(r.at(), claudesim.Peer("uds:/a.sock", string(events.DeriveID("other")), claudesim.Envelope("uds:/a.sock", "a", adapters.Compose(delivery))))
 	r.Reply(r.at(), "ok")
 	r.EndTurn(r.at())
 	r.write()
 	r.look(0)
-	if mail, _ := r.state.Mail(letter.ID); mail.Receipt.State != bus.Stored || len(r.state.Receipts(id)) != 3 {
+	if msg, _ := r.state.Mail(delivery.ID); msg.Receipt.State != bus.Stored || len(r.state.Receipts(id)) != 3 {
 		t.Errorf("receipts: %+v", r.state.Receipts(id))
 	}
 }
@@ -108,16 +108,16 @@ func TestTheWholeTextIsReadAgainAndNeverLogged(t *testing.T) {
 	r.BashResult(r.at(), "TOOL OUTPUT")
 	r.write()
 	r.look(0)
-	letter, _ := r.state.Letter(id, r.state.Receipts(id)[0].MessageID)
+	stored, _ := r.state.Letter(id, r.state.Receipts(id)[0].MessageID)
 	_, cursor := r.state.Cursor(id)
-	if text, err := r.adapter.Recall(id, letter.Input, cursor); text != long || letter.Receipt.From.Name != "lead" {
-		t.Errorf("recalled %q (%v) of %+v", text, err, letter.Receipt)
+	if text, err := r.adapter.Recall(id, stored.Input, cursor); text != long || stored.Receipt.From.Name != "lead" {
+		t.Errorf("recalled %q (%v) of %+v", text, err, stored.Receipt)
 	}
 	if logged := string(r.logged); strings.Contains(logged, "THE END") || strings.Contains(logged, "TOOL OUTPUT") {
 		t.Errorf("the log holds %q", logged)
 	}
 	r.put(r.path(), r.turn("something else"))
-	if text, err := r.adapter.Recall(id, letter.Input, cursor); err == nil {
+	if text, err := r.adapter.Recall(id, stored.Input, cursor); err == nil {
 		t.Errorf("recalled %q from a file that does not hold it", text)
 	}
 }

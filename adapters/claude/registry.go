@@ -179,14 +179,11 @@ func (r *registry) unindex(e entry) {
 }
 
 // changed returns the sessions whose entries have changed since the last call.
-func (r *registry) changed() (ids []events.SessionID) {
+func (r *registry) changed() []events.SessionID {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for id := range r.unobserved {
-		ids = append(ids, id)
-	}
-	clear(r.unobserved)
-	return ids
+	defer clear(r.unobserved)
+	return slices.Collect(maps.Keys(r.unobserved))
 }
 
 // entries returns a session's current entries, and those of the processes in known, which may host another session by

@@ -8,7 +8,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// killedInMidTurn has a background session die in a tool call of a turn that carries mail.
+// killedInMidTurn kills a background session during a tool call, in a turn that has taken a bus message.
 func (r *rig) killedInMidTurn() (keep func(...string)) {
 	keep, _ = r.supervisor()
 	keep(string(id))
@@ -16,7 +16,7 @@ func (r *rig) killedInMidTurn() (keep func(...string)) {
 	r.write(r.turn("first"))
 	r.look(0)
 	r.change(entry, fields{"status": "busy"})
-	r.takeMail(r.Transcript, events.BusMessage{Body: "mail"})
+	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.Bash(r.at(), "make")
 	r.write()
 	r.look(0)
@@ -25,12 +25,12 @@ func (r *rig) killedInMidTurn() (keep func(...string)) {
 	return keep
 }
 
-func (r *rig) letterIsDue() bool {
+func (r *rig) deliveryIsDue() bool {
 	work, _ := r.state.Due(id, events.At(time.Now().Add(r.ahead)))
 	return work != nil && work.Letter != nil
 }
 
-func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMail(t *testing.T) {
+func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMessage(t *testing.T) {
 	const dormant, respawned, continued = 1, 2, 3
 	for name, firstLook := range map[string]int{"seen throughout": dormant, "seen from the respawn": respawned, "seen late": continued, "seen when over": 4} {
 		t.Run(name, func(t *testing.T) {
@@ -40,7 +40,7 @@ func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMail(t *testing.T) {
 				if step < firstLook {
 					return
 				}
-				if view := r.look(time.Second); !r.awaitsContinue() || r.letterIsDue() || view.IsDrained {
+				if view := r.look(time.Second); !r.awaitsContinue() || r.deliveryIsDue() || view.IsDrained {
 					t.Fatalf("at step %d: %+v", step, r.state.Receipts(id))
 				}
 			}
@@ -52,19 +52,19 @@ func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMail(t *testing.T) {
 			if r.write(); firstLook <= continued {
 				r.restart()
 				r.look(time.Minute)
-				r.want("first acked", "mail processing")
+				r.want("first acked", "request processing")
 				r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.Rescanned{}}})
 				r.look(0)
 			}
 			r.answer(r.Transcript, "finished")
 			r.look(0)
-			r.want("first acked", "mail acked")
+			r.want("first acked", "request acked")
 			r.wantReply("finished")
 		})
 	}
 }
 
-func TestMailGoesAgainIfNoRespawnedProcessFinishesItsTurn(t *testing.T) {
+func TestABusMessageGoesAgainIfNoRespawnedProcessFinishesItsTurn(t *testing.T) {
 	for name, next := range map[string]func(*rig){
 		"it stays at rest": func(*rig) {},
 		"it is told something else": func(r *rig) {
@@ -74,7 +74,7 @@ func TestMailGoesAgainIfNoRespawnedProcessFinishesItsTurn(t *testing.T) {
 		"it goes on with another branch": func(r *rig) {
 			r.Withdraw()
 			r.Respawned(r.at())
-			r.answer(r.Transcript, "not the mail's")
+			r.answer(r.Transcript, "not the message's")
 		},
 		"it fails": func(r *rig) {
 			r.Respawned(r.at())
@@ -89,7 +89,7 @@ func TestMailGoesAgainIfNoRespawnedProcessFinishesItsTurn(t *testing.T) {
 			r.process(inBackground(id))
 			next(r)
 			r.look(time.Minute)
-			if r.look(time.Minute); !r.letterIsDue() {
+			if r.look(time.Minute); !r.deliveryIsDue() {
 				t.Errorf("receipts: %+v", r.state.Receipts(id))
 			}
 		})

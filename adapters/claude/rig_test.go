@@ -22,8 +22,8 @@ import (
 
 const id events.SessionID = "11111111-1111-4111-8111-111111111111"
 
-// rig is an adapter on files that a test writes, and the fold of what it reports. Its
-// clock runs ahead at will, so that no test waits for a quiet period.
+// rig is an adapter on files that a test writes, with the projections' state of what it reports. A test moves the rig's
+// clock ahead instead of waiting for a quiet period.
 type rig struct {
 	*claudesim.Transcript
 	t       *testing.T
@@ -44,7 +44,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-// restart forgets all that is not in a cursor.
+// restart replaces the adapter, as a restart of the daemon does. Only the cursors remain.
 func (r *rig) restart() {
 	if r.adapter != nil {
 		r.adapter.Close()
@@ -53,7 +53,7 @@ func (r *rig) restart() {
 	r.adapter.Open(livetest.DeafHost{})
 }
 
-// at is the time of the next record.
+// at returns the time for the next record.
 func (r *rig) at() time.Time {
 	r.last = r.last.Add(10 * time.Millisecond)
 	return r.last
@@ -81,13 +81,13 @@ func (r *rig) turn(prompt string) string {
 	return string(r.Take())
 }
 
-// line spells a record with the fields that all have. fields is JSON without its braces.
+// line returns a record with the fields that all records have, and more. fields is JSON without its braces.
 func (r *rig) line(version, kind, fields string) string {
 	at := r.at()
 	return fmt.Sprintf(`{"type":%q,"uuid":"u%d","timestamp":%q,"version":%q,%s}`+"\n", kind, at.UnixMilli(), at.UTC().Format(time.RFC3339Nano), version, fields)
 }
 
-// process starts a process, and registers it with more fields, or other values.
+// process starts a process and registers it as the session's. fields adds to or overrides its entry.
 func (r *rig) process(fields map[string]any) (entryPath string, kill func()) {
 	r.t.Helper()
 	cmd := exec.Command("cat")
@@ -124,7 +124,7 @@ func (r *rig) change(path string, fields map[string]any) {
 	r.put(path, string(data))
 }
 
-// look observes all sessions, with the clock moved on by so much.
+// look moves the clock ahead, observes all sessions, and returns the view of the session id.
 func (r *rig) look(later time.Duration) bus.Session {
 	r.t.Helper()
 	r.ahead += later

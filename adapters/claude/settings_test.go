@@ -19,13 +19,13 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// deliveryRig is a live session in a project of its own, which has been handed one letter.
+// deliveryRig is a live session in a project of its own, to which one bus message has been delivered.
 type deliveryRig struct {
 	*rig
 	entry    string
 	kill     func()
 	delivery events.Delivery
-	// from is the bus's inbox, and own the session's.
+	// from is the address of the sender's reply socket, and own is the path of the session's inbox.
 	from, own string
 }
 
@@ -48,7 +48,7 @@ func newDeliveryRig(t *testing.T, userSettings string) deliveryRig {
 	r.entry, r.kill = r.process(fields{"cwd": r.box.Path("proj"), "messagingSocketPath": r.own})
 	r.look(0)
 
-	r.delivery = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("mail"), Body: "mail"}, To: id, Attempt: 1}
+	r.delivery = events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("request"), Body: "request"}, To: id, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{
 		events.MessageStored{Message: r.delivery.BusMessage}, events.DeliveryStarted{ID: r.delivery.ID, Attempt: 1},
 	}})
@@ -66,7 +66,7 @@ func (r deliveryRig) peerMessage() claudesim.Input {
 	return claudesim.Peer(r.from, string(r.delivery.ID), envelope.Envelope{From: r.from, Name: "me", Body: adapters.Compose(r.delivery)}.String())
 }
 
-// say sends a control frame about the letter, and waits until the adapter has it.
+// say sends a control frame about the delivery, and waits until the adapter has it.
 func (r deliveryRig) say(status, detail string) {
 	r.t.Helper()
 	conn, err := socket.Dial(r.t.Context(), envelope.Socket(r.from))
@@ -85,7 +85,7 @@ func (r deliveryRig) record(cause claudesim.HoldCause) {
 	r.write()
 }
 
-// pass lets every period go by.
+// pass lets every quiet period go by, and returns the session's inboxProblem.
 func (r deliveryRig) pass() string {
 	r.look(0)
 	r.look(time.Hour)
@@ -101,7 +101,7 @@ func (r deliveryRig) restartDaemon() {
 	r.restart()
 }
 
-func TestNoReadingOfTheSettingsEndsAHoldOfBusMail(t *testing.T) {
+func TestNoReadingOfTheSettingsEndsAHoldOfABusMessage(t *testing.T) {
 	for name, cause := range map[string]claudesim.HoldCause{"a project": claudesim.HeldByRepository, "new words": "It waits for a reason of its own."} {
 		t.Run(name, func(t *testing.T) {
 			r := newDeliveryRig(t, "{}")
@@ -114,11 +114,11 @@ func TestNoReadingOfTheSettingsEndsAHoldOfBusMail(t *testing.T) {
 			for _, content := range []string{"{}", `{"crossSessionInbound": "refuse"}`} {
 				r.project(content)
 				r.pass()
-				r.want("mail held")
+				r.want("request held")
 			}
 			r.say("expired", "refused")
 			r.pass()
-			r.want("mail nacked refused")
+			r.want("request nacked refused")
 		})
 	}
 }
@@ -128,13 +128,13 @@ func TestADialogThatClosesEndsAHoldOnlyIfNobodyCouldHearOfIt(t *testing.T) {
 	r.say("held", "")
 	r.record(claudesim.HeldByMode)
 	r.pass()
-	r.want("mail held")
+	r.want("request held")
 	r.restartDaemon()
 	r.pass()
-	r.want("mail nacked expired")
+	r.want("request nacked expired")
 }
 
-func TestADialogThatASettingClosesKeepsItsMail(t *testing.T) {
+func TestADialogThatASettingClosesKeepsItsMessage(t *testing.T) {
 	r := newDeliveryRig(t, "{}")
 	r.change(r.entry, fields{"status": "waiting", "waitingFor": "permission prompt"})
 	r.record(claudesim.HeldByMode)
@@ -142,7 +142,7 @@ func TestADialogThatASettingClosesKeepsItsMail(t *testing.T) {
 	r.project(`{"crossSessionInbound": "hold"}`)
 	r.change(r.entry, fields{"status": "idle"})
 	r.pass()
-	r.want("mail held")
+	r.want("request held")
 }
 
 func TestAHoldThatLeavesNoRecordIsHeldAndItsReleaseIsNeverResent(t *testing.T) {
@@ -151,12 +151,12 @@ func TestAHoldThatLeavesNoRecordIsHeldAndItsReleaseIsNeverResent(t *testing.T) {
 	if problem := r.pass(); !strings.Contains(problem, "holds messages") {
 		t.Errorf("inboxProblem: %q", problem)
 	}
-	r.want("mail held")
+	r.want("request held")
 	r.say("delivered", "")
 	if problem := r.pass(); problem != "" {
 		t.Errorf("inboxProblem: %q", problem)
 	}
-	r.want("mail nacked unconfirmed")
+	r.want("request nacked unconfirmed")
 }
 
 func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
@@ -167,7 +167,7 @@ func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
 			t.Errorf("inboxProblem: %q", problem)
 		}
 	})
-	t.Run("it takes mail", func(t *testing.T) {
+	t.Run("it takes messages", func(t *testing.T) {
 		r := newDeliveryRig(t, `{"crossSessionInbound": "refuse", "model": 5}`)
 		r.Enqueue(time.Now(), r.peerMessage())
 		r.write()

@@ -10,7 +10,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// The records of older clients, without the fields that all have.
+// These are records of older clients, without the fields that all records have.
 const (
 	oldText     = `assistant "message":{"model":"m","stop_reason":null,"content":[{"type":"text","text":"words"}]}`
 	oldThinking = `assistant "message":{"model":"m","stop_reason":null,"content":[{"type":"thinking"}]}`

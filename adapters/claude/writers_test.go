@@ -23,22 +23,22 @@ const maxResumes = 6
 type terminal struct {
 	*claudesim.Transcript
 	open bool
-	// inputs are the open turn's, by their text.
-	inputs []string
+	// messages holds the texts of the open turn's messages.
+	messages []string
 	// unflushed holds the records that are not in the file yet.
 	unflushed [][]byte
 }
 
-// writers is a transcript that two terminals write at random, and the truth about it.
+// writers is a transcript that two terminals write at random, with a record of what really happened.
 type writers struct {
 	*rig
 	rt        *rapid.T
 	terminals []*terminal
-	// spoils says whether lines are cut, glued and repeated.
-	spoils         bool
+	// damages says whether lines are cut, glued and repeated.
+	damages        bool
 	lines          [][]byte
 	count, resumes int
-	// replies holds the reply of the turn that completed with an input.
+	// replies maps the text of each message whose turn completed to that turn's reply.
 	replies map[string]string
 }
 
@@ -48,27 +48,27 @@ func (w *writers) name(kind string) string {
 }
 
 func (w *writers) begin(p *terminal) {
-	kind := rapid.SampledFrom([]string{"typed", "mail", "goal", "teammate", "wakeup", "alien", "aside"}).Draw(w.rt, "input")
+	kind := rapid.SampledFrom([]string{"typed", "bus", "goal", "teammate", "wakeup", "alien", "aside"}).Draw(w.rt, "source")
 	text := w.name(kind)
-	switch p.open, p.inputs = true, []string{text}; kind {
+	switch p.open, p.messages = true, []string{text}; kind {
 	case "typed":
 		p.Prompt(w.at(), claudesim.Typed(text))
-	case "mail":
-		w.takeMail(p.Transcript, events.BusMessage{Body: text, NoRetry: true})
+	case "bus":
+		w.takeMessage(p.Transcript, events.BusMessage{Body: text, NoRetry: true})
 	case "goal":
 		p.Goal(w.at(), text)
-		p.inputs = []string{"/goal " + text}
+		p.messages = []string{"/goal " + text}
 	case "teammate":
 		p.Teammate(w.at(), "mate", text)
 	case "wakeup":
 		p.Prompt(w.at(), claudesim.GoalWakeUp(text))
-		p.inputs = nil
+		p.messages = nil
 	case "alien":
 		p.Prompt(w.at(), claudesim.Input{Origin: "alien", Text: text})
-		p.inputs = nil
+		p.messages = nil
 	case "aside":
 		p.Aside(w.at(), text)
-		p.inputs = nil
+		p.messages = nil
 	}
 }
 
@@ -80,7 +80,7 @@ func (w *writers) goOn(p *terminal) {
 			in := claudesim.Typed(w.name("steer"))
 			p.Enqueue(w.at(), in)
 			p.Absorb(w.at(), in)
-			p.inputs = append(p.inputs, in.Text)
+			p.messages = append(p.messages, in.Text)
 		}
 		return
 	case "hook":
@@ -94,8 +94,8 @@ func (w *writers) goOn(p *terminal) {
 		reply := w.name("reply")
 		p.Reply(w.at(), reply)
 		p.EndTurn(w.at())
-		for _, input := range p.inputs {
-			w.replies[input] = reply
+		for _, text := range p.messages {
+			w.replies[text] = reply
 		}
 	case "error":
 		p.ServerError(w.at())
@@ -115,7 +115,7 @@ func (w *writers) flush(p *terminal, count int) {
 	for _, line := range p.unflushed[:count] {
 		w.lines = append(w.lines, line)
 		fate := 99
-		if w.spoils {
+		if w.damages {
 			fate = rapid.IntRange(0, 24).Draw(w.rt, "fate")
 		}
 		switch fate {
@@ -144,7 +144,8 @@ func (w *writers) step(live bool) {
 	case action < 8:
 		w.flush(p, rapid.IntRange(0, len(p.unflushed)).Draw(w.rt, "lines"))
 	case action == 8 && w.resumes < maxResumes:
-		// Another terminal resumes the session where this one is, in place of the second if there was one.
+		// A new terminal resumes the session at this terminal's last record, and replaces the second terminal if there
+		// is one.
 		w.flush(p, len(p.unflushed))
 		last := w.terminals[len(w.terminals)-1]
 		w.flush(last, len(last.unflushed))
@@ -170,7 +171,7 @@ func (w *writers) check() {
 		}
 	}
 	for text := range w.replies {
-		if !acked[text] && !w.spoils {
+		if !acked[text] && !w.damages {
 			w.fail("%s is not acked, though its turn completed", text)
 		}
 	}
@@ -185,8 +186,8 @@ func (w *writers) fail(format string, args ...any) {
 	w.rt.Fatalf("%s\nreceipts: %q\n%s", fmt.Sprintf(format, args...), got, data)
 }
 
-// Each input is acked only with its own turn's reply, however the lines of two terminals
-// are mixed and spoiled. With no line spoiled, each that was answered is acked.
+// Each message is acked only with its own turn's reply, however the lines of two terminals are mixed and damaged. If no
+// line is damaged, every message that was answered is acked.
 func TestNoMixOfWritersAndFaultsGivesAFalseAck(t *testing.T) {
 	for _, live := range []bool{false, true} {
 		t.Run(fmt.Sprint("live=", live), func(t *testing.T) {
@@ -201,10 +202,10 @@ func TestNoMixOfWritersAndFaultsGivesAFalseAck(t *testing.T) {
 				if r.restart(); live {
 					r.change(entry, fields{"status": "busy"})
 				}
-				w := &writers{rig: r, rt: rt, spoils: rapid.Bool().Draw(rt, "spoils"), replies: map[string]string{}}
+				w := &writers{rig: r, rt: rt, damages: rapid.Bool().Draw(rt, "damages"), replies: map[string]string{}}
 				first := &terminal{Transcript: claudesim.NewTranscript(string(id), "/p")}
 				w.terminals = []*terminal{first}
-				// An earlier turn shows that this client marks the end of one.
+				// This first turn shows the tracker that the client writes turn_duration.
 				first.Prompt(w.at(), claudesim.Typed("first"))
 				first.Reply(w.at(), "ok")
 				first.EndTurn(w.at())

@@ -25,7 +25,7 @@ var places = map[string]string{
 	"tree":    "tree/.claude/settings.local.json",
 }
 
-// machine is a folder with a policy, an account, a repository and a worktree of it.
+// machine is a folder that holds managed settings, an account, a repository and a worktree of that repository.
 type machine struct {
 	t    *testing.T
 	root string
@@ -48,7 +48,7 @@ func (m machine) read(cwd string, args ...string) *Stack {
 }
 
 // The cases are what Claude Code 2.1.358 was seen to do.
-func TestWhichSettingDecidesAboutMail(t *testing.T) {
+func TestWhichSettingDecidesAboutMessages(t *testing.T) {
 	const flag = "--settings flag.json"
 	for _, c := range []struct {
 		files, args, cwd string

@@ -14,7 +14,7 @@ func hookFile(event HookEvent, more string) string {
 	return `{"hooks": {"` + string(event) + `": [{"hooks": [{"type": "command", "command": "/bin/ccbus hook claude"` + more + `}]}]}}`
 }
 
-// proven is a machine on which this process, as the client, has run the hook that a place gives it.
+// proven is a machine on which the test's process, standing in for the client, has run the hook from one settings file.
 func proven(t *testing.T, place string) (m machine, program string) {
 	m = newMachine(t)
 	program = m.path("ccbus.exe")
@@ -55,7 +55,7 @@ func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
 		"not waited for":                {hookIn: "user", files: files{"user": hookFile(OnPrompt, `, "async": true`)}},
 		"another command":               {hookIn: "user", files: files{"user": strings.Replace(hookFile(OnPrompt, ""), "/bin", "/gone", 1)}},
 		"the file may fail the schema":  {hookIn: "user", files: files{"user": with(`"model": 5`)}},
-		"mail is let in":                {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
+		"messages are let in":                {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
 		"managed, and the user's off":   {hookIn: "managed", files: files{"user": off}, args: "--safe-mode", want: true},
 		"managed, and off by policy":    {hookIn: "managed", files: files{"drop1": off}},
 		"managed, and bare":             {hookIn: "managed", args: "--bare"},

@@ -3,9 +3,7 @@
 // are, in one pass with no allocation, and decodes each only when asked.
 package record
 
-import (
-	"strings"
-)
+import "strings"
 
 // Record is one JSON object of a transcript. Its values are valid for as long as its line is.
 type Record struct {
@@ -53,13 +51,12 @@ type Block struct {
 // Fault is what an assistant record says about an API error.
 type Fault struct {
 	Flag, Code, Cause, Status Value
-	Transient, Incurable      Value
-	Quota, Params             Value
+	Incurable, Quota, Params  Value
 }
 
 // Attachment is context that the client added to a turn.
 type Attachment struct {
-	Type, Prompt, Origin, SourceUUID, Mode Value
+	Type, Prompt, Origin, Mode Value
 }
 
 // Result is the client's own account of what a tool did.
@@ -221,8 +218,6 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Fault.Cause
 	case "apiErrorStatus":
 		return &r.Fault.Status
-	case "apiErrorIsTransient":
-		return &r.Fault.Transient
 	case "resendCannotCure":
 		return &r.Fault.Incurable
 	case "quotaLimits":
@@ -295,8 +290,6 @@ func (a *Attachment) scan(s *scanner) {
 			a.Prompt = value
 		case "origin":
 			a.Origin = value
-		case "source_uuid":
-			a.SourceUUID = value
 		case "commandMode":
 			a.Mode = value
 		}

@@ -58,8 +58,8 @@ func TestALineThatIsCutIsNoRecordButWhatFollowsItIs(t *testing.T) {
 	}
 }
 
-// FuzzParse holds the scanner against the standard parser. It does not check the bytes
-// inside strings, so it may accept more; where both accept, they must agree.
+// FuzzParse compares the scanner with the standard parser. The scanner does not check the bytes inside strings, so it
+// may accept more. Where both accept a line, they must agree.
 func FuzzParse(f *testing.F) {
 	for _, line := range sampleLines() {
 		f.Add(line)

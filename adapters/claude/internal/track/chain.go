@@ -7,7 +7,6 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-
 // link is the digest of a record's uuid. Zero means no record.
 type link events.Digest
 
@@ -143,7 +142,7 @@ func (t *Tracker) byFileOrder(parent link) *turn {
 	case t.UnreadLines == 1 && only.NextIsLost:
 		t.UnreadLines, only.NextIsLost, only.PastLostStep = 0, false, true
 		if parent != 0 {
-			t.LostRecords = append(t.LostRecords[max(len(t.LostRecords)+1-maxLostRecords, 0):], lostRecord{parent, only.Key, t.offset})
+			t.LostRecords = appendBounded(t.LostRecords, maxLostRecords, lostRecord{parent, only.Key, t.offset})
 		}
 		return only
 	}
@@ -163,7 +162,7 @@ func (t *Tracker) extend() {
 	if last := len(open.Spans) - 1; last >= 0 && t.LastOwner == open.Key {
 		open.Spans[last][1] = t.offset
 	} else {
-		open.Spans = append(open.Spans[max(len(open.Spans)+1-maxSpans, 0):], span{t.offset, t.offset})
+		open.Spans = appendBounded(open.Spans, maxSpans, span{t.offset, t.offset})
 	}
 	t.previousTip, open.Tip, t.LastOwner = open.Tip, t.self, open.Key
 }

@@ -107,10 +107,3 @@ func (t *Tracker) retract() {
 	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil
 	t.ClearedAt, t.Facts.CreatedAt = 0, 0
 }
-
-// parking names the background session that has taken the conversation over, and when. It is zero again once the
-// conversation goes on in this session. Its tags are stored format.
-type parking struct {
-	ContinuedIn events.SessionID `msgpack:"in,omitempty"`
-	ContinuedAt events.Time      `msgpack:"at,omitempty"`
-}

@@ -184,14 +184,13 @@ func (t *Tracker) loseEndedHolds(now events.Time) {
 
 // HeardRejected applies the client's report that a bus message will not reach its queue.
 func (t *Tracker) HeardRejected(msg events.Message, reason events.Reason, cause string) {
+	t.release(msg)
 	if reason == events.ReasonExpired {
 		// The client also reports this when it exits, so it counts as an expiry only if the process lives on.
-		t.release(msg)
 		t.Holds = append(t.Holds, hold{Message: msg, Expired: true})
 		t.emit(events.MessageHeld{Message: msg, Detail: "its hold is ending"})
 		return
 	}
-	t.release(msg)
 	t.emit(events.MessageLost{Message: msg, Reason: reason, Detail: cause})
 }
 

@@ -86,6 +86,14 @@ func (t *Tracker) derivedID(msg events.Message, twins int) events.MessageID {
 	return events.DeriveID(string(t.Session), strconv.FormatInt(int64(t.at), 10), strconv.FormatUint(uint64(msg.Digest), 16), strconv.Itoa(twins))
 }
 
+// recordID returns a record's uuid as the id of its message, or a derived id if the uuid is unfit.
+func (t *Tracker) recordID(r *record.Record, msg events.Message) events.MessageID {
+	if id := events.MessageID(r.UUID.Text()); events.SubjectSafe(id) {
+		return id
+	}
+	return t.derivedID(msg, 0)
+}
+
 // isPeer reports whether a prompt came from another session. A person can paste a wrapper, so a wrapper counts only in
 // a record without an origin, and only if the record is hidden, an attachment or a teammate's.
 func isPeer(r *record.Record, origin record.Value, text string) bool {
@@ -136,10 +144,7 @@ func (t *Tracker) message(r *record.Record) events.Message {
 		t.finishTasks(e.Body)
 	}
 	if !events.SubjectSafe(msg.ID) {
-		msg.ID = events.MessageID(r.UUID.Text())
-	}
-	if !events.SubjectSafe(msg.ID) {
-		msg.ID = t.derivedID(msg, 0)
+		msg.ID = t.recordID(r, msg)
 	}
 	msg.At, msg.Offset = t.at, t.offset
 	return msg
@@ -147,7 +152,7 @@ func (t *Tracker) message(r *record.Record) events.Message {
 
 func (t *Tracker) keepReplyAddress(address string) {
 	if envelope.IsBus(address) && !slices.Contains(t.ReplyTo, address) {
-		t.ReplyTo = append(t.ReplyTo[max(len(t.ReplyTo)+1-maxReplyTo, 0):], address)
+		t.ReplyTo = appendBounded(t.ReplyTo, maxReplyTo, address)
 	}
 }
 

@@ -5,6 +5,13 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
+// parking names the background session that has taken the conversation over, and when. It is zero again once the
+// conversation goes on in this session. Its tags are stored format.
+type parking struct {
+	ContinuedIn events.SessionID `msgpack:"in,omitempty"`
+	ContinuedAt events.Time      `msgpack:"at,omitempty"`
+}
+
 // continuedIn handles the record that parks a session: the conversation goes on in the background session that it
 // names. An open turn stays open until CompleteParking or CancelParking.
 func (t *Tracker) continuedIn(r *record.Record) {

@@ -33,24 +33,18 @@ func (t *Tracker) markOrphans() {
 			open.noteEndSign(orphaned)
 		}
 	}
-	for _, msg := range t.waiting() {
-		if msg.At < before {
-			t.Orphans = append(t.Orphans, msg.ID)
+	for _, q := range t.Queue {
+		if q.Message.At < before {
+			t.Orphans = append(t.Orphans, q.Message.ID)
+		}
+	}
+	for _, h := range t.Holds {
+		if h.Message.At < before {
+			t.Orphans = append(t.Orphans, h.Message.ID)
 		}
 	}
 	t.forgetWork()
 	t.ProcessStart, t.replaced = t.Started, t.ProcessStart != 0
-}
-
-// waiting returns the messages that are queued or held.
-func (t *Tracker) waiting() (list []events.Message) {
-	for _, q := range t.Queue {
-		list = append(list, q.Message)
-	}
-	for _, h := range t.Holds {
-		list = append(list, h.Message)
-	}
-	return list
 }
 
 // EndEarlierProcesses ends the turns and messages of earlier processes. The transcript must have been read to its end.

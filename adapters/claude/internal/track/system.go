@@ -45,9 +45,7 @@ func (t *Tracker) blocked(r *record.Record, text string) {
 	}
 	msg := Describe(prompt)
 	if t.unqueue(&msg) == 0 && msg.ID == "" {
-		if msg.ID = events.MessageID(r.UUID.Text()); !events.SubjectSafe(msg.ID) {
-			msg.ID = t.derivedID(msg, 0)
-		}
+		msg.ID = t.recordID(r, msg)
 	}
 	msg.At, msg.Offset = t.at, t.offset
 	// The hook's command comes first, in brackets, and may hold secrets.

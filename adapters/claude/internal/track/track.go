@@ -142,6 +142,11 @@ type Tracker struct {
 
 func (t *Tracker) emit(e events.Event) { t.Events = append(t.Events, e) }
 
+// appendBounded appends an item to a list, and drops the oldest items beyond limit.
+func appendBounded[T any](list []T, limit int, item T) []T {
+	return append(list[max(len(list)+1-limit, 0):], item)
+}
+
 // bookkeeping lists the record types that say nothing about turns or messages.
 var bookkeeping = strings.Fields(`mode atis-latch tools-used last-prompt cost-state file-history-snapshot file-history-delta
 	api-request api-request-shape api-request-blob api-request-route api-request-resumed call-started progress tag agent-color
