@@ -1,6 +1,6 @@
 package events
 
-// BusMessage is a message sent through ccbus.
+// BusMessage is a message sent through ccbus. Its flags are those of bus.Message.
 type BusMessage struct {
 	ID   MessageID `msgpack:"id" json:"id"`
 	From Party     `msgpack:"f" json:"from"`
@@ -12,45 +12,63 @@ type BusMessage struct {
 	ExplicitAck bool `msgpack:"ea,omitempty" json:"explicitAck,omitempty"`
 	Wake        bool `msgpack:"w,omitempty" json:"wake,omitempty"`
 	Notify      bool `msgpack:"nt,omitempty" json:"notify,omitempty"`
-	// Path is the PATH of a client that is woken for it. Empty is the daemon's.
+	// Path is the PATH of a client that is woken for the message. Empty means the daemon's.
 	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
-	// Notice: the bus itself reports on another message.
+	// Notice marks a message in which ccbus tells a sender what became of another.
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
-	// ResendOf is the unanswered input that this repeats.
+	// ResendOf is the nacked message that this one repeats.
 	ResendOf MessageID `msgpack:"ro,omitempty" json:"resendOf,omitempty"`
 }
 
-// Delivery is one attempt at handing Mail to a session.
+// Delivery is one attempt at giving a bus message to a session's client.
 type Delivery struct {
 	BusMessage
 	To      SessionID
 	Attempt int
 }
 
-// MessageStored accepts mail for the frame's session.
+// MessageStored accepts a bus message for the frame's session.
 type MessageStored struct {
 	Message BusMessage `msgpack:"m" json:"mail"`
 }
 
-// DeliveryStarted is logged before the mail is written to the client, so that after
-// a crash the client is assumed to have it until its files show otherwise.
+// DeliveryStarted is logged before a message is written to the client. After a crash,
+// the client is assumed to have the message until its files show otherwise.
 type DeliveryStarted struct {
 	ID      MessageID `msgpack:"id" json:"id"`
 	Attempt int       `msgpack:"n" json:"attempt"`
-	// Woke: a process is started to take it.
+	// Woke means that a process is started to take the message.
 	Woke bool `msgpack:"w,omitempty" json:"woke,omitempty"`
 }
 
-// DeliveryFailed says that the client certainly did not get the mail. It spends no attempt.
+// DeliveryFailed says that the client certainly did not get a message. That spends no attempt.
 type DeliveryFailed struct {
 	ID     MessageID `msgpack:"id" json:"id"`
 	Detail string    `msgpack:"d" json:"detail"`
 }
 
-// NeverShown says that the client was handed the mail and has no trace of it.
+// WakeRanOut says that the process which was woken for a message is kept no longer,
+// though no turn has taken the message.
+type WakeRanOut struct {
+	ID MessageID `msgpack:"id" json:"id"`
+}
+
+// NeverShown says that a message was delivered, and that the client's files have no trace of it.
 type NeverShown struct {
 	ID     MessageID `msgpack:"id" json:"id"`
 	Reason Reason    `msgpack:"r" json:"reason"`
+	Detail string    `msgpack:"d,omitempty" json:"detail,omitempty"`
+}
+
+// RetractionRequested asks for a message to be taken out of the client's queue.
+type RetractionRequested struct {
+	// Then ends the message if that succeeds.
+	Then Nacked `msgpack:"t" json:"then"`
+}
+
+// RetractionFailed says that the client keeps a message that was to be taken back.
+type RetractionFailed struct {
+	ID     MessageID `msgpack:"id" json:"id"`
 	Detail string    `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
@@ -62,24 +80,42 @@ type Nacked struct {
 	Detail string    `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
-// Confirmed is the receiving agent's own ack. It counts when its turn completes.
+// Confirmed is the receiving agent's own ack. It counts when the agent's turn completes.
 type Confirmed struct {
 	ID    MessageID `msgpack:"id" json:"id"`
 	Reply string    `msgpack:"r,omitempty" json:"reply,omitempty"`
 }
 
-// Replied is a message that the receiving agent addressed to the mail's sender.
+// Replied is a text that the receiving agent addressed to the sender of a message.
 type Replied struct {
 	ID   MessageID `msgpack:"id" json:"id"`
 	Text string    `msgpack:"t" json:"text"`
 }
 
-// NoticeSettled says that the sender of a settled message has been told, or need not be.
+// NoticeSettled says that the sender of a final message has been sent a notice, or needs none.
 type NoticeSettled struct {
 	ID MessageID `msgpack:"id" json:"id"`
 }
 
-// Dismissed strikes an input off the unanswered list.
+// Dismissed strikes a message off the unanswered list.
 type Dismissed struct {
 	ID MessageID `msgpack:"id" json:"id"`
+}
+
+func (MessageStored) kind() Kind       { return "mail_stored" }
+func (DeliveryStarted) kind() Kind     { return "handed_over" }
+func (DeliveryFailed) kind() Kind      { return "hand_over_failed" }
+func (WakeRanOut) kind() Kind          { return "wake_ran_out" }
+func (NeverShown) kind() Kind          { return "never_shown" }
+func (RetractionRequested) kind() Kind { return "retraction_requested" }
+func (RetractionFailed) kind() Kind    { return "retraction_failed" }
+func (Nacked) kind() Kind              { return "nacked" }
+func (Confirmed) kind() Kind           { return "confirmed" }
+func (Replied) kind() Kind             { return "replied" }
+func (NoticeSettled) kind() Kind       { return "followed_up" }
+func (Dismissed) kind() Kind           { return "dismissed" }
+
+func init() {
+	register(MessageStored{}, DeliveryStarted{}, DeliveryFailed{}, WakeRanOut{}, NeverShown{}, RetractionRequested{},
+		RetractionFailed{}, Nacked{}, Confirmed{}, Replied{}, NoticeSettled{}, Dismissed{})
 }

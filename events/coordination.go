@@ -1,12 +1,12 @@
 package events
 
-// BarrierID identifies one run of a barrier.
+// BarrierID identifies one barrier.
 type BarrierID string
 
-// ClaimName names a lock. It is data, and never part of a subject.
+// ClaimName names a claim. It is data, and never part of a subject.
 type ClaimName string
 
-// Process identifies a process on this machine beyond the reuse of its pid.
+// Process identifies a process on this machine, even after its pid is reused.
 type Process struct {
 	PID    int    `msgpack:"pid,omitempty" json:"pid,omitempty"`
 	Start  string `msgpack:"s,omitempty" json:"start,omitempty"`
@@ -21,12 +21,45 @@ type Sealed struct {
 // Unsealed lifts every seal of a session, and so breaks a barrier in progress.
 type Unsealed struct{}
 
-// BarrierRaised seals a session for as long as a barrier runs.
+// BarrierRaised seals a session for as long as a barrier runs. It is logged again when
+// the barrier's request is repeated.
 type BarrierRaised struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 	By Party     `msgpack:"by" json:"by"`
 	// Caller is the process whose death ends the barrier, if it is known.
-	Caller Process `msgpack:"c,omitempty" json:"caller,omitzero"`
+	Caller Process      `msgpack:"c,omitempty" json:"caller,omitzero"`
+	Terms  BarrierTerms `msgpack:"t,omitempty" json:"terms,omitzero"`
+}
+
+// BarrierTerms are what a barrier's request asks for. The fields are those of bus.BarrierRequest.
+type BarrierTerms struct {
+	// Run tells the request from its repeats. Only the latest can give the barrier up.
+	Run           string `msgpack:"r,omitempty" json:"run,omitempty"`
+	Final         string `msgpack:"f,omitempty" json:"final,omitempty"`
+	Expect        string `msgpack:"e,omitempty" json:"expect,omitempty"`
+	RequirePushed bool   `msgpack:"p,omitempty" json:"requirePushed,omitempty"`
+	Hold          bool   `msgpack:"h,omitempty" json:"hold,omitempty"`
+	Timeout       Millis `msgpack:"t,omitempty" json:"timeoutMs,omitempty"`
+	// Awaited lists the messages that a caller on another machine had pending when it asked.
+	// One of them may be nacked before the barrier is raised, and fails it all the same.
+	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
+}
+
+// BarrierSuspended says that a barrier's request has ended with its daemon. The seal
+// stays, and the barrier takes no step until the request is repeated.
+type BarrierSuspended struct {
+	ID BarrierID `msgpack:"id" json:"id"`
+}
+
+// BarrierInspected is what git says about the folder of a drained session.
+type BarrierInspected struct {
+	// Effect is the run of git that this answers.
+	Effect EffectID `msgpack:"e,omitempty" json:"effect"`
+	// Head is the commit that is checked out, if git can say.
+	Head string `msgpack:"h,omitempty" json:"head"`
+	// Unpushed counts the commits that are on no remote. It is valid only if Counted is set.
+	Unpushed int  `msgpack:"u,omitempty" json:"unpushed"`
+	Counted  bool `msgpack:"c,omitempty" json:"counted"`
 }
 
 // BarrierPassed says that the session was drained and done at Generation.
@@ -35,19 +68,43 @@ type BarrierPassed struct {
 	Generation uint64    `msgpack:"g" json:"generation"`
 }
 
-// BarrierEnded turns the barrier's seal into a lasting one, or lifts it.
+// BarrierConcluding says that the caller's command has run, and that the check for a breach begins.
+type BarrierConcluding struct {
+	ID BarrierID `msgpack:"id" json:"id"`
+}
+
+// BarrierEnded turns the barrier's seal into a lasting one if Held is set, and else lifts it.
 type BarrierEnded struct {
 	ID   BarrierID `msgpack:"id" json:"id"`
 	Held bool      `msgpack:"h,omitempty" json:"held"`
+	// Reason is the bus.BarrierReason of a barrier that failed. One that was given up has none.
+	Reason string `msgpack:"r,omitempty" json:"reason,omitempty"`
+	Detail string `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
-// Claimed gives a lock to the frame's session.
+// Claimed gives a claim to the frame's session.
 type Claimed struct {
 	Name  ClaimName `msgpack:"n" json:"name"`
 	Token uint64    `msgpack:"t" json:"token"`
 }
 
-// Released frees a lock.
+// Released frees a claim.
 type Released struct {
 	Name ClaimName `msgpack:"n" json:"name"`
+}
+
+func (Sealed) kind() Kind            { return "sealed" }
+func (Unsealed) kind() Kind          { return "unsealed" }
+func (BarrierRaised) kind() Kind     { return "barrier_raised" }
+func (BarrierSuspended) kind() Kind  { return "barrier_suspended" }
+func (BarrierInspected) kind() Kind  { return "barrier_inspected" }
+func (BarrierPassed) kind() Kind     { return "barrier_passed" }
+func (BarrierConcluding) kind() Kind { return "barrier_concluding" }
+func (BarrierEnded) kind() Kind      { return "barrier_ended" }
+func (Claimed) kind() Kind           { return "claimed" }
+func (Released) kind() Kind          { return "released" }
+
+func init() {
+	register(Sealed{}, Unsealed{}, BarrierRaised{}, BarrierSuspended{}, BarrierInspected{},
+		BarrierPassed{}, BarrierConcluding{}, BarrierEnded{}, Claimed{}, Released{})
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -69,6 +70,19 @@ func DeriveID(parts ...string) MessageID {
 
 // Time is an instant in Unix milliseconds. Zero means not known.
 type Time int64
+
+// Millis is a length of time in milliseconds.
+type Millis int64
+
+// MillisOf converts d, rounding up so that no short time becomes zero.
+func MillisOf(d time.Duration) Millis {
+	return Millis(d/time.Millisecond + min(d%time.Millisecond, 1))
+}
+
+// Std converts m.
+func (m Millis) Std() time.Duration {
+	return time.Duration(min(m, math.MaxInt64/1_000_000)) * time.Millisecond
+}
 
 // At converts t; the zero time gives zero.
 func At(t time.Time) Time {

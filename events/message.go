@@ -128,3 +128,11 @@ type PeerSent struct {
 	Message Message   `msgpack:"i" json:"input"`
 	To      SessionID `msgpack:"to" json:"to"`
 }
+
+func (MessageHeld) kind() Kind   { return "input_held" }
+func (MessageQueued) kind() Kind { return "input_queued" }
+func (MessageTaken) kind() Kind  { return "input_taken" }
+func (MessageLost) kind() Kind   { return "input_lost" }
+func (PeerSent) kind() Kind      { return "peer_sent" }
+
+func init() { register(MessageHeld{}, MessageQueued{}, MessageTaken{}, MessageLost{}, PeerSent{}) }

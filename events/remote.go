@@ -51,6 +51,8 @@ type RemoteBarrierRequested struct {
 	ID     BarrierID `msgpack:"id" json:"id"`
 	On     Address   `msgpack:"on" json:"on"`
 	Caller Process   `msgpack:"c,omitempty" json:"caller,omitzero"`
+	// Awaited lists this machine's messages for the session that are pending.
+	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
 }
 
 // RemoteBarrierGivenUp says that the owner has yet to be told to lift an asked barrier.
@@ -61,4 +63,15 @@ type RemoteBarrierGivenUp struct {
 // RemoteBarrierClosed says that the owner has ended an asked barrier.
 type RemoteBarrierClosed struct {
 	ID BarrierID `msgpack:"id" json:"id"`
+}
+
+func (RemoteMessageStored) kind() Kind    { return "mail_posted" }
+func (RemoteReceiptChanged) kind() Kind   { return "mail_reported" }
+func (RemoteBarrierRequested) kind() Kind { return "barrier_asked" }
+func (RemoteBarrierGivenUp) kind() Kind   { return "barrier_given_up" }
+func (RemoteBarrierClosed) kind() Kind    { return "barrier_closed" }
+
+func init() {
+	register(RemoteMessageStored{}, RemoteReceiptChanged{}, RemoteBarrierRequested{},
+		RemoteBarrierGivenUp{}, RemoteBarrierClosed{})
 }

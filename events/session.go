@@ -212,7 +212,17 @@ type Rescanned struct {
 // ClockSetBack says that the clock now reads earlier than a session's timers were set by.
 type ClockSetBack struct{}
 
-// Pruned forgets the receipts that were logged as settled before a time. It is logged on BusSession.
-type Pruned struct {
-	Before Time `msgpack:"b" json:"before"`
+func (Described) kind() Kind       { return "described" }
+func (PresenceChanged) kind() Kind { return "presence_changed" }
+func (Active) kind() Kind          { return "active" }
+func (Quiet) kind() Kind           { return "quiet" }
+func (Superseded) kind() Kind      { return "superseded" }
+func (Succeeded) kind() Kind       { return "succeeded" }
+func (Damaged) kind() Kind         { return "damaged" }
+func (Rescanned) kind() Kind       { return "rescanned" }
+func (ClockSetBack) kind() Kind    { return "clock_set_back" }
+
+func init() {
+	register(Described{}, PresenceChanged{}, Active{}, Quiet{}, Superseded{},
+		Succeeded{}, Damaged{}, Rescanned{}, ClockSetBack{})
 }

@@ -70,3 +70,10 @@ type ContinueArmed struct{}
 type ContinueOff struct {
 	At Time `msgpack:"at,omitempty" json:"at,omitempty"`
 }
+
+func (TurnStarted) kind() Kind   { return "turn_started" }
+func (TurnEnded) kind() Kind     { return "turn_ended" }
+func (ContinueArmed) kind() Kind { return "continue_armed" }
+func (ContinueOff) kind() Kind   { return "continue_off" }
+
+func init() { register(TurnStarted{}, TurnEnded{}, ContinueArmed{}, ContinueOff{}) }

@@ -1,0 +1,41 @@
+package events
+
+// The events of this file are about the bus itself, so they are logged on BusSession.
+
+// Configured replaces the settings that the rules go by.
+type Configured struct {
+	Settings Settings `msgpack:"s" json:"settings"`
+}
+
+// Settings are the part of the daemon's configuration that the rules go by.
+type Settings struct {
+	// TTL is the time to live of a bus message that names none. Zero means no limit.
+	TTL Millis `msgpack:"ttl,omitempty" json:"ttlMs"`
+	// AdoptPeerMessages has a dropped peer message sent again as a bus message.
+	AdoptPeerMessages bool `msgpack:"adopt,omitempty" json:"adoptPeerMessages"`
+	// OwnName is the machine's name while it is no member of a hub.
+	OwnName Machine `msgpack:"name,omitempty" json:"ownName"`
+	// AcceptFrom lists the members whose messages and requests this machine takes.
+	AcceptFrom []Machine `msgpack:"accept,omitempty" json:"acceptFrom"`
+}
+
+// RequestKey is the same for a request and for each repeat of it.
+type RequestKey string
+
+// RequestServed says that a request has been carried out, so that a repeat of it changes nothing.
+type RequestServed struct {
+	Key RequestKey `msgpack:"k" json:"key"`
+	// Changed is false if the request found nothing to do.
+	Changed bool `msgpack:"c,omitempty" json:"changed"`
+}
+
+// Pruned forgets the receipts that were logged as settled before a time.
+type Pruned struct {
+	Before Time `msgpack:"b" json:"before"`
+}
+
+func (Configured) kind() Kind    { return "configured" }
+func (RequestServed) kind() Kind { return "request_served" }
+func (Pruned) kind() Kind        { return "pruned" }
+
+func init() { register(Configured{}, RequestServed{}, Pruned{}) }
