@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
@@ -35,10 +36,31 @@ func openLog(ctx context.Context, js publisher) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{js, stream, stream.CachedInfo().Created}, nil
+	return &Log{js, stream, stream.CachedInfo().Created}, dropUnfinishedBatch(ctx, stream)
 }
 
-// Append puts frames on disk in order, and returns the positions of those that it is sure of.
+// dropUnfinishedBatch deletes the frames of an append whose last frame is missing. At its start the
+// server finishes a batch that a crash has cut, from a spare copy. If it cannot, as on a full disk,
+// it gives up the copy and keeps the part. The part then counts as damage, and shows in Extent.Holes.
+func dropUnfinishedBatch(ctx context.Context, stream jetstream.Stream) error {
+	state := stream.CachedInfo().State
+	for seq := state.LastSeq; seq >= max(state.FirstSeq, 1); seq-- {
+		msg, err := stream.GetMsg(ctx, seq)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		}
+		if err != nil || msg.Header.Get(jetstreamext.BatchIDHeader) == "" || msg.Header.Get(jetstreamext.BatchCommitHeader) != "" {
+			return err
+		}
+		if err := stream.DeleteMsg(ctx, seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Append puts one or more frames on disk, all of them or none, and returns their positions. After an
+// error, only the next start can tell which of the two happened.
 func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 	messages := make([]*nats.Msg, len(frames))
 	for i, frame := range frames {
@@ -48,17 +70,13 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 		}
 		messages[i] = &nats.Msg{Subject: wire.LogPrefix + string(frame.Session), Data: data}
 	}
-	var positions []Position
-	for len(messages) > 0 {
-		count := group(messages)
-		last, err := l.js.publish(messages[:count])
-		if err != nil {
-			return positions, err
-		}
-		for before := count - 1; before >= 0; before-- {
-			positions = append(positions, Position(last)-Position(before))
-		}
-		messages = messages[count:]
+	last, err := l.js.publish(messages)
+	if err != nil {
+		return nil, err
+	}
+	positions := make([]Position, len(frames))
+	for i := range positions {
+		positions[i] = Position(last) - Position(len(frames)-1-i)
 	}
 	return positions, nil
 }
@@ -67,7 +85,7 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 type Extent struct {
 	First, Last Position
 	Frames      uint64
-	// Holes counts the positions in between that hold nothing. ccbus leaves none.
+	// Holes counts the positions between First and Last that hold nothing. Only damage leaves one.
 	Holes int
 }
 
@@ -81,10 +99,10 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	return Extent{Position(state.FirstSeq), Position(state.LastSeq), state.Msgs, state.NumDeleted}, nil
 }
 
-// Read visits the frames after a position, of one session or with "" of all, until
-// visit returns false. NATS does not check reply subjects, so a client can have the
-// server answer into the log. What is no frame of its subject comes as the zero frame;
-// a copy of a true frame gives itself away by its Seq.
+// Read visits the frames after a position until visit returns false. The session "" means all sessions.
+//
+// NATS does not check reply subjects, so a client can make the server write an answer into the log.
+// Such a message is visited as the zero frame. If it is a copy of a true frame, its Seq is a repeat.
 func (l *Log) Read(ctx context.Context, session events.SessionID, after Position, visit func(Position, events.Frame) bool) error {
 	config := jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(after) + 1}
 	if session != "" {

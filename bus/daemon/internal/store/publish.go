@@ -6,60 +6,49 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
-const (
-	// A message costs one fsync, and an atomic batch about as much as fewestInBatch of them.
-	fewestInBatch = 8
-	mostInBatch   = 1000
-	batchBytes    = 8 << 20
-	// stallTimeout is how long a read waits for a message that the stream says it has.
-	stallTimeout = 10 * time.Second
-)
+// BatchCost is about how many single writes take as long as one atomic batch. A caller with fewer
+// frames than that, which need not be stored together, is faster if it appends them one by one.
+const BatchCost = 8
 
-// group returns how many of the first messages are best stored at once.
-func group(messages []*nats.Msg) int {
-	count, size := 0, 0
-	for count < min(len(messages), mostInBatch) && size < batchBytes {
-		size += len(messages[count].Data)
-		count++
-	}
-	if count < fewestInBatch {
-		return 1
-	}
-	return count
-}
+// stallTimeout is how long a read waits for a message that the stream says it has.
+const stallTimeout = 10 * time.Second
 
-// publisher writes to the streams for as long as the disk lets it.
+// publisher writes to the streams.
 type publisher struct {
 	jetstream.JetStream
+	// writable ends once the disk has refused a write.
 	writable context.Context
 }
 
-// publish stores all of a group or none, and returns the sequence number of its last message.
-func (js publisher) publish(group []*nats.Msg) (uint64, error) {
-	if len(group) > 1 {
-		if err := stage(js.Conn(), group); err != nil {
-			return 0, err
-		}
-	}
+// publish stores all of the messages or none, and returns the sequence number of the last.
+func (js publisher) publish(messages []*nats.Msg) (uint64, error) {
 	ctx, cancel := context.WithTimeout(js.writable, diskTimeout)
 	defer cancel()
-	ack, err := js.PublishMsg(ctx, group[len(group)-1], jetstream.WithRetryAttempts(0))
+	if len(messages) == 1 {
+		ack, err := js.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return 0, cmp.Or(context.Cause(js.writable), err)
+		}
+		return ack.Sequence, nil
+	}
+	// Only the commit is waited for. It fails if any message before it did.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, js, messages, jetstreamext.BatchFlowControl{AckFirst: false})
 	if err != nil {
 		return 0, cmp.Or(context.Cause(js.writable), err)
 	}
 	return ack.Sequence, nil
 }
 
-// chain stores a few messages one by one after a sequence number, and returns how many
-// it has. It sends all at once, so that subscribers do not wait for the fsyncs in between.
-// Each names the one before it, so that none is stored after one that was refused.
+// chain stores a few messages one by one after a sequence number, and returns how many it has
+// stored. It sends them all at once, so that subscribers do not wait for the fsyncs in between.
+// Each message names the one before it, so that none is stored after one that was refused.
 func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err error) {
 	var acks []jetstream.PubAckFuture
 	var previous string
@@ -87,24 +76,6 @@ func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err e
 	return stored, err
 }
 
-// stage makes messages an atomic batch, and sends all but the last, which commits it.
-func stage(nc *nats.Conn, messages []*nats.Msg) error {
-	id := rand.Text()[:8]
-	for i, msg := range messages {
-		if msg.Header == nil {
-			msg.Header = nats.Header{}
-		}
-		msg.Header.Set("Nats-Batch-Id", id)
-		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
-		if i == len(messages)-1 {
-			msg.Header.Set("Nats-Batch-Commit", "1")
-		} else if err := nc.PublishMsg(msg); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // read visits a stream's messages in order, until visit returns false or none is left.
 func read(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig, visit func(seq uint64, msg jetstream.Msg) bool) error {
 	const page = 512
@@ -113,7 +84,7 @@ func read(ctx context.Context, stream jetstream.Stream, config jetstream.Consume
 	if err != nil {
 		return err
 	}
-	defer stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // It expires by itself.
+	defer stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // An unused consumer expires.
 	next, delivered := max(config.OptStartSeq, 1), uint64(0)
 	for left := consumer.CachedInfo().NumPending; left > 0 && ctx.Err() == nil; {
 		batch, err := consumer.Fetch(int(min(left, page)), jetstream.FetchMaxWait(stallTimeout))
@@ -133,7 +104,7 @@ func read(ctx context.Context, stream jetstream.Stream, config jetstream.Consume
 		if err := batch.Error(); err != nil {
 			return err
 		}
-		// A message that is damaged on disk is counted, and never comes. One that is only late must not pass for that.
+		// A message that is damaged on disk counts as pending and never comes. Looking it up tells damage from delay.
 		if left == before {
 			if _, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(cmp.Or(config.FilterSubject, ">"))); !errors.Is(err, jetstream.ErrMsgNotFound) {
 				return cmp.Or(err, errStalled)

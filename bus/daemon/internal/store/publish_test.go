@@ -1,7 +1,6 @@
 package store
 
 import (
-	"log/slog"
 	"slices"
 	"testing"
 
@@ -10,15 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus/internal/wire"
-	"github.com/ccbus/ccbus/config/paths"
 )
-
-func openViewsOf(t *testing.T) *Views {
-	s, err := Open(t.Context(), Options{Paths: paths.Under(t.TempDir()), Machine: "here", Logger: slog.New(slog.DiscardHandler)})
-	livetest.Must(t, err)
-	t.Cleanup(s.Close)
-	return s.Views
-}
 
 func viewsSaying(texts ...string) (list []*nats.Msg) {
 	for _, text := range texts {
@@ -40,7 +31,7 @@ func wantStored(t *testing.T, v *Views, want ...string) {
 }
 
 func TestAChainEndsAtARefusal(t *testing.T) {
-	v, views := openViewsOf(t), viewsSaying("first", "refused", "third")
+	v, views := open(t, t.TempDir()).Views, viewsSaying("first", "refused", "third")
 	views[1].Header.Set(jetstream.ExpectedStreamHeader, "another")
 	if stored, err := v.js.chain(views, 0); stored != 1 || err == nil {
 		t.Errorf("%d are stored, %v", stored, err)
@@ -48,9 +39,9 @@ func TestAChainEndsAtARefusal(t *testing.T) {
 	wantStored(t, v, "first")
 }
 
-// The stray takes the first view's number, so by numbers alone the second would follow it.
+// The stray message takes the first view's sequence number, so a check of numbers alone would accept the second view.
 func TestAStrayMessageTakesNoViewsPlace(t *testing.T) {
-	v := openViewsOf(t)
+	v := open(t, t.TempDir()).Views
 	_, err := v.js.PublishMsg(t.Context(), viewsSaying("stray")[0])
 	livetest.Must(t, err)
 	livetest.Must(t, v.store(viewsSaying("first", "second", "third")))

@@ -1,5 +1,5 @@
 // Package store is the embedded NATS server and what it keeps on disk: the log, the
-// stream of views, and the snapshots that stand for the log's beginning.
+// stream of views, and the snapshots of the state that the log gives.
 package store
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -37,7 +38,7 @@ const (
 type Options struct {
 	Paths   paths.Paths
 	Machine events.Machine
-	// Port is the one to listen on. If it is zero, that is Preferred if free, or else any.
+	// Port is the port to listen on. If it is zero, the server takes Preferred if that is free, or else any port.
 	Port, Preferred int
 	Logger          *slog.Logger
 }
@@ -118,8 +119,10 @@ func (s *Store) start(opts Options, log *serverLog) error {
 	s.server, err = server.NewServer(&server.Options{
 		ServerName: string(opts.Machine), Host: loopback, Port: port, NoSigs: true,
 		JetStream: true, StoreDir: s.dir, SyncAlways: true, DisableJetStreamBanner: true,
-		// The default follows the free space at start. The daemon minds that itself.
+		// The default limits depend on the free space at the start. The daemon checks free space itself.
 		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
+		// An append is one batch, however many frames it has, and is sent without waiting.
+		JetStreamLimits: server.JSLimitOpts{MaxBatchSize: math.MaxInt32}, StreamMaxBufferedMsgs: math.MaxInt32, StreamMaxBufferedSize: math.MaxInt64,
 		MaxPayload: maxPayload, MaxPending: 2 * maxPayload, AuthTimeout: 30,
 		Nkeys: []*server.NkeyUser{{Nkey: ownPublic}, {Nkey: user, Permissions: userPermissions()}},
 	})
@@ -163,7 +166,7 @@ func choosePort(opts Options) (int, error) {
 	return server.RANDOM_PORT, nil
 }
 
-// userKey returns the public half of the key in a file, which it replaces unless it holds one.
+// userKey returns the public half of the key in a file. If the file holds no key, it writes a new one.
 func userKey(path string) (string, error) {
 	seed, _ := os.ReadFile(path)
 	pair, err := nkeys.ParseDecoratedUserNKey(seed)

@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 )
 
-// serverLog passes the server's warnings on, and keeps it from ending the process.
+// serverLog passes the server's warnings on, and keeps a fatal error of the server from ending the process.
 type serverLog struct {
 	*slog.Logger
 	failure atomic.Pointer[error]
-	// unwritable ends the writes in progress. The server does not answer one that the disk has refused.
+	// unwritable ends the writes in progress. The server never answers a write that the disk has refused.
 	unwritable context.CancelCauseFunc
 }
 
@@ -37,7 +37,7 @@ func (l *serverLog) Errorf(format string, args ...any) {
 }
 
 func (l *serverLog) Warnf(format string, args ...any) {
-	// The size is meant: one answer may list every session.
+	// maxPayload is large on purpose, because one answer may list every session.
 	if !strings.HasPrefix(format, "Maximum payloads over") {
 		l.Warn("nats: " + fmt.Sprintf(format, args...))
 	}

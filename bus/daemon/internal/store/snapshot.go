@@ -19,9 +19,9 @@ import (
 type SnapshotName string
 
 const (
-	// Base stands for the part of the log that has been purged, and cannot be derived again.
+	// Base is the state after the frames that have been purged. It cannot be derived again.
 	Base SnapshotName = "base.snapshot"
-	// Latest spares a start most of the log.
+	// Latest is a recent state, which saves a start from replaying most of the log.
 	Latest SnapshotName = "latest.snapshot"
 )
 
@@ -29,7 +29,7 @@ const (
 type Snapshot struct {
 	Version int      `msgpack:"version"`
 	Through Position `msgpack:"through"`
-	// Log is when the log was created, which tells it from one that has replaced it.
+	// Log is when the log was created, so that a snapshot of an earlier log is recognized.
 	Log   events.Time `msgpack:"log"`
 	State []byte      `msgpack:"state"`
 }
@@ -42,10 +42,10 @@ func (s *Store) Save(name SnapshotName, through Position, state []byte) error {
 	if err != nil {
 		return err
 	}
-	// A save that was killed leaves its draft behind.
-	drafts, _ := fs.Glob(os.DirFS(s.dir), "."+string(name)+".*")
-	for _, draft := range drafts {
-		_ = os.Remove(filepath.Join(s.dir, draft))
+	// A save that was killed leaves its temporary file behind.
+	leftovers, _ := fs.Glob(os.DirFS(s.dir), "."+string(name)+".*")
+	for _, leftover := range leftovers {
+		_ = os.Remove(filepath.Join(s.dir, leftover))
 	}
 	data = s2.Encode(nil, data)
 	return paths.WritePrivate(filepath.Join(s.dir, string(name)), binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)))

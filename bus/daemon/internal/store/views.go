@@ -21,28 +21,31 @@ import (
 // each change. The last view of a subject, and so each final receipt, always stays.
 const keptPerSubject = 64
 
-const historyLag = time.Second
+const (
+	historyLag  = time.Second
+	mostInBatch = 1000
+)
 
 // Views publishes views in the order of the log, without making the log wait.
 type Views struct {
 	js     publisher
 	stream jetstream.Stream
-	// Published is how far the log's changes were in the stream at the start. Empty
-	// says that the stream held nothing.
+	// Published is the log position up to which views were in the stream at the start.
+	// Empty says that the stream held nothing then.
 	Published Position
 	Empty     bool
 
 	due chan struct{}
-	// publishing guards last, which is the stream's last message that is accounted for.
+	// publishing guards last, the number of the last message that the daemon has stored or swept.
 	publishing sync.Mutex
 	last       uint64
 
-	mu      sync.Mutex
-	queue   []change
-	steered bool
+	mu         sync.Mutex
+	queue      []change
+	strayHeard bool
 }
 
-// change is the views that one frame changed.
+// change holds the views that one frame changed.
 type change struct {
 	at       Position
 	sessions []bus.Session
@@ -72,9 +75,10 @@ func openViews(ctx context.Context, js publisher, machine events.Machine) (*View
 		published, _ := strconv.ParseUint(last.Header.Get(wire.LogSeqHeader), 10, 64)
 		v.Published = Position(published)
 	}
-	// The connection does not hear itself, so whatever it hears here was steered in.
+	// The connection does not hear its own messages, so any that it hears is a stray: an answer that a
+	// client had the server write to a view's subject.
 	for _, subject := range config.Subjects {
-		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { v.note(func() { v.steered = true }) }); err != nil {
+		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { v.note(func() { v.strayHeard = true }) }); err != nil {
 			return nil, err
 		}
 	}
@@ -98,8 +102,8 @@ func (v *Views) Add(at Position, sessions []bus.Session, receipts []bus.Receipt)
 	}
 }
 
-// AddHistory is Add for what a first scan found, which nobody waits for. It is published
-// with the next change or within historyLag, so that a scan does not pay for it.
+// AddHistory is Add for the findings of a first scan, which nobody waits for. They are published
+// with the next change or within historyLag, so that they do not slow the scan.
 func (v *Views) AddHistory(at Position, sessions []bus.Session, receipts []bus.Receipt) {
 	if len(sessions)+len(receipts) == 0 {
 		return
@@ -125,35 +129,35 @@ func (v *Views) Run(ctx context.Context) error {
 	}
 }
 
-// Flush returns when all that was added is in the stream.
+// Flush returns when every queued view is in the stream.
 func (v *Views) Flush() error {
 	v.publishing.Lock()
 	defer v.publishing.Unlock()
 	v.mu.Lock()
-	queue, steered := v.queue, v.steered
-	v.queue, v.steered = nil, false
+	queue, strayHeard := v.queue, v.strayHeard
+	v.queue, v.strayHeard = nil, false
 	v.mu.Unlock()
 	var messages []*nats.Msg
 	for _, c := range queue {
 		messages = append(messages, c.messages()...)
 	}
 	if err := v.store(messages); err != nil {
-		// What follows must not be published ahead of them.
+		// Later views must not be published ahead of these.
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.queue = append(queue, v.queue...)
 		return err
 	}
-	if steered {
-		// The stream may store it a moment after the connection has heard it.
+	if strayHeard {
+		// The stream may store a stray a moment after the connection has heard it.
 		time.Sleep(10 * time.Millisecond)
 		v.sweep()
 	}
 	return nil
 }
 
-// store has each group name the message that it follows. The stream then refuses a
-// copy of it, which a client could otherwise have a consumer deliver into the stream.
+// store writes the messages in order. Each write names the sequence number that it follows, so the
+// stream refuses a copy of it, which a client could otherwise make a consumer deliver into the stream.
 func (v *Views) store(messages []*nats.Msg) error {
 	for len(messages) > 0 {
 		stored, err := v.storeSome(messages)
@@ -166,10 +170,10 @@ func (v *Views) store(messages []*nats.Msg) error {
 
 // storeSome returns how many of the first messages it has stored.
 func (v *Views) storeSome(messages []*nats.Msg) (int, error) {
-	count := group(messages)
-	if count == 1 {
-		return v.js.chain(messages[:min(len(messages), fewestInBatch)], v.last)
+	if len(messages) < BatchCost {
+		return v.js.chain(messages, v.last)
 	}
+	count := min(len(messages), mostInBatch)
 	messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(v.last, 10))
 	if _, err := v.js.publish(messages[:count]); err != nil {
 		return 0, err
@@ -177,17 +181,17 @@ func (v *Views) storeSome(messages []*nats.Msg) (int, error) {
 	return count, nil
 }
 
-// sweep deletes what the daemon did not publish, and reports whether there was any.
+// sweep deletes the stray messages, which the daemon did not publish, and reports whether there were any.
 func (v *Views) sweep() (found bool) {
 	stream, err := v.js.Stream(context.Background(), wire.ViewsStream)
 	for ; err == nil && v.last < stream.CachedInfo().State.LastSeq; v.last++ {
 		found = true
-		_ = stream.DeleteMsg(context.Background(), v.last+1) // Later ones may have displaced it.
+		_ = stream.DeleteMsg(context.Background(), v.last+1) // The limit per subject may have removed it already.
 	}
 	return found
 }
 
-// messages puts receipts first, so that whoever sees a session drained has seen them settle.
+// messages puts receipts first, so that a subscriber sees them settle before it sees their session drained.
 func (c change) messages() (list []*nats.Msg) {
 	add := func(subject string, data []byte) {
 		header := nats.Header{wire.LogSeqHeader: {strconv.FormatUint(uint64(max(c.at, 1)-1), 10)}}
@@ -228,8 +232,8 @@ func (v *Views) Purge(ctx context.Context, before Position) error {
 	return v.stream.Purge(ctx, jetstream.WithPurgeSequence(keep))
 }
 
-// Rename deletes the sessions, which are to be published under the machine's new
-// name. Receipts stay, for a consumer that has not had them yet.
+// Rename deletes the sessions' views, which the caller publishes again under the machine's new
+// name. Receipts stay, because a durable consumer may not have read them yet.
 func (v *Views) Rename(ctx context.Context, machine events.Machine) error {
 	if err := errors.Join(v.Flush(), v.stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))); err != nil {
 		return err
