@@ -118,9 +118,6 @@ type Sighting struct {
 	Live bool
 }
 
-// ReadBudget is about how many bytes one Observe call reads.
-const ReadBudget = 16 << 20
-
 // Observation is what was new about a session.
 type Observation struct {
 	// Events are in the order in which they happened. Described, PresenceChanged

@@ -24,9 +24,13 @@ type client struct {
 	// variable tells a shell command its session.
 	variable string
 	adapter  func(box *sandbox.Sandbox) adapters.Adapter
-	// start simulates an idle session that takes mail, and whose turns end as answer says.
+	// start simulates an idle session that takes messages, and whose turns end as answer says.
 	start func(t *testing.T, box *sandbox.Sandbox) session
+	can   abilities
 }
+
+// abilities are the optional interfaces that an adapter implements.
+type abilities struct{ wake, retract bool }
 
 type session struct {
 	id, transcript string
@@ -48,13 +52,13 @@ func answer(prompt string, reply func(text string), limit func(resetsAt time.Tim
 var clients = []client{
 	{events.Claude, "CLAUDE_CODE_SESSION_ID", func(box *sandbox.Sandbox) adapters.Adapter {
 		return claude.New(claude.Options{Dirs: []string{box.Path(".claude")}, Home: box.BusHome})
-	}, startClaude},
+	}, startClaude, abilities{wake: true}},
 	{events.Copilot, "COPILOT_AGENT_SESSION_ID", func(box *sandbox.Sandbox) adapters.Adapter {
 		return copilot.New(copilot.Options{Dirs: []string{box.Path(".copilot")}})
-	}, startCopilot},
+	}, startCopilot, abilities{wake: true, retract: true}},
 	{events.Codex, "CODEX_THREAD_ID", func(box *sandbox.Sandbox) adapters.Adapter {
 		return codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("no-codex"), Env: box.Env()})
-	}, startCodex},
+	}, startCodex, abilities{wake: true, retract: true}},
 }
 
 func startClaude(t *testing.T, box *sandbox.Sandbox) session {

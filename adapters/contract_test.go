@@ -52,13 +52,13 @@ func observe(t *testing.T, a adapters.Adapter, id string, cursor events.Cursor) 
 	return seen
 }
 
-func inputsOf(seen adapters.Observation) (inputs []events.Message) {
+func messagesTaken(seen adapters.Observation) (messages []events.Message) {
 	for _, e := range seen.Events {
 		if taken, ok := e.(events.MessageTaken); ok {
-			inputs = append(inputs, taken.Message)
+			messages = append(messages, taken.Message)
 		}
 	}
-	return inputs
+	return messages
 }
 
 func TestContractAClientThatIsNotInstalledIsNoError(t *testing.T) {
@@ -71,10 +71,22 @@ func TestContractAClientThatIsNotInstalledIsNoError(t *testing.T) {
 		if !reflect.ValueOf(seen).IsZero() {
 			t.Errorf("%s sees %+v of a session that it does not know", c.name, seen)
 		}
-		letter := events.Delivery{To: "nobody", Attempt: 1}
-		for _, err := range []error{a.Deliver(t.Context(), letter, nil), a.(adapters.Waker).Wake(t.Context(), letter, nil)} {
+		delivery := events.Delivery{To: "nobody", Attempt: 1}
+		failures := []error{a.Deliver(t.Context(), delivery, nil)}
+		waker, wakes := a.(adapters.Waker)
+		if wakes {
+			failures = append(failures, waker.Wake(t.Context(), delivery, nil))
+		}
+		retractor, retracts := a.(adapters.Retractor)
+		if retracts && retractor.Retract(t.Context(), "nobody", "m", nil) == nil {
+			t.Errorf("%s takes back a message of nobody's", c.name)
+		}
+		if can := (abilities{wakes, retracts}); can != c.can {
+			t.Errorf("%s can %+v, want %+v", c.name, can, c.can)
+		}
+		for _, err := range failures {
 			if !errors.Is(err, adapters.ErrNotDelivered) {
-				t.Errorf("%s answers a letter for nobody with %v", c.name, err)
+				t.Errorf("%s answers a delivery to nobody with %v", c.name, err)
 			}
 		}
 	}
@@ -101,20 +113,20 @@ func TestContractTheCursorAloneDecidesWhatIsNew(t *testing.T) {
 			t.Errorf("with no file event, a survey finds %v", found)
 		}
 		second := observe(t, a, c.id, first.Cursor)
-		inputs := inputsOf(second)
-		if len(inputs) != 1 || len(inputs[0].Preview) != events.MaxPreview || strings.Contains(string(second.Cursor), long) {
+		messages := messagesTaken(second)
+		if len(messages) != 1 || len(messages[0].Preview) != events.MaxPreview || strings.Contains(string(second.Cursor), long) {
 			t.Fatalf("the second look gives %+v", second)
 		}
 		restarted := c.open(t, c.box)
 		restarted.Survey(adapters.All)
 		for _, each := range []adapters.Adapter{a, restarted} {
-			if again := inputsOf(observe(t, each, c.id, first.Cursor)); !slices.Equal(again, inputs) {
-				t.Errorf("the same cursor gave %+v, and then %+v", inputs, again)
+			if again := messagesTaken(observe(t, each, c.id, first.Cursor)); !slices.Equal(again, messages) {
+				t.Errorf("the same cursor gave %+v, and then %+v", messages, again)
 			}
-			if later := inputsOf(observe(t, each, c.id, second.Cursor)); len(later) > 0 {
+			if later := messagesTaken(observe(t, each, c.id, second.Cursor)); len(later) > 0 {
 				t.Errorf("reported again: %+v", later)
 			}
-			if text, err := each.Recall(events.SessionID(c.id), inputs[0], second.Cursor); text != long {
+			if text, err := each.Recall(events.SessionID(c.id), messages[0], second.Cursor); text != long {
 				t.Errorf("recalled %q: %v", text, err)
 			}
 		}

@@ -25,7 +25,7 @@ func (o *observation) absence() events.Presence {
 	if len(o.ended) > 0 && len(o.moved) == 0 {
 		h := o.ended[0]
 		if len(c.Hosts) > 0 || c.Departure == "" || h.StartedAt > c.DepartedAt {
-			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.now, false
+			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.Now, false
 			c.Supervised, c.DiedBusy = c.Supervised || h.Job != "", h.Status == track.Busy
 			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
 			if t.MarksStart && h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed) {
@@ -41,22 +41,22 @@ func (o *observation) absence() events.Presence {
 		o.jobs.scan()
 	}
 	c.Hosts = nil
-	if o.grew && o.file.stamp.Time().After(o.opened) && o.now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
+	if o.grew && o.file.stamp.Time().After(o.opened) && o.Now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
 		c.Unhosted = true
 	}
 	p := o.verdict()
 	if p.Liveness == events.Undetermined {
-		o.lookAgain(t.Settle("", o.changedAt()))
+		o.LookAgain(t.Settle("", o.changedAt()))
 		return p
 	}
-	if k := o.desktopEntry; k != nil && k.PreClear == o.id && k.CLI != o.id && !c.Cleared {
+	if k := o.desktopEntry; k != nil && k.PreClear == o.ID && k.CLI != o.ID && !c.Cleared {
 		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: k.CLI})
 	}
 	if original := o.copyOf(); original != "" && !c.Cleared {
 		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: original})
 	}
-	_, t.Supervised = o.jobs.of(o.id)
-	t.Exited(max(o.now, t.Newest)+1, busySince)
+	_, t.Supervised = o.jobs.of(o.ID)
+	t.Exited(max(o.Now, t.Newest)+1, busySince)
 	p.QueueExact, p.MovedTo = true, c.MovedTo
 	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {
 		_, err := os.Stat(c.Path)
@@ -71,8 +71,8 @@ func (o *observation) followMove(h host) bool {
 	c, t := &o.cursor, &o.tracker
 	clearedAt, begun := o.sessionStart(h.Session)
 	cleared := clearedAt >= max(h.StartedAt, t.Latest, 1)
-	if still := o.changedAt().Add(track.Quiet); o.now < still && (!cleared || t.Turn != nil) {
-		o.lookAgain(min(still, o.now.Add(25*time.Millisecond)))
+	if still := o.changedAt().Add(track.Quiet); o.Now < still && (!cleared || t.Turn != nil) {
+		o.LookAgain(min(still, o.Now.Add(25*time.Millisecond)))
 		return false
 	}
 	// Only a session that has a conversation can be resumed.
@@ -81,10 +81,10 @@ func (o *observation) followMove(h host) bool {
 	} else {
 		c.MovedTo = h.Session
 	}
-	o.replySockets.transfer(o.id, h.Session)
+	o.replySockets.transfer(o.ID, h.Session)
 	o.transferTasks(h)
 	t.ForgetQueue()
-	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.now
+	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.Now
 	return true
 }
 
@@ -92,7 +92,7 @@ func (o *observation) followMove(h host) bool {
 func (o *observation) verdict() events.Presence {
 	c := &o.cursor
 	booted := bootedSince(cmp.Or(o.file.stamp.Modified, c.Stamp.Modified))
-	own := o.desktopEntry != nil && o.desktopEntry.CLI == o.id
+	own := o.desktopEntry != nil && o.desktopEntry.CLI == o.ID
 	undetermined := func(why string) events.Presence { return events.Presence{Evidence: why} }
 	ended := func(why string) events.Presence { return events.Presence{Liveness: events.Ended, Evidence: why} }
 	if p, kept := o.supervised(); kept {
@@ -105,7 +105,7 @@ func (o *observation) verdict() events.Presence {
 	case c.Unhosted && !booted:
 		return undetermined("its transcript has grown with no process on record")
 	case hidden != "" && c.Departure == "" && !booted:
-		o.lookAgain(o.now.Add(lateFlush))
+		o.LookAgainIn(lateFlush)
 		return undetermined(hidden + " cannot be read, and may be where its process is registered")
 	case own:
 		return events.Presence{Liveness: events.Parked, Evidence: "it has no process, and the desktop app keeps it"}
@@ -116,7 +116,7 @@ func (o *observation) verdict() events.Presence {
 	case o.file.path == "" && c.Path != "" && !o.transcripts.covers(c.Path) && !booted:
 		return undetermined("the folder of its transcript is not there, or is no longer in claude.dirs")
 	case stale != 0:
-		o.lookAgain(o.now.Add(lateFlush))
+		o.LookAgainIn(lateFlush)
 		return undetermined(fmt.Sprintf("/clear began it, perhaps in process %d, which Claude Code %s may leave registered under the old id", stale, version))
 	case semver.Compare("v"+version, firstRegistered) >= 0:
 		return ended("Claude Code " + version + " registers every process, and it has none")
@@ -134,7 +134,7 @@ func (o *observation) verdict() events.Presence {
 // copyOf returns the session that this one's file has turned out to be a copy of, or "".
 func (o *observation) copyOf() events.SessionID {
 	if path := o.cursor.Path; o.file.path == "" && path != "" {
-		if owner := o.transcripts.sessionOf(path); owner != o.id {
+		if owner := o.transcripts.sessionOf(path); owner != o.ID {
 			return owner
 		}
 	}

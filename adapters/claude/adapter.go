@@ -7,15 +7,13 @@ package claude
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
-	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -37,10 +35,11 @@ type Options struct {
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
+	*driver.Driver
 	opts   Options
-	host   adapters.Host
 	opened time.Time
-	exits  *proc.Watcher
+	// live holds the sessions that may have a process.
+	live driver.Table[events.SessionID, *liveSession]
 
 	registry      registry
 	transcripts   transcripts
@@ -49,35 +48,29 @@ type Adapter struct {
 	desktop       desktopEntries
 	settings      settings
 	replySockets  replySockets
-
-	mu   sync.Mutex
-	live map[events.SessionID]*memory
 }
 
 // New returns an adapter that has not looked at anything yet.
-func New(opts Options) *Adapter { return &Adapter{opts: opts, live: map[events.SessionID]*memory{}} }
-
-// Client names Claude Code.
-func (*Adapter) Client() events.Client { return events.Claude }
+func New(opts Options) *Adapter {
+	a := &Adapter{opts: opts}
+	a.Driver = driver.New(driver.Options{Client: events.Claude, Tested: TestedVersion, Folders: opts.Dirs, Problems: a.problems, Reread: true})
+	return a
+}
 
 // Open connects the adapter to the daemon.
 func (a *Adapter) Open(host adapters.Host) {
-	a.host, a.opened = host, time.Now()
+	a.Driver.Open(host)
+	a.opened = time.Now()
 	a.registry.open(a.opts.Dirs, host)
 	a.transcripts.open(a.opts.Dirs)
 	a.jobs.open(a.opts.Dirs)
 	a.desktop.open(a.opts.DesktopDirs, host)
 	a.replySockets.open(a)
-	a.exits = proc.NewWatcher(func(id proc.ID) {
-		for _, session := range a.liveWhere(func(m *memory) bool { return slices.Contains(m.processes, id) }) {
-			host.Touch(session)
-		}
-	})
 }
 
 // Close stops listening and watching.
 func (a *Adapter) Close() {
-	a.exits.Close()
+	a.Driver.Close()
 	a.replySockets.close()
 }
 
@@ -101,15 +94,6 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	return events.SessionID(caller.Env["CLAUDE_CODE_SESSION_ID"])
 }
 
-// Report lists the folders, and the files that cannot be read.
-func (a *Adapter) Report() adapters.Report {
-	report := adapters.Report{Folders: a.opts.Dirs, Tested: TestedVersion}
-	for _, dir := range a.opts.Dirs {
-		if _, err := os.Stat(dir); err == nil {
-			report.Found = append(report.Found, dir)
-		}
-	}
-	report.Problems = slices.Concat(a.registry.problems(), a.desktop.problems(), a.replySockets.problems())
-	slices.Sort(report.Problems)
-	return report
+func (a *Adapter) problems() []string {
+	return slices.Concat(a.registry.problems(), a.desktop.problems(), a.replySockets.problems())
 }

@@ -25,15 +25,15 @@ const (
 // supervised returns the presence of a session that has no process but that a supervisor may start again. kept is false
 // if no supervisor will.
 func (o *observation) supervised() (p events.Presence, kept bool) {
-	job, kept := o.jobs.of(o.id)
+	job, kept := o.jobs.of(o.ID)
 	if !kept {
 		if path := o.jobs.unreadablePath(); path != "" && o.cursor.Supervised {
-			o.lookAgain(o.now.Add(lateFlush))
+			o.LookAgainIn(lateFlush)
 			return events.Presence{Evidence: path + " cannot be read, and may say that its supervisor keeps it"}, true
 		}
 		return p, false
 	}
-	o.lookAgain(o.now.Add(supervisorPoll))
+	o.LookAgainIn(supervisorPoll)
 	if supervisor := proc.Check(job.supervisor); supervisor.State != proc.Alive {
 		return events.Presence{Evidence: "its supervisor may start it again: " + supervisor.Why}, true
 	}
@@ -44,7 +44,7 @@ func (o *observation) supervised() (p events.Presence, kept bool) {
 
 // starting reports whether a supervisor has a job for the session, which may have no file or process yet.
 func (o *observation) starting() bool {
-	job, kept := o.jobs.of(o.id)
+	job, kept := o.jobs.of(o.ID)
 	return kept && !job.spare
 }
 
@@ -75,22 +75,22 @@ func (o *observation) followParking() (settled bool) {
 		return true
 	}
 	recorded, _ := t.Parked()
-	flushed := recorded != "" || o.now >= o.changedAt().Add(track.Quiet)
+	flushed := recorded != "" || o.Now >= o.changedAt().Add(track.Quiet)
 	switch exists := next != "" && o.exists(next); {
 	case exists && flushed:
 		t.CompleteParking()
 		t.Events = append(t.Events, events.Superseded{By: next, Continues: true})
-		o.replySockets.transfer(o.id, next)
-		o.Adapter.host.Touch(next)
+		o.replySockets.transfer(o.ID, next)
+		o.Touch(next)
 		c.Departure = "it was sent to the background, and goes on as session " + string(next)
-	case exists || o.now.Sub(at).Abs() < parkWithin:
-		o.lookAgain(o.now.Add(supervisorPoll))
+	case exists || o.Now.Sub(at).Abs() < parkWithin:
+		o.LookAgainIn(supervisorPoll)
 		return false
 	default:
 		t.CancelParking()
 		c.Departure = "it was sent to the background, to a session that has left no trace"
 	}
-	c.ParkedAs, c.DepartedAt, c.Unhosted = next, o.now, false
+	c.ParkedAs, c.DepartedAt, c.Unhosted = next, o.Now, false
 	return true
 }
 
@@ -112,8 +112,8 @@ func isBackgroundCopy(r *record.Record) bool {
 func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	var since events.Time
 	for _, file := range o.transcripts.in(filepath.Dir(o.file.path)) {
-		if file.session != o.id && events.At(file.stamp.Time()) >= first.Add(-time.Second) {
-			if end := o.transcripts.ends.of(file.transcriptFile); end.continuedIn == o.id {
+		if file.session != o.ID && events.At(file.stamp.Time()) >= first.Add(-time.Second) {
+			if end := o.transcripts.ends.of(file.transcriptFile); end.continuedIn == o.ID {
 				since = end.continuedAt
 			}
 		}
@@ -126,5 +126,5 @@ func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 // justParked reports whether a process that has just parked the session is still registered as its host.
 func (o *observation) justParked() bool {
 	next, at := o.tracker.Parked()
-	return next != "" && o.now.Sub(at).Abs() < parkWithin && !slices.ContainsFunc(o.hosts, func(h host) bool { return h.StartedAt > at })
+	return next != "" && o.Now.Sub(at).Abs() < parkWithin && !slices.ContainsFunc(o.hosts, func(h host) bool { return h.StartedAt > at })
 }

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -54,7 +54,7 @@ func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last s
 	writable := func(f transcriptFile) bool { return named(f) && filepath.Dir(filepath.Dir(f.path)) == account }
 	atHome := func(f transcriptFile) bool { return named(f) && filepath.Dir(f.path) == folder }
 	return slices.MaxFunc(files, func(a, b transcriptFile) int {
-		prefer := func(holds func(transcriptFile) bool) int { return compareBools(holds(a), holds(b)) }
+		prefer := func(holds func(transcriptFile) bool) int { return driver.Rank(holds(a)) - driver.Rank(holds(b)) }
 		return cmp.Or(
 			prefer(writable),
 			// Each of two processes may write a copy of its own, and the one that speaks for the session counts.
@@ -70,16 +70,6 @@ func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last s
 	})
 }
 
-func compareBools(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	}
-	return -1
-}
-
 // ending is what the last records of a transcript say.
 type ending struct {
 	stamp tail.Stamp
@@ -91,27 +81,14 @@ type ending struct {
 	continuedAt events.Time
 }
 
-// endings remembers the ending of each file that has been asked about. It is safe for concurrent use.
-type endings struct {
-	mu     sync.Mutex
-	byPath map[string]ending
-}
+// endings remembers the ending of each file that has been asked about, by path. It is safe for concurrent use.
+type endings struct{ driver.Table[string, ending] }
 
 func (e *endings) of(file transcriptFile) ending {
-	e.mu.Lock()
-	end := e.byPath[file.path]
-	e.mu.Unlock()
-	if end.stamp == file.stamp {
-		return end
-	}
-	end = readEnding(file)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.byPath == nil {
-		e.byPath = map[string]ending{}
-	}
-	if e.byPath[file.path] = end; !end.stamp.Exists() {
-		delete(e.byPath, file.path)
+	end := e.Get(file.path)
+	if end.stamp != file.stamp {
+		end = readEnding(file)
+		e.SetIf(end.stamp.Exists(), file.path, end)
 	}
 	return end
 }

@@ -1,10 +1,8 @@
 package claude
 
 import (
-	"fmt"
-
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -46,21 +44,13 @@ type cursor struct {
 	Name  string      `msgpack:"n,omitempty"`
 	Alias string      `msgpack:"a,omitempty"`
 
-	Reported adapters.Reported `msgpack:"r,omitempty"`
+	Reported driver.Reported `msgpack:"r,omitempty"`
 }
 
-func decodeCursor(stored events.Cursor) (c cursor, err error) {
-	if err := events.Unmarshal(stored, &c); err != nil {
-		return c, fmt.Errorf("decode the cursor: %w", err)
-	}
-	return c, nil
-}
-
-// Rewind keeps what the registry has said.
+// Rewind implements [adapters.Rewinder]. It keeps what the registry has said.
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
-	c, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
-	c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, adapters.Reported{}
-	c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled = "", "", false
-	rewound, _ := events.Marshal(&c) // Plain structs always encode.
-	return rewound
+	return driver.Rewind(stored, func(c *cursor) {
+		c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, driver.Reported{}
+		c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled = "", "", false
+	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
@@ -64,11 +65,11 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 }
 
 func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored events.Cursor) (io.WriteCloser, []frame, error) {
-	c, err := decodeCursor(stored)
+	c, err := driver.Decode[cursor](stored)
 	if err != nil {
 		return nil, nil, err
 	}
-	o := observation{Adapter: a, id: delivery.To, cursor: c}
+	o := observation{Adapter: a, Visit: driver.Visit{ID: delivery.To}, cursor: c}
 	o.findHosts()
 	h := o.host()
 	if h == nil || h.State != proc.Alive || h.Socket == "" {
@@ -109,9 +110,4 @@ func peerToken(e entry) (string, error) {
 		return "", fmt.Errorf("the session's pipe needs the peer token in %s, which cannot be read", path)
 	}
 	return key.Token, nil
-}
-
-// Retract always fails: nothing can be taken back out of the client's queue.
-func (*Adapter) Retract(context.Context, events.SessionID, events.MessageID, events.Cursor) error {
-	return errors.ErrUnsupported
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
@@ -16,8 +17,7 @@ import (
 // observation is one look at one session.
 type observation struct {
 	*Adapter
-	id           events.SessionID
-	now          events.Time
+	driver.Visit
 	cursor       cursor
 	tracker      track.Tracker
 	desktopEntry *desktopEntry
@@ -29,10 +29,10 @@ type observation struct {
 	seen     uuids
 	future   futureStamp
 	// grew: a transcript that had been read before has gone on.
-	grew  bool
-	again events.Time
-	// unreadable says why the transcript could not be read to its end.
-	unreadable error
+	grew bool
+	gate gate
+	// reports are what the client has told the reply sockets about deliveries to the session.
+	reports []statusReport
 
 	// hosts are alive or may be, the best first. ended have ended, and moved host another session now.
 	// parkers have parked it, and host nothing.
@@ -45,64 +45,64 @@ type host struct {
 	proc.Verdict
 }
 
-// Observe checks the processes first and reads the transcript after, so that one
-// that has ended has nothing left to say.
+// Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
-	m := a.remembered(id)
-	o := observation{Adapter: a, id: id, now: now, desktopEntry: a.desktop.of(id), seen: m.seen, future: m.future}
-	var err error
-	if o.cursor, err = decodeCursor(stored); err != nil {
-		return adapters.Observation{}, err
+	o := &observation{Adapter: a, Visit: a.Begin(id, stored, now), desktopEntry: a.desktop.of(id)}
+	if live := a.live.Get(id); live != nil {
+		o.seen, o.future = live.seen, live.future
 	}
-	c := &o.cursor
-	if stored == nil {
-		a.registry.scan(false)
+	return driver.Observe(&o.Visit, &o.cursor, o)
+}
+
+// FindProcesses implements [driver.Visitor]. It also finds the transcript, and prepares the tracker.
+func (o *observation) FindProcesses() bool {
+	if o.First {
+		o.registry.scan(false)
 	}
 	o.findHosts()
 	o.watch()
-	unhosted := stored == nil && o.desktopEntry == nil && len(o.hosts)+len(o.ended)+len(o.parkers) == 0
-	if unhosted && o.file.path == "" && !o.starting() {
-		return adapters.Observation{}, nil
+	if o.knownOnlyByFile() && o.file.path == "" && !o.starting() {
+		return false
 	}
-	o.tracker = track.Tracker{State: &c.Track, Session: id, Lookup: &o, Now: now, Zone: time.Local, Damage: &c.Damage}
-	var g gate
+	c := &o.cursor
+	o.tracker = track.Tracker{State: &c.Track, Session: o.ID, Lookup: o, Now: o.Now, Zone: time.Local, Damage: &c.Damage}
 	if h := o.host(); h != nil {
-		g = o.gateOf(h)
-		o.tracker.Gate, _ = g.current(c.Track.Facts.Mode)
+		o.gate = o.gateOf(h)
+		o.tracker.Gate, _ = o.gate.current(c.Track.Facts.Mode)
 		o.tracker.Started = h.StartedAt
 	}
-	reports := a.replySockets.takeReports(id)
-	var more bool
-	if more, o.unreadable = o.read(); unhosted && o.original != "" {
-		return adapters.Observation{}, nil
+	o.reports = o.replySockets.takeReports(o.ID)
+	return true
+}
+
+// knownOnlyByFile reports whether neither the log, the desktop app nor the registry knows the session.
+func (o *observation) knownOnlyByFile() bool {
+	return o.First && o.desktopEntry == nil && len(o.hosts)+len(o.ended)+len(o.parkers) == 0
+}
+
+// ReadRecords implements [driver.Visitor].
+func (o *observation) ReadRecords() (more bool, err error) {
+	if more, err = o.read(); o.knownOnlyByFile() && o.original != "" {
+		return false, driver.ErrNoSession
 	}
-	o.tracker.Gate, _ = g.current(c.Track.Facts.Mode)
-	list := o.report(g, more)
-	// After the presence, which names the setting that a refusal is explained by.
-	o.tracker.Events = list
-	for _, report := range reports {
-		report.apply(&o.tracker, now)
-		o.lookAgain(now.Add(time.Second))
+	c, t := &o.cursor, &o.tracker
+	t.Gate, _ = o.gate.current(c.Track.Facts.Mode)
+	if h := o.host(); h != nil && t.ClearedAt != 0 && t.ClearedAt >= h.StartedAt {
+		// The cleared session may have recorded a slightly different start for the same process.
+		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
 	}
-	o.noteObservedGate(g)
-	list = o.tracker.Events
-	o.rememberIfLive(more)
-	next := stored
-	if len(list) > 0 || more {
-		next, err = events.Marshal(c)
-	}
-	found := (o.file.path != "" || o.copyOf() != "") && o.unreadable == nil
-	return adapters.Observation{Events: list, Cursor: next, More: more, Found: found, Again: o.again}, err
+	c.ClearedAt = cmp.Or(t.ClearedAt, c.ClearedAt)
+	return more, err
 }
 
 // findHosts sorts the processes that are or were the session's.
 func (o *observation) findHosts() {
 	o.hosts, o.ended, o.moved, o.parkers = nil, nil, nil, nil
-	for _, e := range o.registry.entries(o.id, o.cursor.Hosts) {
+	for _, e := range o.registry.entries(o.ID, o.cursor.Hosts) {
 		h := host{e, proc.Check(e.process())}
 		h.StartedAt = o.began(h)
 		switch {
-		case e.Session != o.id:
+		case e.Session != o.ID:
 			o.moved = append(o.moved, h)
 		case h.State == proc.Ended:
 			o.ended = append(o.ended, h)
@@ -154,18 +154,18 @@ func (o *observation) processes() []host { return slices.Concat(o.hosts, o.moved
 // watch finds the transcript, having asked for its events first so that no write falls in between.
 func (o *observation) watch() {
 	if h := o.host(); h != nil {
-		o.Adapter.host.Watch(filepath.Join(h.configDir(), "projects"))
+		o.Watch(filepath.Join(h.configDir(), "projects"))
 		o.locate(slices.ContainsFunc(o.hosts, o.isNew))
-		o.Adapter.host.Watch(o.folder())
+		o.WatchFor(string(o.ID), o.folder())
 	}
 	o.locate(slices.ContainsFunc(o.ended, func(h host) bool { return h.StartedAt > o.cursor.DepartedAt }))
 }
 
 // locate finds the session's files. A process that is new may have been started on a new copy, and calls for a search.
 func (o *observation) locate(search bool) {
-	o.files = o.transcripts.all(o.id, o.cursor.Path, search)
-	o.transcripts.observed(o.id, o.files)
-	o.file = o.transcripts.choose(o.id, o.files, o.cursor.Path, o.hosts)
+	o.files = o.transcripts.all(o.ID, o.cursor.Path, search)
+	o.transcripts.observed(o.ID, o.files)
+	o.file = o.transcripts.choose(o.ID, o.files, o.cursor.Path, o.hosts)
 }
 
 // isNew reports whether a process has not been seen with the session before.
@@ -181,53 +181,46 @@ func (o *observation) folder() string {
 	return filepath.Dir(o.file.path)
 }
 
-// report returns the events of the records, and after them those of the session itself.
-func (o *observation) report(g gate, more bool) []events.Event {
+// Summarize implements [driver.Visitor].
+func (o *observation) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	c, t := &o.cursor, &o.tracker
-	if h := o.host(); h != nil && t.ClearedAt != 0 && t.ClearedAt >= h.StartedAt {
-		// The old session's record of when the process began may differ by a little.
-		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
-	}
-	c.ClearedAt = cmp.Or(t.ClearedAt, c.ClearedAt)
-	var presence events.Presence
-	decided := false
-	if o.unreadable != nil {
-		o.keepHosts(o.processes())
-		o.lookAgain(o.now.Add(time.Minute))
-		presence, decided = events.Presence{Evidence: "its transcript cannot be read: " + o.unreadable.Error()}, true
-	} else if !more {
-		presence, decided = o.presence(g)
-	}
-	list := t.Events
 	if t.Advanced {
-		list = append(list, events.Active{At: t.Latest})
+		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
-	list = c.Reported.Describe(list, o.profile())
-	// Its path is the first that it had, so that /cd does not count a fault twice.
+	// Damage keeps the transcript's first path, so that /cd does not count a fault twice.
 	if !c.Damage.None() {
 		c.Damage.Path = cmp.Or(c.Damage.Path, c.Path)
 	}
-	list = c.Reported.Damaged(list, c.Damage)
-	if decided {
+	t.Events = c.Reported.Damaged(c.Reported.Describe(t.Events, o.profile()), c.Damage)
+	if presence != nil {
 		presence.LostUntil = c.LostAt
-		list = c.Reported.Present(list, presence, o.changedAt())
+		t.Events = c.Reported.Present(t.Events, presence, o.changedAt())
 	}
-	return list
+	// The reports follow the presence, which names the setting that explains a refusal.
+	for _, report := range o.reports {
+		report.apply(t, o.Now)
+		o.LookAgainIn(time.Second)
+	}
+	o.noteObservedGate(o.gate)
+	return t.Events, o.file.path != "" || o.copyOf() != ""
 }
 
-func (o *observation) rememberIfLive(more bool) {
-	if len(o.cursor.Hosts) == 0 && !more && o.again == 0 {
-		o.remember(o.id, nil)
-		o.lookAgain(o.replySockets.release(o.id, o.now))
+// Remember implements [driver.Visitor].
+func (o *observation) Remember(seen adapters.Observation) {
+	if seen.Cursor == nil {
 		return
 	}
-	m := &memory{watched: o.folder(), seen: o.seen, future: o.future}
+	var processes []proc.ID
 	for _, e := range o.cursor.Hosts {
-		m.processes = append(m.processes, e.process())
+		processes = append(processes, e.process())
 	}
-	o.remember(o.id, m)
-	o.replySockets.keep(o.id, o.cursor.Track.ReplyTo...)
+	o.Follow(o.ID, processes...)
+	if len(processes) == 0 && !seen.More && seen.Again == 0 {
+		o.live.Delete(o.ID)
+		o.WatchFor(string(o.ID))
+		o.LookAgain(o.replySockets.release(o.ID, o.Now))
+		return
+	}
+	o.live.Set(o.ID, &liveSession{o.folder(), o.seen, o.future})
+	o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
 }
-
-// lookAgain asks for another observation by a time, unless that is zero.
-func (o *observation) lookAgain(at events.Time) { o.again = o.again.Sooner(at) }

@@ -25,30 +25,44 @@ func bootedSince(unixNano int64) bool {
 	return unixNano > 0 && proc.BootedSince(time.Unix(0, unixNano))
 }
 
-// presence says what hosts the session, once its transcript has been read to the end.
-// decided is false if that takes another look.
-func (o *observation) presence(g gate) (p events.Presence, decided bool) {
-	if o.host() == nil {
-		// The registry is read again before anything is called gone.
-		known := len(o.processes())
-		o.registry.scan(len(o.cursor.Hosts) > 0 || o.grew)
-		ended := o.ended
-		if o.findHosts(); o.host() != nil || len(o.processes()) > known {
-			o.keepHosts(o.processes())
-			o.lookAgain(o.now)
-			return p, false
-		}
-		o.ended = ended
-		return o.absence(), true
+// Recheck implements [driver.Visitor]. It reads the registry again before a session is called gone.
+func (o *observation) Recheck() bool {
+	if o.Unreadable != nil || o.host() != nil {
+		return true
 	}
+	known, ended := len(o.processes()), o.ended
+	o.registry.scan(len(o.cursor.Hosts) > 0 || o.grew)
+	if o.findHosts(); o.host() != nil || len(o.processes()) > known {
+		o.keepHosts(o.processes())
+		o.LookAgain(o.Now)
+		return false
+	}
+	o.ended = ended
+	return true
+}
+
+// Judge implements [driver.Visitor].
+func (o *observation) Judge() events.Presence {
+	switch {
+	case o.Unreadable != nil:
+		o.keepHosts(o.processes())
+		return o.UnreadablePresence(time.Minute)
+	case o.host() == nil:
+		return o.absence()
+	}
+	return o.presence()
+}
+
+// presence describes a session that has a process, or may have.
+func (o *observation) presence() (p events.Presence) {
 	if slices.ContainsFunc(o.ended, func(h host) bool { return !o.isNew(h) }) && slices.ContainsFunc(o.hosts, func(h host) bool { return !o.isNew(h) }) {
 		o.tracker.OneExited()
 	}
 	o.keepHosts(o.hosts)
 	c, h, t := &o.cursor, o.host(), &o.tracker
 	if o.justParked() {
-		o.lookAgain(o.now.Add(supervisorPoll))
-		return events.Presence{Evidence: beingParked}, true
+		o.LookAgainIn(supervisorPoll)
+		return events.Presence{Evidence: beingParked}
 	}
 	if next, _ := t.Parked(); next != "" {
 		t.CancelParking()
@@ -57,12 +71,12 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 	t.Supervised = c.Supervised
 	t.EndEarlierProcesses()
 	o.adoptTasks(h)
-	o.reviewHolds(g, h)
+	o.reviewHolds(o.gate, h)
 	status := o.status()
-	o.lookAgain(t.Settle(status, o.changedAt()))
+	o.LookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
 	if h.State != proc.Alive {
-		return p, true
+		return p
 	}
 	p.Liveness, p.QueueExact = events.Alive, h.Status != "" && !t.Scheduled
 	p.Unrecorded = o.unrecorded(h)
@@ -82,14 +96,14 @@ func (o *observation) presence(g gate) (p events.Presence, decided bool) {
 			p.IdleSince = max(p.IdleSince, each.StatusAt)
 		}
 	}
-	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: g.guarded, Burst: burst, Refill: refill}
-	p.Inbox.Gate, p.Inbox.GateFix = g.current(t.Facts.Mode)
-	if h.Socket == "" && (h.Status != "" || o.now.Sub(h.StartedAt) > lateFlush) {
+	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: o.gate.guarded, Burst: burst, Refill: refill}
+	p.Inbox.Gate, p.Inbox.GateFix = o.gate.current(t.Facts.Mode)
+	if h.Socket == "" && (h.Status != "" || o.Now.Sub(h.StartedAt) > lateFlush) {
 		p.Inbox.Obstacle = "the session has no inbox socket: it runs with --bare or --restricted, or its Claude Code is too old to take messages; resume it without the flag, or after an update"
 	} else if h.Socket == "" {
-		o.lookAgain(h.StartedAt.Add(lateFlush + time.Millisecond))
+		o.LookAgain(h.StartedAt.Add(lateFlush + time.Millisecond))
 	}
-	return p, true
+	return p
 }
 
 func (o *observation) keepHosts(hosts []host) {
@@ -117,11 +131,11 @@ func (o *observation) changedAt() events.Time {
 		latest = max(latest, h.stamp.Modified)
 	}
 	at := events.At(time.Unix(0, latest))
-	if at > o.now.Add(time.Second) {
-		if o.future.modified != latest || o.future.at > o.now {
-			o.future = futureStamp{latest, o.now}
+	if at > o.Now.Add(time.Second) {
+		if o.future.modified != latest || o.future.at > o.Now {
+			o.future = futureStamp{latest, o.Now}
 		}
 		return o.future.at
 	}
-	return min(at, o.now)
+	return min(at, o.Now)
 }

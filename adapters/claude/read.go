@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -38,7 +38,7 @@ func (o *observation) read() (more bool, err error) {
 // recordsLost notes that the transcript was deleted or replaced, perhaps with records that were never read.
 func (o *observation) recordsLost() {
 	if len(o.cursor.Hosts)+len(o.hosts) > 0 {
-		o.cursor.LostAt = o.now
+		o.cursor.LostAt = o.Now
 		o.tracker.Gap()
 	}
 }
@@ -70,70 +70,72 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 		o.tracker.FromStart()
 	}
 	if start == 0 {
-		o.seen = make(uuids, min(f.Stamp().Size, adapters.ReadBudget)/usualRecord)
+		o.seen = make(uuids, min(f.Stamp().Size, driver.Budget)/usualRecord)
 	}
-	more, postponed := o.readRecords(f)
+	rewrites := c.Damage.Rewrites
+	more, postponed := o.readLines(f)
 	if postponed {
 		return false, nil
+	}
+	if switched {
+		c.Damage.Rewrites = rewrites
 	}
 	// A copy that turns up is no sign of a process.
 	o.grew = o.grew || start > 0 && o.tracker.Advanced && !switched
 	o.file.stamp = f.Stamp()
 	if f.Position().Offset > o.file.stamp.Size {
 		// It grew while it was read, so it has not been still for any time at all.
-		o.file.stamp.Modified = o.now.Std().UnixNano()
+		o.file.stamp.Modified = o.Now.Std().UnixNano()
 	}
 	c.Path, c.Position, c.Stamp, c.Deleted = o.file.path, f.Position(), tail.Stamp{}, false
 	if !more && c.Position.Offset == o.file.stamp.Size {
 		c.Stamp = o.file.stamp
 	}
-	rewrites := c.Damage.Rewrites
-	if adapters.CountDamage(&c.Damage, f); switched {
-		c.Damage.Rewrites = rewrites
-	}
 	return more, f.Err()
 }
 
-// readRecords reads until the file or the budget ends. postponed says that the file holds
+// readLines reads until the file or the budget ends. postponed says that the file holds
 // only another session's records so far, and is to be read again from where this read began.
-func (o *observation) readRecords(f *tail.File) (more, postponed bool) {
-	start, begun := f.Position().Offset, o.cursor.Track.Latest != 0
-	var r record.Record
-	var passed tail.Damage
-	for line, ok := f.Next(); ok; line, ok = f.Next() {
-		if f.Damage() != passed {
-			passed = f.Damage()
-			o.tracker.Gap()
+func (o *observation) readLines(f *tail.File) (more, postponed bool) {
+	c, t := &o.cursor, &o.tracker
+	begun := c.Track.Latest != 0
+	reader := driver.Reader{Gap: func(atEnd bool) {
+		if !atEnd {
+			t.Gap()
 		}
+	}}
+	var r record.Record
+	more = reader.Read(f, &c.Damage, func(line tail.Line) driver.Step {
 		for at, whole := range r.All(line.Bytes) {
 			if !whole {
-				o.cursor.Damage.Broken++
-				o.tracker.ReadCut(&r)
+				c.Damage.Broken++
+				t.ReadCut(&r)
 				continue
 			}
-			if !begun && o.cursor.Track.Latest == 0 && r.Type.Is("user") {
-				if begun, postponed = o.begin(&r); postponed {
-					return false, true
+			if !begun && c.Track.Latest == 0 && r.Type.Is("user") {
+				if begun, postponed = o.detectCopy(&r); postponed {
+					return driver.Stop
 				}
 			}
-			o.tracker.Read(&r, line.Offset+int64(at))
+			t.Read(&r, line.Offset+int64(at))
 		}
-		if line.Offset-start > adapters.ReadBudget && !o.tracker.Undecided() {
-			return true, false
+		if t.Undecided() {
+			return driver.Held
 		}
-	}
-	return false, false
+		return driver.Taken
+	})
+	return more, postponed
 }
 
-// begin looks for a sign, in one of the first records, that a file begins as a copy of another session's.
-func (o *observation) begin(r *record.Record) (found, postponed bool) {
+// detectCopy looks for a sign, in one of the first records, that a file begins as a copy of another session's.
+func (o *observation) detectCopy(r *record.Record) (found, postponed bool) {
 	switch {
 	case isBackgroundCopy(r):
 		copies := o.findParkedCopies(events.At(r.Timestamp.Time()))
 		o.tracker.SetParkedCopies(copies)
 		return true, copies.Undecided() && o.host() != nil && len(o.tracker.Events) == 0
-	case r.SessionID.IsText() && !r.SessionID.Is(string(o.id)):
-		o.original = o.transcripts.original(o.id, o.file)
+	case r.SessionID.IsText() && !r.SessionID.Is(string(o.ID)):
+		o.original = o.transcripts.original(o.ID, o.file)
 		return true, o.original != ""
 	}
 	return false, false
@@ -170,13 +172,8 @@ func recordAt(path string, offset int64) *record.Record {
 
 // eachRecord visits a file's whole records until visit returns false, or the file cannot be read.
 func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
-	f, err := tail.Open(path, tail.Position{})
-	if err != nil {
-		return
-	}
-	defer f.Close()
 	var r record.Record
-	for line, ok := f.Next(); ok; line, ok = f.Next() {
+	for line := range tail.Lines(path) {
 		for at, whole := range r.All(line.Bytes) {
 			if whole && !visit(&r, line.Offset+int64(at)) {
 				return

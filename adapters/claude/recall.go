@@ -6,12 +6,13 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
 // Recall finds an input's text where it was seen, or else anywhere in the session's files.
 func (a *Adapter) Recall(id events.SessionID, msg events.Message, stored events.Cursor) (string, error) {
-	c, err := decodeCursor(stored)
+	c, err := driver.Decode[cursor](stored)
 	if err != nil {
 		return "", err
 	}

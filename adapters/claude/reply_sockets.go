@@ -210,7 +210,7 @@ func (b *replySockets) serve(conn net.Conn, address string, sender events.Digest
 		case f.Type == "control":
 			b.noteStatus(f, from.Session, address)
 		case f.Type == "user" && known && strings.TrimSpace(e.Body) != "":
-			b.adapter.host.Reply(from.Session, sender, events.DeriveID(string(f.ID), e.Body), e.Body)
+			b.adapter.Reply(from.Session, sender, events.DeriveID(string(f.ID), e.Body), e.Body)
 		}
 	}
 }

@@ -91,7 +91,7 @@ func (b *replySockets) noteStatus(f frame, session events.SessionID, address str
 		}
 		if to != "" && len(b.reports[to]) < maxDeliveries {
 			b.reports[to] = append(b.reports[to], n)
-			b.adapter.host.Touch(to)
+			b.adapter.Touch(to)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (o *observation) settingsOf(h *host) *processSettings {
 		}
 		o.settings.processes[h.process()] = p
 	}
-	p.session = o.id
+	p.session = o.ID
 	p.refresh(h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
 	return p
 }
@@ -96,7 +96,7 @@ func (a *Adapter) settingsChanged() (ids []events.SessionID) {
 	a.settings.mu.Lock()
 	defer a.settings.mu.Unlock()
 	for process, p := range a.settings.processes {
-		switch hosts := slices.Contains(a.remembered(p.session).processes, process); {
+		switch hosts := slices.Contains(a.Processes(p.session), process); {
 		case hosts && p.stack.Stale(stampOf):
 			ids = append(ids, p.session)
 		case !hosts && proc.Check(process).State != proc.Alive:

@@ -75,7 +75,7 @@ func (o *observation) noteObservedGate(g gate) {
 		if !telling {
 			continue
 		}
-		switch delivery := o.replySockets.sent(o.id, msg); {
+		switch delivery := o.replySockets.sent(o.ID, msg); {
 		case delivery.at < h.StartedAt:
 		case did == events.GateOpen && delivery.held, delivery.at.Sub(p.changedAt) < reloadTime:
 			// This proves nothing: a person may have approved it, or the client had not reloaded its settings yet.
@@ -86,7 +86,7 @@ func (o *observation) noteObservedGate(g gate) {
 	}
 	g.observed = p.observed
 	if after, _ := g.current(mode); after != before {
-		o.lookAgain(o.now)
+		o.LookAgain(o.Now)
 	}
 }
 

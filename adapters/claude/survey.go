@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -10,14 +11,13 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// memory is what is kept in memory about a session that may have a process.
-type memory struct {
-	processes []proc.ID
-	// watched is the folder that its transcript is in, or will be.
-	watched string
+// liveSession is what is kept in memory about a session that may have a process.
+type liveSession struct {
+	// folder is the folder that its transcript is in, or will be.
+	folder string
 	// seen holds the offset of each uuid in its transcript, once that has been needed.
 	seen uuids
-	// future is the latest change of its files that is stamped ahead of the clock.
+	// future is the latest change of its files that is dated ahead of the clock.
 	future futureStamp
 }
 
@@ -27,70 +27,24 @@ type futureStamp struct {
 	at       events.Time
 }
 
-func (a *Adapter) liveWhere(match func(*memory) bool) (ids []events.SessionID) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for id, m := range a.live {
-		if match(m) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-func (a *Adapter) remembered(id events.SessionID) memory {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if m := a.live[id]; m != nil {
-		return *m
-	}
-	return memory{}
-}
-
-// remember watches a session's processes and folder, or with a nil m stops.
-func (a *Adapter) remember(id events.SessionID, m *memory) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	old := a.live[id]
-	if delete(a.live, id); m != nil {
-		a.live[id] = m
-		for _, process := range m.processes {
-			a.exits.Add(process)
-		}
-	}
-	if old == nil || m != nil && m.watched == old.watched {
-		return
-	}
-	for _, other := range a.live {
-		if other.watched == old.watched {
-			return
-		}
-	}
-	a.host.Unwatch(old.watched)
-}
-
 // Survey returns the sessions whose files or processes have changed.
 func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	a.registry.scan(true)
 	live := slices.Concat(a.registry.changed(), a.jobs.changed())
-	for _, id := range a.liveWhere(func(*memory) bool { return true }) {
-		ended := func(p proc.ID) bool { return proc.Check(p).State == proc.Ended }
-		if a.transcripts.hasChanged(id) || slices.ContainsFunc(a.remembered(id).processes, ended) {
+	for id := range a.live.All() {
+		if a.transcripts.hasChanged(id) || a.HasProcess(id, proc.Ended) {
 			live = append(live, id)
 		}
 	}
-	var sightings []adapters.Sighting
-	for _, id := range append(live, a.settingsChanged()...) {
-		sightings = append(sightings, adapters.Sighting{ID: id, Live: true})
-	}
-	// A live session needs its card too, and the first survey may be of either depth.
-	for _, id := range a.desktop.scan() {
-		sightings = append(sightings, adapters.Sighting{ID: id})
-	}
+	live = append(live, a.settingsChanged()...)
+	// A live session needs its desktop entry too, and the first survey may be of either depth.
+	others := a.desktop.scan()
 	if depth == adapters.All {
-		for _, id := range a.transcripts.survey() {
-			sightings = append(sightings, adapters.Sighting{ID: id})
-		}
+		others = append(others, a.transcripts.survey()...)
+	}
+	var sightings []adapters.Sighting
+	for i, id := range append(live, others...) {
+		sightings = append(sightings, adapters.Sighting{ID: id, Live: i < len(live)})
 	}
 	return sightings
 }
@@ -98,7 +52,6 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 // Changed maps a file event to sessions.
 func (a *Adapter) Changed(path string) []events.SessionID {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	everyLive := func(*memory) bool { return true }
 	switch {
 	case slices.Contains(a.transcripts.roots, filepath.Dir(dir)):
 		if id := a.transcripts.notice(path); id != "" {
@@ -111,9 +64,9 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 		a.registry.scan(true)
 		return a.registry.changed()
 	case slices.Contains(a.transcripts.roots, dir):
-		return a.liveWhere(func(m *memory) bool { return m.watched == path || !tail.StampOf(m.watched).Exists() })
+		return a.live.Where(func(s *liveSession) bool { return s.folder == path || !tail.StampOf(s.folder).Exists() })
 	case slices.Contains(a.transcripts.roots, path), name == settingsName && slices.Contains(a.opts.Dirs, dir):
-		return a.liveWhere(everyLive)
+		return slices.Collect(maps.Keys(a.live.All()))
 	case isDesktopFile(path):
 		return a.desktop.scan()
 	}

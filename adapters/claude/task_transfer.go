@@ -36,17 +36,17 @@ func (o *observation) transferTasks(h host) {
 	}
 	b.to[h.Session] = taskTransfer{h.process(), tasks}
 	b.mu.Unlock()
-	o.Adapter.host.Touch(h.Session)
+	o.Touch(h.Session)
 }
 
 // adoptTasks adds the tasks that were passed to the session, except for those whose end its transcript already shows.
 func (o *observation) adoptTasks(h *host) {
 	c, b := &o.cursor, &o.taskTransfers
 	b.mu.Lock()
-	left := b.to[o.id]
+	left := b.to[o.ID]
 	taken := left.process != h.process() || slices.Equal(left.tasks, c.Adopted)
 	if taken {
-		delete(b.to, o.id)
+		delete(b.to, o.ID)
 	}
 	b.mu.Unlock()
 	if taken {

@@ -20,10 +20,10 @@ func (o *observation) unrecorded(h *host) bool {
 	written := events.At(o.file.stamp.Time())
 	if h.Status == track.Busy && h.StatusAt != 0 && written < h.StatusAt.Add(-writeSlack) {
 		due := h.StatusAt.Add(lateFlush)
-		if o.now >= due {
+		if o.Now >= due {
 			return true
 		}
-		o.lookAgain(due)
+		o.LookAgain(due)
 	}
 	return o.tracker.Newest < h.StartedAt && startedWithoutHistory(h.PID)
 }

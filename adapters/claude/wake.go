@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -17,7 +18,7 @@ const configDirVariable = "CLAUDE_CONFIG_DIR"
 // writes the letter to its inbox. A prompt would pass the inbox setting, have the files
 // that it names attached, and read to the model as its user's.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
-	c, err := decodeCursor(stored)
+	c, err := driver.Decode[cursor](stored)
 	path := a.transcripts.locate(delivery.To, c.Path).path
 	if err != nil || path == "" {
 		return adapters.NotDelivered(cmp.Or(err, errors.New("the session has no transcript to resume")))
@@ -29,7 +30,7 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	}
 	ready := func() bool {
 		a.registry.scan(false)
-		o := observation{Adapter: a, id: delivery.To, cursor: c}
+		o := observation{Adapter: a, Visit: driver.Visit{ID: delivery.To}, cursor: c}
 		o.findHosts()
 		// Until it has a status it does not know its permission mode, and holds all mail.
 		return o.host() != nil && o.host().Status != ""

@@ -5,8 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/ccbus/ccbus/adapters"
-	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -29,45 +28,22 @@ type Options struct {
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
+	*driver.Driver
 	opts         Options
 	homes        []*home
-	host         adapters.Host
-	exits        *proc.Watcher
 	openRollouts openRollouts
-	unlogged     adapters.Unlogged
 }
-
-var (
-	_ adapters.Adapter  = (*Adapter)(nil)
-	_ adapters.Rewinder = (*Adapter)(nil)
-)
 
 // New returns an adapter that has read nothing yet.
 func New(opts Options) *Adapter {
 	opts.Command = cmp.Or(opts.Command, "codex")
-	return &Adapter{opts: opts}
-}
-
-// Client implements [adapters.Adapter].
-func (*Adapter) Client() events.Client { return events.Codex }
-
-// Open implements [adapters.Adapter].
-func (a *Adapter) Open(host adapters.Host) {
-	a.host = host
-	for _, dir := range a.opts.Dirs {
-		a.homes = append(a.homes, newHome(filepath.Clean(dir), a.opts.Env, host))
+	a := &Adapter{opts: opts}
+	a.Driver = driver.New(driver.Options{Client: events.Codex, Tested: Version, Folders: opts.Dirs, Problems: a.problems})
+	for _, dir := range opts.Dirs {
+		a.homes = append(a.homes, newHome(filepath.Clean(dir), opts.Env, a.Driver))
 	}
-	a.exits = proc.NewWatcher(func(ended proc.ID) {
-		for _, h := range a.homes {
-			for _, id := range h.lastHostedBy(ended.PID) {
-				host.Touch(id)
-			}
-		}
-	})
+	return a
 }
-
-// Close implements [adapters.Adapter].
-func (a *Adapter) Close() { a.exits.Close() }
 
 // Survey implements [adapters.Adapter].
 func (a *Adapter) Survey(depth adapters.Depth) (found []adapters.Sighting) {
@@ -111,7 +87,7 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	}
 	for _, pid := range caller.Ancestors {
 		for _, h := range a.homes {
-			if len(h.lastHostedBy(pid)) > 0 {
+			if h.hasSeenHolder(pid) {
 				return h.onlySessionOf(pid)
 			}
 		}
@@ -119,15 +95,9 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	return ""
 }
 
-// Report implements [adapters.Adapter].
-func (a *Adapter) Report() adapters.Report {
-	report := adapters.Report{Tested: Version}
+func (a *Adapter) problems() (list []string) {
 	for _, h := range a.homes {
-		report.Folders = append(report.Folders, h.dir)
-		if tail.StampOf(h.dir).Exists() {
-			report.Found = append(report.Found, h.dir)
-		}
-		report.Problems = append(report.Problems, h.problems()...)
+		list = append(list, h.problems()...)
 	}
-	return report
+	return list
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
@@ -99,14 +100,7 @@ func (c *cursor) latest(copies []rolloutFile) rolloutFile {
 	for _, p := range copies {
 		written[p] = p.lastWritten()
 	}
-	rank := func(p rolloutFile) (n int) {
-		for _, good := range []bool{!p.renamed, !p.archived, !p.compressed, p.path == c.Path} {
-			if n *= 2; good {
-				n++
-			}
-		}
-		return n
-	}
+	rank := func(p rolloutFile) int { return driver.Rank(!p.renamed, !p.archived, !p.compressed, p.path == c.Path) }
 	return slices.MaxFunc(copies, func(a, b rolloutFile) int {
 		return cmp.Or(cmp.Compare(written[a], written[b]), cmp.Compare(rank(a), rank(b)))
 	})

@@ -1,9 +1,7 @@
 package codex
 
 import (
-	"fmt"
-
-	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -65,8 +63,8 @@ type cursor struct {
 	// HiddenWriter: the conversation grew with no process in sight.
 	HiddenWriter bool `msgpack:"u,omitempty"`
 
-	Damage   events.Damage     `msgpack:"d"`
-	Reported adapters.Reported `msgpack:"r"`
+	Damage   events.Damage   `msgpack:"d"`
+	Reported driver.Reported `msgpack:"r"`
 }
 
 // fileProgress is how far one file has been read.
@@ -99,25 +97,17 @@ func (w watermark) after(other watermark) bool {
 	return w.At > other.At || w.At == other.At && w.Count > other.Count
 }
 
-func decodeCursor(stored events.Cursor) (c cursor, err error) {
-	if err := events.Unmarshal(stored, &c); err != nil {
-		return c, fmt.Errorf("read the Codex cursor: %w", err)
-	}
-	return c, nil
-}
-
 // Rewind implements [adapters.Rewinder]. It keeps what only a process or the stored queue has shown.
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
-	was, _ := decodeCursor(stored) // A cursor that cannot be read has nothing to keep.
-	c := cursor{Home: was.Home, QueueDir: was.QueueDir, QueueDirKnown: was.QueueDirKnown, Queue: was.Queue, Rewound: was.Read, KeepsLock: was.KeepsLock}
-	if was.rereading() {
-		c.Rewound = was.Rewound
-	}
-	for i := range c.Queue {
-		c.Queue[i].Unreported = true
-	}
-	rewound, _ := events.Marshal(&c) // Plain structs always encode.
-	return rewound
+	return driver.Rewind(stored, func(c *cursor) {
+		if !c.rereading() {
+			c.Rewound = c.Read
+		}
+		for i := range c.Queue {
+			c.Queue[i].Unreported = true
+		}
+		*c = cursor{Home: c.Home, QueueDir: c.QueueDir, QueueDirKnown: c.QueueDirKnown, Queue: c.Queue, Rewound: c.Rewound, KeepsLock: c.KeepsLock}
+	})
 }
 
 // rereading reports whether the record in hand was read before a rewind.

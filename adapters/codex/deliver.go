@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -39,7 +40,7 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 		return adapters.NotDelivered(err)
 	}
 	defer server.close()
-	defer a.host.Touch(delivery.To) // A commit can become visible after its last file event.
+	defer a.Touch(delivery.To) // A commit can become visible after its last file event.
 
 	if !delivery.Steer || !hosts {
 		return server.submit(delivery, c.Profile.Cwd, nil)
@@ -156,7 +157,7 @@ func (p rolloutFile) find(digest events.Digest) (string, error) {
 		return "", err
 	}
 	defer done()
-	for line, ok := f.Next(); ok; line, ok = f.Next() {
+	for line := range f.All {
 		for r := range recordsOf(line.Bytes) {
 			if r.kind != kindUserMessage {
 				continue
@@ -177,7 +178,7 @@ type location struct {
 
 // locate returns the site of the thread's process, or else that of its latest file.
 func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, cursor, error) {
-	c, err := decodeCursor(stored)
+	c, err := driver.Decode[cursor](stored)
 	if err != nil {
 		return location{}, c, err
 	}
@@ -185,15 +186,7 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, c
 	if len(homes) == 0 {
 		return location{}, c, fmt.Errorf("no Codex folder holds thread %s", id)
 	}
-	rank := func(h *home) (n int) {
-		if h.lockOf(id).State == lockHeld {
-			n = 2
-		}
-		if h.dir == c.Home {
-			n++
-		}
-		return n
-	}
+	rank := func(h *home) int { return driver.Rank(h.lockOf(id).State == lockHeld, h.dir == c.Home) }
 	at := location{home: slices.MaxFunc(homes, func(a, b *home) int { return rank(a) - rank(b) })}
 	if at.dir == c.Home {
 		at.queueDir = c.QueueDir

@@ -46,7 +46,7 @@ func (v *visit) inspect(h *home) folder {
 	if f.lock.State != lockHeld {
 		return f
 	}
-	f.since = f.lock.loadedAt(v.now)
+	f.since = f.lock.loadedAt(v.Now)
 	if f.lock.PID == os.Getpid() { // The files that this process has open are ccbus's, not Codex's.
 		f.openKnown = true
 	} else if f.lock.PID != 0 {
@@ -91,7 +91,7 @@ func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable
 			s.holders = append(s.holders, holder{other.lock, other.home.dir, other.since, other.lock.started(), other.has})
 		}
 		if other.lock.Start == "" && (other.lock.State == lockHeld || other.lock.State == lockHidden) {
-			v.wakeAt(v.now.Add(lockRecheck))
+			v.LookAgainIn(lockRecheck)
 		}
 	}
 	s.locklessWriters = sync.OnceValue(func() []locklessWriter { return v.locklessWriters(files, s.holders) })
@@ -99,8 +99,8 @@ func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable
 
 	switch {
 	case unreadable != nil:
-		v.problem = "its rollout cannot be read (" + unreadable.Error() + ")"
-		s.unreachable = v.problem
+		v.problem = fmt.Errorf("its rollout cannot be read (%w)", unreadable)
+		s.unreachable = v.problem.Error()
 	case !tail.StampOf(h.dir).Exists():
 		s.unreachable = h.dir + " cannot be found"
 	case !s.hasRollout:
@@ -109,17 +109,17 @@ func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable
 		s.unreachable = "its rollout cannot be read (" + v.Path + " holds no record)"
 	}
 	if s.unreachable != "" && (unreadable != nil || w.State == lockHeld) {
-		v.wakeAt(v.now.Add(readRecheck))
+		v.LookAgainIn(readRecheck)
 	}
 	if w.State != lockHeld {
 		return s
 	}
 	s.deleted = !slices.ContainsFunc(f.files, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
-	s.embedded, s.delegating = h.embedded(w), h.delegating(v.id, v.now)
+	s.embedded, s.delegating = h.embedded(w), h.delegating(v.id, v.Now)
 	for _, k := range slices.Backward(v.Tasks) {
 		if k.Calls > 0 && !s.embedded {
 			s.wait = v.askWait(h, k)
-			v.wakeAt(v.now.Add(min(max(v.now.Sub(k.CalledAt), minAskInterval), maxAskInterval)))
+			v.LookAgainIn(min(max(v.Now.Sub(k.CalledAt), minAskInterval), maxAskInterval))
 			break
 		}
 	}
@@ -137,7 +137,7 @@ func (v *visit) askWait(h *home, k *task) events.Wait {
 		kind, err = server.waitingFor(v.id)
 	}
 	if err != nil {
-		v.problem = fmt.Sprint("an approval prompt would be shown as running, because Codex's daemon cannot be asked: ", err)
+		v.problem = fmt.Errorf("an approval prompt would be shown as running, because Codex's daemon cannot be asked: %w", err)
 	}
 	if kind == "" {
 		return events.Wait{}

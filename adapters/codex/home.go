@@ -2,13 +2,12 @@ package codex
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -19,7 +18,8 @@ type home struct {
 	dir string
 	// sqliteHome is the folder that the variable names in ccbus's own environment.
 	sqliteHome, userHome string
-	host                 adapters.Host
+	host                 *driver.Driver
+	stamps               driver.Stamps[threadStamp]
 
 	mu      sync.Mutex
 	index   index
@@ -28,18 +28,12 @@ type home struct {
 	// queues holds each queue that a thread of this home has had, by its folder.
 	queues  map[string]*storedQueue
 	threads map[events.SessionID]*threadCache
-	watched map[string]bool
 	// surveyed: what turns up from now on is news.
 	surveyed bool
 }
 
-// threadCache is what was last seen of a thread.
+// threadCache is what a thread's first record has shown.
 type threadCache struct {
-	// sighted: it was surveyed or observed as of stamp. unsettled: it may change without that.
-	sighted, unsettled bool
-	stamp              threadStamp
-	// problem says what kept it from being read in full.
-	problem string
 	// metaRead: its first record has been read. subagent is set if that is a subagent's.
 	metaRead bool
 	subagent *subagent
@@ -52,7 +46,7 @@ type threadStamp struct {
 	files, shared events.Digest
 }
 
-func newHome(dir string, env adapters.Environment, host adapters.Host) *home {
+func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
 		threads: map[events.SessionID]*threadCache{}, queues: map[string]*storedQueue{},
@@ -81,7 +75,8 @@ func (h *home) knows(id events.SessionID, depth adapters.Depth) bool {
 	} else {
 		h.index.list(filepath.Join(h.dir, locksDir), 0)
 	}
-	return h.index.knows(id) || h.threads[id] != nil && h.threads[id].sighted
+	_, seen := h.stamps.Last(id)
+	return seen || h.index.knows(id)
 }
 
 // refreshShared reads the files that all threads share. Whoever finds a change
@@ -183,24 +178,16 @@ func stampFiles(w writerLock, files []rolloutFile) threadStamp {
 	return s
 }
 
-// remember notes what an observation found.
-func (h *home) remember(id events.SessionID, stamp threadStamp, unsettled bool, problem string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	m := h.cacheOf(id)
-	m.sighted, m.stamp, m.unsettled, m.problem = true, stamp, unsettled, problem
-}
-
-// lastHostedBy returns the sessions whose lock a process held when they were last seen.
-func (h *home) lastHostedBy(pid int) (ids []events.SessionID) {
+// hasSeenHolder reports whether a process held a thread's lock when that thread was last surveyed or observed.
+func (h *home) hasSeenHolder(pid int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
-		if m := h.threads[id]; m != nil && m.stamp.lock.PID == pid && pid != 0 {
-			ids = append(ids, h.ownerOf(id))
+		if last, _ := h.stamps.Last(id); last.lock.PID == pid && pid != 0 {
+			return true
 		}
 	}
-	return ids
+	return false
 }
 
 // onlySessionOf returns the session that a process hosts now, or "" if it hosts several.
@@ -234,14 +221,9 @@ func (h *home) problems() []string {
 	if h.setting.fault != "" {
 		problems = append(problems, h.setting.fault)
 	}
-	for _, dir := range slices.Sorted(maps.Keys(h.queues)) {
-		if fault := h.queues[dir].fault; fault != "" {
-			problems = append(problems, fault)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(h.threads)) {
-		if problem := h.threads[id].problem; problem != "" {
-			problems = append(problems, "thread "+string(id)+": "+problem)
+	for _, q := range h.queues {
+		if q.fault != "" {
+			problems = append(problems, q.fault)
 		}
 	}
 	return problems

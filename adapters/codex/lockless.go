@@ -47,14 +47,14 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 // locklessWriters returns the processes that write the thread's files without holding its lock.
 func (v *visit) locklessWriters(files []rolloutFile, holders []holder) (found []locklessWriter) {
 	for _, p := range files {
-		for _, pid := range v.openRollouts.writersOf(p.path) {
+		for _, pid := range v.adapter.openRollouts.writersOf(p.path) {
 			id, err := proc.Identify(pid)
 			if err != nil || slices.ContainsFunc(holders, func(h holder) bool { return h.PID == pid }) {
 				continue
 			}
 			started, _ := proc.StartTime(pid) // With no start time, the process counts as old enough to run any task.
 			found = append(found, locklessWriter{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
-			v.wakeAt(v.now.Add(lockRecheck))
+			v.LookAgainIn(lockRecheck)
 		}
 	}
 	return found

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -28,44 +30,31 @@ const (
 
 // visit is one look at one thread.
 type visit struct {
+	driver.Visit
 	tracker
-	openRollouts *openRollouts
-	now          events.Time
+	adapter *Adapter
 	// folders and stamps are those of the homes that know the thread, from before its rollout was read.
 	folders []folder
 	stamps  []threadStamp
-	again   events.Time
+	// files are the rollouts that were read, and described is the thread's profile after that.
+	files     []rolloutFile
+	described events.Profile
 	// problem says what could not be read or asked.
-	problem string
+	problem error
 }
 
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
-	c, err := decodeCursor(a.unlogged.Resume(id, stored))
-	if err != nil {
-		return adapters.Observation{}, err
-	}
-	homes := a.homesOf(id, c.Home)
-	if len(homes) == 0 && stored != nil && len(a.homes) > 0 {
-		homes = a.homes[:1] // Its files are deleted, and its end is still to be reported.
-	}
-	if len(homes) == 0 {
-		return adapters.Observation{}, nil
-	}
-	v := &visit{tracker: tracker{cursor: c, id: id}, openRollouts: &a.openRollouts, now: now}
-	seen, err := v.observe(homes, stored == nil)
-	a.unlogged.Note(id, stored, seen)
-	for i, f := range v.folders {
-		f.home.remember(id, v.stamps[i], err != nil || seen.More || seen.Again != 0, v.problem)
-		if f.lock.Start != "" {
-			a.exits.Add(f.lock.process())
-		}
-	}
-	return seen, err
+	v := &visit{Visit: a.Begin(id, stored, now), tracker: tracker{id: id}, adapter: a}
+	return driver.Observe(&v.Visit, &v.cursor, v)
 }
 
-func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error) {
-	// The locks are looked at before the records, so that none that their holders wrote is missed.
+// FindProcesses implements [driver.Visitor]. It looks at the thread's lock in each home.
+func (v *visit) FindProcesses() bool {
+	homes := v.adapter.homesOf(v.id, v.Home)
+	if len(homes) == 0 && !v.First && len(v.adapter.homes) > 0 {
+		homes = v.adapter.homes[:1] // The thread's files are deleted, and its end is still to be reported.
+	}
 	for _, h := range homes {
 		f := v.inspect(h)
 		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.lock, f.files))
@@ -73,54 +62,66 @@ func (v *visit) observe(homes []*home, first bool) (adapters.Observation, error)
 			h.watchNow()
 		}
 		if f.lock.State == lockFree && v.starting(f.lock.Made) {
-			v.wakeAt(v.now.Add(changeRecheck))
+			v.LookAgainIn(changeRecheck)
 		}
 	}
-	if first && !slices.ContainsFunc(v.folders, v.isSession) {
-		return adapters.Observation{Again: v.again}, nil
-	}
-	// Of two live processes' files, that of the later is where the thread goes on.
+	return slices.ContainsFunc(v.folders, func(f folder) bool { return !v.First || v.isSession(f) })
+}
+
+// ReadRecords implements [driver.Visitor].
+func (v *visit) ReadRecords() (more bool, err error) {
+	// If two live processes each write a file, the thread goes on in the later process's.
 	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
-	files := v.filesToRead(byAge)
-	more, unreadable := v.read(files)
-	profile := v.profile(files)
+	v.files = v.filesToRead(byAge)
+	more, err = v.read(v.files)
+	v.described = v.profile(v.files)
+	return more, err
+}
 
-	var presence *events.Presence
-	switch {
-	case more:
-	case v.changedDuringRead(unreadable):
-		v.wakeAt(v.now.Add(changeRecheck))
-	default:
-		p, again := v.conclude(v.gatherEvidence(v.folders, files, unreadable), v.now)
-		v.wakeAt(again)
-		presence = &p
+// Recheck implements [driver.Visitor]. It fails if a process came or went, or a file was moved,
+// while the files were read. A file that a live process writes may have grown meanwhile.
+func (v *visit) Recheck() bool {
+	for i, f := range v.folders {
+		w := f.home.lockOf(v.id)
+		if w != f.lock || (w.State != lockHeld || errors.Is(v.Unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.id)).files != v.stamps[i].files {
+			v.LookAgainIn(changeRecheck)
+			return false
+		}
 	}
+	return true
+}
 
+// Judge implements [driver.Visitor].
+func (v *visit) Judge() events.Presence {
+	presence, again := v.conclude(v.gatherEvidence(v.folders, v.files, v.Unreadable), v.Now)
+	v.LookAgain(again)
+	return presence
+}
+
+// Summarize implements [driver.Visitor].
+func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	if v.active != 0 {
 		v.emit(events.Active{At: v.active})
 	}
-	list := v.Reported.Damaged(v.Reported.Describe(v.events, profile), v.Damage)
-	if presence != nil {
-		var at events.Time
-		if v.Reported.Presence == 0 {
-			at = max(v.Last, presence.Started)
-		}
-		list = v.Reported.Present(list, *presence, at)
+	var changedAt events.Time
+	if presence != nil && v.Reported.Presence == 0 {
+		changedAt = max(v.Last, presence.Started)
 	}
-	stored, err := events.Marshal(&v.cursor)
-	return adapters.Observation{Events: list, Cursor: stored, More: more, Found: len(files) > 0 && unreadable == nil, Again: v.again}, err
+	list = v.Reported.Damaged(v.Reported.Describe(v.events, v.described), v.Damage)
+	return v.Reported.Present(list, presence, changedAt), len(v.files) > 0
 }
 
-// changedDuringRead reports whether a process came or went, or a file was moved,
-// while the files were read. Those that a live process writes may grow meanwhile.
-func (v *visit) changedDuringRead(unreadable error) bool {
+// Remember implements [driver.Visitor].
+func (v *visit) Remember(seen adapters.Observation) {
+	var holders []proc.ID
 	for i, f := range v.folders {
-		w := f.home.lockOf(v.id)
-		if w != f.lock || (w.State != lockHeld || errors.Is(unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.id)).files != v.stamps[i].files {
-			return true
+		f.home.stamps.Observed(v.id, v.stamps[i], seen, false)
+		if f.lock.Start != "" {
+			holders = append(holders, f.lock.process())
 		}
 	}
-	return false
+	v.adapter.Follow(v.id, holders...)
+	v.adapter.NoteProblem("thread "+string(v.id), v.problem)
 }
 
 // profile adds what is not in the rollout. A copy in another config folder has no name there until it is given one.
@@ -136,7 +137,7 @@ func (v *visit) profile(files []rolloutFile) events.Profile {
 	return profile
 }
 
-func (v *visit) starting(since events.Time) bool { return v.now.Sub(since).Abs() < startGrace }
+func (v *visit) starting(since events.Time) bool { return v.Now.Sub(since).Abs() < startGrace }
 
 // isSession reports whether a thread that is new to the log belongs in it. Only its
 // first record shows a subagent, so a thread that is starting is given time to write that.
@@ -154,10 +155,8 @@ func (v *visit) isSession(f folder) bool {
 		}
 		return false
 	case !metaRead && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
-		v.wakeAt(v.now.Add(changeRecheck))
+		v.LookAgainIn(changeRecheck)
 		return false
 	}
 	return metaRead || len(files) > 0 || w.State == lockHeld || w.State == lockHidden
 }
-
-func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

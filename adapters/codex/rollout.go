@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
+	"github.com/ccbus/ccbus/events"
 )
 
 func (c *cursor) progressOf(path string) *fileProgress {
@@ -28,12 +29,12 @@ func (t *tracker) read(files []rolloutFile) (more bool, err error) {
 		}
 		return int(min(t.progressOf(b.path).Position.Offset, 1) - min(t.progressOf(a.path).Position.Offset, 1))
 	})
-	budget := int64(adapters.ReadBudget)
+	var reader driver.Reader
 	for _, p := range order {
-		if err := t.readFile(p, files, &budget); err != nil {
+		if err := t.readFile(p, files, &reader); err != nil {
 			return false, fmt.Errorf("%s: %w", p.path, err)
 		}
-		if budget <= 0 {
+		if reader.Spent() {
 			return true, nil
 		}
 	}
@@ -91,7 +92,7 @@ func (t *tracker) relocate(files []rolloutFile) {
 }
 
 // readFile applies the new records of one file. A compressed file cannot be resumed at an offset, so it is read whole.
-func (t *tracker) readFile(p rolloutFile, files []rolloutFile, budget *int64) error {
+func (t *tracker) readFile(p rolloutFile, files []rolloutFile, reader *driver.Reader) error {
 	at, size := t.progressOf(p.path), tail.StampOf(p.path).Size
 	if p.compressed && size != 0 && size == at.CompressedSize {
 		if at.Fault != "" {
@@ -115,20 +116,20 @@ func (t *tracker) readFile(p rolloutFile, files []rolloutFile, budget *int64) er
 	if err != nil {
 		return err
 	}
-	for *budget > 0 || p.compressed {
-		line, ok := f.Next()
-		if !ok {
-			break
-		}
+	damage := &t.Damage
+	if p.compressed && from > 0 {
+		damage = new(events.Damage) // It was counted when the file was first read.
+	}
+	reader.Read(f, damage, func(line tail.Line) driver.Step {
 		// Lines already read in a copy are skipped, unless the file is being read again and must count every record.
-		if line.Offset >= from && (line.Offset+int64(len(line.Bytes)) >= copied || at.Rereading != nil) {
-			t.line(at, line)
-			*budget -= int64(len(line.Bytes))
+		if line.Offset < from || line.Offset+int64(len(line.Bytes)) < copied && at.Rereading == nil {
+			return driver.Skipped
 		}
-	}
-	if !p.compressed || from == 0 {
-		adapters.CountDamage(&t.Damage, f)
-	}
+		if t.line(at, line); p.compressed {
+			return driver.Held
+		}
+		return driver.Taken
+	})
 	if !t.Damage.None() && t.Damage.Path == "" {
 		t.Damage.Path = p.path
 	}

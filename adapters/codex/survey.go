@@ -30,20 +30,16 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 			suspects[id] = true
 		}
 	}
-	for id, m := range h.threads {
-		if m.unsettled {
-			suspects[id] = true
-		}
+	for _, id := range h.stamps.Unsettled() {
+		suspects[id] = true
 	}
 	for id := range suspects {
-		m := h.cacheOf(id)
+		was, _ := h.stamps.Last(id)
 		now := stampFiles(h.lockOf(id), h.index.filesOf(id))
-		now.shared = h.stampShared(id)
-		if m.sighted && m.stamp == now && !m.unsettled {
+		if now.shared = h.stampShared(id); !h.stamps.Changed(id, now) {
 			continue
 		}
-		live := h.index.locks[id] || m.stamp.lock.State == lockHeld || h.surveyed && depth == adapters.Live
-		m.sighted, m.stamp, m.unsettled = true, now, false
+		live := h.index.locks[id] || was.lock.State == lockHeld || h.surveyed && depth == adapters.Live
 		if live {
 			id = h.ownerOf(id)
 		}
@@ -109,14 +105,6 @@ func (h *home) watch() {
 			wanted[filepath.Dir(p.path)] = true
 		}
 	}
-	for dir := range h.watched {
-		if !wanted[dir] {
-			h.host.Unwatch(dir)
-		}
-	}
-	// Parents first, so that a folder which appears meanwhile is announced.
-	for _, dir := range slices.Sorted(maps.Keys(wanted)) {
-		h.host.Watch(dir)
-	}
-	h.watched = wanted
+	// Parents first, so that a folder which appears meanwhile causes an event.
+	h.host.WatchFor(h.dir, slices.Sorted(maps.Keys(wanted))...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -36,7 +37,7 @@ func (t *tracker) line(from *fileProgress, line tail.Line) {
 				t.broken(r)
 			}
 		case r.kind == kindUnknown:
-			adapters.NoteUnknownType(&t.Damage, r.name)
+			driver.NoteUnknownType(&t.Damage, r.name)
 		case r.kind != kindIgnored && t.isNew(from, r) && !t.isCopy(r):
 			t.apply(r, recordPosition{from.Path, line.Offset})
 			t.Last = r.at

@@ -2,15 +2,13 @@ package copilot
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -32,57 +30,42 @@ type Options struct {
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
+	*driver.Driver
 	command string
 	env     []string
 	homes   []*home
-	host    adapters.Host
-	exits   *proc.Watcher
 
-	unlogged  adapters.Unlogged
 	surveying sync.Mutex
-
-	mu       sync.Mutex
-	known    map[events.SessionID]*sessionCache
-	problems map[string]string // by path
+	stamps    driver.Stamps[stamp]
+	known     driver.Table[events.SessionID, sessionCache]
 }
-
-var _ adapters.Adapter = (*Adapter)(nil)
 
 // New returns an adapter that has read nothing yet.
 func New(opts Options) *Adapter {
-	a := &Adapter{
-		command: cmp.Or(opts.Command, "copilot"), env: opts.Env,
-		known: map[events.SessionID]*sessionCache{}, problems: map[string]string{},
-	}
+	a := &Adapter{command: cmp.Or(opts.Command, "copilot"), env: opts.Env}
+	a.Driver = driver.New(driver.Options{Client: events.Copilot, Tested: Version, Folders: opts.Dirs, Problems: a.problems})
 	for _, dir := range opts.Dirs {
 		a.homes = append(a.homes, &home{dir: filepath.Clean(dir)})
 	}
-	a.exits = proc.NewWatcher(a.exited)
 	return a
 }
 
-// Client implements [adapters.Adapter].
-func (a *Adapter) Client() events.Client { return events.Copilot }
-
 // Open implements [adapters.Adapter].
 func (a *Adapter) Open(host adapters.Host) {
-	a.host = host
+	a.Driver.Open(host)
 	for _, h := range a.homes {
 		a.watchHome(h)
 	}
 }
 
 func (a *Adapter) watchHome(h *home) {
-	a.host.Watch(h.dir)
+	a.Watch(h.dir)
 	// On macOS that would cost a descriptor for every old session. There a new
 	// headless run is found by the next survey.
 	if runtime.GOOS != "darwin" {
-		a.host.Watch(h.sessions())
+		a.Watch(h.sessions())
 	}
 }
-
-// Close implements [adapters.Adapter].
-func (a *Adapter) Close() { a.exits.Close() }
 
 // Identify implements [adapters.Adapter]. One process can host many sessions, so
 // ancestry alone names a session only if it is the process's only one.
@@ -90,16 +73,8 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[sessionVariable]); a.find(id, false) != nil {
 		return id
 	}
-	hosted := map[int][]events.SessionID{}
-	a.mu.Lock()
-	for id, m := range a.known {
-		if len(m.processes) > 0 {
-			hosted[m.processes[0].PID] = append(hosted[m.processes[0].PID], id)
-		}
-	}
-	a.mu.Unlock()
 	for _, pid := range caller.Ancestors {
-		if ids := hosted[pid]; len(ids) == 1 {
+		if ids := a.SessionsOf(func(processes []proc.ID) bool { return processes[0].PID == pid }); len(ids) == 1 {
 			return ids[0]
 		} else if len(ids) > 1 {
 			break
@@ -108,33 +83,11 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	return ""
 }
 
-// Report implements [adapters.Adapter].
-func (a *Adapter) Report() adapters.Report {
-	report := adapters.Report{Tested: Version}
+func (a *Adapter) problems() (list []string) {
 	for _, h := range a.homes {
-		report.Folders = append(report.Folders, h.dir)
-		if tail.StampOf(h.dir).Exists() {
-			report.Found = append(report.Found, h.dir)
-		}
 		if _, err := h.openSessions(); err != nil {
-			report.Problems = append(report.Problems, err.Error())
+			list = append(list, err.Error())
 		}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, path := range slices.Sorted(maps.Keys(a.problems)) {
-		report.Problems = append(report.Problems, path+": "+a.problems[path])
-	}
-	return report
-}
-
-// noteProblem keeps the latest error about a path for Report. Nil clears it.
-func (a *Adapter) noteProblem(path string, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err == nil {
-		delete(a.problems, path)
-	} else {
-		a.problems[path] = err.Error()
-	}
+	return list
 }

@@ -105,11 +105,11 @@ func firstPromptAt(path string) events.Time {
 // It returns true if a successor may still appear, so that it is too early to report the session's end.
 func (v *visit) findSuccessor(processLives bool) (early bool) {
 	if processLives {
-		v.Host.ReleasedAt = cmp.Or(v.Host.ReleasedAt, v.now)
+		v.Host.ReleasedAt = cmp.Or(v.Host.ReleasedAt, v.Now)
 	}
 	pid := cmp.Or(v.Host.Lock, v.Host.Process.PID)
-	steps := v.home.stepsOf(pid, v.id)
-	first := departureIn(steps, v.id)
+	steps := v.home.stepsOf(pid, v.ID)
+	first := departureIn(steps, v.ID)
 	if steps == nil {
 		first = v.departureInList(pid)
 	}
@@ -122,10 +122,10 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 	switch due := v.Host.ReleasedAt.Add(closeGrace); {
 	case !processLives || v.successor != "":
 		return false
-	case v.now < due:
-		v.wakeAt(due)
+	case v.Now < due:
+		v.LookAgain(due)
 	case first.unfinished:
-		v.wakeAt(v.now.Add(closeGrace))
+		v.LookAgainIn(closeGrace)
 	default:
 		return false
 	}

@@ -19,7 +19,7 @@ func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
 		open, err := h.openSessions()
 		stamps[i] = h.stampSession(id, open, err)
 	}
-	m := a.cached(id)
+	m := a.known.Get(id)
 	if !m.live && slices.Equal(stamps, m.copies) && slices.Contains(homes, m.home) {
 		return m.home
 	}
@@ -29,7 +29,7 @@ func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
 			best = c
 		}
 	}
-	a.update(id, func(m *sessionCache) { m.home, m.copies = best.home, stamps })
+	a.known.Update(id, func(m *sessionCache) { m.home, m.copies = best.home, stamps })
 	return best.home
 }
 
@@ -95,11 +95,10 @@ func (h *home) holdsCopy(name events.SessionID) bool {
 	}
 	// Until its first record has been copied, the start of the name says whose it is.
 	id := name[:min(len(name), len(uuid.Nil.String()))]
-	if file, err := tail.Open(h.transcript(name), tail.Position{}); err == nil {
-		defer file.Close()
-		line, _ := file.Next()
+	for line := range tail.Lines(h.transcript(name)) {
 		first, _ := parseRecord(line.Bytes, false)
 		id = cmp.Or(first.data.Session, id)
+		break
 	}
 	return validID(id) && id != name && tail.StampOf(h.folder(id)).Exists()
 }

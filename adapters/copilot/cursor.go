@@ -2,10 +2,10 @@ package copilot
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -13,24 +13,16 @@ import (
 // cursor is all that is remembered about a session.
 type cursor struct {
 	hostState `msgpack:",inline"`
-	Position  tail.Position     `msgpack:"at,omitempty"`
-	Track     tracker           `msgpack:"t,omitempty"`
-	Reported  adapters.Reported `msgpack:"r,omitempty"`
-	Damage    events.Damage     `msgpack:"d,omitempty"`
+	Position  tail.Position   `msgpack:"at,omitempty"`
+	Track     tracker         `msgpack:"t,omitempty"`
+	Reported  driver.Reported `msgpack:"r,omitempty"`
+	Damage    events.Damage   `msgpack:"d,omitempty"`
 	// Missing: the transcript that Position is in was not there at the last look.
 	Missing bool `msgpack:"mi,omitempty"`
 	// NoRecords: it has lines, and none of them is a record.
 	NoRecords bool `msgpack:"no,omitempty"`
 	// Grew: the conversation has grown since liveness was last judged.
 	Grew bool `msgpack:"gr,omitempty"`
-}
-
-func decodeCursor(stored events.Cursor) (*cursor, error) {
-	c := new(cursor)
-	if err := events.Unmarshal(stored, c); err != nil {
-		return nil, fmt.Errorf("read the stored position: %w", err)
-	}
-	return c, nil
 }
 
 // profile prefers the records, which follow a change of folder.

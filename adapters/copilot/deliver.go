@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -56,7 +57,7 @@ func (a *Adapter) Recall(id events.SessionID, message events.Message, stored eve
 		return "", err
 	}
 	defer file.Close()
-	for line, ok := file.Next(); ok; line, ok = file.Next() {
+	for line := range file.All {
 		if text, ok := textOf(line.Bytes, message.Digest); ok {
 			return text, nil
 		}
@@ -78,6 +79,6 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cur
 	if h == nil {
 		return nil, nil, fmt.Errorf("no Copilot CLI folder holds session %s", id)
 	}
-	c, err := decodeCursor(stored)
-	return h, c, err
+	c, err := driver.Decode[cursor](stored)
+	return h, &c, err
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -20,21 +22,20 @@ const (
 
 // visit is one look at one session.
 type visit struct {
-	*cursor
-	home  *home
-	id    events.SessionID
-	now   events.Time
-	stamp stamp
-	// racy: the extension may replace its report and not change the stamp.
+	driver.Visit
+	cursor
+	adapter *Adapter
+	home    *home
+	stamp   stamp
+	// racy: the folder changed so recently that the extension may replace its report without changing the stamp.
 	racy bool
 
-	evidence  evidence
-	workspace workspace
-	presence  events.Presence
-	again     events.Time
-	successor events.SessionID
-	// unreadable says why the transcript could not be read to its end.
-	unreadable error
+	evidence evidence
+	// workspaceErr says why the workspace file could not be read.
+	workspace    workspace
+	workspaceErr error
+	presence     events.Presence
+	successor    events.SessionID
 }
 
 // Observe implements [adapters.Adapter].
@@ -44,81 +45,107 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 		return adapters.Observation{}, nil
 	}
 	open, listErr := h.openSessions()
-	v := &visit{home: h, id: id, now: now, stamp: h.stampSession(id, open, listErr)}
-	from := a.unlogged.Resume(id, stored)
-	if a.unchanged(id, v.stamp, from) {
-		return adapters.Observation{Cursor: from}, nil
+	v := &visit{Visit: a.Begin(id, stored, now), adapter: a, home: h, stamp: h.stampSession(id, open, listErr)}
+	if a.stamps.Covers(id, v.stamp, v.From) && !a.lostProcess(id) {
+		return adapters.Observation{Cursor: v.From}, nil
 	}
 	v.racy = !v.stamp.folder.Settled()
-	var err error
-	if v.cursor, err = decodeCursor(from); err != nil {
-		return adapters.Observation{}, err
-	}
-	seen, err := v.observe(stored == nil)
-	a.unlogged.Note(id, stored, seen)
-	a.remember(v, seen, err)
-	return seen, err
+	return driver.Observe(&v.Visit, &v.cursor, v)
 }
 
-func (v *visit) observe(first bool) (adapters.Observation, error) {
-	// A process is looked for before the records are read, so that none that it wrote is missed.
-	v.evidence = v.home.gather(v.id, &v.hostState)
-	more, err := v.read()
-	if first && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && len(v.evidence.hosts()) == 0 {
-		// It was never used, or is only just starting.
-		if due := events.At(v.stamp.folder.Time()).Add(startGrace); v.now < due {
-			v.wakeAt(v.now.Add(startGrace / 10))
+// FindProcesses implements [driver.Visitor].
+func (v *visit) FindProcesses() bool {
+	v.evidence = v.home.gather(v.ID, &v.hostState)
+	return true
+}
+
+// ReadRecords implements [driver.Visitor].
+func (v *visit) ReadRecords() (more bool, err error) {
+	more, err = v.read()
+	hosted := len(v.evidence.hosts()) > 0
+	if v.First && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && !hosted {
+		// The session was never used, or is only just starting.
+		if due := events.At(v.stamp.folder.Time()).Add(startGrace); v.Now < due {
+			v.LookAgainIn(startGrace / 10)
 		}
-		return adapters.Observation{Again: v.again}, nil
+		return false, driver.ErrNoSession
 	}
-	if err == nil && !more && v.NoRecords && !v.Missing && len(v.evidence.hosts()) > 0 {
-		err = errors.New(v.home.transcript(v.id) + " holds no record")
+	if err == nil && !more && v.NoRecords && !v.Missing && hosted {
+		err = errors.New(v.home.transcript(v.ID) + " holds no record")
 	}
-	var described error
-	v.workspace, described = readWorkspace(v.home.folder(v.id))
-	if v.unreadable = err; err != nil {
-		more, v.presence = false, events.Presence{Evidence: "its transcript cannot be read: " + err.Error()}
-		v.wakeAt(v.now.Add(readRetry))
-	} else if !more {
+	v.workspace, v.workspaceErr = readWorkspace(v.home.folder(v.ID))
+	return more, err
+}
+
+// Recheck implements [driver.Visitor]. It gathers the evidence again before a session is called gone.
+func (v *visit) Recheck() bool {
+	if v.Unreadable == nil && v.judge(&v.evidence, v.Grew).liveness == events.Ended {
+		v.FindProcesses()
+	}
+	return true
+}
+
+// Judge implements [driver.Visitor].
+func (v *visit) Judge() events.Presence {
+	if v.Unreadable != nil {
+		v.presence = v.UnreadablePresence(readRetry)
+	} else {
 		v.judgePresence()
 	}
 	v.presence.LostUntil = v.Track.DeletedAt
+	return v.presence
+}
 
-	list := v.Track.drain()
-	// A description that is being rewritten, or was deleted, leaves the last one standing.
-	if described == nil || v.Reported.Profile == 0 {
+// Summarize implements [driver.Visitor].
+func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
+	list = v.Track.drain()
+	// While the workspace file is being rewritten, or once it is deleted, the last profile stands.
+	if v.workspaceErr == nil || v.Reported.Profile == 0 {
 		list = v.Reported.Describe(list, v.profile(v.workspace))
 	}
 	damage := v.Damage
-	damage.Path = v.home.transcript(v.id)
+	damage.Path = v.home.transcript(v.ID)
 	list = v.Reported.Damaged(list, damage)
 	if v.successor != "" {
 		list = append(list, events.Superseded{By: v.successor})
 	}
-	if !more {
-		list = v.Reported.Present(list, v.presence, v.changedAt(first))
+	var changedAt events.Time
+	if v.First {
+		changedAt = max(v.Track.Latest, v.evidence.entry.RefreshedAt, v.Started)
 	}
-	stored, err := events.Marshal(v.cursor)
-	found := v.Position.Offset > 0 && !v.Missing && v.unreadable == nil
-	return adapters.Observation{Events: list, Cursor: stored, More: more, Found: found, Again: v.again}, err
+	return v.Reported.Present(list, presence, changedAt), v.Position.Offset > 0 && !v.Missing
 }
 
-// changedAt dates the presence that a first look finds, and is zero for now.
-func (v *visit) changedAt(first bool) events.Time {
-	if !first {
-		return 0
+// Remember implements [driver.Visitor].
+func (v *visit) Remember(seen adapters.Observation) {
+	a, e, folder := v.adapter, &v.evidence, v.home.folder(v.ID)
+	var processes []proc.ID // The host comes first, for Identify.
+	for _, w := range e.hosts() {
+		processes = append(processes, w.id)
 	}
-	return max(v.Track.Latest, v.evidence.entry.RefreshedAt, v.Started)
+	for _, extension := range e.extensions {
+		processes = append(processes, extension.report.process)
+	}
+	if v.Host != nil && e.followed.State == proc.Alive {
+		processes = append(processes, v.Host.Process)
+	}
+	a.Follow(v.ID, slices.DeleteFunc(processes, func(p proc.ID) bool { return p.Start == "" })...)
+	live := v.presence.Liveness == events.Alive || v.HiddenWriter || seen.Again != 0 ||
+		v.presence.Liveness == events.Undetermined && v.stamp.entry.exists()
+	a.known.Update(v.ID, func(m *sessionCache) { m.home, m.folder, m.live = v.home, v.stamp.folder, live })
+	a.stamps.Observed(v.ID, v.stamp, seen, v.racy && len(e.extensions) > 0)
+	if !live {
+		a.WatchFor(string(v.ID))
+	} else if a.WatchFor(string(v.ID), folder) {
+		a.Touch(v.ID) // Something may have been written before the watch began.
+	}
+	a.NoteProblem(folder, errors.Join(v.Unreadable, e.degraded()))
 }
 
 func (v *visit) judgePresence() {
 	e, grew := &v.evidence, v.Grew
 	v.Grew = false
 	j := v.judge(e, grew)
-	if j.liveness == events.Ended {
-		*e = v.home.gather(v.id, &v.hostState)
-		j = v.judge(e, grew)
-	}
 	v.presence = events.Presence{Liveness: j.liveness, Evidence: j.why}
 	switch {
 	case j.liveness == events.Alive:
@@ -133,7 +160,7 @@ func (v *visit) judgePresence() {
 		deleted := e.missing || v.Track.DeletedAt != 0 && !v.stamp.transcript.Exists()
 		v.presence.Unresumable = j.liveness == events.Ended && deleted && e.doubt == ""
 		if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
-			v.wakeAt(v.now.Add(time.Minute))
+			v.LookAgainIn(time.Minute)
 		}
 	}
 }
@@ -149,11 +176,9 @@ func (v *visit) describeAlive(w processState) {
 	p.Inbox.Obstacle = s.report.obstacle()
 	// A headless run works through its queue, and then exits.
 	p.Inbox.Eager = s.report != nil && !v.Host.Terminal && e.doubt == ""
-	v.wakeAt(v.Track.settle(s, v.now))
-	v.wakeAt(v.Track.describeActivity(p, s, v.now))
+	v.LookAgain(v.Track.settle(s, v.Now))
+	v.LookAgain(v.Track.describeActivity(p, s, v.Now))
 	if w.id.Start == "" {
-		v.wakeAt(v.now.Add(lockRecheck))
+		v.LookAgainIn(lockRecheck)
 	}
 }
-
-func (v *visit) wakeAt(t events.Time) { v.again = v.again.Sooner(t) }

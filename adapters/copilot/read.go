@@ -4,19 +4,19 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
 // read passes the transcript's new lines to the tracker, up to the budget.
 func (v *visit) read() (more bool, err error) {
-	t, limit := &v.Track, v.Position.Offset+adapters.ReadBudget
-	file, err := tail.Open(v.home.transcript(v.id), v.Position)
+	t := &v.Track
+	file, err := tail.Open(v.home.transcript(v.ID), v.Position)
 	if errors.Is(err, fs.ErrNotExist) {
 		if v.Position.Offset > 0 && !v.Missing {
 			v.Missing = true
-			t.deleted(v.now)
+			t.deleted(v.Now)
 		}
 		return false, nil
 	} else if err != nil {
@@ -26,28 +26,22 @@ func (v *visit) read() (more bool, err error) {
 	v.Missing = false
 	if file.Restarted() {
 		t.rewind()
-		v.Damage, limit = events.Damage{Rewrites: v.Damage.Rewrites}, adapters.ReadBudget
+		v.Damage = events.Damage{Rewrites: v.Damage.Rewrites}
 	}
-	var skipped tail.Damage
-	for !more {
-		line, ok := file.Next()
-		if file.Damage() != skipped {
-			if skipped = file.Damage(); t.Skip == nil {
-				t.noteGap()
-			}
+	reader := driver.Reader{Gap: func(bool) {
+		if t.Skip == nil {
+			t.noteGap()
 		}
-		if !ok {
-			break
-		}
-		more = line.Offset+int64(len(line.Bytes)) >= limit
+	}}
+	more = reader.Read(file, &v.Damage, func(line tail.Line) driver.Step {
 		// A file that the client has replaced begins as the old one did.
 		if line.Offset == 0 && t.Skip != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
-			t.deleted(v.now)
+			t.deleted(v.Now)
 		}
 		hasRecord := t.readLine(line, &v.Damage)
 		v.NoRecords = (v.NoRecords || line.Offset == 0) && !hasRecord
-	}
-	adapters.CountDamage(&v.Damage, file)
+		return driver.Taken
+	})
 	v.Position, v.Grew = file.Position(), v.Grew || t.active != 0
 	return more, file.Err()
 }
@@ -68,7 +62,7 @@ func (t *tracker) readLine(line tail.Line, damage *events.Damage) (hasRecord boo
 			continue
 		}
 		if !p.Type.known() {
-			adapters.NoteUnknownType(damage, string(p.Type))
+			driver.NoteUnknownType(damage, string(p.Type))
 		}
 		p.offset, hasRecord = line.Offset, true
 		t.apply(&p.record)

@@ -48,29 +48,28 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	for _, h := range a.homes {
 		open, listErr := h.openSessions()
 		for _, id := range h.ids {
-			m := a.cached(id)
+			m := a.known.Get(id)
 			if len(m.listedIn) > 1 && a.find(id, true) != h {
 				continue
 			}
 			folder := tail.StampOf(h.folder(id))
-			live := m.live || open[id].exists() || m.sighted && m.stamp.home != h
-			if !live && folder != m.stamp.folder && folder.Time().After(boot) {
+			last, seen := a.stamps.Last(id)
+			live := m.live || open[id].exists() || seen && last.home != h
+			if !live && folder != m.folder && folder.Time().After(boot) {
 				// A short run may have come and gone since the last survey.
 				live = h.surveyed || h.inUse(id)
 			}
 			if !live && depth == adapters.Live {
-				a.update(id, func(m *sessionCache) { m.home, m.stamp.folder = h, folder })
+				a.known.Update(id, func(m *sessionCache) { m.home, m.folder = h, folder })
 				continue
 			}
 			now := h.stampSession(id, open, listErr)
-			if m.sighted && now == m.stamp && !m.unsettled && running(m.processes) {
+			if !a.stamps.Changed(id, now) && !a.lostProcess(id) {
 				continue
 			}
 			found = append(found, adapters.Sighting{ID: id, Live: live})
 			// Until it has been observed, it stays as live as it seems here.
-			a.update(id, func(m *sessionCache) {
-				m.home, m.stamp, m.sighted, m.cursor, m.unsettled, m.live = h, now, true, 0, false, live
-			})
+			a.known.Update(id, func(m *sessionCache) { m.home, m.folder, m.live = h, now.folder, live })
 		}
 		h.surveyed = true
 	}
@@ -85,7 +84,7 @@ func (a *Adapter) list(h *home) {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
-		a.noteProblem(h.sessions(), err)
+		a.NoteProblem(h.sessions(), err)
 		for _, folder := range folders {
 			if id := events.SessionID(folder.Name()); !folder.Type().IsRegular() && validID(id) && a.noteListed(id, h) {
 				h.ids = append(h.ids, id)
@@ -96,7 +95,7 @@ func (a *Adapter) list(h *home) {
 
 // noteListed reports whether it is news that h has a session.
 func (a *Adapter) noteListed(id events.SessionID, h *home) (fresh bool) {
-	a.update(id, func(m *sessionCache) {
+	a.known.Update(id, func(m *sessionCache) {
 		if fresh = !slices.Contains(m.listedIn, h); fresh {
 			m.listedIn = append(slices.Clip(m.listedIn), h)
 		}
@@ -112,8 +111,9 @@ func (h *home) inUse(id events.SessionID) bool {
 	return len(pidsIn(files, "inuse.", ".lock", ".hold"))+len(pidsIn(files, "ccbus.", ".json")) > 0
 }
 
-func running(processes []proc.ID) bool {
-	return !slices.ContainsFunc(processes, func(p proc.ID) bool { return proc.Check(p).State != proc.Alive })
+// lostProcess reports whether a process of the session is no longer known to be alive, which no stamp shows.
+func (a *Adapter) lostProcess(id events.SessionID) bool {
+	return a.HasProcess(id, proc.Ended, proc.Unknown)
 }
 
 // Changed implements [adapters.Adapter].
@@ -133,18 +133,16 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 	return nil
 }
 
-func (a *Adapter) entriesChanged(h *home) []events.SessionID {
+// entriesChanged returns the sessions whose entry in the list of open sessions is new, changed or gone.
+func (a *Adapter) entriesChanged(h *home) (ids []events.SessionID) {
 	open, _ := h.openSessions() // A list that cannot be read changes every entry.
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var ids []events.SessionID
 	for id := range open {
-		if m := a.known[id]; (m == nil || m.home != h) && validID(id) {
+		if a.known.Get(id).home != h && validID(id) {
 			ids = append(ids, id)
 		}
 	}
-	for id, m := range a.known {
-		if m.home == h && (m.stamp.entry != open[id] || m.stamp.listUnreadable) {
+	for _, id := range a.known.Where(func(m sessionCache) bool { return m.home == h }) {
+		if last, _ := a.stamps.Last(id); last.entry != open[id] || last.listUnreadable {
 			ids = append(ids, id)
 		}
 	}

@@ -1,7 +1,6 @@
 package tail
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -21,5 +20,5 @@ func ReadSmall(path string) ([]byte, error) {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxSmall))
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
+	return withoutBOM(data), err
 }

@@ -14,7 +14,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxLine is the length in bytes of the longest line that is read. A longer one
@@ -96,6 +100,16 @@ func LineAt(path string, offset int64) ([]byte, error) {
 	return bytes.Clone(line.Bytes), nil
 }
 
+// Lines yields the lines of the file at path, as far as it can be read.
+func Lines(path string) iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		if f, err := open(path); err == nil {
+			defer f.Close()
+			f.All(yield)
+		}
+	}
+}
+
 func open(path string) (*File, error) {
 	file, err := openShared(path)
 	if err != nil {
@@ -171,12 +185,30 @@ func (f *File) Next() (Line, bool) {
 	return Line{}, false
 }
 
+// All yields the lines that Next would return.
+func (f *File) All(yield func(Line) bool) {
+	for line, ok := f.Next(); ok && yield(line); {
+		line, ok = f.Next()
+	}
+}
+
 func trim(line Line) Line {
-	text := bytes.TrimPrefix(line.Bytes, []byte("\uFEFF"))
+	text := withoutBOM(line.Bytes)
 	line.Offset += int64(len(line.Bytes) - len(text))
 	text = bytes.TrimRight(text, "\r")
 	line.Bytes = text[:len(text):len(text)] // an append must not reach the next line
 	return line
+}
+
+// withoutBOM returns text without its UTF-8 byte-order mark, and copies nothing.
+func withoutBOM(text []byte) []byte {
+	// Looking at the first byte spares every other line a decoder, and leaves UTF-16 alone.
+	if len(text) == 0 || text[0] != 0xEF {
+		return text
+	}
+	// With no room for output, the decoder consumes only the mark and reports that it is short of room.
+	_, mark, _ := unicode.BOMOverride(transform.Nop).Transform(nil, text, true)
+	return text[mark:]
 }
 
 func (f *File) skipNULs() {

@@ -79,6 +79,8 @@ func TestLines(t *testing.T) {
 	}{
 		{"empty", "", nil, 0},
 		{"blank lines", "\na\n \t\n\r\nb\n", []string{"a", "b"}, 0},
+		{"a byte-order mark alone, and on a later line", "\uFEFF\n\uFEFFa\xff\n", []string{"a\xff"}, 0},
+		{"what only resembles a byte-order mark", "\uFFFDa\n\xef\n\xff\xfea\n", []string{"\uFFFDa", "\xef", "\xff\xfea"}, 0},
 		{"CRLF and a byte-order mark", "\uFEFFa\r\nb\r\n", []string{"a", "b"}, 0},
 		{"other line separators", "a\u2028b\rc\n", []string{"a\u2028b\rc"}, 0},
 		{"NULs before a record", "a\n\x00\x00b\n", []string{"a", "b"}, 1},

@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
@@ -39,7 +40,7 @@ type daemon struct {
 type cursor struct {
 	Lines    int
 	Track    track.State
-	Reported adapters.Reported
+	Reported driver.Reported
 }
 
 func (d *daemon) commit(frame events.Frame) {
@@ -142,7 +143,7 @@ func (d *daemon) observe() {
 	if t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
-	if list := c.Reported.Present(t.Events, p, 0); len(list) > 0 {
+	if list := c.Reported.Present(t.Events, &p, 0); len(list) > 0 {
 		next, err := events.Marshal(&c)
 		d.must(err)
 		d.commit(events.Frame{Client: events.Claude, Cursor: next, Events: list})

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -243,7 +243,7 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 	case r.Type.Is("relocated"):
 		r.Relocated.Store(&f.Cwd)
 	case !slices.ContainsFunc(bookkeeping, r.Type.Is):
-		adapters.NoteUnknownType(t.Damage, cmp.Or(r.Type.Text(), "(none)"))
+		driver.NoteUnknownType(t.Damage, cmp.Or(r.Type.Text(), "(none)"))
 	}
 }
 

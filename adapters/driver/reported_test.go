@@ -1,4 +1,4 @@
-package adapters
+package driver
 
 import (
 	"reflect"
@@ -16,12 +16,12 @@ func TestOnlyNewsIsReported(t *testing.T) {
 	var r Reported
 	var got []events.Event
 	for range 2 {
-		got = r.Damaged(r.Present(r.Describe(got, named), events.Presence{}, 0), clean)
+		got = r.Damaged(r.Present(r.Describe(got, named), &events.Presence{}, 0), clean)
 	}
 	for range 2 {
-		got = r.Damaged(r.Present(r.Describe(got, named), alive, 5), broken)
+		got = r.Damaged(r.Present(r.Describe(got, named), &alive, 5), broken)
 	}
-	got = r.Damaged(got, clean)
+	got = r.Damaged(r.Present(got, nil, 0), clean)
 	want := []events.Event{
 		events.Described{Profile: named}, events.PresenceChanged{},
 		events.PresenceChanged{Presence: alive, At: 5}, events.Damaged{Damage: broken},
@@ -35,9 +35,8 @@ func TestOnlyNewsIsReported(t *testing.T) {
 func TestDamageAddsUpWithinBounds(t *testing.T) {
 	read := tail.FromReader(strings.NewReader("\x00a\n"))
 	defer read.Close()
-	read.Next()
 	total := events.Damage{NULs: 2}
-	CountDamage(&total, read)
+	new(Reader).Read(read, &total, func(tail.Line) Step { return Taken })
 	for n := range 100 {
 		NoteUnknownType(&total, strconv.Itoa(n/2))
 	}
