@@ -18,7 +18,8 @@ import (
 // version is set by a release build: -ldflags "-X main.version=v1.2.3".
 var version string
 
-// deferCollection spares a start the many garbage collections of a small heap that only grows.
+// deferCollection makes garbage collection rare for the first second. At start-up the heap
+// is small and only grows, so collections would be frequent and would free little.
 func deferCollection() {
 	usual := debug.SetGCPercent(400)
 	time.AfterFunc(time.Second, func() { debug.SetGCPercent(usual) })

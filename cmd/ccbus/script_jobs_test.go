@@ -16,8 +16,8 @@ type job struct {
 	err     error
 }
 
-// command has the sandbox's variables, as the script may have changed them.
-func (s *scene) command(args []string) *exec.Cmd {
+// command prepares a program with the sandbox's variables, as the script may have changed them.
+func (s *script) command(args []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = s.MkAbs(".")
 	for _, pair := range append(s.box.Env(), "CCBUS_MACHINE=", "GORACE=", "GOCOVERDIR=") {
@@ -27,8 +27,8 @@ func (s *scene) command(args []string) *exec.Cmd {
 	return cmd
 }
 
-// start NAME PROGRAM ARG... runs it with its output in NAME.out and NAME.err.
-func cmdStart(s *scene, args []string) {
+// start NAME PROGRAM ARG... runs a program in the background, with its output in NAME.out and NAME.err.
+func cmdStart(s *script, args []string) {
 	create := func(suffix string) *os.File {
 		file, err := os.Create(s.MkAbs(args[0] + suffix))
 		s.Check(err)
@@ -49,7 +49,7 @@ func cmdStart(s *scene, args []string) {
 }
 
 // signal NAME int|term|kill signals a job, or with NAME daemon the sandbox's daemon.
-func cmdSignal(s *scene, args []string) {
+func cmdSignal(s *script, args []string) {
 	signal := map[string]os.Signal{"int": os.Interrupt, "term": syscall.SIGTERM, "kill": os.Kill}[args[1]]
 	if args[0] != "daemon" {
 		s.Check(s.jobs[args[0]].process.Signal(signal))
@@ -65,7 +65,7 @@ func cmdSignal(s *scene, args []string) {
 }
 
 // finish NAME CODE waits for a job, whose output becomes stdout and stderr.
-func cmdFinish(s *scene, args []string) {
+func cmdFinish(s *script, args []string) {
 	j := s.jobs[args[0]]
 	select {
 	case <-j.done:
@@ -77,9 +77,9 @@ func cmdFinish(s *scene, args []string) {
 	s.requireExit(args[1], j.err)
 }
 
-func (s *scene) endJobs() {
+func (s *script) endJobs() {
 	for _, j := range s.jobs {
-		_ = j.process.Kill() // Most have ended.
+		_ = j.process.Kill() // Most jobs have ended already.
 		<-j.done
 	}
 }

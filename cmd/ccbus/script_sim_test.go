@@ -10,13 +10,13 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 )
 
-// cast is a script's simulated sessions, and the gates that their turns wait at.
-type cast struct {
+// simulators holds a script's simulated sessions, and the gates that their turns wait at.
+type simulators struct {
 	sessions map[string]*claudesim.Session
 	gates    map[string]chan struct{}
 }
 
-func (c *cast) gate(name string) chan struct{} {
+func (c *simulators) gate(name string) chan struct{} {
 	if c.gates == nil {
 		c.gates = map[string]chan struct{}{}
 	}
@@ -26,7 +26,7 @@ func (c *cast) gate(name string) chan struct{} {
 	return c.gates[name]
 }
 
-func (c *cast) close() (err error) {
+func (c *simulators) close() (err error) {
 	for _, session := range c.sessions {
 		err = errors.Join(err, session.Close())
 	}
@@ -34,7 +34,7 @@ func (c *cast) close() (err error) {
 }
 
 // open GATE lets the steps that wait at it go on.
-func cmdOpen(s *scene, args []string) { close(s.cast.gate(args[0])) }
+func cmdOpen(s *script, args []string) { close(s.sims.gate(args[0])) }
 
 // sim drives a simulated Claude Code. TEXT has the escapes of a Go string.
 //
@@ -44,9 +44,9 @@ func cmdOpen(s *scene, args []string) { close(s.cast.gate(args[0])) }
 //	sim KEY inbound accept|hold|refuse
 //	sim KEY prompts N                    waits until N prompts have reached the model; prints all
 //	sim KEY kill|exit|resume|interrupt|clear
-func cmdSim(s *scene, args []string) {
+func cmdSim(s *script, args []string) {
 	key, verb, rest := args[0], args[1], args[2:]
-	session := s.cast.sessions[key]
+	session := s.sims.sessions[key]
 	switch verb {
 	case "start":
 		session = s.startSession(key, rest)
@@ -89,7 +89,7 @@ func cmdSim(s *scene, args []string) {
 	s.Setenv(key+"_entry", session.EntryPath())
 }
 
-func (s *scene) startSession(key string, settings []string) *claudesim.Session {
+func (s *script) startSession(key string, settings []string) *claudesim.Session {
 	opts := claudesim.Options{Name: key}
 	for _, setting := range settings {
 		switch name, value, _ := strings.Cut(setting, "="); name {
@@ -103,24 +103,24 @@ func (s *scene) startSession(key string, settings []string) *claudesim.Session {
 	}
 	session, err := claudesim.Start(s.box, opts)
 	s.Check(err)
-	if s.cast.sessions == nil {
-		s.cast.sessions = map[string]*claudesim.Session{}
+	if s.sims.sessions == nil {
+		s.sims.sessions = map[string]*claudesim.Session{}
 	}
-	s.cast.sessions[key] = session
+	s.sims.sessions[key] = session
 	return session
 }
 
 // step reads reply=TEXT, think=GATE, tool=GATE, permission=GATE, limit=DURATION or error.
-func (s *scene) step(word string) claudesim.Step {
+func (s *script) step(word string) claudesim.Step {
 	switch kind, value, _ := strings.Cut(word, "="); kind {
 	case "reply":
 		return claudesim.Reply(s.unescaped(value))
 	case "think":
-		return claudesim.Think(claudesim.On(s.cast.gate(value)))
+		return claudesim.Think(claudesim.On(s.sims.gate(value)))
 	case "tool":
-		return claudesim.Tool(claudesim.On(s.cast.gate(value)))
+		return claudesim.Tool(claudesim.On(s.sims.gate(value)))
 	case "permission":
-		return claudesim.Permission(claudesim.On(s.cast.gate(value)))
+		return claudesim.Permission(claudesim.On(s.sims.gate(value)))
 	case "limit":
 		d, err := time.ParseDuration(value)
 		s.Check(err)
@@ -132,7 +132,7 @@ func (s *scene) step(word string) claudesim.Step {
 	return claudesim.Step{}
 }
 
-func (s *scene) unescaped(text string) string {
+func (s *script) unescaped(text string) string {
 	text, err := strconv.Unquote(`"` + text + `"`)
 	s.Check(err)
 	return text

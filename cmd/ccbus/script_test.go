@@ -22,7 +22,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// patience bounds every wait in a script. Only a failing one takes so long.
+// patience bounds every wait in a script. Only a failing script waits so long.
 const patience = 60 * time.Second
 
 func TestMain(m *testing.M) {
@@ -60,15 +60,15 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// scene is the state of one script.
-type scene struct {
+// script is the state of one script.
+type script struct {
 	*testscript.TestScript
 	box  *sandbox.Sandbox
 	jobs map[string]*job
-	cast cast
+	sims simulators
 }
 
-type sceneKey struct{}
+type scriptKey struct{}
 
 func setUpScript(env *testscript.Env) error {
 	box, err := sandbox.New()
@@ -78,8 +78,8 @@ func setUpScript(env *testscript.Env) error {
 	env.Vars = append(env.Vars, box.Env()...)
 	env.Vars = append(env.Vars, "CCBUS_MACHINE=here", "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
-	s := &scene{box: box, jobs: map[string]*job{}}
-	env.Values[sceneKey{}] = s
+	s := &script{box: box, jobs: map[string]*job{}}
+	env.Values[scriptKey{}] = s
 	env.Defer(func() {
 		s.endJobs()
 		stop := exec.Command("ccbus", "stop")
@@ -88,31 +88,31 @@ func setUpScript(env *testscript.Env) error {
 			env.T().Log(fmt.Sprintf("ccbus stop: %v: %s", err, out))
 		}
 		log, _ := os.ReadFile(filepath.Join(box.BusHome, "daemon.log"))
-		if err := errors.Join(s.cast.close(), box.Close()); err != nil || bytes.Contains(log, []byte("DATA RACE")) {
+		if err := errors.Join(s.sims.close(), box.Close()); err != nil || bytes.Contains(log, []byte("DATA RACE")) {
 			env.T().Fatal(fmt.Sprintf("cleaning up: %v\ndaemon.log:\n%s", err, log))
 		}
 	})
 	return nil
 }
 
-func scripted(least int, run func(*scene, []string)) func(*testscript.TestScript, bool, []string) {
+func scripted(least int, run func(*script, []string)) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) < least {
 			ts.Fatalf("takes no ! and at least %d arguments", least)
 		}
-		s := ts.Value(sceneKey{}).(*scene)
+		s := ts.Value(scriptKey{}).(*script)
 		s.TestScript = ts
 		run(s, args)
 	}
 }
 
-func (s *scene) number(text string) int {
+func (s *script) number(text string) int {
 	n, err := strconv.Atoi(text)
 	s.Check(err)
 	return n
 }
 
-func (s *scene) requireExit(want string, err error) {
+func (s *script) requireExit(want string, err error) {
 	code := 0
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code = exit.ExitCode()
@@ -124,7 +124,7 @@ func (s *scene) requireExit(want string, err error) {
 	}
 }
 
-func cmdExits(s *scene, args []string) { s.requireExit(args[0], s.Exec(args[1], args[2:]...)) }
+func cmdExits(s *script, args []string) { s.requireExit(args[0], s.Exec(args[1], args[2:]...)) }
 
 // lookUp follows a path such as history.0.state, where # is an array's length. A
 // string comes back bare, and anything else as JSON.
@@ -146,7 +146,7 @@ func lookUp(document, path string) (string, error) {
 		}
 	}
 	text := string(raw)
-	_ = json.Unmarshal(raw, &text) // Only a string changes it.
+	_ = json.Unmarshal(raw, &text) // This changes text only if raw is a string.
 	return text, nil
 }
 
@@ -158,23 +158,23 @@ func matchAt(document, path, pattern string) error {
 	return err
 }
 
-func cmdJSON(s *scene, args []string) {
+func cmdJSON(s *script, args []string) {
 	for i := 0; i < len(args); i += 2 {
 		s.Check(matchAt(s.ReadFile("stdout"), args[i], args[i+1]))
 	}
 }
 
-func cmdFailure(s *scene, args []string) {
+func cmdFailure(s *script, args []string) {
 	s.Check(matchAt(s.ReadFile("stderr"), "error.code", args[0]))
 }
 
-func cmdCapture(s *scene, args []string) {
+func cmdCapture(s *script, args []string) {
 	value, err := lookUp(s.ReadFile("stdout"), args[1])
 	s.Check(err)
 	s.Setenv(args[0], value)
 }
 
-func (s *scene) eventually(try func() error) {
+func (s *script) eventually(try func() error) {
 	deadline := time.Now().Add(patience)
 	for err := try(); err != nil; err = try() {
 		if time.Now().After(deadline) {
@@ -184,14 +184,14 @@ func (s *scene) eventually(try func() error) {
 	}
 }
 
-func cmdUntil(s *scene, args []string) {
+func cmdUntil(s *script, args []string) {
 	s.eventually(func() error {
 		out, _ := s.command(args[2:]).CombinedOutput()
 		return matchAt(string(out), args[0], args[1])
 	})
 }
 
-func cmdAppears(s *scene, args []string) {
+func cmdAppears(s *script, args []string) {
 	s.eventually(func() error {
 		data, err := os.ReadFile(s.MkAbs(args[1]))
 		if err == nil && !regexp.MustCompile("(?m)"+args[0]).Match(data) {
@@ -201,21 +201,21 @@ func cmdAppears(s *scene, args []string) {
 	})
 }
 
-func cmdFill(s *scene, args []string) {
+func cmdFill(s *script, args []string) {
 	file, err := os.OpenFile(s.MkAbs(args[0]), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	s.Check(err)
 	_, err = file.WriteString(strings.Repeat(s.unescaped(args[2]), s.number(args[1])))
 	s.Check(errors.Join(err, file.Close()))
 }
 
-func cmdOccupy(s *scene, args []string) {
+func cmdOccupy(s *script, args []string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	s.Check(err)
 	s.Defer(func() { listener.Close() })
 	s.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 }
 
-func cmdFlood(s *scene, args []string) {
+func cmdFlood(s *script, args []string) {
 	ctx := bus.WithCaller(context.Background(), bus.Caller{Name: "flood"})
 	client, err := bus.Connect(ctx, bus.Options{Home: s.box.BusHome, NoStart: true})
 	s.Check(err)

@@ -9,6 +9,35 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// DeriveArgs gives cmd, or else each command below it, the argument check that its Use
+// describes, unless it has one. A first argument SESSION completes to sessions, and only
+// an argument that ends in "..." is completed more than once.
+func DeriveArgs(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		DeriveArgs(sub)
+	}
+	if cmd.Args != nil || cmd.HasSubCommands() {
+		return
+	}
+	names := strings.Fields(cmd.Use)[1:]
+	if flags := slices.IndexFunc(names, func(word string) bool { return word == "[flags]" || strings.Contains(word, "--") }); flags >= 0 {
+		names = names[:flags]
+	}
+	if cmd.Args = Takes(names...); strings.HasSuffix(cmd.Use, "[-- COMMAND...]") {
+		cmd.Args = thenCommand(cmd.Args)
+	}
+	if len(names) > 0 && strings.Trim(names[0], "[]") == "SESSION" {
+		cmd.ValidArgsFunction = completeSessions
+	}
+	if cmd.ValidArgsFunction != nil && !repeats(names) {
+		cmd.ValidArgsFunction = firstArgOnly(cmd.ValidArgsFunction)
+	}
+}
+
+func repeats(names []string) bool {
+	return len(names) > 0 && strings.HasSuffix(strings.TrimSuffix(names[len(names)-1], "]"), "...")
+}
+
 // CommaSeparated returns the words of lists such as "a,b".
 func CommaSeparated[S ~string](lists ...string) (words []S) {
 	for _, word := range strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
@@ -18,13 +47,13 @@ func CommaSeparated[S ~string](lists ...string) (words []S) {
 }
 
 // Takes checks arguments against their names. A name in brackets may be left
-// out, and a last one that ends in "..." repeated.
+// out, and a last name that ends in "..." may be repeated.
 func Takes(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch count := len(args); {
 		case count < len(names) && !strings.HasPrefix(names[count], "["):
 			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[count], "..."))
-		case count <= len(names), len(names) > 0 && strings.HasSuffix(names[len(names)-1], "..."):
+		case count <= len(names), repeats(names):
 			return nil
 		case slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "TEXT") }):
 			return fmt.Errorf("unexpected argument %.40q; put the text in quotes", args[len(names)])
@@ -33,8 +62,8 @@ func Takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// ThenCommand lets a command line follow the arguments, after --.
-func ThenCommand(check cobra.PositionalArgs) cobra.PositionalArgs {
+// thenCommand lets a command line follow the arguments, after --.
+func thenCommand(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		own, command := SplitAtDash(cmd, args)
 		if cmd.ArgsLenAtDash() >= 0 && len(command) == 0 {
@@ -44,6 +73,7 @@ func ThenCommand(check cobra.PositionalArgs) cobra.PositionalArgs {
 	}
 }
 
+// SplitAtDash separates a command's own arguments from the command line after --.
 func SplitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		return args[:dash], args[dash:]
@@ -51,8 +81,8 @@ func SplitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
 	return args, nil
 }
 
-// OnlyWith returns a PreRunE that refuses flags which would do nothing without another.
-func OnlyWith(needed string, flags ...string) func(*cobra.Command, []string) error {
+// OnlyWith returns a PreRunE that refuses each of flags unless the flag needed is given too.
+func OnlyWith(needed string, flags ...string) RunE {
 	return func(cmd *cobra.Command, _ []string) error {
 		for _, flag := range flags {
 			if cmd.Flags().Changed(flag) && !cmd.Flags().Changed(needed) {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ccbus/ccbus/bus"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // Body returns the text to send: the argument, or stdin if that is "-" or left out.
 func (a *App) Body(ctx context.Context, args []string) (string, error) {
@@ -36,14 +36,17 @@ func (a *App) Body(ctx context.Context, args []string) (string, error) {
 	}
 }
 
-// readBody reads no further than it takes to know that a text is too large. How
-// an editor saved it makes no difference.
+// readBody drops a byte-order mark and turns CRLF into LF. It reads no further than
+// it takes to know that a text is too large.
 func readBody(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, int64(len(byteOrderMark)+bus.MaxBody+1)))
+	data, err := io.ReadAll(io.LimitReader(r, bus.MaxBody+utf8.UTFMax))
+	if err == nil && utf8.Valid(data) { // The decoder would replace invalid bytes, which CheckBody is to refuse.
+		data, err = unicode.UTF8BOM.NewDecoder().Bytes(data)
+	}
 	if err != nil {
 		return "", fmt.Errorf("read the message: %w", err)
 	}
-	// A line end takes two bytes in JSON, so a text that was cut off is still too large.
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), byteOrderMark), "\r\n", "\n")
+	// LF takes two bytes in JSON, as CRLF did here, so a text that the limit cut off is still too large.
+	text := strings.ReplaceAll(string(data), "\r\n", "\n")
 	return text, bus.CheckBody(text)
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// completeWithin bounds how long a Tab can hang.
 	completeWithin = 2 * time.Second
-	// Message ids come from so many of the latest sessions, and so many of each.
+	// Completion offers the latest completedMessages of each of the latest completedSessions.
 	completedSessions, completedMessages = 20, 20
 )
 
@@ -25,8 +25,7 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 	_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails only for an unknown flag.
 }
 
-// FirstArg completes the first argument alone.
-func FirstArg(complete cobra.CompletionFunc) cobra.CompletionFunc {
+func firstArgOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -35,11 +34,11 @@ func FirstArg(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-// offer proposes a word, and reports whether it was fit to be one.
+// offer adds a completion. It returns false for a word that was offered before, or that needs quoting.
 type offer func(word, description string) bool
 
-// fromDaemon completes from a daemon that is running already. A failure has
-// nowhere to be shown, and gives fewer words.
+// fromDaemon completes with the words that list offers. It never starts a daemon.
+// Completion has no way to show an error, so an error only gives fewer words.
 func fromDaemon(list func(ctx context.Context, client *bus.Client, typed string, add offer)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completeWithin)
@@ -69,7 +68,7 @@ func plainWord(word string) bool {
 	})
 }
 
-var CompleteSessions = fromDaemon(func(ctx context.Context, client *bus.Client, typed string, add offer) {
+var completeSessions = fromDaemon(func(ctx context.Context, client *bus.Client, typed string, add offer) {
 	sessions, _ := client.List(ctx, bus.Filter{})
 	for _, s := range sessions {
 		description := display.Join(", ", string(s.ExecutionState), display.ShortPath(s.Cwd))
@@ -79,6 +78,7 @@ var CompleteSessions = fromDaemon(func(ctx context.Context, client *bus.Client, 
 	}
 })
 
+// CompleteMessages completes the ids of the messages whose receipts are wanted.
 func CompleteMessages(wanted func(bus.Receipt) bool) cobra.CompletionFunc {
 	return fromDaemon(func(ctx context.Context, client *bus.Client, typed string, add offer) {
 		sessions, _ := client.List(ctx, bus.Filter{Limit: completedSessions})
@@ -94,8 +94,7 @@ func CompleteMessages(wanted func(bus.Receipt) bool) cobra.CompletionFunc {
 	})
 }
 
-var CompleteProcessing = CompleteMessages(func(r bus.Receipt) bool { return r.State == bus.Processing })
-
+// CompleteUnanswered completes the ids of unanswered messages.
 var CompleteUnanswered = fromDaemon(func(ctx context.Context, client *bus.Client, _ string, add offer) {
 	dropped, _ := client.Unanswered(ctx, bus.UnansweredRequest{})
 	for _, u := range slices.Backward(dropped) {
@@ -103,6 +102,7 @@ var CompleteUnanswered = fromDaemon(func(ctx context.Context, client *bus.Client
 	}
 })
 
+// CompleteClaims completes the names of the locks that are held.
 var CompleteClaims = fromDaemon(func(ctx context.Context, client *bus.Client, _ string, add offer) {
 	claims, _ := client.Claims(ctx)
 	for _, c := range claims {

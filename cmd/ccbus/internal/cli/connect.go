@@ -7,8 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/config/paths"
@@ -17,17 +15,13 @@ import (
 const (
 	// answerWithin is how long a daemon that holds the lock gets to start answering.
 	answerWithin = 30 * time.Second
-	knockEvery   = 20 * time.Millisecond
+	retryEvery   = 20 * time.Millisecond
 )
 
 // RunningDaemon connects without starting a daemon, and returns nil if none holds
-// the lock. One that is starting or stopping is waited for.
-func RunningDaemon(ctx context.Context) (*bus.Client, error) {
-	p, err := paths.Default()
-	if err != nil {
-		return nil, err
-	}
-	for deadline := time.Now().Add(answerWithin); ; time.Sleep(knockEvery) {
+// the lock. It waits for a daemon that is starting or stopping.
+func RunningDaemon(ctx context.Context, p paths.Paths) (*bus.Client, error) {
+	for deadline := time.Now().Add(answerWithin); ; time.Sleep(retryEvery) {
 		client, err := bus.Connect(ctx, bus.Options{NoStart: true})
 		switch {
 		case !errors.Is(err, bus.ErrUnavailable):
@@ -51,7 +45,7 @@ func (a *App) Connect(ctx context.Context) (*bus.Client, error) {
 	}
 	p, err := paths.Default()
 	if err == nil {
-		err = a.retireOlderDaemon(ctx, p)
+		err = a.stopOlderDaemon(ctx, p)
 	}
 	if err != nil {
 		return nil, err
@@ -59,19 +53,7 @@ func (a *App) Connect(ctx context.Context) (*bus.Client, error) {
 	return bus.Connect(ctx, bus.Options{Command: self})
 }
 
-// WithClient returns the RunE of a command that needs the daemon.
-func (a *App) WithClient(run func(ctx context.Context, client *bus.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		client, err := a.Connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		return run(bus.WithProgress(cmd.Context(), a.Progress()), client, args)
-	}
-}
-
-// Progress returns a reporter of first scans and of the steps of a wait.
+// Progress returns a function that shows, on stderr, the daemon's first scan and the steps of a wait.
 func (a *App) Progress() func(bus.Progress) {
 	began := time.Now()
 	return func(p bus.Progress) {

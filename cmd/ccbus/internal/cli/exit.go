@@ -26,9 +26,10 @@ const (
 	exitInterrupted = 130
 )
 
-// CodeInterrupted is the command line's own: a signal ended the command.
+// CodeInterrupted says that a signal ended the command. The daemon never gives it.
 const CodeInterrupted bus.Code = "interrupted"
 
+// ExitCodes gives the exit code for each error code.
 var ExitCodes = map[bus.Code]int{
 	bus.CodeFailed:           exitFailed,
 	bus.CodeUnavailable:      exitFailed,
@@ -63,7 +64,7 @@ func coded(err error) *bus.Error {
 	return failure
 }
 
-// errorDocument is an error under --json. The API's errors have the same shape.
+// errorDocument is how --json prints an error. The API's errors have the same shape.
 type errorDocument struct {
 	Error *bus.Error `json:"error"`
 }
@@ -78,9 +79,10 @@ func (a *App) fail(err error) int {
 	return exitFailed
 }
 
+// Report writes an error to stderr, as JSON with --json.
 func (a *App) Report(failure *bus.Error) {
 	if a.JSON {
-		_ = WriteJSON(a.Stderr, errorDocument{failure}) // There is nowhere left to report it.
+		_ = writeJSON(a.Stderr, errorDocument{failure}) // There is nowhere to report a failure to write.
 		return
 	}
 	a.Stderr.Printf("ccbus: %s\n", failure.Message)

@@ -15,7 +15,7 @@ import (
 	"github.com/ccbus/ccbus/config"
 )
 
-// FileFlag gives the file in full, since the daemon runs elsewhere.
+// FileFlag adds a flag for a file. The path is made absolute, since the daemon runs in another folder.
 func FileFlag(cmd *cobra.Command, into *string, name, usage string) {
 	cmd.Flags().Var(&parsedFlag{kind: "file", parse: func(path string) (err error) {
 		*into, err = filepath.Abs(path)
@@ -37,7 +37,7 @@ func (f *parsedFlag) Set(text string) error {
 	return f.parse(text)
 }
 
-// DurationFlag takes days too. Zero is refused, since to the bus it means no limit.
+// DurationFlag adds a flag such as 90s or 8d. It refuses zero, which to the bus means no limit.
 func DurationFlag(cmd *cobra.Command, into *bus.Duration, name, usage string) {
 	cmd.Flags().Var(&parsedFlag{kind: "duration", parse: func(text string) error {
 		d, err := config.ParseDuration(text)
@@ -50,7 +50,7 @@ func DurationFlag(cmd *cobra.Command, into *bus.Duration, name, usage string) {
 	completeFlag(cmd, name, cobra.NoFileCompletions)
 }
 
-// ChoiceFlag takes one of a few words, which its help and completion list.
+// ChoiceFlag adds a flag that takes one of a few words, which its help and completion list.
 func ChoiceFlag[S ~string](cmd *cobra.Command, into *S, name, usage string, choices ...S) {
 	var words []string
 	for _, choice := range choices {
@@ -66,7 +66,7 @@ func ChoiceFlag[S ~string](cmd *cobra.Command, into *S, name, usage string, choi
 	completeFlag(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// RepoFlag gives the folder in full, since the daemon runs elsewhere.
+// RepoFlag adds --repo. The path is made absolute, since the daemon runs in another folder.
 func RepoFlag(cmd *cobra.Command, into *string) {
 	cmd.Flags().Var(&parsedFlag{kind: "dir", parse: func(dir string) error {
 		info, err := os.Stat(dir)
@@ -78,16 +78,17 @@ func RepoFlag(cmd *cobra.Command, into *string) {
 		}
 		*into, err = filepath.Abs(dir)
 		return err
-	}}, "repo", "only sessions in this folder's repository, worktrees included")
+	}}, "repo", "only sessions in this folder's repository, worktrees included, or below a folder that is in none")
 	completeFlag(cmd, "repo", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 }
 
-func TimeoutFlag(cmd *cobra.Command, into *bus.Duration) {
-	DurationFlag(cmd, into, "timeout", "stop waiting, with exit 4, after this long")
+// TimeoutFlag adds --timeout. Its help names the wait that it ends.
+func TimeoutFlag(cmd *cobra.Command, into *bus.Duration, wait string) {
+	DurationFlag(cmd, into, "timeout", "exit 4 if "+wait+" takes longer than this")
 }
 
-// TextFlag refuses an empty text, which is most often a variable that was not
-// set, and bytes that JSON would silently change.
+// TextFlag adds a flag for a text. It refuses an empty text, which is most often
+// an unset variable, and invalid UTF-8, which JSON would silently change.
 func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
 	cmd.Flags().Var(&parsedFlag{kind: "text", parse: func(text string) error {
 		switch *into = text; {
@@ -101,8 +102,16 @@ func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
 	completeFlag(cmd, name, cobra.NoFileCompletions)
 }
 
-// SessionFlag names the session that holds a claim.
+// SessionFlag adds --session, for the holder of a claim.
 func SessionFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "session", "", "the `session` that holds it (default: the one this runs in)")
-	completeFlag(cmd, "session", CompleteSessions)
+	cmd.Flags().StringVar(into, "session", "", "the `session` that holds the lock (default: the one this runs in)")
+	completeFlag(cmd, "session", completeSessions)
+}
+
+// ListFlag adds a flag that takes a list such as "a,b", and may be repeated.
+func ListFlag[S ~string](cmd *cobra.Command, into *[]S, name, usage string) {
+	cmd.Flags().Func(name, usage, func(list string) error {
+		*into = append(*into, CommaSeparated[S](list)...)
+		return nil
+	})
 }

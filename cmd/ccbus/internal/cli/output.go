@@ -14,20 +14,20 @@ import (
 func (a *App) Print(result any, forPeople func(out *display.Screen)) error {
 	a.Stderr.ClearStatus()
 	if a.JSON {
-		return WriteJSON(a.Stdout, result)
+		return writeJSON(a.Stdout, result)
 	}
 	forPeople(a.Stdout)
 	return nil
 }
 
-// Note tells a person something beside the result. With --json it says nothing.
+// Note writes a remark for a person to stderr. With --json it writes nothing.
 func (a *App) Note(format string, args ...any) {
 	if !a.JSON {
 		a.Stderr.Hanging(display.Span{}, display.Dim.Format(format, args...))
 	}
 }
 
-func WriteJSON(screen *display.Screen, value any) error {
+func writeJSON(screen *display.Screen, value any) error {
 	line, err := JSONLine(value)
 	if err == nil {
 		_, err = screen.Raw.Write(line)
@@ -62,10 +62,21 @@ func JSONLine(value any) ([]byte, error) {
 	return line.Bytes(), nil
 }
 
-// PrintList is print for a list, with a note in place of an empty table.
-func PrintList[T any](a *App, items []T, ifEmpty string, forPeople func(out *display.Screen)) error {
-	if len(items) == 0 {
-		forPeople = func(*display.Screen) { a.Note("%s", ifEmpty) }
+// Text writes a result for a person.
+type Text[T any] = func(out *display.Screen, result T)
+
+// Show is [App.Print] with a Text.
+func Show[T any](a *App, result T, text Text[T]) error {
+	return a.Print(result, func(out *display.Screen) { text(out, result) })
+}
+
+// OrNote returns a Text that gives a note in place of an empty table.
+func OrNote[T any](a *App, table Text[[]T], ifEmpty string) Text[[]T] {
+	return func(out *display.Screen, items []T) {
+		if len(items) == 0 {
+			a.Note("%s", ifEmpty)
+			return
+		}
+		table(out, items)
 	}
-	return a.Print(items, forPeople)
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-const RestartAdvice = "run `ccbus stop`, and start it again with the newer binary; no mail is lost"
+// RestartAdvice tells a user how to replace a daemon of another version.
+const RestartAdvice = "run `ccbus stop`, and start it again with the newer binary; no message is lost"
 
 // older reports whether version a is known to come before b.
 func older(a, b string) bool {
@@ -25,7 +26,7 @@ func older(a, b string) bool {
 	return semver.IsValid(a) && semver.IsValid(b) && semver.Compare(a, b) < 0
 }
 
-// daemonVersion is what the last daemon wrote of itself, or "".
+// daemonVersion returns the version in the last daemon's endpoint file, or "".
 func daemonVersion(p paths.Paths) string {
 	var endpoint struct {
 		Version string `json:"version"`
@@ -37,21 +38,21 @@ func daemonVersion(p paths.Paths) string {
 	return endpoint.Version
 }
 
-// retireOlderDaemon stops a daemon of an earlier version, so that this binary's
-// takes over. Mail is on disk and waits are taken up again, so nothing is lost.
-// A newer daemon stays: two binaries must not take turns.
-func (a *App) retireOlderDaemon(ctx context.Context, p paths.Paths) error {
+// stopOlderDaemon stops a daemon of an earlier version, so that this binary can start
+// its own. Nothing is lost, since messages are on disk and waits resume. A newer daemon
+// is left running, or two binaries would keep replacing each other's daemon.
+func (a *App) stopOlderDaemon(ctx context.Context, p paths.Paths) error {
 	if !older(daemonVersion(p), a.Build.Version) {
 		return nil
 	}
-	client, err := RunningDaemon(ctx)
+	client, err := RunningDaemon(ctx, p)
 	if client == nil {
 		return err
 	}
 	defer client.Close()
 	status, err := client.Status(ctx)
 	if err != nil || !older(status.Version, a.Build.Version) {
-		return nil // Another command is replacing it, or has.
+		return nil // Another command is replacing the daemon, or has replaced it.
 	}
 	if !startedAlike(p, status) {
 		a.Note("The daemon is %s and this is %s: %s.", status.Version, a.Build.Version, RestartAdvice)
@@ -61,8 +62,8 @@ func (a *App) retireOlderDaemon(ctx context.Context, p paths.Paths) error {
 	return client.Stop(ctx)
 }
 
-// startedAlike reports whether a daemon started from here would stand in for the
-// running one: nobody runs that in the foreground, and it reads the same folders.
+// startedAlike reports whether this process may replace the running daemon: the daemon is
+// detached, has the machine name that the settings give, and reads every folder in them.
 func startedAlike(p paths.Paths, status bus.Status) bool {
 	pid, _ := os.ReadFile(p.DetachedPID())
 	settings, err := daemon.Schema().Load(p, nil)

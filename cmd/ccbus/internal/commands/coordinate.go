@@ -14,59 +14,58 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func newWaitCmd(a *cli.App) *cobra.Command {
+func coordinationCommands(a *cli.App) []*cobra.Command {
+	return []*cobra.Command{waitCommand(a), barrierCommand(a), sealCommand(a), unsealCommand(a), claimCommand(a), releaseCommand(a), claimsCommand(a)}
+}
+
+func waitCommand(a *cli.App) *cobra.Command {
 	var request bus.WaitRequest
 	cmd := &cobra.Command{
 		Use:   "wait SESSION --until alive|idle|drained|gone",
 		Short: "Wait until a session is alive, idle, drained or gone",
-		Long: `Wait for a session, and print it.
+		Long: `Wait for a session, and print it. JSON: the session.
 
   alive    a process hosts it; the name need not be known yet
-  idle     it is between turns; mail may still be on its way
+  idle     it is between turns; a message may still be on its way
   drained  nothing is left that would wake it; its last turn may have failed
   gone     every process known for it has ended`,
-		Example:           "  ccbus wait worker --until drained --timeout 30m",
-		Args:              cli.Takes("SESSION"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
+		Example: "  ccbus wait worker --until drained --timeout 30m",
+		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Session, error) {
 			request.Session = args[0]
-			s, err := client.Wait(ctx, request)
-			if err != nil {
-				return err
-			}
-			return a.Print(s, func(out *display.Screen) { out.Line(render.SessionLine(s, time.Now())...) })
-		}),
+			return client.Wait(ctx, request)
+		}, func(out *display.Screen, s bus.Session) { out.Line(render.SessionSpans(s)...) }),
 	}
 	cli.ChoiceFlag(cmd, &request.Until, "until", "what to wait for", bus.UntilAlive, bus.UntilIdle, bus.UntilDrained, bus.UntilGone)
 	_ = cmd.MarkFlagRequired("until") // It fails only for an unknown flag.
-	cli.TimeoutFlag(cmd, &request.Timeout)
+	cli.TimeoutFlag(cmd, &request.Timeout, "the wait")
 	return cmd
 }
 
-func newBarrierCmd(a *cli.App) *cobra.Command {
+func barrierCommand(a *cli.App) *cobra.Command {
 	var request bus.BarrierRequest
 	var action func(context.Context, bus.BarrierResult) error
 	cmd := &cobra.Command{
 		Use:   "barrier SESSION [flags] [-- COMMAND...]",
 		Short: "Seal a session, wait until it is done, then run a command",
-		Long: `Seal a session's inbox, wait until all that was sent before is done, and check
-that nothing failed or is unanswered. Then run COMMAND, with the session's commit
-in CCBUS_HEAD, and check that no input got in meanwhile.
+		Long: `Seal a session's inbox, wait until the session is drained, and check that nothing
+failed or is unanswered. Then run COMMAND in this folder, with the session's commit
+in CCBUS_HEAD, and check that no message got in meanwhile. Exit 6 means that the
+barrier failed or was breached; 1 that COMMAND failed.
 
-The seal stays after success, until ` + "`ccbus unseal`" + `, and is lifted on failure.
-Exit 6 means that the barrier failed or was breached; 1 that COMMAND failed.`,
+The barrier's seal stays after success, until "ccbus unseal", and is lifted on any
+failure; a seal from "ccbus seal" stays. On SIGINT or SIGTERM, COMMAND gets SIGTERM
+and 10 seconds, and the seal is lifted once it has ended. If ccbus is killed
+outright, the seal is lifted and COMMAND runs on unguarded.
+
+JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr.`,
 		Example: `  ccbus barrier worker --require-pushed -- gh pr merge 42
   ccbus barrier worker --final "Make no further changes. Say READY." --expect READY`,
-		Args:              cli.ThenCommand(cli.Takes("SESSION")),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
 		PreRunE: func(cmd *cobra.Command, args []string) error {
-			if _, command := cli.SplitAtDash(cmd, args); len(command) > 0 {
-				if err := checkCommand(command); err != nil {
-					return err
-				}
-				action = guarded(a, command)
+			_, command := cli.SplitAtDash(cmd, args)
+			if len(command) > 0 {
+				action = barrierAction(a, command)
 			}
-			return cli.OnlyWith("final", "expect")(cmd, args)
+			return cmp.Or(cli.FindProgram(command), cli.OnlyWith("final", "expect")(cmd, args))
 		},
 		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
 			request.Session = args[0]
@@ -76,23 +75,31 @@ Exit 6 means that the barrier failed or was breached; 1 that COMMAND failed.`,
 				return err
 			}
 			return cmp.Or(err, a.Print(result, func(out *display.Screen) {
-				if result.OK {
-					sayPassed(a, out, result, time.Since(began))
+				if !result.OK {
+					return
 				}
+				out.Line(display.Green.Of("The barrier held"), display.Plain.Format(" at generation %d, after %s.", result.Generation, display.Period(time.Since(began))))
+				if !result.QueueIsExact {
+					a.Note("This client can hide queued messages from ccbus.")
+				}
+				if !result.Enforced {
+					a.Note("No hook enforces the seal: typed prompts and the client's own messages can still get in.")
+				}
+				a.Note("The inbox stays sealed until: ccbus unseal %s", result.SessionID)
 			}))
 		}),
 	}
 	cli.TextFlag(cmd, &request.Final, "final", "a last message, sent once the session is drained, that must be acked")
 	cli.TextFlag(cmd, &request.Expect, "expect", "a whole `line` that the reply to --final must have")
 	cmd.Flags().BoolVar(&request.RequirePushed, "require-pushed", false, "fail if a commit in the session's folder is on no remote")
-	cli.TimeoutFlag(cmd, &request.Timeout)
+	cli.TimeoutFlag(cmd, &request.Timeout, "the wait (not COMMAND)")
 	return cmd
 }
 
-// guarded returns the action that runs command behind a barrier.
-func guarded(a *cli.App, command []string) func(context.Context, bus.BarrierResult) error {
+// barrierAction returns the action that runs the user's command once the barrier's checks have passed.
+func barrierAction(a *cli.App, command []string) func(context.Context, bus.BarrierResult) error {
 	return func(ctx context.Context, passed bus.BarrierResult) error {
-		child := child(ctx, a, command)
+		child := a.Child(ctx, command)
 		child.Stdin = a.Stdin
 		child.Env = append(child.Environ(), "CCBUS_HEAD="+string(passed.Head))
 		if a.JSON {
@@ -105,124 +112,87 @@ func guarded(a *cli.App, command []string) func(context.Context, bus.BarrierResu
 	}
 }
 
-func sayPassed(a *cli.App, out *display.Screen, result bus.BarrierResult, took time.Duration) {
-	out.Line(display.Green.Of("The barrier held"), display.Plain.Format(" at generation %d, after %s.", result.Generation, display.Period(took)))
-	if !result.QueueIsExact {
-		a.Note("This client can hide queued input from ccbus.")
-	}
-	if !result.Enforced {
-		a.Note("No hook enforces the seal: typed and native input can still get in.")
-	}
-	a.Note("The inbox stays sealed until: ccbus unseal %s", result.SessionID)
-}
-
-func newSealCmd(a *cli.App) *cobra.Command {
+func sealCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:               "seal SESSION",
-		Short:             "Close a session's inbox",
-		Long:              "Close a session's inbox: from now on a send exits 5. Mail sent before is still delivered.",
-		Example:           "  ccbus seal worker",
-		Args:              cli.Takes("SESSION"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-			s, err := client.Seal(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.Print(s, func(out *display.Screen) { out.Line(display.Text("Sealed " + render.SessionLabel(s) + ".")) })
+		Use:   "seal SESSION",
+		Short: "Close a session's inbox",
+		Long: `Close a session's inbox: from now on a send exits 5. Messages that were sent before
+are still delivered. JSON: the session.`,
+		Example: "  ccbus seal worker",
+		RunE: cli.CallWithArg(a, (*bus.Client).Seal, func(out *display.Screen, s bus.Session) {
+			out.Line(display.Plain.Format("Sealed %s.", render.SessionLabel(s)))
 		}),
 	}
 }
 
-func newUnsealCmd(a *cli.App) *cobra.Command {
+func unsealCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:               "unseal SESSION",
-		Short:             "Open a session's inbox again",
-		Long:              "Open a session's inbox again. A barrier that is in progress then fails.",
-		Example:           "  ccbus unseal worker",
-		Args:              cli.Takes("SESSION"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-			s, err := client.Unseal(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.Print(s, func(out *display.Screen) { out.Line(display.Text("Unsealed " + render.SessionLabel(s) + ".")) })
+		Use:     "unseal SESSION",
+		Short:   "Open a session's inbox again",
+		Long:    "Open a session's inbox again. A barrier that is in progress then fails. JSON: the session.",
+		Example: "  ccbus unseal worker",
+		RunE: cli.CallWithArg(a, (*bus.Client).Unseal, func(out *display.Screen, s bus.Session) {
+			out.Line(display.Plain.Format("Unsealed %s.", render.SessionLabel(s)))
 		}),
 	}
 }
 
-func newClaimCmd(a *cli.App) *cobra.Command {
+func claimCommand(a *cli.App) *cobra.Command {
 	var request bus.ClaimRequest
 	cmd := &cobra.Command{
 		Use:   "claim NAME",
 		Short: "Take a named lock for a session",
 		Long: `Take a named lock for a session, with a token higher than every earlier holder's.
-It passes on only by ` + "`ccbus release`" + `, or when the holder is gone. While another
-session holds it, this exits 5.`,
+The lock passes on only by "ccbus release", or when its holder is gone. While
+another session holds it, this exits 5. JSON: the claim.`,
 		Example: `  ccbus claim deploy
   ccbus claim deploy --session worker --wait --timeout 10m`,
-		Args:              cli.Takes("NAME"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteClaims),
+		ValidArgsFunction: cli.CompleteClaims,
 		PreRunE:           cli.OnlyWith("wait", "timeout"),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
+		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Claim, error) {
 			request.Name = bus.ClaimName(args[0])
-			claim, err := client.Claim(ctx, request)
-			if err != nil {
-				return err
-			}
-			return a.Print(claim, func(out *display.Screen) {
-				out.Line(display.Plain.Format("%s holds %q, with token %d.", render.HolderLabel(claim), claim.Name, claim.Token))
-			})
+			return client.Claim(ctx, request)
+		}, func(out *display.Screen, claim bus.Claim) {
+			out.Line(display.Plain.Format("%s holds %q, with token %d.", render.HolderLabel(claim), claim.Name, claim.Token))
 		}),
 	}
 	cli.SessionFlag(cmd, &request.Session)
-	cmd.Flags().BoolVar(&request.Wait, "wait", false, "wait until it is free")
-	cli.TimeoutFlag(cmd, &request.Timeout)
+	cmd.Flags().BoolVar(&request.Wait, "wait", false, "wait until the lock is free")
+	cli.TimeoutFlag(cmd, &request.Timeout, "--wait")
 	return cmd
 }
 
-func newReleaseCmd(a *cli.App) *cobra.Command {
+func releaseCommand(a *cli.App) *cobra.Command {
 	var request bus.ReleaseRequest
 	cmd := &cobra.Command{
 		Use:   "release NAME",
 		Short: "Free a named lock",
+		Long:  "Free a named lock. If another session holds it, this exits 5. JSON: {name, released}.",
 		Example: `  ccbus release deploy
   ccbus release deploy --force`,
-		Args:              cli.Takes("NAME"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteClaims),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
+		ValidArgsFunction: cli.CompleteClaims,
+		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Released, error) {
 			request.Name = bus.ClaimName(args[0])
-			result, err := client.Release(ctx, request)
-			if err != nil {
-				return err
+			return client.Release(ctx, request)
+		}, func(out *display.Screen, result bus.Released) {
+			if result.Released {
+				out.Printf("Released %q.\n", result.Name)
+			} else {
+				out.Printf("Nobody holds %q.\n", result.Name)
 			}
-			return a.Print(result, func(out *display.Screen) {
-				if result.Released {
-					out.Printf("Released %q.\n", result.Name)
-				} else {
-					out.Printf("Nobody holds %q.\n", result.Name)
-				}
-			})
 		}),
 	}
 	cli.SessionFlag(cmd, &request.Session)
-	cmd.Flags().BoolVar(&request.Force, "force", false, "free it whoever holds it")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "free the lock whoever holds it")
 	return cmd
 }
 
-func newClaimsCmd(a *cli.App) *cobra.Command {
+func claimsCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:     "claims",
 		Short:   "List the locks that are held",
+		Long:    "List the locks that are held, with each holder's state. JSON: an array of claims.",
 		Example: "  ccbus claims",
-		Args:    cli.Takes(),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			claims, err := client.Claims(ctx)
-			if err != nil {
-				return err
-			}
-			return cli.PrintList(a, claims, "Nothing is claimed.", func(out *display.Screen) { render.ClaimTable(out, claims, time.Now()) })
-		}),
+		RunE:    cli.CallWithoutArgs(a, (*bus.Client).Claims, cli.OrNote(a, render.ClaimTable, "Nothing is claimed.")),
 	}
 }

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,19 +14,24 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-func newServeCmd(a *cli.App) *cobra.Command {
+func daemonCommands(a *cli.App) []*cobra.Command {
+	return []*cobra.Command{serveCommand(a), statusCommand(a), stopCommand(a), envCommand(a), rebuildCommand(a), versionCommand(a)}
+}
+
+func serveCommand(a *cli.App) *cobra.Command {
 	var detach bool
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the daemon in the foreground",
-		Long:    "Run the daemon in the foreground, as under a service manager. Other commands start one by themselves.",
+		Use:   "serve",
+		Short: "Run the daemon in the foreground",
+		Long: `Run the daemon in the foreground, as under a service manager, or exit 1 if one runs.
+The flags outrank the settings of those names. It logs to stderr, and prints one
+line when it is ready. JSON: as for "ccbus env".
+
+Other commands start the daemon with --detach. A newer binary restarts such a daemon;
+no message is lost, and waits go on. It leaves a daemon that runs in the foreground or
+reads other folders, and says what to do. An older binary never restarts a newer daemon.`,
 		Example: "  ccbus serve --log-level debug",
-		Args:    cli.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := paths.Default()
-			if err != nil {
-				return err
-			}
+		RunE: cli.WithPaths(func(cmd *cobra.Command, p paths.Paths, _ []string) error {
 			settings, err := daemon.Schema().Load(p, cmd.Flags())
 			switch {
 			case err != nil:
@@ -36,22 +40,22 @@ func newServeCmd(a *cli.App) *cobra.Command {
 				return startDetached(cmd.Context(), p, cmd.Flags())
 			}
 			return serve(cmd.Context(), a, p, settings)
-		},
+		}),
 	}
 	cmd.Flags().String("machine", "", "this machine's `name`")
 	cmd.Flags().String("port", "", "listen on this loopback `port`")
 	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
-	cmd.Flags().BoolVar(&detach, "detach", false, "run it in the background, and return when it is ready")
+	cmd.Flags().BoolVar(&detach, "detach", false, "run in the background, log to daemon.log in the state folder, and return when ready")
 	return cmd
 }
 
-func newStatusCmd(a *cli.App) *cobra.Command {
+func statusCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:     "status",
-		Short:   "Describe the daemon, or exit 1 if none runs",
-		Long:    "Describe the daemon, its store and the files that it found damaged. This never starts one.",
+		Use:   "status",
+		Short: "Describe the daemon, or exit 1 if none runs",
+		Long: `Describe the daemon, its store, where it looks, and the damage in each file. This
+exits 1 if no daemon runs, and never starts one. JSON: the status.`,
 		Example: "  ccbus status",
-		Args:    cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := bus.Connect(cmd.Context(), bus.Options{NoStart: true})
 			if err != nil {
@@ -62,99 +66,83 @@ func newStatusCmd(a *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.Print(status, func(out *display.Screen) { render.StatusFields(out, status, time.Now()) })
+			return cli.Show(a, status, render.StatusFields)
 		},
 	}
 }
 
-type stopped struct {
-	// Stopped is false if no daemon ran.
-	Stopped bool `json:"stopped"`
-}
-
-func newStopCmd(a *cli.App) *cobra.Command {
+func stopCommand(a *cli.App) *cobra.Command {
+	type result struct {
+		// Stopped is false if no daemon ran.
+		Stopped bool `json:"stopped"`
+	}
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "End the daemon",
-		Long: `End the daemon, if one runs. Pending mail stays on disk, but is not delivered
-until a command starts the daemon again. One that is waiting or watching does so at once.`,
+		Long: `End the daemon, and exit 0 if none ran. Pending messages stay on disk, but are not
+delivered until a command starts the daemon again. A command that is waiting or
+watching does so at once. JSON: {stopped}.`,
 		Example: "  ccbus stop",
-		Args:    cli.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := cli.RunningDaemon(cmd.Context())
+		RunE: cli.WithPaths(func(cmd *cobra.Command, p paths.Paths, _ []string) error {
+			client, err := cli.RunningDaemon(cmd.Context(), p)
 			if err != nil {
 				return err
 			}
 			if client == nil {
-				return a.Print(stopped{false}, func(out *display.Screen) { out.Printf("No daemon is running.\n") })
+				return a.Print(result{false}, func(out *display.Screen) { out.Printf("No daemon is running.\n") })
 			}
 			defer client.Close()
 			if err := client.Stop(cmd.Context()); err != nil {
 				return err
 			}
-			return a.Print(stopped{true}, func(out *display.Screen) { out.Printf("Stopped the daemon.\n") })
-		},
-	}
-}
-
-func newEnvCmd(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "env",
-		Short: "Print what a NATS client needs to connect",
-		Long:  "Start the daemon if need be, and print its address and key file as the variables of the nats CLI.",
-		Example: `  eval "$(ccbus env)" && nats sub 'ccbus.session.>'
-  ccbus env --json`,
-		Args: cli.Takes(),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			env, err := client.Env(ctx)
-			if err != nil {
-				return err
-			}
-			return a.Print(env, func(out *display.Screen) {
-				out.Printf("export NATS_URL=%s\nexport NATS_NKEY=%s\nexport CCBUS_MACHINE=%s\n",
-					singleQuoted(env.NatsURL), singleQuoted(env.NkeyFile), singleQuoted(string(env.Machine)))
-			})
+			return a.Print(result{true}, func(out *display.Screen) { out.Printf("Stopped the daemon.\n") })
 		}),
 	}
 }
 
-// singleQuoted makes text one word to a POSIX shell.
-func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func envCommand(a *cli.App) *cobra.Command {
+	shellWord := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	return &cobra.Command{
+		Use:   "env",
+		Short: "Print what a NATS client needs to connect",
+		Long: `Start the daemon if need be, and print "NATS_URL", "NATS_NKEY" and "CCBUS_MACHINE" for a
+shell to evaluate, so that the stock "nats" CLI connects. JSON: {natsUrl, nkeyFile, machine}.`,
+		Example: `  eval "$(ccbus env)" && nats sub 'ccbus.session.>'
+  ccbus env --json`,
+		RunE: cli.CallWithoutArgs(a, (*bus.Client).Env, func(out *display.Screen, env bus.Env) {
+			out.Printf("export NATS_URL=%s\nexport NATS_NKEY=%s\nexport CCBUS_MACHINE=%s\n",
+				shellWord(env.NatsURL), shellWord(env.NkeyFile), shellWord(string(env.Machine)))
+		}),
+	}
+}
 
-func newRebuildCmd(a *cli.App) *cobra.Command {
+func rebuildCommand(a *cli.App) *cobra.Command {
 	var request bus.RebuildRequest
 	cmd := &cobra.Command{
 		Use:   "rebuild",
 		Short: "Derive the views again from the log",
-		Long: `Derive the views again from the log. With --rescan, read the transcripts again too:
-bus mail stays, no generation falls, and nothing is sent again.`,
+		Long: `Derive the views again from the log. With --rescan, bus messages stay, no generation
+falls, and nothing is sent again. JSON: the status.`,
 		Example: "  ccbus rebuild --rescan",
-		Args:    cli.Takes(),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			status, err := client.Rebuild(ctx, request)
-			if err != nil {
-				return err
-			}
-			return a.Print(status, func(out *display.Screen) {
-				out.Printf("Rebuilt the views of %s.\n", display.Count(status.Sessions, "session"))
-			})
+		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.Status, error) {
+			return client.Rebuild(ctx, request)
+		}, func(out *display.Screen, status bus.Status) {
+			out.Printf("Rebuilt the views of %s.\n", display.Count(status.Sessions, "session"))
 		}),
 	}
-	cmd.Flags().BoolVar(&request.Rescan, "rescan", false, "read the transcripts again too")
+	cmd.Flags().BoolVar(&request.Rescan, "rescan", false, "read the transcripts again too, as after an adapter is corrected")
 	return cmd
 }
 
-func newVersionCmd(a *cli.App) *cobra.Command {
+func versionCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print this binary's version",
+		Use:   "version",
+		Short: "Print this binary's version",
+		Long: `Print the version that the build's "-X main.version=…" gave in "-ldflags", else the one
+that Go derived from git. JSON: {version, go, platform}.`,
 		Example: "  ccbus version",
-		Args:    cli.Takes(),
 		RunE: func(*cobra.Command, []string) error {
-			b := a.Build
-			return a.Print(b, func(out *display.Screen) {
-				out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform)
-			})
+			return cli.Show(a, a.Build, func(out *display.Screen, b cli.Build) { out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
 		},
 	}
 }

@@ -15,42 +15,41 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-func newDemoCmd(a *cli.App) *cobra.Command {
+func demoCommand(a *cli.App) *cobra.Command {
 	var withUI bool
 	var flags dashboardFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See ccbus at work on simulated sessions",
-		Long: `Shows a message that survives a usage limit, and a barrier that holds a merge.
-It needs no agent and no account. The workers are simulated, and a real daemon
-watches their files in a throw-away home. It does not see your own sessions,
-and leaves nothing behind.`,
+		Long: `Show a message that survives a usage limit, and a barrier that holds a merge. The
+demo needs no agent and no account. Its workers are simulated, and a real daemon
+watches their files in a throw-away home. It does not see your own sessions, and
+leaves nothing behind. JSON: a line for each step.`,
 		Example: `  ccbus demo
   ccbus demo --ui`,
-		Args: cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !withUI && flags != (dashboardFlags{}) {
 				return cli.BadCall("--port and --no-open need --ui")
 			}
-			// Neither a second Ctrl-C, a closed terminal nor a closed pipe may skip the tidying up.
+			// Neither a second Ctrl-C, a closed terminal nor a closed pipe may keep the demo from removing its home.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 			defer stop()
 			self, err := os.Executable()
 			if err != nil {
 				return err
 			}
-			stage, err := demo.Open(ctx, self)
+			d, err := demo.Open(ctx, self)
 			if err != nil {
 				return err
 			}
 			if withUI {
-				err = demoUnderDashboard(ctx, a, stage, flags)
-			} else if err = playDemo(ctx, a, stage); err == nil {
+				err = demoUnderDashboard(ctx, a, d, flags)
+			} else if err = playDemo(ctx, a, d); err == nil {
 				narrate(a, demo.Line{Kind: demo.Heading, Text: "Next: `ccbus demo --ui` shows the dashboard, and `ccbus ls` your own sessions."})
 			}
-			closeErr := stage.Close()
+			closeErr := d.Close()
 			if err != nil {
-				err = cmp.Or(ctx.Err(), err) // A Ctrl-C ends the daemon too, which a call may notice first.
+				err = cmp.Or(ctx.Err(), err) // Ctrl-C ends the daemon too, and a call may fail for that reason first.
 			}
 			return errors.Join(err, closeErr)
 		},
@@ -60,18 +59,18 @@ and leaves nothing behind.`,
 	return cmd
 }
 
-func playDemo(ctx context.Context, a *cli.App, stage *demo.Stage) error {
-	narrate(a, demo.Line{Kind: demo.Remark, Text: "The workers here are simulated. They write real session files in " + stage.Home() +
+func playDemo(ctx context.Context, a *cli.App, d *demo.Demo) error {
+	narrate(a, demo.Line{Kind: demo.Remark, Text: "The workers here are simulated. They write real session files in " + d.Home() +
 		", where a real ccbus daemon watches them. That folder is removed at the end."})
-	return stage.Play(ctx, func(line demo.Line) { narrate(a, line) })
+	return d.Play(ctx, func(line demo.Line) { narrate(a, line) })
 }
 
-// demoUnderDashboard returns nil when ctx ends, as the dashboard alone does.
-func demoUnderDashboard(ctx context.Context, a *cli.App, stage *demo.Stage, flags dashboardFlags) error {
-	if err := stage.Populate(ctx); err != nil {
+// demoUnderDashboard plays the demo with the dashboard open. Like ccbus ui, it returns nil when ctx ends.
+func demoUnderDashboard(ctx context.Context, a *cli.App, d *demo.Demo, flags dashboardFlags) error {
+	if err := d.Populate(ctx); err != nil {
 		return err
 	}
-	server, err := openDashboard(a, stage.Client, flags, "Demo: these sessions are simulated")
+	server, err := openDashboard(a, d.Client, flags, "Demo: these sessions are simulated")
 	if err != nil {
 		return err
 	}
@@ -79,9 +78,9 @@ func demoUnderDashboard(ctx context.Context, a *cli.App, stage *demo.Stage, flag
 	defer cancel()
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(ctx) }()
-	if err := playDemo(ctx, a, stage); err != nil && ctx.Err() == nil {
-		// A click can upset the story, by lifting the barrier's seal, say.
-		narrate(a, demo.Line{Kind: demo.Remark, Text: "The story stops here: " + err.Error()})
+	if err := playDemo(ctx, a, d); err != nil && ctx.Err() == nil {
+		// The user can make a step fail from the dashboard, for example by lifting the barrier's seal.
+		narrate(a, demo.Line{Kind: demo.Remark, Text: "The demo stops here: " + err.Error()})
 	}
 	if ctx.Err() == nil {
 		narrate(a, demo.Line{Kind: demo.Heading, Text: "The dashboard stays up until Ctrl-C. Try Resend, or send a worker a message."})
@@ -94,7 +93,7 @@ var resultStyles = map[string]display.Style{
 }
 
 func narrate(a *cli.App, line demo.Line) {
-	_ = a.Print(line, func(out *display.Screen) { // A closed pipe ends the demo by its signal.
+	_ = a.Print(line, func(out *display.Screen) { // If stdout is a closed pipe, SIGPIPE ends the demo.
 		switch line.Kind {
 		case demo.Heading:
 			out.Line()

@@ -14,47 +14,79 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// hubRun is a subcommand of hub, given the hub's folder.
-type hubRun func(ctx context.Context, dir hub.Dir, args []string) error
-
-func newHubCmd(a *cli.App) *cobra.Command {
+func hubCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hub",
 		Short: "Run the hub that machines join, and say who may",
-		Long: `A hub carries views and mail between machines. Run one with "hub serve", or use
-your team's NATS cluster with "hub attach". Each machine works alone without it.`,
+		Long: `A hub carries views and messages between machines. Run one with "hub serve", or use
+your team's NATS cluster with "hub attach". Each machine works alone without it, and
+none of these commands needs the daemon. See docs/machines.md.`,
 		Example: `  ccbus hub serve
   ccbus hub invite laptop`,
 		Args: cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	dir := cmd.PersistentFlags().String("dir", "", "the hub's `folder` (default: hub in ccbus's state folder)")
-	inDir := func(run hubRun) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) error {
-			if *dir != "" {
-				return run(cmd.Context(), hub.Dir(*dir), args)
-			}
-			p, err := paths.Default()
-			if err != nil {
-				return err
-			}
-			return run(cmd.Context(), hub.DirIn(p), args)
-		}
-	}
-	for _, sub := range []func(*cli.App) (*cobra.Command, hubRun){newHubServeCmd, newHubAttachCmd, newHubInviteCmd, newHubRevokeCmd} {
-		subcommand, run := sub(a)
-		subcommand.RunE = inDir(run)
-		cmd.AddCommand(subcommand)
-	}
+	cmd.PersistentFlags().String("dir", "", "the hub's `folder` (default: hub in ccbus's state folder)")
+	cmd.AddCommand(hubServeCommand(a), hubAttachCommand(a), hubInviteCommand(a), hubRevokeCommand(a))
 	return cmd
 }
 
-func newHubAttachCmd(a *cli.App) (*cobra.Command, hubRun) {
+// withHubDir returns the RunE of a subcommand of hub.
+func withHubDir(run func(ctx context.Context, dir hub.Dir, args []string) error) cli.RunE {
+	return func(cmd *cobra.Command, args []string) error {
+		if dir := cmd.Flag("dir").Value.String(); dir != "" {
+			return run(cmd.Context(), hub.Dir(dir), args)
+		}
+		p, err := paths.Default()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), hub.DirIn(p), args)
+	}
+}
+
+func hubServeCommand(a *cli.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a hub, or one node of it, in the foreground",
+		Long: `Run a hub with a store of its own, and TLS from a CA that it makes. For three
+nodes, give the first --cluster, and each other a copy of the first one's
+identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it listens.`,
+		Example: `  ccbus hub serve --listen :7411 --advertise hub.example.com:7411
+  ccbus hub serve --advertise one:7411 --cluster one:7411,two:7411,three:7411
+  ccbus hub serve --advertise two:7411 --identity identity.json`,
+	}
+	var opts hub.Options
+	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on this `host:port` (default "+hub.DefaultListen+")")
+	cmd.Flags().StringVar(&opts.Advertise, "advertise", "", "the `host:port` that tokens tell members to connect to (default: that of --listen, or this host's name)")
+	cmd.Flags().StringVar(&opts.Identity, "identity", "", "a copy of the first node's identity `file`")
+	cluster := cmd.Flags().String("cluster", "", "every node of a new cluster, as `host:port[/routeport],...`")
+	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, _ []string) error {
+		for _, text := range cli.CommaSeparated[string](*cluster) {
+			node, err := hub.ParseNode(text)
+			if err != nil {
+				return err
+			}
+			opts.Cluster = append(opts.Cluster, node)
+		}
+		opts.Dir, opts.Logger = dir, slog.New(slog.NewTextHandler(a.Stderr.Raw, nil))
+		opts.Ready = func(s hub.Serving) {
+			_ = a.Print(s, func(out *display.Screen) {
+				out.Printf("ccbus is serving the hub %s on %s\n", strings.Join(s.URLs, ", "), s.Listen)
+				a.Note("Back up %s and %s.", dir.IdentityFile(), dir.MembersFile())
+			})
+		}
+		return hub.Serve(ctx, opts)
+	})
+	return cmd
+}
+
+func hubAttachCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach [URL...]",
 		Short: "Make a NATS cluster that your team runs the hub",
-		Long: `Create ccbus's streams on a NATS cluster that your team runs. Run it again, with
-no arguments, if the cluster has lost them.`,
+		Long: `Create the streams that your team's NATS cluster lacks. Run this again, with no
+arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`,
 		Example: "  ccbus hub attach tls://nats.example.com:4222 --creds admin.creds",
 	}
 	var team hub.Team
@@ -62,7 +94,7 @@ no arguments, if the cluster has lost them.`,
 	cmd.Flags().StringVar(&team.NkeyFile, "nkey", "", "or that user's nkey seed `file`")
 	cmd.Flags().StringVar(&team.CAFile, "ca", "", "the `file` of the servers' CA (default: the system's)")
 	cmd.Flags().IntVar(&team.Replicas, "replicas", 0, "the `number` of copies of each stream (default: 3 in a cluster, else 1)")
-	return cmd, func(ctx context.Context, dir hub.Dir, args []string) error {
+	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
 		team.URLs = cli.CommaSeparated[string](args...)
 		attached, err := dir.Attach(ctx, team)
 		if err != nil {
@@ -72,21 +104,22 @@ no arguments, if the cluster has lost them.`,
 			out.Printf("The hub is %s, with %s.\n", strings.Join(attached.URLs, ", "), display.Count(len(attached.Streams), "stream"))
 			a.Note("Back up %s. `ccbus hub invite NAME` prints a machine's token, and the permissions that it needs.", attached.Dir)
 		})
-	}
+	})
+	return cmd
 }
 
-func newHubInviteCmd(a *cli.App) (*cobra.Command, hubRun) {
+func hubInviteCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "invite NAME",
 		Short: "Print the token with which a machine joins",
-		Long: `Print the token for one machine. It is a secret, and the hub keeps no copy.
-With --observer, write a key that only reads the views, for any NATS client.`,
+		Long: `Print one machine's token, alone on stdout. It is a secret, and the hub keeps no copy.
+With --observer, write a key that only reads the views, for any NATS client.
+JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`,
 		Example: `  ccbus hub invite laptop
   ccbus hub invite orchestrator --observer .`,
-		Args: cli.Takes("NAME"),
 	}
 	observer := cmd.Flags().String("observer", "", "write a read-only key and the CA into this `folder`")
-	return cmd, func(ctx context.Context, dir hub.Dir, args []string) (err error) {
+	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) (err error) {
 		var invitation hub.Invitation
 		if name := bus.Machine(args[0]); *observer != "" {
 			invitation, err = dir.InviteObserver(ctx, name, *observer)
@@ -106,19 +139,21 @@ With --observer, write a key that only reads the views, for any NATS client.`,
 				a.Note("Add this user to the cluster, or give these permissions to the user that %s logs in as:", invitation.Name)
 				_, _ = a.Stderr.Raw.Write([]byte(invitation.UserEntry() + "\n"))
 			}
-			warnOf(a, invitation.Change)
+			noteWarnings(a, invitation.Change)
 		})
-	}
+	})
+	return cmd
 }
 
-func newHubRevokeCmd(a *cli.App) (*cobra.Command, hubRun) {
+func hubRevokeCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "revoke NAME",
-		Short:   "Cut a machine off, and free its name",
+		Use:   "revoke NAME",
+		Short: "Cut a machine off, and free its name",
+		Long: `Cut a machine off on every node, and free its name. Messages that wait for the
+machine are nacked "dropped". JSON: {name, nkey, team, warnings}.`,
 		Example: "  ccbus hub revoke laptop",
-		Args:    cli.Takes("NAME"),
 	}
-	return cmd, func(ctx context.Context, dir hub.Dir, args []string) error {
+	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
 		change, err := dir.Revoke(ctx, bus.Machine(args[0]))
 		if err != nil {
 			return err
@@ -128,49 +163,14 @@ func newHubRevokeCmd(a *cli.App) (*cobra.Command, hubRun) {
 			if change.Team {
 				a.Note("The members no longer hear it. To keep it from reading the views, remove its user (%s) from the cluster.", change.Nkey)
 			}
-			warnOf(a, change)
+			noteWarnings(a, change)
 		})
-	}
+	})
+	return cmd
 }
 
-func warnOf(a *cli.App, change hub.Change) {
+func noteWarnings(a *cli.App, change hub.Change) {
 	for _, warning := range change.Warnings {
 		a.Note("Warning: %s.", warning)
-	}
-}
-
-func newHubServeCmd(a *cli.App) (*cobra.Command, hubRun) {
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Run a hub, or one node of it, in the foreground",
-		Long: `Run a hub with a store of its own, and TLS from a CA that it makes. For three
-nodes, give the first --cluster, and each other a copy of the first one's
-identity.json. A node remembers its flags.`,
-		Example: `  ccbus hub serve --listen :7411 --advertise hub.example.com:7411
-  ccbus hub serve --advertise one:7411 --cluster one:7411,two:7411,three:7411
-  ccbus hub serve --advertise two:7411 --identity identity.json`,
-		Args: cli.Takes(),
-	}
-	var opts hub.Options
-	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on this `host:port` (default "+hub.DefaultListen+")")
-	cmd.Flags().StringVar(&opts.Advertise, "advertise", "", "the `host:port` that members connect to (default: that of --listen, or this host's name)")
-	cmd.Flags().StringVar(&opts.Identity, "identity", "", "a copy of the first node's identity `file`")
-	cluster := cmd.Flags().String("cluster", "", "every node of a new cluster, as `host:port[/routeport],...`")
-	return cmd, func(ctx context.Context, dir hub.Dir, _ []string) error {
-		for _, text := range cli.CommaSeparated[string](*cluster) {
-			node, err := hub.ParseNode(text)
-			if err != nil {
-				return err
-			}
-			opts.Cluster = append(opts.Cluster, node)
-		}
-		opts.Dir, opts.Logger = dir, slog.New(slog.NewTextHandler(a.Stderr.Raw, nil))
-		opts.Ready = func(s hub.Serving) {
-			_ = a.Print(s, func(out *display.Screen) {
-				out.Printf("ccbus is serving the hub %s on %s\n", strings.Join(s.URLs, ", "), s.Listen)
-				a.Note("Back up %s and %s.", dir.IdentityFile(), dir.MembersFile())
-			})
-		}
-		return hub.Serve(ctx, opts)
 	}
 }

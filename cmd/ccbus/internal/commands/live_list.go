@@ -16,13 +16,13 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-// redrawEvery keeps the times fresh, and makes one frame of a burst of changes.
+// redrawEvery keeps times such as "3m ago" current, and lets a burst of changes cost one redraw.
 const redrawEvery = 250 * time.Millisecond
 
-// watchList redraws the table on a terminal, and elsewhere prints a line per change.
+// watchList is ls with --watch. On a terminal it redraws the table, and elsewhere it prints a line per change.
 func watchList(ctx context.Context, a *cli.App, client *bus.Client, filter bus.Filter) error {
-	board := &board{sessions: map[sessionKey]bus.Session{}}
-	updates := board.follow(ctx, client, filter)
+	list := &liveList{sessions: map[sessionKey]bus.Session{}}
+	updates := list.follow(ctx, client, filter)
 	if a.JSON || !a.Stdout.Controls {
 		return stream(a, updates, changePrinter(a))
 	}
@@ -33,7 +33,7 @@ func watchList(ctx context.Context, a *cli.App, client *bus.Client, filter bus.F
 	defer close(done)
 	begin := sync.OnceFunc(func() {
 		a.Stderr.ClearStatus()
-		drawing.Go(func() { a.Stdout.Animate(done, redrawEvery, board.draw) })
+		drawing.Go(func() { a.Stdout.Animate(done, redrawEvery, list.draw) })
 	})
 	for update, err := range updates {
 		if err != nil {
@@ -53,16 +53,16 @@ type sessionKey struct {
 
 func keyOf(s bus.Session) sessionKey { return sessionKey{s.Machine, s.SessionID} }
 
-// board holds the sessions that a filter selects.
-type board struct {
+// liveList holds the sessions that a filter selects.
+type liveList struct {
 	mu       sync.Mutex
 	sessions map[sessionKey]bus.Session
 	lost     bool
 }
 
-// follow keeps the board current, and yields the updates that concern it: those
-// of its sessions, and the one by which a session leaves it.
-func (b *board) follow(ctx context.Context, client *bus.Client, filter bus.Filter) iter.Seq2[bus.Update, error] {
+// follow keeps the list current. It yields the updates of the listed sessions, the
+// update by which a session leaves the list, and those about the connection.
+func (l *liveList) follow(ctx context.Context, client *bus.Client, filter bus.Filter) iter.Seq2[bus.Update, error] {
 	selects := selector(ctx, client, filter)
 	return func(yield func(bus.Update, error) bool) {
 		for update, err := range client.Watch(ctx, bus.WatchOptions{All: filter.All || filter.State != ""}) {
@@ -70,30 +70,30 @@ func (b *board) follow(ctx context.Context, client *bus.Client, filter bus.Filte
 			if update.Session != nil {
 				selected, err = selects(*update.Session)
 			}
-			if ctx.Err() != nil || (b.apply(update, selected) || err != nil) && !yield(update, err) {
+			if ctx.Err() != nil || (l.apply(update, selected) || err != nil) && !yield(update, err) {
 				return
 			}
 		}
 	}
 }
 
-func (b *board) apply(update bus.Update, selected bool) (concerned bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (l *liveList) apply(update bus.Update, selected bool) (concerned bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if update.Session == nil {
-		b.lost = update.Lost
+		l.lost = update.Lost
 		return true
 	}
 	key := keyOf(*update.Session)
-	_, was := b.sessions[key]
-	if delete(b.sessions, key); selected {
-		b.sessions[key] = *update.Session
+	_, was := l.sessions[key]
+	if delete(l.sessions, key); selected {
+		l.sessions[key] = *update.Session
 	}
 	return was || selected
 }
 
-// selector applies a filter's state and repository to one session. Only the
-// daemon knows which folders are worktrees, so it is asked about each new one.
+// selector returns a function that applies a filter's state and repository to one session.
+// Only the daemon knows a repository's worktrees, so each new folder costs a request.
 func selector(ctx context.Context, client *bus.Client, filter bus.Filter) func(bus.Session) (bool, error) {
 	type place struct {
 		machine bus.Machine
@@ -125,12 +125,12 @@ func selector(ctx context.Context, client *bus.Client, filter bus.Filter) func(b
 	}
 }
 
-// draw puts what needs a person first and the dead last. Within those, rows keep
-// their places as the sessions work.
-func (b *board) draw(out *display.Screen) {
-	b.mu.Lock()
-	sessions, lost := slices.Collect(maps.Values(b.sessions)), b.lost
-	b.mu.Unlock()
+// draw puts sessions that need a person first, and gone sessions last. Within each
+// of these ranks the order is by creation, so that rows do not move as sessions work.
+func (l *liveList) draw(out *display.Screen) {
+	l.mu.Lock()
+	sessions, lost := slices.Collect(maps.Values(l.sessions)), l.lost
+	l.mu.Unlock()
 	rank := func(s bus.Session) int {
 		return slices.Index([]bool{s.Attention != "", s.ExecutionState != bus.Gone, true}, true)
 	}
@@ -140,8 +140,8 @@ func (b *board) draw(out *display.Screen) {
 
 	summary := display.Text(display.Count(len(sessions), "session"))
 	var alert display.Span
-	if needy := slices.IndexFunc(append(sessions, bus.Session{}), func(s bus.Session) bool { return s.Attention == "" }); needy > 0 {
-		alert = display.Yellow.Of(strconv.Itoa(needy) + " for you")
+	if forYou := slices.IndexFunc(append(sessions, bus.Session{}), func(s bus.Session) bool { return s.Attention == "" }); forYou > 0 {
+		alert = display.Yellow.Of(strconv.Itoa(forYou) + " for you")
 	}
 	if lost {
 		alert = display.Red.Of("lost the daemon; this may be stale")
@@ -152,12 +152,12 @@ func (b *board) draw(out *display.Screen) {
 		return
 	}
 
-	const otherLines = 4 // The summary, a gap, the titles and the cursor's.
+	const otherLines = 4 // The summary, a blank line, the titles and the cursor's line.
 	shown := sessions
 	if _, height := out.Size(); height > 0 && len(sessions) > height-otherLines {
 		shown = sessions[:max(height-otherLines-1, 0)]
 	}
-	render.SessionTable(out, shown, time.Now())
+	render.SessionTable(out, shown)
 	if hidden := len(sessions) - len(shown); hidden > 0 {
 		out.Line(display.Dim.Format("and %d more", hidden))
 	}

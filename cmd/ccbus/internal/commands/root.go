@@ -1,4 +1,12 @@
-// Package commands declares the commands of ccbus, in a file for each group of the help.
+// Package commands declares the commands of ccbus. Each group of the help has a
+// file, which begins with the list of its commands.
+//
+// A command's declaration is all that it needs. Its arguments are checked against
+// Use, and docs/commands.md is written from Use, Long, Example and the flags by
+//
+//	go test ./cmd/ccbus/internal/commands -run Manual -update
+//
+// In Long, words in double quotes become code in the manual, and docs/PAGE.md a link.
 package commands
 
 import (
@@ -6,11 +14,11 @@ import (
 
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/clientsetup"
-	"github.com/ccbus/ccbus/cmd/ccbus/internal/doctor"
 )
 
-// Root lists the commands, in the order of the help. Each needs a Short, an
-// Example and a section in docs/commands.md.
+func init() { cobra.EnableCommandSorting = false }
+
+// Root returns the command ccbus, with all the others below it.
 func Root(a *cli.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ccbus",
@@ -22,82 +30,29 @@ between them. A message is acked only when the turn that carried it completed.`,
 		Version: a.Build.Version,
 	}
 	root.PersistentFlags().BoolVar(&a.JSON, "json", false, "print JSON, errors too")
-	group := func(title string, commands ...*cobra.Command) {
+	group := func(title string, commands []*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
 			cmd.GroupID = title
+			cli.DeriveArgs(cmd)
 			root.AddCommand(cmd)
 		}
 	}
-
-	group("See sessions",
-		newLsCmd(a),
-		newShowCmd(a),
-		newUICmd(a),
-		newWatchCmd(a),
-		newLogCmd(a),
-	)
-
-	group("Send messages",
-		newSendCmd(a),
-		newBroadcastCmd(a),
-		newReceiptCmd(a),
-		newReceiptsCmd(a),
-		newUnansweredCmd(a),
-		newResendCmd(a),
-		newDismissCmd(a),
-		newCancelCmd(a),
-		newAckCmd(a),
-		newNackCmd(a),
-	)
-
-	group("Coordinate",
-		newWaitCmd(a),
-		newBarrierCmd(a),
-		newSealCmd(a),
-		newUnsealCmd(a),
-		newClaimCmd(a),
-		newReleaseCmd(a),
-		newClaimsCmd(a),
-	)
-
-	group("Set up and try",
-		newDemoCmd(a),
-		clientsetup.Command(a),
-		newMCPCmd(a),
-		doctor.Command(a),
-		newConfigCmd(a),
-		newCompletionCmd(a),
-	)
-
-	group("Join machines",
-		newHubCmd(a),
-		newJoinCmd(a),
-		newAcceptCmd(a),
-		newLeaveCmd(a),
-		newMachinesCmd(a),
-	)
-
-	group("Run the daemon",
-		newServeCmd(a),
-		newStatusCmd(a),
-		newStopCmd(a),
-		newEnvCmd(a),
-		newRebuildCmd(a),
-		newVersionCmd(a),
-	)
-
+	group("See sessions", sessionCommands(a))
+	group("Send messages", messageCommands(a))
+	group("Coordinate", coordinationCommands(a))
+	group("Set up and try", setupCommands(a))
+	group("Join machines", machineCommands(a))
+	group("Run the daemon", daemonCommands(a))
 	root.AddCommand(clientsetup.HookCommand(a))
 
 	root.SetHelpCommandGroupID("Set up and try")
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
-	help.Example = "  ccbus help send"
+	help.Long, help.Example = "Show a command's flags, with examples.", "  ccbus help send"
 	help.Args = func(_ *cobra.Command, topic []string) error {
 		_, _, err := root.Find(topic)
 		return err
 	}
 	return root
 }
-
-func init() { cobra.EnableCommandSorting = false }

@@ -25,13 +25,14 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// maxDaemonLog is the size from which a start sets the log aside.
+// maxDaemonLog is the size above which a start renames daemon.log to daemon.log.old.
 const maxDaemonLog = 4 << 20
 
 func serve(ctx context.Context, a *cli.App, p paths.Paths, settings config.Config) error {
-	// Whoever started it may be gone when it says that it is ready. Unlike Ignore, this is not inherited.
+	// The process that started the daemon may have closed the pipe before the ready line is
+	// written. Notify keeps SIGPIPE from ending the daemon and, unlike Ignore, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// The folder that it was started in may be a worktree that is about to be removed.
+	// The folder that the daemon was started in may be a worktree that is about to be removed.
 	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
 		return err
 	}
@@ -44,18 +45,19 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings config.Confi
 	})
 }
 
-// startDetached runs `serve` with no terminal, and waits for the line that says it is ready.
+// startDetached runs `serve` with no terminal, and waits for its ready line.
 func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) error {
+	cannotStart := func(err error) error { return fmt.Errorf("the daemon cannot start: %w", err) }
 	self, err := os.Executable()
 	if err = errors.Join(err, p.Ensure()); err != nil {
-		return fmt.Errorf("the daemon cannot start: %w", err)
+		return cannotStart(err)
 	}
 	if info, err := os.Stat(p.DaemonLog()); err == nil && info.Size() > maxDaemonLog {
 		_ = os.Rename(p.DaemonLog(), p.DaemonLog()+".old")
 	}
 	log, err := os.OpenFile(p.DaemonLog(), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
-		return fmt.Errorf("the daemon cannot start: %w", err)
+		return cannotStart(err)
 	}
 	defer log.Close()
 	logged, _ := log.Seek(0, io.SeekEnd)
@@ -72,11 +74,11 @@ func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) err
 		err = cmd.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("the daemon cannot start: %w", err)
+		return cannotStart(err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = stdout.Close() })()
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err == nil {
-		// Without this file, a newer binary only says how to restart it.
+		// Without this file, a newer binary does not restart the daemon, but tells the user to.
 		_ = os.WriteFile(p.DetachedPID(), []byte(strconv.Itoa(cmd.Process.Pid)), 0o600)
 		return nil
 	} else if ctx.Err() != nil {

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
@@ -15,18 +14,25 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func newLsCmd(a *cli.App) *cobra.Command {
+func sessionCommands(a *cli.App) []*cobra.Command {
+	return []*cobra.Command{lsCommand(a), showCommand(a), uiCommand(a), watchCommand(a), logCommand(a)}
+}
+
+func lsCommand(a *cli.App) *cobra.Command {
 	var filter bus.Filter
 	var watch bool
 	cmd := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List sessions",
-		Long:    "List the sessions that are alive, have mail waiting or were active in the last day.",
+		Long: `List the sessions that are alive, have messages waiting or were active in the last
+day, the latest first. If ccbus knows of none, it says where it looked.
+
+In a pipe or with --json, --watch prints a line per change, including the change
+by which a session leaves the selection. JSON: an array of sessions.`,
 		Example: `  ccbus ls
   ccbus ls --repo . --state waiting
   ccbus ls --watch`,
-		Args: cli.Takes(),
 		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 			if watch {
 				return watchList(ctx, a, client, filter)
@@ -38,13 +44,13 @@ func newLsCmd(a *cli.App) *cobra.Command {
 			if len(sessions) == 0 && !a.JSON {
 				return explainEmptyList(ctx, a, client, filter)
 			}
-			return a.Print(sessions, func(out *display.Screen) { render.SessionTable(out, sessions, time.Now()) })
+			return cli.Show(a, sessions, render.SessionTable)
 		}),
 	}
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "old and archived sessions too")
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date, with the sessions that need a person on top")
 	cli.RepoFlag(cmd, &filter.Repo)
-	cli.ChoiceFlag(cmd, &filter.State, "state", "only sessions in this state",
+	cli.ChoiceFlag(cmd, &filter.State, "state", "only sessions in this state, however old",
 		bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown)
 	return cmd
 }
@@ -58,7 +64,7 @@ func explainEmptyList(ctx context.Context, a *cli.App, client *bus.Client, filte
 	case status.Sessions == 0:
 		a.Stderr.Printf("No sessions found. ccbus looked in:\n")
 		a.Stderr.Fields(render.ClientFolders(status.Clients)...)
-		a.Note("To look elsewhere: ccbus config set claude.dirs DIR")
+		a.Note("To look elsewhere: ccbus config set CLIENT.dirs DIR")
 	case filter.Repo != "" || filter.State != "":
 		a.Note("No session matches. `ccbus ls --all` lists the %s known.", known)
 	default:
@@ -67,38 +73,30 @@ func explainEmptyList(ctx context.Context, a *cli.App, client *bus.Client, filte
 	return nil
 }
 
-func newShowCmd(a *cli.App) *cobra.Command {
+func showCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show SESSION",
 		Short: "Show one session, and the evidence for its state",
 		Long: `Show one session, the evidence for its state, and its unpushed commits.
 
 SESSION is an id, a unique id prefix, an alias or a name, with @machine where
-needed. "self" is the session that the command runs in.`,
+needed. "self" is the session that the command runs in.
+JSON: the session, with "unpushedCommits", which is null outside a repository.`,
 		Example: `  ccbus show worker
   ccbus show self --json`,
-		Args:              cli.Takes("SESSION"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-			s, err := client.Get(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.Print(s, func(out *display.Screen) { render.SessionFields(out, s, time.Now()) })
-		}),
+		RunE: cli.CallWithArg(a, (*bus.Client).Get, render.SessionFields),
 	}
 }
 
-func newUICmd(a *cli.App) *cobra.Command {
+func uiCommand(a *cli.App) *cobra.Command {
 	var flags dashboardFlags
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Open the dashboard in a browser",
-		Long: `Serves the dashboard on loopback until Ctrl-C. The link that it prints holds a
-token: whoever has it can send messages to your sessions.`,
+		Long: `Serve the dashboard on loopback until Ctrl-C. Its link holds a token: whoever has
+the link can send messages to your sessions. See docs/dashboard.md. JSON: {url}.`,
 		Example: `  ccbus ui
   ccbus ui --no-open --port 7420`,
-		Args: cli.Takes(),
 		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 			server, err := openDashboard(a, client, flags, "")
 			if err != nil {
@@ -121,15 +119,15 @@ func (f *dashboardFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.noOpen, "no-open", false, "print the dashboard's link, and open no browser")
 }
 
-// openDashboard takes the port, prints the link and points a browser at it.
-func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, notice string) (*dashboard.Server, error) {
-	server, err := dashboard.Listen(client, dashboard.Options{Port: flags.port, Notice: notice})
+// openDashboard listens on the port, prints the link and opens it in a browser.
+func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, subtitle string) (*dashboard.Server, error) {
+	server, err := dashboard.Listen(client, dashboard.Options{Port: flags.port, Subtitle: subtitle})
 	if err != nil {
 		return nil, err
 	}
 	if !flags.noOpen {
 		browser.Stdout, browser.Stderr = io.Discard, io.Discard
-		// It may not return until the browser is closed. If it fails, there is the link.
+		// OpenURL may block until the browser is closed. If it fails, the user still has the link.
 		go func() { _ = browser.OpenURL(server.LaunchURL()) }()
 	}
 	link := struct {
@@ -140,20 +138,50 @@ func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, notice 
 	})
 }
 
-func newLogCmd(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:               "log SESSION",
-		Short:             "List the events that a session's view is made from",
-		Long:              "List a session's events, oldest first. Their kinds and fields may change between versions.",
-		Example:           "  ccbus log worker | less -S",
-		Args:              cli.Takes("SESSION"),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-			entries, err := client.Log(ctx, args[0])
-			if err != nil {
-				return err
+func watchCommand(a *cli.App) *cobra.Command {
+	var opts bus.WatchOptions
+	var attention bool
+	var command []string
+	cmd := &cobra.Command{
+		Use:   "watch [SESSION] [flags] [-- COMMAND...]",
+		Short: "Follow sessions as they change",
+		Long: `Print the sessions as they stand, and then each change, across restarts of the
+daemon too. JSON: a session per line; the lines with a "messageId" are receipts.
+
+COMMAND runs once for each line, in place of printing it, with the JSON on stdin.
+If it fails, that is reported and the watch goes on.`,
+		Example: `  ccbus watch worker --receipts
+  ccbus watch --attention -- notify-send "An agent needs you"`,
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if args, command = cli.SplitAtDash(cmd, args); len(args) > 0 {
+				opts.Session = args[0]
 			}
-			return cli.PrintList(a, entries, "The session has no events.", func(out *display.Screen) { render.LogTable(out, entries) })
+			return cli.FindProgram(command)
+		},
+		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+			handle := changePrinter(a)
+			if len(command) > 0 {
+				handle = func(update bus.Update) error { return runOnUpdate(ctx, a, update, command) }
+			}
+			if attention {
+				handle = onAttention(handle)
+			}
+			return stream(a, client.Watch(ctx, opts), handle)
 		}),
+	}
+	cmd.Flags().BoolVar(&attention, "attention", false, "only when a session comes to need a person, once for each need")
+	cmd.Flags().BoolVar(&opts.Receipts, "receipts", false, "pending receipts and their changes too; not with --attention")
+	cmd.MarkFlagsMutuallyExclusive("attention", "receipts")
+	return cmd
+}
+
+func logCommand(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "log SESSION",
+		Short: "List the events that a session's view is made from",
+		Long: `List a session's events, oldest first. Their kinds and fields may change between
+versions. JSON: an array of {seq, at, kind, event}.`,
+		Example: "  ccbus log worker | less -S",
+		RunE:    cli.CallWithArg(a, (*bus.Client).Log, cli.OrNote(a, render.LogTable, "The session has no events.")),
 	}
 }

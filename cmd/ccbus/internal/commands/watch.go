@@ -7,55 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func newWatchCmd(a *cli.App) *cobra.Command {
-	var opts bus.WatchOptions
-	var attention bool
-	var command []string
-	cmd := &cobra.Command{
-		Use:   "watch [SESSION] [flags] [-- COMMAND...]",
-		Short: "Follow sessions as they change",
-		Long: `Print the sessions as they stand, and then each change, until interrupted.
-
-COMMAND runs once for each in place of the printing, with the JSON on stdin.`,
-		Example: `  ccbus watch worker --receipts
-  ccbus watch --attention -- notify-send "An agent needs you"`,
-		Args:              cli.ThenCommand(cli.Takes("[SESSION]")),
-		ValidArgsFunction: cli.FirstArg(cli.CompleteSessions),
-		PreRunE: func(cmd *cobra.Command, args []string) error {
-			if args, command = cli.SplitAtDash(cmd, args); len(args) > 0 {
-				opts.Session = args[0]
-			}
-			if len(command) > 0 {
-				return checkCommand(command)
-			}
-			return nil
-		},
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			handle := changePrinter(a)
-			if len(command) > 0 {
-				handle = func(update bus.Update) error { return runFor(ctx, a, update, command) }
-			}
-			if attention {
-				handle = onAttention(handle)
-			}
-			return stream(a, client.Watch(ctx, opts), handle)
-		}),
-	}
-	cmd.Flags().BoolVar(&attention, "attention", false, "only when a session comes to need a person")
-	cmd.Flags().BoolVar(&opts.Receipts, "receipts", false, "receipts too")
-	cmd.MarkFlagsMutuallyExclusive("attention", "receipts")
-	return cmd
-}
-
-// stream passes each view to handle, and says when the daemon is lost and back.
+// stream passes each view to handle, and tells the user when the daemon is lost and when it is back.
 func stream(a *cli.App, updates iter.Seq2[bus.Update, error], handle func(bus.Update) error) error {
 	lost := false
 	for update, err := range updates {
@@ -77,7 +35,7 @@ func stream(a *cli.App, updates iter.Seq2[bus.Update, error], handle func(bus.Up
 	return nil
 }
 
-// viewOf returns what stands for an update in JSON.
+// viewOf returns the receipt or the session that an update carries.
 func viewOf(update bus.Update) any {
 	if update.Receipt != nil {
 		return update.Receipt
@@ -85,19 +43,18 @@ func viewOf(update bus.Update) any {
 	return update.Session
 }
 
-// changePrinter prints a line per change. A person is spared one that reads like
-// the session's last.
+// changePrinter prints a line per change. As text, it leaves out a line that
+// would repeat the previous line of the same session.
 func changePrinter(a *cli.App) func(bus.Update) error {
 	shown := map[sessionKey][]display.Span{}
 	return func(update bus.Update) error {
 		return a.Print(viewOf(update), func(out *display.Screen) {
-			now := time.Now()
-			clock := display.Dim.Of(now.Format(time.TimeOnly) + "  ")
+			clock := display.Dim.Of(time.Now().Format(time.TimeOnly) + "  ")
 			if r := update.Receipt; r != nil {
-				out.Line(append([]display.Span{clock, display.Text("message ")}, render.ReceiptLine(*r, now)...)...)
+				out.Line(append([]display.Span{clock, display.Text("message ")}, render.ReceiptSpans(*r)...)...)
 				return
 			}
-			if key, line := keyOf(*update.Session), render.SessionLine(*update.Session, now); !slices.Equal(line, shown[key]) {
+			if key, line := keyOf(*update.Session), render.SessionSpans(*update.Session); !slices.Equal(line, shown[key]) {
 				shown[key] = line
 				out.Line(append([]display.Span{clock}, line...)...)
 			}
@@ -105,22 +62,22 @@ func changePrinter(a *cli.App) func(bus.Update) error {
 	}
 }
 
-// onAttention passes a session on once for each thing that it needs a person for,
-// however often its view changes meanwhile.
+// onAttention calls handle once each time that a session comes to need a person,
+// however often the session's view changes meanwhile.
 func onAttention(handle func(bus.Update) error) func(bus.Update) error {
-	type call struct {
+	type need struct {
 		attention    bus.Attention
 		waitingSince int64
 		unanswered   int
 	}
-	calls := map[sessionKey]call{}
+	needs := map[sessionKey]need{}
 	return func(update bus.Update) error {
 		s := *update.Session
-		was, now := calls[keyOf(s)], call{attention: s.Attention, unanswered: s.UnansweredCount}
+		was, now := needs[keyOf(s)], need{attention: s.Attention, unanswered: s.UnansweredCount}
 		if s.WaitingFor != nil {
 			now.waitingSince = s.WaitingFor.Since.UnixMilli()
 		}
-		calls[keyOf(s)] = now
+		needs[keyOf(s)] = now
 		if now.attention == "" || now.attention == was.attention && now.waitingSince == was.waitingSince && now.unanswered <= was.unanswered {
 			return nil
 		}
@@ -128,13 +85,14 @@ func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 	}
 }
 
-// runFor runs command for one update. An alert that fails does not end the watch.
-func runFor(ctx context.Context, a *cli.App, update bus.Update, command []string) error {
+// runOnUpdate runs the user's command with the update on stdin. A command that fails
+// is reported, and does not end the watch.
+func runOnUpdate(ctx context.Context, a *cli.App, update bus.Update, command []string) error {
 	line, err := cli.JSONLine(viewOf(update))
 	if err != nil {
 		return err
 	}
-	child := child(ctx, a, command)
+	child := a.Child(ctx, command)
 	child.Stdin = bytes.NewReader(line)
 	if err := child.Run(); err != nil && ctx.Err() == nil {
 		a.Report(bus.Errorf(bus.CodeFailed, "%s: %v", command[0], err))

@@ -10,8 +10,8 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-func TestBoardPutsTheNeedyFirstAndFitsTheHeight(t *testing.T) {
-	b := board{sessions: map[sessionKey]bus.Session{}}
+func TestTheLiveListPutsWhoNeedsAPersonFirstAndFitsTheHeight(t *testing.T) {
+	b := liveList{sessions: map[sessionKey]bus.Session{}}
 	for _, s := range append(someSessions(), bus.Session{SessionID: "dead", ExecutionState: bus.Gone}) {
 		b.apply(bus.Update{Session: &s}, true)
 	}

@@ -15,7 +15,7 @@ func answer[T any](call func(*http.Request) (T, error)) http.Handler {
 		result, err := call(r)
 		w.Header().Set("Content-Type", "application/json")
 		if err == nil {
-			_ = json.NewEncoder(w).Encode(result) // The page has gone.
+			_ = json.NewEncoder(w).Encode(result) // This fails only if the page has been closed.
 			return
 		}
 		failure := bus.ErrorOf(err)
@@ -56,7 +56,7 @@ func (s *Server) send(r *http.Request) (bus.Receipt, error) {
 		return bus.Receipt{}, err
 	}
 	if len(data) == bus.MaxRequest {
-		return bus.Receipt{}, bus.CheckBody(string(data)) // It names the limit.
+		return bus.Receipt{}, bus.CheckBody(string(data)) // CheckBody's error names the limit.
 	}
 	var message bus.Message
 	if err := json.Unmarshal(data, &message); err != nil {

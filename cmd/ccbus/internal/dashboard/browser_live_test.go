@@ -47,7 +47,7 @@ func TestChangesArriveLive(t *testing.T) {
 	p.sees(".timeline .turn", "usage limited")
 	p.sees(".timeline .band")
 
-	// It says what it has lost, and catches up with what it missed.
+	// The page says which connection it has lost, and catches up when that is back.
 	w.daemon.Stop()
 	p.sees(".banner", "Lost the daemon")
 	worker.Exit()
@@ -166,7 +166,7 @@ func TestAThousandSessionsByKeyboard(t *testing.T) {
 	p.press(kb.Escape)
 	p.sees(".row:focus", "needle-2")
 
-	// The timeline folds a long rest, and keeps the work on either side of it to scale.
+	// The timeline folds a long gap, and keeps the work on either side of it to scale.
 	got := evaluate[[]int](p, `import("./scale.js").then(({ foldedScale }) => {
 		const { x } = foldedScale([[0, 1000], [9e6, 9003000]], 0, 430);
 		return [0, 1000, 9e6, 9003000].map((time) => Math.round(x(time)));

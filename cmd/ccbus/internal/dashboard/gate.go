@@ -14,7 +14,7 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// gate decides who may use the dashboard. Whoever does can prompt every agent.
+// gate decides who may use the dashboard. Any user of the dashboard can prompt every agent.
 type gate struct {
 	token       string
 	launchToken string
@@ -49,8 +49,8 @@ func (g *gate) guard(next http.Handler) http.Handler {
 	})
 }
 
-// foreign reports whether r came by another name, as after DNS rebinding, or from
-// another page. The port is free, so that a forwarded one works.
+// foreign reports whether r names another host, as after DNS rebinding, or comes from
+// another page. Any port is accepted, so that a forwarded port works.
 func foreign(r *http.Request) bool {
 	if host := (&url.URL{Host: r.Host}).Hostname(); host != "127.0.0.1" && host != "localhost" {
 		return true

@@ -132,7 +132,7 @@ func (p page) shortcut(key string) {
 func TestAClickFollowsWhatMovesUnderIt(t *testing.T) {
 	p := newWorld(t).open(wide)
 	p.sees(".empty", "No sessions yet")
-	// The first press puts a second button in the place of the first.
+	// The first mouse press puts another button in the place of the pressed one.
 	p.until(`(() => {
 		const button = (id) => Object.assign(document.createElement("button"), { id, textContent: "press", onclick: () => clicked.push(id) });
 		const wanted = button("wanted");

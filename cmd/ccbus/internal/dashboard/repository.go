@@ -11,7 +11,7 @@ import (
 
 // repositories says which repository each session works in.
 type repositories struct {
-	// machine is the one whose folders can be looked at.
+	// machine is this machine. The folders of other machines cannot be read.
 	machine  bus.Machine
 	byFolder map[bus.Text]bus.Text
 }
@@ -28,8 +28,8 @@ func (r repositories) of(s *bus.Session) bus.Text {
 	return r.byFolder[folder]
 }
 
-// mainCheckout reads git's files, since a run of git for each of a thousand
-// folders would hold up the page.
+// mainCheckout returns the main folder of the repository that dir is in, or "". It reads
+// git's files, since running git in each of a thousand folders would hold up the page.
 func mainCheckout(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		info, err := os.Stat(filepath.Join(dir, ".git"))
@@ -39,7 +39,7 @@ func mainCheckout(dir string) string {
 		if !info.Mode().IsRegular() {
 			return dir
 		}
-		// In a worktree it is a file: "gitdir: MAIN/.git/worktrees/NAME".
+		// In a worktree .git is a file: "gitdir: MAIN/.git/worktrees/NAME".
 		link, _ := os.ReadFile(filepath.Join(dir, ".git"))
 		gitDir := filepath.FromSlash(strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")))
 		if !filepath.IsAbs(gitDir) {

@@ -24,32 +24,32 @@ var embedded embed.FS
 type Options struct {
 	// Port is the loopback port. Default: any free one.
 	Port uint16
-	// Notice is shown at the top of the page.
-	Notice string
+	// Subtitle is shown at the top of the page.
+	Subtitle string
 }
 
-// Server is a dashboard that has its port.
+// Server is a dashboard that is listening on its port.
 type Server struct {
 	client   *bus.Client
-	notice   string
+	subtitle string
 	listener net.Listener
 	gate     *gate
 }
 
-// Listen takes the port. The caller must call Serve, which gives it back.
+// Listen opens the port. The caller must call Serve, which closes the port when it returns.
 func Listen(client *bus.Client, opts Options) (*Server, error) {
 	port := strconv.Itoa(int(opts.Port))
 	listener, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", port))
 	if err != nil {
 		return nil, fmt.Errorf("the dashboard cannot have port %s; choose another with --port: %w", port, err)
 	}
-	return &Server{client: client, notice: opts.Notice, listener: listener, gate: newGate(listener.Addr().(*net.TCPAddr).Port)}, nil
+	return &Server{client: client, subtitle: opts.Subtitle, listener: listener, gate: newGate(listener.Addr().(*net.TCPAddr).Port)}, nil
 }
 
 // URL opens the dashboard for whoever has it, for as long as the server runs.
 func (s *Server) URL() string { return s.urlWith(s.gate.token) }
 
-// LaunchURL works once. It is the one to put on a browser's command line, which
+// LaunchURL works once. It is the link to put on a browser's command line, which
 // the machine's other users can read.
 func (s *Server) LaunchURL() string { return s.urlWith(s.gate.launchToken) }
 
@@ -74,7 +74,7 @@ func (s *Server) Serve(ctx context.Context) error {
 }
 
 func (s *Server) routes() http.Handler {
-	// Windows takes types from its registry, where these are often wrong.
+	// On Windows, Go takes MIME types from the registry, where these two are often wrong.
 	_ = mime.AddExtensionType(".js", "text/javascript")
 	_ = mime.AddExtensionType(".css", "text/css")
 	web, _ := fs.Sub(embedded, "web") // The name is valid.

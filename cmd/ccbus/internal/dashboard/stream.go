@@ -15,10 +15,10 @@ type placedSession struct {
 	Repository bus.Text `json:"repository"`
 }
 
-// greeting follows the first views.
+// greeting is the data of the event "current", which follows the first views.
 type greeting struct {
-	Machine bus.Machine `json:"machine"`
-	Notice  bus.Text    `json:"notice"`
+	Machine  bus.Machine `json:"machine"`
+	Subtitle bus.Text    `json:"subtitle"`
 }
 
 // eventStream writes server-sent events.
@@ -33,7 +33,7 @@ func (e eventStream) send(name string, value any) {
 
 // stream sends every view, then "current", then each change. It ends with "lost"
 // when the daemon is out of reach. The browser then asks again, so that a page
-// always starts from a whole picture.
+// always starts from a complete set of views.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	_, _ = fmt.Fprint(w, "retry: 1000\n\n")
@@ -45,7 +45,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 
 var errLost = bus.Errorf(bus.CodeUnavailable, "the connection to it ended")
 
-// relay returns why it could not go on.
+// relay sends the views and their changes, and returns the error that ended them.
 func (s *Server) relay(ctx context.Context, events eventStream) error {
 	ctx = bus.WithProgress(ctx, func(p bus.Progress) {
 		if p.Scan != nil {
@@ -64,7 +64,7 @@ func (s *Server) relay(ctx context.Context, events eventStream) error {
 		case update.Lost:
 			return errLost
 		case update.Current:
-			events.send("current", greeting{env.Machine, bus.Text(s.notice)})
+			events.send("current", greeting{env.Machine, bus.Text(s.subtitle)})
 		case update.Session != nil:
 			events.send("session", placedSession{update.Session, places.of(update.Session)})
 		case update.Receipt != nil:

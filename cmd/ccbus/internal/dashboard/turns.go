@@ -8,10 +8,10 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// maxTurns is as many as the timeline has room for.
+// maxTurns is how many turns the timeline has room for.
 const maxTurns = 40
 
-// turn is one bar of the timeline. An open one has no end.
+// turn is one bar of the timeline. A turn that is still running has no EndedAt.
 type turn struct {
 	StartedAt bus.Time    `json:"startedAt"`
 	EndedAt   bus.Time    `json:"endedAt"`
@@ -31,7 +31,7 @@ func latestTurns(log []bus.LogEntry) ([]turn, error) {
 	turns := []turn{}
 	for _, entry := range log {
 		if entry.Kind == "rescanned" {
-			turns = turns[:0] // They are all logged again.
+			turns = turns[:0] // A rescan logs every turn again.
 		}
 		if entry.Kind != "turn_started" && entry.Kind != "turn_ended" {
 			continue

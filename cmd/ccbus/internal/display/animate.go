@@ -6,13 +6,13 @@ import (
 )
 
 const (
-	// The other screen, with no cursor and no wrapping, and back.
+	// takeOver switches to the alternate screen, hides the cursor and stops wrapping. giveBack undoes that.
 	takeOver = "\x1b[?1049h\x1b[?25l\x1b[?7l"
 	giveBack = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
 // Animate takes over a terminal, and shows what draw writes until done is
-// closed. A frame is sent only if it or the terminal's size has changed.
+// closed. The text is written again only if it or the terminal's size has changed.
 func (s *Screen) Animate(done <-chan struct{}, every time.Duration, draw func(*Screen)) {
 	s.write(takeOver)
 	defer s.write(giveBack)

@@ -1,6 +1,6 @@
 // Package display writes for people: tables that fit, colour on a terminal, and
-// times as they are spoken. All text passes through [Inert] on its way out, so
-// no caller can forget that users and models wrote much of it.
+// times as they are spoken. Users and models wrote much of the text, so all of
+// it passes through [Inert] on its way out.
 package display
 
 import (
@@ -12,23 +12,23 @@ import (
 	"golang.org/x/term"
 )
 
-// Screen is a stream that may be a terminal. Its zero sizes mean no limit.
+// Screen is a stream that may be a terminal. A width or height of zero means no limit.
 type Screen struct {
 	// Raw takes bytes as they are: JSON, and replies that are piped.
 	Raw io.Writer
-	// Terminal: a person is looking.
+	// Terminal says that the stream is a terminal, and so that a person reads it.
 	Terminal bool
-	// Controls: the cursor can be moved.
+	// Controls says that the terminal obeys escape sequences, such as those that move the cursor.
 	Controls bool
 	Colour   bool
 	// Size gives the columns and rows as they are now. It is nil off a terminal.
 	Size func() (width, height int)
 
-	// status: a line from Status is showing.
+	// status says that a line from Status is showing.
 	status bool
 }
 
-// Open describes file. It writes nothing to it, and waits for no answer from it.
+// Open returns the Screen for file. It sends the terminal no query, so it never waits.
 func Open(file *os.File) *Screen {
 	fd := int(file.Fd())
 	s := &Screen{Raw: file, Terminal: term.IsTerminal(fd)}
@@ -85,7 +85,7 @@ func (s *Screen) write(text string) {
 	if s.status {
 		text, s.status = "\r\x1b[K"+text, false
 	}
-	_, _ = io.WriteString(s.Raw, text) // There is nowhere left to report it.
+	_, _ = io.WriteString(s.Raw, text) // There is nowhere to report a failure to write.
 }
 
 // Style is an SGR parameter. The basic colours follow the user's theme.

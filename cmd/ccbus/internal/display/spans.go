@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// Text returns any of the views' strings as a span.
+// Text returns a string of any type as a span in the plain style.
 func Text[S ~string](text S) Span { return Plain.Of(string(text)) }
 
+// Labelled returns a field with a value in the plain style.
 func Labelled[S ~string](label string, value S) Field {
 	return Field{Label: label, Value: Text(value)}
 }

@@ -27,8 +27,8 @@ func Period(d time.Duration) string {
 	return two(day, time.Hour, "d", "h")
 }
 
-// When says t as seen from now: "3m ago", "now", "in 1h 52m". The past gets one
-// unit, since nobody waits for it. The zero time gives "".
+// When says t as seen from now: "3m ago", "now", "in 1h 52m". A past time gets one
+// unit and a future time two, since a user may be waiting for it. The zero time gives "".
 func When(t, now time.Time) string {
 	switch d := t.Sub(now); {
 	case t.IsZero():

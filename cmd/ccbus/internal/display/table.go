@@ -7,12 +7,12 @@ import (
 
 const gap = 2
 
-// Column describes one column of a table. One that is empty in every row is left out.
+// Column describes one column of a table. A column that is empty in every row is left out.
 type Column struct {
 	Title string
-	// Min is how far its text may be cut on a narrow screen. Zero: it is never cut.
+	// Min is the least width to which the text may be cut on a narrow screen. Zero means no cutting.
 	Min int
-	// Spare columns are left out if cutting is not enough, the highest first.
+	// Spare, if above zero, lets the column be left out when cutting is not enough. The highest goes first.
 	Spare int
 	// KeepEnd cuts the start of the text instead, as suits a path.
 	KeepEnd bool
@@ -66,7 +66,7 @@ func (s *Screen) Table(columns []Column, rows [][]Span) {
 	s.write(out.String())
 }
 
-// narrow brings widths within limit as far as the columns allow. Zero leaves one out.
+// narrow brings widths within limit as far as the columns allow. A width of zero leaves a column out.
 func narrow(columns []Column, widths []int, limit int) {
 	least := slices.Clone(widths)
 	for i, column := range columns {
@@ -111,7 +111,7 @@ func total(widths []int) int {
 	return sum
 }
 
-// Field is one labelled value. One with no text is left out.
+// Field is one labelled value. A field with no text is left out.
 type Field struct {
 	Label string
 	Value Span

@@ -39,11 +39,12 @@ type finding struct {
 
 type diagnosis struct {
 	cli.Build
-	// OK: no finding is an error.
+	// OK says that no finding is an error.
 	OK       bool      `json:"ok"`
 	Findings []finding `json:"findings"`
 }
 
+// Command returns the command doctor.
 func Command(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
@@ -51,11 +52,11 @@ func Command(a *cli.App) *cobra.Command {
 		Long: `Check the settings, the daemon, the store, the clients and their sessions. Each
 finding has a stable code and a fix. Warnings exit 0, and errors 1.
 
---json is safe to paste into a bug report: it has no message text, no keys, and
-no user names in paths.`,
+JSON: {version, go, platform, ok, findings}. It is safe to paste into a bug report:
+it has no message text, session names or keys, and paths have "~", "<user>" and
+"<project>" in place of the home folder, the user's name and a project's folder.`,
 		Example: `  ccbus doctor
   ccbus doctor --json`,
-		Args: cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings := examine(cmd.Context(), a)
 			if err := cmd.Context().Err(); err != nil {
@@ -89,7 +90,7 @@ func examine(ctx context.Context, a *cli.App) []finding {
 		return unavailable(err)
 	}
 	defer client.Close()
-	// The list comes first, since it waits for the scan that finds the damage.
+	// List comes before Status, since List waits for the scan that finds damaged files.
 	sessions, err := client.List(bus.WithProgress(ctx, a.Progress()), bus.Filter{All: true})
 	if err != nil {
 		return unavailable(err)

@@ -48,7 +48,7 @@ func storeFindings(store bus.StoreStatus) []finding {
 	var findings []finding
 	for _, problem := range store.Problems {
 		findings = append(findings, finding{findingStoreDamaged, severityError, "The store is damaged: " + problem,
-			"Check the disk. Run `ccbus rebuild`, and send again any mail that has no receipt."})
+			"Check the disk. Run `ccbus rebuild`, and send again any message that has no receipt."})
 	}
 	if len(findings) == 0 {
 		findings = append(findings, finding{findingStoreSound, severityOK,
@@ -102,12 +102,12 @@ func sessionFindings(sessions []bus.Session) []finding {
 	for _, s := range sessions {
 		if s.InboxProblem != "" && s.ExecutionState.Alive() {
 			findings = append(findings, finding{findingInboxProblem, severityWarning,
-				fmt.Sprintf("Mail will not get into %s session %s by itself.", s.Client, s.SessionID), s.InboxProblem})
+				fmt.Sprintf("Messages will not get into %s session %s by itself.", s.Client, s.SessionID), s.InboxProblem})
 		}
 		if s.ExecutionState == bus.Unknown && s.QueuedMessagesCount > 0 {
 			findings = append(findings, finding{findingStateUnknown, severityWarning,
-				fmt.Sprintf("Mail waits for %s session %s, whose state is unknown: %s", s.Client, s.SessionID, s.StateReason),
-				"Run ccbus as the session's user, in its container if it has one; or withdraw the mail with `ccbus cancel`."})
+				fmt.Sprintf("Messages wait for %s session %s, whose state is unknown: %s", s.Client, s.SessionID, s.StateReason),
+				"Run ccbus as the session's user, in its container if it has one; or withdraw the messages with `ccbus cancel`."})
 		}
 	}
 	return findings

@@ -26,10 +26,10 @@ func hubFindings(hub *bus.HubStatus, members []bus.Member) []finding {
 			"Mend what it names, or run `ccbus leave`. Local sessions are not affected."}}
 	case hub.Link != bus.LinkUp:
 		return []finding{{findingHubUnreachable, severityWarning, "The hub is out of reach: " + string(hub.Problem) + ".",
-			"Check the network, and that the hub runs. Mail for other machines waits here."}}
+			"Check the network, and that the hub runs. Messages for other machines wait here."}}
 	}
 	findings := []finding{{findingHubLinked, severityOK,
-		fmt.Sprintf("This machine is on a hub of %s, and accepts mail from %s.", display.Count(len(members), "member"), render.Machines(hub.AcceptFrom)), ""}}
+		fmt.Sprintf("This machine is on a hub of %s, and accepts messages from %s.", display.Count(len(members), "member"), render.MachineNames(hub.AcceptFrom)), ""}}
 	if hub.Problem != "" {
 		findings = append(findings, finding{findingHubProblem, severityWarning, "The hub fails at " + string(hub.Problem) + ".",
 			"Check that most of its nodes run. If a team's cluster has lost its streams, run `ccbus hub attach`."})
@@ -42,7 +42,7 @@ func hubFindings(hub *bus.HubStatus, members []bus.Member) []finding {
 		case m.State != bus.MachineOnline && m.WaitingMail > 0:
 			findings = append(findings, finding{findingMachineAway, severityWarning,
 				fmt.Sprintf("Machine %s has %s waiting, but %s.", m.Machine, display.Count(m.WaitingMail, "message"), m.Detail),
-				bus.Text(fmt.Sprintf("Start ccbus there. If it is not coming back, `ccbus hub revoke %s` nacks its mail.", m.Machine))})
+				bus.Text(fmt.Sprintf("Start ccbus there. If it is not coming back, `ccbus hub revoke %s` nacks those messages.", m.Machine))})
 		}
 	}
 	return findings

@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// identity is what would give a user away in a bug report.
+// identity is the home folder and the names that would identify a user in a bug report.
 type identity struct {
 	home  string
 	names []string
@@ -41,7 +41,7 @@ func (id identity) hiddenIn(findings []finding) []finding {
 	if id.home != "" {
 		add(regexp.QuoteMeta(id.home)+`([^\pL\pN_-]|$)`, "~$1")
 	}
-	// A client may spell a whole working folder as one name, with dashes.
+	// A client may name a project's folder after its whole path, with dashes for the slashes.
 	add(`([/\\])(?:[A-Za-z]-)?-[^/\\\s]+([/\\])`, "$1<project>$2")
 	for _, name := range id.names {
 		spellings := strings.Join(regexp.MustCompile(`[^\pL\pN]`).Split(name, -1), ".")
@@ -51,7 +51,7 @@ func (id identity) hiddenIn(findings []finding) []finding {
 
 	hide := func(text string) string {
 		for _, r := range rules {
-			// Twice, since two matches may share a separator.
+			// Each rule runs twice, since two adjacent matches may share a separator.
 			text = r.pattern.ReplaceAllString(r.pattern.ReplaceAllString(text, r.with), r.with)
 		}
 		return text

@@ -29,14 +29,14 @@ type claimList struct {
 	Claims []bus.Claim `json:"claims"`
 }
 
-// The barrier runs no command and a release has no force. The first would get
-// round the client's permission prompts, and the second is a person's way out.
+// addCoordinationTools leaves out two things that the CLI has. A barrier's command
+// would get round the client's permission prompts, and a forced release is for a person.
 func (s *server) addCoordinationTools() {
 	add(s, tool{"barrier", "Seal a session and wait until it is done", prompts,
 		"Call this before you merge a session's work. It seals the inbox and waits until every earlier message and all background work has ended. " +
 			"It fails, and lifts its seal, if the last turn did not complete or a message went unanswered. " +
 			"On success the seal stays until unseal_session: merge the commit in head. ok does not show that the work is right. " +
-			"If enforced is false, typed input can still get in: after the merge, check that the session's queueGeneration still equals generation.",
+			"If enforced is false, a typed prompt can still get in: after the merge, check that the session's queueGeneration still equals generation.",
 	}, func(ctx context.Context, c *bus.Client, in barrierArgs) (bus.BarrierResult, error) {
 		return c.Barrier(ctx, bus.BarrierRequest{
 			Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed, Timeout: in.Timeout,
@@ -45,15 +45,11 @@ func (s *server) addCoordinationTools() {
 
 	add(s, tool{"seal_session", "Seal a session's inbox", records,
 		"Refuses new messages to a session. Earlier ones are still delivered, so this does not show that it has stopped: barrier does.",
-	}, func(ctx context.Context, c *bus.Client, in sessionArgs) (bus.Session, error) {
-		return c.Seal(ctx, in.SessionID)
-	})
+	}, ofSession((*bus.Client).Seal))
 
 	add(s, tool{"unseal_session", "Unseal a session's inbox", withdraws,
 		"Lets messages into a session again. A barrier in progress on it fails, whoever raised it.",
-	}, func(ctx context.Context, c *bus.Client, in sessionArgs) (bus.Session, error) {
-		return c.Unseal(ctx, in.SessionID)
-	})
+	}, ofSession((*bus.Client).Unseal))
 
 	add(s, tool{"claim", "Claim a named lock", records,
 		"Takes a named lock and returns a token higher than every earlier holder's. It passes on only when it is released or its holder is gone, " +

@@ -6,8 +6,8 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// mailArgs are what a message and a broadcast share.
-type mailArgs struct {
+// deliveryArgs are the arguments that send_message and broadcast_message share.
+type deliveryArgs struct {
 	Message string       `json:"message" jsonschema:"The text, at most 256 KiB. The receiver reads it as a prompt"`
 	ID      string       `json:"id,omitempty" jsonschema:"A key of your choice: a repeat with the same key sends nothing new"`
 	Notify  bool         `json:"notify,omitempty" jsonschema:"Be woken with the reply when it is acked, so that you can end your turn. You hear of a nack anyway"`
@@ -16,7 +16,7 @@ type mailArgs struct {
 	TTL     bus.Duration `json:"ttl,omitempty" jsonschema:"How long the bus keeps trying, such as 2h. Default: 8d"`
 }
 
-// awaitArgs shape a wait for receipts.
+// awaitArgs are the arguments of a wait for receipts.
 type awaitArgs struct {
 	AwaitAck        bool         `json:"await_ack,omitempty" jsonschema:"Wait for acked or nacked. Anything but acked is an error that has the receipt"`
 	Timeout         bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s or 2h; the message stays pending. Default: never"`
@@ -25,14 +25,14 @@ type awaitArgs struct {
 
 type sendArgs struct {
 	sessionArgs
-	mailArgs
+	deliveryArgs
 	awaitArgs
 	ExplicitAck bool `json:"explicit_ack,omitempty" jsonschema:"Have the receiver ack or nack it itself, after its background work too"`
 	Wake        bool `json:"wake,omitempty" jsonschema:"Resume a gone session headlessly to take it"`
 }
 
 type broadcastArgs struct {
-	mailArgs
+	deliveryArgs
 	Repo string `json:"repo,omitempty" jsonschema:"Only sessions in this folder's repository, all worktrees included"`
 }
 
@@ -53,7 +53,7 @@ type nackArgs struct {
 
 func (s *server) addMessageTools() {
 	add(s, tool{"send_message", "Send a message", prompts,
-		"Stores a message for another session and returns its receipt. The bus hands it over when that session is free, " +
+		"Stores a message for another session and returns its receipt. The bus delivers it when that session is free, " +
 			"and sends it again after a usage limit or a crash. Success without await_ack shows only that it is stored.\n" + receiptStates,
 	}, func(ctx context.Context, c *bus.Client, in sendArgs) (bus.Receipt, error) {
 		return c.Send(ctx, bus.Message{
@@ -64,7 +64,7 @@ func (s *server) addMessageTools() {
 
 	add(s, tool{"broadcast_message", "Send a message to every session", prompts,
 		"Stores one message for each session that is not gone, but yours, and returns the receipts. " +
-			"That of a sealed or full inbox is already nacked. Wait for the others with get_receipts.",
+			"The receipt for a sealed or full inbox is already nacked. Wait for the others with get_receipts.",
 	}, func(ctx context.Context, c *bus.Client, in broadcastArgs) (receiptList, error) {
 		repo, err := absolute(in.Repo)
 		if err != nil {
@@ -77,9 +77,7 @@ func (s *server) addMessageTools() {
 
 	add(s, tool{"cancel_message", "Cancel a message", withdraws,
 		"Withdraws a message that no turn has taken. It fails with conflict once the receiver has it.",
-	}, func(ctx context.Context, c *bus.Client, in messageArgs) (bus.Receipt, error) {
-		return c.Cancel(ctx, in.MessageID)
-	})
+	}, ofMessage((*bus.Client).Cancel))
 
 	add(s, tool{"ack_message", "Ack a message you received", records,
 		"Tells the sender that the work a message asked of you is done. It counts when your turn completes. " +

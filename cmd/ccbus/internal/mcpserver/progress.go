@@ -14,21 +14,21 @@ import (
 // heartbeat keeps a quiet wait alive: clients abort a call that reports nothing.
 const heartbeat = 20 * time.Second
 
-// withProgress passes the bus's news on to a client that asked for it, until stop is called.
+// withProgress passes the daemon's progress on to an MCP client that asked for progress, until stop is called.
 func withProgress(ctx context.Context, req *mcp.CallToolRequest) (_ context.Context, stop func()) {
 	token := req.Params.GetProgressToken()
 	if token == nil {
 		return ctx, func() {}
 	}
 	report, stop := startReporter(func(n int, message string) {
-		// A client that has hung up ends the call by itself.
+		// If the client has hung up, the call's context ends.
 		_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(n), Message: message})
 	})
 	return bus.WithProgress(ctx, func(p bus.Progress) { report(describe(p)) }), stop
 }
 
-// startReporter notifies of each report, and repeats the last at every heartbeat.
-// Notices are numbered from 1, and none follows stop.
+// startReporter calls notify for each report, and repeats the last report at every
+// heartbeat. The calls are numbered from 1, and none is made after stop has returned.
 func startReporter(notify func(n int, message string)) (report func(string), stop func()) {
 	reports := make(chan string)
 	var running sync.WaitGroup

@@ -66,15 +66,15 @@ func (s *server) addReceiptTools() {
 	})
 
 	add(s, tool{"list_receipts", "List a session's receipts", reads,
-		"Lists what became of a session's latest inputs, oldest first: ccbus's messages, its client's own, and typed prompts.",
+		"Lists what became of a session's latest messages, oldest first: those sent through ccbus, its client's own, and typed prompts.",
 	}, func(ctx context.Context, c *bus.Client, in listReceiptsArgs) (page receiptPage, err error) {
 		all, err := c.Receipts(ctx, in.SessionID)
 		page.Receipts, page.HasMore = latest(all, in.Limit)
 		return page, err
 	})
 
-	add(s, tool{"list_unanswered", "List dropped instructions", reads,
-		"Lists instructions that were dropped by nobody's choice, as at a usage limit or a crash, and neither resent nor dismissed. " +
+	add(s, tool{"list_unanswered", "List dropped messages", reads,
+		"Lists messages that were dropped by nobody's choice, as at a usage limit or a crash, and neither resent nor dismissed. " +
 			"A later turn that completed does not answer them.",
 	}, func(ctx context.Context, c *bus.Client, in unansweredArgs) (page unansweredPage, err error) {
 		all, err := c.Unanswered(ctx, bus.UnansweredRequest{Since: in.Since})
@@ -82,15 +82,11 @@ func (s *server) addReceiptTools() {
 		return page, err
 	})
 
-	add(s, tool{"resend_message", "Resend a dropped instruction", prompts,
-		"Sends an unanswered instruction again, whole, and returns the new receipt. The receiver is told that part of the work may be done.",
-	}, func(ctx context.Context, c *bus.Client, in messageArgs) (bus.Receipt, error) {
-		return c.Resend(ctx, in.MessageID)
-	})
+	add(s, tool{"resend_message", "Resend a dropped message", prompts,
+		"Sends an unanswered message again, whole, and returns the new receipt. The receiver is told that part of the work may be done.",
+	}, ofMessage((*bus.Client).Resend))
 
-	add(s, tool{"dismiss_message", "Dismiss a dropped instruction", withdraws,
-		"Strikes an instruction off the unanswered list, so that it no longer fails a barrier. Its work stays undone.",
-	}, func(ctx context.Context, c *bus.Client, in messageArgs) (bus.Receipt, error) {
-		return c.Dismiss(ctx, in.MessageID)
-	})
+	add(s, tool{"dismiss_message", "Dismiss a dropped message", withdraws,
+		"Strikes a message off the unanswered list, so that it no longer fails a barrier. Its work stays undone.",
+	}, ofMessage((*bus.Client).Dismiss))
 }

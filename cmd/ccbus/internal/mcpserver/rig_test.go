@@ -50,7 +50,7 @@ type agent struct {
 	progress chan string
 }
 
-// agentIn starts a server with what Claude Code gives one.
+// agentIn starts a server with the environment that Claude Code gives its MCP servers.
 func (r *rig) agentIn(s *claudesim.Session) *agent {
 	return r.agent(bus.Caller{Env: map[string]string{
 		"CLAUDE_CODE_MESSAGING_SOCKET": s.Entry().Socket, "CLAUDE_CODE_SESSION_ID": s.ID(),

@@ -65,15 +65,15 @@ func (s *server) disconnect() {
 	}
 }
 
-// caller says who makes one call. The server outlives Claude Code's /clear, so
-// the id in its environment is left out, and the daemon goes by the process.
-// Codex gives a server no identity, but names the thread in each call.
+// caller says who makes one call. Claude Code's /clear starts a new session but keeps
+// this server, so the session id in the environment is dropped and the daemon goes by the
+// process. Codex puts no id in a server's environment, but names the thread in each call.
 func (s *server) caller(meta mcp.Meta) bus.Caller {
 	caller := s.opts.Process
 	caller.Env = maps.Clone(caller.Env)
 	delete(caller.Env, "CLAUDE_CODE_SESSION_ID")
 	if thread, ok := meta["threadId"].(string); ok {
-		// A subagent's thread is no session, but its adapter knows whose it is.
+		// A subagent's thread is not a session. The adapter finds its parent session from the variable.
 		caller.SessionID, caller.Env = bus.SessionID(thread), map[string]string{"CODEX_THREAD_ID": thread, "PATH": caller.Env["PATH"]}
 	}
 	return caller

@@ -167,7 +167,7 @@ func TestALongWaitReportsProgressAndCanBeCancelled(t *testing.T) {
 	use[receiptList](a, "get_receipts", object{"message_ids": []string{"key"}, "await_ack": true})
 }
 
-func TestAQuietWaitRepeatsItsLastNews(t *testing.T) {
+func TestAQuietWaitRepeatsItsLastProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var notices []string
 		report, stop := startReporter(func(n int, message string) { notices = append(notices, fmt.Sprint(n, " ", message)) })
@@ -181,7 +181,7 @@ func TestAQuietWaitRepeatsItsLastNews(t *testing.T) {
 	})
 }
 
-func TestTheReceiverGivesItsOwnWord(t *testing.T) {
+func TestTheReceiverAcksOrNacks(t *testing.T) {
 	r := newRig(t)
 	worker, next := r.session("worker"), make(chan struct{})
 	sender, receiver := r.agent(bus.Caller{}), r.agentIn(worker)

@@ -42,20 +42,18 @@ type waitArgs struct {
 
 func (s *server) addSessionTools() {
 	add(s, tool{"list_sessions", "List sessions", reads,
-		"Lists the other Claude Code, Copilot CLI and Codex sessions, the most recently active first. " +
+		"Lists the other coding-agent sessions, of every client, the most recently active first. " +
 			"When hasMore is true, a session that is not listed may still be alive.\n" + sessionStates,
 	}, listSessions)
 
 	add(s, tool{"get_session", "Get a session", reads,
 		"Gives one session, with how its last turn ended, what it has queued and its count of unpushed commits.\n" + sessionStates,
-	}, func(ctx context.Context, c *bus.Client, in sessionArgs) (bus.SessionDetail, error) {
-		return c.Get(ctx, in.SessionID)
-	})
+	}, ofSession((*bus.Client).Get))
 
 	add(s, tool{"wait_for_session", "Wait for a session", reads, `Waits until a session is:
 - alive: it has a process. This takes a name not seen yet, for a worker that is starting.
 - idle: between turns. Messages may still be on their way to it.
-- drained: nothing is left that would wake it. Its last turn may have failed, and new input can still arrive: before a merge use barrier.
+- drained: nothing is left that would wake it. Its last turn may have failed, and a new message can still arrive: before a merge use barrier.
 - gone: every process of it has ended.`,
 	}, func(ctx context.Context, c *bus.Client, in waitArgs) (bus.Session, error) {
 		return c.Wait(ctx, bus.WaitRequest{Session: in.SessionID, Until: in.Until, Timeout: in.Timeout})
@@ -87,7 +85,7 @@ func listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sess
 	}
 }
 
-// absolute takes a folder from where the client started the server. None stays none.
+// absolute resolves dir against the folder in which the client started the server. An empty dir stays empty.
 func absolute(dir string) (string, error) {
 	if dir == "" {
 		return "", nil

@@ -11,45 +11,47 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// effect is what a tool does to the world, as its annotations tell a client.
-type effect int
+// impact is what a tool changes. A client learns it from the tool's annotations.
+type impact int
 
 const (
 	// reads changes nothing.
-	reads effect = iota
-	// records changes the bus's own state, and no further when it is repeated.
+	reads impact = iota
+	// records changes the bus's own state. Repeating the call changes nothing more.
 	records
-	// withdraws is records, but gives something up for good.
+	// withdraws is like records, but gives something up for good.
 	withdraws
-	// prompts has another agent act, with that agent's own tools.
+	// prompts makes another agent act, with that agent's own tools.
 	prompts
 )
 
 type tool struct {
 	name, title string
-	effect      effect
+	impact      impact
 	description string
 }
 
 func (t tool) annotations() *mcp.ToolAnnotations {
 	return &mcp.ToolAnnotations{
 		Title:           t.title,
-		ReadOnlyHint:    t.effect == reads,
-		IdempotentHint:  t.effect != prompts,
-		DestructiveHint: new(t.effect == withdraws),
-		OpenWorldHint:   new(t.effect == prompts),
+		ReadOnlyHint:    t.impact == reads,
+		IdempotentHint:  t.impact != prompts,
+		DestructiveHint: new(t.impact == withdraws),
+		OpenWorldHint:   new(t.impact == prompts),
 	}
 }
 
-// failure is the text of a call that failed. Result is how things stand, where
-// that is known: the receipt of a message that was nacked, say.
+// failure is the text of a call that failed. Result is the outcome if one is
+// known, such as the receipt of a message that was nacked.
 type failure[Out any] struct {
 	Error  *bus.Error `json:"error"`
 	Result *Out       `json:"result,omitempty"`
 }
 
-// add offers run as a tool. What run returns beside an error is kept, unless it is zero.
-func add[In, Out any](s *server, t tool, run func(context.Context, *bus.Client, In) (Out, error)) {
+type handler[In, Out any] = func(context.Context, *bus.Client, In) (Out, error)
+
+// add offers run as a tool. If run returns both an error and a non-zero result, the client gets both.
+func add[In, Out any](s *server, t tool, run handler[In, Out]) {
 	described := &mcp.Tool{
 		Name: t.name, Title: t.title, Description: t.description, Annotations: t.annotations(),
 		InputSchema: schemaOf[In](argumentTypes), OutputSchema: schemaOf[Out](viewTypes(reflect.TypeFor[Out]())),
@@ -75,15 +77,29 @@ func add[In, Out any](s *server, t tool, run func(context.Context, *bus.Client, 
 	})
 }
 
+// ofSession makes a tool of a method of the client that takes only a session.
+func ofSession[Out any](method func(*bus.Client, context.Context, string) (Out, error)) handler[sessionArgs, Out] {
+	return func(ctx context.Context, c *bus.Client, in sessionArgs) (Out, error) {
+		return method(c, ctx, in.SessionID)
+	}
+}
+
+// ofMessage makes a tool of a method of the client that takes only a message id.
+func ofMessage[Out any](method func(*bus.Client, context.Context, bus.MessageID) (Out, error)) handler[messageArgs, Out] {
+	return func(ctx context.Context, c *bus.Client, in messageArgs) (Out, error) {
+		return method(c, ctx, in.MessageID)
+	}
+}
+
 type typeSchemas = map[reflect.Type]*jsonschema.Schema
 
 func schemaOf[T any](types typeSchemas) *jsonschema.Schema {
 	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: types})
 	if err != nil {
-		panic(err) // T is this package's own, and every start builds its schema.
+		panic(err) // T is fixed at compile time, so any test that starts the server finds this.
 	}
 	if schema.Properties == nil {
-		schema.Properties = map[string]*jsonschema.Schema{} // Some models' APIs want the key.
+		schema.Properties = map[string]*jsonschema.Schema{} // Some models' APIs need "properties" even when it is empty.
 	}
 	return schema
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-// Reply gives a program the reply's very bytes, and a person a safe picture of them.
+// Reply writes a reply byte for byte to a pipe, and with its control characters made visible to a terminal.
 func Reply(out *display.Screen, reply string) error {
 	if !out.Terminal {
 		_, err := io.WriteString(out.Raw, reply)
@@ -21,14 +21,15 @@ func Reply(out *display.Screen, reply string) error {
 	return nil
 }
 
-func UnansweredTable(out *display.Screen, dropped []bus.Unanswered, now time.Time) {
+// UnansweredTable writes a row for each unanswered message.
+func UnansweredTable(out *display.Screen, dropped []bus.Unanswered) {
 	id := abbreviator(out, dropped, func(u bus.Unanswered) bus.MessageID { return u.MessageID })
 	sessionID := abbreviator(out, dropped, func(u bus.Unanswered) bus.SessionID { return u.SessionID })
 	var rows [][]display.Span
 	for _, u := range dropped {
 		rows = append(rows, []display.Span{
 			display.Dim.Of(id(u.MessageID)), display.Bold.Of(cmp.Or(string(u.SessionName), sessionID(u.SessionID))),
-			display.Red.Of(string(u.Reason)), display.Text(display.When(u.SentAt.Time, now)), display.Text(senderLabel(u.Receipt)),
+			display.Red.Of(string(u.Reason)), display.Text(when(u.SentAt)), display.Text(senderLabel(u.Receipt)),
 			unpushedField(u.UnpushedCommits).Value, display.Text(display.ShortPath(u.Cwd)), display.Text(u.Preview),
 		})
 	}
@@ -43,18 +44,18 @@ var receiptStyles = map[bus.ReceiptState]display.Style{
 	bus.Retrying: display.Yellow, bus.Acked: display.Green, bus.Nacked: display.Red,
 }
 
-// ReceiptState reads "acked", or "nacked (usage_limited)".
-func ReceiptState(state bus.ReceiptState, reason bus.Reason) display.Span {
+// stateWithReason reads "acked", or "nacked (usage_limited)".
+func stateWithReason(state bus.ReceiptState, reason bus.Reason) display.Span {
 	if reason == "" {
 		return receiptStyles[state].Of(string(state))
 	}
 	return receiptStyles[state].Format("%s (%s)", state, reason)
 }
 
-// ReceiptDetail says what a message waits for, and until when.
-func ReceiptDetail(r bus.Receipt, now time.Time) string {
-	if r.RetryAt.After(now) {
-		return display.Join("; ", string(r.Detail), "next try "+display.When(r.RetryAt.Time, now))
+// receiptDetail says what a message waits for, and until when.
+func receiptDetail(r bus.Receipt) string {
+	if r.RetryAt.After(time.Now()) {
+		return display.Join("; ", string(r.Detail), "next try "+when(r.RetryAt))
 	}
 	return string(r.Detail)
 }
@@ -63,16 +64,16 @@ func senderLabel(r bus.Receipt) string {
 	return cmp.Or(string(r.From.Name), string(r.From.SessionID), string(r.Source))
 }
 
-// ReceiptLine is a receipt on one line, to say what a command did to it.
-func ReceiptLine(r bus.Receipt, now time.Time) []display.Span {
-	return display.Spaced(display.Text(r.MessageID), ReceiptState(r.State, r.Reason), display.Dim.Of(ReceiptDetail(r, now)))
+// ReceiptSpans describes a receipt in one line.
+func ReceiptSpans(r bus.Receipt) []display.Span {
+	return display.Spaced(display.Text(r.MessageID), stateWithReason(r.State, r.Reason), display.Dim.Of(receiptDetail(r)))
 }
 
-// ReceiptFields is all of a receipt.
-func ReceiptFields(out *display.Screen, r bus.Receipt, now time.Time) {
+// ReceiptFields writes all of a receipt.
+func ReceiptFields(out *display.Screen, r bus.Receipt) {
 	var history []string
 	for _, change := range r.History {
-		history = append(history, change.At.Local().Format(time.TimeOnly)+" "+ReceiptState(change.State, change.Reason).Text)
+		history = append(history, change.At.Local().Format(time.TimeOnly)+" "+stateWithReason(change.State, change.Reason).Text)
 	}
 	var background string
 	if r.BackgroundPending {
@@ -80,13 +81,13 @@ func ReceiptFields(out *display.Screen, r bus.Receipt, now time.Time) {
 	}
 	out.Fields(
 		display.Labelled("message", r.MessageID),
-		display.Field{Label: "state", Value: ReceiptState(r.State, r.Reason)},
-		display.Labelled("detail", ReceiptDetail(r, now)),
+		display.Field{Label: "state", Value: stateWithReason(r.State, r.Reason)},
+		display.Labelled("detail", receiptDetail(r)),
 		display.Labelled("session", r.SessionID),
 		display.Labelled("from", senderLabel(r)),
 		display.Labelled("text", r.Preview),
-		display.Labelled("sent", display.When(r.SentAt.Time, now)),
-		display.Labelled("settled", display.When(r.SettledAt.Time, now)),
+		display.Labelled("sent", when(r.SentAt)),
+		display.Labelled("settled", when(r.SettledAt)),
 		display.Labelled("attempts", countText(r.Attempts)),
 		display.Labelled("resent as", r.ResentAs),
 		display.Labelled("background", background),
@@ -96,8 +97,8 @@ func ReceiptFields(out *display.Screen, r bus.Receipt, now time.Time) {
 	)
 }
 
-// ReceiptTable shows the session only where the receipts have several.
-func ReceiptTable(out *display.Screen, receipts []bus.Receipt, now time.Time) {
+// ReceiptTable writes a row for each receipt. The session is shown only if the receipts have several.
+func ReceiptTable(out *display.Screen, receipts []bus.Receipt) {
 	id := abbreviator(out, receipts, func(r bus.Receipt) bus.MessageID { return r.MessageID })
 	sessionID := abbreviator(out, receipts, func(r bus.Receipt) bus.SessionID { return r.SessionID })
 	sessions := slices.ContainsFunc(receipts, func(r bus.Receipt) bool { return r.SessionID != receipts[0].SessionID })
@@ -108,12 +109,21 @@ func ReceiptTable(out *display.Screen, receipts []bus.Receipt, now time.Time) {
 			session = display.Text(sessionID(r.SessionID))
 		}
 		rows = append(rows, []display.Span{
-			display.Dim.Of(id(r.MessageID)), session, ReceiptState(r.State, r.Reason), display.Text(display.When(r.SentAt.Time, now)),
-			display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(ReceiptDetail(r, now)),
+			display.Dim.Of(id(r.MessageID)), session, stateWithReason(r.State, r.Reason), display.Text(when(r.SentAt)),
+			display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(receiptDetail(r)),
 		})
 	}
 	out.Table([]display.Column{
 		{Title: "ID"}, {Title: "SESSION"}, {Title: "STATE"}, {Title: "SENT", Spare: 1},
 		{Title: "FROM", Min: 12, Spare: 2}, {Title: "TEXT", Min: 24}, {Title: "DETAIL", Min: 24, Spare: 3},
 	}, rows)
+}
+
+// ReceiptLine writes [ReceiptSpans].
+func ReceiptLine(out *display.Screen, r bus.Receipt) { out.Line(ReceiptSpans(r)...) }
+
+// ReceiptStep writes a change of a receipt, with the time of day, as the progress of a wait.
+func ReceiptStep(out *display.Screen, r bus.Receipt) {
+	out.Line(display.Spaced(display.Dim.Of(time.Now().Format(time.TimeOnly)), display.Dim.Format("%.*s", shortID, r.MessageID),
+		stateWithReason(r.State, r.Reason), display.Text(receiptDetail(r)))...)
 }

@@ -3,15 +3,15 @@ package render
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
-
-func fromNoon(d time.Duration) bus.Time { return bus.Time{Time: noon.Add(d)} }
+// fromNow needs the stopped clock of a synctest bubble.
+func fromNow(d time.Duration) bus.Time { return bus.Time{Time: time.Now().Add(d)} }
 
 // onTerminal returns what draw shows on a terminal without colour.
 func onTerminal(width, height int, draw func(*display.Screen)) string {
@@ -30,37 +30,41 @@ func wantText(t *testing.T, got, want string) {
 func someSessions() []bus.Session {
 	return []bus.Session{
 		{SessionID: "0199aaaa-1111", Name: "api", Client: bus.Claude, ExecutionState: bus.Idle, LastTurnOutcome: bus.UsageLimited,
-			ResetsAt: fromNoon(112 * time.Minute), QueuedMessagesCount: 3, LastActivityAt: fromNoon(-3 * time.Minute), Cwd: "/srv/shop/worktrees/api"},
+			ResetsAt: fromNow(112 * time.Minute), QueuedMessagesCount: 3, LastActivityAt: fromNow(-3 * time.Minute), Cwd: "/srv/shop/worktrees/api"},
 		{SessionID: "0199aaaa-2222", Title: "Fix the flaky checkout test", Client: bus.Codex, ExecutionState: bus.Waiting, Attention: bus.AttentionWaiting,
-			WaitingFor: &bus.WaitingFor{Kind: bus.WaitPermission, Preview: "git push --force"}, LastActivityAt: fromNoon(0), Cwd: "/srv/shop"},
+			WaitingFor: &bus.WaitingFor{Kind: bus.WaitPermission, Preview: "git push --force"}, LastActivityAt: fromNow(0), Cwd: "/srv/shop"},
 	}
 }
 
 func TestSessionTable(t *testing.T) {
-	draw := func(out *display.Screen) { SessionTable(out, someSessions(), noon) }
-	wantText(t, onTerminal(160, 24, draw), `
+	synctest.Test(t, func(t *testing.T) {
+		draw := func(out *display.Screen) { SessionTable(out, someSessions()) }
+		wantText(t, onTerminal(160, 24, draw), `
 ID          NAME                         CLIENT  STATE    LAST TURN      QUEUE  ACTIVE  FOLDER                   NOTE
 0199aaaa-1  api                          claude  idle     usage_limited  3      3m ago  /srv/shop/worktrees/api  resets in 1h 52m
 0199aaaa-2  Fix the flaky checkout test  codex   waiting                        now     /srv/shop                permission: git push --force
 `)
-	wantText(t, onTerminal(80, 24, draw), `
+		wantText(t, onTerminal(80, 24, draw), `
 ID          NAME              STATE    LAST TURN      QUEUE  NOTE
 0199aaaa-1  api               idle     usage_limited  3      resets in 1h 52m
 0199aaaa-2  Fix the flaky c…  waiting                        permission: git pu…
 `)
+	})
 }
 
 func TestReceiptTable(t *testing.T) {
-	receipts := []bus.Receipt{
-		{MessageID: "3f9c01ab-1", Source: bus.FromUser, State: bus.Acked, SentAt: fromNoon(-time.Hour), Preview: "Add a\nchangelog"},
-		{MessageID: "77d2e0c4-1", From: bus.Sender{Name: "lead"}, State: bus.Retrying, Reason: bus.ReasonError, Detail: "a 500",
-			RetryAt: fromNoon(5 * time.Second), SentAt: fromNoon(-time.Minute), Preview: "Rebase"},
-	}
-	wantText(t, onTerminal(100, 24, func(out *display.Screen) { ReceiptTable(out, receipts, noon) }), `
+	synctest.Test(t, func(t *testing.T) {
+		receipts := []bus.Receipt{
+			{MessageID: "3f9c01ab-1", Source: bus.FromUser, State: bus.Acked, SentAt: fromNow(-time.Hour), Preview: "Add a\nchangelog"},
+			{MessageID: "77d2e0c4-1", From: bus.Sender{Name: "lead"}, State: bus.Retrying, Reason: bus.ReasonError, Detail: "a 500",
+				RetryAt: fromNow(5 * time.Second), SentAt: fromNow(-time.Minute), Preview: "Rebase"},
+		}
+		wantText(t, onTerminal(100, 24, func(out *display.Screen) { ReceiptTable(out, receipts) }), `
 ID        STATE             SENT    FROM  TEXT             DETAIL
 3f9c01ab  acked             1h ago  user  Add a changelog
 77d2e0c4  retrying (error)  1m ago  lead  Rebase           a 500; next try in 5s
 `)
+	})
 }
 
 func TestAReplyIsInertOnATerminal(t *testing.T) {

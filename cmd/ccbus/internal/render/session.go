@@ -1,4 +1,3 @@
-// Package render writes the views of package bus as text for people.
 package render
 
 import (
@@ -11,8 +10,6 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
-
-const ShortID = 8
 
 var stateStyles = map[bus.ExecutionState]display.Style{
 	bus.Running: display.Green, bus.Waiting: display.Yellow, bus.Idle: display.Cyan,
@@ -40,11 +37,11 @@ func SessionLabel(s bus.Session) string {
 	return label
 }
 
-// sessionNote is what a person should know of a session beyond its state.
-func sessionNote(s bus.Session, now time.Time) display.Span {
+// sessionNote lists what a person should know about a session beyond its state.
+func sessionNote(s bus.Session) display.Span {
 	var notes []string
-	add := func(when bool, note string) {
-		if when {
+	add := func(applies bool, note string) {
+		if applies {
 			notes = append(notes, note)
 		}
 	}
@@ -53,7 +50,7 @@ func sessionNote(s bus.Session, now time.Time) display.Span {
 	}
 	add(s.Attention == bus.AttentionHeld && s.WaitingFor == nil, "a message is held")
 	add(s.Attention == bus.AttentionBlocked, "blocked")
-	add(s.ResetsAt.After(now), "resets "+display.When(s.ResetsAt.Time, now))
+	add(s.ResetsAt.After(time.Now()), "resets "+when(s.ResetsAt))
 	add(s.UnansweredCount > 0, strconv.Itoa(s.UnansweredCount)+" unanswered")
 	add(s.IsSealed, "sealed")
 	add(s.BackgroundPending, "background work")
@@ -69,38 +66,9 @@ func waitingText(w bus.WaitingFor) string {
 	return display.Join(": ", strings.ReplaceAll(string(w.Kind), "_", " "), string(w.Preview))
 }
 
-// countText leaves a zero blank.
-func countText(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
-}
-
-// abbreviator returns a function that cuts the ids of items to the least length
-// that tells them apart. Off a terminal they stay whole.
-func abbreviator[T any, ID ~string](out *display.Screen, items []T, idOf func(T) ID) func(ID) string {
-	if !out.Terminal {
-		return func(id ID) string { return string(id) }
-	}
-	ids := make([]ID, len(items))
-	for i, item := range items {
-		ids[i] = idOf(item)
-	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	length := ShortID
-	cut := func(id ID) string { return string(id[:min(len(id), length)]) }
-	for i := 1; i < len(ids); i++ {
-		for cut(ids[i-1]) == cut(ids[i]) {
-			length++
-		}
-	}
-	return cut
-}
-
-// SessionTable is the overview. Client and machine show only where they differ.
-func SessionTable(out *display.Screen, sessions []bus.Session, now time.Time) {
+// SessionTable writes a row for each session. The client is shown only if the sessions have
+// several, and the machine only if a session is remote.
+func SessionTable(out *display.Screen, sessions []bus.Session) {
 	id := abbreviator(out, sessions, func(s bus.Session) bus.SessionID { return s.SessionID })
 	clients := slices.ContainsFunc(sessions, func(s bus.Session) bool { return s.Client != sessions[0].Client })
 	machines := slices.ContainsFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
@@ -119,8 +87,8 @@ func SessionTable(out *display.Screen, sessions []bus.Session, now time.Time) {
 		}
 		rows = append(rows, []display.Span{
 			display.Dim.Of(id(s.SessionID)), name, machine, client, stateSpan(s.ExecutionState), outcomeSpan(s.LastTurnOutcome),
-			display.Text(countText(s.QueuedMessagesCount)), display.Text(display.When(s.LastActivityAt.Time, now)),
-			display.Text(display.ShortPath(s.Cwd)), sessionNote(s, now),
+			display.Text(countText(s.QueuedMessagesCount)), display.Text(when(s.LastActivityAt)),
+			display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
 		})
 	}
 	out.Table([]display.Column{
@@ -130,8 +98,8 @@ func SessionTable(out *display.Screen, sessions []bus.Session, now time.Time) {
 	}, rows)
 }
 
-// SessionLine is a session on one line.
-func SessionLine(s bus.Session, now time.Time) []display.Span {
+// SessionSpans describes a session in one line.
+func SessionSpans(s bus.Session) []display.Span {
 	var outcome, queue display.Span
 	if s.LastTurnOutcome != "" && s.ExecutionState != bus.Running {
 		outcome = outcomeSpan(s.LastTurnOutcome)
@@ -140,5 +108,5 @@ func SessionLine(s bus.Session, now time.Time) []display.Span {
 	if s.QueuedMessagesCount > 0 {
 		queue = display.Plain.Format("%d queued", s.QueuedMessagesCount)
 	}
-	return display.Spaced(display.Bold.Of(SessionLabel(s)), stateSpan(s.ExecutionState), outcome, queue, sessionNote(s, now))
+	return display.Spaced(display.Bold.Of(SessionLabel(s)), stateSpan(s.ExecutionState), outcome, queue, sessionNote(s))
 }

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,8 +10,8 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-func SessionFields(out *display.Screen, s bus.SessionDetail, now time.Time) {
-	when := func(t bus.Time) string { return display.When(t.Time, now) }
+// SessionFields writes all of a session.
+func SessionFields(out *display.Screen, s bus.SessionDetail) {
 	warning := func(label, text string) display.Field {
 		return display.Field{Label: label, Value: display.Yellow.Of(text)}
 	}
@@ -83,6 +82,7 @@ func unpushedField(commits *int) display.Field {
 	return f
 }
 
+// LogTable writes a row for each event.
 func LogTable(out *display.Screen, entries []bus.LogEntry) {
 	var rows [][]display.Span
 	for _, e := range entries {
@@ -93,22 +93,7 @@ func LogTable(out *display.Screen, entries []bus.LogEntry) {
 	out.Table([]display.Column{{Title: "FRAME", Spare: 1}, {Title: "LOGGED", Spare: 2}, {Title: "KIND"}, {Title: "EVENT", Min: 24}}, rows)
 }
 
-func HolderLabel(c bus.Claim) string { return cmp.Or(string(c.Holder), string(c.SessionID)) }
-
-func ClaimTable(out *display.Screen, claims []bus.Claim, now time.Time) {
-	var rows [][]display.Span
-	for _, c := range claims {
-		rows = append(rows, []display.Span{
-			display.Bold.Of(string(c.Name)), display.Plain.Format("%d", c.Token), display.Text(HolderLabel(c)),
-			stateSpan(c.ExecutionState), display.Text(display.When(c.ClaimedAt.Time, now)), display.Dim.Of(c.StateReason),
-		})
-	}
-	out.Table([]display.Column{
-		{Title: "NAME", Min: 20}, {Title: "TOKEN"}, {Title: "HOLDER", Min: 14}, {Title: "STATE"},
-		{Title: "CLAIMED", Spare: 1}, {Title: "EVIDENCE", Min: 20, Spare: 2},
-	}, rows)
-}
-
+// Candidates lists the sessions that an unknown or ambiguous name may mean.
 func Candidates(screen *display.Screen, candidates []bus.Candidate) {
 	if len(candidates) == 0 {
 		return

@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
@@ -29,7 +28,8 @@ func ClientFolders(clients []bus.ClientStatus) []display.Field {
 	return fields
 }
 
-func Machines(list []bus.Machine) string {
+// MachineNames joins names with commas, or says "none".
+func MachineNames(list []bus.Machine) string {
 	if len(list) == 0 {
 		return "none"
 	}
@@ -40,7 +40,8 @@ func Machines(list []bus.Machine) string {
 	return strings.Join(names, ",")
 }
 
-func MachineTable(out *display.Screen, members []bus.Member, now time.Time) {
+// MachineTable writes a row for each member of the hub.
+func MachineTable(out *display.Screen, members []bus.Member) {
 	var rows [][]display.Span
 	for _, m := range members {
 		style, detail := display.Yellow, string(m.Detail)
@@ -51,17 +52,17 @@ func MachineTable(out *display.Screen, members []bus.Member, now time.Time) {
 			detail = display.Join("; ", "this machine", detail)
 		}
 		rows = append(rows, []display.Span{
-			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(display.When(m.Since.Time, now)), display.Text(m.Version),
-			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(Machines(m.AcceptFrom)), display.Dim.Of(detail),
+			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(when(m.Since)), display.Text(m.Version),
+			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)), display.Dim.Of(detail),
 		})
 	}
 	out.Table([]display.Column{
 		{Title: "MACHINE"}, {Title: "STATE"}, {Title: "SINCE"}, {Title: "VERSION", Min: 10, Spare: 1}, {Title: "SESSIONS", Spare: 2},
-		{Title: "MAIL"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
+		{Title: "WAITING"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
 	}, rows)
 }
 
-// hubText describes a machine's link, which may be nil.
+// hubText describes the link to the hub, or is empty if the machine has none.
 func hubText(hub *bus.HubStatus) string {
 	if hub == nil {
 		return ""
@@ -69,13 +70,14 @@ func hubText(hub *bus.HubStatus) string {
 	return display.Join("\n", strings.Join(hub.URLs, ", "), display.Join(": ", "the link is "+string(hub.Link), string(hub.Problem)))
 }
 
-func StatusFields(out *display.Screen, s bus.Status, now time.Time) {
+// StatusFields writes all of the daemon's status.
+func StatusFields(out *display.Screen, s bus.Status) {
 	var scan string
 	if s.Scan != nil {
 		scan = display.Bar(s.Scan.Done, s.Scan.Total)
 	}
 	fields := []display.Field{
-		display.Labelled("daemon", fmt.Sprintf("pid %d, started %s", s.PID, display.When(s.StartedAt.Time, now))),
+		display.Labelled("daemon", fmt.Sprintf("pid %d, started %s", s.PID, when(s.StartedAt))),
 		display.Labelled("version", s.Version),
 		display.Labelled("machine", s.Machine),
 		display.Labelled("hub", hubText(s.Hub)),

@@ -17,14 +17,14 @@ export async function request(path, options) {
 function announce(text, failed) {
   const toast = { text, failed };
   state.toast = toast;
-  if (failed) return; // it stays until it is closed or replaced
+  if (failed) return; // a failure stays until it is closed or replaced
   setTimeout(() => {
     if (state.toast === toast) state.toast = null;
     changed();
   }, 4000);
 }
 
-// Posts an action and says how it went. It returns the answer, or nothing after a failure.
+// Sends an action to ccbus ui, and shows its outcome in a toast. Returns the answer, or nothing after a failure.
 export async function act(path, done, body) {
   if (state.busy.has(path)) return undefined;
   state.busy.add(path);
@@ -42,17 +42,17 @@ export async function act(path, done, body) {
   }
 }
 
-// It is never disabled, since that would drop the keyboard's focus.
+// A busy button is marked aria-disabled and not disabled, since disabling would drop the keyboard's focus.
 export function actionButton(label, path, done, style) {
   return h('button', { key: label, class: style, type: 'button', 'aria-disabled': String(state.busy.has(path)), onclick: () => act(path, done) }, label);
 }
 
 export function messageActions(receipt) {
   const path = `messages/${encodeURIComponent(receipt.messageId)}`;
-  const pendingMail = receipt.source === 'bus' && ['stored', 'retrying', 'queued'].includes(receipt.state);
+  const cancellable = receipt.source === 'bus' && ['stored', 'retrying', 'queued'].includes(receipt.state);
   return [
     receipt.state === 'nacked' && !receipt.resentAs && actionButton('Resend', `${path}/resend`, 'Stored again, as a new message.', 'primary'),
     receipt.isUnanswered && actionButton('Dismiss', `${path}/dismiss`, 'Dismissed.'),
-    pendingMail && actionButton('Cancel', `${path}/cancel`, 'Cancelled.'),
+    cancellable && actionButton('Cancel', `${path}/cancel`, 'Cancelled.'),
   ];
 }

@@ -12,7 +12,7 @@ export function h(selector, props, ...children) {
   return { tag, key, attributes, children: children.flat(Infinity).filter((child) => child || child === 0) };
 }
 
-// Shows what a terminal would obey, and what would reorder the text around it.
+// Makes control characters visible, and likewise characters that would reorder the text around them.
 function visible(text) {
   return String(text)
     .replaceAll('\r\n', '\n')
@@ -36,7 +36,7 @@ export function patch(parent, trees) {
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // moving an element drops its focus
 }
 
 function create(parent, tree) {
@@ -69,7 +69,7 @@ function update(node, tree) {
 
 const remembered = new WeakMap();
 
-// Returns the same tree for as long as subject and inputs are the same, so that patch skips it.
+// Returns the same tree for as long as subject and inputs are the same, so that patch skips that tree.
 export function memo(subject, inputs, view) {
   const signature = JSON.stringify(inputs);
   if (remembered.get(subject)?.signature !== signature) remembered.set(subject, { signature, tree: view() });

@@ -5,7 +5,7 @@ import { changed, keyOf, state } from './state.js';
 
 const PAGE = 30; // messages shown at first
 
-// Returns a function that runs load, and once more if it is called meanwhile.
+// Returns a function that runs load. Calls made while load is running cause one more run.
 function coalesced(load) {
   let running = false;
   let again = false;
@@ -36,7 +36,7 @@ const loadClaims = coalesced(async () => {
   if (claims) state.claims = Map.groupBy(claims, (claim) => claim.sessionId);
 });
 
-// Loads one part of the open session. Another machine may give some and not others.
+// Loads one part of the open session. For a session of another machine, some parts may fail while others load.
 function part(name, path, store) {
   return coalesced(async () => {
     const { open } = state;
@@ -105,8 +105,8 @@ export function connect() {
     if (keyOf(receipt) === state.open?.key) keepReceipt(state.open, receipt);
     if (receipt.state === 'nacked') loadUnanswered();
   });
-  on('current', ({ machine, notice }) => {
-    Object.assign(state, { sessions: first, machine, notice, loaded: true, scan: null, link: { status: 'live' } });
+  on('current', ({ machine, subtitle }) => {
+    Object.assign(state, { sessions: first, machine, subtitle, loaded: true, scan: null, link: { status: 'live' } });
     first = null;
     loadUnanswered();
     loadClaims();
@@ -120,7 +120,7 @@ export function connect() {
     lostBecause = '';
   });
 
-  // Neither a claim nor a push is a change that the bus announces.
+  // The bus announces neither a claim nor a git push, so the page polls for them.
   const whileWatched = (load) => () => state.link.status === 'live' && !document.hidden && load();
   setInterval(whileWatched(loadClaims), 3000);
   setInterval(whileWatched(loadUnanswered), 60000);

@@ -25,7 +25,7 @@ const SHAPES = {
   half: [`${RING}M8 2.5v11M10.5 3.5v9`],
 };
 
-// A name's shape and tone.
+// The shape and the colour class for each state, outcome and icon.
 const LOOKS = {
   running: ['play', 'busy'], waiting: ['diamond', 'urgent'], idle: ['ring', 'plain'],
   dormant: ['moon', 'quiet'], gone: ['dash', 'quiet'], unknown: ['dashed', 'quiet'],
@@ -43,7 +43,7 @@ const lookOf = (name) => LOOKS[name] ?? LOOKS.unknown;
 
 export const toneOf = (name) => lookOf(name)[1];
 
-// place gives x and y inside another drawing.
+// Draws a glyph. place gives its x and y when it is inside another drawing.
 export function glyph(name, place) {
   const [d, style] = SHAPES[lookOf(name)[0]];
   return h(`svg.glyph.${toneOf(name)}`, { viewBox: '0 0 16 16', width: 14, height: 14, 'aria-hidden': 'true', ...place }, h('path', { d, class: style }));

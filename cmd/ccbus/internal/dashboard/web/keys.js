@@ -1,4 +1,4 @@
-// The keyboard. Whatever it reaches is a plain link or button too.
+// Keyboard shortcuts. Each has a plain link or button that does the same.
 
 import { h } from './dom.js';
 

@@ -25,7 +25,7 @@ function masthead(trouble) {
   const live = state.link.status === 'live';
   return h('header.masthead', null,
     h('h1', null, h('img', { src: 'icon.svg', alt: '', width: 22, height: 22 }), 'ccbus'),
-    h('span.notice.minor.clip', null, state.notice),
+    h('span.subtitle.minor.clip', null, state.subtitle),
     h('span.link', null, live ? labelled('completed', 'live') : trouble ? labelled('error', 'offline') : labelled('unknown', 'connecting')),
     h('button.icon', { 'aria-label': 'Switch between light and dark', title: 'Light or dark', onclick: switchTheme }, glyph('theme')));
 }

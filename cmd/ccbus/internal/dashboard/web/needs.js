@@ -1,4 +1,4 @@
-// The top of the page: what cannot go on without a person.
+// The top of the page: the sessions and messages that need a person.
 
 import { messageActions } from './api.js';
 import { h } from './dom.js';
@@ -16,7 +16,7 @@ const WANTS = {
   dialog: 'Has a dialog open',
 };
 
-// What a session wants from a person, or nothing.
+// Returns what a session needs from a person, or nothing.
 export function callOf(session) {
   const { attention, waitingFor } = session;
   if (attention === 'blocked') {
@@ -32,7 +32,7 @@ export function callOf(session) {
   };
 }
 
-// Prompts and holds come first, the longest wait on top; then blocks; then what was dropped.
+// Prompts and holds come first, the longest wait on top; then blocked sessions; then unanswered messages.
 export function currentNeeds() {
   const calls = [...state.sessions.values()].filter(callOf).map((session) => ({ session, ...callOf(session) }));
   calls.sort((a, b) => (a.look === 'error') - (b.look === 'error') || (Date.parse(a.since) || 0) - (Date.parse(b.since) || 0));
@@ -65,7 +65,7 @@ function need({ session, receipt, look, headline, text, since }) {
 }
 
 export function needsSection(needs) {
-  const failure = state.unansweredError && state.link.status === 'live' && h('p.problem', null, `Cannot list unanswered instructions: ${state.unansweredError}`);
+  const failure = state.unansweredError && state.link.status === 'live' && h('p.problem', null, `Cannot list unanswered messages: ${state.unansweredError}`);
   if (!needs.length) return h('section.needs', { key: 'needs' }, failure || h('p.calm', null, labelled('completed', 'Nothing needs you')));
   const toggle = () => {
     state.allNeeds = !state.allNeeds;

@@ -1,5 +1,5 @@
-// A time axis for a session, which works for seconds and then rests for hours.
-// Time runs evenly, except that the longest rests are folded to a fixed width.
+// A time axis for a session, which may work for seconds and then be idle for hours.
+// Time runs evenly, except that the longest gaps are folded to a fixed width.
 
 const FOLD_WIDTH = 30;
 const MAX_FOLDS = 5;
@@ -10,15 +10,15 @@ export function foldedScale(spans, left, right) {
   const sorted = spans.toSorted(([a], [b]) => a - b);
   const start = sorted[0][0];
   let end = start;
-  const rests = [];
+  const gaps = [];
   for (const [from, to] of sorted) {
-    if (from > end) rests.push({ from: end, to: from, length: from - end });
+    if (from > end) gaps.push({ from: end, to: from, length: from - end });
     end = Math.max(end, to);
   }
-  const total = (list) => list.reduce((sum, rest) => sum + rest.length, 0);
-  const worked = end - start - total(rests);
-  const folds = rests
-    .filter((rest) => rest.length > Math.max(MIN_FOLD, worked / 2))
+  const total = (list) => list.reduce((sum, gap) => sum + gap.length, 0);
+  const worked = end - start - total(gaps);
+  const folds = gaps
+    .filter((gap) => gap.length > Math.max(MIN_FOLD, worked / 2))
     .sort((a, b) => b.length - a.length)
     .slice(0, MAX_FOLDS);
   folds.sort((a, b) => a.from - b.from);

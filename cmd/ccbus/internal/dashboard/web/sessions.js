@@ -106,7 +106,7 @@ function nothingShown(found) {
   if (!state.sessions.size) {
     return h('div.card.empty', null,
       h('strong', null, 'No sessions yet'),
-      h('p', null, 'Start Claude Code, Copilot CLI or Codex, and it appears here. ', h('code', null, 'ccbus doctor'), ' says where ccbus looks.'));
+      h('p', null, 'Start a coding agent, and its session appears here. ', h('code', null, 'ccbus doctor'), ' says where ccbus looks.'));
   }
   return h('div.card.empty', null,
     h('strong', null, found.length ? `No ${state.filter} session${state.search && ' matches'}` : 'No session matches'),

@@ -1,12 +1,12 @@
-// All that the page knows. Whoever changes it calls changed().
+// The state of the page. Code that changes it must call changed().
 
 export const state = {
   // link.status is connecting, live, lost (the daemon), unreachable (ccbus ui) or expired (the token).
   link: { status: 'connecting', why: '' },
-  loaded: false, // a whole picture has arrived, though it may be stale by now
+  loaded: false, // a complete set of views has arrived, though it may be stale by now
   scan: null,
   machine: null,
-  notice: null,
+  subtitle: null,
   sessions: new Map(), // by keyOf
   claims: new Map(), // lists of names, by session id
   unanswered: [],
@@ -22,7 +22,7 @@ export const state = {
   toast: null,
 };
 
-// Names a session as the command line does. It takes a receipt too.
+// Returns SESSION@MACHINE, as the command line takes it, for a session or a receipt.
 export const keyOf = (view) => `${view.sessionId}@${view.machine}`;
 
 export const linkTo = (key, messageId) => `#${key}${messageId ? `/${messageId}` : ''}`;

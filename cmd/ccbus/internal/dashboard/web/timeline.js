@@ -1,4 +1,4 @@
-// The picture of a session: its turns, the limits that cut them, and its messages.
+// The picture of a session: its turns, the usage limits that ended turns, and its messages.
 
 import { h } from './dom.js';
 import { glyph, labelled, toneOf } from './glyphs.js';
@@ -71,7 +71,7 @@ function messageLine({ receipt, from, to, lane }, { x }) {
     const until = Date.parse(receipt.history[i + 1]?.at) || to;
     return h('line', { class: `${toneOf(change.state)} ${change.state}`, x1: x(Date.parse(change.at) || from), x2: x(until), y1: y, y2: y });
   });
-  // The list below has the same links for the keyboard.
+  // These links are not for the keyboard, since the list of messages below has the same ones.
   return h('a.flight', { key: receipt.messageId, href: linkTo(keyOf(receipt), receipt.messageId), tabindex: -1, class: receipt.messageId === state.open.messageId && 'chosen' },
     h('title', null, `${receipt.state}: ${receipt.preview ?? ''}`),
     h('circle.sent', { cx: x(from), cy: y, r: 2.5 }),

@@ -1,8 +1,8 @@
-// How times, counts and the bus's names are said.
+// Text for times, counts and the bus's constants.
 
 const UNITS = [['d', 86400], ['h', 3600], ['m', 60], ['s', 1]];
 
-// "45s", "1h 52m": at most that many units.
+// Formats a duration in at most the given number of units: "45s", "1h 52m".
 export function period(ms, units = 2) {
   let seconds = Math.max(0, Math.round(ms / 1000));
   const first = UNITS.findIndex(([, size]) => seconds >= size);
@@ -39,7 +39,7 @@ export function clock(time) {
 
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? '' : 's'}`;
 
-// usage_limited is "usage limited".
+// Turns a constant into words: usage_limited becomes "usage limited".
 export const spaced = (name) => name.replaceAll('_', ' ');
 
 export const nameOf = (session) => session.name ?? session.title ?? session.sessionId.slice(0, 8);

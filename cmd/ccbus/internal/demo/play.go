@@ -18,9 +18,9 @@ type Kind string
 
 // The kinds of lines.
 const (
-	// Heading begins a scene.
+	// Heading begins a part of the demo.
 	Heading Kind = "heading"
-	// Remark is the narrator's.
+	// Remark explains what is happening.
 	Remark Kind = "remark"
 	// Command is the command line that does what the demo now asks of the daemon.
 	Command Kind = "command"
@@ -28,7 +28,7 @@ const (
 	Result Kind = "result"
 )
 
-// Line is one line of the story.
+// Line is one line of the demo's output.
 type Line struct {
 	Kind Kind `json:"kind"`
 	// Label is the state or step that a Result reports.
@@ -36,19 +36,19 @@ type Line struct {
 	Text  string `json:"text"`
 }
 
-// Play runs the scenes. It fails if the daemon does not do what they are to show.
-func (s *Stage) Play(ctx context.Context, say func(Line)) error {
+// Play runs both parts of the demo. It fails if the daemon does not behave as they describe.
+func (d *Demo) Play(ctx context.Context, say func(Line)) error {
 	ctx = asLead(ctx)
-	if err := s.limitScene(ctx, say); err != nil {
+	if err := d.showUsageLimit(ctx, say); err != nil {
 		return err
 	}
-	return s.barrierScene(ctx, say)
+	return d.showBarrier(ctx, say)
 }
 
-func (s *Stage) limitScene(ctx context.Context, say func(Line)) error {
+func (d *Demo) showUsageLimit(ctx context.Context, say func(Line)) error {
 	const task = "Add an index on orders.created_at"
 	var resetsAt time.Time
-	_, err := s.hire(ctx, "database", "shop", claudesim.Options{Model: func(prompt claudesim.Prompt) claudesim.Turn {
+	_, err := d.startWorker(ctx, "database", "shop", claudesim.Options{Model: func(prompt claudesim.Prompt) claudesim.Turn {
 		if resetsAt.IsZero() {
 			resetsAt = prompt.At.Add(6 * time.Second).Truncate(time.Second)
 			return claudesim.Turn{claudesim.Tool(claudesim.For(1500 * time.Millisecond)), claudesim.UsageLimit(resetsAt)}
@@ -68,7 +68,7 @@ func (s *Stage) limitScene(ctx context.Context, say func(Line)) error {
 			say(Line{Result, string(r.State), explain(r)})
 		}
 	}
-	receipt, err := s.Client.Send(bus.WithProgress(ctx, func(p bus.Progress) {
+	receipt, err := d.Client.Send(bus.WithProgress(ctx, func(p bus.Progress) {
 		if p.Receipt != nil {
 			tell(*p.Receipt)
 		}
@@ -97,14 +97,14 @@ func explain(r bus.Receipt) string {
 	}
 }
 
-func (s *Stage) barrierScene(ctx context.Context, say func(Line)) error {
+func (d *Demo) showBarrier(ctx context.Context, say func(Line)) error {
 	const followUp = "One more thing: add tests for it"
-	branch := s.box.Path("shop", "refunds")
-	worker, err := s.hire(ctx, "refunds", "shop", claudesim.Options{Model: func(claudesim.Prompt) claudesim.Turn { return working(time.Second, "Done.") }})
+	branch := d.box.Path("shop", "refunds")
+	worker, err := d.startWorker(ctx, "refunds", "shop", claudesim.Options{Model: func(claudesim.Prompt) claudesim.Turn { return working(time.Second, "Done.") }})
 	if err != nil {
 		return err
 	}
-	// The merge looks at the files, which shows whether the barrier held it long enough.
+	// Each turn writes a file. The merge checks for both, which proves that the barrier waited.
 	write := func(name string, after claudesim.Wait) claudesim.Step {
 		return claudesim.Tool(func(ctx context.Context) {
 			after(ctx)
@@ -125,7 +125,7 @@ func (s *Stage) barrierScene(ctx context.Context, say func(Line)) error {
 	say(Line{Kind: Heading, Text: "2. A barrier holds a merge until a follow-up is done"})
 	say(Line{Kind: Remark, Text: `The worker is about to say "ready to merge", with a follow-up still waiting behind that turn.`})
 	say(Line{Kind: Command, Text: fmt.Sprintf("ccbus send refunds %q", followUp)})
-	receipt, err := s.Client.Send(ctx, bus.Message{To: "refunds", Body: followUp})
+	receipt, err := d.Client.Send(ctx, bus.Message{To: "refunds", Body: followUp})
 	if err != nil {
 		return err
 	}
@@ -135,9 +135,9 @@ func (s *Stage) barrierScene(ctx context.Context, say func(Line)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watched := make(chan error, 1)
-	go func() { watched <- s.followDrain(ctx, receipt.MessageID, sealed, say) }()
+	go func() { watched <- d.followDrain(ctx, receipt.MessageID, sealed, say) }()
 	var merged []string
-	result, err := s.Client.Barrier(ctx, bus.BarrierRequest{Session: "refunds"}, func(context.Context, bus.BarrierResult) error {
+	result, err := d.Client.Barrier(ctx, bus.BarrierRequest{Session: "refunds"}, func(context.Context, bus.BarrierResult) error {
 		files, err := os.ReadDir(branch)
 		for _, file := range files {
 			merged = append(merged, file.Name())
@@ -158,11 +158,11 @@ func (s *Stage) barrierScene(ctx context.Context, say func(Line)) error {
 	return nil
 }
 
-// followDrain tells of the seal, which lets the worker go on, and then of the
-// follow-up until that is final.
-func (s *Stage) followDrain(ctx context.Context, followUp bus.MessageID, sealed chan<- struct{}, say func(Line)) error {
+// followDrain reports the seal and closes sealed, on which the worker's first turn waits.
+// It then reports the follow-up's receipt until that is final.
+func (d *Demo) followDrain(ctx context.Context, followUp bus.MessageID, sealed chan<- struct{}, say func(Line)) error {
 	var told bus.ReceiptState
-	for update, err := range s.Client.Watch(ctx, bus.WatchOptions{Session: "refunds", Receipts: true}) {
+	for update, err := range d.Client.Watch(ctx, bus.WatchOptions{Session: "refunds", Receipts: true}) {
 		switch r := update.Receipt; {
 		case err != nil:
 			return err

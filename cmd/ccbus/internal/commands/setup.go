@@ -9,39 +9,49 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/clientsetup"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/doctor"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/mcpserver"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-func newMCPCmd(a *cli.App) *cobra.Command {
+func setupCommands(a *cli.App) []*cobra.Command {
+	return []*cobra.Command{demoCommand(a), clientsetup.Command(a), mcpCommand(a), doctor.Command(a), configCommand(a), completionCommand(a)}
+}
+
+func mcpCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve the bus's tools to an agent, over stdio",
-		Long: `An MCP server for an agent's client to start; ` + "`ccbus setup`" + ` registers it.
-The first tool call starts the daemon if none runs.`,
+		Long: `Run an MCP server. An agent's client starts it, and "ccbus setup" registers it. The
+first tool call starts the daemon if none runs. See docs/orchestrating.md.`,
 		Example: "  claude mcp add ccbus -- ccbus mcp",
-		Args:    cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
 				Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(),
 			})
 			if cmd.Context().Err() != nil {
-				return nil // A signal is how a client ends its servers.
+				return nil // A client ends its MCP servers with a signal.
 			}
 			return err
 		},
 	}
 }
 
-func newConfigCmd(a *cli.App) *cobra.Command {
-	show := withPaths(func(p paths.Paths, _ []string) error { return showSettings(a, p) })
-	keys := cli.FirstArg(cobra.FixedCompletions(daemon.Schema().Keys(), cobra.ShellCompDirectiveNoFileComp))
+func configCommand(a *cli.App) *cobra.Command {
+	show := cli.WithPaths(func(_ *cobra.Command, p paths.Paths, _ []string) error { return showSettings(a, p) })
+	// The keys are listed only on Tab, since building the schema would slow every command's start.
+	keys := func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return daemon.Schema().Keys(), cobra.ShellCompDirectiveNoFileComp
+	}
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Show the settings and where each came from, or set one",
-		Long:  "Show each setting's value and origin: a CCBUS_* variable, over config.yaml, over the default.",
+		Long: `Show each setting's value and origin: a "CCBUS_*" variable, over config.yaml, over
+the default. The daemon reads the settings as it starts. See docs/configuration.md.
+JSON: {key, value, origin, source, description}, or an array of them.`,
 		Example: `  ccbus config
   ccbus config set adoptPeerMessages true`,
 		Args: cli.Takes(),
@@ -51,15 +61,13 @@ func newConfigCmd(a *cli.App) *cobra.Command {
 		Use:     "show",
 		Short:   "Show every setting",
 		Example: "  ccbus config show --json",
-		Args:    cli.Takes(),
 		RunE:    show,
 	}, &cobra.Command{
 		Use:               "get KEY",
 		Short:             "Print one setting's value",
 		Example:           "  ccbus config get ttl",
-		Args:              cli.Takes("KEY"),
 		ValidArgsFunction: keys,
-		RunE: withPaths(func(p paths.Paths, args []string) error {
+		RunE: cli.WithPaths(func(_ *cobra.Command, p paths.Paths, args []string) error {
 			setting, err := daemon.Schema().Get(p, args[0])
 			if err != nil {
 				return err
@@ -72,21 +80,10 @@ func newConfigCmd(a *cli.App) *cobra.Command {
 		Long:  "Check a value and write it to config.yaml, whose other lines stay. A list is written as in PATH.",
 		Example: `  ccbus config set ttl 2d
   ccbus config set claude.dirs ~/.claude:~/.claude-work`,
-		Args:              cli.Takes("KEY", "VALUE"),
 		ValidArgsFunction: keys,
-		RunE:              withPaths(func(p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
+		RunE:              cli.WithPaths(func(_ *cobra.Command, p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
 	})
 	return cmd
-}
-
-func withPaths(run func(paths.Paths, []string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
-		p, err := paths.Default()
-		if err != nil {
-			return err
-		}
-		return run(p, args)
-	}
 }
 
 func showSettings(a *cli.App, p paths.Paths) error {
@@ -110,7 +107,8 @@ func showSettings(a *cli.App, p paths.Paths) error {
 	})
 }
 
-// setSetting prints the value that is then in effect, which a variable may outrank.
+// setSetting writes a setting to the file, and prints the value that is then in
+// effect, which may come from a variable instead.
 func setSetting(a *cli.App, p paths.Paths, key, value string) error {
 	if err := daemon.Schema().Set(p, key, value); err != nil {
 		return err
@@ -130,16 +128,16 @@ func setSetting(a *cli.App, p paths.Paths, key, value string) error {
 	})
 }
 
-type completionScript struct {
-	Shell  string `json:"shell"`
-	Script string `json:"script"`
-}
-
-func newCompletionCmd(a *cli.App) *cobra.Command {
+func completionCommand(a *cli.App) *cobra.Command {
+	type result struct {
+		Shell  string `json:"shell"`
+		Script string `json:"script"`
+	}
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish|powershell",
 		Short: "Print a shell's completion script",
-		Long:  "Print a shell's completion script. While a daemon runs, it completes sessions, messages and claims too.",
+		Long: `Print a shell's completion script. It completes sessions, messages and claims while
+a daemon runs, and never starts one. JSON: {shell, script}.`,
 		Example: `  source <(ccbus completion bash)
   ccbus completion zsh > "${fpath[1]}/_ccbus"
   ccbus completion fish > ~/.config/fish/completions/ccbus.fish
@@ -161,7 +159,7 @@ func newCompletionCmd(a *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.Print(completionScript{args[0], script.String()}, func(out *display.Screen) { out.Printf("%s", &script) })
+			return a.Print(result{args[0], script.String()}, func(out *display.Screen) { out.Printf("%s", &script) })
 		},
 	}
 }

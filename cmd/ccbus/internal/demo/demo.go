@@ -1,0 +1,109 @@
+// Package demo shows ccbus at work with no agent and no account. The workers are
+// simulated; their files and sockets, the daemon and the client are the real ones.
+package demo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/bus"
+)
+
+// Demo is a throw-away home with a daemon of its own.
+type Demo struct {
+	// Client reaches the demo's daemon, and never starts another.
+	Client *bus.Client
+
+	box        *sandbox.Sandbox
+	stopDaemon func()
+	workers    []*claudesim.Session
+}
+
+// Open runs the daemon of the ccbus binary at program in a new home. The daemon is
+// a separate process with an environment built from nothing, so that it cannot find the
+// user's agents. The caller must Close the demo.
+func Open(ctx context.Context, program string) (*Demo, error) {
+	box, err := sandbox.New()
+	if err != nil {
+		return nil, err
+	}
+	d := &Demo{box: box, stopDaemon: func() {}}
+	if err := d.startDaemon(ctx, program); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the demo's daemon: %w", err), d.Close())
+	}
+	return d, nil
+}
+
+func (d *Demo) startDaemon(ctx context.Context, program string) error {
+	var log bytes.Buffer
+	cmd := exec.Command(program, "serve")
+	cmd.Dir, cmd.Env, cmd.Stderr = d.box.Home, append(d.box.Env(), "CCBUS_MACHINE=demo"), &log
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait() // The daemon's log and exit state are reported below.
+	}()
+	d.stopDaemon = func() {
+		_ = cmd.Process.Kill() // The daemon's store is about to be removed.
+		<-ended
+	}
+	for {
+		var err error
+		if d.Client, err = bus.Connect(ctx, bus.Options{Home: d.box.BusHome, NoStart: true}); err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ended:
+			return fmt.Errorf("%s: %s", cmd.ProcessState, bytes.TrimSpace(log.Bytes()))
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// Home is the folder that holds all that the demo writes.
+func (d *Demo) Home() string { return d.box.Home }
+
+// Close ends the daemon and the workers, and removes the home.
+func (d *Demo) Close() error {
+	if d.Client != nil {
+		d.Client.Close()
+	}
+	d.stopDaemon()
+	for _, worker := range d.workers {
+		_ = worker.Close() // A Ctrl-C may have ended the worker's process already.
+	}
+	return d.box.Close()
+}
+
+// startWorker starts a worker in a folder of the home, and waits until the daemon sees it.
+func (d *Demo) startWorker(ctx context.Context, name, folder string, opts claudesim.Options) (*claudesim.Session, error) {
+	opts.Name, opts.Branch, opts.Cwd, opts.FlushLag = name, "feature/"+name, d.box.Path(folder), claudesim.ClientFlushLag
+	worker, err := claudesim.Start(d.box, opts)
+	if err != nil {
+		return nil, err
+	}
+	d.workers = append(d.workers, worker)
+	_, err = d.Client.Wait(ctx, bus.WaitRequest{Session: name, Until: bus.UntilAlive})
+	return worker, err
+}
+
+// asLead makes "lead" the sender, in place of the user or the session that runs the demo.
+func asLead(ctx context.Context) context.Context {
+	return bus.WithCaller(ctx, bus.Caller{Name: "lead"})
+}
+
+// working is a turn that runs a tool for a while and then replies.
+func working(d time.Duration, reply string) claudesim.Turn {
+	return claudesim.Turn{claudesim.Tool(claudesim.For(d)), claudesim.Reply(reply)}
+}
