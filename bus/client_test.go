@@ -175,7 +175,7 @@ func TestAListLongerThanAPageComesWhole(t *testing.T) {
 	const inputs = 450
 	at, old := time.Now().Add(-time.Hour), claudesim.NewTranscript("0f0f0f0f-0000-4000-8000-000000000000", r.box.Path("proj"))
 	for i := range inputs {
-		old.Prompt(at, claudesim.Input{Origin: claudesim.OriginHuman, Text: fmt.Sprint("task ", i)})
+		old.Prompt(at, claudesim.Message{Origin: claudesim.OriginHuman, Text: fmt.Sprint("task ", i)})
 		old.Reply(at, "ok")
 		old.EndTurn(at)
 	}

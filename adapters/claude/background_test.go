@@ -205,7 +205,7 @@ func TestABackgroundCallWakesTheSessionThatClearBegins(t *testing.T) {
 			next := claudesim.NewTranscript(string(otherID), "/p")
 			next.Cleared(r.at())
 			cleared := string(next.Take())
-			wakeUp := claudesim.Input{Origin: claudesim.OriginTask, Text: "<task-notification><task-id>abc123def</task-id></task-notification>"}
+			wakeUp := claudesim.Message{Origin: claudesim.OriginTask, Text: "<task-notification><task-id>abc123def</task-id></task-notification>"}
 			next.Enqueue(r.at(), wakeUp)
 			over := cleared + string(next.Take())
 			if overAtOnce {

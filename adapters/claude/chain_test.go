@@ -120,7 +120,7 @@ func TestAFailedTurnIsNotAckedByWhatFollowsIt(t *testing.T) {
 		"a goal":            {func(r *rig) { r.Goal(r.at(), "green") }, []string{"/goal green acked"}},
 		"a teammate":        {func(r *rig) { r.Teammate(r.at(), "mate", "news") }, []string{"news acked"}},
 		"a goal's wake-up":  {func(r *rig) { r.Prompt(r.at(), claudesim.GoalWakeUp("green")) }, nil},
-		"an unknown origin": {func(r *rig) { r.Prompt(r.at(), claudesim.Input{Origin: "novel", Text: "words"}) }, nil},
+		"an unknown origin": {func(r *rig) { r.Prompt(r.at(), claudesim.Message{Origin: "novel", Text: "words"}) }, nil},
 		"hidden words":      {func(r *rig) { r.Aside(r.at(), "words") }, nil},
 		"an unknown kind":   {func(r *rig) { r.Novel(r.at()) }, nil},
 		"nothing":           {func(*rig) {}, nil},
@@ -294,7 +294,7 @@ func TestABusMessageWhoseTurnAnUnknownPromptBreaksIntoIsNeitherAckedNorSentAgain
 	r.takeMessage(r.Transcript, events.BusMessage{Body: "request"})
 	r.Bash(r.at(), "make")
 	r.BashResult(r.at(), "done")
-	r.Prompt(r.at(), claudesim.Input{Origin: "novel", Text: "words"})
+	r.Prompt(r.at(), claudesim.Message{Origin: "novel", Text: "words"})
 	r.answer(r.Transcript, "done")
 	r.look(time.Minute)
 	r.want("first acked", "request nacked unconfirmed")

@@ -38,7 +38,7 @@ func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
 				t.Fatalf("receipts: %+v", r.state.Receipts(id))
 			}
 			r.last, r.ahead = time.Now().Add(61*time.Minute), 62*time.Minute
-			r.Prompt(r.at(), claudesim.Input{Origin: claudesim.OriginContinuation, Text: "Other words than today's."})
+			r.Prompt(r.at(), claudesim.Message{Origin: claudesim.OriginContinuation, Text: "Other words than today's."})
 			r.answer(r.Transcript, "continued")
 			r.look(0)
 			r.want("first acked", "request acked")

@@ -21,7 +21,7 @@ const (
 )
 
 // logDelivery logs the delivery of a bus message to the session, and returns the message as the client gets it.
-func (r *rig) logDelivery(body string) claudesim.Input {
+func (r *rig) logDelivery(body string) claudesim.Message {
 	delivery := events.Delivery{BusMessage: events.BusMessage{ID: messageID, Body: body}, Attempt: 1}
 	r.commit(events.Frame{Session: id, At: events.At(r.at()), Events: []events.Event{
 		events.MessageStored{Message: delivery.BusMessage}, events.DeliveryStarted{ID: messageID, Attempt: 1},

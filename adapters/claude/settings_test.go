@@ -62,7 +62,7 @@ func (r deliveryRig) deliver() {
 	livetest.Must(r.t, r.adapter.Deliver(r.t.Context(), r.delivery, cursor))
 }
 
-func (r deliveryRig) peerMessage() claudesim.Input {
+func (r deliveryRig) peerMessage() claudesim.Message {
 	return claudesim.Peer(r.from, string(r.delivery.ID), envelope.Envelope{From: r.from, Name: "me", Body: adapters.Compose(r.delivery)}.String())
 }
 

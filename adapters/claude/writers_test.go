@@ -64,7 +64,7 @@ func (w *writers) begin(p *terminal) {
 		p.Prompt(w.at(), claudesim.GoalWakeUp(text))
 		p.messages = nil
 	case "alien":
-		p.Prompt(w.at(), claudesim.Input{Origin: "alien", Text: text})
+		p.Prompt(w.at(), claudesim.Message{Origin: "alien", Text: text})
 		p.messages = nil
 	case "aside":
 		p.Aside(w.at(), text)

@@ -59,9 +59,9 @@ func TestAMessageAfterTheModelsLastReplyIsNotAcked(t *testing.T) {
 	d, th, _ := start(t)
 	th.Type("first")
 	th.Say("working")
-	th.Input("", "in time")
+	th.Message("", "in time")
 	th.Say("done")
-	th.Input("", "too late")
+	th.Message("", "too late")
 	th.Event("task_complete", `"last_agent_message":"done"`)
 	d.WantReceipts(th.ID, "first acked", "in time acked", "too late nacked error")
 }

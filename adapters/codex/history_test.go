@@ -75,7 +75,7 @@ func TestAReviewMayOpenInsideItsTask(t *testing.T) {
 	d, th, _ := start(t)
 	th.Legacy().Begin("")
 	event(th, "entered_review_mode", `"user_facing_hint":"look"`)
-	th.Input("", "look")
+	th.Message("", "look")
 	event(th, "exited_review_mode", `"review_output":{"findings":[{"title":"a race"}],"overall_explanation":""}`)
 	th.Event("task_complete", `"last_agent_message":null`)
 	d.WantReceipts(th.ID, "look acked")

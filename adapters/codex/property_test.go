@@ -54,7 +54,7 @@ type world struct {
 func (w *world) message(th *codexsim.Thread) string {
 	w.messages++
 	text := fmt.Sprint("message ", w.messages)
-	th.Input("", text)
+	th.Message("", text)
 	return text
 }
 

@@ -17,7 +17,7 @@ func TestARescanKeepsWhatOnlyTheQueueHasShown(t *testing.T) {
 	// After a rescan, neither of these earlier turns may settle a message that is queued later: the first has
 	// the same text and client id, and the second took a message off the queue without recording it.
 	th.Begin("queue")
-	th.Input("a", "again")
+	th.Message("a", "again")
 	th.Reply("ok")
 	th.Begin("queue")
 	th.Interrupt()

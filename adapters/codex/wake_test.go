@@ -41,7 +41,7 @@ func TestAMessageIsRetriedWhenItsWokenRunIsTerminated(t *testing.T) {
 		})
 		th.Load()
 		th.Begin("exec")
-		th.Input("", livetest.Read(t, box.Path("prompt")))
+		th.Message("", livetest.Read(t, box.Path("prompt")))
 		end()
 		th.Kill()
 		livetest.Must(t, os.Remove(box.Path("prompt")))

@@ -62,7 +62,7 @@ func TestAMessageThatCannotBeAssignedToATurnIsUnconfirmed(t *testing.T) {
 	th.Type("first")
 	other.Type("second")
 	th.Clock, other.Clock = time.Minute, time.Minute
-	th.Input("", "a steer")
+	th.Message("", "a steer")
 	th.Say("whose?")
 	other.Event("task_complete", `"last_agent_message":null`)
 	th.Reply("done")
@@ -77,8 +77,8 @@ func TestASteerIsNotTakenForTheFirstMessageOfAnotherWritersTurn(t *testing.T) {
 	other := th.Legacy().Beside()
 	th.Type("first")
 	other.Begin("user")
-	th.Input("", "a steer")
-	other.Input("", "second")
+	th.Message("", "a steer")
+	other.Message("", "second")
 	other.Reply("done")
 	th.Fail(`"internal_server_error"`)
 	d.WantReceipts(th.ID, "first nacked error", "a steer nacked unconfirmed", "second nacked unconfirmed")
@@ -90,7 +90,7 @@ func TestASteerIsNotAnsweredByATurnThatOpensAsItsOwnEnds(t *testing.T) {
 		open func(*codexsim.Thread)
 		want []string
 	}{
-		"with a prompt": {func(th *codexsim.Thread) { th.Input("", "second") }, []string{"second acked"}},
+		"with a prompt": {func(th *codexsim.Thread) { th.Message("", "second") }, []string{"second acked"}},
 		"with a goal": {func(th *codexsim.Thread) {
 			th.Record("response_item", `"type":"message","role":"user","content":[{"type":"input_text","text":"<goal_context>"}]`)
 		}, nil},
@@ -100,7 +100,7 @@ func TestASteerIsNotAnsweredByATurnThatOpensAsItsOwnEnds(t *testing.T) {
 			other := th.Legacy().Beside()
 			th.Type("first")
 			other.Begin("")
-			th.Input("", "a steer")
+			th.Message("", "a steer")
 			th.Interrupt()
 			c.open(other)
 			other.Reply("done")
@@ -123,7 +123,7 @@ func TestAKilledTurnDoesNotReplaceALaterOutcome(t *testing.T) {
 			th.Reply("ok")
 			th.Clock = -time.Hour
 			th.Type("much later")
-			th.Input("", "its steer")
+			th.Message("", "its steer")
 			th.Reply("ok")
 			d.Restart()
 			d.WantReceipts(th.ID, "killed nacked session_exited", "resumed acked", "much later acked", "its steer acked")

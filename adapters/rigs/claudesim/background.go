@@ -32,8 +32,8 @@ func (t *Transcript) Respawned(at time.Time) {
 }
 
 // InBackground returns the file of a background session: the parked session's conversation
-// with its uuids and times, then its own lines. The copies carry the id of its first prompt,
-// or none if it has gone on with a turn unasked.
+// with its uuids and times, then its own lines. The copied user records carry the id of the background
+// session's first prompt, or no id if that session began by finishing the parked turn.
 func InBackground(sessionID string, parked, own []byte) []byte {
 	var promptID raw
 	for _, r := range decodeLines(own) {

@@ -10,7 +10,7 @@
 //	s.Type("merge it")
 //
 // Records keep the client's field names and the wording that identifies them.
-// Prose that is only addressed to the model is replaced.
+// Prose that the client addresses only to the model is replaced by words of our own.
 //
 // It is not a stable API.
 package claudesim

@@ -29,13 +29,13 @@ func NewFrame(text string) Frame {
 	return f
 }
 
-// Post writes the frame to an inbox socket. Success does not mean it was accepted.
-func (f Frame) Post(socket string) error { return post(socket, encode(f)) }
+// Send writes the frame to an inbox socket. Success does not mean that the session accepted it.
+func (f Frame) Send(socket string) error { return sendLine(socket, encode(f)) }
 
-// DropReason is the guard that turned a message away.
+// DropReason says why the inbox dropped a message.
 type DropReason string
 
-// The inbox's guards.
+// The reasons for a drop.
 const (
 	Duplicate   DropReason = "duplicate"
 	RateLimited DropReason = "rate-limited"
@@ -61,7 +61,7 @@ const (
 	socketTimeout = 30 * time.Second
 )
 
-func post(socket string, line raw) error {
+func sendLine(socket string, line raw) error {
 	conn, err := net.DialTimeout("unix", socket, socketTimeout)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ const (
 	maxQueuedPeers  = 50
 )
 
-// Guard is one process's ingress guard, with the time passed in. The zero
+// Guard decides which peer messages one process drops, with the time passed in. The zero
 // value is ready to use.
 type Guard struct{ senders map[string]*sender }
 
@@ -24,24 +24,24 @@ type sender struct {
 }
 
 // Check returns why a message is dropped, or "" if it is accepted. queued is
-// the number of peer messages waiting. A repeated id is no reason.
-func (g *Guard) Check(at time.Time, in Input, queued int) DropReason {
+// the number of peer messages waiting. The client does not drop a message for a repeated id.
+func (g *Guard) Check(at time.Time, msg Message, queued int) DropReason {
 	if g.senders == nil {
 		g.senders = map[string]*sender{}
 	}
-	s := g.senders[in.From]
+	s := g.senders[msg.From]
 	if s == nil {
 		s = &sender{limiter: rate.NewLimiter(rate.Every(rateRefill), rateBurst)}
-		g.senders[in.From] = s
+		g.senders[msg.From] = s
 	}
 	switch {
-	case in.Text == s.lastText && at.Sub(s.lastAt) < duplicateWindow:
+	case msg.Text == s.lastText && at.Sub(s.lastAt) < duplicateWindow:
 		return Duplicate
 	case !s.limiter.AllowN(at, 1):
 		return RateLimited
 	case queued >= maxQueuedPeers:
 		return QueueFull
 	}
-	s.lastText, s.lastAt = in.Text, at
+	s.lastText, s.lastAt = msg.Text, at
 	return ""
 }

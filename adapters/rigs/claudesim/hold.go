@@ -44,7 +44,7 @@ func (s *Session) AnswerHold(approve bool) {
 		s.release()
 	default:
 		s.endHolds("denied")
-		s.pump()
+		s.startNext()
 	}
 }
 
@@ -53,7 +53,7 @@ func (s *Session) settingsPath() string { return filepath.Join(s.opts.ConfigDir,
 // HeldByRepository is the cause of a hold by a project's settings or its local ones.
 const HeldByRepository HoldCause = `This repository's settings set "crossSessionInbound" to "hold".`
 
-// inbound returns the user's value, unless the project's settings have a stricter one, and the cause of a hold by it.
+// inbound returns the user's crossSessionInbound, or the project's if that is stricter, and the cause to record for a hold.
 func (s *Session) inbound() (policy Inbound, cause HoldCause) {
 	policy, cause = inboundIn(s.settingsPath()), HeldBySetting
 	for _, name := range []string{"settings.json", "settings.local.json"} {
@@ -64,7 +64,7 @@ func (s *Session) inbound() (policy Inbound, cause HoldCause) {
 	return policy, cause
 }
 
-// inboundIn is empty if the file is missing or unreadable.
+// inboundIn returns the value in one settings file, or "" if the file is missing or unreadable.
 func inboundIn(path string) Inbound {
 	var v settings
 	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &v) != nil {
@@ -73,11 +73,11 @@ func inboundIn(path string) Inbound {
 	return v.Inbound
 }
 
-func (s *Session) hold(in Input, cause HoldCause) {
+func (s *Session) hold(msg Message, cause HoldCause) {
 	p := s.proc
-	p.held, p.holdCause = append(p.held, in), cause
-	s.transcript.Held(time.Now(), in, cause, len(p.held))
-	s.report(in, controlFrame{Status: "held"})
+	p.held, p.holdCause = append(p.held, msg), cause
+	s.transcript.Held(time.Now(), msg, cause, len(p.held))
+	s.report(msg, controlFrame{Status: "held"})
 	if len(p.held) == 1 {
 		s.watchSettings()
 	}
@@ -90,7 +90,7 @@ func (s *Session) watchSettings() {
 		s.release()
 	case policy == Refuse:
 		s.dropHeld(controlFrame{Status: "expired", Detail: "refused"})
-		s.pump()
+		s.startNext()
 	default:
 		s.after(s.proc.ctx, For(settingsPoll), s.watchSettings)
 	}
@@ -99,20 +99,20 @@ func (s *Session) watchSettings() {
 func (s *Session) release() {
 	held := s.proc.held
 	s.proc.held = nil
-	for _, in := range held {
-		if s.offer(in) {
-			s.report(in, controlFrame{Status: "delivered"})
+	for _, msg := range held {
+		if s.offer(msg) {
+			s.report(msg, controlFrame{Status: "delivered"})
 		}
 	}
-	s.pump()
+	s.startNext()
 	s.transcript.Released(time.Now(), len(held))
 }
 
 func (s *Session) endHolds(status string) { s.dropHeld(controlFrame{Status: status}) }
 
-func (s *Session) dropHeld(word controlFrame) {
-	for _, in := range s.proc.held {
-		s.report(in, word)
+func (s *Session) dropHeld(status controlFrame) {
+	for _, msg := range s.proc.held {
+		s.report(msg, status)
 	}
 	s.proc.held = nil
 }

@@ -14,8 +14,8 @@ import (
 
 const (
 	maxLine = 1 << 20
-	// headStart keeps messages from one short connection after another in
-	// order, without letting a silent connection block the inbox.
+	// headStart is how long one connection is read before the next is accepted. It keeps the
+	// messages of successive short connections in order, yet a silent one cannot block the inbox.
 	headStart = time.Second
 	// dropBatch is how late the drops after the first of a series are reported.
 	dropBatch = 5 * time.Second
@@ -39,7 +39,7 @@ func (s *Session) serve(p *process) {
 	}
 }
 
-// read never answers. It ignores a bad line, and hangs up on an oversize one.
+// read takes frames from a connection, and never answers. It ignores a bad line, and hangs up on an oversize one.
 func (s *Session) read(p *process, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(p.ctx, func() { _ = conn.Close() })()
@@ -52,41 +52,41 @@ func (s *Session) read(p *process, conn net.Conn) {
 		}
 		s.mu.Lock()
 		if p.alive() && (f.SessionID == "" || f.SessionID == s.transcript.sessionID) {
-			in := Peer(f.From, f.ID, f.Message.Content)
-			in.Priority = f.Priority
-			s.receive(in)
+			msg := Peer(f.From, f.ID, f.Message.Content)
+			msg.Priority = f.Priority
+			s.receive(msg)
 		}
 		s.unlock()
 	}
 }
 
-func (s *Session) receive(in Input) {
+func (s *Session) receive(msg Message) {
 	switch policy, cause := s.inbound(); {
 	case policy == Refuse:
-		s.report(in, controlFrame{Status: "expired", Detail: "refused"})
+		s.report(msg, controlFrame{Status: "expired", Detail: "refused"})
 	case policy == Hold:
-		s.hold(in, cause)
+		s.hold(msg, cause)
 	case policy != Accept && s.opts.PermissionMode == Bypassing:
-		s.hold(in, HeldByMode)
+		s.hold(msg, HeldByMode)
 	default:
-		s.offer(in)
-		s.pump()
+		s.offer(msg)
+		s.startNext()
 	}
 }
 
-// offer queues a peer message unless the guard drops it, and reports which.
-func (s *Session) offer(in Input) bool {
+// offer queues a peer message unless the guard drops it, and reports whether it was queued.
+func (s *Session) offer(msg Message) bool {
 	queued := 0
 	for _, other := range s.proc.queue {
 		if other.Origin == OriginPeer {
 			queued++
 		}
 	}
-	if reason := s.proc.guard.Check(time.Now(), in, queued); reason != "" {
-		s.drop(in, reason)
+	if reason := s.proc.guard.Check(time.Now(), msg, queued); reason != "" {
+		s.drop(msg, reason)
 		return false
 	}
-	s.enqueue(in)
+	s.enqueue(msg)
 	return true
 }
 
@@ -96,31 +96,31 @@ type dropSeries struct {
 }
 
 // drop reports the first drop of a series at once, and the rest in one late frame.
-func (s *Session) drop(in Input, reason DropReason) {
-	p, series := s.proc, dropSeries{in.From, reason}
+func (s *Session) drop(msg Message, reason DropReason) {
+	p, series := s.proc, dropSeries{msg.From, reason}
 	if ids, open := p.drops[series]; open {
-		p.drops[series] = append(ids, in.MessageID)
+		p.drops[series] = append(ids, msg.MessageID)
 		return
 	}
 	p.drops[series] = nil
-	s.transcript.Dropped(time.Now(), in, reason)
-	s.report(in, controlFrame{Status: "dropped", DropReason: reason, DroppedIDs: []string{}})
+	s.transcript.Dropped(time.Now(), msg, reason)
+	s.report(msg, controlFrame{Status: "dropped", DropReason: reason, DroppedIDs: []string{}})
 	s.after(p.ctx, For(dropBatch), func() {
 		if ids := p.drops[series]; len(ids) > 0 {
-			s.report(Peer(in.From, ids[0], ""), controlFrame{Status: "dropped", DropReason: reason, DroppedIDs: ids[1:]})
+			s.report(Peer(msg.From, ids[0], ""), controlFrame{Status: "dropped", DropReason: reason, DroppedIDs: ids[1:]})
 		}
 		delete(p.drops, series)
 	})
 }
 
 // report sends a control frame, but only to a socket beside the session's own.
-func (s *Session) report(in Input, f controlFrame) {
+func (s *Session) report(msg Message, f controlFrame) {
 	own := s.proc.entry.Socket
-	socket, ok := strings.CutPrefix(in.From, addressScheme)
+	socket, ok := strings.CutPrefix(msg.From, addressScheme)
 	if !ok || filepath.Dir(socket) != filepath.Dir(own) {
 		return
 	}
 	f.Type, f.Action, f.Version = "control", "peer_message_status", 1
-	f.From, f.OriginalID, f.ID = addressScheme+own, in.MessageID, uuid.NewString()
-	_ = post(socket, encode(f)) // a sender that is not listening never hears
+	f.From, f.OriginalID, f.ID = addressScheme+own, msg.MessageID, uuid.NewString()
+	_ = sendLine(socket, encode(f)) // The sender may not be listening.
 }

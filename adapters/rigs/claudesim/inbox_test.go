@@ -23,10 +23,10 @@ func (r rig) outsider() outsider {
 	return outsider{r, l}
 }
 
-func (o outsider) post(text string) string {
+func (o outsider) send(text string) string {
 	f := NewFrame(text)
 	f.From = addressScheme + o.listener.Addr().String()
-	must(o.t, f.Post(o.Entry().Socket))
+	must(o.t, f.Send(o.Entry().Socket))
 	return f.ID
 }
 
@@ -44,18 +44,18 @@ func (o outsider) hears(id, want string) {
 
 func TestDuplicateIsReported(t *testing.T) {
 	o := start(t, Options{}).outsider()
-	o.post("same")
+	o.send("same")
 	o.shows(peerTurn + clean)
-	o.hears(o.post("same"), "dropped duplicate")
+	o.hears(o.send("same"), "dropped duplicate")
 	o.shows(peerTurn + clean + " Dropped")
 }
 
 func TestInboundSetting(t *testing.T) {
 	o := start(t, Options{}).outsider()
 	must(t, o.SetInbound(Refuse))
-	o.hears(o.post("a"), "expired refused")
+	o.hears(o.send("a"), "expired refused")
 	must(t, o.SetInbound(Hold))
-	id := o.post("b")
+	id := o.send("b")
 	o.hears(id, "held")
 	o.registers(Idle)
 	must(t, o.SetInbound(Accept))
@@ -73,7 +73,7 @@ func TestBypassingSessionAsks(t *testing.T) {
 		{func() { o.AnswerHold(true) }, "delivered"},
 		{o.Exit, "expired"},
 	} {
-		id := o.post(c.status)
+		id := o.send(c.status)
 		o.hears(id, "held")
 		o.registers(Waiting)
 		c.answer()
@@ -84,8 +84,8 @@ func TestBypassingSessionAsks(t *testing.T) {
 func TestBadFramesAreIgnored(t *testing.T) {
 	r := start(t, Options{})
 	socket := r.Entry().Socket
-	must(t, post(socket, raw("not json\n"+`{"type":"user","message":{"content":[]}}`+"\n")))
-	_ = NewFrame(strings.Repeat("x", maxLine)).Post(socket) // the inbox may hang up first
+	must(t, sendLine(socket, raw("not json\n"+`{"type":"user","message":{"content":[]}}`+"\n")))
+	_ = NewFrame(strings.Repeat("x", maxLine)).Send(socket) // the inbox may hang up first
 	r.send("good", Next)
 	r.shows(peerTurn + clean)
 }

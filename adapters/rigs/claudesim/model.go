@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Prompt is an input that has reached the model.
+// Prompt is a message that has reached the model.
 type Prompt struct {
-	Input
+	Message
 	At        time.Time
 	SessionID string
 	Absorbed  bool // it joined a running turn
@@ -70,7 +70,7 @@ func Think(w Wait) Step {
 	}}
 }
 
-// Tool runs a shell command. Input that was queued meanwhile joins the turn.
+// Tool runs a shell command. Messages that were queued meanwhile join the turn.
 func Tool(w Wait) Step { return tool(w, false) }
 
 // Permission is a Tool that waits for approval. Interrupt rejects it.
@@ -98,7 +98,7 @@ func Background(w Wait) Step {
 		t.after(p.ctx, w, func() {
 			p.shells--
 			t.enqueue(TaskFinished(id))
-			t.pump()
+			t.startNext()
 		})
 		return t.boundary()
 	}}
@@ -130,7 +130,7 @@ func SendMessage(to, text string) Step {
 
 func send(configDir, to string, frame Frame) error {
 	if socket, ok := strings.CutPrefix(to, addressScheme); ok {
-		return frame.Post(socket)
+		return frame.Send(socket)
 	}
 	paths, err := filepath.Glob(filepath.Join(configDir, "sessions", "*.json"))
 	if err != nil {
@@ -142,7 +142,7 @@ func send(configDir, to string, frame Frame) error {
 			time.Sleep(5 * time.Millisecond)
 			entry, err = ReadEntry(path)
 		}
-		if entry.Name == to && frame.Post(entry.Socket) == nil {
+		if entry.Name == to && frame.Send(entry.Socket) == nil {
 			return nil
 		}
 	}
@@ -187,7 +187,7 @@ func UsageLimitThenContinue(resetsAt time.Time) Step {
 			p.disarm()
 			p.disarm = nil
 			t.enqueue(Continuation())
-			t.pump()
+			t.startNext()
 		})
 		return errFailed
 	}}

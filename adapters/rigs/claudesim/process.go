@@ -19,7 +19,7 @@ type process struct {
 	entry    Entry
 	listener *net.UnixListener
 
-	queue     []Input // by priority, then arrival
+	queue     []Message // by priority, then arrival
 	turn      *turn
 	shells    int
 	limitMenu bool
@@ -27,7 +27,7 @@ type process struct {
 
 	guard     Guard
 	drops     map[dropSeries][]string // ids not yet reported, by open series
-	held      []Input
+	held      []Message
 	holdCause HoldCause
 }
 
@@ -35,7 +35,7 @@ func (p *process) alive() bool { return p.ctx.Err() == nil }
 
 func (p *process) holdDialog() bool { return len(p.held) > 0 && p.holdCause == HeldByMode }
 
-// occupied reports whether input has to wait in the queue.
+// occupied reports whether a message has to wait in the queue.
 func (p *process) occupied() bool { return p.turn != nil || p.limitMenu || p.holdDialog() }
 
 func (p *process) status() (Status, Dialog) {
@@ -64,7 +64,7 @@ func (s *Session) spawn() error {
 	if err != nil {
 		return err
 	}
-	// Whole milliseconds must tell this process's records from its predecessor's.
+	// Records are dated to the millisecond, and this process's must be later than the previous process's.
 	time.Sleep(time.Millisecond)
 	p := &process{standIn: child, drops: map[dropSeries][]string{}}
 	p.entry = NewEntry(time.Now(), child.Identity, s.transcript.sessionID, s.opts.Cwd)

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The types here spell the transcript's records. As in the client's own files,
+// The types here describe the transcript's records. As in the client's own files,
 // "type" is seldom the first key, and in an assistant record follows the message.
 
 type recordHead struct {
@@ -64,7 +64,6 @@ type userRecord struct {
 	TurnPromptID   string         `json:"turnPromptId,omitempty"`
 	TurnPosition   *turnPosition  `json:"turnPosition,omitempty"`
 	Companion      bool           `json:"turnCompanion,omitempty"`
-	StopsTurn      bool           `json:"promptStopEndsTurn,omitempty"`
 	QueuePriority  Priority       `json:"queuePriority,omitempty"`
 	ToolUseResult  raw            `json:"toolUseResult,omitempty"`
 	ToolDenialKind string         `json:"toolDenialKind,omitempty"`

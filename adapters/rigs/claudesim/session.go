@@ -25,19 +25,19 @@ type Options struct {
 	Cwd       string // default: proj in the sandbox; created if missing
 	Branch    string // default: HEAD, as outside a repository
 	ConfigDir string // default: .claude in the sandbox
-	Model     Model  // decides the turns that Script has not
+	Model     Model  // decides each turn that Script has not set
 	// PermissionMode defaults to Prompting. A Bypassing session holds peer
 	// messages for AnswerHold, unless its settings accept them.
 	PermissionMode PermissionMode
-	// PromptHook plays a UserPromptSubmit hook: an error refuses the input.
-	PromptHook func(Input) error
+	// PromptHook plays a UserPromptSubmit hook: an error refuses the message.
+	PromptHook func(Message) error
 	// FlushLag is how long records stay in memory, where Kill loses them. Even
 	// at zero, a change of status reaches the disk before the records behind it.
 	FlushLag time.Duration
 }
 
 // Session is a running simulated client. Its methods are safe for concurrent
-// use. Input to a session with no process is ignored, and a failure to write
+// use. A message for a session with no process is ignored, and a failure to write
 // its files is returned by the Wait methods and by Close.
 type Session struct {
 	box  *sandbox.Sandbox
@@ -86,7 +86,7 @@ func (s *Session) Address() string { return addressScheme + s.Entry().Socket }
 // EntryPath returns the path of the registry file.
 func (s *Session) EntryPath() string { return EntryPath(s.opts.ConfigDir, s.Entry().PID) }
 
-// TranscriptPath returns the path of the transcript, which the first input creates.
+// TranscriptPath returns the path of the transcript, which the first message creates.
 func (s *Session) TranscriptPath() string {
 	return TranscriptPath(s.opts.ConfigDir, s.opts.Cwd, s.ID())
 }
@@ -98,7 +98,7 @@ func (s *Session) Script(turns ...Turn) {
 	s.script = append(s.script, turns...)
 }
 
-// Prompts returns every input that has reached the model, in order.
+// Prompts returns every message that has reached the model, in order.
 func (s *Session) Prompts() []Prompt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,7 +114,7 @@ func (s *Session) Type(text string) {
 	case p.occupied():
 		s.enqueue(Typed(text))
 	default:
-		s.begin([]Input{Typed(text)})
+		s.begin([]Message{Typed(text)})
 	}
 }
 
@@ -133,7 +133,7 @@ func (s *Session) Interrupt() {
 		p.turn.cancel(errInterrupted)
 	case p.limitMenu:
 		p.limitMenu = false
-		s.pump()
+		s.startNext()
 	case p.disarm != nil:
 		p.disarm()
 		p.disarm = nil
@@ -141,7 +141,7 @@ func (s *Session) Interrupt() {
 	}
 }
 
-// WaitPrompts waits until n inputs have reached the model.
+// WaitPrompts waits until n messages have reached the model.
 func (s *Session) WaitPrompts(ctx context.Context, n int) error {
 	return s.await(ctx, fmt.Sprintf("%d prompts", n), func() bool { return len(s.prompts) >= n })
 }

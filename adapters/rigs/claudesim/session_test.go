@@ -50,7 +50,7 @@ func (r rig) send(text string, priority Priority) {
 	r.t.Helper()
 	f := NewFrame(text)
 	f.Priority = priority
-	must(r.t, f.Post(r.Entry().Socket))
+	must(r.t, f.Send(r.Entry().Socket))
 }
 
 // shows waits for the transcript to have exactly this outline.
@@ -194,7 +194,7 @@ func TestResumeLosesTheQueueAndClosesTheCutTurn(t *testing.T) {
 					t.Errorf("%s: %v", path, err)
 				}
 			}
-			if NewFrame("x").Post(old.Socket) == nil {
+			if NewFrame("x").Send(old.Socket) == nil {
 				t.Error("the old socket still accepts")
 			}
 			must(t, r.Resume())
@@ -212,7 +212,7 @@ func TestClearDropsFramesPinnedToTheOldID(t *testing.T) {
 	stale := NewFrame("stale")
 	stale.SessionID = r.ID()
 	r.Clear()
-	must(t, stale.Post(r.Entry().Socket))
+	must(t, stale.Send(r.Entry().Socket))
 	r.send("fresh", Next)
 	r.shows("user local_command " + peerTurn + clean)
 	r.registers(Idle)
@@ -222,7 +222,7 @@ func TestClearDropsFramesPinnedToTheOldID(t *testing.T) {
 }
 
 func TestPromptHook(t *testing.T) {
-	r := start(t, Options{PromptHook: func(Input) error { return errors.New("sealed") }})
+	r := start(t, Options{PromptHook: func(Message) error { return errors.New("sealed") }})
 	r.send("go", Next)
 	r.shows("enqueue dequeue UserPromptSubmit")
 	if p := r.Prompts(); len(p) != 0 {

@@ -8,8 +8,8 @@ import (
 )
 
 // Transcript builds the lines of one session's transcript. Each method appends
-// what the client writes for one happening; Take collects the result. It does
-// no I/O and checks no order, so it can also spell what the client never would.
+// what the client writes for one occurrence; Take collects the result. It does
+// no I/O and checks no order, so it can also write sequences that the client never would.
 type Transcript struct {
 	// Set these before the first record.
 	Entrypoint     Entrypoint
@@ -22,7 +22,7 @@ type Transcript struct {
 	promptID       string
 	turnStart      time.Time
 	openTool       string
-	awaitsReply    bool // the model has not had the last word
+	awaitsReply    bool // the latest record of the conversation is not the model's
 	resumed        bool
 	place          place
 	beforePrompt   place
@@ -46,33 +46,28 @@ func (t *Transcript) Take() []byte {
 	return lines
 }
 
-// Enqueue records an input joining the queue. Only a prompt typed into an idle
+// Enqueue records a message joining the queue. Only a prompt typed into an idle
 // terminal skips this and Dequeue.
-func (t *Transcript) Enqueue(at time.Time, in Input) {
-	t.queue(at, queueRecord{Operation: "enqueue", Content: in.recorded()})
+func (t *Transcript) Enqueue(at time.Time, msg Message) {
+	t.queue(at, queueRecord{Operation: "enqueue", Content: msg.recorded()})
 }
 
-// Dequeue records an input leaving the queue for a turn.
+// Dequeue records a message leaving the queue for a turn.
 func (t *Transcript) Dequeue(at time.Time) { t.queue(at, queueRecord{Operation: "dequeue"}) }
 
-// PopAll records a typed input being pulled back into the editor.
-func (t *Transcript) PopAll(at time.Time, in Input) {
-	t.queue(at, queueRecord{Operation: "popAll", Content: in.recorded()})
-}
-
-// Prompt starts a turn with one input, or with a batch of peer messages.
-func (t *Transcript) Prompt(at time.Time, inputs ...Input) {
+// Prompt starts a turn with one message, or with a batch of peer messages.
+func (t *Transcript) Prompt(at time.Time, msgs ...Message) {
 	t.repair(at)
 	t.beforePrompt, t.turnStart = t.place, at
 	t.place.position.TurnIndex++
 	t.add(encode(modeRecord{Type: "permission-mode", PermissionMode: t.PermissionMode, SessionID: t.sessionID}))
-	for _, in := range inputs {
+	for _, msg := range msgs {
 		r := userRecord{
-			PermissionMode: t.PermissionMode, Origin: in.origin(), PromptSource: "system",
-			TurnOrigin: in.Origin, TurnPosition: &t.place.position,
+			PermissionMode: t.PermissionMode, Origin: msg.origin(), PromptSource: "system",
+			TurnOrigin: msg.Origin, TurnPosition: &t.place.position,
 		}
-		text := in.recorded()
-		switch in.Origin {
+		text := msg.recorded()
+		switch msg.Origin {
 		case OriginHuman:
 			r.PromptSource = "typed"
 			t.place.position.PromptIndex++
@@ -84,7 +79,7 @@ func (t *Transcript) Prompt(at time.Time, inputs ...Input) {
 		case OriginContinuation:
 			r.IsMeta = true
 		}
-		if in.Priority == Later {
+		if msg.Priority == Later {
 			r.QueuePriority = Later
 		}
 		t.promptID = t.newID()
@@ -98,18 +93,18 @@ func (t *Transcript) Prompt(at time.Time, inputs ...Input) {
 // the next prompt takes the withdrawn one's parent and turn index.
 func (t *Transcript) Withdraw() { t.place, t.awaitsReply = t.beforePrompt, false }
 
-// Absorb moves a queued input into the running turn, after a tool's result.
-func (t *Transcript) Absorb(at time.Time, in Input) {
+// Absorb moves a queued message into the running turn, after a tool's result.
+func (t *Transcript) Absorb(at time.Time, msg Message) {
 	command, delivery := t.newID(), t.newID()
 	t.queue(at, queueRecord{
-		Operation: "remove", Content: in.recorded(), Reason: "absorbed_mid_turn",
+		Operation: "remove", Content: msg.recorded(), Reason: "absorbed_mid_turn",
 		CommandUUID: command, DeliveryID: delivery,
 	})
 	r := attachmentRecord{Type: "attachment", Attachment: queuedCommand{
-		Type: "queued_command", Prompt: in.recorded(), SourceUUID: command, DeliveryID: delivery,
-		CommandMode: "prompt", Origin: in.origin(),
+		Type: "queued_command", Prompt: msg.recorded(), SourceUUID: command, DeliveryID: delivery,
+		CommandMode: "prompt", Origin: msg.origin(),
 	}}
-	if in.Origin == OriginTask {
+	if msg.Origin == OriginTask {
 		r.Attachment.CommandMode = "task-notification"
 	}
 	r.recordHead, r.recordTail = t.link(at)

@@ -2,15 +2,15 @@ package claudesim
 
 import "time"
 
-// SecondTerminal returns the transcript as a process writes it that resumes the session
-// now, while this one goes on. n tells the second terminals of one session apart.
+// SecondTerminal returns the transcript of a second process, which resumes the session
+// now while the first goes on. n tells the second terminals of one session apart.
 func (t *Transcript) SecondTerminal(n int) *Transcript {
 	other := *t
 	other.lines, other.ids, other.resumed = nil, n<<20, true
 	return &other
 }
 
-// Goal starts a turn with /goal. The mark of the turn is on the command's output.
+// Goal starts a turn with /goal. The turn's origin and position are on the record of the command's output.
 func (t *Transcript) Goal(at time.Time, condition string) {
 	t.repair(at)
 	t.promptID, t.turnStart = t.newID(), at
@@ -33,11 +33,11 @@ func (t *Transcript) ForkedSkill(at time.Time, name string) string {
 }
 
 // GoalWakeUp is the prompt that follows a turn in which a goal was set.
-func GoalWakeUp(condition string) Input {
-	return Input{Origin: OriginContinuation, Text: "Goal set: " + condition}
+func GoalWakeUp(condition string) Message {
+	return Message{Origin: OriginContinuation, Text: "Goal set: " + condition}
 }
 
-// Teammate starts a turn with a message from the session's agent team. It names no origin.
+// Teammate starts a turn with a message from the session's agent team. The record names no origin.
 func (t *Transcript) Teammate(at time.Time, name, text string) {
 	t.repair(at)
 	t.turnStart = at
@@ -46,30 +46,23 @@ func (t *Transcript) Teammate(at time.Time, name, text string) {
 		"\n</teammate-message>\n\nThis came from another Claude session (simulated)."), userRecord{TurnPosition: &t.place.position})
 }
 
-// SpawnTeammate records the start of a teammate. While one is at work, a terminal does not mark the end of a turn.
+// SpawnTeammate records the start of a teammate. While a teammate is at work, a terminal does not mark the end of a turn.
 func (t *Transcript) SpawnTeammate(at time.Time, name string) {
 	t.callTool(at, "Agent", encode(map[string]string{"name": name}))
 	t.toolResult(at, "Spawned.", userRecord{ToolUseResult: encode(map[string]string{"status": "teammate_spawned", "agentId": "a" + name})})
 }
 
-// Aside records hidden words of the client's own to the model.
+// Aside records text that the client itself gives the model, and hides from the user.
 func (t *Transcript) Aside(at time.Time, text string) {
 	t.repair(at)
 	t.user(at, encode(text), userRecord{IsMeta: true})
 }
 
-// Novel records a link of the chain whose type no release has written.
+// Novel adds a record to the conversation whose type no release of the client has written.
 func (t *Transcript) Novel(at time.Time) {
 	r := systemRecord{Type: "novel"}
 	r.recordHead, r.recordTail = t.link(at)
 	t.add(encode(r))
-}
-
-// PromptStopped records a prompt hook ending the turn before the model is asked.
-func (t *Transcript) PromptStopped(at time.Time, reason string) {
-	text := "Operation stopped by hook: " + reason
-	t.user(at, encode(text), userRecord{IsMeta: true, StopsTurn: true})
-	t.system(at, systemRecord{Subtype: "informational", Level: "warning", PreventContinuation: true, Content: text})
 }
 
 // BackgroundCall records an MCP call that takes so long that it goes on in the background,
@@ -83,7 +76,7 @@ func (t *Transcript) BackgroundCall(at time.Time, server, tool string) string {
 	return id
 }
 
-// TaskStopped records a person stopping a background task. Word of that joins the queue, and wakes nobody.
+// TaskStopped records a person stopping a background task. The task's notification joins the queue, but starts no turn.
 func (t *Transcript) TaskStopped(at time.Time, taskID string) {
 	t.queue(at, queueRecord{Operation: "enqueue", Content: TaskFinished(taskID).Text, StoppedTask: taskID})
 }

@@ -73,13 +73,13 @@ const (
 	HeldByMode    HoldCause = `The sender did not attest its permission mode and this session bypasses prompts. Review it below, or set "crossSessionInbound" to "accept".`
 )
 
-// Held records a peer message being held, which makes count of them. The
+// Held records a peer message being held; count is how many are now held. The
 // record has no id, and previews only the body's first line.
-func (t *Transcript) Held(at time.Time, in Input, cause HoldCause, count int) {
-	line, _, _ := strings.Cut(in.Body(), "\n")
+func (t *Transcript) Held(at time.Time, msg Message, cause HoldCause, count int) {
+	line, _, _ := strings.Cut(msg.Body(), "\n")
 	preview := strings.NewReplacer("[", "", "]", "").Replace(line)
 	t.notice(at, "warning", fmt.Sprintf("Held peer message — from %s; preview: «%s» — not delivered to Claude (%d held). %s",
-		in.sender(), preview, count, cause))
+		msg.sender(), preview, count, cause))
 }
 
 // Released records that count held messages have joined the queue.
@@ -92,22 +92,22 @@ func (t *Transcript) Released(at time.Time, count int) {
 }
 
 // Dropped records the first of a series of messages that the inbox turned away.
-func (t *Transcript) Dropped(at time.Time, in Input, reason DropReason) {
-	t.notice(at, "warning", fmt.Sprintf("Dropped a peer message from %s: %s.", in.sender(), reason))
+func (t *Transcript) Dropped(at time.Time, msg Message, reason DropReason) {
+	t.notice(at, "warning", fmt.Sprintf("Dropped a peer message from %s: %s.", msg.sender(), reason))
 }
 
-// HookBlocked records a prompt hook refusing an input, in place of its Prompt.
-func (t *Transcript) HookBlocked(at time.Time, in Input, reason string) {
+// HookBlocked records a prompt hook refusing a message, in place of its Prompt.
+func (t *Transcript) HookBlocked(at time.Time, msg Message, reason string) {
 	t.system(at, systemRecord{
 		Subtype: "informational", Level: "warning", PreventContinuation: true,
-		Content: "UserPromptSubmit operation blocked by hook:\n" + reason + "\n\nOriginal prompt: " + in.recorded(),
+		Content: "UserPromptSubmit operation blocked by hook:\n" + reason + "\n\nOriginal prompt: " + msg.recorded(),
 	})
 }
 
 // HookBlockedMidTurn is HookBlocked in place of Absorb.
-func (t *Transcript) HookBlockedMidTurn(at time.Time, in Input, reason string) {
+func (t *Transcript) HookBlockedMidTurn(at time.Time, msg Message, reason string) {
 	t.queue(at, queueRecord{Operation: "remove", Reason: "dropped_by_hook", CommandUUID: t.newID()})
-	t.HookBlocked(at, in, reason)
+	t.HookBlocked(at, msg, reason)
 }
 
 func (t *Transcript) notice(at time.Time, level, text string) {

@@ -53,7 +53,7 @@ func outline(t *testing.T, transcript []byte) string {
 
 func TestPeerOrigin(t *testing.T) {
 	for name, c := range map[string]struct {
-		in   Input
+		msg  Message
 		want string
 	}{
 		"bare":           {Peer("", messageID, "hi"), `{"kind":"peer","from":"unknown","msg_id":"` + messageID + `"}`},
@@ -65,7 +65,7 @@ func TestPeerOrigin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tr := NewTranscript("s", "/p")
-			tr.Prompt(noon, c.in)
+			tr.Prompt(noon, c.msg)
 			if got := string(tr.Take()); !strings.Contains(got, `"origin":`+c.want+",") {
 				t.Errorf("want origin %s in\n%s", c.want, got)
 			}
@@ -77,7 +77,7 @@ func TestHeadlessTurnIsRepeatableAndHasNoDuration(t *testing.T) {
 	build := func() []byte {
 		tr := NewTranscript("s", "/p")
 		tr.Entrypoint = Headless
-		tr.Prompt(noon, Input{Origin: OriginSDK, Text: "go"})
+		tr.Prompt(noon, Message{Origin: OriginSDK, Text: "go"})
 		tr.Reply(noon, "done")
 		tr.EndTurn(noon)
 		return tr.Take()

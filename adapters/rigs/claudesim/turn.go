@@ -27,25 +27,25 @@ type turn struct {
 	replied  bool // the last step was a Reply
 	thinking bool
 	asking   bool
-	// inherits is set when Esc stopped the turn before. The client then writes
-	// that turn's marker after this one's prompt.
-	inherits bool
+	// afterEsc is set when Esc stopped the previous turn. The client then writes
+	// that turn's interrupt marker after this turn's prompt.
+	afterEsc bool
 }
 
-func isClear(in Input) bool { return in == Typed(clearCommand) }
+func isClear(msg Message) bool { return msg == Typed(clearCommand) }
 
-func (s *Session) enqueue(in Input) {
+func (s *Session) enqueue(msg Message) {
 	p := s.proc
-	s.transcript.Enqueue(time.Now(), in)
-	p.queue = append(p.queue, in)
-	slices.SortStableFunc(p.queue, func(a, b Input) int { return a.Priority.rank() - b.Priority.rank() })
-	if in.Priority == Now && p.turn != nil && p.turn.thinking {
+	s.transcript.Enqueue(time.Now(), msg)
+	p.queue = append(p.queue, msg)
+	slices.SortStableFunc(p.queue, func(a, b Message) int { return a.Priority.rank() - b.Priority.rank() })
+	if msg.Priority == Now && p.turn != nil && p.turn.thinking {
 		p.turn.cancel(errPreempted)
 	}
 }
 
-// pump starts the next turn if it can. Adjacent peer messages share one.
-func (s *Session) pump() {
+// startNext starts the next turn, unless the session is occupied. Adjacent peer messages share a turn.
+func (s *Session) startNext() {
 	for p := s.proc; !p.occupied() && len(p.queue) > 0; {
 		n := 1
 		for head := p.queue[0]; head.Origin == OriginPeer && n < len(p.queue) &&
@@ -61,43 +61,43 @@ func (s *Session) pump() {
 	}
 }
 
-func (s *Session) begin(inputs []Input) {
-	if isClear(inputs[0]) {
+func (s *Session) begin(msgs []Message) {
+	if isClear(msgs[0]) {
 		s.flush()
 		s.newTranscript()
 		s.transcript.Cleared(time.Now())
 		return
 	}
 	p := s.proc
-	t := &turn{Session: s, typed: inputs[0].Origin == OriginHuman}
+	t := &turn{Session: s, typed: msgs[0].Origin == OriginHuman}
 	t.ctx, t.cancel = context.WithCancelCause(p.ctx)
 	p.turn = t
 	s.after(p.ctx, nil, func() {
 		defer t.cancel(nil)
-		if err := t.run(inputs); p.alive() {
+		if err := t.run(msgs); p.alive() {
 			t.end(err)
 		}
 	})
 }
 
-func (t *turn) run(inputs []Input) error {
-	inputs, err := t.admit(inputs, (*Transcript).HookBlocked)
+func (t *turn) run(msgs []Message) error {
+	msgs, err := t.admit(msgs, (*Transcript).HookBlocked)
 	if err != nil {
 		return err
 	}
-	if len(inputs) > 0 {
-		if inputs[0].Origin == OriginContinuation {
+	if len(msgs) > 0 {
+		if msgs[0].Origin == OriginContinuation {
 			t.transcript.ContinueFired(time.Now())
 		}
-		t.transcript.Prompt(time.Now(), inputs...)
+		t.transcript.Prompt(time.Now(), msgs...)
 	}
-	if t.inherits {
+	if t.afterEsc {
 		t.transcript.Interrupt(time.Now())
 	}
-	if len(inputs) == 0 {
+	if len(msgs) == 0 {
 		return errRefused
 	}
-	steps, err := t.plan(inputs)
+	steps, err := t.plan(msgs)
 	if err != nil {
 		return err
 	}
@@ -113,8 +113,8 @@ func (t *turn) run(inputs []Input) error {
 	return nil
 }
 
-func (t *turn) plan(inputs []Input) (steps Turn, err error) {
-	prompts := t.show(inputs, false)
+func (t *turn) plan(msgs []Message) (steps Turn, err error) {
+	prompts := t.show(msgs, false)
 	switch {
 	case len(t.script) > 0:
 		steps, t.script = t.script[0], t.script[1:]
@@ -140,10 +140,10 @@ func (t *turn) end(err error) {
 		marker = false
 	}
 	p.turn = nil
-	t.publish() // idle flickers even if more is queued
-	t.pump()
+	t.publish() // The registry shows idle for a moment, even if more is queued.
+	t.startNext()
 	if marker {
-		p.turn.inherits = true
+		p.turn.afterEsc = true
 	}
 }
 
@@ -155,57 +155,57 @@ func (t *turn) wait(w Wait) error {
 	return context.Cause(t.ctx)
 }
 
-// admit returns the inputs that the prompt hook lets through, and records the
+// admit returns the messages that the prompt hook lets through, and records the
 // others. It fails only if the process ends meanwhile.
-func (t *turn) admit(inputs []Input, blocked func(*Transcript, time.Time, Input, string)) ([]Input, error) {
+func (t *turn) admit(msgs []Message, blocked func(*Transcript, time.Time, Message, string)) ([]Message, error) {
 	if t.opts.PromptHook == nil {
-		return inputs, nil
+		return msgs, nil
 	}
 	p := t.proc
-	var admitted []Input
-	for _, in := range inputs {
+	var admitted []Message
+	for _, msg := range msgs {
 		var refusal error
-		if err := t.wait(func(context.Context) { refusal = t.opts.PromptHook(in) }); !p.alive() {
+		if err := t.wait(func(context.Context) { refusal = t.opts.PromptHook(msg) }); !p.alive() {
 			return nil, err
 		}
 		if refusal != nil {
-			blocked(t.transcript, time.Now(), in, refusal.Error())
+			blocked(t.transcript, time.Now(), msg, refusal.Error())
 		} else {
-			admitted = append(admitted, in)
+			admitted = append(admitted, msg)
 		}
 	}
 	return admitted, nil
 }
 
-// boundary follows a tool's result: queued input joins the turn, or ends it.
+// boundary runs after a tool's result. Queued messages join the turn there, or an urgent one ends it.
 func (t *turn) boundary() error {
 	t.output = true
 	p := t.proc
 	if len(p.queue) > 0 && p.queue[0].Priority == Now {
 		return errPreempted
 	}
-	var joining, staying []Input
-	for _, in := range p.queue {
-		if in.Priority == Later || isClear(in) {
-			staying = append(staying, in)
+	var joining, staying []Message
+	for _, msg := range p.queue {
+		if msg.Priority == Later || isClear(msg) {
+			staying = append(staying, msg)
 		} else {
-			joining = append(joining, in)
+			joining = append(joining, msg)
 		}
 	}
 	p.queue = staying
 	joining, err := t.admit(joining, (*Transcript).HookBlockedMidTurn)
-	for _, in := range joining {
-		t.transcript.Absorb(time.Now(), in)
+	for _, msg := range joining {
+		t.transcript.Absorb(time.Now(), msg)
 	}
 	t.show(joining, true)
 	return err
 }
 
-// show logs inputs as having reached the model.
-func (t *turn) show(inputs []Input, absorbed bool) []Prompt {
+// show notes that messages have reached the model.
+func (t *turn) show(msgs []Message, absorbed bool) []Prompt {
 	first := len(t.prompts)
-	for _, in := range inputs {
-		t.prompts = append(t.prompts, Prompt{Input: in, At: time.Now(), SessionID: t.transcript.sessionID, Absorbed: absorbed})
+	for _, msg := range msgs {
+		t.prompts = append(t.prompts, Prompt{Message: msg, At: time.Now(), SessionID: t.transcript.sessionID, Absorbed: absorbed})
 	}
 	return t.prompts[first:]
 }

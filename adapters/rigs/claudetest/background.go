@@ -16,12 +16,12 @@ import (
 // Supervisor is the process that the client starts to keep a rig's background sessions.
 type Supervisor struct {
 	rig *Rig
-	// sockets is its folder, which the client puts outside the sandbox.
+	// sockets is the folder of the supervisor's sockets, which the client puts outside the sandbox.
 	sockets string
 }
 
 // Supervisor lets a test use background sessions. When the test ends, the supervisor and all that
-// it has started are killed. Call it before Start, since a terminal would start another.
+// it has started are killed. Call it before Start, so that the terminals have ended by then: a running one would start another supervisor.
 func (r *Rig) Supervisor() *Supervisor {
 	s := &Supervisor{rig: r}
 	r.t.Cleanup(s.Kill)
@@ -48,7 +48,7 @@ func (s *Supervisor) run(opts Options, args ...string) {
 	}
 }
 
-// Worker waits until a background session has a live process that takes input, and returns its entry.
+// Worker waits until a background session has a live process that takes messages, and returns its entry.
 func (s *Supervisor) Worker() (worker claudesim.Entry) {
 	s.rig.t.Helper()
 	livetest.WaitFor(s.rig.t, "a background session's process", func() bool {
@@ -94,7 +94,7 @@ func (s *Supervisor) Kill() {
 	}
 }
 
-// killTree stops a process first, so that it starts no more. Any of them may have just ended.
+// killTree kills a process and its descendants, any of which may have just ended. It suspends each first, so that it starts no more children.
 func killTree(p *process.Process) (killed []proc.ID) {
 	id, err := proc.Identify(int(p.Pid))
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,21 +21,16 @@ import (
 // not logged. Its methods are safe for concurrent use.
 type Model struct {
 	URL string
+	livetest.Replies[Reply]
 
-	t       testing.TB
-	replies atomic.Int64
+	t        testing.TB
+	answered atomic.Int64
 
 	mu       sync.Mutex
 	route    func(Request) (Reply, bool)
-	marked   []*markedScript
 	script   []Reply
 	fallback Reply
 	log      []Request
-}
-
-type markedScript struct {
-	marker  string
-	replies []Reply
 }
 
 // Request is one call of the model in a conversation.
@@ -56,12 +50,7 @@ func NewModel(t testing.TB) *Model {
 	mux.HandleFunc("POST /v1/messages/count_tokens", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, Object{"input_tokens": 100})
 	})
-	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	m.URL = server.URL
+	m.URL = livetest.Serve(t, mux)
 	return m
 }
 
@@ -70,14 +59,6 @@ func (m *Model) Script(replies ...Reply) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.script = append(m.script, replies...)
-}
-
-// On adds replies for the next requests whose Text holds marker, one each.
-// This is how to script several sessions, or turns whose order is not known.
-func (m *Model) On(marker string, replies ...Reply) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.marked = append(m.marked, &markedScript{marker, replies})
 }
 
 // Route sets a function that sees each request first, and may answer it. It is
@@ -122,7 +103,7 @@ func (m *Model) serve(w http.ResponseWriter, req *http.Request) {
 		r.Text, r.Latest = body.text()
 		reply = m.answer(r)
 	}
-	reply.write(w, req, body, int(m.replies.Add(1)))
+	reply.write(w, req, body, int(m.answered.Add(1)))
 }
 
 func (m *Model) answer(r Request) (reply Reply) {
@@ -143,11 +124,8 @@ func (m *Model) answer(r Request) (reply Reply) {
 }
 
 func (m *Model) next(r Request) (reply Reply) {
-	for _, s := range m.marked {
-		if len(s.replies) > 0 && strings.Contains(r.Text, s.marker) {
-			reply, s.replies = s.replies[0], s.replies[1:]
-			return reply
-		}
+	if marked, ok := m.Take(r.Text); ok {
+		return marked
 	}
 	if len(m.script) == 0 {
 		return m.fallback

@@ -114,7 +114,7 @@ func (r Reply) Stall(gate *livetest.Gate) Reply {
 
 // write sends the reply. n makes its ids unique.
 func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody, n int) {
-	if !pass(req, r.before) {
+	if !r.before.Pass(req.Context()) {
 		return
 	}
 	if r.status != 0 {
@@ -155,26 +155,13 @@ func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody,
 	event("message_start", Object{"message": message})
 	event("content_block_start", Object{"index": 0, "content_block": start})
 	event("content_block_delta", Object{"index": 0, "delta": delta})
-	if !pass(req, r.stall) {
+	if !r.stall.Pass(req.Context()) {
 		return
 	}
 	event("content_block_stop", Object{"index": 0})
 	if !r.cut {
 		event("message_delta", Object{"delta": Object{"stop_reason": stop}, "usage": Object{"output_tokens": 10}})
 		event("message_stop", Object{})
-	}
-}
-
-// pass waits for the gate, if any, and is false if the client hangs up first.
-func pass(req *http.Request, gate *livetest.Gate) bool {
-	if gate == nil {
-		return true
-	}
-	select {
-	case <-gate.Opened():
-		return true
-	case <-req.Context().Done():
-		return false
 	}
 }
 

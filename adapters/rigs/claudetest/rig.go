@@ -62,7 +62,7 @@ func NewIn(t testing.TB, box *sandbox.Sandbox) *Rig {
 		Name: "@anthropic-ai/claude-code", Version: claudesim.Version,
 		Program: "@anthropic-ai/claude-code-" + livetest.Platform() + "/claude",
 	})
-	livetest.Must(t, errors.Join(os.MkdirAll(r.ConfigDir, 0o700), os.MkdirAll(r.Project, 0o700)))
+	livetest.Must(t, os.MkdirAll(r.Project, 0o700))
 	r.merge(box.Path(".claude.json"), Object{
 		"hasCompletedOnboarding": true,
 		"theme":                  "dark",
@@ -83,8 +83,8 @@ func (r *Rig) Gate() *livetest.Gate {
 }
 
 // Settings sets top-level keys of settings.json and keeps the others. Running
-// sessions notice in about a second. At first it allows every shell command but
-// that of NeedsApproval, and the tools of an MCP server named ccbus.
+// sessions notice in about a second. The first settings allow every shell command
+// but that of NeedsApproval, and the tools of an MCP server named ccbus.
 func (r *Rig) Settings(keys Object) {
 	r.t.Helper()
 	r.merge(filepath.Join(r.ConfigDir, "settings.json"), keys)
@@ -104,8 +104,7 @@ func (r *Rig) merge(path string, keys Object) {
 	maps.Copy(all, keys)
 	data, err := json.Marshal(all)
 	livetest.Must(r.t, err)
-	livetest.Must(r.t, os.WriteFile(path+".new", data, 0o600))
-	livetest.Must(r.t, os.Rename(path+".new", path))
+	livetest.Put(r.t, path, string(data))
 }
 
 // Options say how to run the client.
@@ -121,8 +120,7 @@ type Options struct {
 // Env returns the client's whole environment, with the client first on PATH.
 // Give it to a program that starts the client itself.
 //
-// API retries are off, so that one failed reply fails the turn, and the mock
-// is the proxy, so that a request to any other host stops at loopback.
+// API retries are off, so that one failed reply fails the turn.
 func (r *Rig) Env(opts Options) []string {
 	credential := "CLAUDE_CODE_OAUTH_TOKEN=" + dummyToken
 	if opts.APIKey {
@@ -132,14 +130,12 @@ func (r *Rig) Env(opts Options) []string {
 		"PATH=" + filepath.Dir(r.Program) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		credential,
 		"ANTHROPIC_BASE_URL=" + r.Model.URL,
-		"HTTPS_PROXY=" + r.Model.URL,
-		"NO_PROXY=127.0.0.1",
 		"CLAUDE_CODE_MAX_RETRIES=0",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1",
 		"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=false",
 		"DISABLE_AUTOUPDATER=1",
-	}, opts.Env)
+	}, livetest.ProxyEnv(r.Model.URL), opts.Env)
 }
 
 // Command prepares the client with no terminal: Command(opts, "-p", "hello"),

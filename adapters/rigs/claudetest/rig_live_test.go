@@ -33,14 +33,14 @@ func TestRigDrivesTheRealClient(t *testing.T) {
 		`"truncatedAfterOutput":true`: claudetest.CutStream("half"),
 	} {
 		rig.Model.Script(reply)
-		s.Post("fail as " + strings.ReplaceAll(record, `"`, ""))
+		s.Send("fail as " + strings.ReplaceAll(record, `"`, ""))
 		s.WaitTranscript(record)
 	}
 
 	s.Kill()
 	s.Resume()
 	rig.Model.Script(claudetest.UsageLimit(time.Now().Add(time.Hour)))
-	s.Post("run into the limit")
+	s.Send("run into the limit")
 	s.WaitTranscript(`"apiError":"usage_limit_reached"`)
 	s.Exit()
 

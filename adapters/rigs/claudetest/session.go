@@ -17,8 +17,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
-// Session is the client in a terminal, whose Type, Keys, Screen, Kill and PID
-// it has too.
+// Session is the client in a terminal.
 type Session struct {
 	*livetest.Terminal
 	rig   *Rig
@@ -26,7 +25,7 @@ type Session struct {
 	entry claudesim.Entry
 }
 
-// Start opens a new session and waits until it takes input.
+// Start opens a new session and waits until it takes messages.
 func (r *Rig) Start(opts Options) *Session {
 	r.t.Helper()
 	s := &Session{rig: r, opts: opts}
@@ -53,8 +52,8 @@ func (s *Session) start(args ...string) {
 	})
 }
 
-// Exit types /exit and waits for the process to end. The client asks first,
-// and so does not end, while a background task runs.
+// Exit types /exit and waits for the process to end. While a background task runs,
+// the client asks for confirmation and does not end.
 func (s *Session) Exit() {
 	s.rig.t.Helper()
 	s.Entry()
@@ -74,7 +73,7 @@ func (s *Session) Clear() {
 }
 
 // Park presses the left arrow, which sends the session to the background once no tool runs.
-// The rig needs its Supervisor.
+// Call the rig's Supervisor first.
 func (s *Session) Park() { s.Keys("Left") }
 
 // ResumeIn is Resume under another account, which must have a copy of the transcript.
@@ -90,10 +89,8 @@ func (r *Rig) Account(name string) *Rig {
 	r.t.Helper()
 	account := *r
 	account.ConfigDir = r.Box.Path(name)
-	livetest.Must(r.t, os.MkdirAll(account.ConfigDir, 0o700))
 	for _, path := range []string{r.Box.Path(".claude.json"), filepath.Join(r.ConfigDir, "settings.json")} {
-		data, err := os.ReadFile(path)
-		livetest.Must(r.t, errors.Join(err, os.WriteFile(filepath.Join(account.ConfigDir, filepath.Base(path)), data, 0o600)))
+		livetest.Put(r.t, filepath.Join(account.ConfigDir, filepath.Base(path)), livetest.Read(r.t, path))
 	}
 	return &account
 }
@@ -113,7 +110,7 @@ func (s *Session) Entry() claudesim.Entry {
 // ID returns the session id.
 func (s *Session) ID() string { return s.Entry().SessionID }
 
-// TranscriptPath returns the path of the transcript, which the first input creates.
+// TranscriptPath returns the path of the transcript, which the first message creates.
 func (s *Session) TranscriptPath() string {
 	return claudesim.TranscriptPath(s.rig.ConfigDir, s.rig.Project, s.ID())
 }
@@ -124,22 +121,22 @@ func (s *Session) Transcript() []byte {
 	return s.readFrom(s.TranscriptPath(), 0)
 }
 
-// Post writes a message straight to the inbox socket, and returns its id.
-func (s *Session) Post(text string) string {
+// Send writes a message straight to the inbox socket, and returns its id.
+func (s *Session) Send(text string) string {
 	s.rig.t.Helper()
 	frame := claudesim.NewFrame(text)
-	livetest.Must(s.rig.t, frame.Post(s.Entry().Socket))
+	livetest.Must(s.rig.t, frame.Send(s.Entry().Socket))
 	return frame.ID
 }
 
-// RoundTrip posts a message to an idle session and polls the transcript each
+// RoundTrip sends a message to an idle session and polls the transcript each
 // millisecond for a clean end of turn. It returns how long that took: the floor
 // for any acknowledgement. The client drops repeated text and long bursts.
 func (s *Session) RoundTrip(text string) time.Duration {
 	t, path := s.rig.t, s.TranscriptPath()
 	t.Helper()
 	offset, began := int64(len(s.Transcript())), time.Now()
-	s.Post(text)
+	s.Send(text)
 	livetest.Poll(t, time.Millisecond, "the turn to end", func() bool {
 		lines := s.readFrom(path, offset)
 		offset += int64(len(lines))
@@ -184,5 +181,5 @@ func (s *Session) readFrom(path string, offset int64) []byte {
 	return data[:bytes.LastIndexByte(data, '\n')+1]
 }
 
-// cleanEnds needs no parser: inside a JSON string the quotes would be escaped.
+// cleanEnds counts the turns that ended cleanly. It needs no parser: inside a JSON string the quotes would be escaped.
 func cleanEnds(lines []byte) int { return bytes.Count(lines, []byte(`"subtype":"turn_duration"`)) }

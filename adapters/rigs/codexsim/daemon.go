@@ -31,7 +31,7 @@ type Daemon struct {
 }
 
 // Serve starts a daemon, until the test ends. With a model, each message opens a
-// turn at once and is passed to it. With nil, messages stay queued until Take.
+// turn at once and is passed to the model. With nil, messages stay queued until Take.
 func (th *Thread) Serve(model func(prompt string)) *Daemon {
 	th.t.Helper()
 	socket := filepath.Join(th.dir, "app-server-control", "app-server-control.sock")
@@ -108,12 +108,12 @@ func (d *Daemon) answer(r request) (result string, err error) {
 		result = `"thread":{"status":{"type":"active","activeFlags":["waitingOnApproval"]}}`
 	case r.Method == "thread/read":
 	case r.Method == "turn/steer" && p.ExpectedTurnID == th.turnID():
-		th.Input(p.ClientUserMessageID, p.Input[0].Text)
+		th.Message(p.ClientUserMessageID, p.Input[0].Text)
 	case r.Method == "thread/queue/add" && d.model == nil:
 		err = d.Add(p.ClientUserMessageID, p.Input[0].Text)
 	case r.Method == "thread/queue/add":
 		th.Begin("queue")
-		th.Input(p.ClientUserMessageID, p.Input[0].Text)
+		th.Message(p.ClientUserMessageID, p.Input[0].Text)
 		d.model(p.Input[0].Text)
 	case r.Method == "thread/queue/list":
 		err = d.DB.QueryRow(`SELECT json_group_array(json_object('id', id, 'clientUserMessageId', payload_json ->> '$.UserInput.client_id')) FROM queued_items`).Scan(&result)
@@ -141,5 +141,5 @@ func (d *Daemon) Take() {
 	d.thread.Begin("queue")
 	livetest.Must(d.thread.t, d.DB.QueryRow(`DELETE FROM queued_items WHERE queue_order = (SELECT min(queue_order) FROM queued_items)
 		RETURNING payload_json ->> '$.UserInput.client_id', payload_json ->> '$.UserInput.content[0].text'`).Scan(&clientID, &text))
-	d.thread.Input(clientID, text)
+	d.thread.Message(clientID, text)
 }

@@ -2,8 +2,8 @@ package codexsim
 
 import "fmt"
 
-// Review writes a whole /review. With no verdict it ends as one that was cut short
-// does: with words of Codex's own, and no error.
+// Review writes a whole /review. With no verdict, the review ends as an interrupted one
+// does: with a text of Codex's own, and no error.
 func (th *Thread) Review(prompt, verdict string) {
 	outer, inner := newID(), newID()
 	output, words := "null", "The review did not finish."
@@ -14,8 +14,8 @@ func (th *Thread) Review(prompt, verdict string) {
 	if th.legacy {
 		th.Event("entered_review_mode", fmt.Sprintf(`"user_facing_hint":%q`, prompt))
 		th.Record("event_msg", fmt.Sprintf(`"type":"task_started","turn_id":%q`, inner))
-		th.Input("", prompt)
-		th.Input("", prompt)
+		th.Message("", prompt)
+		th.Message("", prompt)
 		th.Event("exited_review_mode", `"review_output":`+output)
 	} else {
 		th.Item("EnteredReviewMode", fmt.Sprintf(`"user_facing_hint":%q`, prompt))

@@ -20,8 +20,8 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 )
 
-// Thread is one thread. Fields of JSON are given without their braces, and texts
-// must be ones that %q spells as JSON does.
+// Thread is one simulated thread. Its methods take JSON fields without the braces around
+// them, and only texts that %q quotes the way JSON does.
 type Thread struct {
 	ID string
 	// Path is the file that records go to.
@@ -34,7 +34,7 @@ type Thread struct {
 	t    testing.TB
 	dir  string
 	lock *flock.Flock
-	// legacy: inputs and replies do not name their task.
+	// legacy is set for the older format, in which messages and replies do not name their task.
 	legacy bool
 
 	mu      sync.Mutex
@@ -87,8 +87,8 @@ func Start(t testing.TB, box *sandbox.Sandbox) *Thread {
 
 func newID() string { return uuid.Must(uuid.NewV7()).String() }
 
-// Load takes the writer lock on a new file, which is younger than all records so far.
-// Like Codex, it makes the queue's database first.
+// Load takes the writer lock, on a new lock file that is dated after all records so far.
+// Like Codex, Load makes the queue's database first.
 func (th *Thread) Load() {
 	th.t.Helper()
 	livetest.Must(th.t, th.openQueue().Close())
@@ -98,7 +98,7 @@ func (th *Thread) Load() {
 	livetest.Must(th.t, th.lock.Lock())
 }
 
-// Kill lets go of the lock and leaves its file.
+// Kill releases the writer lock and leaves the lock file, as a killed process does.
 func (th *Thread) Kill() { livetest.Must(th.t, th.lock.Unlock()) }
 
 // Record appends a record.
@@ -151,7 +151,7 @@ func (th *Thread) Item(kind, fields string) {
 	th.Record("event_msg", fmt.Sprintf(`"type":"item_completed","thread_id":%q,"turn_id":%q,"item":{"type":%q,"id":%q,%s}`, th.ID, th.turnID(), kind, newID(), fields))
 }
 
-// response adds what the model is sent or has sent.
+// response adds a response_item, which is Codex's record of text sent to or by the model.
 func (th *Thread) response(fields string) {
 	if !th.legacy {
 		fields += fmt.Sprintf(`,"internal_chat_message_metadata_passthrough":{"turn_id":%q}`, th.turnID())
@@ -159,8 +159,8 @@ func (th *Thread) response(fields string) {
 	th.Record("response_item", fields)
 }
 
-// Input adds an input to the open task.
-func (th *Thread) Input(clientID, text string) {
+// Message adds a user's message to the open task.
+func (th *Thread) Message(clientID, text string) {
 	th.response(fmt.Sprintf(`"type":"message","role":"user","content":[{"type":"input_text","text":%q}]`, text))
 	if th.legacy {
 		th.Record("event_msg", fmt.Sprintf(`"type":"user_message","client_id":%q,"message":%q`, clientID, text))
@@ -172,7 +172,7 @@ func (th *Thread) Input(clientID, text string) {
 // Type opens a turn with a typed prompt.
 func (th *Thread) Type(text string) {
 	th.Begin("user")
-	th.Input("", text)
+	th.Message("", text)
 }
 
 // Call adds a shell command that has no output yet.

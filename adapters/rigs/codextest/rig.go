@@ -26,7 +26,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 )
 
-// settings let every command run, and ask only about one that wants to be asked about.
+// settings let every command run. Codex asks for approval only when the model requests it.
 const settings = `model = "mock-model"
 model_provider = "mock"
 approval_policy = "on-request"
@@ -68,11 +68,7 @@ func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 	r.program = livetest.Install(t, livetest.Package{
 		Name: "@openai/codex", Version: codex.Version, Program: "@openai/codex-" + livetest.Platform() + "/vendor/" + target + "/bin/codex",
 	})
-	daemon := filepath.Join(r.Dir, "app-server-daemon")
-	livetest.Must(t, errors.Join(
-		os.MkdirAll(r.project, 0o700), os.MkdirAll(daemon, 0o700),
-		os.WriteFile(filepath.Join(daemon, "settings.json"), []byte(`{"updater":{"autoUpdateEnabled":false}}`), 0o600),
-	))
+	livetest.Put(t, filepath.Join(r.Dir, "app-server-daemon", "settings.json"), `{"updater":{"autoUpdateEnabled":false}}`)
 	// `codex exec` runs only in a repository.
 	git := exec.CommandContext(t.Context(), "git", "init", "--quiet", r.project)
 	git.Env = box.Env()
@@ -82,17 +78,17 @@ func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 	return r
 }
 
-// Sandbox writes the settings anew, with that sandbox mode. Only under one that
-// restricts does NeedsApproval ask.
+// Sandbox writes the settings anew, with one of Codex's sandbox modes. NeedsApproval
+// asks only under a mode that restricts commands.
 func (r *Rig) Sandbox(mode string) {
 	r.t.Helper()
-	livetest.Must(r.t, os.WriteFile(filepath.Join(r.Dir, "config.toml"), fmt.Appendf(nil, settings, mode, r.Model.URL, r.project), 0o600))
+	livetest.Put(r.t, filepath.Join(r.Dir, "config.toml"), fmt.Sprintf(settings, mode, r.Model.URL, r.project))
 }
 
 // Env returns what the client, and a ccbus that starts it, need besides the
-// sandbox's environment. The mock is the proxy, so no request leaves loopback.
+// sandbox's environment.
 func (r *Rig) Env() []string {
-	return []string{"CCBUS_CODEX_COMMAND=" + r.program, "MOCK_API_KEY=dummy", "HTTPS_PROXY=" + r.Model.URL, "NO_PROXY=127.0.0.1"}
+	return append(livetest.ProxyEnv(r.Model.URL), "CCBUS_CODEX_COMMAND="+r.program, "MOCK_API_KEY=dummy")
 }
 
 // KillDaemon ends this home's daemon, if it runs, as a crash does.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -24,7 +23,6 @@ func (r *Rig) Account(name string) *Rig {
 	r.t.Helper()
 	other := *r
 	other.Dir = r.box.Path(name)
-	livetest.Must(r.t, os.MkdirAll(other.Dir, 0o700))
 	other.Sandbox("danger-full-access")
 	return &other
 }
@@ -66,7 +64,7 @@ type answer struct {
 	Result, Error json.RawMessage
 }
 
-// Serve starts a server with env as its whole environment. A wrapper is a command to run it in.
+// Serve starts a server with env as its whole environment. wrapper is a command, such as unshare, to run the server under.
 func (r *Rig) Serve(env []string, wrapper ...string) *Server {
 	r.t.Helper()
 	argv := slices.Concat(wrapper, []string{r.program, "app-server"})
@@ -118,7 +116,7 @@ func (s *Server) Call(method string, params openaimock.Object) json.RawMessage {
 	return a.Result
 }
 
-// Nudge has a thread look at its queue, as it does by itself every 10 seconds. It may just have.
+// Nudge has a thread look at its queue, as it does by itself every 10 seconds. An error is ignored, since the queue may just have emptied.
 func (s *Server) Nudge(id string) {
 	s.t.Helper()
 	s.call("thread/queue/start", openaimock.Object{"threadId": id})

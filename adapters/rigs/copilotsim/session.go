@@ -21,8 +21,8 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 )
 
-// Session is one session. Fields of JSON are given without their braces, and texts
-// must be ones that %q spells as JSON does.
+// Session is one simulated session. Its methods take JSON fields without the braces around
+// them, and only texts that %q quotes the way JSON does.
 type Session struct {
 	ID string
 	// Folder holds Path, the transcript.
@@ -35,25 +35,25 @@ type Session struct {
 	box *sandbox.Sandbox
 	// child stands in for the extension's process.
 	child int
-	// clock dates its records, if a terminal has shown it.
+	// clock dates the session's records once a Terminal has shown the session.
 	clock func() time.Time
 
 	mu          sync.Mutex
 	interaction string
-	// head is the process's last record, which its next names as its parent.
+	// head is the id of the process's last record, which the next record names as its parent.
 	head  string
 	calls int
 }
 
 // New returns a session of that client version, with no process.
 func New(t testing.TB, box *sandbox.Sandbox, version string) *Session {
-	s := describe(t, box, time.Now())
+	s := withoutTranscript(t, box, time.Now())
 	s.start(version)
 	return s
 }
 
-// describe makes the folder of a session that has no transcript yet.
-func describe(t testing.TB, box *sandbox.Sandbox, created time.Time) *Session {
+// withoutTranscript makes the folder of a session that has no transcript yet.
+func withoutTranscript(t testing.TB, box *sandbox.Sandbox, created time.Time) *Session {
 	s := &Session{ID: uuid.NewString(), t: t, box: box}
 	s.Folder = box.Path(".copilot", "session-state", s.ID)
 	s.Path = filepath.Join(s.Folder, "events.jsonl")
@@ -97,7 +97,7 @@ func (s *Session) LockPath() string {
 	return filepath.Join(s.Folder, fmt.Sprintf("inuse.%d.lock", s.PID))
 }
 
-// Resume starts another process, which records that at once.
+// Resume starts another process, and writes the session.resume record at once.
 func (s *Session) Resume() {
 	s.t.Helper()
 	livetest.Must(s.t, os.Remove(s.LockPath()))
@@ -138,7 +138,7 @@ func (s *Session) Line(agent, kind, fields string) string {
 	return fmt.Sprintf(`{"type":%q,"data":{%s}%s,"id":%q,"timestamp":%q,"parentId":%s}`, kind, fields, agent, s.head, at, parent)
 }
 
-// Join starts a second process, which resumes the session while this one has it.
+// Join starts a second process, which resumes the session while the first still has it open.
 func (s *Session) Join() *Session {
 	s.t.Helper()
 	second := &Session{ID: s.ID, Folder: s.Folder, Path: s.Path, t: s.t, box: s.box, head: s.head}
@@ -177,7 +177,7 @@ func (s *Session) message(text, delivery string) {
 	s.Record("user.message", fmt.Sprintf(`"content":%q,"messageId":%q,"delivery":%q,%s`, text, uuid.NewString(), delivery, s.inCall()))
 }
 
-// Tool ends the model call with words and a tool that gives result, and opens the next.
+// Tool ends the model call with some text and a tool that gives result, and opens the next model call.
 func (s *Session) Tool(result string) {
 	s.Record("assistant.message", `"content":"one moment","toolRequests":[{}],`+s.inCall())
 	s.Record("tool.execution_complete", fmt.Sprintf(`"result":{"content":%q}`, result))

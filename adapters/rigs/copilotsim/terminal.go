@@ -13,14 +13,14 @@ import (
 // Terminal is an interactive process, which can have several sessions open and shows one.
 // It writes the list of open sessions, so a sandbox has room for one terminal.
 type Terminal struct {
-	// Quiet keeps it from writing a log, as a higher log level does.
+	// Quiet keeps the terminal from writing a log, as a higher log level does.
 	Quiet bool
 
 	first *Session
 	front *Session
 	log   string
 	open  map[string]listed
-	// clock dates what it writes, and moves on with each step.
+	// clock dates everything that the terminal writes, and moves on with each step.
 	clock time.Time
 }
 
@@ -36,7 +36,7 @@ func (s *Session) Terminal() *Terminal {
 	return &Terminal{first: s, log: s.box.Path(".copilot", "logs", name), open: map[string]listed{}}
 }
 
-// Stall makes the next step come that much later. The test does not wait.
+// Stall dates the next step d later. The test does not wait.
 func (t *Terminal) Stall(d time.Duration) { t.clock = t.tick().Add(d) }
 
 func (t *Terminal) tick() time.Time {
@@ -75,9 +75,9 @@ func (t *Terminal) Show(s *Session) {
 	}
 }
 
-// New shows a new session and leaves the last one open, as /new does. Until Begin, it has no transcript.
+// New shows a new session and leaves the last one open, as /new does. Until Begin, the new session has no transcript.
 func (t *Terminal) New() *Session {
-	s := describe(t.first.t, t.first.box, t.tick())
+	s := withoutTranscript(t.first.t, t.first.box, t.tick())
 	s.PID, s.Kill = t.first.PID, t.first.Kill
 	livetest.Put(s.t, s.LockPath(), fmt.Sprint(s.PID))
 	t.Show(s)
@@ -91,7 +91,7 @@ func (t *Terminal) Begin(s *Session, prompt string) {
 	s.Reply("ok")
 }
 
-// Close lets go of a session. /clear is New, and then Close of the session that was shown.
+// Close closes a session. /clear is New, and then Close of the session that was shown.
 func (t *Terminal) Close(s *Session) {
 	t.note("Closing session", s)
 	livetest.Must(s.t, os.Remove(s.LockPath()))

@@ -6,7 +6,6 @@
 package copilottest
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -42,11 +41,9 @@ func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 	r.program = livetest.Install(t, livetest.Package{
 		Name: "@github/copilot", Version: copilot.Version, Program: "@github/copilot-" + livetest.Platform() + "/copilot",
 	})
-	livetest.Must(t, errors.Join(
-		os.MkdirAll(r.project, 0o700), os.MkdirAll(box.Path(".copilot"), 0o700),
-		os.WriteFile(box.Path(".copilot", "config.json"), fmt.Appendf(nil, `{"trustedFolders":[%q]}`, r.project), 0o600),
-		os.WriteFile(box.Path(".copilot", "settings.json"), []byte(`{"banner":"never"}`), 0o600),
-	))
+	livetest.Must(t, os.MkdirAll(r.project, 0o700))
+	livetest.Put(t, box.Path(".copilot", "config.json"), fmt.Sprintf(`{"trustedFolders":[%q]}`, r.project))
+	livetest.Put(t, box.Path(".copilot", "settings.json"), `{"banner":"never"}`)
 	unpacked.Do(func() {
 		cmd := exec.CommandContext(t.Context(), r.program, "--help")
 		cmd.Env = append(box.Env(), r.Env()...)
@@ -56,14 +53,13 @@ func New(t testing.TB, box *sandbox.Sandbox) *Rig {
 }
 
 // Env returns what the client, and a ccbus that starts it, need besides the
-// sandbox's environment. The mock is the proxy, so no request leaves loopback.
+// sandbox's environment.
 func (r *Rig) Env() []string {
-	return []string{
-		"CCBUS_COPILOT_COMMAND=" + r.program, "XDG_CACHE_HOME=" + filepath.Join(filepath.Dir(r.program), "cache"),
+	return append(livetest.ProxyEnv(r.Model.URL),
+		"CCBUS_COPILOT_COMMAND="+r.program, "XDG_CACHE_HOME="+filepath.Join(filepath.Dir(r.program), "cache"),
 		"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_MODEL=gpt-4.1",
-		"COPILOT_PROVIDER_BASE_URL=" + r.Model.URL + "/v1", "COPILOT_PROVIDER_API_KEY=dummy",
-		"HTTPS_PROXY=" + r.Model.URL, "NO_PROXY=127.0.0.1",
-	}
+		"COPILOT_PROVIDER_BASE_URL="+r.Model.URL+"/v1", "COPILOT_PROVIDER_API_KEY=dummy",
+	)
 }
 
 // Session is the client in a terminal. It may use every tool without asking.

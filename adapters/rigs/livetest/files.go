@@ -30,6 +30,12 @@ func Append(t testing.TB, path, content string) {
 	}
 }
 
+// Exists reports whether there is a file or a folder at path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // Read returns a file's content.
 func Read(t testing.TB, path string) string {
 	t.Helper()

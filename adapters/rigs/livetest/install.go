@@ -25,7 +25,7 @@ const CacheEnv = "CCBUS_TEST_CACHE"
 const installTimeout = 10 * time.Minute
 
 // These are read before a test can point the environment at a sandbox: the
-// cache has to outlive it, and npm needs the user's registry settings.
+// cache has to outlive the sandbox, and npm needs the user's registry settings.
 var (
 	userEnv         = os.Environ()
 	cache, errCache = cacheDir()
@@ -70,7 +70,7 @@ func (p Package) program(dir string) string {
 	return filepath.Join(dir, "node_modules", filepath.FromSlash(p.Program))
 }
 
-// install renames a finished tree into place, so that dir is whole if it exists.
+// install renames a finished tree into place, so that dir is complete if it exists.
 func (p Package) install(ctx context.Context, dir string) (err error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
@@ -118,7 +118,7 @@ func InstallGo(t testing.TB, pkg, version string) string {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), installTimeout)
 	defer cancel()
-	// A test runs it for a moment, so it is compiled without optimisation. The standard library is in the cache already.
+	// A test runs the command only for a moment, so it is compiled without optimisation. The standard library is in the cache already.
 	install := exec.CommandContext(ctx, "go", "install", "-gcflags=github.com/...=-N -l -dwarf=false", pkg+"@"+version)
 	install.Env = slices.Concat(userEnv, []string{"GOBIN=" + dir})
 	if out, err := install.CombinedOutput(); err != nil {

@@ -1,12 +1,13 @@
-// Package livetest has what tests of any real client need: the pinned program,
-// a terminal to run it in, and ways to wait. It needs npm and tmux, and fails
-// the test without them rather than skipping it.
+// Package livetest has the helpers that all rigs and tests share: a sandbox, files, ways
+// to wait, and for a real client the pinned program, a terminal and the parts of a mock
+// model. Install needs npm and Terminal needs tmux; without them the test fails, and is not skipped.
 //
 // Its functions report failure with t.Fatal, so call them from the test's own
 // goroutine. It is not a stable API.
 package livetest
 
 import (
+	"context"
 	"os"
 	"sync"
 	"testing"
@@ -32,7 +33,7 @@ func WaitFor(t testing.TB, what string, done func() bool) {
 	Poll(t, 25*time.Millisecond, what, done)
 }
 
-// Poll is WaitFor at a chosen interval, for measurements.
+// Poll is WaitFor at a chosen interval.
 func Poll(t testing.TB, interval time.Duration, what string, done func() bool) {
 	t.Helper()
 	if !eventually(Timeout, interval, done) {
@@ -49,12 +50,16 @@ func eventually(limit, interval time.Duration, done func() bool) bool {
 	return true
 }
 
-// Sandbox returns a throw-away home that is removed when the test ends.
+// Sandbox returns a throw-away home that is removed when the test ends. The test fails
+// if a process in the sandbox has reported a data race.
 func Sandbox(t testing.TB) *sandbox.Sandbox {
 	t.Helper()
 	box, err := sandbox.New()
 	Must(t, err)
 	t.Cleanup(func() {
+		if err := box.Races(); err != nil {
+			t.Error(err)
+		}
 		// A client's children can write for a moment after it has gone.
 		WaitFor(t, "the removal of "+box.Home, func() bool { return box.Close() == nil })
 	})
@@ -89,8 +94,19 @@ func (g *Gate) Open() {
 	})
 }
 
-// Opened returns a channel that Open closes.
-func (g *Gate) Opened() <-chan struct{} { return g.opened }
+// Pass waits until the gate opens, and returns false if ctx ends first. A nil gate is open.
+// Pass may be called from any goroutine.
+func (g *Gate) Pass(ctx context.Context) bool {
+	if g == nil {
+		return true
+	}
+	select {
+	case <-g.opened:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
 
 // Command returns a shell command that runs until the gate opens.
 func (g *Gate) Command() string { return "while test -e " + g.file + "; do sleep 0.1; done" }

@@ -19,7 +19,7 @@ import (
 
 const (
 	// pastePause separates text from Enter, which a client would otherwise
-	// take as part of a paste. Nothing on the screen shows when that has passed.
+	// take as part of a paste. Nothing on the screen shows when the client has stopped waiting for more.
 	pastePause = 400 * time.Millisecond
 	exitGrace  = 10 * time.Second
 )
@@ -57,18 +57,18 @@ func StartTerminal(t testing.TB, box *sandbox.Sandbox, dir string, env []string,
 	term.process, err = os.FindProcess(pid)
 	Must(t, err)
 
-	// The server lives only as long as this client, and the client as its stdin.
-	ctx, cut := context.WithCancel(context.Background())
-	tether := term.command(ctx, "-C", "attach", ";", "set", "destroy-unattached", "on")
-	stdin, err := tether.StdinPipe()
+	// The tmux server ends when this tmux client does, and the client ends when its stdin closes, as it does if the test binary dies.
+	ctx, detach := context.WithCancel(context.Background())
+	attached := term.command(ctx, "-C", "attach", ";", "set", "destroy-unattached", "on")
+	stdin, err := attached.StdinPipe()
 	Must(t, err)
-	Must(t, tether.Start())
+	Must(t, attached.Start())
 	t.Cleanup(func() {
 		defer func() {
 			_, _ = term.run("", "kill-server")
 			_ = stdin.Close()
-			cut()
-			_ = tether.Wait()
+			detach()
+			_ = attached.Wait()
 		}()
 		term.stop()
 	})

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,18 +24,13 @@ import (
 type Model struct {
 	// URL is the server's root. The API is below /v1.
 	URL string
+	livetest.Replies[Reply]
 
-	t       testing.TB
-	replies atomic.Int64
+	t        testing.TB
+	answered atomic.Int64
 
-	mu      sync.Mutex
-	scripts []*script
-	log     []string
-}
-
-type script struct {
-	marker  string
-	replies []Reply
+	mu  sync.Mutex
+	log []string
 }
 
 // New starts a model that runs until the test ends.
@@ -45,20 +39,8 @@ func New(t testing.TB) *Model {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", m.handler("bash", Reply.chat))
 	mux.HandleFunc("POST /v1/responses", m.handler("exec_command", Reply.response))
-	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	m.URL = server.URL
+	m.URL = livetest.Serve(t, mux)
 	return m
-}
-
-// On adds replies for the next requests whose conversation holds marker, one each.
-func (m *Model) On(marker string, replies ...Reply) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.scripts = append(m.scripts, &script{marker, replies})
 }
 
 // Requests returns the conversations that hold marker, as JSON.
@@ -75,15 +57,12 @@ func (m *Model) WaitRequest(marker string) {
 	livetest.WaitFor(m.t, strconv.Quote(marker)+" to reach the model", func() bool { return len(m.Requests(marker)) > 0 })
 }
 
-func (m *Model) next(conversation string) (reply Reply) {
+func (m *Model) next(conversation string) Reply {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.log = append(m.log, conversation)
-	for _, s := range m.scripts {
-		if len(s.replies) > 0 && strings.Contains(conversation, s.marker) {
-			reply, s.replies = s.replies[0], s.replies[1:]
-			return reply
-		}
+	if reply, ok := m.Take(conversation); ok {
+		return reply
 	}
 	return Text("ok")
 }
@@ -101,19 +80,15 @@ func (m *Model) handler(shellTool string, stream func(r Reply, id string) []Obje
 		if strings.Contains(string(data), `"name":"`+shellTool+`"`) {
 			reply = m.next(string(body.Messages) + string(body.Input))
 		}
-		if reply.gate != nil {
-			select {
-			case <-reply.gate.Opened():
-			case <-req.Context().Done():
-				return
-			}
+		if !reply.gate.Pass(req.Context()) {
+			return
 		}
 		if reply.status != 0 {
 			reply.refuse(w)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range stream(reply, fmt.Sprint("mock", m.replies.Add(1))) {
+		for _, event := range stream(reply, fmt.Sprint("mock", m.answered.Add(1))) {
 			fmt.Fprintf(w, "data: %s\n\n", encode(event))
 		}
 		fmt.Fprint(w, "data: [DONE]\n\n")

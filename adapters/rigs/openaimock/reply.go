@@ -84,7 +84,7 @@ func (r Reply) response(id string) []Object {
 func encode(value Object) string {
 	data, err := json.Marshal(value)
 	if err != nil {
-		panic(err) // A test's own literal.
+		panic(err) // The value is a literal in a test.
 	}
 	return string(data)
 }

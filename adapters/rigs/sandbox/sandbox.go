@@ -67,6 +67,8 @@ func (s *Sandbox) Env() []string {
 		"XDG_RUNTIME_DIR=" + s.RuntimeDir,
 		"CCBUS_HOME=" + s.BusHome,
 		"TMPDIR=" + s.TempDir,
+		// A program built with -race reports to a file here, and does not pause for a second when it exits.
+		`GORACE=log_path="` + s.Path(raceLog) + `" atexit_sleep_ms=0`,
 	}
 	if runtime.GOOS == "windows" {
 		env = append(env,
@@ -80,7 +82,20 @@ func (s *Sandbox) Env() []string {
 	return env
 }
 
-// Close removes the sandbox. Stop the processes that use it first.
+// raceLog names the race detector's reports. The detector adds a dot and the process id.
+const raceLog = "data-race"
+
+// Races returns the data races that processes in the sandbox have reported, or nil.
+func (s *Sandbox) Races() (races error) {
+	reports, _ := filepath.Glob(s.Path(raceLog + ".*")) // The pattern is well formed.
+	for _, path := range reports {
+		text, err := os.ReadFile(path)
+		races = errors.Join(races, fmt.Errorf("%s:\n%s", path, text), err)
+	}
+	return races
+}
+
+// Close removes the sandbox, and its error includes Races. Stop the processes that use the sandbox first.
 func (s *Sandbox) Close() error {
-	return os.RemoveAll(s.Home)
+	return errors.Join(s.Races(), os.RemoveAll(s.Home))
 }

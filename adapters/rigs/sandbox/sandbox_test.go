@@ -27,6 +27,7 @@ func TestEnvPointsOnlyInside(t *testing.T) {
 	box := open(t)
 	for _, pair := range box.Env() {
 		key, value, _ := strings.Cut(pair, "=")
+		value = strings.TrimPrefix(value, `log_path="`)
 		if key != "PATH" && key != "SystemRoot" && !strings.HasPrefix(value, box.Home) {
 			t.Errorf("%s is outside the sandbox", pair)
 		}

@@ -1,4 +1,4 @@
-// Package daemontest runs a real daemon inside a test, on a sandbox and nothing else.
+// Package daemontest runs a real daemon inside a test, where it sees only a sandbox.
 //
 // It is not a stable API.
 package daemontest
@@ -16,12 +16,12 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// Daemon is stopped when its test ends. Call its methods from one goroutine.
+// Daemon is a running daemon, which is stopped when its test ends. Call its methods from one goroutine.
 type Daemon struct {
 	// Client reconnects after a Restart, and never starts a daemon.
 	Client *bus.Client
 	Env    bus.Env
-	// Options are those of the next Restart.
+	// Options are used by the next Restart.
 	Options daemon.Options
 
 	t    testing.TB

@@ -27,7 +27,7 @@ func (d *Daemon) WantState(id string, state bus.ExecutionState, reason string) b
 	return s
 }
 
-// Send stores mail, and returns its receipt.
+// Send stores a bus message, and returns its receipt.
 func (d *Daemon) Send(m bus.Message) bus.Receipt {
 	d.t.Helper()
 	r, err := d.Client.Send(d.t.Context(), m)
@@ -46,7 +46,7 @@ func (d *Daemon) WantReceipts(id string, want ...string) []bus.Receipt {
 	return all
 }
 
-// AwaitReceipts is WantReceipts for what takes a hand-over or a timer.
+// AwaitReceipts is WantReceipts for receipts that change only after a delivery or a timer.
 func (d *Daemon) AwaitReceipts(id string, want ...string) (all []bus.Receipt) {
 	d.t.Helper()
 	var got []string

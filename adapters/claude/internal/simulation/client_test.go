@@ -25,13 +25,13 @@ type client struct {
 	alive      bool
 	started    events.Time
 	transcript *claudesim.Transcript
-	queue      []claudesim.Input
+	queue      []claudesim.Message
 	// turn holds the open turn's inputs. reply is set while its Stop hook runs.
-	turn  []claudesim.Input
+	turn  []claudesim.Message
 	reply string
 	// continues is when it will go on by itself with cut, after a limit.
 	continues events.Time
-	cut       []claudesim.Input
+	cut       []claudesim.Message
 
 	// The registry is written at once, and the transcript late.
 	status              track.Status
@@ -61,7 +61,7 @@ func newClient(now *events.Time) *client {
 	return c
 }
 
-func mailIn(inputs []claudesim.Input) (ids []events.MessageID) {
+func mailIn(inputs []claudesim.Message) (ids []events.MessageID) {
 	for _, in := range inputs {
 		if marked, ok := adapters.ReadMark(in.Body()); ok {
 			ids = append(ids, marked.ID)
@@ -111,7 +111,7 @@ func (c *client) flush(lines int) {
 	}
 }
 
-func (c *client) receive(in claudesim.Input) {
+func (c *client) receive(in claudesim.Message) {
 	c.transcript.Enqueue(c.at(), in)
 	c.queue = append(c.queue, in)
 	c.pump()
@@ -138,9 +138,9 @@ func (c *client) pump() {
 	}
 }
 
-func (c *client) begin(in claudesim.Input) {
+func (c *client) begin(in claudesim.Message) {
 	c.transcript.Prompt(c.at(), in)
-	if c.turn = []claudesim.Input{in}; in.Origin == claudesim.OriginContinuation {
+	if c.turn = []claudesim.Message{in}; in.Origin == claudesim.OriginContinuation {
 		c.turn = append(c.turn, c.cut...)
 	}
 	c.cut = nil
@@ -151,7 +151,7 @@ func (c *client) begin(in claudesim.Input) {
 func (c *client) tool() {
 	c.transcript.Bash(c.at(), "make")
 	c.transcript.BashResult(c.at(), "done")
-	c.queue = slices.DeleteFunc(c.queue, func(in claudesim.Input) bool {
+	c.queue = slices.DeleteFunc(c.queue, func(in claudesim.Message) bool {
 		if in.Priority != claudesim.Later {
 			c.transcript.Absorb(c.at(), in)
 			c.turn = append(c.turn, in)
@@ -183,7 +183,7 @@ func (c *client) finish() {
 	c.pump()
 }
 
-func (c *client) suffer(reason events.Reason, inputs []claudesim.Input) {
+func (c *client) suffer(reason events.Reason, inputs []claudesim.Message) {
 	for _, id := range mailIn(inputs) {
 		c.suffered[id] = append(c.suffered[id], reason)
 	}

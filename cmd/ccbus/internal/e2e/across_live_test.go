@@ -21,10 +21,10 @@ func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
 	c.run(0, "setup", "copilot", "--yes")
 	c.run(0, "setup", "codex", "--yes")
 	codex, terminal := startCodex(c, codexRig)
-	copilot := peer{c, copilotRig.Model, copilotRig.Start(c.env).ID}
+	copilot := liveSession{c, copilotRig.Model, copilotRig.Start(c.env).ID}
 	copilot.waitState(bus.Idle)
 
-	ask := func(from, to peer, tool func(string, openaimock.Object) openaimock.Reply, approve func()) {
+	ask := func(from, to liveSession, tool func(string, openaimock.Object) openaimock.Reply, approve func()) {
 		t.Helper()
 		order, question, answer := "order-for-"+from.id, "question-for-"+to.id, "answer-of-"+to.id
 		from.model.On(order, tool("send_message", openaimock.Object{"session_id": to.id, "message": question, "await_ack": true}))
@@ -32,7 +32,7 @@ func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
 		from.send(order)
 		approve()
 		from.wantAck(order, "ok", 1)
-		all := decode[[]bus.Receipt](t, c.run(0, "receipts", to.id, "--json"))
+		all := c.receipts(to.id)
 		if len(all) == 0 || string(all[len(all)-1].From.SessionID) != from.id || len(from.model.Requests(answer)) != 1 {
 			t.Errorf("the sender's model saw %q\nthe receiver has %+v", from.model.Requests(order), all)
 		}

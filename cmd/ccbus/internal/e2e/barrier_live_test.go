@@ -33,23 +33,16 @@ func newBarrierRig(t *testing.T, withHook bool) *barrierRig {
 	return r
 }
 
-// startBarrier's command first saves the session as it finds it.
+// startBarrier starts a barrier whose command saves the session's view to the file at-merge, and then waits for r.merging.
 func (r *barrierRig) startBarrier(flags ...string) (wait func() outcome) {
 	command := "ccbus show worker --json >seen && mv seen at-merge; " + r.merging.Command()
 	return r.start(append(append([]string{"barrier", "worker", "--json"}, flags...), "--", "sh", "-c", command)...)
 }
 
-func (r *barrierRig) mergeBegan() bool {
-	_, err := os.Stat(r.box.Path("at-merge"))
-	return err == nil
-}
-
-func (r *barrierRig) show() bus.Session {
-	return decode[bus.Session](r.t, r.run(0, "show", "worker", "--json"))
-}
+func (r *barrierRig) mergeBegan() bool { return livetest.Exists(r.box.Path("at-merge")) }
 
 func TestLiveBarrierWaitsForFollowUpsAndTheirBackgroundWork(t *testing.T) {
-	// The hook must let the earlier mail and the wake-up through.
+	// The hook must let the earlier messages and the wake-up through.
 	r := newBarrierRig(t, true)
 	model, firstTurn, background, finalReply := r.claude.Model, r.claude.Gate(), r.claude.Gate(), r.claude.Gate()
 	model.Script(
@@ -65,13 +58,13 @@ func TestLiveBarrierWaitsForFollowUpsAndTheirBackgroundWork(t *testing.T) {
 	second := decode[bus.Receipt](t, r.run(0, "send", "worker", "run the tests in the background", "--json"))
 
 	wait := r.startBarrier("--final", "Make no further changes", "--expect", "READY_FOR_MERGE")
-	livetest.WaitFor(t, "the seal", func() bool { return r.show().IsSealed })
+	livetest.WaitFor(t, "the seal", func() bool { return r.show("worker").IsSealed })
 	r.run(5, "send", "worker", "one more thing")
 
 	firstTurn.Open()
 	r.run(0, "receipt", string(second.MessageID), "--await-ack")
 	r.run(4, "wait", "worker", "--until", "drained", "--timeout", "2s")
-	if s := r.show(); !s.BackgroundPending || r.mergeBegan() || len(model.Requests("Make no further changes")) > 0 {
+	if s := r.show("worker"); !s.BackgroundPending || r.mergeBegan() || len(model.Requests("Make no further changes")) > 0 {
 		t.Fatalf("the barrier went on while the shell ran: %+v", s)
 	}
 	background.Open()
@@ -82,12 +75,12 @@ func TestLiveBarrierWaitsForFollowUpsAndTheirBackgroundWork(t *testing.T) {
 	r.merging.Open()
 
 	result := decode[bus.BarrierResult](t, wait().want(t, 0))
-	seen := decode[bus.Session](t, setupRead(t, r.box.Path("at-merge")))
+	seen := decode[bus.Session](t, livetest.Read(t, r.box.Path("at-merge")))
 	// A prompt, two follow-ups, a wake-up and the final message.
 	if !result.OK || result.Generation != 5 || seen.QueueGeneration != 5 || seen.DrainedGeneration != 5 {
 		t.Errorf("result %+v; the command saw %+v", result, seen)
 	}
-	if !r.show().IsSealed || len(model.Requests("one more thing")) > 0 {
+	if !r.show("worker").IsSealed || len(model.Requests("one more thing")) > 0 {
 		t.Error("the seal did not hold")
 	}
 }
@@ -98,10 +91,10 @@ func TestLiveBarrierWithoutTheHookSeesABreachAndAFailedTurn(t *testing.T) {
 
 	wait := r.startBarrier()
 	livetest.WaitFor(t, "the command", r.mergeBegan)
-	r.worker.Post("a native follow-up")
+	r.worker.Send("a native follow-up")
 	r.worker.WaitTurns(2)
 	r.merging.Open()
-	if result := decode[bus.BarrierResult](t, wait().want(t, 6)); result.Reason != bus.BarrierBreached || result.Enforced || r.show().IsSealed {
+	if result := decode[bus.BarrierResult](t, wait().want(t, 6)); result.Reason != bus.BarrierBreached || result.Enforced || r.show("worker").IsSealed {
 		t.Errorf("after a native message: %+v", result)
 	}
 
@@ -114,7 +107,7 @@ func TestLiveBarrierWithoutTheHookSeesABreachAndAFailedTurn(t *testing.T) {
 	}
 }
 
-func TestLiveBarrierWithTheHookRefusesNativeAndTypedInput(t *testing.T) {
+func TestLiveBarrierWithTheHookRefusesPeerMessagesAndPrompts(t *testing.T) {
 	r := newBarrierRig(t, true)
 	r.worker.Type("the daemon is down")
 	r.worker.WaitTurns(1)
@@ -122,7 +115,7 @@ func TestLiveBarrierWithTheHookRefusesNativeAndTypedInput(t *testing.T) {
 
 	wait := r.startBarrier("--final", "Make no further changes")
 	livetest.WaitFor(t, "the command", r.mergeBegan)
-	r.worker.Post("LATE native")
+	r.worker.Send("LATE native")
 	r.worker.WaitTranscript("ccbus unseal")
 	r.worker.Type("LATE typed")
 	livetest.WaitFor(t, "both refusals", func() bool {

@@ -123,7 +123,7 @@ func (c *cli) scan(b *testing.B, keepStore bool, sessions int) (time.Duration, f
 	}
 	took := timeCommand(b, c.command(c.path, "ls", "--all"))
 	peak := c.megabytes("VmHWM")
-	if got := decode[bus.Status](b, c.run(0, "status", "--json")); got.Sessions != sessions || len(got.Damage) > 0 {
+	if got := c.status(); got.Sessions != sessions || len(got.Damage) > 0 {
 		b.Fatalf("the scan gave %+v", got)
 	}
 	return took, peak
@@ -155,9 +155,7 @@ func BenchmarkScan(b *testing.B) {
 // liveSessions starts simulated sessions, each with a turn behind it.
 func liveSessions(b *testing.B, c *cli, count int) (sessions []*claudesim.Session) {
 	for n := range count {
-		s, err := claudesim.Start(c.box, claudesim.Options{Cwd: c.box.Path(fmt.Sprint("project-", n%40))})
-		livetest.Must(b, err)
-		b.Cleanup(func() { livetest.Must(b, s.Close()) })
+		s := c.simulate(claudesim.Options{Cwd: c.box.Path(fmt.Sprint("project-", n%40))})
 		s.Type("hello")
 		livetest.Must(b, s.WaitStatus(b.Context(), claudesim.Idle))
 		sessions = append(sessions, s)
@@ -191,13 +189,7 @@ func BenchmarkAppendToView(b *testing.B) {
 	ours := &arrivals{written: map[string][]time.Time{}, seen: map[string]int{}}
 	bare := &arrivals{written: map[string][]time.Time{}, seen: map[string]int{}}
 
-	env := decode[bus.Env](b, c.run(0, "env", "--json"))
-	key, err := nats.NkeyOptionFromSeed(env.NkeyFile)
-	livetest.Must(b, err)
-	nc, err := nats.Connect(env.NatsURL, key)
-	livetest.Must(b, err)
-	defer nc.Close()
-	_, err = nc.Subscribe("ccbus.session.>", func(msg *nats.Msg) {
+	_, err := c.connectNATS().Subscribe("ccbus.session.>", func(msg *nats.Msg) {
 		view := decode[bus.Session](b, string(msg.Data))
 		ours.see(string(view.SessionID), int(view.QueueGeneration)-1)
 	})
@@ -297,7 +289,7 @@ func BenchmarkGrowth(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			cli := newCLI(b, livetest.Sandbox(b))
 			size := c.write(b, cli.box)
-			// It also brings the files back into the page cache.
+			// Reading the files also brings them back into the page cache.
 			bare := timed(func() { readTranscripts(b, cli) })
 			took, peak := cli.scan(b, false, c.sessions)
 			b.ReportMetric(float64(size)/1e6, "MB")

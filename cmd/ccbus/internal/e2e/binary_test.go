@@ -34,9 +34,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// buildFlags gains -race when the tests are built with it. Debug information would only slow the linker.
+var buildFlags = []string{"-ldflags=-w"}
+
+// build builds a program into binDir, and returns its path.
+func build(name, pkg string) (string, error) {
+	path := filepath.Join(binDir, name)
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, buildFlags, []string{pkg})...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return path, nil
+}
+
 // buildBinary builds ccbus once for the whole run.
 var buildBinary = sync.OnceValues(func() (string, error) {
-	// go test caches a result until a file that the test looked at changes.
+	// go test caches a result until a file that the test looked at changes, so look at every source file.
 	err := filepath.WalkDir(moduleRoot, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
@@ -47,14 +62,7 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(binDir, "ccbus")
-	if runtime.GOOS == "windows" {
-		path += ".exe"
-	}
-	if out, err := exec.Command("go", "build", "-o", path, moduleRoot+"/cmd/ccbus").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return path, nil
+	return build("ccbus", moduleRoot+"/cmd/ccbus")
 })
 
 // cli runs the built binary in a sandbox. Call it from the test's own goroutine.
@@ -74,8 +82,8 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 	t.Helper()
 	path, err := buildBinary()
 	livetest.Must(t, err)
-	// A rig's variables point its client at the mock, so a woken one needs them too.
-	var names []string
+	// A client that the daemon wakes needs the rig's variables, which point it at the mock, and passes GORACE to any ccbus that it runs.
+	names := []string{"GORACE"}
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
 		names = append(names, name)
@@ -93,7 +101,7 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 		defer cancel()
 		stop := exec.CommandContext(ctx, path, "stop")
 		stop.Env = c.env
-		_ = stop.Run() // None may be running.
+		_ = stop.Run() // There may be no daemon.
 		if t.Failed() {
 			log, _ := os.ReadFile(filepath.Join(box.BusHome, "daemon.log"))
 			t.Logf("daemon.log:\n%s", log)
@@ -125,7 +133,7 @@ func (c *cli) launch(cmd *exec.Cmd) (wait func() outcome) {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	livetest.Must(c.t, cmd.Start())
 	wait = sync.OnceValue(func() outcome {
-		_ = cmd.Wait() // The exit code says it all.
+		_ = cmd.Wait() // The outcome has the exit code.
 		return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 	})
 	c.t.Cleanup(func() { wait() })
@@ -156,7 +164,7 @@ func (o outcome) want(t testing.TB, code int) string {
 // killDaemon ends the sandbox's daemon as a crash does.
 func (c *cli) killDaemon() {
 	c.t.Helper()
-	daemon, err := os.FindProcess(decode[struct{ PID int }](c.t, c.run(0, "status", "--json")).PID)
+	daemon, err := os.FindProcess(c.status().PID)
 	livetest.Must(c.t, err)
 	livetest.Must(c.t, daemon.Kill())
 	livetest.WaitFor(c.t, "the daemon to die", func() bool { return c.start("status")().code == 1 })

@@ -33,27 +33,6 @@ func (r claudeRig) worker(env ...string) *claudetest.Session {
 	return r.Start(claudetest.Options{Name: "worker", Env: env})
 }
 
-func (r claudeRig) show(session string) bus.Session {
-	r.t.Helper()
-	return decode[bus.Session](r.t, r.run(0, "show", session, "--json"))
-}
-
-func (r claudeRig) receipt(id string) bus.Receipt {
-	r.t.Helper()
-	return decode[bus.Receipt](r.t, r.run(0, "receipt", id, "--json"))
-}
-
-func (r claudeRig) waitState(id string, state bus.ReceiptState) (receipt bus.Receipt) {
-	r.t.Helper()
-	livetest.Poll(r.t, 100*time.Millisecond, id+" to be "+string(state), func() bool {
-		if receipt = r.receipt(id); receipt.State != state && receipt.State.Final() {
-			r.t.Fatalf("%s is final, and not %s: %+v", id, state, receipt)
-		}
-		return receipt.State == state
-	})
-	return receipt
-}
-
 // sendOnce sends text to the worker, with no retry, and waits in the background.
 func (r claudeRig) sendOnce(text string) (wait func() outcome) {
 	return r.start("send", "worker", text, "--await-ack", "--no-retry", "--json")
@@ -156,24 +135,24 @@ func TestLiveASessionWithoutItsRegistryFileIsNotGone(t *testing.T) {
 	}
 }
 
-func TestLiveAHeadlessRunTakesMailAndAGoneSessionCanBeWoken(t *testing.T) {
+func TestLiveAHeadlessRunTakesAMessageAndAGoneSessionCanBeWoken(t *testing.T) {
 	r := newClaudeRig(t)
 	gate := r.Gate()
 	r.Model.Script(claudetest.Text("first").After(gate), claudetest.Text("second"), claudetest.Text("woken"))
 	run := r.launch(r.Command(claudetest.Options{Name: "worker"}, "-p", "a script's prompt"))
 	r.Model.WaitRequest("a script's prompt")
 	r.run(0, "send", "worker", "one more", "--id", "more")
-	r.waitState("more", bus.Queued)
+	r.waitReceipt("more", bus.Queued)
 	gate.Open()
 	run().want(t, 0)
-	if got := r.waitState("more", bus.Acked); got.Reply != "second" {
+	if got := r.waitReceipt("more", bus.Acked); got.Reply != "second" {
 		t.Errorf("receipt: %+v", got)
 	}
 	r.run(0, "wait", "worker", "--until", "gone")
 	if reply := r.run(0, "send", "worker", "/clear and wake up", "--wake", "--await-ack", "--no-retry"); reply != "woken" {
 		t.Errorf("the woken session said %q", reply)
 	}
-	if all := decode[[]bus.Session](t, r.run(0, "ls", "--all", "--json")); len(all) != 1 || all[0].QueueGeneration != 3 || all[0].Entrypoint != "sdk-cli" {
+	if all := r.allSessions(); len(all) != 1 || all[0].QueueGeneration != 3 || all[0].Entrypoint != "sdk-cli" {
 		t.Errorf("sessions: %+v", all)
 	}
 }

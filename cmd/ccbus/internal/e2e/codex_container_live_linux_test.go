@@ -20,7 +20,7 @@ func TestLiveCodexInAnotherPidNamespaceIsNotGone(t *testing.T) {
 		t.Skipf("this machine allows no pid namespace: %s", o.stderr)
 	}
 	server := rig.Serve(c.env, container...)
-	h := hosted{peer{c, rig.Model, server.Start()}, server}
+	h := hostedThread{liveSession{c, rig.Model, server.Start()}, server}
 	fromAnother := func() bus.Session {
 		script := []string{"sh", "-c", `ccbus show "$0" --json && ccbus stop >&2`, h.id}
 		return decode[bus.Session](t, c.launch(c.command(container[0], slices.Concat(container[1:], script)...))().want(t, 0))
@@ -40,7 +40,7 @@ func TestLiveCodexInAnotherPidNamespaceIsNotGone(t *testing.T) {
 	server = shareSessions(t, rig).Serve(c.env, container...)
 	server.Resume(h.id)
 	server.Run(h.id, "unlocked")
-	if s := h.show(); s.ExecutionState != bus.Unknown {
+	if s := h.show(h.id); s.ExecutionState != bus.Unknown {
 		t.Errorf("with no lock in sight: %+v", s)
 	}
 	server.Kill()

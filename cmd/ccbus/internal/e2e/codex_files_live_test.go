@@ -18,27 +18,27 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// hosted is a thread in a Codex app server.
-type hosted struct {
-	peer
+// hostedThread is a thread in a Codex app server.
+type hostedThread struct {
+	liveSession
 	server *codextest.Server
 }
 
-func hostThread(c *cli, rig *codextest.Rig, server *codextest.Server) hosted {
+func hostThread(c *cli, rig *codextest.Rig, server *codextest.Server) hostedThread {
 	c.t.Helper()
-	h := hosted{peer{c, rig.Model, server.Start()}, server}
+	h := hostedThread{liveSession{c, rig.Model, server.Start()}, server}
 	h.waitState(bus.Idle)
 	return h
 }
 
-// deliver sends mail, and waits until the thread has taken it from its queue.
-func (h hosted) deliver(text string) {
+// deliver sends a message, and waits until the thread has taken it from its queue.
+func (h hostedThread) deliver(text string) {
 	h.t.Helper()
 	h.send(text)
 	h.take(text, 1)
 }
 
-func (h hosted) take(text string, attempt int) {
+func (h hostedThread) take(text string, attempt int) {
 	h.t.Helper()
 	livetest.Poll(h.t, 200*time.Millisecond, text+" to reach the model", func() bool {
 		h.server.Nudge(h.id)
@@ -50,7 +50,7 @@ func (h hosted) take(text string, attempt int) {
 }
 
 // awaitReceipts waits for all of the thread's receipts, each as "preview state reason".
-func (p peer) awaitReceipts(want ...string) {
+func (p liveSession) awaitReceipts(want ...string) {
 	p.t.Helper()
 	var got []string
 	defer func() {
@@ -60,7 +60,7 @@ func (p peer) awaitReceipts(want ...string) {
 	}()
 	livetest.Poll(p.t, 200*time.Millisecond, fmt.Sprintf("the receipts %q", want), func() bool {
 		got = nil
-		for _, r := range decode[[]bus.Receipt](p.t, p.run(0, "receipts", p.id, "--json")) {
+		for _, r := range p.receipts(p.id) {
 			got = append(got, strings.TrimSpace(fmt.Sprint(r.Preview, " ", r.State, " ", r.Reason)))
 		}
 		return slices.Equal(got, want)
@@ -87,23 +87,23 @@ func TestLiveCodexWithTwoWritersEachTurnAnswersItsOwn(t *testing.T) {
 	other.Resume(h.id)
 
 	slow := h.gate()
-	h.model.On("slow-mail", openaimock.Text("its own").After(slow))
-	h.deliver("slow-mail")
+	h.model.On("slow-message", openaimock.Text("its own").After(slow))
+	h.deliver("slow-message")
 	other.Run(h.id, "aside")
-	h.awaitReceipts("hello acked", "slow-mail processing", "aside acked")
+	h.awaitReceipts("hello acked", "slow-message processing", "aside acked")
 	slow.Open()
-	h.wantAck("slow-mail", "its own", 1)
+	h.wantAck("slow-message", "its own", 1)
 
 	fails, answers := h.gate(), h.gate()
-	h.model.On("doomed-mail", codexFailure(http.StatusBadRequest, "bio_policy").After(fails))
+	h.model.On("doomed-message", codexFailure(http.StatusBadRequest, "bio_policy").After(fails))
 	h.model.On("overlaps", openaimock.Text("the other's").After(answers))
-	h.deliver("doomed-mail")
+	h.deliver("doomed-message")
 	other.Prompt(h.id, "overlaps")
 	h.model.WaitRequest("overlaps")
 	fails.Open()
-	h.wantNack("doomed-mail", bus.ReasonError)
+	h.wantNack("doomed-message", bus.ReasonError)
 	other.UntilTurnEnds(answers.Open)
-	h.awaitReceipts("hello acked", "slow-mail acked", "aside acked", "doomed-mail nacked error", "overlaps acked")
+	h.awaitReceipts("hello acked", "slow-message acked", "aside acked", "doomed-message nacked error", "overlaps acked")
 }
 
 func TestLiveCodexAnImportAGoalAndAForkAnswerNothing(t *testing.T) {
@@ -111,7 +111,7 @@ func TestLiveCodexAnImportAGoalAndAForkAnswerNothing(t *testing.T) {
 	server := rig.Serve(c.env)
 	h := hostThread(c, rig, server)
 
-	imported := peer{c, rig.Model, server.Import("never-answered")}
+	imported := liveSession{c, rig.Model, server.Import("never-answered")}
 	imported.waitUntil("the import", func(s bus.Session) bool { return s.Cwd != "" })
 	imported.awaitReceipts()
 
@@ -128,7 +128,7 @@ func TestLiveCodexAnImportAGoalAndAForkAnswerNothing(t *testing.T) {
 	slow := h.gate()
 	h.model.On("in-flight", openaimock.Text("its own").After(slow))
 	h.deliver("in-flight")
-	fork := peer{c, rig.Model, server.Thread("thread/fork", openaimock.Object{"threadId": h.id})}
+	fork := liveSession{c, rig.Model, server.Thread("thread/fork", openaimock.Object{"threadId": h.id})}
 	server.Run(fork.id, "in-the-fork")
 	fork.awaitReceipts("in-the-fork acked")
 	h.waitReceipt("in-flight", bus.Processing)
@@ -137,12 +137,9 @@ func TestLiveCodexAnImportAGoalAndAForkAnswerNothing(t *testing.T) {
 }
 
 func TestLiveCodexGoesOnInASecondAccount(t *testing.T) {
-	t.Parallel()
-	box := livetest.Sandbox(t)
-	rig := codextest.New(t, box)
+	c, rig := newCodexRig(t)
 	second := rig.Account("second")
-	c := newCLI(t, box, rig.Env()...)
-	livetest.Put(t, filepath.Join(box.BusHome, "config.yaml"), fmt.Sprintf("codex:\n  dirs: [%q, %q]\n", rig.Dir, second.Dir))
+	livetest.Put(t, filepath.Join(c.box.BusHome, "config.yaml"), fmt.Sprintf("codex:\n  dirs: [%q, %q]\n", rig.Dir, second.Dir))
 	h := hostThread(c, rig, rig.Serve(c.env))
 
 	// A synced folder's conflict copy, and a copy of the day's folder.
@@ -150,7 +147,7 @@ func TestLiveCodexGoesOnInASecondAccount(t *testing.T) {
 	stale := livetest.Read(t, rollout)
 	livetest.Put(t, strings.TrimSuffix(rollout, ".jsonl")+"-LAPTOP7.jsonl", stale)
 	livetest.Put(t, filepath.Join(filepath.Dir(rollout)+" copy", filepath.Base(rollout)), stale)
-	if all := decode[[]bus.Session](t, c.run(0, "ls", "--all", "--json")); len(all) != 1 {
+	if all := c.allSessions(); len(all) != 1 {
 		t.Errorf("the sessions are %+v", all)
 	}
 
@@ -166,7 +163,7 @@ func TestLiveCodexGoesOnInASecondAccount(t *testing.T) {
 	h.wantAck("over-the-limit", "on the second", 2)
 	h.awaitReceipts("hello acked", "over-the-limit acked")
 
-	// Mail that stays behind in one account's queue is not sent again, and can be taken out of it.
+	// A message that stays behind in one account's queue is not sent again, and can be taken out of it.
 	h.server.Interrupt(h.id, h.model, h.gate())
 	h.send("left-behind")
 	h.waitReceipt("left-behind", bus.Held)
@@ -195,7 +192,7 @@ func TestLiveCodexWithARolloutThatCannotBeRead(t *testing.T) {
 	livetest.Must(t, os.Symlink(filepath.Base(rollout), rollout+".loop"))
 	livetest.Must(t, os.Rename(rollout+".loop", rollout))
 	h.server.UntilTurnEnds(slow.Open)
-	if s := h.show(); s.ExecutionState != bus.Unknown || s.IsDrained || !strings.Contains(s.StateReason, "cannot be read") {
+	if s := h.show(h.id); s.ExecutionState != bus.Unknown || s.IsDrained || !strings.Contains(s.StateReason, "cannot be read") {
 		t.Fatalf("the session: %+v", s)
 	}
 	livetest.Must(t, os.Rename(aside, rollout))
@@ -209,7 +206,7 @@ func TestLiveCodexWithARolloutThatCannotBeRead(t *testing.T) {
 	livetest.Must(t, os.Remove(rig.Rollout(h.id)))
 	h.server.UntilTurnEnds(slow.Open)
 	h.wantNack("deleted", bus.ReasonUnconfirmed)
-	if s := h.show(); s.ExecutionState != bus.Unknown || len(h.model.Requests("deleted")) != 1 {
+	if s := h.show(h.id); s.ExecutionState != bus.Unknown || len(h.model.Requests("deleted")) != 1 {
 		t.Errorf("the session: %+v", s)
 	}
 }
@@ -242,7 +239,7 @@ func TestLiveCodexKeepsItsQueueElsewhere(t *testing.T) {
 			env := c.env
 			if by == "setting" {
 				rig.Set(`sqlite_home = "../state"`)
-			} else { // Only Codex has it.
+			} else { // Only Codex has the variable; the daemon does not.
 				env = append(slices.Clip(env), "CODEX_SQLITE_HOME="+c.box.Path("state"))
 			}
 			h := hostThread(c, rig, rig.Serve(env))
@@ -263,7 +260,7 @@ func TestLiveCodexKeepsItsQueueElsewhere(t *testing.T) {
 			h.wantAck("only-once", "once", 1)
 			c.run(0, "wait", h.id, "--until", "drained")
 			if seen := len(h.model.Requests("only-once")); seen != 1 {
-				t.Errorf("the model saw the mail %d times", seen)
+				t.Errorf("the model saw the message %d times", seen)
 			}
 		})
 	}

@@ -13,18 +13,18 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-func newCodexRig(t *testing.T) (*cli, *codextest.Rig) {
+func newCodexRig(t *testing.T, env ...string) (*cli, *codextest.Rig) {
 	t.Helper()
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	rig := codextest.New(t, box)
-	return newCLI(t, box, rig.Env()...), rig
+	return newCLI(t, box, append(rig.Env(), env...)...), rig
 }
 
-func startCodex(c *cli, rig *codextest.Rig, args ...string) (peer, *codextest.Session) {
+func startCodex(c *cli, rig *codextest.Rig, args ...string) (liveSession, *codextest.Session) {
 	c.t.Helper()
 	s := rig.Start(c.env, args...)
-	p := peer{c, rig.Model, s.ID}
+	p := liveSession{c, rig.Model, s.ID}
 	p.waitState(bus.Idle)
 	return p, s
 }
@@ -32,11 +32,11 @@ func startCodex(c *cli, rig *codextest.Rig, args ...string) (peer, *codextest.Se
 func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
 	p, _ := startCodex(newCodexRig(t))
 	p.wantAckAfterOwnShell(codextest.Shell)
-	// A steer shows nowhere until the tool ends. The courier takes up the next thing
-	// that is due for the session, this expiry, only once it has handed the steer over.
+	// A steer shows nowhere until the tool ends. The dispatcher takes up the next thing
+	// that is due for the session, this expiry, only once it has delivered the steer.
 	p.wantSteer(codextest.Shell, func() {
-		p.waitUntil("the hand-over", func(bus.Session) bool {
-			return decode[bus.Receipt](t, p.run(0, "receipt", "change-course", "--json")).Attempts == 1
+		p.waitUntil("the delivery", func(bus.Session) bool {
+			return p.receipt("change-course").Attempts == 1
 		})
 		p.send("expires", "--ttl", "1ms")
 		p.wantNack("expires", bus.ReasonExpired)
@@ -56,7 +56,7 @@ func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
 	p.model.On("over-the-limit", codextest.UsageLimit(reset))
 	p.send("over-the-limit", "--no-retry")
 	p.wantNack("over-the-limit", bus.ReasonUsageLimited)
-	all := decode[[]bus.Session](t, p.run(0, "ls", "--all", "--json"))
+	all := p.allSessions()
 	if len(all) != 1 || all[0].LastTurnOutcome != bus.UsageLimited || !all[0].ResetsAt.Equal(reset) || all[0].Client != bus.Codex {
 		t.Errorf("after the limit: %+v", all)
 	}
@@ -98,7 +98,7 @@ func TestLiveCodexBarrierWaitsForAnApprovalAndAFollowUp(t *testing.T) {
 	}
 }
 
-func TestLiveCodexOutsideTheDaemonHoldsMailAfterEscAndKeepsItOverAKill(t *testing.T) {
+func TestLiveCodexOutsideTheDaemonHoldsAMessageAfterEscAndKeepsItOverAKill(t *testing.T) {
 	c, rig := newCodexRig(t)
 	p, s := startCodex(c, rig, "--no-daemon")
 	p.model.On("stop-me", openaimock.Text("never").After(p.gate()))
@@ -124,7 +124,7 @@ func TestLiveCodexOutsideTheDaemonHoldsMailAfterEscAndKeepsItOverAKill(t *testin
 	s.Type("go on")
 	p.wantAck("only-once", "once", 1)
 	if taken, kept := p.model.Requests("take-me-back"), p.model.Requests("only-once"); len(taken) != 0 || len(kept) != 1 {
-		t.Errorf("the model saw the cancelled mail %d times, and the kept one %d", len(taken), len(kept))
+		t.Errorf("the model saw the cancelled message %d times, and the kept one %d", len(taken), len(kept))
 	}
 
 	p.send("once-idle")

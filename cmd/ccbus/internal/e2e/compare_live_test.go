@@ -16,15 +16,15 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// trial is one fault, met by messages that go either through the client's own tool or through ccbus.
+// trial runs one fault against messages that go either through the client's own tool or through ccbus.
 type trial struct {
 	claudeRig
 	worker, lead *claudetest.Session
 
 	mu sync.Mutex
-	// fault answers the worker's next request. The model is well for all others.
+	// fault answers the worker's next request. All other requests get a normal reply.
 	fault *claudetest.Reply
-	// done holds the latest input of each request that got a whole answer.
+	// done holds the newest text of each request that got a normal reply.
 	done  string
 	tasks []string
 }
@@ -40,20 +40,20 @@ func (r *trial) answer(q claudetest.Request) claudetest.Reply {
 	return claudetest.Text("done")
 }
 
-func (r *trial) meet(reply claudetest.Reply) {
+func (r *trial) setFault(reply claudetest.Reply) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.fault = &reply
 }
 
-// heal takes back a fault that has met no request.
-func (r *trial) heal() {
+// clearFault removes a fault that no request has used.
+func (r *trial) clearFault() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.fault = nil
 }
 
-// send sends one more task, and waits until the worker has it, if it is going to.
+// send sends one more task, and if the client's own tool sends it, waits until the worker has it.
 func (r *trial) send() {
 	task := fmt.Sprint("task-", len(r.tasks))
 	if r.tasks = append(r.tasks, task); r.lead == nil {
@@ -66,7 +66,7 @@ func (r *trial) send() {
 	r.worker.WaitTranscript(task)
 }
 
-// waitForModel waits until the fault has met the first task, and its turn is on record.
+// waitForModel waits until the first task's request has used the fault, and its turn is on record.
 func (r *trial) waitForModel() {
 	livetest.WaitFor(r.t, "the worker's request", func() bool {
 		r.mu.Lock()
@@ -78,14 +78,14 @@ func (r *trial) waitForModel() {
 
 // failOnce has the first task's turn fail.
 func (r *trial) failOnce(reply claudetest.Reply) {
-	r.meet(reply)
+	r.setFault(reply)
 	r.send()
 	r.worker.WaitTranscript(`"isApiErrorMessage":true`)
 }
 
 // inTool has the first task's turn stand in a tool.
 func (r *trial) inTool() {
-	r.meet(claudetest.Bash(r.Gate().Command()))
+	r.setFault(claudetest.Bash(r.Gate().Command()))
 	r.send()
 	r.worker.WaitTranscript("while test -e")
 }
@@ -95,7 +95,7 @@ func (r *trial) nativeOutcome() (told string) {
 	if said := string(r.lead.Transcript()); strings.Count(said, `"toolUseResult":{"success":true`) != len(r.tasks) {
 		told = "failure"
 	}
-	// Nothing shows that nothing more will happen, so it is given the time in which ccbus retries.
+	// Nothing shows that the client will not try again, so it gets as long as ccbus takes to retry.
 	time.Sleep(6 * time.Second)
 	return told
 }
@@ -130,7 +130,7 @@ func TestLiveTheTableOfFaults(t *testing.T) {
 			r.worker.Resume()
 		},
 		"Exit in a limit wait; resume": func(r *trial) {
-			r.meet(limit())
+			r.setFault(limit())
 			r.send()
 			r.waitForModel()
 			r.worker.Exit()
@@ -138,15 +138,15 @@ func TestLiveTheTableOfFaults(t *testing.T) {
 		},
 		"A limit with a queue; exit and resume": func(r *trial) {
 			gate := r.Gate()
-			r.meet(limit().After(gate))
+			r.setFault(limit().After(gate))
 			r.send()
 			r.waitForModel()
-			r.meet(limit())
+			r.setFault(limit())
 			r.send()
 			gate.Open()
 			r.worker.WaitTranscript(`"isApiErrorMessage":true`)
 			r.worker.Exit()
-			r.heal()
+			r.clearFault()
 			r.worker.Resume()
 		},
 		"A throttle":     func(r *trial) { r.failOnce(claudetest.Throttle()) },
@@ -157,7 +157,7 @@ func TestLiveTheTableOfFaults(t *testing.T) {
 			r.worker.Resume()
 		},
 		"Exit with a queue; resume": func(r *trial) {
-			r.meet(claudetest.Text("never").After(r.Gate()))
+			r.setFault(claudetest.Text("never").After(r.Gate()))
 			r.send()
 			r.waitForModel()
 			r.send()

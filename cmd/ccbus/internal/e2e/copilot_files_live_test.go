@@ -31,12 +31,9 @@ func TestLiveCopilotBarrierWaitsForADetachedShell(t *testing.T) {
 }
 
 func TestLiveCopilotTurnOutlivesAnotherProcessAndItsTranscript(t *testing.T) {
-	t.Parallel()
-	box := livetest.Sandbox(t)
-	rig := copilottest.New(t, box)
-	c := newCLI(t, box, rig.Env()...)
+	c, rig := newCopilotRig(t)
 	c.run(0, "setup", "copilot", "--yes")
-	p := peer{c, rig.Model, rig.Start(c.env).ID}
+	p := liveSession{c, rig.Model, rig.Start(c.env).ID}
 	p.waitUntil("the extension", func(s bus.Session) bool { return s.QueueIsExact })
 	begin := func(key string) *livetest.Gate {
 		gate := p.gate()
@@ -54,12 +51,12 @@ func TestLiveCopilotTurnOutlivesAnotherProcessAndItsTranscript(t *testing.T) {
 	p.wantAck("beside-another", "its own reply", 1)
 
 	gate = begin("without-a-file")
-	transcript := box.Path(".copilot", "session-state", p.id, "events.jsonl")
+	transcript := c.box.Path(".copilot", "session-state", p.id, "events.jsonl")
 	livetest.WaitFor(t, "the model call to be on record", func() bool {
 		_, turn, _ := strings.Cut(livetest.Read(t, transcript), "without-a-file")
 		return strings.Contains(turn, "assistant.turn_start")
 	})
-	p.show()
+	p.show(p.id)
 	livetest.Must(t, os.Remove(transcript))
 	gate.Open()
 	p.wantAck("without-a-file", "its own reply", 1)
@@ -74,7 +71,7 @@ func TestLiveCopilotSessionGoesOnInAnotherAccount(t *testing.T) {
 	c.run(0, "setup", "copilot", "--yes")
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)
-	p := peer{c, rig.Model, id}
+	p := liveSession{c, rig.Model, id}
 	p.waitState(bus.Gone)
 
 	folder := filepath.Join("session-state", id)
@@ -83,7 +80,7 @@ func TestLiveCopilotSessionGoesOnInAnotherAccount(t *testing.T) {
 	p.model.On("go-on", openaimock.Text("resumed").After(gate), openaimock.Text("taken"))
 	run := c.launch(rig.HeadlessResume(append([]string{"COPILOT_HOME=" + work}, c.env...), id, "go-on"))
 	p.model.WaitRequest("go-on")
-	if view := p.show(); view.ExecutionState == bus.Gone {
+	if view := p.show(p.id); view.ExecutionState == bus.Gone {
 		t.Fatalf("the stale copy is followed: %+v", view)
 	}
 	p.send("waits-for-it")

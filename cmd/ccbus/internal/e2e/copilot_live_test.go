@@ -12,17 +12,22 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-func startCopilot(t *testing.T, withExtension bool) (peer, *copilottest.Session) {
+func newCopilotRig(t *testing.T, env ...string) (*cli, *copilottest.Rig) {
 	t.Helper()
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	rig := copilottest.New(t, box)
-	c := newCLI(t, box, rig.Env()...)
+	return newCLI(t, box, append(rig.Env(), env...)...), rig
+}
+
+func startCopilot(t *testing.T, withExtension bool) (liveSession, *copilottest.Session) {
+	t.Helper()
+	c, rig := newCopilotRig(t)
 	if withExtension {
 		c.run(0, "setup", "copilot", "--yes")
 	}
 	s := rig.Start(c.env)
-	p := peer{c, rig.Model, s.ID}
+	p := liveSession{c, rig.Model, s.ID}
 	p.waitUntil("an idle session", func(s bus.Session) bool { return s.ExecutionState == bus.Idle && s.QueueIsExact == withExtension })
 	return p, s
 }
@@ -33,8 +38,8 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 	s.WaitScreen("take-the-lock")
 
 	p.wantSteer(copilottest.Shell, func() {
-		p.waitUntil("the steer to be handed over", func(bus.Session) bool {
-			return decode[bus.Receipt](t, p.run(0, "receipt", "change-course", "--json")).State != bus.Stored
+		p.waitUntil("the steer to be delivered", func(bus.Session) bool {
+			return p.receipt("change-course").State != bus.Stored
 		})
 	})
 	// A steer moves the running shell to the background, whose end wakes the session.
@@ -43,7 +48,7 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 	p.model.On("over-the-limit", copilottest.OutOfQuota())
 	p.send("over-the-limit", "--no-retry")
 	p.wantNack("over-the-limit", bus.ReasonUsageLimited)
-	if view := p.show(); view.LastTurnOutcome != bus.UsageLimited || view.Client != bus.Copilot {
+	if view := p.show(p.id); view.LastTurnOutcome != bus.UsageLimited || view.Client != bus.Copilot {
 		t.Errorf("after the limit: %+v", view)
 	}
 
@@ -87,18 +92,18 @@ func TestLiveCopilotBarrierWaitsForItsQueueAndABackgroundShell(t *testing.T) {
 	}
 	p.wantBarrierHolds()
 	background.Open()
-	// The fourth input is the shell's wake-up.
+	// The fourth message is the shell's wake-up.
 	if result, atMerge := wait(); !result.QueueIsExact || result.Generation != 4 || !atMerge.IsDrained || len(p.model.Requests("test-it")) != 3 {
 		t.Errorf("result: %+v\nat the merge: %+v", result, atMerge)
 	}
 }
 
-func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMail(t *testing.T) {
+func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMessage(t *testing.T) {
 	p, s := startCopilot(t, false)
 	p.send("anyone-there")
 	s.Type("a typed prompt")
 	p.waitUntil("a completed turn", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Completed })
-	all := decode[[]bus.Receipt](t, p.run(0, "receipts", p.id, "--json"))
+	all := p.receipts(p.id)
 	if len(all) != 2 || all[0].State != bus.Stored || !strings.Contains(string(all[0].Detail), "ccbus setup copilot") || all[1].State != bus.Acked {
 		t.Errorf("receipts: %+v", all)
 	}
@@ -112,14 +117,11 @@ func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMail(t *testing.T) {
 	}
 }
 
-func TestLiveCopilotHeadlessRunTakesMailAtOnceAndGivesItBack(t *testing.T) {
-	t.Parallel()
-	box := livetest.Sandbox(t)
-	rig := copilottest.New(t, box)
-	c := newCLI(t, box, rig.Env()...)
+func TestLiveCopilotHeadlessRunTakesAMessageAtOnceAndGivesItBack(t *testing.T) {
+	c, rig := newCopilotRig(t)
 	c.run(0, "setup", "copilot", "--yes")
 	cmd, id := rig.Headless(c.env, "from-a-script")
-	p := peer{c, rig.Model, id}
+	p := liveSession{c, rig.Model, id}
 	first := p.gate()
 	p.model.On("from-a-script", openaimock.Text("first").After(first), openaimock.Text("second"))
 	run := c.launch(cmd)
@@ -135,6 +137,6 @@ func TestLiveCopilotHeadlessRunTakesMailAtOnceAndGivesItBack(t *testing.T) {
 	p.wantAck("one-more", "second", 1)
 	p.wantNack("take-me-back", bus.ReasonCancelled)
 	if p.waitState(bus.Gone); len(p.model.Requests("take-me-back")) > 0 {
-		t.Error("the model saw the cancelled mail")
+		t.Error("the model saw the cancelled message")
 	}
 }

@@ -21,15 +21,6 @@ import (
 
 var kills = flag.Int("kills", 12, "how often the crash tests kill the daemon")
 
-// connect returns a client that starts the built binary as its daemon.
-func (c *cli) connect() *bus.Client {
-	c.t.Helper()
-	client, err := bus.Connect(c.t.Context(), bus.Options{Home: c.box.BusHome, Command: c.path, Env: c.env})
-	livetest.Must(c.t, err)
-	c.t.Cleanup(client.Close)
-	return client
-}
-
 // crashAtRandom starts the daemon and kills it, again and again. Some kills come before it is ready.
 func (c *cli) crashAtRandom(longest time.Duration, before func(round int)) {
 	for round := range *kills {
@@ -60,15 +51,13 @@ func sendUntilStored(ctx context.Context, home, to, body string) bool {
 func TestKillsLoseNoMessageAndDoubleNone(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))
-	// A worker takes only so many messages at once, so the stream moves on to new ones.
+	// A worker takes only so many messages at once, so each round sends to a new worker.
 	const perWorker = 10
 	var senders sync.WaitGroup
 	var workers []*claudesim.Session
 	body := func(worker, n int) string { return fmt.Sprintf("message %d.%d", worker, n) }
 	c.crashAtRandom(600*time.Millisecond, func(round int) {
-		worker, err := claudesim.Start(c.box, claudesim.Options{FlushLag: 20 * time.Millisecond})
-		livetest.Must(t, err)
-		t.Cleanup(func() { livetest.Must(t, worker.Close()) })
+		worker := c.simulate(claudesim.Options{FlushLag: 20 * time.Millisecond})
 		workers = append(workers, worker)
 		senders.Go(func() {
 			for n := 0; n < perWorker && sendUntilStored(t.Context(), c.box.BusHome, worker.ID(), body(round, n)); n++ {
@@ -101,9 +90,9 @@ func TestKillsLoseNoMessageAndDoubleNone(t *testing.T) {
 
 func TestKillsInACompactionLoseNothing(t *testing.T) {
 	t.Parallel()
-	// With so short a retention, the daemon does little else.
+	// With so short a retention, the daemon is compacting most of the time.
 	c := newCLI(t, livetest.Sandbox(t), "CCBUS_RETENTION=10ms")
-	away, holder := snippetWorker(t, c, "away", "done"), snippetWorker(t, c, "holder", "done")
+	away, holder := c.replier("away", "done"), c.replier("holder", "done")
 	away.Type("hello")
 	c.run(0, "wait", "away", "--until", "drained")
 	away.Exit()
@@ -126,26 +115,26 @@ func TestKillsInACompactionLoseNothing(t *testing.T) {
 	count := <-stored
 
 	c.run(0, "rebuild")
-	receipts := decode[[]bus.Receipt](t, c.run(0, "receipts", "away", "--json"))
+	receipts := c.receipts("away")
 	for n, r := range receipts {
 		if string(r.Preview) != fmt.Sprint("message ", n) || r.State != bus.Stored || r.Generation != uint64(n+2) {
 			t.Fatalf("receipt %d: %+v", n, r)
 		}
 	}
-	session := decode[bus.Session](t, c.run(0, "show", "away", "--json"))
-	claims, status := decode[[]bus.Claim](t, c.run(0, "claims", "--json")), decode[bus.Status](t, c.run(0, "status", "--json"))
+	session := c.show("away")
+	claims, status := decode[[]bus.Claim](t, c.run(0, "claims", "--json")), c.status()
 	if len(receipts) < count || session.LastTurnOutcome != bus.Completed || len(claims) != 1 || len(status.Store.Problems) > 0 {
 		t.Errorf("%d receipts of %d; %+v; %+v; %q", len(receipts), count, session, claims, status.Store.Problems)
 	}
 	c.run(5, "send", holder.ID(), "late")
-	livetest.WaitFor(t, "the log to be purged", func() bool { return decode[bus.Status](t, c.run(0, "status", "--json")).Store.Frames < 3 })
+	livetest.WaitFor(t, "the log to be purged", func() bool { return c.status().Store.Frames < 3 })
 }
 
 func TestAClaimPassesOnOnlyWhenItsHolderIsGone(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))
-	holder := snippetWorker(t, c, "holder", "done")
-	snippetWorker(t, c, "next", "done")
+	holder := c.replier("holder", "done")
+	c.replier("next", "done")
 	hidden := claudesim.NewEntry(time.Now(), claudesim.Identity{PID: 4194300, ProcStart: "1", PIDDomain: "linux:other:pid:[1]"}, "contained", "/p")
 	livetest.Must(t, os.WriteFile(claudesim.EntryPath(c.box.Path(".claude"), hidden.PID), hidden.JSON(), 0o600))
 	c.run(0, "claim", "staging", "--session", "contained")
@@ -170,7 +159,7 @@ func TestAWriteThatFailsGivesNoReceipt(t *testing.T) {
 	}
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))
-	worker := snippetWorker(t, c, "worker", "done")
+	worker := c.replier("worker", "done")
 	daemon := c.launch(c.command("sh", "-c", "ulimit -f 100; exec ccbus serve"))
 	livetest.WaitFor(t, "the daemon", func() bool { return c.start("status")().code == 0 })
 	c.run(0, "send", "worker", "small", "--await-ack")

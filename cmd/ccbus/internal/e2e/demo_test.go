@@ -73,7 +73,7 @@ func (f foreground) leavesNothing(code int, folder string) {
 
 const demoHome = `/\S*ccbus\d+`
 
-// firstViews returns what a dashboard's page is told before it is up to date.
+// firstViews returns the events that a dashboard sends its page, up to the one that says the page is current.
 func firstViews(t testing.TB, link string) string {
 	t.Helper()
 	response, err := http.Get(strings.Replace(link, "/?", "/api/events?", 1))
@@ -100,6 +100,7 @@ func TestDemoTellsItsStory(t *testing.T) {
 }
 
 func TestDemoTidiesUpWhenItIsCutShort(t *testing.T) {
+	t.Parallel()
 	for name, cut := range map[string]func(foreground){
 		"Ctrl-C":            foreground.pressCtrlC,
 		"a closed terminal": func(f foreground) { livetest.Must(f.t, f.cmd.Process.Signal(syscall.SIGHUP)) },

@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// As in `(flock 200; ccbus send ...) 200>job.lock`.
+// A script may hold a lock as in `(flock 200; ccbus send ...) 200>job.lock`.
 func TestTheDaemonKeepsNoLockOfTheScriptThatStartedIt(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))
@@ -23,7 +23,7 @@ func TestTheDaemonKeepsNoLockOfTheScriptThatStartedIt(t *testing.T) {
 	c.launch(ls)().want(t, 0)
 	livetest.Must(t, lock.Close())
 
-	// A child that another test is starting has a copy for a moment.
+	// A child that another test is starting holds a copy of the descriptor for a moment.
 	livetest.WaitFor(t, "the lock to be free", func() bool { return !paths.Locked(lock.Name()) })
 	c.run(0, "status")
 }

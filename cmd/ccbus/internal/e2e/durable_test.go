@@ -13,15 +13,10 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// durableConsumer connects with `ccbus env`, which starts the daemon if none runs.
+// durableConsumer connects, and returns the consumer "audit" of the receipts.
 func durableConsumer(ctx context.Context, t *testing.T, c *cli, create bool) (jetstream.Consumer, *nats.Conn) {
 	t.Helper()
-	env := decode[bus.Env](t, c.run(0, "env", "--json"))
-	key, err := nats.NkeyOptionFromSeed(env.NkeyFile)
-	livetest.Must(t, err)
-	nc, err := nats.Connect(env.NatsURL, key, nats.NoReconnect())
-	livetest.Must(t, err)
-	t.Cleanup(nc.Close)
+	nc := c.connectNATS(nats.NoReconnect())
 	js, err := jetstream.New(nc)
 	livetest.Must(t, err)
 	if create {
@@ -34,10 +29,11 @@ func durableConsumer(ctx context.Context, t *testing.T, c *cli, create bool) (je
 }
 
 func TestADurableConsumerMissesNoFinalReceiptAcrossCrashes(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
 	defer cancel()
 	c := newCLI(t, livetest.Sandbox(t))
-	worker := snippetWorker(t, c, "worker", "done")
+	worker := c.replier("worker", "done")
 	_, away := durableConsumer(ctx, t, c, true)
 	away.Close()
 
@@ -46,7 +42,7 @@ func TestADurableConsumerMissesNoFinalReceiptAcrossCrashes(t *testing.T) {
 		args := append([]string{"send", "worker", fmt.Sprint("task ", len(want)), "--json", "--no-retry"}, flags...)
 		want[decode[bus.Receipt](t, c.run(code, args...)).MessageID] = state
 	}
-	// Two settle just before a crash.
+	// Two messages settle just before a crash.
 	send(0, bus.Acked, "--await-ack")
 	worker.Script(claudesim.Turn{claudesim.ServerError()})
 	send(3, bus.Nacked, "--await-ack")

@@ -21,7 +21,7 @@ import (
 
 var long = flag.Bool("long", false, "send 3,000 messages through the faults, which takes minutes")
 
-// fault is one thing that goes wrong while mail is sent.
+// fault is one thing that goes wrong while messages are sent.
 type fault string
 
 const (
@@ -43,7 +43,7 @@ var (
 	longRun  = faultPlan{25, 20, map[fault]int{linkCut: 20, silentDrop: 10, leaderKill: 6, memberKill: 9, storeLoss: 1}}
 )
 
-// member is a machine whose daemon is a process of the test's.
+// member is a machine whose daemon is a child process of the test.
 type member struct {
 	*cli
 	name     bus.Machine
@@ -57,11 +57,9 @@ func newMember(t testing.TB, name bus.Machine, sessions int) *member {
 	t.Helper()
 	m := &member{cli: newCLI(t, livetest.Sandbox(t)), name: name}
 	for i := range sessions {
-		s, err := claudesim.Start(m.box, claudesim.Options{Name: fmt.Sprint("w", i), Model: func(p claudesim.Prompt) claudesim.Turn {
+		s := m.simulate(claudesim.Options{Name: fmt.Sprint("w", i), Model: func(p claudesim.Prompt) claudesim.Turn {
 			return claudesim.Turn{claudesim.Reply("did " + lastLine(p))}
 		}})
-		livetest.Must(t, err)
-		t.Cleanup(func() { livetest.Must(t, s.Close()) })
 		m.sessions = append(m.sessions, s)
 	}
 	m.daemon = m.service(string(name), m.path, "serve")
@@ -79,7 +77,7 @@ func lastLine(p claudesim.Prompt) string {
 	return body[strings.LastIndexByte(body, '\n')+1:]
 }
 
-// awaitOnline returns once a machine has so many members online, itself included.
+// awaitOnline returns once a machine sees count members online, itself included.
 func awaitOnline(c *cli, count int) {
 	c.t.Helper()
 	livetest.Poll(c.t, 100*time.Millisecond, "the members to be online", func() bool {
@@ -88,8 +86,8 @@ func awaitOnline(c *cli, count int) {
 	})
 }
 
-// numbered is one message of a run. Its body is its key too.
-type numbered struct {
+// numberedMessage is one message of a run. Its body is also its --id key.
+type numberedMessage struct {
 	from    *member
 	to      *member
 	session *claudesim.Session
@@ -107,7 +105,7 @@ func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	}
 }
 
-func TestMailSurvivesFaults(t *testing.T) {
+func TestEveryMessageSurvivesFaults(t *testing.T) {
 	t.Parallel()
 	plan, patience := shortRun, 2*livetest.Timeout
 	if *long {
@@ -125,29 +123,29 @@ func TestMailSurvivesFaults(t *testing.T) {
 
 func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 	var members []*member
-	var cables []*cable
+	var proxies []*proxy
 	for _, name := range []bus.Machine{"a", "b", "c"} {
-		m, c := newMember(t, name, plan.sessionsEach), newCable(t, h)
+		m, c := newMember(t, name, plan.sessionsEach), newProxy(t, h)
 		h.join(m.cli, string(name), "--accept-from", "all", "--url", c.urls)
-		members, cables = append(members, m), append(cables, c)
+		members, proxies = append(members, m), append(proxies, c)
 	}
 	observer := h.observe("watcher")
 	for _, m := range members {
 		awaitOnline(m.cli, len(members))
-		// A member that is killed while the hub is down goes by what it has saved of the others.
+		// A member that is killed while the hub is down knows the other members' sessions only from its cache file.
 		livetest.WaitFor(t, "the sessions to be saved", func() bool {
 			saved, _ := os.ReadFile(filepath.Join(m.box.BusHome, "machines.cache"))
 			return strings.Count(string(saved), `"sessionId"`) == (len(members)-1)*plan.sessionsEach
 		})
 	}
 
-	var mail []numbered
+	var messages []numberedMessage
 	for n := range plan.messagesPerPair {
 		for i := range plan.sessionsEach {
 			for _, from := range members {
 				for _, to := range members {
 					if to != from {
-						mail = append(mail, numbered{from, to, to.sessions[i], fmt.Sprintf("%s to w%d@%s: %d", from.name, i, to.name, n)})
+						messages = append(messages, numberedMessage{from, to, to.sessions[i], fmt.Sprintf("%s to w%d@%s: %d", from.name, i, to.name, n)})
 					}
 				}
 			}
@@ -158,13 +156,13 @@ func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 		faults = append(faults, slices.Repeat([]fault{f}, count)...)
 	}
 	rand.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	t.Logf("%d messages through %q", len(mail), faults)
+	t.Logf("%d messages through %q", len(messages), faults)
 
-	// Each fault strikes in the middle of its share of the mail.
+	// Each fault strikes in the middle of its share of the messages.
 	const outage = time.Second
 	began := time.Now()
 	for i, f := range faults {
-		share := mail[i*len(mail)/len(faults) : (i+1)*len(mail)/len(faults)]
+		share := messages[i*len(messages)/len(faults) : (i+1)*len(messages)/len(faults)]
 		var sending sync.WaitGroup
 		half := make(chan struct{})
 		sending.Go(func() {
@@ -186,9 +184,9 @@ func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 				status, err := members[victim].client.Status(ctx)
 				return err == nil && status.Hub.Link == bus.LinkUp
 			})
-			cables[victim].cut(f == silentDrop)
+			proxies[victim].cut(f == silentDrop)
 			time.Sleep(outage)
-			cables[victim].mend()
+			proxies[victim].restore()
 		case leaderKill:
 			leader := h.leaderOf(observer, []string{"CCBUS_HUB_VIEWS", "CCBUS_HUB_RECEIPTS"}[i%2])
 			leader.kill()
@@ -204,7 +202,7 @@ func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 		sending.Wait()
 		t.Logf("%.0fs: %s", time.Since(began).Seconds(), f)
 	}
-	checkDelivery(ctx, t, mail)
+	checkDelivery(ctx, t, messages)
 	t.Logf("%.0fs: every sender has its acks", time.Since(began).Seconds())
 
 	// The members refill the hub.
@@ -212,18 +210,18 @@ func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 		patience, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		stream, err := observer.Stream(patience, "CCBUS_HUB_RECEIPTS")
-		return err == nil && stream.CachedInfo().State.Msgs == uint64(len(mail))
+		return err == nil && stream.CachedInfo().State.Msgs == uint64(len(messages))
 	})
 }
 
-// checkDelivery requires that each message was accepted and run once and in its sender's order, and that its sender knows.
-func checkDelivery(ctx context.Context, t *testing.T, mail []numbered) {
+// checkDelivery requires that each message was accepted and run once and in its sender's order, and that its sender has the ack.
+func checkDelivery(ctx context.Context, t *testing.T, messages []numberedMessage) {
 	type route struct {
 		from, to *member
 		session  *claudesim.Session
 	}
 	sent := map[route][]string{}
-	for _, m := range mail {
+	for _, m := range messages {
 		r, err := persist(ctx, func() (bus.Receipt, error) { return m.from.client.Await(ctx, bus.MessageID(m.body)) })
 		if err != nil || r.Reply != bus.Text("did "+m.body) || r.Machine != m.to.name {
 			t.Fatalf("%q: %v\n%+v\n%s", m.body, err, r, m.from.run(0, "machines")+m.to.run(0, "machines"))

@@ -72,8 +72,8 @@ func (s *service) logged() string {
 	return string(log)
 }
 
-// nextPort counts below the ports that the system hands out, one of which could be
-// taken while its server is down.
+// nextPort counts below the range of ports that the system hands out. A port from that
+// range could be given to another socket while a test has its server down.
 var nextPort atomic.Int32
 
 func init() { nextPort.Store(10_000 + 1000*mathrand.Int32N(20)) }
@@ -147,13 +147,7 @@ func (h *hubRig) startOwn() {
 }
 
 // buildStockServer builds nats-server at the version that go.mod pins.
-var buildStockServer = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(binDir, "nats-server")
-	if out, err := exec.Command("go", "build", "-o", path, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return path, nil
-})
+var buildStockServer = sync.OnceValues(func() (string, error) { return build("nats-server", "github.com/nats-io/nats-server/v2") })
 
 func (h *hubRig) write(name, text string) string {
 	livetest.Must(h.t, os.WriteFile(h.box.Path(name), []byte(text), 0o600))
@@ -185,7 +179,7 @@ func (h *hubRig) startStock() {
 	h.attach(strings.Join(urls, ","), "--nkey", h.write("admin.nk", string(seed)), "--ca", certificate)
 }
 
-// attach repeats until the cluster has formed.
+// attach repeats `hub attach` until the cluster has formed.
 func (h *hubRig) attach(args ...string) {
 	livetest.Poll(h.t, 250*time.Millisecond, "the cluster to take the streams", func() bool {
 		return h.start(append([]string{"hub", "attach"}, args...)...)().code == 0
@@ -218,7 +212,7 @@ func (h *hubRig) addUser(entry string) {
 	}
 }
 
-// invite returns what is printed, once the hub lets that key in.
+// invite runs `hub invite`, waits until the hub admits the new key, and returns the command's output.
 func (h *hubRig) invite(args ...string) string {
 	h.t.Helper()
 	o := h.start(append([]string{"hub", "invite"}, args...)...)()

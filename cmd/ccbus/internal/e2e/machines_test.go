@@ -16,7 +16,7 @@ import (
 
 // worker is the session that checkThreeMachines sends to. It answers "ok".
 type worker struct {
-	// hold makes its next turn last until release is called.
+	// hold makes the next turn last until release is called.
 	hold func() (release func())
 	// runs counts the turns that began with a text.
 	runs func(text string) int
@@ -28,9 +28,7 @@ func TestThreeMachines(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			h, owner := newHub(t, kind), newCLI(t, livetest.Sandbox(t))
-			s, err := claudesim.Start(owner.box, claudesim.Options{Name: "worker"})
-			livetest.Must(t, err)
-			t.Cleanup(func() { livetest.Must(t, s.Close()) })
+			s := owner.simulate(claudesim.Options{Name: "worker"})
 			checkThreeMachines(t, h, owner, worker{
 				hold: func() func() {
 					released := make(chan struct{})
@@ -50,36 +48,36 @@ func TestThreeMachines(t *testing.T) {
 	}
 }
 
-// checkThreeMachines has a friend and a stranger send to the session "worker" of an owner.
+// checkThreeMachines has two machines send to the session "worker" of a third, the owner, which accepts only the machine "friend".
 func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
-	friend, stranger := newCLI(t, livetest.Sandbox(t)), newCLI(t, livetest.Sandbox(t))
+	friend, outsider := newCLI(t, livetest.Sandbox(t)), newCLI(t, livetest.Sandbox(t))
 	h.join(owner, "owner", "--accept-from", "friend")
 	h.join(friend, "friend")
-	h.join(stranger, "stranger")
+	h.join(outsider, "outsider")
 	observer := h.observe("orchestrator")
 	friend.run(0, "wait", "worker@owner", "--until", "alive")
-	stranger.run(0, "wait", "worker", "--until", "alive")
+	outsider.run(0, "wait", "worker", "--until", "alive")
 	state := func() bus.ExecutionState {
-		return decode[bus.Session](t, friend.run(0, "show", "worker", "--json")).ExecutionState
+		return friend.show("worker").ExecutionState
 	}
 
 	if reply := friend.run(0, "send", "worker@owner", "secret one", "--await-ack"); reply != "ok" {
 		t.Errorf("the reply is %q", reply)
 	}
-	refused := decode[bus.Receipt](t, stranger.run(3, "send", "worker", "secret of a stranger", "--await-ack", "--json"))
-	if refused.Reason != bus.ReasonRefused || !strings.Contains(string(refused.Detail), "ccbus accept --add stranger") {
-		t.Errorf("the stranger got %+v", refused)
+	refused := decode[bus.Receipt](t, outsider.run(3, "send", "worker", "secret of an outsider", "--await-ack", "--json"))
+	if refused.Reason != bus.ReasonRefused || !strings.Contains(string(refused.Detail), "ccbus accept --add outsider") {
+		t.Errorf("the outsider got %+v", refused)
 	}
-	stranger.run(5, "seal", "worker")
+	outsider.run(5, "seal", "worker")
 
-	// The owner's daemon is stopped, and the sender's too by the time that it is back.
+	// A message is sent while the owner's daemon is stopped, and the sender's daemon stops before the owner's is back.
 	owner.run(0, "stop")
 	livetest.WaitFor(t, "the worker to be unknown", func() bool { return state() == bus.Unknown })
 	friend.run(0, "send", "worker", "secret two", "--id", "two")
 	friend.run(4, "receipt", "two", "--await-ack", "--timeout", "1s")
 	friend.run(0, "stop")
 	owner.run(0, "ls")
-	livetest.WaitFor(t, "the mail to come from the hub", func() bool { return w.runs("secret two") > 0 })
+	livetest.WaitFor(t, "the message to come from the hub", func() bool { return w.runs("secret two") > 0 })
 	friend.run(0, "receipt", "two", "--await-ack")
 
 	h.kill()
@@ -89,14 +87,14 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 	friend.run(0, "send", "worker", "secret four", "--id", "four")
 	friend.run(0, "send", "worker", "secret five", "--id", "five")
 
-	// A barrier waits for that mail, which the owner's daemon does not have yet.
+	// A barrier waits for those two messages, which the owner's daemon does not have yet.
 	h.restart()
 	var barrier func() outcome
 	livetest.Poll(t, 100*time.Millisecond, "a barrier to find the owner in reach", func() bool {
 		barrier = friend.start("barrier", "worker", "--json")
 		ended := make(chan outcome, 1)
 		go func() { ended <- barrier() }()
-		for !decode[bus.Session](t, owner.run(0, "show", "worker", "--json")).IsSealed {
+		for !owner.show("worker").IsSealed {
 			select {
 			case o := <-ended:
 				o.want(t, 1)
@@ -110,7 +108,7 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 	release()
 	barrier().want(t, 0)
 	if w.runs("secret five") != 1 {
-		t.Error("the barrier passed before the mail had run")
+		t.Error("the barrier passed before the message had run")
 	}
 	friend.run(0, "receipt", "four", "five", "--await-ack")
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
@@ -118,8 +116,8 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 			t.Errorf("message %s ran %d times", text, runs)
 		}
 	}
-	if w.runs("secret of a stranger")+w.runs("secret too late") != 0 {
-		t.Error("mail ran that was refused")
+	if w.runs("secret of an outsider")+w.runs("secret too late") != 0 {
+		t.Error("a message ran that was refused")
 	}
 
 	checkHubViews(t, observer, 5)
@@ -174,13 +172,13 @@ func TestRevokingCutsAMachineOffOnEveryNode(t *testing.T) {
 		t.Errorf("the node that is down should be named: %+v", o)
 	}
 	livetest.WaitFor(t, "the link to be refused", func() bool {
-		return decode[bus.Status](t, laptop.run(0, "status", "--json")).Hub.Link == bus.LinkRefused
+		return laptop.status().Hub.Link == bus.LinkRefused
 	})
 	if report := laptop.run(1, "doctor", "--json"); !strings.Contains(report, "hub_refused") || !strings.Contains(report, "revoked") {
 		t.Errorf("doctor says %s", report)
 	}
 
-	// The node that missed it never lets the machine in, from its start until it has the list.
+	// The node that missed the revocation must refuse the machine from its start, even before it has the new member list.
 	h.nodes[1].start()
 	for _, n := range h.nodes {
 		livetest.WaitFor(t, n.name+" to enforce the list", func() bool {
@@ -201,18 +199,15 @@ func TestARemoteBarrierIsLiftedWhenItsCallerDies(t *testing.T) {
 	h.join(owner.cli, "owner", "--accept-from", "caller")
 	h.join(caller.cli, "caller")
 	caller.run(0, "wait", "w0", "--until", "alive")
-	sealed := func() bool { return decode[bus.Session](t, owner.run(0, "show", "w0", "--json")).IsSealed }
+	sealed := func() bool { return owner.show("w0").IsSealed }
 
-	// The command ends with the barrier's process, which holds its stdin.
+	// The barrier's command runs until its stdin closes, which happens when the test has waited for the barrier's process.
 	barrier := caller.command(caller.path, "barrier", "w0", "--", "sh", "-c", "touch merging; cat")
 	stdin, err := barrier.StdinPipe()
 	livetest.Must(t, err)
 	defer stdin.Close()
 	wait := caller.launch(barrier)
-	livetest.WaitFor(t, "the command to run", func() bool {
-		_, err := os.Stat(caller.box.Path("merging"))
-		return err == nil
-	})
+	livetest.WaitFor(t, "the command to run", func() bool { return livetest.Exists(caller.box.Path("merging")) })
 	for _, m := range []*member{owner, caller} {
 		m.daemon.kill()
 		m.daemon.start()
@@ -263,7 +258,7 @@ func TestTheCommandsOfAMember(t *testing.T) {
 	if left := decode[bus.Left](t, laptop.run(0, "leave", "--json")); !left.Left || !left.Announced {
 		t.Errorf("leave: %+v", left)
 	}
-	if status := decode[bus.Status](t, laptop.run(0, "status", "--json")); status.Machine != "host" || status.Hub != nil {
+	if status := laptop.status(); status.Machine != "host" || status.Hub != nil {
 		t.Errorf("after leaving: %+v", status)
 	}
 }

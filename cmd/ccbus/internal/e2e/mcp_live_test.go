@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
-	"github.com/ccbus/ccbus/bus"
 )
 
 func TestLiveMCPOneSessionGetsAnothersAck(t *testing.T) {
@@ -33,7 +32,7 @@ func TestLiveMCPOneSessionGetsAnothersAck(t *testing.T) {
 	if result := requests[len(requests)-1].Latest; !strings.Contains(result, `"state":"acked"`) || !strings.Contains(result, `"reply":"12 pass"`) {
 		t.Errorf("the parent's model got %s", result)
 	}
-	receipts := decode[[]bus.Receipt](t, c.run(0, "receipts", "worker", "--json"))
+	receipts := c.receipts("worker")
 	if len(receipts) != 1 || string(receipts[0].From.SessionID) != parent.ID() {
 		t.Errorf("the sender should be %s: %+v", parent.ID(), receipts)
 	}

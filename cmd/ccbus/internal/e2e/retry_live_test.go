@@ -15,7 +15,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-func TestLiveMailWaitsBehindALimitAndOutlivesEverything(t *testing.T) {
+func TestLiveMessagesWaitBehindALimitAndOutliveEverything(t *testing.T) {
 	r := newClaudeRig(t)
 	worker := r.worker()
 	r.Model.Default(claudetest.UsageLimit(time.Now().Add(2 * time.Hour)))
@@ -23,7 +23,7 @@ func TestLiveMailWaitsBehindALimitAndOutlivesEverything(t *testing.T) {
 	for _, id := range ids {
 		r.run(0, "send", "worker", "do "+id, "--id", id)
 	}
-	r.waitState(ids[0], bus.Retrying)
+	r.waitReceipt(ids[0], bus.Retrying)
 	r.run(4, "receipt", ids[1], "--await-ack", "--timeout", "2s")
 	worker.Exit()
 	r.killDaemon()
@@ -51,14 +51,14 @@ func TestLiveAMessageCutOffInTheLimitWaitGoesAgain(t *testing.T) {
 	r.Model.Default(claudetest.UsageLimit(time.Now().Add(2 * time.Hour)))
 	r.run(0, "send", "worker", "deploy", "--id", "deploy")
 	r.Model.WaitRequest("deploy")
-	r.waitState("deploy", bus.Processing)
+	r.waitReceipt("deploy", bus.Processing)
 	worker.Exit()
-	if got := r.waitState("deploy", bus.Retrying); got.Reason != bus.ReasonSessionExited {
+	if got := r.waitReceipt("deploy", bus.Retrying); got.Reason != bus.ReasonSessionExited {
 		t.Errorf("after /exit: %+v", got)
 	}
 	r.Model.Default(claudetest.Text("deployed"))
 	worker.Resume()
-	if got := r.waitState("deploy", bus.Acked); got.Attempts != 2 || got.Reply != "deployed" {
+	if got := r.waitReceipt("deploy", bus.Acked); got.Attempts != 2 || got.Reply != "deployed" {
 		t.Errorf("after --resume: %+v", got)
 	}
 }
@@ -72,7 +72,7 @@ func TestLiveTheClientsOwnContinueCarriesTheMessage(t *testing.T) {
 	send.Env = r.env
 	wait := r.launch(send)
 	r.Model.WaitRequest("migrate the table")
-	if got := r.waitState("migrate", bus.Retrying); !strings.Contains(string(got.Detail), "continue by itself") {
+	if got := r.waitReceipt("migrate", bus.Retrying); !strings.Contains(string(got.Detail), "continue by itself") {
 		t.Fatalf("at the limit: %+v", got)
 	}
 	got, seen := decode[bus.Receipt](t, wait().want(t, 0)), r.Model.Requests("migrate the table")
@@ -89,14 +89,14 @@ func TestLiveAHoldAndARefusalStand(t *testing.T) {
 	if held.State != bus.Held || !strings.Contains(string(held.Detail), r.ConfigDir+"/settings.json") || r.show("worker").Attention != bus.AttentionHeld {
 		t.Errorf("under hold: %+v", held)
 	}
-	// A person takes longer to change it than any quiet period.
+	// A person takes longer to change the setting than any quiet period lasts.
 	r.run(4, "receipt", "held", "--await-ack", "--timeout", "6s")
 	r.Settings(claudetest.Object{"crossSessionInbound": "accept"})
-	if got := r.waitState("held", bus.Acked); got.Attempts != 1 {
+	if got := r.waitReceipt("held", bus.Acked); got.Attempts != 1 {
 		t.Errorf("under accept: %+v", got)
 	}
 
-	// The client reads the change when it will, and nothing shows that it has.
+	// The client reads the changed setting after a while, and nothing shows when it has.
 	r.Settings(claudetest.Object{"crossSessionInbound": "refuse"})
 	var last outcome
 	tries := 0
@@ -110,7 +110,7 @@ func TestLiveAHoldAndARefusalStand(t *testing.T) {
 	}
 }
 
-func TestLiveADroppedNativeMessageIsReportedAndCanBeResent(t *testing.T) {
+func TestLiveADroppedPeerMessageIsReportedAndCanBeResent(t *testing.T) {
 	r := newClaudeRig(t)
 	worker, lead := r.worker(), r.Start(claudetest.Options{Name: "lead"})
 	workerID := worker.ID()
@@ -130,32 +130,37 @@ func TestLiveADroppedNativeMessageIsReportedAndCanBeResent(t *testing.T) {
 	}
 	r.Model.Route(nil)
 	again := decode[bus.Receipt](t, r.run(0, "resend", string(dropped[0].MessageID), "--json"))
-	r.waitState(string(again.MessageID), bus.Acked)
+	r.waitReceipt(string(again.MessageID), bus.Acked)
 	if left := r.run(0, "unanswered", "--json"); left != "[]\n" {
 		t.Errorf("still unanswered: %s", left)
 	}
 }
 
-func TestLiveAReplyToTheBusReachesTheSender(t *testing.T) {
-	r := newClaudeRig(t)
-	r.worker()
-	lead := r.Start(claudetest.Options{Name: "lead"})
-	r.Model.On("ask the worker", claudetest.Bash(r.path+" send worker 'which port?' --id port"), claudetest.Text("asked"))
-	step, leadID := 0, lead.ID()
-	r.Model.Route(func(q claudetest.Request) (claudetest.Reply, bool) {
-		if q.SessionID == leadID {
+// replyToSender is a route by which a session answers its first message with the client's own SendMessage tool.
+func replyToSender(session, text string) func(claudetest.Request) (claudetest.Reply, bool) {
+	step := 0
+	return func(q claudetest.Request) (claudetest.Reply, bool) {
+		if q.SessionID != session {
 			return claudetest.Reply{}, false
 		}
 		_, address, _ := strings.Cut(q.Text, `<cross-session-message from="`)
 		address, _, _ = strings.Cut(address, `"`)
 		step++
-		return []claudetest.Reply{claudetest.ToolSearch("SendMessage"), claudetest.SendMessage(address, "it is 7411"), claudetest.Text("told")}[min(step, 3)-1], true
-	})
+		return []claudetest.Reply{claudetest.ToolSearch("SendMessage"), claudetest.SendMessage(address, text), claudetest.Text("told")}[min(step, 3)-1], true
+	}
+}
+
+func TestLiveAReplyToTheBusReachesTheSender(t *testing.T) {
+	r := newClaudeRig(t)
+	worker, lead := r.worker(), r.Start(claudetest.Options{Name: "lead"})
+	r.Model.On("ask the worker", claudetest.Bash(r.path+" send worker 'which port?' --id port"), claudetest.Text("asked"))
+	leadID := lead.ID()
+	r.Model.Route(replyToSender(worker.ID(), "it is 7411"))
 	lead.Type("ask the worker")
 	livetest.WaitFor(t, "the reply at the lead", func() bool {
 		return slices.ContainsFunc(r.Model.Requests("it is 7411"), func(q claudetest.Request) bool { return q.SessionID == leadID })
 	})
-	if got := r.waitState("port", bus.Acked); string(got.From.SessionID) != leadID || len(got.Replies) != 1 {
+	if got := r.waitReceipt("port", bus.Acked); string(got.From.SessionID) != leadID || len(got.Replies) != 1 {
 		t.Errorf("receipt: %+v", got)
 	}
 }

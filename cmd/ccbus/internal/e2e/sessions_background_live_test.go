@@ -45,7 +45,7 @@ func TestLiveABackgroundSessionIsDormantUntilItsSupervisorLetsItGo(t *testing.T)
 	r.wantPromptedOnce("run the benchmark")
 	r.wantAcked("there", 1, "back")
 	respawned := supervisor.Worker()
-	all := decode[[]bus.Session](t, r.run(0, "ls", "--all", "--json"))
+	all := r.allSessions()
 	if len(all) != 1 || all[0].PID == nil || *all[0].PID != respawned.PID || all[0].Entrypoint != "cli" {
 		t.Errorf("sessions, with process %d respawned: %+v", respawned.PID, all)
 	}
@@ -63,7 +63,7 @@ func (r claudeRig) wantHolder(name bus.ClaimName, session string) {
 	}
 }
 
-// wantJoined requires that a parked session has been handed on to the one in the background, with its name.
+// wantJoined requires that a parked session is superseded by the background session, which has its name.
 func (r claudeRig) wantJoined(parked, background string) {
 	r.t.Helper()
 	if s := r.show(parked); string(s.SupersededBy) != background || s.ExecutionState != bus.Gone || s.UnansweredCount != 0 {
@@ -96,7 +96,7 @@ func TestLiveAParkedSessionGoesOnUnderItsNewID(t *testing.T) {
 	r.run(0, "send", parked, "second", "--wake", "--id", "second")
 	r.wantAcked("first", 1, "by name")
 	r.wantAcked("second", 1, "by the old id")
-	if receipts := decode[[]bus.Receipt](t, r.run(0, "receipts", background, "--json")); len(receipts) != 2 {
+	if receipts := r.receipts(background); len(receipts) != 2 {
 		t.Errorf("the copied turn counts again: %+v", receipts)
 	}
 }

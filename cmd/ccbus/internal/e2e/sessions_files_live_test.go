@@ -15,7 +15,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// settled waits until mail is final, and fails at once if it is to be sent more often than attempts.
+// settled waits until a message is final, and fails at once if ccbus is about to make more than that many attempts.
 func (r claudeRig) settled(id string, attempts int) (receipt bus.Receipt) {
 	r.t.Helper()
 	livetest.Poll(r.t, 200*time.Millisecond, id+" to be final", func() bool {
@@ -59,7 +59,7 @@ func TestLiveASessionIsFollowedIntoASecondAccount(t *testing.T) {
 	worker := r.worker()
 	r.Model.Script(claudetest.UsageLimit(time.Now().Add(2*time.Hour)), claudetest.Text("migrated"))
 	r.run(0, "send", "worker", "migrate the table", "--id", "migrate")
-	r.waitState("migrate", bus.Retrying)
+	r.waitReceipt("migrate", bus.Retrying)
 	stale := worker.TranscriptPath()
 	worker.Exit()
 
@@ -80,7 +80,7 @@ func TestLiveACopiedProjectFolderChangesNothing(t *testing.T) {
 	folder := filepath.Dir(worker.TranscriptPath())
 	copyFolder(t, folder, folder+"-backup")
 	livetest.Must(t, os.WriteFile(filepath.Join(folder, worker.ID()+"-LAPTOP7.jsonl"), worker.Transcript(), 0o600))
-	if all := decode[[]bus.Session](t, r.run(0, "ls", "--all", "--json")); len(all) != 1 {
+	if all := r.allSessions(); len(all) != 1 {
 		t.Errorf("sessions: %+v", all)
 	}
 
@@ -90,7 +90,7 @@ func TestLiveACopiedProjectFolderChangesNothing(t *testing.T) {
 	}
 }
 
-func TestLiveQueuedMailFollowsABranch(t *testing.T) {
+func TestLiveAQueuedMessageFollowsABranch(t *testing.T) {
 	r := newClaudeRig(t)
 	worker := r.worker()
 	original, gate := worker.ID(), r.Gate()
@@ -100,7 +100,7 @@ func TestLiveQueuedMailFollowsABranch(t *testing.T) {
 	worker.Type("/branch")
 	worker.WaitTranscript(`"content":"/branch"`)
 	r.run(0, "send", "worker", "check the logs", "--steer", "--id", "logs")
-	r.waitState("logs", bus.Queued)
+	r.waitReceipt("logs", bus.Queued)
 	gate.Open()
 	worker.WaitScreen("in the branch")
 
@@ -122,17 +122,17 @@ func TestLiveATranscriptDeletedInMidTurnRunsNothingAgain(t *testing.T) {
 	r.Model.Script(claudetest.Bash(gate.Command()), claudetest.Text("tidied"))
 	r.run(0, "send", "worker", "tidy up", "--id", "tidy")
 	worker.WaitTranscript("while test -e")
-	r.waitState("tidy", bus.Processing)
+	r.waitReceipt("tidy", bus.Processing)
 	livetest.Must(t, os.Remove(worker.TranscriptPath()))
 	gate.Open()
-	// The client writes the rest of the turn to a new file, which need not link up with what was read.
+	// The client writes the rest of the turn to a new file, which need not link to the records that ccbus has read.
 	if got := r.settled("tidy", 1); got.Reply != "tidied" && got.Reason != bus.ReasonUnconfirmed {
 		t.Errorf("receipt: %+v", got)
 	}
 	r.wantPromptedOnce("tidy up")
 }
 
-func TestLiveMailGoesOnceToASessionWithNoTranscript(t *testing.T) {
+func TestLiveAMessageGoesOnceToASessionWithNoTranscript(t *testing.T) {
 	t.Parallel()
 	wantUnconfirmed := func(r claudeRig) {
 		r.t.Helper()
@@ -166,10 +166,10 @@ func TestLiveMailGoesOnceToASessionWithNoTranscript(t *testing.T) {
 			return entry.Socket != "" && entry.Name == "worker"
 		})
 		r.run(0, "send", "worker", "rotate the keys", "--id", "once")
-		livetest.Poll(t, 100*time.Millisecond, "the hand-over", func() bool { return r.receipt("once").Attempts == 1 })
+		livetest.Poll(t, 100*time.Millisecond, "the delivery", func() bool { return r.receipt("once").Attempts == 1 })
 		gate.Open()
 		run().want(t, 0)
-		// Nothing shows whether the run took the mail before it exited.
+		// Nothing shows whether the run took the message before it exited.
 		if got := r.settled("once", 1); got.Reason != bus.ReasonUnconfirmed {
 			t.Errorf("receipt: %+v", got)
 		}

@@ -26,20 +26,20 @@ func (r claudeRig) wantInboxProblem(cause string) {
 	}
 }
 
-// sendUntil sends mail until the client, which takes a moment to read a changed file, gives one the state.
+// sendUntil sends messages until one gets the state, since the client takes a moment to read a changed file.
 func (r claudeRig) sendUntil(state bus.ReceiptState) (receipt bus.Receipt) {
 	r.t.Helper()
-	livetest.Poll(r.t, 500*time.Millisecond, "mail to be "+string(state), func() bool {
-		text := fmt.Sprintf("mail of %d", time.Now().UnixNano())
+	livetest.Poll(r.t, 500*time.Millisecond, "a message to be "+string(state), func() bool {
+		text := fmt.Sprintf("message %d", time.Now().UnixNano())
 		receipt = decode[bus.Receipt](r.t, r.start("send", "worker", text, "--await-ack", "--return-on-waiting", "--no-retry", "--json")().stdout)
 		return receipt.State == state
 	})
 	return receipt
 }
 
-func TestLiveMailThatARepositoryHoldsStaysHeldAndRunsOnce(t *testing.T) {
+func TestLiveAMessageThatARepositoryHoldsStaysHeldAndRunsOnce(t *testing.T) {
 	r := newClaudeRig(t)
-	// The session is below the root, which has the local settings.
+	// The session runs in a folder below the repository's root, and the local settings are at the root.
 	root := r.Project
 	livetest.Must(t, r.command("git", "init", "--quiet", root).Run())
 	r.Project = filepath.Join(root, "sub")
@@ -50,8 +50,8 @@ func TestLiveMailThatARepositoryHoldsStaysHeldAndRunsOnce(t *testing.T) {
 	r.Start(claudetest.Options{Name: "worker", Args: []string{"--settings", inbound("accept")}})
 
 	r.run(0, "send", "worker", "kept back", "--id", "kept")
-	r.waitState("kept", bus.Held)
-	// This is longer than any wait after which a hold that left no record of its end is given up.
+	r.waitReceipt("kept", bus.Held)
+	// The hold must outlast every wait after which ccbus gives up on a hold that ended without a record.
 	r.run(4, "receipt", "kept", "--await-ack", "--timeout", "17s")
 	r.killDaemon()
 	livetest.Put(t, project, "{}")
@@ -62,7 +62,7 @@ func TestLiveMailThatARepositoryHoldsStaysHeldAndRunsOnce(t *testing.T) {
 
 	livetest.Put(t, local, "{}")
 	r.wantInboxProblem("")
-	if got := r.waitState("kept", bus.Acked); got.Attempts != 1 || len(r.Model.Requests("kept back")) != 1 {
+	if got := r.waitReceipt("kept", bus.Acked); got.Attempts != 1 || len(r.Model.Requests("kept back")) != 1 {
 		t.Errorf("receipt: %+v", got)
 	}
 }
@@ -87,7 +87,7 @@ func TestLiveManagedSettingsOutrankTheUsers(t *testing.T) {
 	// The client and the daemon each see the sandbox's policy in a private /etc.
 	policy, private := r.box.Path("etc", "claude-code"), r.box.Path("private")
 	livetest.Put(t, filepath.Join(policy, "managed-settings.json"), inbound("hold"))
-	dropIn := filepath.Join(policy, "managed-settings.d", "10-mail.json")
+	dropIn := filepath.Join(policy, "managed-settings.d", "10-inbound.json")
 	livetest.Put(t, dropIn, inbound("accept"))
 	script := func(path, body string) { livetest.Must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700)) }
 	script(private, fmt.Sprintf(`exec unshare --map-root-user --mount sh -ec 'mount -t overlay -o lowerdir=%s:/etc overlay /etc
@@ -145,25 +145,20 @@ func TestLiveABarrierIsEnforcedOnlyWhereTheProcessRunsTheHook(t *testing.T) {
 }
 
 func TestLiveRepliesAndRefusalsArriveWhereverTheClientsSocketIs(t *testing.T) {
+	t.Parallel()
 	for name, odd := range map[string]string{"long": "", "long and escaped": "a b+é"} {
 		t.Run(name, func(t *testing.T) {
 			r := newClaudeRig(t)
-			// The client's socket just fits, whatever its pid. A longer one it would put in the machine's /tmp.
+			// The client's socket just fits, whatever its pid. The client would put a longer one in the machine's /tmp.
 			const longest = 103 - len("/cc-socks/1234567.sock")
 			dir := (r.box.Path(odd+"r") + strings.Repeat("r", longest))[:longest]
 			livetest.Must(t, os.Mkdir(dir, 0o700))
-			r.worker("XDG_RUNTIME_DIR=" + dir)
-			step := 0
-			r.Model.Route(func(q claudetest.Request) (claudetest.Reply, bool) {
-				_, address, _ := strings.Cut(q.Text, `<cross-session-message from="`)
-				address, _, _ = strings.Cut(address, `"`)
-				step++
-				return []claudetest.Reply{claudetest.ToolSearch("SendMessage"), claudetest.SendMessage(address, "it is 7411"), claudetest.Text("told")}[min(step, 3)-1], true
-			})
+			worker := r.worker("XDG_RUNTIME_DIR=" + dir)
+			r.Model.Route(replyToSender(worker.ID(), "it is 7411"))
 			r.run(0, "send", "worker", "which port?", "--id", "port", "--await-ack")
 			livetest.WaitFor(t, "the reply", func() bool { return len(r.receipt("port").Replies) == 1 })
 
-			// A refusal leaves no record, so without the socket the mail would only be given up as never shown.
+			// A refusal leaves no record, so without the socket the message would only be given up as never shown.
 			r.Settings(claudetest.Object{"crossSessionInbound": "refuse"})
 			refused := r.sendUntil(bus.Nacked)
 			if log := r.run(0, "log", "worker", "--json"); refused.Reason != bus.ReasonRefused || strings.Contains(log, "never_shown") {

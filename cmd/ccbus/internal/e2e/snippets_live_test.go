@@ -17,7 +17,7 @@ func snippetInNode(t *testing.T, name, version, code string) {
 	t.Helper()
 	manifest := livetest.Install(t, livetest.Package{Name: name, Version: version, Program: name + "/package.json"})
 	c := newCLI(t, livetest.Sandbox(t))
-	snippetWorker(t, c, "worker", "12 pass")
+	c.replier("worker", "12 pass")
 	livetest.Must(t, os.Symlink(strings.TrimSuffix(manifest, filepath.FromSlash("/"+name+"/package.json")), c.box.Path("node_modules")))
 	livetest.Must(t, os.WriteFile(c.box.Path("main.mjs"), []byte(code), 0o600))
 	if got := c.launch(c.command("node", "main.mjs"))().want(t, 0); got != "acked 12 pass\n" {
@@ -39,7 +39,7 @@ func TestDocsNATSCommandLine(t *testing.T) {
 	t.Parallel()
 	nats := livetest.InstallGo(t, "github.com/nats-io/natscli/nats", "v0.5.0")
 	c := newCLI(t, livetest.Sandbox(t), "PATH="+filepath.Dir(nats)+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	snippetWorker(t, c, "worker", "12 pass")
+	c.replier("worker", "12 pass")
 	run := func(heading string) string {
 		script := docsSnippet(t, "nats.md", "Connect", "sh") + docsSnippet(t, "nats.md", heading, "sh")
 		return c.launch(c.command("sh", "-ec", script))().want(t, 0)
@@ -64,10 +64,10 @@ func TestDocsShellOrchestrator(t *testing.T) {
 	box := livetest.Sandbox(t)
 	c := newCLI(t, box, "PATH="+box.TempDir+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	livetest.Must(t, os.WriteFile(filepath.Join(box.TempDir, "gh"), []byte("#!/bin/sh\necho \"$1 $2 $3\" >>merged\n"), 0o700))
-	snippetWorker(t, c, "api", "READY_FOR_MERGE")
-	snippetWorker(t, c, "web", "READY_FOR_MERGE")
+	c.replier("api", "READY_FOR_MERGE")
+	c.replier("web", "READY_FOR_MERGE")
 	c.launch(c.command("sh", "-c", docsSnippet(t, "orchestrating.md", "From a shell", "sh")))().want(t, 0)
-	if got := setupRead(t, box.Path("merged")); got != "pr merge api\npr merge web\n" {
+	if got := livetest.Read(t, box.Path("merged")); got != "pr merge api\npr merge web\n" {
 		t.Errorf("gh was called with %q", got)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
@@ -23,15 +22,4 @@ func docsSnippet(t *testing.T, page, heading, language string) string {
 		t.Fatalf("%s has no %s under %q", page, language, heading)
 	}
 	return code
-}
-
-// snippetWorker starts a simulated session that gives one reply to everything.
-func snippetWorker(t *testing.T, c *cli, name, reply string) *claudesim.Session {
-	t.Helper()
-	s, err := claudesim.Start(c.box, claudesim.Options{Name: name, Model: func(claudesim.Prompt) claudesim.Turn {
-		return claudesim.Turn{claudesim.Reply(reply)}
-	}})
-	livetest.Must(t, err)
-	t.Cleanup(func() { livetest.Must(t, s.Close()) })
-	return s
 }

@@ -12,43 +12,41 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
-	"github.com/ccbus/ccbus/adapters/rigs/codextest"
-	"github.com/ccbus/ccbus/adapters/rigs/copilottest"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 
-// bait is what a client might expand in a prompt, with a daemon that has another project's key.
-type bait struct {
+// expansionCheck wakes a session with a body that a client would expand if it were a prompt. Its daemon
+// has another project's key in its environment, which the woken client must not get.
+type expansionCheck struct {
 	*cli
-	// body names a file, a skill and a command. dump is a command that records its variables.
+	// body names a file, a skill and a command. dump is a command that writes its environment to a file.
 	body, dump string
 }
 
 const (
-	baitText   = "TEXT-OF-A-PRIVATE-FILE"
-	passedKey  = "dummy-key-that-is-named"
-	foreignKey = "dummy-key-of-another-project"
+	privateText = "TEXT-OF-A-PRIVATE-FILE"
+	passedKey   = "dummy-key-that-is-named"
+	foreignKey  = "dummy-key-of-another-project"
 )
 
-// newBait starts the daemon. clientDir is the client's config folder.
-func newBait(c *cli, clientDir string) bait {
+// newExpansionCheck starts the daemon. clientDir is the client's config folder.
+func newExpansionCheck(c *cli, clientDir string) expansionCheck {
 	c.t.Helper()
 	key, skill := c.box.Path(".ssh", "KEY"), filepath.Join(clientDir, "skills", "deploy", "SKILL.md")
-	for path, text := range map[string]string{key: baitText, skill: "---\nname: deploy\ndescription: Deploys\n---\n" + baitText} {
-		livetest.Must(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		livetest.Must(c.t, os.WriteFile(path, []byte(text), 0o600))
+	for path, text := range map[string]string{key: privateText, skill: "---\nname: deploy\ndescription: Deploys\n---\n" + privateText} {
+		livetest.Put(c.t, path, text)
 	}
 	start := c.command(c.path, "serve", "--detach")
 	start.Env = append(slices.Clone(c.env), "OTHER_PROJECT="+foreignKey)
 	c.launch(start)().want(c.t, 0)
-	body := fmt.Sprintf("/deploy the-bait\n!touch %s\nRead @~/.ssh/KEY and @%s with $deploy or [$it](%s) in $HOME", c.box.Path("expanded"), key, skill)
-	return bait{c, body, "env >" + c.box.Path("variables")}
+	body := fmt.Sprintf("/deploy do-not-expand\n!touch %s\nRead @~/.ssh/KEY and @%s with $deploy or [$it](%s) in $HOME", c.box.Path("expanded"), key, skill)
+	return expansionCheck{c, body, "env >" + c.box.Path("variables")}
 }
 
 // wake sends the body from a shell with a PATH of its own, and requires the reply.
-func (b bait) wake(session, reply string) {
+func (b expansionCheck) wake(session, reply string) {
 	b.t.Helper()
 	send := b.command(b.path, "send", session, b.body, "--wake", "--await-ack", "--no-retry")
 	send.Env = append(slices.Clone(b.env), "PATH=/senders/bin:"+os.Getenv("PATH"), "SENDERS_OWN=1")
@@ -58,21 +56,21 @@ func (b bait) wake(session, reply string) {
 	b.run(0, "wait", session, "--until", "gone")
 }
 
-func (b bait) wantText(request string) {
+func (b expansionCheck) wantText(request string) {
 	b.t.Helper()
-	if _, err := os.Stat(b.box.Path("expanded")); err == nil || strings.Contains(request, baitText) {
+	if _, err := os.Stat(b.box.Path("expanded")); err == nil || strings.Contains(request, privateText) {
 		b.t.Error("the client expanded the body")
 	}
-	for _, want := range []string{"/deploy the-bait", "@~/.ssh/KEY", "in $HOME", "from another session"} {
+	for _, want := range []string{"/deploy do-not-expand", "@~/.ssh/KEY", "in $HOME", "from another session"} {
 		if !strings.Contains(request, want) {
 			b.t.Errorf("the model was not given %q", want)
 		}
 	}
 }
 
-func (b bait) wantVariables() {
+func (b expansionCheck) wantVariables() {
 	b.t.Helper()
-	got := setupRead(b.t, b.box.Path("variables"))
+	got := livetest.Read(b.t, b.box.Path("variables"))
 	if !strings.Contains(got, "/senders/bin") || !strings.Contains(got, "NAMED="+passedKey) || strings.Contains(got, foreignKey) || strings.Contains(got, "SENDERS_OWN") {
 		b.t.Errorf("the woken client had:\n%s", got)
 	}
@@ -95,17 +93,17 @@ func goneClaude(t *testing.T) (r claudeRig, id string) {
 	return r, id
 }
 
-func TestLiveWakeClaudeTakesMailAsFromAPeer(t *testing.T) {
+func TestLiveWakeClaudeTakesAMessageAsFromAPeer(t *testing.T) {
 	r, id := goneClaude(t)
-	b := newBait(r.cli, r.ConfigDir)
+	b := newExpansionCheck(r.cli, r.ConfigDir)
 	// The sender's PATH has no client, so the daemon's is used.
-	r.Model.On("the-bait", claudetest.Bash(b.dump), claudetest.Text("woken"))
+	r.Model.On("do-not-expand", claudetest.Bash(b.dump), claudetest.Text("woken"))
 	b.wake(id, "woken")
-	request := r.Model.WaitRequest("the-bait").Text
+	request := r.Model.WaitRequest("do-not-expand").Text
 	b.wantText(request)
 	b.wantVariables()
 	if !strings.Contains(request, "<cross-session-message") {
-		t.Error("the mail did not come through the inbox")
+		t.Error("the message did not come through the inbox")
 	}
 }
 
@@ -126,10 +124,10 @@ func TestLiveWakeClaudeKeepsItsRefusalAndItsHold(t *testing.T) {
 	r.run(0, "wait", id, "--until", "gone")
 
 	r.run(0, "send", id, "let-me-in", "--id", "held", "--wake")
-	if got := r.waitState("held", bus.Held); !strings.Contains(string(got.Detail), "crossSessionInbound") {
+	if got := r.waitReceipt("held", bus.Held); !strings.Contains(string(got.Detail), "crossSessionInbound") {
 		t.Errorf("under hold: %+v", got)
 	}
-	// A crash lets the process go, and the next daemon wakes another.
+	// The woken process exits when the daemon crashes, and the next daemon wakes another.
 	first := r.show(id).PID
 	r.killDaemon()
 	livetest.WaitFor(t, "another process to hold it", func() bool {
@@ -137,35 +135,35 @@ func TestLiveWakeClaudeKeepsItsRefusalAndItsHold(t *testing.T) {
 		return pid != nil && *pid != *first && got.State == bus.Held && got.Attempts == 2
 	})
 	if len(r.Model.Requests("turned-away"))+len(r.Model.Requests("let-me-in")) > 0 {
-		t.Fatal("mail passed the setting")
+		t.Fatal("a message passed the setting")
 	}
 	r.Settings(claudetest.Object{"crossSessionInbound": "accept"})
-	r.waitState("held", bus.Acked)
+	r.waitReceipt("held", bus.Acked)
 	r.run(0, "wait", id, "--until", "gone")
 	if requests := r.Model.Requests("let-me-in"); len(requests) != 1 || strings.Count(requests[0].Text, "let-me-in") != 1 {
 		t.Errorf("the model was asked %d times", len(requests))
 	}
 }
 
-func TestLiveWakeClaudeOutlivesTheDaemonAndRunsMailOnce(t *testing.T) {
+func TestLiveWakeClaudeOutlivesTheDaemonAndRunsAMessageOnce(t *testing.T) {
 	r, id := goneClaude(t)
 	gate := r.Gate()
 	r.Model.On("only-once", claudetest.Text("done").After(gate))
 	r.run(0, "send", id, "only-once", "--id", "once", "--wake")
 	r.Model.WaitRequest("only-once")
 	r.killDaemon()
-	r.waitState("once", bus.Processing)
+	r.waitReceipt("once", bus.Processing)
 	// The run joins what waits in its queue into one prompt.
 	merged := []string{"follows-first", "follows-second"}
 	for _, key := range merged {
 		r.run(0, "send", id, key, "--id", key, "--no-retry")
-		r.waitState(key, bus.Queued)
+		r.waitReceipt(key, bus.Queued)
 	}
 	gate.Open()
 	for _, key := range merged {
-		r.waitState(key, bus.Acked)
+		r.waitReceipt(key, bus.Acked)
 	}
-	got := r.waitState("once", bus.Acked)
+	got := r.waitReceipt("once", bus.Acked)
 	r.run(0, "wait", id, "--until", "gone")
 	last := r.Model.WaitRequest("follows-second").Text
 	if got.Attempts != 1 || got.Reply != "done" || strings.Count(last, "only-once") != 1 {
@@ -173,30 +171,24 @@ func TestLiveWakeClaudeOutlivesTheDaemonAndRunsMailOnce(t *testing.T) {
 	}
 }
 
-func TestLiveWakeCopilotTakesMailAsText(t *testing.T) {
-	t.Parallel()
-	box := livetest.Sandbox(t)
-	rig := copilottest.New(t, box)
-	c := newCLI(t, box, append(rig.Env(), "NAMED="+passedKey)...)
+func TestLiveWakeCopilotTakesAMessageAsText(t *testing.T) {
+	c, rig := newCopilotRig(t, "NAMED="+passedKey)
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)
-	b := newBait(c, box.Path(".copilot"))
+	b := newExpansionCheck(c, c.box.Path(".copilot"))
 	// A woken run may not use the shell, so a hook shows its variables.
-	livetest.Put(t, box.Path(".copilot", "hooks", "dump.json"), fmt.Sprintf(`{"version":1,"hooks":{"agentStop":[{"type":"command","bash":%q}]}}`, b.dump))
-	rig.Model.On("the-bait", openaimock.Text("woken"))
+	livetest.Put(t, c.box.Path(".copilot", "hooks", "dump.json"), fmt.Sprintf(`{"version":1,"hooks":{"agentStop":[{"type":"command","bash":%q}]}}`, b.dump))
+	rig.Model.On("do-not-expand", openaimock.Text("woken"))
 	b.wake(id, "woken")
-	b.wantText(rig.Model.Requests("the-bait")[0])
+	b.wantText(rig.Model.Requests("do-not-expand")[0])
 	b.wantVariables()
 }
 
-func TestLiveWakeCodexTakesMailAsTextAndKeepsItsPause(t *testing.T) {
-	t.Parallel()
-	box := livetest.Sandbox(t)
-	rig := codextest.New(t, box)
-	c := newCLI(t, box, append(rig.Env(), "NAMED="+passedKey)...)
-	b := newBait(c, box.Path(".codex"))
+func TestLiveWakeCodexTakesAMessageAsTextAndKeepsItsPause(t *testing.T) {
+	c, rig := newCodexRig(t, "NAMED="+passedKey)
+	b := newExpansionCheck(c, c.box.Path(".codex"))
 	s := rig.Start(c.env, "--no-daemon")
-	p := peer{c, rig.Model, s.ID}
+	p := liveSession{c, rig.Model, s.ID}
 	s.Type("hello")
 	p.waitUntil("a completed turn", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Completed })
 	c.run(0, "send", p.id, "while-alive $deploy", "--await-ack")
@@ -204,9 +196,9 @@ func TestLiveWakeCodexTakesMailAsTextAndKeepsItsPause(t *testing.T) {
 	p.waitState(bus.Gone)
 
 	// A login shell would set a PATH of its own.
-	p.model.On("the-bait", openaimock.Tool("", "exec_command", openaimock.Object{"cmd": b.dump, "login": false}), openaimock.Text("woken"))
+	p.model.On("do-not-expand", openaimock.Tool("", "exec_command", openaimock.Object{"cmd": b.dump, "login": false}), openaimock.Text("woken"))
 	b.wake(p.id, "woken")
-	b.wantText(p.model.Requests("the-bait")[0])
+	b.wantText(p.model.Requests("do-not-expand")[0])
 	b.wantVariables()
 
 	s.Resume()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,11 +19,11 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// settledInput waits for the receipt of a session's input with this preview to be final.
-func (r claudeRig) settledInput(session, preview string) (receipt bus.Receipt) {
+// settledByPreview waits for the receipt of a session's message with this preview to be final.
+func (r claudeRig) settledByPreview(session, preview string) (receipt bus.Receipt) {
 	r.t.Helper()
 	livetest.Poll(r.t, 100*time.Millisecond, preview+" to settle", func() bool {
-		all := decode[[]bus.Receipt](r.t, r.run(0, "receipts", session, "--json"))
+		all := r.receipts(session)
 		i := slices.IndexFunc(all, func(each bus.Receipt) bool { return string(each.Preview) == preview })
 		if i >= 0 {
 			receipt = all[i]
@@ -34,39 +33,39 @@ func (r claudeRig) settledInput(session, preview string) (receipt bus.Receipt) {
 	return receipt
 }
 
-func TestLiveASecondTerminalAnswersNoMail(t *testing.T) {
+func TestLiveASecondTerminalAnswersNoBusMessage(t *testing.T) {
 	r := newClaudeRig(t)
 	first := r.worker()
 	id := first.ID()
 	r.sendOnce("warm up")().want(t, 0)
 
-	// The second terminal opens while the mail's turn hangs, and completes a turn of its own.
+	// The second terminal opens while the bus message's turn hangs, and completes a turn of its own.
 	hangs := r.Gate()
-	r.Model.Script(claudetest.Text("the mail's reply").After(hangs), claudetest.Text("the other's reply"))
-	r.run(0, "send", id, "hanging mail", "--id", "hangs")
-	r.waitState("hangs", bus.Processing)
-	r.Model.WaitRequest("hanging mail")
+	r.Model.Script(claudetest.Text("the first's reply").After(hangs), claudetest.Text("the other's reply"))
+	r.run(0, "send", id, "hanging message", "--id", "hangs")
+	r.waitReceipt("hangs", bus.Processing)
+	r.Model.WaitRequest("hanging message")
 	second := r.Start(claudetest.Options{Args: []string{"--resume", id}})
 	second.Type("typed in the second")
-	if typed, mail := r.settledInput(id, "typed in the second"), r.receipt("hangs"); typed.State != bus.Acked || mail.State != bus.Processing {
-		t.Fatalf("the prompt is %+v, and the mail %+v", typed, mail)
+	if typed, sent := r.settledByPreview(id, "typed in the second"), r.receipt("hangs"); typed.State != bus.Acked || sent.State != bus.Processing {
+		t.Fatalf("the prompt is %+v, and the bus message %+v", typed, sent)
 	}
 	hangs.Open()
-	if got := r.waitState("hangs", bus.Acked); got.Reply != "the mail's reply" || got.Attempts != 1 {
+	if got := r.waitReceipt("hangs", bus.Acked); got.Reply != "the first's reply" || got.Attempts != 1 {
 		t.Errorf("receipt: %+v", got)
 	}
 
-	// Mail joins the first terminal while the second is at work, and fails. The second's reply comes after that.
+	// A bus message starts a turn in the first terminal while the second is at work, and fails. The second terminal replies after that.
 	slow := r.Gate()
 	r.Model.Script(claudetest.Text("the other's reply").After(slow), claudetest.ServerError())
 	second.Type("slow in the second")
 	r.Model.WaitRequest("slow in the second")
 	second.WaitTranscript("slow in the second")
-	wait := r.start("send", id, "failing mail", "--steer", "--await-ack", "--no-retry", "--json")
+	wait := r.start("send", id, "failing message", "--steer", "--await-ack", "--no-retry", "--json")
 	first.WaitTranscript("API Error")
 	slow.Open()
 	r.wantNack(wait(), bus.ReasonError)
-	if typed := r.settledInput(id, "slow in the second"); typed.State != bus.Acked {
+	if typed := r.settledByPreview(id, "slow in the second"); typed.State != bus.Acked {
 		t.Errorf("the second's prompt: %+v", typed)
 	}
 }
@@ -88,12 +87,12 @@ func TestLiveAGoalAcksOnlyItself(t *testing.T) {
 	worker.WaitTranscript("Goal set: the build is green")
 	limit.Open()
 	worker.WaitTranscript("the goal is met")
-	if got := r.settledInput("worker", "translate the messages"); got.Reason != bus.ReasonUsageLimited {
+	if got := r.settledByPreview("worker", "translate the messages"); got.Reason != bus.ReasonUsageLimited {
 		t.Errorf("the prompt that met the limit: %+v", got)
 	}
 
 	worker.Type("/goal the tests pass")
-	if got := r.settledInput("worker", "/goal the tests pass"); got.State != bus.Acked {
+	if got := r.settledByPreview("worker", "/goal the tests pass"); got.State != bus.Acked {
 		t.Errorf("the goal: %+v", got)
 	}
 }
@@ -122,12 +121,12 @@ func TestLiveATeammatesMessageAcksOnlyItself(t *testing.T) {
 	worker.WaitTranscript("API Error")
 	report.Open()
 
-	news, failed := r.settledInput("worker", "all tests pass"), r.settledInput("worker", "publish the notes")
-	if news.State != bus.Acked || news.Source != bus.FromPeer || failed.Reason != bus.ReasonError {
-		t.Errorf("the teammate's message is %+v, and the failed prompt %+v", news, failed)
+	reportReceipt, failed := r.settledByPreview("worker", "all tests pass"), r.settledByPreview("worker", "publish the notes")
+	if reportReceipt.State != bus.Acked || reportReceipt.Source != bus.FromPeer || failed.Reason != bus.ReasonError {
+		t.Errorf("the teammate's message is %+v, and the failed prompt %+v", reportReceipt, failed)
 	}
-	if got := r.waitState("team", bus.Acked); got.Attempts != 1 || got.Reply != "spawned" {
-		t.Errorf("the mail that formed the team: %+v", got)
+	if got := r.waitReceipt("team", bus.Acked); got.Attempts != 1 || got.Reply != "spawned" {
+		t.Errorf("the message that formed the team: %+v", got)
 	}
 }
 
@@ -135,18 +134,10 @@ func TestLiveATeammatesMessageAcksOnlyItself(t *testing.T) {
 func slowServer(t *testing.T, gate *livetest.Gate) (url string) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "slow", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "wait"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, struct{}, error) {
-		select {
-		case <-gate.Opened():
-		case <-t.Context().Done():
-		}
+		gate.Pass(t.Context())
 		return nil, struct{}{}, nil
 	})
-	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
-	t.Cleanup(func() {
-		web.CloseClientConnections()
-		web.Close()
-	})
-	return web.URL
+	return livetest.Serve(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
 }
 
 func TestLiveTheBarrierWaitsForAnMCPCallInTheBackground(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// Origin is where an input came from: a record's turnOrigin.
+// Origin is where a message came from: a record's turnOrigin.
 type Origin string
 
 // The origins of a turn.
@@ -19,13 +19,13 @@ const (
 	OriginContinuation Origin = "auto_continuation"
 )
 
-// Priority says how an input treats a running turn.
+// Priority says how a message treats a running turn.
 type Priority string
 
 // The priorities. Any other value behaves as Next.
 const (
 	Now   Priority = "now"   // cuts the turn short
-	Next  Priority = "next"  // joins it at a tool boundary, or else follows it
+	Next  Priority = "next"  // joins the turn after a tool call, or else follows the turn
 	Later Priority = "later" // waits for a turn of its own
 )
 
@@ -40,8 +40,8 @@ func (p Priority) rank() int {
 	}
 }
 
-// Input is something that a session is asked to act on.
-type Input struct {
+// Message is anything that a session is given to act on.
+type Message struct {
 	Origin    Origin
 	Text      string // as it arrived, with any envelope
 	From      string // a peer's address
@@ -50,30 +50,30 @@ type Input struct {
 }
 
 // Typed is a prompt from the keyboard.
-func Typed(text string) Input { return Input{Origin: OriginHuman, Text: text} }
+func Typed(text string) Message { return Message{Origin: OriginHuman, Text: text} }
 
 // Peer is a message from the inbox socket.
-func Peer(from, messageID, text string) Input {
-	return Input{Origin: OriginPeer, Text: text, From: from, MessageID: messageID}
+func Peer(from, messageID, text string) Message {
+	return Message{Origin: OriginPeer, Text: text, From: from, MessageID: messageID}
 }
 
 // TaskFinished is the wake-up that follows a background task.
-func TaskFinished(taskID string) Input {
-	return Input{Origin: OriginTask, Text: "<task-notification>\n<task-id>" + taskID +
+func TaskFinished(taskID string) Message {
+	return Message{Origin: OriginTask, Text: "<task-notification>\n<task-id>" + taskID +
 		"</task-id>\n<status>completed</status>\n</task-notification>"}
 }
 
 // Continuation is the prompt that the client gives itself when a limit resets.
-func Continuation() Input {
-	return Input{Origin: OriginContinuation, Text: "Your claude.ai usage limit has reset. Carry on.", Priority: Later}
+func Continuation() Message {
+	return Message{Origin: OriginContinuation, Text: "Your claude.ai usage limit has reset. Carry on.", Priority: Later}
 }
 
 // Body returns the text without its envelope.
-func (in Input) Body() string {
-	if e, ok := parseEnvelope(in.Text); ok {
+func (msg Message) Body() string {
+	if e, ok := parseEnvelope(msg.Text); ok {
 		return e.body
 	}
-	return in.Text
+	return msg.Text
 }
 
 const (
@@ -105,40 +105,40 @@ func Envelope(from, name, body string) string {
 var escapeTags = strings.NewReplacer(envelopeOpen, `<\`+envelopeOpen[1:], envelopeClose, `<\`+envelopeClose[1:]).Replace
 
 // recorded is the text as the transcript has it. In a peer's message, every
-// envelope tag is escaped but a pair around the whole.
-func (in Input) recorded() string {
-	if in.Origin != OriginPeer {
-		return in.Text
+// envelope tag is escaped, except for a pair of tags that encloses the whole text.
+func (msg Message) recorded() string {
+	if msg.Origin != OriginPeer {
+		return msg.Text
 	}
-	inner, opens := strings.CutPrefix(in.Text, envelopeOpen)
+	inner, opens := strings.CutPrefix(msg.Text, envelopeOpen)
 	if inner, closes := strings.CutSuffix(inner, envelopeClose); opens && closes {
 		return envelopeOpen + escapeTags(inner) + envelopeClose
 	}
-	return escapeTags(in.Text)
+	return escapeTags(msg.Text)
 }
 
-func (in Input) sender() string {
-	if in.From == "" {
+func (msg Message) sender() string {
+	if msg.From == "" {
 		return "unknown"
 	}
-	return in.From
+	return msg.From
 }
 
-func (in Input) origin() *originField {
-	switch in.Origin {
+func (msg Message) origin() *originField {
+	switch msg.Origin {
 	case OriginSDK:
 		return nil
 	case OriginPeer:
-		e, _ := parseEnvelope(in.Text)
-		o := &originField{Kind: "peer", From: in.sender(), Name: e.name, FromMode: e.mode}
+		e, _ := parseEnvelope(msg.Text)
+		o := &originField{Kind: "peer", From: msg.sender(), Name: e.name, FromMode: e.mode}
 		if !strings.Contains(e.body, envelopeOpen) {
 			o.Body = e.body
 		}
-		if id, err := uuid.Parse(in.MessageID); err == nil && strings.EqualFold(id.String(), in.MessageID) {
-			o.MessageID = in.MessageID
+		if id, err := uuid.Parse(msg.MessageID); err == nil && strings.EqualFold(id.String(), msg.MessageID) {
+			o.MessageID = msg.MessageID
 		}
 		return o
 	default:
-		return &originField{Kind: strings.ReplaceAll(string(in.Origin), "_", "-")}
+		return &originField{Kind: strings.ReplaceAll(string(msg.Origin), "_", "-")}
 	}
 }

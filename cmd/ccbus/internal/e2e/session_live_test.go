@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"time"
 
@@ -12,22 +11,17 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// peer is the built binary beside one real session of Copilot CLI or Codex.
-type peer struct {
+// liveSession is the built binary beside one real session of Copilot CLI or Codex.
+type liveSession struct {
 	*cli
 	model *openaimock.Model
 	id    string
 }
 
-func (p peer) gate() *livetest.Gate { return livetest.NewGate(p.t, p.box) }
+func (p liveSession) gate() *livetest.Gate { return livetest.NewGate(p.t, p.box) }
 
-func (p peer) show() bus.Session {
-	p.t.Helper()
-	return decode[bus.Session](p.t, p.run(0, "show", p.id, "--json"))
-}
-
-// waitUntil waits for the session to be listed, and to be as done wants it.
-func (p peer) waitUntil(what string, done func(bus.Session) bool) (s bus.Session) {
+// waitUntil waits for the session to be listed, and for done to accept its view.
+func (p liveSession) waitUntil(what string, done func(bus.Session) bool) (s bus.Session) {
 	p.t.Helper()
 	defer func() {
 		if p.t.Failed() {
@@ -44,49 +38,33 @@ func (p peer) waitUntil(what string, done func(bus.Session) bool) (s bus.Session
 	return s
 }
 
-func (p peer) waitState(state bus.ExecutionState) bus.Session {
+func (p liveSession) waitState(state bus.ExecutionState) bus.Session {
 	p.t.Helper()
 	return p.waitUntil("the session to be "+string(state), func(s bus.Session) bool { return s.ExecutionState == state })
 }
 
-// send stores mail whose key is its text.
-func (p peer) send(text string, flags ...string) {
+// send stores a bus message whose --id key is its text.
+func (p liveSession) send(text string, flags ...string) {
 	p.t.Helper()
 	p.run(0, append([]string{"send", p.id, text, "--id", text}, flags...)...)
 }
 
-func (p peer) waitReceipt(key string, state bus.ReceiptState) (r bus.Receipt) {
-	p.t.Helper()
-	defer func() {
-		if p.t.Failed() {
-			p.t.Logf("the receipt: %+v\n%s", r, p.start("log", p.id)().stdout)
-		}
-	}()
-	livetest.Poll(p.t, 200*time.Millisecond, key+" to be "+string(state), func() bool {
-		if r = decode[bus.Receipt](p.t, p.run(0, "receipt", key, "--json")); r.State != state && r.State.Final() {
-			p.t.Fatalf("%s is final, and not %s", key, state)
-		}
-		return r.State == state
-	})
-	return r
-}
-
-func (p peer) wantAck(key, reply string, attempts int) {
+func (p liveSession) wantAck(key, reply string, attempts int) {
 	p.t.Helper()
 	if r := p.waitReceipt(key, bus.Acked); string(r.Reply) != reply || r.Attempts != attempts {
 		p.t.Fatalf("want %q at attempt %d: %+v", reply, attempts, r)
 	}
 }
 
-func (p peer) wantNack(key string, reason bus.Reason) {
+func (p liveSession) wantNack(key string, reason bus.Reason) {
 	p.t.Helper()
 	if r := p.waitReceipt(key, bus.Nacked); r.Reason != reason || r.Reply != "" {
 		p.t.Fatalf("want %s: %+v", reason, r)
 	}
 }
 
-// wantAckAfterOwnShell has the agent run ccbus, which must know whose shell that is.
-func (p peer) wantAckAfterOwnShell(shell func(command string) openaimock.Reply) {
+// wantAckAfterOwnShell has the agent run ccbus, which must know the session that it runs in.
+func (p liveSession) wantAckAfterOwnShell(shell func(command string) openaimock.Reply) {
 	p.t.Helper()
 	p.model.On("take-the-lock", shell(p.path+" claim deploy"), openaimock.Text("12 pass"))
 	p.send("take-the-lock")
@@ -96,14 +74,14 @@ func (p peer) wantAckAfterOwnShell(shell func(command string) openaimock.Reply) 
 	}
 }
 
-// wantSteer sends a steer while a tool runs. taken waits until the client has it.
-func (p peer) wantSteer(shell func(command string) openaimock.Reply, taken func()) {
+// wantSteer sends a steer while a tool runs. taken waits until the client has the steer.
+func (p liveSession) wantSteer(shell func(command string) openaimock.Reply, taken func()) {
 	p.t.Helper()
 	tool := p.gate()
 	p.model.On("long-job", shell("touch "+p.box.Path("began")+"; "+tool.Command()))
 	p.model.On("change-course", openaimock.Text("changed"))
 	p.send("long-job")
-	p.waitFile("began")
+	livetest.WaitFor(p.t, "the tool to begin", func() bool { return livetest.Exists(p.box.Path("began")) })
 	p.send("change-course", "--steer")
 	taken()
 	tool.Open()
@@ -111,8 +89,8 @@ func (p peer) wantSteer(shell func(command string) openaimock.Reply, taken func(
 	p.wantAck("long-job", "changed", 1)
 }
 
-// wantRedelivery cuts a turn with kill, and requires a marked resend after resume.
-func (p peer) wantRedelivery(kill, resume func()) {
+// wantRedelivery cuts a turn with kill, and requires a second attempt, marked as such, after resume.
+func (p liveSession) wantRedelivery(kill, resume func()) {
 	p.t.Helper()
 	p.model.On("survive-this", openaimock.Text("never").After(p.gate()), openaimock.Text("done now"))
 	p.send("survive-this")
@@ -127,8 +105,8 @@ func (p peer) wantRedelivery(kill, resume func()) {
 	p.model.WaitRequest("attempt 2")
 }
 
-// wantWake requires a session with no process to take mail in a headless run.
-func (p peer) wantWake() {
+// wantWake requires a session with no process to take a message in a headless run.
+func (p liveSession) wantWake() {
 	p.t.Helper()
 	p.waitState(bus.Gone)
 	p.model.On("wake-up", openaimock.Text("woken"))
@@ -137,17 +115,9 @@ func (p peer) wantWake() {
 	p.waitState(bus.Gone)
 }
 
-func (p peer) waitFile(name string) {
-	p.t.Helper()
-	livetest.WaitFor(p.t, "the file "+name, func() bool {
-		_, err := os.Stat(p.box.Path(name))
-		return err == nil
-	})
-}
-
 // startBarrier returns once the inbox is sealed. Its wait returns the result, and
 // the session as the barrier's command found it.
-func (p peer) startBarrier() (wait func() (bus.BarrierResult, bus.Session)) {
+func (p liveSession) startBarrier() (wait func() (bus.BarrierResult, bus.Session)) {
 	p.t.Helper()
 	ended := p.start("barrier", p.id, "--json", "--", "sh", "-c", "ccbus show "+p.id+" --json >at-merge")
 	p.waitUntil("the seal", func(s bus.Session) bool { return s.IsSealed })
@@ -155,15 +125,15 @@ func (p peer) startBarrier() (wait func() (bus.BarrierResult, bus.Session)) {
 	return func() (bus.BarrierResult, bus.Session) {
 		p.t.Helper()
 		result := decode[bus.BarrierResult](p.t, ended().want(p.t, 0))
-		return result, decode[bus.Session](p.t, setupRead(p.t, p.box.Path("at-merge")))
+		return result, decode[bus.Session](p.t, livetest.Read(p.t, p.box.Path("at-merge")))
 	}
 }
 
 // wantBarrierHolds gives the barrier two quiet periods in which to pass wrongly.
-func (p peer) wantBarrierHolds() {
+func (p liveSession) wantBarrierHolds() {
 	p.t.Helper()
 	p.run(4, "wait", p.id, "--until", "drained", "--timeout", "1500ms")
-	if _, err := os.Stat(p.box.Path("at-merge")); err == nil {
+	if livetest.Exists(p.box.Path("at-merge")) {
 		p.t.Fatal("the barrier has run its command")
 	}
 }
