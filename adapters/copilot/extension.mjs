@@ -14,7 +14,7 @@ import path from "node:path";
 import readline from "node:readline";
 
 const PROTOCOL = 1;
-const TEXT_SHOWN = 1500; // enough for the mark of bus mail and a preview
+const TEXT_SHOWN = 1500; // enough for the mark of a bus message and a preview
 const MAX_REQUEST = 4 << 20;
 const MAX_SOCKET_DIR = 70; // A socket's whole path is limited to about 100 bytes.
 const RECHECK_MS = 1000;
@@ -56,7 +56,7 @@ function socketPath() {
 }
 
 async function look() {
-    // In the order in which work moves, so that none slips between two answers.
+    // Work moves from a task to the queue to a turn. Asking in that order misses none that moves meanwhile.
     const { tasks } = await session.rpc.tasks.list();
     const pending = await session.rpc.queue.pendingItems();
     const { processing } = await session.rpc.metadata.isProcessing();
@@ -87,7 +87,7 @@ async function refresh() {
         saved = save({ ...state, dialog: dialogs.values().next().value, recordedAt });
     }
     refreshing = false;
-    // Work can end with no event. A session at rest is not polled.
+    // Work can end without an event, so a session is polled while it has any.
     if (!saved || state.processing || state.tasks > 0 || state.detached > 0 || state.queue?.length > 0) {
         recheck = setTimeout(refresh, RECHECK_MS);
     }
@@ -147,7 +147,7 @@ async function answer(request) {
     }
 }
 
-// One line of JSON in, one out.
+// Answers one line of JSON with one line of JSON.
 function serve(connection) {
     connection.on("error", () => {});
     connection.on("data", () => connection.bytesRead > MAX_REQUEST && connection.destroy());
