@@ -29,22 +29,23 @@ type Declaration struct {
 	// any rest. Neither these nor the IdentityVariables reach a client that the daemon starts.
 	SessionVariables []string
 
-	New   func(Settings) Adapter
+	New   func(Options) Adapter
 	Setup setup.Client
 	// Hook is `ccbus hook NAME`, for a client that can ask before it runs a prompt. It may be nil.
 	Hook func(stdin io.Reader, stdout io.Writer, stateDir string, admit Admit) error
 }
 
-// Settings are what a client's adapter is made from.
-type Settings struct {
-	// Dirs, Command and DesktopDirs are the values of the client's config keys.
-	Dirs        []string
-	Command     string
+// Options are what a client's adapter is made from.
+type Options struct {
+	// Dirs are the client's config folders, one per account.
+	Dirs []string
+	// DesktopDirs are glob patterns for the desktop app's data folders.
 	DesktopDirs []string
-	// Env is the environment for a program that the adapter starts.
-	Env Environment
-	// StateDir is ccbus's state folder.
-	StateDir string
+	// Command is the client's program, and Env is its environment. A nil Env is this process's.
+	Command string
+	Env     []string
+	// Home is ccbus's state folder. It keeps two daemons' sockets apart.
+	Home string
 }
 
 // Admit asks the daemon whether a session may run a prompt. refusal is for the user to read.

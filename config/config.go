@@ -5,7 +5,14 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -48,4 +55,52 @@ type ClientDefaults struct {
 	Command          string
 	// DesktopApp is its desktop app's name. A client without one has no key desktopDirs.
 	DesktopApp string
+}
+
+// keys returns every setting, with the defaults that depend on the machine or on a client.
+func (s Schema) keys() keySet {
+	keys := keysOf(reflect.TypeFor[Config](), "")
+	host, _ := os.Hostname()
+	keys[slices.Index(keys.names(), "machine")].fallback.node = scalar(machineFromHost(host))
+	for _, client := range s {
+		for _, k := range keysOf(reflect.TypeFor[Client](), client.Name+".") {
+			k.meaning = strings.NewReplacer("TITLE", client.Title, "APP", client.DesktopApp).Replace(k.meaning)
+			switch strings.TrimPrefix(k.name, client.Name+".") {
+			case "dirs":
+				if dir := os.Getenv(client.DirVariable); dir != "" {
+					k.fallback = value{node: scalar(dir), origin: FromEnv, source: client.DirVariable}
+				} else if home, err := os.UserHomeDir(); err == nil {
+					k.fallback.node = scalar(filepath.Join(home, client.Dir))
+				}
+			case "command":
+				k.fallback.node = scalar(client.Command)
+			case "desktopDirs":
+				if client.DesktopApp == "" {
+					continue
+				}
+				k.fallback.node = k.node(desktopPatterns(client.DesktopApp))
+			}
+			keys = append(keys, k)
+		}
+	}
+	return keys
+}
+
+func machineFromHost(host string) string {
+	short, _, _ := strings.Cut(host, ".")
+	name := strings.Trim(strings.Map(subjectSafe, short), "-")
+	return cmp.Or(name[:min(len(name), maxMachineName)], "localhost")
+}
+
+// desktopPatterns finds an app's folders among the platform's application data. Each
+// pattern ends in a star, for profiles such as Claude-3p.
+func desktopPatterns(app string) []string {
+	var patterns []string
+	if dir, err := os.UserConfigDir(); err == nil && filepath.IsAbs(dir) {
+		patterns = append(patterns, filepath.Join(quoteGlob(dir), app+"*"))
+	}
+	if dir := os.Getenv("LOCALAPPDATA"); runtime.GOOS == "windows" && filepath.IsAbs(dir) { // The app may be an MSIX package.
+		patterns = append(patterns, filepath.Join(quoteGlob(dir), "Packages", app+"_*", "LocalCache", "Roaming", app+"*"))
+	}
+	return patterns
 }

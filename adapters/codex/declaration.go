@@ -13,7 +13,7 @@ var Declaration = adapters.Declaration{
 	Variables:         []string{"CODEX_HOME", sqliteVariable},
 	IdentityVariables: []string{threadVariable},
 	SessionVariables:  []string{"CODEX_SANDBOX*"},
-	New: func(s adapters.Settings) adapters.Adapter {
+	New: func(s adapters.Options) adapters.Adapter {
 		return New(Options{Dirs: s.Dirs, Command: s.Command, Env: s.Env})
 	},
 	Setup: codexsetup.Client,

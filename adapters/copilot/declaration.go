@@ -11,7 +11,7 @@ var Declaration = adapters.Declaration{
 	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot",
 	Dir: ".copilot", DirVariable: "COPILOT_HOME",
 	IdentityVariables: []string{sessionVariable},
-	New: func(s adapters.Settings) adapters.Adapter {
+	New: func(s adapters.Options) adapters.Adapter {
 		return New(Options{Dirs: s.Dirs, Command: s.Command, Env: s.Env})
 	},
 	Setup: copilotsetup.Client(Extension),

@@ -38,7 +38,7 @@ func TestSetKeepsTheLayoutAndDeleteUndoesIt(t *testing.T) {
 			if again := rewrite(t, got, set); again != got {
 				t.Errorf("a second set gave\n%s", again)
 			}
-			if back := rewrite(t, got, func(d *JSON) error { d.Delete("s", "k"); return nil }); back != c.before {
+			if back := rewrite(t, got, func(d *JSON) error { return d.Delete("s", "k") }); back != c.before {
 				t.Errorf("delete gave\n%s\nwant\n%s", back, c.before)
 			}
 		})
@@ -91,7 +91,7 @@ func TestEditsAgreeWithAMap(t *testing.T) {
 		for range 8 {
 			outer, inner := keys.Draw(t, "outer"), keys.Draw(t, "inner")
 			if rapid.Bool().Draw(t, "delete") {
-				text = rewrite(t, text, func(d *JSON) error { d.Delete(outer, inner); return nil })
+				text = rewrite(t, text, func(d *JSON) error { return d.Delete(outer, inner) })
 				if delete(model[outer], inner); len(model[outer]) == 0 {
 					delete(model, outer)
 				}

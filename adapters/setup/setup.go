@@ -7,11 +7,77 @@ package setup
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 )
+
+// Client is what `ccbus setup NAME` does for one client.
+type Client struct {
+	// Summary and Help are the command's short and long help. Help may be empty.
+	Summary, Help string
+	Edits         func(Request) []Edit
+	// Notes tell the user what is left to do, such as restarting open sessions.
+	Notes, RemovalNotes []string
+	// Choice may be nil.
+	Choice *Choice
+}
+
+// Choice is a part of a setup that is made, or removed, only if the user asks for it:
+// by a flag, or by answering a question. --yes alone does not choose it.
+type Choice struct {
+	Flag, Usage string
+	// Explanation says what the choice gives and costs. Question follows it on a terminal.
+	Explanation, Question string
+	// Remains says what still holds after a removal without the flag.
+	Remains string
+	Edits   func(Request) []Edit
+}
+
+// Request is what the user asked of one client.
+type Request struct {
+	// Dir is the config folder of one account.
+	Dir string
+	// Program is the full path of ccbus.
+	Program string
+	// Env holds the variables that Program needs to find the user's daemon. It is
+	// empty unless the user has moved ccbus's folders.
+	Env map[string]string
+	// Remove takes out what setup put in.
+	Remove bool
+}
+
+// Either returns the text for an installation or the text for a removal, as r asks.
+func (r Request) Either(installing, removing string) string {
+	if r.Remove {
+		return removing
+	}
+	return installing
+}
+
+// WhyServer is the Why of an edit that calls EditServer.
+func (r Request) WhyServer() string {
+	return r.Either("Register the MCP server, which gives agents the bus's tools.", "Remove the MCP server.")
+}
+
+// EditServer puts ccbus's MCP server in a file's mcpServers, or takes it out. transport is
+// the client's word for stdio. It sets key by key, so that the user's additions to the entry stay.
+func (r Request) EditServer(d *JSON, transport string) error {
+	at := func(keys ...string) []string { return append([]string{"mcpServers", "ccbus"}, keys...) }
+	if r.Remove {
+		return d.Delete(at()...)
+	}
+	if err := d.Set(transport, at("type")...); err != nil {
+		return err
+	}
+	err := errors.Join(d.Set(r.Program, at("command")...), d.Set([]string{"mcp"}, at("args")...))
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		err = errors.Join(err, d.Set(r.Env[name], at("env", name)...))
+	}
+	return err
+}
 
 // Edit brings one file to a wanted state. Several edits may have the same Path.
 type Edit struct {

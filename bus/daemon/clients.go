@@ -25,8 +25,8 @@ func clients(opts Options) []adapters.Adapter {
 	var list []adapters.Adapter
 	for _, client := range catalog.Clients {
 		if section := opts.Config.Clients[string(client.Name)]; section != nil {
-			list = append(list, client.New(adapters.Settings{
-				Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, StateDir: opts.Paths.State,
+			list = append(list, client.New(adapters.Options{
+				Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, Home: opts.Paths.State,
 				Env: adapters.Environment(opts.Env).ForClient(slices.Concat(opts.Config.PassEnv, client.Variables), catalog.SessionVariables()),
 			}))
 		}

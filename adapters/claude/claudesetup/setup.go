@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
@@ -25,11 +26,11 @@ const (
 // Client is `ccbus setup claude`.
 var Client = setup.Client{
 	Summary: "Give Claude Code the MCP tools, and the hook that enforces a seal",
-	Recipe: func(r setup.Request) setup.Recipe {
-		recipe := serverAndPromptHook(r)
-		recipe.Edits = append(recipe.Edits, startHook(r)...)
-		return recipe
+	Edits: func(r setup.Request) []setup.Edit {
+		server := setup.EditJSON(stateFile(r.Dir), r.WhyServer(), func(d *setup.JSON) error { return r.EditServer(d, "stdio") })
+		return []setup.Edit{server, promptHook(r), startHook(r)}
 	},
+	Notes: []string{"Sessions that are open get the MCP tools when they are next started."},
 	Choice: &setup.Choice{
 		Flag:  "accept-inbound",
 		Usage: "also let messages in without approval, in sessions that bypass permissions; --yes alone does not",
@@ -42,50 +43,33 @@ var Client = setup.Client{
 	},
 }
 
-func serverAndPromptHook(r setup.Request) (recipe setup.Recipe) {
-	if !r.Remove {
-		recipe.Notes = []string{"Sessions that are open get the MCP tools when they are next started."}
-	}
-	server := r.Either("Register the MCP server, which gives agents the bus's tools.", "Remove the MCP server.")
-	hook := r.Either("Add the prompt hook, by which a sealed session refuses prompts and peer messages.", "Remove the prompt hook.")
-	for _, dir := range r.Dirs {
-		recipe.Edits = append(recipe.Edits,
-			setup.EditJSON(stateFile(dir), server, func(d *setup.JSON) error { return r.EditServer(d, "stdio") }),
-			setup.EditJSON(settingsFile(dir), hook, func(d *setup.JSON) error { return editHook(d, r, layers.OnPrompt) }),
-		)
-	}
-	return recipe
+func promptHook(r setup.Request) setup.Edit {
+	why := r.Either("Add the prompt hook, by which a sealed session refuses prompts and peer messages.", "Remove the prompt hook.")
+	return setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnPrompt) })
 }
 
-// startHook has the hook run when a session starts too. A barrier then knows that the
-// session runs the hook, even before the session's first prompt.
-func startHook(r setup.Request) (edits []setup.Edit) {
+// startHook lets a barrier know that a session runs the hook, even before the session's first prompt.
+func startHook(r setup.Request) setup.Edit {
 	why := r.Either("Run the hook at a session's start too, so that a barrier knows whether its seal is enforced.", "Remove the hook from a session's start.")
-	for _, dir := range r.Dirs {
-		edits = append(edits, setup.EditJSON(settingsFile(dir), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnStart) }))
-	}
-	return edits
+	return setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnStart) })
 }
 
 // acceptInbound lets messages into every session without approval. A removal takes out
 // the value "accept" only, and no other value that the user has chosen.
-func acceptInbound(r setup.Request) (edits []setup.Edit) {
+func acceptInbound(r setup.Request) []setup.Edit {
 	why := r.Either("Let messages in without approval, in sessions that bypass permissions too.", "Go back to holding messages in sessions that bypass permissions.")
-	for _, dir := range r.Dirs {
-		edits = append(edits, setup.EditJSON(settingsFile(dir), why, func(d *setup.JSON) error {
-			if !r.Remove {
-				return d.Set("accept", inboundSetting)
-			}
-			if value := ""; d.Get(&value, inboundSetting) && value == "accept" {
-				d.Delete(inboundSetting)
-			}
-			return nil
-		}))
-	}
-	return edits
+	return []setup.Edit{setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error {
+		if !r.Remove {
+			return d.Set("accept", inboundSetting)
+		}
+		if value := ""; d.Get(&value, inboundSetting) && value == "accept" {
+			return d.Delete(inboundSetting)
+		}
+		return nil
+	})}
 }
 
-func settingsFile(dir string) string { return filepath.Join(dir, layers.FileName) }
+func settingsFile(r setup.Request) string { return filepath.Join(r.Dir, layers.FileName) }
 
 // stateFile returns the file that holds the user's MCP servers. It lies beside the default
 // config folder, but inside a folder that CLAUDE_CONFIG_DIR names.
@@ -117,7 +101,9 @@ func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
 		if handlers := last[:len(last)-1]; d.Len(handlers...) == 1 {
 			last = handlers[:len(handlers)-1] // The group goes with its only handler.
 		}
-		d.Delete(last...)
+		if err := d.Delete(last...); err != nil {
+			return err
+		}
 	}
 	switch {
 	case r.Remove:
@@ -135,9 +121,9 @@ var ourHook = regexp.MustCompile(`ccbus[^/\\]*` + layers.HookArgs + `$`)
 func findHooks(d *setup.JSON, event layers.HookEvent, command string) [][]string {
 	var paths [][]string
 	for group := range d.Len("hooks", string(event)) {
-		handlers := []string{"hooks", string(event), setup.Index(group), "hooks"}
+		handlers := []string{"hooks", string(event), strconv.Itoa(group), "hooks"}
 		for i := range d.Len(handlers...) {
-			path := slices.Concat(handlers, []string{setup.Index(i)})
+			path := slices.Concat(handlers, []string{strconv.Itoa(i)})
 			var found string
 			if d.Get(&found, append(path, "command")...) && (found == command || ourHook.MatchString(found)) {
 				paths = append(paths, path)

@@ -10,7 +10,7 @@ import (
 )
 
 // settingsAfter runs the edits of settings.json on text.
-func settingsAfter(t *testing.T, text string, edits []setup.Edit) string {
+func settingsAfter(t *testing.T, text string, edits ...setup.Edit) string {
 	t.Helper()
 	for _, e := range edits {
 		if filepath.Base(e.Path) == "settings.json" {
@@ -24,7 +24,7 @@ func settingsAfter(t *testing.T, text string, edits []setup.Edit) string {
 }
 
 func request(remove bool) setup.Request {
-	return setup.Request{Dirs: []string{"account"}, Program: "/new/ccbus", Remove: remove}
+	return setup.Request{Dir: "account", Program: "/new/ccbus", Remove: remove}
 }
 
 func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
@@ -45,11 +45,11 @@ func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
 		"a group's matcher": {file(`{"matcher":"","hooks":[` + old + `]}`), file(`{"matcher":"","hooks":[` + moved + `]}`), "{}"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			installed := settingsAfter(t, c.before, serverAndPromptHook(request(false)).Edits)
-			if installed != c.installed || settingsAfter(t, installed, serverAndPromptHook(request(false)).Edits) != installed {
+			installed := settingsAfter(t, c.before, promptHook(request(false)))
+			if installed != c.installed || settingsAfter(t, installed, promptHook(request(false))) != installed {
 				t.Errorf("installed\n%s\nwant, twice too\n%s", installed, c.installed)
 			}
-			if removed := settingsAfter(t, installed, serverAndPromptHook(request(true)).Edits); removed != c.removed {
+			if removed := settingsAfter(t, installed, promptHook(request(true))); removed != c.removed {
 				t.Errorf("removed\n%s\nwant\n%s", removed, c.removed)
 			}
 		})
@@ -58,11 +58,11 @@ func TestTheHookSitsBesideTheUsersOwn(t *testing.T) {
 
 func TestRemovalKeepsAnotherChoiceOfInbound(t *testing.T) {
 	const refuse = `{"crossSessionInbound": "refuse"}`
-	if got := settingsAfter(t, refuse, acceptInbound(request(true))); got != refuse {
+	if got := settingsAfter(t, refuse, acceptInbound(request(true))...); got != refuse {
 		t.Errorf("got %s", got)
 	}
-	accepting := settingsAfter(t, refuse, acceptInbound(request(false)))
-	if got := settingsAfter(t, accepting, acceptInbound(request(true))); accepting != `{"crossSessionInbound": "accept"}` || got != "{}" {
+	accepting := settingsAfter(t, refuse, acceptInbound(request(false))...)
+	if got := settingsAfter(t, accepting, acceptInbound(request(true))...); accepting != `{"crossSessionInbound": "accept"}` || got != "{}" {
 		t.Errorf("got %s, then %s", accepting, got)
 	}
 }

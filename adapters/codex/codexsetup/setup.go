@@ -31,22 +31,14 @@ var Client = setup.Client{
 	Summary: "Give Codex the MCP tools",
 	Help: `Registers the MCP server, which is how an agent in Codex's sandbox reaches the bus.
 A Codex thread takes messages without this.`,
-	Recipe: Recipe,
-}
-
-// Recipe registers the MCP server, or removes it.
-func Recipe(r setup.Request) (recipe setup.Recipe) {
-	if !r.Remove {
-		recipe.Notes = []string{"Threads that are open get the tools once they are resumed."}
-	}
-	why := r.Either("Register the MCP server, which gives agents the bus's tools, in the sandbox too.", "Remove the MCP server.")
-	for _, dir := range r.Dirs {
-		recipe.Edits = append(recipe.Edits, setup.Edit{
-			Path: filepath.Join(dir, "config.toml"), Why: why,
+	Edits: func(r setup.Request) []setup.Edit {
+		return []setup.Edit{{
+			Path:    filepath.Join(r.Dir, "config.toml"),
+			Why:     r.Either("Register the MCP server, which gives agents the bus's tools, in the sandbox too.", "Remove the MCP server."),
 			Rewrite: func(text string) (string, error) { return rewrite(text, r) },
-		})
-	}
-	return recipe
+		}}
+	},
+	Notes: []string{"Threads that are open get the tools once they are resumed."},
 }
 
 // rewrite replaces the lines of the server's tables, and keeps all other lines as they are.

@@ -16,37 +16,28 @@ func Client(extension string) setup.Client {
 		Help: `Installs the extension through which a Copilot CLI session takes messages and
 shows its queue, and registers the MCP server. It turns the client's experimental
 mode on, without which no extension is loaded.`,
-		Recipe: func(r setup.Request) setup.Recipe { return recipe(r, extension) },
+		Edits: func(r setup.Request) []setup.Edit { return edits(r, extension) },
+		Notes: []string{
+			"Copilot CLI loads extensions only in experimental mode, so setup turns that on. It enables the client's other experimental features too.",
+			"Sessions that are open take messages once they are restarted or resumed.",
+		},
+		RemovalNotes: []string{`Experimental mode is left as it is. To turn it off, set "experimental" to false in Copilot CLI's settings.json.`},
 	}
 }
 
-// recipe leaves experimental mode on at a removal, since the user may have chosen it too.
-func recipe(r setup.Request, extension string) setup.Recipe {
-	var edits []setup.Edit
-	for _, dir := range r.Dirs {
-		edits = append(edits,
-			setup.Edit{
-				Path: filepath.Join(dir, "extensions", "ccbus", "extension.mjs"), OwnDir: true,
-				Why:     r.Either("Install the extension, through which a session takes messages and shows its queue.", "Remove the extension."),
-				Rewrite: func(string) (string, error) { return r.Either(extension, ""), nil },
-			},
-			setup.EditJSONC(filepath.Join(dir, "mcp-config.json"),
-				r.Either("Register the MCP server, which gives agents the bus's tools.", "Remove the MCP server."),
-				func(d *setup.JSON) error { return editServer(d, r) }),
-		)
-		if !r.Remove {
-			edits = append(edits, setup.EditJSONC(filepath.Join(dir, "settings.json"),
-				"Turn experimental mode on, without which no extension is loaded.",
-				func(d *setup.JSON) error { return d.Set(true, "experimental") }))
-		}
+func edits(r setup.Request, extension string) []setup.Edit {
+	install := setup.Edit{
+		Path: filepath.Join(r.Dir, "extensions", "ccbus", "extension.mjs"), OwnDir: true,
+		Why:     r.Either("Install the extension, through which a session takes messages and shows its queue.", "Remove the extension."),
+		Rewrite: func(string) (string, error) { return r.Either(extension, ""), nil },
 	}
-	if r.Remove {
-		return setup.Recipe{Edits: edits, Notes: []string{`Experimental mode is left as it is. To turn it off, set "experimental" to false in Copilot CLI's settings.json.`}}
+	server := setup.EditJSONC(filepath.Join(r.Dir, "mcp-config.json"), r.WhyServer(), func(d *setup.JSON) error { return editServer(d, r) })
+	if r.Remove { // Experimental mode stays on, since the user may have chosen it too.
+		return []setup.Edit{install, server}
 	}
-	return setup.Recipe{Edits: edits, Notes: []string{
-		"Copilot CLI loads extensions only in experimental mode, so setup turns that on. It enables the client's other experimental features too.",
-		"Sessions that are open take messages once they are restarted or resumed.",
-	}}
+	return []setup.Edit{install, server, setup.EditJSONC(filepath.Join(r.Dir, "settings.json"),
+		"Turn experimental mode on, without which no extension is loaded.",
+		func(d *setup.JSON) error { return d.Set(true, "experimental") })}
 }
 
 // editServer allows all of the server's tools, unless the user has listed some.

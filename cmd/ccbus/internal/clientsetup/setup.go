@@ -83,59 +83,56 @@ func (s *setupRun) command(client adapters.Declaration) *cobra.Command {
 		example = "--yes --" + choice.Flag
 	}
 	cmd.Example = fmt.Sprintf("  ccbus setup %s\n  ccbus setup %[1]s %s", name, example)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := s.request(name)
-		if err != nil {
-			return err
-		}
-		recipe := client.Setup.Recipe(request)
-		if choice != nil {
-			if err := s.offer(cmd.Context(), choice, choice.Edits(request), &recipe); err != nil {
-				return err
-			}
-		}
-		return s.carryOut(cmd.Context(), name, recipe)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context(), name, client.Setup) }
 	return cmd
 }
 
-func (s *setupRun) request(client string) (setup.Request, error) {
+// run gathers the edits for each of a client's accounts, and carries them out.
+func (s *setupRun) run(ctx context.Context, name string, client setup.Client) error {
 	p, err := paths.Default()
 	if err != nil {
-		return setup.Request{}, err
+		return err
 	}
 	settings, err := daemon.Schema().Load(p, nil)
 	if err != nil {
-		return setup.Request{}, err
+		return err
 	}
-	program, err := lastingPath()
-	return setup.Request{Dirs: settings.Clients[client].Dirs, Program: program, Env: folderVariables(p), Remove: s.remove}, err
-}
-
-// offer adds a choice's edits to the recipe if the user wants them, or a note if nobody can be asked.
-func (s *setupRun) offer(ctx context.Context, choice *setup.Choice, edits []setup.Edit, recipe *setup.Recipe) error {
-	changes, err := setup.NewPlan(edits)
-	switch {
+	request := setup.Request{Remove: s.remove, Env: folderVariables(p)}
+	if request.Program, err = lastingPath(); err != nil {
+		return err
+	}
+	var edits, optional []setup.Edit
+	for _, request.Dir = range settings.Clients[name].Dirs {
+		edits = append(edits, client.Edits(request)...)
+		if client.Choice != nil {
+			optional = append(optional, client.Choice.Edits(request)...)
+		}
+	}
+	notes := client.Notes
+	if s.remove {
+		notes = client.RemovalNotes
+	}
+	switch changes, err := setup.NewPlan(optional); {
 	case err != nil || s.chosen || len(changes) == 0:
 		// There is no choice left to make, or the whole plan will name the bad file.
 	case s.remove:
-		recipe.Notes = append(recipe.Notes, choice.Remains+" To undo that too, add --"+choice.Flag+".")
+		notes = append(notes, client.Choice.Remains+" To undo that too, add --"+client.Choice.Flag+".")
 	case s.canAsk():
-		s.Stderr.Hanging(display.Span{}, display.Text(choice.Explanation))
-		if s.chosen, err = s.ask(ctx, choice.Question); err != nil {
+		s.Stderr.Hanging(display.Span{}, display.Text(client.Choice.Explanation))
+		if s.chosen, err = s.ask(ctx, client.Choice.Question); err != nil {
 			return err
 		}
 	default:
-		recipe.Notes = append(recipe.Notes, choice.Explanation+" To choose that, add --"+choice.Flag+".")
+		notes = append(notes, client.Choice.Explanation+" To choose that, add --"+client.Choice.Flag+".")
 	}
 	if s.chosen {
-		recipe.Edits = append(recipe.Edits, edits...)
+		edits = append(edits, optional...)
 	}
-	return nil
+	return s.carryOut(ctx, name, edits, notes)
 }
 
-func (s *setupRun) carryOut(ctx context.Context, client string, recipe setup.Recipe) error {
-	plan, err := setup.NewPlan(recipe.Edits)
+func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Edit, notes []string) error {
+	plan, err := setup.NewPlan(edits)
 	if err != nil {
 		return err
 	}
@@ -150,7 +147,7 @@ func (s *setupRun) carryOut(ctx context.Context, client string, recipe setup.Rec
 			return err
 		}
 	}
-	result := setupResult{client, plan, !s.dryRun, append([]string{}, recipe.Notes...)}
+	result := setupResult{client, plan, !s.dryRun, append([]string{}, notes...)}
 	return s.Print(result, func(out *display.Screen) {
 		switch {
 		case len(plan) == 0:
