@@ -22,8 +22,7 @@ const (
 	supervisorPoll = 250 * time.Millisecond
 )
 
-// supervised returns the presence of a session that has no process but that a supervisor may start again. kept is false
-// if no supervisor will.
+// supervised returns the presence of a session with no process, and whether a supervisor may start one for it.
 func (o *observation) supervised() (p events.Presence, kept bool) {
 	job, kept := o.jobs.of(o.ID)
 	if !kept {

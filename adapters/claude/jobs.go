@@ -26,8 +26,7 @@ type job struct {
 type jobs struct {
 	mu      sync.Mutex
 	rosters []*roster
-	// bySession is the result of the last scan. unobserved holds the sessions whose job has changed since changed was
-	// called.
+	// bySession is the result of the last scan. unobserved holds the sessions that changed has yet to return.
 	bySession  map[events.SessionID]job
 	unobserved map[events.SessionID]bool
 }

@@ -164,7 +164,7 @@ func (o *observation) Session(address string, at events.Time) events.SessionID {
 
 func recordAt(path string, offset int64) *record.Record {
 	var r record.Record
-	if line, err := tail.LineAt(path, offset); err != nil || !r.First(line) {
+	if line, err := tail.LineAt(path, offset); err != nil || !r.Parse(line) {
 		return nil
 	}
 	return &r

@@ -186,8 +186,7 @@ func (r *registry) changed() []events.SessionID {
 	return slices.Collect(maps.Keys(r.unobserved))
 }
 
-// entries returns a session's current entries, and those of the processes in known, which may host another session by
-// now.
+// entries returns a session's current entries, and those of the known processes, which may host another session now.
 func (r *registry) entries(id events.SessionID, known []entry) []entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -252,8 +251,7 @@ func (r *registry) hostedBy(pid int) events.SessionID {
 
 var nameReference = regexp.MustCompile(` \[[0-9a-f]+\]$`)
 
-// find returns the entry that has a name or an address, if the processes that have it and may be alive all host one
-// session.
+// find returns the entry that has a name or an address, unless processes of two sessions that may be alive have it.
 func (r *registry) find(address string) (found entry, ok bool) {
 	name := nameReference.ReplaceAllString(address, "")
 	socket := envelope.Socket(name)
@@ -279,8 +277,7 @@ func (r *registry) find(address string) (found entry, ok bool) {
 	return found, ok
 }
 
-// unreadablePath returns a folder or file that cannot be read and may hold the entry of the process that changed a
-// transcript at some time, or "".
+// unreadablePath returns an unreadable folder or file that may hide the process that changed a transcript, or "".
 func (r *registry) unreadablePath(changed time.Time) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -94,8 +94,8 @@ func (b *replySockets) add(id events.SessionID, paths []string) {
 	}
 }
 
-// release closes the sockets of a session that has no process, once they have lingered.
-// It returns when to call it again, or zero.
+// release closes the sockets of a session with no process once they have lingered, and returns when that is due, or
+// zero.
 func (b *replySockets) release(id events.SessionID, now events.Time) events.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()

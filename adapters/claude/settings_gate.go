@@ -105,3 +105,6 @@ func gateShownBy(e events.Event) (msg events.Message, did events.Gate, telling b
 	}
 	return msg, did, false
 }
+
+// Screen describes a prompt that the UserPromptSubmit hook was asked about.
+func (*Adapter) Screen(prompt string) events.Message { return track.Describe(prompt) }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// Scheme begins the address of a socket.
+const Scheme = "uds:"
+
 // unescaped lists the bytes that an address need not percent-encode. The client ignores an address with any other.
 const unescaped = `abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/\`
 
@@ -32,4 +35,12 @@ func Socket(address string) string {
 		return path
 	}
 	return escaped
+}
+
+// BusMark is in the name of every reply socket of ccbus.
+const BusMark = "ccbus-"
+
+// IsBus reports whether an address is that of a reply socket of ccbus.
+func IsBus(address string) bool {
+	return strings.Contains(address[strings.LastIndexAny(address, `/\`)+1:], BusMark)
 }

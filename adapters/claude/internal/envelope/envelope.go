@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// Scheme begins the address of a socket.
-const Scheme = "uds:"
-
 // Envelope is a message with what its wrapper says about the sender.
 type Envelope struct {
 	// From is the address that the model can reply to.
@@ -93,12 +90,4 @@ func Unframe(text string) (e Envelope, wrapped bool) {
 		text = text[:end]
 	}
 	return Open(text)
-}
-
-// BusMark is in the name of every reply socket of ccbus.
-const BusMark = "ccbus-"
-
-// IsBus reports whether an address is that of a reply socket of ccbus.
-func IsBus(address string) bool {
-	return strings.Contains(address[strings.LastIndexAny(address, `/\`)+1:], BusMark)
 }

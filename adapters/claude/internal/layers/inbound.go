@@ -87,8 +87,7 @@ func (s *Stack) Gate(mode string) (gate events.Gate, fix string) {
 	return events.Gate(policyNames[r.policy]), fmt.Sprintf(`%q %s in %s; set it to "accept" there%s to let messages in`, inboundKey, value, r.in, then)
 }
 
-// bypasses reports whether the client counts a mode as bypassing permissions. Plan mode counts if the session can
-// switch from it to bypassing.
+// bypasses reports whether a mode bypasses permissions. The client counts plan mode if the session can switch to that.
 func (s *Stack) bypasses(mode string) bool {
 	return mode == Bypassing || mode == "plan" && (s.Launch.mayBypass || s.StartMode() == Bypassing)
 }

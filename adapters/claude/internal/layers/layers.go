@@ -50,8 +50,7 @@ type Stack struct {
 	Process
 	managed, flag, local, project, user source
 
-	// stamps holds each file and folder of the settings, whether or not it exists. proofs holds the files that
-	// [Stack.Guarded] has looked at.
+	// stamps holds each settings file and folder, present or not. proofs holds the files that [Stack.Guarded] has read.
 	stamps, proofs stamps
 	// unsettled: one of those files was so new that it may change again without changing its stamp.
 	unsettled bool

@@ -11,9 +11,6 @@ var opening = regexp.MustCompile(`\{"parentUuid":|\{"type":"queue-operation"`)
 // maxCuts bounds the work on a line of noise.
 const maxCuts = 16
 
-// First replaces r with the first record of a line, and reports whether that is a whole JSON object.
-func (r *Record) First(line []byte) bool { return r.parse(line) > 0 }
-
 // All puts each record of a line in r in turn, and yields where in the line it starts. A line holds several records
 // when a writer left out a newline. whole is false for a record that was cut short.
 func (r *Record) All(line []byte) iter.Seq2[int, bool] {

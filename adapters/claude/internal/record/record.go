@@ -65,11 +65,10 @@ type Result struct {
 	Status, LaunchedID                         Value
 }
 
-// Parse replaces r with the record on a line, and reports whether the line is a
-// whole JSON object.
-func (r *Record) Parse(line []byte) bool { return len(line) > 0 && r.parse(line) == len(line) }
+// Parse replaces r with the first record of a line, and reports whether that is a whole JSON object.
+func (r *Record) Parse(line []byte) bool { return r.parse(line) > 0 }
 
-// parse is Parse for a record that another may follow. It returns the length of the first, or zero.
+// parse is Parse, but returns the length of the record, or zero.
 func (r *Record) parse(line []byte) int {
 	*r = Record{Message: Message{Blocks: r.Message.Blocks[:0]}}
 	s := scanner{data: line}

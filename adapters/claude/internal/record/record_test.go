@@ -65,11 +65,11 @@ func FuzzParse(f *testing.F) {
 		f.Add(line)
 	}
 	f.Add([]byte(` { "t\u0079pe" : "a\\" , "x" : [ -0.5e+3 , null , {} ] , "message" : { "content" : [ 1 , {"type":"text","text":"\ud83d"} ] } } `))
-	f.Add([]byte(`{"content":"say \"one\", then \"two\", then \\\"three\\\", in C:\\","type":"a type that fills another block"}`))
+	f.Add([]byte(`{"content":"say \"one\", then \"two\", then \\\"three\\\", in C:\\","type":"a type"}`))
 	lax := []json.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var r Record
-		accepted := r.Parse(line)
+		accepted := len(line) > 0 && r.parse(line) == len(line)
 		if prose := r.Message.Prose() + r.Content.Prose() + r.Origin.Get("from").Text(); !utf8.ValidString(prose) {
 			t.Fatalf("%q is not UTF-8", prose)
 		}

@@ -5,8 +5,8 @@ import "bytes"
 // maxDepth bounds the recursion. It is the standard parser's limit.
 const maxDepth = 10000
 
-// scanner walks JSON without decoding it. It checks the grammar, which is what a cut line breaks, but not the bytes
-// inside strings.
+// scanner walks JSON without decoding it. It checks the grammar, which a cut line breaks, but not the inside of
+// strings.
 type scanner struct {
 	data   []byte
 	pos    int
@@ -113,8 +113,7 @@ func (s *scanner) next(closing byte) bool {
 	return false
 }
 
-// key passes over a string and its colon, and returns the string decoded. Keys are
-// short and plain, so a loop beats a search.
+// key passes over a string and its colon, and returns the string decoded. Keys are short, so a loop beats a search.
 func (s *scanner) key() []byte {
 	if rest := s.data[s.pos:]; len(rest) > 0 && rest[0] == '"' {
 		end := 1

@@ -11,9 +11,9 @@ func TestAStringEndsAtItsOwnQuoteWhereverThatFalls(t *testing.T) {
 		for _, end := range []string{``, `"`, `\`, `\"`, `\\`, `"\`, `\\"`, `","type":"other`} {
 			want := `"` + strings.Repeat("x", padding) + end
 			text, _ := json.Marshal(want)
-			line := `{"content":` + string(text) + `,"type":"a type that fills another block"}`
+			line := `{"content":` + string(text) + `,"type":"a type"}`
 			var r Record
-			if !r.Parse([]byte(line)) || r.Content.Text() != want || !r.Type.Is("a type that fills another block") {
+			if r.parse([]byte(line)) != len(line) || r.Content.Text() != want || !r.Type.Is("a type") {
 				t.Errorf("%s gives %s and %s", line, r.Content, r.Type)
 			}
 			for cut := range len(line) {

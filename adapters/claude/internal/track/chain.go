@@ -29,8 +29,7 @@ type place struct {
 	owner *turn
 	// behind: the record branches off from its owner before the owner's LastMessageAt.
 	behind bool
-	// afterLimit, afterCommand and afterCut: the record continues the branch of State.Limit, State.Command or
-	// State.Restartable.
+	// afterLimit, afterCommand and afterCut: the record continues the branch of Limit, Command or Restartable.
 	afterLimit, afterCommand, afterCut bool
 	self                               link
 }

@@ -39,8 +39,7 @@ func (t *Tracker) Replaced() { t.RereadUntil = t.Newest }
 
 // isCopy reports whether a record has been read before, or was copied from another session.
 func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
-	// A fork may write its own queue records first. After those, records dated before its process started are the
-	// parent's.
+	// A fork may write its queue records first. Later records dated before its process started are the parent's.
 	forked := t.prefix.open && t.Latest == 0 && t.Started != 0 && t.Newest >= t.Started && stamp != 0 && stamp < t.Started.Add(-stampSlack)
 	if r.ForkedFrom.Present() || forked || t.isParkedCopy(r) {
 		return true
@@ -91,8 +90,7 @@ func leavesUnanswered(r *record.Record) bool {
 	return r.Type.Is("user") && !isInterruptMarker(r.Message.Prose()) || isClosingReply(r)
 }
 
-// isClosingReply reports whether a record is the synthetic reply with which a new process closes a turn that it finds
-// open.
+// isClosingReply reports whether a record is the synthetic reply with which a new process closes an open turn.
 func isClosingReply(r *record.Record) bool {
 	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.Fault.Flag.True()
 }

@@ -53,8 +53,7 @@ func (t *Tracker) continues(r *record.Record) bool {
 
 var willContinue = regexp.MustCompile(`^(Usage limit reached|Claude Code will).*continu(e|ing) automatically`)
 
-// announcement applies a text in which the client says whether it will continue by itself, and reports whether the text
-// is one.
+// announcement reports whether a text says that the client will or will not continue by itself, and applies it if so.
 func (t *Tracker) announcement(text string) bool {
 	switch {
 	case strings.HasPrefix(text, "Automatic continue"):

@@ -21,8 +21,7 @@ func (t *Tracker) firstBlank() int {
 	return slices.IndexFunc(t.Queue, func(q queued) bool { return q.Blank })
 }
 
-// unqueuePrompt is unqueue for a prompt that may be several merged messages. It sets msg to one of them, and returns
-// the others.
+// unqueuePrompt is unqueue for a prompt that may merge several messages. It sets msg to one, and returns the others.
 func (t *Tracker) unqueuePrompt(r *record.Record, msg *events.Message) (queuedAt events.Time, others []events.Message) {
 	left := t.Batch
 	if t.Batch = 0; left < 2 || msg.Source == events.FromClient || msg.Attempt == 0 && t.findQueued(*msg) >= 0 {

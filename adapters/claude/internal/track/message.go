@@ -46,8 +46,7 @@ func hasAnyPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// Describe describes a message from its text alone, before any record says where it came from. Only a bus message gets
-// an id.
+// Describe describes a message from its text alone, without a record's origin. Only a bus message gets an id.
 func Describe(text string) events.Message {
 	e, wrapped := envelope.Open(text)
 	if marked, ok := adapters.ReadMark(e.Body); ok && (!wrapped || envelope.IsBus(e.From)) {

@@ -8,8 +8,7 @@ import (
 // A supervisor starts a background session again when its process dies. The new process may tell the model to continue
 // the turn that the exit cut. Otherwise it writes nothing.
 
-// followsCut reports whether a record with this parent is on the branch of State.Restartable, and if so adds the
-// current record to that branch.
+// followsCut reports whether a parent is on the branch of State.Restartable, and if so adds the current record to it.
 func (t *Tracker) followsCut(parent record.Value) bool {
 	if t.Restartable == nil || !parent.Present() {
 		return false

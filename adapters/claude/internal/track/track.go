@@ -93,8 +93,7 @@ type Facts struct {
 
 // Lookup answers the questions that need more than the current record.
 type Lookup interface {
-	// Repeats reports whether an earlier line has this uuid. Unless suspect is set,
-	// it may say no without looking.
+	// Repeats reports whether an earlier line has this uuid. Unless suspect is set, it may say no without looking.
 	Repeats(uuid []byte, offset int64, suspect bool) bool
 	// Where returns the offset of the first record with this uuid, if that is less than before.
 	Where(uuid []byte, before int64) (offset int64, found bool)
@@ -122,8 +121,7 @@ type Tracker struct {
 	Events []events.Event
 	// Damage lists the record types that have no rule.
 	Damage *events.Damage
-	// Advanced: this read found more of the conversation. ClearedAt is the time of the /clear that began the session,
-	// if this read found it.
+	// Advanced: this read found more conversation. ClearedAt is when /clear began the session, if this read saw that.
 	Advanced  bool
 	ClearedAt events.Time
 

@@ -85,8 +85,7 @@ type turn struct {
 	Terminal      bool `msgpack:"t,omitempty"`
 	// InTeam: an agent team was at work, and the client then holds back turn_duration.
 	InTeam bool `msgpack:"um,omitempty"`
-	// HasBusMessage: the turn has taken a bus message. WantsReply: it has, or it carries on the work of a turn that
-	// has.
+	// HasBusMessage: the turn has taken a bus message. WantsReply: it has, or it carries on the work of such a turn.
 	HasBusMessage bool `msgpack:"m,omitempty"`
 	WantsReply    bool `msgpack:"ow,omitempty"`
 	// HookFailed: a Stop hook did not run to its end after the last reply.
@@ -146,8 +145,7 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 	if before := t.owner; before != nil {
 		t.branchOff()
 		if next.ExpectsMarker = b.wasQueued && before.Verdict == undecided && before.EndSign == noSign; next.ExpectsMarker {
-			// The client writes the rest of the previous turn, and then this turn's reply, on the previous turn's
-			// branch.
+			// The client puts the rest of the previous turn, and then this turn's reply, on the previous branch.
 			next.Spans = before.Spans
 		}
 		before.ContinueArmed = before.ContinueArmed || b.continues != nil
@@ -177,8 +175,7 @@ func (t *Tracker) endPrevious(open *turn, b beginning) {
 		// The unknown record may be a part of the previous turn, or the start of another.
 		open.Uncertain = true
 	case open.WantsReply && open.Verdict == replied && t.wouldMarkEnd(open), open.Terminal && open.HasBusMessage && open.Verdict == undecided && !b.wasQueued:
-		// A terminal records every clean end, and every Esc on a bus message. It has not, so another process wrote
-		// this.
+		// A terminal records every clean end, and every Esc on a bus message. So another process wrote this record.
 		open.EndSign = orphaned
 		return
 	case open.Verdict == maybeReplied && b.known:
@@ -197,8 +194,7 @@ func (t *Tracker) noteWithdrawn(r *record.Record) {
 	}
 }
 
-// makeRoom prepares for a new turn: it ends the turns that have failed or were stopped, and one more if too many are
-// open.
+// makeRoom ends, before a new turn, those that have failed or were stopped, and one more if too many are open.
 func (t *Tracker) makeRoom() {
 	t.endDecided()
 	if len(t.OlderTurns) >= maxOlderTurns {

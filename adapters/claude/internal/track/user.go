@@ -165,8 +165,7 @@ func (t *Tracker) answeredLocally(text string) {
 // skillLaunch names the background subagent that a command has started.
 var skillLaunch = regexp.MustCompile(`<forked-skill-launch>[^<]*"agentId":"([\w-]{1,64})"`)
 
-// hiddenRecord handles an isMeta record that no rule covers. It may add to a turn, or start one that answers no
-// message.
+// hiddenRecord handles an isMeta record that no rule covers. It may add to a turn, or start one that has no message.
 func (t *Tracker) hiddenRecord() {
 	if t.afterCommand && t.at.Sub(t.Command.Message.At) < stampSlack {
 		t.Command.Local = false
@@ -185,8 +184,7 @@ func (t *Tracker) backToWork() {
 	}
 }
 
-// mayResume handles the client asking the model again, as after a reply that was too long, or that was cut off but
-// stamped as whole.
+// mayResume handles the client asking the model again, as after a reply that was too long, or cut but stamped whole.
 func (t *Tracker) mayResume() {
 	t.backToWork()
 	if open := t.owner; open != nil && open.Verdict != stopped && open.End.Outcome != events.UsageLimited {
