@@ -14,41 +14,52 @@ import (
 
 // target is one client's session.
 type target struct {
-	adapter adapters.Adapter
-	id      events.SessionID
+	*client
+	id events.SessionID
 }
 
-// job is the wish to observe a target. The queue's mutex guards it, but for history.
+// job holds the requests to observe a target. The queue's mutex guards every field but history.
 type job struct {
 	target
-	lane adapters.Depth
-	// wanted counts the requests. taken is that count when the present observation
-	// began, and done when the last one did that reached the end of the files.
+	depth adapters.Depth
+	// wanted counts the requests. taken is that count when the present observation began, and
+	// done is that count when the last observation began that reached the end of the files.
 	wanted, taken, done uint64
-	// listed: it stands in its lane's line. busy: somebody observes it.
+	// listed means that the job waits in its lane, and busy that a reader has it.
 	listed, busy bool
 	timer        *time.Timer
 	failure      error
-	// history is for whoever observes it: it is being read for the first time, and is old.
+	// history marks the frames of a first reading as history. Only the job's reader uses it.
 	history bool
 }
 
-// queue sees to it that a session is observed after each request, and by one worker at a time.
+// lane is the jobs of one client and depth that wait for a reader, oldest first.
+type lane struct {
+	ready sync.Cond
+	jobs  []*job
+}
+
+// queue has a session observed after each request, and by one reader at a time.
 type queue struct {
-	mu     sync.Mutex
-	ready  [2]*sync.Cond
-	lanes  [2][]*job
+	mu sync.Mutex
+	// lanes has each client's lanes, by depth.
+	lanes  map[*client]*[2]lane
 	jobs   map[target]*job
 	closed bool
 	// progress is closed and replaced when a job is released.
 	progress chan struct{}
-	// scanned counts the old sessions that have been read since none waited.
+	// scanned counts the old sessions that have been read in the present scan.
 	scanned int
 }
 
-func (q *queue) open() {
-	q.ready = [2]*sync.Cond{sync.NewCond(&q.mu), sync.NewCond(&q.mu)}
-	q.jobs, q.progress = map[target]*job{}, make(chan struct{})
+func newQueue() *queue {
+	return &queue{lanes: map[*client]*[2]lane{}, jobs: map[target]*job{}, progress: make(chan struct{})}
+}
+
+func (q *queue) addLanes(c *client) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.lanes[c] = &[2]lane{{ready: sync.Cond{L: &q.mu}}, {ready: sync.Cond{L: &q.mu}}}
 }
 
 func (q *queue) close() {
@@ -58,8 +69,9 @@ func (q *queue) close() {
 	for _, j := range q.jobs {
 		j.stopTimer()
 	}
-	for _, lane := range q.ready {
-		lane.Broadcast()
+	for _, lanes := range q.lanes {
+		lanes[adapters.Live].ready.Broadcast()
+		lanes[adapters.All].ready.Broadcast()
 	}
 }
 
@@ -70,44 +82,46 @@ func (j *job) stopTimer() {
 	}
 }
 
-// want notes a request. The caller holds mu.
-func (q *queue) want(t target, lane adapters.Depth) *job {
+// want notes a request, and moves an old session to the live lane if asked to. The caller holds mu.
+func (q *queue) want(t target, depth adapters.Depth) *job {
 	j := q.jobs[t]
 	if j == nil {
-		j = &job{target: t, lane: lane}
+		j = &job{target: t, depth: depth}
 		q.jobs[t] = j
 	}
-	if j.wanted++; lane < j.lane {
-		j.lane, j.listed = lane, false
+	if j.wanted++; depth < j.depth {
+		j.depth, j.listed = depth, false
 	}
 	return j
 }
 
-func (q *queue) add(t target, lane adapters.Depth) {
+func (q *queue) add(t target, depth adapters.Depth) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.list(q.want(t, lane))
+	q.list(q.want(t, depth))
 }
 
 func (q *queue) list(j *job) {
 	if !j.listed && !j.busy {
-		j.listed, q.lanes[j.lane] = true, append(q.lanes[j.lane], j)
-		q.ready[j.lane].Signal()
+		l := &q.lanes[j.client][j.depth]
+		j.listed, l.jobs = true, append(l.jobs, j)
+		l.ready.Signal()
 	}
 }
 
-// take returns the next job of a lane, or nil if the queue is closed or, without wait, empty.
-func (q *queue) take(lane adapters.Depth, wait bool) *job {
+// take returns the next job of a lane. It returns nil once the queue is closed, or if
+// the lane is empty and wait is not set.
+func (q *queue) take(c *client, depth adapters.Depth, wait bool) *job {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for !q.closed && (wait || len(q.lanes[lane]) > 0) {
-		if len(q.lanes[lane]) == 0 {
-			q.lanes[lane] = nil
-			q.ready[lane].Wait()
+	for l := &q.lanes[c][depth]; !q.closed && (wait || len(l.jobs) > 0); {
+		if len(l.jobs) == 0 {
+			l.jobs = nil
+			l.ready.Wait()
 			continue
 		}
-		j := q.lanes[lane][0]
-		if q.lanes[lane] = q.lanes[lane][1:]; j.listed && j.lane == lane {
+		j := l.jobs[0]
+		if l.jobs = l.jobs[1:]; j.listed && j.depth == depth {
 			j.listed, j.busy, j.taken = false, true, j.wanted
 			return j
 		}
@@ -115,7 +129,7 @@ func (q *queue) take(lane adapters.Depth, wait bool) *job {
 	return nil
 }
 
-// seize takes a target's job out of turn, as soon as nobody else has it.
+// seize takes a target's job out of turn, as soon as no reader has it.
 func (q *queue) seize(ctx context.Context, t target) (*job, error) {
 	for {
 		q.mu.Lock()
@@ -141,12 +155,12 @@ func (q *queue) release(j *job, more bool, again time.Duration, failure error) {
 	defer q.mu.Unlock()
 	j.busy, j.failure = false, failure
 	if !more {
-		if j.done, j.history = j.taken, false; j.lane == adapters.All {
+		if j.done, j.history = j.taken, false; j.depth == adapters.All {
 			q.scanned++
 		}
 	}
 	if j.stopTimer(); again > 0 && !q.closed {
-		j.timer = time.AfterFunc(again, func() { q.add(j.target, adapters.Live) })
+		j.timer = time.AfterFunc(again, func() { j.Touch(j.id) })
 	}
 	switch {
 	case j.done < j.wanted:
@@ -158,40 +172,41 @@ func (q *queue) release(j *job, more bool, again time.Duration, failure error) {
 	q.progress = make(chan struct{})
 }
 
-// debt is a request that has not been served.
-type debt struct {
+// request is a job's latest request at some moment.
+type request struct {
 	job    *job
 	wanted uint64
 }
 
-func (q *queue) debts(depth adapters.Depth) (list []debt) {
+func (r request) served() bool { return r.job.done >= r.wanted }
+
+// requests returns a client's requests, down to a depth, that have not been served.
+func (q *queue) requests(c *client, depth adapters.Depth) (list []request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, j := range q.jobs {
-		if j.done < j.wanted && j.lane <= depth {
-			list = append(list, debt{j, j.wanted})
+		if j.client == c && j.done < j.wanted && j.depth <= depth {
+			list = append(list, request{j, j.wanted})
 		}
 	}
 	return list
 }
 
-func (d debt) paid() bool { return d.job.done >= d.wanted }
-
-// outstanding returns the debts from the first that is not paid, and a channel for the next progress.
-func (q *queue) outstanding(debts []debt) ([]debt, <-chan struct{}) {
+// skipServed returns the list from its first unserved request on, and a channel for the next progress.
+func (q *queue) skipServed(list []request) ([]request, <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(debts) > 0 && debts[0].paid() {
-		debts = debts[1:]
+	for len(list) > 0 && list[0].served() {
+		list = list[1:]
 	}
-	return debts, q.progress
+	return list, q.progress
 }
 
-// unpaid drops every debt that is paid. It takes too long to do at each progress.
-func (q *queue) unpaid(debts []debt) []debt {
+// dropServed removes every served request. That takes too long to do at each progress.
+func (q *queue) dropServed(list []request) []request {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.DeleteFunc(debts, debt.paid)
+	return slices.DeleteFunc(list, request.served)
 }
 
 func (q *queue) scan() *bus.Scan {
@@ -199,7 +214,7 @@ func (q *queue) scan() *bus.Scan {
 	defer q.mu.Unlock()
 	left := 0
 	for _, j := range q.jobs {
-		if j.done < j.wanted && j.lane == adapters.All {
+		if j.done < j.wanted && j.depth == adapters.All {
 			left++
 		}
 	}
@@ -209,21 +224,24 @@ func (q *queue) scan() *bus.Scan {
 	return &bus.Scan{Done: q.scanned, Total: q.scanned + left}
 }
 
-// endScan returns how many old sessions have been read, once no more wait.
+// endScan returns how many old sessions the scan has read, or zero while more wait for a reader.
 func (q *queue) endScan() (scanned int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.lanes[adapters.All]) == 0 {
-		scanned, q.scanned = q.scanned, 0
+	for _, lanes := range q.lanes {
+		if len(lanes[adapters.All].jobs) > 0 {
+			return 0
+		}
 	}
+	scanned, q.scanned = q.scanned, 0
 	return scanned
 }
 
-func (q *queue) failures(client events.Client) (list []string) {
+func (q *queue) failures(name events.Client) (list []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, j := range q.jobs {
-		if j.failure != nil && j.adapter.Client() == client {
+		if j.failure != nil && j.name == name {
 			list = append(list, fmt.Sprintf("session %s cannot be read: %v", j.id, j.failure))
 		}
 	}

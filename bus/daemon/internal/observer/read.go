@@ -2,8 +2,11 @@ package observer
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,13 +18,11 @@ import (
 
 const (
 	batchFrames = 500
-	// recent is how old the past of a session that turns up may be and still be news.
-	recent = 24 * time.Hour
 	// bigScan is how many sessions make it worth giving memory back afterwards.
 	bigScan = 200
 )
 
-// batchTime is how long each lane gathers sessions that are waiting, to share an fsync.
+// batchTime is how long the readings of each depth are gathered, to share an fsync.
 var batchTime = [...]time.Duration{adapters.Live: 5 * time.Millisecond, adapters.All: 50 * time.Millisecond}
 
 // reading is one observation that is not committed yet.
@@ -31,48 +32,71 @@ type reading struct {
 	from events.Cursor
 	at   events.Time
 	err  error
-	// followed: its reader is at another already.
+	// followed means that the reader has taken its next job, so another reading is coming.
 	followed bool
 }
 
-// runLane observes the sessions of one lane until the queue is closed. Its readers go on
-// while a batch waits for the disk, so a slower disk gets larger batches.
-func (o *Observer) runLane(lane adapters.Depth, readers int) {
+// runLanes observes every client's sessions of one depth until the queue is closed. The
+// readers go on while a batch waits for the disk, so a slower disk gets larger batches.
+func (o *Observer) runLanes(depth adapters.Depth, readersPerClient int) {
 	made := make(chan reading, batchFrames)
 	var running sync.WaitGroup
-	for range readers {
-		running.Go(func() { o.readLane(lane, made) })
+	for _, c := range o.clients {
+		for range readersPerClient {
+			running.Go(func() { o.readLane(c, depth, made) })
+		}
 	}
 	go func() {
 		running.Wait()
 		close(made)
 	}()
 	for r := range made {
-		began, batch := time.Now(), []reading{r}
-		for len(batch) < batchFrames && (len(made) > 0 || r.followed && time.Since(began) < batchTime[lane]) {
-			r = <-made
-			batch = append(batch, r)
+		// The next reading may never come, and must not hold up those that are made.
+		batch, deadline := []reading{r}, time.After(batchTime[depth])
+		for len(batch) < batchFrames && (len(made) > 0 || r.followed && deadline != nil) {
+			select {
+			case r = <-made:
+				batch = append(batch, r)
+			case <-deadline:
+				deadline = nil
+			}
 		}
 		o.commit(batch)
 		for _, r := range batch {
 			o.finish(r)
 		}
-		if lane == adapters.All && o.queue.endScan() >= bigScan {
+		if depth == adapters.All && o.queue.endScan() >= bigScan {
 			time.AfterFunc(2*time.Second, debug.FreeOSMemory)
 		}
 	}
 }
 
-func (o *Observer) readLane(lane adapters.Depth, made chan<- reading) {
-	for j := o.queue.take(lane, true); j != nil; {
+func (o *Observer) readLane(c *client, depth adapters.Depth, made chan<- reading) {
+	for j := o.queue.take(c, depth, true); j != nil; {
 		r := o.read(j)
-		j = o.queue.take(lane, false)
+		j = o.queue.take(c, depth, false)
 		r.followed = j != nil
 		if made <- r; j == nil {
-			j = o.queue.take(lane, true)
+			j = o.queue.take(c, depth, true)
 		}
 		// A commit passes through several goroutines, and each would wait for a whole time slice.
 		runtime.Gosched()
+	}
+}
+
+// refresh reads and commits a target to the end of its files, in the caller's goroutine.
+func (o *Observer) refresh(ctx context.Context, t target) error {
+	j, err := o.queue.seize(ctx, t)
+	if err != nil {
+		return err
+	}
+	for {
+		batch := []reading{o.read(j)}
+		o.commit(batch)
+		if r := batch[0]; !r.More || r.err != nil || ctx.Err() != nil {
+			o.finish(r)
+			return cmp.Or(r.err, context.Cause(ctx))
+		}
 	}
 }
 
@@ -86,44 +110,53 @@ func (o *Observer) read(j *job) reading {
 		s, _ := st.Session(j.id)
 		logged, outdated, former = !s.LastActivityAt.IsZero(), st.Outdated(j.id), st.FormerCursor(j.id)
 	})
-	if client != "" && client != j.adapter.Client() || !events.SubjectSafe(j.id) || j.id == events.BusSession {
+	if client != "" && client != j.name || !events.SubjectSafe(j.id) || j.id == events.BusSession {
 		return r
 	}
 	if outdated && o.reread(&r, logged) {
 		return r
 	}
-	r.err = o.guarded(j.adapter, func() (err error) {
-		cursor := r.from
-		if cursor == nil {
-			cursor = rewound(j.adapter, former)
-		}
-		r.Observation, err = j.adapter.Observe(j.id, cursor, r.at)
-		return err
-	})
-	if r.from == nil {
-		j.history = logged || earliest(r.Events, r.at) < max(events.At(o.Born), r.at.Add(-recent))
+	if r.from != nil {
+		r.observe(r.from, false)
+	} else {
+		r.observe(former, true)
+		j.history = logged || projections.IsHistory(r.Events, events.At(o.Born), r.at)
 	}
 	return r
 }
 
-// earliest returns about when a session's events begin.
-func earliest(list []events.Event, otherwise events.Time) events.Time {
-	for _, e := range list {
-		switch e := e.(type) {
-		case events.TurnStarted:
-			return e.At
-		case events.MessageQueued:
-			return e.Message.At
-		case events.PresenceChanged:
-			if e.At != 0 {
-				return e.At
-			}
+// observe has the adapter read on from a cursor. With rewind it reads from the start of
+// the files, and keeps only what the cursor knows that the files no longer show.
+func (r *reading) observe(cursor events.Cursor, rewind bool) {
+	r.err = r.guarded(func() (err error) {
+		if rewinder, ok := r.adapter.(adapters.Rewinder); ok && rewind && cursor != nil {
+			cursor = rewinder.Rewind(cursor)
+		} else if rewind {
+			cursor = nil
 		}
-	}
-	return otherwise
+		r.Observation, err = r.adapter.Observe(r.id, cursor, r.at)
+		return err
+	})
 }
 
-// commit logs the readings that have news. One without is simply made again.
+// reread reads an outdated session from its start, and reports whether it could. The events
+// replace the receipts in the same frame, so a session whose transcript is gone or cannot be
+// read keeps its receipts, and is tried again at the daemon's next start.
+func (o *Observer) reread(r *reading, hasHistory bool) bool {
+	if _, failed := o.notReread.Load(r.id); failed {
+		return false
+	}
+	if r.observe(r.from, true); r.err != nil || !r.Found && hasHistory {
+		o.notReread.Store(r.id, struct{}{})
+		return false
+	}
+	r.Events = slices.Insert(r.Events, 0, events.Event(events.Rescanned{Pruned: o.Engine.PrunedBefore()}))
+	r.history = true
+	return true
+}
+
+// commit logs the readings that have news. The cursor of any other reading is dropped,
+// so the next observation starts where this one did.
 func (o *Observer) commit(readings []reading) {
 	news := func(r *reading) bool { return r.err == nil && (len(r.Events) > 0 || r.More && r.Cursor != nil) }
 	var some []*reading
@@ -138,12 +171,12 @@ func (o *Observer) commit(readings []reading) {
 	err := o.Engine.Commit(func(st *projections.State, _ events.Time) (frames []events.Frame, _ error) {
 		for _, r := range some {
 			if _, cursor := st.Cursor(r.id); !bytes.Equal(cursor, r.from) {
-				// A rescan has come in between.
+				// A rescan has reset the cursor since the reading began.
 				r.More = true
 				continue
 			}
 			frames = append(frames, events.Frame{
-				Session: r.id, At: r.at, Client: r.adapter.Client(), History: r.history, Cursor: r.Cursor, Events: r.Events,
+				Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events,
 			})
 		}
 		return frames, nil

@@ -11,29 +11,31 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-
-	"github.com/ccbus/ccbus/adapters"
 )
 
-// pollEvery paces the surveys that stand in for file events where the system gives none.
-const pollEvery = time.Second
+const (
+	// pollEvery paces the surveys that stand in for file events where the system gives none.
+	pollEvery = time.Second
+	// eventBacklog is how many file events may wait. A survey makes up for any more.
+	eventBacklog = 1024
+)
 
-// watcher passes file events to the adapter that asked for their folder.
+// watcher passes file events to the client that asked for their folder.
 type watcher struct {
 	log *slog.Logger
 	// events is nil if the system has no watcher to spare.
 	events *fsnotify.Watcher
 
 	mu      sync.Mutex
-	owners  map[string]adapters.Adapter
+	owners  map[string]*client
 	failure error
 	failed  chan struct{}
 }
 
 func newWatcher(log *slog.Logger) *watcher {
-	w := &watcher{log: log, owners: map[string]adapters.Adapter{}, failed: make(chan struct{})}
+	w := &watcher{log: log, owners: map[string]*client{}, failed: make(chan struct{})}
 	var err error
-	if w.events, err = fsnotify.NewBufferedWatcher(1024); err != nil {
+	if w.events, err = fsnotify.NewBufferedWatcher(eventBacklog); err != nil {
 		w.fail(err)
 	}
 	return w
@@ -47,7 +49,7 @@ func (w *watcher) fail(err error) {
 	}
 }
 
-func (w *watcher) add(dir string, owner adapters.Adapter) {
+func (w *watcher) add(dir string, owner *client) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.events == nil || w.owners[dir] != nil {
@@ -70,8 +72,13 @@ func (w *watcher) remove(dir string) {
 	}
 }
 
-// run calls changed for each event, and lost when events may have been missed.
-func (w *watcher) run(ctx context.Context, changed func(adapters.Adapter, string), lost func()) {
+// run passes on file events until ctx ends, and tells the clients when some may have been missed.
+func (w *watcher) run(ctx context.Context, clients []*client) {
+	lost := func() {
+		for _, c := range clients {
+			offer(c.lost, struct{}{})
+		}
+	}
 	var events <-chan fsnotify.Event
 	var overflow <-chan error
 	if w.events != nil {
@@ -96,8 +103,8 @@ func (w *watcher) run(ctx context.Context, changed func(adapters.Adapter, string
 			w.mu.Lock()
 			owner := w.owners[filepath.Dir(event.Name)]
 			w.mu.Unlock()
-			if owner != nil {
-				changed(owner, event.Name)
+			if owner != nil && !offer(owner.changed, event.Name) {
+				offer(owner.lost, struct{}{})
 			}
 		}
 	}

@@ -1,0 +1,148 @@
+package observer
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/events"
+)
+
+// File events can be lost, and a folder that does not exist yet cannot be watched, so each
+// client is also surveyed at intervals. Slow sweeps are further apart, to use little of a core.
+const (
+	leastSweepPause = 15 * time.Second
+	mostSweepPause  = time.Minute
+	pausePerSweep   = 1000
+	sweepsPerAll    = 4
+)
+
+// expectEvery paces the surveys that Expect asks for.
+const expectEvery = 500 * time.Millisecond
+
+// client is the observer's part for one adapter, and that adapter's [adapters.Host].
+type client struct {
+	o       *Observer
+	name    events.Client
+	adapter adapters.Adapter
+	// surveying is read-locked from asking the adapter what has changed until the answer is queued.
+	surveying sync.RWMutex
+	// changed carries the paths of file events, and lost says that some were missed.
+	changed chan string
+	lost    chan struct{}
+	// expected says that Expect has been called.
+	expected chan struct{}
+}
+
+func newClient(o *Observer, adapter adapters.Adapter) *client {
+	c := &client{
+		o: o, name: adapter.Client(), adapter: adapter,
+		changed: make(chan string, eventBacklog), lost: make(chan struct{}, 1), expected: make(chan struct{}, 1),
+	}
+	o.queue.addLanes(c)
+	return c
+}
+
+func (c *client) Watch(dir string)          { c.o.watcher.add(dir, c) }
+func (c *client) Unwatch(dir string)        { c.o.watcher.remove(dir) }
+func (c *client) Touch(id events.SessionID) { c.o.queue.add(target{c, id}, adapters.Live) }
+
+func (c *client) Reply(from events.SessionID, to events.Digest, id events.MessageID, text string) {
+	c.o.Reply(from, to, id, text)
+}
+
+// guarded turns a panic of the adapter into an error, so that the other clients go on.
+func (c *client) guarded(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the %s adapter failed: %v", c.name, cause)
+			c.o.Logger.Error("an adapter failed", "client", c.name, "cause", cause)
+		}
+	}()
+	return call()
+}
+
+// survey queues the sessions that may have changed.
+func (c *client) survey(depth adapters.Depth) {
+	c.surveying.RLock()
+	defer c.surveying.RUnlock()
+	_ = c.guarded(func() error {
+		for _, s := range c.adapter.Survey(depth) {
+			c.o.queue.add(target{c, s.ID}, depthOf(s.Live))
+		}
+		return nil
+	})
+}
+
+func depthOf(live bool) adapters.Depth {
+	if live {
+		return adapters.Live
+	}
+	return adapters.All
+}
+
+// fileChanged queues the sessions that a file event may concern.
+func (c *client) fileChanged(path string) {
+	c.surveying.RLock()
+	defer c.surveying.RUnlock()
+	_ = c.guarded(func() error {
+		for _, id := range c.adapter.Changed(path) {
+			c.Touch(id)
+		}
+		return nil
+	})
+}
+
+// followFiles handles the client's file events until ctx ends. While a caller expects
+// a session, it also surveys the live sessions.
+func (c *client) followFiles(ctx context.Context) {
+	var poll <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case path := <-c.changed:
+			c.fileChanged(path)
+		case <-c.lost:
+			c.survey(adapters.All)
+		case <-c.expected:
+		case <-poll:
+			poll = nil
+			c.survey(adapters.Live)
+		}
+		if poll == nil && c.o.expecting.Load() > 0 {
+			poll = time.After(expectEvery)
+		}
+	}
+}
+
+// sweep surveys the client at intervals until ctx ends.
+func (c *client) sweep(ctx context.Context) {
+	for sweeps, pause := 1, leastSweepPause; ; sweeps++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		c.survey(depthOf(sweeps%sweepsPerAll != 0))
+		pause = min(max(pausePerSweep*time.Since(began), leastSweepPause), mostSweepPause)
+		// An idle daemon would let the garbage of sweeps grow to the size of its state.
+		if pause > leastSweepPause {
+			debug.FreeOSMemory()
+		}
+	}
+}
+
+// offer sends a value unless the channel is full, and reports whether it did.
+func offer[T any](channel chan<- T, value T) bool {
+	select {
+	case channel <- value:
+		return true
+	default:
+		return false
+	}
+}
