@@ -16,9 +16,9 @@ const Version = 2
 
 // Errors of Decode.
 var (
-	// ErrNotFrame: the bytes are no frame, or a damaged one.
+	// ErrNotFrame says that the bytes are no frame, or a damaged one.
 	ErrNotFrame = errors.New("not a ccbus frame")
-	// ErrNewerFormat: a later version of ccbus wrote the frame.
+	// ErrNewerFormat says that a later version of ccbus wrote the frame.
 	ErrNewerFormat = errors.New("written by a newer version of ccbus")
 )
 
@@ -35,12 +35,12 @@ type Frame struct {
 	At Time
 	// Client is set on frames from an adapter.
 	Client Client
-	// History marks what a first scan found. Nobody is notified of it.
+	// History marks the findings of a first scan. They cause no notice.
 	History bool
-	// Cursor is nil when the frame does not move it.
+	// Cursor is nil when the frame leaves the read position as it is.
 	Cursor Cursor
 	Events []Event
-	// Format is the Version that wrote it, if that is an earlier one.
+	// Format is the Version in which the frame was stored, or zero for the current one.
 	Format int
 }
 
@@ -63,10 +63,11 @@ func (f Frame) Encode() ([]byte, error) {
 	return Marshal(&storedFrame{cmp.Or(f.Format, Version), f.Session, f.Seq, f.At, f.Client, f.History, f.Cursor, f.Events})
 }
 
-// Decode reads a frame that Encode wrote, in this version or an earlier one.
+// Decode reads a frame that Encode wrote, in this format or an earlier one. An event
+// of a kind that this build lacks is returned as Unknown.
 func Decode(data []byte) (Frame, error) {
 	var s storedFrame
-	// The decoder allocates whatever a length claims, so the lengths are first held against the bytes.
+	// The decoder allocates as much as a stored length claims. Skip first checks that the bytes are there.
 	err := msgpack.NewDecoder(bytes.NewReader(data)).Skip()
 	if err == nil {
 		err = msgpack.Unmarshal(data, &s)
@@ -86,7 +87,7 @@ func Decode(data []byte) (Frame, error) {
 	return f, nil
 }
 
-// scratch spares an encoding the garbage of a buffer that grows. One as large as a snapshot is not kept.
+// scratch has buffers for Marshal to reuse. A buffer that has grown past largestScratch, as for a snapshot, is not kept.
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 const largestScratch = 256 << 10
@@ -120,7 +121,11 @@ func (list storedEvents) EncodeMsgpack(enc *msgpack.Encoder) error {
 		return err
 	}
 	for _, e := range list {
-		if err := errors.Join(enc.EncodeArrayLen(2), enc.EncodeString(string(KindOf(e))), enc.Encode(e)); err != nil {
+		kind, fields := KindOf(e), any(e)
+		if unknown, ok := e.(Unknown); ok {
+			kind, fields = unknown.Kind, unknown.Fields
+		}
+		if err := errors.Join(enc.EncodeArrayLen(2), enc.EncodeString(string(kind)), enc.Encode(fields)); err != nil {
 			return err
 		}
 	}
@@ -152,7 +157,8 @@ func decodeEvent(dec *msgpack.Decoder) (Event, error) {
 	}
 	prototype, known := prototypes[Kind(kind)]
 	if !known {
-		return nil, fmt.Errorf("unknown event kind %q", kind)
+		fields, err := dec.DecodeRaw()
+		return Unknown{Kind(kind), fields}, err
 	}
 	value := reflect.New(reflect.TypeOf(prototype)).Elem()
 	if err := dec.DecodeValue(value); err != nil {

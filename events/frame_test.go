@@ -1,8 +1,11 @@
 package events
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"reflect"
 	"runtime"
@@ -64,8 +67,8 @@ func TestEveryKindSurvivesARoundTrip(t *testing.T) {
 	}
 }
 
-// The file holds one filled event of each kind that version 1 began with. Logs
-// like it are on users' disks, so it is never written again.
+// The file holds one filled event of each kind that version 1 began with. Users have
+// such logs on disk, so the file is never rewritten.
 func TestAStoredFrameIsStillRead(t *testing.T) {
 	data, err := os.ReadFile("testdata/version1.msgpack")
 	if err != nil {
@@ -79,7 +82,7 @@ func TestAStoredFrameIsStillRead(t *testing.T) {
 	for _, e := range frame.Events {
 		keepsItsMeaning(t, string(KindOf(e)), reflect.ValueOf(e), reflect.ValueOf(filled(KindOf(e))))
 	}
-	// A key that no field reads any more would be missing from this.
+	// A key that no field reads any more would be missing when the frame is encoded again.
 	var stored, again any
 	if err := errors.Join(msgpack.Unmarshal(data, &stored), msgpack.Unmarshal(encode(t, frame), &again)); err != nil {
 		t.Fatal(err)
@@ -89,7 +92,7 @@ func TestAStoredFrameIsStillRead(t *testing.T) {
 	}
 }
 
-// keepsItsMeaning allows a field to be zero, as one that was added since is.
+// keepsItsMeaning allows a field to be zero, because the stored frame lacks the fields that were added later.
 func keepsItsMeaning(t *testing.T, name string, got, want reflect.Value) {
 	if got.Kind() == reflect.Struct {
 		for field, value := range got.Fields() {
@@ -117,7 +120,7 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 	bad := [][]byte{
 		[]byte(`{"sessionId":"s"}`), with("version", 0), with("seq", 0), with("session", "a.>"),
-		with("events", []any{[]any{"no such kind", nil}}), with("events", []any{[]any{"quiet"}}),
+		with("events", []any{[]any{7, nil}}), with("events", []any{[]any{"quiet"}}), with("events", []any{[]any{"quiet", "no fields"}}),
 	}
 	whole := encode(t, frameOf(filled("turn_ended")))
 	for n := range whole {
@@ -126,6 +129,32 @@ func TestDecodeRefuses(t *testing.T) {
 	for _, data := range bad {
 		if got, err := Decode(data); !errors.Is(err, ErrNotFrame) {
 			t.Errorf("%q: %+v, %v", data, got, err)
+		}
+	}
+}
+
+func TestAnEventOfAnUnknownKindIsKeptBesideTheOthers(t *testing.T) {
+	for want, fields := range map[string]any{
+		`{"fields":{"count":3},"kind":"later"}`:     map[string]any{"count": 3},
+		`{"fields":null,"kind":"later"}`:            nil,
+		`{"kind":"later","msgpack":"y3/wAAAAAAAA"}`: math.Inf(1),
+	} {
+		stored := map[string]any{"version": Version, "session": "s", "seq": 1, "cursor": []byte{7}, "events": []any{
+			[]any{"sealed", nil}, []any{"later", fields}, []any{"unsealed", nil},
+		}}
+		data, err := Marshal(&stored)
+		if err != nil {
+			t.Fatal(err)
+		}
+		frame, err := Decode(data)
+		if err != nil || len(frame.Events) != 3 || KindOf(frame.Events[0]) != "sealed" || KindOf(frame.Events[2]) != "unsealed" || string(frame.Cursor) != "\a" {
+			t.Fatalf("got %+v, %v", frame, err)
+		}
+		if shown, err := json.Marshal(frame.Events[1]); string(shown) != want || KindOf(frame.Events[1]) != "unknown" {
+			t.Errorf("the event is shown as %s %s (%v), want %s", KindOf(frame.Events[1]), shown, err, want)
+		}
+		if event, _ := Marshal(&[]any{"later", fields}); !bytes.Contains(encode(t, frame), event) {
+			t.Errorf("the frame is encoded again without %q", event)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/events"
 )
@@ -158,6 +160,34 @@ func TestADamagedLogIsReportedAndWhatTranscriptsShowComesBack(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnEventOfAnUnknownKindLeavesItsFrameInForce(t *testing.T) {
+	r := newRig(t)
+	worker := r.session("worker")
+	worker.Type("typed")
+	id := r.drained("worker").SessionID
+	r.Stop()
+	s, err := store.Open(r.ctx, store.Options{Paths: r.Options.Paths, Machine: "here", Logger: r.Options.Logger})
+	livetest.Must(t, err)
+	next := events.Frame{Session: id, At: events.At(time.Now()), Events: []events.Event{events.Unknown{Kind: "later", Fields: []byte{7}}, events.Sealed{}}}
+	livetest.Must(t, s.Log.Read(r.ctx, id, 0, func(_ store.Position, frame events.Frame) bool {
+		next.Seq = frame.Seq + 1
+		return true
+	}))
+	_, err = s.Log.Append([]events.Frame{next})
+	s.Close()
+	livetest.Must(t, err)
+
+	r.Restart()
+	entries, err := r.Client.Log(r.ctx, "worker")
+	livetest.Must(t, err)
+	shown := slices.ContainsFunc(entries, func(e bus.LogEntry) bool {
+		return e.Kind == "unknown" && string(e.Event) == `{"fields":7,"kind":"later"}`
+	})
+	if !shown || !r.drained("worker").IsSealed {
+		t.Errorf("the seal beside the event is lost, or the log does not show the event: %+v", entries)
 	}
 }
 
