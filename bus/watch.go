@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
 	"strings"
 	"time"
@@ -29,31 +30,33 @@ type WatchOptions struct {
 type Update struct {
 	Session *Session
 	Receipt *Receipt
-	// Current: every change so far has been given. It follows the first views, and
-	// each reconnection.
+	// Current says that the watch is up to date. It comes after the first views, and
+	// after each reconnection.
 	Current bool
-	// Lost: the daemon is out of reach. The watch goes on when it is back.
+	// Lost says that the daemon is out of reach. The watch goes on when the daemon is back.
 	Lost bool
 }
 
 // Watch yields the current views, and then every change in order, across
-// restarts of the daemon too. It ends when ctx does, or with one error. A
-// watcher that is slow holds up nobody else.
+// restarts of the daemon too. It ends when ctx does, or with one error: at once if
+// the daemon refuses the watch, and after a few tries if anything else keeps failing,
+// such as the daemon's start. With Options.NoStart it waits for a daemon without limit.
+// A watcher that is slow holds up nobody else.
 func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update, error] {
 	return func(yield func(Update, error) bool) {
 		w := watcher{client: c, opts: opts, yield: yield}
 		for {
 			err := w.follow(ctx)
+			w.failures++
 			switch {
 			case errors.Is(err, errWatchEnded) || ctx.Err() != nil:
 				return
-			case w.next == 0 && !errors.Is(err, errDaemonLost) || err == errClosed: //nolint:errorlint // errors.Is matches every error with its code.
+			case w.isPermanent(err):
 				yield(Update{}, err)
 				return
-			case !w.lost && !yield(Update{Lost: true}, nil):
+			case w.failures == 1 && !yield(Update{Lost: true}, nil):
 				return
 			}
-			w.lost = true
 			if pause(ctx, 2*restartPause) != nil {
 				return
 			}
@@ -61,7 +64,10 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 	}
 }
 
-var errWatchEnded = errors.New("the watcher has had enough")
+// maxWatchFailures is how many tries in a row may fail before a watch gives up.
+const maxWatchFailures = 8
+
+var errWatchEnded = errors.New("the caller has ended the watch")
 
 type watcher struct {
 	client *Client
@@ -72,10 +78,23 @@ type watcher struct {
 	session SessionID
 	// next is the position in the views stream to go on from; zero before the first views.
 	next uint64
-	// created tells the stream from one that has replaced it.
+	// created is when the views stream was made, which shows when a new stream has replaced it.
 	created   time.Time
 	revisions revisions
-	lost      bool
+	// failures counts the tries that have failed since the watch was last current.
+	failures int
+}
+
+// isPermanent reports whether trying again after err is of no use.
+func (w *watcher) isPermanent(err error) bool {
+	coded, isCoded := errors.AsType[*Error](err)
+	switch {
+	case isCoded && (coded.Code != CodeUnavailable || coded == errClosed || w.next == 0):
+		return true
+	case isCoded && w.client.opts.NoStart:
+		return false
+	}
+	return w.failures >= maxWatchFailures
 }
 
 // follow watches over one connection, and says why it ended.
@@ -90,7 +109,7 @@ func (w *watcher) follow(ctx context.Context) error {
 	}
 	stream, err := js.Stream(ctx, wire.ViewsStream)
 	if err != nil {
-		return errors.Join(errDaemonLost, err)
+		return fmt.Errorf("open the stream of views: %w", err)
 	}
 	if info := stream.CachedInfo(); w.next == 0 || !info.Created.Equal(w.created) || w.next > info.State.LastSeq+1 {
 		w.revisions = revisions{}
@@ -111,7 +130,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		return err
 	}
 	defer messages.Stop()
-	if w.lost = false; !w.yield(Update{Current: true}, nil) {
+	if w.failures = 0; !w.yield(Update{Current: true}, nil) {
 		return errWatchEnded
 	}
 	return w.changes(ctx, nc, messages)
@@ -129,7 +148,7 @@ func (w *watcher) filters() []string {
 	return filters
 }
 
-// current gives the views as they stand.
+// current yields the views as they stand.
 func (w *watcher) current(ctx context.Context) error {
 	var sessions []Session
 	if w.opts.Session == "" {
@@ -193,8 +212,8 @@ func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream
 	}
 }
 
-// decodeView accepts only a view that belongs on its subject. Anything else was
-// steered into the stream through a reply subject.
+// decodeView accepts only a view that belongs on its subject. Anything else is an answer
+// that a client has had the server write into the stream, through a reply subject.
 func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 	if strings.HasPrefix(msg.Subject(), wire.SessionPrefix) {
 		var s Session

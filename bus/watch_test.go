@@ -2,8 +2,11 @@ package bus_test
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -41,7 +44,7 @@ func TestWatchHasNoGapAcrossARestart(t *testing.T) {
 		t.Fatalf("the watch began with %+v", updates)
 	}
 
-	// All this happens while the watcher reads nothing, and most while it has no connection.
+	// The watcher reads nothing during these steps, and has no connection for most of them.
 	r.daemon.Restart()
 	finish()
 	r.session("other").Type("not watched")
@@ -67,6 +70,42 @@ func TestWatchHasNoGapAcrossARestart(t *testing.T) {
 	}
 	if !slices.ContainsFunc(updates, func(u bus.Update) bool { return u.Lost }) {
 		t.Error("the watch did not say that it had lost the daemon")
+	}
+}
+
+// lastError returns the error that ends a watch, once interfere has been called after its first views.
+func (r *clientRig) lastError(client *bus.Client, opts bus.WatchOptions, interfere func()) error {
+	r.t.Helper()
+	for update, err := range client.Watch(r.ctx, opts) {
+		if err != nil {
+			return err
+		}
+		if update.Current {
+			interfere()
+		}
+	}
+	r.t.Fatal("the watch never reported an error")
+	return nil
+}
+
+func TestWatchReportsThatItsSessionIsNoLongerKnown(t *testing.T) {
+	r := newClientRig(t)
+	wantErr(t, r.lastError(r.Client, bus.WatchOptions{Session: "worker"}, func() {
+		r.daemon.Stop()
+		r.worker.Exit()
+		livetest.Must(t, errors.Join(os.RemoveAll(r.daemon.Options.Paths.Store()), os.RemoveAll(r.box.Path(".claude"))))
+		r.daemon.Restart()
+	}), bus.ErrUnknownSession)
+}
+
+func TestWatchReportsADaemonThatCannotStart(t *testing.T) {
+	r := newClientRig(t)
+	client, err := bus.Connect(r.ctx, bus.Options{Home: r.box.BusHome, Command: r.box.Path("missing"), Env: r.box.Env()})
+	livetest.Must(t, err)
+	defer client.Close()
+	err = r.lastError(client, bus.WatchOptions{}, r.daemon.Stop)
+	if wantErr(t, err, bus.ErrUnavailable); !strings.Contains(err.Error(), "cannot start") {
+		t.Errorf("the error does not name the cause: %v", err)
 	}
 }
 
