@@ -19,12 +19,12 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Change says how far a change of the member list has come. It is on disk here in any case.
+// Change says how far a change of the member list has come. It is always saved in this folder.
 type Change struct {
 	Name bus.Machine `json:"name"`
 	// Nkey is the public key that the member logs in with.
 	Nkey string `json:"nkey"`
-	// Team: the cluster's users are the team's to edit, so a step is left to do.
+	// Team says that the hub is a team's cluster, whose own list of users the team must still edit.
 	Team bool `json:"team"`
 	// Warnings name what is not in force yet, and when it will be.
 	Warnings []string `json:"warnings"`
@@ -94,10 +94,10 @@ func (d Dir) invite(ctx context.Context, m hubwire.Member) (Invitation, identity
 		return Invitation{}, a.identity, inUse
 	}
 	m.InvitedAt = time.Now().UTC()
-	change, err := a.enact(ctx, m)
+	change, err := a.apply(ctx, m)
 	if holder, _ := a.roster.Find(m.Name); err == nil && holder.Keys.Login != m.Keys.Login {
 		m.Revoked = true
-		_, err = a.enact(ctx, m)
+		_, err = a.apply(ctx, m)
 		err = errors.Join(inUse, err)
 	}
 	return Invitation{Change: change, URLs: a.Address.URLs, Permissions: m.Permissions()}, a.identity, err
@@ -115,7 +115,7 @@ func (d Dir) Revoke(ctx context.Context, name bus.Machine) (Change, error) {
 		return Change{}, bus.Errorf(bus.CodeBadRequest, "the hub has no member named %.80q", name)
 	}
 	m.Revoked = true
-	return a.enact(ctx, m)
+	return a.apply(ctx, m)
 }
 
 // admin changes the member list.
@@ -123,23 +123,23 @@ type admin struct {
 	identity
 	dir    Dir
 	roster hubwire.Roster
-	// nc is nil when no node of ccbus's own could be reached, for this reason.
+	// nc is nil if no node of a hub that ccbus runs could be reached. unreached then says why.
 	nc        *nats.Conn
 	unreached error
 }
 
 const (
-	// startPatience is for a command that was run right after `hub serve &`.
-	startPatience = 2 * time.Second
-	// nodePatience is how long a node may take to answer.
-	nodePatience = 3 * time.Second
+	// startTimeout is how long a command waits for a node to come up, as right after `hub serve &`.
+	startTimeout = 2 * time.Second
+	// nodeTimeout is how long a node may take to answer.
+	nodeTimeout = 3 * time.Second
 )
 
 // administer connects to the hub, and learns what other nodes have changed.
 func (d Dir) administer(ctx context.Context) (*admin, error) {
 	a := &admin{dir: d}
 	var err error
-	for deadline := time.Now().Add(startPatience); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(startTimeout); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if a.identity, err = readIdentity(d.IdentityFile()); err == nil {
 			a.nc, a.unreached = a.dial(ctx)
 		}
@@ -171,7 +171,7 @@ func (d Dir) administer(ctx context.Context) (*admin, error) {
 // dial prefers the node on this machine, whose advertised address may not work from here.
 func (a *admin) dial(ctx context.Context) (*nats.Conn, error) {
 	address := a.Address
-	if p, err := readJSON[place](a.dir.nodeFile()); err == nil && paths.Locked(a.dir.serveLock()) {
+	if p, err := readJSON[endpoint](a.dir.nodeFile()); err == nil && paths.Locked(a.dir.serveLock()) {
 		listen := p.Listen
 		if host, port, _ := splitAddress(listen); isWildcard(host) {
 			listen = fmt.Sprintf("localhost:%d", port)
@@ -185,8 +185,8 @@ func (a *admin) dial(ctx context.Context) (*nats.Conn, error) {
 	return address.Dial(ctx, a.Secret.Keys(), a.Credentials, nats.CustomInboxPrefix(inbox))
 }
 
-// enact records a member, and has every node in reach enforce the list.
-func (a *admin) enact(ctx context.Context, m hubwire.Member) (Change, error) {
+// apply saves an invitation or a revocation, and has every node in reach enforce the new list.
+func (a *admin) apply(ctx context.Context, m hubwire.Member) (Change, error) {
 	change := Change{Name: m.Name, Nkey: m.Keys.Login, Team: a.Address.Team, Warnings: []string{}}
 	var err error
 	if a.roster, err = a.dir.merge(a.identity, hubwire.Roster{m}); err != nil {
@@ -196,7 +196,7 @@ func (a *admin) enact(ctx context.Context, m hubwire.Member) (Change, error) {
 		change.Warnings = append(change.Warnings, fmt.Sprintf("no node is running (%v); this takes effect when this one starts", a.unreached))
 		return change, nil
 	}
-	// A machine that is revoked can only hear of that before it is cut off.
+	// The list is published first, because a revoked machine cannot hear of it once it is cut off.
 	if m.Revoked {
 		_ = a.nc.Publish(hubwire.RosterSubject, a.Secret.Keys().SignRoster(a.roster)) // It is published again below.
 	}
@@ -207,10 +207,10 @@ func (a *admin) enact(ctx context.Context, m hubwire.Member) (Change, error) {
 	for _, node := range silent {
 		change.Warnings = append(change.Warnings, fmt.Sprintf("node %s did not answer; it gets the change when it is back with the others", node.Address))
 	}
-	// The members hear of it even when the streams have no leader.
+	// A plain publish reaches the members even when the streams have no leader.
 	err = errors.Join(a.nc.Publish(hubwire.RosterSubject, a.Secret.Keys().SignRoster(a.roster)), a.nc.Flush())
 	if err == nil && 2*len(silent) <= len(a.Nodes) {
-		err = provide(ctx, a.nc, a.identity, a.roster)
+		err = provision(ctx, a.nc, a.identity, a.roster)
 	}
 	switch {
 	case err != nil && a.Address.Team:
@@ -221,11 +221,11 @@ func (a *admin) enact(ctx context.Context, m hubwire.Member) (Change, error) {
 	return change, nil
 }
 
-// exchange merges this copy of the list with the hub's. With all it waits for every
-// node, and returns those that stayed silent.
+// exchange merges this copy of the list with the hub's. It waits for every node if
+// all is set, or else for most of them, and returns the nodes that have not answered.
 func (a *admin) exchange(ctx context.Context, all bool) (silent []Node, err error) {
 	if a.Address.Team {
-		// A list that is missing or damaged there is replaced by this one.
+		// If the cluster's list is missing or damaged, this copy will replace it.
 		held, _ := heldRoster(ctx, a.nc, a.identity)
 		a.roster, err = a.dir.merge(a.identity, held)
 		return nil, err
@@ -239,7 +239,7 @@ func (a *admin) exchange(ctx context.Context, all bool) (silent []Node, err erro
 	request, _ := json.Marshal(syncMessage{Roster: a.Secret.Keys().SignRoster(a.roster)})
 
 	silent = slices.Clone(a.Nodes)
-	deadline, again := time.After(nodePatience), time.After(0)
+	deadline, again := time.After(nodeTimeout), time.After(0)
 	for len(silent) > 0 && (all || 2*len(silent) >= len(a.Nodes)) {
 		select {
 		case <-ctx.Done():
@@ -253,7 +253,7 @@ func (a *admin) exchange(ctx context.Context, all bool) (silent []Node, err erro
 			again = time.After(2 * retryEvery)
 		case msg := <-answers:
 			var answer syncMessage
-			_ = json.Unmarshal(msg.Data, &answer) // What does not parse has no roster.
+			_ = json.Unmarshal(msg.Data, &answer) // An answer that does not parse fails the next check.
 			roster, err := a.key().Roster(answer.Roster)
 			if err != nil {
 				continue

@@ -15,8 +15,8 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 )
 
-// certificate is valid at any time that a clock may show: trust here rests on the
-// pinned CA and the member list, and nobody is there to renew.
+// certificate returns a template that never expires. Trust rests on the pinned CA and
+// the member list, and a hub runs with nobody to renew its certificates.
 func certificate(name string) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:   pkix.Name{CommonName: name},
@@ -43,8 +43,8 @@ func newIdentity() (identity, error) {
 	return id, err
 }
 
-// tlsConfigs issues a certificate for this run of a node. Routes ask for one from
-// the same CA, which only a node can issue.
+// tlsConfigs issues a certificate for this run of a node. A route between nodes requires
+// a client certificate from the same CA, which only a node can issue.
 func (id identity) tlsConfigs() (clients, routes *tls.Config, err error) {
 	block, _ := pem.Decode([]byte(id.Address.CA))
 	if block == nil {

@@ -1,12 +1,11 @@
 // Package hub runs and administers the JetStream deployment through which machines
-// share their views and mail: ccbus's own, of one node or several, or a NATS
+// share their views and messages: ccbus's own, of one node or several, or a NATS
 // cluster that a team already runs.
 //
 // It is not a stable API.
 package hub
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
@@ -41,7 +42,7 @@ func (d Dir) nodeFile() string    { return filepath.Join(string(d), "node.json")
 func (d Dir) serveLock() string   { return filepath.Join(string(d), "serve.lock") }
 func (d Dir) membersLock() string { return filepath.Join(string(d), "members.lock") }
 
-// identity is what makes a hub this one and no other.
+// identity is the content of IdentityFile.
 type identity struct {
 	Secret  hubwire.Secret  `json:"secret"`
 	Address hubwire.Address `json:"address"`
@@ -72,13 +73,22 @@ func readIdentity(path string) (identity, error) {
 	return id, err
 }
 
+// readText reads a file that a user may have saved with a byte-order mark.
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
+}
+
 func readJSON[T any](path string) (T, error) {
 	var value T
-	data, err := os.ReadFile(path)
+	data, err := readText(path)
 	if err != nil {
 		return value, err
 	}
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &value) != nil {
+	if json.Unmarshal(data, &value) != nil {
 		// The decoder's own error may quote a key.
 		return value, fmt.Errorf("%s is damaged; restore it from a backup or from another node", path)
 	}
@@ -93,9 +103,9 @@ func writeJSON[T any](path string, value T) error {
 	return paths.WritePrivate(path, append(data, '\n'))
 }
 
-// merge adds news to the member list on disk, and returns the whole. A node and
-// the commands beside it may do so at once.
-func (d Dir) merge(id identity, news hubwire.Roster) (hubwire.Roster, error) {
+// merge adds changes to the member list on disk, and returns the whole list. A node
+// and the commands on its machine may call it at the same time.
+func (d Dir) merge(id identity, changes hubwire.Roster) (hubwire.Roster, error) {
 	lock := flock.New(d.membersLock())
 	defer lock.Close()
 	if err := lock.Lock(); err != nil {
@@ -109,7 +119,7 @@ func (d Dir) merge(id identity, news hubwire.Roster) (hubwire.Roster, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading %s: %w; restore it from a backup or from another node", d.MembersFile(), err)
 	}
-	merged := roster.Merge(news)
+	merged := roster.Merge(changes)
 	if merged.Version() == roster.Version() {
 		return roster, nil
 	}

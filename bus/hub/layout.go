@@ -52,24 +52,24 @@ func splitAddress(address string) (string, int, error) {
 
 func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
-// place is where one node listens, and what the others call it.
-type place struct {
+// endpoint is where one node listens, and the address by which others reach it.
+type endpoint struct {
 	Listen    string `json:"listen"`
 	Advertise string `json:"advertise"`
 }
 
-// layout is a node's place in its hub.
+// layout is a node's hub, and the node's own part in it.
 type layout struct {
 	identity
-	place
-	// index is this node's in Nodes.
+	endpoint
+	// index is this node's position in Nodes.
 	index int
 }
 
 func (l layout) clustered() bool { return len(l.Nodes) > 1 }
 
-// layOut settles what the options leave open from what the last run saved, and
-// makes the hub's identity on the first.
+// layOut fills in the options that are not given from those that the last run saved.
+// On the first run it makes the hub's identity.
 func (o Options) layOut() (layout, error) {
 	id, err := o.identity()
 	if err != nil {
@@ -87,7 +87,7 @@ func (o Options) layOut() (layout, error) {
 			}
 		}
 	}
-	if l.place, err = o.place(); err != nil {
+	if l.endpoint, err = o.endpoint(); err != nil {
 		return l, err
 	}
 
@@ -102,7 +102,7 @@ func (o Options) layOut() (layout, error) {
 		return l, bus.Errorf(bus.CodeBadRequest, "%s is none of the cluster's nodes (%s); say which one this is with --listen or --advertise",
 			l.Advertise, strings.ReplaceAll(strings.Join(l.Address.URLs, ", "), "tls://", ""))
 	}
-	return l, errors.Join(writeJSON(o.Dir.IdentityFile(), l.identity), writeJSON(o.Dir.nodeFile(), l.place))
+	return l, errors.Join(writeJSON(o.Dir.IdentityFile(), l.identity), writeJSON(o.Dir.nodeFile(), l.endpoint))
 }
 
 func (n Node) overlaps(other Node) bool {
@@ -136,18 +136,18 @@ func (o Options) identity() (identity, error) {
 	return id, nil
 }
 
-func (o Options) place() (place, error) {
-	saved, err := readJSON[place](o.Dir.nodeFile())
+func (o Options) endpoint() (endpoint, error) {
+	saved, err := readJSON[endpoint](o.Dir.nodeFile())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return saved, err
 	}
-	p := place{Listen: cmp.Or(o.Listen, saved.Listen, DefaultListen), Advertise: o.Advertise}
+	p := endpoint{Listen: cmp.Or(o.Listen, saved.Listen, DefaultListen), Advertise: o.Advertise}
 	host, port, err := splitAddress(p.Listen)
 	if err != nil {
 		return p, err
 	}
 	if port == 0 {
-		// Tokens hold the port, so one is picked once and kept.
+		// Tokens hold the port, so a free port is picked once and then kept.
 		listener, err := net.Listen("tcp", p.Listen)
 		if err != nil {
 			return p, err

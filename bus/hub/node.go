@@ -16,7 +16,7 @@ import (
 
 const (
 	// syncSubject carries the member list between nodes, and from the commands to
-	// them. A node that is asked answers once it enforces the list.
+	// them. A node answers a command once it enforces the list.
 	syncSubject = "ccbus.hub.sync"
 	adminInbox  = "_CCBUS_HUB"
 
@@ -27,7 +27,7 @@ const (
 
 // syncMessage is what passes on syncSubject, and the answer to it.
 type syncMessage struct {
-	// Node is empty when a command speaks.
+	// Node names the sender, and is empty if that is a command.
 	Node   string          `json:"node,omitempty"`
 	Roster json.RawMessage `json:"roster"`
 }
@@ -42,8 +42,8 @@ type node struct {
 
 	mu     sync.Mutex
 	roster hubwire.Roster
-	// informed: it has another node's list. Until then it lets no member in, since
-	// it may have been down during a revocation.
+	// informed says that the node has had another node's list. Until then it lets no
+	// member in, because it may have been down during a revocation.
 	informed bool
 }
 
@@ -75,36 +75,36 @@ func (n *node) run(ctx context.Context, ready func()) error {
 		return err
 	}
 	if !n.clustered() {
-		if err := provide(ctx, nc, n.identity, n.current()); err != nil && ctx.Err() == nil {
+		if err := provision(ctx, nc, n.identity, n.current()); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
 	ready()
 
-	var chores sync.WaitGroup
-	chores.Go(func() { repeat(ctx, func() bool { return n.gossip(nc) }) })
+	var background sync.WaitGroup
+	background.Go(func() { repeat(ctx, func() bool { return n.share(nc) }) })
 	var lastProblem string
 	repeat(ctx, func() bool {
 		// Asking a cluster that is still forming would only wait for the time-out.
 		if !n.server.JetStreamIsLeader() {
 			return false
 		}
-		err := provide(ctx, nc, n.identity, n.current())
+		err := provision(ctx, nc, n.identity, n.current())
 		if err != nil && ctx.Err() == nil && err.Error() != lastProblem {
 			lastProblem = err.Error()
 			n.log.Warn("the hub's streams are not ready", "cause", err)
 		}
 		return err == nil
 	})
-	chores.Wait()
+	background.Wait()
 	return nil
 }
 
-// repeat does a chore until ctx ends, and sooner again when it is not done.
-func repeat(ctx context.Context, chore func() (done bool)) {
+// repeat calls step until ctx ends: every syncEvery, or every retryEvery while step is not done.
+func repeat(ctx context.Context, step func() (done bool)) {
 	for {
 		wait := retryEvery
-		if chore() {
+		if step() {
 			wait = syncEvery
 		}
 		select {
@@ -121,8 +121,8 @@ func (n *node) current() hubwire.Roster {
 	return n.roster
 }
 
-// gossip takes up what a command has written to disk, and tells the other nodes.
-func (n *node) gossip(nc *nats.Conn) (informed bool) {
+// share enforces any change that a command has written to disk, and sends the list to the other nodes.
+func (n *node) share(nc *nats.Conn) (informed bool) {
 	if err := n.adopt(nil, false); err != nil {
 		n.log.Error("cannot apply the member list", "cause", err)
 	}
@@ -155,11 +155,11 @@ func (n *node) hear(msg *nats.Msg) {
 	}
 }
 
-// adopt merges news into the member list, and disconnects whoever is no longer on it.
-func (n *node) adopt(news hubwire.Roster, fromPeer bool) error {
+// adopt merges changes into the member list, and disconnects whoever is no longer on it.
+func (n *node) adopt(changes hubwire.Roster, fromPeer bool) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	merged, err := n.dir.merge(n.identity, n.roster.Merge(news))
+	merged, err := n.dir.merge(n.identity, n.roster.Merge(changes))
 	if err != nil || merged.Version() == n.roster.Version() && (n.informed || !fromPeer) {
 		return err
 	}

@@ -103,7 +103,7 @@ func (n *node) serverOptions() (*server.Options, error) {
 		ServerName: n.name(n.index), Host: host, Port: port, NoSigs: true,
 		TLSConfig: clients, TLSTimeout: 10, AuthTimeout: 10, PingInterval: hubwire.PingInterval, MaxPingsOut: 2,
 		JetStream: true, SyncAlways: true, DisableJetStreamBanner: true,
-		// A lone node's store is deleted when a cluster member opens it, so each has its own.
+		// A server in a cluster deletes a store that a lone server wrote, so each layout has its own folder.
 		StoreDir: filepath.Join(n.dir.Streams(), fmt.Sprintf("%d-of-%d", n.index+1, len(n.Nodes))),
 	}
 	if !n.clustered() {

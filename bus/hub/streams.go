@@ -16,26 +16,26 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// maxWaiting bounds one member's stream. Beyond it, mail waits with its sender.
+	// maxWaiting bounds one member's stream. Further messages wait with their senders.
 	maxWaiting = 100_000
 )
 
-// streamsFor returns the streams of a hub with these members. Whatever ages out of
-// them and is still needed, its owner publishes again.
+// streamsFor returns the streams of a hub with these members. If a message that is still
+// needed ages out of a stream, its owner publishes it again.
 func streamsFor(roster hubwire.Roster) []jetstream.StreamConfig {
 	streams := []jetstream.StreamConfig{{
 		Name: hubwire.ViewsStream, Description: "ccbus: the member list, and the latest view of each machine and session",
-		Subjects: []string{hubwire.RosterSubject, hubwire.CardPrefix + "*", wire.SessionPrefix + "*.*"}, MaxAge: hubwire.ViewsMaxAge,
+		Subjects: []string{hubwire.RosterSubject, hubwire.HeartbeatPrefix + "*", wire.SessionPrefix + "*.*"}, MaxAge: hubwire.ViewsMaxAge,
 	}, {
 		Name: hubwire.ReceiptsStream, Description: "ccbus: the latest view of each receipt, without text",
 		Subjects: []string{wire.ReceiptPrefix + "*.*.*"}, MaxAge: 8 * day,
 	}}
 	for _, m := range roster.Active() {
 		if !m.Observer {
-			// A repeat is turned away, so the first copy keeps its place and its age.
+			// A repeated message is refused, so the first copy keeps its place and its age.
 			streams = append(streams, jetstream.StreamConfig{
-				Name: hubwire.MailStream(m.Name), Description: "ccbus: encrypted mail and receipts that wait for " + string(m.Name),
-				Subjects: []string{hubwire.MailSubject(m.Name, "*", "*")}, MaxAge: 30 * day,
+				Name: hubwire.MessageStream(m.Name), Description: "ccbus: encrypted messages and receipts that wait for " + string(m.Name),
+				Subjects: []string{hubwire.MessageSubject(m.Name, "*", "*")}, MaxAge: 30 * day,
 				MaxMsgs: maxWaiting, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 			})
 		}
@@ -43,9 +43,9 @@ func streamsFor(roster hubwire.Roster) []jetstream.StreamConfig {
 	return streams
 }
 
-// provide creates the streams that are missing, deletes those of revoked members,
-// and has the hub hold the member list.
-func provide(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Roster) error {
+// provision creates the streams that are missing, deletes those of revoked members,
+// and stores the member list in the hub.
+func provision(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Roster) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err
@@ -60,10 +60,10 @@ func provide(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Ros
 	}
 
 	for _, m := range roster {
-		// Only a revocation deletes: a list that lacks a member may just be behind.
-		if now, _ := roster.Find(m.Name); m.Revoked && now.Name != m.Name && present[hubwire.MailStream(m.Name)] {
-			if err := js.DeleteStream(ctx, hubwire.MailStream(m.Name)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-				return fmt.Errorf("deleting the mail of %s: %w", m.Name, err)
+		// Only a revocation deletes a stream. A list that lacks a member may just be out of date.
+		if now, _ := roster.Find(m.Name); m.Revoked && now.Name != m.Name && present[hubwire.MessageStream(m.Name)] {
+			if err := js.DeleteStream(ctx, hubwire.MessageStream(m.Name)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+				return fmt.Errorf("deleting the messages for %s: %w", m.Name, err)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -14,15 +13,15 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 )
 
-// Team describes a NATS cluster that ccbus does not run. What is left out stays as
-// the last Attach had it.
+// Team describes a NATS cluster that ccbus does not run. A field that is left empty
+// keeps its value from the last Attach.
 type Team struct {
 	URLs []string
-	// CredsFile or NkeyFile is a user who may manage streams.
+	// CredsFile or NkeyFile names the file of a user who may manage streams.
 	CredsFile, NkeyFile string
 	// CAFile is the authority of the servers' certificates. Default: the system's.
 	CAFile string
-	// Replicas is of each stream. Default: 3 in a cluster, else 1.
+	// Replicas is the number of copies of each stream. Default: 3 in a cluster, else 1.
 	Replicas int
 }
 
@@ -79,7 +78,7 @@ func (d Dir) Attach(ctx context.Context, team Team) (Attached, error) {
 	for _, stream := range streamsFor(roster) {
 		attached.Streams = append(attached.Streams, stream.Name)
 	}
-	return attached, provide(ctx, nc, id, roster)
+	return attached, provision(ctx, nc, id, roster)
 }
 
 func (t Team) applyTo(id *identity) error {
@@ -108,7 +107,7 @@ func (t Team) applyTo(id *identity) error {
 	}
 	if err == nil && t.CAFile != "" {
 		var ca []byte
-		ca, err = os.ReadFile(t.CAFile)
+		ca, err = readText(t.CAFile)
 		if id.Address.CA = certificatesIn(ca); err == nil && (id.Address.CA == "" || len(id.Address.CA) > hubwire.MaxToken/2) {
 			err = fmt.Errorf("%s is not a CA's certificate in PEM, of 32 KiB at most", t.CAFile)
 		}
@@ -116,10 +115,10 @@ func (t Team) applyTo(id *identity) error {
 	return errors.Join(err, hubwire.CheckURLs(id.Address.URLs))
 }
 
-// certificatesIn leaves out any key that shares the file, since the rest goes into tokens.
+// certificatesIn returns the certificates of a PEM file without any key in it, because the result goes into tokens.
 func certificatesIn(file []byte) string {
 	var certificates []byte
-	for block, rest := pem.Decode(bytes.TrimPrefix(file, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			certificates = append(certificates, pem.EncodeToMemory(block)...)
 		}

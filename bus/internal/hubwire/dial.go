@@ -18,12 +18,12 @@ import (
 // node's address may change.
 const ServerName = "ccbus-hub"
 
-// Address says where a hub is, and how to tell it from another.
+// Address says where a hub is, and how to recognize it.
 type Address struct {
 	URLs []string `msgpack:"u" json:"urls"`
 	// CA is the PEM of the authority to trust. Empty: the system's.
 	CA string `msgpack:"c,omitempty" json:"ca,omitempty"`
-	// Team: a NATS cluster that ccbus does not run, with its own names and users.
+	// Team says that the hub is a NATS cluster that ccbus does not run, with its own names and users.
 	Team bool `msgpack:"t,omitempty" json:"team,omitempty"`
 }
 
@@ -39,10 +39,10 @@ var (
 	ErrNotAllowed = errors.New("the hub does not let this key in")
 )
 
-// PingInterval with two pings unanswered notices a silent drop in 12 s at most.
+// PingInterval lets a connection notice a silent drop within 12 s, after two unanswered pings.
 const PingInterval = 4 * time.Second
 
-// CheckURLs says why a text cannot be a hub's address, if one cannot.
+// CheckURLs returns an error for the first text that cannot be a hub's address.
 func CheckURLs(urls []string) error {
 	for _, text := range urls {
 		u, err := url.Parse(text)

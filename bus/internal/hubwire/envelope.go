@@ -23,8 +23,8 @@ const (
 // Stamps of different machines are never compared.
 type Stamp uint64
 
-// Notice is a message that every member may read: a view or a card.
-type Notice struct {
+// Announcement is a signed message that every member may read: a view or a heartbeat.
+type Announcement struct {
 	Subject string
 	Stamp   Stamp
 	// Forgotten marks the last view of a session that its machine no longer keeps.
@@ -32,29 +32,29 @@ type Notice struct {
 	Body      []byte
 }
 
-func (n Notice) signed() []byte {
-	return append(fmt.Appendf(nil, "ccbus notice\n%s\n%d\n%t\n", n.Subject, n.Stamp, n.Forgotten), n.Body...)
+func (a Announcement) signed() []byte {
+	return append(fmt.Appendf(nil, "ccbus notice\n%s\n%d\n%t\n", a.Subject, a.Stamp, a.Forgotten), a.Body...)
 }
 
-// Sign returns the message that carries n.
-func (k Keys) Sign(n Notice) *nats.Msg {
+// Sign returns the message that carries an announcement.
+func (k Keys) Sign(a Announcement) *nats.Msg {
 	header := nats.Header{
-		StampHeader:     {strconv.FormatUint(uint64(n.Stamp), 10)},
-		SignatureHeader: {base64.StdEncoding.EncodeToString(ed25519.Sign(k.sign, n.signed()))},
+		StampHeader:     {strconv.FormatUint(uint64(a.Stamp), 10)},
+		SignatureHeader: {base64.StdEncoding.EncodeToString(ed25519.Sign(k.sign, a.signed()))},
 	}
-	if n.Forgotten {
+	if a.Forgotten {
 		header.Set(ForgottenHeader, "true")
 	}
-	return &nats.Msg{Subject: n.Subject, Header: header, Data: n.Body}
+	return &nats.Msg{Subject: a.Subject, Header: header, Data: a.Body}
 }
 
-// Verify returns the notice in msg, if p's owner signed it for that subject.
-func (p PublicKeys) Verify(msg *nats.Msg) (Notice, bool) {
-	// What does not parse fails the signature.
+// Verify returns the announcement in msg, if p's owner signed it for that subject.
+func (p PublicKeys) Verify(msg *nats.Msg) (Announcement, bool) {
+	// A header that does not parse fails the check of the signature.
 	stamp, _ := strconv.ParseUint(msg.Header.Get(StampHeader), 10, 64)
 	signature, _ := base64.StdEncoding.DecodeString(msg.Header.Get(SignatureHeader))
-	n := Notice{Subject: msg.Subject, Stamp: Stamp(stamp), Forgotten: msg.Header.Get(ForgottenHeader) != "", Body: msg.Data}
-	return n, verify(p.Sign, n.signed(), signature)
+	a := Announcement{Subject: msg.Subject, Stamp: Stamp(stamp), Forgotten: msg.Header.Get(ForgottenHeader) != "", Body: msg.Data}
+	return a, verify(p.Sign, a.signed(), signature)
 }
 
 // Channel encrypts and authenticates what passes between two members.
@@ -71,17 +71,17 @@ func (k Keys) Channel(peer PublicKeys) *Channel {
 
 const nonceSize = 24
 
-// Seal returns a message that only the other end can read. The subject is sealed
-// with the body: it has the direction, so the message cannot be turned round.
-func (c *Channel) Seal(subject string, body []byte) *nats.Msg {
+// Encrypt returns a message that only the other end can read. The subject is encrypted
+// with the body. It names the sender and the receiver, so the message cannot be sent back as the other's.
+func (c *Channel) Encrypt(subject string, body []byte) *nats.Msg {
 	var nonce [nonceSize]byte
 	rand.Read(nonce[:])
 	plain := append([]byte(subject+"\n"), body...)
 	return &nats.Msg{Subject: subject, Data: box.SealAfterPrecomputation(nonce[:], plain, &nonce, &c.shared)}
 }
 
-// Open returns the body of msg, if it was sealed on this channel for that subject.
-func (c *Channel) Open(msg *nats.Msg) ([]byte, bool) {
+// Decrypt returns the body of msg, if it was encrypted on this channel for that subject.
+func (c *Channel) Decrypt(msg *nats.Msg) ([]byte, bool) {
 	if len(msg.Data) < nonceSize {
 		return nil, false
 	}

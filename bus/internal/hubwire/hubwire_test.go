@@ -25,7 +25,7 @@ func newToken() hubwire.Token {
 func TestTokenSurvivesCopying(t *testing.T) {
 	token := newToken()
 	text := token.Encode()
-	for _, copied := range []string{text, text + "\n", "\ufeff" + text + "\r\n", "  " + text[:40] + "\r\n  " + text[40:]} {
+	for _, copied := range []string{text, text + "\n", "\ufeff" + text + "\r\n", "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00", "  " + text[:40] + "\r\n  " + text[40:]} {
 		if got, err := hubwire.ParseToken(copied); err != nil || !reflect.DeepEqual(got, token) {
 			t.Errorf("ParseToken(%q) = %+v, %v", copied, got, err)
 		}
@@ -61,10 +61,10 @@ func TestPrintedTokenHidesItsSecret(t *testing.T) {
 	}
 }
 
-func TestSignatureCoversTheWholeNotice(t *testing.T) {
+func TestSignatureCoversTheWholeAnnouncement(t *testing.T) {
 	keys := hubwire.NewSecret().Keys()
-	notice := hubwire.Notice{Subject: "ccbus.session.a.s1", Stamp: 7, Body: []byte(`{}`)}
-	if got, ok := keys.Public().Verify(keys.Sign(notice)); !ok || !reflect.DeepEqual(got, notice) {
+	announcement := hubwire.Announcement{Subject: "ccbus.session.a.s1", Stamp: 7, Body: []byte(`{}`)}
+	if got, ok := keys.Public().Verify(keys.Sign(announcement)); !ok || !reflect.DeepEqual(got, announcement) {
 		t.Fatalf("Verify = %+v, %t", got, ok)
 	}
 	for name, change := range map[string]func(*nats.Msg){
@@ -73,30 +73,30 @@ func TestSignatureCoversTheWholeNotice(t *testing.T) {
 		"stamp":     func(m *nats.Msg) { m.Header.Set(hubwire.StampHeader, "8") },
 		"forgotten": func(m *nats.Msg) { m.Header.Set(hubwire.ForgottenHeader, "true") },
 		"no header": func(m *nats.Msg) { m.Header = nil },
-		"signer":    func(m *nats.Msg) { *m = *hubwire.NewSecret().Keys().Sign(notice) },
+		"signer":    func(m *nats.Msg) { *m = *hubwire.NewSecret().Keys().Sign(announcement) },
 	} {
-		msg := keys.Sign(notice)
+		msg := keys.Sign(announcement)
 		change(msg)
 		if _, ok := keys.Public().Verify(msg); ok {
-			t.Errorf("a notice passed with another %s", name)
+			t.Errorf("an announcement passed with another %s", name)
 		}
 	}
 }
 
-func TestSealedMessageOpensForItsReaderAlone(t *testing.T) {
+func TestAnEncryptedMessageOpensForItsReaderAlone(t *testing.T) {
 	a, b, c := hubwire.NewSecret().Keys(), hubwire.NewSecret().Keys(), hubwire.NewSecret().Keys()
 	body := []byte("merge the branch")
-	msg := a.Channel(b.Public()).Seal(hubwire.MailSubject("b", "a", "1"), body)
-	if got, ok := b.Channel(a.Public()).Open(msg); !ok || !bytes.Equal(got, body) || bytes.Contains(msg.Data, body) {
-		t.Fatalf("Open = %q, %t from %q", got, ok, msg.Data)
+	msg := a.Channel(b.Public()).Encrypt(hubwire.MessageSubject("b", "a", "1"), body)
+	if got, ok := b.Channel(a.Public()).Decrypt(msg); !ok || !bytes.Equal(got, body) || bytes.Contains(msg.Data, body) {
+		t.Fatalf("Decrypt = %q, %t from %q", got, ok, msg.Data)
 	}
-	if _, ok := c.Channel(a.Public()).Open(msg); ok {
+	if _, ok := c.Channel(a.Public()).Decrypt(msg); ok {
 		t.Error("a third member opened it")
 	}
-	if _, ok := a.Channel(b.Public()).Open(&nats.Msg{Subject: hubwire.MailSubject("a", "b", "1"), Data: msg.Data}); ok {
-		t.Error("it passed as mail in the other direction")
+	if _, ok := a.Channel(b.Public()).Decrypt(&nats.Msg{Subject: hubwire.MessageSubject("a", "b", "1"), Data: msg.Data}); ok {
+		t.Error("it passed as a message in the other direction")
 	}
-	if _, ok := b.Channel(a.Public()).Open(&nats.Msg{Subject: msg.Subject}); ok {
+	if _, ok := b.Channel(a.Public()).Decrypt(&nats.Msg{Subject: msg.Subject}); ok {
 		t.Error("an empty message passed")
 	}
 }

@@ -29,8 +29,8 @@ func (Secret) String() string { return "[secret]" }
 // LogValue keeps the secret out of logs.
 func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
-// Keys are one party's private keys. There is one for each use, so that a server
-// that picks the nonce to be signed at login gets no signed view out of it.
+// Keys are one party's private keys. Each use has its own key. Otherwise a server,
+// which chooses the text that a login signs, could obtain a signature for a false view.
 type Keys struct {
 	// Login is the nkey that the server knows.
 	Login nkeys.KeyPair

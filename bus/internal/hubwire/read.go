@@ -15,7 +15,7 @@ import (
 type Stored struct {
 	*nats.Msg
 	Seq uint64
-	// At is by the hub's clock.
+	// At is when the hub stored it, by the hub's clock.
 	At time.Time
 }
 

@@ -17,13 +17,13 @@ type Member struct {
 	Name      events.Machine `json:"name"`
 	Keys      PublicKeys     `json:"keys"`
 	InvitedAt time.Time      `json:"invitedAt"`
-	// Observer: it reads the views, and is no machine.
+	// Observer says that the key only reads the views, and belongs to no machine.
 	Observer bool `json:"observer,omitempty"`
 	Revoked  bool `json:"revoked,omitempty"`
 }
 
 // Roster lists a hub's invitations, oldest first. It only grows, so copies that
-// were changed apart merge to the same roster in any order.
+// were changed separately merge to the same roster in any order.
 type Roster []Member
 
 // Version rises with every invitation and revocation.
@@ -54,8 +54,8 @@ func (r Roster) Merge(other Roster) Roster {
 	return merged
 }
 
-// Active returns the members. Should two nodes have given out one name at once,
-// the earlier invitation has it.
+// Active returns the members. If two nodes gave out the same name at once,
+// the earlier invitation keeps the name.
 func (r Roster) Active() []Member {
 	var active []Member
 	taken := map[string]bool{}
@@ -68,8 +68,8 @@ func (r Roster) Active() []Member {
 	return active
 }
 
-// Find returns the member of that name. Case tells no two apart, since a name is
-// also that of a folder on the hub.
+// Find returns the member of that name. It ignores case, because the name is also
+// part of a folder's name on the hub.
 func (r Roster) Find(name events.Machine) (Member, bool) {
 	for _, m := range r {
 		if !m.Revoked && strings.EqualFold(string(m.Name), string(name)) {

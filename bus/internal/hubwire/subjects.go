@@ -1,10 +1,10 @@
 // Package hubwire is what a hub and its members must agree on: subjects, streams,
-// permissions, keys, tokens, the roster, and how a message proves its origin.
+// permissions, keys, tokens, the member list (roster), and how a message proves its origin.
 //
 // NATS checks the subject that a client publishes to, but not the reply subject of
 // a request, so a member can have the server answer onto any subject. A subject
-// therefore proves nothing here. What all may read is signed, and the rest is
-// encrypted for its one reader; both cover the subject.
+// therefore proves nothing here. A message that all members may read is signed, and any
+// other is encrypted for its one reader. Both the signature and the encryption cover the subject.
 package hubwire
 
 import (
@@ -17,34 +17,35 @@ import (
 
 // The streams that all members share.
 const (
-	// ViewsStream keeps the roster, each member's card and each session's view.
+	// ViewsStream keeps the roster, each member's heartbeat and each session's view.
 	ViewsStream = "CCBUS_HUB_VIEWS"
 	// ReceiptsStream keeps each receipt, without its text.
 	ReceiptsStream = "CCBUS_HUB_RECEIPTS"
-	// MailStreamPrefix begins the name of each member's own stream.
-	MailStreamPrefix = "CCBUS_HUB_MAIL_"
+	// MessageStreamPrefix begins the name of each member's own stream.
+	MessageStreamPrefix = "CCBUS_HUB_MAIL_"
 )
 
 // ViewsMaxAge is how long the hub keeps a view that is not published again.
 const ViewsMaxAge = 30 * 24 * time.Hour
 
-// Subjects and their beginnings, beside those of the views.
+// The hub's subjects and their prefixes. The views have the same subjects as on a daemon.
 const (
-	RosterSubject = "ccbus.roster"
-	CardPrefix    = "ccbus.member."
-	MailPrefix    = "ccbus.mail."
-	CallPrefix    = "ccbus.call."
+	RosterSubject   = "ccbus.roster"
+	HeartbeatPrefix = "ccbus.member."
+	MessagePrefix   = "ccbus.mail."
+	CallPrefix      = "ccbus.call."
 )
 
-// MailStream is where mail for m waits.
-func MailStream(m events.Machine) string { return MailStreamPrefix + string(m) }
+// MessageStream is the stream in which messages and receipts for m wait.
+func MessageStream(m events.Machine) string { return MessageStreamPrefix + string(m) }
 
-// CardSubject is where m says that it is there.
-func CardSubject(m events.Machine) string { return CardPrefix + string(m) }
+// HeartbeatSubject is where m publishes its heartbeat.
+func HeartbeatSubject(m events.Machine) string { return HeartbeatPrefix + string(m) }
 
-// MailSubject is stored in to's stream, which keeps one message for each key.
-func MailSubject(to, from events.Machine, key string) string {
-	return MailPrefix + string(to) + "." + string(from) + "." + key
+// MessageSubject is the subject of a message or a receipt for the machine to. That machine's
+// stream keeps one message for each key.
+func MessageSubject(to, from events.Machine, key string) string {
+	return MessagePrefix + string(to) + "." + string(from) + "." + key
 }
 
 // CallSubject carries requests and answers. Nothing stores it.
@@ -62,7 +63,7 @@ func InboxPrefix(m events.Machine) string { return "_CCBUS." + string(m) }
 func Author(subject string) events.Machine {
 	tokens := strings.SplitN(subject, ".", 5)
 	at := 2
-	if strings.HasPrefix(subject, MailPrefix) || strings.HasPrefix(subject, CallPrefix) {
+	if strings.HasPrefix(subject, MessagePrefix) || strings.HasPrefix(subject, CallPrefix) {
 		at = 3
 	}
 	if at >= len(tokens) {
@@ -81,7 +82,7 @@ const directGet = "$JS.API.DIRECT.GET."
 
 // Permissions returns all that m needs. A member can create no stream and no consumer.
 func (m Member) Permissions() Permissions {
-	views := []string{RosterSubject, CardPrefix + "*", wire.SessionPrefix + ">", wire.ReceiptPrefix + ">"}
+	views := []string{RosterSubject, HeartbeatPrefix + "*", wire.SessionPrefix + ">", wire.ReceiptPrefix + ">"}
 	if m.Observer {
 		p := Permissions{Publish: []string{"$JS.API.INFO", "$JS.FC.>"}, Subscribe: append(views, "_INBOX.>")}
 		for _, stream := range []string{ViewsStream, ReceiptsStream} {
@@ -91,14 +92,14 @@ func (m Member) Permissions() Permissions {
 		}
 		return p
 	}
-	inbox, mail := InboxPrefix(m.Name)+".>", MailStream(m.Name)
+	inbox, stream := InboxPrefix(m.Name)+".>", MessageStream(m.Name)
 	return Permissions{
 		Publish: []string{
-			RosterSubject, CardSubject(m.Name), Below(wire.SessionPrefix, m.Name), Below(wire.ReceiptPrefix, m.Name),
-			MailSubject("*", m.Name, "*"), CallSubject("*", m.Name), inbox,
-			directGet + ViewsStream, directGet + ReceiptsStream, directGet + mail,
-			"$JS.API.STREAM.INFO." + mail, "$JS.API.STREAM.PURGE." + mail,
+			RosterSubject, HeartbeatSubject(m.Name), Below(wire.SessionPrefix, m.Name), Below(wire.ReceiptPrefix, m.Name),
+			MessageSubject("*", m.Name, "*"), CallSubject("*", m.Name), inbox,
+			directGet + ViewsStream, directGet + ReceiptsStream, directGet + stream,
+			"$JS.API.STREAM.INFO." + stream, "$JS.API.STREAM.PURGE." + stream,
 		},
-		Subscribe: append(views, Below(MailPrefix, m.Name), Below(CallPrefix, m.Name), inbox),
+		Subscribe: append(views, Below(MessagePrefix, m.Name), Below(CallPrefix, m.Name), inbox),
 	}
 }

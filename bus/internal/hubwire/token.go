@@ -8,6 +8,9 @@ import (
 	"hash/crc32"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -40,12 +43,13 @@ func (t Token) Encode() string {
 }
 
 // ParseToken reads what Encode wrote, even after an editor or a terminal has
-// wrapped it, or put a byte order mark in front.
+// wrapped it, or put a byte-order mark in front.
 func ParseToken(text string) (Token, error) {
 	if len(text) > MaxToken {
 		return Token{}, ErrNoToken
 	}
-	text = strings.Join(strings.Fields(strings.TrimPrefix(text, "\ufeff")), "")
+	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text) // A text that fails here fails the checks below.
+	text = strings.Join(strings.Fields(text), "")
 	encoded, ok := strings.CutPrefix(text, tokenPrefix)
 	if !ok {
 		version, _, cut := strings.Cut(strings.TrimPrefix(text, tokenFamily), "_")

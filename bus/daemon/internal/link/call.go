@@ -134,7 +134,7 @@ func (l *Link) sendCall(to bus.Machine, m call) {
 	}
 	l.mu.Unlock()
 	if c != nil && p != nil {
-		_ = c.nc.PublishMsg(p.channel.Seal(hubwire.CallSubject(to, l.name), Encode(m)))
+		_ = c.nc.PublishMsg(p.channel.Encrypt(hubwire.CallSubject(to, l.name), Encode(m)))
 	}
 }
 
@@ -150,7 +150,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 		return
 	}
 	var m call
-	if body, sealed := p.channel.Open(msg); !sealed || json.Unmarshal(body, &m) != nil {
+	if body, sealed := p.channel.Decrypt(msg); !sealed || json.Unmarshal(body, &m) != nil {
 		return
 	}
 

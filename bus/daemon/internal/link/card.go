@@ -77,7 +77,7 @@ type voice struct {
 }
 
 // sign stamps a notice. The caller holds the voice until it has published it.
-func (c *connection) sign(n hubwire.Notice) *nats.Msg {
+func (c *connection) sign(n hubwire.Announcement) *nats.Msg {
 	c.voice.stamp = max(c.voice.stamp+1, hubwire.Stamp(time.Now().UnixMicro()))
 	n.Stamp = c.voice.stamp
 	return c.keys.Sign(n)
@@ -108,7 +108,7 @@ func (c *connection) publishCard(state cardState) {
 	k.Digest = c.voice.digest
 	body, _ := json.Marshal(k) // These types always encode.
 	// It fails only on a connection that is ending.
-	_ = c.nc.PublishMsg(c.sign(hubwire.Notice{Subject: hubwire.CardSubject(c.name), Body: body}))
+	_ = c.nc.PublishMsg(c.sign(hubwire.Announcement{Subject: hubwire.HeartbeatSubject(c.name), Body: body}))
 }
 
 // sayGoodbye spares the others the wait for the lease to end.
@@ -123,7 +123,7 @@ func (c *connection) sayGoodbye() {
 	_ = c.nc.FlushTimeout(time.Second)
 }
 
-func cardIn(n hubwire.Notice) (card, bool) {
+func cardIn(n hubwire.Announcement) (card, bool) {
 	var k card
 	// A later protocol may give a field another type; those before it still decode.
 	var mismatch *json.UnmarshalTypeError
@@ -133,7 +133,7 @@ func cardIn(n hubwire.Notice) (card, bool) {
 
 // lastCard returns a machine's card in the hub's stream, or the zero card.
 func lastCard(ctx context.Context, nc *nats.Conn, name bus.Machine, keys hubwire.PublicKeys) (card, error) {
-	for stored, err := range hubwire.Read(ctx, nc, hubwire.ViewsStream, hubwire.CardSubject(name)) {
+	for stored, err := range hubwire.Read(ctx, nc, hubwire.ViewsStream, hubwire.HeartbeatSubject(name)) {
 		if err != nil {
 			return card{}, err
 		}
@@ -155,11 +155,11 @@ func (c *connection) checkAlone() error {
 	ctx, cancel := context.WithTimeout(c.ctx, probeTimeout)
 	defer cancel()
 	nonce := rand.Text()
-	answer, err := c.nc.RequestMsgWithContext(ctx, channel.Seal(subject, []byte(nonce)))
+	answer, err := c.nc.RequestMsgWithContext(ctx, channel.Encrypt(subject, []byte(nonce)))
 	if err != nil {
 		return context.Cause(c.ctx)
 	}
-	if body, ok := channel.Open(answer); ok && string(body) == nonce {
+	if body, ok := channel.Decrypt(answer); ok && string(body) == nonce {
 		return errSecondCopy
 	}
 	return nil
@@ -169,8 +169,8 @@ const probeTimeout = 2 * time.Second
 
 func (c *connection) answerProbe(msg *nats.Msg) {
 	channel := c.keys.Channel(c.public)
-	if nonce, ok := channel.Open(msg); ok {
-		_ = c.nc.PublishMsg(channel.Seal(msg.Reply, nonce)) // Its cards give it away too.
+	if nonce, ok := channel.Decrypt(msg); ok {
+		_ = c.nc.PublishMsg(channel.Encrypt(msg.Reply, nonce)) // Its cards give it away too.
 	}
 }
 

@@ -85,8 +85,8 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	// The views share one channel, which keeps each machine's messages in order.
 	notices, mail, requests := make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog)
 	for subject, channel := range map[string]chan *nats.Msg{
-		hubwire.RosterSubject: notices, hubwire.CardPrefix + "*": notices, wire.SessionPrefix + ">": notices, wire.ReceiptPrefix + ">": notices,
-		hubwire.Below(hubwire.MailPrefix, l.name): mail, hubwire.Below(hubwire.CallPrefix, l.name): requests,
+		hubwire.RosterSubject: notices, hubwire.HeartbeatPrefix + "*": notices, wire.SessionPrefix + ">": notices, wire.ReceiptPrefix + ">": notices,
+		hubwire.Below(hubwire.MessagePrefix, l.name): mail, hubwire.Below(hubwire.CallPrefix, l.name): requests,
 	} {
 		if _, err := c.nc.ChanSubscribe(subject, channel); err != nil {
 			return err

@@ -153,7 +153,7 @@ func (k *courier) round() {
 }
 
 func (k *courier) post(b *batch, key string, content post) {
-	b.add(k.p.channel.Seal(hubwire.MailSubject(k.p.Name, k.c.name, key), Encode(content)))
+	b.add(k.p.channel.Encrypt(hubwire.MessageSubject(k.p.Name, k.c.name, key), Encode(content)))
 	b.pace()
 }
 

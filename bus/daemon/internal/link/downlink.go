@@ -82,7 +82,7 @@ func (c *connection) readMembers() error {
 	}
 	c.hearRoster(signed)
 
-	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.CardPrefix+"*") {
+	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.HeartbeatPrefix+"*") {
 		if err != nil {
 			return err
 		}
@@ -101,10 +101,10 @@ func (c *connection) readMembers() error {
 }
 
 // verify returns the notice in msg, if the peer that its subject names has signed it.
-func (c *connection) verify(msg *nats.Msg) (*peer, hubwire.Notice, bool) {
+func (c *connection) verify(msg *nats.Msg) (*peer, hubwire.Announcement, bool) {
 	p := c.peer(hubwire.Author(msg.Subject))
 	if p == nil {
-		return nil, hubwire.Notice{}, false
+		return nil, hubwire.Announcement{}, false
 	}
 	n, signed := p.Keys.Verify(msg)
 	return p, n, signed
@@ -134,7 +134,7 @@ func (c *connection) hearNotice(msg *nats.Msg) {
 	defer c.mu.Unlock()
 	switch {
 	case c.conn != c || c.peers[p.Name] != p:
-	case strings.HasPrefix(n.Subject, hubwire.CardPrefix):
+	case strings.HasPrefix(n.Subject, hubwire.HeartbeatPrefix):
 		if k, valid := cardIn(n); valid {
 			c.hearCard(p, k, n.Stamp)
 		}
@@ -155,7 +155,7 @@ func (c *connection) hearNotice(msg *nats.Msg) {
 
 // mirror applies a session's view, and returns it unless it is forgotten or no view.
 // The caller holds mu.
-func (l *Link) mirror(p *peer, n hubwire.Notice) *mirrored {
+func (l *Link) mirror(p *peer, n hubwire.Announcement) *mirrored {
 	var s bus.Session
 	if json.Unmarshal(n.Body, &s) != nil || s.Machine != p.Name || !events.SubjectSafe(s.SessionID) || n.Subject != wire.SessionSubject(p.Name, s.SessionID) {
 		return nil
@@ -250,7 +250,7 @@ func (c *connection) fetch() {
 // fetchPeer returns how often in a row the peer has now been fetched to no end.
 func (c *connection) fetchPeer(p *peer) (int, error) {
 	began := time.Now()
-	fetched := map[string]hubwire.Notice{}
+	fetched := map[string]hubwire.Announcement{}
 	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.Below(wire.SessionPrefix, p.Name)) {
 		if err != nil {
 			return 0, err

@@ -42,7 +42,7 @@ func (c *connection) open(msg *nats.Msg) (arrival, bool) {
 		return arrival{}, false
 	}
 	a := arrival{from: p.Name}
-	body, sealed := p.channel.Open(msg)
+	body, sealed := p.channel.Decrypt(msg)
 	return a, sealed && json.Unmarshal(body, &a.post) == nil
 }
 
@@ -129,11 +129,11 @@ func (c *connection) clearStream() error {
 		return errors.New("the hub has not said who its members are")
 	}
 
-	name := hubwire.MailStream(c.name)
+	name := hubwire.MessageStream(c.name)
 	var stream jetstream.Stream
 	var last uint64
 	var early []arrival
-	for stored, err := range hubwire.Read(c.ctx, c.nc, name, hubwire.Below(hubwire.MailPrefix, c.name)) {
+	for stored, err := range hubwire.Read(c.ctx, c.nc, name, hubwire.Below(hubwire.MessagePrefix, c.name)) {
 		if err == nil && stream == nil {
 			stream, err = c.stream(name)
 		}

@@ -72,7 +72,7 @@ type post struct {
 
 func (p *puppet) post(to bus.Machine, key string, content post) {
 	p.t.Helper()
-	p.must(p.nc.PublishMsg(p.channel(to).Seal(hubwire.MailSubject(to, p.name, key), link.Encode(content))))
+	p.must(p.nc.PublishMsg(p.channel(to).Encrypt(hubwire.MessageSubject(to, p.name, key), link.Encode(content))))
 }
 
 func letter(session, body string) *link.Message {
@@ -96,16 +96,16 @@ func TestTheHubKeepsAMemberToItsOwnSubjects(t *testing.T) {
 	r := newRig(t)
 	r.invite("home")
 	r.invite("away")
-	p, mail := r.puppet("mallory"), hubwire.MailStream("away")
+	p, mail := r.puppet("mallory"), hubwire.MessageStream("away")
 	for _, subject := range []string{
-		hubwire.MailSubject("away", "home", "1"), hubwire.CallSubject("away", "home"),
-		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), hubwire.CardSubject("away"), "ccbus.hub.sync",
+		hubwire.MessageSubject("away", "home", "1"), hubwire.CallSubject("away", "home"),
+		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), hubwire.HeartbeatSubject("away"), "ccbus.hub.sync",
 		"$JS.API.DIRECT.GET." + mail, "$JS.API.STREAM.MSG.GET." + mail, "$JS.API.CONSUMER.CREATE." + mail, "$JS.API.STREAM.PURGE." + mail,
-		"$JS.API.STREAM.PURGE." + hubwire.ViewsStream, "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE." + hubwire.MailStream("mallory"),
+		"$JS.API.STREAM.PURGE." + hubwire.ViewsStream, "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE." + hubwire.MessageStream("mallory"),
 	} {
 		p.wantDenied(subject, p.nc.Publish(subject, []byte("{}")))
 	}
-	for _, subject := range []string{hubwire.Below(hubwire.MailPrefix, "away"), hubwire.Below(hubwire.CallPrefix, "away"), hubwire.InboxPrefix("away") + ".>", ">"} {
+	for _, subject := range []string{hubwire.Below(hubwire.MessagePrefix, "away"), hubwire.Below(hubwire.CallPrefix, "away"), hubwire.InboxPrefix("away") + ".>", ">"} {
 		_, err := p.nc.SubscribeSync(subject)
 		p.wantDenied(subject, err)
 	}
@@ -118,11 +118,11 @@ func TestWaitingMailIsEncrypted(t *testing.T) {
 	owner := away.puppetWith(away.token)
 	livetest.WaitFor(t, "the mail to wait in the hub", func() bool {
 		found := false
-		for _, stored := range owner.stored(hubwire.MailStream("away"), ">") {
+		for _, stored := range owner.stored(hubwire.MessageStream("away"), ">") {
 			if bytes.Contains(stored.Data, []byte("private")) {
 				t.Fatalf("the hub holds %q", stored.Data)
 			}
-			body, _ := owner.channel("home").Open(stored.Msg)
+			body, _ := owner.channel("home").Decrypt(stored.Msg)
 			found = found || bytes.Contains(body, []byte("a private word"))
 		}
 		return found
@@ -133,10 +133,10 @@ func TestWaitingMailIsEncrypted(t *testing.T) {
 func (p *puppet) steer(msg *nats.Msg, key string) {
 	p.t.Helper()
 	target := msg.Subject
-	msg.Subject = hubwire.MailSubject(p.name, p.name, key)
+	msg.Subject = hubwire.MessageSubject(p.name, p.name, key)
 	_, err := p.nc.RequestMsgWithContext(p.ctx, msg)
 	p.must(err)
-	p.must(p.nc.PublishRequest("$JS.API.DIRECT.GET."+hubwire.MailStream(p.name), target, fmt.Appendf(nil, `{"last_by_subj":%q}`, msg.Subject)))
+	p.must(p.nc.PublishRequest("$JS.API.DIRECT.GET."+hubwire.MessageStream(p.name), target, fmt.Appendf(nil, `{"last_by_subj":%q}`, msg.Subject)))
 }
 
 func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
@@ -165,11 +165,11 @@ func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 	future := hubwire.Stamp(1 << 60)
 	for i, msg := range []*nats.Msg{
 		{Subject: subject, Data: old.Data, Header: nats.Header{hubwire.StampHeader: old.Header[hubwire.StampHeader], hubwire.SignatureHeader: old.Header[hubwire.SignatureHeader]}},
-		p.keys.Sign(hubwire.Notice{Subject: subject, Stamp: future, Body: link.Encode(gone)}),
-		p.keys.Sign(hubwire.Notice{Subject: hubwire.CardSubject("away"), Stamp: future, Body: []byte(`{"machine":"away","state":"left"}`)}),
-		p.channel("away").Seal(hubwire.MailSubject("away", "home", "1"), link.Encode(post{Letter: letter(worker.ID(), "forged")})),
-		{Subject: hubwire.MailSubject("away", "home", "2"), Data: link.Encode(post{Letter: letter(worker.ID(), "forged in the clear")})},
-		p.channel("home").Seal(hubwire.MailSubject("home", "away", "3"), link.Encode(post{Receipts: []bus.Receipt{acked}})),
+		p.keys.Sign(hubwire.Announcement{Subject: subject, Stamp: future, Body: link.Encode(gone)}),
+		p.keys.Sign(hubwire.Announcement{Subject: hubwire.HeartbeatSubject("away"), Stamp: future, Body: []byte(`{"machine":"away","state":"left"}`)}),
+		p.channel("away").Encrypt(hubwire.MessageSubject("away", "home", "1"), link.Encode(post{Letter: letter(worker.ID(), "forged")})),
+		{Subject: hubwire.MessageSubject("away", "home", "2"), Data: link.Encode(post{Letter: letter(worker.ID(), "forged in the clear")})},
+		p.channel("home").Encrypt(hubwire.MessageSubject("home", "away", "3"), link.Encode(post{Receipts: []bus.Receipt{acked}})),
 		{Subject: hubwire.RosterSubject, Data: p.keys.SignRoster(hubwire.Roster{{Name: "away", Revoked: true}})},
 	} {
 		if msg.Subject == hubwire.RosterSubject {
@@ -248,14 +248,14 @@ type card struct {
 
 func (p *puppet) say(subject string, at time.Time, body []byte) {
 	p.t.Helper()
-	p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Notice{Subject: subject, Stamp: hubwire.Stamp(at.UnixMicro()), Body: body})))
+	p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: subject, Stamp: hubwire.Stamp(at.UnixMicro()), Body: body})))
 }
 
 // greet has the member "home" find the puppet online.
 func (p *puppet) greet(at time.Time, k card) {
 	p.t.Helper()
 	livetest.WaitFor(p.t, "a card of home", func() bool {
-		for _, stored := range p.stored(hubwire.ViewsStream, hubwire.CardSubject("home")) {
+		for _, stored := range p.stored(hubwire.ViewsStream, hubwire.HeartbeatSubject("home")) {
 			var theirs card
 			p.must(json.Unmarshal(stored.Data, &theirs))
 			k.Greets = []string{theirs.Connection}
@@ -263,7 +263,7 @@ func (p *puppet) greet(at time.Time, k card) {
 		return k.Greets != nil
 	})
 	k.Machine, k.State = p.name, "up"
-	p.say(hubwire.CardSubject(p.name), at, link.Encode(k))
+	p.say(hubwire.HeartbeatSubject(p.name), at, link.Encode(k))
 }
 
 func TestOtherVersionsWorkOrSayWhyNot(t *testing.T) {
@@ -283,7 +283,7 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 	r := newRig(t)
 	p, home := r.puppet("skewed"), r.member("home", "skewed")
 	worker := home.session("worker")
-	mail, err := p.nc.SubscribeSync(hubwire.Below(hubwire.MailPrefix, p.name))
+	mail, err := p.nc.SubscribeSync(hubwire.Below(hubwire.MessagePrefix, p.name))
 	r.must(err)
 	// Its clock is ahead, and after a restart behind.
 	for i, skew := range []time.Duration{time.Hour, -time.Hour} {
@@ -299,7 +299,7 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 		for got.Letter == nil || got.Letter.ID != sent.MessageID {
 			msg, err := mail.NextMsgWithContext(r.ctx)
 			r.must(err)
-			body, _ := p.channel("home").Open(msg)
+			body, _ := p.channel("home").Decrypt(msg)
 			r.must(json.Unmarshal(body, &got))
 		}
 		if ttl := got.Letter.TTL; ttl > 10*time.Minute || ttl < 10*time.Minute-livetest.Timeout {
@@ -312,7 +312,7 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 		p.post("home", string(id), post{Letter: letter(worker.ID(), string(id))})
 		r.must(worker.WaitPrompts(r.ctx, i+1))
 
-		p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Notice{Subject: wire.SessionSubject(p.name, id), Stamp: hubwire.Stamp(at.Add(time.Second).UnixMicro()), Forgotten: true, Body: view})))
+		p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: wire.SessionSubject(p.name, id), Stamp: hubwire.Stamp(at.Add(time.Second).UnixMicro()), Forgotten: true, Body: view})))
 	}
 }
 

@@ -56,14 +56,14 @@ func wellFormed(r bus.Receipt, owner bus.Machine) bool {
 	return r.Machine == owner && events.SubjectSafe(r.SessionID) && events.SubjectSafe(r.MessageID) && r.State != ""
 }
 
-func sessionNotice(s bus.Session) hubwire.Notice {
+func sessionNotice(s bus.Session) hubwire.Announcement {
 	body, _ := json.Marshal(projections.PublicSession(s)) // A view always encodes.
-	return hubwire.Notice{Subject: wire.SessionSubject(s.Machine, s.SessionID), Body: body}
+	return hubwire.Announcement{Subject: wire.SessionSubject(s.Machine, s.SessionID), Body: body}
 }
 
-func receiptNotice(r bus.Receipt) hubwire.Notice {
+func receiptNotice(r bus.Receipt) hubwire.Announcement {
 	body, _ := json.Marshal(projections.PublicReceipt(r)) // A view always encodes.
-	return hubwire.Notice{Subject: wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), Body: body}
+	return hubwire.Announcement{Subject: wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), Body: body}
 }
 
 // uploader publishes this machine's views over one connection.
@@ -113,7 +113,7 @@ func (c *connection) upload() {
 }
 
 // tell makes a session's view part of the digest, and publishes it unless b is nil.
-func (u *uploader) tell(b *batch, n hubwire.Notice, revision uint64) {
+func (u *uploader) tell(b *batch, n hubwire.Announcement, revision uint64) {
 	before := u.told[n.Subject].digest
 	if delete(u.told, n.Subject); !n.Forgotten {
 		u.told[n.Subject] = told{revision, digestOf(n.Body)}
@@ -122,7 +122,7 @@ func (u *uploader) tell(b *batch, n hubwire.Notice, revision uint64) {
 }
 
 // publish sends n unless b is nil, and moves the digest in the same step.
-func (u *uploader) publish(b *batch, n hubwire.Notice, change digest) {
+func (u *uploader) publish(b *batch, n hubwire.Announcement, change digest) {
 	if b != nil {
 		defer b.pace()
 	}
@@ -148,8 +148,8 @@ func (u *uploader) send(changes news) error {
 
 // held returns what a stream has of this machine's, by subject, leaving out what
 // it has not signed.
-func (u *uploader) held(stream, prefix string) (map[string]hubwire.Notice, error) {
-	held := map[string]hubwire.Notice{}
+func (u *uploader) held(stream, prefix string) (map[string]hubwire.Announcement, error) {
+	held := map[string]hubwire.Announcement{}
 	for stored, err := range hubwire.Read(u.ctx, u.nc, stream, hubwire.Below(prefix, u.name)) {
 		if err != nil {
 			return nil, err
@@ -190,7 +190,7 @@ func (u *uploader) audit() error {
 	}
 	for subject := range u.told {
 		if !kept[subject] {
-			u.tell(nil, hubwire.Notice{Subject: subject, Forgotten: true}, 0)
+			u.tell(nil, hubwire.Announcement{Subject: subject, Forgotten: true}, 0)
 		}
 	}
 	for _, r := range receipts {
@@ -202,7 +202,7 @@ func (u *uploader) audit() error {
 }
 
 // farewell is the last view of a session that the machine no longer keeps.
-func farewell(s bus.Session) hubwire.Notice {
+func farewell(s bus.Session) hubwire.Announcement {
 	if s.Revision++; s.ExecutionState != bus.Gone {
 		s.ExecutionState, s.StateReason = bus.Unknown, "its machine no longer has a record of it"
 		s.IsRunning, s.IsProcessing, s.WaitingFor, s.IsDrained = nil, nil, nil, false
@@ -216,7 +216,7 @@ func farewell(s bus.Session) hubwire.Notice {
 // was steered in, and has displaced the real view in the hub's stream.
 func (c *connection) hearOwn(msg *nats.Msg) {
 	n, signed := c.public.Verify(msg)
-	if k, valid := cardIn(n); signed && valid && strings.HasPrefix(n.Subject, hubwire.CardPrefix) {
+	if k, valid := cardIn(n); signed && valid && strings.HasPrefix(n.Subject, hubwire.HeartbeatPrefix) {
 		c.hearOwnCard(k)
 	}
 	c.mu.Lock()
