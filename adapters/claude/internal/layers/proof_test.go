@@ -55,7 +55,7 @@ func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
 		"not waited for":                {hookIn: "user", files: files{"user": hookFile(OnPrompt, `, "async": true`)}},
 		"another command":               {hookIn: "user", files: files{"user": strings.Replace(hookFile(OnPrompt, ""), "/bin", "/gone", 1)}},
 		"the file may fail the schema":  {hookIn: "user", files: files{"user": with(`"model": 5`)}},
-		"messages are let in":                {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
+		"messages are let in":           {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
 		"managed, and the user's off":   {hookIn: "managed", files: files{"user": off}, args: "--safe-mode", want: true},
 		"managed, and off by policy":    {hookIn: "managed", files: files{"drop1": off}},
 		"managed, and bare":             {hookIn: "managed", args: "--bare"},
