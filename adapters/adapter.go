@@ -1,5 +1,5 @@
-// Package adapters is the contract between the daemon and a client, and what
-// the clients' adapters share. Only the packages below it know a client's files.
+// Package adapters is the contract between the daemon and a client's adapter. Only
+// the packages below it know a client's files; package driver holds what they share.
 //
 // It is not a stable Go API; use package bus.
 package adapters
@@ -12,15 +12,15 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Adapter turns one client's files into events, and makes the last hop of
-// delivery. The daemon owns the file watcher, the timers and the log, and
-// decides what is sent when.
+// Adapter turns one client's files into events, and delivers bus messages to its
+// sessions. The daemon owns the file watcher, the timers and the log, and decides what
+// is sent when. An adapter may also be a [Waker], [Retractor], [Screener] or [Rewinder].
 //
 // Methods are called concurrently, but never Observe twice at once for one session.
 type Adapter interface {
 	// Client names the client.
 	Client() events.Client
-	// Open is called once, first. A client that is not installed is no error.
+	// Open is called once, before any other method. A client that is not installed is no error.
 	Open(host Host)
 	// Close ends whatever the adapter started.
 	Close()
@@ -32,19 +32,19 @@ type Adapter interface {
 	Survey(depth Depth) []Sighting
 	// Changed returns the sessions that a file event on path may concern.
 	Changed(path string) []events.SessionID
-	// Observe reads what is new since cursor, which is nil at first sight. All that
-	// must outlive the call belongs in the cursor. That is logged with the events, so
-	// without any, and unless More is set, the next call gets the same cursor again.
+	// Observe reads what is new since cursor, which is nil for a new session. Whatever must
+	// outlive the call belongs in the returned cursor. The daemon logs that cursor only if
+	// there are events or More is set; otherwise the next call gets the old cursor again.
 	// A session that the adapter does not know gives the zero Observation.
 	Observe(id events.SessionID, cursor events.Cursor, now events.Time) (Observation, error)
 
-	// Deliver hands a letter to a live session, as Compose writes it. Success is no
-	// receipt; only what Observe reports is. An error must wrap ErrNotDelivered if,
-	// and only if, the client cannot have got the letter.
-	Deliver(ctx context.Context, letter events.Delivery, cursor events.Cursor) error
-	// Recall reads the whole text of an input again, without wrappers, given the
-	// Offset and Digest that Observe reported for it.
-	Recall(id events.SessionID, input events.Message, cursor events.Cursor) (string, error)
+	// Deliver gives a bus message to a live session, in the text that [Compose] writes. Success
+	// does not advance the receipt; only what Observe reports does. An error must wrap
+	// ErrNotDelivered if, and only if, the client cannot have got the message.
+	Deliver(ctx context.Context, delivery events.Delivery, cursor events.Cursor) error
+	// Recall reads the whole text of a message from the transcript, without wrappers,
+	// given the Offset and Digest that Observe reported for it.
+	Recall(id events.SessionID, message events.Message, cursor events.Cursor) (string, error)
 	// Identify returns the session that a command runs in, or "".
 	Identify(caller Caller) events.SessionID
 	// Report says where the adapter looks, and what it cannot read.
@@ -53,8 +53,8 @@ type Adapter interface {
 
 // Waker is an Adapter whose client can resume a session that has no process.
 type Waker interface {
-	// Wake resumes the session headlessly to take a message. It returns when that run
-	// has ended, or when ctx has. The run outlives ctx. Errors are as for Deliver.
+	// Wake resumes the session without a terminal and delivers a message. It returns when that
+	// run or ctx has ended. The run outlives ctx. Errors are as for Deliver.
 	Wake(ctx context.Context, delivery events.Delivery, cursor events.Cursor) error
 }
 
@@ -67,18 +67,18 @@ type Retractor interface {
 
 // Screener is an Adapter whose client can ask before it runs a prompt.
 type Screener interface {
-	// Screen describes a prompt as Observe would.
+	// Screen describes a prompt as Observe will once the client has recorded it.
 	Screen(prompt string) events.Message
 }
 
-// Rewinder is an Adapter whose cursor knows what the files no longer show, such as a
-// process whose registry entry has gone.
+// Rewinder is an Adapter whose cursor holds facts that the files no longer show, such as
+// a process whose registry entry has gone.
 type Rewinder interface {
-	// Rewind returns a cursor that keeps that, and has read and reported nothing.
+	// Rewind returns a cursor that keeps those facts, but has read and reported nothing.
 	Rewind(cursor events.Cursor) events.Cursor
 }
 
-// ErrNotDelivered marks a failure after which the client cannot have the letter.
+// ErrNotDelivered marks a failed delivery that cannot have reached the client.
 var ErrNotDelivered = errors.New("not delivered")
 
 // NotDelivered marks cause with ErrNotDelivered.
@@ -95,8 +95,8 @@ type Host interface {
 	Unwatch(dir string)
 	// Touch asks for an Observe call soon.
 	Touch(id events.SessionID)
-	// Reply passes on what a session said to the sender that has this Party.Key.
-	// The same id twice is one reply.
+	// Reply passes a session's reply to the sender whose Party.Key is to. A second
+	// call with the same id is the same reply.
 	Reply(from events.SessionID, to events.Digest, id events.MessageID, text string)
 }
 
@@ -111,10 +111,10 @@ const (
 	All
 )
 
-// Sighting is a session that wants observing.
+// Sighting is a session that a survey found, and that should be observed.
 type Sighting struct {
 	ID events.SessionID
-	// Live sessions are read first.
+	// Live: the session has or just had a process, so it is read before the others.
 	Live bool
 }
 
@@ -124,7 +124,7 @@ type Observation struct {
 	// and Damaged are reported only when they differ from the last report.
 	Events []events.Event
 	Cursor events.Cursor
-	// More: the budget ran out before the end of the files.
+	// More: the call stopped at its read budget, before the end of the files.
 	More bool
 	// Found: a transcript of the session was there and could be read, whether or not it gave events.
 	Found bool
@@ -133,9 +133,9 @@ type Observation struct {
 	Again events.Time
 }
 
-// Caller is what a command knows about where it runs.
+// Caller is what a ccbus command knows about where it runs.
 type Caller struct {
-	// Ancestors are its own pid and those of its parents, nearest first.
+	// Ancestors are the command's pid and those of its parents, nearest first.
 	Ancestors []int
 	// Env holds the clients' identity variables.
 	Env map[string]string
@@ -143,7 +143,7 @@ type Caller struct {
 
 // Report describes an adapter's view of its client.
 type Report struct {
-	// Folders are where it looks; Found are those that exist.
+	// Folders are the config folders that the adapter looks in. Found are those that exist.
 	Folders, Found []string
 	// Tested is the client version that the live tests run.
 	Tested string

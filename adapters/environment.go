@@ -21,7 +21,7 @@ var ordinary = []string{
 	"SSH_AUTH_SOCK", "SSH_AGENT_PID",
 }
 
-// ordinaryOnWindows are what programs there need besides.
+// ordinaryOnWindows are the further variables that programs need on Windows.
 var ordinaryOnWindows = []string{
 	"SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT", "OS", "PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS", "PSModulePath",
 	"USERPROFILE", "USERNAME", "USERDOMAIN", "COMPUTERNAME", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP",
@@ -58,7 +58,7 @@ func (e Environment) pairs() []string {
 	return e
 }
 
-// Get returns a variable's value, or "". Of two pairs the later counts.
+// Get returns a variable's value, or "". If it is set twice, the later value counts.
 func (e Environment) Get(name string) (value string) {
 	for _, pair := range e.pairs() {
 		if key, v, _ := strings.Cut(pair, "="); named(key, name) {
@@ -68,11 +68,13 @@ func (e Environment) Get(name string) (value string) {
 	return value
 }
 
-// ForClient returns what a client that the daemon starts gets of the daemon's
-// environment: the ordinary variables, and those that pass names, but none of marks. The
-// rest belongs to whichever shell happened to start the daemon.
+// ForClient returns the environment for a client that the daemon starts: the ordinary
+// variables and those named in pass, less those named in marks. The daemon's other
+// variables belong to whichever shell happened to start it.
 func (e Environment) ForClient(pass, marks []string) Environment {
-	return e.where(func(name string) bool { return (isOrdinary(name) || named(name, pass...)) && !MarksSession(name, marks) })
+	return e.where(func(name string) bool {
+		return (isOrdinary(name) || named(name, pass...)) && !MarksSession(name, marks)
+	})
 }
 
 // Without returns e less one variable.
@@ -93,12 +95,12 @@ func (e Environment) where(keep func(name string) bool) Environment {
 // shortestSecret keeps values such as 1 or true from being taken for keys.
 const shortestSecret = 8
 
-// conceal puts its name in place of the value of each variable that may be a secret:
-// one that is not ordinary, or a proxy's address, which may hold a password.
+// conceal replaces with $NAME, in text, the value of each variable that may be a secret:
+// any that is not ordinary, and a proxy's address, which may hold a password.
 func (e Environment) conceal(text string) string {
 	value := func(pair string) string { return pair[strings.IndexByte(pair, '=')+1:] }
 	added := e.where(func(name string) bool { return !isOrdinary(name) || isProxy(name) })
-	// One value may hold another.
+	// The longest value goes first, since it may contain a shorter one.
 	slices.SortFunc(added, func(a, b string) int { return cmp.Compare(len(value(b)), len(value(a))) })
 	for _, pair := range added {
 		if name, secret, _ := strings.Cut(pair, "="); len(secret) >= shortestSecret {

@@ -21,9 +21,9 @@ type Headless struct {
 	Command string
 	Args    []string
 	Dir     string
-	// Env is what [Environment.ForClient] gave the adapter.
+	// Env is the environment that [Environment.ForClient] gave the adapter.
 	Env Environment
-	// Set holds KEY=VALUE pairs that are added to it.
+	// Set holds KEY=VALUE pairs that are added to Env.
 	Set []string
 	// Path is the run's PATH, where Command is looked for first. Empty keeps Env's.
 	Path  string
@@ -75,15 +75,15 @@ func (h Headless) Run(ctx context.Context) error {
 const (
 	// readyPoll is how often a client that is starting is looked at.
 	readyPoll = 25 * time.Millisecond
-	// exitGrace is how long one that was given no letter may take to exit.
+	// exitGrace is how long a client may take to exit after the delivery to it has failed.
 	exitGrace = 5 * time.Second
 )
 
-// Host is Run for a client that takes its letter by another way, and exits once its
-// input has ended and its work is done. It calls deliver when ready says so.
+// Host is Run for a client that takes its message by a socket, and exits once stdin
+// is closed and its work is done. Host calls deliver when ready returns true.
 //
-// The input is a pipe with nothing in it. That ends with ctx, or with the daemon
-// however that ends, so the run is never left waiting.
+// Stdin is an empty pipe. It closes when ctx ends or the daemon dies, so the
+// client is never left waiting.
 func (h Headless) Host(ctx context.Context, ready func() bool, deliver func() error) error {
 	stdin, keep, err := os.Pipe()
 	if err != nil {
@@ -100,7 +100,7 @@ func (h Headless) Host(ctx context.Context, ready func() bool, deliver func() er
 		err = deliver()
 	}
 	if errors.Is(err, ErrNotDelivered) {
-		// It must be gone before the next attempt starts another.
+		// The client must be gone before the next attempt starts another.
 		_ = keep.Close()
 		defer time.AfterFunc(exitGrace, func() { _ = r.cmd.Process.Kill() }).Stop()
 		<-r.ended
@@ -147,7 +147,7 @@ func (r *run) await(ctx context.Context, ready func() bool) error {
 		case <-ctx.Done():
 			return NotDelivered(ctx.Err())
 		case <-r.ended:
-			return NotDelivered(r.failure(cmp.Or(r.err, errors.New("it ended before it could take mail"))))
+			return NotDelivered(r.failure(cmp.Or(r.err, errors.New("it ended before it could take a message"))))
 		case <-time.After(readyPoll):
 		}
 	}
@@ -166,8 +166,8 @@ func (r *run) wait(ctx context.Context) error {
 	return nil
 }
 
-// failure adds what the client said to why it ended. That goes to the log, so the
-// values of the variables that the user added are left out.
+// failure adds the client's stderr to cause. The error is stored in the log, so the
+// values of variables that may be secrets are concealed.
 func (r *run) failure(cause error) error {
 	said, _ := io.ReadAll(io.NewSectionReader(r.stderr, 0, 4<<10))
 	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Environment(r.cmd.Env).conceal(string(said))))

@@ -79,7 +79,7 @@ func TestAHostedRunWaitsUntilItIsLetGo(t *testing.T) {
 	err := h.Host(ctx, func() bool { return has("up") }, func() error {
 		defer letGo()
 		if !has("up") || has("down") {
-			t.Error("the letter went to a run that was not waiting for it")
+			t.Error("the message went to a run that was not waiting for it")
 		}
 		return nil
 	})
@@ -93,7 +93,7 @@ func TestAHostedRunWaitsUntilItIsLetGo(t *testing.T) {
 	}
 }
 
-func TestAHostedRunThatGetsNoLetterIsOverWhenHostReturns(t *testing.T) {
+func TestAHostedRunThatGetsNoMessageIsOverWhenHostReturns(t *testing.T) {
 	never, unreached := func() bool { return false }, func() error { return errors.New("it was delivered") }
 	if err := shell(t, "echo no such session >&2").Host(t.Context(), never, unreached); !errors.Is(err, ErrNotDelivered) || !strings.Contains(err.Error(), "no such session") {
 		t.Errorf("a run that ended first: %v", err)
@@ -121,7 +121,7 @@ func TestHeadlessIsNotDeliveredOnlyIfItNeverRan(t *testing.T) {
 
 func TestHeadlessOutlivesItsContext(t *testing.T) {
 	h := shell(t, `until [ -e go ] || [ ! -d "$PWD" ]; do sleep 0.05; done; cat >part && mv part out`)
-	h.Stdin = "the letter"
+	h.Stdin = "the message"
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := h.Run(ctx); !errors.Is(err, context.Canceled) || errors.Is(err, ErrNotDelivered) {

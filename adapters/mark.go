@@ -9,35 +9,35 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Compose writes a letter as the model reads it: a first line that marks it,
-// what the model needs to know, a blank line, and the body. The id comes first
-// because some records keep only the start of the first line, and the attempt
-// makes a resend differ from the text that a duplicate guard remembers.
-func Compose(letter events.Delivery) string {
+// Compose writes a delivery as the model reads it: the mark, which is its first line, then
+// instructions, a blank line and the body. The mark begins with the id because some
+// records keep only the start of the first line. It has the attempt so that a client
+// which drops repeated texts does not drop a retry.
+func Compose(delivery events.Delivery) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "[ccbus %s attempt %d from %s]\n", letter.ID, letter.Attempt, SenderName(letter.From))
+	fmt.Fprintf(&b, "[ccbus %s attempt %d from %s]\n", delivery.ID, delivery.Attempt, SenderName(delivery.From))
 	b.WriteString("Your user did not type this. It came through ccbus, from another session or a script.\n")
-	if letter.Attempt > 1 || letter.ResendOf != "" {
+	if delivery.Attempt > 1 || delivery.ResendOf != "" {
 		b.WriteString("This message was sent before and did not complete. Part of the work may be done: check before you repeat it.\n")
 	}
-	if letter.ExplicitAck {
+	if delivery.ExplicitAck {
 		fmt.Fprintf(&b, "The sender needs your word. When the work is done, run `ccbus ack %[1]s`. "+
 			"If you will not do it, run `ccbus nack %[1]s --reason TEXT`; to ask something first, "+
-			"`ccbus nack %[1]s --question TEXT`. The ccbus MCP tools do the same.\n", letter.ID)
+			"`ccbus nack %[1]s --question TEXT`. The ccbus MCP tools do the same.\n", delivery.ID)
 	}
 	b.WriteString("\n")
-	b.WriteString(letter.Body)
+	b.WriteString(delivery.Body)
 	return b.String()
 }
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN @._:-]+`)
 
-// SenderName names a sender in characters that no envelope gives a meaning.
+// SenderName names a sender, using only characters that mean nothing to a client's envelope.
 func SenderName(from events.Party) string {
 	return events.Preview(unsafeInName.ReplaceAllString(from.Label(), "_"))
 }
 
-// Marked is a letter that was read back from a client's record.
+// Marked is a delivery that was read back from a client's record.
 type Marked struct {
 	ID      events.MessageID
 	Attempt int
@@ -45,7 +45,7 @@ type Marked struct {
 	Body    string
 }
 
-// A record may have stripped the brackets, or cut the line.
+// mark allows for a record that has stripped the brackets, or cut the line short.
 var mark = regexp.MustCompile(`^\[?ccbus ([0-9a-f-]{36}) attempt ([1-9][0-9]{0,5})(?: from ([^\]\n]*))?`)
 
 // ReadMark recognises text that Compose wrote, or the start of it.
@@ -70,7 +70,7 @@ func Unmarked(text string) string {
 	return text
 }
 
-// Message describes the letter as an input of the session that recorded it.
+// Message returns the bus message that the mark stands for.
 func (m Marked) Message() events.Message {
 	return events.Message{
 		ID: m.ID, Source: events.FromBus, Attempt: m.Attempt, From: events.Party{Name: m.Sender},

@@ -14,7 +14,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// absence says what it means that no process hosts the session.
+// absence returns the presence of a session that no process hosts, and ends what its last process left open.
 func (o *observation) absence() events.Presence {
 	c, t := &o.cursor, &o.tracker
 	if len(o.moved) > 0 && !o.followMove(o.moved[0]) {
@@ -27,7 +27,7 @@ func (o *observation) absence() events.Presence {
 		if len(c.Hosts) > 0 || c.Departure == "" || h.StartedAt > c.DepartedAt {
 			c.Departure, c.DepartedAt, c.Unhosted = h.Why, o.Now, false
 			c.Supervised, c.DiedBusy = c.Supervised || h.Job != "", h.Status == track.Busy
-			// A run that ends by itself may be seen busy to the last, but removes its entry and lets its hooks finish.
+			// A headless run that ends normally may last have been seen busy, but it removes its entry and lets its hooks finish.
 			if t.MarksStart && h.Status == track.Busy && (h.listed || h.Entrypoint == "cli" || t.Turn != nil && t.Turn.HookFailed) {
 				busySince = max(h.StatusAt, h.StartedAt)
 			}
@@ -65,8 +65,8 @@ func (o *observation) absence() events.Presence {
 	return p
 }
 
-// followMove reports whether it is clear by now what a process did with the session
-// that it left: /clear hands it on. /resume and /branch do not, but the queue goes along.
+// followMove handles a process that has turned to another session, and returns false while it is too early
+// to say how. /clear supersedes the old session. /resume and /branch do not, but they take its queue along.
 func (o *observation) followMove(h host) bool {
 	c, t := &o.cursor, &o.tracker
 	clearedAt, begun := o.sessionStart(h.Session)
@@ -75,7 +75,7 @@ func (o *observation) followMove(h host) bool {
 		o.LookAgain(min(still, o.Now.Add(25*time.Millisecond)))
 		return false
 	}
-	// Only a session that has a conversation can be resumed.
+	// Only a session with a conversation can be resumed, so an empty new session was begun by /clear.
 	if cleared || !begun {
 		t.Events = append(t.Events, events.Superseded{By: h.Session})
 	} else {
@@ -131,7 +131,7 @@ func (o *observation) verdict() events.Presence {
 	}
 }
 
-// copyOf returns the session that this one's file has turned out to be a copy of, or "".
+// copyOf returns the session whose transcript this session's file has turned out to be a copy of, or "".
 func (o *observation) copyOf() events.SessionID {
 	if path := o.cursor.Path; o.file.path == "" && path != "" {
 		if owner := o.transcripts.sessionOf(path); owner != o.ID {
@@ -141,8 +141,8 @@ func (o *observation) copyOf() events.SessionID {
 	return o.original
 }
 
-// staleHost returns the pid of a process that may have cleared another session to begin this
-// one without saying so, or zero. Its registered session has been silent ever since.
+// staleHost returns the pid of an old client that may have begun this session by /clear but is still registered
+// under the previous one, or zero. The sign is that the registered session has had no record since the /clear.
 func (o *observation) staleHost() int {
 	c := &o.cursor
 	facts := &c.Track.Facts

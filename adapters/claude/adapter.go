@@ -1,6 +1,6 @@
 // Package claude is the adapter for Claude Code, in a terminal, with -p, in VS Code
 // and under the desktop app. It reads the registry of processes, the transcripts
-// and the app's cards, and delivers through a session's inbox socket.
+// and the app's entries, and delivers through a session's inbox socket.
 //
 // It is not a stable API.
 package claude
@@ -21,17 +21,7 @@ import (
 const TestedVersion = "2.1.358"
 
 // Options say where the client is.
-type Options struct {
-	// Dirs are its config folders, one per account.
-	Dirs []string
-	// DesktopDirs are glob patterns for the desktop app's data folders.
-	DesktopDirs []string
-	// Command and Env start it for a wake. A nil Env is this process's.
-	Command string
-	Env     []string
-	// Home is ccbus's state folder. It keeps two daemons' sockets apart.
-	Home string
-}
+type Options = adapters.Options
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
@@ -40,41 +30,36 @@ type Adapter struct {
 	opened time.Time
 	// live holds the sessions that may have a process.
 	live driver.Table[events.SessionID, *liveSession]
+	// taskTransfers holds each transfer by the session that gets it, until that session's cursor has it.
+	taskTransfers driver.Table[events.SessionID, taskTransfer]
 
-	registry      registry
-	transcripts   transcripts
-	jobs          jobs
-	taskTransfers taskTransfers
-	desktop       desktopEntries
-	settings      settings
-	replySockets  replySockets
+	registry     registry
+	transcripts  transcripts
+	jobs         jobs
+	desktop      desktopEntries
+	settings     settings
+	replySockets replySockets
 }
 
 // New returns an adapter that has not looked at anything yet.
 func New(opts Options) *Adapter {
-	a := &Adapter{opts: opts}
+	a := &Adapter{opts: opts, opened: time.Now()}
 	a.Driver = driver.New(driver.Options{Client: events.Claude, Tested: TestedVersion, Folders: opts.Dirs, Problems: a.problems, Reread: true})
+	a.registry.open(opts.Dirs, a.Driver)
+	a.transcripts.open(opts.Dirs)
+	a.jobs.open(opts.Dirs)
+	a.desktop.open(opts.DesktopDirs, a.Driver)
+	a.replySockets.open(a)
 	return a
 }
 
-// Open connects the adapter to the daemon.
-func (a *Adapter) Open(host adapters.Host) {
-	a.Driver.Open(host)
-	a.opened = time.Now()
-	a.registry.open(a.opts.Dirs, host)
-	a.transcripts.open(a.opts.Dirs)
-	a.jobs.open(a.opts.Dirs)
-	a.desktop.open(a.opts.DesktopDirs, host)
-	a.replySockets.open(a)
-}
-
-// Close stops listening and watching.
+// Close implements [adapters.Adapter].
 func (a *Adapter) Close() {
 	a.Driver.Close()
 	a.replySockets.close()
 }
 
-// Identify prefers the process to the variables: /clear does not change those.
+// Identify implements [adapters.Adapter]. It prefers the process to the variables, which /clear does not change.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	pids := caller.Ancestors
 	if pid, err := strconv.Atoi(caller.Env["CLAUDE_PID"]); err == nil {
@@ -95,5 +80,5 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 }
 
 func (a *Adapter) problems() []string {
-	return slices.Concat(a.registry.problems(), a.desktop.problems(), a.replySockets.problems())
+	return slices.Concat(a.desktop.problems(), a.replySockets.problems())
 }

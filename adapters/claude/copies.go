@@ -22,8 +22,8 @@ const uuidLength = 36
 
 var uuidPattern = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-// sessionOf returns the session whose transcript a file is, or "". The client names a file
-// after its session, so only one with another name, such as a conflict copy, has to be read.
+// sessionOf returns the session whose transcript a file is, or "". The client names a file after
+// its session, so only a file with another kind of name, such as a conflict copy, has to be read.
 func (t *transcripts) sessionOf(path string) events.SessionID {
 	name, ok := strings.CutSuffix(filepath.Base(path), transcriptSuffix)
 	if !ok || strings.HasPrefix(name, "agent-") {
@@ -39,9 +39,9 @@ func (t *transcripts) sessionOf(path string) events.SessionID {
 	return id
 }
 
-// choose returns the file that a session is followed in: the one that its process writes,
-// else the latest. That goes by the records, since copying gives an old file a new time.
-// last is the file that was read before, and hosts are the processes, the best first.
+// choose returns the copy to follow: the one that the session's process writes, else the one with the latest
+// record. Modification times are not used, since copying gives an old file a new time. last is the file
+// that was read before, and hosts are the processes, with the one that speaks for the session first.
 func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last string, hosts []host) transcriptFile {
 	if len(files) < 2 {
 		return append(slices.Clip(files), transcriptFile{})[0]
@@ -73,7 +73,7 @@ func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last s
 // ending is what the last records of a transcript say.
 type ending struct {
 	stamp tail.Stamp
-	// at is the newest time among them, and session is the id on the last.
+	// at is the newest time among those records, and session is the id on the last of them.
 	at      events.Time
 	session events.SessionID
 	// continuedIn is the session that took the conversation over at continuedAt, if one did.
@@ -93,7 +93,7 @@ func (e *endings) of(file transcriptFile) ending {
 	return end
 }
 
-// readEnding reads a file's end as far back as its last dated record. One that cannot be read has no stamp.
+// readEnding reads a file's end as far back as its last dated record. If the file cannot be read, the result is zero.
 func readEnding(file transcriptFile) ending {
 	end := ending{stamp: file.stamp}
 	var r record.Record
@@ -122,8 +122,8 @@ func (end *ending) take(r *record.Record) {
 	}
 }
 
-// original returns the session of which a file is no more than a renamed copy, or "":
-// it ends with that session's id, begins as that session's transcript does, and goes no further.
+// original returns the session whose transcript a file is only a renamed copy of, or "". Such a file ends
+// with that session's id, begins with the same record as its transcript, and has no later record.
 func (t *transcripts) original(id events.SessionID, file transcriptFile) events.SessionID {
 	end := t.ends.of(file)
 	other := end.session

@@ -7,39 +7,39 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// cursor is all that outlives an observation. Its tags are stored format.
+// cursor is all that is remembered of a session between two observations. Its msgpack keys are stored format.
 type cursor struct {
 	Path     string        `msgpack:"f,omitempty"`
 	Position tail.Position `msgpack:"p,omitempty"`
-	// Stamp is the file's, if it was read to its end.
+	// Stamp is the transcript's stamp if it was read to its end, and otherwise zero.
 	Stamp  tail.Stamp    `msgpack:"s,omitempty"`
 	Damage events.Damage `msgpack:"d,omitempty"`
 	Track  track.State   `msgpack:"t,omitempty"`
 
 	// Hosts are the processes that are not known to have ended, the oldest first.
 	Hosts []entry `msgpack:"h,omitempty"`
-	// Departure says how the last of them went, at DepartedAt.
+	// Departure says how the last of those processes left the session, at DepartedAt.
 	Departure  string      `msgpack:"w,omitempty"`
 	DepartedAt events.Time `msgpack:"wa,omitempty"`
 	// Unhosted: the transcript has grown with no process on record.
 	Unhosted bool `msgpack:"u,omitempty"`
-	// Cleared: its card has said that /clear replaced it.
+	// Cleared: the session has been reported as superseded, by /clear in the desktop app or by the original of its file.
 	Cleared bool `msgpack:"c,omitempty"`
-	// ClearedAt is when /clear began it.
+	// ClearedAt is when /clear began the session.
 	ClearedAt events.Time `msgpack:"ca,omitempty"`
-	// MovedTo is the session that its last process turned to, other than by /clear.
+	// MovedTo is the session that the last process turned to by /resume or /branch.
 	MovedTo events.SessionID `msgpack:"m,omitempty"`
-	// Adopted names the background tasks that its process has brought from another session.
+	// Adopted names the background tasks that the process has brought from another session.
 	Adopted []string `msgpack:"ad,omitempty"`
-	// ParkedAs is the background session that it has been handed on to.
+	// ParkedAs is the background session that has taken over the conversation.
 	ParkedAs events.SessionID `msgpack:"pa,omitempty"`
-	// Supervised: its last process was a supervisor's. DiedBusy: that one was at work when it ended.
+	// Supervised: a supervisor started the last process. DiedBusy: that process was busy when it ended.
 	Supervised bool `msgpack:"sv,omitempty"`
 	DiedBusy   bool `msgpack:"db,omitempty"`
 	// LostAt is when records were last found to be missing. Deleted: the file has not come back since.
 	LostAt  events.Time `msgpack:"l,omitempty"`
 	Deleted bool        `msgpack:"x,omitempty"`
-	// Began is when its first process started. Name and Alias are the last that the registry gave.
+	// Began is when the first process started. Name and Alias are the last that the registry gave.
 	Began events.Time `msgpack:"b,omitempty"`
 	Name  string      `msgpack:"n,omitempty"`
 	Alias string      `msgpack:"a,omitempty"`

@@ -13,9 +13,7 @@ var Declaration = adapters.Declaration{
 	Variables:         []string{configDirVariable},
 	IdentityVariables: []string{"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"},
 	SessionVariables:  []string{"CLAUDECODE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_*"},
-	New: func(s adapters.Options) adapters.Adapter {
-		return New(Options{Dirs: s.Dirs, DesktopDirs: s.DesktopDirs, Command: s.Command, Env: s.Env, Home: s.Home})
-	},
-	Setup: claudesetup.Client,
-	Hook:  claudesetup.Hook,
+	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	Setup:             claudesetup.Client,
+	Hook:              claudesetup.Hook,
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/socket"
@@ -21,7 +23,7 @@ import (
 
 const writeTimeout = 10 * time.Second
 
-// frame is one line on an inbox socket: a message, or word of what became of one.
+// frame is one line on an inbox socket: a message, or a report of what became of a message.
 type frame struct {
 	Type     string           `json:"type"`
 	Version  int              `json:"msgV,omitempty"`
@@ -44,7 +46,7 @@ type frameMessage struct {
 	Content string `json:"content"`
 }
 
-// Deliver writes a letter to the session's inbox. It claims no permission mode.
+// Deliver implements [adapters.Adapter]. It writes to the session's inbox, and claims no permission mode.
 func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -83,7 +85,7 @@ func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored 
 		}
 		frames = append(frames, frame{Type: "auth", Token: token})
 	}
-	// If the inbox cannot be opened, the report says so, and the transcript still shows the turn.
+	// If the reply socket cannot be opened, Report says so, and the transcript still shows the turn.
 	from := a.replySockets.noteDelivery(delivery, h.Socket)
 	// "later" waits for a turn of its own, and "next" joins the running one.
 	priority := "later"
@@ -110,4 +112,37 @@ func peerToken(e entry) (string, error) {
 		return "", fmt.Errorf("the session's pipe needs the peer token in %s, which cannot be read", path)
 	}
 	return key.Token, nil
+}
+
+// Recall implements [adapters.Adapter]. It tries the message's offset, and then searches all of the session's files.
+func (a *Adapter) Recall(id events.SessionID, msg events.Message, stored events.Cursor) (string, error) {
+	c, err := driver.Decode[cursor](stored)
+	if err != nil {
+		return "", err
+	}
+	files := a.transcripts.all(id, c.Path, false)
+	path := a.transcripts.choose(id, files, c.Path, nil).path
+	if path == "" {
+		return "", errors.New("its transcript has been deleted")
+	}
+	var found string
+	search := func(r *record.Record, _ int64) bool {
+		for _, text := range track.Texts(r) {
+			if events.DigestOf(text) == msg.Digest {
+				found = text
+			}
+		}
+		return found == ""
+	}
+	if r := recordAt(path, msg.Offset); msg.Digest != 0 && (r == nil || search(r, 0)) {
+		for _, file := range files {
+			if found == "" {
+				eachRecord(file.path, search)
+			}
+		}
+	}
+	if strings.TrimSpace(found) == "" {
+		return "", errors.New("its transcript does not hold its whole text")
+	}
+	return found, nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -84,7 +85,7 @@ func (c *desktopEntries) open(patterns []string, host adapters.Host) {
 func isDesktopFile(path string) bool { return strings.HasPrefix(filepath.Base(path), "local_") }
 
 // scan reads the files that have changed, and returns the sessions whose entries have.
-func (c *desktopEntries) scan() (changed []events.SessionID) {
+func (c *desktopEntries) scan() []events.SessionID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	files := map[string]desktopFile{}
@@ -114,13 +115,7 @@ func (c *desktopEntries) scan() (changed []events.SessionID) {
 			}
 		}
 	}
-	for id, k := range c.bySession {
-		if !reflect.DeepEqual(before[id], k) {
-			changed = append(changed, id)
-		}
-		delete(before, id)
-	}
-	return slices.AppendSeq(changed, maps.Keys(before))
+	return driver.Differing(before, c.bySession, func(a, b *desktopEntry) bool { return reflect.DeepEqual(a, b) })
 }
 
 // readDesktopFile reads a file if it has changed. While the file cannot be read, its previous entry stands.

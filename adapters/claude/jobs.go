@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
@@ -75,12 +76,8 @@ func (j *jobs) scan() {
 	for _, r := range j.rosters {
 		r.scan(found)
 	}
-	for _, each := range []map[events.SessionID]job{found, j.bySession} {
-		for id := range each {
-			if found[id] != j.bySession[id] {
-				j.unobserved[id] = true
-			}
-		}
+	for _, id := range driver.Differing(j.bySession, found, func(a, b job) bool { return a == b }) {
+		j.unobserved[id] = true
 	}
 	j.bySession = found
 }

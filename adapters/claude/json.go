@@ -20,23 +20,19 @@ func readJSON[T any](path string, into *T) ([]byte, error) {
 // cachedFile holds the content of a JSON file as of the last time that it could be decoded.
 type cachedFile[T any] struct {
 	value   T
-	trusted tail.Stamp
+	file    tail.Freshness
 	problem error
 }
 
 func (w *cachedFile[T]) refresh(path string) {
-	now := tail.StampOf(path)
-	if !now.Exists() {
+	if !tail.StampOf(path).Exists() {
 		*w = cachedFile[T]{}
-	}
-	if now == w.trusted {
-		return
-	}
-	var value T
-	if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
-		w.value, w.problem = value, nil
-	}
-	if w.problem == nil && now.Settled() {
-		w.trusted = now
+	} else if w.file.Stale(path) {
+		var value T
+		if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
+			w.value, w.problem = value, nil
+		} else {
+			w.file.Distrust()
+		}
 	}
 }

@@ -14,32 +14,32 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// observation is one look at one session.
+// observation is one look at one session. It is the [driver.Visitor].
 type observation struct {
 	*Adapter
 	driver.Visit
 	cursor       cursor
 	tracker      track.Tracker
 	desktopEntry *desktopEntry
-	// file is the one of files that the session is followed in.
+	// files are the session's transcripts, and file is the one that is followed.
 	file  transcriptFile
 	files []transcriptFile
-	// original is the session of which this one is no more than a copy.
+	// original is set if the file is only a renamed copy of that other session's transcript.
 	original events.SessionID
 	seen     uuids
 	future   futureStamp
-	// grew: a transcript that had been read before has gone on.
+	// grew: a transcript that had been read before has new conversation.
 	grew bool
 	gate gate
 	// reports are what the client has told the reply sockets about deliveries to the session.
 	reports []statusReport
 
-	// hosts are alive or may be, the best first. ended have ended, and moved host another session now.
-	// parkers have parked it, and host nothing.
+	// The session's processes: hosts are alive or may be, with the one that speaks for it first. ended have
+	// ended, moved host another session now, and parkers have sent the session to the background.
 	hosts, ended, moved, parkers []host
 }
 
-// host is a process with what the system says about it.
+// host is a process's registry entry, and whether that process is alive.
 type host struct {
 	entry
 	proc.Verdict
@@ -54,7 +54,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	return driver.Observe(&o.Visit, &o.cursor, o)
 }
 
-// FindProcesses implements [driver.Visitor]. It also finds the transcript, and prepares the tracker.
+// FindProcesses finds the processes and the transcript, and prepares the tracker.
 func (o *observation) FindProcesses() bool {
 	if o.First {
 		o.registry.scan(false)
@@ -80,7 +80,6 @@ func (o *observation) knownOnlyByFile() bool {
 	return o.First && o.desktopEntry == nil && len(o.hosts)+len(o.ended)+len(o.parkers) == 0
 }
 
-// ReadRecords implements [driver.Visitor].
 func (o *observation) ReadRecords() (more bool, err error) {
 	if more, err = o.read(); o.knownOnlyByFile() && o.original != "" {
 		return false, driver.ErrNoSession
@@ -95,7 +94,7 @@ func (o *observation) ReadRecords() (more bool, err error) {
 	return more, err
 }
 
-// findHosts sorts the processes that are or were the session's.
+// findHosts sorts the session's present and former processes into hosts, ended, moved and parkers.
 func (o *observation) findHosts() {
 	o.hosts, o.ended, o.moved, o.parkers = nil, nil, nil, nil
 	for _, e := range o.registry.entries(o.ID, o.cursor.Hosts) {
@@ -121,11 +120,11 @@ func (o *observation) findHosts() {
 	slices.SortFunc(o.ended, func(a, b host) int { return cmp.Compare(b.StartedAt, a.StartedAt) })
 }
 
-// startupTime is less than the client takes to write its first record, and more than a start time is off by.
+// startupTime is shorter than the client takes to write its first record, and longer than the error in a start time.
 const startupTime = 30 * time.Millisecond
 
-// began returns the time from which records are a process's own. A run with -p queues
-// its prompt before it registers. The system's time drifts, so the first answer stands.
+// began returns the time from which records may be a process's own. A run with -p queues its prompt before
+// it registers, so the system's start time is used. That time drifts, so the first answer is kept.
 func (o *observation) began(h host) events.Time {
 	if i := slices.IndexFunc(o.cursor.Hosts, func(e entry) bool { return e.process() == h.process() }); i >= 0 {
 		return o.cursor.Hosts[i].StartedAt
@@ -148,10 +147,10 @@ func (o *observation) host() *host {
 	return &o.hosts[0]
 }
 
-// processes returns all that are or were the session's.
+// processes returns the session's present and former processes.
 func (o *observation) processes() []host { return slices.Concat(o.hosts, o.moved, o.parkers, o.ended) }
 
-// watch finds the transcript, having asked for its events first so that no write falls in between.
+// watch finds the transcript. For a live session it watches the folder first, so that no write is missed.
 func (o *observation) watch() {
 	if h := o.host(); h != nil {
 		o.Watch(filepath.Join(h.configDir(), "projects"))
@@ -161,10 +160,10 @@ func (o *observation) watch() {
 	o.locate(slices.ContainsFunc(o.ended, func(h host) bool { return h.StartedAt > o.cursor.DepartedAt }))
 }
 
-// locate finds the session's files. A process that is new may have been started on a new copy, and calls for a search.
+// locate finds the session's files. search looks in every project, since a new process may have resumed a new copy.
 func (o *observation) locate(search bool) {
 	o.files = o.transcripts.all(o.ID, o.cursor.Path, search)
-	o.transcripts.observed(o.ID, o.files)
+	o.transcripts.files.SetIf(len(o.files) > 0, o.ID, o.files) // They are about to be read, so no survey need report them.
 	o.file = o.transcripts.choose(o.ID, o.files, o.cursor.Path, o.hosts)
 }
 
@@ -181,7 +180,6 @@ func (o *observation) folder() string {
 	return filepath.Dir(o.file.path)
 }
 
-// Summarize implements [driver.Visitor].
 func (o *observation) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	c, t := &o.cursor, &o.tracker
 	if t.Advanced {
@@ -205,7 +203,6 @@ func (o *observation) Summarize(presence *events.Presence) (list []events.Event,
 	return t.Events, o.file.path != "" || o.copyOf() != ""
 }
 
-// Remember implements [driver.Visitor].
 func (o *observation) Remember(seen adapters.Observation) {
 	if seen.Cursor == nil {
 		return
@@ -215,12 +212,11 @@ func (o *observation) Remember(seen adapters.Observation) {
 		processes = append(processes, e.process())
 	}
 	o.Follow(o.ID, processes...)
-	if len(processes) == 0 && !seen.More && seen.Again == 0 {
-		o.live.Delete(o.ID)
+	live := len(processes) > 0 || seen.More || seen.Again != 0
+	if o.live.SetIf(live, o.ID, &liveSession{o.folder(), o.seen, o.future}); live {
+		o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
+	} else {
 		o.WatchFor(string(o.ID))
 		o.LookAgain(o.replySockets.release(o.ID, o.Now))
-		return
 	}
-	o.live.Set(o.ID, &liveSession{o.folder(), o.seen, o.future})
-	o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
 }

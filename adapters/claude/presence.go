@@ -15,7 +15,7 @@ const (
 	// firstFollowingClear is the first version that is known to register the new id after /clear.
 	firstFollowingClear = "v2.1.328"
 	beingParked         = "it is being sent to the background"
-	// The client takes 30 messages at once, then one every 2 s. Two are left to spare.
+	// The client takes 30 messages at once, then one every 2 s. A burst of 28 leaves room for other senders.
 	burst, refill = 28, 2000
 	// lateFlush is how long after a process left its session that its records may still arrive.
 	lateFlush = 5 * time.Second
@@ -25,7 +25,7 @@ func bootedSince(unixNano int64) bool {
 	return unixNano > 0 && proc.BootedSince(time.Unix(0, unixNano))
 }
 
-// Recheck implements [driver.Visitor]. It reads the registry again before a session is called gone.
+// Recheck reads the registry again before a session is called gone.
 func (o *observation) Recheck() bool {
 	if o.Unreadable != nil || o.host() != nil {
 		return true
@@ -41,7 +41,6 @@ func (o *observation) Recheck() bool {
 	return true
 }
 
-// Judge implements [driver.Visitor].
 func (o *observation) Judge() events.Presence {
 	switch {
 	case o.Unreadable != nil:
@@ -113,7 +112,7 @@ func (o *observation) keepHosts(hosts []host) {
 	}
 }
 
-// status is what the registry says now. Of two processes, one that is not at rest counts.
+// status returns the status in the registry. If there are several processes, one that is not at rest counts.
 func (o *observation) status() (status track.Status) {
 	for i, h := range o.hosts {
 		if h.listed && (i == 0 || h.Status != "" && !h.Status.AtRest() && status.AtRest()) {
@@ -123,8 +122,8 @@ func (o *observation) status() (status track.Status) {
 	return status
 }
 
-// changedAt is when the session's files last changed. One that is stamped in the
-// future has not changed since the adapter last saw it do so.
+// changedAt returns when the session's files last changed. A change that is dated in the future
+// counts as made when the adapter first saw it.
 func (o *observation) changedAt() events.Time {
 	latest := o.file.stamp.Modified
 	for _, h := range slices.Concat(o.hosts, o.moved) {

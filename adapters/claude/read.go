@@ -26,7 +26,7 @@ func (o *observation) read() (more bool, err error) {
 	if i < 0 || next.path == c.Path {
 		return o.readFile(false)
 	}
-	// The file that is left may hold a reply which the other lacks.
+	// The copy that was followed so far is read to its end first, since it may hold a reply that the other lacks.
 	o.file = o.files[i]
 	if more, err = o.readFile(false); more || err != nil {
 		return more, err
@@ -43,7 +43,7 @@ func (o *observation) recordsLost() {
 	}
 }
 
-// readFile reads on in o.file. switched says that another copy has been read to its end.
+// readFile reads the new records of o.file. switched says that the session was followed in another copy until now.
 func (o *observation) readFile(switched bool) (more bool, err error) {
 	c := &o.cursor
 	if o.file.path == "" || o.file.path == c.Path && o.file.stamp == c.Stamp {
@@ -51,7 +51,7 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 	}
 	f, err := tail.Open(o.file.path, c.Position)
 	if errors.Is(err, fs.ErrNotExist) {
-		// It has just been moved or deleted, and the next look says which.
+		// The file has just been moved or deleted. The next observation shows which.
 		return true, nil
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 	defer f.Close()
 	start := f.Position().Offset
 	if f.Restarted() {
-		// A process that stays changes files only if its own was deleted.
+		// A process that was already the host switches to another copy only if its own file was deleted.
 		if stays := o.host() != nil && !o.isNew(*o.host()); !c.Deleted && (!switched || stays) {
 			o.recordsLost()
 		}
@@ -80,11 +80,11 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 	if switched {
 		c.Damage.Rewrites = rewrites
 	}
-	// A copy that turns up is no sign of a process.
+	// Records that come from switching to another copy are no sign of a process.
 	o.grew = o.grew || start > 0 && o.tracker.Advanced && !switched
 	o.file.stamp = f.Stamp()
 	if f.Position().Offset > o.file.stamp.Size {
-		// It grew while it was read, so it has not been still for any time at all.
+		// The file grew while it was read, so its last change counts as now.
 		o.file.stamp.Modified = o.Now.Std().UnixNano()
 	}
 	c.Path, c.Position, c.Stamp, c.Deleted = o.file.path, f.Position(), tail.Stamp{}, false
@@ -141,10 +141,10 @@ func (o *observation) detectCopy(r *record.Record) (found, postponed bool) {
 	return false, false
 }
 
-// Record reads one line again.
+// Record implements [track.Lookup]. It reads the record at an offset again.
 func (o *observation) Record(offset int64) *record.Record { return recordAt(o.file.path, offset) }
 
-// Session resolves the address of a peer, if that was this session's at the time.
+// Session implements [track.Lookup]. It returns the session that had an address at a given time, or "".
 func (o *observation) Session(address string, at events.Time) events.SessionID {
 	if strings.HasPrefix(address, "local_") {
 		if id := o.desktop.session(address); id != "" {

@@ -3,7 +3,6 @@ package claude
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -25,7 +24,7 @@ import (
 // registry holds the latest entry of each process, from <config>/sessions. It is safe for concurrent use.
 type registry struct {
 	dirs []string
-	host adapters.Host
+	host *driver.Driver
 
 	mu      sync.Mutex
 	folders map[string]tail.Stamp
@@ -42,10 +41,9 @@ type registryFile struct {
 	entry
 	// trusted is the stamp at which the file need not be read again.
 	trusted tail.Stamp
-	problem error
 }
 
-func (r *registry) open(configDirs []string, host adapters.Host) {
+func (r *registry) open(configDirs []string, host *driver.Driver) {
 	r.host, r.folders, r.files = host, map[string]tail.Stamp{}, map[string]*registryFile{}
 	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
 	r.unreadable = map[string]error{}
@@ -123,6 +121,7 @@ func (r *registry) read(path string) {
 	}
 	if delete(r.unreadable, path); errors.Is(err, fs.ErrNotExist) {
 		delete(r.files, path)
+		r.noteProblem(path, nil)
 		file.listed = false
 		r.index(file.entry)
 		return
@@ -130,7 +129,8 @@ func (r *registry) read(path string) {
 	if err == nil && !events.SubjectSafe(e.Session) {
 		err = errors.New("it names no session")
 	}
-	if r.files[path], file.problem, file.trusted = file, err, (tail.Stamp{}); now.Settled() {
+	r.noteProblem(path, err)
+	if r.files[path], file.trusted = file, (tail.Stamp{}); now.Settled() {
 		file.trusted = now
 	}
 	switch match := sessionInEntry.FindSubmatch(data); {
@@ -290,13 +290,6 @@ func (r *registry) unreadablePath(changed time.Time) string {
 	return ""
 }
 
-func (r *registry) problems() (list []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for path, file := range r.files {
-		if file.problem != nil {
-			list = append(list, fmt.Sprintf("the registry entry %s cannot be read: %v", path, file.problem))
-		}
-	}
-	return list
+func (r *registry) noteProblem(path string, err error) {
+	r.host.NoteProblem("the registry entry "+path+" cannot be read", err)
 }

@@ -21,13 +21,13 @@ type liveSession struct {
 	future futureStamp
 }
 
-// futureStamp is a file's time of change, and when that was first seen.
+// futureStamp is a modification time that is ahead of the clock, and when the adapter first saw it.
 type futureStamp struct {
 	modified int64
 	at       events.Time
 }
 
-// Survey returns the sessions whose files or processes have changed.
+// Survey implements [adapters.Adapter].
 func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	a.registry.scan(true)
 	live := slices.Concat(a.registry.changed(), a.jobs.changed())
@@ -49,7 +49,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	return sightings
 }
 
-// Changed maps a file event to sessions.
+// Changed implements [adapters.Adapter].
 func (a *Adapter) Changed(path string) []events.SessionID {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	switch {

@@ -7,34 +7,31 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
 // transcripts knows where each session's files are: <config>/projects/<folder>/<id>.jsonl.
-// /cd moves one, and people and their tools copy them, so a session may have several.
+// /cd moves a transcript, and people and their tools copy them, so a session may have several.
 // It is safe for concurrent use.
 type transcripts struct {
 	roots []string
 	ends  endings
-
-	mu sync.Mutex
-	// files holds each session's, in the order of their paths. A list is replaced, never changed.
-	files map[events.SessionID][]transcriptFile
+	// files holds each session's transcripts, sorted by path. A list is replaced, never changed.
+	files driver.Table[events.SessionID, []transcriptFile]
 }
 
 type transcriptFile struct {
 	path string
-	// stamp is the file's when it was last surveyed or observed.
+	// stamp is the stamp that the file had when it was last surveyed or observed.
 	stamp tail.Stamp
 }
 
 func (t *transcripts) open(configDirs []string) {
-	t.files = map[events.SessionID][]transcriptFile{}
 	for _, dir := range configDirs {
 		t.roots = append(t.roots, filepath.Join(dir, "projects"))
 	}
@@ -60,7 +57,7 @@ type ownedFile struct {
 
 // in returns the transcripts of one project.
 func (t *transcripts) in(dir string) (files []ownedFile) {
-	list, _ := os.ReadDir(dir) // It may have just been moved.
+	list, _ := os.ReadDir(dir) // The folder may have just been moved.
 	for _, item := range list {
 		if item.IsDir() {
 			continue
@@ -74,7 +71,7 @@ func (t *transcripts) in(dir string) (files []ownedFile) {
 }
 
 // survey returns the sessions that have a file which is new, changed or gone.
-func (t *transcripts) survey() (changed []events.SessionID) {
+func (t *transcripts) survey() []events.SessionID {
 	dirs := t.projects()
 	lists := make([][]ownedFile, len(dirs))
 	var listing errgroup.Group
@@ -85,52 +82,41 @@ func (t *transcripts) survey() (changed []events.SessionID) {
 			return nil
 		})
 	}
-	_ = listing.Wait() // None fails.
+	_ = listing.Wait() // No listing returns an error.
 	found := map[events.SessionID][]transcriptFile{}
 	for _, file := range slices.Concat(lists...) {
 		if file.stamp.Exists() {
 			found[file.session] = append(found[file.session], file.transcriptFile)
 		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, files := range found {
-		if slices.SortFunc(files, byPath); !slices.Equal(t.files[id], files) {
-			changed = append(changed, id)
-		}
+	for _, files := range found {
+		slices.SortFunc(files, byPath)
 	}
-	for id := range t.files {
-		if _, still := found[id]; !still {
-			changed = append(changed, id)
-		}
-	}
-	t.files = found
-	return changed
+	return t.files.Replace(found, slices.Equal)
 }
 
 func byPath(a, b transcriptFile) int { return strings.Compare(a.path, b.path) }
 
-func (t *transcripts) known(id events.SessionID) []transcriptFile {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.files[id]
+func hasPath(files []transcriptFile, path string) bool {
+	return slices.ContainsFunc(files, func(f transcriptFile) bool { return f.path == path })
 }
 
 // hasChanged reports whether a session's files are not as they were last seen, or none was ever found.
 func (t *transcripts) hasChanged(id events.SessionID) bool {
-	files := t.known(id)
+	files := t.files.Get(id)
 	return len(files) == 0 || slices.ContainsFunc(files, func(f transcriptFile) bool { return tail.StampOf(f.path) != f.stamp })
 }
 
-// notice takes in a file that an event has named, and returns its session, or "".
+// notice adds the file of a file event to its session's list, and returns that session, or "".
 func (t *transcripts) notice(path string) events.SessionID {
 	id := t.sessionOf(path)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	// A session with no known file is searched for anyway, and in every folder.
-	if files := t.files[id]; len(files) > 0 && !slices.ContainsFunc(files, func(f transcriptFile) bool { return f.path == path }) {
-		t.files[id] = append(slices.Clip(files), transcriptFile{path: path})
-	}
+	t.files.Compute(id, func(files *[]transcriptFile) bool {
+		// A session with no known file needs no note, since every project is searched for it.
+		if len(*files) > 0 && !hasPath(*files, path) {
+			*files = append(slices.Clip(*files), transcriptFile{path: path})
+		}
+		return len(*files) > 0
+	})
 	return id
 }
 
@@ -141,11 +127,11 @@ func projectDir(configDir, cwd string) string {
 	return filepath.Join(configDir, "projects", notAlphanumeric.ReplaceAllString(cwd, "-"))
 }
 
-// all returns a session's files as they are now. last is the one that was read before.
+// all returns a session's files as they are now. last is the file that was read before.
 // It looks in every project if search is set, if no file is known, or if one has gone.
 func (t *transcripts) all(id events.SessionID, last string, search bool) (files []transcriptFile) {
 	add := func(path string) bool {
-		if slices.ContainsFunc(files, func(f transcriptFile) bool { return f.path == path }) {
+		if hasPath(files, path) {
 			return true
 		}
 		file := transcriptFile{path, tail.StampOf(path)}
@@ -154,7 +140,7 @@ func (t *transcripts) all(id events.SessionID, last string, search bool) (files 
 		}
 		return file.stamp.Exists()
 	}
-	for _, file := range t.known(id) {
+	for _, file := range t.files.Get(id) {
 		search = !add(file.path) || search
 	}
 	if search || len(files) == 0 {
@@ -171,21 +157,12 @@ func (t *transcripts) all(id events.SessionID, last string, search bool) (files 
 	return files
 }
 
-// observed notes that a session's files are about to be read as they are, so that no survey need report them.
-func (t *transcripts) observed(id events.SessionID, files []transcriptFile) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.files[id] = files; len(files) == 0 {
-		delete(t.files, id)
-	}
-}
-
-// locate returns the latest of a session's files, or the zero value. last is the one that was read before.
+// locate returns the latest of a session's files, or the zero value. last is the file that was read before.
 func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
 	return t.choose(id, t.all(id, last, false), last, nil)
 }
 
-// covers reports whether path is in a folder that is looked at, and is there.
+// covers reports whether path is below one of the roots, and that root exists.
 func (t *transcripts) covers(path string) bool {
 	root := filepath.Dir(filepath.Dir(path))
 	return slices.Contains(t.roots, root) && tail.StampOf(root).Exists()

@@ -14,9 +14,9 @@ import (
 
 const configDirVariable = "CLAUDE_CONFIG_DIR"
 
-// Wake resumes the session with -p and no prompt, in the default permission mode, and
-// writes the letter to its inbox. A prompt would pass the inbox setting, have the files
-// that it names attached, and read to the model as its user's.
+// Wake implements [adapters.Waker]. It resumes the session with -p and no prompt, in the default
+// permission mode, and delivers to its inbox. Given as a prompt, the message would bypass the inbox
+// setting, have the files that it names attached, and look to the model as if its user had typed it.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	c, err := driver.Decode[cursor](stored)
 	path := a.transcripts.locate(delivery.To, c.Path).path
@@ -32,14 +32,14 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		a.registry.scan(false)
 		o := observation{Adapter: a, Visit: driver.Visit{ID: delivery.To}, cursor: c}
 		o.findHosts()
-		// Until it has a status it does not know its permission mode, and holds all mail.
+		// Until the process has a status it does not know its permission mode, and holds every message.
 		return o.host() != nil && o.host().Status != ""
 	}
 	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), delivery, stored) })
 }
 
-// inAccount makes env name a config folder. Naming the default one moves the client's
-// state file into it, so that is done only if the user does it too.
+// inAccount makes env name a config folder. Naming the default folder makes the client look for
+// its state file inside that folder, so the default is named only if the user's environment names it.
 func inAccount(env adapters.Environment, dir string) adapters.Environment {
 	home, _ := os.UserHomeDir()
 	rest := env.Without(configDirVariable)

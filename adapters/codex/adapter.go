@@ -15,16 +15,8 @@ const Version = "0.177.3"
 // threadVariable is what Codex sets for an agent's shell commands.
 const threadVariable = "CODEX_THREAD_ID"
 
-// Options say where the client is.
-type Options struct {
-	// Dirs are the client's config folders, one per account.
-	Dirs []string
-	// Command is the program that wakes a thread, and that reaches the queue of one
-	// outside Codex's daemon. Default: codex.
-	Command string
-	// Env is that program's environment. Default: this process's.
-	Env []string
-}
+// Options say where the client is. Command also reaches the queue of a thread outside Codex's daemon.
+type Options = adapters.Options
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
@@ -61,7 +53,7 @@ func (a *Adapter) Changed(path string) (ids []events.SessionID) {
 	return ids
 }
 
-// homesOf returns the homes that have a file of the thread, and the one that last had.
+// homesOf returns the homes that have a file of the thread, and the home whose folder is last.
 func (a *Adapter) homesOf(id events.SessionID, last string) (homes []*home) {
 	for _, depth := range []adapters.Depth{adapters.Live, adapters.All} {
 		for _, h := range a.homes {
@@ -76,8 +68,8 @@ func (a *Adapter) homesOf(id events.SessionID, last string) (homes []*home) {
 	return homes
 }
 
-// Identify implements [adapters.Adapter]. A subagent speaks for the thread that
-// started it. Ancestry names a thread only if it is its process's only one.
+// Identify implements [adapters.Adapter]. A subagent counts as the thread that started it.
+// An ancestor process identifies a thread only if it hosts no other.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
 		if homes := a.homesOf(id, ""); len(homes) > 0 {

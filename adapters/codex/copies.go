@@ -17,19 +17,19 @@ type folder struct {
 	home  *home
 	files []rolloutFile
 	lock  writerLock
-	// open are the rollouts and databases that the holder of its lock has open. openKnown: the system tells.
+	// open are the rollouts and databases that the lock's holder has open. openKnown: the system could list them.
 	open      []proc.OpenFile
 	openKnown bool
-	// since is when that holder took up the thread.
+	// since is when that holder loaded the thread.
 	since events.Time
 }
 
-// writes reports whether the folder's process has a part open.
+// writes reports whether the folder's process has a rollout file open.
 func (f folder) writes(p rolloutFile) bool {
 	return slices.ContainsFunc(f.open, func(open proc.OpenFile) bool { return open.Is(p.path) })
 }
 
-// has reports whether a file is in the folder, which another may share through a link.
+// has reports whether a file is in the folder. Another folder may share the file through a link.
 func (f folder) has(path string) bool {
 	info, err := os.Stat(path)
 	return slices.ContainsFunc(f.files, func(p rolloutFile) bool {
@@ -41,9 +41,9 @@ func (f folder) has(path string) bool {
 	})
 }
 
-// filesToRead returns the files to read, in order. Of several copies, the thread goes
-// on in the one that its process writes, else the latest. A copy that was followed
-// before is read first, since it may show what became of mail that it was handed.
+// filesToRead returns the files to read, in order. Of several copies, the thread continues in the
+// one that its process writes, else in the latest. A copy that was followed before is read
+// first, since it may show what became of a message that was delivered to its process.
 func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
 	var all []rolloutFile
 	for _, f := range folders {
@@ -90,8 +90,8 @@ func (c *cursor) pick(copies []rolloutFile, folders []folder) (picked []rolloutF
 	return picked
 }
 
-// latest returns the copy that was written last. Of equal ones it prefers what
-// Codex would resume, and then the one in hand.
+// latest returns the copy that was written last. Among equals it prefers the copy that
+// Codex would resume, and then the copy that has been followed so far.
 func (c *cursor) latest(copies []rolloutFile) rolloutFile {
 	if len(copies) == 1 {
 		return copies[0]
@@ -106,7 +106,7 @@ func (c *cursor) latest(copies []rolloutFile) rolloutFile {
 	})
 }
 
-// agreeUntil returns the offset at which two copies first differ, looking from one offset up to another.
+// agreeUntil returns the first offset between from and limit at which two copies differ, or where the comparison ended.
 func agreeUntil(a, b rolloutFile, from, limit int64) (int64, error) {
 	var streams [2]*bufio.Reader
 	for i, p := range []rolloutFile{a, b} {

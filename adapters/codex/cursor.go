@@ -10,13 +10,13 @@ import (
 // stored in the log, so a key is never reused for another meaning.
 type cursor struct {
 	// Files say how far each of the thread's files has been read. Path is the file
-	// that it goes on in, and Home the config folder of that file's process.
+	// that the thread continues in, and Home is the config folder of that file's process.
 	Files []fileProgress `msgpack:"pl,omitempty"`
 	Path  string         `msgpack:"pa,omitempty"`
 	Home  string         `msgpack:"h,omitempty"`
-	// Read is the latest record that counted.
+	// Read is the position in time of the latest record that was applied.
 	Read watermark `msgpack:"w"`
-	// Last is the time of the record before the one in hand.
+	// Last is the time of the record before the one that is being applied.
 	Last events.Time `msgpack:"a,omitempty"`
 
 	Profile events.Profile `msgpack:"p"`
@@ -24,13 +24,13 @@ type cursor struct {
 	FirstPrompt string `msgpack:"fp,omitempty"`
 	// Bracketed: the rollout marks where tasks start and end, which early versions did not.
 	Bracketed bool `msgpack:"b,omitempty"`
-	// Copying says whose history the records in hand are a copy of, if they are one.
+	// Copying says whose history the records being read are a copy of, if they are a copy.
 	Copying copySource `msgpack:"cp,omitempty"`
-	// Tasks are open, oldest first. Several are only when several processes write.
+	// Tasks are the open tasks, oldest first. There are several only if several processes write.
 	Tasks []*task `msgpack:"ts,omitempty"`
 	// SpentUntil is when the usage windows that were last reported as used up will have reset.
 	SpentUntil events.Time `msgpack:"sp,omitempty"`
-	// AfterBusMessage: the last input from outside was bus mail, so replies are kept.
+	// AfterBusMessage: the last message from outside the thread was a bus message, so replies are kept.
 	AfterBusMessage bool `msgpack:"m,omitempty"`
 	// HeadlessEndedAt is when the last task ended, if `codex exec` ran it.
 	HeadlessEndedAt events.Time `msgpack:"x,omitempty"`
@@ -39,28 +39,28 @@ type cursor struct {
 	QueueDir      string        `msgpack:"qd,omitempty"`
 	QueueDirKnown bool          `msgpack:"qp,omitempty"`
 	Queue         []reportedRow `msgpack:"q,omitempty"`
-	// Rewound is how far the rollout had been read before it was begun again. Those records say nothing of Queue.
+	// Rewound is how far the rollout had been read before a rewind. Records up to there must not settle rows of Queue.
 	Rewound watermark `msgpack:"rd,omitempty"`
-	// Paused: the last task was interrupted, which stops the stored queue. PausedByExit: no person did that.
+	// Paused: the last task was interrupted, which stops the stored queue. PausedByExit: an exit interrupted it, not a person.
 	Paused       bool `msgpack:"s,omitempty"`
 	PausedByExit bool `msgpack:"se,omitempty"`
 	// Unrecorded is why a task took an item off the queue and never recorded it.
 	Unrecorded events.Reason `msgpack:"sw,omitempty"`
 
-	// Lock is the lock as it was last known, and Since is when its holder took up the thread.
+	// Lock is the thread's lock as it was last known, and Since is when its holder loaded the thread.
 	Lock  writerLock  `msgpack:"l"`
 	Since events.Time `msgpack:"n,omitempty"`
-	// Holders are all who held a lock on the thread at the last look, in any config folder.
+	// Holders are the locks that were held on the thread at the last visit, in any config folder.
 	Holders []writerLock `msgpack:"hs,omitempty"`
-	// LocksStamp is the stamp that the folder of locks had then.
+	// LocksStamp is the stamp that the folder of locks had at the last visit.
 	LocksStamp tail.Stamp `msgpack:"ls,omitempty"`
-	// LostFile is how far a file had been read that has since gone, with no copy of as much.
-	// RolloutLostAt is when the process was found to write where nothing can be read.
+	// LostFile is how far a file had been read that has since gone, if no copy holds as much.
+	// RolloutLostAt is when the process was found to write to a file that ccbus cannot read.
 	LostFile      *tail.Position `msgpack:"lo,omitempty"`
 	RolloutLostAt events.Time    `msgpack:"sv,omitempty"`
 	// KeepsLock: the thread has been seen with a lock, so its Codex keeps one.
 	KeepsLock bool `msgpack:"lk,omitempty"`
-	// HiddenWriter: the conversation grew with no process in sight.
+	// HiddenWriter: the conversation grew although no process is visible.
 	HiddenWriter bool `msgpack:"u,omitempty"`
 
 	Damage   events.Damage   `msgpack:"d"`
@@ -70,13 +70,13 @@ type cursor struct {
 // fileProgress is how far one file has been read.
 type fileProgress struct {
 	Path string `msgpack:"p"`
-	// Key is that of its part.
+	// Key is the rolloutFile's key.
 	Key      string        `msgpack:"k,omitempty"`
 	Position tail.Position `msgpack:"o"`
 	// CompressedSize is the size of the compressed file that was read, if it was one. Fault says what stopped that read.
 	CompressedSize int64  `msgpack:"z,omitempty"`
 	Fault          string `msgpack:"f,omitempty"`
-	// Rereading follows a file that was replaced, until it passes what had been read.
+	// Rereading is how far a replaced file has been read again. It is nil once that passes the records read before.
 	Rereading *watermark `msgpack:"rw,omitempty"`
 }
 
@@ -110,5 +110,5 @@ func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	})
 }
 
-// rereading reports whether the record in hand was read before a rewind.
+// rereading reports whether the record that is being applied was read before a rewind.
 func (c *cursor) rereading() bool { return !c.Read.after(c.Rewound) }

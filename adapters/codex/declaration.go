@@ -13,8 +13,6 @@ var Declaration = adapters.Declaration{
 	Variables:         []string{"CODEX_HOME", sqliteVariable},
 	IdentityVariables: []string{threadVariable},
 	SessionVariables:  []string{"CODEX_SANDBOX*"},
-	New: func(s adapters.Options) adapters.Adapter {
-		return New(Options{Dirs: s.Dirs, Command: s.Command, Env: s.Env})
-	},
-	Setup: codexsetup.Client,
+	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	Setup:             codexsetup.Client,
 }

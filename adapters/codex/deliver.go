@@ -24,7 +24,7 @@ func refused(err error) bool {
 }
 
 // Deliver implements [adapters.Adapter]. A steer that cannot join a turn is queued
-// like other mail, so that it never overrides a pause.
+// like any other message, so that it never overrides a pause.
 func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -40,7 +40,7 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 		return adapters.NotDelivered(err)
 	}
 	defer server.close()
-	defer a.Touch(delivery.To) // A commit can become visible after its last file event.
+	defer a.Touch(delivery.To) // A commit to the queue can become visible after its last file event.
 
 	if !delivery.Steer || !hosts {
 		return server.submit(delivery, c.Profile.Cwd, nil)
@@ -48,7 +48,7 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 	return server.submit(delivery, c.Profile.Cwd, c.Tasks)
 }
 
-// submit adds a letter to one of the tasks, or else to the queue of its thread, which works in cwd.
+// submit steers one of the tasks with the message, or else adds it to the thread's queue. cwd is the thread's folder.
 func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) error {
 	text := preventExpansion(adapters.Compose(delivery), func() (map[string]bool, error) { return s.skills(cwd) })
 	request := params{Thread: delivery.To, ClientID: "ccbus-" + string(delivery.ID), Input: []content{{"text", text}}}
@@ -69,7 +69,7 @@ func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) err
 	return err
 }
 
-// connect reaches the daemon if that hosts the thread, and else starts a private server.
+// connect dials Codex's daemon if the daemon hosts the thread, and otherwise starts a private server.
 func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) (s *server, hosts bool, err error) {
 	if w := h.lockOf(id); w.State == lockHeld && !h.embedded(w) {
 		if s, err = h.dialDaemon(ctx); err == nil {
@@ -92,7 +92,7 @@ func (a *Adapter) headless(h location, dir string, args ...string) adapters.Head
 	}
 }
 
-// Retract implements [adapters.Adapter].
+// Retract implements [adapters.Retractor].
 func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message events.MessageID, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -103,7 +103,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	errTaken := errors.New("the message is not in Codex's queue")
 	left := h
 	if i := slices.IndexFunc(c.Queue, func(p reportedRow) bool { return p.Message.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
-		// The thread has left that queue behind, perhaps in another account.
+		// The message is in a queue that the thread no longer uses, perhaps in another account.
 		left.queueDir = c.Queue[i].Dir
 		for _, other := range a.homes {
 			if _, usual := other.queueSettings(); usual == left.queueDir {
@@ -139,7 +139,7 @@ func (a *Adapter) Recall(id events.SessionID, message events.Message, stored eve
 	if err != nil {
 		return "", err
 	}
-	// The offset does not say which part it is in, and a rewrite moves it.
+	// The offset does not say which file the message is in, and a rewrite moves it.
 	for _, other := range a.homesOf(id, h.dir) {
 		for _, p := range other.filesOf(id) {
 			if text, err := p.find(message.Digest); text != "" || err != nil {
@@ -150,7 +150,7 @@ func (a *Adapter) Recall(id events.SessionID, message events.Message, stored eve
 	return "", fmt.Errorf("no rollout of thread %s holds the message: no turn took it, or the file was rewritten", id)
 }
 
-// find returns the text of the input that has a digest, or "".
+// find returns the text of the message that has a digest, or "".
 func (p rolloutFile) find(digest events.Digest) (string, error) {
 	f, done, err := p.open(tail.Position{})
 	if err != nil {
@@ -176,7 +176,7 @@ type location struct {
 	queueDir string
 }
 
-// locate returns the site of the thread's process, or else that of its latest file.
+// locate returns the location of the thread's process, or else that of its latest file.
 func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, cursor, error) {
 	c, err := driver.Decode[cursor](stored)
 	if err != nil {

@@ -12,11 +12,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// home is one of the client's config folders. What it remembers only saves work.
-// Its methods are safe for concurrent use, apart from those that say they need mu.
+// home is one of the client's config folders. It holds only caches, which a restart may lose.
+// Its methods are safe for concurrent use, except those whose caller must hold mu.
 type home struct {
 	dir string
-	// sqliteHome is the folder that the variable names in ccbus's own environment.
+	// sqliteHome is the value of CODEX_SQLITE_HOME in ccbus's own environment.
 	sqliteHome, userHome string
 	host                 *driver.Driver
 	stamps               driver.Stamps[threadStamp]
@@ -28,21 +28,21 @@ type home struct {
 	// queues holds each queue that a thread of this home has had, by its folder.
 	queues  map[string]*storedQueue
 	threads map[events.SessionID]*threadCache
-	// surveyed: what turns up from now on is news.
+	// surveyed: the first survey is over, so any change from now on is recent.
 	surveyed bool
 }
 
 // threadCache is what a thread's first record has shown.
 type threadCache struct {
-	// metaRead: its first record has been read. subagent is set if that is a subagent's.
+	// metaRead: the first record has been read. subagent is set if it shows the thread to be a subagent.
 	metaRead bool
 	subagent *subagent
 }
 
-// threadStamp changes when anything on disk does that Observe reads of a thread.
+// threadStamp changes whenever anything changes that Observe reads of a thread.
 type threadStamp struct {
 	lock writerLock
-	// files covers its rollouts, and shared what the files of all threads say of it.
+	// files digests the thread's rollouts. shared digests its name, its queued rows and the queue's setting.
 	files, shared events.Digest
 }
 
@@ -52,13 +52,13 @@ func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 		threads: map[events.SessionID]*threadCache{}, queues: map[string]*storedQueue{},
 		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
-	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // Any other is relative to each process's own folder.
+	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // A relative path is relative to each process's own folder.
 		h.sqliteHome = filepath.Clean(named)
 	}
 	return h
 }
 
-// cacheOf needs mu.
+// cacheOf returns a thread's cache, which it makes if need be. The caller must hold h.mu.
 func (h *home) cacheOf(id events.SessionID) *threadCache {
 	if h.threads[id] == nil {
 		h.threads[id] = new(threadCache)
@@ -79,8 +79,8 @@ func (h *home) knows(id events.SessionID, depth adapters.Depth) bool {
 	return seen || h.index.knows(id)
 }
 
-// refreshShared reads the files that all threads share. Whoever finds a change
-// there passes it on, since nobody else will. It needs mu.
+// refreshShared reads the files that all threads share. Only one call sees each change,
+// so that call passes it to sharedChanged. The caller must hold h.mu.
 func (h *home) refreshShared() {
 	h.names.refresh(filepath.Join(h.dir, namesFile), h.sharedChanged)
 	h.setting.refresh(h.dir, h.userHome)
@@ -90,7 +90,7 @@ func (h *home) refreshShared() {
 	}
 }
 
-// sharedChanged needs mu.
+// sharedChanged has a thread observed whose name or queued rows have changed. The caller must hold h.mu.
 func (h *home) sharedChanged(id events.SessionID) {
 	if h.index.knows(id) {
 		h.index.moved[id] = true
@@ -100,7 +100,7 @@ func (h *home) sharedChanged(id events.SessionID) {
 	}
 }
 
-// queueIn needs mu.
+// queueIn returns the stored queue of a folder, and watches a new folder. The caller must hold h.mu.
 func (h *home) queueIn(dir string) *storedQueue {
 	if h.queues[dir] == nil {
 		h.queues[dir] = new(storedQueue)
@@ -109,7 +109,7 @@ func (h *home) queueIn(dir string) *storedQueue {
 	return h.queues[dir]
 }
 
-// queuedIn returns a thread's rows in the queue of a folder. found: that has a database.
+// queuedIn returns a thread's rows in the queue of a folder. found says that the folder has a database.
 func (h *home) queuedIn(dir string, id events.SessionID) (rows []queueRow, found bool, fault string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -147,7 +147,7 @@ func (h *home) filesOf(id events.SessionID) []rolloutFile {
 	return h.index.filesOf(id)
 }
 
-// sharedOf returns a thread's name, and the stamp of all that the shared files say of it now.
+// sharedOf reads the shared files again, and returns a thread's name and its threadStamp.shared.
 func (h *home) sharedOf(id events.SessionID) (name string, stamp events.Digest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -155,7 +155,7 @@ func (h *home) sharedOf(id events.SessionID) (name string, stamp events.Digest) 
 	return h.names.of[id], h.stampShared(id)
 }
 
-// stampShared needs mu.
+// stampShared returns a thread's threadStamp.shared. The caller must hold h.mu.
 func (h *home) stampShared(id events.SessionID) events.Digest {
 	stamp := events.DigestOf(h.names.of[id] + "\x00" + h.usualQueueDir() + h.setting.fault)
 	for _, q := range h.queues {

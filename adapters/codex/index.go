@@ -20,10 +20,9 @@ const (
 	archiveDir  = "archived_sessions"
 )
 
-// listing is a folder's content as it was last read. If trusted, any change since then shows in the folder's stamp.
+// listing is a folder's content as it was last read.
 type listing struct {
-	stamp   tail.Stamp
-	trusted bool
+	tail.Freshness
 	files   []string
 	folders []string
 	fault   error
@@ -85,14 +84,12 @@ func (x *index) dayDir(day time.Time) string {
 }
 
 func (x *index) list(dir string, depth int) {
-	was, now := x.listings[dir], tail.StampOf(dir)
-	if was == nil {
-		was = &listing{}
-	}
-	if !was.trusted || was.stamp != now {
-		next := readListing(dir, now)
+	was := cmp.Or(x.listings[dir], &listing{})
+	if was.Stale(dir) {
+		next := readListing(dir, was.Freshness)
 		if next.fault != nil { // A folder that cannot be read is assumed to be unchanged.
 			next.files, next.folders = was.files, was.folders
+			next.Distrust()
 		}
 		x.listings[dir] = next
 		for _, name := range missingFrom(next.files, was.files) {
@@ -113,11 +110,11 @@ func (x *index) list(dir string, depth int) {
 	}
 }
 
-func readListing(dir string, now tail.Stamp) *listing {
-	l := &listing{stamp: now, trusted: now.Settled()}
+func readListing(dir string, fresh tail.Freshness) *listing {
+	l := &listing{Freshness: fresh}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		l.fault, l.trusted = err, false
+		l.fault = err
 	}
 	for _, entry := range entries {
 		// Rollouts and locks have an extension, so a name without one is taken for a folder or a link to a folder.

@@ -27,7 +27,7 @@ func (n *names) refresh(path string, renamed func(events.SessionID)) {
 		return // Names are optional, so the known ones are kept.
 	}
 	defer f.Close()
-	for line, ok := f.Next(); ok; line, ok = f.Next() {
+	for line := range f.All {
 		var entry struct {
 			ID   events.SessionID `json:"id"`
 			Name string           `json:"thread_name"`

@@ -15,20 +15,20 @@ import (
 )
 
 const (
-	// startGrace is how long a new lock file may be free, or a subagent without its first record.
+	// startGrace is how long a starting thread is given to take its new lock file, or to write its first record.
 	startGrace = 2 * time.Second
-	// changeRecheck is the wait for files that are changing.
+	// changeRecheck is how soon a thread is visited again whose lock or files are changing.
 	changeRecheck = 100 * time.Millisecond
-	// lockRecheck is how often a lock is looked at whose holder cannot be followed.
+	// lockRecheck is how often a lock is checked if its holder's exit cannot be watched.
 	lockRecheck = 2 * time.Second
-	// readRecheck is how often a rollout is tried that cannot be read.
+	// readRecheck is how often an unreadable rollout is tried again.
 	readRecheck = 5 * time.Second
-	// An open tool call is asked about at once, and then less and less often.
+	// Codex's daemon is asked whether an open tool call awaits approval: at once, and then less and less often.
 	minAskInterval, maxAskInterval = 250 * time.Millisecond, 3 * time.Second
 	askTimeout                     = 2 * time.Second
 )
 
-// visit is one look at one thread.
+// visit is one look at one thread. It is the [driver.Visitor].
 type visit struct {
 	driver.Visit
 	tracker
@@ -49,7 +49,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	return driver.Observe(&v.Visit, &v.cursor, v)
 }
 
-// FindProcesses implements [driver.Visitor]. It looks at the thread's lock in each home.
+// FindProcesses looks at the thread's lock in each home.
 func (v *visit) FindProcesses() bool {
 	homes := v.adapter.homesOf(v.id, v.Home)
 	if len(homes) == 0 && !v.First && len(v.adapter.homes) > 0 {
@@ -68,7 +68,6 @@ func (v *visit) FindProcesses() bool {
 	return slices.ContainsFunc(v.folders, func(f folder) bool { return !v.First || v.isSession(f) })
 }
 
-// ReadRecords implements [driver.Visitor].
 func (v *visit) ReadRecords() (more bool, err error) {
 	// If two live processes each write a file, the thread goes on in the later process's.
 	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
@@ -78,7 +77,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 	return more, err
 }
 
-// Recheck implements [driver.Visitor]. It fails if a process came or went, or a file was moved,
+// Recheck fails if a process came or went, or a file was moved,
 // while the files were read. A file that a live process writes may have grown meanwhile.
 func (v *visit) Recheck() bool {
 	for i, f := range v.folders {
@@ -91,14 +90,12 @@ func (v *visit) Recheck() bool {
 	return true
 }
 
-// Judge implements [driver.Visitor].
 func (v *visit) Judge() events.Presence {
 	presence, again := v.conclude(v.gatherEvidence(v.folders, v.files, v.Unreadable), v.Now)
 	v.LookAgain(again)
 	return presence
 }
 
-// Summarize implements [driver.Visitor].
 func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	if v.active != 0 {
 		v.emit(events.Active{At: v.active})
@@ -111,7 +108,6 @@ func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found
 	return v.Reported.Present(list, presence, changedAt), len(v.files) > 0
 }
 
-// Remember implements [driver.Visitor].
 func (v *visit) Remember(seen adapters.Observation) {
 	var holders []proc.ID
 	for i, f := range v.folders {
@@ -124,7 +120,8 @@ func (v *visit) Remember(seen adapters.Observation) {
 	v.adapter.NoteProblem("thread "+string(v.id), v.problem)
 }
 
-// profile adds what is not in the rollout. A copy in another config folder has no name there until it is given one.
+// profile adds the thread's name and whether it is archived, which no record says. A copy in
+// another config folder has no name until it is given one there, so any folder's name will do.
 func (v *visit) profile(files []rolloutFile) events.Profile {
 	profile := v.Profile
 	for i, f := range v.folders {
@@ -139,8 +136,8 @@ func (v *visit) profile(files []rolloutFile) events.Profile {
 
 func (v *visit) starting(since events.Time) bool { return v.Now.Sub(since).Abs() < startGrace }
 
-// isSession reports whether a thread that is new to the log belongs in it. Only its
-// first record shows a subagent, so a thread that is starting is given time to write that.
+// isSession reports whether a thread that is new to the log is a session, which a subagent is not.
+// Only the first record shows a subagent, so a thread that is starting is given time to write it.
 func (v *visit) isSession(f folder) bool {
 	owner, delegated, metaRead := f.home.ownership(v.id)
 	w, rollout := f.lock, tail.Stamp{}

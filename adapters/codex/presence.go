@@ -14,7 +14,7 @@ import (
 // lockingSince is the oldest version that is known to keep a writer lock.
 const lockingSince = "v0.169.0"
 
-// rolloutLostReason say why nothing can be seen of a live thread.
+// rolloutLostReason says why nothing can be seen of a live thread.
 const rolloutLostReason = "the rollout that it writes has been deleted or replaced"
 
 // conclude ends what the thread's last process left open, and reports the stored
@@ -39,8 +39,8 @@ func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, agai
 	}
 	p.Queued, p.Inbox = len(t.Queue), events.Inbox{Durable: true, Retractable: true}
 	if p.Liveness == events.Alive {
-		// No turn that is still open may seem older than its process: the clock may
-		// have been set back, or it may be that of a process in another folder.
+		// An open turn must not seem older than the process. It could if the clock was
+		// set back, or if the turn belongs to a process in another config folder.
 		for _, k := range t.Tasks {
 			t.Since = min(t.Since, k.At)
 		}
@@ -53,7 +53,7 @@ func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, agai
 	return p, again
 }
 
-// noteLock takes what the lock and the files show of the thread's process.
+// noteLock updates the cursor with what the lock and the files show of the thread's process.
 func (t *tracker) noteLock(s evidence, now events.Time) {
 	w := s.lock
 	same := w == t.Lock && t.Reported.Presence != 0
@@ -81,7 +81,7 @@ func (t *tracker) noteLock(s evidence, now events.Time) {
 	} else if t.RolloutLostAt == 0 {
 		t.RolloutLostAt = now
 	}
-	// A process that has written its fork's history and come to rest writes no more copies.
+	// Once the process of a fork has been quiet for copyTime, it has finished copying the parent's history.
 	if w.State == lockHeld && same && now.Sub(t.Last).Abs() > copyTime*time.Millisecond {
 		t.Copying = notCopied
 	}
@@ -140,13 +140,13 @@ func (t *tracker) activity(s evidence) events.Activity {
 func (t *tracker) obstacle(s evidence) string {
 	switch {
 	case s.queueFault != "":
-		return s.queueFault + ", so mail could run twice"
+		return s.queueFault + ", so a message could run twice"
 	case t.RolloutLostAt != 0:
 		return rolloutLostReason + ", so no turn can be seen; close the thread, and resume it if a rollout is left"
 	case t.anyTask(func(k *task) bool { return k.Headless }), len(t.Tasks) == 0 && t.HeadlessEndedAt != 0 && t.HeadlessEndedAt >= t.Since:
-		return "`codex exec` takes no mail while it runs; resume the thread afterwards, or send with --wake"
+		return "`codex exec` takes no message while it runs; resume the thread afterwards, or send with --wake"
 	case s.embedded && !s.hasRollout:
-		return "a thread outside Codex's daemon takes no mail before its first prompt; type one there"
+		return "a thread outside Codex's daemon takes no message before its first prompt; type one there"
 	}
 	return ""
 }

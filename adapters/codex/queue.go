@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	_ "modernc.org/sqlite" // The driver for Codex's stored queue.
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -66,12 +67,8 @@ func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
 		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", cmp.Or(path, dir), err), false
 		return
 	}
-	for _, some := range []map[events.SessionID][]queueRow{q.rows, rows} {
-		for thread := range some {
-			if !slices.Equal(q.rows[thread], rows[thread]) {
-				changed(thread)
-			}
-		}
+	for _, thread := range driver.Differing(q.rows, rows, slices.Equal) {
+		changed(thread)
 	}
 	q.rows, q.fault = rows, ""
 }

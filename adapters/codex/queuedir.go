@@ -29,19 +29,17 @@ var databaseName = regexp.MustCompile(`^(queue|state|logs)_\d+\.sqlite$`)
 
 // queueSetting is the sqlite_home of a config folder, as it was last read.
 type queueSetting struct {
-	stamp   tail.Stamp
-	trusted bool
-	dir     string
-	fault   string
+	file  tail.Freshness
+	dir   string
+	fault string
 }
 
 func (s *queueSetting) refresh(home, userHome string) {
 	path := filepath.Join(home, settingsFile)
-	now := tail.StampOf(path)
-	if s.trusted && now == s.stamp {
+	if !s.file.Stale(path) {
 		return
 	}
-	*s = queueSetting{stamp: now, trusted: now.Settled()}
+	s.dir, s.fault = "", ""
 	var settings struct {
 		Dir string `toml:"sqlite_home"`
 	}
@@ -51,7 +49,8 @@ func (s *queueSetting) refresh(home, userHome string) {
 	}
 	switch rest, inUserHome := strings.CutPrefix(settings.Dir, "~"); {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		s.fault, s.trusted = fmt.Sprintf("Codex's stored queue cannot be found (%s: %v)", path, err), false
+		s.fault = fmt.Sprintf("Codex's stored queue cannot be found (%s: %v)", path, err)
+		s.file.Distrust()
 	case settings.Dir == "":
 	case inUserHome && (rest == "" || os.IsPathSeparator(rest[0])):
 		s.dir = filepath.Join(userHome, rest)

@@ -128,7 +128,7 @@ func (p rolloutFile) lastWritten() (at events.Time) {
 		_ = tail.Ending(p.path, note) // After an error, the lines read so far are enough.
 	} else if f, done, err := p.open(tail.Position{}); err == nil {
 		defer done()
-		for line, ok := f.Next(); ok; line, ok = f.Next() {
+		for line := range f.All {
 			note(line.Bytes)
 		}
 	}

@@ -22,18 +22,18 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 	h.watch()
 	h.refreshShared()
 
-	suspects := h.index.moved
+	candidates := h.index.moved
 	h.index.moved = map[events.SessionID]bool{}
-	maps.Copy(suspects, h.index.locks)
+	maps.Copy(candidates, h.index.locks)
 	if depth == adapters.All {
 		for id := range h.index.rollouts {
-			suspects[id] = true
+			candidates[id] = true
 		}
 	}
 	for _, id := range h.stamps.Unsettled() {
-		suspects[id] = true
+		candidates[id] = true
 	}
-	for id := range suspects {
+	for id := range candidates {
 		was, _ := h.stamps.Last(id)
 		now := stampFiles(h.lockOf(id), h.index.filesOf(id))
 		if now.shared = h.stampShared(id); !h.stamps.Changed(id, now) {
@@ -83,15 +83,15 @@ func (h *home) changed(path string) []events.SessionID {
 	return nil
 }
 
-// watchNow is watch for a caller without mu.
+// watchNow is watch for a caller that does not hold h.mu.
 func (h *home) watchNow() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.watch()
 }
 
-// watch follows the folders where locks and new rollouts appear, those of the
-// queues, and those where threads with a lock write. It needs mu.
+// watch watches the folders where locks and new rollouts appear, the folders of the queues,
+// and the folders where threads with a lock write. The caller must hold h.mu.
 func (h *home) watch() {
 	wanted := map[string]bool{h.dir: true, filepath.Join(h.dir, locksDir): true}
 	for dir := h.index.dayDir(time.Now()); !wanted[dir]; dir = filepath.Dir(dir) {

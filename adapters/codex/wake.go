@@ -8,11 +8,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Wake implements [adapters.Adapter]. The run has the sandbox that the user's
-// settings give `codex exec`, and Codex refuses it if the thread is open elsewhere.
+// Wake implements [adapters.Waker]. The run has the sandbox that the user's settings
+// give `codex exec`, and Codex refuses the run if the thread is open elsewhere.
 //
-// A prompt would end the pause that Esc puts on a thread's queue. So mail for such a
-// thread joins the queue, where it is held as for a live one, and nothing is resumed.
+// A prompt would end the pause that Esc puts on a thread's queue. So a message for a paused
+// thread is added to its queue, where it is held, and the thread is not resumed.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	h, c, err := a.locate(delivery.To, stored)
 	if err != nil {

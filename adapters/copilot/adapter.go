@@ -19,14 +19,7 @@ const Version = "1.0.102"
 const sessionVariable = "COPILOT_AGENT_SESSION_ID"
 
 // Options say where the client is.
-type Options struct {
-	// Dirs are the client's config folders, one per account.
-	Dirs []string
-	// Command is the program that Wake runs. Default: copilot.
-	Command string
-	// Env is that program's environment. Default: this process's.
-	Env []string
-}
+type Options = adapters.Options
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
@@ -50,25 +43,17 @@ func New(opts Options) *Adapter {
 	return a
 }
 
-// Open implements [adapters.Adapter].
-func (a *Adapter) Open(host adapters.Host) {
-	a.Driver.Open(host)
-	for _, h := range a.homes {
-		a.watchHome(h)
-	}
-}
-
 func (a *Adapter) watchHome(h *home) {
 	a.Watch(h.dir)
-	// On macOS that would cost a descriptor for every old session. There a new
-	// headless run is found by the next survey.
+	// On macOS, watching the sessions' folder would cost a descriptor for every old
+	// session. There a new headless run is found by the next survey.
 	if runtime.GOOS != "darwin" {
 		a.Watch(h.sessions())
 	}
 }
 
 // Identify implements [adapters.Adapter]. One process can host many sessions, so
-// ancestry alone names a session only if it is the process's only one.
+// an ancestor process identifies a session only if it hosts no other.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[sessionVariable]); a.find(id, false) != nil {
 		return id

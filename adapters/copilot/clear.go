@@ -86,12 +86,7 @@ func (h *home) cleared(d departure) bool {
 
 // firstPromptAt returns the time of a transcript's first prompt, or zero.
 func firstPromptAt(path string) events.Time {
-	file, err := tail.Open(path, tail.Position{})
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	for line, ok := file.Next(); ok; line, ok = file.Next() {
+	for line := range tail.Lines(path) {
 		for p := range fragments(line.Bytes, noResults) {
 			if p.Type == userMessage {
 				return p.at

@@ -10,25 +10,25 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// cursor is all that is remembered about a session.
+// cursor is all that is remembered of a session between two observations. Its msgpack keys are stored format.
 type cursor struct {
 	hostState `msgpack:",inline"`
 	Position  tail.Position   `msgpack:"at,omitempty"`
 	Track     tracker         `msgpack:"t,omitempty"`
 	Reported  driver.Reported `msgpack:"r,omitempty"`
 	Damage    events.Damage   `msgpack:"d,omitempty"`
-	// Missing: the transcript that Position is in was not there at the last look.
+	// Missing: the transcript had been read before, and was not there at the last visit.
 	Missing bool `msgpack:"mi,omitempty"`
-	// NoRecords: it has lines, and none of them is a record.
+	// NoRecords: the transcript has lines, and none of them is a record.
 	NoRecords bool `msgpack:"no,omitempty"`
 	// Grew: the conversation has grown since liveness was last judged.
 	Grew bool `msgpack:"gr,omitempty"`
 }
 
-// profile prefers the records, which follow a change of folder.
+// profile prefers the records to the workspace file, since only they follow a change of folder.
 func (c *cursor) profile(w workspace) events.Profile {
 	t := &c.Track
-	// A session that nobody has named is called after the start of its first prompt, mark and all.
+	// The client names a session after the start of its first prompt. For a bus message that is only ccbus's mark.
 	if _, marked := adapters.ReadMark(w.Name); marked {
 		w.Name = ""
 	}

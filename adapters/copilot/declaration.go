@@ -11,8 +11,6 @@ var Declaration = adapters.Declaration{
 	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot",
 	Dir: ".copilot", DirVariable: "COPILOT_HOME",
 	IdentityVariables: []string{sessionVariable},
-	New: func(s adapters.Options) adapters.Adapter {
-		return New(Options{Dirs: s.Dirs, Command: s.Command, Env: s.Env})
-	},
-	Setup: copilotsetup.Client(Extension),
+	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	Setup:             copilotsetup.Client(Extension),
 }

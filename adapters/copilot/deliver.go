@@ -21,7 +21,7 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 	return a.request(ctx, delivery.To, stored, op, adapters.Compose(delivery))
 }
 
-// Retract implements [adapters.Adapter]. A steer cannot be taken back.
+// Retract implements [adapters.Retractor]. A steer cannot be taken back.
 func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message events.MessageID, stored events.Cursor) error {
 	return a.request(ctx, id, stored, opRetract, string(message))
 }
@@ -51,7 +51,7 @@ func (a *Adapter) Recall(id events.SessionID, message events.Message, stored eve
 			return text, nil
 		}
 	}
-	// The client rewrites the file when a prompt is taken back, which moves the rest.
+	// The client rewrites the file when a prompt is taken back, which moves the later records.
 	file, err := tail.Open(path, tail.Position{})
 	if err != nil {
 		return "", err

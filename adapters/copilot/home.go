@@ -28,17 +28,16 @@ const (
 type home struct {
 	dir string
 
-	mu sync.Mutex
-	// The list of open sessions as it was last read. settled: no write can hide behind stamp.
-	stamp   tail.Stamp
-	settled bool
-	open    map[events.SessionID]openEntry
-	openErr error
+	// mu guards the list of open sessions as it was last read.
+	mu       sync.Mutex
+	openFile tail.Freshness
+	open     map[events.SessionID]openEntry
+	openErr  error
 
-	// The rest belongs to Survey: the folders that it has seen, as of listed.
-	ids                   []events.SessionID
-	listed                tail.Stamp
-	listSettled, surveyed bool
+	// Only Survey uses the rest. ids are the sessions whose folder has ever been listed here.
+	ids      []events.SessionID
+	listing  tail.Freshness
+	surveyed bool
 }
 
 // openEntry is a terminal session's row in the list of open sessions. The row of a
@@ -67,8 +66,7 @@ func (h *home) openSessions() (map[events.SessionID]openEntry, error) {
 	path := filepath.Join(h.dir, openListFile)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if stamp := tail.StampOf(path); stamp != h.stamp || !h.settled {
-		h.stamp, h.settled = stamp, stamp.Settled()
+	if h.openFile.Stale(path) {
 		if h.open, h.openErr = readOpenList(path); h.openErr != nil {
 			h.openErr = fmt.Errorf("%s cannot be read: %w", path, h.openErr)
 		}

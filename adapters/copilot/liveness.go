@@ -13,23 +13,24 @@ import (
 
 // hostState is the part of a cursor that follows a session's processes.
 type hostState struct {
-	// Host is the process that has the session, until it is known not to.
+	// Host is the process that has the session. It is kept until that process is known to have left.
 	Host *host `msgpack:"h,omitempty"`
-	// Started is that of the last host. Opener explains an entry that has outlived it.
+	// Started is when the last host opened the session. Opener is the process that wrote the
+	// session's entry in the list of open sessions, since the entry may outlive the process.
 	Started events.Time `msgpack:"s,omitempty"`
 	Opener  opener      `msgpack:"o,omitempty"`
 	// EndEvidence is the evidence on which the session was called ended, and Locks
 	// digests the stale locks that it had then.
 	EndEvidence string        `msgpack:"g,omitempty"`
 	Locks       events.Digest `msgpack:"l,omitempty"`
-	// HiddenWriter: the transcript has grown since, so a process is hidden from us.
+	// HiddenWriter: the transcript has grown since the session ended, so it has a process that ccbus cannot see.
 	HiddenWriter bool `msgpack:"u,omitempty"`
 }
 
 type host struct {
 	Process proc.ID `msgpack:"p"`
 	Lock    int     `msgpack:"l,omitempty"`
-	// Terminal: it is interactive, and so keeps an entry.
+	// Terminal: the process is interactive, and so keeps an entry in the list of open sessions.
 	Terminal   bool        `msgpack:"t,omitempty"`
 	ReleasedAt events.Time `msgpack:"r,omitempty"`
 }
@@ -39,11 +40,11 @@ type opener struct {
 	Process  proc.ID     `msgpack:"p,omitempty"`
 }
 
-// judgement is a session's liveness, and what settles it.
+// judgement is a session's liveness, and the evidence for it.
 type judgement struct {
 	liveness events.Liveness
 	why      string
-	// host is set if it is alive.
+	// host is set if the session is alive.
 	host processState
 	// released: the followed process lives on without the session.
 	released bool
@@ -57,7 +58,7 @@ func (c *cursor) judge(e *evidence, grew bool) judgement {
 		return judgement{liveness: events.Alive, why: w.Why, host: w}
 	}
 	if c.Host != nil && e.followed.State == proc.Alive {
-		// A process that wrote nothing has no record of its shutdown either.
+		// A missing shutdown record shows that the session is open only if this process has written some record.
 		if c.Track.Closed == 0 && c.Track.Latest >= c.Started || e.doubt != "" {
 			return judgement{liveness: events.Alive, why: e.followed.Why, host: processState{id: c.Host.Process}}
 		}
@@ -76,7 +77,7 @@ func (c *cursor) judge(e *evidence, grew bool) judgement {
 
 func undecided(w processState) bool { return w.State == proc.Unknown }
 
-// doubt says why a session with no process in sight may have one all the same.
+// doubt says why a session with no visible process may have one all the same, or returns "".
 func (c *cursor) doubt(e *evidence, grew bool) string {
 	switch i := slices.IndexFunc(e.locks, undecided); {
 	case i >= 0:
@@ -132,11 +133,11 @@ func lockDigest(e *evidence) (digest events.Digest) {
 	return digest
 }
 
-// setHost makes w the session's host. created is when the session was.
+// setHost makes w the session's host. created is when the session was created.
 func (c *cursor) setHost(w processState, e *evidence, created events.Time) {
 	if c.Host == nil || c.Host.Process != w.id {
 		if c.Host != nil && e.followed.State == proc.Ended {
-			// The queue was that process's, though the one that lives on may be the older.
+			// The queue died with the former host, even if the new host started before it.
 			c.Track.loseQueued(c.Track.Latest, forever, events.ReasonSessionExited, exitedDetail)
 		}
 		c.Started = c.openedAt(w, e, created)
@@ -145,7 +146,7 @@ func (c *cursor) setHost(w processState, e *evidence, created events.Time) {
 	}
 	c.EndEvidence, c.Locks, c.HiddenWriter = "", 0, false
 	c.Host.Lock, c.Host.ReleasedAt = w.lock, 0
-	// An older entry is that of a process which was killed.
+	// An entry from before the host started was left by a process that was killed.
 	if e.entry.RefreshedAt >= c.Started && e.entry.exists() && (e.opener.id.PID == 0 || e.opener.id == w.id) {
 		c.Host.Terminal = true
 		if len(e.hosts()) == 1 && w.id.Start != "" {
@@ -154,12 +155,12 @@ func (c *cursor) setHost(w processState, e *evidence, created events.Time) {
 	}
 }
 
-// openedAt returns when a process that is new to us took up the session.
+// openedAt returns when a new host opened the session.
 func (c *cursor) openedAt(w processState, e *evidence, created events.Time) events.Time {
 	recorded := cmp.Or(c.Track.Opened, created)
 	switch {
 	case w.lock == 0:
-		// It was resumed, and will record that only with its first prompt.
+		// The session was resumed, which the client records only at the first prompt.
 		return max(w.started, e.entry.OpenedAt, c.Started+1)
 	case c.Started == 0 && c.EndEvidence == "" && c.Track.Closed == 0:
 		return recorded
@@ -167,7 +168,7 @@ func (c *cursor) openedAt(w processState, e *evidence, created events.Time) even
 	return max(w.started, recorded, c.Started+1)
 }
 
-// noteNoHost notes a judgement that the session has no process in sight.
+// noteNoHost updates the cursor after a judgement that the session has no visible process.
 func (c *cursor) noteNoHost(j judgement, e *evidence, grew bool) {
 	if e.opener.State == proc.Ended {
 		c.Opener = opener{e.entry.OpenedAt, proc.ID{PID: e.opener.id.PID}}

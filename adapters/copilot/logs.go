@@ -54,12 +54,7 @@ func (h *home) logs() (all []processLog) {
 
 // steps returns what the process did with its sessions, in order.
 func (l processLog) steps() (all []step) {
-	file, err := tail.Open(l.path, tail.Position{})
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	for line, ok := file.Next(); ok; line, ok = file.Next() {
+	for line := range tail.Lines(l.path) {
 		stamp, text, _ := bytes.Cut(line.Bytes, []byte(" "))
 		for _, action := range []action{shown, hidden, closed} {
 			id, found := bytes.CutPrefix(text, []byte(action))

@@ -14,13 +14,13 @@ import (
 const (
 	// startGrace is how long a new folder may be without the lock of its process.
 	startGrace = 3 * time.Second
-	// lockRecheck is how often a lock is looked at whose process cannot be followed.
+	// lockRecheck is how often a lock is checked if its holder's exit cannot be watched.
 	lockRecheck = 2 * time.Second
-	// readRetry is how often a transcript that cannot be read is tried, since its mending may change no stamp.
+	// readRetry is how often an unreadable transcript is tried again.
 	readRetry = 5 * time.Second
 )
 
-// visit is one look at one session.
+// visit is one look at one session. It is the [driver.Visitor].
 type visit struct {
 	driver.Visit
 	cursor
@@ -53,13 +53,11 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	return driver.Observe(&v.Visit, &v.cursor, v)
 }
 
-// FindProcesses implements [driver.Visitor].
 func (v *visit) FindProcesses() bool {
 	v.evidence = v.home.gather(v.ID, &v.hostState)
 	return true
 }
 
-// ReadRecords implements [driver.Visitor].
 func (v *visit) ReadRecords() (more bool, err error) {
 	more, err = v.read()
 	hosted := len(v.evidence.hosts()) > 0
@@ -77,7 +75,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 	return more, err
 }
 
-// Recheck implements [driver.Visitor]. It gathers the evidence again before a session is called gone.
+// Recheck gathers the evidence again before a session is called gone.
 func (v *visit) Recheck() bool {
 	if v.Unreadable == nil && v.judge(&v.evidence, v.Grew).liveness == events.Ended {
 		v.FindProcesses()
@@ -85,7 +83,6 @@ func (v *visit) Recheck() bool {
 	return true
 }
 
-// Judge implements [driver.Visitor].
 func (v *visit) Judge() events.Presence {
 	if v.Unreadable != nil {
 		v.presence = v.UnreadablePresence(readRetry)
@@ -96,7 +93,6 @@ func (v *visit) Judge() events.Presence {
 	return v.presence
 }
 
-// Summarize implements [driver.Visitor].
 func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	list = v.Track.drain()
 	// While the workspace file is being rewritten, or once it is deleted, the last profile stands.
@@ -116,7 +112,6 @@ func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found
 	return v.Reported.Present(list, presence, changedAt), v.Position.Offset > 0 && !v.Missing
 }
 
-// Remember implements [driver.Visitor].
 func (v *visit) Remember(seen adapters.Observation) {
 	a, e, folder := v.adapter, &v.evidence, v.home.folder(v.ID)
 	var processes []proc.ID // The host comes first, for Identify.

@@ -34,7 +34,7 @@ func (v *visit) read() (more bool, err error) {
 		}
 	}}
 	more = reader.Read(file, &v.Damage, func(line tail.Line) driver.Step {
-		// A file that the client has replaced begins as the old one did.
+		// When the client rewrites the file, it keeps the first record. Any other beginning means that the file was deleted.
 		if line.Offset == 0 && t.Skip != nil && t.Latest != 0 && !beginsSession(line.Bytes) {
 			t.deleted(v.Now)
 		}

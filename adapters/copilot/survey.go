@@ -14,8 +14,21 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// stamp changes when anything that Observe reads of a session does. Locks and the
-// extension's reports come and go in the folder, which its own stamp shows.
+// sessionCache saves work on a session between calls. A restart may lose all of it.
+type sessionCache struct {
+	// home is the home that the session is followed in.
+	home *home
+	// listedIn are the homes that list the session, and copies are its stamps there when home was chosen.
+	listedIn []*home
+	copies   []stamp
+	// folder is the latest stamp of the session's folder, which is all that a Live survey takes of an old session.
+	folder tail.Stamp
+	// live: the session has a process, or may have.
+	live bool
+}
+
+// stamp changes whenever anything changes that Observe reads of a session. Locks and the
+// extension's reports are created and removed in the folder, which changes the folder's stamp.
 type stamp struct {
 	home                          *home
 	folder, transcript, workspace tail.Stamp
@@ -39,7 +52,7 @@ func (h *home) stampSession(id events.SessionID, open map[events.SessionID]openE
 func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	a.surveying.Lock()
 	defer a.surveying.Unlock()
-	boot, _ := proc.BootTime() // Without it, no folder is too old for a live lock.
+	boot, _ := proc.BootTime() // If it is unknown, every folder counts as changed since the boot.
 	var found []adapters.Sighting
 	for _, h := range a.homes {
 		a.watchHome(h)
@@ -68,7 +81,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 				continue
 			}
 			found = append(found, adapters.Sighting{ID: id, Live: live})
-			// Until it has been observed, it stays as live as it seems here.
+			// Later surveys go by this value of live until the session has been observed.
 			a.known.Update(id, func(m *sessionCache) { m.home, m.folder, m.live = h, now.folder, live })
 		}
 		h.surveyed = true
@@ -76,10 +89,9 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 	return found
 }
 
-// list brings up to date the ids of the sessions that are in h, or were.
+// list adds the sessions that are new in a home to its ids.
 func (a *Adapter) list(h *home) {
-	if now := tail.StampOf(h.sessions()); now != h.listed || !h.listSettled {
-		h.listed, h.listSettled = now, now.Settled()
+	if h.listing.Stale(h.sessions()) {
 		folders, err := os.ReadDir(h.sessions())
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
@@ -93,7 +105,7 @@ func (a *Adapter) list(h *home) {
 	}
 }
 
-// noteListed reports whether it is news that h has a session.
+// noteListed notes that a home lists a session, and reports whether that is new.
 func (a *Adapter) noteListed(id events.SessionID, h *home) (fresh bool) {
 	a.known.Update(id, func(m *sessionCache) {
 		if fresh = !slices.Contains(m.listedIn, h); fresh {
@@ -105,7 +117,7 @@ func (a *Adapter) noteListed(id events.SessionID, h *home) (fresh bool) {
 
 func validID(id events.SessionID) bool { return events.SubjectSafe(id) && id != events.BusSession }
 
-// inUse reports whether a process has left a sign in the session's folder.
+// inUse reports whether the session's folder holds a lock file or an extension's report.
 func (h *home) inUse(id events.SessionID) bool {
 	files, _ := os.ReadDir(h.folder(id)) // Observe reports what cannot be read.
 	return len(pidsIn(files, "inuse.", ".lock", ".hold"))+len(pidsIn(files, "ccbus.", ".json")) > 0

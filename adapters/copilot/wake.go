@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Wake implements [adapters.Adapter]. The run gets no permissions beyond the
+// Wake implements [adapters.Waker]. The run gets no permissions beyond the
 // user's settings: a tool that would need approval is denied. The client
 // expands nothing in a prompt that it reads from its standard input.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
@@ -22,7 +22,7 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	if j := c.judge(&e, false); j.liveness != events.Ended {
 		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
 	}
-	w, _ := readWorkspace(h.folder(delivery.To)) // The records name the folder too.
+	w, _ := readWorkspace(h.folder(delivery.To)) // If the file cannot be read, the records still name the folder.
 	return adapters.Headless{
 		Command: a.command, Args: []string{"--resume=" + string(delivery.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
 		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Path: delivery.Path, Stdin: adapters.Compose(delivery),

@@ -1,10 +1,8 @@
 package driver
 
 import (
-	"bytes"
 	"fmt"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -29,16 +27,43 @@ func Rewind[C any](stored events.Cursor, reset func(*C)) events.Cursor {
 // that began without an event would never end. A restart loses it, at only that cost.
 type unloggedCursor struct{ logged, latest events.Cursor }
 
-// resume returns the cursor to go on from, given the cursor in the log.
-func (d *Driver) resume(id events.SessionID, logged events.Cursor) events.Cursor {
-	if kept := d.unlogged.Get(id); kept.latest != nil && bytes.Equal(kept.logged, logged) {
-		return kept.latest
-	}
-	return logged
+// Reported is the part of a cursor that remembers what was last reported about a
+// session, so that only changes are logged. Each method appends an event to list if
+// its argument differs from the last report. The msgpack keys are stored format.
+type Reported struct {
+	Profile  events.Digest `msgpack:"p,omitempty"`
+	Presence events.Digest `msgpack:"l,omitempty"`
+	Damage   events.Digest `msgpack:"d,omitempty"`
 }
 
-// keepUnlogged keeps the cursor of an observation that the daemon will not log.
-func (d *Driver) keepUnlogged(id events.SessionID, logged events.Cursor, seen adapters.Observation) {
-	ahead := len(seen.Events) == 0 && logged != nil && seen.Cursor != nil && !bytes.Equal(logged, seen.Cursor)
-	d.unlogged.SetIf(ahead && !d.opts.Reread, id, unloggedCursor{logged, seen.Cursor})
+// Describe reports a changed profile.
+func (r *Reported) Describe(list []events.Event, profile events.Profile) []events.Event {
+	if changed(&r.Profile, &profile) {
+		return append(list, events.Described{Profile: profile})
+	}
+	return list
+}
+
+// Present reports a changed presence, unless it is nil. at is when it changed, or zero for now.
+func (r *Reported) Present(list []events.Event, presence *events.Presence, at events.Time) []events.Event {
+	if presence != nil && changed(&r.Presence, presence) {
+		return append(list, events.PresenceChanged{Presence: *presence, At: at})
+	}
+	return list
+}
+
+// Damaged reports changed totals, unless the file has never had a fault.
+func (r *Reported) Damaged(list []events.Event, damage events.Damage) []events.Event {
+	if (r.Damage != 0 || !damage.None()) && changed(&r.Damage, &damage) {
+		return append(list, events.Damaged{Damage: damage})
+	}
+	return list
+}
+
+func changed[T any](last *events.Digest, value *T) bool {
+	data, _ := events.Marshal(value) // Plain structs always encode.
+	digest := events.DigestOfBytes(data)
+	was := *last
+	*last = digest
+	return digest != was
 }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -53,7 +54,11 @@ type Visit struct {
 
 // Begin starts a visit, given the arguments of [adapters.Adapter.Observe].
 func (d *Driver) Begin(id events.SessionID, logged events.Cursor, now events.Time) Visit {
-	return Visit{ID: id, Now: now, First: logged == nil, From: d.resume(id, logged), driver: d, logged: logged}
+	v := Visit{ID: id, Now: now, First: logged == nil, From: logged, driver: d, logged: logged}
+	if kept := d.unlogged.Get(id); kept.latest != nil && bytes.Equal(kept.logged, logged) {
+		v.From = kept.latest
+	}
+	return v
 }
 
 // LookAgain asks for another visit by a time, even if no file changes. Zero asks for nothing.
@@ -86,7 +91,8 @@ func Observe[C any](v *Visit, cursor *C, visitor Visitor) (seen adapters.Observa
 			return adapters.Observation{}, err
 		}
 	}
-	v.driver.keepUnlogged(v.ID, v.logged, seen)
+	unlogged := isSession && !v.First && len(seen.Events) == 0 && !bytes.Equal(v.logged, seen.Cursor)
+	v.driver.unlogged.SetIf(unlogged && !v.driver.opts.Reread, v.ID, unloggedCursor{v.logged, seen.Cursor})
 	visitor.Remember(seen)
 	seen.Again = v.again // Remember may have asked for a visit too.
 	return seen, nil

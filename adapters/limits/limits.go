@@ -25,25 +25,14 @@ const (
 	Throttle
 )
 
-func (k Kind) String() string {
-	switch k {
-	case Usage:
-		return "usage"
-	case Throttle:
-		return "throttle"
-	default:
-		return "none"
-	}
-}
-
 // Limit is what an error's text says.
 type Limit struct {
 	Kind Kind
 	// ResetsAt is in UTC, and zero if the text gives no time that can be read.
-	// Clients drop the seconds and sometimes name a time gone by, so it can be
-	// before the error.
+	// Clients drop the seconds and sometimes name a past time, so ResetsAt can be
+	// earlier than the error.
 	ResetsAt time.Time
-	// NeedsPerson means that no wait will cure it: a matter of billing or of an
+	// NeedsPerson means that waiting will not help: the cause is a matter of billing or of an
 	// organisation's settings, with no reset. It can be set with kind None.
 	NeedsPerson bool
 }
@@ -51,7 +40,7 @@ type Limit struct {
 const (
 	// maxText is how much of a text is read. The rest is a response body.
 	maxText = 8 << 10
-	// longWait is the wait from which a "rate limit" is an allowance.
+	// longWait is the shortest wait for which a "rate limit" counts as a usage limit.
 	longWait = 15 * time.Minute
 )
 

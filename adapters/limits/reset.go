@@ -51,7 +51,7 @@ func resetTime(text string, at time.Time, local *time.Location) (reset time.Time
 			continue // a bare number is no time of day
 		}
 		// A time of day means its next occurrence, but clients drop the seconds.
-		// And five hours never reach tomorrow's, so such a one has just gone by.
+		// A five-hour window cannot end tomorrow at this time, so a time just past means today.
 		grace := time.Minute
 		if forms.shortWindow.MatchString(text) {
 			grace = 15 * time.Minute

@@ -12,8 +12,8 @@ import (
 // Detach makes cmd start in a session of its own, so that it outlives its
 // caller's terminal and gets none of its signals.
 //
-// From then on no child gets the descriptors that this process inherited. One that
-// outlives its caller would hold a script's lock, or keep its pipe open, for good.
+// From then on no child gets the descriptors that this process inherited. A child that
+// outlives its caller would otherwise hold a script's lock, or keep its pipe open, for good.
 func Detach(cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
@@ -21,7 +21,7 @@ func Detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr.Setsid = true
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
-		return // Without the list they are passed on.
+		return // Without the list, the descriptors are inherited as usual.
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0) // ReadDir would stat each, which on macOS fails at a kqueue.

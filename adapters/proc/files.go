@@ -8,7 +8,7 @@ import (
 // OpenFile is a file that a process has open.
 type OpenFile struct {
 	PID int
-	// Path is as the process sees it, which in a container is not as this one does.
+	// Path is the path as that process sees it. In a container it may name another file than here.
 	Path string
 	// Deleted: the file has no name any more.
 	Deleted bool
@@ -23,7 +23,7 @@ func (f OpenFile) Is(path string) bool {
 }
 
 // FilesWrittenBy returns the files that a process has open for writing, and whose
-// base name is wanted. It fails on systems other than Linux, which do not tell.
+// base name is wanted. It fails on systems other than Linux, which do not list open files.
 func FilesWrittenBy(pid int, wanted func(name string) bool) ([]OpenFile, error) {
 	return filesWrittenBy(pid, wanted)
 }
@@ -31,7 +31,7 @@ func FilesWrittenBy(pid int, wanted func(name string) bool) ([]OpenFile, error) 
 // FilesWritten is FilesWrittenBy for every other process that can be looked at.
 func FilesWritten(wanted func(name string) bool) (files []OpenFile) {
 	for _, pid := range otherProcesses() {
-		some, _ := filesWrittenBy(pid, wanted) // It has ended, or is another user's.
+		some, _ := filesWrittenBy(pid, wanted) // The process has ended, or is another user's.
 		files = append(files, some...)
 	}
 	return files

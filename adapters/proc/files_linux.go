@@ -32,7 +32,7 @@ func filesWrittenBy(pid int, wanted func(name string) bool) (files []OpenFile, e
 }
 
 func otherProcesses() (pids []int) {
-	entries, _ := os.ReadDir("/proc") // Without it, none can be looked at.
+	entries, _ := os.ReadDir("/proc") // Without /proc, no process can be looked at.
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() {
 			pids = append(pids, pid)

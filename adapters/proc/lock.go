@@ -12,13 +12,13 @@ type Lock struct {
 	// PID is the process that took the lock, or 0 where the system does not
 	// say, as macOS and Windows do not.
 	PID int
-	// Shared: it is known to be a lock that others may hold too.
+	// Shared: the lock is known to be a shared one, which others may hold too.
 	Shared bool
 }
 
 // LockHolder says whether the file at path is locked. It never takes the lock,
 // which could make its rightful owner fail. A file that does not exist is not
-// locked. An error means that it cannot be told.
+// locked. An error means that the state is unknown.
 //
 // Inside a Linux pid namespace, a lock taken outside it is invisible.
 func LockHolder(path string) (Lock, error) {

@@ -81,8 +81,8 @@ func locksOn(table string, inode uint64) []deviceLock {
 	return locks
 }
 
-// mountDevice returns the device of the mount that path is on, or 0. That is the
-// one in /proc/locks, and on btrfs and overlayfs stat gives another.
+// mountDevice returns the device of the mount that path is on, or 0. /proc/locks names
+// that device, whereas on btrfs and overlayfs stat gives another.
 func mountDevice(path string) uint64 {
 	var file unix.Statx_t
 	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_MNT_ID, &file); err != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -39,17 +40,6 @@ const (
 	Ended
 )
 
-func (s State) String() string {
-	switch s {
-	case Alive:
-		return "alive"
-	case Ended:
-		return "ended"
-	default:
-		return "unknown"
-	}
-}
-
 // Verdict is a State with its evidence.
 type Verdict struct {
 	State State
@@ -68,7 +58,7 @@ type process struct {
 	zombie bool
 }
 
-// system is all that differs between platforms.
+// system holds what differs between platforms.
 type system struct {
 	domain  func() string
 	clock   clock
@@ -96,6 +86,16 @@ func StartTime(pid int) (time.Time, error) {
 		return time.Time{}, err
 	}
 	return wallTime(p.start)
+}
+
+var firstBootTime = sync.OnceValues(BootTime)
+
+// BootedSince reports whether the machine is known to have booted after t. The boot
+// time moves when the clock is set, so both its first and its present reading must be after t.
+func BootedSince(t time.Time) bool {
+	first, firstErr := firstBootTime()
+	boot, err := BootTime()
+	return firstErr == nil && err == nil && t.Before(first) && t.Before(boot)
 }
 
 // Ancestors returns the parent of pid, its parent and so on, as far as they can

@@ -31,7 +31,7 @@ func inspect(pid int) (process, error) {
 	if err == nil {
 		return parseStat(string(stat))
 	}
-	// /proc may hide a process, or not be mounted. Signal 0 is the witness.
+	// /proc may hide a process, or not be mounted. Signal 0 shows whether the pid is free.
 	if errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist) && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 		return process{}, ErrNoProcess
 	}

@@ -20,8 +20,8 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", path)
 }
 
-// Listen replaces the socket that a killed daemon left. Its folder must be the user's
-// alone. The path may be of any length if the folder has room for a name of one byte:
+// Listen listens at path, replacing any socket that a killed daemon left. The folder must
+// be private. The path may be of any length if the folder has room for a name of one byte:
 // the socket is bound to a short name, and then renamed.
 func Listen(path string) (net.Listener, error) {
 	bound, err := bindIn(filepath.Dir(path))

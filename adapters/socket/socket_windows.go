@@ -15,7 +15,7 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 	return winio.DialPipeContext(ctx, path)
 }
 
-// Listen opens a pipe to its owner alone.
+// Listen listens on a socket, or on a pipe that only the same user can open.
 func Listen(path string) (net.Listener, error) {
 	if !IsPipe(path) {
 		return net.Listen("unix", path)

@@ -19,8 +19,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Position struct {
 	// Offset is the number of bytes consumed.
 	Offset int64
-	// Fingerprint is a checksum of the first and of the last 4 KiB of them. A
-	// change that keeps both, and the distance between them, is not noticed.
+	// Fingerprint is a checksum of the first and of the last 4 KiB that were consumed.
+	// A change that keeps both, and the distance between them, is not noticed.
 	Fingerprint uint64
 	// Partial is how many bytes of a very long unfinished line have been seen
 	// after Offset, so that they are not searched again for its end.
@@ -28,7 +28,7 @@ type Position struct {
 }
 
 // Position returns the position after the last line that Next returned, or,
-// once Next has returned false, after all that it has skipped too.
+// once Next has returned false, after the blank and damaged lines that follow too.
 func (f *File) Position() Position {
 	if f.released() {
 		return f.closedAt

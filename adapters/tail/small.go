@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// maxSmall is far above the size of any file of a client but a transcript or a log.
+// maxSmall is far above the size of any of a client's files, transcripts and logs apart.
 const maxSmall = 8 << 20
 
 // ReadSmall reads a whole file of at most 8 MiB, without its byte-order mark.

@@ -7,7 +7,7 @@ import (
 )
 
 // Stamp tells cheaply whether a file or folder has changed. It is comparable, and
-// zero for one that is not there. Its tags are stored format.
+// zero for a path that does not exist. Its msgpack keys are stored format.
 type Stamp struct {
 	Size int64 `msgpack:"s,omitempty"`
 	// Modified is in Unix nanoseconds.
@@ -30,17 +30,34 @@ func stampOf(info fs.FileInfo) Stamp {
 // Exists reports whether the file was there.
 func (s Stamp) Exists() bool { return s != Stamp{} }
 
-// Time is that of the last change.
+// Time returns the time of the last change.
 func (s Stamp) Time() time.Time { return time.Unix(0, s.Modified) }
 
 // Older reports whether the last change was more than d ago, or is dated that far ahead.
 func (s Stamp) Older(d time.Duration) bool { return time.Since(s.Time()).Abs() > d }
 
-// Settled reports whether another change would give another stamp, which it
-// need not within one tick of the file system's clock.
+// Settled reports whether the next change is sure to give another stamp. Two changes
+// within one tick of the file system's clock may give the same stamp.
 func (s Stamp) Settled() bool {
 	if s.Modified%int64(time.Second) == 0 {
 		return s.Older(2 * time.Second)
 	}
 	return s.Older(50 * time.Millisecond)
 }
+
+// Freshness tells whether a file or folder must be read again. The zero value says that it must.
+type Freshness struct {
+	stamp   Stamp
+	trusted bool
+}
+
+// Stale reports whether path may have changed since the last call. Call it before reading path.
+func (f *Freshness) Stale(path string) bool {
+	now := StampOf(path)
+	stale := !f.trusted || now != f.stamp
+	f.stamp, f.trusted = now, !stale || now.Settled()
+	return stale
+}
+
+// Distrust makes the next call of Stale return true, as after a failed read.
+func (f *Freshness) Distrust() { f.trusted = false }

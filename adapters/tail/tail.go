@@ -130,7 +130,7 @@ func open(path string) (*File, error) {
 // read begins at its start and may give lines that an earlier one gave.
 func (f *File) Restarted() bool { return f.restarted }
 
-// Stamp is the file's when it was opened. A stream's is zero.
+// Stamp returns the stamp that the file had when it was opened. A stream's is zero.
 func (f *File) Stamp() Stamp { return stampOf(f.info) }
 
 // Err returns the error that stopped Next, or nil if the input just ended.
@@ -139,7 +139,7 @@ func (f *File) Err() error { return f.err }
 // Damage returns what this read has passed so far.
 func (f *File) Damage() Damage { return f.damage }
 
-// Close ends the read. Position, Damage and Err go on answering, and a second
+// Close ends the read. Position, Damage and Err still work afterwards, and a second
 // Close does nothing.
 func (f *File) Close() error {
 	if f.released() {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -221,5 +222,23 @@ func TestErrorsAreReported(t *testing.T) {
 	defer stream.Close()
 	if got := drain(stream); !slices.Equal(got, []string{"a"}) || !errors.Is(stream.Err(), iotest.ErrTimeout) {
 		t.Errorf("a failing stream: %q, %v", got, stream.Err())
+	}
+}
+
+func TestAFileIsStaleUntilItsStampCanBeTrusted(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	var f Freshness
+	if !f.Stale(path) || f.Stale(path) {
+		t.Error("a missing file must be read once")
+	}
+	old := time.Now().Add(-time.Hour)
+	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, old, old)); err != nil {
+		t.Fatal(err)
+	}
+	if !f.Stale(path) || f.Stale(path) {
+		t.Error("a file that changed long ago must be read once")
+	}
+	if f.Distrust(); !f.Stale(path) || f.Stale(path) {
+		t.Error("a file must be read once more after Distrust")
 	}
 }

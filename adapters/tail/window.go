@@ -48,7 +48,7 @@ func (w *window) seek(file io.ReaderAt, offset int64) {
 	w.base, w.r, w.w, w.clean = offset, 0, 0, 0
 }
 
-// offset is that of the first unread byte.
+// offset returns the offset in the input of the first unread byte.
 func (w *window) offset() int64 { return w.base + int64(w.r) }
 
 func (w *window) unread() []byte { return w.buf[w.r:w.w] }
