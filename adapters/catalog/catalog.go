@@ -5,6 +5,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude"
 	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/copilot"
+	"github.com/ccbus/ccbus/events"
 )
 
 // Clients are in the order in which they are shown, and asked to identify a caller.
@@ -36,6 +38,16 @@ func IdentityVariables() []string {
 // SessionVariables returns the variables that make a command part of any client's session.
 func SessionVariables() []string {
 	return collect(func(c adapters.Declaration) []string { return slices.Concat(c.IdentityVariables, c.SessionVariables) })
+}
+
+// MCPCaller applies every client's [adapters.Declaration.MCPCaller].
+func MCPCaller(env map[string]string, meta map[string]any) (session events.SessionID) {
+	for _, client := range Clients {
+		if client.MCPCaller != nil {
+			session = cmp.Or(client.MCPCaller(env, meta), session)
+		}
+	}
+	return session
 }
 
 func collect(of func(adapters.Declaration) []string) (all []string) {

@@ -1,6 +1,8 @@
 package codex
 
 import (
+	"maps"
+
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex/codexsetup"
 	"github.com/ccbus/ccbus/events"
@@ -15,4 +17,14 @@ var Declaration = adapters.Declaration{
 	SessionVariables:  []string{"CODEX_SANDBOX*"},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
 	Setup:             codexsetup.Client,
+	// Codex puts no id in an MCP server's environment, but names the thread in each call. A
+	// subagent's thread is not a session, and Identify finds its parent from the variable.
+	MCPCaller: func(env map[string]string, meta map[string]any) events.SessionID {
+		thread, named := meta["threadId"].(string)
+		if named {
+			maps.DeleteFunc(env, func(name, _ string) bool { return name != "PATH" })
+			env[threadVariable] = thread
+		}
+		return events.SessionID(thread)
+	},
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
@@ -30,7 +31,7 @@ first tool call starts the daemon if none runs. See docs/orchestrating.md.`,
 		Example: "  claude mcp add ccbus -- ccbus mcp",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
-				Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(),
+				Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller,
 			})
 			if cmd.Context().Err() != nil {
 				return nil // A client ends its MCP servers with a signal.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
@@ -65,6 +66,7 @@ func (r *rig) agent(process bus.Caller) *agent {
 
 func startAgent(ctx context.Context, t *testing.T, opts Options) *agent {
 	t.Helper()
+	opts.Identify = catalog.MCPCaller
 	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}
 	near, far := mcp.NewInMemoryTransports()
 	served := make(chan error)

@@ -2,6 +2,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -24,6 +25,9 @@ type Options struct {
 	Connect func(context.Context) (*bus.Client, error)
 	// Process describes the server's own process, a child of the agent's client.
 	Process bus.Caller
+	// Identify corrects a copy of Process.Env for one call, given the call's _meta, and
+	// returns the session if the call names one.
+	Identify func(env map[string]string, meta map[string]any) bus.SessionID
 }
 
 type server struct {
@@ -65,16 +69,11 @@ func (s *server) disconnect() {
 	}
 }
 
-// caller says who makes one call. Claude Code's /clear starts a new session but keeps
-// this server, so the session id in the environment is dropped and the daemon goes by the
-// process. Codex puts no id in a server's environment, but names the thread in each call.
+// caller says who makes one call.
 func (s *server) caller(meta mcp.Meta) bus.Caller {
 	caller := s.opts.Process
-	caller.Env = maps.Clone(caller.Env)
-	delete(caller.Env, "CLAUDE_CODE_SESSION_ID")
-	if thread, ok := meta["threadId"].(string); ok {
-		// A subagent's thread is not a session. The adapter finds its parent session from the variable.
-		caller.SessionID, caller.Env = bus.SessionID(thread), map[string]string{"CODEX_THREAD_ID": thread, "PATH": caller.Env["PATH"]}
-	}
+	caller.Env = map[string]string{}
+	maps.Copy(caller.Env, s.opts.Process.Env)
+	caller.SessionID = cmp.Or(s.opts.Identify(caller.Env, meta), caller.SessionID)
 	return caller
 }
