@@ -23,7 +23,10 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// picture is all that the daemon says about its sessions.
+// forever is a time to live or a retention that the stores in testdata never outlast.
+const forever = 200 * 365 * 24 * time.Hour
+
+// picture is all that the daemon says about its own machine's sessions.
 type picture struct {
 	Sessions []bus.Session
 	Receipts []bus.Receipt
@@ -35,6 +38,7 @@ func (r *rig) picture() (p picture) {
 	var err error
 	p.Sessions, err = r.Client.List(r.ctx, bus.Filter{All: true})
 	livetest.Must(r.t, err)
+	p.Sessions = slices.DeleteFunc(p.Sessions, func(s bus.Session) bool { return s.IsRemote })
 	for _, s := range p.Sessions {
 		receipts, err := r.Client.Receipts(r.ctx, string(s.SessionID))
 		livetest.Must(r.t, err)
@@ -50,7 +54,7 @@ func (p picture) String() string {
 	return string(data) + "\n"
 }
 
-// withoutRevisions leaves out what a rescan may raise.
+// withoutRevisions leaves out the revisions, which a rescan may raise.
 func (p picture) withoutRevisions() string {
 	for i := range p.Sessions {
 		p.Sessions[i].Revision = 0
@@ -61,7 +65,7 @@ func (p picture) withoutRevisions() string {
 	return p.String()
 }
 
-// history gives a worker one receipt of each kind, a claim and mail that waits, and ends it.
+// history gives a worker one receipt of each kind, a claim, a seal and a waiting message. The worker has exited.
 func (r *rig) history() *claudesim.Session {
 	r.t.Helper()
 	worker := r.session("worker", nil, claudesim.Turn{claudesim.ServerError()}, claudesim.Turn{claudesim.Reply("done")})
@@ -71,7 +75,7 @@ func (r *rig) history() *claudesim.Session {
 	_, err := r.Client.Claim(r.ctx, bus.ClaimRequest{Name: "main", Session: "worker"})
 	livetest.Must(r.t, err)
 	worker.Exit()
-	r.send(bus.Message{To: "worker", Body: "waiting", ID: "waiting", TTL: bus.Duration(200 * 365 * 24 * time.Hour)})
+	r.send(bus.Message{To: "worker", Body: "waiting", ID: "waiting", TTL: bus.Duration(forever)})
 	_, err = r.Client.Seal(r.ctx, "worker")
 	livetest.Must(r.t, err)
 	return worker
@@ -217,7 +221,8 @@ func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 
 var record = flag.String("record", "", "write a store of this version to testdata, under this name")
 
-// Each folder in testdata is a store that some version wrote, with what it held. None is ever changed or removed.
+// Each folder in testdata with a held.json is a store that some version wrote, and that file says what
+// the store held. No such folder is ever changed or removed.
 func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 	if *record != "" {
 		t.Run("record", func(t *testing.T) { recordStore(t, filepath.Join("testdata", *record)) })
@@ -229,7 +234,7 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 	}
 	for _, held := range fixtures {
 		t.Run(filepath.Dir(held), func(t *testing.T) {
-			r := newRig(t, func(c *config.Config) { c.Retention = 200 * 365 * 24 * time.Hour })
+			r := newRig(t, func(c *config.Config) { c.Retention = forever })
 			r.Stop()
 			var want picture
 			data, err := os.ReadFile(held)

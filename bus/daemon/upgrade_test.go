@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
@@ -14,9 +13,9 @@ import (
 )
 
 // The first release wrote testdata/misread/store from the transcripts beside it, and from
-// one that has been deleted since. It acked "failed" and took "answered" for dropped.
+// one that has been deleted since. It wrongly acked "failed", and wrongly nacked "answered".
 func TestAnUpgradeCorrectsWhatWasMisreadAndNothingElse(t *testing.T) {
-	r := newRig(t, func(c *config.Config) { c.Retention, c.AdoptPeerMessages = 200*365*24*time.Hour, true })
+	r := newRig(t, func(c *config.Config) { c.Retention, c.AdoptPeerMessages = forever, true })
 	r.Stop()
 	livetest.Must(t, errors.Join(
 		os.RemoveAll(r.storePath()), os.CopyFS(r.storePath(), os.DirFS("testdata/misread/store")),
