@@ -14,9 +14,9 @@ import (
 func fromNow(d time.Duration) bus.Time { return bus.Time{Time: time.Now().Add(d)} }
 
 // onTerminal returns what draw shows on a terminal without colour.
-func onTerminal(width, height int, draw func(*display.Screen)) string {
+func onTerminal(width int, draw func(*display.Screen)) string {
 	var out strings.Builder
-	draw(&display.Screen{Raw: &out, Terminal: true, Size: func() (int, int) { return width, height }})
+	draw(&display.Screen{Raw: &out, Terminal: true, Size: func() (int, int) { return width, 24 }})
 	return out.String()
 }
 
@@ -39,12 +39,12 @@ func someSessions() []bus.Session {
 func TestSessionTable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		draw := func(out *display.Screen) { SessionTable(out, someSessions()) }
-		wantText(t, onTerminal(160, 24, draw), `
+		wantText(t, onTerminal(160, draw), `
 ID          NAME                         CLIENT  STATE    LAST TURN      QUEUE  ACTIVE  FOLDER                   NOTE
 0199aaaa-1  api                          claude  idle     usage_limited  3      3m ago  /srv/shop/worktrees/api  resets in 1h 52m
 0199aaaa-2  Fix the flaky checkout test  codex   waiting                        now     /srv/shop                permission: git push --force
 `)
-		wantText(t, onTerminal(80, 24, draw), `
+		wantText(t, onTerminal(80, draw), `
 ID          NAME              STATE    LAST TURN      QUEUE  NOTE
 0199aaaa-1  api               idle     usage_limited  3      resets in 1h 52m
 0199aaaa-2  Fix the flaky c…  waiting                        permission: git pu…
@@ -59,7 +59,7 @@ func TestReceiptTable(t *testing.T) {
 			{MessageID: "77d2e0c4-1", From: bus.Sender{Name: "lead"}, State: bus.Retrying, Reason: bus.ReasonError, Detail: "a 500",
 				RetryAt: fromNow(5 * time.Second), SentAt: fromNow(-time.Minute), Preview: "Rebase"},
 		}
-		wantText(t, onTerminal(100, 24, func(out *display.Screen) { ReceiptTable(out, receipts) }), `
+		wantText(t, onTerminal(100, func(out *display.Screen) { ReceiptTable(out, receipts) }), `
 ID        STATE             SENT    FROM  TEXT             DETAIL
 3f9c01ab  acked             1h ago  user  Add a changelog
 77d2e0c4  retrying (error)  1m ago  lead  Rebase           a 500; next try in 5s
@@ -68,5 +68,5 @@ ID        STATE             SENT    FROM  TEXT             DETAIL
 }
 
 func TestAReplyIsInertOnATerminal(t *testing.T) {
-	wantText(t, onTerminal(80, 24, func(out *display.Screen) { _ = Reply(out, "one\n\x1b[2Jtwo") }), "one\n␛[2Jtwo\n")
+	wantText(t, onTerminal(80, func(out *display.Screen) { _ = Reply(out, "one\n\x1b[2Jtwo") }), "one\n␛[2Jtwo\n")
 }
