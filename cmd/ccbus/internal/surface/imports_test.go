@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
@@ -15,7 +16,7 @@ import (
 
 const ownModule = "github.com/ccbus/ccbus/"
 
-// sourceFile is a file that is no test, for whichever platform.
+// sourceFile is a Go file of any platform that is not a test.
 type sourceFile struct {
 	name   string // from the module's root
 	syntax *ast.File
@@ -45,6 +46,9 @@ func parseModule(t *testing.T) []sourceFile {
 		}
 		for _, spec := range file.syntax.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
+			if spec.Name != nil && slices.Contains([]string{"time", "fmt", ownModule + "bus", ownModule + "bus/daemon"}, imported) {
+				t.Errorf("%s renames %s, whose uses these tests find by its name", name, imported)
+			}
 			file.imports = append(file.imports, strings.Replace(imported, ownModule, "./", 1))
 		}
 		files = append(files, file)
@@ -54,6 +58,18 @@ func parseModule(t *testing.T) []sourceFile {
 		t.Fatalf("read %d files: %v", len(files), err)
 	}
 	return files
+}
+
+// uses returns the names that the file takes from a package.
+func (f sourceFile) uses(pkg string) (names []string) {
+	for node := range ast.Preorder(f.syntax) {
+		if selector, ok := node.(*ast.SelectorExpr); ok {
+			if from, ok := selector.X.(*ast.Ident); ok && from.Name == pkg {
+				names = append(names, selector.Sel.Name)
+			}
+		}
+	}
+	return names
 }
 
 // within reports whether name is one of the folders, or below one.
@@ -68,10 +84,11 @@ func TestImportRules(t *testing.T) {
 		may    []string
 		why    string
 	}{
-		{"events", nil, "the vocabulary is what all else is built on"},
+		{"events", nil, "everything else is built on the events"},
 		{"projections", []string{"./events", "./bus", "./projections"}, "views follow from events alone"},
 		{"adapters", []string{"./events", "./adapters"}, "an adapter reports, and decides nothing"},
-		{"config", []string{"./config"}, "settings know nothing of what they set"},
+		{"config/paths", nil, "the public client needs the folders without the settings"},
+		{"config", []string{"./config"}, "settings do not depend on the code that uses them"},
 		{"bus/daemon", []string{"./events", "./projections", "./adapters", "./config", "./bus"}, "the daemon runs without the command line"},
 		{"bus", []string{"./events", "./projections", "./config/paths", "./bus"}, "only the daemon knows clients and settings"},
 	}
@@ -98,15 +115,39 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
-// Whatever these can do, any program can do with package bus.
-func TestFrontEndsUseThePublicClient(t *testing.T) {
+func TestOnlyTestsAndTheDemoUseRigs(t *testing.T) {
+	rigs := []string{"./adapters/rigs", "./bus/daemon/daemontest"}
 	for _, file := range parseModule(t) {
-		if !within(file.name, "cmd/ccbus/internal/dashboard") && !strings.HasPrefix(file.name, "cmd/ccbus/internal/mcp") {
+		for _, imported := range file.imports {
+			if within(imported, rigs...) && !within("./"+file.name, rigs...) && !within(file.name, "cmd/ccbus/internal/demo") {
+				t.Errorf("%s imports %s, which is a test rig", file.name, imported)
+			}
+		}
+	}
+}
+
+// Any program can then do with package bus whatever a command, the MCP server or the dashboard can.
+func TestFrontEndsUseThePublicClient(t *testing.T) {
+	const commands = "cmd/ccbus/internal/commands/"
+	for _, file := range parseModule(t) {
+		if !within(file.name, "cmd") {
 			continue
 		}
+		if path.Dir(file.name) == "cmd/ccbus" && path.Base(file.name) != "main.go" {
+			t.Errorf("%s belongs in a package below cmd/ccbus, which has main.go alone", file.name)
+		}
+		isServer := within(file.name, "cmd/ccbus/internal/dashboard", "cmd/ccbus/internal/mcpserver")
 		for _, imported := range file.imports {
-			if within(imported, ".", "github.com/nats-io") && imported != "./bus" && !within(imported, "./cmd/ccbus/internal") {
+			switch {
+			case within(imported, "github.com/nats-io", "./projections"),
+				isServer && within(imported, ".") && imported != "./bus" && !within(imported, "./cmd/ccbus/internal"),
+				imported == "./bus/hub" && !strings.HasPrefix(file.name, commands+"hub"):
 				t.Errorf("%s imports %s instead of using package bus", file.name, imported)
+			case imported == "./bus/daemon" && file.name != commands+"serve.go":
+				// Schema lists the settings, and needs no daemon.
+				if names := slices.DeleteFunc(file.uses("daemon"), func(name string) bool { return name == "Schema" }); len(names) > 0 {
+					t.Errorf("%s uses %q of package daemon, which only serve may run", file.name, names)
+				}
 			}
 		}
 	}
@@ -135,8 +176,11 @@ func TestThePublicClientStaysLight(t *testing.T) {
 // Replaying the log must give the same views as living through it.
 func TestProjectionsArePure(t *testing.T) {
 	pure := strings.Fields("./events ./projections ./bus bytes cmp container encoding errors fmt hash iter maps math reflect regexp slices sort strconv strings time unicode")
-	impure := strings.Fields("time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTimer time.NewTicker " +
-		"time.Local time.LoadLocation fmt.Print fmt.Printf fmt.Println")
+	impure := map[string]string{
+		"time": "Now Since Until Sleep After AfterFunc Tick NewTimer NewTicker Local LoadLocation",
+		"fmt":  "Print Printf Println",
+	}
+	client := loadPackages(t)["bus"].Scope()
 	for _, file := range parseModule(t) {
 		if !within(file.name, "projections") {
 			continue
@@ -147,14 +191,33 @@ func TestProjectionsArePure(t *testing.T) {
 			}
 		}
 		for node := range ast.Preorder(file.syntax) {
-			switch node := node.(type) {
+			switch node.(type) {
 			case *ast.GoStmt, *ast.ChanType:
 				t.Errorf("%s has a goroutine or a channel", file.name)
-			case *ast.SelectorExpr:
-				if from, ok := node.X.(*ast.Ident); ok && slices.Contains(impure, from.Name+"."+node.Sel.Name) {
-					t.Errorf("%s uses %s.%s; time arrives as an argument, and effects leave as values", file.name, from.Name, node.Sel.Name)
+			}
+		}
+		for pkg, names := range impure {
+			for _, name := range file.uses(pkg) {
+				if slices.Contains(strings.Fields(names), name) {
+					t.Errorf("%s uses %s.%s; time arrives as an argument, and effects leave as values", file.name, pkg, name)
 				}
 			}
 		}
+		for _, name := range file.uses("bus") {
+			if object := client.Lookup(name); object != nil && !isPlainData(object) {
+				t.Errorf("%s uses bus.%s; only the views, requests and errors of package bus are known to be pure", file.name, name)
+			}
+		}
 	}
+}
+
+// isPlainData reports whether a name of package bus can be used without reaching a daemon, a file or the environment.
+func isPlainData(object types.Object) bool {
+	switch object.(type) {
+	case *types.Func:
+		return slices.Contains([]string{"Errorf", "ErrorOf", "CheckBody"}, object.Name())
+	case *types.Var:
+		return strings.HasPrefix(object.Name(), "Err")
+	}
+	return object.Name() != "Client" && object.Name() != "Options"
 }

@@ -1,7 +1,6 @@
 package surface
 
 import (
-	"cmp"
 	"go/constant"
 	"go/types"
 	"reflect"
@@ -124,7 +123,7 @@ func (s source) jsonFields(_ *testing.T, l list) {
 			if key == "" && fields.Field(i).Embedded() {
 				add(owner, fields.Field(i).Type())
 			} else if tagged && key != "-" {
-				name := owner + "." + cmp.Or(key, fields.Field(i).Name())
+				name := owner + "." + key
 				if l.add(name); !strings.Contains(options, "omit") {
 					l.add(name, "always present")
 				}
