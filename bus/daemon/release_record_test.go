@@ -44,7 +44,7 @@ func released(t *testing.T, box *sandbox.Sandbox, args ...string) *exec.Cmd {
 }
 
 // member starts a released daemon that has joined the hub.
-func (hub process) member(name string) process {
+func member(hub process, name string) process {
 	var invitation struct{ Token string }
 	out, err := released(hub.t, hub.box, "hub", "invite", name).Output()
 	livetest.Must(hub.t, errors.Join(err, json.Unmarshal(out, &invitation)))
@@ -82,7 +82,7 @@ func (p process) sendUntil(state bus.ReceiptState, m bus.Message) bus.MessageID 
 // recordRelease has the released binary write the folders of a hub and two members, in the middle of their work.
 func recordRelease(t *testing.T, dir string, signal os.Signal) {
 	hub := serve(t, new(any), "hub", "serve", "--listen", "127.0.0.1:0")
-	home, away := hub.member("home"), hub.member("away")
+	home, away := member(hub, "home"), member(hub, "away")
 	until := func(session string, condition bus.Condition) {
 		_, err := home.Client.Wait(home.ctx, bus.WaitRequest{Session: session, Until: condition})
 		livetest.Must(t, err)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,6 +31,9 @@ type Change struct {
 	Warnings []string `json:"warnings"`
 }
 
+// Permissions are the subjects that one NATS user is allowed.
+type Permissions = hubwire.Permissions
+
 // Invitation lets one machine or observer in.
 type Invitation struct {
 	Change
@@ -43,7 +47,10 @@ type Invitation struct {
 }
 
 // UserEntry is the member as a nats-server configuration file lists it.
-func (i Invitation) UserEntry() string { return userEntry(i.Nkey, i.Permissions) }
+func (i Invitation) UserEntry() string {
+	list := func(subjects []string) string { return "[\n    \"" + strings.Join(subjects, "\"\n    \"") + "\"\n  ]" }
+	return fmt.Sprintf("{ nkey: %s, permissions: {\n  publish: %s\n  subscribe: %s\n} }", i.Nkey, list(i.Permissions.Publish), list(i.Permissions.Subscribe))
+}
 
 // Invite adds a machine to the member list, and returns its token.
 func (d Dir) Invite(ctx context.Context, name bus.Machine) (Invitation, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -97,13 +96,4 @@ func heldRoster(ctx context.Context, nc *nats.Conn, id identity) (hubwire.Roster
 		return append(hubwire.Roster{}, roster...), err
 	}
 	return nil, nil
-}
-
-// Permissions are the subjects that one NATS user is allowed.
-type Permissions = hubwire.Permissions
-
-// userEntry writes a user as a nats-server configuration file lists it.
-func userEntry(nkey string, p Permissions) string {
-	list := func(subjects []string) string { return "[\n    \"" + strings.Join(subjects, "\"\n    \"") + "\"\n  ]" }
-	return fmt.Sprintf("{ nkey: %s, permissions: {\n  publish: %s\n  subscribe: %s\n} }", nkey, list(p.Publish), list(p.Subscribe))
 }
