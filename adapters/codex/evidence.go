@@ -128,14 +128,7 @@ func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable
 
 // askWait asks Codex's daemon whether a task's open tool call is waiting for a person. No file shows that.
 func (v *visit) askWait(h *home, k *task) events.Wait {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-	defer cancel()
-	var kind events.WaitKind
-	server, err := h.dialDaemon(ctx)
-	if err == nil {
-		defer server.close()
-		kind, err = server.waitingFor(v.id)
-	}
+	kind, err := h.waitingFor(v.id)
 	if err != nil {
 		v.problem = fmt.Errorf("an approval prompt would be shown as running, because Codex's daemon cannot be asked: %w", err)
 	}
@@ -144,4 +137,31 @@ func (v *visit) askWait(h *home, k *task) events.Wait {
 	}
 	line, _ := tail.LineAt(k.File, k.CallOffset) // If the line cannot be read, the wait has no preview.
 	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
+}
+
+// waitingFor asks Codex's daemon what a thread wants from a person. Once a question has timed out,
+// it fails at once and asks in the background, one question at a time, until the daemon responds.
+// Otherwise a hung daemon would delay every answer that needs this client's threads to be read.
+func (h *home) waitingFor(id events.SessionID) (events.WaitKind, error) {
+	ask := func() (events.WaitKind, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+		defer cancel()
+		defer func() { h.hung.Store(ctx.Err() != nil) }()
+		server, err := h.dialDaemon(ctx)
+		if err != nil {
+			return "", err
+		}
+		defer server.close()
+		return server.waitingFor(id)
+	}
+	if !h.hung.Load() {
+		return ask()
+	}
+	if h.probing.CompareAndSwap(false, true) {
+		go func() {
+			defer h.probing.Store(false)
+			_, _ = ask() // The thread's next observation asks again.
+		}()
+	}
+	return "", fmt.Errorf("it has not answered within %v", askTimeout)
 }

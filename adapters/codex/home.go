@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/driver"
@@ -20,6 +21,8 @@ type home struct {
 	sqliteHome, userHome string
 	host                 *driver.Driver
 	stamps               driver.Stamps[threadStamp]
+	// hung: the last question to Codex's daemon timed out. probing: another is open in the background.
+	hung, probing atomic.Bool
 
 	mu      sync.Mutex
 	index   index
