@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"sync"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // callKind says what a message between a caller and an owner is.
@@ -40,7 +40,7 @@ type call struct {
 const (
 	repeatEvery   = time.Second
 	reachPatience = 3 * time.Second
-	// callPatience is how long either side bears with the other's silence in a call.
+	// callPatience is how long either side of a call waits while the other is silent.
 	callPatience = 20 * time.Second
 )
 
@@ -52,19 +52,19 @@ type callKey struct {
 // served is a request of another machine.
 type served struct {
 	cancel context.CancelFunc
-	// lapse cancels it when the caller stops repeating, and later drops the answer.
-	lapse      *time.Timer
+	// expiry cancels the request and drops its answer, once the caller has stopped repeating it.
+	expiry     *time.Timer
 	connection string
 	answer     *call
 }
 
 // WhileInReach runs work, and ends it with the cause once a machine has been out of
-// reach for callPatience. If the machine is not in reach within reachPatience, which
-// allows for one that has just come back, it does not begin.
+// reach for callPatience. The work does not begin unless the machine is in reach within
+// reachPatience, which allows for a machine that has just come back.
 func (l *Link) WhileInReach(ctx context.Context, to bus.Machine, work func(context.Context) error) error {
 	patience, cancel := context.WithTimeout(ctx, reachPatience)
 	defer cancel()
-	if !l.await(patience, func() bool { return l.reach(to) == nil }) {
+	if !l.await(patience, func() bool { return l.hub.CheckReach(to, l.peers[to].facts()) == nil }) {
 		if err := cmp.Or(context.Cause(ctx), l.Reach(to)); err != nil {
 			return err
 		}
@@ -92,12 +92,12 @@ func (l *Link) WhileInReach(ctx context.Context, to bus.Machine, work func(conte
 func (l *Link) Call(ctx context.Context, to bus.Machine, verb wire.Verb, request func() json.RawMessage, report func(bus.Progress)) (body json.RawMessage, _ error) {
 	key, answers := callKey{to, rand.Text()}, make(chan call, 16)
 	l.mu.Lock()
-	l.asked[key] = answers
+	l.calling[key] = answers
 	l.mu.Unlock()
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		delete(l.asked, key)
+		delete(l.calling, key)
 	}()
 
 	err := l.WhileInReach(ctx, to, func(ctx context.Context) error {
@@ -125,12 +125,12 @@ func (l *Link) Call(ctx context.Context, to bus.Machine, verb wire.Verb, request
 	return body, err
 }
 
-// sendCall does its best. The caller's next repeat makes up for a loss.
+// sendCall may lose the message. The caller's next repeat makes up for that.
 func (l *Link) sendCall(to bus.Machine, m call) {
 	l.mu.Lock()
 	c, p := l.conn, l.peers[to]
 	if p != nil {
-		m.For = p.card.Connection
+		m.For = p.Last.Connection
 	}
 	l.mu.Unlock()
 	if c != nil && p != nil {
@@ -138,19 +138,16 @@ func (l *Link) sendCall(to bus.Machine, m call) {
 	}
 }
 
-// hearCall serves requests under run and in calls, since they outlive the connection.
+// hearCall passes on an answer, or serves a request. Requests outlive the connection, so they
+// run under the context run, and in calls.
 func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *nats.Msg) {
 	from := hubwire.Author(msg.Subject)
 	if from == c.name {
 		c.answerProbe(msg)
 		return
 	}
-	p := c.peer(from)
-	if p == nil {
-		return
-	}
 	var m call
-	if body, sealed := p.channel.Decrypt(msg); !sealed || json.Unmarshal(body, &m) != nil {
+	if !decrypt(c.Link, msg, &m) {
 		return
 	}
 
@@ -160,38 +157,37 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 	switch s := c.serving[key]; {
 	case m.Kind == answering || m.Kind == progress:
 		select {
-		case c.asked[key] <- m:
+		case c.calling[key] <- m:
 		default:
 		}
-	case m.For != c.id:
-	case m.Kind != asking:
+	case m.For != c.id || m.Kind != asking:
 	case s == nil:
 		ctx := c.begin(run, key, m.Verb)
 		calls.Go(func() { c.serve(ctx, key, m) })
 	default:
 		s.connection = c.id
-		s.lapse.Reset(callPatience)
+		s.expiry.Reset(callPatience)
 		if answer := s.answer; answer != nil {
 			calls.Go(func() { c.sendCall(from, call{Kind: answering, ID: m.ID, Body: answer.Body, Error: answer.Error}) })
 		}
 	}
 }
 
-// begin records a request, and forgets those that can no longer be repeated. The
+// begin records a request, and forgets the requests that can no longer be repeated. The
 // caller holds mu.
 func (c *connection) begin(run context.Context, key callKey, verb wire.Verb) context.Context {
 	for old, s := range c.serving {
-		if s.connection != c.id && s.answer == lapsed {
+		if s.connection != c.id && s.answer == expired {
 			delete(c.serving, old)
 		}
 	}
 	ctx, cancel := context.WithCancel(run)
 	s, l := &served{cancel: cancel, connection: c.id}, c.Link
-	s.lapse = time.AfterFunc(callPatience, func() {
+	s.expiry = time.AfterFunc(callPatience, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		// What only reads may be replayed, so nothing need be kept of it.
-		if s.answer = lapsed; verb == wire.Show || verb == wire.Receipts {
+		// A request that only reads does no harm if it is replayed, so it need not be remembered.
+		if s.answer = expired; verb == wire.Show || verb == wire.Receipts {
 			delete(l.serving, key)
 		}
 		cancel()
@@ -200,19 +196,19 @@ func (c *connection) begin(run context.Context, key callKey, verb wire.Verb) con
 	return ctx
 }
 
-// lapsed stands for the answer to a request that its caller has stopped repeating.
-var lapsed = &call{Error: bus.Errorf(bus.CodeUnavailable, "the owner gave the request up while this machine was out of reach")}
+// expired stands for the answer to a request that its caller has stopped repeating.
+var expired = &call{Error: projections.ErrRequestExpired}
 
 func (l *Link) serve(ctx context.Context, key callKey, request call) {
-	body, err := l.host.Answer(ctx, key.peer, request.Verb, request.Body, func(step bus.Progress) {
+	body, err := l.Host.Answer(ctx, key.peer, request.Verb, request.Body, func(step bus.Progress) {
 		l.sendCall(key.peer, call{Kind: progress, ID: key.id, Body: Encode(step)})
 	})
 	if ctx.Err() != nil {
 		// The caller has gone, or will ask the next daemon.
 		return
 	}
-	if len(body) > maxPost {
-		err = errors.New("the answer is too large to cross the hub; ask for a page of it")
+	if len(body) > maxPacket {
+		err = projections.ErrAnswerTooLarge
 	}
 	answer := call{Kind: answering, ID: key.id, Body: body}
 	if err != nil {

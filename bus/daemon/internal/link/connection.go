@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,16 +20,16 @@ import (
 )
 
 const (
-	// storeTimeout is how long the hub may take to say that it has stored a message.
+	// storeTimeout is how long the hub may take to answer a request, as to store a message.
 	storeTimeout = 3 * time.Second
 	// window is how many messages are sent before their acks are awaited.
 	window = 128
-	// backlog is how many messages may wait to be handled. What is dropped beyond it
-	// is noticed, and read from the hub's streams.
+	// backlog is how many messages may wait to be handled. A message that is dropped
+	// beyond that is noticed as missing, and read from the hub's streams.
 	backlog = 8192
 )
 
-// connection is one stay on the hub. Nothing in it outlives the stay.
+// connection is the state that lasts for one connection to the hub.
 type connection struct {
 	*Link
 	id  string
@@ -39,42 +40,49 @@ type connection struct {
 	// tasks are the goroutines that end with the connection.
 	tasks sync.WaitGroup
 
-	beatDue, uplinkDue, sweepDue, fetchDue signal
-	voice                                  voice
-	inbox                                  inbox
+	uplinkDue, sweepDue, fetchDue signal
+	signer                        signer
+	// published has, by subject, the session views that the other machines should have. Only upload uses it.
+	published map[string]published
+	// receiving has packets handled one at a time, and guards the digests of those that are handled.
+	receiving sync.Mutex
+	handled   map[digest]bool
 
-	// The rest is guarded by the link's mu.
-	up       uplink
+	// The rest is guarded by the link's mu. up waits to be published.
+	up          changes
+	auditWanted bool
+	// echoed is the latest of this machine's stamps that has come back from the hub.
+	echoed   hubwire.Stamp
 	greeting greeting
-	problems map[chore]string
+	problems map[activity]string
 }
 
-// chore names what can fail while the connection stands.
-type chore string
+// activity names what can fail while the connection stands.
+type activity string
 
 const (
-	beingAllowed chore = "using the hub"
-	uploading    chore = "storing this machine's views"
-	sweeping     chore = "reading this machine's mail"
-	fetching     chore = "reading the other machines' views"
+	beingAllowed activity = "using the hub"
+	uploading    activity = "storing this machine's views"
+	sweeping     activity = "reading the messages for this machine"
+	fetching     activity = "reading the other machines' views"
 )
 
 // connect stays on the hub for as long as it can, and says why it could not go on.
-// Requests that it serves belong to calls, since they outlive it.
+// The requests that it serves run in calls, since they outlive the connection.
 func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c := &connection{
-		Link: l, id: rand.Text(), problems: map[chore]string{},
-		beatDue: newSignal(), uplinkDue: newSignal(), sweepDue: newSignal(), fetchDue: newSignal(),
+		Link: l, id: rand.Text(), problems: map[activity]string{}, published: map[string]published{}, handled: map[digest]bool{},
+		uplinkDue: newSignal(), sweepDue: newSignal(), fetchDue: newSignal(),
 	}
 	c.ctx, c.end = context.WithCancelCause(run)
 	defer c.end(nil)
 	var err error
-	c.nc, err = l.opts.Membership.dial(c.ctx, nats.ClosedHandler(c.lost), nats.ErrorHandler(c.complained))
+	c.nc, err = l.Membership.dial(c.ctx, nats.ClosedHandler(c.closed), nats.ErrorHandler(c.failed))
 	if err != nil {
 		return err
 	}
 	defer c.nc.Close()
-	if c.js, err = jetstream.New(c.nc, jetstream.WithPublishAsyncTimeout(storeTimeout)); err != nil {
+	if c.js, err = jetstream.New(c.nc, jetstream.WithPublishAsyncTimeout(storeTimeout), jetstream.WithDefaultTimeout(storeTimeout)); err != nil {
 		return err
 	}
 	defer c.js.CleanupPublisher()
@@ -82,11 +90,11 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 		return err
 	}
 
-	// The views share one channel, which keeps each machine's messages in order.
-	notices, mail, requests := make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog)
+	// The announcements share one channel, which keeps each machine's messages in order.
+	announcements, packets, requests := make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog)
 	for subject, channel := range map[string]chan *nats.Msg{
-		hubwire.RosterSubject: notices, hubwire.HeartbeatPrefix + "*": notices, wire.SessionPrefix + ">": notices, wire.ReceiptPrefix + ">": notices,
-		hubwire.Below(hubwire.MessagePrefix, l.name): mail, hubwire.Below(hubwire.CallPrefix, l.name): requests,
+		hubwire.RosterSubject: announcements, hubwire.HeartbeatPrefix + "*": announcements, wire.SessionPrefix + ">": announcements, wire.ReceiptPrefix + ">": announcements,
+		hubwire.Below(hubwire.MessagePrefix, l.name): packets, hubwire.Below(hubwire.CallPrefix, l.name): requests,
 	} {
 		if _, err := c.nc.ChanSubscribe(subject, channel); err != nil {
 			return err
@@ -96,16 +104,13 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.report(fetching, c.readMembers())
 
 	c.enter()
-	c.tasks.Go(func() { c.each(notices, c.hearNotice) })
-	c.tasks.Go(func() { c.each(mail, c.hearMail) })
+	c.tasks.Go(func() { c.each(announcements, c.hearAnnouncement) })
+	c.tasks.Go(func() { c.each(packets, c.hearPacket) })
 	c.tasks.Go(c.upload)
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.fetchDue, c.fetch) })
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.sweepDue, c.sweep) })
 	c.tasks.Go(func() { every(c.ctx, time.Second, nil, c.expire) })
 	c.sweepDue.raise()
-	for machine := range l.host.Waiting() {
-		l.OutboxChanged(machine)
-	}
 
 	<-c.ctx.Done()
 	c.exit()
@@ -116,14 +121,16 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	return context.Cause(c.ctx)
 }
 
-func (c *connection) lost(nc *nats.Conn) {
+var errLost = errors.New("the connection was lost")
+
+func (c *connection) closed(nc *nats.Conn) {
 	if err := nc.LastError(); err != nil {
-		c.end(fmt.Errorf("the connection was lost: %w", err))
+		c.end(fmt.Errorf("%w: %w", errLost, err))
 	}
-	c.end(errors.New("the connection was lost"))
+	c.end(errLost)
 }
 
-func (c *connection) complained(_ *nats.Conn, _ *nats.Subscription, err error) {
+func (c *connection) failed(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if errors.Is(err, nats.ErrPermissionViolation) {
 		c.report(beingAllowed, fmt.Errorf("%w; it needs the permissions that `ccbus hub invite` printed", err))
 	}
@@ -147,57 +154,53 @@ func (c *connection) enter() {
 	if c.ctx.Err() != nil {
 		return
 	}
-	c.conn, c.tried, c.barred = c, true, false
-	c.status.Link, c.status.Since, c.status.Problem = bus.LinkUp, now(), ""
-	c.log.Info("joined the hub", "url", c.nc.ConnectedUrlRedacted(), "machine", c.name)
+	c.conn, c.tried = c, true
+	c.hub.Connected(now())
+	c.showProblem()
+	c.Logger.Info("joined the hub", "url", c.nc.ConnectedUrlRedacted(), "machine", c.name)
 	for _, p := range c.peers {
-		if p.stay.fetchWanted = p.card.compatible() && p.card.Digest != p.digest; p.stay.fetchWanted {
-			p.fetching = true
-			c.fetchDue.raise()
-		}
-		if len(p.owed) > 0 {
-			c.courier(p).due.raise()
-		}
+		c.fetchIfBehind(p)
+		c.copier(p).due.raise()
 	}
-	c.broadcast()
+	c.changed.Broadcast()
 }
 
-// exit ends what the link knows through this connection.
+// exit drops what the link knows only through this connection.
 func (c *connection) exit() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn == c {
-		c.status.Link, c.status.Since, c.status.Problem = bus.LinkDown, now(), "the connection was lost"
+		c.hub.Disconnected(errLost, false, now())
 	}
 	c.conn = nil
 	for _, p := range c.peers {
-		p.stay, p.fetching = stay{}, false
-		c.judge(p)
+		p.contact, p.fetching = contact{}, false
+		c.updateReach(p)
 	}
-	c.broadcast()
+	c.changed.Broadcast()
 }
 
-// report records how a chore went.
-func (c *connection) report(what chore, err error) {
+// report records whether an activity fails.
+func (c *connection) report(what activity, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case err == nil:
+	defer c.showProblem()
+	if err == nil {
 		delete(c.problems, what)
-	case c.ctx.Err() == nil && c.problems[what] == "":
-		c.log.Warn("the hub fails", "at", string(what), "cause", err)
-		fallthrough
-	default:
-		c.problems[what] = fmt.Sprintf("%s: %v", what, err)
+		return
 	}
+	if c.ctx.Err() == nil && c.problems[what] == "" {
+		c.Logger.Warn("the hub fails", "at", string(what), "cause", err)
+	}
+	c.problems[what] = fmt.Sprintf("%s: %v", what, err)
 }
 
-// problem is one of the failures that stand. The caller holds mu.
-func (c *connection) problem() bus.Text {
-	if text, denied := c.problems[beingAllowed]; denied || len(c.problems) == 0 {
-		return bus.Text(text)
+// showProblem puts one of the standing failures in the link's status. A denied permission
+// comes first, since it causes the others. The caller holds mu.
+func (c *connection) showProblem() {
+	if c.conn == c {
+		c.hub.Problem = bus.Text(cmp.Or(c.problems[beingAllowed], cmp.Or(slices.Sorted(maps.Values(c.problems))...)))
 	}
-	return bus.Text(slices.Min(slices.Collect(maps.Values(c.problems))))
 }
 
 // batch is messages on their way into the hub's streams. Members that are
@@ -217,8 +220,8 @@ func (b *batch) add(msg *nats.Msg) {
 	b.acks = append(b.acks, ack)
 }
 
-// pace waits when a window is full. After a failure it no longer does, so that a
-// hub without a leader costs one time-out.
+// pace waits when a window is full. After a failure it no longer waits, so that a
+// hub without a leader costs only one time-out.
 func (b *batch) pace() {
 	if len(b.acks) >= window && b.err == nil {
 		_ = b.wait()
@@ -233,17 +236,12 @@ func (b *batch) wait() error {
 		case <-b.c.ctx.Done():
 			b.err = context.Cause(b.c.ctx)
 		case err := <-ack.Err():
-			if !isRepeat(err) {
+			// A message stream gives this answer if it holds the subject already.
+			if refused, ok := errors.AsType[*jetstream.APIError](err); !ok || refused.Description != "maximum messages per subject exceeded" {
 				b.err = err
 			}
 		}
 	}
 	b.acks = nil
 	return b.err
-}
-
-// isRepeat recognises the answer of a mail stream that holds that subject already.
-func isRepeat(err error) bool {
-	var refused *jetstream.APIError
-	return errors.As(err, &refused) && refused.Description == "maximum messages per subject exceeded"
 }

@@ -1,7 +1,10 @@
 package link
 
 import (
+	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,72 +16,41 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// news is what has changed on the other machines since the host was last told.
-type news struct {
+// changes are views that wait to be passed on, in order.
+type changes struct {
 	sessions []bus.Session
 	receipts []bus.Receipt
 }
 
-func (l *Link) passNews() {
+func (l *Link) showChanges() {
 	l.mu.Lock()
-	n := l.news
-	l.news = news{}
+	due := l.changes
+	l.changes = changes{}
 	l.mu.Unlock()
-	if len(n.sessions)+len(n.receipts) > 0 {
-		l.host.Show(n.sessions, n.receipts)
+	if len(due.sessions)+len(due.receipts) > 0 {
+		l.Host.Show(due.sessions, due.receipts)
 	}
 }
 
-// adoptRoster takes a member list if it is the hub's and newer, and reports whether
-// it is at least as new as the one held. The caller holds mu.
-func (l *Link) adoptRoster(signed []byte) bool {
-	roster, err := l.opts.Membership.Hub.Roster(signed)
-	if err != nil || roster.Version() <= l.roster.Version() {
-		return err == nil && roster.Version() == l.roster.Version()
-	}
-	l.roster, l.signedRoster, l.unsaved = roster, signed, true
-	before := l.peers
-	l.peers = map[bus.Machine]*peer{}
-	for _, m := range roster.Active() {
-		switch p := before[m.Name]; {
-		case m.Observer || m.Name == l.name:
-		case p != nil && p.Keys.Login == m.Keys.Login:
-			l.peers[m.Name] = p
-			delete(before, m.Name)
-		default:
-			l.peers[m.Name] = &peer{Member: m, channel: l.keys.Channel(m.Keys), views: map[bus.SessionID]*mirrored{}, owed: map[bus.MessageID]bus.Receipt{}}
-		}
-	}
-	for _, revoked := range before {
-		revoked.stay = stay{}
-		l.judge(revoked)
-	}
-	l.broadcast()
-	return true
-}
-
-// hearRoster takes what is on the roster's subject, and puts the newest list back
-// if that is something else.
-func (c *connection) hearRoster(signed []byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.adoptRoster(signed) && c.signedRoster != nil {
-		_ = c.nc.Publish(hubwire.RosterSubject, c.signedRoster) // Every member does so, and every connection.
-	}
-	if isRevoked(c.roster, c.public.Login) {
-		c.end(c.opts.Membership.revoked())
-	}
-	c.sweepDue.raise()
-}
-
-// readMembers learns who the members are, and what each said last.
-func (c *connection) readMembers() error {
-	var signed []byte
-	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.RosterSubject) {
+// readSigned returns, by subject, the announcements in a stream that match a filter and that keys have signed.
+func readSigned(ctx context.Context, nc *nats.Conn, stream, filter string, keys hubwire.PublicKeys) (map[string]hubwire.Announcement, error) {
+	found := map[string]hubwire.Announcement{}
+	for stored, err := range hubwire.Read(ctx, nc, stream, filter) {
 		if err != nil {
-			return err
+			return nil, err
 		}
-		signed = stored.Data
+		if a, signed := keys.Verify(stored.Msg); signed {
+			found[a.Subject] = a
+		}
+	}
+	return found, nil
+}
+
+// readMembers reads the roster, and each member's last heartbeat.
+func (c *connection) readMembers() error {
+	signed, err := readRoster(c.ctx, c.nc)
+	if err != nil {
+		return err
 	}
 	c.hearRoster(signed)
 
@@ -87,20 +59,26 @@ func (c *connection) readMembers() error {
 			return err
 		}
 		p, n, signed := c.verify(stored.Msg)
-		k, valid := cardIn(n)
+		h, valid := heartbeatIn(n)
 		c.mu.Lock()
-		if signed && valid && n.Stamp > p.stamp {
-			p.stamp, p.card, p.cardStamp, p.heard = n.Stamp, k, n.Stamp, stored.At
-			p.stay.fetchWanted = k.compatible() && k.Digest != p.digest
-			p.fetching = p.fetching || p.stay.fetchWanted
-			c.fetchDue.raise()
+		if signed && valid && n.Stamp > p.Stamp {
+			p.lastHeard, p.beatStamp = lastHeard{h, n.Stamp, stored.At}, n.Stamp
+			c.fetchIfBehind(p)
 		}
 		c.mu.Unlock()
 	}
 	return nil
 }
 
-// verify returns the notice in msg, if the peer that its subject names has signed it.
+// fetchIfBehind has a peer's views fetched if they do not match its last heartbeat. The caller holds mu.
+func (c *connection) fetchIfBehind(p *peer) {
+	if p.contact.fetchWanted = p.Last.State != "" && !p.Last.Incompatible() && p.Last.Digest != p.digest; p.contact.fetchWanted {
+		p.fetching = true
+		c.fetchDue.raise()
+	}
+}
+
+// verify returns the announcement in msg, if the peer that its subject names has signed it.
 func (c *connection) verify(msg *nats.Msg) (*peer, hubwire.Announcement, bool) {
 	p := c.peer(hubwire.Author(msg.Subject))
 	if p == nil {
@@ -116,7 +94,7 @@ func (l *Link) peer(name bus.Machine) *peer {
 	return l.peers[name]
 }
 
-func (c *connection) hearNotice(msg *nats.Msg) {
+func (c *connection) hearAnnouncement(msg *nats.Msg) {
 	if msg.Subject == hubwire.RosterSubject {
 		c.hearRoster(msg.Data)
 		return
@@ -135,80 +113,78 @@ func (c *connection) hearNotice(msg *nats.Msg) {
 	switch {
 	case c.conn != c || c.peers[p.Name] != p:
 	case strings.HasPrefix(n.Subject, hubwire.HeartbeatPrefix):
-		if k, valid := cardIn(n); valid {
-			c.hearCard(p, k, n.Stamp)
+		if h, valid := heartbeatIn(n); valid {
+			c.hearHeartbeat(p, h, n.Stamp)
 		}
-	case n.Stamp <= p.stamp || p.card.State != "" && !p.card.compatible():
+	case n.Stamp <= p.Stamp || p.Last.Incompatible():
 	case strings.HasPrefix(n.Subject, wire.SessionPrefix):
-		p.stamp = n.Stamp
+		p.Stamp = n.Stamp
 		if view := c.mirror(p, n); view != nil {
 			view.heard = time.Now()
 		}
 	default:
-		var r bus.Receipt
-		if p.stamp = n.Stamp; p.isLive() && json.Unmarshal(n.Body, &r) == nil && wellFormed(r, p.Name) && n.Subject == wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID) {
-			c.news.receipts = append(c.news.receipts, r)
-			c.newsDue.raise()
+		p.Stamp = n.Stamp
+		if r, valid := receiptIn(n, p.Name); valid && p.isLive() {
+			c.changes.receipts = append(c.changes.receipts, r)
+			c.showDue.raise()
 		}
 	}
 }
 
-// mirror applies a session's view, and returns it unless it is forgotten or no view.
-// The caller holds mu.
+func receiptIn(a hubwire.Announcement, owner bus.Machine) (r bus.Receipt, valid bool) {
+	err := json.Unmarshal(a.Body, &r)
+	return r, err == nil && wellFormed(r, owner) && a.Subject == wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID)
+}
+
+// mirror applies the view in a peer's announcement, and returns its mirror. It returns nil if
+// the view is malformed or its session is forgotten. The caller holds mu.
 func (l *Link) mirror(p *peer, n hubwire.Announcement) *mirrored {
 	var s bus.Session
 	if json.Unmarshal(n.Body, &s) != nil || s.Machine != p.Name || !events.SubjectSafe(s.SessionID) || n.Subject != wire.SessionSubject(p.Name, s.SessionID) {
 		return nil
 	}
-	view, d := p.views[s.SessionID], digestOf(n.Body)
-	if view == nil {
-		view = &mirrored{}
-	}
-	if view.stray = false; view.digest == d && !n.Forgotten {
-		return view
-	}
-	_, held := p.views[s.SessionID]
-	p.digest += d - view.digest
-	view.Session, view.digest, p.views[s.SessionID], l.unsaved = s, d, view, true
+	view, held := p.views[s.SessionID]
 	if !held {
+		view = &mirrored{}
 		l.saveDue.raise()
 	}
+	d := digestOf(n.Body)
+	if view.missing = false; view.Digest == d && !n.Forgotten {
+		return view
+	}
+	p.digest += d - view.Digest
+	view.Session, view.Digest, p.views[s.SessionID], l.unsaved = s, d, view, true
 	if held || !n.Forgotten {
 		l.show(p, view)
 	}
-	l.broadcast()
+	l.changed.Broadcast()
 	if n.Forgotten {
-		p.forget(view)
+		p.digest -= d
+		delete(p.views, s.SessionID)
 		return nil
 	}
 	return view
 }
 
-func (p *peer) forget(view *mirrored) {
-	p.digest -= view.digest
-	delete(p.views, view.SessionID)
-}
-
-// compare holds the mirror against the peer's latest card, and has the difference
-// fetched. The caller holds mu.
+// compare checks the mirror against the digest in the peer's last heartbeat. It drops the missing
+// views if they account for the whole difference, and else has the views fetched. The caller holds mu.
 func (c *connection) compare(p *peer) {
-	if p.digest != p.card.Digest {
+	if p.digest != p.Last.Digest {
 		without := p.digest
 		for _, view := range p.views {
-			if view.stray {
-				without -= view.digest
+			if view.missing {
+				without -= view.Digest
 			}
 		}
-		for _, view := range p.views {
-			if view.stray && without == p.card.Digest {
-				p.forget(view)
-			}
+		if without == p.Last.Digest {
+			maps.DeleteFunc(p.views, func(_ bus.SessionID, view *mirrored) bool { return view.missing })
+			p.digest = without
 		}
 	}
-	if p.stay.current = p.digest == p.card.Digest; p.stay.current {
-		p.stay.fetches = 0
+	if p.contact.current = p.digest == p.Last.Digest; p.contact.current {
+		p.contact.fetches = 0
 	} else {
-		p.stay.fetchWanted = true
+		p.contact.fetchWanted = true
 		c.fetchDue.raise()
 	}
 }
@@ -224,50 +200,40 @@ func (c *connection) fetch() {
 	}
 
 	c.mu.Lock()
-	var behind []*peer
-	for _, p := range c.peers {
-		if p.stay.fetchWanted {
-			behind = append(behind, p)
-		}
-	}
+	behind := slices.DeleteFunc(slices.Collect(maps.Values(c.peers)), func(p *peer) bool { return !p.contact.fetchWanted })
 	c.mu.Unlock()
-	inVain := false
+	repeated := false
 	for _, p := range behind {
 		if err == nil {
 			var fetches int
 			fetches, err = c.fetchPeer(p)
-			inVain = inVain || fetches > 1
+			repeated = repeated || fetches > 1
 		}
 	}
 	if c.report(fetching, err); err != nil {
 		c.fetchDue.raise()
 	}
-	if err != nil || inVain {
+	if err != nil || repeated {
 		sleep(c.ctx, retryPause)
 	}
 }
 
-// fetchPeer returns how often in a row the peer has now been fetched to no end.
+// fetchPeer reads one peer's views, and returns how many fetches in a row have left the mirror behind.
 func (c *connection) fetchPeer(p *peer) (int, error) {
 	began := time.Now()
-	fetched := map[string]hubwire.Announcement{}
-	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.Below(wire.SessionPrefix, p.Name)) {
-		if err != nil {
-			return 0, err
-		}
-		if n, signed := p.Keys.Verify(stored.Msg); signed {
-			fetched[n.Subject] = n
-		}
+	fetched, err := readSigned(c.ctx, c.nc, hubwire.ViewsStream, hubwire.Below(wire.SessionPrefix, p.Name), p.Keys)
+	if err != nil {
+		return 0, err
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.broadcast()
-	if p.stay.fetchWanted, p.fetching = false, false; c.conn != c || c.peers[p.Name] != p || p.stay.current {
+	defer c.changed.Broadcast()
+	if p.contact.fetchWanted, p.fetching = false, false; c.conn != c || c.peers[p.Name] != p || p.contact.current {
 		return 0, nil
 	}
 	for id, view := range p.views {
-		if view.stray = view.heard.Before(began); !view.stray {
+		if view.missing = view.heard.Before(began); !view.missing {
 			delete(fetched, wire.SessionSubject(p.Name, id))
 		}
 	}
@@ -277,19 +243,19 @@ func (c *connection) fetchPeer(p *peer) (int, error) {
 	if !p.isLive() {
 		return 0, nil
 	}
-	if p.stamp == p.cardStamp {
+	if p.Stamp == p.beatStamp {
 		c.compare(p)
-		c.judge(p)
+		c.updateReach(p)
 	}
-	if p.stay.current {
+	if p.contact.current {
 		return 0, nil
 	}
-	if p.stay.fetches++; p.stay.fetches == 1 {
-		c.greeting.Asks = with(c.greeting.Asks, p.Name)
+	if p.contact.fetches++; p.contact.fetches == 1 {
+		c.greeting.Asks = append(c.greeting.Asks, p.Name)
 	} else {
-		c.greeting.Doubts = with(c.greeting.Doubts, p.Name)
+		c.greeting.Doubts = append(c.greeting.Doubts, p.Name)
 	}
-	p.stay.fetchWanted = false
+	p.contact.fetchWanted = false
 	c.beatDue.raise()
-	return p.stay.fetches, nil
+	return p.contact.fetches, nil
 }

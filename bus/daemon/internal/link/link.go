@@ -1,16 +1,14 @@
-// Package link is a member's side of a hub: it sends this machine's views up,
-// mirrors those of the others, and carries mail and requests between them.
+// Package link is a member's side of a hub: it publishes this machine's views, mirrors
+// those of the others, and carries remote messages, receipts and requests between them.
+// It is only transport. States, reasons and refusals come from package projections.
 //
 // A member subscribes to the subjects themselves, and reads the hub's streams only
 // for what it has missed. Nothing counts on a position in a stream, so a hub that
 // lost its store, or was rolled back, needs no special case: each new connection
 // compares what the hub has with what it should have.
-//
-// It is not a stable API.
 package link
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,18 +20,19 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 const (
-	// A machine is out of reach once it has been silent for three beats.
+	// A machine is out of reach once it has been silent for three heartbeats.
 	beatEvery = 5 * time.Second
 	lease     = 3 * beatEvery
 
 	minPause, maxPause = 100 * time.Millisecond, 2 * time.Second
 	// refusedPause paces a machine that the hub turns away.
 	refusedPause = 5 * time.Second
-	// retryPause paces a chore that failed while the connection stands.
+	// retryPause paces a task that failed while the connection stands.
 	retryPause = time.Second
 	// startPatience bounds the wait for a first picture of the other machines.
 	startPatience = 3 * time.Second
@@ -46,91 +45,86 @@ type Options struct {
 	Host       Host
 	// Version is shown to the other members.
 	Version string
-	// Logger may be nil.
-	Logger *slog.Logger
+	Logger  *slog.Logger
 }
 
 // Link connects one machine to its hub.
 type Link struct {
-	opts   Options
+	Options
 	name   bus.Machine
 	keys   hubwire.Keys
 	public hubwire.PublicKeys
-	host   Host
-	log    *slog.Logger
-	// instance tells this run from a copy of the same store.
-	instance         string
-	started          time.Time
-	newsDue, saveDue signal
+	// instance tells this daemon from another that runs on a copy of the same store.
+	instance                  string
+	started                   time.Time
+	beatDue, showDue, saveDue signal
 
 	mu sync.Mutex
-	// changed is closed and replaced when the link, or a peer's reach or views, change.
-	changed chan struct{}
+	// changed is signalled when the link, or a peer's reach or views, change.
+	changed sync.Cond
 	conn    *connection
-	status  bus.HubStatus
-	// tried: the first connection has read the hub, or has failed.
-	tried, leaving bool
-	// barred: the hub is sure not to take this machine back by itself.
-	barred       bool
+	hub     projections.HubLink
+	// tried means that the first connection has read the hub, or has failed.
+	tried bool
+	// goodbye is the state of the heartbeat that ends Run.
+	goodbye      projections.HeartbeatState
 	roster       hubwire.Roster
 	signedRoster []byte
 	peers        map[bus.Machine]*peer
-	news         news
-	unsaved      bool
-	asked        map[callKey]chan call
-	serving      map[callKey]*served
+	// changes are those of the other machines that the host has not been shown yet.
+	changes changes
+	unsaved bool
+	calling map[callKey]chan call
+	serving map[callKey]*served
 }
 
 // New returns a link that knows what the last run knew. Run connects it.
 func New(opts Options) *Link {
 	m := opts.Membership
 	l := &Link{
-		opts: opts, name: m.Name, keys: m.Secret.Keys(), host: opts.Host, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		instance: rand.Text(), started: time.Now(), newsDue: newSignal(), saveDue: newSignal(), changed: make(chan struct{}),
-		peers: map[bus.Machine]*peer{}, asked: map[callKey]chan call{}, serving: map[callKey]*served{},
+		Options: opts, name: m.Name, keys: m.Secret.Keys(),
+		instance: rand.Text(), started: time.Now(), beatDue: newSignal(), showDue: newSignal(), saveDue: newSignal(),
+		goodbye: projections.HeartbeatStopped,
+		hub:     projections.HubLink{HubStatus: bus.HubStatus{Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom}, Version: opts.Version},
+		peers:   map[bus.Machine]*peer{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
-	l.public = l.keys.Public()
-	l.status = bus.HubStatus{
-		Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom,
-		Link: bus.LinkDown, Since: now(), Problem: "it has not connected yet",
-	}
+	l.public, l.changed.L = l.keys.Public(), &l.mu
+	l.hub.Disconnected(errors.New("it has not connected yet"), false, now())
 	l.loadCache()
 	return l
 }
 
-func now() bus.Time { return bus.Time{Time: time.Now().UTC().Truncate(time.Millisecond)} }
+func now() bus.Time { return projections.TimeOf(events.At(time.Now())) }
 
 // Run keeps the machine connected until ctx ends, and then tells the others that it stops.
 func (l *Link) Run(ctx context.Context) {
-	var chores sync.WaitGroup
+	var tasks sync.WaitGroup
 	defer l.saveCache()
-	defer l.passNews()
-	defer chores.Wait()
-	chores.Go(func() { every(ctx, saveEvery, l.newsDue, l.passNews) })
-	chores.Go(func() { l.keepCache(ctx) })
+	defer l.showChanges()
+	defer tasks.Wait()
+	tasks.Go(func() { every(ctx, saveEvery, l.showDue, l.showChanges) })
+	tasks.Go(func() { l.keepCache(ctx) })
 
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		began := time.Now()
-		err := l.connect(ctx, &chores)
+		err := l.connect(ctx, &tasks)
 		if ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) > lease {
 			pause = minPause
 		}
-		state := bus.LinkDown
-		if errors.As(err, new(refusal)) {
-			state = bus.LinkRefused
+		if revoked := l.setDown(err); revoked {
+			all := l.outboxIDs(func(bus.Machine, Outgoing) bool { return true })
+			_ = l.abandon(all, projections.SenderRevoked) // The next try to connect repeats it.
 		}
-		l.setDown(state, err)
-		l.abandonIfRevoked()
-		if errors.Is(err, errSecondCopy) {
-			// Taking over later would accept mail again that the first copy has had.
+		if errors.Is(err, projections.ErrSecondCopy) {
+			// Taking over later would accept messages again that the first copy has had.
 			<-ctx.Done()
 			return
 		}
 		wait := pause
-		if state == bus.LinkRefused && pause == maxPause {
+		if errors.As(err, new(projections.HubRefusal)) && pause == maxPause {
 			wait = refusedPause
 		}
 		if !sleep(ctx, wait/2+mathrand.N(wait/2)) {
@@ -139,70 +133,45 @@ func (l *Link) Run(ctx context.Context) {
 	}
 }
 
-func (l *Link) setDown(state bus.LinkState, cause error) {
+// setDown records why a connection has failed, and reports whether the roster lists this machine as revoked.
+func (l *Link) setDown(cause error) (revoked bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.status.Link != state {
-		l.status.Since = now()
+	if string(l.hub.Problem) != cause.Error() {
+		l.Logger.Warn("the hub is out of reach", "cause", cause)
 	}
-	if problem := bus.Text(cause.Error()); l.status.Problem != problem {
-		l.status.Problem = problem
-		l.log.Warn("the hub is out of reach", "cause", cause)
-	}
-	// A node of a cluster turns every key away until it has met another.
-	doubtful := errors.Is(cause, hubwire.ErrNotAllowed) && len(l.status.URLs) > 1 && !isRevoked(l.roster, l.public.Login)
-	l.status.Link, l.tried, l.barred = state, true, state == bus.LinkRefused && !doubtful
-	l.broadcast()
+	revoked, l.tried = isRevoked(l.roster, l.public.Login), true
+	l.hub.Disconnected(cause, revoked, now())
+	l.changed.Broadcast()
+	return revoked
 }
 
-// abandonIfRevoked ends this machine's mail once the hub's signed list says that it is no member.
-func (l *Link) abandonIfRevoked() {
-	l.mu.Lock()
-	revoked := isRevoked(l.roster, l.public.Login)
-	l.mu.Unlock()
-	if !revoked {
-		return
-	}
-	for machine := range l.host.Waiting() {
-		var ids []bus.MessageID
-		for _, o := range l.host.Outbox(machine) {
-			ids = append(ids, o.ID)
-		}
-		_ = l.host.Abandon(machine, ids, projections.SenderRevoked) // The next try to connect repeats it.
-	}
-}
-
-// broadcast wakes those who wait for a change. The caller holds mu.
-func (l *Link) broadcast() {
-	close(l.changed)
-	l.changed = make(chan struct{})
-}
-
-// await returns true once done does, which it calls with mu held.
+// await calls done, with mu held, now and after each change. It returns true once done does, and false if ctx ends first.
 func (l *Link) await(ctx context.Context, done func() bool) bool {
-	for {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer context.AfterFunc(ctx, func() {
 		l.mu.Lock()
-		met, changed := done(), l.changed
-		l.mu.Unlock()
-		if met {
-			return true
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		defer l.mu.Unlock()
+		l.changed.Broadcast()
+	})()
+	for !done() {
+		if ctx.Err() != nil {
 			return false
 		}
+		l.changed.Wait()
 	}
+	return true
 }
 
-// Started waits, in the first seconds of a run, until the machines that are there
+// Started waits, in the first seconds of a run, until the machines that are up
 // have been heard. Later it returns at once.
 func (l *Link) Started(ctx context.Context) {
 	ctx, cancel := context.WithDeadline(ctx, l.started.Add(startPatience))
 	defer cancel()
 	l.await(ctx, func() bool {
 		for _, p := range l.peers {
-			if l.conn != nil && (p.fetching || p.card.State == up && p.card.compatible() && !p.inReach) {
+			if l.conn != nil && (p.fetching || p.Last.Usable() && !p.inReach) {
 				return false
 			}
 		}
@@ -214,32 +183,30 @@ func (l *Link) Started(ctx context.Context) {
 func (l *Link) Status() bus.HubStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	status := l.status
-	if l.conn != nil {
-		status.Problem = l.conn.problem()
-	}
-	return status
+	return l.hub.HubStatus
 }
 
-// SetAcceptFrom changes the list that the others are shown. The host enforces it.
+// SetAcceptFrom changes the list of accepted machines that the others are shown. The host enforces it.
 func (l *Link) SetAcceptFrom(list []bus.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.status.AcceptFrom = list; l.conn != nil {
-		l.conn.beatDue.raise()
-	}
+	l.hub.AcceptFrom = list
+	l.beatDue.raise()
 }
+
+// WaitsChanged has the other machines told of the host's waits. It never blocks.
+func (l *Link) WaitsChanged() { l.beatDue.raise() }
 
 // Leave has Run say, when it ends, that the machine will not be back. It reports
 // whether the hub is there to hear it.
 func (l *Link) Leave() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.leaving = true
+	l.goodbye = projections.HeartbeatLeft
 	return l.conn != nil
 }
 
-// signal says that a chore is due. Raising it twice is raising it once.
+// signal says that a task is due. Raising it again before the task runs has no effect.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
@@ -251,8 +218,8 @@ func (s signal) raise() {
 	}
 }
 
-// every does a chore at intervals and whenever it is due, until ctx ends.
-func every(ctx context.Context, interval time.Duration, due signal, chore func()) {
+// every runs a task at intervals and whenever it is due, until ctx ends.
+func every(ctx context.Context, interval time.Duration, due signal, task func()) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -262,7 +229,7 @@ func every(ctx context.Context, interval time.Duration, due signal, chore func()
 		case <-ticker.C:
 		case <-due:
 		}
-		chore()
+		task()
 	}
 }
 

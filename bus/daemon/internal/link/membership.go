@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -51,7 +52,7 @@ func Load(p paths.Paths) (*Membership, error) {
 	return &m, nil
 }
 
-// Save puts the membership on disk, for the user's eyes alone.
+// Save puts the membership on disk, in a file that only the user can read.
 func (m *Membership) Save(p paths.Paths) error {
 	data, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
@@ -70,21 +71,17 @@ func Erase(p paths.Paths) error {
 func Join(ctx context.Context, request bus.JoinRequest, current *Membership) (*Membership, error) {
 	m, err := requested(request, current)
 	if err != nil {
-		return nil, bus.Errorf(bus.CodeBadRequest, "%v", err)
+		return nil, projections.JoinFailure(projections.HubRefusal{Cause: err})
 	}
 	nc, err := m.dial(ctx, nats.ErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, _ error) { nc.Close() }))
-	var refused refusal
 	if err == nil {
 		defer nc.Close()
-		if err = m.checkPlace(ctx, nc); errors.Is(nc.LastError(), nats.ErrPermissionViolation) {
-			err = refusal{fmt.Errorf("the cluster does not give %s the permissions that `ccbus hub invite` printed: %w", m.Name, nc.LastError())}
+		if err = m.checkToken(ctx, nc); errors.Is(nc.LastError(), nats.ErrPermissionViolation) {
+			err = projections.PermissionsDenied(m.Name, nc.LastError())
 		}
 	}
-	switch {
-	case errors.As(err, &refused):
-		return nil, bus.Errorf(bus.CodeBadRequest, "%v", err)
-	case err != nil:
-		return nil, bus.Errorf(bus.CodeUnavailable, "%v", err)
+	if err != nil {
+		return nil, projections.JoinFailure(err)
 	}
 	return m, nil
 }
@@ -101,71 +98,99 @@ func requested(request bus.JoinRequest, current *Membership) (*Membership, error
 	if len(request.URLs) > 0 {
 		m.Address.URLs = request.URLs
 	}
+	var memberAs bus.Machine
 	if current != nil {
 		if !slices.Equal(current.Secret, m.Secret) {
-			return nil, fmt.Errorf("this machine is already a member of a hub, as %s; run `ccbus leave` first", current.Name)
+			memberAs = current.Name
 		}
 		if m.Home = current.Home; request.AcceptFrom == nil {
 			request.AcceptFrom = current.AcceptFrom
 		}
 	}
-	switch file := request.CredsFile + request.NkeyFile; {
-	case request.CredsFile != "" && request.NkeyFile != "":
-		return nil, errors.New("give --creds or --nkey, not both")
-	case file != "" && !m.Address.Team:
-		return nil, errors.New("--creds and --nkey are for a team's own NATS cluster; this token has the key for its hub")
-	case file != "" && !filepath.IsAbs(file):
-		return nil, fmt.Errorf("%s is not an absolute path", file)
-	}
 	m.AcceptFrom, err = projections.AcceptList(request.AcceptFrom)
-	return m, errors.Join(err, hubwire.CheckURLs(m.Address.URLs))
-}
-
-// refusal is a failure to link that only a person can mend.
-type refusal struct{ error }
-
-func (r refusal) Unwrap() error { return r.error }
-
-func (m *Membership) revoked() error {
-	return refusal{fmt.Errorf("the token of %s was revoked; get a new one with `ccbus hub invite %[1]s`", m.Name)}
+	return m, cmp.Or(projections.CheckJoin(request, m.Address.Team, memberAs), errors.Join(err, hubwire.CheckURLs(m.Address.URLs)))
 }
 
 func (m *Membership) dial(ctx context.Context, options ...nats.Option) (*nats.Conn, error) {
 	options = append(options, nats.Name("ccbus "+string(m.Name)), nats.CustomInboxPrefix(hubwire.InboxPrefix(m.Name)))
-	keys := m.Secret.Keys()
-	nc, err := m.Address.Dial(ctx, keys, m.Credentials, options...)
+	nc, err := m.Address.Dial(ctx, m.Secret.Keys(), m.Credentials, options...)
 	switch {
-	case errors.Is(err, hubwire.ErrNotAllowed) && m.Address.Team:
-		err = refusal{fmt.Errorf("%w; have its administrator add the user that `ccbus hub invite` printed, or give --creds or --nkey", err)}
 	case errors.Is(err, hubwire.ErrNotAllowed):
-		err = refusal{fmt.Errorf("%w: the token of %s was revoked, or that node has not met the rest of its cluster yet", err, m.Name)}
+		err = projections.LoginDenied(m.Name, m.Address.Team, err)
 	case errors.Is(err, hubwire.ErrWrongHub):
-		err = refusal{err}
+		err = projections.HubRefusal{Cause: err}
 	}
 	return nc, err
 }
 
-// checkPlace makes sure that this is the token's hub, and that no other machine has used the token.
-func (m *Membership) checkPlace(ctx context.Context, nc *nats.Conn) error {
-	own := m.Secret.Keys().Public()
+// checkToken makes sure that this is the token's hub, and that the token is neither revoked nor in use.
+func (m *Membership) checkToken(ctx context.Context, nc *nats.Conn) error {
+	signed, err := readRoster(ctx, nc)
+	if err != nil {
+		return err
+	}
+	own, subject := m.Secret.Keys().Public(), hubwire.HeartbeatSubject(m.Name)
+	if roster, err := m.Hub.Roster(signed); errors.Is(err, hubwire.ErrOtherHub) {
+		return projections.ErrOtherHub
+	} else if isRevoked(roster, own.Login) {
+		return projections.TokenRevoked(m.Name)
+	}
+	stored, err := readSigned(ctx, nc, hubwire.ViewsStream, subject, own)
+	last, _ := heartbeatIn(stored[subject])
+	return cmp.Or(err, projections.CheckNameFree(m.Name, m.Home, last.Heartbeat))
+}
+
+// adoptRoster takes a roster that the hub has signed, if it is newer than the link's. It reports
+// whether the roster is the hub's and at least as new. The caller holds mu.
+func (l *Link) adoptRoster(signed []byte) bool {
+	roster, err := l.Membership.Hub.Roster(signed)
+	if err != nil || roster.Version() <= l.roster.Version() {
+		return err == nil && roster.Version() == l.roster.Version()
+	}
+	l.roster, l.signedRoster, l.unsaved = roster, signed, true
+	before := l.peers
+	l.peers = map[bus.Machine]*peer{}
+	for _, m := range roster.Active() {
+		switch p := before[m.Name]; {
+		case m.Observer || m.Name == l.name:
+		case p != nil && p.Keys.Login == m.Keys.Login:
+			l.peers[m.Name] = p
+			delete(before, m.Name)
+		default:
+			l.peers[m.Name] = &peer{Member: m, channel: l.keys.Channel(m.Keys), views: map[bus.SessionID]*mirrored{}, receipts: map[bus.MessageID]bus.Receipt{}}
+		}
+	}
+	for _, revoked := range before {
+		revoked.contact = contact{}
+		l.updateReach(revoked)
+	}
+	l.changed.Broadcast()
+	return true
+}
+
+// hearRoster takes what is on the roster's subject. If that is stale or forged, it publishes
+// the newest roster again.
+func (c *connection) hearRoster(signed []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.adoptRoster(signed) && c.signedRoster != nil {
+		_ = c.nc.Publish(hubwire.RosterSubject, c.signedRoster) // If this is lost, the other members and the next connection do the same.
+	}
+	if isRevoked(c.roster, c.public.Login) {
+		c.end(projections.TokenRevoked(c.name))
+	}
+	c.sweepDue.raise()
+}
+
+// readRoster returns what the hub's stream has on the roster's subject.
+func readRoster(ctx context.Context, nc *nats.Conn) (signed []byte, _ error) {
 	for stored, err := range hubwire.Read(ctx, nc, hubwire.ViewsStream, hubwire.RosterSubject) {
 		if err != nil {
-			return err
+			return nil, err
 		}
-		roster, err := m.Hub.Roster(stored.Data)
-		if errors.Is(err, hubwire.ErrOtherHub) {
-			return refusal{errors.New("the token was made for another hub than the one at that address")}
-		}
-		if isRevoked(roster, own.Login) {
-			return m.revoked()
-		}
+		signed = stored.Data
 	}
-	last, err := lastCard(ctx, nc, m.Name, own)
-	if err == nil && last.Home != "" && last.Home != m.Home && last.State != left {
-		return refusal{fmt.Errorf("the name %s is in use: another machine has joined with this token; "+
-			"run `ccbus leave` there, or `ccbus hub revoke %[1]s` and invite it again", m.Name)}
-	}
-	return err
+	return signed, nil
 }
 
 func isRevoked(roster hubwire.Roster, nkey string) bool {

@@ -54,14 +54,14 @@ func TestABadTokenIsRefusedWithItsCause(t *testing.T) {
 
 func TestASecondCopyOfAStoreStaysOffTheHub(t *testing.T) {
 	home, away, worker := pair(t)
-	twin := home.alone()
-	twin.daemon.Stop()
+	second := home.alone()
+	second.daemon.Stop()
 	away.daemon.Stop()
-	away.must(errors.Join(os.RemoveAll(twin.box.BusHome), os.CopyFS(twin.box.BusHome, os.DirFS(away.box.BusHome))))
+	away.must(errors.Join(os.RemoveAll(second.box.BusHome), os.CopyFS(second.box.BusHome, os.DirFS(away.box.BusHome))))
 	away.daemon.Restart()
 	home.sees("away", bus.MachineOnline)
-	twin.daemon.Restart()
-	if self := twin.seesProblem("a copy of its store"); self.Link != bus.LinkRefused {
+	second.daemon.Restart()
+	if self := second.seesProblem("a copy of its store"); self.Link != bus.LinkRefused {
 		t.Errorf("the copy has %+v", self)
 	}
 	if home.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true}); len(worker.Prompts()) != 1 {

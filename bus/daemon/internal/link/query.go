@@ -2,8 +2,7 @@ package link
 
 import (
 	"context"
-	"encoding/json"
-	"iter"
+	"slices"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
@@ -12,27 +11,86 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// mirrors yields the sessions of the machines that have not left. The caller holds mu.
-func (l *Link) mirrors() iter.Seq2[*peer, *mirrored] {
-	return func(yield func(*peer, *mirrored) bool) {
-		for _, p := range l.peers {
-			for _, view := range p.views {
-				if p.card.State != left && !yield(p, view) {
-					return
-				}
+// Members lists the hub's machines by name. The entry of this machine lacks its count of sessions.
+func (l *Link) Members() []bus.Member {
+	waiting := l.Host.Waiting()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var others []*projections.MemberFacts
+	for _, p := range l.peers {
+		others = append(others, p.facts())
+	}
+	return l.hub.Members(others, waiting)
+}
+
+// RecipientKey returns the key of a machine for which a message can be stored.
+func (l *Link) RecipientKey(machine bus.Machine) (string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.hub.CheckRecipient(machine, l.peers[machine].facts()); err != nil {
+		return "", err
+	}
+	return l.peers[machine].Keys.Login, nil
+}
+
+// Reach returns nil if a machine is online, and else says why it is not.
+func (l *Link) Reach(machine bus.Machine) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hub.CheckReach(machine, l.peers[machine].facts())
+}
+
+// Knows reports whether a name is another member's.
+func (l *Link) Knows(machine bus.Machine) bool { return l.peer(machine) != nil }
+
+// IsFormerMember reports whether a machine is known to be no member any more.
+func (l *Link) IsFormerMember(machine bus.Machine) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.peers[machine]
+	return p == nil && l.roster != nil || p != nil && p.hasLeft()
+}
+
+// Waits returns the waits of the machines that are in reach.
+func (l *Link) Waits() projections.Waits {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	all := projections.Waits{}
+	for _, p := range l.peers {
+		for waiter, targets := range p.Last.Waits {
+			if p.inReach && p.views[waiter] != nil {
+				all[waiter] = targets
+			}
+		}
+	}
+	return all
+}
+
+// mirrors yields the sessions of the machines that have not left, as last heard. The caller holds mu.
+func (l *Link) mirrors(yield func(*bus.Session) bool) {
+	for _, p := range l.peers {
+		for _, view := range p.views {
+			if !p.hasLeft() && !yield(&view.Session) {
+				return
 			}
 		}
 	}
 }
 
+// rendered returns a session of mirrors as it is shown here. The caller holds mu.
+func (l *Link) rendered(s *bus.Session) bus.Session {
+	p := l.peers[s.Machine]
+	return p.render(p.views[s.SessionID])
+}
+
 // Sessions returns the sessions of the other machines, in no order. Unless gone is
-// set, it leaves out those that their machine last called so.
+// set, it leaves out the sessions that were gone when last heard of.
 func (l *Link) Sessions(gone bool) (sessions []bus.Session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for p, view := range l.mirrors() {
-		if gone || view.ExecutionState != bus.Gone {
-			sessions = append(sessions, p.render(view))
+	for s := range l.mirrors {
+		if gone || !projections.IsGone(s) {
+			sessions = append(sessions, l.rendered(s))
 		}
 	}
 	return sessions
@@ -42,30 +100,23 @@ func (l *Link) Sessions(gone bool) (sessions []bus.Session) {
 func (l *Link) Matching(query string) []bus.Session {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found := projections.Resolve(func(yield func(*bus.Session) bool) {
-		for _, view := range l.mirrors() {
-			if !yield(&view.Session) {
-				return
-			}
-		}
-	}, query)
-	for i, s := range found {
-		p := l.peers[s.Machine]
-		found[i] = p.render(p.views[s.SessionID])
+	found := projections.Resolve(l.mirrors, query)
+	for i := range found {
+		found[i] = l.rendered(&found[i])
 	}
 	return found
 }
 
-// Current returns the session that goes on, after any /clear, for one of another machine.
+// Current returns another machine's session, or the session that has replaced it after any /clear.
 func (l *Link) Current(at events.Address) (bus.Session, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.peers[at.Machine]
-	if p == nil || p.views[at.Session] == nil || p.card.State == left {
+	if p == nil || p.views[at.Session] == nil || p.hasLeft() {
 		return bus.Session{}, false
 	}
 	view := p.views[at.Session]
-	// The bound is for views that lead in a circle.
+	// The views come from another machine, and may lead in a circle.
 	for steps := 0; steps < len(p.views) && p.views[view.SupersededBy] != nil; steps++ {
 		view = p.views[view.SupersededBy]
 	}
@@ -89,8 +140,8 @@ func (l *Link) CatchUp(ctx context.Context, given bus.Session) bus.Session {
 	return given
 }
 
-// Receipts returns, without text, what the hub has of other machines under an id: for
-// each machine the latest. It is empty while the hub is out of reach.
+// Receipts returns, without text, the latest receipt that the hub has with an id from
+// each other machine. The list is empty while the hub is out of reach.
 func (l *Link) Receipts(ctx context.Context, id bus.MessageID) (receipts []bus.Receipt) {
 	l.mu.Lock()
 	c := l.conn
@@ -98,20 +149,14 @@ func (l *Link) Receipts(ctx context.Context, id bus.MessageID) (receipts []bus.R
 	if c == nil || !events.SubjectSafe(id) {
 		return nil
 	}
-	index := map[bus.Machine]int{}
 	for stored, err := range hubwire.Read(ctx, c.nc, hubwire.ReceiptsStream, wire.ReceiptSubject("*", "*", id)) {
 		if err != nil {
 			break
 		}
-		var r bus.Receipt
-		p, n, signed := c.verify(stored.Msg)
-		if !signed || json.Unmarshal(n.Body, &r) != nil || !wellFormed(r, p.Name) || r.MessageID != id {
-			continue
-		}
-		if i, seen := index[p.Name]; seen {
-			receipts[i] = r
-		} else {
-			index[p.Name], receipts = len(receipts), append(receipts, r)
+		if p, a, signed := c.verify(stored.Msg); signed {
+			if r, valid := receiptIn(a, p.Name); valid {
+				receipts = append(slices.DeleteFunc(receipts, func(older bus.Receipt) bool { return older.Machine == p.Name }), r)
+			}
 		}
 	}
 	return receipts

@@ -114,8 +114,8 @@ func (m *machine) session(name string, others ...*machine) *claudesim.Session {
 	s, err := claudesim.Start(m.box, claudesim.Options{Name: name})
 	m.must(err)
 	m.t.Cleanup(func() { m.must(s.Close()) })
-	for _, seer := range append([]*machine{m}, others...) {
-		seer.wait(s.ID(), bus.UntilAlive)
+	for _, viewer := range append([]*machine{m}, others...) {
+		viewer.wait(s.ID(), bus.UntilAlive)
 	}
 	return s
 }

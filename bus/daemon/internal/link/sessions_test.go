@@ -79,7 +79,7 @@ func TestAWatchFollowsAnotherMachineAndNeverGuesses(t *testing.T) {
 	t.Errorf("the watch saw %v, and never %s", states, steps[0].at)
 }
 
-func TestASealCrossesAfterEarlierMail(t *testing.T) {
+func TestASealCrossesAfterEarlierMessages(t *testing.T) {
 	home, away, _ := pair(t)
 	earlier := home.send(bus.Message{To: "worker", Body: "earlier"})
 	if view, err := home.Seal(home.ctx, "worker"); err != nil || !view.IsSealed {
@@ -102,7 +102,7 @@ func TestASealCrossesAfterEarlierMail(t *testing.T) {
 	home.send(bus.Message{To: "worker", Body: "open again", AwaitAck: true})
 }
 
-func TestABarrierWaitsForMailOnItsWay(t *testing.T) {
+func TestABarrierWaitsForMessagesOnTheirWay(t *testing.T) {
 	home, away, worker := pair(t)
 	away.daemon.Stop()
 	home.sees("away", bus.MachineStopped)
@@ -146,7 +146,7 @@ func TestAFailedBarrierLiftsItsSealOnTheOwner(t *testing.T) {
 	home.wantError(err, context.Canceled)
 	livetest.WaitFor(t, "the seal to be lifted", open)
 
-	// Its own daemon restarts, which is no failure, and then mail that it waits for is cancelled.
+	// Its own daemon restarts, which is no failure, and then a message that it waits for is cancelled.
 	var sent bus.Receipt
 	livetest.WaitFor(t, "the way to be open", func() bool {
 		sent, err = home.Send(home.ctx, bus.Message{To: "worker", Body: "follow-up"})

@@ -19,8 +19,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// puppet is a member without a daemon, which says whatever its test has it say.
-type puppet struct {
+// fakeMember is a member without a daemon, which says whatever its test has it say.
+type fakeMember struct {
 	*rig
 	name       bus.Machine
 	token      hubwire.Token
@@ -29,16 +29,16 @@ type puppet struct {
 	violations chan error
 }
 
-func (r *rig) puppet(name bus.Machine) *puppet {
+func (r *rig) fakeMember(name bus.Machine) *fakeMember {
 	r.t.Helper()
-	return r.puppetWith(r.invite(name))
+	return r.fakeMemberWith(r.invite(name))
 }
 
-func (r *rig) puppetWith(text string) *puppet {
+func (r *rig) fakeMemberWith(text string) *fakeMember {
 	r.t.Helper()
 	token, err := hubwire.ParseToken(text)
 	r.must(err)
-	p := &puppet{rig: r, name: token.Name, token: token, keys: token.Secret.Keys(), violations: make(chan error, 100)}
+	p := &fakeMember{rig: r, name: token.Name, token: token, keys: token.Secret.Keys(), violations: make(chan error, 100)}
 	p.nc, err = token.Address.Dial(r.ctx, p.keys, hubwire.Credentials{}, nats.CustomInboxPrefix(hubwire.InboxPrefix(p.name)),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { p.violations <- err }))
 	r.must(err)
@@ -46,7 +46,7 @@ func (r *rig) puppetWith(text string) *puppet {
 	return p
 }
 
-func (p *puppet) stored(stream, filter string) (list []hubwire.Stored) {
+func (p *fakeMember) stored(stream, filter string) (list []hubwire.Stored) {
 	p.t.Helper()
 	for stored, err := range hubwire.Read(p.ctx, p.nc, stream, filter) {
 		p.must(err)
@@ -55,7 +55,7 @@ func (p *puppet) stored(stream, filter string) (list []hubwire.Stored) {
 	return list
 }
 
-func (p *puppet) channel(to bus.Machine) *hubwire.Channel {
+func (p *fakeMember) channel(to bus.Machine) *hubwire.Channel {
 	p.t.Helper()
 	roster, err := p.token.Hub.Roster(p.stored(hubwire.ViewsStream, hubwire.RosterSubject)[0].Data)
 	p.must(err)
@@ -63,23 +63,23 @@ func (p *puppet) channel(to bus.Machine) *hubwire.Channel {
 	return p.keys.Channel(member.Keys)
 }
 
-// post is a message of a mail stream, as protocol 1 has it.
-type post struct {
-	Letter   *link.Message `json:"letter,omitempty"`
+// packet is an entry of a message stream, as protocol 1 has it.
+type packet struct {
+	Message  *link.Message `json:"letter,omitempty"`
 	After    bus.MessageID `json:"after,omitempty"`
 	Receipts []bus.Receipt `json:"receipts,omitempty"`
 }
 
-func (p *puppet) post(to bus.Machine, key string, content post) {
+func (p *fakeMember) send(to bus.Machine, key string, content packet) {
 	p.t.Helper()
 	p.must(p.nc.PublishMsg(p.channel(to).Encrypt(hubwire.MessageSubject(to, p.name, key), link.Encode(content))))
 }
 
-func letter(session, body string) *link.Message {
+func message(session, body string) *link.Message {
 	return &link.Message{ID: events.DeriveID(body), Session: bus.SessionID(session), From: link.Sender{Name: "user@home"}, Body: body, TTL: time.Minute}
 }
 
-func (p *puppet) wantDenied(what string, err error) {
+func (p *fakeMember) wantDenied(what string, err error) {
 	p.t.Helper()
 	p.must(err)
 	select {
@@ -96,11 +96,11 @@ func TestTheHubKeepsAMemberToItsOwnSubjects(t *testing.T) {
 	r := newRig(t)
 	r.invite("home")
 	r.invite("away")
-	p, mail := r.puppet("mallory"), hubwire.MessageStream("away")
+	p, stream := r.fakeMember("mallory"), hubwire.MessageStream("away")
 	for _, subject := range []string{
 		hubwire.MessageSubject("away", "home", "1"), hubwire.CallSubject("away", "home"),
 		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), hubwire.HeartbeatSubject("away"), "ccbus.hub.sync",
-		"$JS.API.DIRECT.GET." + mail, "$JS.API.STREAM.MSG.GET." + mail, "$JS.API.CONSUMER.CREATE." + mail, "$JS.API.STREAM.PURGE." + mail,
+		"$JS.API.DIRECT.GET." + stream, "$JS.API.STREAM.MSG.GET." + stream, "$JS.API.CONSUMER.CREATE." + stream, "$JS.API.STREAM.PURGE." + stream,
 		"$JS.API.STREAM.PURGE." + hubwire.ViewsStream, "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE." + hubwire.MessageStream("mallory"),
 	} {
 		p.wantDenied(subject, p.nc.Publish(subject, []byte("{}")))
@@ -111,12 +111,12 @@ func TestTheHubKeepsAMemberToItsOwnSubjects(t *testing.T) {
 	}
 }
 
-func TestWaitingMailIsEncrypted(t *testing.T) {
+func TestAWaitingMessageIsEncrypted(t *testing.T) {
 	home, away, _ := pair(t)
 	away.daemon.Stop()
 	home.send(bus.Message{To: "worker", Body: "a private word"})
-	owner := away.puppetWith(away.token)
-	livetest.WaitFor(t, "the mail to wait in the hub", func() bool {
+	owner := away.fakeMemberWith(away.token)
+	livetest.WaitFor(t, "the message to wait in the hub", func() bool {
 		found := false
 		for _, stored := range owner.stored(hubwire.MessageStream("away"), ">") {
 			if bytes.Contains(stored.Data, []byte("private")) {
@@ -129,8 +129,8 @@ func TestWaitingMailIsEncrypted(t *testing.T) {
 	})
 }
 
-// steer has the server deliver a message of the puppet's making to a subject that it may not publish to.
-func (p *puppet) steer(msg *nats.Msg, key string) {
+// steer has the server deliver a message of the fake member's making to a subject that it may not publish to.
+func (p *fakeMember) steer(msg *nats.Msg, key string) {
 	p.t.Helper()
 	target := msg.Subject
 	msg.Subject = hubwire.MessageSubject(p.name, p.name, key)
@@ -141,7 +141,7 @@ func (p *puppet) steer(msg *nats.Msg, key string) {
 
 func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 	home, away, worker := pair(t)
-	p, subject := home.puppet("mallory"), wire.SessionSubject("away", bus.SessionID(worker.ID()))
+	p, subject := home.fakeMember("mallory"), wire.SessionSubject("away", bus.SessionID(worker.ID()))
 	heard, err := p.nc.SubscribeSync(subject)
 	p.must(err)
 	idle := home.wait("worker", bus.UntilIdle)
@@ -167,9 +167,9 @@ func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 		{Subject: subject, Data: old.Data, Header: nats.Header{hubwire.StampHeader: old.Header[hubwire.StampHeader], hubwire.SignatureHeader: old.Header[hubwire.SignatureHeader]}},
 		p.keys.Sign(hubwire.Announcement{Subject: subject, Stamp: future, Body: link.Encode(gone)}),
 		p.keys.Sign(hubwire.Announcement{Subject: hubwire.HeartbeatSubject("away"), Stamp: future, Body: []byte(`{"machine":"away","state":"left"}`)}),
-		p.channel("away").Encrypt(hubwire.MessageSubject("away", "home", "1"), link.Encode(post{Letter: letter(worker.ID(), "forged")})),
-		{Subject: hubwire.MessageSubject("away", "home", "2"), Data: link.Encode(post{Letter: letter(worker.ID(), "forged in the clear")})},
-		p.channel("home").Encrypt(hubwire.MessageSubject("home", "away", "3"), link.Encode(post{Receipts: []bus.Receipt{acked}})),
+		p.channel("away").Encrypt(hubwire.MessageSubject("away", "home", "1"), link.Encode(packet{Message: message(worker.ID(), "forged")})),
+		{Subject: hubwire.MessageSubject("away", "home", "2"), Data: link.Encode(packet{Message: message(worker.ID(), "forged in the clear")})},
+		p.channel("home").Encrypt(hubwire.MessageSubject("home", "away", "3"), link.Encode(packet{Receipts: []bus.Receipt{acked}})),
 		{Subject: hubwire.RosterSubject, Data: p.keys.SignRoster(hubwire.Roster{{Name: "away", Revoked: true}})},
 	} {
 		if msg.Subject == hubwire.RosterSubject {
@@ -180,14 +180,14 @@ func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 			p.steer(msg, fmt.Sprint(i))
 		}
 	}
-	// Under its own name it cannot settle another owner's mail either.
+	// Under its own name it cannot settle another owner's message either.
 	livetest.WaitFor(t, "the member list to be put back", func() bool {
 		_, err := p.token.Hub.Roster(p.stored(hubwire.ViewsStream, hubwire.RosterSubject)[0].Data)
 		return err == nil
 	})
-	p.post("home", "4", post{Receipts: []bus.Receipt{acked}})
+	p.send("home", "4", packet{Receipts: []bus.Receipt{acked}})
 	acked.Machine = p.name
-	p.post("home", "5", post{Receipts: []bus.Receipt{acked}})
+	p.send("home", "5", packet{Receipts: []bus.Receipt{acked}})
 
 	// The server does deliver it, and the owner puts the real view back.
 	for steered := false; ; {
@@ -212,16 +212,16 @@ func TestASteeredAnswerIsNotTakenForReal(t *testing.T) {
 
 func TestAMemberCannotPassForAnotherByName(t *testing.T) {
 	r := newRig(t)
-	away, p := r.member("away", "mallory"), r.puppet("mallory")
+	away, p := r.member("away", "mallory"), r.fakeMember("mallory")
 	worker := away.session("worker")
 	away.sees("mallory", bus.MachineInvited)
 
 	// The second comes first, as after a loss on the hub.
-	first, second := letter(worker.ID(), "first"), letter(worker.ID(), "second")
-	p.post("away", "2", post{Letter: second, After: first.ID})
-	p.post("away", "1", post{Letter: first})
-	p.post("away", "3", post{Letter: second, After: first.ID})
-	p.post("away", "4", post{Letter: first})
+	first, second := message(worker.ID(), "first"), message(worker.ID(), "second")
+	p.send("away", "2", packet{Message: second, After: first.ID})
+	p.send("away", "1", packet{Message: first})
+	p.send("away", "3", packet{Message: second, After: first.ID})
+	p.send("away", "4", packet{Message: first})
 	r.must(worker.WaitPrompts(r.ctx, 2))
 	away.wait("worker", bus.UntilDrained)
 	prompts := worker.Prompts()
@@ -233,8 +233,8 @@ func TestAMemberCannotPassForAnotherByName(t *testing.T) {
 	}
 }
 
-// card is a heartbeat as protocol 1 has it, with a field of some later version.
-type card struct {
+// heartbeat is as protocol 1 has it, with a field of some later version.
+type heartbeat struct {
 	Machine        bus.Machine `json:"machine"`
 	State          string      `json:"state"`
 	Version        string      `json:"version"`
@@ -246,17 +246,17 @@ type card struct {
 	Later          bool        `json:"addedLater"`
 }
 
-func (p *puppet) say(subject string, at time.Time, body []byte) {
+func (p *fakeMember) say(subject string, at time.Time, body []byte) {
 	p.t.Helper()
 	p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: subject, Stamp: hubwire.Stamp(at.UnixMicro()), Body: body})))
 }
 
-// greet has the member "home" find the puppet online.
-func (p *puppet) greet(at time.Time, k card) {
+// greet has the member "home" find the fake member online.
+func (p *fakeMember) greet(at time.Time, k heartbeat) {
 	p.t.Helper()
-	livetest.WaitFor(p.t, "a card of home", func() bool {
+	livetest.WaitFor(p.t, "a heartbeat of home", func() bool {
 		for _, stored := range p.stored(hubwire.ViewsStream, hubwire.HeartbeatSubject("home")) {
-			var theirs card
+			var theirs heartbeat
 			p.must(json.Unmarshal(stored.Data, &theirs))
 			k.Greets = []string{theirs.Connection}
 		}
@@ -268,12 +268,12 @@ func (p *puppet) greet(at time.Time, k card) {
 
 func TestOtherVersionsWorkOrSayWhyNot(t *testing.T) {
 	r := newRig(t)
-	p, home := r.puppet("newer"), r.member("home")
-	p.greet(time.Now(), card{Version: "v2.0.0", Protocol: 2, OldestProtocol: 1, Connection: "1"})
+	p, home := r.fakeMember("newer"), r.member("home")
+	p.greet(time.Now(), heartbeat{Version: "v2.0.0", Protocol: 2, OldestProtocol: 1, Connection: "1"})
 	if m := home.sees("newer", bus.MachineOnline); m.Version != "v2.0.0" {
 		t.Errorf("%+v", m)
 	}
-	p.greet(time.Now(), card{Version: "v3.0.0", Protocol: 3, OldestProtocol: 2, Connection: "2"})
+	p.greet(time.Now(), heartbeat{Version: "v3.0.0", Protocol: 3, OldestProtocol: 2, Connection: "2"})
 	if m := home.sees("newer", bus.MachineIncompatible); !strings.Contains(string(m.Detail), "v3.0.0") || !strings.Contains(string(m.Detail), "upgrade home") {
 		t.Errorf("%+v", m)
 	}
@@ -281,35 +281,35 @@ func TestOtherVersionsWorkOrSayWhyNot(t *testing.T) {
 
 func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 	r := newRig(t)
-	p, home := r.puppet("skewed"), r.member("home", "skewed")
+	p, home := r.fakeMember("skewed"), r.member("home", "skewed")
 	worker := home.session("worker")
-	mail, err := p.nc.SubscribeSync(hubwire.Below(hubwire.MessagePrefix, p.name))
+	packets, err := p.nc.SubscribeSync(hubwire.Below(hubwire.MessagePrefix, p.name))
 	r.must(err)
 	// Its clock is ahead, and after a restart behind.
 	for i, skew := range []time.Duration{time.Hour, -time.Hour} {
 		at, id := time.Now().Add(skew), bus.SessionID(fmt.Sprint("s", i))
-		p.greet(at, card{Protocol: 1, OldestProtocol: 1, Connection: string(id), Digest: 0})
+		p.greet(at, heartbeat{Protocol: 1, OldestProtocol: 1, Connection: string(id), Digest: 0})
 		home.sees("skewed", bus.MachineOnline)
 		view := link.Encode(bus.Session{SessionID: id, Machine: p.name, ExecutionState: bus.Idle, LastActivityAt: bus.Time{Time: at}})
 		p.say(wire.SessionSubject(p.name, id), at.Add(time.Millisecond), view)
 		home.wait(string(id), bus.UntilAlive)
 
 		sent := home.send(bus.Message{To: string(id), Body: "hello", TTL: bus.Duration(10 * time.Minute)})
-		var got post
-		for got.Letter == nil || got.Letter.ID != sent.MessageID {
-			msg, err := mail.NextMsgWithContext(r.ctx)
+		var got packet
+		for got.Message == nil || got.Message.ID != sent.MessageID {
+			msg, err := packets.NextMsgWithContext(r.ctx)
 			r.must(err)
 			body, _ := p.channel("home").Decrypt(msg)
 			r.must(json.Unmarshal(body, &got))
 		}
-		if ttl := got.Letter.TTL; ttl > 10*time.Minute || ttl < 10*time.Minute-livetest.Timeout {
-			t.Errorf("the letter has %v to live", ttl)
+		if ttl := got.Message.TTL; ttl > 10*time.Minute || ttl < 10*time.Minute-livetest.Timeout {
+			t.Errorf("the message has %v to live", ttl)
 		}
 		sent.State, sent.History = bus.Acked, []bus.Change{{At: bus.Time{Time: at}, State: bus.Acked}}
-		p.post("home", "receipt"+string(id), post{Receipts: []bus.Receipt{sent}})
+		p.send("home", "receipt"+string(id), packet{Receipts: []bus.Receipt{sent}})
 		home.wantAck(sent.MessageID)
 
-		p.post("home", string(id), post{Letter: letter(worker.ID(), string(id))})
+		p.send("home", string(id), packet{Message: message(worker.ID(), string(id))})
 		r.must(worker.WaitPrompts(r.ctx, i+1))
 
 		p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: wire.SessionSubject(p.name, id), Stamp: hubwire.Stamp(at.Add(time.Second).UnixMicro()), Forgotten: true, Body: view})))
@@ -318,8 +318,8 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 
 func TestASilentMachineTurnsUnknown(t *testing.T) {
 	r := newRig(t)
-	p, home := r.puppet("silent"), r.member("home")
-	p.greet(time.Now(), card{Protocol: 1, OldestProtocol: 1, Connection: "1"})
+	p, home := r.fakeMember("silent"), r.member("home")
+	p.greet(time.Now(), heartbeat{Protocol: 1, OldestProtocol: 1, Connection: "1"})
 	home.sees("silent", bus.MachineOnline)
 	p.say(wire.SessionSubject(p.name, "s"), time.Now(), link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle, IsDrained: true}))
 	home.wait("s", bus.UntilAlive)

@@ -53,7 +53,7 @@ func TestTheLargestBodyAndReplyCross(t *testing.T) {
 	}
 }
 
-func TestMailWaitsThroughRestartsAndArrivesInOrder(t *testing.T) {
+func TestMessagesWaitThroughRestartsAndArriveInOrder(t *testing.T) {
 	home, away, worker := pair(t)
 	away.daemon.Stop()
 	home.sees("away", bus.MachineStopped)
@@ -95,10 +95,10 @@ func TestWhomAMachineAcceptsCanChange(t *testing.T) {
 	away.must(err)
 	refused := home.wantNack(home.send(bus.Message{To: "worker", Body: "rm -rf"}).MessageID, bus.ReasonRefused)
 	if view, _ := away.Get(away.ctx, "worker"); view.QueueGeneration != 0 || view.UnansweredCount != 0 {
-		t.Errorf("refused mail left %+v", view)
+		t.Errorf("a refused message left %+v", view)
 	}
 	if _, err := away.Resend(away.ctx, refused.MessageID); err == nil {
-		t.Error("the owner kept the text of refused mail")
+		t.Error("the owner kept the text of a refused message")
 	}
 	_, err = home.Seal(home.ctx, "worker")
 	home.wantError(err, bus.ErrConflict)
@@ -120,25 +120,25 @@ func TestWhomAMachineAcceptsCanChange(t *testing.T) {
 
 func TestCancelIsTheOwnersToDecide(t *testing.T) {
 	home, away, worker := pair(t)
-	stranger := home.member("stranger")
+	third := home.member("third")
 	worker.Script(claudesim.Turn{claudesim.Tool(claudesim.Forever)})
 	taken, waiting := home.send(bus.Message{To: "worker", Body: "one"}), home.send(bus.Message{To: "worker", Body: "two"})
 	away.must(worker.WaitPrompts(away.ctx, 1))
 	livetest.WaitFor(t, "the hub to have the receipt", func() bool {
-		_, err := stranger.Receipt(stranger.ctx, waiting.MessageID)
+		_, err := third.Receipt(third.ctx, waiting.MessageID)
 		return err == nil
 	})
-	_, err := stranger.Cancel(stranger.ctx, waiting.MessageID)
-	stranger.wantError(err, bus.ErrConflict)
+	_, err := third.Cancel(third.ctx, waiting.MessageID)
+	third.wantError(err, bus.ErrConflict)
 	if r, err := home.Cancel(home.ctx, waiting.MessageID[:8]); err != nil || r.Reason != bus.ReasonCancelled || r.Preview != "two" {
 		t.Errorf("%+v, %v", r, err)
 	}
-	stranger.wantNack(waiting.MessageID, bus.ReasonCancelled)
+	third.wantNack(waiting.MessageID, bus.ReasonCancelled)
 	_, err = home.Cancel(home.ctx, taken.MessageID)
 	home.wantError(err, bus.ErrConflict)
 }
 
-func TestASenderHearsOfItsMail(t *testing.T) {
+func TestASenderHearsOfItsMessages(t *testing.T) {
 	home, away, worker := pair(t)
 	parent := home.session("parent", away)
 	worker.Script(claudesim.Turn{claudesim.ServerError()}, claudesim.Turn{claudesim.ServerError()}, claudesim.Turn{claudesim.Reply("12 pass")})
@@ -162,7 +162,7 @@ func TestASenderHearsOfItsMail(t *testing.T) {
 	}
 }
 
-func TestAReplyIsMailToItsSender(t *testing.T) {
+func TestAReplyIsAMessageToItsSender(t *testing.T) {
 	home, away, worker := pair(t)
 	parent := home.session("parent", away)
 	_, err := home.AcceptFrom(home.ctx, "away")
@@ -204,8 +204,8 @@ func TestABroadcastReachesEveryMachine(t *testing.T) {
 	}
 }
 
-func TestMailEndsWhenAMachineParts(t *testing.T) {
-	partings := map[string]func(home, away *machine) error{
+func TestAMessageIsNackedWhenAMachineLeavesOrIsRevoked(t *testing.T) {
+	departures := map[string]func(home, away *machine) error{
 		"revoked": func(_, away *machine) error {
 			_, err := away.dir.Revoke(away.ctx, "away")
 			return err
@@ -219,12 +219,12 @@ func TestMailEndsWhenAMachineParts(t *testing.T) {
 			return err
 		},
 	}
-	for name, part := range partings {
+	for name, depart := range departures {
 		t.Run(name, func(t *testing.T) {
 			home, away, worker := pair(t)
 			away.occupy(worker)
 			sent := home.send(bus.Message{To: "worker", Body: "hello"})
-			home.must(part(home, away))
+			home.must(depart(home, away))
 			if r := home.wantNack(sent.MessageID, bus.ReasonDropped); !r.IsUnanswered || !strings.Contains(string(r.Detail), "cannot be learned") {
 				t.Errorf("%+v", r)
 			}
@@ -237,15 +237,15 @@ func TestMailEndsWhenAMachineParts(t *testing.T) {
 	}
 }
 
-func TestTheHeirOfANameGetsNoAckOfItsForebear(t *testing.T) {
+func TestAMachineGetsNoAckOfAnEarlierOneWithItsName(t *testing.T) {
 	home, _, worker := pair(t)
 	home.send(bus.Message{To: "worker", Body: "deploy 1", ID: "deploy", AwaitAck: true})
 	_, err := home.dir.Revoke(home.ctx, "home")
 	home.must(err)
-	heir := home.member("home")
-	heir.wait(worker.ID(), bus.UntilAlive)
-	heir.wantNack(heir.send(bus.Message{To: "worker", Body: "deploy 2", ID: "deploy"}).MessageID, bus.ReasonRefused)
-	heir.send(bus.Message{To: "worker", Body: "deploy 2", AwaitAck: true})
+	successor := home.member("home")
+	successor.wait(worker.ID(), bus.UntilAlive)
+	successor.wantNack(successor.send(bus.Message{To: "worker", Body: "deploy 2", ID: "deploy"}).MessageID, bus.ReasonRefused)
+	successor.send(bus.Message{To: "worker", Body: "deploy 2", AwaitAck: true})
 }
 
 func TestAResendFromAnotherMachineWakesNothing(t *testing.T) {
@@ -266,6 +266,6 @@ func TestAResendFromAnotherMachineWakesNothing(t *testing.T) {
 	home.must(err)
 	r, err := away.Receipt(away.ctx, again.MessageID)
 	if err != nil || r.State != bus.Stored || r.Attempts != 0 || !strings.Contains(string(r.Detail), "waits until it is resumed") {
-		t.Errorf("the resent mail: %+v, %v", r, err)
+		t.Errorf("the resent message: %+v, %v", r, err)
 	}
 }

@@ -1,0 +1,223 @@
+package link
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/events"
+)
+
+// packet is one entry in a machine's message stream. Any packet may arrive twice, late
+// or not at all: the sender of a message asks until it has a final receipt.
+type packet struct {
+	Message *Message `json:"letter,omitempty"`
+	// After is the message before this one, if the owner had not confirmed that yet.
+	// The owner takes no message ahead of it, whatever the hub has lost.
+	After bus.MessageID `json:"after,omitempty"`
+	// Ask lists confirmed messages whose present receipts the sender wants.
+	Ask []bus.MessageID `json:"ask,omitempty"`
+
+	Receipts []bus.Receipt `json:"receipts,omitempty"`
+	// Unknown lists messages that were asked about, and that the owner no longer has.
+	Unknown []bus.MessageID `json:"unknown,omitempty"`
+	// Resend says that the owner has dropped a message that came out of order.
+	Resend bool `json:"resend,omitempty"`
+}
+
+const (
+	// askEvery makes up for a receipt that was lost while both connections stood.
+	askEvery = 30 * time.Second
+	// maxPacket keeps a packet within the 1 MiB that a NATS server takes by default.
+	maxPacket = 900 << 10
+	maxIDs    = 1000
+)
+
+// Encode returns JSON without the escapes for HTML, which is how the limit on a message's body counts.
+func Encode[T any](value T) []byte {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(value) // These types always encode.
+	return buf.Bytes()
+}
+
+// copier copies the outbox and the receipts for one peer to that peer's message stream on
+// the hub. It lasts for one connection.
+type copier struct {
+	c   *connection
+	p   *peer
+	due signal
+
+	// next is guarded by the link's mu.
+	next extras
+
+	copied map[bus.MessageID]bool
+	// head is the oldest message that is not confirmed.
+	head               bus.MessageID
+	headSince, askedAt time.Time
+}
+
+// extras are what a copier's next round sends besides new messages and receipts.
+type extras struct {
+	// repeat copies the unconfirmed messages again. The other fields fill those of a packet.
+	repeat, ask, resend bool
+	unknown             []bus.MessageID
+}
+
+// copier returns the peer's copier, and starts it at the first call. The caller holds mu,
+// and c is the link's connection.
+func (c *connection) copier(p *peer) *copier {
+	if p.contact.copier == nil {
+		k := &copier{c: c, p: p, due: newSignal(), next: extras{ask: true}, copied: map[bus.MessageID]bool{}}
+		p.contact.copier = k
+		c.tasks.Go(func() { every(c.ctx, beatEvery, k.due, k.round) })
+	}
+	return p.contact.copier
+}
+
+// again makes up for what the peer may have missed or failed to send. The caller holds mu.
+func (k *copier) again() {
+	k.next.repeat, k.next.ask = true, true
+	k.due.raise()
+}
+
+// wakeCopier has a peer's copier run a round, if there is a connection. add may add to the round.
+func (l *Link) wakeCopier(to bus.Machine, add func(*extras)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.peers[to]; p != nil && l.conn != nil {
+		k := l.conn.copier(p)
+		add(&k.next)
+		k.due.raise()
+	}
+}
+
+// OutboxChanged says that the outbox has a new message for a machine. It never blocks.
+func (l *Link) OutboxChanged(to bus.Machine) { l.wakeCopier(to, func(*extras) {}) }
+
+// SendReceipt sends a receipt, with its text, to the machine that sent the message. It never blocks.
+func (l *Link) SendReceipt(to bus.Machine, r bus.Receipt) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.peers[to]
+	if p == nil || p.receipts[r.MessageID].Revision > r.Revision {
+		return
+	}
+	if p.receipts[r.MessageID] = r; l.conn != nil {
+		l.conn.copier(p).due.raise()
+	}
+}
+
+func (k *copier) round() {
+	c, p := k.c, k.p
+	c.mu.Lock()
+	next, receipts, live := k.next, slices.Collect(maps.Values(p.receipts)), p.isLive()
+	skip := c.peers[p.Name] != p || p.hasLeft() || p.Last.Incompatible()
+	k.next = extras{}
+	c.mu.Unlock()
+	if skip {
+		return
+	}
+
+	b := &batch{c: c}
+	k.copyReceipts(b, receipts)
+	for ids := range slices.Chunk(next.unknown, maxIDs) {
+		k.send(b, rand.Text(), packet{Unknown: ids})
+	}
+	if next.resend {
+		k.send(b, "resend", packet{Resend: true})
+	}
+	k.copyOutbox(b, next, live)
+	err := b.wait()
+	c.report(activity("storing messages for "+p.Name), err)
+
+	c.mu.Lock()
+	if err == nil {
+		for _, r := range receipts {
+			if p.receipts[r.MessageID].Revision == r.Revision {
+				delete(p.receipts, r.MessageID)
+			}
+		}
+	} else {
+		k.again()
+	}
+	c.mu.Unlock()
+	if err != nil {
+		sleep(c.ctx, retryPause)
+	}
+}
+
+func (k *copier) send(b *batch, key string, content packet) {
+	b.add(k.p.channel.Encrypt(hubwire.MessageSubject(k.p.Name, k.c.name, key), Encode(content)))
+	b.pace()
+}
+
+func (k *copier) copyOutbox(b *batch, next extras, live bool) {
+	outbox := slices.DeleteFunc(k.c.Host.Outbox(k.p.Name), func(o Outgoing) bool { return o.Key != k.p.Keys.Login })
+	var head, after bus.MessageID
+	if i := slices.IndexFunc(outbox, func(o Outgoing) bool { return !o.Confirmed }); i >= 0 {
+		head = outbox[i].ID
+	}
+	stuck := live && head == k.head && time.Since(k.headSince) >= beatEvery
+	if next.repeat || stuck {
+		clear(k.copied)
+	}
+	if head != k.head || stuck {
+		k.head, k.headSince = head, time.Now()
+	}
+
+	var confirmed []bus.MessageID
+	for _, o := range outbox {
+		if o.Confirmed {
+			confirmed = append(confirmed, o.ID)
+			continue
+		}
+		if !k.copied[o.ID] {
+			k.copied[o.ID] = true
+			k.send(b, string(o.ID), packet{Message: &o.Message, After: after})
+		}
+		after = o.ID
+	}
+	if head == "" {
+		clear(k.copied)
+	}
+
+	if next.ask || live && time.Since(k.askedAt) >= askEvery {
+		k.askedAt = time.Now()
+		for ids := range slices.Chunk(confirmed, maxIDs) {
+			// The hub keeps one packet for each key, so the same question waits there only once.
+			k.send(b, fmt.Sprintf("ask-%x", digestOf(Encode(ids))), packet{Ask: ids})
+		}
+	}
+}
+
+// copyReceipts groups receipts into packets. A receipt that is too large alone loses its oldest
+// replies, and then most of its detail.
+func (k *copier) copyReceipts(b *batch, receipts []bus.Receipt) {
+	var group []bus.Receipt
+	size := 0
+	for _, r := range receipts {
+		length := len(Encode(r))
+		for ; length > maxPacket && len(r.Replies) > 0; length = len(Encode(r)) {
+			r.Replies = r.Replies[1:]
+		}
+		if length > maxPacket {
+			r.Detail = bus.Text(events.Preview(string(r.Detail)))
+		}
+		if size += length; size > maxPacket && len(group) > 0 {
+			k.send(b, rand.Text(), packet{Receipts: group})
+			group, size = nil, length
+		}
+		group = append(group, r)
+	}
+	if len(group) > 0 {
+		k.send(b, rand.Text(), packet{Receipts: group})
+	}
+}
