@@ -10,14 +10,18 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
+var sealVerb = wire.Declare[SessionRequest, Session]("seal", "The session").OnSession((*SessionRequest).session, wire.ForAccepted)
+
 // Seal closes a session's inbox until Unseal. Mail sent before is still delivered.
 func (c *Client) Seal(ctx context.Context, session string) (Session, error) {
-	return call[Session](ctx, c, wire.Seal, SessionRequest{session})
+	return call(ctx, c, sealVerb, SessionRequest{session})
 }
+
+var unsealVerb = wire.Declare[SessionRequest, Session]("unseal", "The session").OnSession((*SessionRequest).session, wire.ForAccepted)
 
 // Unseal opens a session's inbox. A barrier in progress then fails.
 func (c *Client) Unseal(ctx context.Context, session string) (Session, error) {
-	return call[Session](ctx, c, wire.Unseal, SessionRequest{session})
+	return call(ctx, c, unsealVerb, SessionRequest{session})
 }
 
 // BarrierRequest asks for a session to be sealed, drained and done.
@@ -90,6 +94,12 @@ type ConcludeRequest struct {
 	Failed bool `json:"failed,omitempty"`
 }
 
+var barrierVerb = wire.Declare[BarrierRequest, BarrierResult]("barrier", "The [result](orchestrating.md#the-barrier)").
+	OnSession(func(r *BarrierRequest) *string { return &r.Session }, wire.ForAccepted)
+
+var concludeVerb = wire.Declare[ConcludeRequest, BarrierResult]("conclude", "The result of a barrier that was raised with `hold`, once its caller has merged").
+	OnSession(func(r *ConcludeRequest) *string { return &r.Session }, wire.ForAccepted)
+
 // Barrier seals a session, waits until it is drained and done, runs action
 // unless that is nil, and then checks that no input got in meanwhile.
 //
@@ -104,7 +114,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	}
 	request.ID, request.Hold = BarrierID(rand.Text()), action != nil
 	left := request.Timeout.countdown()
-	result, err := callEach[BarrierResult](ctx, c, wire.Barrier, func() BarrierRequest {
+	result, err := callEach(ctx, c, barrierVerb, func() BarrierRequest {
 		request.Timeout = left()
 		return request
 	})
@@ -129,7 +139,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 		result.OK, result.Reason, result.Detail = false, BarrierCommandFailed, Text(err.Error())
 		return result, err
 	}
-	end, err := call[BarrierResult](ctx, c, wire.Conclude, ConcludeRequest{Session: session, ID: request.ID})
+	end, err := call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: request.ID})
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
 	if concluded = err == nil; !concluded {
 		return result, err
@@ -142,7 +152,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 func (c *Client) abandon(ctx context.Context, session string, id BarrierID) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	_, _ = call[BarrierResult](ctx, c, wire.Conclude, ConcludeRequest{Session: session, ID: id, Failed: true})
+	_, _ = call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: id, Failed: true})
 }
 
 func (r BarrierResult) err() error {
@@ -170,7 +180,9 @@ type Admission struct {
 	Message Text `json:"message"`
 }
 
+var admitVerb = wire.Declare[AdmitRequest, Admission]("admit", "`{admit, message}`, for a prompt hook")
+
 // Admit says whether a prompt may run. Only a sealed session refuses any.
 func (c *Client) Admit(ctx context.Context, request AdmitRequest) (Admission, error) {
-	return call[Admission](ctx, c, wire.Admit, request)
+	return call(ctx, c, admitVerb, request)
 }

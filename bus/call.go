@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,20 +29,22 @@ const (
 var errDaemonLost = errors.New("lost the connection to the daemon")
 
 // call makes a request that is the same each time it has to be repeated.
-func call[Answer, Request any](ctx context.Context, c *Client, verb wire.Verb, request Request) (Answer, error) {
-	return callEach[Answer](ctx, c, verb, func() Request { return request })
+func call[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request Request) (Answer, error) {
+	return callEach(ctx, c, verb, func() Request { return request })
 }
 
 // callEach makes a request, and again whenever the daemon is lost before it answers.
-func callEach[Answer, Request any](ctx context.Context, c *Client, verb wire.Verb, request func() Request) (Answer, error) {
+// Each try has the same key, by which the daemon knows a request that it has carried out.
+func callEach[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request func() Request) (Answer, error) {
 	var answer Answer
+	key := rand.Text()
 	for futile := 0; ; futile++ {
-		data, err := encodeRequest(ctx, request())
+		data, err := encodeRequest(c.caller(ctx), request())
 		if err != nil {
 			return answer, err
 		}
 		began := time.Now()
-		reply, err := c.exchange(ctx, verb, data)
+		reply, err := c.exchange(ctx, verb.Verb, key, data)
 		if err == nil {
 			return answer, fastjson.Unmarshal(reply, &answer)
 		}
@@ -61,11 +64,7 @@ func callEach[Answer, Request any](ctx context.Context, c *Client, verb wire.Ver
 }
 
 // encodeRequest returns the request's fields with the caller beside them.
-func encodeRequest[Request any](ctx context.Context, request Request) ([]byte, error) {
-	caller, given := ctx.Value(callerKey{}).(Caller)
-	if !given {
-		caller = ThisProcess()
-	}
+func encodeRequest[Request any](caller Caller, request Request) ([]byte, error) {
 	fields := map[string]json.RawMessage{}
 	data, err := json.Marshal(request)
 	if err == nil {
@@ -88,7 +87,7 @@ func encodeRequest[Request any](ctx context.Context, request Request) ([]byte, e
 
 // exchange sends one request and returns the final answer. The daemon drops a
 // request once nobody listens for its answer, so the inbox is this call's own.
-func (c *Client) exchange(ctx context.Context, verb wire.Verb, data []byte) ([]byte, error) {
+func (c *Client) exchange(ctx context.Context, verb *wire.Verb, key string, data []byte) ([]byte, error) {
 	nc, err := c.conn(ctx)
 	if err != nil {
 		return nil, err
@@ -99,10 +98,10 @@ func (c *Client) exchange(ctx context.Context, verb wire.Verb, data []byte) ([]b
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // It fails only when the connection, and so the inbox, is gone.
 
-	request := &nats.Msg{Subject: verb.Subject(), Reply: inbox.Subject, Data: data}
+	request := &nats.Msg{Subject: verb.Subject(), Reply: inbox.Subject, Data: data, Header: nats.Header{wire.RequestHeader: {key}}}
 	report, _ := ctx.Value(progressKey{}).(func(Progress))
 	if report != nil {
-		request.Header = nats.Header{wire.ProgressHeader: {"1"}}
+		request.Header.Set(wire.ProgressHeader, "1")
 	}
 	if err := nc.PublishMsg(request); err != nil {
 		return nil, errDaemonLost

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
@@ -17,11 +18,13 @@ type ClaimRequest struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
+var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSession(func(r *ClaimRequest) *string { return orSelf(&r.Session) }, wire.Refused)
+
 // Claim takes a lock for a session. It passes on only by Release, or when the
 // holder is Gone. The holder's own second claim returns the same token.
 func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error) {
 	left := request.Timeout.countdown()
-	return callEach[Claim](ctx, c, wire.Claim, func() ClaimRequest {
+	return callEach(ctx, c, claimVerb, func() ClaimRequest {
 		request.Timeout = left()
 		return request
 	})
@@ -36,6 +39,20 @@ type ReleaseRequest struct {
 	Force bool `json:"force,omitempty"`
 }
 
+// holder returns the field that names the holder. A forced release names none.
+func (r *ReleaseRequest) holder() *string {
+	if r.Force {
+		return nil
+	}
+	return orSelf(&r.Session)
+}
+
+// orSelf gives a field that names a session its default.
+func orSelf(session *string) *string {
+	*session = cmp.Or(*session, Self)
+	return session
+}
+
 // Released answers a ReleaseRequest.
 type Released struct {
 	Name ClaimName `json:"name"`
@@ -43,14 +60,18 @@ type Released struct {
 	Released bool `json:"released"`
 }
 
+var releaseVerb = wire.Declare[ReleaseRequest, Released]("release", "`{name, released}`").OnSession((*ReleaseRequest).holder, wire.Refused)
+
 // Release frees a lock. It fails with ErrClaimed if another session holds it.
 func (c *Client) Release(ctx context.Context, request ReleaseRequest) (Released, error) {
-	return call[Released](ctx, c, wire.Release, request)
+	return call(ctx, c, releaseVerb, request)
 }
+
+var claimsVerb = wire.Declare[struct{}, []Claim]("claims", "Claims")
 
 // Claims returns every lock that is held, by name.
 func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
-	return call[[]Claim](ctx, c, wire.Claims, struct{}{})
+	return call(ctx, c, claimsVerb, struct{}{})
 }
 
 // Claim is the view of a named lock.

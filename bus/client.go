@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -50,6 +51,8 @@ type Client struct {
 	mu      sync.Mutex
 	nc      *nats.Conn
 	closed  bool
+	// identityVariables are those of every client that the daemon knows.
+	identityVariables atomic.Pointer[[]string]
 }
 
 var errClosed = Errorf(CodeUnavailable, "the client is closed")
@@ -130,7 +133,10 @@ func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoDaemon
 	}
-	var env Env
+	var env struct {
+		Env
+		IdentityVariables []string `json:"identityVariables"`
+	}
 	if err == nil {
 		err = json.Unmarshal(data, &env)
 	}
@@ -141,6 +147,7 @@ func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", c.paths.UserKey(), err)
 	}
+	c.identityVariables.Store(&env.IdentityVariables)
 	nc, err := connect(ctx, env.NatsURL, key)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the ccbus daemon at %s: %w", env.NatsURL, err)

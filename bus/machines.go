@@ -84,10 +84,12 @@ type Member struct {
 	AcceptFrom  []Machine `json:"acceptFrom"`
 }
 
+var joinVerb = wire.Declare[JoinRequest, HubStatus]("join", "The [link to the hub](commands.md#join)")
+
 // Join checks a token against its hub, and returns once the machine is a member.
 // A member may join again with its own token, to change URLs or credentials.
 func (c *Client) Join(ctx context.Context, request JoinRequest) (HubStatus, error) {
-	return call[HubStatus](ctx, c, wire.Join, request)
+	return call(ctx, c, joinVerb, request)
 }
 
 // AcceptRequest replaces the list of members that this machine accepts.
@@ -95,10 +97,12 @@ type AcceptRequest struct {
 	AcceptFrom []Machine `json:"acceptFrom"`
 }
 
+var acceptVerb = wire.Declare[AcceptRequest, HubStatus]("accept", "The link to the hub. `acceptFrom` replaces the list")
+
 // AcceptFrom replaces the list of members whose mail, seals and cancels this
 // machine takes. Mail that it has already taken stays.
 func (c *Client) AcceptFrom(ctx context.Context, machines ...Machine) (HubStatus, error) {
-	return call[HubStatus](ctx, c, wire.Accept, AcceptRequest{machines})
+	return call(ctx, c, acceptVerb, AcceptRequest{machines})
 }
 
 // Left answers Leave.
@@ -111,12 +115,16 @@ type Left struct {
 	Abandoned int `json:"abandoned"`
 }
 
+var leaveVerb = wire.Declare[struct{}, Left]("leave", "As the command's JSON")
+
 // Leave ends the membership, and deletes the machine's keys.
 func (c *Client) Leave(ctx context.Context) (Left, error) {
-	return call[Left](ctx, c, wire.Leave, struct{}{})
+	return call(ctx, c, leaveVerb, struct{}{})
 }
+
+var machinesVerb = wire.Declare[struct{}, []Member]("machines", "As the command's JSON")
 
 // Machines lists the members of the hub by name, or this machine alone without one.
 func (c *Client) Machines(ctx context.Context) ([]Member, error) {
-	return call[[]Member](ctx, c, wire.Machines, struct{}{})
+	return call(ctx, c, machinesVerb, struct{}{})
 }

@@ -30,12 +30,14 @@ func (c *Client) Await(ctx context.Context, id MessageID) (Receipt, error) {
 	return only(c.Lookup(ctx, ReceiptRequest{IDs: []MessageID{id}, AwaitAck: true}))
 }
 
+var receiptVerb = wire.Declare[ReceiptRequest, []Receipt]("receipt", "Receipts")
+
 // Lookup returns receipts in the order asked for. With AwaitAck the error is nil
 // only if all that are returned are acked; they are returned with ErrNacked,
 // ErrTimeout and ErrNeedsPerson too.
 func (c *Client) Lookup(ctx context.Context, request ReceiptRequest) ([]Receipt, error) {
 	left := request.Timeout.countdown()
-	receipts, err := callEach[[]Receipt](ctx, c, wire.Receipt, func() ReceiptRequest {
+	receipts, err := callEach(ctx, c, receiptVerb, func() ReceiptRequest {
 		request.Timeout = left()
 		return request
 	})
@@ -67,9 +69,11 @@ func verdict(receipts []Receipt, returnOnWaiting bool) error {
 	return nil
 }
 
+var receiptsVerb = wire.Declare[PageRequest, []Receipt]("receipts", "The receipts after so many").OnSession((*PageRequest).session, wire.ForAnyMember)
+
 // Receipts returns all of a session's receipts, oldest first.
 func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error) {
-	return pages(ctx, c, wire.Receipts, session, func(r Receipt, next *PageRequest) {
+	return pages(ctx, c, receiptsVerb, session, func(r Receipt, next *PageRequest) {
 		next.Session, next.After = r.Address(), next.After+pageSize
 	})
 }
@@ -88,10 +92,12 @@ type Unanswered struct {
 	UnpushedCommits *int `json:"unpushedCommits"`
 }
 
+var unansweredVerb = wire.Declare[UnansweredRequest, []Unanswered]("unanswered", "Receipts, with `sessionName`, `cwd` and `unpushedCommits`")
+
 // Unanswered returns what was nacked by nobody's choice, and has been neither
 // resent nor dismissed, oldest first.
 func (c *Client) Unanswered(ctx context.Context, request UnansweredRequest) ([]Unanswered, error) {
-	return call[[]Unanswered](ctx, c, wire.Unanswered, request)
+	return call(ctx, c, unansweredVerb, request)
 }
 
 // MessageRequest names the message that a verb acts on.
@@ -99,21 +105,29 @@ type MessageRequest struct {
 	ID MessageID `json:"id"`
 }
 
+func (r *MessageRequest) message() *MessageID { return &r.ID }
+
+var resendVerb = wire.Declare[MessageRequest, Receipt]("resend", "The new receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
+
 // Resend sends a nacked input again as bus mail, and returns the new receipt.
 // An input is resent once: a second call returns the same receipt.
 func (c *Client) Resend(ctx context.Context, id MessageID) (Receipt, error) {
-	return call[Receipt](ctx, c, wire.Resend, MessageRequest{id})
+	return call(ctx, c, resendVerb, MessageRequest{id})
 }
+
+var dismissVerb = wire.Declare[MessageRequest, Receipt]("dismiss", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
 // Dismiss strikes a nacked input off the unanswered list.
 func (c *Client) Dismiss(ctx context.Context, id MessageID) (Receipt, error) {
-	return call[Receipt](ctx, c, wire.Dismiss, MessageRequest{id})
+	return call(ctx, c, dismissVerb, MessageRequest{id})
 }
+
+var cancelVerb = wire.Declare[MessageRequest, Receipt]("cancel", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
 // Cancel withdraws mail. It fails with ErrConflict once the client has the mail
 // and cannot give it back.
 func (c *Client) Cancel(ctx context.Context, id MessageID) (Receipt, error) {
-	return call[Receipt](ctx, c, wire.Cancel, MessageRequest{id})
+	return call(ctx, c, cancelVerb, MessageRequest{id})
 }
 
 // AckRequest is the receiving agent's word that the work is done.
@@ -123,10 +137,12 @@ type AckRequest struct {
 	Reply string `json:"reply,omitempty"`
 }
 
+var ackVerb = wire.Declare[AckRequest, Receipt]("ack", "The receipt").OnMessage(func(r *AckRequest) *MessageID { return &r.ID }, wire.ServedHere)
+
 // Ack counts when the running turn completes. Only the receiving session can
 // call it, while the message is Processing.
 func (c *Client) Ack(ctx context.Context, request AckRequest) (Receipt, error) {
-	return call[Receipt](ctx, c, wire.Ack, request)
+	return call(ctx, c, ackVerb, request)
 }
 
 // NackRequest is the receiving agent's word that it will not do the work. It has
@@ -137,8 +153,11 @@ type NackRequest struct {
 	Question string    `json:"question,omitempty"`
 }
 
+var nackVerb = wire.Declare[NackRequest, Receipt]("nack", "The receipt. The request has either `reason` or `question`").
+	OnMessage(func(r *NackRequest) *MessageID { return &r.ID }, wire.ServedHere)
+
 // Nack is final at once. Only the receiving session can call it, while the
 // message is Processing.
 func (c *Client) Nack(ctx context.Context, request NackRequest) (Receipt, error) {
-	return call[Receipt](ctx, c, wire.Nack, request)
+	return call(ctx, c, nackVerb, request)
 }

@@ -2,7 +2,9 @@ package bus
 
 import (
 	"context"
+	"maps"
 	"os"
+	"slices"
 )
 
 // Caller says where a request comes from. The daemon works out from it which
@@ -20,6 +22,7 @@ type Caller struct {
 }
 
 // IdentityVariables are the variables by which clients tell a command its session.
+// A Client learns those of any further client from the daemon.
 var IdentityVariables = []string{
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "COPILOT_AGENT_SESSION_ID", "CODEX_THREAD_ID",
 }
@@ -43,6 +46,24 @@ type (
 // WithCaller makes the calls that use the returned context on behalf of caller.
 func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// caller returns who makes a call. If that is this process, it adds the identity
+// variables of the clients that the daemon knows and this package does not.
+func (c *Client) caller(ctx context.Context) Caller {
+	caller, given := ctx.Value(callerKey{}).(Caller)
+	if !given {
+		caller = ThisProcess()
+	}
+	if caller.PID == os.Getpid() && caller.Env != nil {
+		caller.Env = maps.Clone(caller.Env)
+		for _, name := range *c.identityVariables.Load() {
+			if value := os.Getenv(name); value != "" && !slices.Contains(IdentityVariables, name) {
+				caller.Env[name] = value
+			}
+		}
+	}
+	return caller
 }
 
 // Progress is news of a call that has not returned yet. One field is set.

@@ -40,6 +40,8 @@ type Message struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
+var sendVerb = wire.Declare[Message, Receipt]("send", "The receipt").OnSession(func(m *Message) *string { return &m.To }, wire.ServedHere)
+
 // Send stores a message, and returns its receipt once it is on disk.
 //
 // With AwaitAck it returns nil only for an acked message. With ErrNacked,
@@ -55,7 +57,7 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	var latest Receipt
 	left := m.Timeout.countdown()
 	ctx = onReceipt(ctx, func(r Receipt) { latest = r })
-	receipt, err := callEach[Receipt](ctx, c, wire.Send, func() Message {
+	receipt, err := callEach(ctx, c, sendVerb, func() Message {
 		// The name was resolved once; a repeat after a restart means the same session.
 		if latest.SessionID != "" {
 			m.To = latest.Address()
@@ -119,6 +121,8 @@ type Broadcast struct {
 	Notify  bool     `json:"notify,omitempty"`
 }
 
+var broadcastVerb = wire.Declare[Broadcast, []Receipt]("broadcast", "Receipts")
+
 // Broadcast returns a receipt for each session. That of a session whose inbox is
 // sealed or full is already nacked.
 func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) {
@@ -128,5 +132,5 @@ func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) 
 	if b.ID == "" {
 		b.ID = rand.Text()
 	}
-	return call[[]Receipt](ctx, c, wire.Broadcast, b)
+	return call(ctx, c, broadcastVerb, b)
 }

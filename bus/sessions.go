@@ -21,16 +21,20 @@ type Filter struct {
 	Limit int `json:"limit,omitempty"`
 }
 
+var listVerb = wire.Declare[Filter, []Session]("ls", "Sessions")
+
 // List returns sessions, the most recently active first. Like every answer, it
 // covers all that was on disk when it was called.
 func (c *Client) List(ctx context.Context, filter Filter) ([]Session, error) {
-	return call[[]Session](ctx, c, wire.List, filter)
+	return call(ctx, c, listVerb, filter)
 }
 
 // SessionRequest names the session that a verb acts on.
 type SessionRequest struct {
 	Session string `json:"session"`
 }
+
+func (r *SessionRequest) session() *string { return &r.Session }
 
 // SessionDetail is a session with what git says about its folder.
 type SessionDetail struct {
@@ -40,9 +44,11 @@ type SessionDetail struct {
 	UnpushedCommits *int `json:"unpushedCommits"`
 }
 
+var showVerb = wire.Declare[SessionRequest, SessionDetail]("show", "The session, with `unpushedCommits`").OnSession((*SessionRequest).session, wire.ForAnyMember)
+
 // Get returns one session.
 func (c *Client) Get(ctx context.Context, session string) (SessionDetail, error) {
-	return call[SessionDetail](ctx, c, wire.Show, SessionRequest{session})
+	return call(ctx, c, showVerb, SessionRequest{session})
 }
 
 // Condition is a state of a session that can be waited for.
@@ -68,10 +74,12 @@ type WaitRequest struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
+var waitVerb = wire.Declare[WaitRequest, Session]("wait", "The session")
+
 // Wait returns the session once it meets the condition.
 func (c *Client) Wait(ctx context.Context, request WaitRequest) (Session, error) {
 	left := request.Timeout.countdown()
-	return callEach[Session](ctx, c, wire.Wait, func() WaitRequest {
+	return callEach(ctx, c, waitVerb, func() WaitRequest {
 		request.Timeout = left()
 		return request
 	})
@@ -96,18 +104,22 @@ type PageRequest struct {
 	Limit int `json:"limit,omitempty"`
 }
 
+func (r *PageRequest) session() *string { return &r.Session }
+
 const pageSize = 200
+
+var logVerb = wire.Declare[PageRequest, []LogEntry]("log", "The events after that `seq`").OnSession((*PageRequest).session, wire.Refused)
 
 // Log returns a session's events, oldest first.
 func (c *Client) Log(ctx context.Context, session string) ([]LogEntry, error) {
-	return pages(ctx, c, wire.Log, session, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
+	return pages(ctx, c, logVerb, session, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
 }
 
 // pages collects a list whose whole may be too long for one answer.
-func pages[T any](ctx context.Context, c *Client, verb wire.Verb, session string, advance func(last T, next *PageRequest)) ([]T, error) {
+func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, []T], session string, advance func(last T, next *PageRequest)) ([]T, error) {
 	all := []T{}
 	for request := (PageRequest{Session: session, Limit: pageSize}); ; {
-		page, err := call[[]T](ctx, c, verb, request)
+		page, err := call(ctx, c, verb, request)
 		if err != nil {
 			return nil, err
 		}

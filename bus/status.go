@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
 )
 
 // Status describes the daemon.
@@ -28,6 +29,24 @@ type Status struct {
 	// PassEnv lists the names in the setting passEnv, as the daemon read it.
 	PassEnv []PassedVariable `json:"passEnv"`
 }
+
+// Damage counts the faults of one of a client's files.
+type Damage struct {
+	Path string `json:"path"`
+	// Broken counts the lines that are no valid record.
+	Broken int `json:"brokenLines"`
+	// NULs counts the lines that held NUL bytes.
+	NULs int `json:"nulLines"`
+	// Oversize counts the lines that are over the line limit.
+	Oversize int `json:"oversizeLines"`
+	// Rewrites counts the times that the file was cut short or replaced.
+	Rewrites int `json:"rewrites"`
+	// UnknownTypes lists the record types that ccbus has no rule for.
+	UnknownTypes []string `json:"unknownTypes,omitempty"`
+}
+
+// None reports whether the file has no fault.
+func (d Damage) None() bool { return events.Damage(d).None() }
 
 // PassedVariable is a name in the setting passEnv. Its value is never given.
 type PassedVariable struct {
@@ -61,15 +80,21 @@ type ClientStatus struct {
 	Problems []string `json:"problems"`
 }
 
+var statusVerb = wire.Declare[struct{}, Status]("status", "As the command's JSON")
+
 // Status describes the daemon. It does not wait for a long first scan.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, wire.Status, struct{}{})
+	return call(ctx, c, statusVerb, struct{}{})
 }
+
+var envVerb = wire.Declare[struct{}, Env]("env", "As the command's JSON")
 
 // Env says how another NATS client can connect.
 func (c *Client) Env(ctx context.Context) (Env, error) {
-	return call[Env](ctx, c, wire.Env, struct{}{})
+	return call(ctx, c, envVerb, struct{}{})
 }
+
+var stopVerb = wire.Declare[struct{}, struct{}]("stop", "`{}`")
 
 // Stop ends the daemon and returns when it has let go of its store. Pending mail
 // stays on disk, and any later call starts the daemon again.
@@ -78,7 +103,7 @@ func (c *Client) Stop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.exchange(ctx, wire.Stop, nil); err != nil && !errors.Is(err, errDaemonLost) {
+	if _, err := c.exchange(ctx, stopVerb.Verb, "", nil); err != nil && !errors.Is(err, errDaemonLost) {
 		return err
 	}
 	for !nc.IsClosed() || c.daemonHoldsLock() {
@@ -103,7 +128,9 @@ type RebuildRequest struct {
 	Rescan bool `json:"rescan,omitempty"`
 }
 
+var rebuildVerb = wire.Declare[RebuildRequest, Status]("rebuild", "As `status`")
+
 // Rebuild derives every view again, and describes the daemon once that is done.
 func (c *Client) Rebuild(ctx context.Context, request RebuildRequest) (Status, error) {
-	return call[Status](ctx, c, wire.Rebuild, request)
+	return call(ctx, c, rebuildVerb, request)
 }

@@ -6,12 +6,6 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// The views, which have one JSON shape everywhere.
-type (
-	// Damage counts the faults of one file.
-	Damage = events.Damage
-)
-
 // The types of the views' fields.
 type (
 	// SessionID is the client's own id of a session.

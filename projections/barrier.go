@@ -1,221 +1,196 @@
 package projections
 
 import (
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
+// A barrier is a state machine. Requests move it into a phase (barrier_commands.go), and
+// steps that fall due move it on (barrier_due.go):
+//
+//	raise ─► draining ─► fails: the seal is lifted
+//	            │        passes: the seal lasts
+//	            └─ passes with Hold ─► resting ─ conclude ─► concluding ─► fails, or the seal lasts
+
+// phase says what a barrier is waiting for.
+type phase string
+
+const (
+	// resting waits for the caller: to conclude, or to repeat its request after a restart of the daemon.
+	resting phase = ""
+	// draining waits until the session is drained and done.
+	draining phase = "draining"
+	// concluding waits until it is clear whether a message got in while the caller's command ran.
+	concluding phase = "concluding"
+)
+
 type barrier struct {
-	ID     events.BarrierID `msgpack:"id"`
-	Caller events.Process   `msgpack:"caller,omitempty"`
-	// Nacked is the first mail that it waited for in vain.
-	Nacked     events.MessageID `msgpack:"nacked,omitempty"`
-	Passed     bool             `msgpack:"passed,omitempty"`
-	Generation uint64           `msgpack:"gen,omitempty"`
-	// Breached: a turn began after it had passed.
+	ID     events.BarrierID    `msgpack:"id"`
+	By     events.Party        `msgpack:"by,omitempty"`
+	Caller events.Process      `msgpack:"caller,omitempty"`
+	Terms  events.BarrierTerms `msgpack:"terms,omitempty"`
+	Phase  phase               `msgpack:"phase,omitempty"`
+	// Since is when the phase began.
+	Since events.Time `msgpack:"since,omitempty"`
+	// Nacked is the first bus message that was nacked while the barrier stood.
+	Nacked    events.MessageID        `msgpack:"nacked,omitempty"`
+	Inspected events.BarrierInspected `msgpack:"inspected,omitempty"`
+	// Passed is set once the session has been found drained and done, at Generation.
+	Passed     bool   `msgpack:"passed,omitempty"`
+	Generation uint64 `msgpack:"gen,omitempty"`
+	// Breached is set if a turn began after the barrier had passed.
 	Breached bool `msgpack:"breached,omitempty"`
 }
 
-func (s *session) barrierRaised(e events.BarrierRaised) {
-	s.close(e.By)
-	s.Seal.Barrier = &barrier{ID: e.ID, Caller: e.Caller}
+// verdict is how a barrier ended. It is kept for the request that waits for it.
+type verdict struct {
+	ID         events.BarrierID  `msgpack:"id"`
+	Session    events.SessionID  `msgpack:"session"`
+	At         events.Time       `msgpack:"at"`
+	OK         bool              `msgpack:"ok,omitempty"`
+	Reason     bus.BarrierReason `msgpack:"reason,omitempty"`
+	Detail     string            `msgpack:"detail,omitempty"`
+	Generation uint64            `msgpack:"gen,omitempty"`
+	Head       string            `msgpack:"head,omitempty"`
 }
 
-func (s *session) barrierPassed(e events.BarrierPassed) {
-	if b := s.Seal.Barrier; b != nil && b.ID == e.ID {
-		b.Passed, b.Generation = true, e.Generation
+var barrierKind = kind{
+	apply: applyToBarrier,
+	finish: func(f *fold, changes *Changes) {
+		for _, s := range f.sessions {
+			if s.Seal.Barrier != nil {
+				changes.Touched = append(changes.Touched, barrierEntity(s.id))
+			}
+		}
+	},
+	entities: func(st *State) (all []Entity) {
+		for s := range st.sessionsWithBarrier {
+			all = append(all, barrierEntity(s.id))
+		}
+		return all
+	},
+}
+
+func applyToBarrier(f *fold, s *session, e events.Event) {
+	if e, ok := e.(events.BarrierRaised); ok {
+		f.barrierRaised(s, e)
 	}
-}
-
-func (s *session) barrierEnded(e events.BarrierEnded) {
-	if b := s.Seal.Barrier; b == nil || b.ID != e.ID {
+	b := s.Seal.Barrier
+	if b == nil {
 		return
 	}
+	switch e := e.(type) {
+	case events.BarrierSuspended:
+		b.Phase = resting
+	case events.BarrierInspected:
+		b.Inspected = e
+	case events.BarrierPassed:
+		if b.ID == e.ID {
+			b.Phase, b.Passed, b.Generation = resting, true, e.Generation
+		}
+	case events.BarrierConcluding:
+		b.Phase, b.Since = concluding, f.now
+	case events.BarrierEnded:
+		if b.ID == e.ID {
+			f.barrierEnded(s, b, e)
+		}
+	case events.ClockSetBack:
+		b.Since = min(b.Since, f.now)
+	}
+}
+
+func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
+	if s.close(e.By); s.Seal.Barrier == nil || s.Seal.Barrier.ID != e.ID {
+		s.Seal.Barrier = &barrier{ID: e.ID}
+	}
+	b := s.Seal.Barrier
+	b.By, b.Caller, b.Terms, b.Since, b.Inspected = e.By, e.Caller, e.Terms, f.now, events.BarrierInspected{}
+	// The first release logged no terms. Its barriers rest until their requests are repeated.
+	if e.Terms.Run != "" {
+		b.Phase = draining
+	}
+	f.Verdicts = slices.DeleteFunc(f.Verdicts, func(v verdict) bool { return f.isOf(v, s.id, e.ID) || f.now.Sub(v.At) > repeatWithin })
+}
+
+func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 	s.Seal.Barrier = nil
 	if e.Held {
 		s.Seal.Lasting, s.Seal.Held = true, e.ID
 	}
-}
-
-// Barrier is a barrier in progress.
-type Barrier struct {
-	ID      events.BarrierID
-	Session events.SessionID
-	Caller  events.Process
-}
-
-// Barrier returns the barrier that stands on a session, if one does.
-func (st *State) Barrier(id events.SessionID) (Barrier, bool) {
-	if s := st.Sessions[st.Successor(id)]; s != nil && s.Seal.Barrier != nil {
-		return Barrier{s.Seal.Barrier.ID, s.id, s.Seal.Barrier.Caller}, true
+	if e.Held || e.Reason != "" {
+		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Held, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head})
 	}
-	return Barrier{}, false
 }
 
-// Barriers returns all that are in progress.
-func (st *State) Barriers() []Barrier {
-	var all []Barrier
+func (st *State) isOf(v verdict, session events.SessionID, id events.BarrierID) bool {
+	return v.ID == id && st.Successor(v.Session) == st.Successor(session)
+}
+
+func (st *State) sessionsWithBarrier(yield func(*session) bool) {
 	for _, s := range st.Sessions {
-		if b := s.Seal.Barrier; b != nil {
-			all = append(all, Barrier{b.ID, s.id, b.Caller})
+		if s.Seal.Barrier != nil && !yield(s) {
+			return
 		}
 	}
-	return all
 }
 
-// BarrierFault says why a barrier failed, in the words of bus.BarrierReason.
-type BarrierFault string
-
-// The faults that the log can show.
-const (
-	FaultNoProcess      BarrierFault = "no_process"
-	FaultUnsealed       BarrierFault = "unsealed"
-	FaultMailNacked     BarrierFault = "mail_nacked"
-	FaultFinalNacked    BarrierFault = "final_nacked"
-	FaultUnexpected     BarrierFault = "unexpected_reply"
-	FaultLastTurnFailed BarrierFault = "last_turn_failed"
-	FaultUnanswered     BarrierFault = "unanswered"
-	FaultBreached       BarrierFault = "breached"
-)
-
-// BarrierStep is what a barrier does next.
-type BarrierStep int
-
-// The steps of a barrier.
-const (
-	// BarrierWaits for a change; Detail says for what.
-	BarrierWaits BarrierStep = iota
-	// BarrierSendsFinal: the session is drained, and the final message is not stored yet.
-	BarrierSendsFinal
-	BarrierPasses
-	BarrierFails
-)
-
-// BarrierVerdict is where a barrier stands.
-type BarrierVerdict struct {
-	Step   BarrierStep
-	Fault  BarrierFault
-	Detail string
-	// Session is the one that it stands on now.
-	Session bus.Session
-	// Enforced: a hook refuses typed and native input.
-	Enforced bool
-	// Reply is the reply to the final message.
-	Reply string
-}
-
-func (v BarrierVerdict) waits(format string, args ...any) BarrierVerdict {
-	v.Step, v.Detail = BarrierWaits, fmt.Sprintf(format, args...)
-	return v
-}
-
-func (v BarrierVerdict) fails(fault BarrierFault, format string, args ...any) BarrierVerdict {
-	v.Step, v.Fault, v.Detail = BarrierFails, fault, fmt.Sprintf(format, args...)
-	return v
-}
-
-// BarrierTerms are what a barrier asks for beyond a drained session.
-type BarrierTerms struct {
-	// Final is the id that the final message has or will have, if there is one.
-	Final  events.MessageID
-	Expect string
-}
-
-// standing returns the session and barrier that a verdict is about; b is nil if it is no longer up.
-func (st *State) standing(id events.SessionID, name events.BarrierID) (s *session, b *barrier, v BarrierVerdict) {
-	s = st.Sessions[st.Successor(id)]
-	v = BarrierVerdict{Step: BarrierPasses, Session: s.view, Enforced: s.Presence.Inbox.Guarded}
-	if b = s.Seal.Barrier; b == nil || b.ID != name {
-		return s, nil, v.fails(FaultUnsealed, "the session was unsealed while the barrier ran")
+// standing returns the session that goes on for a known one, and its barrier if that has this id.
+func (st *State) standing(session events.SessionID, id events.BarrierID) (*session, *barrier) {
+	s := st.Sessions[st.Successor(session)]
+	if b := s.Seal.Barrier; b != nil && b.ID == id {
+		return s, b
 	}
-	return s, b, v
+	return s, nil
 }
 
-// JudgeBarrier says whether a known session is drained and done.
-func (st *State) JudgeBarrier(id events.SessionID, name events.BarrierID, terms BarrierTerms) BarrierVerdict {
-	s, b, v := st.standing(id, name)
-	if b == nil {
-		return v
-	}
-	final := st.busMessages[terms.Final]
-	finalToSend := terms.Final != "" && final == nil
-	switch {
-	case final != nil && final.State == bus.Nacked:
-		return v.fails(FaultFinalNacked, "the final message was nacked (%s): %s", final.Reason, final.Cause)
-	case s.processless() && s.Presence.QueueUnread:
-		return v.fails(FaultNoProcess, "the session is %s, and input may wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
-	case s.processless() && !s.wakes() && (finalToSend || !s.atRest() && !s.Unrepaired):
-		return v.fails(FaultNoProcess, "the session is %s, so it cannot take the mail that waits for it: %s", s.view.ExecutionState, s.Presence.Evidence)
-	case !s.Quiet:
-		return v.waits("waiting until it is drained: %s", s.undrained())
-	case finalToSend:
-		v.Step = BarrierSendsFinal
-		return v
-	}
-	if final != nil {
-		v.Reply = final.Reply
-		if terms.Expect != "" && !hasLine(final.Reply, terms.Expect) {
-			return v.fails(FaultUnexpected, "the reply to the final message has no line %q", terms.Expect)
-		}
-		if at := st.Sessions[final.session]; at.Effective > final.Generation || at != s && s.Effective > 0 {
-			return v.fails(FaultBreached, "the session took other input after the final message")
-		}
-	}
-	return st.judgeDone(s, b, v)
+// finalOf returns the id of a barrier's final message.
+func finalOf(id events.BarrierID) events.MessageID { return events.DeriveID("barrier", string(id)) }
+
+// BarrierProgress is where a barrier stands, for the request that waits for it.
+type BarrierProgress struct {
+	// Done is set when the request has its answer, which is Result or Err.
+	Done   bool
+	Result bus.BarrierResult
+	Err    error
+	// WaitsFor says in words what a barrier that is draining waits for.
+	WaitsFor string
 }
 
-// judgeDone fails a drained session whose work is not done.
-func (st *State) judgeDone(s *session, b *barrier, v BarrierVerdict) BarrierVerdict {
-	var last events.TurnEnded
-	var dropped *message
-	// What was dropped before a /clear is no more done than what was dropped after it.
-	for _, each := range st.predecessors(s) {
-		if each.Last.Outcome != "" {
-			last = each.Last
-		}
-		if i := slices.IndexFunc(each.Settled, func(m *message) bool { return m.unanswered() && m.Source != events.FromUser }); i >= 0 {
-			dropped = each.Settled[i]
-		}
+// BarrierProgress says where a barrier stands. With hold, a barrier that has passed and is held up is done.
+func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, hold bool) BarrierProgress {
+	s, b := st.standing(session, id)
+	v := verdict{ID: id, Session: s.id, Generation: s.Generation}
+	switch i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return st.isOf(v, session, id) }); {
+	case b != nil && b.Phase == draining:
+		return BarrierProgress{WaitsFor: st.judgeDrain(s, b).waitsFor}
+	case b != nil && (b.Phase != resting || !b.Passed || !hold):
+		return BarrierProgress{}
+	case b != nil:
+		v.OK, v.Generation, v.Head = true, b.Generation, b.Inspected.Head
+	case i >= 0:
+		v = st.Verdicts[i]
+	case s.Seal.Lasting && s.Seal.Held == id:
+		v.OK = true
+	default:
+		v.Reason, v.Detail = bus.BarrierUnsealed, "the session was unsealed while the barrier ran"
 	}
-	switch nacked := st.busMessages[b.Nacked]; {
-	case last.Outcome != "" && last.Outcome != events.Completed:
-		return v.fails(FaultLastTurnFailed, "its last turn did not complete: %s", failureOf(last).cause)
-	case nacked != nil:
-		return v.fails(FaultMailNacked, "message %s was nacked (%s): %s", nacked.ID, nacked.Reason, nacked.Cause)
-	case dropped != nil:
-		return v.fails(FaultUnanswered, "message %[1]s is unanswered (%[2]s); `ccbus resend %[1]s` or `ccbus dismiss %[1]s`", dropped.ID, dropped.Reason)
+	if v.Reason == barrierUnreadable {
+		return BarrierProgress{Done: true, Err: errors.New(v.Detail)}
 	}
-	return v
+	return BarrierProgress{Done: true, Result: st.result(v)}
 }
 
-// JudgeBreach says whether input got in after a barrier had passed. It waits
-// while that is open: a client queues a message before its hook refuses it.
-func (st *State) JudgeBreach(id events.SessionID, name events.BarrierID) BarrierVerdict {
-	s, b, v := st.standing(id, name)
-	switch {
-	case b == nil && s.Seal.Lasting && s.Seal.Held == name:
-		return BarrierVerdict{Step: BarrierPasses, Session: v.Session, Enforced: v.Enforced}
-	case b == nil:
-		return v
-	case !b.Passed:
-		return v.fails(FaultBreached, "the barrier was concluded before it had passed")
-	case b.Breached || s.Effective > b.Generation:
-		return v.fails(FaultBreached, "the session took input after the barrier had passed")
-	case !s.Quiet:
-		return v.waits("%s", s.undrained())
+func (st *State) result(v verdict) bus.BarrierResult {
+	s := st.Sessions[v.Session]
+	result := bus.BarrierResult{
+		OK: v.OK, Reason: v.Reason, Detail: bus.Text(v.Detail), ID: v.ID, SessionID: s.id, Machine: st.machine,
+		Generation: v.Generation, Enforced: s.Presence.Inbox.Guarded, QueueIsExact: s.Presence.QueueExact, Head: bus.Text(v.Head),
 	}
-	return v
-}
-
-func hasLine(text, want string) bool {
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) == strings.TrimSpace(want) {
-			return true
-		}
+	if final := st.busMessages[finalOf(v.ID)]; final != nil && final.State == bus.Acked {
+		result.Reply = bus.Text(final.Reply)
 	}
-	return false
+	return result
 }

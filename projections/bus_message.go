@@ -8,8 +8,49 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// maxReplies bounds what an agent can add to one receipt.
-const maxReplies = 16
+// busMessageKind folds in what the bus itself does with a session's messages.
+var busMessageKind = kind{apply: func(f *fold, s *session, e events.Event) {
+	pending := func(id events.MessageID, change func(m *message)) {
+		if m := s.pending(id); m != nil {
+			change(m)
+		}
+	}
+	switch e := e.(type) {
+	case events.MessageStored:
+		f.messageStored(s, e.Message)
+	case events.DeliveryStarted:
+		pending(e.ID, func(m *message) { f.deliveryStarted(s, m, e) })
+	case events.DeliveryFailed:
+		pending(e.ID, func(m *message) { f.deliveryFailed(m, e) })
+	case events.WakeRanOut:
+		pending(e.ID, func(m *message) { m.WakeRanOut = true })
+	case events.NeverShown:
+		f.neverShown(s, e)
+	case events.RetractionRequested:
+		pending(e.Then.ID, func(m *message) { m.Retraction = new(e.Then) })
+	case events.RetractionFailed:
+		pending(e.ID, f.retractionFailed)
+	case events.Nacked:
+		pending(e.ID, func(m *message) { f.nack(s, m, e.Reason, e.Detail, f.now) })
+	case events.Confirmed:
+		pending(e.ID, func(m *message) { s.confirmed(m, e) })
+	case events.Replied:
+		f.replied(s, e)
+	case events.NoticeSettled:
+		s.noticeSettled(e.ID)
+	case events.Dismissed:
+		f.dismissed(s, e.ID)
+	}
+}}
+
+func (s *session) pendingBusMessages() (count int) {
+	for _, m := range s.Pending {
+		if m.Bus != nil {
+			count++
+		}
+	}
+	return count
+}
 
 func (f *fold) messageStored(s *session, mail events.BusMessage) {
 	if f.busMessages[mail.ID] != nil {
@@ -56,35 +97,6 @@ func (f *fold) resent(s *session, original, as events.MessageID) {
 	f.session(m.session).recount()
 }
 
-func (f *fold) deliveryStarted(s *session, e events.DeliveryStarted) {
-	m := s.pending(e.ID)
-	if m == nil {
-		return
-	}
-	if m.Generation == 0 {
-		s.Generation++
-		m.Generation = s.Generation
-	}
-	m.Attempts, m.Since, m.Woke, m.NotBefore = e.Attempt, f.now, e.Woke, 0
-	f.touch(m)
-	s.PacedTo = max(s.PacedTo, f.now) + s.Presence.Inbox.Refill
-	if s.limited() {
-		f.ProbedAt = f.now
-	}
-}
-
-func (f *fold) deliveryFailed(s *session, e events.DeliveryFailed) {
-	m := s.pending(e.ID)
-	if m == nil || !m.inClient() || m.shown() {
-		return
-	}
-	m.Attempts--
-	m.FailedWrites++
-	m.Since, m.Woke, m.Cause = 0, false, e.Detail
-	m.NotBefore = f.now.Add(doubled(firstWriteRetry, lastWriteRetry, m.FailedWrites))
-	f.touch(m)
-}
-
 func (f *fold) neverShown(s *session, e events.NeverShown) {
 	if m := s.pending(e.ID); m != nil && m.inClient() && !m.shown() {
 		f.fail(s, m, failure{at: f.now, reason: e.Reason, cause: e.Detail})
@@ -93,27 +105,13 @@ func (f *fold) neverShown(s *session, e events.NeverShown) {
 	f.peerMessageNeverShown(s, e)
 }
 
-func (f *fold) nacked(s *session, e events.Nacked) {
-	if m := s.pending(e.ID); m != nil {
-		f.nack(s, m, e.Reason, e.Detail, f.now)
-	}
-}
-
-func (f *fold) confirmed(s *session, e events.Confirmed) {
-	m := s.pending(e.ID)
-	if m == nil || m.State != bus.Processing {
+func (s *session) confirmed(m *message, e events.Confirmed) {
+	if m.State != bus.Processing {
 		return
 	}
 	m.Confirmed, m.OwnReply = true, e.Reply
 	if s.turnOpen() {
 		m.Carried, m.AwaitsOwnAck = true, false
-	}
-}
-
-func (f *fold) replied(s *session, e events.Replied) {
-	if m := s.byID[e.ID]; m != nil && len(m.Replies) < maxReplies && !slices.Contains(m.Replies, e.Text) {
-		m.Replies = append(slices.Clip(m.Replies), e.Text)
-		f.touch(m)
 	}
 }
 

@@ -49,22 +49,33 @@ func (s *scenario) run(command words) {
 	case "jump":
 		s.now = s.now.Add(s.duration(command[1]))
 	case "prune":
-		s.commit(events.Frame{Session: events.BusSession, Events: []events.Event{events.Pruned{Before: s.now.Add(-s.duration(command[1]))}}})
+		s.decide(projections.Prune{Before: s.now.Add(-s.duration(command[1]))})
 	case "receipts":
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
-			s.printf("%s gen=%d %s: %s", short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
+			s.printf("%s gen=%d %s: %s", s.short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
 		}
 	case "claims":
 		for _, c := range s.state.Claims() {
 			s.printf("%s token=%d %s %s", c.Name, c.Token, c.SessionID, c.ExecutionState)
 		}
+	case "problems":
+		s.printf("%q", s.state.Health().Problems)
 	case "admits":
-		s.printf("%t", s.state.Admits(events.SessionID(command[1]), s.input(command[2:])))
-	case "judge":
-		terms := projections.BarrierTerms{Final: events.MessageID(command.get("final")), Expect: command.get("expect")}
-		s.verdict(s.state.JudgeBarrier(events.SessionID(command[1]), "b", terms))
-	case "breach":
-		s.verdict(s.state.JudgeBreach(events.SessionID(command[1]), "b"))
+		s.printf("%t", s.state.Admit(events.SessionID(command[1]), s.message(command[2:])).Admit)
+	case "call":
+		s.call(command[1], command[2:])
+	case "world":
+		for _, pair := range command[1:] {
+			key, value, _ := strings.Cut(pair, "=")
+			s.world[key] = value
+		}
+	case "finish":
+		s.finish(command[1:])
+	case "restart":
+		s.running, s.barriers = nil, nil
+		s.decide(projections.Restarted{})
+	case "hub":
+		s.hub(command[1], command[2:])
 	default:
 		frame := events.Frame{History: command[0] == "history", Client: events.Claude}
 		if command[0] == "gap" {
@@ -78,21 +89,18 @@ func (s *scenario) run(command words) {
 			w := strings.Fields(part)
 			frame.Events = append(frame.Events, s.event(frame.Session, w[0], w[1:]))
 		}
+		frame.Seq, frame.At = frame.Seq+s.state.Seq(frame.Session)+1, s.now
 		s.commit(frame)
 	}
 }
 
-func (s *scenario) verdict(v projections.BarrierVerdict) {
-	s.printf("%s%s%s", []string{"waits", "sends final", "passes", "fails"}[v.Step], word(v.Fault != "", "(%s)", v.Fault), word(v.Step == projections.BarrierWaits, "(%s)", v.Detail))
-}
-
-// input is the latest attempt of bus mail, or else an input whose text is its id.
-func (s *scenario) input(w words) events.Message {
-	in := events.Message{ID: events.MessageID(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: cmp.Or(s.after(w, "at"), s.now)}
+// message is the latest attempt of a bus message, or else a prompt whose text is its id.
+func (s *scenario) message(w words) events.Message {
+	in := events.Message{ID: s.id(w[0]), Was: events.MessageID(w.get("was")), Source: events.FromUser, At: cmp.Or(s.after(w, "at"), s.now)}
 	in.Preview = cmp.Or(w.get("text"), w[0])
 	in.Digest = events.DigestOf(in.Preview)
-	if mail, known := s.state.Mail(in.ID); known {
-		in.Source, in.Attempt = events.FromBus, mail.Receipt.Attempts
+	if stored, known := s.state.Receipt(in.ID); known {
+		in.Source, in.Attempt = events.FromBus, stored.Attempts
 	}
 	if attempt, err := strconv.Atoi(w.get("attempt")); err == nil {
 		in.Attempt = attempt
@@ -138,15 +146,15 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 			ResendOf: events.MessageID(w.get("resend")),
 		}}
 	case "hold":
-		return events.MessageHeld{Message: s.input(w)}
+		return events.MessageHeld{Message: s.message(w)}
 	case "queue":
-		return events.MessageQueued{Message: s.input(w)}
+		return events.MessageQueued{Message: s.message(w)}
 	case "take":
-		return events.MessageTaken{Message: s.input(w)}
+		return events.MessageTaken{Message: s.message(w)}
 	case "lose":
-		return events.MessageLost{Message: s.input(w), Reason: events.Reason(w[1])}
+		return events.MessageLost{Message: s.message(w), Reason: events.Reason(w[1])}
 	case "tell":
-		return events.PeerSent{Message: s.input(w), To: events.SessionID(w[1])}
+		return events.PeerSent{Message: s.message(w), To: events.SessionID(w[1])}
 	case "bounce":
 		return events.DeliveryFailed{ID: first, Detail: "refused connection"}
 	case "start":
@@ -179,16 +187,18 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "unseal":
 		return events.Unsealed{}
 	case "barrier":
+		// This is how the first release logged a barrier.
 		return events.BarrierRaised{ID: "b"}
-	case "pass":
-		view, _ := s.state.Session(id)
-		return events.BarrierPassed{ID: "b", Generation: view.QueueGeneration}
 	case "lift":
 		return events.BarrierEnded{ID: "b", Held: w.has("held")}
 	case "claim":
-		return events.Claimed{Name: events.ClaimName(first), Token: s.state.NextToken()}
+		return events.Claimed{Name: events.ClaimName(first), Token: s.state.Token + 1}
 	case "release":
 		return events.Released{Name: events.ClaimName(first)}
+	case "newer":
+		return events.Unknown{Kind: events.Kind(first), Fields: []byte{0x80}}
+	case "named":
+		return events.Described{Profile: events.Profile{Name: w[0], Cwd: "/" + w[0]}}
 	}
 	s.t.Fatalf("unknown verb %q", verb)
 	return nil

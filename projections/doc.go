@@ -1,6 +1,9 @@
-// Package projections folds the log into the views of sessions, receipts and
-// claims, and says what is due. It does no I/O and has no clock and no
-// goroutine: the same frames always give the same views.
+// Package projections holds every rule of ccbus, as three pure functions of a [State]:
 //
-// It is not a stable Go API; use package bus, which aliases the view types.
+//   - [State.Decide] turns a [Command] into frames of events, or refuses it.
+//   - [State.Apply] folds a frame into the state, and returns the views that changed.
+//   - [State.Due] gives the next [Step] for an [Entity]: events to log, and an [Effect] to run.
+//
+// The package does no I/O and has no clock and no goroutine, so the same frames always
+// give the same views. It is not a stable Go API; use package bus.
 package projections

@@ -1,201 +1,137 @@
 package projections
 
 import (
-	"cmp"
-	"slices"
+	"fmt"
 	"time"
 
-	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
-// Work is one thing that is due for a session. The courier reads the session's
-// files once more, asks again, logs Events, and only then does the rest.
-type Work struct {
-	Events []events.Event
-	// Letter is handed to the live process, or with Wake to one that is started for it.
-	Letter *events.Delivery
-	Wake   bool
-	// Retract is mail past its TTL, to be taken out of the client's queue. Then is logged if that succeeds.
-	Retract events.MessageID
-	Then    events.Event
-	// FollowUp is a settled message whose sender is to be told. See [State.FollowUp].
-	FollowUp events.MessageID
+// Entity is something for which steps fall due: a session, a barrier, a remote message.
+// Entities are comparable.
+type Entity interface {
+	// Key is held while a step is taken, so that an entity takes one step at a time.
+	Key() events.EffectKey
+	// Session is the session whose files must be read before each step, or "".
+	Session() events.SessionID
+	// plan offers the agenda each step that is due now or later, the most urgent first.
+	plan(a *agenda)
 }
 
-// clockSlack is how far the clock may step back before timers are set anew.
-const clockSlack = 5 * time.Second
+// Effect is something for the daemon to do outside its log. Its result comes back as a Command.
+type Effect interface {
+	// Terms give the effect's id, its key, its rule for a crash and its time limit.
+	Terms() events.EffectStarted
+}
 
-// Due returns the work that is due for a session at now. Without any, next is
-// when there will be, or zero if that takes a change.
-func (st *State) Due(id events.SessionID, now events.Time) (work *Work, next events.Time) {
-	s := st.Sessions[id]
-	if s == nil {
-		return nil, 0
+func terms(key events.EffectKey, rule events.CrashRule, limit time.Duration, format string, args ...any) events.EffectStarted {
+	return events.EffectStarted{ID: events.EffectID(fmt.Sprintf(format, args...)), Key: key, AfterCrash: rule, Limit: events.MillisOf(limit)}
+}
+
+// Wants reports whether an effect that is running should go on.
+func (st *State) Wants(e Effect) bool {
+	lasting, ok := e.(interface{ wanted(*State) bool })
+	return !ok || lasting.wanted(st)
+}
+
+// Step is one thing that is due. Its frames are logged first, and then its Effect, if it has one, is run.
+type Step struct {
+	Frames []events.Frame
+	Effect Effect
+}
+
+// EffectID returns the id of the step's effect, or "" if it has none.
+func (s *Step) EffectID() events.EffectID {
+	if s.Effect == nil {
+		return ""
 	}
-	a := agenda{now: now}
-	if s.Unrepaired {
-		a.log(now, events.Rescanned{Lost: s.Missing})
-		return a.work, 0
-	}
-	if s.ContinueBy != 0 {
-		a.log(s.ContinueBy, events.ContinueOff{At: s.ContinueBy})
-	}
-	st.planPending(s, &a)
-	st.planExpected(s, &a)
-	if m, at, wake := st.nextDelivery(s); m != nil && a.due(at) {
-		letter := events.Delivery{BusMessage: *m.Bus, To: id, Attempt: m.Attempts + 1}
-		a.work = &Work{Events: []events.Event{events.DeliveryStarted{ID: m.ID, Attempt: letter.Attempt, Woke: wake}}, Letter: &letter, Wake: wake}
-	}
-	for _, m := range s.noticesDue {
-		if a.due(m.LoggedAt.Add(noticeGrace)) {
-			a.work = &Work{FollowUp: m.ID}
-		}
-	}
-	if !s.Quiet && s.atRest() {
-		a.log(s.ChangedAt.Add(QuietPeriod), events.Quiet{})
-	}
-	if a.next != 0 && s.LoggedAt.Sub(now) > clockSlack {
-		a.log(now, events.ClockSetBack{})
-	}
-	if a.work != nil {
-		return a.work, 0
+	return s.Effect.Terms().ID
+}
+
+// Due returns the step that is due for an entity at now. If none is, next is when one
+// will be, or zero if that takes a change.
+func (st *State) Due(e Entity, now events.Time) (step *Step, next events.Time) {
+	a := agenda{decision: decision{State: st, now: now}}
+	if e.plan(&a); a.taken {
+		return &Step{a.frames, a.effect}, 0
 	}
 	return nil, a.next
 }
 
-// agenda keeps the first work that is due, and the earliest time of all that is not.
-type agenda struct {
-	now  events.Time
-	work *Work
-	next events.Time
+// TakeStep logs the frames of the step that is due for an entity, if its effect is still
+// the one that the dispatcher expects.
+type TakeStep struct {
+	Entity Entity
+	Effect events.EffectID
 }
 
-// due reports whether work that falls due at the given time is the one to do.
-func (a *agenda) due(at events.Time) bool {
+func (c TakeStep) decide(d *decision) error {
+	if step, _ := d.Due(c.Entity, d.now); step != nil && step.EffectID() == c.Effect {
+		d.frames = step.Frames
+	}
+	return nil
+}
+
+// Unreadable says that an entity's step was not taken, because its session's files
+// cannot be read. It ends what a request is waiting for; all else is tried again later.
+type Unreadable struct {
+	Entity Entity
+	Cause  error
+}
+
+func (c Unreadable) decide(d *decision) error {
+	if e, ok := c.Entity.(interface{ unreadable(*decision, error) }); ok {
+		e.unreadable(d, c.Cause)
+	}
+	return nil
+}
+
+// agenda keeps the first step that is due, and the earliest time of those that are not.
+type agenda struct {
+	decision
+	effect Effect
+	taken  bool
+	next   events.Time
+}
+
+// reached reports whether a time has come. If it has not, the entity is looked at again then.
+func (a *agenda) reached(at events.Time) bool {
 	if at > a.now {
 		a.next = a.next.Sooner(at)
 	}
-	return at <= a.now && a.work == nil
+	return at <= a.now
 }
 
-func (a *agenda) log(at events.Time, e events.Event) {
+// due offers a step that falls due at a time. If it returns true, that step is the one
+// to take, and the caller goes on to log its events.
+func (a *agenda) due(at events.Time) bool {
+	if !a.reached(at) || a.taken {
+		return false
+	}
+	a.taken = true
+	return true
+}
+
+// logAt offers a step that only logs an event.
+func (a *agenda) logAt(at events.Time, session events.SessionID, e events.Event) {
 	if a.due(at) {
-		a.work = &Work{Events: []events.Event{e}}
+		a.log(session, e)
 	}
 }
 
-// planPending plans the ends of mail that is too old, or that the client has not shown.
-func (st *State) planPending(s *session, a *agenda) {
-	for _, m := range s.Pending {
-		switch {
-		case s.holdInDoubt(m):
-			s.planHoldEnd(a, m)
-		case m.movedButUntaken() && (s.free() || s.Presence.Liveness == events.Ended):
-			a.log(max(m.Since, s.ChangedAt).Add(slowShowWithin), events.Nacked{
-				ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: "it followed its session to this one, whose files never showed it",
-			})
-		case m.Bus == nil:
-		case m.inBus():
-			if m.Bus.ExpiresAt != 0 && a.due(m.Bus.ExpiresAt) {
-				a.work = &Work{Events: []events.Event{expiry(m)}}
-			}
-		case s.retractable(m):
-			if m.Bus.ExpiresAt != 0 && a.due(m.Bus.ExpiresAt) {
-				a.work = &Work{Retract: m.ID, Then: expiry(m)}
-			}
-		case m.inClient() && !m.shown():
-			s.planNeverShown(a, m.ID, m.Since, m.Woke)
-		}
-	}
+// start gives the step its effect, and logs the effect's start after any other events.
+func (a *agenda) start(session events.SessionID, e Effect, before ...events.Event) {
+	a.effect = e
+	a.log(session, append(before, e.Terms())...)
 }
 
-func expiry(m *message) events.Event {
-	return events.Nacked{ID: m.ID, Reason: events.ReasonExpired, Detail: "its time to live ran out: " + cmp.Or(m.Explanation.Detail, "no turn took it")}
-}
+// clockSlack is how far the clock may step back before a session's timers are set anew.
+const clockSlack = 5 * time.Second
 
-func (s *session) retractable(m *message) bool {
-	return m.Bus != nil && s.Presence.Inbox.Retractable && (m.State == bus.Queued || m.State == bus.Held)
-}
-
-func (st *State) planExpected(s *session, a *agenda) {
-	for _, x := range st.Expected[s.id] {
-		s.planNeverShown(a, x.Sent.ID, x.LoggedAt, false)
+// followClock offers to set a session's timers anew, if a step waits for a time that was
+// worked out before the clock was set back.
+func (a *agenda) followClock(s *session) {
+	if a.next != 0 && s.LoggedAt.Sub(a.now) > clockSlack {
+		a.logAt(a.now, s.id, events.ClockSetBack{})
 	}
-}
-
-// planNeverShown gives up on an input only where the session would have shown it.
-func (s *session) planNeverShown(a *agenda, id events.MessageID, since events.Time, woke bool) {
-	inbox := &s.Presence.Inbox
-	wait := showWithin
-	if woke || inbox.Gate == events.GateHold {
-		wait = slowShowWithin
-	}
-	e := events.NeverShown{ID: id, Reason: events.ReasonDropped, Detail: "the session stayed idle and never showed the message"}
-	switch {
-	case s.processless():
-		e.Reason, e.Detail = events.ReasonSessionExited, "the session ended and never showed the message"
-	case !s.free() || inbox.Obstacle != "" || s.mayHoldUnseen():
-		return
-	case inbox.Gate == events.GateRefuse:
-		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
-	}
-	if e.Reason != events.ReasonRefused && s.mayHaveRunUnseen(since) {
-		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
-	}
-	a.log(max(since, s.ChangedAt).Add(wait), e)
-}
-
-// wakes reports whether mail asks for the session to be resumed, and it can be.
-func (s *session) wakes() bool {
-	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
-		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake && (m.inBus() || m.Woke) })
-}
-
-// nextDelivery returns the mail that goes next if nothing changes, and from when.
-func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool) {
-	p := &s.Presence
-	wake = s.wakes()
-	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ContinueBy != 0 || s.awaitsRestart() {
-		return nil, 0, false
-	}
-
-	var first, steer *message
-	var out bool
-	for _, m := range s.Pending {
-		switch {
-		case m.Bus == nil || m.AwaitsOwnAck || s.awaitsUnseal(m):
-		case m.inBus():
-			first = cmp.Or(first, m)
-			if m.Bus.Steer {
-				steer = cmp.Or(steer, m)
-			}
-		case m.State == bus.Queued || m.State == bus.Processing:
-			out = true
-		case s.holdInDoubt(m):
-			at = s.doubtEndsAt()
-		default:
-			// Nothing may overtake mail that is held, unaccounted for or about to be continued.
-			return nil, 0, false
-		}
-	}
-	switch {
-	case first == nil:
-		return nil, 0, false
-	case steer != nil && !wake && (s.free() || s.turnOpen() || p.Activity == events.Busy):
-		m = steer
-	case wake || p.Inbox.Eager || s.free() && !out:
-		m = first
-	default:
-		return nil, 0, false
-	}
-
-	at = max(at, m.NotBefore)
-	if s.limited() {
-		at = max(at, s.Limit.Until, st.ProbedAt.Add(stagger))
-	}
-	if !wake && p.Inbox.Burst > 0 {
-		at = max(at, s.PacedTo-events.Time(p.Inbox.Burst-1)*p.Inbox.Refill)
-	}
-	return m, at, wake
 }

@@ -28,9 +28,9 @@ func (s *session) planHoldEnd(a *agenda, m *message) {
 	switch {
 	case m.Bus == nil && m.Addressed != "":
 		// A peer's message that has crossed a /clear: no record or socket will tell of its end.
-		a.log(s.doubtEndsAt(), e)
+		a.logAt(s.doubtEndsAt(), s.id, e)
 	case m.Bus != nil && slices.ContainsFunc(s.Settled, m.overtakenBy):
-		a.log(s.ChangedAt.Add(showWithin), e)
+		a.logAt(s.ChangedAt.Add(showWithin), s.id, e)
 	}
 }
 

@@ -42,6 +42,13 @@ type message struct {
 	// Since is when the client got it. It is zero while the bus alone has it.
 	Since events.Time `msgpack:"since,omitempty"`
 	Woke  bool        `msgpack:"woke,omitempty"`
+	// WokenAt is when a process was last started for the message. WakeRanOut is set once that process is let go.
+	WokenAt    events.Time `msgpack:"wokenAt,omitempty"`
+	WakeRanOut bool        `msgpack:"wakeRanOut,omitempty"`
+	// Retraction is set while the message is to be taken out of the client's queue, and is how it then ends.
+	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
+	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
+	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
 	// Carried: the open turn decides it.
 	Carried bool `msgpack:"carried,omitempty"`
 	// Turn says which one, where several are open.
@@ -210,7 +217,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 		return
 	}
 	f.move(m, end.state, end.reason, end.at)
-	m.Since, m.NotBefore, m.LoggedAt = 0, 0, f.now
+	m.Since, m.NotBefore, m.LoggedAt, m.Retraction = 0, 0, f.now, nil
 	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.Explanation = explanation{Detail: m.Cause}
 	m.NoticeDue = f.needsNotice(m)
@@ -277,6 +284,8 @@ func (f *fold) fail(s *session, m *message, why failure) {
 	case m.Bus == nil, !retried(why.reason), why.incurable && !limited:
 	case m.Failures >= MaxFailures:
 		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, m.Attempts)
+	case m.heldToTheEnd(why):
+		why.reason, why.cause = events.ReasonExpired, "the woken session held it, and nobody let it in: "+m.Explanation.Detail
 	default:
 		if !limited && (why.reason != events.ReasonSessionExited || m.Bus.Wake) {
 			m.NotBefore = f.now.Add(backoff(m.ID, m.Failures))

@@ -3,13 +3,15 @@ package projections
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
-// needsNotice reports whether anything follows from the way that m has just settled.
+// ccbus is the sender of notices.
+var ccbus = events.Party{Name: "ccbus"}
+
+// needsNotice reports whether the sender of a message that has just settled is to be told.
 func (f *fold) needsNotice(m *message) bool {
 	if m.Bus != nil {
 		return !m.Bus.Notice && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Bus.Notify)
@@ -24,38 +26,25 @@ func (s *session) noticeSettled(id events.MessageID) {
 	}
 }
 
-// Owes reports whether a message's sender has yet to be told how it ended.
-func (st *State) Owes(session events.SessionID, id events.MessageID) bool {
-	s := st.Sessions[session]
-	return s != nil && slices.ContainsFunc(s.noticesDue, func(m *message) bool { return m.ID == id })
-}
-
-// Addition is events for one session.
-type Addition struct {
-	Session events.SessionID
-	Events  []events.Event
-}
-
-// FollowUp returns what to log, in order, to tell a message's sender how it ended.
-// The notice's id follows from the message's, so logging it twice sends one.
-func (st *State) FollowUp(session events.SessionID, id events.MessageID, now events.Time) []Addition {
-	if !st.Owes(session, id) {
-		return nil
+// planNotice tells the sender of a settled message. A peer message that is to be adopted
+// is resent first, so that the notice can say so.
+func (a *agenda) planNotice(s *session, m *message) {
+	switch {
+	case !a.due(m.LoggedAt.Add(noticeGrace)):
+	case a.adopts(m):
+		a.start(s.id, *a.RecallFor(a.receipt(m)))
+	default:
+		a.notify(m)
 	}
-	s := st.Sessions[session]
-	m := s.byID[id]
-	done := Addition{session, []events.Event{events.NoticeSettled{ID: id}}}
-	sender := st.Successor(m.From.Session)
-	if st.Sessions[sender] == nil {
-		return []Addition{done}
-	}
-	notice := Notice(st.receipt(m), cmp.Or(s.name(), string(s.id)), now)
-	return []Addition{{sender, []events.Event{events.MessageStored{Message: notice}}}, done}
 }
 
-// Notice writes the mail that tells a sender of a final receipt. to names the receiver.
-func Notice(r bus.Receipt, to string, now events.Time) events.BusMessage {
-	about := fmt.Sprintf("Your message %s to %s (%q)", r.MessageID, to, r.Preview)
+func (d *decision) notify(m *message) {
+	d.sendNotice(d.receipt(m), cmp.Or(d.Sessions[m.session].name(), string(m.session)))
+}
+
+// sendNotice tells a sender of a final receipt, if the sender is a session that is still known. receiver names who got the message.
+func (d *decision) sendNotice(r bus.Receipt, receiver string) {
+	about := fmt.Sprintf("Your message %s to %s (%q)", r.MessageID, receiver, r.Preview)
 	var body string
 	switch {
 	case r.State == bus.Acked:
@@ -67,8 +56,26 @@ func Notice(r bus.Receipt, to string, now events.Time) events.BusMessage {
 	default:
 		body = fmt.Sprintf("%s was nacked (%s): %s\nDo not count on the work being done.", about, r.Reason, r.Detail)
 	}
-	return events.BusMessage{
-		ID:   events.DeriveID("notice", string(r.SessionID), string(r.MessageID)),
-		From: events.Party{Name: "ccbus"}, Body: body, ExpiresAt: now.Add(noticeLife), Notice: true,
+	if sender := d.Successor(r.From.SessionID); d.Sessions[sender] != nil {
+		id := events.DeriveID("notice", string(r.SessionID), string(r.MessageID))
+		d.log(sender, events.MessageStored{Message: events.BusMessage{ID: id, From: ccbus, Body: body, ExpiresAt: d.now.Add(noticeLife), Notice: true}})
 	}
+	d.log(d.logOf(r), events.NoticeSettled{ID: r.MessageID})
+}
+
+// Seen spares a session the notices for its own bus messages whose final receipts it has just been given.
+type Seen struct {
+	Session  events.SessionID
+	Receipts []bus.Receipt
+}
+
+func (c Seen) decide(d *decision) error {
+	for _, r := range c.Receipts {
+		p, m := d.remoteMessageOf(r), d.messageOf(r)
+		due := p != nil && p.NoticeDue || m != nil && m.NoticeDue
+		if due && r.State.Final() && r.Source == bus.FromBus && d.Successor(r.From.SessionID) == c.Session {
+			d.log(d.logOf(r), events.NoticeSettled{ID: r.MessageID})
+		}
+	}
+	return nil
 }

@@ -27,6 +27,9 @@ const (
 	// applies to one that has to start first, or whose settings hold mail.
 	showWithin, slowShowWithin = 10 * time.Second, time.Minute
 
+	// clientLimit is how long one call of a client may take. It allows for the start of a server.
+	clientLimit = 45 * time.Second
+
 	// resetMargin allows for the provider's clock.
 	resetMargin = time.Second
 	// A limit is probed after staleResetProbe if its reset had passed already, after

@@ -1,11 +1,11 @@
 package projections
 
 import (
-	"bytes"
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -20,6 +20,12 @@ func (st *State) Session(id events.SessionID) (bus.Session, bool) {
 		return s.view, true
 	}
 	return bus.Session{}, false
+}
+
+// Current returns the view of the session that goes on for id after any /clear, or the zero Session.
+func (st *State) Current(id events.SessionID) bus.Session {
+	view, _ := st.Session(st.Successor(id))
+	return view
 }
 
 // Views yields every session's view, in no order. Each is valid until the next Apply.
@@ -85,145 +91,58 @@ func (st *State) receipts(list []*message) []bus.Receipt {
 	return receipts
 }
 
-// Unanswered returns the unanswered inputs that settled from the given time on, oldest first.
-func (st *State) Unanswered(since events.Time) []bus.Receipt {
-	var list []*message
+// Unanswered returns the unanswered messages of the request's period, oldest first. Those
+// that were sent to other machines lack their session's name and folder.
+func (st *State) Unanswered(request bus.UnansweredRequest, now events.Time) []bus.Unanswered {
+	since := now.Add(-cmp.Or(time.Duration(request.Since), 7*24*time.Hour))
+	var local []*message
 	for _, s := range st.Sessions {
-		if s.unanswered == 0 {
-			continue
-		}
-		for _, m := range s.Settled {
-			if m.unanswered() && m.changedAt() >= since {
-				list = append(list, m)
+		for i := 0; s.unanswered > 0 && i < len(s.Settled); i++ {
+			if m := s.Settled[i]; m.unanswered() && m.changedAt() >= since {
+				local = append(local, m)
 			}
 		}
 	}
-	return st.receipts(list)
-}
-
-// locate returns the input with this id, unless it is archived. Where several
-// sessions have one, as after a fork that left no mark, the first to get it counts.
-func (st *State) locate(id events.MessageID) *message {
-	found := st.busMessages[id]
-	if found != nil {
-		return found
+	list := []bus.Unanswered{}
+	for _, r := range st.receipts(local) {
+		view := &st.Sessions[r.SessionID].view
+		list = append(list, bus.Unanswered{Receipt: r, SessionName: view.Name, Cwd: view.Cwd})
 	}
-	for _, s := range st.Sessions {
-		m := s.byID[id]
-		if m != nil && !m.hidden() && (found == nil || cmp.Or(cmp.Compare(m.SentAt, found.SentAt), cmp.Compare(m.session, found.session)) < 0) {
-			found = m
+	for _, p := range st.Outbox.Settled {
+		if p.Report.Unanswered && p.LoggedAt >= since {
+			list = append(list, bus.Unanswered{Receipt: p.receipt()})
 		}
 	}
-	return found
+	slices.SortStableFunc(list, func(a, b bus.Unanswered) int { return a.SentAt.Compare(b.SentAt.Time) })
+	return list
 }
 
-// minPrefix keeps a slip of the finger from naming something.
-const minPrefix = 4
-
-// FindReceipts returns the receipt with this id, or else those whose present or former id begins with it.
-func (st *State) FindReceipts(id events.MessageID) []bus.Receipt {
-	if m := st.locate(id); m != nil {
-		return []bus.Receipt{st.receipt(m)}
-	}
-	var exact, begun []*message
-	consider := func(list []*message) {
-		for _, m := range list {
-			switch {
-			case m.hidden():
-			case m.ID == id || m.Former == id:
-				exact = append(exact, m)
-			case len(id) >= minPrefix && strings.HasPrefix(string(m.ID), string(id)):
-				begun = append(begun, m)
-			}
-		}
-	}
-	for _, s := range st.Sessions {
-		consider(s.Pending)
-		consider(s.Settled)
-		for _, b := range s.Archive {
-			if bytes.Contains(b.Data, []byte(id)) {
-				consider(b.messages(s.id))
-			}
-		}
-	}
-	if len(exact) > 0 {
-		return st.receipts(exact)[:1]
-	}
-	return st.receipts(begun)
-}
-
-// Letter is what the bus knows of an input beyond its receipt.
-type Letter struct {
-	Receipt bus.Receipt
-	// Mail is set for mail of this bus. Its body is empty once it is acked.
-	Mail *events.BusMessage
-	// Addressed is the session that it was sent to.
-	Addressed events.SessionID
-	// Input says where its text is in the files of Recorded.
-	Input    events.Message
-	Recorded events.SessionID
-	// InBus: the bus alone has it. Retractable: the client has it, but can give it back.
-	InBus, Retractable bool
-}
-
-// Mail returns the bus mail with this id.
-func (st *State) Mail(id events.MessageID) (Letter, bool) { return st.letter(st.busMessages[id]) }
-
-// Letter returns a session's input that is pending, or that can still be acted on.
-func (st *State) Letter(session events.SessionID, id events.MessageID) (Letter, bool) {
-	if s := st.Sessions[session]; s != nil {
-		return st.letter(s.byID[id])
-	}
-	return Letter{}, false
-}
-
-// LastMailFrom returns the latest mail that a session was handed from the sender with this key.
-func (st *State) LastMailFrom(session events.SessionID, key events.Digest) (Letter, bool) {
-	var last *message
-	if s := st.Sessions[session]; s != nil {
-		for _, m := range slices.Concat(s.Settled, s.Pending) {
-			if m.Bus != nil && m.Attempts > 0 && m.From.Key() == key && (last == nil || m.changedAt() >= last.changedAt()) {
-				last = m
-			}
-		}
-	}
-	return st.letter(last)
-}
-
-func (st *State) letter(m *message) (Letter, bool) {
-	if m == nil {
-		return Letter{}, false
-	}
-	letter := Letter{
-		Receipt: st.receipt(m), Addressed: cmp.Or(m.Addressed, m.session), Recorded: cmp.Or(m.Recorded, m.session),
-		Input: events.Message{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
-		InBus: m.inBus(), Retractable: st.Sessions[m.session].retractable(m),
-	}
-	if m.Bus != nil {
-		letter.Mail = new(*m.Bus)
-	}
-	return letter, true
-}
-
-// Health is what the log says about its own and the transcripts' state.
+// Health is what the log says about its own state and that of the transcripts.
 type Health struct {
-	Sessions, PendingMail int
+	Sessions, PendingMessages int
 	// Damage is ordered by path.
-	Damage []events.Damage
-	// Missing counts the frames that each session has lost.
-	Missing map[events.SessionID]uint64
+	Damage []bus.Damage
+	// Problems names the frames that the log has lost, and the events that were passed over.
+	Problems []string
 }
 
 // Health sums up all sessions.
 func (st *State) Health() Health {
-	h := Health{Sessions: len(st.Sessions), PendingMail: len(st.Outbox.Pending), Damage: []events.Damage{}, Missing: map[events.SessionID]uint64{}}
+	h := Health{Sessions: len(st.Sessions), PendingMessages: len(st.Outbox.Pending), Damage: []bus.Damage{}}
 	for id, s := range st.Sessions {
-		h.PendingMail += s.pendingBusMessages()
-		h.Damage = append(h.Damage, s.Damage...)
+		h.PendingMessages += s.pendingBusMessages()
+		for _, damage := range s.Damage {
+			h.Damage = append(h.Damage, bus.Damage(damage))
+		}
 		if s.Missing > 0 {
-			h.Missing[id] = s.Missing
+			h.Problems = append(h.Problems, fmt.Sprintf(
+				"the log of session %s has a gap of %d frames; its transcript was read again, but messages that were only in those frames are lost", id, s.Missing))
 		}
 	}
-	slices.SortFunc(h.Damage, func(a, b events.Damage) int { return cmp.Compare(a.Path, b.Path) })
+	slices.Sort(h.Problems)
+	for _, kind := range st.UnknownKinds {
+		h.Problems = append(h.Problems, fmt.Sprintf("the log has events of the kind %.40q, which this version passes over; upgrade ccbus, and run `ccbus rebuild`", kind))
+	}
+	slices.SortFunc(h.Damage, func(a, b bus.Damage) int { return cmp.Compare(a.Path, b.Path) })
 	return h
 }

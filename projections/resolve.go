@@ -38,6 +38,56 @@ func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
 	return best
 }
 
+// CheckQuery refuses what can name no session.
+func CheckQuery(query string) error {
+	if query == "" || len(query) > maxName {
+		return badRequest("name a session by its id or name, of at most %d bytes", maxName)
+	}
+	return nil
+}
+
+// ErrNoOwnSession refuses bus.Self from a caller that runs in no session.
+var ErrNoOwnSession = bus.Errorf(bus.CodeUnknownSession, "this command does not run in an agent's session, so name one")
+
+// IsSureSession reports whether what Resolve gave is the answer, whatever the files of
+// old sessions hold. That is so for an id, and for the name of a live session.
+func IsSureSession(query string, found []bus.Session) bool {
+	return len(found) == 1 && (found[0].ExecutionState.Alive() && string(found[0].Name) == query || string(found[0].SessionID) == query)
+}
+
+// IsSureRemoteSession is IsSureSession for a query that ends in another machine's name.
+// Any other match may have to give way to a session that has only just started there.
+func IsSureRemoteSession(query string, found []bus.Session) bool {
+	return len(found) == 1 && (found[0].ExecutionState.Alive() || found[0].Address() == query)
+}
+
+// OnlySession returns the one session that was found for a query, or refuses the query.
+// If none was found, current lists those that the caller may have meant.
+func OnlySession(query string, found, current []bus.Session) (bus.Session, error) {
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	err := bus.Errorf(bus.CodeAmbiguousSession, "%d sessions match %q; use an id", len(found), query)
+	if len(found) == 0 {
+		err, found = bus.Errorf(bus.CodeUnknownSession, "no session matches %q", query), current
+	}
+	const maxCandidates = 20
+	for _, v := range found[:min(len(found), maxCandidates)] {
+		err.Candidates = append(err.Candidates, bus.Candidate{SessionID: v.SessionID, Machine: v.Machine, Name: v.Name, ExecutionState: v.ExecutionState, Cwd: v.Cwd})
+	}
+	return bus.Session{}, err
+}
+
+// NoneKnown refuses a query for another machine's session when that machine cannot be asked.
+func NoneKnown(query string, outOfReach error) error {
+	return bus.Errorf(bus.CodeUnknownSession, "no session is known to match %q, and %v", query, outOfReach)
+}
+
+// NoLongerKnown refuses a session that its machine has forgotten.
+func NoLongerKnown(at events.Address) error {
+	return bus.Errorf(bus.CodeUnknownSession, "the session %s is no longer known on the hub", at)
+}
+
 // rank says how well name fits a session; zero is not at all.
 func rank(v *bus.Session, name string) int {
 	const prefix, named, aliased, exact = 1, 10, 20, 30
@@ -94,4 +144,21 @@ func SortByRecency(views []bus.Session) {
 		sorted[i] = *v
 	}
 	copy(views, sorted)
+}
+
+// Selection returns the test by which a filter selects sessions, or refuses the filter.
+// The daemon applies Repo and Limit, and says whether Repo is a full path on this system.
+func Selection(filter bus.Filter, repoIsFullPath bool, now time.Time) (func(*bus.Session) bool, error) {
+	states := []bus.ExecutionState{bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown}
+	switch {
+	case filter.State != "" && !slices.Contains(states, filter.State):
+		return nil, badRequest("%.40q is no state; use one of %v", filter.State, states)
+	case filter.Repo != "" && !repoIsFullPath:
+		return nil, badRequest("repo must be a folder's full path")
+	case filter.Limit < 0:
+		return nil, badRequest("limit must not be negative")
+	}
+	return func(v *bus.Session) bool {
+		return v.ExecutionState == filter.State || filter.State == "" && (filter.All || IsCurrent(v, now))
+	}, nil
 }

@@ -1,6 +1,7 @@
 package projections_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -19,8 +20,9 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output of the scenarios")
 
 // TestScenarios runs each file in testdata. A line that begins with "> " is a command
-// (see command_test.go), and the indented lines after it are what follows: the work that
-// falls due, and the views that change. After every command, a replay of the log and a
+// (see command_test.go and request_test.go), and the indented lines after it are what follows:
+// an answer or a refusal, the steps that fall due, and the views that change.
+// After every command, a replay of the log and a
 // restored snapshot must both give the views that living through it gave.
 func TestScenarios(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join("testdata", "*.txt"))
@@ -67,8 +69,15 @@ type scenario struct {
 	// restored is restored from its own snapshot after every command.
 	state, restored *projections.State
 	log             [][]byte
-	sessions        []events.SessionID
 	started         map[events.SessionID]events.Time
+	// running has the effects that have no result yet, and world says how effects go.
+	running []projections.Effect
+	world   map[string]string
+	// barriers has the barriers whose requests are waiting.
+	barriers []waitingBarrier
+	// names stand in for the ids that ccbus derives.
+	names map[events.MessageID]string
+	calls int
 
 	out   strings.Builder
 	shown map[string]string
@@ -77,17 +86,25 @@ type scenario struct {
 func newScenario(t *testing.T) *scenario {
 	return &scenario{
 		t: t, now: epoch, state: projections.New("here"), restored: projections.New("here"),
-		started: map[events.SessionID]events.Time{}, shown: map[string]string{},
+		started: map[events.SessionID]events.Time{}, shown: map[string]string{}, world: map[string]string{}, names: map[events.MessageID]string{},
 	}
 }
 
 func (s *scenario) printf(format string, args ...any) { fmt.Fprintf(&s.out, "  "+format+"\n", args...) }
 
-func (s *scenario) commit(frame events.Frame) {
-	if !slices.Contains(s.sessions, frame.Session) {
-		s.sessions = append(s.sessions, frame.Session)
+// decide commits a command, or prints its refusal.
+func (s *scenario) decide(c projections.Command) bool {
+	frames, err := s.state.Decide(c, s.now)
+	if err != nil {
+		s.printf("refused (%s): %v", bus.ErrorOf(err).Code, err)
 	}
-	frame.Seq, frame.At = frame.Seq+s.state.Seq(frame.Session)+1, s.now
+	for _, frame := range frames {
+		s.commit(frame)
+	}
+	return err == nil
+}
+
+func (s *scenario) commit(frame events.Frame) {
 	data, err := frame.Encode()
 	must(s.t, err)
 	s.log = append(s.log, data)
@@ -95,11 +112,12 @@ func (s *scenario) commit(frame events.Frame) {
 	must(s.t, err)
 	s.apply(s.restored, data)
 	for _, r := range changes.Receipts {
-		s.show(short(r.MessageID)+"@"+string(r.SessionID), receiptWords(r))
+		s.show(s.short(r.MessageID)+"@"+string(r.SessionID), receiptWords(r))
 	}
 	for _, v := range changes.Sessions {
 		s.show(string(v.SessionID), sessionWords(v))
 	}
+	s.answerBarriers()
 }
 
 func (s *scenario) apply(st *projections.State, data []byte) {
@@ -109,14 +127,30 @@ func (s *scenario) apply(st *projections.State, data []byte) {
 	must(s.t, err)
 }
 
-// doWhatIsDue plays the courier until a time.
+func entities(st *projections.State) []projections.Entity {
+	// A session's steps go before those of its barrier.
+	return slices.SortedFunc(slices.Values(st.Entities()), func(a, b projections.Entity) int {
+		return cmp.Or(cmp.Compare(a.Session(), b.Session()), cmp.Compare(b.Key(), a.Key()))
+	})
+}
+
+// doWhatIsDue takes the steps that fall due until a time.
 func (s *scenario) doWhatIsDue(until events.Time) {
 	for {
+		s.running = slices.DeleteFunc(s.running, func(e projections.Effect) bool {
+			if !s.state.Wants(e) {
+				s.printf("%s stop: %s", since(s.now.Std()), e.Terms().ID)
+			}
+			return !s.state.Wants(e)
+		})
 		next, worked := until+1, false
-		for _, id := range s.sessions {
-			work, at := s.state.Due(id, s.now)
-			if work != nil {
-				s.do(id, work)
+		for _, e := range entities(s.state) {
+			if slices.ContainsFunc(s.running, func(r projections.Effect) bool { return r.Terms().Key == e.Key() }) {
+				continue
+			}
+			step, at := s.state.Due(e, s.now)
+			if step != nil {
+				s.take(e, step)
 				worked = true
 			} else if at != 0 {
 				next = min(next, at)
@@ -131,23 +165,40 @@ func (s *scenario) doWhatIsDue(until events.Time) {
 	}
 }
 
-func (s *scenario) do(id events.SessionID, work *projections.Work) {
-	switch at := since(s.now.Std()); {
-	case work.Letter != nil:
-		s.printf("%s hand %s to %s, attempt %d%s", at, short(work.Letter.ID), id, work.Letter.Attempt, word(work.Wake, "wake"))
-	case work.Retract != "":
-		s.printf("%s retract %s", at, work.Retract)
-		work.Events = []events.Event{work.Then}
-	case work.FollowUp != "":
-		s.printf("%s follow up %s", at, work.FollowUp)
-		for _, addition := range s.state.FollowUp(id, work.FollowUp, s.now) {
-			s.commit(events.Frame{Session: addition.Session, Events: addition.Events})
+// take prints and logs a step. Its effect has a result at once, unless it is one that lasts or the world is slow.
+func (s *scenario) take(e projections.Entity, step *projections.Step) {
+	at, last := since(s.now.Std()), step.Frames[len(step.Frames)-1].Events
+	switch effect := step.Effect.(type) {
+	case projections.Deliver:
+		s.printf("%s deliver %s to %s, attempt %d", at, s.short(effect.ID), effect.To, effect.Attempt)
+	case projections.Wake:
+		s.printf("%s deliver %s to %s, attempt %d wake", at, s.short(effect.ID), effect.To, effect.Attempt)
+	case projections.Inspect:
+		s.printf("%s ask git about %s", at, effect.Session)
+	case projections.Reread:
+		s.printf("%s rescanned", at)
+	case nil:
+		if settled, ok := last[0].(events.NoticeSettled); ok {
+			s.printf("%s follow up %s", at, s.short(settled.ID))
+		} else if kind := events.KindOf(last[0]); kind != "quiet" {
+			s.printf("%s %s", at, kind)
 		}
-		return
-	case events.KindOf(work.Events[0]) != "quiet":
-		s.printf("%s %s", at, events.KindOf(work.Events[0]))
+	default:
+		s.printf("%s %s", at, effect.Terms().ID)
 	}
-	s.commit(events.Frame{Session: id, Events: work.Events})
+	if step.Effect != nil && last[len(last)-1] != events.Event(step.Effect.Terms()) {
+		s.t.Fatalf("%+v starts without being logged", step.Effect)
+	}
+	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID()})
+	switch step.Effect.(type) {
+	case nil:
+	case projections.Wake, projections.LiftRemoteBarrier:
+		s.running = append(s.running, step.Effect)
+	default:
+		if s.running = append(s.running, step.Effect); s.world["slow"] == "" {
+			s.finish(nil)
+		}
+	}
 }
 
 func (s *scenario) checkReplay() {
@@ -168,11 +219,11 @@ func (s *scenario) checkReplay() {
 
 // dump is all that a state can be asked.
 func (s *scenario) dump(st *projections.State) string {
-	all := []any{st.Claims(), st.Unanswered(0), st.Health(), st.NextToken()}
-	for _, id := range s.sessions {
-		view, _ := st.Session(id)
-		work, next := st.Due(id, s.now.Add(time.Hour))
-		all = append(all, view, st.Receipts(id), work, next)
+	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.Token, fmt.Sprint(st.Verdicts, st.Served)}
+	for _, e := range entities(st) {
+		view, _ := st.Session(e.Session())
+		step, next := st.Due(e, s.now.Add(time.Hour))
+		all = append(all, view, st.Receipts(e.Session()), step, next)
 	}
 	data, err := json.Marshal(all)
 	must(s.t, err)
@@ -187,9 +238,9 @@ func (s *scenario) show(name, words string) {
 	}
 }
 
-func short(id events.MessageID) string {
+func (s *scenario) short(id events.MessageID) string {
 	if len(id) == 36 {
-		return "notice"
+		return cmp.Or(s.names[id], "notice")
 	}
 	return string(id)
 }

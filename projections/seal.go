@@ -1,8 +1,10 @@
 package projections
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -10,7 +12,7 @@ import (
 type seal struct {
 	Lasting bool         `msgpack:"lasting,omitempty"`
 	By      events.Party `msgpack:"by,omitempty"`
-	// Generation is the session's when the inbox closed.
+	// Generation is the session's generation when the inbox closed.
 	Generation uint64   `msgpack:"gen,omitempty"`
 	Barrier    *barrier `msgpack:"barrier,omitempty"`
 	// Held is the last barrier that succeeded.
@@ -19,15 +21,22 @@ type seal struct {
 
 func (s seal) closed() bool { return s.Lasting || s.Barrier != nil }
 
+var sealKind = kind{apply: func(f *fold, s *session, e events.Event) {
+	switch e := e.(type) {
+	case events.Sealed:
+		s.close(e.By)
+		s.Seal.Lasting = true
+	case events.Unsealed:
+		s.Seal = seal{}
+		// A barrier's caller that has not heard of its success yet must not count on the seal.
+		f.Verdicts = slices.DeleteFunc(f.Verdicts, func(v verdict) bool { return v.OK && f.Successor(v.Session) == s.id })
+	}
+}}
+
 func (s *session) close(by events.Party) {
 	if !s.Seal.closed() {
 		s.Seal = seal{By: by, Generation: s.Generation}
 	}
-}
-
-func (s *session) sealed(by events.Party) {
-	s.close(by)
-	s.Seal.Lasting = true
 }
 
 // inherited restates old's seal for the session that replaces it, which counts
@@ -41,51 +50,42 @@ func (s seal) inherited(old, next *session) seal {
 	return s
 }
 
-// Obstruction says why a session takes no new mail now.
-type Obstruction int
-
-// The zero Obstruction lets mail in.
-const (
-	InboxOpen Obstruction = iota
-	InboxSealed
-	InboxFull
-)
-
-// Obstruction says whether a session takes new mail, and for a seal who set it.
-func (st *State) Obstruction(id events.SessionID) (Obstruction, events.Party) {
-	s := st.Sessions[id]
-	if s == nil {
-		return InboxOpen, events.Party{}
-	}
-	if seal := st.Sessions[st.Successor(id)].Seal; seal.closed() {
-		return InboxSealed, seal.By
-	}
-	if s.pendingBusMessages() >= MaxPending {
-		return InboxFull, events.Party{}
-	}
-	return InboxOpen, events.Party{}
+func init() {
+	rule("seal", sealSession, sessionOf[bus.SessionRequest])
+	rule("unseal", unsealSession, sessionOf[bus.SessionRequest])
 }
 
-func (s *session) pendingBusMessages() (count int) {
-	for _, m := range s.Pending {
-		if m.Bus != nil {
-			count++
-		}
-	}
-	return count
+func sealSession(d *decision, c Call, _ bus.SessionRequest) error {
+	d.log(d.Successor(c.Session), events.Sealed{By: c.By})
+	return nil
 }
 
-// Admits reports whether a prompt may run. A sealed session still runs its own
-// wake-ups, the bus's hand-over, and what it had accepted before the seal.
-func (st *State) Admits(id events.SessionID, prompt events.Message) bool {
+func unsealSession(d *decision, c Call, _ bus.SessionRequest) error {
+	s := d.Sessions[d.Successor(c.Session)]
+	if s.Seal.Barrier != nil {
+		d.withdrawFinal(s.Seal.Barrier.ID)
+	}
+	d.log(s.id, events.Unsealed{})
+	return nil
+}
+
+// NoPromptHook refuses a hook's question on behalf of a client that has no such hook.
+func NoPromptHook(client events.Client) error {
+	return badRequest("%.40q is no client that has a prompt hook", client)
+}
+
+// Admit says whether a prompt may run. A sealed session still runs its own wake-ups,
+// the deliveries of the bus, and what it had accepted before the seal.
+func (st *State) Admit(id events.SessionID, prompt events.Message) bus.Admission {
 	s := st.Sessions[st.Successor(id)]
-	if s == nil || !s.Seal.closed() || prompt.Source == events.FromClient {
-		return true
-	}
-	return slices.ContainsFunc(s.Pending, func(m *message) bool {
+	if s == nil || !s.Seal.closed() || prompt.Source == events.FromClient || slices.ContainsFunc(s.Pending, func(m *message) bool {
 		if m.Bus != nil {
 			return m.ID == prompt.ID && m.Attempts > 0
 		}
 		return m.Digest == prompt.Digest && m.Generation <= s.Seal.Generation && !m.AwaitsContinue
-	})
+	}) {
+		return bus.Admission{Admit: true}
+	}
+	return bus.Admission{Message: bus.Text(fmt.Sprintf(
+		"This session was sealed by %s, and takes no new message. To open it again, run `ccbus unseal %s`.", s.Seal.By.Label(), id))}
 }

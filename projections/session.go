@@ -289,6 +289,7 @@ func (f *fold) clockSetBack(s *session) {
 	f.ProbedAt = min(f.ProbedAt, f.now)
 	for _, m := range s.Pending {
 		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))
+		m.WokenAt, m.RetractAfter = min(m.WokenAt, f.now), min(m.RetractAfter, f.now.Add(firstRetry))
 	}
 	for _, m := range s.noticesDue {
 		m.LoggedAt = min(m.LoggedAt, f.now)

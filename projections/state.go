@@ -2,7 +2,6 @@ package projections
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -29,8 +28,14 @@ type stored struct {
 	// Expected holds native messages that their receiver has not shown yet.
 	Expected map[events.SessionID][]expectedPeerMessage `msgpack:"expected"`
 	// ProbedAt is when mail last went to a session that had hit a limit.
-	ProbedAt events.Time `msgpack:"probedAt,omitempty"`
-	Outbox   outbox      `msgpack:"outbox"`
+	ProbedAt events.Time     `msgpack:"probedAt,omitempty"`
+	Outbox   outbox          `msgpack:"outbox"`
+	Settings events.Settings `msgpack:"settings,omitempty"`
+	// Served and Verdicts hold what recent requests need if they are repeated, or are still waiting.
+	Served   []servedRequest `msgpack:"served,omitempty"`
+	Verdicts []verdict       `msgpack:"verdicts,omitempty"`
+	// UnknownKinds names the events in the log that this build could not apply.
+	UnknownKinds []events.Kind `msgpack:"unknownKinds,omitempty"`
 }
 
 // New returns the state of an empty log on the named machine.
@@ -59,8 +64,8 @@ type Changes struct {
 	Sessions []bus.Session
 	// Receipts leaves out those that a first scan found settled.
 	Receipts []bus.Receipt
-	// Touched are the sessions for which something else may now be due.
-	Touched []events.SessionID
+	// Touched are the entities for which another step may now be due.
+	Touched []Entity
 }
 
 // ErrStale is the error for a frame that is not later than its session's last.
@@ -85,20 +90,37 @@ func (st *State) Apply(frame events.Frame) (Changes, error) {
 	f := fold{State: st, now: frame.At, history: frame.History}
 	if frame.Session == events.BusSession {
 		st.BusSeq = frame.Seq
-		for _, e := range frame.Events {
-			f.applyToBus(e)
+		f.applyAll(nil, frame.Events)
+	} else {
+		s := f.session(frame.Session)
+		s.take(frame)
+		f.applyAll(s, frame.Events)
+		s.readTo(frame)
+	}
+	changes := Changes{Touched: f.touched}
+	for _, k := range kinds {
+		if k.finish != nil {
+			k.finish(&f, &changes)
 		}
-		return f.finish(), nil
 	}
+	return changes, nil
+}
 
-	s := f.session(frame.Session)
-	s.take(frame)
-	for i, e := range frame.Events {
-		f.ahead = frame.Events[i+1:]
-		f.apply(s, e)
+// applyAll offers each event of a frame to each kind. s is nil for a frame of events.BusSession.
+func (f *fold) applyAll(s *session, list []events.Event) {
+	for i, e := range list {
+		f.ahead = list[i+1:]
+		if e, ok := e.(events.Unknown); ok && !slices.Contains(f.UnknownKinds, e.Kind) {
+			f.UnknownKinds = append(f.UnknownKinds, e.Kind)
+		}
+		for _, k := range kinds {
+			if s != nil && k.apply != nil {
+				k.apply(f, s, e)
+			} else if s == nil && k.applyToBus != nil {
+				k.applyToBus(f, e)
+			}
+		}
 	}
-	s.readTo(frame)
-	return f.finish(), nil
 }
 
 // fold is the application of one frame.
@@ -107,95 +129,12 @@ type fold struct {
 	now     events.Time
 	history bool
 	// ahead holds the events of the frame that follow the one being applied.
-	ahead    []events.Event
-	sessions []*session
-	messages []*message
-	posts    []*post
-}
-
-func (f *fold) applyToBus(e events.Event) {
-	if e, ok := e.(events.Pruned); ok {
-		f.prune(e.Before)
-		f.Outbox.prune(e.Before)
-	}
-	f.applyToOutbox(e)
-}
-
-func (f *fold) apply(s *session, e events.Event) {
-	switch e := e.(type) {
-	case events.Described:
-		s.Profile = e.Profile
-	case events.PresenceChanged:
-		f.presenceChanged(s, e)
-	case events.Active:
-		f.active(s, e.At)
-	case events.Quiet:
-		f.quiet(s)
-	case events.Superseded:
-		f.superseded(s, e)
-	case events.Succeeded:
-		f.succeeded(s, e)
-	case events.Damaged:
-		s.damaged(e.Damage)
-	case events.Rescanned:
-		f.rescan(s, e)
-	case events.ClockSetBack:
-		f.clockSetBack(s)
-
-	case events.TurnStarted:
-		f.turnStarted(s, e)
-	case events.TurnEnded:
-		f.turnEnded(s, e)
-	case events.ContinueArmed:
-		f.continueArmed(s)
-	case events.ContinueOff:
-		f.giveUpContinue(s, e.At)
-
-	case events.MessageHeld:
-		f.messageWaits(s, e.Message, bus.Held, e.Detail)
-	case events.MessageQueued:
-		f.messageWaits(s, e.Message, bus.Queued, "")
-	case events.MessageTaken:
-		f.messageTaken(s, e)
-	case events.MessageLost:
-		f.messageLost(s, e)
-	case events.PeerSent:
-		f.peerSent(s, e)
-
-	case events.MessageStored:
-		f.messageStored(s, e.Message)
-	case events.DeliveryStarted:
-		f.deliveryStarted(s, e)
-	case events.DeliveryFailed:
-		f.deliveryFailed(s, e)
-	case events.NeverShown:
-		f.neverShown(s, e)
-	case events.Nacked:
-		f.nacked(s, e)
-	case events.Confirmed:
-		f.confirmed(s, e)
-	case events.Replied:
-		f.replied(s, e)
-	case events.NoticeSettled:
-		s.noticeSettled(e.ID)
-	case events.Dismissed:
-		f.dismissed(s, e.ID)
-
-	case events.Sealed:
-		s.sealed(e.By)
-	case events.Unsealed:
-		s.Seal = seal{}
-	case events.BarrierRaised:
-		s.barrierRaised(e)
-	case events.BarrierPassed:
-		s.barrierPassed(e)
-	case events.BarrierEnded:
-		s.barrierEnded(e)
-	case events.Claimed:
-		f.HeldClaims[e.Name], f.Token = claim{s.id, e.Token, f.now}, max(f.Token, e.Token)
-	case events.Released:
-		delete(f.HeldClaims, e.Name)
-	}
+	ahead []events.Event
+	// These list what the frame may have changed.
+	sessions       []*session
+	messages       []*message
+	remoteMessages []*remoteMessage
+	touched        []Entity
 }
 
 // session returns a session that the frame may change, creating it if need be.
@@ -218,40 +157,4 @@ func (f *fold) touch(m *message) {
 		m.touched = true
 		f.messages = append(f.messages, m)
 	}
-}
-
-// finish derives what follows from the frame as a whole, and renders the views.
-func (f *fold) finish() Changes {
-	var changes Changes
-	for _, s := range f.sessions {
-		f.turnAwayUndeliverable(s)
-		f.comeToRest(s)
-		f.explainPending(s)
-		s.touched = false
-		changes.Touched = append(changes.Touched, s.id)
-		if view := f.render(s); !reflect.DeepEqual(view, s.view) {
-			s.Revision++
-			view.Revision = s.Revision
-			s.view = view
-			changes.Sessions = append(changes.Sessions, view)
-		}
-	}
-	f.messages = slices.DeleteFunc(f.messages, func(m *message) bool {
-		m.touched = false
-		return m.hidden()
-	})
-	for _, m := range f.messages {
-		m.Revision++
-		if !f.history || m.Revision > 1 && m.Bus != nil || !m.State.Final() || m.corrected {
-			changes.Receipts = append(changes.Receipts, f.receipt(m))
-		}
-		m.corrected = false
-	}
-	for _, p := range f.posts {
-		changes.Receipts = append(changes.Receipts, p.receipt())
-	}
-	for _, s := range f.sessions {
-		s.archive(f.now)
-	}
-	return changes
 }

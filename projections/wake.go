@@ -1,47 +1,82 @@
 package projections
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
-// wakePatience is how long a woken process is kept for mail that no turn has taken.
+// wakePatience is how long a woken process is kept for a message that no turn has taken.
 // It is as long as a client's own dialog holds a message.
 const wakePatience = 5 * time.Minute
 
-// WakePath returns the PATH for a session that is being woken: that of the first mail
-// which asks for it. The letter that goes first may be earlier mail, which does not.
-func (st *State) WakePath(id events.SessionID) string {
-	if s := st.Sessions[id]; s != nil {
-		for _, m := range s.Pending {
-			if m.Bus != nil && m.Bus.Wake {
-				return m.Bus.Path
-			}
-		}
+// Wake is the effect that resumes a gone session headlessly to take a bus message. It
+// runs until a turn has the message or the process ends. Its result is [WakeEnded].
+type Wake struct{ events.Delivery }
+
+// Terms implements [Effect]. The key is not the session's, whose other steps go on meanwhile.
+func (e Wake) Terms() events.EffectStarted {
+	return terms(events.EffectKey("wake "+e.To), events.LookFirst, wakePatience+time.Minute, "wake for %s attempt %d", e.ID, e.Attempt)
+}
+
+func (e Wake) wanted(st *State) bool {
+	m := st.busMessages[e.ID]
+	return m != nil && m.Attempts == e.Attempt && m.keepsWokenProcess()
+}
+
+// keepsWokenProcess reports whether a process was woken for m, and no turn has taken m yet.
+func (m *message) keepsWokenProcess() bool {
+	return m.Woke && m.inClient() && m.State != bus.Processing && !m.WakeRanOut
+}
+
+// wakes reports whether a bus message asks for the session to be resumed, and the session can be.
+func (s *session) wakes() bool {
+	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
+		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake && (m.inBus() || m.Woke) })
+}
+
+// wakePath returns the PATH of the first message that asks for a wake. The message that
+// is delivered first may be an earlier one, which does not ask.
+func (s *session) wakePath() string {
+	return s.Pending[slices.IndexFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake })].Bus.Path
+}
+
+// planWakeEnd lets a woken process go. That takes a held message back, so the message's time to live counts.
+func (a *agenda) planWakeEnd(s *session, m *message) {
+	if m.keepsWokenProcess() {
+		a.logAt(m.WokenAt.Add(wakePatience).Sooner(m.Bus.ExpiresAt), s.id, events.WakeRanOut{ID: m.ID})
 	}
-	return ""
 }
 
-// WakeUntil returns when a process that is woken now for a letter is let go, if no turn
-// has taken the letter by then. That takes held mail back, so its TTL counts.
-func WakeUntil(letter events.Delivery, now events.Time) events.Time {
-	return now.Add(wakePatience).Sooner(letter.ExpiresAt)
+// heldToTheEnd reports whether a woken process has ended with m still held, after it
+// was let go. Another wake would only hold m again.
+func (m *message) heldToTheEnd(why failure) bool {
+	return m.WakeRanOut && m.State == bus.Held && why.reason == events.ReasonSessionExited
 }
 
-// Untaken reports whether the client has a letter, or is about to, and no turn has
-// taken it. A process that was woken for it is kept for as long.
-func (st *State) Untaken(letter events.Delivery) bool {
-	m := st.busMessages[letter.ID]
-	return m != nil && m.Attempts == letter.Attempt && m.inClient() && m.State != bus.Processing
+// WakeEnded is the result of a [Wake].
+type WakeEnded struct {
+	Delivery events.Delivery
+	// Failure is nil if the process ran and ended in good order.
+	Failure error
+	// Delivered is false if the client cannot have got the message.
+	Delivered bool
+	// LetGo is set if the effect was ended before the process was, and Stopping if a stop of the daemon did that.
+	LetGo, Stopping bool
 }
 
-// HoldRanOut returns what ends a letter that a woken process held until it was let go,
-// or nil if the bus does not have it back. Another wake would only hold it again.
-func (st *State) HoldRanOut(letter events.Delivery, held bus.Receipt) events.Event {
-	if m := st.busMessages[letter.ID]; held.State != bus.Held || m == nil || m.Attempts != letter.Attempt || !m.inBus() || m.Reason != events.ReasonSessionExited {
-		return nil
+func (c WakeEnded) decide(d *decision) error {
+	switch id := c.Delivery.ID; {
+	case c.LetGo && c.Delivered:
+	case c.Stopping:
+		d.endAttempt(c.Delivery, events.DeliveryFailed{ID: id, Detail: "the daemon stopped while the session was being woken"})
+	case c.Failure != nil:
+		// Unlike a socket that is not there yet, a process that cannot start spends an attempt.
+		d.endAttempt(c.Delivery, events.NeverShown{ID: id, Reason: events.ReasonError, Detail: "waking the session failed: " + c.Failure.Error()})
+	default:
+		d.endAttempt(c.Delivery, events.NeverShown{ID: id, Reason: events.ReasonSessionExited, Detail: "the session was woken, and ended without taking the message"})
 	}
-	return events.Nacked{ID: letter.ID, Reason: events.ReasonExpired, Detail: "the woken session held it, and nobody let it in: " + string(held.Detail)}
+	return nil
 }

@@ -33,8 +33,8 @@ func (r *rig) answer(terminal *claudesim.Transcript, reply string) {
 
 func (r *rig) wantReply(reply string) {
 	r.t.Helper()
-	if msg, _ := r.state.Mail(events.DeriveID("request")); string(msg.Receipt.Reply) != reply {
-		r.t.Errorf("the message has the reply %q, want %q", msg.Receipt.Reply, reply)
+	if msg, _ := r.state.Receipt(events.DeriveID("request")); string(msg.Reply) != reply {
+		r.t.Errorf("the message has the reply %q, want %q", msg.Reply, reply)
 	}
 }
 

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // limited makes a bus message meet a usage limit. The client announces, in the given words, that it will continue.
@@ -24,8 +26,10 @@ func (r *rig) limited(words string) (kill func()) {
 }
 
 func (r *rig) awaitsContinue() bool {
-	msg, _ := r.state.Mail(events.DeriveID("request"))
-	return msg.Receipt.State == bus.Retrying && !msg.InBus
+	// A message that the bus has back could be cancelled.
+	msg, _ := r.state.Receipt(events.DeriveID("request"))
+	_, err := r.state.Decide(projections.Call{Verb: "cancel", Key: "key", Receipt: msg, Request: bus.MessageRequest{}}, events.At(time.Now()))
+	return msg.State == bus.Retrying && errors.Is(err, bus.ErrConflict)
 }
 
 func TestTheClientsOwnContinueIsWaitedForWhateverItsWords(t *testing.T) {
@@ -64,8 +68,8 @@ func TestAContinueThatIsCalledOffIsNotWaitedFor(t *testing.T) {
 			r.write()
 			r.look(time.Minute)
 			// Once the limit has reset, the message goes without a wait for the client.
-			if work, _ := r.state.Due(id, events.At(time.Now().Add(61*time.Minute))); r.awaitsContinue() || work == nil || work.Letter == nil {
-				t.Errorf("due: %+v; receipts: %+v", work, r.state.Receipts(id))
+			if step, _ := r.state.Due(projections.SessionEntity(id), events.At(time.Now().Add(61*time.Minute))); r.awaitsContinue() || !delivers(step) {
+				t.Errorf("due: %+v; receipts: %+v", step, r.state.Receipts(id))
 			}
 		})
 	}

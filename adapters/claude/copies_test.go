@@ -13,6 +13,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -32,8 +33,7 @@ func (r *rig) logDelivery(body string) claudesim.Message {
 // wantMessage requires logDelivery's message to be in a session, and in a state given as "state" or "state reason".
 func (r *rig) wantMessage(session events.SessionID, want string) {
 	r.t.Helper()
-	msg, _ := r.state.Mail(messageID)
-	if got := msg.Receipt; strings.TrimSpace(fmt.Sprint(got.State, " ", got.Reason)) != want || got.SessionID != session {
+	if got, _ := r.state.Receipt(messageID); strings.TrimSpace(fmt.Sprint(got.State, " ", got.Reason)) != want || got.SessionID != session {
 		r.t.Errorf("the message is not %s in %s: %+v", want, session, got)
 	}
 }
@@ -41,8 +41,8 @@ func (r *rig) wantMessage(session events.SessionID, want string) {
 // waitOut logs the events that fall due while a session stays unchanged for a while.
 func (r *rig) waitOut(session events.SessionID) {
 	now := events.At(time.Now().Add(r.ahead + time.Hour))
-	if work, _ := r.state.Due(session, now); work != nil {
-		r.commit(events.Frame{Session: session, At: now, Events: work.Events})
+	if step, _ := r.state.Due(projections.SessionEntity(session), now); step != nil {
+		r.commit(events.Frame{Session: session, At: now, Events: step.Frames[0].Events})
 	}
 }
 

@@ -95,7 +95,7 @@ func TestAMarkProvesNothingInATextThatTheBusDidNotSend(t *testing.T) {
 	r.EndTurn(r.at())
 	r.write()
 	r.look(0)
-	if msg, _ := r.state.Mail(delivery.ID); msg.Receipt.State != bus.Stored || len(r.state.Receipts(id)) != 3 {
+	if msg, _ := r.state.Receipt(delivery.ID); msg.State != bus.Stored || len(r.state.Receipts(id)) != 3 {
 		t.Errorf("receipts: %+v", r.state.Receipts(id))
 	}
 }
@@ -108,16 +108,17 @@ func TestTheWholeTextIsReadAgainAndNeverLogged(t *testing.T) {
 	r.BashResult(r.at(), "TOOL OUTPUT")
 	r.write()
 	r.look(0)
-	stored, _ := r.state.Letter(id, r.state.Receipts(id)[0].MessageID)
+	r.commit(events.Frame{Session: id, Events: []events.Event{events.Nacked{ID: r.state.Receipts(id)[0].MessageID, Reason: events.ReasonDeclined}}})
+	stored := r.state.RecallFor(r.state.Receipts(id)[0])
 	_, cursor := r.state.Cursor(id)
-	if text, err := r.adapter.Recall(id, stored.Input, cursor); text != long || stored.Receipt.From.Name != "lead" {
+	if text, err := r.adapter.Recall(id, stored.Message, cursor); text != long || stored.Receipt.From.Name != "lead" {
 		t.Errorf("recalled %q (%v) of %+v", text, err, stored.Receipt)
 	}
 	if logged := string(r.logged); strings.Contains(logged, "THE END") || strings.Contains(logged, "TOOL OUTPUT") {
 		t.Errorf("the log holds %q", logged)
 	}
 	r.put(r.path(), r.turn("something else"))
-	if text, err := r.adapter.Recall(id, stored.Input, cursor); err == nil {
+	if text, err := r.adapter.Recall(id, stored.Message, cursor); err == nil {
 		t.Errorf("recalled %q from a file that does not hold it", text)
 	}
 }

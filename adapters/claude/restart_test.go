@@ -1,11 +1,13 @@
 package claude
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // killedInMidTurn kills a background session during a tool call, in a turn that has taken a bus message.
@@ -26,8 +28,12 @@ func (r *rig) killedInMidTurn() (keep func(...string)) {
 }
 
 func (r *rig) deliveryIsDue() bool {
-	work, _ := r.state.Due(id, events.At(time.Now().Add(r.ahead)))
-	return work != nil && work.Letter != nil
+	step, _ := r.state.Due(projections.SessionEntity(id), events.At(time.Now().Add(r.ahead)))
+	return delivers(step)
+}
+
+func delivers(step *projections.Step) bool {
+	return step != nil && strings.HasPrefix(string(step.EffectID()), "deliver ")
 }
 
 func TestATurnThatARespawnedProcessGoesOnWithAnswersItsMessage(t *testing.T) {

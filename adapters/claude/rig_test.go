@@ -183,7 +183,7 @@ func (r *rig) wantState(view bus.Session, state bus.ExecutionState, reason strin
 
 func (r *rig) damage() events.Damage {
 	if list := r.state.Health().Damage; len(list) > 0 {
-		return list[0]
+		return events.Damage(list[0])
 	}
 	return events.Damage{}
 }

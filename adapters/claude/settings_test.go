@@ -16,7 +16,6 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
-	"github.com/ccbus/ccbus/projections"
 )
 
 // deliveryRig is a live session in a project of its own, to which one bus message has been delivered.
@@ -201,7 +200,7 @@ func TestASessionIsGuardedOnlyIfEachOfItsProcessesRunsTheHook(t *testing.T) {
 	livetest.Must(t, err)
 	enforced := func() bool {
 		r.look(0)
-		return r.state.JudgeBarrier(id, "", projections.BarrierTerms{}).Enforced
+		return r.state.BarrierProgress(id, "", false).Result.Enforced
 	}
 	for range 2 {
 		path, _ := r.process(nil)

@@ -1,6 +1,7 @@
 // Package daemon runs the bus of one user on one machine. The packages below it are
 // its parts: store keeps the log, engine writes and folds it, observer feeds it from
-// the clients' files, courier does what is due, and service and api answer requests.
+// the clients' files, dispatcher takes the steps that are due, api and service answer
+// requests, and link talks to a hub. None of them holds a rule.
 //
 // It is not a stable API; use package bus.
 package daemon
@@ -19,8 +20,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/dispatcher"
 	"github.com/ccbus/ccbus/bus/daemon/internal/api"
-	"github.com/ccbus/ccbus/bus/daemon/internal/courier"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
@@ -29,6 +30,8 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // ErrRunning is the error of a daemon that finds another on its store.
@@ -78,15 +81,15 @@ func Run(ctx context.Context, opts Options) error {
 		opts.Logger.Warn("the store is damaged", "problem", problem)
 	}
 	svc := &service.Service{
-		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), TTL: opts.Config.TTL, Logger: opts.Logger,
-		Paths: opts.Paths, OwnName: bus.Machine(opts.Config.Machine), PassEnv: passedVariables(opts),
+		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
+		Paths: opts.Paths, PassEnv: passedVariables(opts),
+		Settings: events.Settings{TTL: events.MillisOf(opts.Config.TTL), AdoptPeerMessages: opts.Config.AdoptPeerMessages, OwnName: bus.Machine(opts.Config.Machine)},
 		Announce: func(env bus.Env) error { return publishEndpoint(opts.Paths, env, opts.Version) },
 	}
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
-	svc.Open()
-	svc.Link(membership, damage)
-	err = serve(ctx, opts, svc)
-	svc.Close()
+	if err = svc.Open(membership, damage); err == nil {
+		err = serve(ctx, opts, svc)
+	}
 	svc.Observer.Close()
 	if err == nil {
 		// Neither is needed for the next start to be right, so a full disk does not fail a stop.
@@ -103,23 +106,21 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	chores, end := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer end(nil)
-	defer svc.Unlink()
+	defer end(service.ErrStopping)
+	defer svc.Close()
 	defer stop()
-	carrier := &courier.Courier{Engine: svc.Engine, Observer: svc.Observer, Logger: opts.Logger}
-	if opts.Config.AdoptPeerMessages {
-		carrier.Adopt = svc.Adopt
-	}
+	svc.Stop = stop
+	steps := dispatcher.New(svc.Engine, service.World{Service: svc}, opts.Logger)
+	svc.Engine.Listen(func(changes projections.Changes) { steps.Touch(changes.Touched...) })
 	running.Go(func() { svc.Observer.Run(chores) })
-	running.Go(func() { carrier.Run(chores) })
-	running.Go(func() { svc.RunErrands(chores) })
+	running.Go(func() { steps.Run(chores) })
 	running.Go(func() { svc.Engine.Keep(chores, opts.Config.Retention, opts.Logger) })
 	running.Go(func() {
 		if err := svc.Store.Views.Run(chores); err != nil {
 			end(fmt.Errorf("the views cannot be written: %w", err))
 		}
 	})
-	requests, err := api.Serve(svc, stop)
+	requests, err := api.Serve(svc)
 	if err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	case <-chores.Done():
 		return context.Cause(chores)
 	case <-svc.Engine.Failed():
-		return svc.Engine.Commit(nil)
+		return svc.Engine.Failure()
 	}
 }
 

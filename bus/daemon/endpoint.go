@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -14,10 +15,12 @@ import (
 type endpoint struct {
 	bus.Env
 	Version string `json:"version"`
+	// IdentityVariables tell package bus which of its process's variables to send with a request.
+	IdentityVariables []string `json:"identityVariables"`
 }
 
 func publishEndpoint(p paths.Paths, env bus.Env, version string) error {
-	data, err := json.Marshal(endpoint{env, version})
+	data, err := json.Marshal(endpoint{env, version, catalog.IdentityVariables()})
 	if err != nil {
 		return err
 	}

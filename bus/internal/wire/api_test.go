@@ -11,6 +11,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -51,7 +52,7 @@ func (r *rig) declared(file, kind string) (values []string) {
 func TestDiscoveryAndTheDocsListEveryVerb(t *testing.T) {
 	r := newRig(t)
 	served := r.verbs()
-	for _, verb := range r.declared("wire.go", "Verb") {
+	for verb := range wire.Verbs {
 		if !slices.Contains(served, verb) {
 			t.Errorf("discovery lacks %s", verb)
 		}

@@ -26,7 +26,7 @@ type client struct {
 	started    events.Time
 	transcript *claudesim.Transcript
 	queue      []claudesim.Message
-	// turn holds the open turn's inputs. reply is set while its Stop hook runs.
+	// turn holds the open turn's prompts. reply is set while its Stop hook runs.
 	turn  []claudesim.Message
 	reply string
 	// continues is when it will go on by itself with cut, after a limit.
@@ -61,8 +61,8 @@ func newClient(now *events.Time) *client {
 	return c
 }
 
-func mailIn(inputs []claudesim.Message) (ids []events.MessageID) {
-	for _, in := range inputs {
+func busMessagesIn(prompts []claudesim.Message) (ids []events.MessageID) {
+	for _, in := range prompts {
 		if marked, ok := adapters.ReadMark(in.Body()); ok {
 			ids = append(ids, marked.ID)
 		}
@@ -72,7 +72,7 @@ func mailIn(inputs []claudesim.Message) (ids []events.MessageID) {
 
 // holds reports whether the process has a message, or will take it up again by itself.
 func (c *client) holds(id events.MessageID) bool {
-	return slices.Contains(mailIn(slices.Concat(c.queue, c.turn)), id)
+	return slices.Contains(busMessagesIn(slices.Concat(c.queue, c.turn)), id)
 }
 
 // at returns the time for a record. No two share one.
@@ -176,15 +176,15 @@ func (c *client) hookBlocks() {
 
 func (c *client) finish() {
 	c.transcript.EndTurn(c.at())
-	for _, id := range mailIn(c.turn) {
+	for _, id := range busMessagesIn(c.turn) {
 		c.replies[id], c.unflushedEnds = append(c.replies[id], c.reply), append(c.unflushedEnds, id)
 	}
 	c.turn, c.reply = nil, ""
 	c.pump()
 }
 
-func (c *client) suffer(reason events.Reason, inputs []claudesim.Message) {
-	for _, id := range mailIn(inputs) {
+func (c *client) suffer(reason events.Reason, prompts []claudesim.Message) {
+	for _, id := range busMessagesIn(prompts) {
 		c.suffered[id] = append(c.suffered[id], reason)
 	}
 }

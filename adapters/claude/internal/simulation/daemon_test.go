@@ -2,8 +2,12 @@ package simulation
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -13,6 +17,8 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/dispatcher"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -28,13 +34,18 @@ const (
 	resendWithoutReading
 )
 
-// daemon is the thin shell around the tracker and the folds. Only its log outlives a crash.
+// daemon is the real dispatcher and the real rules, around the real tracker. It is the
+// dispatcher's Log and World. Only its log outlives a crash.
 type daemon struct {
 	*world
 	log [][]byte
 	// state is nil while it is down.
-	state *projections.State
-	again events.Time
+	state      *projections.State
+	dispatcher *dispatcher.Dispatcher
+	again      events.Time
+	// mishap is what goes wrong with the next delivery.
+	mishap mishap
+	calls  int
 }
 
 type cursor struct {
@@ -43,18 +54,41 @@ type cursor struct {
 	Reported driver.Reported
 }
 
-func (d *daemon) commit(frame events.Frame) {
-	frame.Session, frame.Seq, frame.At = session, d.state.Seq(session)+1, d.now
-	data, err := frame.Encode()
-	d.must(err)
-	d.log = append(d.log, data)
-	before, _ := d.state.Session(session)
-	changes, err := d.state.Apply(frame)
-	d.must(err)
-	d.checkChanges(before, changes)
+var errDown = errors.New("the daemon is down")
+
+func (d *daemon) Now() events.Time { return d.now }
+
+func (d *daemon) Read(read func(*projections.State)) {
+	if d.state != nil {
+		read(d.state)
+	}
 }
 
-func (d *daemon) logEvents(list ...events.Event) { d.commit(events.Frame{Events: list}) }
+func (d *daemon) Commit(c projections.Command) ([]events.Frame, error) {
+	if d.state == nil {
+		return nil, errDown
+	}
+	frames, err := d.state.Decide(c, d.now)
+	for _, frame := range frames {
+		data, err := frame.Encode()
+		d.must(err)
+		d.log = append(d.log, data)
+		before, _ := d.state.Session(session)
+		changes, err := d.state.Apply(frame)
+		d.must(err)
+		d.checkChanges(before, changes)
+		d.checkBarrier(frame)
+		d.dispatcher.Touch(changes.Touched...)
+	}
+	return frames, err
+}
+
+func (d *daemon) Refresh(context.Context, events.SessionID) error {
+	if d.state != nil && d.bug != resendWithoutReading {
+		d.observe()
+	}
+	return nil
+}
 
 func (d *daemon) replayed() *projections.State {
 	st := projections.New("here")
@@ -89,7 +123,8 @@ func (d *daemon) crash() {
 
 func (d *daemon) start() {
 	if d.state == nil {
-		d.state = d.replayed()
+		d.state, d.dispatcher = d.replayed(), dispatcher.New(d, d, slog.New(slog.DiscardHandler))
+		d.request(projections.Restarted{})
 	}
 }
 
@@ -146,11 +181,11 @@ func (d *daemon) observe() {
 	if list := c.Reported.Present(t.Events, &p, 0); len(list) > 0 {
 		next, err := events.Marshal(&c)
 		d.must(err)
-		d.commit(events.Frame{Client: events.Claude, Cursor: next, Events: list})
+		d.request(projections.Observe{{From: stored, Frame: events.Frame{Session: session, Client: events.Claude, Cursor: next, Events: list}}})
 	}
 }
 
-// mishap is what goes wrong with a hand-over.
+// mishap is what goes wrong with a delivery.
 type mishap int
 
 const (
@@ -160,56 +195,90 @@ const (
 	droppedInSilence
 )
 
-// work does one thing that is due, and returns whether there was any, or else when there will be.
+// work has the dispatcher take the steps that are due. It returns whether there were any, or else when there will be.
 func (d *daemon) work(how mishap) (worked bool, next events.Time) {
-	work, next := d.state.Due(session, d.now)
-	if work != nil && d.bug != resendWithoutReading {
-		d.observe()
-		work, next = d.state.Due(session, d.now)
+	d.mishap = how
+	due, next := d.dispatcher.Claim()
+	slices.SortFunc(due, func(a, b projections.Entity) int { return cmp.Compare(a.Key(), b.Key()) })
+	for _, e := range due {
+		d.dispatcher.Step(context.Background(), e)
+		if d.broken != nil {
+			panic(violation{d.broken}) // The dispatcher keeps an effect's panic to itself.
+		}
 	}
-	if work == nil {
-		return false, next
+	return len(due) > 0, next
+}
+
+func (d *daemon) Do(_ context.Context, effect projections.Effect) projections.Command {
+	switch e := effect.(type) {
+	case projections.Deliver:
+		return d.deliver(e.Delivery)
+	case projections.Inspect:
+		if d.mishap == crashAfterWrite {
+			d.crash()
+		}
+		return projections.Inspected{Inspect: e}
 	}
-	if work.Letter != nil {
-		d.checkHandOver(*work.Letter)
-	}
-	if d.logEvents(work.Events...); work.Letter == nil {
-		return true, 0
-	}
-	switch letter := *work.Letter; {
-	case how == crashBeforeWrite || how == droppedInSilence:
-		d.client.suffered[letter.ID] = append(d.client.suffered[letter.ID], events.ReasonDropped, events.ReasonSessionExited)
+	d.failf("%+v is due", effect)
+	return nil
+}
+
+func (d *daemon) deliver(delivery events.Delivery) (result projections.Command) {
+	d.checkDelivery(delivery)
+	switch {
+	case d.mishap == crashBeforeWrite || d.mishap == droppedInSilence:
+		d.client.suffered[delivery.ID] = append(d.client.suffered[delivery.ID], events.ReasonDropped, events.ReasonSessionExited)
 	case !d.client.alive:
-		d.logEvents(events.DeliveryFailed{ID: letter.ID, Detail: "no process"})
+		result = projections.NotDelivered{Delivery: delivery, Cause: errors.New("no process")}
 	default:
 		const from = "uds:/run/ccbus-0.sock"
-		in := claudesim.Peer(from, string(letter.ID), envelope.Envelope{From: from, Body: adapters.Compose(letter)}.String())
-		if !letter.Steer {
+		in := claudesim.Peer(from, string(delivery.ID), envelope.Envelope{From: from, Body: adapters.Compose(delivery)}.String())
+		if !delivery.Steer {
 			in.Priority = claudesim.Later
 		}
 		d.client.receive(in)
 	}
-	if how == crashBeforeWrite || how == crashAfterWrite {
+	if d.mishap == crashBeforeWrite || d.mishap == crashAfterWrite {
 		d.crash()
 	}
-	return true, 0
+	return result
 }
 
-func (d *daemon) send(mail events.BusMessage) {
-	mail.ID = events.DeriveID(fmt.Sprint(len(d.accepted)))
-	mail.Body = fmt.Sprint("message ", len(d.accepted))
-	d.accepted = append(d.accepted, mail)
-	d.logEvents(events.MessageStored{Message: mail})
+// request commits a command, and reports whether it was carried out. Only the given refusals are expected.
+func (d *daemon) request(c projections.Command, refusals ...error) bool {
+	_, err := d.Commit(c)
+	if !slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		d.must(err)
+	}
+	return err == nil
 }
 
+func (d *daemon) call(verb projections.Verb, receipt bus.Receipt, request any) {
+	d.calls++
+	d.request(projections.Call{Verb: verb, Key: events.RequestKey(fmt.Sprint(d.calls)), Session: session, Receipt: receipt, Request: request}, bus.ErrConflict)
+}
+
+func (d *daemon) send(m bus.Message) {
+	m.Body = fmt.Sprint("message ", len(d.accepted))
+	id := events.DeriveID(fmt.Sprint(len(d.accepted)))
+	if d.request(projections.Send{ID: id, Message: m, To: projections.Recipient{Session: d.state.Current(session)}}, bus.ErrSealed) {
+		d.accepted = append(d.accepted, events.BusMessage{ID: id, Body: m.Body})
+	}
+}
+
+// cancel asks for the latest message that is not final to be cancelled, wherever that is.
 func (d *daemon) cancel() {
-	for _, mail := range slices.Backward(d.accepted) {
-		if letter, _ := d.state.Mail(mail.ID); letter.InBus {
-			d.observe()
-			if letter, _ = d.state.Mail(mail.ID); letter.InBus {
-				d.logEvents(events.Nacked{ID: mail.ID, Reason: events.ReasonCancelled})
-			}
+	d.observe()
+	for _, m := range slices.Backward(d.accepted) {
+		if receipt, _ := d.state.Receipt(m.ID); !receipt.State.Final() {
+			d.call("cancel", receipt, bus.MessageRequest{ID: m.ID})
 			return
 		}
 	}
+}
+
+// barrier raises the one barrier, or repeats its request.
+func (d *daemon) barrier() {
+	d.observe()
+	d.request(projections.RaiseBarrier{Session: session, Run: "run", Request: bus.BarrierRequest{ID: "barrier", Timeout: bus.Duration(time.Minute)}})
 }

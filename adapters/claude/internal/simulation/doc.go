@@ -1,6 +1,6 @@
-// Package simulation has only tests. They run seeded schedules of sends, client faults,
-// late observations, clock jumps and daemon crashes against the real tracker, folds and
-// rules for what is due, with no I/O and no clock.
+// Package simulation has only tests. They run seeded schedules of sends, cancels, barriers,
+// client faults, late observations, clock jumps and daemon crashes against the real tracker,
+// projections and dispatcher, with no I/O and no clock.
 //
 //	go test ./adapters/claude/internal/simulation -rapid.checks=10000
 //

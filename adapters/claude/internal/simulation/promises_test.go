@@ -53,21 +53,31 @@ func (w *world) mayBeNacked(r bus.Receipt) bool {
 	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
 }
 
-// checkHandOver refuses mail that would run twice, or out of order.
-func (w *world) checkHandOver(letter events.Delivery) {
+// checkDelivery refuses a message that would run twice, or out of order.
+func (w *world) checkDelivery(delivery events.Delivery) {
 	switch c := w.client; {
-	case c.onDisk[letter.ID]:
-		w.failf("%s is sent again, though its transcript shows that it was done", letter.Body)
-	case c.holds(letter.ID):
-		w.failf("%s is sent again, though the client has it", letter.Body)
+	case c.onDisk[delivery.ID]:
+		w.failf("%s is sent again, though its transcript shows that it was done", delivery.Body)
+	case c.holds(delivery.ID):
+		w.failf("%s is sent again, though the client has it", delivery.Body)
 	}
 	for _, earlier := range w.accepted {
-		if earlier.ID == letter.ID || letter.Steer {
+		if earlier.ID == delivery.ID || delivery.Steer {
 			return
 		}
 		if _, settled := w.final[earlier.ID]; !settled {
-			w.failf("%s overtakes %s", letter.Body, earlier.Body)
+			w.failf("%s overtakes %s", delivery.Body, earlier.Body)
 		}
+	}
+}
+
+// checkBarrier refuses a barrier that passes while anything is left to do.
+func (w *world) checkBarrier(frame events.Frame) {
+	if !slices.ContainsFunc(frame.Events, func(e events.Event) bool { return events.KindOf(e) == "barrier_passed" }) {
+		return
+	}
+	if c := w.client; c.turn != nil || len(c.queue) > 0 || len(w.final) < len(w.accepted) {
+		w.failf("the barrier passes with a turn of %v, a queue of %v, and %d of %d messages final", c.turn, c.queue, len(w.final), len(w.accepted))
 	}
 }
 

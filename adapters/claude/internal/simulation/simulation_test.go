@@ -25,6 +25,9 @@ type world struct {
 	// setBack: the clock has been set back.
 	setBack bool
 
+	// broken is the first promise that was broken.
+	broken error
+
 	accepted []events.BusMessage
 	final    map[events.MessageID]bus.ReceiptState
 }
@@ -32,7 +35,10 @@ type world struct {
 // violation ends a run.
 type violation struct{ error }
 
-func (w *world) failf(format string, args ...any) { panic(violation{fmt.Errorf(format, args...)}) }
+func (w *world) failf(format string, args ...any) {
+	w.broken = fmt.Errorf(format, args...)
+	panic(violation{w.broken})
+}
 
 func (w *world) must(err error) {
 	if err != nil {
@@ -101,11 +107,13 @@ func actions() (list []action) {
 			list = append(list, action{name, possible, do})
 		}
 	}
-	add(5, "send", up, func(w *world) { w.daemon.send(events.BusMessage{}) })
-	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(events.BusMessage{NoRetry: true}) })
-	add(1, "send --steer", up, func(w *world) { w.daemon.send(events.BusMessage{Steer: true}) })
-	add(1, "send --ttl", up, func(w *world) { w.daemon.send(events.BusMessage{ExpiresAt: w.now.Add(time.Minute)}) })
+	add(5, "send", up, func(w *world) { w.daemon.send(bus.Message{}) })
+	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(bus.Message{NoRetry: true}) })
+	add(1, "send --steer", up, func(w *world) { w.daemon.send(bus.Message{Steer: true}) })
+	add(1, "send --ttl", up, func(w *world) { w.daemon.send(bus.Message{TTL: bus.Duration(time.Minute)}) })
 	add(1, "cancel", up, func(w *world) { w.daemon.cancel() })
+	add(1, "barrier", up, func(w *world) { w.daemon.barrier() })
+	add(3, "unseal", up, func(w *world) { w.daemon.call("unseal", bus.Receipt{}, bus.SessionRequest{}) })
 	add(5, "observe", up, func(w *world) { w.daemon.observe() })
 	for how, name := range []string{"work", "work, crash before the write", "work, crash after the write", "work, dropped"} {
 		add(max(6-5*how, 1), name, up, func(w *world) { w.daemon.work(mishap(how)) })

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,6 +22,8 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/service"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -30,72 +33,56 @@ const (
 	unheardLimit = time.Minute
 )
 
-// handler decodes one verb's request and answers it.
-type handler func(ctx context.Context, report func(bus.Progress), request []byte) ([]byte, error)
-
-// verb returns the handler of a method of the service.
-func verb[Request, Answer any](method func(context.Context, service.Call, Request) (Answer, error)) handler {
-	return func(ctx context.Context, report func(bus.Progress), data []byte) ([]byte, error) {
-		var request struct {
-			Caller bus.Caller `json:"caller"`
-			Fields Request    `json:",embed"` //nolint:staticcheck // It knows the option by its former name.
-		}
-		if len(data) > bus.MaxRequest {
-			return nil, bus.Errorf(bus.CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
-		}
-		// A misspelt flag that was passed over would change what a send means.
-		if len(bytes.TrimSpace(data)) > 0 {
-			if err := strictjson.Unmarshal(data, &request, strictjson.RejectUnknownMembers(true)); err != nil {
-				return nil, malformed(err)
-			}
-		}
-		answer, err := method(ctx, service.Call{Caller: request.Caller, Report: report}, request.Fields)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(answer)
+// decode returns a pointer to a verb's request, and the caller that stands beside its fields.
+func decode(verb *wire.Verb, data []byte) (fields any, caller bus.Caller, err error) {
+	if len(data) > bus.MaxRequest {
+		return nil, caller, fmt.Errorf("the request is %d bytes; the limit is 2 MiB", len(data))
 	}
-}
-
-// malformed names the field at fault, and none of this program's types.
-func malformed(err error) error {
+	request := reflect.New(reflect.StructOf([]reflect.StructField{
+		{Name: "Caller", Type: reflect.TypeFor[bus.Caller](), Tag: `json:"caller"`},
+		{Name: "Fields", Type: verb.Request, Tag: `json:",embed"`},
+	})).Elem()
+	// A misspelt flag that was passed over would change what a send means.
+	if len(bytes.TrimSpace(data)) > 0 {
+		err = strictjson.Unmarshal(data, request.Addr().Interface(), strictjson.RejectUnknownMembers(true))
+	}
+	// The error names the field at fault, and none of this program's types.
 	if e, ok := errors.AsType[*strictjson.SemanticError](err); ok {
 		cause := cmp.Or(e.Err, errors.New("its value has the wrong type"))
-		return bus.Errorf(bus.CodeBadRequest, "the request is malformed at %.100q: %.200s", cmp.Or(e.JSONPointer, "/"), cause.Error())
+		err = fmt.Errorf("the request is malformed at %.100q: %.200s", cmp.Or(e.JSONPointer, "/"), cause.Error())
+	} else if err != nil {
+		err = fmt.Errorf("the request is no valid JSON: %.300s", err.Error())
 	}
-	return bus.Errorf(bus.CodeBadRequest, "the request is no valid JSON: %.300s", err.Error())
+	return request.Field(1).Addr().Interface(), request.Field(0).Interface().(bus.Caller), err
 }
 
-func verbs(s *service.Service, stop func()) map[wire.Verb]handler {
-	return map[wire.Verb]handler{
-		wire.List: verb(s.List), wire.Show: verb(s.Show), wire.Log: verb(s.Log), wire.Wait: verb(s.Wait),
-		wire.Send: verb(s.Send), wire.Broadcast: verb(s.Broadcast),
-		wire.Receipt: verb(s.Receipt), wire.Receipts: verb(s.Receipts), wire.Unanswered: verb(s.Unanswered),
-		wire.Resend: verb(s.Resend), wire.Dismiss: verb(s.Dismiss), wire.Cancel: verb(s.Cancel), wire.Ack: verb(s.Ack), wire.Nack: verb(s.Nack),
-		wire.Seal: verb(s.Seal), wire.Unseal: verb(s.Unseal), wire.Barrier: verb(s.Barrier), wire.Conclude: verb(s.Conclude), wire.Admit: verb(s.Admit),
-		wire.Claim: verb(s.Claim), wire.Release: verb(s.Release), wire.Claims: verb(s.Claims),
-		wire.Join: verb(s.Join), wire.Leave: verb(s.Leave), wire.Accept: verb(s.Accept), wire.Machines: verb(s.Machines),
-		wire.Env: verb(s.Env), wire.Status: verb(s.Status), wire.Rebuild: verb(s.Rebuild),
-		wire.Stop: verb(func(context.Context, service.Call, struct{}) (struct{}, error) {
-			stop()
-			return struct{}{}, nil
-		}),
+func (a *API) answer(ctx context.Context, verb *wire.Verb, call service.Call, data []byte) ([]byte, error) {
+	fields, caller, err := decode(verb, data)
+	if err != nil {
+		return nil, projections.Undecodable(err)
 	}
+	call.Caller = caller
+	answer, err := a.service.Serve(ctx, verb, call, fields)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(answer)
 }
 
 // API is the running micro service.
 type API struct {
-	store *store.Store
-	ctx   context.Context
-	end   context.CancelCauseFunc
+	service *service.Service
+	store   *store.Store
+	ctx     context.Context
+	end     context.CancelCauseFunc
 
 	mu       sync.Mutex
 	requests sync.WaitGroup
 }
 
-// Serve answers requests until Close. stop is called for the verb of that name.
-func Serve(s *service.Service, stop func()) (*API, error) {
-	a := &API{store: s.Store}
+// Serve gives each declared verb an endpoint, and answers requests until Close.
+func Serve(s *service.Service) (*API, error) {
+	a := &API{service: s, store: s.Store}
 	a.ctx, a.end = context.WithCancelCause(context.Background())
 	// The version is that of the API, as in its subjects.
 	svc, err := micro.AddService(s.Store.Conn, micro.Config{
@@ -104,9 +91,9 @@ func Serve(s *service.Service, stop func()) (*API, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, handle := range verbs(s, stop) {
-		accept := func(r micro.Request) { a.accept(handle, r) }
-		if err := svc.AddEndpoint(string(name), micro.HandlerFunc(accept), micro.WithEndpointSubject(name.Subject())); err != nil {
+	for _, verb := range wire.Verbs {
+		accept := func(r micro.Request) { a.accept(verb, r) }
+		if err := svc.AddEndpoint(verb.Name, micro.HandlerFunc(accept), micro.WithEndpointSubject(verb.Subject())); err != nil {
 			return nil, err
 		}
 	}
@@ -123,8 +110,9 @@ func (a *API) Close() {
 }
 
 // accept takes no request whose answer would go anywhere but to an inbox: it could land in a stream.
-func (a *API) accept(handle handler, r micro.Request) {
+func (a *API) accept(verb *wire.Verb, r micro.Request) {
 	reply, data, wantsProgress := r.Reply(), r.Data(), r.Headers().Get(wire.ProgressHeader) != ""
+	call := service.Call{Key: events.RequestKey(r.Headers().Get(wire.RequestHeader))}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.ctx.Err() != nil || reply != "" && !strings.HasPrefix(reply, nats.InboxPrefix) {
@@ -133,14 +121,13 @@ func (a *API) accept(handle handler, r micro.Request) {
 	a.requests.Go(func() {
 		ctx, cancel := a.whileHeard(reply)
 		defer cancel()
-		var report func(bus.Progress)
 		if wantsProgress {
-			report = func(p bus.Progress) {
+			call.Report = func(p bus.Progress) {
 				data, _ := json.Marshal(p) // A view always encodes.
 				_ = a.store.Conn.PublishMsg(&nats.Msg{Subject: reply, Data: data, Header: nats.Header{wire.ProgressHeader: {"1"}}})
 			}
 		}
-		answer, err := handle(ctx, report, data)
+		answer, err := a.answer(ctx, verb, call, data)
 		if reply == "" || errors.Is(err, service.ErrStopping) {
 			return
 		}
@@ -175,11 +162,7 @@ func (a *API) whileHeard(reply string) (context.Context, context.CancelFunc) {
 }
 
 func failure(reply string, err error) *nats.Msg {
-	coded := bus.ErrorOf(err)
-	// The server passes the system's error on as text.
-	if _, known := errors.AsType[*bus.Error](err); !known && strings.Contains(coded.Message, syscall.ENOSPC.Error()) {
-		coded.Code = bus.CodeDiskFull
-	}
+	coded := projections.Coded(err, syscall.ENOSPC.Error())
 	data, _ := json.Marshal(map[string]*bus.Error{"error": coded}) // An error always encodes.
 	summary := fmt.Sprintf("%.200s", strings.Join(strings.Fields(coded.Message), " "))
 	return &nats.Msg{Subject: reply, Data: data, Header: nats.Header{micro.ErrorCodeHeader: {string(coded.Code)}, micro.ErrorHeader: {summary}}}

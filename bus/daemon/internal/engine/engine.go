@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,53 +86,46 @@ func (e *Engine) Await(ctx context.Context, done func() bool) error {
 	}
 }
 
-// Frame returns a frame for Commit, which gives it its number and time.
-func Frame(session events.SessionID, list ...events.Event) events.Frame {
-	return events.Frame{Session: session, Events: list}
-}
-
-// Decision says what to log, given a state that nobody changes meanwhile.
-type Decision func(st *projections.State, now events.Time) ([]events.Frame, error)
-
-// Commit returns once the frames of a decision are on disk and folded in.
-func (e *Engine) Commit(decide Decision) error {
+// Commit decides a command, and returns its frames once they are on disk and folded in.
+// The state does not change between the decision and the fold.
+func (e *Engine) Commit(c projections.Command) ([]events.Frame, error) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
+	return e.commit(c)
+}
+
+// CommitAndRead is Commit, and then Read with no other commit in between. It reads after a refusal too.
+func (e *Engine) CommitAndRead(c projections.Command, read func(*projections.State)) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	_, err := e.commit(c)
+	read(e.state)
+	return err
+}
+
+func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
 	if e.broken != nil {
-		return e.broken
+		return nil, e.broken
 	}
-	now := Now()
-	frames, err := decide(e.state, now)
+	frames, err := e.state.Decide(c, Now())
 	if err != nil || len(frames) == 0 {
-		return err
-	}
-	ahead := map[events.SessionID]uint64{}
-	for i := range frames {
-		frame := &frames[i]
-		ahead[frame.Session]++
-		frame.Seq, frame.At = e.state.Seq(frame.Session)+ahead[frame.Session], cmp.Or(frame.At, now)
+		return nil, err
 	}
 	positions, err := e.store.Log.Append(frames)
-	for i, position := range positions {
-		e.fold(position, frames[i])
-	}
 	if err != nil {
 		e.broken = fmt.Errorf("%w in %s: %w", ErrBroken, e.store.Dir(), err)
 		close(e.failed)
+		return nil, e.broken
 	}
-	return e.broken
-}
-
-// Log commits events that depend on no state.
-func (e *Engine) Log(session events.SessionID, list ...events.Event) error {
-	return e.Commit(func(*projections.State, events.Time) ([]events.Frame, error) {
-		return []events.Frame{Frame(session, list...)}, nil
-	})
+	for i, position := range positions {
+		e.fold(position, frames[i])
+	}
+	return frames, nil
 }
 
 func (e *Engine) fold(position store.Position, frame events.Frame) {
 	e.mu.Lock()
-	changes, _ := e.state.Apply(frame) // Commit has numbered it.
+	changes, _ := e.state.Apply(frame) // Decide has numbered it.
 	e.position = position
 	e.announce()
 	e.mu.Unlock()
@@ -153,8 +145,11 @@ func (e *Engine) announce() {
 	e.changed = make(chan struct{})
 }
 
-// Failed returns a channel that is closed when the log breaks. Commit then says why.
+// Failed returns a channel that is closed when the log breaks.
 func (e *Engine) Failed() <-chan struct{} { return e.failed }
+
+// Failure says why the log is broken. Call it only once Failed is closed.
+func (e *Engine) Failure() error { return e.broken }
 
 // Problems names what the store is known to have lost.
 func (e *Engine) Problems() []string {

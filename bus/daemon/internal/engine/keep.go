@@ -82,9 +82,7 @@ func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Du
 	if err != nil || first == 0 || first >= before {
 		return err
 	}
-	err = e.Commit(func(*projections.State, events.Time) ([]events.Frame, error) {
-		return []events.Frame{{Session: events.BusSession, At: now, Events: []events.Event{events.Pruned{Before: before}}}}, nil
-	})
+	_, err = e.Commit(projections.Prune{Before: before, At: now})
 	if err == nil {
 		err = e.checkpoint(1)
 	}

@@ -141,6 +141,7 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 	e.announce()
 	e.mu.Unlock()
 	changes := e.republish(ctx, everyView)
+	changes.Touched = e.state.Entities()
 	for _, listener := range e.listeners {
 		listener(changes)
 	}
@@ -163,7 +164,7 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 		if which == missingViews && !projections.IsCurrent(s, time.Now()) {
 			continue
 		}
-		if all.Touched = append(all.Touched, s.SessionID); wanted(wire.SessionSubject(s.Machine, s.SessionID)) {
+		if wanted(wire.SessionSubject(s.Machine, s.SessionID)) {
 			all.Sessions = append(all.Sessions, *s)
 		}
 		for _, r := range e.state.PendingReceipts(s.SessionID) {

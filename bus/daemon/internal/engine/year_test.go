@@ -42,12 +42,12 @@ func (u *use) open() {
 // live logs one day. A turn takes three frames, each with a cursor, and every fifth carries bus mail.
 func (u *use) live(morning events.Time, turns int) {
 	const sessions = 12
-	var frames []events.Frame
+	var readings projections.Observe
 	for n := range turns {
 		id, at := events.SessionID(events.DeriveID(fmt.Sprint(morning, n%sessions))), morning.Add(time.Duration(n)*day/time.Duration(turns))
 		add := func(list ...events.Event) {
 			cursor := append(bytes.Repeat([]byte(id), 14), rand.Text()...)
-			frames = append(frames, events.Frame{Session: id, At: at, Client: events.Claude, Cursor: cursor, Events: list})
+			readings = append(readings, projections.Reading{Frame: events.Frame{Session: id, At: at, Client: events.Claude, Cursor: cursor, Events: list}})
 		}
 		presence := func(activity events.Activity) events.Event {
 			return events.PresenceChanged{Presence: events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: morning, Activity: activity}}
@@ -64,7 +64,8 @@ func (u *use) live(morning events.Time, turns int) {
 			add(events.Described{Profile: events.Profile{Name: "worker", Cwd: "/home/dev/project"}}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})
 		}
 	}
-	livetest.Must(u.t, u.engine.Commit(func(*projections.State, events.Time) ([]events.Frame, error) { return frames, nil }))
+	_, err := u.engine.Commit(readings)
+	livetest.Must(u.t, err)
 }
 
 // footprint is what a store costs after a restart.

@@ -32,7 +32,7 @@ type call struct {
 	ID   string   `json:"id"`
 	// For is the owner's connection, so that a request cannot be replayed on a later one.
 	For   string          `json:"for,omitempty"`
-	Verb  wire.Verb       `json:"verb,omitempty"`
+	Verb  string          `json:"verb,omitempty"`
 	Body  json.RawMessage `json:"body,omitempty"`
 	Error *bus.Error      `json:"error,omitempty"`
 }
@@ -89,7 +89,7 @@ func (l *Link) WhileInReach(ctx context.Context, to bus.Machine, work func(conte
 // Call asks the owner of a session, under WhileInReach, and returns its answer. request
 // is called for each repeat; report may be nil. The owner ends a request that is no
 // longer repeated after callPatience.
-func (l *Link) Call(ctx context.Context, to bus.Machine, verb wire.Verb, request func() json.RawMessage, report func(bus.Progress)) (body json.RawMessage, _ error) {
+func (l *Link) Call(ctx context.Context, to bus.Machine, verb string, request func() json.RawMessage, report func(bus.Progress)) (body json.RawMessage, _ error) {
 	key, answers := callKey{to, rand.Text()}, make(chan call, 16)
 	l.mu.Lock()
 	l.calling[key] = answers
@@ -175,7 +175,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 
 // begin records a request, and forgets the requests that can no longer be repeated. The
 // caller holds mu.
-func (c *connection) begin(run context.Context, key callKey, verb wire.Verb) context.Context {
+func (c *connection) begin(run context.Context, key callKey, verb string) context.Context {
 	for old, s := range c.serving {
 		if s.connection != c.id && s.answer == expired {
 			delete(c.serving, old)
@@ -187,7 +187,7 @@ func (c *connection) begin(run context.Context, key callKey, verb wire.Verb) con
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		// A request that only reads does no harm if it is replayed, so it need not be remembered.
-		if s.answer = expired; verb == wire.Show || verb == wire.Receipts {
+		if s.answer = expired; wire.Verbs[verb] != nil && wire.Verbs[verb].Remote == wire.ForAnyMember {
 			delete(l.serving, key)
 		}
 		cancel()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
-	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -41,7 +40,7 @@ type Host interface {
 	// Waits says which sessions of this machine wait for which sessions.
 	Waits() projections.Waits
 	// Answer serves another machine's request. After a restart it may get the same request again.
-	Answer(ctx context.Context, from bus.Machine, verb wire.Verb, request json.RawMessage, report func(bus.Progress)) (json.RawMessage, error)
+	Answer(ctx context.Context, from bus.Machine, verb string, request json.RawMessage, report func(bus.Progress)) (json.RawMessage, error)
 }
 
 // Message is a remote message as it travels to the machine that owns its session.

@@ -1,7 +1,6 @@
 package observer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"runtime"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -165,24 +165,22 @@ func (o *Observer) commit(readings []reading) {
 			some = append(some, &readings[i])
 		}
 	}
-	if len(some) == 0 {
-		return
+	// The readings need not commit together, and a few are written sooner one by one.
+	size := 1
+	if len(some) >= store.BatchCost {
+		size = len(some)
 	}
-	err := o.Engine.Commit(func(st *projections.State, _ events.Time) (frames []events.Frame, _ error) {
-		for _, r := range some {
-			if _, cursor := st.Cursor(r.id); !bytes.Equal(cursor, r.from) {
-				// A rescan has reset the cursor since the reading began.
-				r.More = true
-				continue
-			}
-			frames = append(frames, events.Frame{
-				Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events,
-			})
+	for batch := range slices.Chunk(some, size) {
+		var observed projections.Observe
+		for _, r := range batch {
+			frame := events.Frame{Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events}
+			observed = append(observed, projections.Reading{From: r.from, Frame: frame})
 		}
-		return frames, nil
-	})
-	for _, r := range some {
-		r.err = err
+		frames, err := o.Engine.Commit(observed)
+		for _, r := range batch {
+			// If a rescan has made a reading stale, the whole batch is looked at again.
+			r.err, r.More = err, r.More || len(frames) < len(batch)
+		}
 	}
 }
 

@@ -2,207 +2,265 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"strings"
+	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
-// elsewhere reports whether a view belongs to another machine.
-func (s *Service) elsewhere(owner bus.Machine) bool { return owner != s.machine() }
-
-// sees reports whether a call is about the other machines too. One that came from
-// there is never passed on.
-func (s *Service) sees(ctx context.Context, call Call) bool {
-	l := s.link()
-	if l == nil || call.Remote.Remote {
-		return false
-	}
-	l.Started(ctx)
-	return true
+// remote is another machine as an owner. Requests reach it through the hub.
+type remote struct {
+	*Service
+	name bus.Machine
 }
 
-// remoteSessions returns the other machines' sessions, and with gone even those last known to be.
-func (s *Service) remoteSessions(gone bool) []bus.Session {
-	l := s.link()
-	if l == nil {
-		return nil
-	}
-	sessions := l.Sessions(gone)
-	s.countOwnMail(sessions)
-	return sessions
+// forwarded is a request as it crosses the hub. Unlike the API, an owner passes over
+// fields that it does not know, since members may run different versions.
+type forwarded struct {
+	By      link.Sender       `json:"by"`
+	Key     events.RequestKey `json:"key,omitempty"`
+	Request json.RawMessage   `json:"request"`
 }
 
-// countOwnMail adds to sessions of other machines the mail from here that their owners do not know of yet.
-func (s *Service) countOwnMail(sessions []bus.Session) {
-	waiting := map[events.Address]int{}
-	s.Engine.Read(func(st *projections.State) {
-		for p := range st.PendingPosts() {
-			if p.Reported == 0 {
-				waiting[p.To]++
-			}
-		}
+// forwardedBarrier is the Request of a forwarded barrier.
+type forwardedBarrier struct {
+	bus.BarrierRequest
+	Awaited []bus.MessageID `json:"awaited,omitempty"`
+}
+
+func (o remote) serve(ctx context.Context, r *request) (any, error) {
+	switch fields := r.fields.(type) {
+	case *bus.BarrierRequest:
+		return o.barrier(ctx, r, *fields)
+	case *bus.ConcludeRequest:
+		result, err := o.forward(ctx, r)
+		return result, errors.Join(err, o.endBarrier(ctx, r, fields.ID, err == nil))
+	}
+	switch {
+	case !r.verb.Forwarded():
+		return nil, projections.StaysLocal(projections.Verb(r.verb.Name), r.session)
+	case r.verb == wire.Verbs["show"]:
+		return o.showOrLastHeard(ctx, r), nil
+	}
+	return o.forward(ctx, r)
+}
+
+// forward has the owner serve a request, after the messages from here that were sent before it.
+func (o remote) forward(ctx context.Context, r *request) (any, error) {
+	before := []bus.MessageID{r.receipt.MessageID}
+	if r.verb.Message != nil {
+		*r.verb.Message(r.fields) = r.receipt.MessageID
+	} else {
+		*r.verb.Session(r.fields) = string(r.session.SessionID)
+		before = query(o.Service, (*projections.State).OnTheirWay, projections.AddressOf(r.session))
+	}
+	if err := o.flush(ctx, before); err != nil {
+		return nil, err
+	}
+	return o.ask(ctx, r, r.verb, func() any { return r.fields })
+}
+
+// flush waits until the owner has confirmed some messages, and fails if it is out of reach.
+func (o remote) flush(ctx context.Context, ids []bus.MessageID) error {
+	l, err := o.linkTo(o.name)
+	if err != nil {
+		return err
+	}
+	return l.WhileInReach(ctx, o.name, func(ctx context.Context) error {
+		return o.await(ctx, func(st *projections.State) bool { return !slices.ContainsFunc(ids, st.OnItsWay) })
 	})
-	for i := range sessions {
-		if v := &sessions[i]; waiting[addressOf(*v)] > 0 {
-			v.QueuedMessagesCount, v.IsDrained = v.QueuedMessagesCount+waiting[addressOf(*v)], false
-		}
-	}
 }
 
-// mirrored returns what is known of the session that goes on for one of another machine.
-func (s *Service) mirrored(at events.Address) (bus.Session, error) {
-	l, err := s.linked(at.Machine)
-	if err != nil {
-		return bus.Session{}, err
-	}
-	view, known := l.Current(at)
-	if !known {
-		return view, bus.Errorf(bus.CodeUnknownSession, "the session %s is no longer known on the hub", at)
-	}
-	return view, nil
-}
-
-// resolveThere resolves a query that ends in another member's name. named is false for any other.
-func (s *Service) resolveThere(ctx context.Context, call Call, query string) (view bus.Session, named bool, _ error) {
-	at := strings.LastIndexByte(query, '@')
-	owner, l := bus.Machine(query[at+1:]), s.link()
-	if at <= 0 || l == nil || !l.Knows(owner) {
-		return view, false, nil
-	}
-	found := l.Matching(query)
-	// What is not an id or a live name may mean a session that has only just started.
-	if sure := len(found) == 1 && (found[0].ExecutionState.Alive() || found[0].Address() == query); !sure && l.Reach(owner) == nil {
-		detail, err := s.showAtOwner(ctx, call, owner, query[:at])
-		if !errors.Is(err, bus.ErrUnavailable) {
-			return detail.Session, true, err
-		}
-	}
-	if len(found) == 0 {
-		return view, true, bus.Errorf(bus.CodeUnknownSession, "no session is known to match %q, and %v", query, l.Reach(owner))
-	}
-	view, err := s.only(ctx, call, query, found)
-	return view, true, err
-}
-
-func (s *Service) showAtOwner(ctx context.Context, call Call, owner bus.Machine, query string) (bus.SessionDetail, error) {
-	detail, err := ask[bus.SessionDetail](ctx, s, call, owner, wire.Show, bus.SessionRequest{Session: query})
-	if err == nil {
-		detail.Session, err = s.caughtUp(ctx, owner, detail.Session)
-	}
-	return detail, err
-}
-
-// caughtUp returns a view that its owner has given as it is shown here, once every later answer here is as new.
-func (s *Service) caughtUp(ctx context.Context, owner bus.Machine, view bus.Session) (bus.Session, error) {
-	l, err := s.linked(owner)
-	if err != nil {
-		return view, err
-	}
-	view.Machine = owner
-	return l.CatchUp(ctx, view), nil
-}
-
-func (s *Service) inReach(owner bus.Machine) bool {
-	l := s.link()
-	return l != nil && l.Reach(owner) == nil
-}
-
-// askWithin is how long show waits for an owner that seems to be in reach.
-const askWithin = bus.Duration(3 * time.Second)
-
-// showThere is Show for a session of another machine. What was last heard stands in for an owner that does not answer.
-func (s *Service) showThere(ctx context.Context, call Call, view bus.Session) bus.SessionDetail {
-	detail := bus.SessionDetail{Session: view}
-	if s.inReach(view.Machine) {
-		patience, cancel := within(ctx, askWithin)
-		defer cancel()
-		if fresh, err := s.showAtOwner(patience, call, view.Machine, string(view.SessionID)); err == nil {
-			detail = fresh
-		}
-	}
-	one := []bus.Session{detail.Session}
-	s.countOwnMail(one)
-	detail.Session = one[0]
-	return detail
-}
-
-// waitThere is Wait for a session of another machine. Only the owner's own answer ends it.
-func (s *Service) waitThere(ctx context.Context, call Call, view bus.Session, until bus.Condition) (bus.Session, error) {
-	at := addressOf(view)
-	met := func() bool {
-		return conditions[until](view) && (until != bus.UntilDrained || len(s.unconfirmed(at)) == 0)
-	}
-	for {
-		var lost error
-		err := s.Engine.Await(ctx, func() bool {
-			view, lost = s.mirrored(at)
-			return lost != nil || met()
-		})
-		if err == nil && lost == nil {
-			var detail bus.SessionDetail
-			if detail, err = s.showAtOwner(ctx, call, at.Machine, string(view.SessionID)); err == nil {
-				if view = detail.Session; met() && view.SupersededBy == "" {
-					return view, nil
-				}
-			}
-		}
-		switch {
-		case lost != nil:
-			return view, lost
-		case ctx.Err() != nil:
-			return view, timedOut(context.Cause(ctx), "%s is %s, and not %s", label(view), view.ExecutionState, until)
-		case err != nil && !errors.Is(err, bus.ErrUnavailable):
-			return view, err
-		}
-	}
-}
-
-// sealThere has an owner seal or unseal, after the mail from here that was sent before.
-func (s *Service) sealThere(ctx context.Context, call Call, view bus.Session, verb wire.Verb) (bus.Session, error) {
-	err := s.flush(ctx, view.Machine, s.unconfirmed(addressOf(view)))
-	if err != nil {
-		return view, err
-	}
-	answer, err := ask[bus.Session](ctx, s, call, view.Machine, verb, bus.SessionRequest{Session: string(view.SessionID)})
-	if err != nil {
-		return view, err
-	}
-	return s.caughtUp(ctx, view.Machine, answer)
-}
-
-// receiptsThere is Receipts for a session of another machine. Only those of mail from here have their text.
-func (s *Service) receiptsThere(ctx context.Context, call Call, view bus.Session, request bus.PageRequest) ([]bus.Receipt, error) {
-	l, err := s.linked(view.Machine)
-	if err == nil {
-		err = l.Reach(view.Machine)
-	}
-	if err == nil {
-		err = s.flush(ctx, view.Machine, s.unconfirmed(addressOf(view)))
-	}
+// ask makes a request of the owner on behalf of r's caller. fields is called for each
+// repeat. The answer is returned as this machine shows it.
+func (o remote) ask(ctx context.Context, r *request, verb *wire.Verb, fields func() any) (any, error) {
+	l, err := o.linkTo(o.name)
 	if err != nil {
 		return nil, err
 	}
-	request.Session = string(view.SessionID)
-	list, err := ask[[]bus.Receipt](ctx, s, call, view.Machine, wire.Receipts, request)
-	s.Engine.Read(func(st *projections.State) {
-		for i, r := range list {
-			if isPost(st, r) {
-				_, list[i], _ = st.Post(r.MessageID)
-			}
+	by := link.SenderOf(r.sender(ctx))
+	data, err := l.Call(ctx, o.name, verb.Name, func() json.RawMessage { return link.Encode(forwarded{by, r.Key, link.Encode(fields())}) }, r.Report)
+	if err != nil {
+		return nil, err
+	}
+	answer := reflect.New(verb.Answer)
+	if err := json.Unmarshal(data, answer.Interface()); err != nil {
+		return nil, fmt.Errorf("reading the answer of machine %s: %w", o.name, err)
+	}
+	// No later answer from this machine may be older than this one. And the log has the
+	// text of this machine's own messages, which an owner's answer lacks.
+	switch a := answer.Interface().(type) {
+	case *bus.Session:
+		a.Machine = o.name
+		*a = l.CatchUp(ctx, *a)
+	case *bus.SessionDetail:
+		a.Machine = o.name
+		a.Session = query(o.Service, (*projections.State).WithOutbox, l.CatchUp(ctx, a.Session))
+	case *bus.Receipt:
+		patience, cancel := within(ctx, reportWithin)
+		defer cancel()
+		if o.await(patience, func(st *projections.State) bool { return st.HasReport(*a) }) == nil {
+			*a = o.withText(*a)
 		}
-	})
-	return list, err
+	case *[]bus.Receipt:
+		for i, receipt := range *a {
+			(*a)[i] = o.withText(receipt)
+		}
+	}
+	return answer.Elem().Interface(), nil
 }
 
-// onHub returns the receipts with an id that the hub has of other machines.
-func (s *Service) onHub(ctx context.Context, id bus.MessageID) []bus.Receipt {
-	if l := s.link(); l != nil {
-		return l.Receipts(ctx, id)
+func (o remote) withText(r bus.Receipt) bus.Receipt {
+	if query(o.Service, (*projections.State).SentFromHere, r) {
+		return query(o.Service, (*projections.State).Latest, r)
 	}
-	return nil
+	return r
+}
+
+const (
+	// reportWithin is how long a request waits for the receipt that its owner sends beside the answer.
+	reportWithin = bus.Duration(5 * time.Second)
+	// showWithin is how long show waits for an owner that seems to be in reach.
+	showWithin = bus.Duration(3 * time.Second)
+)
+
+// show asks the owner for the session that a query means.
+func (o remote) show(ctx context.Context, r *request, query string) (bus.SessionDetail, error) {
+	answer, err := o.ask(ctx, r, wire.Verbs["show"], func() any { return bus.SessionRequest{Session: query} })
+	detail, _ := answer.(bus.SessionDetail)
+	return detail, err
+}
+
+// showOrLastHeard lets what was last heard of r's session stand in for an owner that does not answer.
+func (o remote) showOrLastHeard(ctx context.Context, r *request) bus.SessionDetail {
+	if l := o.link(); l != nil && l.Reach(o.name) == nil {
+		patience, cancel := within(ctx, showWithin)
+		defer cancel()
+		if detail, err := o.show(patience, r, string(r.session.SessionID)); err == nil {
+			return detail
+		}
+	}
+	return bus.SessionDetail{Session: r.session}
+}
+
+func (o remote) current(id events.SessionID) (bus.Session, error) {
+	l, err := o.linkTo(o.name)
+	if err != nil {
+		return bus.Session{}, err
+	}
+	at := events.Address{Machine: o.name, Session: id}
+	view, known := l.Current(at)
+	if !known {
+		return view, projections.NoLongerKnown(at)
+	}
+	return query(o.Service, (*projections.State).WithOutbox, view), nil
+}
+
+func (o remote) latest(_ context.Context, id events.SessionID) (bus.Session, error) {
+	return o.current(id)
+}
+
+func (o remote) confirm(ctx context.Context, r *request, id events.SessionID) (bus.Session, error) {
+	detail, err := o.show(ctx, r, string(id))
+	return detail.Session, err
+}
+
+func (o remote) recipient(view bus.Session) projections.Recipient {
+	to := projections.Recipient{Session: view}
+	var l *link.Link
+	if l, to.Unreachable = o.linkTo(o.name); l != nil {
+		to.OwnerKey, to.Unreachable = l.RecipientKey(o.name)
+	}
+	return to
+}
+
+// barrier forwards a barrier. It is logged here first, so that it is lifted at its owner
+// whatever becomes of its caller or of this daemon.
+func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequest) (bus.BarrierResult, error) {
+	var err error
+	if r.session, err = o.current(r.session.SessionID); err != nil {
+		return bus.BarrierResult{}, err
+	}
+	on := projections.AddressOf(r.session)
+	request.Session, request.ID = string(on.Session), barrierID(request)
+	done, err := r.beginBarrier(ctx, func(caller proc.ID) projections.Command {
+		return projections.RequestRemoteBarrier{On: on, Request: request, Caller: events.Process(caller)}
+	})
+	if err != nil {
+		return bus.BarrierResult{}, err
+	}
+	defer done()
+
+	limited, cancel := withSlack(ctx, request.Timeout)
+	defer cancel()
+	order, began := forwardedBarrier{request, query(o.Service, (*projections.State).AwaitedBy, request.ID)}, time.Now()
+	var answer any
+	if err = o.flush(limited, order.Awaited); err == nil {
+		answer, err = o.ask(limited, r, r.verb, func() any {
+			if request.Timeout != 0 {
+				order.Timeout = max(request.Timeout-bus.Duration(time.Since(began)), bus.Duration(time.Millisecond))
+			}
+			return order
+		})
+	}
+	result, _ := answer.(bus.BarrierResult)
+	if result.OK && request.Hold {
+		return result, nil
+	}
+	if err = errors.Join(err, o.endBarrier(ctx, r, request.ID, err == nil)); errors.Is(err, errTimedOut) && !stopping(ctx) {
+		return projections.OwnerSilent(on, request.ID), nil
+	}
+	return result, err
+}
+
+// endBarrier logs the end of a forwarded barrier, unless its caller is about to repeat its request.
+func (o remote) endBarrier(ctx context.Context, r *request, id bus.BarrierID, ownerAnswered bool) error {
+	if stopping(ctx) {
+		return ErrStopping
+	}
+	if ownerAnswered {
+		o.showOrLastHeard(ctx, r) // The next send from here must find the seal as the barrier left it.
+	}
+	return o.commit(projections.EndRemoteBarrier{ID: id, OwnerAnswered: ownerAnswered})
+}
+
+// Answer serves another machine's request, and answers without the text of any message.
+func (h host) Answer(ctx context.Context, from bus.Machine, name string, data json.RawMessage, report func(bus.Progress)) (json.RawMessage, error) {
+	verb := wire.Verbs[name]
+	var err error
+	h.s.Engine.Read(func(st *projections.State) {
+		if verb == nil || verb.Remote != wire.ForAnyMember {
+			err = st.CheckAccepted(from)
+		}
+		if err == nil && (verb == nil || !verb.Forwarded()) {
+			err = st.NotForMembers(projections.Verb(name), h.s.Version)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var asked forwarded
+	var barrier struct{ Awaited []bus.MessageID }
+	fields := reflect.New(verb.Request).Interface()
+	if err := errors.Join(json.Unmarshal(data, &asked), json.Unmarshal(asked.Request, fields), json.Unmarshal(asked.Request, &barrier)); err != nil {
+		return nil, projections.Undecodable(fmt.Errorf("the owner cannot read the request: %w", err))
+	}
+	call := Call{Report: report, member: asked.By.On(from), awaited: barrier.Awaited}
+	if asked.Key != "" {
+		call.Key = events.RequestKey(from) + " " + asked.Key
+	}
+	answer, err := h.s.Serve(ctx, verb, call, fields)
+	if err == nil {
+		answer, err = projections.PublicAnswer(answer)
+	}
+	return link.Encode(answer), err
 }

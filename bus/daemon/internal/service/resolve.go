@@ -3,88 +3,98 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
-const (
-	maxName       = 256
-	maxCandidates = 20
-)
+// uuidLength is the length of the session ids of every client so far.
+const uuidLength = 36
 
 // resolve returns the one session that a query means: one of this machine with its
 // files just read, or one of another as it was last heard of. It waits for no more
 // of a first scan than could change the answer.
-func (s *Service) resolve(ctx context.Context, call Call, query string) (bus.Session, error) {
-	switch {
-	case query == "" || len(query) > maxName:
-		return bus.Session{}, badRequest("name a session by its id or name, of at most %d bytes", maxName)
-	case query == bus.Self:
-		id := s.identify(ctx, call.Caller)
-		if id == "" {
-			return bus.Session{}, bus.Errorf(bus.CodeUnknownSession, "this command does not run in an agent's session, so name one")
-		}
-		return s.fresh(ctx, id)
-	}
-	if _, known := s.view(events.SessionID(query)); known {
-		return s.fresh(ctx, events.SessionID(query))
-	}
-	everywhere := s.sees(ctx, call)
-	if everywhere {
-		if view, named, err := s.resolveThere(ctx, call, query); named {
-			return view, err
-		}
-	}
-	if err := s.sync(ctx, call, adapters.Live); err != nil {
+func (r *request) resolve(ctx context.Context, query string) (bus.Session, error) {
+	if err := projections.CheckQuery(query); err != nil {
 		return bus.Session{}, err
 	}
-	found := s.matches(query, everywhere)
-	if len(found) == 1 && (found[0].ExecutionState.Alive() && string(found[0].Name) == query || string(found[0].SessionID) == query) {
-		return found[0], nil
-	}
-	if id := events.SessionID(query); events.SubjectSafe(id) && s.Observer.Scan() != nil {
-		if view, err := s.fresh(ctx, id); err == nil && view.SessionID == id {
-			return view, nil
+	id := events.SessionID(query)
+	if query == bus.Self {
+		if id = r.identify(ctx); id == "" {
+			return bus.Session{}, projections.ErrNoOwnSession
 		}
 	}
-	if err := s.sync(ctx, call, adapters.All); err != nil {
+	if _, known := r.view(id); known || len(id) == uuidLength && r.exists(ctx, id) {
+		return r.fresh(ctx, id)
+	}
+	if at, hub := strings.LastIndexByte(query, '@'), r.hub(ctx); at > 0 && hub != nil && hub.Knows(bus.Machine(query[at+1:])) {
+		return r.resolveOn(ctx, hub, bus.Machine(query[at+1:]), query)
+	}
+	if err := r.sync(ctx, adapters.Live); err != nil {
 		return bus.Session{}, err
 	}
-	return s.only(ctx, call, query, s.matches(query, everywhere))
-}
-
-// resolveHere is resolve for what stays within one machine.
-func (s *Service) resolveHere(ctx context.Context, call Call, query, what string) (bus.Session, error) {
-	view, err := s.resolve(ctx, call, query)
-	if err == nil && s.elsewhere(view.Machine) {
-		err = badRequest("%s stays within one machine, and %s is on %s", what, label(view), view.Machine)
-	}
-	return view, err
-}
-
-func (s *Service) only(ctx context.Context, call Call, query string, found []bus.Session) (bus.Session, error) {
-	switch len(found) {
-	case 0:
-		current, _ := s.list(bus.Filter{}, s.sees(ctx, call))
-		return bus.Session{}, among(current, bus.Errorf(bus.CodeUnknownSession, "no session matches %q", query))
-	case 1:
+	if found := r.matches(ctx, query); projections.IsSureSession(query, found) {
 		return found[0], nil
 	}
-	return bus.Session{}, among(found, bus.Errorf(bus.CodeAmbiguousSession, "%d sessions match %q; use an id", len(found), query))
+	if r.Observer.Scan() != nil && r.exists(ctx, id) {
+		return r.fresh(ctx, id)
+	}
+	if err := r.sync(ctx, adapters.All); err != nil {
+		return bus.Session{}, err
+	}
+	return r.only(ctx, query, r.matches(ctx, query))
 }
 
-func (s *Service) matches(query string, everywhere bool) []bus.Session {
-	found := engine.Query(s.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
-	l := s.link()
-	if l == nil || !everywhere {
+// resolveOn resolves a query that ends in the name of another member.
+func (r *request) resolveOn(ctx context.Context, hub *link.Link, member bus.Machine, query string) (bus.Session, error) {
+	found := hub.Matching(query)
+	if !projections.IsSureRemoteSession(query, found) && hub.Reach(member) == nil {
+		detail, err := remote{r.Service, member}.show(ctx, r, strings.TrimSuffix(query, "@"+string(member)))
+		if !errors.Is(err, bus.ErrUnavailable) {
+			return detail.Session, err
+		}
+	}
+	if len(found) == 0 {
+		return bus.Session{}, projections.NoneKnown(query, hub.Reach(member))
+	}
+	return r.only(ctx, query, r.withOutbox(found))
+}
+
+// hub returns the link through which a request sees the other machines, or nil. A
+// request from one of them sees none, so that it is never passed on.
+func (r *request) hub(ctx context.Context) *link.Link {
+	l := r.link()
+	if l == nil || r.member.Remote {
+		return nil
+	}
+	l.Started(ctx)
+	return l
+}
+
+func (s *Service) withOutbox(sessions []bus.Session) []bus.Session {
+	s.Engine.Read(func(st *projections.State) {
+		for i, v := range sessions {
+			sessions[i] = st.WithOutbox(v)
+		}
+	})
+	return sessions
+}
+
+// matches returns the sessions that best fit a query, among those that are known.
+func (r *request) matches(ctx context.Context, query string) []bus.Session {
+	found := engine.Query(r.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
+	hub := r.hub(ctx)
+	if hub == nil {
 		return found
 	}
-	found = append(found, l.Matching(query)...)
+	found = append(found, r.withOutbox(hub.Matching(query))...)
 	return projections.Resolve(func(yield func(*bus.Session) bool) {
 		for i := 0; i < len(found) && yield(&found[i]); i++ {
 			continue
@@ -92,35 +102,46 @@ func (s *Service) matches(query string, everywhere bool) []bus.Session {
 	}, query)
 }
 
-func among(sessions []bus.Session, err *bus.Error) error {
-	for _, v := range sessions[:min(len(sessions), maxCandidates)] {
-		err.Candidates = append(err.Candidates, bus.Candidate{
-			SessionID: v.SessionID, Machine: v.Machine, Name: v.Name, ExecutionState: v.ExecutionState, Cwd: v.Cwd,
-		})
+func (r *request) only(ctx context.Context, query string, found []bus.Session) (bus.Session, error) {
+	var current []bus.Session
+	if len(found) == 0 {
+		current, _ = r.sessions(ctx, bus.Filter{}, true) // The zero filter is never refused.
 	}
-	return err
+	return projections.OnlySession(query, found, current)
+}
+
+// find returns the one receipt that an id, a prefix or a sender's key means, with its session's files just read.
+func (r *request) find(ctx context.Context, id bus.MessageID) (bus.Receipt, error) {
+	look := func() []bus.Receipt {
+		return engine.Query(r.Engine, func(st *projections.State) []bus.Receipt { return st.Find(id, r.member.Remote) })
+	}
+	var err error
+	switch found := look(); {
+	case id == "":
+		return projections.OnlyReceipt(id, nil)
+	case !projections.IsSureReceipt(id, found):
+		err = r.sync(ctx, adapters.All)
+	case found[0].State.Final():
+		return found[0], nil
+	default:
+		_, err = r.ownerOf(found[0].Machine).latest(ctx, found[0].SessionID)
+		if errors.As(err, new(*bus.Error)) {
+			err = nil // A remote message's receipt outlasts the hub's memory of its session.
+		}
+	}
+	if err != nil {
+		return bus.Receipt{}, err
+	}
+	found := look()
+	if len(found) == 0 && r.hub(ctx) != nil {
+		found = r.hub(ctx).Receipts(ctx, id)
+	}
+	return projections.OnlyReceipt(id, found)
 }
 
 func (s *Service) view(id events.SessionID) (view bus.Session, known bool) {
 	s.Engine.Read(func(st *projections.State) { view, known = st.Session(id) })
 	return view, known
-}
-
-// current returns the view of the session that goes on for id after any /clear.
-func (s *Service) current(id events.SessionID) (view bus.Session) {
-	s.Engine.Read(func(st *projections.State) { view, _ = st.Session(st.Successor(id)) })
-	return view
-}
-
-// goesOnAs is current for a session of any machine.
-func (s *Service) goesOnAs(view bus.Session) bus.Session {
-	if !s.elsewhere(view.Machine) {
-		return s.current(view.SessionID)
-	}
-	if current, err := s.mirrored(addressOf(view)); err == nil {
-		return current
-	}
-	return view
 }
 
 // fresh returns a session's view once its files have been read to their end.
@@ -130,63 +151,49 @@ func (s *Service) fresh(ctx context.Context, id events.SessionID) (bus.Session, 
 	return view, err
 }
 
-// freshCurrent is fresh for the session that goes on for id.
-func (s *Service) freshCurrent(ctx context.Context, id events.SessionID) (bus.Session, error) {
-	for {
-		view, err := s.fresh(ctx, id)
-		if err != nil || view.SupersededBy == "" {
-			return view, err
-		}
-		id = view.SupersededBy
+// exists reports whether this machine has a session, looking for its files if the log lacks it.
+func (s *Service) exists(ctx context.Context, id events.SessionID) bool {
+	view, known := s.view(id)
+	if !known && events.SubjectSafe(id) {
+		view, _ = s.fresh(ctx, id)
 	}
+	return id != "" && view.SessionID == id
 }
 
-// identify returns the session that a caller runs in, or "". One client may run inside
+// identify returns the session that the caller runs in, or "". One client may run inside
 // another, whose variables it inherits, so the nearest process counts first.
-func (s *Service) identify(ctx context.Context, caller bus.Caller) events.SessionID {
-	if s.exists(ctx, caller.SessionID) {
-		return caller.SessionID
+func (r *request) identify(ctx context.Context) events.SessionID {
+	if r.exists(ctx, r.Caller.SessionID) {
+		return r.Caller.SessionID
 	}
 	var candidates []adapters.Caller
-	if caller.PID > 0 {
-		for _, pid := range append([]int{caller.PID}, proc.Ancestors(caller.PID)...) {
+	if pid := r.Caller.PID; pid > 0 {
+		for _, pid := range append([]int{pid}, proc.Ancestors(pid)...) {
 			candidates = append(candidates, adapters.Caller{Ancestors: []int{pid}})
 		}
 	}
-	candidates = append(candidates, adapters.Caller{Env: caller.Env})
-	for _, candidate := range candidates {
-		for _, adapter := range s.Observer.Adapters {
-			if id := adapter.Identify(candidate); s.exists(ctx, id) {
-				return s.current(id).SessionID
+	for _, candidate := range append(candidates, adapters.Caller{Env: r.Caller.Env}) {
+		for _, adapter := range r.Observer.Adapters {
+			if id := adapter.Identify(candidate); r.exists(ctx, id) {
+				return query(r.Service, (*projections.State).Current, id).SessionID
 			}
 		}
 	}
 	return ""
 }
 
-func (s *Service) exists(ctx context.Context, id events.SessionID) bool {
-	if !events.SubjectSafe(id) {
-		return false
+// sender says who the caller is: a session, a person, or a sender on another machine.
+func (r *request) sender(ctx context.Context) events.Party {
+	if r.member.Remote {
+		return r.member
 	}
-	view, known := s.view(id)
-	if !known {
-		view, _ = s.fresh(ctx, id)
+	if r.party == nil {
+		r.party = &events.Party{Session: r.identify(ctx), Machine: r.machine()}
+		if view, known := r.view(r.party.Session); known {
+			r.party.Name = string(view.Name)
+		} else {
+			r.party.Name = cmp.Or(events.Preview(r.Caller.Name), r.User+"@"+string(r.party.Machine))
+		}
 	}
-	return view.SessionID == id
+	return *r.party
 }
-
-// sender says who a caller is: its session, or else a person.
-func (s *Service) sender(ctx context.Context, call Call) events.Party {
-	if call.Remote.Remote {
-		return call.Remote
-	}
-	party := events.Party{Session: s.identify(ctx, call.Caller), Machine: s.machine()}
-	if view, known := s.view(party.Session); known {
-		party.Name = string(view.Name)
-	} else {
-		party.Name = cmp.Or(events.Preview(call.Caller.Name), s.User+"@"+string(party.Machine))
-	}
-	return party
-}
-
-func label(v bus.Session) string { return cmp.Or(string(v.Name), string(v.SessionID)) }

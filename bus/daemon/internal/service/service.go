@@ -1,5 +1,5 @@
-// Package service is what the daemon does for each verb of the API, apart from how a
-// request reaches it. Each method takes and returns the types of package bus.
+// Package service serves the verbs of the API, and runs effects for the dispatcher. For
+// each it gathers facts (files, git, other machines), and has the projections decide.
 package service
 
 import (
@@ -8,11 +8,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
+	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config/paths"
@@ -27,74 +27,97 @@ type Service struct {
 	Observer *observer.Observer
 	Git      git.Git
 	Paths    paths.Paths
-	// OwnName is the machine's while it is no member of a hub.
-	OwnName bus.Machine
+	// Settings lacks AcceptFrom, which comes from the membership.
+	Settings events.Settings
 	// Announce tells clients of the endpoint, when that has changed.
 	Announce func(bus.Env) error
+	// Stop ends the daemon.
+	Stop func()
 	// User is who runs the daemon.
 	Version, User string
-	// TTL is the default for mail.
-	TTL time.Duration
 	// PassEnv says what becomes of each name in the setting passEnv.
 	PassEnv []bus.PassedVariable
 	Logger  *slog.Logger
 
-	started    time.Time
-	waits      waits
+	started time.Time
+	waits   waits
+	// callers watches the processes whose end gives a barrier up.
 	callers    *proc.Watcher
-	runs       runs
-	member     membership
-	errandsDue chan struct{}
+	membership membership
 }
 
-// ErrStopping is the cause with which a request's context ends when the daemon does.
+// ErrStopping is the cause with which requests and effects end when the daemon does.
 // Such a request leaves all as it is, since its caller will repeat it.
 var ErrStopping = errors.New("the daemon is stopping")
 
-// Open takes up the barriers that the last run left standing.
-func (s *Service) Open() {
-	s.started, s.errandsDue, s.waits.link = time.Now(), make(chan struct{}, 1), s.link
+func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrStopping) }
+
+// Open takes up where the last run left off, and connects to the hub. It takes what
+// link.Load returned: a machine whose membership is damaged works alone, and says so.
+func (s *Service) Open(m *link.Membership, damage error) error {
+	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
+		return err
+	}
+	s.started, s.waits.link = time.Now(), s.link
 	s.Engine.Listen(s.share)
-	s.callers = proc.NewWatcher(s.callerEnded)
-	for _, b := range engine.Query(s.Engine, (*projections.State).Barriers) {
-		s.callers.Add(proc.ID(b.Caller))
+	s.callers = proc.NewWatcher(func(caller proc.ID) {
+		_ = s.commit(projections.CallerEnded(caller)) // If the log is broken, the next start does it.
+	})
+	for _, caller := range engine.Query(s.Engine, (*projections.State).Callers) {
+		s.callers.Add(proc.ID(caller))
 	}
-	for _, b := range s.askedBarriers() {
-		s.callers.Add(proc.ID(b.Caller))
+	s.membership.changing.Lock()
+	defer s.membership.changing.Unlock()
+	if damage != nil {
+		s.Logger.Warn("cannot join the hub", "cause", damage)
+		s.membership.damage.Store(&damage)
+	} else if m != nil {
+		s.startLink(m)
 	}
+	return nil
 }
 
-// Close stops what Open began.
-func (s *Service) Close() { s.callers.Close() }
-
-// Call is what a request brings besides its fields.
-type Call struct {
-	Caller bus.Caller
-	// Remote stands in for Caller in a request from another machine.
-	Remote events.Party
-	// Report is told how a long request goes on. It may be nil.
-	Report func(bus.Progress)
+// Close tells the other machines that this one stops, ends their requests, and stops watching callers.
+func (s *Service) Close() {
+	s.membership.changing.Lock()
+	defer s.membership.changing.Unlock()
+	s.stopLink()
+	s.callers.Close()
 }
 
-func (c Call) report(p bus.Progress) {
-	if c.Report != nil {
-		c.Report(p)
+// configure logs the settings, with those of a membership unless that is nil.
+func (s *Service) configure(m *link.Membership) error {
+	settings := s.Settings
+	if m != nil {
+		settings.AcceptFrom = m.AcceptFrom
 	}
+	return s.commit(projections.Configure(settings))
 }
 
-// stepper returns a function that reports a step unless that was the last one too.
-func (c Call) stepper() func(string) {
-	var last string
-	return func(step string) {
-		if step != last {
-			last = step
-			c.report(bus.Progress{Step: step})
-		}
+func (s *Service) commit(c projections.Command) error {
+	_, err := s.Engine.Commit(c)
+	return err
+}
+
+// query calls a method of the state that takes one argument.
+func query[In, Out any](s *Service, method func(*projections.State, In) Out, in In) (out Out) {
+	s.Engine.Read(func(st *projections.State) { out = method(st, in) })
+	return out
+}
+
+// await returns once the state meets a condition, or when ctx ends.
+func (s *Service) await(ctx context.Context, met func(*projections.State) bool) error {
+	return s.Engine.Await(ctx, func() bool { return engine.Query(s.Engine, met) })
+}
+
+func (s *Service) machine() bus.Machine { return engine.Query(s.Engine, (*projections.State).Machine) }
+
+func (s *Service) disk() projections.Disk {
+	free, err := s.Store.Free()
+	if err != nil {
+		return projections.Disk{}
 	}
-}
-
-func (s *Service) sync(ctx context.Context, call Call, depth adapters.Depth) error {
-	return s.Observer.Sync(ctx, depth, func(scan bus.Scan) { call.report(bus.Progress{Scan: &scan}) })
+	return projections.Disk{Dir: s.Store.Dir(), Free: free}
 }
 
 var errTimedOut = errors.New("timed out")
@@ -107,12 +130,21 @@ func within(ctx context.Context, timeout bus.Duration) (context.Context, context
 	return context.WithTimeoutCause(ctx, time.Duration(timeout), errTimedOut)
 }
 
-func badRequest(format string, args ...any) error {
-	return bus.Errorf(bus.CodeBadRequest, format, args...)
+// answerSlack is how long past a request's timeout an answer that is on its way is waited for.
+const answerSlack = bus.Duration(3 * time.Second)
+
+// withSlack is within for a time that answerSlack lengthens.
+func withSlack(ctx context.Context, timeout bus.Duration) (context.Context, context.CancelFunc) {
+	if timeout != 0 {
+		timeout = max(timeout, timeout+answerSlack) // The sum may overflow.
+	}
+	return within(ctx, timeout)
 }
 
-func conflict(format string, args ...any) error { return bus.Errorf(bus.CodeConflict, format, args...) }
-
-func frames(session events.SessionID, list ...events.Event) []events.Frame {
-	return []events.Frame{engine.Frame(session, list...)}
+// timedOut gives the end of a request's own time its code, and says what was still pending.
+func timedOut(cause, pending error) error {
+	if errors.Is(cause, errTimedOut) {
+		return projections.TimedOut(pending)
+	}
+	return cause
 }

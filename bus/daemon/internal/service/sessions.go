@@ -16,31 +16,29 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-var states = []bus.ExecutionState{"", bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown}
-
-// List answers ls.
-func (s *Service) List(ctx context.Context, call Call, filter bus.Filter) ([]bus.Session, error) {
-	if err := s.sync(ctx, call, adapters.All); err != nil {
-		return nil, err
-	}
-	return s.list(filter, s.sees(ctx, call))
+func init() {
+	handle("ls", (*request).list)
+	handle("show", (*request).show)
+	handle("log", (*request).log)
+	handle("wait", (*request).wait)
 }
 
-// list takes a repository for this machine's, since a path says nothing about another.
-func (s *Service) list(filter bus.Filter, everywhere bool) ([]bus.Session, error) {
-	switch {
-	case !slices.Contains(states, filter.State):
-		return nil, badRequest("%.40q is no state; use one of %v", filter.State, states[1:])
-	case filter.Repo != "" && !filepath.IsAbs(filter.Repo):
-		return nil, badRequest("repo must be a folder's full path")
-	case filter.Limit < 0:
-		return nil, badRequest("limit must not be negative")
+func (r *request) list(ctx context.Context, filter bus.Filter) ([]bus.Session, error) {
+	if err := r.sync(ctx, adapters.All); err != nil {
+		return nil, err
 	}
-	list, now := []bus.Session{}, time.Now()
-	selects := func(v *bus.Session) bool {
-		return v.ExecutionState == filter.State || filter.State == "" && (filter.All || projections.IsCurrent(v, now))
+	return r.sessions(ctx, filter, true)
+}
+
+// sessions returns the known sessions that a filter selects. Unless goneElsewhere is set, it leaves
+// out those that other machines last called gone. A repository is taken for this machine's.
+func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere bool) ([]bus.Session, error) {
+	selects, err := projections.Selection(filter, filepath.IsAbs(filter.Repo), time.Now())
+	if err != nil {
+		return nil, err
 	}
-	s.Engine.Read(func(st *projections.State) {
+	list := []bus.Session{}
+	r.Engine.Read(func(st *projections.State) {
 		for v := range st.Views() {
 			if selects(v) {
 				list = append(list, *v)
@@ -50,8 +48,8 @@ func (s *Service) list(filter bus.Filter, everywhere bool) ([]bus.Session, error
 	if filter.Repo != "" {
 		inRepo := git.Within(filter.Repo)
 		list = slices.DeleteFunc(list, func(v bus.Session) bool { return !inRepo(string(v.Cwd)) })
-	} else if everywhere {
-		list = append(list, slices.DeleteFunc(s.remoteSessions(true), func(v bus.Session) bool { return !selects(&v) })...)
+	} else if hub := r.hub(ctx); hub != nil {
+		list = append(list, slices.DeleteFunc(r.withOutbox(hub.Sessions(goneElsewhere)), func(v bus.Session) bool { return !selects(&v) })...)
 	}
 	projections.SortByRecency(list)
 	if filter.Limit > 0 {
@@ -60,26 +58,13 @@ func (s *Service) list(filter bus.Filter, everywhere bool) ([]bus.Session, error
 	return list, nil
 }
 
-// Show answers show.
-func (s *Service) Show(ctx context.Context, call Call, request bus.SessionRequest) (bus.SessionDetail, error) {
-	view, err := s.resolve(ctx, call, request.Session)
-	if err != nil {
-		return bus.SessionDetail{}, err
-	}
-	if s.elsewhere(view.Machine) {
-		return s.showThere(ctx, call, view), nil
-	}
-	return bus.SessionDetail{Session: view, UnpushedCommits: s.Git.Unpushed(ctx, string(view.Cwd))}, nil
+func (r *request) show(ctx context.Context, _ bus.SessionRequest) (bus.SessionDetail, error) {
+	return bus.SessionDetail{Session: r.session, UnpushedCommits: r.Git.Unpushed(ctx, string(r.session.Cwd))}, nil
 }
 
-// Log answers log.
-func (s *Service) Log(ctx context.Context, call Call, request bus.PageRequest) ([]bus.LogEntry, error) {
-	view, err := s.resolveHere(ctx, call, request.Session, "the log, which holds message text,")
-	if err != nil {
-		return nil, err
-	}
-	entries, last, count := []bus.LogEntry{}, request.After, 0
-	err = s.Store.Log.Read(ctx, view.SessionID, 0, func(_ store.Position, frame events.Frame) bool {
+func (r *request) log(ctx context.Context, page bus.PageRequest) ([]bus.LogEntry, error) {
+	entries, last, count := []bus.LogEntry{}, page.After, 0
+	err := r.Store.Log.Read(ctx, r.session.SessionID, 0, func(_ store.Position, frame events.Frame) bool {
 		if frame.Seq <= last || len(frame.Events) == 0 {
 			return true
 		}
@@ -88,68 +73,82 @@ func (s *Service) Log(ctx context.Context, call Call, request bus.PageRequest) (
 			entries = append(entries, bus.LogEntry{Seq: frame.Seq, At: projections.TimeOf(frame.At), Kind: string(events.KindOf(e)), Event: data})
 		}
 		last, count = frame.Seq, count+1
-		return count != request.Limit
+		return count != page.Limit
 	})
 	return entries, err
 }
 
-// lookEvery paces the search for a session that has not been seen, whose folder may not even exist yet.
-const lookEvery = 200 * time.Millisecond
-
-var conditions = map[bus.Condition]func(bus.Session) bool{
-	bus.UntilAlive:   func(v bus.Session) bool { return v.ExecutionState.Alive() },
-	bus.UntilIdle:    func(v bus.Session) bool { return v.ExecutionState == bus.Idle },
-	bus.UntilDrained: func(v bus.Session) bool { return v.IsDrained },
-	bus.UntilGone:    func(v bus.Session) bool { return v.ExecutionState == bus.Gone },
-}
-
-// Wait answers wait.
-func (s *Service) Wait(ctx context.Context, call Call, request bus.WaitRequest) (bus.Session, error) {
-	if conditions[request.Until] == nil {
-		return bus.Session{}, badRequest("until must be alive, idle, drained or gone")
+// wait returns a session once its owner has confirmed that it meets a condition.
+func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Session, error) {
+	met, err := projections.Condition(request.Until)
+	if err != nil {
+		return bus.Session{}, err
 	}
 	limited, cancel := within(ctx, request.Timeout)
 	defer cancel()
-	view, err := s.resolve(ctx, call, request.Session)
 	if request.Until == bus.UntilAlive {
-		// The name may be that of a dead session, and of the one that is starting too.
-		for err == nil && !s.goesOnAs(view).ExecutionState.Alive() || errors.Is(err, bus.ErrUnknownSession) && request.Session != bus.Self {
-			select {
-			case <-limited.Done():
-				return view, timedOut(context.Cause(limited), "no session %q is alive", request.Session)
-			case <-time.After(lookEvery):
-			}
-			view, err = s.resolve(ctx, call, request.Session)
-		}
-		return s.goesOnAs(view), err
+		return r.waitUntilAlive(ctx, limited, request)
 	}
+	confirming, cancel := withSlack(ctx, request.Timeout)
+	defer cancel()
+	view, err := r.resolve(ctx, request.Session)
 	if err != nil {
 		return view, err
 	}
-	id, met := view.SessionID, conditions[request.Until]
-	done, err := s.waits.begin(s.identify(ctx, call.Caller), s.goesOnAs(view).SessionID)
+	owner, id := r.ownerOf(view.Machine), view.SessionID
+	view, _ = owner.current(id) // The loop finds a session that is lost.
+	done, err := r.beginWait(ctx, view.SessionID)
 	if err != nil {
 		return view, err
 	}
 	defer done()
-	if s.elsewhere(view.Machine) {
-		return s.waitThere(limited, call, view, request.Until)
-	}
 	for {
-		if view, err = s.freshCurrent(ctx, id); err != nil || met(view) {
-			return view, err
+		var lost error
+		err := r.Engine.Await(limited, func() bool {
+			view, lost = owner.current(id)
+			return lost != nil || met(view)
+		})
+		if err == nil && lost == nil {
+			var confirmed bus.Session
+			if confirmed, err = owner.confirm(confirming, r, view.SessionID); err == nil && met(confirmed) && confirmed.SupersededBy == "" {
+				return confirmed, nil
+			}
 		}
-		if err := s.Engine.Await(limited, func() bool { return met(s.current(id)) }); err != nil {
-			view = s.current(id)
-			return view, timedOut(err, "%s is %s, and not %s", label(view), view.ExecutionState, request.Until)
+		switch {
+		case lost != nil:
+			return view, lost
+		case limited.Err() != nil:
+			return view, timedOut(context.Cause(limited), projections.Unmet(request, view))
+		case err != nil && !errors.Is(err, bus.ErrUnavailable):
+			return view, err
 		}
 	}
 }
 
-// timedOut gives the end of a request's own time its code.
-func timedOut(cause error, format string, args ...any) error {
-	if errors.Is(cause, errTimedOut) {
-		return bus.Errorf(bus.CodeTimeout, "timed out: "+format, args...)
+// waitUntilAlive resolves the name anew at each change, since it may be that of no session
+// yet, or of a dead one as well as of the one that is starting. Only the first look reads old sessions' files.
+func (r *request) waitUntilAlive(ctx, limited context.Context, request bus.WaitRequest) (bus.Session, error) {
+	view, err := r.resolve(ctx, request.Session)
+	if err != nil && (!errors.Is(err, bus.ErrUnknownSession) || request.Session == bus.Self) {
+		return view, err
 	}
-	return cause
+	query := request.Session
+	if query == bus.Self {
+		query = view.Address()
+	}
+	r.Observer.Expect(limited)
+	waitErr := r.Engine.Await(limited, func() bool {
+		found := r.matches(ctx, query)
+		if len(found) == 0 {
+			return false
+		}
+		if view, err = r.only(ctx, query, found); err == nil {
+			view, _ = r.ownerOf(view.Machine).current(view.SessionID) // A session that is lost is not alive.
+		}
+		return err != nil || view.ExecutionState.Alive()
+	})
+	if waitErr != nil {
+		return view, timedOut(waitErr, projections.Unmet(request, view))
+	}
+	return view, err
 }

@@ -1,19 +1,17 @@
 package service
 
 import (
+	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
-// waits knows which session waits for which. A session that waits is in the middle
-// of a turn, so whatever waits for it in turn waits for ever.
+// waits knows which sessions are blocked in a request that waits for other sessions.
 type waits struct {
 	mu    sync.Mutex
 	edges projections.Waits
@@ -21,12 +19,16 @@ type waits struct {
 	link func() *link.Link
 }
 
-// begin notes that a session waits for others until done is called, unless that closes a circle.
-// A waiter that is no session closes none.
-func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (done func(), err error) {
-	if waiter == "" {
-		return func() {}, nil
+// beginWait notes that the calling session waits for others until done is called, unless that
+// would close a circle. A caller that is no session of this machine closes none here.
+func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) (done func(), err error) {
+	if by := r.sender(ctx); by.Session != "" && !by.Remote {
+		return r.waits.begin(by.Session, targets)
 	}
+	return func() {}, nil
+}
+
+func (w *waits) begin(waiter events.SessionID, targets []events.SessionID) (done func(), err error) {
 	all, changed := projections.Waits{}, func() {}
 	if l := w.link(); l != nil {
 		all, changed = l.Waits(), l.WaitsChanged
@@ -35,10 +37,8 @@ func (w *waits) begin(waiter events.SessionID, targets ...events.SessionID) (don
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.Copy(all, w.edges)
-	for _, target := range targets {
-		if circle := path(all, target, waiter); circle != nil {
-			return nil, bus.Errorf(bus.CodeDeadlock, "this wait could never end: %s waits for %s", waiter, strings.Join(circle, ", which waits for "))
-		}
+	if err := all.Check(waiter, targets); err != nil {
+		return nil, err
 	}
 	if w.edges == nil {
 		w.edges = projections.Waits{}
@@ -67,20 +67,4 @@ func (w *waits) own() projections.Waits {
 		own[waiter] = slices.Compact(slices.Sorted(slices.Values(targets)))
 	}
 	return own
-}
-
-// path returns the sessions by which one waits for another, or nil. It uses up the
-// edges that it follows, since two machines may have closed a circle at once.
-func path(edges projections.Waits, from, to events.SessionID) []string {
-	if from == to {
-		return []string{string(to)}
-	}
-	onward := edges[from]
-	delete(edges, from)
-	for _, next := range onward {
-		if rest := path(edges, next, to); rest != nil {
-			return append([]string{string(from)}, rest...)
-		}
-	}
-	return nil
 }

@@ -184,7 +184,7 @@ func userKey(path string) (string, error) {
 
 // userPermissions let a client call the API and read both streams.
 func userPermissions() *server.Permissions {
-	publish := []string{wire.Verb("*").Subject(), "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.ACK.>", "$JS.FC.>"}
+	publish := []string{wire.APIPrefix + "*", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.ACK.>", "$JS.FC.>"}
 	for _, stream := range []string{wire.LogStream, wire.ViewsStream} {
 		for _, verb := range []string{"STREAM.INFO", "STREAM.MSG.GET", "CONSUMER.*", "CONSUMER.DURABLE.CREATE", "CONSUMER.MSG.NEXT"} {
 			publish = append(publish, "$JS.API."+verb+"."+stream, "$JS.API."+verb+"."+stream+".>")
@@ -193,7 +193,7 @@ func userPermissions() *server.Permissions {
 	return &server.Permissions{
 		Publish: &server.SubjectPermission{Allow: publish},
 		// A subscriber to the API could take the daemon's place in its queue group.
-		Subscribe: &server.SubjectPermission{Allow: []string{">"}, Deny: []string{wire.Verb(">").Subject()}},
+		Subscribe: &server.SubjectPermission{Allow: []string{">"}, Deny: []string{wire.APIPrefix + ">"}},
 	}
 }
 

@@ -20,8 +20,8 @@ func newSender(t *testing.T, ids ...events.MessageID) *sender {
 	s := &sender{projections.New("here"), t, 1_000_000}
 	s.log("parent", events.Quiet{})
 	for _, id := range ids {
-		mail := events.BusMessage{ID: id, From: events.Party{Session: "parent"}, Body: "text of " + string(id)}
-		s.log(events.BusSession, events.RemoteMessageStored{Message: mail, To: events.Address{Machine: "there", Session: "worker"}})
+		m := events.BusMessage{ID: id, From: events.Party{Session: "parent"}, Body: "text of " + string(id)}
+		s.log(events.BusSession, events.RemoteMessageStored{Message: m, To: events.Address{Machine: "there", Session: "worker"}})
 	}
 	return s
 }
@@ -46,7 +46,7 @@ func reported(id events.MessageID, revision uint64, state bus.ReceiptState) even
 	return events.RemoteReceiptChanged{ID: id, Revision: revision, Session: "worker", History: []events.Step{{At: 1, State: string(state)}}}
 }
 
-func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
+func TestARemoteMessageTakesItsOwnersReportsInOrder(t *testing.T) {
 	s := newSender(t, "late", "restored", "abandoned")
 	for _, step := range []struct {
 		id    events.MessageID
@@ -65,31 +65,47 @@ func TestPostedMailTakesItsOwnersReportsInOrder(t *testing.T) {
 		{"abandoned", reported("abandoned", 4, bus.Acked), bus.Nacked},
 	} {
 		s.log(events.BusSession, step.event)
-		if _, r, _ := s.Post(step.id); r.State != step.want || r.Machine != "there" || r.Preview != bus.Text("text of "+step.id) {
+		if r, _ := s.Receipt(step.id); r.State != step.want || r.Machine != "there" || r.Preview != bus.Text("text of "+step.id) {
 			t.Errorf("after %+v: %+v, want %s", step.event, r, step.want)
 		}
 	}
 }
 
-func TestPruningKeepsPostedMailThatCallsForSomething(t *testing.T) {
-	s := newSender(t, "pending", "acked", "owed")
-	s.log(events.BusSession, reported("acked", 1, bus.Acked), reported("owed", 1, bus.Nacked), events.RemoteBarrierRequested{ID: "barrier"})
+func TestPruningKeepsRemoteMessagesThatCallForSomething(t *testing.T) {
+	s := newSender(t, "pending", "acked", "nacked")
+	s.log(events.BusSession, reported("acked", 1, bus.Acked), reported("nacked", 1, bus.Nacked), events.RemoteBarrierRequested{ID: "barrier"})
 	s.PruneAhead(s.now.Add(time.Hour))
 	s.log(events.BusSession, events.Pruned{Before: s.now.Add(time.Hour)})
-	for id, want := range map[events.MessageID]bool{"pending": true, "acked": false, "owed": true} {
-		if p, _, kept := s.Post(id); kept != want || kept && p.Message.Body != "text of "+string(id) {
-			t.Errorf("%s: %+v, %t", id, p, kept)
+	for id, want := range map[events.MessageID]bool{"pending": true, "acked": false, "nacked": true} {
+		if r, kept := s.Receipt(id); kept != want {
+			t.Errorf("%s: %+v, %t", id, r, kept)
 		}
 	}
-	if barriers := s.AskedBarriers(); len(barriers) != 1 {
-		t.Errorf("the barriers are %+v", barriers)
+	nacked, _ := s.Receipt("nacked")
+	resent, err := s.Decide(projections.Resend{Receipt: nacked, To: projections.Recipient{Session: bus.Session{Machine: "there", SessionID: "worker"}}}, s.now)
+	if err != nil || resent[0].Events[0].(events.RemoteMessageStored).Message.Body != "text of nacked" {
+		t.Errorf("the resend is %+v, %v", resent, err)
+	}
+	for stored := range s.PendingRemoteMessages() {
+		if stored.Message.Body != "text of pending" {
+			t.Errorf("%+v is pending", stored)
+		}
+	}
+	if callers := s.Callers(); len(callers) != 1 {
+		t.Errorf("the barriers' callers are %+v", callers)
 	}
 
-	due, _ := s.PostNotices(s.now)
-	for _, addition := range due {
-		s.log(addition.Session, addition.Events...)
+	for _, e := range s.Entities() {
+		if step, _ := s.Due(e, s.now); step != nil && e.Session() == "" {
+			for _, frame := range step.Frames {
+				s.log(frame.Session, frame.Events...)
+			}
+			if again, next := s.Due(e, s.now); again != nil || next != 0 {
+				t.Errorf("%+v is still due", again)
+			}
+		}
 	}
-	if again, more := s.PostNotices(s.now); len(again) > 0 || more || len(s.Receipts("parent")) != 1 {
-		t.Errorf("the sender has %+v, and %+v is still due", s.Receipts("parent"), again)
+	if len(s.Receipts("parent")) != 1 {
+		t.Errorf("the sender has %+v", s.Receipts("parent"))
 	}
 }

@@ -1,0 +1,152 @@
+package projections
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// remoteBarrier is a barrier that may stand on another machine's session on behalf of a
+// caller here. The owner runs it. This machine sees to it that it is lifted if the caller fails.
+type remoteBarrier struct {
+	ID      events.BarrierID   `msgpack:"id"`
+	On      events.Address     `msgpack:"on"`
+	Caller  events.Process     `msgpack:"caller,omitempty"`
+	Awaited []events.MessageID `msgpack:"awaited,omitempty"`
+	// GivenUp is set while the owner has yet to be told to lift the barrier.
+	GivenUp bool `msgpack:"givenUp,omitempty"`
+}
+
+var remoteBarrierKind = kind{
+	applyToBus: func(f *fold, e events.Event) {
+		drop := func(id events.BarrierID) {
+			f.Outbox.Barriers = shrunk(f.Outbox.Barriers, func(b remoteBarrier) bool { return b.ID == id })
+		}
+		switch e := e.(type) {
+		case events.RemoteBarrierRequested:
+			drop(e.ID)
+			f.Outbox.Barriers = append(f.Outbox.Barriers, remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Awaited: e.Awaited})
+			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
+		case events.RemoteBarrierGivenUp:
+			if b := f.remoteBarrier(e.ID); b != nil {
+				b.GivenUp, f.touched = true, append(f.touched, remoteBarrierEntity(e.ID))
+			}
+		case events.RemoteBarrierClosed:
+			drop(e.ID)
+			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
+		}
+	},
+	entities: func(st *State) (all []Entity) {
+		for _, b := range st.Outbox.Barriers {
+			all = append(all, remoteBarrierEntity(b.ID))
+		}
+		return all
+	},
+}
+
+func (st *State) remoteBarrier(id events.BarrierID) *remoteBarrier {
+	if i := slices.IndexFunc(st.Outbox.Barriers, func(b remoteBarrier) bool { return b.ID == id }); i >= 0 {
+		return &st.Outbox.Barriers[i]
+	}
+	return nil
+}
+
+func (st *State) hasRemoteBarrierOn(at events.Address) bool {
+	return slices.ContainsFunc(st.Outbox.Barriers, func(b remoteBarrier) bool { return b.On == at && !b.GivenUp })
+}
+
+// RequestRemoteBarrier is decided before an owner is asked for a barrier. From then on,
+// sends from this machine to the session are refused.
+type RequestRemoteBarrier struct {
+	On      events.Address
+	Request bus.BarrierRequest
+	Caller  events.Process
+}
+
+func (c RequestRemoteBarrier) decide(d *decision) error {
+	e := events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller}
+	for _, p := range d.pendingFor(c.On) {
+		e.Awaited = append(e.Awaited, p.Message.ID)
+	}
+	d.log(events.BusSession, e)
+	return checkBarrier(c.Request)
+}
+
+// AwaitedBy returns the messages that were pending when a remote barrier was requested.
+func (st *State) AwaitedBy(id events.BarrierID) []events.MessageID {
+	if b := st.remoteBarrier(id); b != nil {
+		return b.Awaited
+	}
+	return nil
+}
+
+// EndRemoteBarrier closes a remote barrier whose owner has given its verdict. Any other
+// may still stand there, and is given up, so that its owner is told to lift it.
+type EndRemoteBarrier struct {
+	ID            events.BarrierID
+	OwnerAnswered bool
+}
+
+func (c EndRemoteBarrier) decide(d *decision) error {
+	if c.OwnerAnswered {
+		d.log(events.BusSession, events.RemoteBarrierClosed{ID: c.ID})
+	} else {
+		d.log(events.BusSession, events.RemoteBarrierGivenUp{ID: c.ID})
+	}
+	return nil
+}
+
+// OwnerSilent is the result of a remote barrier whose time has run out with no verdict.
+func OwnerSilent(on events.Address, id events.BarrierID) bus.BarrierResult {
+	detail := bus.Text(fmt.Sprintf("machine %s has not answered", on.Machine))
+	return bus.BarrierResult{ID: id, SessionID: on.Session, Machine: on.Machine, Reason: bus.BarrierTimeout, Detail: detail}
+}
+
+type remoteBarrierEntity events.BarrierID
+
+func (id remoteBarrierEntity) Key() events.EffectKey  { return events.EffectKey("remote barrier " + id) }
+func (remoteBarrierEntity) Session() events.SessionID { return "" }
+
+func (id remoteBarrierEntity) plan(a *agenda) {
+	if b := a.remoteBarrier(events.BarrierID(id)); b != nil && b.GivenUp && a.due(a.now) {
+		a.start(events.BusSession, LiftRemoteBarrier{b.ID, b.On})
+	}
+}
+
+// LiftRemoteBarrier is the effect that waits until a barrier's owner is in reach, and
+// tells it to lift the barrier. Its result is [RemoteBarrierLifted].
+type LiftRemoteBarrier struct {
+	ID events.BarrierID
+	On events.Address
+}
+
+// Terms implements [Effect].
+func (e LiftRemoteBarrier) Terms() events.EffectStarted {
+	return terms(remoteBarrierEntity(e.ID).Key(), events.Repeat, time.Hour, "lift %s", e.ID)
+}
+
+func (e LiftRemoteBarrier) wanted(st *State) bool {
+	b := st.remoteBarrier(e.ID)
+	return b != nil && b.GivenUp
+}
+
+// RemoteBarrierLifted is the result of a [LiftRemoteBarrier]. Any answer of the owner closes
+// the barrier, a refusal too. If the owner was out of reach, the effect stays due.
+type RemoteBarrierLifted struct {
+	LiftRemoteBarrier
+	Failure error
+}
+
+func (c RemoteBarrierLifted) decide(d *decision) error {
+	if errors.Is(c.Failure, bus.ErrUnavailable) {
+		return c.Failure
+	}
+	if c.wanted(d.State) {
+		d.log(events.BusSession, events.RemoteBarrierClosed{ID: c.ID})
+	}
+	return nil
+}

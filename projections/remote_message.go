@@ -1,0 +1,197 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// remoteMessage is a bus message for a session of another machine. That machine, its
+// owner, decides what becomes of it, and reports each change of its receipt.
+type remoteMessage struct {
+	// Message loses its body on an ack.
+	Message events.BusMessage `msgpack:"mail"`
+	To      events.Address    `msgpack:"to"`
+	Key     string            `msgpack:"key,omitempty"`
+	Preview string            `msgpack:"preview,omitempty"`
+	Digest  events.Digest     `msgpack:"digest,omitempty"`
+	SentAt  events.Time       `msgpack:"sent,omitempty"`
+	// Report is the owner's latest. Its Revision is zero until the owner has the message.
+	Report events.RemoteReceiptChanged `msgpack:"report"`
+	// Abandoned is set if this machine ended the message without the owner's word.
+	Abandoned bool `msgpack:"abandoned,omitempty"`
+	// NoticeDue and LoggedAt are as in message.
+	NoticeDue bool        `msgpack:"owed,omitempty"`
+	LoggedAt  events.Time `msgpack:"logged,omitempty"`
+	Revision  uint64      `msgpack:"rev,omitempty"`
+}
+
+// outbox is the part of the state that is about other machines.
+type outbox struct {
+	// Pending is in order of sending.
+	Pending  []*remoteMessage `msgpack:"pending,omitempty"`
+	Settled  []*remoteMessage `msgpack:"settled,omitempty"`
+	Barriers []remoteBarrier  `msgpack:"barriers,omitempty"`
+
+	byID map[events.MessageID]*remoteMessage
+}
+
+func (o *outbox) reindex() {
+	o.byID = map[events.MessageID]*remoteMessage{}
+	for _, p := range slices.Concat(o.Settled, o.Pending) {
+		o.byID[p.Message.ID] = p
+	}
+}
+
+func (o *outbox) prune(before events.Time) {
+	o.Settled = shrunk(o.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+	o.reindex()
+}
+
+func (p *remoteMessage) last() events.Step { return p.Report.History[len(p.Report.History)-1] }
+
+func (p *remoteMessage) state() bus.ReceiptState { return bus.ReceiptState(p.last().State) }
+
+var remoteMessageKind = kind{
+	applyToBus: applyToOutbox,
+	finish: func(f *fold, changes *Changes) {
+		for _, p := range f.remoteMessages {
+			if changes.Receipts = append(changes.Receipts, p.receipt()); p.NoticeDue {
+				changes.Touched = append(changes.Touched, remoteMessageEntity(p.Message.ID))
+			}
+		}
+	},
+	entities: func(st *State) (all []Entity) {
+		for _, p := range st.Outbox.Settled {
+			if p.NoticeDue {
+				all = append(all, remoteMessageEntity(p.Message.ID))
+			}
+		}
+		return all
+	},
+}
+
+func applyToOutbox(f *fold, e events.Event) {
+	o := &f.Outbox
+	switch e := e.(type) {
+	case events.Pruned:
+		o.prune(e.Before)
+	case events.RemoteMessageStored:
+		f.remoteMessageStored(e)
+	case events.RemoteReceiptChanged:
+		if p := o.byID[e.ID]; p != nil && p.isNews(e) {
+			f.report(p, e)
+		}
+	case events.Nacked:
+		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
+			r := p.Report
+			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(bus.Nacked), Reason: e.Reason})
+			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !chosen(e.Reason), true
+			f.report(p, r)
+		}
+	case events.Dismissed:
+		if p := o.byID[e.ID]; p != nil && p.Report.Unanswered {
+			p.Report.Unanswered = false
+			f.touchRemote(p)
+		}
+	case events.NoticeSettled:
+		if p := o.byID[e.ID]; p != nil {
+			p.NoticeDue = false
+		}
+	}
+}
+
+func (f *fold) remoteMessageStored(e events.RemoteMessageStored) {
+	o, m := &f.Outbox, e.Message
+	if o.byID[m.ID] != nil {
+		return
+	}
+	p := &remoteMessage{Message: m, To: e.To, Key: e.Key, Preview: events.Preview(m.Body), Digest: events.DigestOf(m.Body), SentAt: f.now}
+	p.Report = events.RemoteReceiptChanged{
+		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}},
+		Detail: fmt.Sprintf("it is on its way to machine %s, and waits for as long as that is out of reach", e.To.Machine),
+	}
+	if o.byID == nil {
+		o.reindex()
+	}
+	o.Pending, o.byID[m.ID] = append(o.Pending, p), p
+	f.touchRemote(p)
+	if original := o.byID[m.ResendOf]; original != nil {
+		original.Report.ResentAs, original.Report.Unanswered = m.ID, false
+		f.touchRemote(original)
+	}
+}
+
+// isNews reports whether an owner's report changes the receipt. A final receipt can still
+// gain a reply or be dismissed, but keeps its state.
+func (p *remoteMessage) isNews(e events.RemoteReceiptChanged) bool {
+	if p.Abandoned || len(e.History) == 0 {
+		return false
+	}
+	state := bus.ReceiptState(e.History[len(e.History)-1].State)
+	if p.state().Final() {
+		return state == p.state() && e.Revision > p.Report.Revision
+	}
+	// An owner that was restored from a backup counts its revisions again.
+	return state.Final() || e.Revision > p.Report.Revision
+}
+
+func (f *fold) report(p *remoteMessage, e events.RemoteReceiptChanged) {
+	wasFinal := p.state().Final()
+	if e.ResentAs = cmp.Or(p.Report.ResentAs, e.ResentAs); e.ResentAs != "" {
+		e.Unanswered = false
+	}
+	p.Report = e
+	f.touchRemote(p)
+	if wasFinal || !p.state().Final() {
+		return
+	}
+	o := &f.Outbox
+	o.Pending, o.Settled = slices.DeleteFunc(o.Pending, func(other *remoteMessage) bool { return other == p }), append(o.Settled, p)
+	if p.LoggedAt = f.now; p.state() == bus.Acked {
+		p.Message.Body = ""
+	}
+	p.NoticeDue = p.Message.From.Session != "" && (p.state() == bus.Nacked || p.Message.Notify)
+}
+
+// touchRemote marks a remote message whose receipt has changed.
+func (f *fold) touchRemote(p *remoteMessage) {
+	if !slices.Contains(f.remoteMessages, p) {
+		p.Revision++
+		f.remoteMessages = append(f.remoteMessages, p)
+	}
+}
+
+func (p *remoteMessage) receipt() bus.Receipt {
+	e := &p.Report
+	r := bus.Receipt{
+		MessageID: p.Message.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Message.From), Preview: bus.Text(p.Preview),
+		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
+		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs,
+		SentAt: TimeOf(p.SentAt), Revision: p.Revision,
+	}
+	if r.State.Final() {
+		r.Reply, r.BackgroundPending, r.SettledAt = bus.Text(e.Reply), e.Background, TimeOf(p.last().At)
+	}
+	for _, step := range e.History {
+		r.History = append(r.History, bus.Change{At: TimeOf(step.At), State: bus.ReceiptState(step.State), Reason: step.Reason})
+	}
+	return r
+}
+
+// remoteMessageEntity has one step: to tell the sender how the message ended.
+type remoteMessageEntity events.MessageID
+
+func (id remoteMessageEntity) Key() events.EffectKey  { return events.EffectKey("remote message " + id) }
+func (remoteMessageEntity) Session() events.SessionID { return "" }
+
+func (id remoteMessageEntity) plan(a *agenda) {
+	// The second bound is for a clock that has been set back.
+	p := a.Outbox.byID[events.MessageID(id)]
+	if p != nil && p.NoticeDue && (a.due(p.LoggedAt.Add(noticeGrace)) || p.LoggedAt.Sub(a.now) > clockSlack && a.due(a.now)) {
+		a.sendNotice(p.receipt(), p.To.String())
+	}
+}

@@ -1,0 +1,260 @@
+package projections_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+// id returns the message that a scenario calls by a name.
+func (s *scenario) id(name string) events.MessageID {
+	for id, known := range s.names {
+		if known == name {
+			return id
+		}
+	}
+	return events.MessageID(name)
+}
+
+// recipient is a session of this machine, or with NAME@MACHINE one of another.
+func (s *scenario) recipient(name string, w words) projections.Recipient {
+	id, machine, remote := strings.Cut(name, "@")
+	if !remote {
+		view, _ := s.state.Session(events.SessionID(id))
+		return projections.Recipient{Session: view}
+	}
+	to := projections.Recipient{Session: bus.Session{SessionID: events.SessionID(id), Machine: events.Machine(machine), IsSealed: w.has("sealed"), ExecutionState: bus.Idle}}
+	if w.has("unreachable") {
+		to.Unreachable = projections.NoHub(to.Machine)
+	}
+	return to
+}
+
+func (s *scenario) disk() projections.Disk {
+	if s.world["disk"] == "full" {
+		return projections.Disk{Dir: "/store", Free: 1 << 20}
+	}
+	return projections.Disk{}
+}
+
+func (s *scenario) receipt(name string) bus.Receipt {
+	r, err := projections.OnlyReceipt(s.id(name), s.state.Find(s.id(name), false))
+	must(s.t, err)
+	return r
+}
+
+func (s *scenario) span(w words, key string) bus.Duration {
+	return bus.Duration(s.duration(cmp.Or(w.get(key), "0s")))
+}
+
+// call makes a request as the daemon would. Its first word is the target, by=SESSION names
+// the caller, and key=KEY makes it a repeat of an earlier request with that key.
+func (s *scenario) call(verb string, w words) {
+	s.calls++
+	by := events.Party{Name: cmp.Or(w.get("by"), "person"), Session: events.SessionID(w.get("by")), Machine: "here", Remote: w.has("member")}
+	call := projections.Call{Verb: projections.Verb(verb), Key: events.RequestKey(cmp.Or(w.get("key"), fmt.Sprint(s.calls))), By: by}
+	switch verb {
+	case "configure":
+		s.decide(projections.Configure{TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
+	case "send":
+		m := bus.Message{Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
+		if w.has("empty") {
+			m.Body = " "
+		}
+		s.decide(projections.Send{ID: s.id(w[1]), Message: m, From: by, To: s.recipient(w[0], w), Disk: s.disk()})
+	case "broadcast":
+		b := projections.Broadcast{Request: bus.Broadcast{Body: w[1]}, From: by, Disk: s.disk()}
+		for name := range strings.SplitSeq(w[0], ",") {
+			if to := s.recipient(name, w); projections.TakesBroadcast(to.Session, by) {
+				b.To, b.IDs = append(b.To, to), append(b.IDs, s.state.BroadcastID("key", to.Session))
+				s.names[b.IDs[len(b.IDs)-1]] = "copy"
+			}
+		}
+		s.decide(b)
+	case "resend":
+		r := s.receipt(w[0])
+		s.names[projections.ResendID(r)] = w[0] + "-again"
+		to := projections.Recipient{Session: s.state.Current(r.SessionID)}
+		if r.Machine != "here" {
+			to = s.recipient(r.Address(), w)
+		}
+		s.decide(projections.Resend{Receipt: r, Recalled: s.recalled(), By: by, To: to, Disk: s.disk()})
+	case "reply":
+		sender := events.Party{Session: events.SessionID(w[1])}
+		s.decide(projections.Reply{ID: s.id(w[2]), From: events.SessionID(w[0]), Key: sender.Key(), Text: w[2]})
+	case "seen":
+		s.decide(projections.Seen{Session: by.Session, Receipts: []bus.Receipt{s.receipt(w[0])}})
+	case "cancel", "dismiss":
+		call.Receipt, call.Request = s.receipt(w[0]), bus.MessageRequest{}
+		if call.Receipt.Machine != "here" && !s.state.DecidesHere(call.Verb, call.Receipt) {
+			s.printf("goes to its owner")
+			return
+		}
+		s.decide(call)
+	case "ack":
+		call.Receipt, call.Request = s.receipt(w[0]), bus.AckRequest{Reply: w.get("reply")}
+		s.decide(call)
+	case "nack":
+		call.Receipt, call.Request = s.receipt(w[0]), bus.NackRequest{Reason: w.get("reason"), Question: w.get("question")}
+		s.decide(call)
+	case "seal", "unseal":
+		call.Session, call.Request = events.SessionID(w[0]), bus.SessionRequest{}
+		s.decide(call)
+	case "claim":
+		s.decide(projections.TakeClaim{Name: events.ClaimName(w[0]), Session: by.Session})
+	case "release":
+		call.Session, call.Request = by.Session, bus.ReleaseRequest{Name: events.ClaimName(w[0]), Force: w.has("force")}
+		if s.decide(call) {
+			s.printf("released=%t", s.state.Answer(call).(bus.Released).Released)
+		}
+	default:
+		s.callBarrier(verb, by, w)
+	}
+}
+
+// waitingBarrier is a request that waits for its barrier's result.
+type waitingBarrier struct {
+	session events.SessionID
+	id      events.BarrierID
+	hold    bool
+}
+
+func (s *scenario) callBarrier(verb string, by events.Party, w words) {
+	b := waitingBarrier{events.SessionID(w[0]), events.BarrierID(cmp.Or(w.get("id"), "b")), w.has("hold")}
+	pid, _ := strconv.Atoi(w.get("pid"))
+	request := bus.BarrierRequest{ID: b.id, Final: w.get("final"), Expect: w.get("expect"), RequirePushed: w.has("pushed"), Hold: b.hold, Timeout: s.span(w, "timeout")}
+	s.names[events.DeriveID("barrier", string(b.id))] = "final-" + string(b.id)
+	var waits bool
+	switch to := s.recipient(w[0], w); {
+	case verb == "barrier" && to.Machine != "here":
+		if s.decide(projections.RequestRemoteBarrier{On: projections.AddressOf(to.Session), Request: request, Caller: events.Process{PID: pid}}) {
+			s.printf("awaits %v", s.state.AwaitedBy(b.id))
+		}
+	case verb == "barrier":
+		raise := projections.RaiseBarrier{Session: b.session, Request: request, By: by, Caller: events.Process{PID: pid}, Run: cmp.Or(w.get("run"), "1"), Disk: s.disk()}
+		if awaited := w.get("awaited"); awaited != "" {
+			raise.Awaited = []events.MessageID{s.id(awaited)}
+		}
+		waits = s.decide(raise)
+	case verb == "conclude":
+		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id})
+	case verb == "give-up":
+		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, Run: w.get("run")})
+	case verb == "caller-ends":
+		s.decide(projections.CallerEnded{PID: pid})
+	case verb == "unreadable":
+		for _, e := range entities(s.state) {
+			if e.Session() == b.session {
+				s.decide(projections.Unreadable{Entity: e, Cause: errors.New("permission denied")})
+			}
+		}
+	default:
+		s.t.Fatalf("unknown request %q", verb)
+	}
+	if waits && !slices.Contains(s.barriers, b) {
+		s.barriers = append(s.barriers, b)
+		s.answerBarriers()
+	}
+}
+
+// answerBarriers prints where each waiting barrier stands, and forgets those that have their answer.
+func (s *scenario) answerBarriers() {
+	s.barriers = slices.DeleteFunc(s.barriers, func(b waitingBarrier) bool {
+		name := "barrier " + string(b.id)
+		p := s.state.BarrierProgress(b.session, b.id, b.hold)
+		switch r := p.Result; {
+		case p.Err != nil:
+			s.printf("%s: error: %v", name, p.Err)
+		case p.Done && r.OK:
+			s.printf("%s: passes on %s gen=%d%s%s", name, r.SessionID, r.Generation, word(r.Head != "", "head=%s", r.Head), word(r.Reply != "", "reply=%s", r.Reply))
+		case p.Done:
+			s.printf("%s: fails (%s): %s", name, r.Reason, r.Detail)
+		case p.WaitsFor != "":
+			s.show(name, p.WaitsFor)
+		}
+		if p.Done {
+			delete(s.shown, name)
+		}
+		return p.Done
+	})
+}
+
+func (s *scenario) failure(key string) error {
+	if s.world[key] == "fails" {
+		return errors.New("the " + key + " failed")
+	}
+	return nil
+}
+
+func (s *scenario) recalled() projections.Recalled {
+	return projections.Recalled{Text: "recalled", Failure: s.failure("recall")}
+}
+
+// finish gives the effect that started last its result. The command "world KEY=VALUE" says how effects go.
+func (s *scenario) finish(w words) {
+	effect := s.running[len(s.running)-1]
+	s.running = s.running[:len(s.running)-1]
+	switch e := effect.(type) {
+	case projections.Deliver:
+		if err := s.failure("write"); err != nil {
+			s.decide(projections.NotDelivered{Delivery: e.Delivery, Cause: err})
+		}
+	case projections.Wake:
+		s.decide(projections.WakeEnded{Delivery: e.Delivery, Failure: s.failure("wake"), Delivered: s.failure("wake") == nil, LetGo: w.has("stopping"), Stopping: w.has("stopping")})
+	case projections.Retract:
+		s.decide(projections.Retracted{Retract: e, Failure: s.failure("retraction")})
+	case projections.Recall:
+		s.names[projections.ResendID(e.Receipt)] = string(e.Receipt.MessageID) + "-again"
+		s.decide(projections.Adopt{Receipt: e.Receipt, Recalled: s.recalled(), Disk: s.disk()})
+	case projections.Inspect:
+		result := projections.Inspected{Inspect: e, Head: s.world["head"]}
+		if count, err := strconv.Atoi(s.world["unpushed"]); err == nil {
+			result.Unpushed = &count
+		}
+		s.decide(result)
+	case projections.LiftRemoteBarrier:
+		result := projections.RemoteBarrierLifted{LiftRemoteBarrier: e}
+		if w.has("unreachable") {
+			result.Failure = projections.NoHub(e.On.Machine)
+		}
+		s.decide(result)
+	}
+}
+
+// hub passes on what the machine "there" says or sends.
+func (s *scenario) hub(what string, w words) {
+	switch what {
+	case "reports":
+		r := s.receipt(w[0])
+		r.Revision, _ = strconv.ParseUint(w.get("rev"), 10, 64)
+		r.History = []bus.Change{{At: projections.TimeOf(s.now), State: bus.ReceiptState(w[1]), Reason: events.Reason(w.get("reason"))}}
+		r.IsUnanswered = w.has("unanswered")
+		s.decide(projections.OwnerReports{Owner: events.Machine(cmp.Or(w.get("from"), "there")), Receipts: []bus.Receipt{r}})
+	case "forgets":
+		s.decide(projections.Abandon{Owner: "there", IDs: []events.MessageID{s.id(w[0])}, Cause: projections.OwnerForgot})
+	case "sends":
+		from := events.Party{Name: "person", Machine: events.Machine(cmp.Or(w.get("from"), "there")), Remote: true}
+		c := projections.Receive{
+			To: events.SessionID(w[0]), TTL: s.duration(cmp.Or(w.get("ttl"), "1h")), Disk: s.disk(),
+			Message: events.BusMessage{ID: s.id(w[1]), From: from, Body: cmp.Or(w.get("text"), w[1])},
+		}
+		if s.decide(c) {
+			r := s.state.Received(c, s.now)
+			s.printf("answers %s: %s", receiptWords(r), r.Detail)
+		}
+	case "ends":
+		s.decide(projections.EndRemoteBarrier{ID: events.BarrierID(w[0]), OwnerAnswered: w.has("answered")})
+	case "leave":
+		s.decide(projections.LeaveHub{})
+	default:
+		s.t.Fatalf("unknown news %q", what)
+	}
+}

@@ -1,0 +1,126 @@
+package projections
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Recall is the effect that reads the whole text of a message from a transcript again.
+// When the dispatcher runs it, to adopt a peer message, its result is [Adopt].
+type Recall struct {
+	// Receipt is the message's. Message says where its text is in the files of Recorded.
+	Receipt  bus.Receipt
+	Message  events.Message
+	Recorded events.SessionID
+}
+
+// Terms implements [Effect].
+func (e Recall) Terms() events.EffectStarted {
+	return terms(SessionEntity(e.Receipt.SessionID).Key(), events.Repeat, time.Minute, "recall %s", e.Message.ID)
+}
+
+// RecallFor returns what must be read before a message can be resent, or nil if nothing must.
+func (st *State) RecallFor(r bus.Receipt) *Recall {
+	m := st.messageOf(r)
+	if m == nil || m.Bus != nil || m.State != bus.Nacked || m.ResentAs != "" {
+		return nil
+	}
+	return &Recall{
+		Receipt: st.receipt(m), Recorded: cmp.Or(m.Recorded, m.session),
+		Message: events.Message{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
+	}
+}
+
+// Recalled is a text that was read again, or why it could not be.
+type Recalled struct {
+	Text    string
+	Failure error
+}
+
+// Resend sends a nacked message again as a bus message, in its first sender's name if that is known.
+type Resend struct {
+	Receipt bus.Receipt
+	// Recalled is needed if RecallFor asked for it.
+	Recalled Recalled
+	// By, with its Path, asks for the resend.
+	By   events.Party
+	Path string
+	To   Recipient
+	Disk Disk
+}
+
+// ResendID returns the id of a message's resend. It is the same on the sender's machine
+// and on the owner's, so that a message is resent once.
+func ResendID(r bus.Receipt) events.MessageID {
+	return cmp.Or(r.ResentAs, events.DeriveID("resend", string(r.SessionID), string(r.MessageID)))
+}
+
+func (c Resend) decide(d *decision) error {
+	r := c.Receipt
+	switch {
+	case r.State != bus.Nacked:
+		return conflict("message %s is %s, and only one that is nacked can be resent", r.MessageID, r.State)
+	case r.ResentAs != "":
+		return nil
+	}
+	original, err := c.original(d.State)
+	if err != nil {
+		return fmt.Errorf("the text of message %s cannot be read again: %w", r.MessageID, err)
+	}
+	if original.From.Name == "" && original.From.Session == "" {
+		original.From = c.By
+	}
+	// Another machine may send a message here, but may not start a program.
+	request := bus.Message{Body: original.Body, ExplicitAck: original.ExplicitAck, Notify: original.Notify, Wake: original.Wake && !c.By.Remote}
+	m, err := d.compose(ResendID(r), original.From, request, cmp.Or(c.Path, original.Path))
+	if err != nil {
+		return err
+	}
+	m.ResendOf = r.MessageID
+	return d.store(c.To, m, c.Disk)
+}
+
+// original returns the sender, the text and the flags of the message that is resent.
+func (c Resend) original(st *State) (events.BusMessage, error) {
+	switch p, m := st.remoteMessageOf(c.Receipt), st.messageOf(c.Receipt); {
+	case p != nil:
+		return p.Message, nil
+	case m == nil:
+		return events.BusMessage{}, errors.New("no transcript is known to hold it")
+	case m.Bus == nil:
+		return events.BusMessage{From: m.From, Body: c.Recalled.Text}, c.Recalled.Failure
+	case m.Bus.Body == "":
+		return events.BusMessage{}, errors.New("the text of a message that is not accepted is not kept")
+	default:
+		return *m.Bus, nil
+	}
+}
+
+// Adopt resends a peer message that was dropped. If it cannot be resent, its sender gets
+// the notice that it would get without the setting adoptPeerMessages.
+type Adopt struct {
+	Receipt  bus.Receipt
+	Recalled Recalled
+	Disk     Disk
+}
+
+func (c Adopt) decide(d *decision) error {
+	m := d.messageOf(c.Receipt)
+	if m == nil || !m.NoticeDue || !d.adopts(m) {
+		return nil
+	}
+	resend := Resend{Receipt: d.receipt(m), Recalled: c.Recalled, By: ccbus, To: Recipient{Session: d.Current(m.session)}, Disk: c.Disk}
+	if resend.decide(d) != nil || len(d.frames) == 0 {
+		d.notify(m)
+	}
+	return nil
+}
+
+func (st *State) adopts(m *message) bool {
+	return st.Settings.AdoptPeerMessages && m.Source == events.FromPeer && m.unanswered()
+}

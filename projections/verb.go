@@ -1,0 +1,128 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// Verb names a request of the API.
+type Verb string
+
+// Call is the command for a verb whose whole work is one decision. The file that holds
+// the verb's rule registers it with [rule], and the daemon needs no code for it.
+type Call struct {
+	Verb Verb
+	// Key is the same when the caller repeats the request because the answer was lost.
+	Key events.RequestKey
+	By  events.Party
+	// Session or Receipt is what the request names, if the verb's declaration has a target.
+	Session events.SessionID
+	Receipt bus.Receipt
+	// Request is the verb's request type from package bus.
+	Request any
+}
+
+// verbRule is the two functions of a verb, without their types.
+type verbRule struct {
+	decide func(*decision, Call) error
+	answer func(*State, Call) any
+}
+
+var verbRules = map[Verb]verbRule{}
+
+// rule registers how a verb is decided, and how it is answered once that decision is in the log.
+func rule[Request, Answer any](verb Verb, decide func(*decision, Call, Request) error, answer func(*State, Call, Request) Answer) {
+	verbRules[verb] = verbRule{
+		func(d *decision, c Call) error { return decide(d, c, c.Request.(Request)) },
+		func(st *State, c Call) any { return answer(st, c, c.Request.(Request)) },
+	}
+}
+
+// A repeat must change nothing: a forced release would free the next holder's claim, and
+// an unseal would break the next barrier.
+func (c Call) decide(d *decision) error {
+	r, known := verbRules[c.Verb]
+	if !known {
+		return fmt.Errorf("the verb %s has no rule", c.Verb)
+	}
+	if d.served(c.Key) != nil {
+		return nil
+	}
+	err := r.decide(d, c)
+	served := events.RequestServed{Key: c.Key, Changed: len(d.frames) > 0}
+	if !served.Changed {
+		d.log(events.BusSession)
+	}
+	// One frame is written much sooner than two.
+	last := &d.frames[len(d.frames)-1]
+	last.Events = append(last.Events, served)
+	return err
+}
+
+// Answer returns the answer to a call that has been decided and applied.
+func (st *State) Answer(c Call) any { return verbRules[c.Verb].answer(st, c) }
+
+// sessionOf answers a call with its session, or with the session that replaced it.
+func sessionOf[Request any](st *State, c Call, _ Request) bus.Session { return st.Current(c.Session) }
+
+// receiptOf answers a call with its receipt as that now stands.
+func receiptOf[Request any](st *State, c Call, _ Request) bus.Receipt { return st.Latest(c.Receipt) }
+
+// servedRequest is a call that has been carried out.
+type servedRequest struct {
+	Key     events.RequestKey `msgpack:"key"`
+	Changed bool              `msgpack:"changed,omitempty"`
+	At      events.Time       `msgpack:"at"`
+}
+
+// repeatWithin is how long a request's key, and a barrier's result, are remembered at least.
+const repeatWithin = 24 * time.Hour
+
+var requestKind = kind{apply: func(f *fold, _ *session, e events.Event) { noteServed(f, e) }, applyToBus: noteServed}
+
+func noteServed(f *fold, e events.Event) {
+	if e, ok := e.(events.RequestServed); ok {
+		recent := slices.DeleteFunc(f.Served, func(r servedRequest) bool { return f.now.Sub(r.At) > repeatWithin })
+		f.Served = append(recent, servedRequest{e.Key, e.Changed, f.now})
+	}
+}
+
+func (st *State) served(key events.RequestKey) *servedRequest {
+	if i := slices.IndexFunc(st.Served, func(r servedRequest) bool { return r.Key == key }); i >= 0 {
+		return &st.Served[i]
+	}
+	return nil
+}
+
+// DecidesHere reports whether this machine's log settles a verb for a message that another
+// machine owns, so that the request need not go there.
+func (st *State) DecidesHere(verb Verb, r bus.Receipt) bool {
+	p := st.remoteMessageOf(r)
+	return verb == "cancel" && r.State.Final() || verb == "dismiss" && p != nil && p.Abandoned || verb == "resend" && p != nil
+}
+
+// PublicAnswer returns the answer to another machine's request, without the text of any
+// message. A type that it does not know cannot cross the hub.
+func PublicAnswer(answer any) (any, error) {
+	switch a := answer.(type) {
+	case bus.Session:
+		return PublicSession(a), nil
+	case bus.SessionDetail:
+		a.Session = PublicSession(a.Session)
+		return a, nil
+	case bus.Receipt:
+		return PublicReceipt(a), nil
+	case []bus.Receipt:
+		for i := range a {
+			a[i] = PublicReceipt(a[i])
+		}
+		return a, nil
+	case bus.BarrierResult:
+		return a, nil // Its reply is to the caller's own message.
+	}
+	return nil, fmt.Errorf("an answer of the type %T cannot cross the hub", answer)
+}
