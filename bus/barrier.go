@@ -12,7 +12,7 @@ import (
 
 var sealVerb = wire.Declare[SessionRequest, Session]("seal", "The session").OnSession((*SessionRequest).session, wire.ForAccepted)
 
-// Seal closes a session's inbox until Unseal. Mail sent before is still delivered.
+// Seal closes a session's inbox until Unseal. Messages that were sent before the seal are still delivered.
 func (c *Client) Seal(ctx context.Context, session string) (Session, error) {
 	return call(ctx, c, sealVerb, SessionRequest{session})
 }
@@ -36,7 +36,7 @@ type BarrierRequest struct {
 	// Timeout bounds the wait, but not the action. Zero: none.
 	Timeout Duration `json:"timeout,omitempty"`
 
-	// ID lets a request that is repeated take up its own barrier. Barrier sets it.
+	// ID lets a repeated request resume the barrier that it raised. Client.Barrier sets the ID.
 	ID BarrierID `json:"id,omitempty"`
 	// Hold keeps the barrier up after it has passed, until it is concluded or the
 	// caller's process ends. Barrier sets it when there is an action.
@@ -73,12 +73,12 @@ type BarrierResult struct {
 	ID        BarrierID `json:"id"`
 	SessionID SessionID `json:"sessionId"`
 	Machine   Machine   `json:"machine"`
-	// Generation is the session's when it was found drained.
+	// Generation is the session's generation when the session was found drained.
 	Generation uint64 `json:"generation"`
-	// Enforced: the session's process has shown that it runs the hook that refuses typed and
-	// native input too. Otherwise that is only detected.
+	// Enforced is true if the session's process has shown that it runs the hook that refuses prompts and
+	// peer messages too. Otherwise the barrier can only detect those.
 	Enforced bool `json:"enforced"`
-	// QueueIsExact is false where the client can hide queued input.
+	// QueueIsExact is false where the client can hide queued messages.
 	QueueIsExact bool `json:"queueIsExact"`
 	// Head is the commit checked out in the session's folder.
 	Head Text `json:"head"`
@@ -100,8 +100,8 @@ var barrierVerb = wire.Declare[BarrierRequest, BarrierResult]("barrier", "The [r
 var concludeVerb = wire.Declare[ConcludeRequest, BarrierResult]("conclude", "The result of a barrier that was raised with `hold`, once its caller has merged").
 	OnSession(func(r *ConcludeRequest) *string { return &r.Session }, wire.ForAccepted)
 
-// Barrier seals a session, waits until it is drained and done, runs action
-// unless that is nil, and then checks that no input got in meanwhile.
+// Barrier seals a session, waits until the session is drained and done, runs action unless action is
+// nil, and then checks that no message got in meanwhile.
 //
 // The seal stays after success, and is lifted on any failure. The error is
 // ErrBarrierFailed, ErrTimeout or the action's own, each with a result that has
@@ -147,8 +147,8 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	return result, result.err()
 }
 
-// abandon lifts a barrier even though ctx has ended. Should that fail, the
-// daemon lifts it when this process ends.
+// abandon lifts a barrier even though ctx has ended. If the request fails, the daemon lifts the
+// barrier when this process ends.
 func (c *Client) abandon(ctx context.Context, session string, id BarrierID) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
@@ -176,7 +176,7 @@ type AdmitRequest struct {
 // Admission answers an AdmitRequest.
 type Admission struct {
 	Admit bool `json:"admit"`
-	// Message tells a person why not, and how to unseal.
+	// Message tells a person why the prompt is refused, and how to unseal the session.
 	Message Text `json:"message"`
 }
 

@@ -10,9 +10,9 @@ import (
 // ClaimRequest asks for a named lock.
 type ClaimRequest struct {
 	Name ClaimName `json:"name"`
-	// Session is to hold it. Default: the caller's.
+	// Session is to hold the claim. Default: the caller's session.
 	Session string `json:"session,omitempty"`
-	// Wait waits for it instead of failing with ErrClaimed.
+	// Wait waits for the claim instead of failing with ErrClaimed.
 	Wait bool `json:"wait,omitempty"`
 	// Timeout ends that wait with ErrTimeout. Zero: none.
 	Timeout Duration `json:"timeout,omitempty"`
@@ -20,8 +20,8 @@ type ClaimRequest struct {
 
 var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSession(func(r *ClaimRequest) *string { return orSelf(&r.Session) }, wire.Refused)
 
-// Claim takes a lock for a session. It passes on only by Release, or when the
-// holder is Gone. The holder's own second claim returns the same token.
+// Claim takes a lock for a session. Another session can take the lock only after Release, or once the
+// holder is Gone. A second claim by the holder returns the same token.
 func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error) {
 	left := request.Timeout.countdown()
 	return callEach(ctx, c, claimVerb, func() ClaimRequest {
@@ -35,7 +35,7 @@ type ReleaseRequest struct {
 	Name ClaimName `json:"name"`
 	// Session is the holder. Default: the caller's.
 	Session string `json:"session,omitempty"`
-	// Force frees it whoever holds it.
+	// Force frees the claim whoever holds it.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -56,7 +56,7 @@ func orSelf(session *string) *string {
 // Released answers a ReleaseRequest.
 type Released struct {
 	Name ClaimName `json:"name"`
-	// Released is false if nobody held it.
+	// Released is false if nobody held the claim.
 	Released bool `json:"released"`
 }
 

@@ -182,8 +182,8 @@ func connect(ctx context.Context, url string, key nats.Option) (*nats.Conn, erro
 
 func (c *Client) daemonHoldsLock() bool { return paths.Locked(c.paths.Lock()) }
 
-// start has a daemon running when it returns. Of racing clients, the first to
-// take the start lock starts it and the others find it there.
+// start returns once a daemon is running. When clients race, the first to take the start lock starts
+// the daemon, and the others find it running.
 func (c *Client) start(ctx context.Context) error {
 	if err := c.paths.Ensure(); err != nil {
 		return Errorf(CodeUnavailable, "the daemon cannot start: %v", err)

@@ -1,7 +1,7 @@
 // Package bus is the Go client of ccbus, and its one stable package.
 //
 // [Connect] reaches this machine's daemon, starting it if none runs. A [Client]
-// lists sessions, sends mail and waits for its receipt, watches changes, and
+// lists sessions, sends a message and waits for its receipt, watches changes, and
 // raises barriers and claims. It is safe for concurrent use, and carries on by
 // itself when the daemon restarts: every request is safe to repeat.
 //

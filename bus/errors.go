@@ -34,7 +34,7 @@ var (
 	ErrUnavailable = &Error{Code: CodeUnavailable, Message: "unavailable"}
 	// ErrDiskFull: the message was not stored.
 	ErrDiskFull = &Error{Code: CodeDiskFull, Message: "the disk is full"}
-	// ErrBadRequest: the call is wrong, and changed nothing.
+	// ErrBadRequest: the request is invalid, and changed nothing.
 	ErrBadRequest = &Error{Code: CodeBadRequest, Message: "bad request"}
 	// ErrUnknownSession: no session matches.
 	ErrUnknownSession = &Error{Code: CodeUnknownSession, Message: "unknown session"}
@@ -56,7 +56,7 @@ var (
 	ErrInboxFull = &Error{Code: CodeInboxFull, Message: "inbox full"}
 	// ErrDeadlock: the wait could never end.
 	ErrDeadlock = &Error{Code: CodeDeadlock, Message: "the wait could never end"}
-	// ErrConflict: the message or session is in no state for this now.
+	// ErrConflict: the present state of the message or session does not allow the request.
 	ErrConflict = &Error{Code: CodeConflict, Message: "conflict"}
 	// ErrBarrierFailed: the barrier failed or was breached; its result has the reason.
 	ErrBarrierFailed = &Error{Code: CodeBarrierFailed, Message: "the barrier failed"}
@@ -84,8 +84,8 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// ErrorOf returns any error as an Error: with all of its words, and with the code and
-// candidates of the Error that it wraps, or else CodeFailed.
+// ErrorOf returns any error as an Error that has its whole text. The code and the candidates are those
+// of the Error that err wraps. If err wraps none, the code is CodeFailed.
 func ErrorOf(err error) *Error {
 	coded := &Error{Code: CodeFailed, Message: err.Error()}
 	if inner, ok := errors.AsType[*Error](err); ok {

@@ -13,8 +13,8 @@ const Everyone Machine = "all"
 type JoinRequest struct {
 	// Token is what `ccbus hub invite` printed. The machine takes the name in it.
 	Token string `json:"token"`
-	// AcceptFrom names the members whose mail, seals and cancels it takes. Mail is
-	// a prompt, and a prompt runs code. Default: none, or what a member has already.
+	// AcceptFrom names the members whose messages, seals and cancels this machine takes. A message can
+	// make an agent run code. Default: none, or the present list if the machine is a member already.
 	AcceptFrom []Machine `json:"acceptFrom,omitempty"`
 	// URLs replace those in the token, for a tunnel or a hub that has moved.
 	URLs []string `json:"urls,omitempty"`
@@ -31,9 +31,9 @@ type LinkState string
 const (
 	// LinkUp: connected.
 	LinkUp LinkState = "up"
-	// LinkDown: not connected, and trying. Mail for other machines waits here.
+	// LinkDown: not connected, and trying. Messages for other machines wait on this machine.
 	LinkDown LinkState = "down"
-	// LinkRefused: it will not connect until a person acts.
+	// LinkRefused: the link will not connect until a person acts.
 	LinkRefused LinkState = "refused"
 )
 
@@ -54,17 +54,17 @@ type MachineState string
 
 // The states of a member.
 const (
-	// MachineOnline: it was heard just now, and its sessions are current.
+	// MachineOnline: the member was heard just now, and its sessions are current.
 	MachineOnline MachineState = "online"
-	// MachineUnreachable: it has gone silent, or this machine's own link is down.
+	// MachineUnreachable: the member has gone silent, or this machine's own link is down.
 	MachineUnreachable MachineState = "unreachable"
-	// MachineStopped: its daemon said that it was stopping.
+	// MachineStopped: the member's daemon said that it was stopping.
 	MachineStopped MachineState = "stopped"
-	// MachineIncompatible: it is there, with a version that cannot work with this one.
+	// MachineIncompatible: the member runs a version of ccbus that cannot work with this one.
 	MachineIncompatible MachineState = "incompatible"
-	// MachineInvited: it has a token, and has not been heard from.
+	// MachineInvited: the member has a token, and has not been heard from.
 	MachineInvited MachineState = "invited"
-	// MachineLeft: it has left the hub.
+	// MachineLeft: the member has left the hub.
 	MachineLeft MachineState = "left"
 )
 
@@ -73,13 +73,13 @@ type Member struct {
 	Machine Machine      `json:"machine"`
 	IsSelf  bool         `json:"isSelf"`
 	State   MachineState `json:"state"`
-	// Detail says why it is not online.
+	// Detail says why the member is not online.
 	Detail Text `json:"detail"`
-	// Since is when it was found online, else when it was last heard.
+	// Since is when the member was found online. If the member is not online, Since is when it was last heard.
 	Since    Time `json:"since"`
 	Version  Text `json:"version"`
 	Sessions int  `json:"sessions"`
-	// WaitingMail counts the mail that it has not taken yet, as each sender last reported it.
+	// WaitingMail counts the messages that the member has not taken yet, as each sender last reported them.
 	WaitingMail int       `json:"waitingMail"`
 	AcceptFrom  []Machine `json:"acceptFrom"`
 }
@@ -99,8 +99,8 @@ type AcceptRequest struct {
 
 var acceptVerb = wire.Declare[AcceptRequest, HubStatus]("accept", "The link to the hub. `acceptFrom` replaces the list")
 
-// AcceptFrom replaces the list of members whose mail, seals and cancels this
-// machine takes. Mail that it has already taken stays.
+// AcceptFrom replaces the list of members whose messages, seals and cancels this machine takes.
+// Messages that the machine has already taken stay.
 func (c *Client) AcceptFrom(ctx context.Context, machines ...Machine) (HubStatus, error) {
 	return call(ctx, c, acceptVerb, AcceptRequest{machines})
 }
@@ -109,9 +109,9 @@ func (c *Client) AcceptFrom(ctx context.Context, machines ...Machine) (HubStatus
 type Left struct {
 	// Left is false if the machine was no member.
 	Left bool `json:"left"`
-	// Announced is false if the hub was out of reach, so that the others still wait for it.
+	// Announced is false if the hub was out of reach, so that the other members still wait for this machine.
 	Announced bool `json:"announced"`
-	// Abandoned counts its mail for other machines that was not final, and is now nacked.
+	// Abandoned counts this machine's messages for other machines that were not final, and are now nacked.
 	Abandoned int `json:"abandoned"`
 }
 

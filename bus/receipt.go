@@ -7,18 +7,17 @@ type ReceiptState string
 
 // The states of a message.
 const (
-	// Stored: on disk in the bus. The session may not have seen it.
+	// Stored: the message is on disk in the bus. The session may not have seen it.
 	Stored ReceiptState = "stored"
-	// Held: the receiver wants a person to approve it.
+	// Held: the receiving session wants a person to approve the message.
 	Held ReceiptState = "held"
-	// Queued: the session itself shows it in its queue.
+	// Queued: the session's own records show the message in its queue.
 	Queued ReceiptState = "queued"
-	// Processing: a turn has taken it up.
+	// Processing: a turn has taken the message.
 	Processing ReceiptState = "processing"
-	// Retrying: an attempt failed, and it will go again.
+	// Retrying: an attempt failed, and the message will be tried again.
 	Retrying ReceiptState = "retrying"
-	// Acked is final: the turn that carried it completed. That does not prove
-	// that the work is right, or finished.
+	// Acked is final: the turn that carried the message completed. That does not prove that the work is right, or finished.
 	Acked ReceiptState = "acked"
 	// Nacked is final, with a reason. Part of the work may have been done.
 	Nacked ReceiptState = "nacked"
@@ -41,10 +40,10 @@ type Change struct {
 	Reason Reason       `json:"reason"`
 }
 
-// Receipt is the view of one input.
+// Receipt is the view of how far one message has come.
 type Receipt struct {
 	MessageID MessageID `json:"messageId"`
-	// FormerID is the id it had until the client revealed its own.
+	// FormerID is the id that ccbus gave the message before the client revealed its own id for it.
 	FormerID  MessageID `json:"formerId,omitempty"`
 	SessionID SessionID `json:"sessionId"`
 	Machine   Machine   `json:"machine"`
@@ -54,19 +53,19 @@ type Receipt struct {
 
 	State  ReceiptState `json:"state"`
 	Reason Reason       `json:"reason"`
-	// Detail says what it waits for, or why it failed.
+	// Detail says what the message waits for, or why it failed.
 	Detail Text `json:"detail"`
-	// NeedsPerson: it cannot go on until a person acts.
+	// NeedsPerson is true if the message cannot go on until a person acts.
 	NeedsPerson bool   `json:"needsPerson"`
 	Attempts    int    `json:"attempts"`
 	RetryAt     Time   `json:"retryAt"`
 	Generation  uint64 `json:"generation"`
-	// Reply is the last text of the turn that acked bus mail.
+	// Reply is the last text of the turn that acked a bus message.
 	Reply Text `json:"reply"`
 	// Replies are what the agent sent to the sender with its client's own tool.
 	Replies           []string `json:"replies,omitempty"`
 	BackgroundPending bool     `json:"backgroundPending"`
-	// IsUnanswered: nacked by nobody's choice, and neither resent nor dismissed.
+	// IsUnanswered is true if the message was nacked by nobody's choice, and has been neither resent nor dismissed.
 	IsUnanswered bool      `json:"isUnanswered"`
 	ResentAs     MessageID `json:"resentAs,omitempty"`
 
@@ -76,7 +75,7 @@ type Receipt struct {
 	Revision  uint64   `json:"revision"`
 }
 
-// Address is that of the receipt's session.
+// Address returns the address of the receipt's session, as Session.Address does.
 func (r Receipt) Address() string {
 	return events.Address{Machine: r.Machine, Session: r.SessionID}.String()
 }

@@ -11,9 +11,9 @@ import (
 // that the message was sent with.
 type ReceiptRequest struct {
 	IDs []MessageID `json:"ids"`
-	// AwaitAck waits until all are final.
+	// AwaitAck waits until all the receipts are final.
 	AwaitAck bool `json:"awaitAck,omitempty"`
-	// Any waits for the first to settle, and answers with that one alone.
+	// Any waits until the first receipt is final, and answers with that receipt alone.
 	Any bool `json:"any,omitempty"`
 	// ReturnOnWaiting and Timeout are as in Message.
 	ReturnOnWaiting bool     `json:"returnOnWaiting,omitempty"`
@@ -54,7 +54,7 @@ func only(receipts []Receipt, err error) (Receipt, error) {
 	return receipts[0], err
 }
 
-// verdict says why a wait that ended with these receipts is no success.
+// verdict returns the error for a wait that ended with these receipts, or nil if all are acked.
 func verdict(receipts []Receipt, returnOnWaiting bool) error {
 	if i := slices.IndexFunc(receipts, func(r Receipt) bool { return r.NeedsPerson }); i >= 0 && returnOnWaiting {
 		return Errorf(CodeNeedsPerson, "message %s needs a person: %s", receipts[i].MessageID, receipts[i].Detail)
@@ -78,13 +78,13 @@ func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error
 	})
 }
 
-// UnansweredRequest asks for dropped instructions.
+// UnansweredRequest asks for the messages that were dropped.
 type UnansweredRequest struct {
 	// Since is how far back to look. Default: 7 days.
 	Since Duration `json:"since,omitempty"`
 }
 
-// Unanswered is a dropped instruction, with where its work may be lying.
+// Unanswered is a message that was dropped, with the folder in which unfinished work on it may lie.
 type Unanswered struct {
 	Receipt
 	SessionName     Text `json:"sessionName"`
@@ -94,8 +94,8 @@ type Unanswered struct {
 
 var unansweredVerb = wire.Declare[UnansweredRequest, []Unanswered]("unanswered", "Receipts, with `sessionName`, `cwd` and `unpushedCommits`")
 
-// Unanswered returns what was nacked by nobody's choice, and has been neither
-// resent nor dismissed, oldest first.
+// Unanswered returns the messages that were nacked by nobody's choice, and have been neither resent
+// nor dismissed, oldest first.
 func (c *Client) Unanswered(ctx context.Context, request UnansweredRequest) ([]Unanswered, error) {
 	return call(ctx, c, unansweredVerb, request)
 }
@@ -109,28 +109,27 @@ func (r *MessageRequest) message() *MessageID { return &r.ID }
 
 var resendVerb = wire.Declare[MessageRequest, Receipt]("resend", "The new receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
-// Resend sends a nacked input again as bus mail, and returns the new receipt.
-// An input is resent once: a second call returns the same receipt.
+// Resend sends a nacked message of any source again as a bus message, and returns the new receipt. A
+// message is resent once: a second call returns the same receipt.
 func (c *Client) Resend(ctx context.Context, id MessageID) (Receipt, error) {
 	return call(ctx, c, resendVerb, MessageRequest{id})
 }
 
 var dismissVerb = wire.Declare[MessageRequest, Receipt]("dismiss", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
-// Dismiss strikes a nacked input off the unanswered list.
+// Dismiss strikes a nacked message off the unanswered list.
 func (c *Client) Dismiss(ctx context.Context, id MessageID) (Receipt, error) {
 	return call(ctx, c, dismissVerb, MessageRequest{id})
 }
 
 var cancelVerb = wire.Declare[MessageRequest, Receipt]("cancel", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
-// Cancel withdraws mail. It fails with ErrConflict once the client has the mail
-// and cannot give it back.
+// Cancel withdraws a bus message. It fails with ErrConflict once the client has the message and cannot give it back.
 func (c *Client) Cancel(ctx context.Context, id MessageID) (Receipt, error) {
 	return call(ctx, c, cancelVerb, MessageRequest{id})
 }
 
-// AckRequest is the receiving agent's word that the work is done.
+// AckRequest is how the receiving agent says that the work is done.
 type AckRequest struct {
 	ID MessageID `json:"id"`
 	// Reply replaces the turn's last text as the reply.
@@ -139,14 +138,13 @@ type AckRequest struct {
 
 var ackVerb = wire.Declare[AckRequest, Receipt]("ack", "The receipt").OnMessage(func(r *AckRequest) *MessageID { return &r.ID }, wire.ServedHere)
 
-// Ack counts when the running turn completes. Only the receiving session can
-// call it, while the message is Processing.
+// Ack confirms a message, which is then acked when the running turn completes. Only the receiving
+// session can call Ack, and only while the message is Processing.
 func (c *Client) Ack(ctx context.Context, request AckRequest) (Receipt, error) {
 	return call(ctx, c, ackVerb, request)
 }
 
-// NackRequest is the receiving agent's word that it will not do the work. It has
-// a Reason or a Question.
+// NackRequest is how the receiving agent says that it will not do the work. The request has either a Reason or a Question.
 type NackRequest struct {
 	ID       MessageID `json:"id"`
 	Reason   string    `json:"reason,omitempty"`
@@ -156,8 +154,7 @@ type NackRequest struct {
 var nackVerb = wire.Declare[NackRequest, Receipt]("nack", "The receipt. The request has either `reason` or `question`").
 	OnMessage(func(r *NackRequest) *MessageID { return &r.ID }, wire.ServedHere)
 
-// Nack is final at once. Only the receiving session can call it, while the
-// message is Processing.
+// Nack ends a message as nacked at once. Only the receiving session can call Nack, and only while the message is Processing.
 func (c *Client) Nack(ctx context.Context, request NackRequest) (Receipt, error) {
 	return call(ctx, c, nackVerb, request)
 }

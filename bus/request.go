@@ -16,8 +16,8 @@ type Caller struct {
 	Name string `json:"name,omitempty"`
 	// PID is the calling process, whose ancestors may be a session's.
 	PID int `json:"pid,omitempty"`
-	// Env holds the identity variables that the clients set for their commands, and
-	// the PATH for a session that the caller wakes. Without one, that gets the daemon's.
+	// Env holds the identity variables that the clients set for their commands, and the PATH for a session
+	// that the caller wakes. If Env has no PATH, a woken session gets the daemon's.
 	Env map[string]string `json:"env,omitempty"`
 }
 

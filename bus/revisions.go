@@ -3,8 +3,8 @@ package bus
 // rememberedSubjects bounds the memory of a watch, which meets a new subject with each receipt.
 const rememberedSubjects = 50_000
 
-// revisions holds the last revision given on each of the latest subjects, so that neither
-// an overlap nor an old view that was steered into the stream counts as a change.
+// revisions holds the last revision that a watch has yielded on each recent subject. It keeps a view that
+// is read twice, or an old view that a client had written into the stream, from counting as a change.
 type revisions struct{ recent, older map[string]uint64 }
 
 // advance notes a revision, and reports whether it is new.

@@ -11,23 +11,23 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
-// Message is mail for one session.
+// Message is a request to send a text to one session.
 type Message struct {
 	To   string `json:"to"`
 	Body string `json:"body"`
-	// ID makes the send idempotent: the same key gives the same receipt, and with
-	// another body or target it is an error. Calls that take a message id take it too.
+	// ID is a key that makes the send idempotent: the same key gives the same receipt, and is refused with
+	// another body or target. Calls that take a message id take the key too.
 	ID string `json:"id,omitempty"`
 	// TTL is how long the bus keeps trying. Default: the daemon's ttl, 8 days.
 	TTL Duration `json:"ttl,omitempty"`
 	// NoRetry makes the first failure final.
 	NoRetry bool `json:"noRetry,omitempty"`
-	// Steer skips the line and joins the running turn.
+	// Steer lets the message pass earlier messages and join the running turn.
 	Steer bool `json:"steer,omitempty"`
 	// ExplicitAck tells the agent to ack or nack the message itself.
 	ExplicitAck bool `json:"explicitAck,omitempty"`
-	// Wake resumes a Gone session headlessly to take the message as a live one would.
-	// The client gets the Caller's PATH, and few of the daemon's variables.
+	// Wake resumes a Gone session headlessly, so that it takes the message as a live session would. The
+	// client's process gets the Caller's PATH, and few of the daemon's variables.
 	Wake bool `json:"wake,omitempty"`
 	// Notify sends the sending session a notice on an ack too, with the reply.
 	Notify bool `json:"notify,omitempty"`
@@ -108,10 +108,10 @@ func CheckBody(body string) error {
 	return nil
 }
 
-// Broadcast is mail for every session that is not Gone, but the caller's.
+// Broadcast is a message for every session that is not Gone, except the caller's.
 type Broadcast struct {
 	Body string `json:"body"`
-	// Repo narrows it as Filter.Repo does.
+	// Repo narrows the sessions as Filter.Repo does.
 	Repo string `json:"repo,omitempty"`
 	// ID, TTL, NoRetry, Steer and Notify are as in Message.
 	ID      string   `json:"id,omitempty"`
@@ -123,8 +123,8 @@ type Broadcast struct {
 
 var broadcastVerb = wire.Declare[Broadcast, []Receipt]("broadcast", "Receipts")
 
-// Broadcast returns a receipt for each session. That of a session whose inbox is
-// sealed or full is already nacked.
+// Broadcast sends a message to many sessions, and returns a receipt for each. If a session's inbox is
+// sealed or full, its receipt is already nacked.
 func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) {
 	if err := CheckBody(b.Body); err != nil {
 		return nil, err

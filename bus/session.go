@@ -11,13 +11,13 @@ const (
 	Running ExecutionState = "running"
 	// Waiting: alive, and blocked on a person.
 	Waiting ExecutionState = "waiting"
-	// Idle: alive, between turns. It says nothing of how the last one ended.
+	// Idle: alive, and between turns. This says nothing of how the last turn ended.
 	Idle ExecutionState = "idle"
-	// Dormant: no process, but its host app can bring it back.
+	// Dormant: the session has no process, but its host app can bring it back.
 	Dormant ExecutionState = "dormant"
-	// Gone: every process known for it has ended.
+	// Gone: every process known for the session has ended.
 	Gone ExecutionState = "gone"
-	// Unknown: the evidence does not say. It may well be alive.
+	// Unknown: the evidence does not say. The session may well be alive.
 	Unknown ExecutionState = "unknown"
 )
 
@@ -33,9 +33,9 @@ const (
 	AttentionHeld Attention = "held"
 	// AttentionWaiting: a prompt, a question or a dialog is open.
 	AttentionWaiting Attention = "waiting"
-	// AttentionBlocked: an error or a limit that no wait will cure.
+	// AttentionBlocked: the last turn met an error or a limit that no wait will cure.
 	AttentionBlocked Attention = "blocked"
-	// AttentionUnanswered: an instruction was dropped.
+	// AttentionUnanswered: a message was dropped.
 	AttentionUnanswered Attention = "unanswered"
 )
 
@@ -75,7 +75,7 @@ type Session struct {
 	Attention         Attention   `json:"attention"`
 	BackgroundPending bool        `json:"backgroundPending"`
 
-	// QueuedMessagesCount is mail in the bus plus the live process's own queue.
+	// QueuedMessagesCount counts the messages that wait in the bus, and those in the client's own queue.
 	QueuedMessagesCount    int       `json:"queuedMessagesCount"`
 	QueueIsExact           bool      `json:"queueIsExact"`
 	QueueGeneration        uint64    `json:"queueGeneration"`
@@ -84,7 +84,7 @@ type Session struct {
 	IsSealed               bool      `json:"isSealed"`
 	LastProcessedMessageID MessageID `json:"lastProcessedMessageId"`
 	UnansweredCount        int       `json:"unansweredCount"`
-	// InboxProblem says why mail will not get in by itself, and the fix.
+	// InboxProblem says why a bus message will not get in without help, and how to fix that.
 	InboxProblem Text `json:"inboxProblem"`
 
 	PID           *int `json:"pid"`

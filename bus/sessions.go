@@ -7,8 +7,7 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
-// Filter selects sessions. The zero value selects those that are alive, have
-// mail waiting or were active in the last day.
+// Filter selects sessions. The zero value selects those that are alive, have messages waiting or were active in the last day.
 type Filter struct {
 	// All selects old and archived sessions too.
 	All bool `json:"all,omitempty"`
@@ -17,7 +16,7 @@ type Filter struct {
 	Repo string `json:"repo,omitempty"`
 	// State selects the sessions in one state, however old.
 	State ExecutionState `json:"state,omitempty"`
-	// Limit keeps the first so many. Zero: all.
+	// Limit is the most sessions to return. Zero: all.
 	Limit int `json:"limit,omitempty"`
 }
 
@@ -58,11 +57,11 @@ type Condition string
 const (
 	// UntilAlive also takes a name that has not been seen yet.
 	UntilAlive Condition = "alive"
-	// UntilIdle: between turns. Mail may still be on its way.
+	// UntilIdle: the session is between turns. Messages may still be on their way.
 	UntilIdle Condition = "idle"
-	// UntilDrained: nothing is left that would wake it. Its last turn may have failed.
+	// UntilDrained: nothing is left that would wake the session. Its last turn may have failed.
 	UntilDrained Condition = "drained"
-	// UntilGone: every process known for it has ended.
+	// UntilGone: every process known for the session has ended.
 	UntilGone Condition = "gone"
 )
 
@@ -89,7 +88,7 @@ func (c *Client) Wait(ctx context.Context, request WaitRequest) (Session, error)
 type LogEntry struct {
 	// Seq numbers the frame that holds the event.
 	Seq uint64 `json:"seq"`
-	// At is when the daemon took it in.
+	// At is when the daemon logged the event.
 	At    Time            `json:"at"`
 	Kind  string          `json:"kind"`
 	Event json.RawMessage `json:"event"`

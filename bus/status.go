@@ -18,7 +18,7 @@ type Status struct {
 	// Scan is set while sessions wait to be read; the counts below are then partial.
 	Scan     *Scan `json:"scan"`
 	Sessions int   `json:"sessions"`
-	// PendingMessages counts bus mail that is not final.
+	// PendingMessages counts the bus messages that are not final.
 	PendingMessages int            `json:"pendingMessages"`
 	Store           StoreStatus    `json:"store"`
 	Clients         []ClientStatus `json:"clients"`
@@ -51,9 +51,9 @@ func (d Damage) None() bool { return events.Damage(d).None() }
 // PassedVariable is a name in the setting passEnv. Its value is never given.
 type PassedVariable struct {
 	Name string `json:"name"`
-	// IsSet: the daemon has a value for it.
+	// IsSet is true if the daemon has a value for the variable.
 	IsSet bool `json:"isSet"`
-	// IsWithheld: it marks a command as part of a session, so no client gets it.
+	// IsWithheld is true if the variable marks a command as part of a session, so that no client is given it.
 	IsWithheld bool `json:"isWithheld"`
 }
 
@@ -64,14 +64,14 @@ type StoreStatus struct {
 	Frames    uint64 `json:"frames"`
 	Bytes     uint64 `json:"bytes"`
 	FreeBytes uint64 `json:"freeBytes"`
-	// Problems names what is known to be missing from it.
+	// Problems names what is known to be missing from the log.
 	Problems []string `json:"problems"`
 }
 
 // ClientStatus says where the daemon looks for one client.
 type ClientStatus struct {
 	Client ClientName `json:"client"`
-	// Folders are where it looks; Found are those that exist.
+	// Folders are where the daemon looks, and Found are those that exist.
 	Folders []string `json:"folders"`
 	Found   []string `json:"found"`
 	// TestedVersion is the version of the client that ccbus was tested with.
@@ -96,8 +96,8 @@ func (c *Client) Env(ctx context.Context) (Env, error) {
 
 var stopVerb = wire.Declare[struct{}, struct{}]("stop", "`{}`")
 
-// Stop ends the daemon and returns when it has let go of its store. Pending mail
-// stays on disk, and any later call starts the daemon again.
+// Stop ends the daemon, and returns when the daemon has let go of its store. Pending messages stay on
+// disk, and any later call starts the daemon again.
 func (c *Client) Stop(ctx context.Context) error {
 	nc, err := c.conn(ctx)
 	if err != nil {
@@ -123,8 +123,7 @@ func (c *Client) Stop(ctx context.Context) error {
 
 // RebuildRequest asks for the views to be derived again from the log.
 type RebuildRequest struct {
-	// Rescan reads the transcripts again too. Bus mail stays, no generation falls,
-	// and nothing is sent again.
+	// Rescan reads the transcripts again too. Bus messages stay, no generation falls, and nothing is sent again.
 	Rescan bool `json:"rescan,omitempty"`
 }
 

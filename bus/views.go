@@ -10,7 +10,7 @@ import (
 type (
 	// SessionID is the client's own id of a session.
 	SessionID = events.SessionID
-	// MessageID identifies an input and its receipt.
+	// MessageID identifies a message and its receipt.
 	MessageID = events.MessageID
 	// BarrierID identifies one run of a barrier.
 	BarrierID = events.BarrierID
@@ -26,7 +26,7 @@ type (
 	WaitKind = events.WaitKind
 	// Reason says why an attempt or a message failed.
 	Reason = events.Reason
-	// Source says where an input came from.
+	// Source says where a message came from.
 	Source = events.Source
 )
 
@@ -73,7 +73,7 @@ const (
 	ReasonSuperseded    = events.ReasonSuperseded
 )
 
-// The sources of input.
+// The sources of a message.
 const (
 	FromBus  = events.FromBus
 	FromPeer = events.FromPeer

@@ -16,8 +16,8 @@ func init() {
 // RecordLag is how long after a model has seen a message its record may reach the disk.
 const RecordLag = 5 * time.Second
 
-// AwaitsRecord reports whether an agent speaks of a message that the files have yet to
-// show in its turn. Its ack or nack is then worth holding back, for up to RecordLag.
+// AwaitsRecord reports whether an agent acks or nacks a message that the session's files do not show
+// in a turn yet. The request should then wait for that record, for up to RecordLag.
 func (st *State) AwaitsRecord(r bus.Receipt, by events.Party) bool {
 	m := st.messageOf(r)
 	return m != nil && st.isReceiver(r, by) && !m.inBus() && m.State != bus.Processing && !m.State.Final()

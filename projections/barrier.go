@@ -137,7 +137,7 @@ func (st *State) sessionsWithBarrier(yield func(*session) bool) {
 	}
 }
 
-// standing returns the session that goes on for a known one, and its barrier if that has this id.
+// standing returns a known session's successor after any /clear, and the barrier on that successor if it has this id.
 func (st *State) standing(session events.SessionID, id events.BarrierID) (*session, *barrier) {
 	s := st.Sessions[st.Successor(session)]
 	if b := s.Seal.Barrier; b != nil && b.ID == id {

@@ -66,8 +66,8 @@ func (c ConcludeBarrier) decide(d *decision) error {
 	return nil
 }
 
-// GiveUpBarrier lifts a barrier that its caller no longer wants. With a Run, it is the
-// end of that one request, and does nothing if a later request has taken the barrier up.
+// GiveUpBarrier lifts a barrier that its caller no longer wants. If Run is set, only that request has
+// ended, and nothing happens if a repeat of the request has resumed the barrier.
 type GiveUpBarrier struct {
 	Session events.SessionID
 	ID      events.BarrierID

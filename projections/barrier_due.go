@@ -57,8 +57,8 @@ func (a *agenda) failAt(at events.Time, s *session, j judgement) {
 	}
 }
 
-// recordsShownAt returns when a session's files must show what it took before the
-// barrier's phase began. A model can be at work on a prompt that has left no record yet.
+// recordsShownAt returns the time by which a session's files must show every message that the session
+// took before the barrier's phase began. A model can be at work on a prompt that has left no record yet.
 func (b *barrier) recordsShownAt(s *session) events.Time {
 	if s.executionState().Alive() {
 		return b.Since.Add(QuietPeriod)
@@ -155,8 +155,8 @@ func (st *State) judgeNacked(awaited ...events.MessageID) judgement {
 	return judgement{}
 }
 
-// planConclusion fails a barrier if a message got in after it had passed. It waits while
-// that is open, since a client queues a message before its hook refuses it.
+// planConclusion fails a barrier if a message got in after the barrier had passed. It waits while a
+// message is queued, since a client queues a message before its hook refuses the message.
 func (a *agenda) planConclusion(s *session, b *barrier) {
 	switch shown := b.recordsShownAt(s); {
 	case !b.Passed:

@@ -12,7 +12,7 @@ func init() {
 	rule("dismiss", dismiss, receiptOf[bus.MessageRequest])
 }
 
-// cancel ends a message that the bus alone has, and asks for one back that the client can return.
+// cancel ends a message that only the bus has. If the client has the message and can return it, cancel asks for it back.
 func cancel(d *decision, c Call, _ bus.MessageRequest) error {
 	r, m := d.Latest(c.Receipt), d.messageOf(c.Receipt)
 	end := events.Nacked{ID: r.MessageID, Reason: events.ReasonCancelled, Detail: "it was cancelled by " + c.By.Label()}

@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// minPrefix keeps a slip of the finger from naming a message.
+// minPrefix is the shortest prefix of an id that names a message, so that a typing slip names none.
 const minPrefix = 4
 
 // Find returns the receipts that an id, a prefix or a sender's key may mean. A request from
@@ -31,7 +31,7 @@ func (st *State) Find(id events.MessageID, fromMember bool) []bus.Receipt {
 	return found
 }
 
-// IsSureReceipt reports whether what Find gave is the answer, whatever the files that have not been read yet hold.
+// IsSureReceipt reports whether the result of Find is certain, so that no file which is still unread could change it.
 func IsSureReceipt(id events.MessageID, found []bus.Receipt) bool {
 	return len(found) == 1 && (found[0].Source == bus.FromBus || found[0].MessageID == id)
 }
@@ -60,7 +60,7 @@ func (st *State) Receipt(id events.MessageID) (bus.Receipt, bool) {
 	return bus.Receipt{}, false
 }
 
-// Latest returns what has become of a receipt, whose message may have changed its id or its session.
+// Latest returns the present state of a receipt, whose message may have changed its id or its session.
 func (st *State) Latest(r bus.Receipt) bus.Receipt {
 	if p := st.remoteMessageOf(r); p != nil {
 		return p.receipt()
@@ -76,7 +76,7 @@ func (st *State) Latest(r bus.Receipt) bus.Receipt {
 	return r
 }
 
-// messageOf returns the message of a receipt of this machine, if that is pending or can still be acted on.
+// messageOf returns the message of a receipt, or nil if the message is archived or belongs to another machine.
 func (st *State) messageOf(r bus.Receipt) *message {
 	if r = st.Latest(r); st.Sessions[r.SessionID] == nil || st.SentFromHere(r) {
 		return nil
@@ -92,8 +92,8 @@ func (st *State) logOf(r bus.Receipt) events.SessionID {
 	return st.Latest(r).SessionID
 }
 
-// locate returns the input with this id, unless it is archived. Where several
-// sessions have one, as after a fork that left no mark, the first to get it counts.
+// locate returns the message with this id, unless it is archived. If several sessions have the id, as
+// after a fork that left no mark, the session that got the message first counts.
 func (st *State) locate(id events.MessageID) *message {
 	found := st.busMessages[id]
 	if found != nil {

@@ -84,8 +84,8 @@ func (st *State) AwaitedBy(id events.BarrierID) []events.MessageID {
 	return nil
 }
 
-// EndRemoteBarrier closes a remote barrier whose owner has given its verdict. Any other
-// may still stand there, and is given up, so that its owner is told to lift it.
+// EndRemoteBarrier closes a remote barrier whose owner has given its verdict. Without a verdict the
+// barrier may still stand on the owner, so it is given up, and the owner is told to lift it.
 type EndRemoteBarrier struct {
 	ID            events.BarrierID
 	OwnerAnswered bool

@@ -38,7 +38,7 @@ func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
 	return best
 }
 
-// CheckQuery refuses what can name no session.
+// CheckQuery refuses a query that can name no session.
 func CheckQuery(query string) error {
 	if query == "" || len(query) > maxName {
 		return badRequest("name a session by its id or name, of at most %d bytes", maxName)
@@ -49,8 +49,8 @@ func CheckQuery(query string) error {
 // ErrNoOwnSession refuses bus.Self from a caller that runs in no session.
 var ErrNoOwnSession = bus.Errorf(bus.CodeUnknownSession, "this command does not run in an agent's session, so name one")
 
-// IsSureSession reports whether what Resolve gave is the answer, whatever the files of
-// old sessions hold. That is so for an id, and for the name of a live session.
+// IsSureSession reports whether the result of Resolve is certain, so that the files of old sessions
+// could not change it. It is certain for an id, and for the name of a live session.
 func IsSureSession(query string, found []bus.Session) bool {
 	return len(found) == 1 && (found[0].ExecutionState.Alive() && string(found[0].Name) == query || string(found[0].SessionID) == query)
 }
@@ -123,8 +123,8 @@ func lastHeardOf(v *bus.Session) time.Time {
 	return v.CreatedAt.Time
 }
 
-// IsCurrent reports whether a session has a process, has mail waiting, or was
-// active in the day before now and is not archived.
+// IsCurrent reports whether a session has a process, has messages waiting, or was active in the day
+// before now and is not archived.
 func IsCurrent(v *bus.Session, now time.Time) bool {
 	return v.ExecutionState.Alive() || v.PID != nil || v.QueuedMessagesCount > 0 ||
 		!v.IsArchived && now.Sub(lastHeardOf(v)) < 24*time.Hour

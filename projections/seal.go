@@ -74,8 +74,8 @@ func NoPromptHook(client events.Client) error {
 	return badRequest("%.40q is no client that has a prompt hook", client)
 }
 
-// Admit says whether a prompt may run. A sealed session still runs its own wake-ups,
-// the deliveries of the bus, and what it had accepted before the seal.
+// Admit says whether a prompt may run. A sealed session still runs its own wake-ups, the bus messages
+// that were delivered to it, and the messages that it had accepted before the seal.
 func (st *State) Admit(id events.SessionID, prompt events.Message) bus.Admission {
 	s := st.Sessions[st.Successor(id)]
 	if s == nil || !s.Seal.closed() || prompt.Source == events.FromClient || slices.ContainsFunc(s.Pending, func(m *message) bool {

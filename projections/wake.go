@@ -43,7 +43,8 @@ func (s *session) wakePath() string {
 	return s.Pending[slices.IndexFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake })].Bus.Path
 }
 
-// planWakeEnd lets a woken process go. That takes a held message back, so the message's time to live counts.
+// planWakeEnd plans when a woken process is let go. Ending the process withdraws a held message, so it
+// ends no later than the message's time to live.
 func (a *agenda) planWakeEnd(s *session, m *message) {
 	if m.keepsWokenProcess() {
 		a.logAt(m.WokenAt.Add(wakePatience).Sooner(m.Bus.ExpiresAt), s.id, events.WakeRanOut{ID: m.ID})
