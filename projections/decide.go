@@ -48,11 +48,18 @@ type Observe []Reading
 type Reading struct {
 	From  events.Cursor
 	Frame events.Frame
+	// Replaces means that the files were read from their start instead, so the frame replaces the
+	// session's receipts. Those that settled before Pruned do not come back.
+	Replaces bool
+	Pruned   events.Time
 }
 
 // A reading is left out if a rescan has moved the session's cursor since it began.
 func (c Observe) decide(d *decision) error {
 	for _, r := range c {
+		if r.Replaces {
+			r.Frame.Events = append([]events.Event{events.Rescanned{Pruned: r.Pruned}}, r.Frame.Events...)
+		}
 		if _, cursor := d.Cursor(r.Frame.Session); bytes.Equal(cursor, r.From) {
 			d.frames = append(d.frames, r.Frame)
 		}

@@ -34,6 +34,8 @@ type reading struct {
 	err  error
 	// followed means that the reader has taken its next job, so another reading is coming.
 	followed bool
+	// replaces means that an outdated session was read again from its start.
+	replaces bool
 }
 
 // runLanes observes every client's sessions of one depth until the queue is closed. The
@@ -150,15 +152,16 @@ func (o *Observer) reread(r *reading, hasHistory bool) bool {
 		o.notReread.Store(r.id, struct{}{})
 		return false
 	}
-	r.Events = slices.Insert(r.Events, 0, events.Event(events.Rescanned{Pruned: o.Engine.PrunedBefore()}))
-	r.history = true
+	r.replaces, r.history = true, true
 	return true
 }
 
 // commit logs the readings that have news. The cursor of any other reading is dropped,
 // so the next observation starts where this one did.
 func (o *Observer) commit(readings []reading) {
-	news := func(r *reading) bool { return r.err == nil && (len(r.Events) > 0 || r.More && r.Cursor != nil) }
+	news := func(r *reading) bool {
+		return r.err == nil && (len(r.Events) > 0 || r.replaces || r.More && r.Cursor != nil)
+	}
 	var some []*reading
 	for i := range readings {
 		if news(&readings[i]) {
@@ -174,7 +177,7 @@ func (o *Observer) commit(readings []reading) {
 		var observed projections.Observe
 		for _, r := range batch {
 			frame := events.Frame{Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events}
-			observed = append(observed, projections.Reading{From: r.from, Frame: frame})
+			observed = append(observed, projections.Reading{From: r.from, Frame: frame, Replaces: r.replaces, Pruned: o.Engine.PrunedBefore()})
 		}
 		frames, err := o.Engine.Commit(observed)
 		for _, r := range batch {

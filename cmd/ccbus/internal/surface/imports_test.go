@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -220,4 +221,22 @@ func isPlainData(object types.Object) bool {
 		return strings.HasPrefix(object.Name(), "Err")
 	}
 	return object.Name() != "Client" && object.Name() != "Options"
+}
+
+// The daemon gathers facts and carries out decisions. Code that cannot name a state, a
+// reason or an error's code cannot decide one.
+func TestTheDaemonHoldsNoRule(t *testing.T) {
+	client := loadPackages(t)["bus"].Scope()
+	decided := regexp.MustCompile(`\.(Code|\w*Reason|\w+State|Attention|Outcome)$`)
+	for _, file := range parseModule(t) {
+		if !within(file.name, "bus/daemon") || within(file.name, "bus/daemon/daemontest") {
+			continue
+		}
+		for _, name := range append(file.uses("bus"), file.uses("events")...) {
+			constant, _ := client.Lookup(name).(*types.Const)
+			if name == "Errorf" || name == "Nacked" || constant != nil && decided.MatchString(constant.Type().String()) {
+				t.Errorf("%s uses %s; that rule belongs in projections", file.name, name)
+			}
+		}
+	}
 }
