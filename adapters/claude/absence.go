@@ -55,7 +55,7 @@ func (o *observation) absence() events.Presence {
 	if original := o.copyOf(); original != "" && !c.Cleared {
 		c.Cleared, t.Events = true, append(t.Events, events.Superseded{By: original})
 	}
-	_, t.Supervised = o.jobs.of(o.ID)
+	t.Supervised = o.jobs.bySession.Get(o.ID).id != ""
 	t.Exited(max(o.Now, t.Newest)+1, busySince)
 	p.QueueExact, p.MovedTo = true, c.MovedTo
 	if p.Liveness == events.Ended && o.file.path == "" && o.transcripts.covers(c.Path) {
@@ -152,7 +152,7 @@ func (o *observation) staleHost() int {
 	for _, e := range o.registry.running(func(e *entry) bool {
 		return e.Version == facts.Version && e.StartedAt <= c.ClearedAt && (e.Cwd == facts.FirstCwd || projectDir(e.configDir(), e.Cwd) == o.folder())
 	}) {
-		if o.transcripts.ends.of(o.transcripts.locate(e.Session, "")).at <= c.ClearedAt.Add(time.Second) {
+		if o.transcripts.ending(o.transcripts.locate(e.Session, "")).at <= c.ClearedAt.Add(time.Second) {
 			return e.PID
 		}
 	}

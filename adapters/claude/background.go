@@ -24,8 +24,8 @@ const (
 
 // supervised returns the presence of a session with no process, and whether a supervisor may start one for it.
 func (o *observation) supervised() (p events.Presence, kept bool) {
-	job, kept := o.jobs.of(o.ID)
-	if !kept {
+	job := o.jobs.bySession.Get(o.ID)
+	if job.id == "" {
 		if path := o.jobs.unreadablePath(); path != "" && o.cursor.Supervised {
 			o.LookAgainIn(lateFlush)
 			return events.Presence{Evidence: path + " cannot be read, and may say that its supervisor keeps it"}, true
@@ -39,12 +39,6 @@ func (o *observation) supervised() (p events.Presence, kept bool) {
 	evidence := fmt.Sprintf("it has no process, and its supervisor, process %d, will start one", job.supervisor.PID)
 	// The next process continues a turn that the exit cut, so that counts as background work.
 	return events.Presence{Liveness: events.Parked, Evidence: evidence, Background: o.cursor.DiedBusy}, true
-}
-
-// starting reports whether a supervisor has a job for the session, which may have no file or process yet.
-func (o *observation) starting() bool {
-	job, kept := o.jobs.of(o.ID)
-	return kept && !job.spare
 }
 
 // parkedAs returns the background session that has taken this one over, and when. Both are zero if the session was not
@@ -96,8 +90,7 @@ func (o *observation) followParking() (settled bool) {
 // exists reports whether a session has a process, a supervisor or a transcript.
 func (o *observation) exists(id events.SessionID) bool {
 	o.jobs.scan()
-	_, kept := o.jobs.of(id)
-	return kept || o.registry.lists(id) || o.transcripts.locate(id, "").path != ""
+	return o.jobs.bySession.Get(id).id != "" || o.registry.lists(id) || o.transcripts.locate(id, "").path != ""
 }
 
 // isBackgroundCopy reports whether a record may be the first that a background session copied from the parked session.
@@ -112,7 +105,7 @@ func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	var since events.Time
 	for _, file := range o.transcripts.in(filepath.Dir(o.file.path)) {
 		if file.session != o.ID && events.At(file.stamp.Time()) >= first.Add(-time.Second) {
-			if end := o.transcripts.ends.of(file.transcriptFile); end.continuedIn == o.ID {
+			if end := o.transcripts.ending(file); end.continuedIn == o.ID {
 				since = end.continuedAt
 			}
 		}

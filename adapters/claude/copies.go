@@ -31,7 +31,7 @@ func (t *transcripts) sessionOf(path string) events.SessionID {
 	}
 	id := events.SessionID(name)
 	if len(name) != uuidLength || strings.Count(name, "-") != 4 || name[8] != '-' {
-		id = cmp.Or(t.ends.of(transcriptFile{path, tail.StampOf(path)}).session, events.SessionID(uuidPattern.FindString(name)), id)
+		id = cmp.Or(t.ending(transcriptFile{path: path, stamp: tail.StampOf(path)}).session, events.SessionID(uuidPattern.FindString(name)), id)
 	}
 	if !events.SubjectSafe(id) || id == events.BusSession {
 		return ""
@@ -59,9 +59,9 @@ func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last s
 			prefer(writable),
 			// Each of two processes may write a copy of its own, and the one that speaks for the session counts.
 			prefer(func(f transcriptFile) bool {
-				return len(hosts) > 1 && atHome(f) && t.ends.of(f).at >= hosts[0].StartedAt
+				return len(hosts) > 1 && atHome(f) && t.ending(f).at >= hosts[0].StartedAt
 			}),
-			cmp.Compare(t.ends.of(a).at, t.ends.of(b).at),
+			cmp.Compare(t.ending(a).at, t.ending(b).at),
 			prefer(atHome),
 			prefer(named),
 			prefer(func(f transcriptFile) bool { return f.path == last }),
@@ -81,20 +81,12 @@ type ending struct {
 	continuedAt events.Time
 }
 
-// endings remembers the ending of each file that has been asked about, by path. It is safe for concurrent use.
-type endings struct{ driver.Table[string, ending] }
-
-func (e *endings) of(file transcriptFile) ending {
-	end := e.Get(file.path)
-	if end.stamp != file.stamp {
-		end = readEnding(file)
-		e.SetIf(end.stamp.Exists(), file.path, end)
+// ending reads a file's end as far back as its last dated record, unless the file is unchanged since the last call.
+// If the file cannot be read, the result is zero.
+func (t *transcripts) ending(file transcriptFile) ending {
+	if end := t.endings.Get(file.path); end.stamp == file.stamp {
+		return end
 	}
-	return end
-}
-
-// readEnding reads a file's end as far back as its last dated record. If the file cannot be read, the result is zero.
-func readEnding(file transcriptFile) ending {
 	end := ending{stamp: file.stamp}
 	var r record.Record
 	err := tail.Ending(file.path, func(line []byte) bool {
@@ -106,8 +98,9 @@ func readEnding(file transcriptFile) ending {
 		return end.at != 0
 	})
 	if err != nil {
-		return ending{}
+		end = ending{}
 	}
+	t.endings.SetIf(end.stamp.Exists(), file.path, end)
 	return end
 }
 
@@ -125,13 +118,13 @@ func (end *ending) take(r *record.Record) {
 // original returns the session whose transcript a file is only a renamed copy of, or "". Such a file ends
 // with that session's id, begins with the same record as its transcript, and has no later record.
 func (t *transcripts) original(id events.SessionID, file transcriptFile) events.SessionID {
-	end := t.ends.of(file)
+	end := t.ending(file)
 	other := end.session
 	if other == id || !events.SubjectSafe(other) {
 		return ""
 	}
 	source := t.locate(other, "")
-	if first := firstUUID(file.path); first == "" || first != firstUUID(source.path) || end.at > t.ends.of(source).at {
+	if first := firstUUID(file.path); first == "" || first != firstUUID(source.path) || end.at > t.ending(source).at {
 		return ""
 	}
 	return other

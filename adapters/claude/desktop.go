@@ -2,7 +2,6 @@ package claude
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -62,12 +60,16 @@ func (c *desktopEntry) sessions() []events.SessionID {
 // desktopEntries indexes the desktop app's entries by the ids of their sessions. It is safe for concurrent use.
 type desktopEntries struct {
 	patterns []string
-	host     adapters.Host
+	host     *driver.Driver
 
-	mu        sync.Mutex
-	files     map[string]desktopFile
-	bySession map[events.SessionID]*desktopEntry
+	scanning sync.Mutex
+	files    driver.Table[string, desktopFile]
+	// bySession holds the entry that stands, or stood, for each session. An entry is replaced, never changed.
+	bySession driver.Table[events.SessionID, *desktopEntry]
 }
+
+// desktopPrefix begins the app's id of a session, and so the name of the session's file.
+const desktopPrefix = "local_"
 
 type desktopFile struct {
 	entry   *desktopEntry
@@ -75,19 +77,10 @@ type desktopFile struct {
 	problem error
 }
 
-func (c *desktopEntries) open(patterns []string, host adapters.Host) {
-	c.host = host
-	for _, pattern := range patterns {
-		c.patterns = append(c.patterns, filepath.Join(pattern, "claude-code-sessions", "*", "*", "local_*.json*"))
-	}
-}
-
-func isDesktopFile(path string) bool { return strings.HasPrefix(filepath.Base(path), "local_") }
-
 // scan reads the files that have changed, and returns the sessions whose entries have.
 func (c *desktopEntries) scan() []events.SessionID {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.scanning.Lock()
+	defer c.scanning.Unlock()
 	files := map[string]desktopFile{}
 	for _, pattern := range c.patterns {
 		paths, _ := filepath.Glob(pattern) // The settings have checked it.
@@ -95,27 +88,29 @@ func (c *desktopEntries) scan() []events.SessionID {
 			// The app saves by writing a .tmp file and renaming it, but some installs never get to the rename.
 			name, draft := strings.CutSuffix(path, ".tmp")
 			if _, saved := files[name]; filepath.Ext(name) == ".json" && (!draft || !saved) {
-				files[name] = readDesktopFile(path, c.files[name])
+				files[name] = readDesktopFile(path, c.files.Get(name))
 				c.host.Watch(filepath.Dir(path))
 			}
 		}
 	}
-	if maps.EqualFunc(files, c.files, func(a, b desktopFile) bool { return a.entry == b.entry }) {
-		c.files = files
+	changed := c.files.Replace(files, func(a, b desktopFile) bool { return a == b })
+	if len(changed) == 0 {
 		return nil
 	}
-	before := c.bySession
-	c.files, c.bySession = files, map[events.SessionID]*desktopEntry{}
+	for _, name := range changed {
+		c.host.NoteProblem("the desktop app's file "+name+" was skipped", files[name].problem)
+	}
+	bySession := map[events.SessionID]*desktopEntry{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if k := files[name].entry; k != nil {
 			for _, id := range k.sessions() {
-				if c.bySession[id] == nil || k.CLI == id {
-					c.bySession[id] = k
+				if bySession[id] == nil || k.CLI == id {
+					bySession[id] = k
 				}
 			}
 		}
 	}
-	return driver.Differing(before, c.bySession, func(a, b *desktopEntry) bool { return reflect.DeepEqual(a, b) })
+	return c.bySession.Replace(bySession, func(a, b *desktopEntry) bool { return reflect.DeepEqual(a, b) })
 }
 
 // readDesktopFile reads a file if it has changed. While the file cannot be read, its previous entry stands.
@@ -133,34 +128,4 @@ func readDesktopFile(path string, file desktopFile) desktopFile {
 		file.entry = &k
 	}
 	return file
-}
-
-// of returns the entry that stands, or stood, for a session. The caller must not change it.
-func (c *desktopEntries) of(id events.SessionID) *desktopEntry {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.bySession[id]
-}
-
-// session returns the current session of the entry that has the app's id local, or "".
-func (c *desktopEntries) session(local string) events.SessionID {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, file := range c.files {
-		if file.entry != nil && file.entry.ID == local {
-			return file.entry.CLI
-		}
-	}
-	return ""
-}
-
-func (c *desktopEntries) problems() (list []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for path, file := range c.files {
-		if file.problem != nil {
-			list = append(list, fmt.Sprintf("the desktop app's file %s was skipped: %v", path, file.problem))
-		}
-	}
-	return list
 }

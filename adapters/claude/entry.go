@@ -66,3 +66,12 @@ func (e *entry) hostsNothing() bool {
 
 // configDir is the folder of the account that the process runs under.
 func (e *entry) configDir() string { return filepath.Dir(filepath.Dir(e.Path)) }
+
+// readJSON decodes a small file, such as a registry entry, and returns its bytes too.
+func readJSON[T any](path string, into *T) ([]byte, error) {
+	data, err := tail.ReadSmall(path)
+	if err != nil {
+		return nil, err
+	}
+	return data, json.Unmarshal(data, into)
+}

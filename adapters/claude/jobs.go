@@ -2,13 +2,14 @@ package claude
 
 import (
 	"cmp"
-	"maps"
+	"errors"
+	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -16,6 +17,7 @@ import (
 type jobID string
 
 // job is a background session that a supervisor keeps. The supervisor starts its process, and restarts it if it dies.
+// The zero value stands for no job.
 type job struct {
 	id         jobID
 	supervisor proc.ID
@@ -25,11 +27,13 @@ type job struct {
 
 // jobs knows which sessions the supervisor of each config folder keeps. It is safe for concurrent use.
 type jobs struct {
+	// bySession is the result of the last scan.
+	bySession driver.Table[events.SessionID, job]
+
 	mu      sync.Mutex
 	rosters []*roster
-	// bySession is the result of the last scan. unobserved holds the sessions that changed has yet to return.
-	bySession  map[events.SessionID]job
-	unobserved map[events.SessionID]bool
+	// unobserved holds the sessions that changed has yet to return.
+	unobserved []events.SessionID
 }
 
 // roster holds one supervisor's files. They also contain its secrets, which are never decoded.
@@ -61,13 +65,6 @@ func jobStatePath(configDir string, id jobID) string {
 	return filepath.Join(configDir, "jobs", string(id), "state.json")
 }
 
-func (j *jobs) open(configDirs []string) {
-	j.unobserved = map[events.SessionID]bool{}
-	for _, dir := range configDirs {
-		j.rosters = append(j.rosters, &roster{dir: dir})
-	}
-}
-
 // scan reads the files that have changed. A supervisor that has ended has no jobs.
 func (j *jobs) scan() {
 	j.mu.Lock()
@@ -76,21 +73,15 @@ func (j *jobs) scan() {
 	for _, r := range j.rosters {
 		r.scan(found)
 	}
-	for _, id := range driver.Differing(j.bySession, found, func(a, b job) bool { return a == b }) {
-		j.unobserved[id] = true
-	}
-	j.bySession = found
-}
-
-func (r *roster) supervisor() proc.ID {
-	return proc.ID{PID: r.lock.value.PID, Start: string(r.lock.value.ProcStart)}
+	j.unobserved = append(j.unobserved, j.bySession.Replace(found, func(a, b job) bool { return a == b })...)
 }
 
 func (r *roster) listPath() string { return filepath.Join(r.dir, "daemon", "roster.json") }
 
 func (r *roster) scan(found map[events.SessionID]job) {
 	r.lock.refresh(filepath.Join(r.dir, "daemon.lock"))
-	if r.supervisor().PID == 0 || proc.Check(r.supervisor()).State == proc.Ended {
+	supervisor := proc.ID{PID: r.lock.value.PID, Start: string(r.lock.value.ProcStart)}
+	if supervisor.PID == 0 || proc.Check(supervisor).State == proc.Ended {
 		r.list.problem, r.states = nil, nil
 		return
 	}
@@ -104,27 +95,19 @@ func (r *roster) scan(found map[events.SessionID]job) {
 		state.refresh(jobStatePath(r.dir, id))
 		states[id] = state
 		if session := cmp.Or(state.value.Current, worker.Session); events.SubjectSafe(session) {
-			found[session] = job{id, r.supervisor(), worker.Dispatch.Source == "spare"}
+			found[session] = job{id, supervisor, worker.Dispatch.Source == "spare"}
 		}
 	}
 	r.states = states
 }
 
-// of returns a session's job as of the last scan.
-func (j *jobs) of(id events.SessionID) (job, bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	found, ok := j.bySession[id]
-	return found, ok
-}
-
 // changed scans, and returns the sessions whose job has come, changed or gone since the last call.
-func (j *jobs) changed() []events.SessionID {
+func (j *jobs) changed() (ids []events.SessionID) {
 	j.scan()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	defer clear(j.unobserved)
-	return slices.Collect(maps.Keys(j.unobserved))
+	ids, j.unobserved = j.unobserved, nil
+	return ids
 }
 
 // unreadablePath names the roster of a running supervisor if it cannot be read, or returns "".
@@ -137,4 +120,24 @@ func (j *jobs) unreadablePath() string {
 		}
 	}
 	return ""
+}
+
+// cachedFile holds the content of a JSON file as of the last time that it could be decoded.
+type cachedFile[T any] struct {
+	value   T
+	file    tail.Freshness
+	problem error
+}
+
+func (w *cachedFile[T]) refresh(path string) {
+	if !tail.StampOf(path).Exists() {
+		*w = cachedFile[T]{}
+	} else if w.file.Stale(path) {
+		var value T
+		if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
+			w.value, w.problem = value, nil
+		} else {
+			w.file.Distrust()
+		}
+	}
 }

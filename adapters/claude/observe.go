@@ -18,6 +18,7 @@ import (
 type observation struct {
 	*Adapter
 	driver.Visit
+	liveSession
 	cursor       cursor
 	tracker      track.Tracker
 	desktopEntry *desktopEntry
@@ -26,13 +27,14 @@ type observation struct {
 	files []transcriptFile
 	// original is set if the file is only a renamed copy of that other session's transcript.
 	original events.SessionID
-	seen     uuids
-	future   futureStamp
 	// grew: a transcript that had been read before has new conversation.
 	grew bool
-	gate gate
+	// hostSettings are those of the process that speaks for the session, if it is alive. guarded: every process
+	// that hosts the session is known to run ccbus's prompt hook.
+	hostSettings processSettings
+	guarded      bool
 	// reports are what the client has told the reply sockets about deliveries to the session.
-	reports []statusReport
+	reports []track.Report
 
 	// The session's processes: hosts are alive or may be, with the one that speaks for it first. ended have
 	// ended, moved host another session now, and parkers have sent the session to the background.
@@ -47,10 +49,7 @@ type host struct {
 
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
-	o := &observation{Adapter: a, Visit: a.Begin(id, stored, now), desktopEntry: a.desktop.of(id)}
-	if live := a.live.Get(id); live != nil {
-		o.seen, o.future = live.seen, live.future
-	}
+	o := &observation{Adapter: a, Visit: a.Begin(id, stored, now), liveSession: a.live.Get(id), desktopEntry: a.desktop.bySession.Get(id)}
 	return driver.Observe(&o.Visit, &o.cursor, o)
 }
 
@@ -61,15 +60,16 @@ func (o *observation) FindProcesses() bool {
 	}
 	o.findHosts()
 	o.watch()
-	if o.knownOnlyByFile() && o.file.path == "" && !o.starting() {
+	// A session that a supervisor is starting may have no file or process yet.
+	if job := o.jobs.bySession.Get(o.ID); o.knownOnlyByFile() && o.file.path == "" && (job.id == "" || job.spare) {
 		return false
 	}
 	c := &o.cursor
-	o.tracker = track.Tracker{State: &c.Track, Session: o.ID, Lookup: o, Now: o.Now, Zone: time.Local, Damage: &c.Damage}
+	o.tracker = track.Tracker{State: &c.Track, Session: o.ID, Lookup: o, Now: o.Now, Damage: &c.Damage}
 	if h := o.host(); h != nil {
-		o.gate = o.gateOf(h)
-		o.tracker.Gate, _ = o.gate.current(c.Track.Facts.Mode)
+		o.readSettings()
 		o.tracker.Started = h.StartedAt
+		o.tracker.Gate, _ = o.gate()
 	}
 	o.reports = o.replySockets.takeReports(o.ID)
 	return true
@@ -85,7 +85,7 @@ func (o *observation) ReadRecords() (more bool, err error) {
 		return false, driver.ErrNoSession
 	}
 	c, t := &o.cursor, &o.tracker
-	t.Gate, _ = o.gate.current(c.Track.Facts.Mode)
+	t.Gate, _ = o.gate()
 	if h := o.host(); h != nil && t.ClearedAt != 0 && t.ClearedAt >= h.StartedAt {
 		// The cleared session may have recorded a slightly different start for the same process.
 		t.Events = slices.Insert(t.Events, 0, events.Event(events.Succeeded{PID: h.PID, Started: h.StartedAt.Add(-time.Second)}))
@@ -196,10 +196,10 @@ func (o *observation) Summarize(presence *events.Presence) (list []events.Event,
 	}
 	// The reports follow the presence, which names the setting that explains a refusal.
 	for _, report := range o.reports {
-		report.apply(t, o.Now)
+		t.Heard(report, o.daemonRun())
 		o.LookAgainIn(time.Second)
 	}
-	o.noteObservedGate(o.gate)
+	o.noteObservedGate()
 	return t.Events, o.file.path != "" || o.copyOf() != ""
 }
 
@@ -213,7 +213,7 @@ func (o *observation) Remember(seen adapters.Observation) {
 	}
 	o.Follow(o.ID, processes...)
 	live := len(processes) > 0 || seen.More || seen.Again != 0
-	if o.live.SetIf(live, o.ID, &liveSession{o.folder(), o.seen, o.future}); live {
+	if o.live.SetIf(live, o.ID, liveSession{o.folder(), o.seen, o.future}); live {
 		o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
 	} else {
 		o.WatchFor(string(o.ID))

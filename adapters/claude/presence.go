@@ -2,7 +2,10 @@ package claude
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -70,7 +73,8 @@ func (o *observation) presence() (p events.Presence) {
 	t.Supervised = c.Supervised
 	t.EndEarlierProcesses()
 	o.adoptTasks(h)
-	o.reviewHolds(o.gate, h)
+	holdsAll := o.hostSettings.stack != nil && o.hostSettings.stack.HoldsAll()
+	t.ReviewHolds(holdsAll, h.Status == track.Waiting && h.WaitingFor == "permission prompt", o.daemonRun())
 	status := o.status()
 	o.LookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
@@ -95,8 +99,8 @@ func (o *observation) presence() (p events.Presence) {
 			p.IdleSince = max(p.IdleSince, each.StatusAt)
 		}
 	}
-	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: o.gate.guarded, Burst: burst, Refill: refill}
-	p.Inbox.Gate, p.Inbox.GateFix = o.gate.current(t.Facts.Mode)
+	p.Inbox = events.Inbox{Eager: h.Entrypoint == "sdk-cli", Guarded: o.guarded, Burst: burst, Refill: refill}
+	p.Inbox.Gate, p.Inbox.GateFix = o.gate()
 	if h.Socket == "" && (h.Status != "" || o.Now.Sub(h.StartedAt) > lateFlush) {
 		p.Inbox.Obstacle = "the session has no inbox socket: it runs with --bare or --restricted, or its Claude Code is too old to take messages; resume it without the flag, or after an update"
 	} else if h.Socket == "" {
@@ -137,4 +141,33 @@ func (o *observation) changedAt() events.Time {
 		return o.future.at
 	}
 	return min(at, o.Now)
+}
+
+// writeSlack is how much earlier than its change to busy a process may write the record that starts the turn.
+const writeSlack = 2 * time.Second
+
+// unrecorded reports whether a live process keeps no transcript. Either it was told not to and has written nothing, or
+// it has been busy for a while without writing a record, as on a full disk.
+func (o *observation) unrecorded(h *host) bool {
+	written := events.At(o.file.stamp.Time())
+	if h.Status == track.Busy && h.StatusAt != 0 && written < h.StatusAt.Add(-writeSlack) {
+		due := h.StatusAt.Add(lateFlush)
+		if o.Now >= due {
+			return true
+		}
+		o.LookAgain(due)
+	}
+	return o.tracker.Newest < h.StartedAt && startedWithoutHistory(h.PID)
+}
+
+// startedWithoutHistory reports whether a process was told to keep no transcript. It is false if the system does not
+// show the process's arguments and environment.
+func startedWithoutHistory(pid int) bool {
+	p := process.Process{Pid: int32(pid)} //nolint:gosec // The pid is a live process's.
+	args, _ := p.CmdlineSlice()
+	env, _ := p.Environ()
+	return slices.Contains(args, "--no-session-persistence") || slices.ContainsFunc(env, func(pair string) bool {
+		value, set := strings.CutPrefix(pair, "CLAUDE_CODE_SKIP_PROMPT_HISTORY=")
+		return set && slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(value))
+	})
 }

@@ -146,9 +146,11 @@ func (o *observation) Record(offset int64) *record.Record { return recordAt(o.fi
 
 // Session implements [track.Lookup]. It returns the session that had an address at a given time, or "".
 func (o *observation) Session(address string, at events.Time) events.SessionID {
-	if strings.HasPrefix(address, "local_") {
-		if id := o.desktop.session(address); id != "" {
-			return id
+	if strings.HasPrefix(address, desktopPrefix) {
+		for _, file := range o.desktop.files.All() {
+			if file.entry != nil && file.entry.ID == address {
+				return file.entry.CLI
+			}
 		}
 	}
 	o.registry.scan(false)

@@ -27,10 +27,10 @@ type registry struct {
 	host *driver.Driver
 
 	mu      sync.Mutex
-	folders map[string]tail.Stamp
+	folders []tail.Freshness // of each of dirs
 	files   map[string]*registryFile
 	// unreadable holds the folders that cannot be read, and the unreadable files that have never named a session.
-	unreadable map[string]error
+	unreadable map[string]bool
 	// bySession also holds entries whose file has gone, until they have been observed.
 	bySession map[events.SessionID][]entry
 	// unobserved holds the sessions whose entries have changed.
@@ -43,33 +43,26 @@ type registryFile struct {
 	trusted tail.Stamp
 }
 
-func (r *registry) open(configDirs []string, host *driver.Driver) {
-	r.host, r.folders, r.files = host, map[string]tail.Stamp{}, map[string]*registryFile{}
+func (r *registry) open(dirs []string, host *driver.Driver) {
+	r.dirs, r.host, r.folders = dirs, host, make([]tail.Freshness, len(dirs))
+	r.files, r.unreadable = map[string]*registryFile{}, map[string]bool{}
 	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
-	r.unreadable = map[string]error{}
-	for _, dir := range configDirs {
-		r.dirs = append(r.dirs, filepath.Join(dir, "sessions"))
-	}
 }
 
 // scan reads every file that has changed. Without force, it skips a folder in which no file has been added or removed.
 func (r *registry) scan(force bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, dir := range r.dirs {
-		now := tail.StampOf(dir)
-		if was, known := r.folders[dir]; known && was == now && !force {
+	for i, dir := range r.dirs {
+		if !r.folders[i].Stale(dir) && !force {
 			continue
 		}
 		r.host.Watch(filepath.Dir(dir))
 		r.host.Watch(dir)
-		if delete(r.folders, dir); now.Settled() {
-			r.folders[dir] = now
-		}
 		list, err := os.ReadDir(dir)
 		if delete(r.unreadable, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			r.unreadable[dir] = err
-			delete(r.folders, dir)
+			r.unreadable[dir] = true
+			r.folders[i].Distrust()
 		}
 		present := make(map[string]bool, len(list))
 		for _, item := range list {
@@ -142,7 +135,7 @@ func (r *registry) read(path string) {
 		// Half an entry still shows that the session may have a process.
 		e = entry{PID: pid, Session: events.SessionID(match[1]), Path: path, stamp: now, listed: true}
 	case file.Session == "":
-		r.unreadable[path] = err
+		r.unreadable[path] = true
 		return
 	case file.Status.AtRest():
 		// The file is being rewritten, so the session may be about to turn busy. Its quiet period starts again.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 )
@@ -45,7 +46,7 @@ type replySockets struct {
 	inUse map[events.SessionID]events.Time
 	// deliveries holds each session's latest deliveries, and reports those of its reports that await an observation.
 	deliveries map[events.SessionID][]sentDelivery
-	reports    map[events.SessionID][]statusReport
+	reports    map[events.SessionID][]track.Report
 }
 
 func (b *replySockets) open(a *Adapter) {
@@ -53,7 +54,7 @@ func (b *replySockets) open(a *Adapter) {
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.listening, b.failed = map[string]net.Listener{}, map[string]error{}
 	b.paths, b.inUse = map[events.SessionID][]string{}, map[events.SessionID]events.Time{}
-	b.deliveries, b.reports = map[events.SessionID][]sentDelivery{}, map[events.SessionID][]statusReport{}
+	b.deliveries, b.reports = map[events.SessionID][]sentDelivery{}, map[events.SessionID][]track.Report{}
 }
 
 func (b *replySockets) close() {

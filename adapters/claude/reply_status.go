@@ -22,72 +22,40 @@ type sentDelivery struct {
 	held bool
 }
 
-// statusReport is the client's report that a bus message did not go straight into its queue.
-type statusReport struct {
-	message events.Message
-	// held and released mark the start and the end of a hold. Any other report has a reason.
-	held, released bool
-	reason         events.Reason
-	cause          string
-	// run and address say which run of the daemon received the report, and on which socket.
-	run     track.DaemonRun
-	address string
-}
-
-// apply passes the report to the tracker.
-func (n statusReport) apply(t *track.Tracker, now events.Time) {
-	// A report names no attempt. After a restart, only the cursor's holds still have it.
-	if n.message.Attempt == 0 {
-		n.message.Attempt = t.HeldAttempt(n.message.ID)
-	}
-	if n.cause == "" && t.Gate != events.GateRefuse {
-		n.cause = track.UnseenSetting(events.GateRefuse)
-	}
-	switch n.message.At = now; {
-	case n.message.Attempt == 0:
-	case n.released:
-		t.HeardReleased(n.message)
-	case n.held:
-		t.HeardHeld(n.message, n.address, n.run)
-	default:
-		t.HeardRejected(n.message, n.reason, n.cause)
-	}
-}
-
 // noteStatus keeps the report in a control frame for the next observation. session is the frame's sender, or "".
 func (b *replySockets) noteStatus(f frame, session events.SessionID, address string) {
-	n := statusReport{run: b.adapter.daemonRun(), address: address}
+	n := track.Report{Address: address}
 	switch {
 	case f.Status == "held":
-		n.held = true
+		n.Held = true
 	case f.Status == "delivered":
-		n.released = true
+		n.Released = true
 	case f.Status == "denied":
-		n.reason, n.cause = events.ReasonRefused, "a person declined it"
+		n.Reason, n.Cause = events.ReasonRefused, "a person declined it"
 	case f.Status == "expired" && f.Detail == "refused":
-		n.reason = events.ReasonRefused
+		n.Reason = events.ReasonRefused
 	case f.Status == "dropped":
-		n.reason, n.cause = events.ReasonDropped, "the session's guard dropped it: "+events.Preview(f.DropReason)
+		n.Reason, n.Cause = events.ReasonDropped, "the session's guard dropped it: "+events.Preview(f.DropReason)
 	case f.Status == "expired":
-		n.reason = events.ReasonExpired
+		n.Reason = events.ReasonExpired
 	default:
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, id := range append(f.Dropped, f.Original) {
-		n.message = events.Message{ID: id, Source: events.FromBus}
+		n.Message = events.Message{ID: id, Source: events.FromBus}
 		to := session
 		for addressee, deliveries := range b.deliveries {
 			for i, delivery := range deliveries {
 				if delivery.message.ID == id {
-					n.message, to, deliveries[i].held = delivery.message, addressee, delivery.held || n.held
+					n.Message, to, deliveries[i].held = delivery.message, addressee, delivery.held || n.Held
 				}
 			}
 		}
-		if n.released {
+		if n.Released {
 			// Reports are applied after records, so this hold would begin after the record of its release.
-			b.reports[to] = slices.DeleteFunc(b.reports[to], func(earlier statusReport) bool { return earlier.held && earlier.message.ID == id })
+			b.reports[to] = slices.DeleteFunc(b.reports[to], func(earlier track.Report) bool { return earlier.Held && earlier.Message.ID == id })
 		}
 		if to != "" && len(b.reports[to]) < maxDeliveries {
 			b.reports[to] = append(b.reports[to], n)
@@ -121,7 +89,7 @@ func (b *replySockets) sent(id events.SessionID, msg events.Message) sentDeliver
 }
 
 // takeReports returns a session's reports since the last call.
-func (b *replySockets) takeReports(id events.SessionID) []statusReport {
+func (b *replySockets) takeReports(id events.SessionID) []track.Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer delete(b.reports, id)

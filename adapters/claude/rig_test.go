@@ -49,7 +49,7 @@ func (r *rig) restart() {
 	if r.adapter != nil {
 		r.adapter.Close()
 	}
-	r.adapter = New(Options{Dirs: []string{r.box.Path(".claude"), r.box.Path("work")}, DesktopDirs: []string{r.box.Path("Claude*")}})
+	r.adapter = New(adapters.Options{Dirs: []string{r.box.Path(".claude"), r.box.Path("work")}, DesktopDirs: []string{r.box.Path("Claude*")}})
 	r.adapter.Open(livetest.DeafHost{})
 }
 

@@ -3,21 +3,14 @@ package claude
 import (
 	"cmp"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
-
-const settingsName = layers.FileName
-
-// settings keeps the settings of each process that hosts a session. It is safe for concurrent use.
-type settings struct {
-	mu        sync.Mutex
-	processes map[proc.ID]*processSettings
-}
 
 // processSettings are the settings of one process. They outlast /clear, as the process does.
 type processSettings struct {
@@ -31,34 +24,22 @@ type processSettings struct {
 	observed observedGate
 }
 
-// gateOf returns what the settings of a process do to messages. Typed prompts count as guarded only if every process
-// that hosts the session runs ccbus's hook.
-func (o *observation) gateOf(h *host) gate {
-	if h.State != proc.Alive {
-		return gate{} // Its pid, its folders and its policy may be those of another machine.
-	}
-	o.settings.mu.Lock()
-	defer o.settings.mu.Unlock()
-	p := o.settingsOf(h)
-	guarded := true
-	for _, each := range o.hosts {
-		guarded = each.State == proc.Alive && o.settingsOf(&each).stack.Guarded(o.opts.Home, each.PID) && guarded
-	}
-	return gate{stack: p.stack, observed: p.observed, guarded: guarded, records: &o.cursor.Track, started: h.StartedAt}
-}
-
-// settingsOf returns the current settings of a live process. The caller holds the lock.
-func (o *observation) settingsOf(h *host) *processSettings {
-	p := o.settings.processes[h.process()]
-	if p == nil {
-		if p = new(processSettings); o.settings.processes == nil {
-			o.settings.processes = map[proc.ID]*processSettings{}
+// readSettings reads the settings of the session's processes, and keeps those of the first. A process that may not
+// be alive has none, since its pid, its folders and its policy may be those of another machine.
+func (o *observation) readSettings() {
+	for i, h := range o.hosts {
+		if h.State != proc.Alive {
+			o.guarded = false
+			return
 		}
-		o.settings.processes[h.process()] = p
+		o.settings.Update(h.process(), func(p *processSettings) {
+			p.session = o.ID
+			if p.refresh(&h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd)); i == 0 {
+				o.hostSettings, o.guarded = *p, true
+			}
+			o.guarded = p.stack.Guarded(o.opts.Home, h.PID) && o.guarded
+		})
 	}
-	p.session = o.ID
-	p.refresh(h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd))
-	return p
 }
 
 // refresh reads the files again if they, or the session's folder, have changed.
@@ -93,15 +74,93 @@ func (a *Adapter) settingsChanged() (ids []events.SessionID) {
 		}
 		return stamps[path]
 	}
-	a.settings.mu.Lock()
-	defer a.settings.mu.Unlock()
-	for process, p := range a.settings.processes {
-		switch hosts := slices.Contains(a.Processes(p.session), process); {
-		case hosts && p.stack.Stale(stampOf):
-			ids = append(ids, p.session)
-		case !hosts && proc.Check(process).State != proc.Alive:
-			delete(a.settings.processes, process)
-		}
+	for process := range a.settings.All() {
+		a.settings.Compute(process, func(p *processSettings) (keep bool) {
+			hosts := slices.Contains(a.Processes(p.session), process)
+			if hosts && p.stack.Stale(stampOf) {
+				ids = append(ids, p.session)
+			}
+			return hosts || proc.Check(process).State == proc.Alive
+		})
 	}
 	return ids
 }
+
+// reloadTime is longer than the client takes to reload a settings file that has changed.
+const reloadTime = 3 * time.Second
+
+// observedGate is what a process did with the latest bus message. It outranks the settings files, since the client also
+// has settings that ccbus cannot read. The zero value contradicts nothing.
+type observedGate struct {
+	// actual is what the process did, and expected what the files said at the time.
+	actual, expected events.Gate
+}
+
+// gate says what becomes of a bus message to the session, and how to let it in.
+func (o *observation) gate() (events.Gate, string) {
+	expected, fix := o.gateByFiles()
+	if c := o.hostSettings.observed; c.expected == expected && c.actual != expected {
+		return c.actual, track.UnseenSetting(c.actual)
+	}
+	return expected, fix
+}
+
+func (o *observation) gateByFiles() (events.Gate, string) {
+	stack, mode := o.hostSettings.stack, o.tracker.Facts.Mode
+	if stack == nil {
+		return events.GateOpen, ""
+	}
+	// A new process does not inherit the permission mode of the previous one.
+	if mode == "" || o.tracker.Newest < o.tracker.Started {
+		mode = stack.StartMode()
+	}
+	return stack.Gate(mode)
+}
+
+// noteObservedGate learns from an observation's events what the process does with this daemon's deliveries.
+func (o *observation) noteObservedGate() {
+	h, p := o.host(), &o.hostSettings
+	if p.stack == nil {
+		return
+	}
+	before, _ := o.gate()
+	expected, _ := o.gateByFiles()
+	for _, e := range o.tracker.Events {
+		msg, did, telling := gateShownBy(e)
+		if !telling {
+			continue
+		}
+		switch delivery := o.replySockets.sent(o.ID, msg); {
+		case delivery.at < h.StartedAt:
+			continue
+		case did == events.GateOpen && delivery.held, delivery.at.Sub(p.changedAt) < reloadTime:
+			// This proves nothing: a person may have approved it, or the client had not reloaded its settings yet.
+			p.observed = observedGate{}
+		default:
+			p.observed = observedGate{did, expected}
+		}
+		o.settings.Update(h.process(), func(kept *processSettings) { kept.observed = p.observed })
+	}
+	if after, _ := o.gate(); after != before {
+		o.LookAgain(o.Now)
+	}
+}
+
+// gateShownBy returns what an event shows the client's inbox doing with a message, if it shows anything.
+func gateShownBy(e events.Event) (msg events.Message, did events.Gate, telling bool) {
+	switch e := e.(type) {
+	case events.MessageQueued:
+		return e.Message, events.GateOpen, true
+	case events.MessageHeld:
+		if e.Detail != "" && e.Detail != track.UnseenSetting(events.GateHold) {
+			return e.Message, events.GateOpen, true // The hold is ending.
+		}
+		return e.Message, events.GateHold, true
+	case events.MessageLost:
+		return e.Message, events.GateRefuse, e.Reason == events.ReasonRefused && e.Detail == track.UnseenSetting(events.GateRefuse)
+	}
+	return msg, did, false
+}
+
+// Screen describes a prompt that the UserPromptSubmit hook was asked about.
+func (*Adapter) Screen(prompt string) events.Message { return track.Describe(prompt) }

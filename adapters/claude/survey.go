@@ -4,8 +4,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -13,8 +15,8 @@ import (
 
 // liveSession is what is kept in memory about a session that may have a process.
 type liveSession struct {
-	// folder is the folder that its transcript is in, or will be.
-	folder string
+	// dir is the folder that its transcript is in, or will be.
+	dir string
 	// seen holds the offset of each uuid in its transcript, once that has been needed.
 	seen uuids
 	// future is the latest change of its files that is dated ahead of the clock.
@@ -64,10 +66,10 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 		a.registry.scan(true)
 		return a.registry.changed()
 	case slices.Contains(a.transcripts.roots, dir):
-		return a.live.Where(func(s *liveSession) bool { return s.folder == path || !tail.StampOf(s.folder).Exists() })
-	case slices.Contains(a.transcripts.roots, path), name == settingsName && slices.Contains(a.opts.Dirs, dir):
+		return a.live.Where(func(s liveSession) bool { return s.dir == path || !tail.StampOf(s.dir).Exists() })
+	case slices.Contains(a.transcripts.roots, path), name == layers.FileName && slices.Contains(a.opts.Dirs, dir):
 		return slices.Collect(maps.Keys(a.live.All()))
-	case isDesktopFile(path):
+	case strings.HasPrefix(name, desktopPrefix):
 		return a.desktop.scan()
 	}
 	return nil

@@ -20,21 +20,17 @@ import (
 // It is safe for concurrent use.
 type transcripts struct {
 	roots []string
-	ends  endings
+	// endings holds the ending of each file that has been asked about, by path.
+	endings driver.Table[string, ending]
 	// files holds each session's transcripts, sorted by path. A list is replaced, never changed.
 	files driver.Table[events.SessionID, []transcriptFile]
 }
 
 type transcriptFile struct {
-	path string
+	path    string
+	session events.SessionID
 	// stamp is the stamp that the file had when it was last surveyed or observed.
 	stamp tail.Stamp
-}
-
-func (t *transcripts) open(configDirs []string) {
-	for _, dir := range configDirs {
-		t.roots = append(t.roots, filepath.Join(dir, "projects"))
-	}
 }
 
 func (t *transcripts) projects() (dirs []string) {
@@ -49,14 +45,8 @@ func (t *transcripts) projects() (dirs []string) {
 	return dirs
 }
 
-// ownedFile is a transcript with its session.
-type ownedFile struct {
-	transcriptFile
-	session events.SessionID
-}
-
 // in returns the transcripts of one project.
-func (t *transcripts) in(dir string) (files []ownedFile) {
+func (t *transcripts) in(dir string) (files []transcriptFile) {
 	list, _ := os.ReadDir(dir) // The folder may have just been moved.
 	for _, item := range list {
 		if item.IsDir() {
@@ -64,7 +54,7 @@ func (t *transcripts) in(dir string) (files []ownedFile) {
 		}
 		path := dir + string(filepath.Separator) + item.Name()
 		if id := t.sessionOf(path); id != "" {
-			files = append(files, ownedFile{transcriptFile{path, tail.StampOf(path)}, id})
+			files = append(files, transcriptFile{path, id, tail.StampOf(path)})
 		}
 	}
 	return files
@@ -73,7 +63,7 @@ func (t *transcripts) in(dir string) (files []ownedFile) {
 // survey returns the sessions that have a file which is new, changed or gone.
 func (t *transcripts) survey() []events.SessionID {
 	dirs := t.projects()
-	lists := make([][]ownedFile, len(dirs))
+	lists := make([][]transcriptFile, len(dirs))
 	var listing errgroup.Group
 	listing.SetLimit(runtime.GOMAXPROCS(0))
 	for i, dir := range dirs {
@@ -86,7 +76,7 @@ func (t *transcripts) survey() []events.SessionID {
 	found := map[events.SessionID][]transcriptFile{}
 	for _, file := range slices.Concat(lists...) {
 		if file.stamp.Exists() {
-			found[file.session] = append(found[file.session], file.transcriptFile)
+			found[file.session] = append(found[file.session], file)
 		}
 	}
 	for _, files := range found {
@@ -113,7 +103,7 @@ func (t *transcripts) notice(path string) events.SessionID {
 	t.files.Compute(id, func(files *[]transcriptFile) bool {
 		// A session with no known file needs no note, since every project is searched for it.
 		if len(*files) > 0 && !hasPath(*files, path) {
-			*files = append(slices.Clip(*files), transcriptFile{path: path})
+			*files = append(slices.Clip(*files), transcriptFile{path: path, session: id})
 		}
 		return len(*files) > 0
 	})
@@ -130,12 +120,9 @@ func projectDir(configDir, cwd string) string {
 // all returns a session's files as they are now. last is the file that was read before.
 // It looks in every project if search is set, if no file is known, or if one has gone.
 func (t *transcripts) all(id events.SessionID, last string, search bool) (files []transcriptFile) {
-	add := func(path string) bool {
-		if hasPath(files, path) {
-			return true
-		}
-		file := transcriptFile{path, tail.StampOf(path)}
-		if file.stamp.Exists() {
+	add := func(path string) (exists bool) {
+		file := transcriptFile{path, id, tail.StampOf(path)}
+		if file.stamp.Exists() && !hasPath(files, path) {
 			files = append(files, file)
 		}
 		return file.stamp.Exists()

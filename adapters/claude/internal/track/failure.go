@@ -23,7 +23,7 @@ const longestUnflagged = 300
 // or a reset time in the record's fields outranks its text.
 func (t *Tracker) failure(r *record.Record) events.TurnEnded {
 	fault, text := &r.Fault, r.Message.Prose()
-	limit := limits.Read(text, t.at.Std(), t.Zone)
+	limit := limits.Read(text, t.at.Std(), time.Local)
 	if !fault.Flag.True() && (t.MarksStart || len(text) > longestUnflagged || limit.Kind == limits.None && !strings.HasPrefix(text, "API Error")) {
 		return events.TurnEnded{}
 	}

@@ -68,18 +68,43 @@ func (t *Tracker) held(text string) {
 	t.hold(msg).Dialog = dialogCause.MatchString(cause)
 }
 
-// HeardHeld applies the client's report, on the reply socket at an address, that it holds a bus message. Only a
-// terminal also writes a record of a hold.
-func (t *Tracker) HeardHeld(msg events.Message, address string, by DaemonRun) {
-	t.keepReplyAddress(address)
-	t.hold(msg).HeardBy = by
+// Report is the client's report, on the reply socket at Address, that a bus message did not go straight into its queue.
+type Report struct {
+	Message events.Message
+	Address string
+	// Held and Released mark the start and the end of a hold. Any other report has a Reason.
+	Held, Released bool
+	Reason         events.Reason
+	Cause          string
 }
 
-// HeardReleased applies the client's report that a held bus message has joined its queue.
-func (t *Tracker) HeardReleased(msg events.Message) {
-	if i := slices.IndexFunc(t.Holds, func(h hold) bool { return same(h.Message, msg) }); i >= 0 {
-		t.Holds[i].Released = true
-		t.emit(events.MessageHeld{Message: msg, Detail: "it is being let in"})
+// Heard applies a report that a run of the daemon has received. Only a terminal also writes a record of a hold.
+func (t *Tracker) Heard(report Report, by DaemonRun) {
+	msg := report.Message
+	// A report names no attempt. After a restart, only the holds still have it.
+	if i := slices.IndexFunc(t.Holds, func(h hold) bool { return h.Message.ID == msg.ID }); i >= 0 && msg.Attempt == 0 {
+		msg.Attempt = t.Holds[i].Message.Attempt
+	}
+	switch msg.At = t.Now; {
+	case msg.Attempt == 0:
+	case report.Released:
+		if i := slices.IndexFunc(t.Holds, func(h hold) bool { return same(h.Message, msg) }); i >= 0 {
+			t.Holds[i].Released = true
+			t.emit(events.MessageHeld{Message: msg, Detail: "it is being let in"})
+		}
+	case report.Held:
+		t.keepReplyAddress(report.Address)
+		t.hold(msg).HeardBy = by
+	case report.Reason == events.ReasonExpired:
+		// The client also reports this when it exits, so it counts as an expiry only if the process lives on.
+		t.release(msg)
+		t.Holds = append(t.Holds, hold{Message: msg, Expired: true})
+		t.emit(events.MessageHeld{Message: msg, Detail: "its hold is ending"})
+	default:
+		if t.release(msg); report.Cause == "" && t.Gate != events.GateRefuse {
+			report.Cause = UnseenSetting(events.GateRefuse)
+		}
+		t.emit(events.MessageLost{Message: msg, Reason: report.Reason, Detail: report.Cause})
 	}
 }
 
@@ -105,7 +130,7 @@ func (t *Tracker) noteRelease() {
 
 // ReviewHolds applies the changes to holds that leave no record. A setting that holds all messages closes the dialog
 // and keeps the message, and the dialog returns when the setting goes. asks says that the process shows a permission
-// prompt. The end of a hold that an earlier run of the daemon heard of may have been missed.
+// prompt. The end of a hold that an earlier run of the daemon heard of may have been missed. Call it before Settle.
 func (t *Tracker) ReviewHolds(holdsAll, asks bool, listener DaemonRun) {
 	for i := range t.Holds {
 		h := &t.Holds[i]
@@ -180,26 +205,4 @@ func (t *Tracker) loseEndedHolds(now events.Time) {
 	t.loseHeld(declined, events.ReasonRefused, "the dialog that held it has closed without letting it in")
 	t.loseHeld(func(h hold) bool { return t.endedUnseen(h) && t.Gate == events.GateRefuse }, events.ReasonRefused, "")
 	t.loseHeld(t.endedUnseen, events.ReasonExpired, "its hold has ended without letting it in")
-}
-
-// HeardRejected applies the client's report that a bus message will not reach its queue.
-func (t *Tracker) HeardRejected(msg events.Message, reason events.Reason, cause string) {
-	t.release(msg)
-	if reason == events.ReasonExpired {
-		// The client also reports this when it exits, so it counts as an expiry only if the process lives on.
-		t.Holds = append(t.Holds, hold{Message: msg, Expired: true})
-		t.emit(events.MessageHeld{Message: msg, Detail: "its hold is ending"})
-		return
-	}
-	t.emit(events.MessageLost{Message: msg, Reason: reason, Detail: cause})
-}
-
-// HeldAttempt returns the attempt of a held bus message, or zero if it is not held.
-func (s *State) HeldAttempt(id events.MessageID) int {
-	for _, h := range s.Holds {
-		if h.Message.ID == id {
-			return h.Message.Attempt
-		}
-	}
-	return 0
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/driver"
@@ -115,8 +114,6 @@ type Tracker struct {
 	Supervised bool
 	// Gate is what the settings do to messages from outside now.
 	Gate events.Gate
-	// Zone is the time zone of a limit's reset time that names no zone.
-	Zone *time.Location
 
 	Events []events.Event
 	// Damage lists the record types that have no rule.
