@@ -57,7 +57,7 @@ var clients = []client{
 		return copilot.New(copilot.Options{Dirs: []string{box.Path(".copilot")}})
 	}, startCopilot, abilities{wake: true, retract: true}},
 	{events.Codex, "CODEX_THREAD_ID", func(box *sandbox.Sandbox) adapters.Adapter {
-		return codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("no-codex"), Env: box.Env()})
+		return codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("no-codex"), Env: box.Env()})
 	}, startCodex, abilities{wake: true, retract: true}},
 }
 

@@ -2,9 +2,11 @@ package codex
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/codex/codexsetup"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
@@ -15,19 +17,16 @@ const Version = "0.177.3"
 // threadVariable is what Codex sets for an agent's shell commands.
 const threadVariable = "CODEX_THREAD_ID"
 
-// Options say where the client is. Command also reaches the queue of a thread outside Codex's daemon.
-type Options = adapters.Options
-
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
 	*driver.Driver
-	opts         Options
+	opts         adapters.Options
 	homes        []*home
 	openRollouts openRollouts
 }
 
-// New returns an adapter that has read nothing yet.
-func New(opts Options) *Adapter {
+// New returns an adapter that has read nothing yet. opts.Command also reaches the queue of a thread outside Codex's daemon.
+func New(opts adapters.Options) *Adapter {
 	opts.Command = cmp.Or(opts.Command, "codex")
 	a := &Adapter{opts: opts}
 	a.Driver = driver.New(driver.Options{Client: events.Codex, Tested: Version, Folders: opts.Dirs, Problems: a.problems})
@@ -73,14 +72,14 @@ func (a *Adapter) homesOf(id events.SessionID, last string) (homes []*home) {
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 	if id := events.SessionID(caller.Env[threadVariable]); id != "" {
 		if homes := a.homesOf(id, ""); len(homes) > 0 {
-			owner, _, _ := homes[0].ownership(id)
-			return owner
+			homes[0].locked(func() { id = homes[0].ownerOf(id) })
+			return id
 		}
 	}
 	for _, pid := range caller.Ancestors {
 		for _, h := range a.homes {
-			if h.hasSeenHolder(pid) {
-				return h.onlySessionOf(pid)
+			if id, isHost := h.onlySessionOf(pid); isHost {
+				return id
 			}
 		}
 	}
@@ -92,4 +91,25 @@ func (a *Adapter) problems() (list []string) {
 		list = append(list, h.problems()...)
 	}
 	return list
+}
+
+// Declaration is Codex's entry in the catalog of clients.
+var Declaration = adapters.Declaration{
+	Name: events.Codex, Title: "Codex", Command: "codex",
+	Dir: ".codex", DirVariable: "CODEX_HOME",
+	Variables:         []string{"CODEX_HOME", sqliteVariable},
+	IdentityVariables: []string{threadVariable},
+	SessionVariables:  []string{"CODEX_SANDBOX*"},
+	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	Setup:             codexsetup.Client,
+	// Codex puts no id in an MCP server's environment, but names the thread in each call. A
+	// subagent's thread is not a session, and Identify finds its parent from the variable.
+	MCPCaller: func(env map[string]string, meta map[string]any) events.SessionID {
+		thread, named := meta["threadId"].(string)
+		if named {
+			maps.DeleteFunc(env, func(name, _ string) bool { return name != "PATH" })
+			env[threadVariable] = thread
+		}
+		return events.SessionID(thread)
+	},
 }

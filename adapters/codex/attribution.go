@@ -94,19 +94,19 @@ func (t *tracker) ruleOutReply(by *task, reply string) {
 }
 
 // taskOfMessage returns the task that a message joins. It opens a task if no record has opened one.
-func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty) {
+func (t *tracker) taskOfMessage(r record) (*task, certainty) {
 	if k := t.named(r.turn); k != nil {
 		return k, certain
 	}
 	if !t.Bracketed && r.turn == "" {
-		return t.nextUnbracketed(r, from), certain
+		return t.nextUnbracketed(r), certain
 	}
 	// A presumed first message may really have been a steer of another turn, even of one that has ended since.
 	some, doubted := t.candidates(r.at), r.turn == "" && t.doubtPresumed(r.at)
 	switch {
 	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].timedOut(r.at) && some[0].FirstKey != 0:
 		k := &task{ID: r.turn}
-		t.start(k, r, from)
+		t.start(k, r)
 		return k, certain
 	case len(some) == 1 && !some[0].Ambiguous:
 		return some[0], certain
@@ -125,7 +125,7 @@ func (t *tracker) taskOfMessage(r record, from recordPosition) (*task, certainty
 
 // nextUnbracketed opens a task in a rollout without task records, where each message ends the turn before it.
 // A message that follows tool calls may instead have joined that turn, so that turn's outcome is unknown.
-func (t *tracker) nextUnbracketed(r record, from recordPosition) *task {
+func (t *tracker) nextUnbracketed(r record) *task {
 	if len(t.Tasks) > 0 {
 		last := t.Tasks[len(t.Tasks)-1]
 		if last.Review && last.FirstKey == 0 {
@@ -134,7 +134,7 @@ func (t *tracker) nextUnbracketed(r record, from recordPosition) *task {
 		last.EndMayBeLost = last.EndMayBeLost || last.CalledAt != 0
 	}
 	k := &task{}
-	t.start(k, r, from)
+	t.start(k, r)
 	return k
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -268,7 +269,7 @@ func TestANewThreadIsGivenTimeToShowThatItIsASubagent(t *testing.T) {
 	th := codexsim.New(t, box)
 	livetest.Put(t, th.Path, "")
 	th.Load()
-	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}})
+	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
 	made := events.At(tail.StampOf(th.Path).Time())

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"maps"
 	"os"
 	"slices"
 
@@ -31,13 +32,10 @@ func (f folder) writes(p rolloutFile) bool {
 
 // has reports whether a file is in the folder. Another folder may share the file through a link.
 func (f folder) has(path string) bool {
-	info, err := os.Stat(path)
+	info, _ := os.Stat(path) // A file that cannot be found is the same as no other.
 	return slices.ContainsFunc(f.files, func(p rolloutFile) bool {
-		if p.path == path || err != nil {
-			return p.path == path
-		}
-		other, err := os.Stat(p.path)
-		return err == nil && os.SameFile(info, other)
+		other, _ := os.Stat(p.path)
+		return p.path == path || os.SameFile(info, other)
 	})
 }
 
@@ -45,24 +43,15 @@ func (f folder) has(path string) bool {
 // one that its process writes, else in the latest. A copy that was followed before is read
 // first, since it may show what became of a message that was delivered to its process.
 func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
-	var all []rolloutFile
+	copies := map[string][]rolloutFile{}
 	for _, f := range folders {
-		all = append(all, f.files...)
-	}
-	if len(all) < 2 {
-		return all
-	}
-	slices.SortStableFunc(all, func(a, b rolloutFile) int { return cmp.Compare(a.key, b.key) })
-	for len(all) > 0 {
-		others := slices.IndexFunc(all, func(p rolloutFile) bool { return p.key != all[0].key })
-		if others < 0 {
-			others = len(all)
+		for _, p := range f.files {
+			copies[p.key] = append(copies[p.key], p)
 		}
-		copies := all[:others]
-		all = all[others:]
-
-		picked := c.pick(copies, folders)
-		for _, p := range copies {
+	}
+	for _, key := range slices.Sorted(maps.Keys(copies)) {
+		picked := c.pick(copies[key], folders)
+		for _, p := range copies[key] {
 			if c.progressOf(p.path) != nil && !slices.Contains(picked, p) {
 				files = append(files, p)
 			}

@@ -36,9 +36,9 @@ type cursor struct {
 	HeadlessEndedAt events.Time `msgpack:"x,omitempty"`
 
 	// QueueDir is the folder of the stored queue. QueueDirKnown: the thread's last process showed it.
-	QueueDir      string        `msgpack:"qd,omitempty"`
-	QueueDirKnown bool          `msgpack:"qp,omitempty"`
-	Queue         []reportedRow `msgpack:"q,omitempty"`
+	QueueDir      string     `msgpack:"qd,omitempty"`
+	QueueDirKnown bool       `msgpack:"qp,omitempty"`
+	Queue         []queueRow `msgpack:"q,omitempty"`
 	// Rewound is how far the rollout had been read before a rewind. Records up to there must not settle rows of Queue.
 	Rewound watermark `msgpack:"rd,omitempty"`
 	// Paused: the last task was interrupted, which stops the stored queue. PausedByExit: an exit interrupted it, not a person.

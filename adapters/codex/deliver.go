@@ -76,19 +76,20 @@ func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) 
 			return s, true, nil
 		}
 	}
-	s, err = startServer(ctx, a.headless(h, h.dir, "app-server").Cmd())
+	s, err = a.startServer(ctx, h, "")
 	return s, false, err
 }
 
 // headless prepares a run of Codex on a thread's own folders.
-func (a *Adapter) headless(h location, dir string, args ...string) adapters.Headless {
+func (a *Adapter) headless(h location, dir, path string, args ...string) adapters.Headless {
 	settings, usual := h.queueSettings()
 	queueDir := cmp.Or(h.queueDir, usual)
 	if settings.dir != "" && settings.dir != queueDir { // The setting outranks the variable.
 		args = append([]string{"-c", "sqlite_home=" + strconv.Quote(queueDir)}, args...)
 	}
 	return adapters.Headless{
-		Command: a.opts.Command, Args: args, Dir: dir, Env: a.opts.Env, Set: []string{"CODEX_HOME=" + h.dir, sqliteVariable + "=" + queueDir},
+		Command: a.opts.Command, Args: args, Dir: dir, Path: path,
+		Env: a.opts.Env, Set: []string{"CODEX_HOME=" + h.dir, sqliteVariable + "=" + queueDir},
 	}
 }
 
@@ -102,7 +103,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	}
 	errTaken := errors.New("the message is not in Codex's queue")
 	left := h
-	if i := slices.IndexFunc(c.Queue, func(p reportedRow) bool { return p.Message.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
+	if i := slices.IndexFunc(c.Queue, func(p queueRow) bool { return p.Message.ID == message }); i >= 0 && c.Queue[i].Dir != h.queueDir {
 		// The message is in a queue that the thread no longer uses, perhaps in another account.
 		left.queueDir = c.Queue[i].Dir
 		for _, other := range a.homes {
@@ -120,7 +121,7 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 	if left == h {
 		server, _, err = a.connect(ctx, h, id)
 	} else {
-		server, err = startServer(ctx, a.headless(left, left.dir, "app-server").Cmd())
+		server, err = a.startServer(ctx, left, "")
 	}
 	if err != nil {
 		return err
@@ -192,4 +193,39 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, c
 		at.queueDir = c.QueueDir
 	}
 	return at, c, nil
+}
+
+// Wake implements [adapters.Waker]. The run has the sandbox that the user's settings
+// give `codex exec`, and Codex refuses the run if the thread is open elsewhere.
+//
+// A prompt would end the pause that Esc puts on a thread's queue. So a message for a paused
+// thread is added to its queue, where it is held, and the thread is not resumed.
+func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
+	h, c, err := a.locate(delivery.To, stored)
+	if err != nil {
+		return adapters.NotDelivered(err)
+	}
+	if h.lockOf(delivery.To).State == lockHeld {
+		return adapters.NotDelivered(errors.New("the thread has been resumed"))
+	}
+	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	if c.Paused && !c.PausedByExit {
+		s, err := a.startServer(calls, h, delivery.Path)
+		if err != nil {
+			return adapters.NotDelivered(err)
+		}
+		defer s.close()
+		return s.submit(delivery, c.Profile.Cwd, nil)
+	}
+	run := a.headless(h, c.Profile.Cwd, delivery.Path, "exec", "resume", string(delivery.To), "-")
+	run.Stdin = preventExpansion(adapters.Compose(delivery), func() (map[string]bool, error) {
+		s, err := a.startServer(calls, h, delivery.Path)
+		if err != nil {
+			return nil, err
+		}
+		defer s.close()
+		return s.skills(c.Profile.Cwd)
+	})
+	return run.Run(ctx)
 }

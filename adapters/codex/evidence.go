@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -17,10 +18,9 @@ import (
 
 // evidence is what the locks, processes and stored queue show about a thread, once its rollout has been read to the end.
 type evidence struct {
-	// lock is the thread's lock in its current config folder, and since is when the lock's holder loaded the thread.
-	lock    writerLock
-	since   events.Time
-	holders []holder
+	// folder is the config folder in which the thread continues. holders are all those in which a process holds its lock.
+	folder
+	holders []folder
 	// locklessWriters looks at every process, so it is called only when the holders leave a doubt.
 	locklessWriters func() []locklessWriter
 	// locksStamp is the stamp of the folder that holds the lock files.
@@ -56,7 +56,7 @@ func (v *visit) inspect(h *home) folder {
 		f.open, f.openKnown = open, err == nil
 	}
 	if slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return isRollout(o.Path) && !o.Deleted }) && !slices.ContainsFunc(f.files, f.writes) {
-		h.relist()
+		h.locked(h.index.refresh)
 		f.files = h.filesOf(v.id)
 	}
 	return f
@@ -64,51 +64,43 @@ func (v *visit) inspect(h *home) folder {
 
 // current returns the config folder in which the thread continues. It prefers the folder whose process loaded the
 // thread last, then a folder whose lock cannot be judged, then the folder of the thread's latest file.
-func (v *visit) current(folders []folder) folder {
+func (v *visit) current() folder {
 	rank := func(f folder) int {
-		switch {
-		case f.lock.State == lockHeld:
-			return 4
-		case f.lock.inconclusive():
-			return 3
-		case f.has(v.Path) && f.home.dir == v.Home:
-			return 2
-		case f.has(v.Path):
-			return 1
-		}
-		return 0
+		held, inconclusive := f.lock.State == lockHeld, f.lock.inconclusive()
+		latest := !held && !inconclusive && f.has(v.Path)
+		return driver.Rank(held, inconclusive, latest, latest && f.home.dir == v.Home)
 	}
-	return slices.MaxFunc(folders, func(a, b folder) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.since, b.since)) })
+	return slices.MaxFunc(v.folders, func(a, b folder) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.since, b.since)) })
 }
 
-func (v *visit) gatherEvidence(folders []folder, files []rolloutFile, unreadable error) evidence {
-	f := v.current(folders)
+func (v *visit) gatherEvidence() evidence {
+	f := v.current()
 	h, w := f.home, f.lock
-	s := evidence{lock: w, since: f.since, hasRollout: len(files) > 0, locksStamp: tail.StampOf(filepath.Join(h.dir, locksDir))}
+	s := evidence{folder: f, hasRollout: len(v.files) > 0, locksStamp: tail.StampOf(filepath.Join(h.dir, locksDir))}
 	s.beforeBoot = s.hasRollout && proc.BootedSince(tail.StampOf(v.Path).Time())
-	for _, other := range folders {
+	for _, other := range v.folders {
 		if other.lock.State == lockHeld {
-			s.holders = append(s.holders, holder{other.lock, other.home.dir, other.since, other.lock.started(), other.has})
+			s.holders = append(s.holders, other)
 		}
 		if other.lock.Start == "" && (other.lock.State == lockHeld || other.lock.State == lockHidden) {
 			v.LookAgainIn(lockRecheck)
 		}
 	}
-	s.locklessWriters = sync.OnceValue(func() []locklessWriter { return v.locklessWriters(files, s.holders) })
+	s.locklessWriters = sync.OnceValue(func() []locklessWriter { return v.locklessWriters(s.holders) })
 	s.rows, s.queueFault = v.readQueue(f)
 
 	switch {
-	case unreadable != nil:
-		v.problem = fmt.Errorf("its rollout cannot be read (%w)", unreadable)
+	case v.Unreadable != nil:
+		v.problem = fmt.Errorf("its rollout cannot be read (%w)", v.Unreadable)
 		s.unreachable = v.problem.Error()
 	case !tail.StampOf(h.dir).Exists():
 		s.unreachable = h.dir + " cannot be found"
 	case !s.hasRollout:
-		s.unreachable = h.listingFault()
+		h.locked(func() { s.unreachable = strings.Join(h.index.faults(), "; ") }) // A rollout may have been missed.
 	case w.State == lockHeld && v.foundNoRecord():
 		s.unreachable = "its rollout cannot be read (" + v.Path + " holds no record)"
 	}
-	if s.unreachable != "" && (unreadable != nil || w.State == lockHeld) {
+	if s.unreachable != "" && (v.Unreadable != nil || w.State == lockHeld) {
 		v.LookAgainIn(readRecheck)
 	}
 	if w.State != lockHeld {

@@ -144,7 +144,7 @@ func TestThePreviewAndTheTitleAreThePersonsOwnWords(t *testing.T) {
 // observe returns the events of a new adapter's first observation of a thread.
 func observe(t *testing.T, box *sandbox.Sandbox, th *codexsim.Thread) []events.Event {
 	t.Helper()
-	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
+	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
 	seen, err := a.Observe(events.SessionID(th.ID), nil, events.At(time.Now()))

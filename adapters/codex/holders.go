@@ -1,21 +1,15 @@
 package codex
 
 import (
+	"path/filepath"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
-
-// holder is a process that holds a thread's lock in one config folder.
-type holder struct {
-	writerLock
-	home string
-	// since is when the process loaded the thread, and started is when the process began, by the clock as it is set now.
-	since, started events.Time
-	// has reports whether a rollout file is in the holder's config folder, so that the holder could be writing it.
-	has func(path string) bool
-}
 
 // locklessWriter is a process that has a thread's rollout open for writing, but holds no lock that ccbus can see.
 // It is an old version of Codex, or a Codex with a config folder of its own.
@@ -24,30 +18,27 @@ type locklessWriter struct {
 	started events.Time
 }
 
-// mayRun reports whether a holder could have started a task that the tracker has just read.
-func (t *tracker) mayRun(h holder, k *task) bool {
-	since := h.since
-	if k.ClockSetBack { // The lock file's time is from before the clock was set back.
-		since = h.started
-	}
-	return h.has(k.File) && (k.At >= since || slices.Contains(t.Holders, h.writerLock))
-}
-
-// assignHolders records which holders may be running a task. It is done once, so later changes of the clock do not matter.
-func (t *tracker) assignHolders(k *task, holders []holder) {
-	able := slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return !t.mayRun(h, k) })
-	if i := slices.IndexFunc(able, func(h holder) bool { return h.home == k.Home }); i >= 0 {
-		able = able[i : i+1]
-	}
-	for _, h := range able {
-		k.Holders = append(k.Holders, h.writerLock)
+// assignHolders records which holders of the lock could have started a task. It is done once, so later changes of the clock do not matter.
+func (t *tracker) assignHolders(k *task, holders []folder) {
+	for _, f := range holders {
+		if k.ClockSetBack { // The lock file's time is from before the clock was set back.
+			f.since = f.lock.started()
+		}
+		if !f.has(k.File) || k.At < f.since && !slices.Contains(t.Holders, f.lock) {
+			continue
+		}
+		if f.home.dir == k.Home {
+			k.Holders = []writerLock{f.lock}
+			break
+		}
+		k.Holders = append(k.Holders, f.lock)
 	}
 	k.HoldersAssigned = true
 }
 
 // hasProcess reports whether any process that may be running the task is still alive.
 func (k *task) hasProcess(s evidence) bool {
-	if slices.ContainsFunc(s.holders, func(h holder) bool { return slices.Contains(k.Holders, h.writerLock) }) {
+	if slices.ContainsFunc(s.holders, func(f folder) bool { return slices.Contains(k.Holders, f.lock) }) {
 		return true
 	}
 	return slices.ContainsFunc(s.locklessWriters(), func(other locklessWriter) bool {
@@ -61,9 +52,6 @@ func (k *task) hasProcess(s evidence) bool {
 // endOrphans ends the tasks whose end record will never be read. It returns when to look again, or zero.
 func (t *tracker) endOrphans(s evidence, liveness events.Liveness, now events.Time) (again events.Time) {
 	for _, k := range slices.Clone(t.Tasks) {
-		if s.unreachable != "" || s.lock.inconclusive() {
-			break
-		}
 		if !k.HoldersAssigned {
 			t.assignHolders(k, s.holders)
 		}
@@ -83,4 +71,53 @@ func (t *tracker) endOrphans(s evidence, liveness events.Liveness, now events.Ti
 		}
 	}
 	return again
+}
+
+// openRollouts caches which processes have rollouts open for writing. Finding that out means looking at every
+// process, so all threads share one list for a short while. It is safe for concurrent use.
+type openRollouts struct {
+	mu       sync.Mutex
+	listedAt time.Time
+	files    []proc.OpenFile
+}
+
+// writersOf returns the processes that have a file open for writing.
+func (c *openRollouts) writersOf(path string) (pids []int) {
+	written := tail.StampOf(path).Time()
+	if proc.BootedSince(written) {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// File times are coarse, so a write that is dated just before the list was made may have come after it.
+	if recent := written.Add(changeRecheck); time.Since(c.listedAt) > lockRecheck || recent.After(c.listedAt) && time.Until(written) <= 0 {
+		c.listedAt = time.Now()
+		c.files = proc.FilesWritten(isRollout)
+	}
+	isIt := func(f proc.OpenFile) bool { return f.Is(path) }
+	for _, f := range c.files {
+		if filepath.Base(f.Path) != filepath.Base(path) {
+			continue
+		}
+		if now, _ := proc.FilesWrittenBy(f.PID, isRollout); slices.ContainsFunc(now, isIt) {
+			pids = append(pids, f.PID)
+		}
+	}
+	return pids
+}
+
+// locklessWriters returns the processes that write the thread's files without holding its lock.
+func (v *visit) locklessWriters(holders []folder) (found []locklessWriter) {
+	for _, p := range v.files {
+		for _, pid := range v.adapter.openRollouts.writersOf(p.path) {
+			id, err := proc.Identify(pid)
+			if err != nil || slices.ContainsFunc(holders, func(f folder) bool { return f.lock.PID == pid }) {
+				continue
+			}
+			started, _ := proc.StartTime(pid) // With no start time, the process counts as old enough to run any task.
+			found = append(found, locklessWriter{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
+			v.LookAgainIn(lockRecheck)
+		}
+	}
+	return found
 }

@@ -3,7 +3,7 @@ package codex
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,17 +29,11 @@ type home struct {
 	names   names
 	setting queueSetting
 	// queues holds each queue that a thread of this home has had, by its folder.
-	queues  map[string]*storedQueue
-	threads map[events.SessionID]*threadCache
+	queues map[string]*storedQueue
+	// subagents has an entry for each thread whose first record has been read. The entry is nil unless the thread is a subagent.
+	subagents map[events.SessionID]*subagent
 	// surveyed: the first survey is over, so any change from now on is recent.
 	surveyed bool
-}
-
-// threadCache is what a thread's first record has shown.
-type threadCache struct {
-	// metaRead: the first record has been read. subagent is set if it shows the thread to be a subagent.
-	metaRead bool
-	subagent *subagent
 }
 
 // threadStamp changes whenever anything changes that Observe reads of a thread.
@@ -52,7 +46,7 @@ type threadStamp struct {
 func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
-		threads: map[events.SessionID]*threadCache{}, queues: map[string]*storedQueue{},
+		subagents: map[events.SessionID]*subagent{}, queues: map[string]*storedQueue{},
 		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
 	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // A relative path is relative to each process's own folder.
@@ -61,12 +55,11 @@ func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 	return h
 }
 
-// cacheOf returns a thread's cache, which it makes if need be. The caller must hold h.mu.
-func (h *home) cacheOf(id events.SessionID) *threadCache {
-	if h.threads[id] == nil {
-		h.threads[id] = new(threadCache)
-	}
-	return h.threads[id]
+// locked calls a function whose caller must hold h.mu.
+func (h *home) locked(call func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	call()
 }
 
 // knows reports whether the home has, or had, a file of the thread. At depth Live it looks only where locks appear.
@@ -121,20 +114,6 @@ func (h *home) queuedIn(dir string, id events.SessionID) (rows []queueRow, found
 	return q.rows[id], q.path != "", q.fault
 }
 
-// relist looks at every folder again.
-func (h *home) relist() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.index.refresh()
-}
-
-// indexed returns a thread's files as they were last listed.
-func (h *home) indexed(id events.SessionID) []rolloutFile {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.index.filesOf(id)
-}
-
 // filesOf returns a thread's files as they are now.
 func (h *home) filesOf(id events.SessionID) []rolloutFile {
 	h.mu.Lock()
@@ -181,53 +160,37 @@ func stampFiles(w writerLock, files []rolloutFile) threadStamp {
 	return s
 }
 
-// hasSeenHolder reports whether a process held a thread's lock when that thread was last surveyed or observed.
-func (h *home) hasSeenHolder(pid int) bool {
+// onlySessionOf returns the session that a process hosts now, or "" if it hosts several. isHost says
+// that the process held a thread's lock when that thread was last surveyed or observed.
+func (h *home) onlySessionOf(pid int) (only events.SessionID, isHost bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
-		if last, _ := h.stamps.Last(id); last.lock.PID == pid && pid != 0 {
-			return true
-		}
+		last, _ := h.stamps.Last(id)
+		isHost = isHost || last.lock.PID == pid
 	}
-	return false
-}
-
-// onlySessionOf returns the session that a process hosts now, or "" if it hosts several.
-func (h *home) onlySessionOf(pid int) (only events.SessionID) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	if !isHost || pid == 0 {
+		return "", false
+	}
 	h.index.refreshRecent()
 	for id := range h.index.locks {
 		if h.lockOf(id).PID != pid {
 			continue
 		}
 		if only != "" && only != h.ownerOf(id) {
-			return ""
+			return "", true
 		}
 		only = h.ownerOf(id)
 	}
-	return only
-}
-
-// listingFault says why a rollout may have been missed, or is empty.
-func (h *home) listingFault() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return strings.Join(h.index.faults(), "; ")
+	return only, true
 }
 
 func (h *home) problems() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	problems := h.index.faults()
-	if h.setting.fault != "" {
-		problems = append(problems, h.setting.fault)
-	}
+	faults := append(h.index.faults(), h.setting.fault)
 	for _, q := range h.queues {
-		if q.fault != "" {
-			problems = append(problems, q.fault)
-		}
+		faults = append(faults, q.fault)
 	}
-	return problems
+	return slices.DeleteFunc(faults, func(fault string) bool { return fault == "" })
 }

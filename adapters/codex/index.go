@@ -84,38 +84,36 @@ func (x *index) dayDir(day time.Time) string {
 }
 
 func (x *index) list(dir string, depth int) {
-	was := cmp.Or(x.listings[dir], &listing{})
-	if was.Stale(dir) {
-		next := readListing(dir, was.Freshness)
-		if next.fault != nil { // A folder that cannot be read is assumed to be unchanged.
-			next.files, next.folders = was.files, was.folders
-			next.Distrust()
-		}
-		x.listings[dir] = next
-		for _, name := range missingFrom(next.files, was.files) {
+	l := cmp.Or(x.listings[dir], &listing{})
+	if was := *l; l.Stale(dir) {
+		l.read(dir)
+		x.listings[dir] = l
+		for _, name := range missingFrom(l.files, was.files) {
 			x.note(filepath.Join(dir, name), false)
 		}
-		for _, name := range missingFrom(was.files, next.files) {
+		for _, name := range missingFrom(was.files, l.files) {
 			x.note(filepath.Join(dir, name), true)
 		}
-		for _, name := range missingFrom(next.folders, was.folders) {
+		for _, name := range missingFrom(l.folders, was.folders) {
 			x.list(filepath.Join(dir, name), 0)
 		}
-		was = next
 	}
 	if depth > 0 {
-		for _, name := range was.folders {
+		for _, name := range l.folders {
 			x.list(filepath.Join(dir, name), depth-1)
 		}
 	}
 }
 
-func readListing(dir string, fresh tail.Freshness) *listing {
-	l := &listing{Freshness: fresh}
+// read lists the folder again. A folder that cannot be read is assumed to be unchanged.
+func (l *listing) read(dir string) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		l.fault = err
+		l.Distrust()
+		return
 	}
+	*l = listing{Freshness: l.Freshness}
 	for _, entry := range entries {
 		// Rollouts and locks have an extension, so a name without one is taken for a folder or a link to a folder.
 		if entry.IsDir() && !isRollout(entry.Name()) || filepath.Ext(entry.Name()) == "" {
@@ -124,7 +122,6 @@ func readListing(dir string, fresh tail.Freshness) *listing {
 			l.files = append(l.files, entry.Name())
 		}
 	}
-	return l
 }
 
 // missingFrom returns those of names that are not in sorted.

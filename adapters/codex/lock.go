@@ -66,13 +66,9 @@ func (w writerLock) loadedAt(now events.Time) events.Time {
 
 func (w writerLock) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
 
-func (h *home) lockPath(id events.SessionID) string {
-	return filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
-}
-
 // lockOf returns the state of a thread's lock. It tries to take the lock only where the system may not show the holder.
 func (h *home) lockOf(id events.SessionID) writerLock {
-	path := h.lockPath(id)
+	path := filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return writerLock{}

@@ -59,7 +59,7 @@ func (v *visit) FindProcesses() bool {
 		f := v.inspect(h)
 		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.lock, f.files))
 		if f.lock.State != lockAbsent {
-			h.watchNow()
+			h.locked(h.watch)
 		}
 		if f.lock.State == lockFree && v.starting(f.lock.Made) {
 			v.LookAgainIn(changeRecheck)
@@ -73,7 +73,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
 	v.files = v.filesToRead(byAge)
 	more, err = v.read(v.files)
-	v.described = v.profile(v.files)
+	v.described = v.profile()
 	return more, err
 }
 
@@ -91,7 +91,7 @@ func (v *visit) Recheck() bool {
 }
 
 func (v *visit) Judge() events.Presence {
-	presence, again := v.conclude(v.gatherEvidence(v.folders, v.files, v.Unreadable), v.Now)
+	presence, again := v.conclude(v.gatherEvidence(), v.Now)
 	v.LookAgain(again)
 	return presence
 }
@@ -122,7 +122,7 @@ func (v *visit) Remember(seen adapters.Observation) {
 
 // profile adds the thread's name and whether it is archived, which no record says. A copy in
 // another config folder has no name until it is given one there, so any folder's name will do.
-func (v *visit) profile(files []rolloutFile) events.Profile {
+func (v *visit) profile() events.Profile {
 	profile := v.Profile
 	for i, f := range v.folders {
 		var name string
@@ -130,7 +130,7 @@ func (v *visit) profile(files []rolloutFile) events.Profile {
 			profile.Name = name
 		}
 	}
-	profile.Title, profile.Archived = cmp.Or(profile.Name, v.FirstPrompt), len(files) > 0 && files[len(files)-1].archived
+	profile.Title, profile.Archived = cmp.Or(profile.Name, v.FirstPrompt), len(v.files) > 0 && v.files[len(v.files)-1].archived
 	return profile
 }
 
@@ -139,21 +139,22 @@ func (v *visit) starting(since events.Time) bool { return v.Now.Sub(since).Abs()
 // isSession reports whether a thread that is new to the log is a session, which a subagent is not.
 // Only the first record shows a subagent, so a thread that is starting is given time to write it.
 func (v *visit) isSession(f folder) bool {
-	owner, delegated, metaRead := f.home.ownership(v.id)
-	w, rollout := f.lock, tail.Stamp{}
-	files := f.home.indexed(v.id) // The first record may have shown a file to be another thread's.
-	if len(files) > 0 {
-		rollout = tail.StampOf(files[0].path)
-	}
-	switch {
-	case delegated:
-		if owner != v.id && w.State == lockHeld {
-			f.home.host.Touch(owner)
+	h, w := f.home, f.lock
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.subagentOf(v.id) != nil {
+		if owner := h.ownerOf(v.id); owner != v.id && w.State == lockHeld {
+			h.host.Touch(owner)
 		}
 		return false
-	case !metaRead && (v.starting(w.Made) || v.starting(events.At(rollout.Time()))):
+	}
+	if _, metaRead := h.subagents[v.id]; metaRead {
+		return true
+	}
+	files := h.index.filesOf(v.id) // The first record may have shown a file to be another thread's.
+	if v.starting(w.Made) || len(files) > 0 && v.starting(events.At(tail.StampOf(files[0].path).Time())) {
 		v.LookAgainIn(changeRecheck)
 		return false
 	}
-	return metaRead || len(files) > 0 || w.State == lockHeld || w.State == lockHidden
+	return len(files) > 0 || w.State == lockHeld || w.State == lockHidden
 }

@@ -25,11 +25,11 @@ func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, agai
 		t.noteLock(s, now)
 	}
 	p = t.liveness(s)
-	again = t.endOrphans(s, p.Liveness, now)
 	if s.unreachable == "" && !s.lock.inconclusive() {
+		again = t.endOrphans(s, p.Liveness, now)
 		t.Holders = nil
-		for _, h := range s.holders {
-			t.Holders = append(t.Holders, h.writerLock)
+		for _, f := range s.holders {
+			t.Holders = append(t.Holders, f.lock)
 		}
 	}
 	if s.queueFault != "" {

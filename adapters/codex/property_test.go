@@ -152,7 +152,7 @@ func (w *world) restart(*rapid.T) {
 	if w.adapter != nil {
 		w.adapter.Close()
 	}
-	w.adapter = codex.New(codex.Options{Dirs: []string{filepath.Join(w.box.Home, ".codex")}, Env: w.box.Env()})
+	w.adapter = codex.New(adapters.Options{Dirs: []string{filepath.Join(w.box.Home, ".codex")}, Env: w.box.Env()})
 	w.adapter.Open(livetest.DeafHost{})
 }
 

@@ -59,9 +59,7 @@ func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
 	q.trusted = folder.Settled() && q.file.Settled() && q.log.Older(commitTime)
 	rows := map[events.SessionID][]queueRow{}
 	if err == nil && path != "" {
-		err = scanQueue(path, func(thread events.SessionID, row string, it item, at events.Time) {
-			rows[thread] = append(rows[thread], queueRow{row, keyOf(it), describeMessage(it, at), dir})
-		})
+		err = scanQueue(dir, path, rows)
 	}
 	if err != nil {
 		q.fault, q.trusted = fmt.Sprintf("Codex's stored queue cannot be read (%s: %v)", cmp.Or(path, dir), err), false
@@ -87,8 +85,8 @@ func newestQueue(dir string) (path string, err error) {
 	return path, err
 }
 
-// scanQueue calls visit for each row, in each thread's queue order. It opens the database read-only, and closes it at once.
-func scanQueue(path string, visit func(thread events.SessionID, row string, it item, at events.Time)) error {
+// scanQueue adds the rows of a database in dir to found, in queue order. It opens the database read-only, and closes it at once.
+func scanQueue(dir, path string, found map[events.SessionID][]queueRow) error {
 	options := "mode=ro&_pragma=busy_timeout(2000)"
 	if !tail.StampOf(path + "-wal").Exists() {
 		options += "&immutable=1" // No process has the database open, and a plain read would leave a -wal file behind.
@@ -124,7 +122,7 @@ func scanQueue(path string, visit func(thread events.SessionID, row string, it i
 		if stored.UserInput.ID = events.MessageID(row); !events.SubjectSafe(row) {
 			stored.UserInput.ID = events.DeriveID(string(thread), row)
 		}
-		visit(thread, row, stored.UserInput, at)
+		found[thread] = append(found[thread], queueRow{Row: row, Key: keyOf(stored.UserInput), Message: describeMessage(stored.UserInput, at), Dir: dir})
 	}
 	return rows.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -70,7 +71,7 @@ func TestNoSecondCopyJoinsAQueueThatCannotBeSeen(t *testing.T) {
 	th := codexsim.Start(t, box)
 	th.QueueDir = box.Path("unheard of")
 	daemon := th.Serve(nil)
-	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
+	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
 	delivery := events.Delivery{BusMessage: events.BusMessage{ID: events.DeriveID("message"), Body: "message"}, To: events.SessionID(th.ID), Attempt: 1}

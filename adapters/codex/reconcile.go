@@ -11,23 +11,13 @@ import (
 // Codex moves a message from the queue to the rollout in two steps.
 const leaveGrace = 3 * time.Second
 
-const pausedDetail = "Esc paused this thread's queue; the queue continues after the next prompt that is typed in the thread"
-
-// queueRow is a row of the stored queue.
+// queueRow is a row of the stored queue. The cursor keeps those that have been reported as queued or held, until a turn takes them.
 type queueRow struct {
-	Row     string
-	Key     events.Digest
-	Message events.Message
-	// Dir is the folder of the row's database.
-	Dir string
-}
-
-// reportedRow is a row of the stored queue that has been reported as queued or held, and that no turn has taken yet.
-type reportedRow struct {
 	Row     string         `msgpack:"r"`
 	Key     events.Digest  `msgpack:"k"`
 	Message events.Message `msgpack:"i"`
-	Dir     string         `msgpack:"d,omitempty"`
+	// Dir is the folder of the row's database.
+	Dir string `msgpack:"d,omitempty"`
 	// Held says why no turn will take the message as things stand, or is empty.
 	Held string `msgpack:"w,omitempty"`
 	// Unreported: a rescan has dropped the events about the row, so it must be reported again.
@@ -44,7 +34,7 @@ func keyOf(it item) events.Digest {
 // dequeue forgets the row of a message that a turn has taken. It returns the id that the row was reported under, if that differs.
 func (t *tracker) dequeue(it item, message events.Message) (was events.MessageID) {
 	key := keyOf(it)
-	i := slices.IndexFunc(t.Queue, func(p reportedRow) bool { return p.Key == key })
+	i := slices.IndexFunc(t.Queue, func(p queueRow) bool { return p.Key == key })
 	if i < 0 || t.rereading() {
 		return ""
 	}
@@ -58,7 +48,7 @@ func (t *tracker) dequeue(it item, message events.Message) (was events.MessageID
 // reconcile compares the thread's rows with those reported so far, and reports the differences. rows must have been read
 // after the rollout. exited says that the process seen at the last look has gone. It returns when to look again, or zero.
 func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (again events.Time) {
-	var kept []reportedRow
+	var kept []queueRow
 	for _, p := range t.Queue {
 		if i := slices.IndexFunc(rows, func(row queueRow) bool { return row.Row == p.Row }); i >= 0 {
 			p.MissingSince, p.Dir = 0, rows[i].Dir
@@ -80,10 +70,9 @@ func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (agai
 	for _, row := range rows {
 		// A row stays in the queue for a moment after its turn has started.
 		starting := t.anyTask(func(k *task) bool { return k.FirstKey == row.Key })
-		if !starting && !slices.ContainsFunc(kept, func(p reportedRow) bool { return p.Row == row.Row }) {
-			p := reportedRow{Row: row.Row, Key: row.Key, Message: row.Message, Dir: row.Dir}
-			t.report(&p, row.Message.At)
-			kept = append(kept, p)
+		if !starting && !slices.ContainsFunc(kept, func(p queueRow) bool { return p.Row == row.Row }) {
+			t.report(&row, row.Message.At)
+			kept = append(kept, row)
 		}
 	}
 	t.Queue, t.Unrecorded = kept, ""
@@ -91,17 +80,17 @@ func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (agai
 }
 
 // holdDetail says why no turn will take a queued message, or is empty.
-func (t *tracker) holdDetail(p reportedRow) string {
+func (t *tracker) holdDetail(p queueRow) string {
 	switch {
 	case p.Dir != t.QueueDir && p.Dir != "":
 		return "the message is in Codex's queue in " + p.Dir + ", which the thread no longer reads; resume the thread with that folder, or cancel and send again"
 	case t.Paused:
-		return pausedDetail
+		return "Esc paused this thread's queue; the queue continues after the next prompt that is typed in the thread"
 	}
 	return ""
 }
 
-func (t *tracker) report(p *reportedRow, at events.Time) {
+func (t *tracker) report(p *queueRow, at events.Time) {
 	message := p.Message
 	message.At, p.Held, p.Unreported = at, t.holdDetail(*p), false
 	if p.Held != "" {
@@ -112,7 +101,7 @@ func (t *tracker) report(p *reportedRow, at events.Time) {
 }
 
 // reportLoss reports a message as lost whose row has gone. It returns false, and reports nothing, while a turn may still record it.
-func (t *tracker) reportLoss(p *reportedRow, exited bool, now events.Time) bool {
+func (t *tracker) reportLoss(p *queueRow, exited bool, now events.Time) bool {
 	if p.MissingSince == 0 {
 		p.MissingSince = now
 	}

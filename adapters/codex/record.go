@@ -46,6 +46,9 @@ type record struct {
 	turn string
 	// text is the record as it was written. It is valid only until the next line is read.
 	text []byte
+	// file and offset locate the record's line, once the tracker applies it.
+	file   string
+	offset int64
 	*payload
 }
 

@@ -103,13 +103,11 @@ func (p rolloutFile) meta() (meta *payload, known bool) {
 	}
 	defer done()
 	line, known := f.Next()
-	if known {
-		for r := range recordsOf(line.Bytes) {
-			if r.kind == kindMeta {
-				meta = r.payload
-			}
-			break
+	for r := range recordsOf(line.Bytes) {
+		if r.kind == kindMeta {
+			meta = r.payload
 		}
+		break
 	}
 	return meta, known
 }

@@ -13,15 +13,11 @@ import (
 // server is a connection to a Codex app server, for one call at a time. ccbus never resumes a thread on it,
 // because Codex would then send that thread's approval prompts to ccbus.
 type server struct {
-	transport
+	// write and read carry whole JSON messages. They fail once the connection's context has ended.
+	write func(message []byte) error
+	read  func() ([]byte, error)
+	close func()
 	calls int
-}
-
-// transport carries whole JSON messages. Its calls fail once its context has ended.
-type transport interface {
-	write(message []byte) error
-	read() ([]byte, error)
-	close()
 }
 
 // refusal is an error answer of the server, which means that the call had no effect.
@@ -61,17 +57,16 @@ type result struct {
 	} `json:"thread"`
 }
 
-// initialize makes the protocol's handshake, and closes t if that fails.
-func initialize(t transport) (*server, error) {
-	s := &server{transport: t}
+// initialize makes the protocol's handshake, and closes s if that fails.
+func initialize(s *server) (*server, error) {
 	_, err := s.call("initialize", params{
 		ClientInfo: jsontext.Value(`{"name":"ccbus","version":"1"}`), Capabilities: jsontext.Value(`{"experimentalApi":true}`),
 	})
 	if err == nil {
-		err = t.write([]byte(`{"method":"initialized"}`))
+		err = s.write([]byte(`{"method":"initialized"}`))
 	}
 	if err != nil {
-		t.close()
+		s.close()
 		return nil, err
 	}
 	return s, nil

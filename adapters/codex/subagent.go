@@ -17,27 +17,24 @@ type subagent struct {
 
 // subagentOf returns nil unless the thread's first record shows that it is a subagent. The caller must hold h.mu.
 func (h *home) subagentOf(id events.SessionID) *subagent {
-	files := h.index.filesOf(id)
-	if len(files) == 0 && h.threads[id] == nil {
-		return nil
+	if s, metaRead := h.subagents[id]; metaRead || len(h.index.rollouts[id]) == 0 {
+		return s
 	}
-	m := h.cacheOf(id)
-	if !m.metaRead && len(files) > 0 {
-		meta, known := files[0].meta()
-		if meta != nil && meta.ID != id && events.SubjectSafe(meta.ID) {
-			h.index.drop(files[0].path)
-			h.index.file(meta.ID, files[0])
-			h.host.Touch(meta.ID)
-			return h.subagentOf(id)
-		}
-		if m.metaRead = known; meta != nil && meta.delegated() {
-			m.subagent = &subagent{owner: meta.Parent}
-			if meta.Root != "" && meta.Root != meta.ID {
-				m.subagent.owner = meta.Root
-			}
-		}
+	first := h.index.filesOf(id)[0]
+	switch meta, known := first.meta(); {
+	case meta != nil && meta.ID != id && events.SubjectSafe(meta.ID):
+		h.index.drop(first.path)
+		h.index.file(meta.ID, first)
+		h.host.Touch(meta.ID)
+		return h.subagentOf(id)
+	case meta != nil && meta.delegated() && meta.Root != "" && meta.Root != meta.ID:
+		h.subagents[id] = &subagent{owner: meta.Root}
+	case meta != nil && meta.delegated():
+		h.subagents[id] = &subagent{owner: meta.Parent}
+	case known:
+		h.subagents[id] = nil
 	}
-	return m.subagent
+	return h.subagents[id]
 }
 
 // ownerOf returns a subagent's owner, or else the thread itself. The caller must hold h.mu.
@@ -46,15 +43,6 @@ func (h *home) ownerOf(id events.SessionID) events.SessionID {
 		return cmp.Or(s.owner, id)
 	}
 	return id
-}
-
-// ownership returns ownerOf a thread, whether the thread is a subagent, and whether its first record has been read.
-func (h *home) ownership(id events.SessionID) (owner events.SessionID, delegated, metaRead bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	owner = h.ownerOf(id)
-	m := h.cacheOf(id)
-	return owner, m.subagent != nil, m.metaRead
 }
 
 // delegating reports whether a subagent of the session has a task open, or has a rollout that cannot be read to its end.

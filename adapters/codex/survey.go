@@ -83,13 +83,6 @@ func (h *home) changed(path string) []events.SessionID {
 	return nil
 }
 
-// watchNow is watch for a caller that does not hold h.mu.
-func (h *home) watchNow() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.watch()
-}
-
 // watch watches the folders where locks and new rollouts appear, the folders of the queues,
 // and the folders where threads with a lock write. The caller must hold h.mu.
 func (h *home) watch() {

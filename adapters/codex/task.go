@@ -100,7 +100,7 @@ func (k *task) awaitsItem() bool { return k.Trigger == byQueue && k.FirstKey == 
 func (t *tracker) anyTask(is func(*task) bool) bool { return slices.ContainsFunc(t.Tasks, is) }
 
 // started handles a task_started record.
-func (t *tracker) started(r record, from recordPosition) {
+func (t *tracker) started(r record) {
 	t.Bracketed = true
 	parent := r.Attribution.Parent
 	switch i := slices.IndexFunc(t.Tasks, func(k *task) bool {
@@ -109,12 +109,12 @@ func (t *tracker) started(r record, from recordPosition) {
 	case i >= 0: // A review runs under this new id, and ends under the id that it opened with.
 		t.Tasks[i].ID, t.Tasks[i].LastAt, t.Tasks[i].Unbracketed = r.turn, r.at, false
 	case t.named(r.turn) == nil:
-		t.start(&task{ID: r.turn, Parent: parent, Trigger: r.Attribution.Trigger}, r, from)
+		t.start(&task{ID: r.turn, Parent: parent, Trigger: r.Attribution.Trigger}, r)
 	}
 }
 
 // review handles the record that opens a review.
-func (t *tracker) review(r record, from recordPosition) {
+func (t *tracker) review(r record) {
 	k := t.named(r.turn)
 	if r.turn == "" && len(t.Tasks) > 0 {
 		k = t.Tasks[len(t.Tasks)-1]
@@ -123,16 +123,16 @@ func (t *tracker) review(r record, from recordPosition) {
 		k.Review, k.Parent, k.ID = true, k.ID, ""
 		return
 	}
-	t.start(&task{Parent: r.turn, Review: true}, r, from)
+	t.start(&task{Parent: r.turn, Review: true}, r)
 }
 
 // start opens a task. Other open tasks stay open: no record shows whether their process was killed or is still at work.
-func (t *tracker) start(k *task, r record, from recordPosition) {
+func (t *tracker) start(k *task, r record) {
 	t.endUnfinishedWhere(func(open *task) bool { return open.Unbracketed })
 	if len(t.Tasks) == maxTasks {
 		t.abandon(t.Tasks[0])
 	}
-	k.At, k.LastAt, k.File, k.KeepsReply = r.at, r.at, from.path, t.AfterBusMessage
+	k.At, k.LastAt, k.File, k.KeepsReply = r.at, r.at, r.file, t.AfterBusMessage
 	k.Unbracketed = !t.Bracketed && r.turn == ""
 	k.ClockSetBack = t.Read.At.Sub(k.At) > maxClockSkew
 	k.Exiting = k.Trigger == byQueue && k.At.Sub(t.HeadlessEndedAt).Abs() < queuedStartWithin
@@ -156,7 +156,7 @@ func (t *tracker) announce(k *task) {
 }
 
 // progress handles a record from the middle of a task.
-func (t *tracker) progress(r record, from recordPosition) {
+func (t *tracker) progress(r record) {
 	if r.kind == kindRateLimits && (r.RateLimits.hasWindows() || r.RateLimits.hasCredits()) {
 		if t.SpentUntil = r.RateLimits.resetsAt(); r.RateLimits.hasCredits() {
 			t.SpentUntil = 0
@@ -171,7 +171,7 @@ func (t *tracker) progress(r record, from recordPosition) {
 	switch r.kind {
 	case kindToolCall:
 		k.Calls++
-		k.CallOffset, k.CalledAt, k.Reply, k.PossibleReply, t.active = from.offset, r.at, "", 0, r.at
+		k.CallOffset, k.CalledAt, k.Reply, k.PossibleReply, t.active = r.offset, r.at, "", 0, r.at
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
 	case kindAgentMessage, kindAgentText:

@@ -39,15 +39,11 @@ func (t *tracker) line(from *fileProgress, line tail.Line) {
 		case r.kind == kindUnknown:
 			driver.NoteUnknownType(&t.Damage, r.name)
 		case r.kind != kindIgnored && t.isNew(from, r) && !t.isCopy(r):
-			t.apply(r, recordPosition{from.Path, line.Offset})
+			r.file, r.offset = from.Path, line.Offset
+			t.apply(r)
 			t.Last = r.at
 		}
 	}
-}
-
-type recordPosition struct {
-	path   string
-	offset int64
 }
 
 // broken handles the remains of a record. The record may have opened a task, whose later records would then be
@@ -73,7 +69,7 @@ func (t *tracker) isNew(from *fileProgress, r record) bool {
 	return true
 }
 
-func (t *tracker) apply(r record, from recordPosition) {
+func (t *tracker) apply(r record) {
 	if r.payload == nil && len(t.Tasks) > 1 {
 		r.turn = r.metadataTurn()
 	}
@@ -83,20 +79,20 @@ func (t *tracker) apply(r record, from recordPosition) {
 	case foreign && r.kind != kindUserMessage:
 	case foreign:
 		if k := t.named(r.turn); k != nil && k.Review {
-			t.takeMessage(r, from)
+			t.takeMessage(r)
 		}
 	case r.kind == kindMeta:
 		t.describe(r)
 	case r.kind == kindContext:
 		t.Profile.Cwd = cmp.Or(r.Cwd, t.Profile.Cwd)
 		t.Profile.Model, t.Profile.Effort = events.Preview(r.Model), events.Preview(r.Effort)
-		t.progress(r, from)
+		t.progress(r)
 	case r.kind == kindStarted:
-		t.started(r, from)
+		t.started(r)
 	case r.kind == kindReview:
-		t.review(r, from)
+		t.review(r)
 	case r.kind == kindUserMessage:
-		t.takeMessage(r, from)
+		t.takeMessage(r)
 	case r.kind == kindActivity:
 		t.active = r.at
 		if (len(t.Tasks) > 1 || t.anyTask(func(k *task) bool { return k.Presumed != nil })) && r.statesGoal() {
@@ -106,7 +102,7 @@ func (t *tracker) apply(r record, from recordPosition) {
 		t.active = r.at
 		t.finish(r)
 	default:
-		t.progress(r, from)
+		t.progress(r)
 	}
 }
 
@@ -128,18 +124,18 @@ func (t *tracker) describe(r record) {
 	p.Cwd, p.Branch, p.Version = r.Cwd, events.Preview(r.Git.Branch), events.Preview(r.Version)
 }
 
-func (t *tracker) takeMessage(r record, from recordPosition) {
+func (t *tracker) takeMessage(r record) {
 	it := r.asItem()
 	key := keyOf(it)
 	if t.anyTask(func(k *task) bool { return k.Review && !k.Spoke && k.FirstKey == key }) {
 		return // Some versions record a review's prompt twice.
 	}
-	k, sure := t.taskOfMessage(r, from)
+	k, sure := t.taskOfMessage(r)
 	if !events.SubjectSafe(it.ID) {
 		it.ID = events.DeriveID(string(t.id), k.ID, strconv.FormatInt(int64(r.at), 10), strconv.Itoa(t.Read.Count))
 	}
 	message := describeMessage(it, r.at)
-	message.Offset, message.Was = from.offset, t.dequeue(it, message)
+	message.Offset, message.Was = r.offset, t.dequeue(it, message)
 	t.FirstPrompt, t.active = cmp.Or(t.FirstPrompt, message.Preview), r.at
 	brief := events.Message{ID: message.ID, Source: message.Source, Attempt: message.Attempt, At: r.at}
 	if sure == unsure {

@@ -2,12 +2,11 @@ package codex
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"os/exec"
 	"time"
 
 	"github.com/coder/websocket"
@@ -19,12 +18,7 @@ const (
 	exitGrace = 3 * time.Second
 )
 
-// daemonSocket is a WebSocket on the control socket of Codex's daemon.
-type daemonSocket struct {
-	ctx  context.Context
-	conn *websocket.Conn
-}
-
+// dialDaemon opens a WebSocket on the control socket of Codex's daemon.
 func (h *home) dialDaemon(ctx context.Context) (*server, error) {
 	path, err := h.controlSocket()
 	if err != nil {
@@ -41,30 +35,20 @@ func (h *home) dialDaemon(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	conn.SetReadLimit(maxMessage)
-	return initialize(daemonSocket{ctx, conn})
+	return initialize(&server{
+		write: func(message []byte) error { return conn.Write(ctx, websocket.MessageText, message) },
+		read: func() ([]byte, error) {
+			_, message, err := conn.Read(ctx)
+			return message, err
+		},
+		close: func() { _ = conn.CloseNow() },
+	})
 }
 
-func (s daemonSocket) write(message []byte) error {
-	return s.conn.Write(s.ctx, websocket.MessageText, message)
-}
-
-func (s daemonSocket) read() ([]byte, error) {
-	_, message, err := s.conn.Read(s.ctx)
-	return message, err
-}
-
-func (s daemonSocket) close() { _ = s.conn.CloseNow() }
-
-// privateServer is a `codex app-server` process that ccbus starts, with one JSON message per line on its standard input
-// and output. It loads no thread, and shares only the stored queue with other Codex processes.
-type privateServer struct {
-	cmd     *exec.Cmd
-	stdin   io.WriteCloser
-	lines   *bufio.Scanner
-	release func() bool
-}
-
-func startServer(ctx context.Context, cmd *exec.Cmd) (*server, error) {
+// startServer starts a private `codex app-server`, which has one JSON message per line on its standard input and output.
+// It loads no thread, and shares only the stored queue with other Codex processes. path is as for [adapters.Headless].
+func (a *Adapter) startServer(ctx context.Context, h location, path string) (*server, error) {
+	cmd := a.headless(h, h.dir, path, "app-server").Cmd()
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -76,29 +60,25 @@ func startServer(ctx context.Context, cmd *exec.Cmd) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start Codex's app server (the setting codex.command names the program): %w", err)
 	}
-	c := privateServer{cmd, stdin, bufio.NewScanner(stdout), context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })}
-	c.lines.Buffer(nil, maxMessage)
-	return initialize(c)
-}
-
-func (c privateServer) write(message []byte) error {
-	_, err := c.stdin.Write(append(message, '\n'))
-	return err
-}
-
-func (c privateServer) read() ([]byte, error) {
-	if c.lines.Scan() {
-		return c.lines.Bytes(), nil
-	}
-	if err := c.lines.Err(); err != nil {
-		return nil, err
-	}
-	return nil, fmt.Errorf("%s ended without an answer", c.cmd)
-}
-
-func (c privateServer) close() {
-	c.release()
-	_ = c.stdin.Close()
-	defer time.AfterFunc(exitGrace, func() { _ = c.cmd.Process.Kill() }).Stop()
-	_ = c.cmd.Wait() // Only the server's answers matter, not its exit status.
+	release := context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })
+	lines := bufio.NewScanner(stdout)
+	lines.Buffer(nil, maxMessage)
+	return initialize(&server{
+		write: func(message []byte) error {
+			_, err := stdin.Write(append(message, '\n'))
+			return err
+		},
+		read: func() ([]byte, error) {
+			if lines.Scan() {
+				return lines.Bytes(), nil
+			}
+			return nil, cmp.Or(lines.Err(), fmt.Errorf("%s ended without an answer", cmd))
+		},
+		close: func() {
+			release()
+			_ = stdin.Close()
+			defer time.AfterFunc(exitGrace, func() { _ = cmd.Process.Kill() }).Stop()
+			_ = cmd.Wait() // Only the server's answers matter, not its exit status.
+		},
+	})
 }

@@ -62,7 +62,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 	// The app server lists the first attempt as queued, in a database that ccbus cannot find.
 	script(t, box, box.Path(".codex", "app-server"),
 		`read l; echo '{"id":1,"result":{}}'; read l; read l; echo '{"id":2,"result":{"data":[{"clientUserMessageId":"ccbus-m"}]}}'`)
-	a := codex.New(codex.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("bin", "codex"), Env: box.Env()})
+	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("bin", "codex"), Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
 	id := events.SessionID(th.ID)
