@@ -64,6 +64,8 @@ func (s *scenario) run(command words) {
 		s.printf("%t", s.state.Admit(events.SessionID(command[1]), s.message(command[2:])).Admit)
 	case "call":
 		s.call(command[1], command[2:])
+	case "ask":
+		s.ask(command[1], command[2:])
 	case "world":
 		for _, pair := range command[1:] {
 			key, value, _ := strings.Cut(pair, "=")

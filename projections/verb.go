@@ -42,17 +42,19 @@ func rule[Request, Answer any](verb Verb, decide func(*decision, Call, Request) 
 	}
 }
 
+// HasRule reports whether a verb can be decided as a Call.
+func HasRule(verb Verb) bool { return verbRules[verb].decide != nil }
+
 // A repeat must change nothing: a forced release would free the next holder's claim, and
 // an unseal would break the next barrier.
 func (c Call) decide(d *decision) error {
-	r, known := verbRules[c.Verb]
-	if !known {
+	if !HasRule(c.Verb) {
 		return fmt.Errorf("the verb %s has no rule", c.Verb)
 	}
 	if d.served(c.Key) != nil {
 		return nil
 	}
-	err := r.decide(d, c)
+	err := verbRules[c.Verb].decide(d, c)
 	served := events.RequestServed{Key: c.Key, Changed: len(d.frames) > 0}
 	if !served.Changed {
 		d.log(events.BusSession)
