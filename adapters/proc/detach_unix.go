@@ -15,10 +15,7 @@ import (
 // From then on no child gets the descriptors that this process inherited. A child that
 // outlives its caller would otherwise hold a script's lock, or keep its pipe open, for good.
 func Detach(cmd *exec.Cmd) {
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	cmd.SysProcAttr.Setsid = true
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return // Without the list, the descriptors are inherited as usual.

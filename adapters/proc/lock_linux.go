@@ -14,14 +14,14 @@ import (
 func lockHolder(path string) (Lock, error) {
 	var file unix.Stat_t
 	if err := unix.Stat(path, &file); err != nil {
-		return Lock{}, lockFileError(err)
+		return Lock{}, err
 	}
 	// The kernel gives the table a page at a time, and a line is missed if an
 	// earlier one goes between two pages. So a long table is asked again.
 	for range 3 {
 		table, err := readLocks()
 		if err != nil {
-			return Lock{}, err
+			return Lock{}, errors.New(err.Error()) // Not wrapped: a missing table must not pass for a missing lock file.
 		}
 		for _, held := range locksOn(table, file.Ino) {
 			if held.device == file.Dev || held.device == mountDevice(path) {
@@ -34,7 +34,7 @@ func lockHolder(path string) (Lock, error) {
 	}
 	var volume unix.Statfs_t
 	if err := unix.Statfs(path, &volume); err != nil {
-		return Lock{}, lockFileError(err)
+		return Lock{}, err
 	}
 	switch uint32(volume.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC:

@@ -1,8 +1,10 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -37,3 +39,21 @@ func BootTime() (time.Time, error) {
 }
 
 func wallTime(start int64) (time.Time, error) { return time.UnixMicro(start), nil }
+
+// awaitExit returns at once, which leaves the Watcher to poll.
+func awaitExit(context.Context, ID) {}
+
+// lockHolder relies on macOS keeping flock and fcntl locks in one list, so that
+// F_GETLK reports a flock, with pid -1.
+func lockHolder(path string) (Lock, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return Lock{}, err
+	}
+	defer f.Close()
+	query := unix.Flock_t{Type: unix.F_WRLCK}
+	if err := unix.FcntlFlock(f.Fd(), unix.F_GETLK, &query); err != nil || query.Type == unix.F_UNLCK {
+		return Lock{}, err
+	}
+	return Lock{Held: true, PID: max(int(query.Pid), 0)}, nil
+}

@@ -1,10 +1,13 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -48,4 +51,33 @@ func BootTime() (time.Time, error) {
 func wallTime(start int64) (time.Time, error) {
 	at := windows.Filetime{HighDateTime: uint32(start >> 32), LowDateTime: uint32(start)}
 	return time.Unix(0, at.Nanoseconds()), nil
+}
+
+// awaitExit returns at once, which leaves the Watcher to poll.
+func awaitExit(context.Context, ID) {}
+
+// lockHolder relies on Windows's locks being mandatory: reading a range that is
+// locked exclusively fails, even past the end of the file.
+func lockHolder(path string) (Lock, error) {
+	name, err := windows.UTF16PtrFromString(path)
+	if err != nil {
+		return Lock{}, err
+	}
+	const share = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
+	handle, err := windows.CreateFile(name, windows.GENERIC_READ, share, nil, windows.OPEN_EXISTING, windows.FILE_ATTRIBUTE_NORMAL, 0)
+	if err == nil {
+		var n uint32
+		err = errors.Join(windows.ReadFile(handle, make([]byte, 1), &n, nil), windows.CloseHandle(handle))
+	}
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+		return Lock{Held: true}, nil
+	}
+	return Lock{}, err
+}
+
+// Detach makes cmd start in a process group and a hidden console of its own, so
+// that it outlives its caller's console and gets none of its signals. With no
+// console at all, each program that cmd runs would open a window.
+func Detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }
