@@ -88,7 +88,7 @@ func (s Schema) keys() keySet {
 
 func machineFromHost(host string) string {
 	short, _, _ := strings.Cut(host, ".")
-	name := strings.Trim(strings.Map(subjectSafe, short), "-")
+	name := strings.Trim(notInMachineName.ReplaceAllString(short, "-"), "-")
 	return cmp.Or(name[:min(len(name), maxMachineName)], "localhost")
 }
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -68,17 +68,10 @@ func (keys keySet) find(name, source string) (key, error) {
 	return key{}, invalid{source, fmt.Sprintf("unknown key %q; the keys are %s", name, strings.Join(keys.names(), ", "))}
 }
 
+var wordStart = regexp.MustCompile(`\.|([A-Z])`)
+
 // flag is the key in kebab case: claude-desktop-dirs.
-func (k key) flag() string {
-	var name strings.Builder
-	for _, r := range k.name {
-		if unicode.IsUpper(r) {
-			name.WriteByte('-')
-		}
-		name.WriteRune(unicode.ToLower(r))
-	}
-	return strings.ReplaceAll(name.String(), ".", "-")
-}
+func (k key) flag() string { return strings.ToLower(wordStart.ReplaceAllString(k.name, "-$1")) }
 
 func (k key) variable() string {
 	return "CCBUS_" + strings.ToUpper(strings.ReplaceAll(k.flag(), "-", "_"))

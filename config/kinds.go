@@ -89,16 +89,10 @@ func period(text, _ string) (string, error) {
 	return text, err
 }
 
-// subjectSafe maps a character that may not be in a machine's name to a hyphen.
-func subjectSafe(r rune) rune {
-	if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-		return r
-	}
-	return '-'
-}
+var notInMachineName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 func machineName(text, _ string) (string, error) {
-	if text == "" || len(text) > maxMachineName || strings.Map(subjectSafe, text) != text {
+	if text == "" || len(text) > maxMachineName || notInMachineName.MatchString(text) {
 		return "", fmt.Errorf("%q is not a machine name; use 1 to %d of A-Z, a-z, 0-9, _ and -", text, maxMachineName)
 	}
 	return text, nil
@@ -184,22 +178,16 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 // variableNames checks a list of variables' names. No name holds a space, a comma, a
 // colon or a semicolon, so any of these separates two names.
 func variableNames(items []string, _ string) ([]string, error) {
-	var names []string
 	words := strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:;", r) })
-	for i, word := range words {
-		if !variableName.MatchString(word) {
-			return nil, notAName(word, i+1)
-		}
-		if !slices.Contains(names, word) {
-			names = append(names, word)
-		}
-	}
-	return names, nil
+	return each(func(word, _ string) (string, error) { return word, checkName(word, slices.Index(words, word)+1) })(words, "")
 }
 
-// notAName says why the nth word of a list is no name. It quotes only text that looks
-// like a name, since other text may be a secret that was put there by mistake.
-func notAName(word string, n int) error {
+// checkName says why the nth word of a list is no name, if it is none. It quotes only text that
+// looks like a name, since other text may be a secret that was put there by mistake.
+func checkName(word string, n int) error {
+	if variableName.MatchString(word) {
+		return nil
+	}
 	if name, _, found := strings.Cut(word, "="); found && variableName.MatchString(name) {
 		return fmt.Errorf("%s is given a value; write the name alone, and set the variable where the daemon starts", name)
 	}

@@ -76,18 +76,16 @@ func (f *file) entryFor(k key, keys keySet) entry {
 		}
 	}
 	root := f.document.Content[0]
-	section, name, nested := strings.Cut(k.name, ".")
-	if !nested {
-		return child(root, k.name)
-	}
-	parent := child(root, section)
-	if parent.value.Kind != yaml.MappingNode {
-		if !isNull(parent.value) {
-			return child(root, k.name) // The section's name holds a wrong value, which stays.
+	if section, name, nested := strings.Cut(k.name, "."); nested {
+		parent := child(root, section)
+		if isNull(parent.value) {
+			parent.replace(&yaml.Node{Kind: yaml.MappingNode})
 		}
-		parent.replace(&yaml.Node{Kind: yaml.MappingNode})
+		if parent.value.Kind == yaml.MappingNode { // Or else the section's name holds a wrong value, which stays.
+			return child(parent.value, name)
+		}
 	}
-	return child(parent.value, name)
+	return child(root, k.name)
 }
 
 // child finds the entry of this name in a mapping, or adds it with no value.

@@ -6,6 +6,8 @@ package paths
 
 import (
 	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -111,6 +113,26 @@ func (p Paths) Ensure() error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fmt.Errorf("create ccbus's folder: %w", err)
 		}
+	}
+	return nil
+}
+
+// WritePrivate replaces the file at path with one that holds data and that only
+// the user can read. A reader, or the next start after a crash, finds the old
+// content or the new, whole. The new content is on disk when it returns nil.
+func WritePrivate(path string, data []byte) error {
+	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text())
+	f, err := createPrivate(temp)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = replace(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
 }
