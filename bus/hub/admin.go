@@ -31,16 +31,13 @@ type Change struct {
 	Warnings []string `json:"warnings"`
 }
 
-// Permissions are the subjects that one NATS user is allowed.
-type Permissions = hubwire.Permissions
-
 // Invitation lets one machine or observer in.
 type Invitation struct {
 	Change
 	// Token is a secret, and is not kept on the hub. An observer has none.
-	Token       string      `json:"token,omitempty"`
-	URLs        []string    `json:"urls"`
-	Permissions Permissions `json:"permissions"`
+	Token       string              `json:"token,omitempty"`
+	URLs        []string            `json:"urls"`
+	Permissions hubwire.Permissions `json:"permissions"`
 	// NkeyFile and CAFile are what an observer connects with.
 	NkeyFile string `json:"nkeyFile,omitempty"`
 	CAFile   string `json:"caFile,omitempty"`
@@ -179,11 +176,10 @@ func (d Dir) administer(ctx context.Context) (*admin, error) {
 func (a *admin) dial(ctx context.Context) (*nats.Conn, error) {
 	address := a.Address
 	if p, err := readJSON[endpoint](a.dir.nodeFile()); err == nil && paths.Locked(a.dir.serveLock()) {
-		listen := p.Listen
-		if host, port, _ := splitAddress(listen); isWildcard(host) {
-			listen = fmt.Sprintf("localhost:%d", port)
+		if host, port, _ := splitAddress(p.Listen); isWildcard(host) {
+			p.Listen = fmt.Sprintf("localhost:%d", port)
 		}
-		address.URLs = []string{"tls://" + listen}
+		address.URLs = []string{"tls://" + p.Listen}
 	}
 	inbox := adminInbox
 	if address.Team {

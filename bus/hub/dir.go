@@ -95,7 +95,7 @@ func readJSON[T any](path string) (T, error) {
 	return value, nil
 }
 
-func writeJSON[T any](path string, value T) error {
+func writeJSON(path string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err

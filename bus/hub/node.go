@@ -48,13 +48,13 @@ type node struct {
 }
 
 // withUsers returns the server's options with the keys that may connect.
-func (n *node) withUsers() *server.Options {
+func (n *node) withUsers(roster hubwire.Roster, informed bool) *server.Options {
 	o := n.options.Clone()
 	o.Nkeys = []*server.NkeyUser{{Nkey: n.Secret.Keys().Public().Login}}
-	if !n.informed {
+	if !informed {
 		return o
 	}
-	for _, m := range n.roster.Active() {
+	for _, m := range roster.Active() {
 		p := m.Permissions()
 		o.Nkeys = append(o.Nkeys, &server.NkeyUser{Nkey: m.Keys.Login, Permissions: &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: p.Publish}, Subscribe: &server.SubjectPermission{Allow: p.Subscribe},
@@ -163,12 +163,10 @@ func (n *node) adopt(changes hubwire.Roster, fromPeer bool) error {
 	if err != nil || merged.Version() == n.roster.Version() && (n.informed || !fromPeer) {
 		return err
 	}
-	roster, informed := n.roster, n.informed
-	n.roster, n.informed = merged, informed || fromPeer
-	if err := n.server.ReloadOptions(n.withUsers()); err != nil {
-		n.roster, n.informed = roster, informed
+	if err := n.server.ReloadOptions(n.withUsers(merged, n.informed || fromPeer)); err != nil {
 		return err
 	}
+	n.roster, n.informed = merged, n.informed || fromPeer
 	n.log.Info("the member list is in force", "members", len(merged.Active()))
 	return nil
 }

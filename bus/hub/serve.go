@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -66,14 +67,13 @@ func Serve(ctx context.Context, opts Options) error {
 	if n.options, err = n.serverOptions(); err != nil {
 		return err
 	}
-	if n.server, err = server.NewServer(n.withUsers()); err != nil {
+	if n.server, err = server.NewServer(n.withUsers(n.roster, n.informed)); err != nil {
 		return err
 	}
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	logger := &serverLog{log: n.log, fail: fail}
-	n.server.SetLogger(logger, false, false)
+	n.server.SetLogger(&serverLog{log: n.log, fail: fail}, false, false)
 	n.server.Start()
 	defer n.server.WaitForShutdown()
 	defer n.server.Shutdown()
@@ -87,7 +87,7 @@ func Serve(ctx context.Context, opts Options) error {
 			}
 		})
 	}
-	if fatal, ok := context.Cause(ctx).(fatalError); ok { //nolint:errorlint // The cause is never wrapped.
+	if fatal, ok := errors.AsType[fatalError](context.Cause(ctx)); ok {
 		return fatal
 	}
 	return err

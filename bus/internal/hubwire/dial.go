@@ -84,11 +84,10 @@ func (a Address) Dial(ctx context.Context, keys Keys, credentials Credentials, m
 	}
 
 	nc, err := nats.Connect(strings.Join(a.URLs, ","), append(options, more...)...)
-	var unknown x509.UnknownAuthorityError
 	switch {
 	case err == nil:
 		return nc, nil
-	case errors.As(err, &unknown):
+	case errors.As(err, new(x509.UnknownAuthorityError)):
 		err = ErrWrongHub
 	case errors.Is(err, nats.ErrAuthorization):
 		err = ErrNotAllowed

@@ -19,9 +19,6 @@ type Stored struct {
 	At time.Time
 }
 
-// ErrNoStream says that the stream is missing, or none of its nodes is ready.
-var ErrNoStream = errors.New("the hub does not serve it now")
-
 const (
 	pageMessages = 512
 	pageBytes    = 4 << 20
@@ -30,7 +27,7 @@ const (
 
 // Read yields the messages of a stream that match filter, oldest first, and ends
 // with the first error. It needs no consumer. A replica that lags may answer, so
-// the newest messages can be missing.
+// the newest messages can be missing. orbit.go's GetBatch would take a time-out for the stream's end.
 func Read(ctx context.Context, nc *nats.Conn, stream, filter string) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
 		for from, more := uint64(1), true; more; {
@@ -77,7 +74,7 @@ func readPage(ctx context.Context, nc *nats.Conn, stream, filter string, from ui
 			case "404":
 				return nil, false, nil
 			case "503":
-				return nil, false, ErrNoStream
+				return nil, false, errors.New("the hub does not serve it now") // The stream is missing, or none of its nodes is ready.
 			default:
 				return nil, false, fmt.Errorf("the server answered %s %s", status, msg.Header.Get("Description"))
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -44,10 +45,7 @@ func (r Roster) Merge(other Roster) Roster {
 		m.Revoked = m.Revoked || byKey[m.Keys.Login].Revoked
 		byKey[m.Keys.Login] = m
 	}
-	merged := make(Roster, 0, len(byKey))
-	for _, m := range byKey {
-		merged = append(merged, m)
-	}
+	merged := slices.AppendSeq(Roster{}, maps.Values(byKey))
 	slices.SortFunc(merged, func(a, b Member) int {
 		return cmp.Or(a.InvitedAt.Compare(b.InvitedAt), strings.Compare(a.Keys.Login, b.Keys.Login))
 	})

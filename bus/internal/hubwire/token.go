@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -23,8 +24,7 @@ type Token struct {
 }
 
 const (
-	tokenFamily = "ccbus"
-	tokenPrefix = tokenFamily + "1_"
+	tokenPrefix = "ccbus1_"
 	// MaxToken is in bytes. It leaves room for a team's bundle of CA certificates.
 	MaxToken = 64 << 10
 )
@@ -52,8 +52,7 @@ func ParseToken(text string) (Token, error) {
 	text = strings.Join(strings.Fields(text), "")
 	encoded, ok := strings.CutPrefix(text, tokenPrefix)
 	if !ok {
-		version, _, cut := strings.Cut(strings.TrimPrefix(text, tokenFamily), "_")
-		if cut && strings.HasPrefix(text, tokenFamily) && version != "" && strings.Trim(version, "0123456789") == "" {
+		if anyVersion, _ := regexp.MatchString(`^ccbus\d+_`, text); anyVersion {
 			return Token{}, ErrNewerToken
 		}
 		return Token{}, ErrNoToken

@@ -14,6 +14,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/hub"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
 )
 
 // team is a NATS server that knows its users by credentials files.
@@ -59,7 +60,7 @@ func newTeam(t *testing.T) *team {
 }
 
 // creds returns the file of a new user, whom no permissions leave unrestricted.
-func (t *team) creds(p hub.Permissions) string {
+func (t *team) creds(p hubwire.Permissions) string {
 	user, _ := nkeys.CreateUser()
 	key, _ := user.PublicKey()
 	seed, _ := user.Seed()
@@ -76,7 +77,7 @@ func (t *team) creds(p hub.Permissions) string {
 
 func TestATeamsServerWithCredentialsFiles(t *testing.T) {
 	team := newTeam(t)
-	admin := hub.Team{URLs: []string{team.url}, CredsFile: team.creds(hub.Permissions{})}
+	admin := hub.Team{URLs: []string{team.url}, CredsFile: team.creds(hubwire.Permissions{})}
 	_, err := team.dir.Attach(team.ctx, admin)
 	team.must(err)
 	_, err = hub.Dir(t.TempDir()).Attach(team.ctx, admin)
@@ -87,7 +88,7 @@ func TestATeamsServerWithCredentialsFiles(t *testing.T) {
 		invitation, err := team.dir.Invite(team.ctx, name)
 		team.must(err)
 		request := bus.JoinRequest{Token: invitation.Token, AcceptFrom: []bus.Machine{bus.Everyone}}
-		for cause, file := range map[string]string{"have its administrator add": "", "the permissions that": team.creds(hub.Permissions{Publish: []string{"other"}})} {
+		for cause, file := range map[string]string{"have its administrator add": "", "the permissions that": team.creds(hubwire.Permissions{Publish: []string{"other"}})} {
 			request.CredsFile = file
 			if _, err := m.Join(team.ctx, request); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("want %q, got %v", cause, err)
