@@ -77,7 +77,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	for _, problem := range eng.Problems() {
+	for _, problem := range eng.Problems {
 		opts.Logger.Warn("the store is damaged", "problem", problem)
 	}
 	svc := &service.Service{
@@ -139,8 +139,8 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 		return nil
 	case <-chores.Done():
 		return context.Cause(chores)
-	case <-svc.Engine.Failed():
-		return svc.Engine.Failure()
+	case <-svc.Engine.Writable.Done():
+		return context.Cause(svc.Engine.Writable)
 	}
 }
 

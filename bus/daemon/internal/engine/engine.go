@@ -1,80 +1,76 @@
-// Package engine is the log's one writer. It keeps the fold of the log in memory,
-// so that a decision and the frames that record it are one step.
+// Package engine is the log's one writer. It keeps in memory the state that the log gives,
+// so that deciding a command, storing its frames and applying them are one step.
 package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
-// ErrBroken marks every commit from the first that could not be written. Only a
-// start finds out how much of that reached the disk.
-var ErrBroken = errors.New("the log cannot be written")
-
 // Engine is safe for concurrent use.
 type Engine struct {
-	store *store.Store
-	// pruned is when the log began at the start, if it had been purged by then.
-	pruned events.Time
+	// Problems names what the store was found to have lost when it was opened.
+	Problems []string
+	// PrunedBefore is a time before which receipts had been pruned when the store was opened, or zero.
+	PrunedBefore events.Time
+	// Writable ends, with the cause, when an append fails. Every later commit fails too,
+	// because only the next start can tell how much of that append is on disk.
+	Writable context.Context
+	fail     context.CancelCauseFunc
+	store    *store.Store
 
-	// writing is held from a decision until its frames are folded in.
+	// writing is held from a decision until its frames are applied.
 	writing   sync.Mutex
 	listeners []func(projections.Changes)
-	broken    error
-	failed    chan struct{}
 	// saved is the position of the latest snapshot.
 	saved store.Position
-	// keeping is held by whoever writes snapshots.
+	// keeping is held while snapshots are written. It is taken before writing.
 	keeping sync.Mutex
 
+	// mu guards the fields below. A holder of writing may read them without it.
 	mu       sync.RWMutex
 	state    *projections.State
 	position store.Position
-	problems []string
-	changed  chan struct{}
+	// changed is closed and replaced at each update.
+	changed chan struct{}
 }
 
-// Now is the time as the log has it.
+// Now returns the present in the log's form of time.
 func Now() events.Time { return events.At(time.Now()) }
 
-// Listen has each later change passed to a function, in order. It must not block or commit.
+// Listen passes each later change to listener, in order. The listener must not block or commit.
 func (e *Engine) Listen(listener func(projections.Changes)) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	e.listeners = append(e.listeners, listener)
 }
 
-// Read calls a function with the state, which it must neither change nor keep.
+// Read passes the state to read, which must neither change nor keep it.
 func (e *Engine) Read(read func(*projections.State)) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	read(e.state)
 }
 
-// Query is Read for a result.
+// Query is Read for a function that returns a result.
 func Query[T any](e *Engine, query func(*projections.State) T) (result T) {
 	e.Read(func(st *projections.State) { result = query(st) })
 	return result
 }
 
-// Changed returns a channel that is closed at the next commit.
-func (e *Engine) Changed() <-chan struct{} {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return e.changed
-}
-
-// Await calls done now and after each commit, until it returns true or ctx ends.
+// Await calls done now and after each commit, until done returns true or ctx ends.
 func (e *Engine) Await(ctx context.Context, done func() bool) error {
 	for {
-		changed := e.Changed()
+		e.mu.RLock()
+		changed := e.changed
+		e.mu.RUnlock()
 		if done() {
 			return nil
 		}
@@ -86,8 +82,8 @@ func (e *Engine) Await(ctx context.Context, done func() bool) error {
 	}
 }
 
-// Commit decides a command, and returns its frames once they are on disk and folded in.
-// The state does not change between the decision and the fold.
+// Commit decides a command, and returns its frames once they are on disk and applied.
+// No other commit comes between the decision and its frames.
 func (e *Engine) Commit(c projections.Command) ([]events.Frame, error) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
@@ -104,8 +100,8 @@ func (e *Engine) CommitAndRead(c projections.Command, read func(*projections.Sta
 }
 
 func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
-	if e.broken != nil {
-		return nil, e.broken
+	if err := context.Cause(e.Writable); err != nil {
+		return nil, err
 	}
 	frames, err := e.state.Decide(c, Now())
 	if err != nil || len(frames) == 0 {
@@ -113,47 +109,58 @@ func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
 	}
 	positions, err := e.store.Log.Append(frames)
 	if err != nil {
-		e.broken = fmt.Errorf("%w in %s: %w", ErrBroken, e.store.Dir(), err)
-		close(e.failed)
-		return nil, e.broken
+		e.fail(fmt.Errorf("the log cannot be written in %s: %w", e.store.Dir, err))
+		return nil, context.Cause(e.Writable)
 	}
 	for i, position := range positions {
-		e.fold(position, frames[i])
+		var changes projections.Changes
+		e.update(func() {
+			changes, _ = e.state.Apply(frames[i]) // Apply refuses only a stale frame, and Decide has just numbered this one.
+			e.position = position
+		})
+		e.store.Views.Add(position, changes.Sessions, changes.Receipts, frames[i].History)
+		e.tellListeners(changes)
 	}
 	return frames, nil
 }
 
-func (e *Engine) fold(position store.Position, frame events.Frame) {
+// update runs change with the readers locked out, and wakes the callers of Await. The caller holds writing.
+func (e *Engine) update(change func()) {
 	e.mu.Lock()
-	changes, _ := e.state.Apply(frame) // Decide has numbered it.
-	e.position = position
-	e.announce()
-	e.mu.Unlock()
-	publish := e.store.Views.Add
-	if frame.History {
-		publish = e.store.Views.AddHistory
-	}
-	publish(position, changes.Sessions, changes.Receipts)
+	defer e.mu.Unlock()
+	change()
+	close(e.changed)
+	e.changed = make(chan struct{})
+}
+
+func (e *Engine) tellListeners(changes projections.Changes) {
 	for _, listener := range e.listeners {
 		listener(changes)
 	}
 }
 
-// announce wakes those who wait. The caller holds mu.
-func (e *Engine) announce() {
-	close(e.changed)
-	e.changed = make(chan struct{})
+// Relay publishes other machines' views beside this machine's own, and wakes the callers
+// of Await. The relayed views are not written to the log.
+func (e *Engine) Relay(sessions []bus.Session, receipts []bus.Receipt) {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	e.store.Views.Add(e.position, sessions, receipts, false)
+	e.update(func() {})
 }
 
-// Failed returns a channel that is closed when the log breaks.
-func (e *Engine) Failed() <-chan struct{} { return e.failed }
-
-// Failure says why the log is broken. Call it only once Failed is closed.
-func (e *Engine) Failure() error { return e.broken }
-
-// Problems names what the store is known to have lost.
-func (e *Engine) Problems() []string {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return append([]string{}, e.problems...)
+// Rename gives the machine another name, and publishes its views again under the new name.
+func (e *Engine) Rename(ctx context.Context, machine events.Machine) error {
+	e.keeping.Lock()
+	defer e.keeping.Unlock()
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.state.Machine() == machine {
+		return nil
+	}
+	if err := e.store.Views.Rename(ctx, machine); err != nil {
+		return fmt.Errorf("rename the machine: %w", err)
+	}
+	e.update(func() { e.state.Rename(machine) })
+	e.republish(ctx, everyView)
+	return nil
 }

@@ -41,7 +41,7 @@ func (e *Engine) Keep(ctx context.Context, retention time.Duration, log *slog.Lo
 	}
 }
 
-// Checkpoint saves the state, if the log has grown by so many frames since it last did.
+// Checkpoint saves the state as the latest snapshot, if the log has grown by so many frames since the last one.
 func (e *Engine) Checkpoint(frames store.Position) error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
@@ -57,7 +57,7 @@ func (e *Engine) checkpoint(frames store.Position) error {
 	}
 	data, err := e.state.Snapshot()
 	e.writing.Unlock()
-	// A start finds unpublished views only in the frames after the snapshot.
+	// The views are flushed first, because a start looks for unpublished views only in the frames after the snapshot.
 	if err == nil {
 		err = e.store.Views.Flush()
 	}
@@ -72,8 +72,8 @@ func (e *Engine) checkpoint(frames store.Position) error {
 	return err
 }
 
-// Compact forgets the settled history that was taken in more than retention before
-// now. Each step leaves a whole store, so a kill in between loses nothing.
+// Compact forgets the settled history that was logged more than retention before
+// now. The store is whole after each step, so a kill between two steps loses nothing.
 func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Duration) error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
@@ -114,10 +114,7 @@ func (e *Engine) firstFrameAt(ctx context.Context) (at events.Time, err error) {
 	return at, err
 }
 
-// PrunedBefore returns a time before which receipts had been pruned when the store was opened, or zero.
-func (e *Engine) PrunedBefore() events.Time { return e.pruned }
-
-// advanceBase folds the frames from before a time into the base, and returns how far that reaches.
+// advanceBase applies the frames from before a time to the base snapshot, and returns the snapshot's new position.
 func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Position, error) {
 	r, damage := restore(e.store, store.Base, Query(e, (*projections.State).Machine))
 	err := e.store.Log.Read(ctx, "", r.position, func(at store.Position, frame events.Frame) bool {
@@ -131,7 +128,7 @@ func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Pos
 		return 0, err
 	}
 	if damage != nil || r.holes > 0 {
-		// The checkpoint knows what they have lost.
+		// The latest snapshot still has what the base or the log has lost, so it becomes the base.
 		if r, err = restore(e.store, store.Latest, r.state.Machine()); err != nil {
 			return 0, err
 		}

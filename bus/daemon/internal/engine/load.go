@@ -12,9 +12,10 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// Open folds what a store holds, and queues the views that the last run did not publish.
+// Open derives the state from a store's snapshot and log, and queues the views that the last run did not publish.
 func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine, error) {
-	e := &Engine{store: s, changed: make(chan struct{}), failed: make(chan struct{})}
+	e := &Engine{store: s, changed: make(chan struct{})}
+	e.Writable, e.fail = context.WithCancelCause(context.Background())
 	extent, err := s.Log.Extent(ctx)
 	if err != nil {
 		return nil, err
@@ -23,17 +24,18 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	if errors.Is(err, events.ErrNewerFormat) {
 		return nil, err
 	}
-	// The log behind it is still there, so a latest snapshot that is damaged costs only time.
+	// The base snapshot and the log hold all that the latest snapshot does, so damage to the latest costs only time.
 	if err != nil || r.position == 0 || r.position+1 < extent.First {
 		if r, err = restore(s, store.Base, machine); errors.Is(err, events.ErrNewerFormat) {
 			return nil, err
 		} else if err != nil {
-			e.problems = append(e.problems, fmt.Sprintf("%v, so mail, seals and claims from before the log's start are lost", err))
+			e.Problems = append(e.Problems, fmt.Sprintf("%v, so messages, seals and claims from before the log's start are lost", err))
 		}
 	}
 	if r.replaced || r.position > extent.Last {
-		e.problems = append(e.problems, "the log has lost its end; the last snapshot stands in for it, and mail that was stored after that is lost")
-		if err := r.rebase(s, extent.Last); err != nil {
+		e.Problems = append(e.Problems, "the log has lost its end; the last snapshot stands in for it, and messages that were stored after that are lost")
+		r.position = extent.Last // The log goes on from the snapshot's state.
+		if err := errors.Join(r.save(s, store.Base), r.save(s, store.Latest)); err != nil {
 			return nil, err
 		}
 		s.Views.Published, s.Views.Empty = 0, true
@@ -41,19 +43,19 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	e.saved = r.position
 	err = r.replay(ctx, s.Log, extent.Last, func(at store.Position, changes projections.Changes) {
 		if at > s.Views.Published && !s.Views.Empty {
-			s.Views.Add(at, changes.Sessions, changes.Receipts)
+			s.Views.Add(at, changes.Sessions, changes.Receipts, false)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	if lost := max(r.holes+int(max(extent.Last, s.Views.Published, r.position)-r.position), extent.Holes); lost > 0 {
-		e.problems = append(e.problems, fmt.Sprintf("%d frames are missing from the log; what the transcripts show is read again, but mail that was only in them is lost", lost))
+		e.Problems = append(e.Problems, fmt.Sprintf("%d frames are missing from the log; what the transcripts show is read again, but messages that were only in them are lost", lost))
 	}
 	e.state, e.position = r.state, max(r.position, extent.Last)
 	if extent.First > 1 {
 		// No frame is purged before the receipts of its time have been pruned.
-		if e.pruned, err = e.firstFrameAt(ctx); err != nil {
+		if e.PrunedBefore, err = e.firstFrameAt(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -63,17 +65,17 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	return e, nil
 }
 
-// replay is a fold of the log up to a position.
+// replay is the state that the log gives up to a position.
 type replay struct {
 	state    *projections.State
 	position store.Position
-	// holes counts the positions that it has found empty.
+	// holes counts the positions at which the log held nothing.
 	holes int
-	// replaced: it comes from a snapshot of another log.
+	// replaced says that the snapshot belongs to an earlier log, which has been lost.
 	replaced bool
 }
 
-// restore starts a replay from a snapshot. With an error, it starts from nothing.
+// restore starts a replay from a snapshot. If the snapshot is missing or gives an error, the replay starts from an empty state.
 func restore(s *store.Store, name store.SnapshotName, machine events.Machine) (replay, error) {
 	snapshot, err := s.Load(name)
 	if err != nil || snapshot.State == nil {
@@ -86,12 +88,6 @@ func restore(s *store.Store, name store.SnapshotName, machine events.Machine) (r
 	return replay{state: state, position: snapshot.Through, replaced: snapshot.Log != events.At(s.Log.Created)}, nil
 }
 
-// rebase makes the state the one that the log goes on from.
-func (r *replay) rebase(s *store.Store, last store.Position) error {
-	r.position = last
-	return errors.Join(r.save(s, store.Base), r.save(s, store.Latest))
-}
-
 func (r *replay) save(s *store.Store, name store.SnapshotName) error {
 	data, err := r.state.Snapshot()
 	if err != nil {
@@ -100,7 +96,7 @@ func (r *replay) save(s *store.Store, name store.SnapshotName) error {
 	return s.Save(name, r.position, data)
 }
 
-// apply folds in one message of the log, unless it is no frame or a copy of one.
+// apply moves past one entry of the log. An entry that is no frame, or a copy of an earlier frame, changes nothing.
 func (r *replay) apply(at store.Position, frame events.Frame) (changes projections.Changes) {
 	r.holes += int(at - r.position - 1)
 	if r.position = at; frame.Session != "" {
@@ -109,7 +105,7 @@ func (r *replay) apply(at store.Position, frame events.Frame) (changes projectio
 	return changes
 }
 
-// replay folds in the log up to a position.
+// replay applies the log up to last, and passes what each frame changes to changed.
 func (r *replay) replay(ctx context.Context, log *store.Log, last store.Position, changed func(store.Position, projections.Changes)) error {
 	return log.Read(ctx, "", r.position, func(at store.Position, frame events.Frame) bool {
 		changed(at, r.apply(at, frame))
@@ -117,7 +113,7 @@ func (r *replay) replay(ctx context.Context, log *store.Log, last store.Position
 	})
 }
 
-// Rebuild derives the state again from the base and the log, and publishes it.
+// Rebuild derives the state again from the base snapshot and the log, and publishes its views.
 func (e *Engine) Rebuild(ctx context.Context) error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
@@ -136,15 +132,10 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("rebuild the views: %w", err)
 	}
-	e.mu.Lock()
-	e.state, e.position, e.saved = r.state, r.position, r.position
-	e.announce()
-	e.mu.Unlock()
+	e.update(func() { e.state, e.position, e.saved = r.state, r.position, r.position })
 	changes := e.republish(ctx, everyView)
 	changes.Touched = e.state.Entities()
-	for _, listener := range e.listeners {
-		listener(changes)
-	}
+	e.tellListeners(changes)
 	return nil
 }
 
@@ -153,11 +144,11 @@ type selection bool
 
 const (
 	everyView selection = true
-	// missingViews are those that matter now and that the stream does not hold.
+	// missingViews are the views of current sessions, and of their pending receipts, that the stream does not hold.
 	missingViews selection = false
 )
 
-// republish queues sessions and their pending receipts. The caller holds writing.
+// republish queues the views of sessions and of their pending receipts, and returns them. The caller holds writing.
 func (e *Engine) republish(ctx context.Context, which selection) (all projections.Changes) {
 	wanted := func(subject string) bool { return which == everyView || !e.store.Views.Has(ctx, subject) }
 	for s := range e.state.Views() {
@@ -173,6 +164,6 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 			}
 		}
 	}
-	e.store.Views.Add(e.position, all.Sessions, all.Receipts)
+	e.store.Views.Add(e.position, all.Sessions, all.Receipts, false)
 	return all
 }

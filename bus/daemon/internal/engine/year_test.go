@@ -23,7 +23,7 @@ var year = flag.Bool("year", false, "simulate a whole year of 2,000 turns a day,
 
 const day = 24 * time.Hour
 
-// use is a dozen sessions that are new every day, on a real store.
+// use simulates daily use of a real store, with a dozen new sessions every day.
 type use struct {
 	t      *testing.T
 	paths  paths.Paths
@@ -39,7 +39,7 @@ func (u *use) open() {
 	livetest.Must(u.t, err)
 }
 
-// live logs one day. A turn takes three frames, each with a cursor, and every fifth carries bus mail.
+// live logs one day. A turn takes three frames, each with a cursor, and every fifth carries a bus message.
 func (u *use) live(morning events.Time, turns int) {
 	const sessions = 12
 	var readings projections.Observe

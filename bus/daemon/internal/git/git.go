@@ -1,7 +1,9 @@
-// Package git answers what ccbus asks about a session's folder.
+// Package git tells which repository a session's folder is in, which commit is checked out
+// there, and how many commits are not pushed.
 package git
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -14,29 +16,33 @@ import (
 
 const timeout = 10 * time.Second
 
-// Git runs git in an environment, which is this process's if nil.
+// Git runs the git program with the variables in Env, or with this process's if Env is nil.
 type Git struct{ Env []string }
 
-func (g Git) run(ctx context.Context, dir string, args ...string) (string, bool) {
+// run returns git's output, or "" if git fails.
+func (g Git) run(ctx context.Context, dir string, args ...string) string {
 	if !filepath.IsAbs(dir) {
-		return "", false
+		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir, cmd.Env = dir, g.Env
-	// A daemon that a git hook started has these, and they would name another repository.
+	// A daemon that a git hook started has inherited these variables, which name the hook's repository.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_COMMON_DIR"
 	})
 	out, err := cmd.Output()
-	return strings.TrimSpace(string(out)), err == nil
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(out))
 }
 
 // Unpushed counts the commits checked out in dir that are on no remote, or returns nil if git cannot say.
 func (g Git) Unpushed(ctx context.Context, dir string) *int {
-	out, _ := g.run(ctx, dir, "rev-list", "--count", "--ignore-missing", "HEAD", "--not", "--remotes", "--")
+	out := g.run(ctx, dir, "rev-list", "--count", "--ignore-missing", "HEAD", "--not", "--remotes", "--")
 	if count, err := strconv.Atoi(out); err == nil {
 		return &count
 	}
@@ -45,14 +51,11 @@ func (g Git) Unpushed(ctx context.Context, dir string) *int {
 
 // Head returns the commit that is checked out in dir, or "".
 func (g Git) Head(ctx context.Context, dir string) string {
-	if head, ok := g.run(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD"); ok {
-		return head
-	}
-	return ""
+	return g.run(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD")
 }
 
-// Within returns a test for whether a folder is in the repository of root, in any of
-// its worktrees, or below root if that is in none. The test is for one goroutine.
+// Within returns a test for whether a folder is in any worktree of root's repository. If root is in
+// no repository, the test is whether the folder is below root. The test is not safe for concurrent use.
 func Within(root string) func(dir string) bool {
 	root = resolved(root)
 	repository, answers := commonDir(root), map[string]bool{}
@@ -78,7 +81,7 @@ func resolved(dir string) string {
 }
 
 // commonDir returns the folder that all worktrees of dir's repository share, or "".
-// It reads git's own pointers, since a process for each of many folders is slow.
+// It reads the files .git and commondir itself, because running git for each of many folders is slow.
 func commonDir(dir string) string {
 	follow := func(from, file, prefix string) string {
 		data, _ := os.ReadFile(file)
@@ -94,13 +97,8 @@ func commonDir(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		own := filepath.Join(dir, ".git")
 		if _, err := os.Stat(own); err == nil {
-			if linked := follow(dir, own, "gitdir: "); linked != "" {
-				own = linked
-			}
-			if common := follow(own, filepath.Join(own, "commondir"), ""); common != "" {
-				own = common
-			}
-			return resolved(own)
+			own = cmp.Or(follow(dir, own, "gitdir: "), own)
+			return resolved(cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own))
 		}
 		if dir == filepath.Dir(dir) {
 			return ""

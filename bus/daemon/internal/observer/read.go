@@ -177,7 +177,7 @@ func (o *Observer) commit(readings []reading) {
 		var observed projections.Observe
 		for _, r := range batch {
 			frame := events.Frame{Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events}
-			observed = append(observed, projections.Reading{From: r.from, Frame: frame, Replaces: r.replaces, Pruned: o.Engine.PrunedBefore()})
+			observed = append(observed, projections.Reading{From: r.from, Frame: frame, Replaces: r.replaces, Pruned: o.Engine.PrunedBefore})
 		}
 		frames, err := o.Engine.Commit(observed)
 		for _, r := range batch {

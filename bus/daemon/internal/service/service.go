@@ -117,7 +117,7 @@ func (s *Service) disk() projections.Disk {
 	if err != nil {
 		return projections.Disk{}
 	}
-	return projections.Disk{Dir: s.Store.Dir(), Free: free}
+	return projections.Disk{Dir: s.Store.Dir, Free: free}
 }
 
 var errTimedOut = errors.New("timed out")

@@ -46,8 +46,8 @@ func (r *request) status(ctx context.Context, _ struct{}) (bus.Status, error) {
 		PID: os.Getpid(), Version: r.Version, Machine: r.machine(), Hub: r.hubStatus(ctx), StartedAt: projections.TimeOf(events.At(r.started)),
 		Scan: r.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMessages, Damage: health.Damage, PassEnv: r.PassEnv,
 		Store: bus.StoreStatus{
-			Path: r.Store.Dir(), Format: events.Version, Frames: extent.Frames, Bytes: r.Store.Size(),
-			FreeBytes: r.disk().Free, Problems: append(r.Engine.Problems(), health.Problems...),
+			Path: r.Store.Dir, Format: events.Version, Frames: extent.Frames, Bytes: r.Store.Size(),
+			FreeBytes: r.disk().Free, Problems: append(append([]string{}, r.Engine.Problems...), health.Problems...),
 		},
 	}
 	for _, adapter := range r.Observer.Adapters {

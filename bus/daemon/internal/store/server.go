@@ -49,19 +49,19 @@ type Store struct {
 	Conn  *nats.Conn
 	Log   *Log
 	Views *Views
+	Dir   string
 
-	dir    string
 	server *server.Server
 }
 
 // Open starts the server. A store of a newer format is refused before anything is touched.
 func Open(ctx context.Context, opts Options) (_ *Store, err error) {
-	s := &Store{dir: opts.Paths.Store()}
+	s := &Store{Dir: opts.Paths.Store()}
 	if err := s.claimFormat(); err != nil {
 		return nil, err
 	}
 	writable, unwritable := context.WithCancelCause(context.Background())
-	if err := s.start(opts, &serverLog{Logger: opts.Logger, unwritable: unwritable}); err != nil {
+	if err := s.start(opts, unwritable); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -74,16 +74,16 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 		return nil, err
 	}
 	if s.Log, err = openLog(ctx, publisher{js, writable}); err != nil {
-		return nil, fmt.Errorf("open the log in %s: %w", s.dir, err)
+		return nil, fmt.Errorf("open the log in %s: %w", s.Dir, err)
 	}
 	if s.Views, err = openViews(ctx, publisher{js, writable}, opts.Machine); err != nil {
-		return nil, fmt.Errorf("open the views in %s: %w", s.dir, err)
+		return nil, fmt.Errorf("open the views in %s: %w", s.Dir, err)
 	}
 	return s, nil
 }
 
 func (s *Store) claimFormat() error {
-	path := filepath.Join(s.dir, "format")
+	path := filepath.Join(s.Dir, "format")
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -91,17 +91,17 @@ func (s *Store) claimFormat() error {
 	switch format, _ := strconv.Atoi(strings.TrimSpace(string(data))); {
 	case format > events.Version:
 		return fmt.Errorf("the store in %s has format %d and was %w, which reads formats up to %d; upgrade ccbus",
-			s.dir, format, events.ErrNewerFormat, events.Version)
+			s.Dir, format, events.ErrNewerFormat, events.Version)
 	case format == events.Version:
 		return nil
 	}
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
 	return paths.WritePrivate(path, fmt.Appendln(nil, events.Version))
 }
 
-func (s *Store) start(opts Options, log *serverLog) error {
+func (s *Store) start(opts Options, unwritable context.CancelCauseFunc) error {
 	port, err := choosePort(opts)
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (s *Store) start(opts Options, log *serverLog) error {
 	ownPublic, _ := own.PublicKey() // A new pair always has one.
 	s.server, err = server.NewServer(&server.Options{
 		ServerName: string(opts.Machine), Host: loopback, Port: port, NoSigs: true,
-		JetStream: true, StoreDir: s.dir, SyncAlways: true, DisableJetStreamBanner: true,
+		JetStream: true, StoreDir: s.Dir, SyncAlways: true, DisableJetStreamBanner: true,
 		// The default limits depend on the free space at the start. The daemon checks free space itself.
 		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
 		// An append is one batch, however many frames it has, and is sent without waiting.
@@ -129,9 +129,10 @@ func (s *Store) start(opts Options, log *serverLog) error {
 	if err != nil {
 		return err
 	}
-	s.server.SetLogger(log, false, false)
+	healthy, fail := context.WithCancelCause(context.Background())
+	s.server.SetLogger(&serverLog{opts.Logger, fail, unwritable}, false, false)
 	s.server.Start()
-	if err = log.fatal(); err == nil {
+	if err = context.Cause(healthy); err == nil {
 		s.Conn, err = nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(ownPublic, own.Sign), nats.Name("ccbus daemon"),
 			nats.NoEcho(), nats.NoReconnect(), nats.Timeout(diskTimeout), nats.FlusherTimeout(diskTimeout),
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -200,9 +201,6 @@ func userPermissions() *server.Permissions {
 // URL is where clients connect.
 func (s *Store) URL() string { return s.server.ClientURL() }
 
-// Dir is the store's folder.
-func (s *Store) Dir() string { return s.dir }
-
 // Listens reports whether any client is subscribed to a subject.
 func (s *Store) Listens(subject string) bool {
 	return s.server.GlobalAccount().SubscriptionInterest(subject)
@@ -210,7 +208,7 @@ func (s *Store) Listens(subject string) bool {
 
 // Free returns the bytes that are left on the store's disk.
 func (s *Store) Free() (uint64, error) {
-	usage, err := disk.Usage(s.dir)
+	usage, err := disk.Usage(s.Dir)
 	if err != nil {
 		return 0, err
 	}
@@ -219,7 +217,7 @@ func (s *Store) Free() (uint64, error) {
 
 // Size returns the bytes that the store takes on disk.
 func (s *Store) Size() (size uint64) {
-	_ = filepath.WalkDir(s.dir, func(_ string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(s.Dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return nil //nolint:nilerr // A file that has just gone takes no room.
 		}

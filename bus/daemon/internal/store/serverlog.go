@@ -6,26 +6,19 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync/atomic"
 )
 
 // serverLog passes the server's warnings on, and keeps a fatal error of the server from ending the process.
 type serverLog struct {
 	*slog.Logger
-	failure atomic.Pointer[error]
+	// fail takes a fatal error.
+	fail context.CancelCauseFunc
 	// unwritable ends the writes in progress. The server never answers a write that the disk has refused.
 	unwritable context.CancelCauseFunc
 }
 
-func (l *serverLog) fatal() error {
-	if err := l.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
 func (l *serverLog) Fatalf(format string, args ...any) {
-	l.failure.Store(new(fmt.Errorf(format, args...)))
+	l.fail(fmt.Errorf(format, args...))
 	l.Errorf(format, args...)
 }
 

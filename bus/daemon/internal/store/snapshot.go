@@ -43,17 +43,17 @@ func (s *Store) Save(name SnapshotName, through Position, state []byte) error {
 		return err
 	}
 	// A save that was killed leaves its temporary file behind.
-	leftovers, _ := fs.Glob(os.DirFS(s.dir), "."+string(name)+".*")
+	leftovers, _ := fs.Glob(os.DirFS(s.Dir), "."+string(name)+".*")
 	for _, leftover := range leftovers {
-		_ = os.Remove(filepath.Join(s.dir, leftover))
+		_ = os.Remove(filepath.Join(s.Dir, leftover))
 	}
 	data = s2.Encode(nil, data)
-	return paths.WritePrivate(filepath.Join(s.dir, string(name)), binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)))
+	return paths.WritePrivate(filepath.Join(s.Dir, string(name)), binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)))
 }
 
 // Load returns a snapshot, or the zero one if there is none.
 func (s *Store) Load(name SnapshotName) (snapshot Snapshot, err error) {
-	path := filepath.Join(s.dir, string(name))
+	path := filepath.Join(s.Dir, string(name))
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Snapshot{}, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -35,14 +36,14 @@ type Views struct {
 	Published Position
 	Empty     bool
 
-	due chan struct{}
+	due        chan struct{}
+	strayHeard atomic.Bool
 	// publishing guards last, the number of the last message that the daemon has stored or swept.
 	publishing sync.Mutex
 	last       uint64
 
-	mu         sync.Mutex
-	queue      []change
-	strayHeard bool
+	mu    sync.Mutex
+	queue []change
 }
 
 // change holds the views that one frame changed.
@@ -78,40 +79,37 @@ func openViews(ctx context.Context, js publisher, machine events.Machine) (*View
 	// The connection does not hear its own messages, so any that it hears is a stray: an answer that a
 	// client had the server write to a view's subject.
 	for _, subject := range config.Subjects {
-		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { v.note(func() { v.strayHeard = true }) }); err != nil {
+		if _, err := js.Conn().Subscribe(subject, v.hearStray); err != nil {
 			return nil, err
 		}
 	}
 	return v, nil
 }
 
-func (v *Views) note(update func()) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	update()
+func (v *Views) hearStray(*nats.Msg) {
+	v.strayHeard.Store(true)
+	v.wake()
+}
+
+func (v *Views) wake() {
 	select {
 	case v.due <- struct{}{}:
 	default:
 	}
 }
 
-// Add queues the views that the log has changed by a position.
-func (v *Views) Add(at Position, sessions []bus.Session, receipts []bus.Receipt) {
-	if len(sessions)+len(receipts) > 0 {
-		v.note(func() { v.queue = append(v.queue, change{at, sessions, receipts}) })
-	}
-}
-
-// AddHistory is Add for the findings of a first scan, which nobody waits for. They are published
-// with the next change or within historyLag, so that they do not slow the scan.
-func (v *Views) AddHistory(at Position, sessions []bus.Session, receipts []bus.Receipt) {
+// Add queues the views that the log has changed by a position. Nobody waits for history, the findings of
+// a first scan, so it is published with the next change or within historyLag, and does not slow the scan.
+func (v *Views) Add(at Position, sessions []bus.Session, receipts []bus.Receipt, history bool) {
 	if len(sessions)+len(receipts) == 0 {
 		return
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.queue = append(v.queue, change{at, sessions, receipts}); len(v.queue) == 1 {
-		time.AfterFunc(historyLag, func() { v.note(func() {}) })
+	if v.queue = append(v.queue, change{at, sessions, receipts}); !history {
+		v.wake()
+	} else if len(v.queue) == 1 {
+		time.AfterFunc(historyLag, v.wake)
 	}
 }
 
@@ -134,8 +132,8 @@ func (v *Views) Flush() error {
 	v.publishing.Lock()
 	defer v.publishing.Unlock()
 	v.mu.Lock()
-	queue, strayHeard := v.queue, v.strayHeard
-	v.queue, v.strayHeard = nil, false
+	queue, strayHeard := v.queue, v.strayHeard.Swap(false)
+	v.queue = nil
 	v.mu.Unlock()
 	var messages []*nats.Msg
 	for _, c := range queue {
