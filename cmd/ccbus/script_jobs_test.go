@@ -20,7 +20,7 @@ type job struct {
 func (s *script) command(args []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = s.MkAbs(".")
-	for _, pair := range append(s.box.Env(), "CCBUS_MACHINE=", "GORACE=", "GOCOVERDIR=") {
+	for _, pair := range append(s.box.Env(), "CCBUS_MACHINE=", "GOCOVERDIR=") {
 		name, _, _ := strings.Cut(pair, "=")
 		cmd.Env = append(cmd.Env, name+"="+s.Getenv(name))
 	}

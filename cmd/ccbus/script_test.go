@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,7 +75,7 @@ func setUpScript(env *testscript.Env) error {
 		return err
 	}
 	env.Vars = append(env.Vars, box.Env()...)
-	env.Vars = append(env.Vars, "CCBUS_MACHINE=here", "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
+	env.Vars = append(env.Vars, "CCBUS_MACHINE=here", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 	s := &script{box: box, jobs: map[string]*job{}}
 	env.Values[scriptKey{}] = s
@@ -88,7 +87,7 @@ func setUpScript(env *testscript.Env) error {
 			env.T().Log(fmt.Sprintf("ccbus stop: %v: %s", err, out))
 		}
 		log, _ := os.ReadFile(filepath.Join(box.BusHome, "daemon.log"))
-		if err := errors.Join(s.sims.close(), box.Close()); err != nil || bytes.Contains(log, []byte("DATA RACE")) {
+		if err := errors.Join(s.sims.close(), box.Close()); err != nil {
 			env.T().Fatal(fmt.Sprintf("cleaning up: %v\ndaemon.log:\n%s", err, log))
 		}
 	})

@@ -40,9 +40,13 @@ func New() (*Sandbox, error) {
 	return s, nil
 }
 
-// parent ignores TMPDIR on Unix, where a socket's path is limited to about 100
-// bytes. On macOS it avoids the /tmp link, since clients record resolved paths.
+// parent returns the folder that holds the sandboxes: CCBUS_TEST_TMP, if that is set. It ignores
+// TMPDIR on Unix, where a socket's path is limited to about 100 bytes. On macOS it avoids the
+// /tmp link, since clients record resolved paths.
 func parent() string {
+	if dir := os.Getenv("CCBUS_TEST_TMP"); dir != "" {
+		return dir
+	}
 	switch runtime.GOOS {
 	case "windows":
 		return os.TempDir()

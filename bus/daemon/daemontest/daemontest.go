@@ -5,10 +5,15 @@ package daemontest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
@@ -58,6 +63,16 @@ func Start(t testing.TB, box *sandbox.Sandbox, tweak ...func(*config.Config)) *D
 	return d
 }
 
+// WaitingClient returns a client whose calls wait for a Restart that is under way, as calls
+// wait for a daemon that another program is starting. Client's calls fail during a slow one.
+func (d *Daemon) WaitingClient() *bus.Client {
+	d.t.Helper()
+	client, err := bus.Connect(d.t.Context(), bus.Options{Home: d.Options.Paths.State, Command: filepath.Join(d.Options.Paths.State, "no-such-program")})
+	livetest.Must(d.t, err)
+	d.t.Cleanup(client.Close)
+	return client
+}
+
 // Stop ends the daemon, if it runs.
 func (d *Daemon) Stop() {
 	if d.stop != nil {
@@ -69,6 +84,9 @@ func (d *Daemon) Stop() {
 // Restart stops the daemon if it runs, and starts it on the same store.
 func (d *Daemon) Restart() {
 	d.t.Helper()
+	starting := flock.New(d.Options.Paths.StartLock())
+	livetest.Must(d.t, errors.Join(d.Options.Paths.Ensure(), starting.Lock()))
+	defer starting.Close()
 	d.Stop()
 	ready, ended := make(chan bus.Env, 1), make(chan error, 1)
 	opts := d.Options

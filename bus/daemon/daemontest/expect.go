@@ -27,10 +27,11 @@ func (d *Daemon) WantState(id string, state bus.ExecutionState, reason string) b
 	return s
 }
 
-// Send stores a bus message, and returns its receipt.
+// Send stores a bus message, and returns its receipt. The sender is no session, although the
+// test's process may stand in for one, so no notice about the message reaches any session.
 func (d *Daemon) Send(m bus.Message) bus.Receipt {
 	d.t.Helper()
-	r, err := d.Client.Send(d.t.Context(), m)
+	r, err := d.Client.Send(bus.WithCaller(d.t.Context(), bus.Caller{Name: "test"}), m)
 	livetest.Must(d.t, err)
 	return r
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,6 +20,8 @@ func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
 	copilotRig, codexRig := copilottest.New(t, box), codextest.New(t, box)
 	c := newCLI(t, box, slices.Concat(copilotRig.Env(), codexRig.Env())...)
 	c.run(0, "setup", "copilot", "--yes")
+	// Codex gives an MCP server only the variables that its entry names.
+	livetest.Append(t, filepath.Join(codexRig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
 	c.run(0, "setup", "codex", "--yes")
 	codex, terminal := startCodex(c, codexRig)
 	copilot := liveSession{c, copilotRig.Model, copilotRig.Start(c.env).ID}

@@ -58,7 +58,7 @@ func TestLiveBarrierWaitsForFollowUpsAndTheirBackgroundWork(t *testing.T) {
 	second := decode[bus.Receipt](t, r.run(0, "send", "worker", "run the tests in the background", "--json"))
 
 	wait := r.startBarrier("--final", "Make no further changes", "--expect", "READY_FOR_MERGE")
-	livetest.WaitFor(t, "the seal", func() bool { return r.show("worker").IsSealed })
+	r.waitSession("worker", "the seal", func(s bus.Session) bool { return s.IsSealed })
 	r.run(5, "send", "worker", "one more thing")
 
 	firstTurn.Open()

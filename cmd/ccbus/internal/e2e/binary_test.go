@@ -18,6 +18,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/bus"
 )
 
 // moduleRoot is relative to this package, where its tests run.
@@ -73,6 +74,8 @@ type cli struct {
 	path string
 	// env is the whole environment, with the binary first on PATH.
 	env []string
+	// polling is made on first use, by poller.
+	polling *bus.Client
 }
 
 // newCLI returns ccbus in box, with more KEY=VALUE pairs if given: a rig's Env,
@@ -95,7 +98,7 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 			search = value
 		}
 	}
-	c := &cli{t, box, path, append(env, "PATH="+binDir+string(filepath.ListSeparator)+search)}
+	c := &cli{t: t, box: box, path: path, env: append(env, "PATH="+binDir+string(filepath.ListSeparator)+search)}
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), livetest.Timeout)
 		defer cancel()

@@ -60,7 +60,7 @@ func (p liveSession) awaitReceipts(want ...string) {
 	}()
 	livetest.Poll(p.t, 200*time.Millisecond, fmt.Sprintf("the receipts %q", want), func() bool {
 		got = nil
-		for _, r := range p.receipts(p.id) {
+		for _, r := range p.pollReceipts(p.id) {
 			got = append(got, strings.TrimSpace(fmt.Sprint(r.Preview, " ", r.State, " ", r.Reason)))
 		}
 		return slices.Equal(got, want)

@@ -35,9 +35,7 @@ func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
 	// A steer shows nowhere until the tool ends. The dispatcher takes up the next thing
 	// that is due for the session, this expiry, only once it has delivered the steer.
 	p.wantSteer(codextest.Shell, func() {
-		p.waitUntil("the delivery", func(bus.Session) bool {
-			return p.receipt("change-course").Attempts == 1
-		})
+		p.waitReceiptUntil("change-course", "be delivered", func(r bus.Receipt) bool { return r.Attempts == 1 })
 		p.send("expires", "--ttl", "1ms")
 		p.wantNack("expires", bus.ReasonExpired)
 	})

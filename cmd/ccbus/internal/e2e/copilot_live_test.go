@@ -38,9 +38,7 @@ func TestLiveCopilotAcksSteersAndNacks(t *testing.T) {
 	s.WaitScreen("take-the-lock")
 
 	p.wantSteer(copilottest.Shell, func() {
-		p.waitUntil("the steer to be delivered", func(bus.Session) bool {
-			return p.receipt("change-course").State != bus.Stored
-		})
+		p.waitReceiptUntil("change-course", "be delivered", func(r bus.Receipt) bool { return r.State != bus.Stored })
 	})
 	// A steer moves the running shell to the background, whose end wakes the session.
 	p.run(0, "wait", p.id, "--until", "drained")

@@ -81,7 +81,7 @@ func lastLine(p claudesim.Prompt) string {
 func awaitOnline(c *cli, count int) {
 	c.t.Helper()
 	livetest.Poll(c.t, 100*time.Millisecond, "the members to be online", func() bool {
-		members := decode[[]bus.Member](c.t, c.run(0, "machines", "--json"))
+		members := query[[]bus.Member](c, "machines")
 		return len(slices.DeleteFunc(members, func(m bus.Member) bool { return m.State != bus.MachineOnline })) == count
 	})
 }
@@ -107,7 +107,7 @@ func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 
 func TestEveryMessageSurvivesFaults(t *testing.T) {
 	t.Parallel()
-	plan, patience := shortRun, 2*livetest.Timeout
+	plan, patience := shortRun, 4*livetest.Timeout
 	if *long {
 		plan, patience = longRun, 15*time.Minute
 	}

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"time"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
+
+const pollInterval = 100 * time.Millisecond
 
 // query runs a command with --json, requires that it succeeds, and decodes its output.
 func query[T any](c *cli, args ...string) T {
@@ -41,6 +45,35 @@ func (c *cli) connect() *bus.Client {
 	livetest.Must(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
+}
+
+// poller returns the client that waits use to ask the daemon again and again, since a
+// process for each question would take much of a core.
+func (c *cli) poller() *bus.Client {
+	c.t.Helper()
+	if c.polling == nil {
+		c.polling = c.connect()
+	}
+	return c.polling
+}
+
+// waitSession waits for a session to be listed, and for done to accept its view.
+func (c *cli) waitSession(session, what string, done func(bus.Session) bool) bus.Session {
+	c.t.Helper()
+	var detail bus.SessionDetail
+	var err error
+	accepted := false
+	defer func() {
+		if !accepted {
+			c.t.Logf("the session: %+v (%v)", detail.Session, err)
+		}
+	}()
+	livetest.Poll(c.t, pollInterval, what, func() bool {
+		detail, err = c.poller().Get(c.t.Context(), session)
+		accepted = err == nil && done(detail.Session)
+		return accepted
+	})
+	return detail.Session
 }
 
 // connectNATS connects as `ccbus env` says to, which starts the daemon if none runs.

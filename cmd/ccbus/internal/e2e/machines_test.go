@@ -57,9 +57,7 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 	observer := h.observe("orchestrator")
 	friend.run(0, "wait", "worker@owner", "--until", "alive")
 	outsider.run(0, "wait", "worker", "--until", "alive")
-	state := func() bus.ExecutionState {
-		return friend.show("worker").ExecutionState
-	}
+	isUnknown := func(s bus.Session) bool { return s.ExecutionState == bus.Unknown }
 
 	if reply := friend.run(0, "send", "worker@owner", "secret one", "--await-ack"); reply != "ok" {
 		t.Errorf("the reply is %q", reply)
@@ -72,7 +70,7 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 
 	// A message is sent while the owner's daemon is stopped, and the sender's daemon stops before the owner's is back.
 	owner.run(0, "stop")
-	livetest.WaitFor(t, "the worker to be unknown", func() bool { return state() == bus.Unknown })
+	friend.waitSession("worker", "the worker to be unknown", isUnknown)
 	friend.run(0, "send", "worker", "secret two", "--id", "two")
 	friend.run(4, "receipt", "two", "--await-ack", "--timeout", "1s")
 	friend.run(0, "stop")
@@ -82,7 +80,7 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 
 	h.kill()
 	owner.run(0, "send", "worker", "secret three", "--await-ack")
-	livetest.WaitFor(t, "the worker to be unknown", func() bool { return state() == bus.Unknown })
+	friend.waitSession("worker", "the worker to be unknown", isUnknown)
 	release := w.hold()
 	friend.run(0, "send", "worker", "secret four", "--id", "four")
 	friend.run(0, "send", "worker", "secret five", "--id", "five")
@@ -171,7 +169,7 @@ func TestRevokingCutsAMachineOffOnEveryNode(t *testing.T) {
 	if o := h.start("hub", "revoke", "laptop")(); o.code != 0 || !strings.Contains(o.stderr, h.nodes[1].address) {
 		t.Errorf("the node that is down should be named: %+v", o)
 	}
-	livetest.WaitFor(t, "the link to be refused", func() bool {
+	livetest.Poll(t, pollInterval, "the link to be refused", func() bool {
 		return laptop.status().Hub.Link == bus.LinkRefused
 	})
 	if report := laptop.run(1, "doctor", "--json"); !strings.Contains(report, "hub_refused") || !strings.Contains(report, "revoked") {
@@ -181,7 +179,7 @@ func TestRevokingCutsAMachineOffOnEveryNode(t *testing.T) {
 	// The node that missed the revocation must refuse the machine from its start, even before it has the new member list.
 	h.nodes[1].start()
 	for _, n := range h.nodes {
-		livetest.WaitFor(t, n.name+" to enforce the list", func() bool {
+		livetest.Poll(t, pollInterval, n.name+" to enforce the list", func() bool {
 			informed := strings.Contains(n.logged()[strings.LastIndex(n.logged(), "is serving the hub"):], "members=0")
 			o := laptop.start("join", h.tokens[0], "--url", "tls://"+n.address)()
 			if o.code == 0 {
@@ -199,7 +197,6 @@ func TestARemoteBarrierIsLiftedWhenItsCallerDies(t *testing.T) {
 	h.join(owner.cli, "owner", "--accept-from", "caller")
 	h.join(caller.cli, "caller")
 	caller.run(0, "wait", "w0", "--until", "alive")
-	sealed := func() bool { return owner.show("w0").IsSealed }
 
 	// The barrier's command runs until its stdin closes, which happens when the test has waited for the barrier's process.
 	barrier := caller.command(caller.path, "barrier", "w0", "--", "sh", "-c", "touch merging; cat")
@@ -214,7 +211,7 @@ func TestARemoteBarrierIsLiftedWhenItsCallerDies(t *testing.T) {
 		livetest.WaitFor(t, "the daemon", func() bool { return m.start("status")().code == 0 })
 	}
 	awaitOnline(caller.cli, 2)
-	if !sealed() {
+	if !owner.show("w0").IsSealed {
 		t.Fatal("a restart lifted the barrier")
 	}
 
@@ -222,7 +219,7 @@ func TestARemoteBarrierIsLiftedWhenItsCallerDies(t *testing.T) {
 	livetest.Must(t, barrier.Process.Kill())
 	wait()
 	caller.daemon.start()
-	livetest.WaitFor(t, "the barrier to be lifted", func() bool { return !sealed() })
+	owner.waitSession("w0", "the barrier to be lifted", func(s bus.Session) bool { return !s.IsSealed })
 }
 
 func TestTheCommandsOfAMember(t *testing.T) {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"strings"
-	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
@@ -20,22 +19,9 @@ type liveSession struct {
 
 func (p liveSession) gate() *livetest.Gate { return livetest.NewGate(p.t, p.box) }
 
-// waitUntil waits for the session to be listed, and for done to accept its view.
-func (p liveSession) waitUntil(what string, done func(bus.Session) bool) (s bus.Session) {
+func (p liveSession) waitUntil(what string, done func(bus.Session) bool) bus.Session {
 	p.t.Helper()
-	defer func() {
-		if p.t.Failed() {
-			p.t.Logf("the session: %+v", s)
-		}
-	}()
-	livetest.Poll(p.t, 200*time.Millisecond, what, func() bool {
-		o := p.start("show", p.id, "--json")()
-		if o.code == 0 {
-			s = decode[bus.Session](p.t, o.stdout)
-		}
-		return o.code == 0 && done(s)
-	})
-	return s
+	return p.waitSession(p.id, what, done)
 }
 
 func (p liveSession) waitState(state bus.ExecutionState) bus.Session {

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
@@ -32,11 +31,7 @@ func TestLiveABackgroundSessionIsDormantUntilItsSupervisorLetsItGo(t *testing.T)
 	process, err := os.FindProcess(worker.PID)
 	livetest.Must(t, err)
 	livetest.Must(t, process.Kill())
-	var s bus.Session
-	livetest.Poll(t, 100*time.Millisecond, "the kill to show", func() bool {
-		s = r.show(worker.SessionID)
-		return s.PID == nil
-	})
+	s := r.waitSession(worker.SessionID, "the kill to show", func(s bus.Session) bool { return s.PID == nil })
 	if s.ExecutionState != bus.Dormant {
 		t.Fatalf("while it is respawned: %+v", s)
 	}

@@ -16,16 +16,14 @@ import (
 )
 
 // settled waits until a message is final, and fails at once if ccbus is about to make more than that many attempts.
-func (r claudeRig) settled(id string, attempts int) (receipt bus.Receipt) {
+func (r claudeRig) settled(id string, attempts int) bus.Receipt {
 	r.t.Helper()
-	livetest.Poll(r.t, 200*time.Millisecond, id+" to be final", func() bool {
-		receipt = r.receipt(id)
+	return r.waitReceiptUntil(id, "be final", func(receipt bus.Receipt) bool {
 		if receipt.Attempts > attempts || receipt.Attempts == attempts && receipt.State == bus.Retrying && !receipt.RetryAt.IsZero() {
 			r.t.Fatalf("%s goes again: %+v", id, receipt)
 		}
 		return receipt.State.Final()
 	})
-	return receipt
 }
 
 func (r claudeRig) wantAcked(id string, attempts int, reply string) bus.Receipt {
@@ -104,8 +102,8 @@ func TestLiveAQueuedMessageFollowsABranch(t *testing.T) {
 	gate.Open()
 	worker.WaitScreen("in the branch")
 
-	livetest.Poll(t, 200*time.Millisecond, "the original to be gone", func() bool { return r.show(original).ExecutionState == bus.Gone })
-	if s := r.show(original); s.QueuedMessagesCount != 0 || s.SupersededBy != "" || s.UnansweredCount != 0 {
+	s := r.waitSession(original, "the original to be gone", func(s bus.Session) bool { return s.ExecutionState == bus.Gone })
+	if s.QueuedMessagesCount != 0 || s.SupersededBy != "" || s.UnansweredCount != 0 {
 		t.Fatalf("the original would run it again when it is resumed: %+v", s)
 	}
 	if got := r.wantAcked("logs", 1, "in the branch"); string(got.SessionID) != worker.ID() || worker.ID() == original {
@@ -166,7 +164,7 @@ func TestLiveAMessageGoesOnceToASessionWithNoTranscript(t *testing.T) {
 			return entry.Socket != "" && entry.Name == "worker"
 		})
 		r.run(0, "send", "worker", "rotate the keys", "--id", "once")
-		livetest.Poll(t, 100*time.Millisecond, "the delivery", func() bool { return r.receipt("once").Attempts == 1 })
+		r.waitReceiptUntil("once", "be delivered", func(got bus.Receipt) bool { return got.Attempts == 1 })
 		gate.Open()
 		run().want(t, 0)
 		// Nothing shows whether the run took the message before it exited.

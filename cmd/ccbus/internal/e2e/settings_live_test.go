@@ -156,7 +156,7 @@ func TestLiveRepliesAndRefusalsArriveWhereverTheClientsSocketIs(t *testing.T) {
 			worker := r.worker("XDG_RUNTIME_DIR=" + dir)
 			r.Model.Route(replyToSender(worker.ID(), "it is 7411"))
 			r.run(0, "send", "worker", "which port?", "--id", "port", "--await-ack")
-			livetest.WaitFor(t, "the reply", func() bool { return len(r.receipt("port").Replies) == 1 })
+			r.waitReceiptUntil("port", "have the reply", func(got bus.Receipt) bool { return len(got.Replies) == 1 })
 
 			// A refusal leaves no record, so without the socket the message would only be given up as never shown.
 			r.Settings(claudetest.Object{"crossSessionInbound": "refuse"})

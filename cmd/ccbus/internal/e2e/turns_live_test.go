@@ -23,7 +23,7 @@ import (
 func (r claudeRig) settledByPreview(session, preview string) (receipt bus.Receipt) {
 	r.t.Helper()
 	livetest.Poll(r.t, 100*time.Millisecond, preview+" to settle", func() bool {
-		all := r.receipts(session)
+		all := r.pollReceipts(session)
 		i := slices.IndexFunc(all, func(each bus.Receipt) bool { return string(each.Preview) == preview })
 		if i >= 0 {
 			receipt = all[i]

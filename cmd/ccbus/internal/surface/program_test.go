@@ -31,7 +31,7 @@ type program struct {
 func build(t *testing.T) program {
 	parseModule(t) // go test keeps a result until a file that the test has read changes.
 	p := program{filepath.Join(t.TempDir(), "ccbus.exe"), livetest.Sandbox(t)}
-	if out, err := exec.Command("go", "build", "-C", *module, "-o", p.path, "./cmd/ccbus").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", *module, "-ldflags=-w", "-o", p.path, "./cmd/ccbus").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	livetest.Put(t, p.box.Path(".claude", "projects", "-p", sessionID+".jsonl"),
