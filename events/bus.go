@@ -9,11 +9,11 @@ type Configured struct {
 
 // Settings are the part of the daemon's configuration that the rules go by.
 type Settings struct {
-	// TTL is the time to live of a bus message that names none. Zero means no limit.
+	// TTL is the time to live of a bus message that has none of its own. Zero means no limit.
 	TTL Millis `msgpack:"ttl,omitempty" json:"ttlMs"`
-	// AdoptPeerMessages has a dropped peer message sent again as a bus message.
+	// AdoptPeerMessages makes ccbus resend a dropped peer message as a bus message.
 	AdoptPeerMessages bool `msgpack:"adopt,omitempty" json:"adoptPeerMessages"`
-	// OwnName is the machine's name while it is no member of a hub.
+	// OwnName is the machine's name while it is not a member of a hub.
 	OwnName Machine `msgpack:"name,omitempty" json:"ownName"`
 	// AcceptFrom lists the members whose messages and requests this machine takes.
 	AcceptFrom []Machine `msgpack:"accept,omitempty" json:"acceptFrom"`

@@ -12,9 +12,9 @@ type BusMessage struct {
 	ExplicitAck bool `msgpack:"ea,omitempty" json:"explicitAck,omitempty"`
 	Wake        bool `msgpack:"w,omitempty" json:"wake,omitempty"`
 	Notify      bool `msgpack:"nt,omitempty" json:"notify,omitempty"`
-	// Path is the PATH of a client that is woken for the message. Empty means the daemon's.
+	// Path is the PATH for a client that is woken for the message. Empty means the daemon's PATH.
 	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
-	// Notice marks a message in which ccbus tells a sender what became of another.
+	// Notice marks a message in which ccbus tells a sender what became of another message.
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
 	// ResendOf is the nacked message that this one repeats.
 	ResendOf MessageID `msgpack:"ro,omitempty" json:"resendOf,omitempty"`
@@ -41,14 +41,13 @@ type DeliveryStarted struct {
 	Woke bool `msgpack:"w,omitempty" json:"woke,omitempty"`
 }
 
-// DeliveryFailed says that the client certainly did not get a message. That spends no attempt.
+// DeliveryFailed says that the client certainly did not get a message. The delivery does not count as an attempt.
 type DeliveryFailed struct {
 	ID     MessageID `msgpack:"id" json:"id"`
 	Detail string    `msgpack:"d" json:"detail"`
 }
 
-// WakeRanOut says that the process which was woken for a message is kept no longer,
-// though no turn has taken the message.
+// WakeRanOut says that no turn took a message in time, so the process that was woken for it is let go.
 type WakeRanOut struct {
 	ID MessageID `msgpack:"id" json:"id"`
 }
@@ -62,7 +61,7 @@ type NeverShown struct {
 
 // RetractionRequested asks for a message to be taken out of the client's queue.
 type RetractionRequested struct {
-	// Then ends the message if that succeeds.
+	// Then names the message, and is logged if the retraction succeeds.
 	Then Nacked `msgpack:"t" json:"then"`
 }
 
@@ -72,8 +71,7 @@ type RetractionFailed struct {
 	Detail string    `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
-// Nacked ends a message for good: it expired, was cancelled or turned away, or
-// the receiving agent declined it.
+// Nacked ends a message for good, as when it expires, is cancelled or refused, or the receiving agent declines it.
 type Nacked struct {
 	ID     MessageID `msgpack:"id" json:"id"`
 	Reason Reason    `msgpack:"r" json:"reason"`

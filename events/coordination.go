@@ -33,27 +33,27 @@ type BarrierRaised struct {
 
 // BarrierTerms are what a barrier's request asks for. The fields are those of bus.BarrierRequest.
 type BarrierTerms struct {
-	// Run tells the request from its repeats. Only the latest can give the barrier up.
+	// Run differs between a request and each repeat of it. Only the latest run can give the barrier up.
 	Run           string `msgpack:"r,omitempty" json:"run,omitempty"`
 	Final         string `msgpack:"f,omitempty" json:"final,omitempty"`
 	Expect        string `msgpack:"e,omitempty" json:"expect,omitempty"`
 	RequirePushed bool   `msgpack:"p,omitempty" json:"requirePushed,omitempty"`
 	Hold          bool   `msgpack:"h,omitempty" json:"hold,omitempty"`
 	Timeout       Millis `msgpack:"t,omitempty" json:"timeoutMs,omitempty"`
-	// Awaited lists the messages that a caller on another machine had pending when it asked.
-	// One of them may be nacked before the barrier is raised, and fails it all the same.
+	// Awaited lists the messages that a caller on another machine had pending when it asked for the barrier.
+	// A nack of any of them fails the barrier, even if the nack came before the barrier was raised.
 	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
 }
 
-// BarrierSuspended says that a barrier's request has ended with its daemon. The seal
-// stays, and the barrier takes no step until the request is repeated.
+// BarrierSuspended says that the daemon stopped while a barrier's request was waiting. The seal stays,
+// and the barrier takes no step until the request is repeated.
 type BarrierSuspended struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
 
 // BarrierInspected is what git says about the folder of a drained session.
 type BarrierInspected struct {
-	// Effect is the run of git that this answers.
+	// Effect identifies the run of git that gave this answer.
 	Effect EffectID `msgpack:"e,omitempty" json:"effect"`
 	// Head is the commit that is checked out, if git can say.
 	Head string `msgpack:"h,omitempty" json:"head"`
@@ -73,11 +73,11 @@ type BarrierConcluding struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
 
-// BarrierEnded turns the barrier's seal into a lasting one if Held is set, and else lifts it.
+// BarrierEnded ends a barrier. If Held is set, the barrier's seal becomes a lasting seal; otherwise it is lifted.
 type BarrierEnded struct {
 	ID   BarrierID `msgpack:"id" json:"id"`
 	Held bool      `msgpack:"h,omitempty" json:"held"`
-	// Reason is the bus.BarrierReason of a barrier that failed. One that was given up has none.
+	// Reason is the bus.BarrierReason of a barrier that failed. It is empty if the caller gave the barrier up.
 	Reason string `msgpack:"r,omitempty" json:"reason,omitempty"`
 	Detail string `msgpack:"d,omitempty" json:"detail,omitempty"`
 }

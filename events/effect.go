@@ -3,18 +3,17 @@ package events
 // EffectID identifies one run of an effect. A repeat after a crash has the same id.
 type EffectID string
 
-// EffectKey names what an effect needs for itself. No two effects with one key run at once.
+// EffectKey names something that an effect needs to itself. No two effects with the same key run at once.
 type EffectKey string
 
-// CrashRule says what follows when a daemon ends between an effect's start and its result.
+// CrashRule says what the next daemon does if a daemon ends between an effect's start and its result.
 type CrashRule string
 
 // The rules for after a crash.
 const (
-	// Repeat marks an effect that is harmless to do twice. The next daemon does it again.
+	// Repeat marks an effect that is harmless to do twice. The next daemon runs the effect again.
 	Repeat CrashRule = "repeat"
-	// LookFirst marks an effect that may have happened. The next daemon reads the
-	// session's files, and goes by what they show.
+	// LookFirst marks an effect that is unsafe to repeat. The next daemon reads the session's files to learn its result.
 	LookFirst CrashRule = "look_first"
 )
 

@@ -16,7 +16,7 @@ const Version = 2
 
 // Errors of Decode.
 var (
-	// ErrNotFrame says that the bytes are no frame, or a damaged one.
+	// ErrNotFrame says that the bytes are not a frame, or are a damaged frame.
 	ErrNotFrame = errors.New("not a ccbus frame")
 	// ErrNewerFormat says that a later version of ccbus wrote the frame.
 	ErrNewerFormat = errors.New("written by a newer version of ccbus")
@@ -25,64 +25,51 @@ var (
 // Cursor is an adapter's own record of how far it has read a session.
 type Cursor []byte
 
-// Frame is what one session adds to the log at once: events, and the read
-// position that commits with them.
+// Frame is one entry of the log: events of one session, and the read position that commits with them.
 type Frame struct {
-	Session SessionID
+	// Format is the Version in which the frame was stored, or zero for the current version.
+	Format  int       `msgpack:"version"`
+	Session SessionID `msgpack:"session"`
 	// Seq counts the session's frames from 1, so that a gap or a repeat shows.
-	Seq uint64
-	// At is when the daemon took the frame in.
-	At Time
+	Seq uint64 `msgpack:"seq"`
+	// At is when the daemon logged the frame.
+	At Time `msgpack:"at"`
 	// Client is set on frames from an adapter.
-	Client Client
-	// History marks the findings of a first scan. They cause no notice.
-	History bool
+	Client Client `msgpack:"client,omitempty"`
+	// History marks a frame from the first scan of a session's files. Its peer messages cause no notice.
+	History bool `msgpack:"history,omitempty"`
 	// Cursor is nil when the frame leaves the read position as it is.
-	Cursor Cursor
-	Events []Event
-	// Format is the Version in which the frame was stored, or zero for the current one.
-	Format int
+	Cursor Cursor `msgpack:"cursor,omitempty"`
+	Events List   `msgpack:"events"`
 }
 
-// storedFrame is a Frame on the wire. Each event is a kind and its fields.
-type storedFrame struct {
-	Version int          `msgpack:"version"`
-	Session SessionID    `msgpack:"session"`
-	Seq     uint64       `msgpack:"seq"`
-	At      Time         `msgpack:"at"`
-	Client  Client       `msgpack:"client,omitempty"`
-	History bool         `msgpack:"history,omitempty"`
-	Cursor  Cursor       `msgpack:"cursor,omitempty"`
-	Events  storedEvents `msgpack:"events"`
-}
-
-type storedEvents []Event
+// List is the events of a frame. Each is stored as a pair of its kind and its fields.
+type List []Event
 
 // Encode returns the frame as msgpack.
 func (f Frame) Encode() ([]byte, error) {
-	return Marshal(&storedFrame{cmp.Or(f.Format, Version), f.Session, f.Seq, f.At, f.Client, f.History, f.Cursor, f.Events})
+	f.Format = cmp.Or(f.Format, Version)
+	return Marshal(&f)
 }
 
 // Decode reads a frame that Encode wrote, in this format or an earlier one. An event
 // of a kind that this build lacks is returned as Unknown.
 func Decode(data []byte) (Frame, error) {
-	var s storedFrame
+	var f Frame
 	// The decoder allocates as much as a stored length claims. Skip first checks that the bytes are there.
 	err := msgpack.NewDecoder(bytes.NewReader(data)).Skip()
 	if err == nil {
-		err = msgpack.Unmarshal(data, &s)
+		err = msgpack.Unmarshal(data, &f)
 	}
 	switch {
-	case s.Version > Version:
-		return Frame{}, fmt.Errorf("frame format %d: %w", s.Version, ErrNewerFormat)
+	case f.Format > Version:
+		return Frame{}, fmt.Errorf("frame format %d: %w", f.Format, ErrNewerFormat)
 	case err != nil:
 		return Frame{}, fmt.Errorf("%w: %w", ErrNotFrame, err)
-	case s.Version < 1 || s.Seq == 0 || !SubjectSafe(s.Session):
+	case f.Format < 1 || f.Seq == 0 || !SubjectSafe(f.Session):
 		return Frame{}, ErrNotFrame
-	}
-	f := Frame{Session: s.Session, Seq: s.Seq, At: s.At, Client: s.Client, History: s.History, Cursor: s.Cursor, Events: s.Events}
-	if s.Version < Version {
-		f.Format = s.Version
+	case f.Format == Version:
+		f.Format = 0
 	}
 	return f, nil
 }
@@ -116,7 +103,8 @@ func Unmarshal[T any](data []byte, v *T) error {
 	return msgpack.Unmarshal(data, v)
 }
 
-func (list storedEvents) EncodeMsgpack(enc *msgpack.Encoder) error {
+// EncodeMsgpack implements msgpack.CustomEncoder.
+func (list List) EncodeMsgpack(enc *msgpack.Encoder) error {
 	if err := enc.EncodeArrayLen(len(list)); err != nil {
 		return err
 	}
@@ -132,7 +120,8 @@ func (list storedEvents) EncodeMsgpack(enc *msgpack.Encoder) error {
 	return nil
 }
 
-func (list *storedEvents) DecodeMsgpack(dec *msgpack.Decoder) error {
+// DecodeMsgpack implements msgpack.CustomDecoder.
+func (list *List) DecodeMsgpack(dec *msgpack.Decoder) error {
 	count, err := dec.DecodeArrayLen()
 	if err != nil {
 		return err

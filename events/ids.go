@@ -12,7 +12,7 @@ import (
 // SessionID is the client's own id of a session.
 type SessionID string
 
-// MessageID identifies an input and its receipt.
+// MessageID identifies a message and its receipt.
 type MessageID string
 
 // Machine names one member of a bus.
@@ -48,12 +48,11 @@ func NullIfEmpty[S ~string](s S) ([]byte, error) {
 	return json.Marshal(string(s))
 }
 
-// SubjectSafe reports whether id can stand as one token of a NATS subject.
-// Adapters publish no session or message id that cannot.
+// SubjectSafe reports whether id can be one token of a NATS subject. Adapters publish only ids that can.
 func SubjectSafe[S ~string](id S) bool {
 	for _, c := range []byte(id) {
-		letter := c|0x20 >= 'a' && c|0x20 <= 'z'
-		if !letter && (c < '0' || c > '9') && c != '-' && c != '_' {
+		alphabetic := c|0x20 >= 'a' && c|0x20 <= 'z'
+		if !alphabetic && (c < '0' || c > '9') && c != '-' && c != '_' {
 			return false
 		}
 	}
@@ -74,17 +73,17 @@ type Time int64
 // Millis is a length of time in milliseconds.
 type Millis int64
 
-// MillisOf converts d, rounding up so that no short time becomes zero.
+// MillisOf converts d to milliseconds, rounding up so that no short time becomes zero.
 func MillisOf(d time.Duration) Millis {
 	return Millis(d/time.Millisecond + min(d%time.Millisecond, 1))
 }
 
-// Std converts m.
+// Std converts m to a time.Duration, capped so that it cannot overflow.
 func (m Millis) Std() time.Duration {
 	return time.Duration(min(m, math.MaxInt64/1_000_000)) * time.Millisecond
 }
 
-// At converts t; the zero time gives zero.
+// At converts t to a Time. The zero time gives zero.
 func At(t time.Time) Time {
 	if t.IsZero() {
 		return 0
@@ -103,7 +102,7 @@ func (t Time) Std() time.Time {
 // Add returns t+d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
-// Sooner returns the earlier of t and u, leaving out one that is not known.
+// Sooner returns the earlier of t and u. If either is zero, it returns the other.
 func (t Time) Sooner(u Time) Time {
 	if t == 0 || u != 0 && u < t {
 		return u
@@ -120,4 +119,23 @@ func (t Time) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	return t.Std().MarshalJSON()
+}
+
+// AllMachines and NoMachines each stand for a whole list of machines, so no machine can have either name.
+const (
+	AllMachines Machine = "all"
+	NoMachines  Machine = "none"
+)
+
+const maxMachineName = 63
+
+// CheckMachineName says why a text cannot name a member of a hub, if it cannot.
+func CheckMachineName(name Machine) error {
+	switch {
+	case !SubjectSafe(name) || len(name) > maxMachineName:
+		return fmt.Errorf("%.80q is not a machine name; use 1 to %d of A-Z, a-z, 0-9, _ and -", name, maxMachineName)
+	case name == AllMachines || name == NoMachines:
+		return fmt.Errorf("%q has a meaning in --accept-from, so it cannot name a machine", name)
+	}
+	return nil
 }

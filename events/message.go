@@ -5,19 +5,18 @@ import (
 	"strings"
 )
 
-// Source says where an input came from.
+// Source says where a message came from.
 type Source string
 
-// The sources of input.
+// The sources of a message.
 const (
-	// FromBus: mail sent through ccbus.
+	// FromBus marks a bus message, which was sent through ccbus.
 	FromBus Source = "bus"
-	// FromPeer: a client's own cross-session message.
+	// FromPeer marks a peer message, which another session sent with its client's own tool.
 	FromPeer Source = "peer"
-	// FromUser: a typed, scripted or scheduled prompt.
+	// FromUser marks a prompt, whether typed, scripted or scheduled.
 	FromUser Source = "user"
-	// FromClient: a wake-up or command of the client's own. It counts as a
-	// generation, and has no receipt.
+	// FromClient marks a wake-up or a command of the client itself. It counts as a generation, and has no receipt.
 	FromClient Source = "client"
 )
 
@@ -45,18 +44,18 @@ const (
 // MarshalJSON writes the absence of a reason as null.
 func (r Reason) MarshalJSON() ([]byte, error) { return NullIfEmpty(r) }
 
-// Party is a sender: a session, or a person with a name alone.
+// Party is a sender: a session, or a person who has only a name.
 type Party struct {
 	Name    string    `msgpack:"n,omitempty" json:"name"`
 	Session SessionID `msgpack:"s,omitempty" json:"sessionId"`
 	Machine Machine   `msgpack:"m,omitempty" json:"machine"`
-	// Remote: it spoke through the hub, which proves Machine alone. Names are not
-	// compared to tell, since this machine's changes when it joins.
+	// Remote marks a sender on another machine. The hub proves its Machine, but not its Name or Session.
+	// Comparing machine names cannot replace this flag, since a machine's name changes when it joins a hub.
 	Remote bool `msgpack:"r,omitempty" json:"remote,omitempty"`
 }
 
-// Label names the sender to a reader. Another machine's word for a name must not pass
-// for a sender of this one, or of a third.
+// Label names the sender to a reader. A remote sender's label ends in its machine's name, so that
+// another machine cannot pose as a sender of this machine or of a third.
 func (p Party) Label() string {
 	name := cmp.Or(p.Name, string(p.Session))
 	if at := "@" + string(p.Machine); p.Remote && !strings.HasSuffix(name, at) {
@@ -76,15 +75,15 @@ func (p Party) Key() Digest {
 	return DigestOf(p.Name)
 }
 
-// Message is one thing that a session was asked, as its own files show it.
+// Message is anything that a session is given to act on, as the session's own files show it.
 type Message struct {
-	// ID is the bus's id for bus mail, else the client's own. Where the client has
-	// none yet, the adapter derives one that is the same each time it reads the record.
+	// ID is ccbus's id for a bus message, and the client's id for any other message. If the client has
+	// given no id yet, the adapter derives one that is the same each time it reads the record.
 	ID MessageID `msgpack:"id" json:"id"`
-	// Was is the ID under which this input was reported before, if that differs.
+	// Was is the ID under which the adapter reported this message before, if that differs.
 	Was    MessageID `msgpack:"w,omitempty" json:"was,omitempty"`
 	Source Source    `msgpack:"s,omitempty" json:"source,omitempty"`
-	// Attempt is read from the mark on bus mail, and is zero for all else.
+	// Attempt is read from the mark that ccbus puts on a bus message. It is zero for any other message.
 	Attempt int    `msgpack:"n,omitempty" json:"attempt,omitempty"`
 	From    Party  `msgpack:"f,omitempty" json:"from,omitzero"`
 	Preview string `msgpack:"p,omitempty" json:"preview,omitempty"`
@@ -94,36 +93,36 @@ type Message struct {
 	At     Time  `msgpack:"at,omitempty" json:"at"`
 }
 
-// MessageHeld says that an input waits for a person's approval.
+// MessageHeld says that a message waits for a person's approval.
 type MessageHeld struct {
 	Message Message `msgpack:"i" json:"input"`
-	// Detail names what lets it in.
+	// Detail says how a person can let the message in.
 	Detail string `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
-// MessageQueued says that the session shows an input in its queue.
+// MessageQueued says that the session shows a message in its queue.
 type MessageQueued struct {
 	Message Message `msgpack:"i" json:"input"`
 }
 
-// MessageTaken says that the open turn carries an input.
+// MessageTaken says that the open turn carries a message, so that the turn's outcome decides the receipt.
 type MessageTaken struct {
 	Message Message `msgpack:"i" json:"input"`
-	// Turn says which turn, where several may be open.
+	// Turn identifies the turn, since several may be open.
 	Turn TurnKey `msgpack:"k,omitempty" json:"-"`
-	// Inherited: the turn began in another session, which has handed its conversation to this one.
+	// Inherited means that the turn began in another session, whose conversation this session continues.
 	Inherited bool `msgpack:"h,omitempty" json:"inherited,omitempty"`
 }
 
-// MessageLost says that an input left the session without a turn taking it.
+// MessageLost says that a message left the session without a turn taking it.
 type MessageLost struct {
 	Message Message `msgpack:"i" json:"input"`
 	Reason  Reason  `msgpack:"r" json:"reason"`
 	Detail  string  `msgpack:"d,omitempty" json:"detail,omitempty"`
 }
 
-// PeerSent says that the session sent Input to another with its client's own
-// tool. It gives a receipt even to a message that the receiver never records.
+// PeerSent says that the session sent a peer message to another session. The sender's record gives the
+// message a receipt even if the receiver never records it.
 type PeerSent struct {
 	Message Message   `msgpack:"i" json:"input"`
 	To      SessionID `msgpack:"to" json:"to"`

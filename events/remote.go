@@ -1,7 +1,7 @@
 package events
 
-// The events of this file are about sessions of other machines, so they are logged on
-// BusSession. Nacked, Dismissed and FollowedUp apply there to posted mail.
+// The events of this file are about sessions of other machines, so they are logged on BusSession. There, Nacked,
+// Dismissed and NoticeSettled apply to remote messages. A session's owner is the machine that hosts the session.
 
 // Address names a session among all machines.
 type Address struct {
@@ -11,18 +11,18 @@ type Address struct {
 
 func (a Address) String() string { return string(a.Session) + "@" + string(a.Machine) }
 
-// RemoteMessageStored accepts mail for a session of another machine.
+// RemoteMessageStored accepts a bus message for a session of another machine.
 type RemoteMessageStored struct {
 	Message BusMessage `msgpack:"m" json:"mail"`
 	To      Address    `msgpack:"to" json:"to"`
-	// Key is the owner's public key, since its name may pass to another machine.
+	// Key is the owner's public key, since the owner's name may pass to another machine.
 	Key string `msgpack:"k" json:"key"`
 }
 
-// RemoteReceiptChanged is the owner's receipt of posted mail. Its times are by the owner's clock.
+// RemoteReceiptChanged is the owner's receipt for a remote message. Its times are by the owner's clock.
 type RemoteReceiptChanged struct {
 	ID MessageID `msgpack:"id" json:"id"`
-	// Revision is the owner's, and orders its reports.
+	// Revision is counted by the owner, and orders the owner's reports.
 	Revision    uint64    `msgpack:"v" json:"revision"`
 	Session     SessionID `msgpack:"s" json:"sessionId"`
 	History     []Step    `msgpack:"h" json:"history"`
@@ -38,15 +38,15 @@ type RemoteReceiptChanged struct {
 	ResentAs    MessageID `msgpack:"ra,omitempty" json:"resentAs,omitempty"`
 }
 
-// Step is one state in the history of reported mail. The last is the present one.
+// Step is one state in the history of a remote message. The last step is the present state.
 type Step struct {
 	At     Time   `msgpack:"at" json:"at"`
 	State  string `msgpack:"s" json:"state"`
 	Reason Reason `msgpack:"r,omitempty" json:"reason"`
 }
 
-// RemoteBarrierRequested is logged before another machine is asked for a barrier, so that the
-// barrier is lifted there whatever becomes of its caller or of this daemon.
+// RemoteBarrierRequested is logged before the owner is asked for a barrier, so that the owner can be
+// told to lift the barrier even if its caller or this daemon dies.
 type RemoteBarrierRequested struct {
 	ID     BarrierID `msgpack:"id" json:"id"`
 	On     Address   `msgpack:"on" json:"on"`
@@ -55,12 +55,12 @@ type RemoteBarrierRequested struct {
 	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
 }
 
-// RemoteBarrierGivenUp says that the owner has yet to be told to lift an asked barrier.
+// RemoteBarrierGivenUp says that a remote barrier is no longer wanted, and that its owner must be told to lift it.
 type RemoteBarrierGivenUp struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
 
-// RemoteBarrierClosed says that the owner has ended an asked barrier.
+// RemoteBarrierClosed says that the owner has ended a remote barrier.
 type RemoteBarrierClosed struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }

@@ -30,13 +30,13 @@ type Liveness string
 
 // The zero Liveness is Undetermined.
 const (
-	// Undetermined: the evidence does not say.
+	// Undetermined means that the evidence does not say whether a process hosts the session.
 	Undetermined Liveness = ""
-	// Alive: a process that was identified hosts it now.
+	// Alive means that an identified process hosts the session now.
 	Alive Liveness = "alive"
-	// Parked: it has no process, but a host app can bring it back.
+	// Parked means that the session has no process, but that a host app can bring it back.
 	Parked Liveness = "parked"
-	// Ended: no process hosts it, and its records have been read to their end.
+	// Ended means that no process hosts the session, and that its records have been read to their end.
 	Ended Liveness = "ended"
 )
 
@@ -45,15 +45,15 @@ type Activity string
 
 // The zero Activity is Unreported.
 const (
-	// Unreported: the client does not say, so the session reads unknown.
+	// Unreported means that the client does not say what it is doing, so the session's state is unknown.
 	Unreported Activity = ""
-	// Idle: between turns, as far as the process says. An open turn outranks it.
+	// Idle means that the process says it is between turns. If the records show an open turn, the records count.
 	Idle Activity = "idle"
-	// Busy: a turn or a command is at work, though no record may show it yet.
+	// Busy means that a turn or a command is running, though no record may show it yet.
 	Busy Activity = "busy"
-	// Delegating: only a background subagent is at work; input is taken up at once.
+	// Delegating means that only a background subagent is running, so a new message is taken at once.
 	Delegating Activity = "delegating"
-	// Blocked: it waits on a person.
+	// Blocked means that the process waits on a person.
 	Blocked Activity = "blocked"
 )
 
@@ -76,7 +76,7 @@ type Wait struct {
 	Since   Time     `msgpack:"s,omitempty" json:"since"`
 }
 
-// Gate is what a receiver's settings do to mail from outside.
+// Gate is what a receiving session's settings do to messages from outside the session.
 type Gate string
 
 // The zero Gate is GateOpen.
@@ -86,23 +86,23 @@ const (
 	GateRefuse Gate = "refuse"
 )
 
-// Inbox describes how a session takes mail.
+// Inbox describes how a session takes messages.
 type Inbox struct {
-	// Obstacle says why mail cannot be handed over, and the fix. Empty: it can.
+	// Obstacle says why no message can be delivered, and how to fix that. It is empty if messages can be delivered.
 	Obstacle string `msgpack:"o,omitempty" json:"obstacle,omitempty"`
-	// Gate is reported and never acted on before the receiver has: mail is still handed over.
+	// Gate does not stop a delivery. The client itself holds or refuses the message, and ccbus reports that.
 	Gate Gate `msgpack:"g,omitempty" json:"gate,omitempty"`
 	// GateFix names the setting behind Gate and where to change it.
 	GateFix string `msgpack:"gf,omitempty" json:"gateFix,omitempty"`
-	// Eager: the process exits when its turn ends, so mail cannot wait for that.
+	// Eager means that the process exits when its turn ends, so a delivery cannot wait for the end of the turn.
 	Eager bool `msgpack:"e,omitempty" json:"eager,omitempty"`
-	// Durable: the client's queue outlives its process.
+	// Durable means that the client's queue outlives its process.
 	Durable bool `msgpack:"d,omitempty" json:"durable,omitempty"`
-	// Retractable: queued mail can be taken back out.
+	// Retractable means that a bus message can be taken back out of the client's queue.
 	Retractable bool `msgpack:"r,omitempty" json:"retractable,omitempty"`
-	// Guarded: a hook refuses typed and native input while the session is sealed.
+	// Guarded means that a hook refuses prompts and peer messages while the session is sealed.
 	Guarded bool `msgpack:"h,omitempty" json:"guarded,omitempty"`
-	// Burst messages are accepted at once, and then one per Refill milliseconds. Zero: no limit.
+	// The client accepts Burst messages at once, and then one every Refill milliseconds. Zero means no limit.
 	Burst  int  `msgpack:"b,omitempty" json:"burst,omitempty"`
 	Refill Time `msgpack:"rf,omitempty" json:"-"`
 }
@@ -113,41 +113,40 @@ type Presence struct {
 	// Evidence is a clause that names what shows the liveness: "process 12 has ended".
 	Evidence string `msgpack:"ev,omitempty" json:"evidence,omitempty"`
 	PID      int    `msgpack:"pid,omitempty" json:"pid,omitempty"`
-	// Started is when this process took up the session. Whatever the client had in
-	// memory before then is lost, and a usage limit from before then is tried again.
+	// Started is when this process began to host the session. Whatever the client had in memory before
+	// then is lost, and a usage limit from before then no longer holds messages back.
 	Started  Time     `msgpack:"st,omitempty" json:"started,omitempty"`
 	Activity Activity `msgpack:"a,omitempty" json:"activity,omitempty"`
 	Wait     Wait     `msgpack:"w,omitempty" json:"wait,omitzero"`
-	// IdleSince is when the client says that it came to rest. It shows a turn that
-	// came and went between two looks, and whose records are not on disk yet.
+	// IdleSince is when the client says that it became idle. It reveals a turn that began and ended
+	// between two readings, and whose records are not on disk yet.
 	IdleSince Time `msgpack:"is,omitempty" json:"idleSince,omitempty"`
-	// Background: a task or subagent is at work that will wake the session. For one
-	// that is Parked, its host will bring it back to finish a turn.
+	// Background means that a running task or subagent will wake the session. For a Parked session, it
+	// means that the host app will bring the session back to finish a turn.
 	Background bool `msgpack:"bg,omitempty" json:"background,omitempty"`
-	// Queued counts the inputs in the client's own queue, bus mail included.
+	// Queued counts the messages in the client's own queue, bus messages included.
 	Queued int `msgpack:"q,omitempty" json:"queued,omitempty"`
-	// QueueExact: the client can hide no part of its queue.
+	// QueueExact means that the client can hide no part of its queue.
 	QueueExact bool `msgpack:"qx,omitempty" json:"queueExact,omitempty"`
-	// QueueUnread: a queue that outlives the process cannot be read. Evidence says why.
+	// QueueUnread means that a queue which outlives the process cannot be read. Evidence says why.
 	QueueUnread bool  `msgpack:"qu,omitempty" json:"queueUnread,omitempty"`
 	Inbox       Inbox `msgpack:"in,omitempty" json:"inbox,omitzero"`
-	// Unresumable: its transcript was deleted, so it cannot come back.
+	// Unresumable means that the transcript was deleted, so the session cannot come back.
 	Unresumable bool `msgpack:"u,omitempty" json:"unresumable,omitempty"`
-	// Unrecorded: the process writes no transcript, or cannot. Mail that it is handed
-	// and never shows is nacked unconfirmed, and not sent again.
+	// Unrecorded means that the process writes no transcript, or cannot. A message that is delivered to
+	// the process and never shows is nacked as unconfirmed, and is not sent again.
 	Unrecorded bool `msgpack:"ur,omitempty" json:"unrecorded,omitempty"`
-	// LostUntil is when records were last found to be missing, as from a transcript that
-	// was deleted. Mail from before then is treated as with Unrecorded.
+	// LostUntil is when records were last found to be missing, as from a deleted transcript. A message
+	// that was delivered before then is treated as if the process were Unrecorded.
 	LostUntil Time `msgpack:"lu,omitempty" json:"lostUntil,omitempty"`
-	// MovedTo is the session that its process has turned to, taking its queue along.
+	// MovedTo is the session to which this session's process has switched, taking its queue along.
 	MovedTo SessionID `msgpack:"mt,omitempty" json:"movedTo,omitempty"`
 }
 
-// PresenceChanged replaces a session's presence. An adapter reports the records
-// that it read first, and this after them.
+// PresenceChanged replaces a session's presence. In a frame, it follows the events of the records that were read.
 type PresenceChanged struct {
 	Presence Presence `msgpack:"p" json:"presence"`
-	// At is when it changed, if that was before it was noticed.
+	// At is when the presence changed, if that was before the adapter noticed.
 	At Time `msgpack:"at,omitempty" json:"at,omitempty"`
 }
 
@@ -156,20 +155,20 @@ type Active struct {
 	At Time `msgpack:"at" json:"at"`
 }
 
-// Quiet says that a session has been at rest for the whole quiet period, and
-// that its files were read again at the end of it.
+// Quiet says that a session has been at rest for the whole quiet period, and that its files were read
+// again at the end of that period.
 type Quiet struct{}
 
-// Superseded says that the session goes on as By, as it does after /clear.
+// Superseded says that the session By replaces this session, as after a /clear.
 type Superseded struct {
 	By SessionID `msgpack:"by" json:"by"`
-	// Continues: nothing was cleared. By goes on with the whole conversation in another
-	// process, so the open turn and all mail are its too.
+	// Continues means that nothing was cleared: By goes on with the whole conversation in another process,
+	// and so takes over the open turn and all pending messages.
 	Continues bool `msgpack:"c,omitempty" json:"continues,omitempty"`
 }
 
-// Succeeded is Superseded as seen from the new session, which knows only its
-// process. Whichever of the two is logged first takes effect.
+// Succeeded says that this session replaced the session that the same process hosted before. It is Superseded as
+// seen from the new session, which knows only the process. Whichever of the two events is logged first takes effect.
 type Succeeded struct {
 	PID     int  `msgpack:"pid" json:"pid"`
 	Started Time `msgpack:"st" json:"started"`
@@ -183,11 +182,11 @@ type Damaged struct {
 // Damage counts the faults of one file.
 type Damage struct {
 	Path string `msgpack:"p,omitempty" json:"path"`
-	// Broken lines are no valid record.
+	// Broken counts the lines that are not valid records.
 	Broken int `msgpack:"b,omitempty" json:"brokenLines"`
 	// NULs counts lines that held NUL bytes.
 	NULs int `msgpack:"n,omitempty" json:"nulLines"`
-	// Oversize lines are over the line limit.
+	// Oversize counts the lines that are over the line limit.
 	Oversize int `msgpack:"o,omitempty" json:"oversizeLines"`
 	// Rewrites counts the times the file was cut short or replaced.
 	Rewrites int `msgpack:"r,omitempty" json:"rewrites"`
@@ -200,16 +199,16 @@ func (d Damage) None() bool {
 	return d.Broken+d.NULs+d.Oversize+d.Rewrites+len(d.UnknownTypes) == 0
 }
 
-// Rescanned forgets what was read from a session's files, so that they are read
-// again from their start. Bus mail, generations, seals and claims stay.
+// Rescanned forgets what was read from a session's files, so that the files are read again from their
+// start. Bus messages, generations, seals and claims stay.
 type Rescanned struct {
-	// Lost counts frames missing from the log, when that is the cause.
+	// Lost counts the frames that are missing from the log, if they are the cause of the rescan.
 	Lost uint64 `msgpack:"l,omitempty" json:"lostFrames,omitempty"`
-	// Pruned is a time before which receipts may have been pruned. Those do not come back.
+	// Pruned is a time before which receipts may have been pruned. The rescan does not bring those receipts back.
 	Pruned Time `msgpack:"p,omitempty" json:"pruned,omitempty"`
 }
 
-// ClockSetBack says that the clock now reads earlier than a session's timers were set by.
+// ClockSetBack says that the system clock has been set back since a session's timers were set.
 type ClockSetBack struct{}
 
 func (Described) kind() Kind       { return "described" }

@@ -19,7 +19,7 @@ const (
 // ReplyCutMark ends a reply that was longer than MaxReply.
 const ReplyCutMark = "\n[ccbus: reply cut at 64 KiB]"
 
-// Preview returns the start of text, as a copy that does not keep text alive.
+// Preview returns the start of text. It is a copy, so that the whole text can be garbage-collected.
 func Preview(text string) string {
 	text = strings.TrimSpace(text)
 	count := 0
@@ -48,7 +48,7 @@ func CutReply(text string) string {
 // Digest recognises a text that turns up again without an id.
 type Digest uint64
 
-// DigestOf ignores the space around text, which clients trim.
+// DigestOf digests text without the white space around it, which clients trim.
 func DigestOf(text string) Digest { return DigestOfBytes([]byte(strings.TrimSpace(text))) }
 
 // DigestOfBytes digests data as it is.

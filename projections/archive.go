@@ -9,9 +9,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// batch holds the typed prompts that one frame acked. They are nearly all of a
-// history and can never change again, so they are kept encoded: that takes a
-// third of the memory, and a snapshot copies them as they are.
+// batch holds the prompts that one frame acked. Acked prompts are nearly all of a history and can never change
+// again, so they are kept encoded: that takes a third of the memory, and a snapshot copies the bytes as they are.
 type batch struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
 	LoggedAt events.Time
@@ -19,16 +18,16 @@ type batch struct {
 }
 
 type archived struct {
-	_msgpack   struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
-	ID, Former events.MessageID
-	From       string
-	Preview    string
-	Digest     events.Digest
-	Generation uint64
-	SentAt     events.Time
-	History    []step
-	Background bool
-	Revision   uint64
+	_msgpack     struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
+	ID, FormerID events.MessageID
+	From         string
+	Preview      string
+	Digest       events.Digest
+	Generation   uint64
+	SentAt       events.Time
+	History      []step
+	Background   bool
+	Revision     uint64
 }
 
 func (s *session) archive(now events.Time) {
@@ -38,7 +37,7 @@ func (s *session) archive(now events.Time) {
 	list := make([]archived, len(s.archiving))
 	for i, m := range s.archiving {
 		list[i] = archived{
-			ID: m.ID, Former: m.Former, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
+			ID: m.ID, FormerID: m.FormerID, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
 			SentAt: m.SentAt, History: m.History, Background: m.Background, Revision: m.Revision,
 		}
 		delete(s.byID, m.ID)
@@ -56,7 +55,7 @@ func (b batch) messages(session events.SessionID) []*message {
 	messages := make([]*message, len(list))
 	for i, a := range list {
 		messages[i] = &message{
-			ID: a.ID, Former: a.Former, Source: events.FromUser, From: events.Party{Name: a.From}, Preview: a.Preview, Digest: a.Digest,
+			ID: a.ID, FormerID: a.FormerID, Source: events.FromUser, From: events.Party{Name: a.From}, Preview: a.Preview, Digest: a.Digest,
 			State: bus.Acked, Attempts: 1, Generation: a.Generation, SentAt: a.SentAt, History: a.History,
 			Background: a.Background, LoggedAt: b.LoggedAt, Revision: a.Revision, session: session,
 		}
@@ -64,7 +63,7 @@ func (b batch) messages(session events.SessionID) []*message {
 	return messages
 }
 
-// messages returns every input that the session remembers, in no order.
+// messages returns every message that the session remembers, in no order.
 func (s *session) messages() []*message {
 	all := slices.Concat(s.Pending, s.Settled, s.archiving)
 	for _, b := range s.Archive {
@@ -73,8 +72,8 @@ func (s *session) messages() []*message {
 	return all
 }
 
-// prune forgets settled history. Pending mail, seals, claims, generations,
-// cursors and last outcomes are not history.
+// prune forgets the receipts that settled before a time. Pending messages, seals, claims, generations,
+// cursors and last outcomes stay.
 func (f *fold) prune(before events.Time) {
 	for _, id := range slices.Sorted(maps.Keys(f.Sessions)) {
 		s := f.Sessions[id]
@@ -90,8 +89,8 @@ func (f *fold) prune(before events.Time) {
 	}
 }
 
-// PruneAhead forgets, ahead of the Pruned event that will, what settled before a time
-// and shows in no session's view. It is for the state that the log is cut back to.
+// PruneAhead shrinks the base snapshot, which replaces the purged frames. It forgets the receipts that settled
+// before a time, as a later Pruned event will, but keeps unanswered messages, since sessions' views count them.
 func (st *State) PruneAhead(before events.Time) {
 	st.Outbox.prune(before)
 	for _, s := range st.Sessions {
@@ -117,7 +116,7 @@ func (st *State) forgetSettled(s *session, before events.Time, unansweredToo boo
 	}
 }
 
-// shrunk removes elements from a list, and lets go of the room that they took.
+// shrunk removes elements from a list, and frees the memory that they took.
 func shrunk[T any](list []T, remove func(T) bool) []T {
 	switch kept := slices.DeleteFunc(list, remove); len(kept) {
 	case 0:

@@ -106,9 +106,9 @@ func (st *State) judgeDrain(s *session, b *barrier) judgement {
 	switch {
 	case final != nil && final.State == bus.Nacked:
 		return fails(bus.BarrierFinalNacked, "the final message was nacked (%s): %s", final.Reason, final.Cause)
-	case s.processless() && s.Presence.QueueUnread:
+	case s.hasNoProcess() && s.Presence.QueueUnread:
 		return fails(bus.BarrierNoProcess, "the session is %s, and messages may wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
-	case s.processless() && !s.wakes() && (st.finalToSend(b) || !s.atRest() && !s.Unrepaired):
+	case s.hasNoProcess() && !s.wakes() && (st.finalToSend(b) || !s.atRest() && !s.Unrepaired):
 		return fails(bus.BarrierNoProcess, "the session is %s, so it cannot take the messages that wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case !s.Quiet:
 		return judgement{waitsFor: "waiting until it is drained: " + s.undrained()}

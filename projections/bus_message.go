@@ -52,27 +52,27 @@ func (s *session) pendingBusMessages() (count int) {
 	return count
 }
 
-func (f *fold) messageStored(s *session, mail events.BusMessage) {
-	if f.busMessages[mail.ID] != nil {
+func (f *fold) messageStored(s *session, sent events.BusMessage) {
+	if f.busMessages[sent.ID] != nil {
 		return
 	}
 	m := &message{
-		ID: mail.ID, Source: events.FromBus, From: mail.From, Bus: &mail, SentAt: f.now,
-		Preview: events.Preview(mail.Body), Digest: events.DigestOf(mail.Body),
+		ID: sent.ID, Source: events.FromBus, From: sent.From, Bus: &sent, SentAt: f.now,
+		Preview: events.Preview(sent.Body), Digest: events.DigestOf(sent.Body),
 	}
-	if s.Continued && !f.nackedNext(mail.ID) {
-		m.Addressed, s = s.id, f.session(f.Successor(s.id))
+	if s.Continued && !f.nackedNext(sent.ID) {
+		m.AddressedTo, s = s.id, f.session(f.Successor(s.id))
 	}
-	// A notice counts once it is handed over, and mail that is turned away never does.
-	if !mail.Notice && !f.nackedNext(mail.ID) {
+	// A notice gets its generation when it is delivered. A message that is nacked as it is stored gets none.
+	if !sent.Notice && !f.nackedNext(sent.ID) {
 		s.Generation++
 		m.Generation = s.Generation
 	}
 	s.add(m)
 	f.busMessages[m.ID] = m
 	f.move(m, bus.Stored, "", f.now)
-	if mail.ResendOf != "" {
-		f.resent(s, mail.ResendOf, mail.ID)
+	if sent.ResendOf != "" {
+		f.resent(s, sent.ResendOf, sent.ID)
 	}
 }
 
@@ -84,7 +84,7 @@ func (f *fold) nackedNext(id events.MessageID) bool {
 	return ok && next.ID == id
 }
 
-// resent marks the original of a resend, which is in s or in a session that s replaced.
+// resent notes that a message has been resent under a new id. The original is in s, or in a session that s replaced.
 func (f *fold) resent(s *session, original, as events.MessageID) {
 	m := s.byID[original]
 	if m == nil {
@@ -123,8 +123,8 @@ func (f *fold) dismissed(s *session, id events.MessageID) {
 	}
 }
 
-// turnAwayUndeliverable ends mail for a session that is not coming back to take it.
-func (f *fold) turnAwayUndeliverable(s *session) {
+// nackUndeliverable nacks the messages of a session that cannot be resumed, or that a /clear has replaced.
+func (f *fold) nackUndeliverable(s *session) {
 	unresumable := s.Presence.Unresumable && s.Presence.Liveness == events.Ended
 	if !unresumable && s.SupersededBy == "" {
 		return

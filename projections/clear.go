@@ -8,7 +8,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Successor returns the session that goes on for id after any number of /clear.
+// Successor returns the session that stands in place of id after any number of /clear, which may be id itself.
 func (st *State) Successor(id events.SessionID) events.SessionID {
 	for s := st.Sessions[id]; s != nil && s.SupersededBy != ""; s = st.Sessions[id] {
 		id = s.SupersededBy
@@ -16,18 +16,18 @@ func (st *State) Successor(id events.SessionID) events.SessionID {
 	return id
 }
 
-// predecessors returns the sessions that /clear has led to s, the oldest first, and then s.
-func (st *State) predecessors(s *session) (line []*session) {
+// predecessors returns the sessions that s has replaced through /clear, the oldest first, and then s.
+func (st *State) predecessors(s *session) (list []*session) {
 	for _, each := range st.Sessions {
 		if each.SupersededBy != "" && st.Successor(each.id) == s.id {
-			line = append(line, each)
+			list = append(list, each)
 		}
 	}
-	slices.SortFunc(line, func(a, b *session) int { return cmp.Or(cmp.Compare(a.ActiveAt, b.ActiveAt), cmp.Compare(a.id, b.id)) })
-	return append(line, s)
+	slices.SortFunc(list, func(a, b *session) int { return cmp.Or(cmp.Compare(a.ActiveAt, b.ActiveAt), cmp.Compare(a.id, b.id)) })
+	return append(list, s)
 }
 
-// succeeded finds the session that the process hosted before s.
+// succeeded finds the session that the process hosted before s, and has s replace that session.
 func (f *fold) succeeded(s *session, e events.Succeeded) {
 	var old *session
 	for _, c := range f.Sessions {
@@ -46,9 +46,10 @@ func (f *fold) succeeded(s *session, e events.Succeeded) {
 	}
 }
 
-// supersede moves what follows a /clear, and ends the mail that does not.
+// supersede replaces a session with another. The seal, the claims, the notices and the messages that the client
+// has queued move to the new session. Other messages that wait in the bus move only if the conversation continues.
 func (f *fold) supersede(old *session, by events.SessionID) {
-	// After a rescan, a continued session has inputs to hand on again.
+	// A continued session is superseded again, since a rescan gives it messages that must move again.
 	if old.SupersededBy == by && !old.Continued || f.leadsTo(by, old.id) {
 		return
 	}
@@ -62,10 +63,8 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 		case old.Continued:
 			f.carryOver(old, next, m)
 		case m.State == bus.Processing:
-			// Its turn is the old session's, whose files say how it ended.
-		case m.inClient():
-			f.carryOver(old, next, m)
-		case m.isNotice():
+			// The message's turn belongs to the old session, whose files say how the turn ended.
+		case m.inClient(), m.isNotice():
 			f.carryOver(old, next, m)
 		default:
 			f.nackSuperseded(old, m)
@@ -86,7 +85,7 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 	}
 }
 
-// leadsTo reports whether to is from, or one of its successors.
+// leadsTo reports whether the session to is the session from, or one of its successors.
 func (st *State) leadsTo(from, to events.SessionID) bool {
 	for from != to {
 		s := st.Sessions[from]
@@ -98,22 +97,22 @@ func (st *State) leadsTo(from, to events.SessionID) bool {
 	return true
 }
 
-// carryOver moves an input that the process still has to the session that will run it.
+// carryOver moves a pending message from the session old to the session next, which will run it.
 func (f *fold) carryOver(old, next *session, m *message) {
 	old.forget(m)
-	if twin := next.byID[m.ID]; twin != nil {
+	if existing := next.byID[m.ID]; existing != nil {
 		// The new session's files were read first.
 		if m.Bus != nil {
-			f.adoptTwin(old, next, m, twin)
+			f.mergeInto(old, next, m, existing)
 		}
 		return
 	}
 	if m.Bus == nil && next.hasMessage(m.Digest, m.SentAt) {
 		return
 	}
-	m.Addressed = cmp.Or(m.Addressed, old.id)
+	m.AddressedTo = cmp.Or(m.AddressedTo, old.id)
 	if m.Bus == nil {
-		m.Recorded = cmp.Or(m.Recorded, old.id)
+		m.RecordedIn = cmp.Or(m.RecordedIn, old.id)
 	}
 	if m.inClient() || m.Generation != 0 && !m.isNotice() {
 		next.Generation++
@@ -124,23 +123,23 @@ func (f *fold) carryOver(old, next *session, m *message) {
 	}
 	next.add(m)
 	f.touch(m)
-	if next.processless() && !next.Awaited && m.inClient() {
+	if next.hasNoProcess() && !next.AwaitsProcess && m.inClient() {
 		f.fail(next, m, failure{at: next.ActiveAt, reason: events.ReasonSessionExited, cause: "the session ended before a turn took the message"})
 	}
 }
 
-// adoptTwin makes the new session's record of some mail that mail's own.
-func (f *fold) adoptTwin(old, next *session, m, twin *message) {
-	twin.Bus, twin.From, twin.SentAt, twin.Addressed = m.Bus, m.From, m.SentAt, cmp.Or(m.Addressed, old.id)
-	twin.Preview, twin.Digest, twin.Failures = m.Preview, m.Digest, m.Failures
-	twin.History, twin.Revision = slices.Concat(m.History, twin.History), max(m.Revision, twin.Revision)
-	twin.NoticeDue = twin.State.Final() && f.needsNotice(twin)
-	f.busMessages[twin.ID] = twin
-	f.touch(twin)
+// mergeInto merges the bus message m into existing, the receipt that the new session's files already gave for m.
+func (f *fold) mergeInto(old, next *session, m, existing *message) {
+	existing.Bus, existing.From, existing.SentAt, existing.AddressedTo = m.Bus, m.From, m.SentAt, cmp.Or(m.AddressedTo, old.id)
+	existing.Preview, existing.Digest, existing.Failures = m.Preview, m.Digest, m.Failures
+	existing.History, existing.Revision = slices.Concat(m.History, existing.History), max(m.Revision, existing.Revision)
+	existing.NoticeDue = existing.State.Final() && f.needsNotice(existing)
+	f.busMessages[existing.ID] = existing
+	f.touch(existing)
 	next.recount()
 }
 
-// hasMessage reports whether the session has an input with this text from the given time on.
+// hasMessage reports whether the session has a message with this text that was sent at since or later.
 func (s *session) hasMessage(digest events.Digest, since events.Time) bool {
 	return slices.ContainsFunc(s.messages(), func(m *message) bool { return m.Digest == digest && m.SentAt >= since })
 }

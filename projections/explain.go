@@ -16,7 +16,7 @@ type explanation struct {
 	RetryAt     events.Time `msgpack:"retryAt,omitempty"`
 }
 
-// explainPending says for each pending input what it waits for.
+// explainPending says for each pending message what it waits for.
 func (f *fold) explainPending(s *session) {
 	if len(s.Pending) == 0 {
 		return
@@ -39,7 +39,7 @@ func (f *fold) explainPending(s *session) {
 	}
 }
 
-// standingObstacle says what keeps back all mail for the session, if anything does.
+// standingObstacle says what keeps back every bus message for the session, if anything does.
 func (s *session) standingObstacle() explanation {
 	switch p := &s.Presence; {
 	case s.wakes() && !s.limited():
@@ -54,7 +54,7 @@ func (s *session) standingObstacle() explanation {
 	case p.Inbox.Obstacle != "":
 		return explanation{Detail: p.Inbox.Obstacle, NeedsPerson: true}
 	case p.Activity == events.Blocked:
-		return explanation{Detail: "the session waits on a person: " + waitWords(p.Wait.Kind), NeedsPerson: true}
+		return explanation{Detail: "the session waits on a person: " + s.waitWords(), NeedsPerson: true}
 	}
 	switch {
 	case !s.limited():
@@ -63,14 +63,14 @@ func (s *session) standingObstacle() explanation {
 		return explanation{Detail: "the message waits for the usage limit to reset and the client to continue by itself"}
 	case s.Last.Incurable:
 		return explanation{Detail: "the session is at a limit that only a person can lift", NeedsPerson: true}
-	case s.Limit.Strikes > 0:
+	case s.Limit.HitsWithoutReset > 0:
 		return explanation{Detail: "the session is at a usage limit with no reset in sight, which is probed now and then"}
 	}
 	return explanation{Detail: "the message waits for the usage limit to reset"}
 }
 
-// explainWaiting explains mail that the bus alone has. Only the first in line
-// names what is passing, so that a long line does not change with every turn.
+// explainWaiting explains a message that only the bus has. Only the first message in line names the
+// session's momentary state, so that the receipts of a long line do not all change with every turn.
 func (s *session) explainWaiting(m *message, standing explanation, first bool) explanation {
 	x := standing
 	switch {
@@ -78,17 +78,17 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 		x = explanation{Detail: "the notice waits until the session is unsealed"}
 	case x.Detail != "":
 	case m.FailedWrites > 0:
-		return explanation{Detail: "it could not be handed over, and will be tried again: " + m.Cause, NeedsPerson: m.FailedWrites > 2, RetryAt: m.NotBefore}
+		return explanation{Detail: "it could not be delivered, and will be tried again: " + m.Cause, NeedsPerson: m.FailedWrites > 2, RetryAt: m.NotBefore}
 	case m.NotBefore != 0:
 		x.Detail = "it will be sent again"
 	case !first && !m.Bus.Steer:
-		x.Detail = "it waits behind earlier mail"
+		x.Detail = "it waits behind earlier messages"
 	case s.wakes():
 		x.Detail = "the session is about to be woken"
 	case s.Presence.Activity == events.Unreported:
 		x.Detail = "the session does not say whether it is between turns"
 	case s.free() || m.Bus.Steer || s.Presence.Inbox.Eager:
-		x.Detail = "it is next to be handed over"
+		x.Detail = "it is next to be delivered"
 	default:
 		x.Detail = "it waits until the session is between turns"
 	}
@@ -111,35 +111,32 @@ func (s *session) explainInClient(m *message) explanation {
 	case m.State == bus.Held:
 		return explanation{Detail: cmp.Or(m.Cause, s.Presence.Inbox.GateFix, "the session holds it until a person approves"), NeedsPerson: true}
 	case blocked && m.State == bus.Processing:
-		return explanation{Detail: "its turn waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
+		return explanation{Detail: "its turn waits on a person: " + s.waitWords(), NeedsPerson: true}
 	case blocked && m.shown():
-		return explanation{Detail: "the session waits on a person: " + waitWords(s.Presence.Wait.Kind), NeedsPerson: true}
+		return explanation{Detail: "the session waits on a person: " + s.waitWords(), NeedsPerson: true}
 	case m.AwaitsOwnAck:
 		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
-	case m.State == bus.Queued && s.processless():
+	case m.State == bus.Queued && s.hasNoProcess():
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
 	case m.shown():
 		return explanation{}
 	case s.Presence.Unrecorded:
-		return explanation{Detail: "it was handed over to a session that keeps no transcript, so it cannot be acked"}
+		return explanation{Detail: "it was delivered to a session that keeps no transcript, so it cannot be acked"}
 	case m.Woke:
 		return explanation{Detail: "the session is being woken to take it"}
 	}
-	return explanation{Detail: "it was handed over, and the session has not shown it yet"}
+	return explanation{Detail: "it was delivered, and the session has not shown it yet"}
 }
 
-func waitWords(kind events.WaitKind) string {
-	switch kind {
-	case events.WaitPermission:
-		return "a permission prompt is open"
-	case events.WaitQuestion:
-		return "the agent has asked a question"
-	case events.WaitHeldMessage:
-		return "a message is held for approval"
-	case events.WaitLimitMenu:
-		return "the usage limit menu is open, and only a person can close it"
-	}
-	return "a dialog is open"
+var wordsOfWait = map[events.WaitKind]string{
+	events.WaitPermission:  "a permission prompt is open",
+	events.WaitQuestion:    "the agent has asked a question",
+	events.WaitHeldMessage: "a message is held for approval",
+	events.WaitLimitMenu:   "the usage limit menu is open, and only a person can close it",
+}
+
+func (s *session) waitWords() string {
+	return cmp.Or(wordsOfWait[s.Presence.Wait.Kind], "a dialog is open")
 }
 
 func (s *session) evidence() string {
@@ -151,7 +148,7 @@ func (s *session) stateReason() string {
 	reason, p := s.evidence(), &s.Presence
 	switch state := s.executionState(); {
 	case state == bus.Waiting:
-		reason += ", and " + waitWords(p.Wait.Kind)
+		reason += ", and " + s.waitWords()
 	case state == bus.Running && s.turnOpen():
 		reason += ", and a turn is open"
 	case state == bus.Running && p.Activity == events.Delegating:
@@ -171,7 +168,7 @@ func (s *session) undrained() string {
 	switch state := s.executionState(); {
 	case s.Unrepaired:
 		return "its log has a gap, and its files are being read again"
-	case state != bus.Idle && !s.processless(), s.Presence.QueueUnread:
+	case state != bus.Idle && !s.hasNoProcess(), s.Presence.QueueUnread:
 		return fmt.Sprintf("it is %s (%s)", state, s.stateReason())
 	case s.background():
 		return "background work will wake it"

@@ -118,7 +118,7 @@ func (st *State) findInSessions(id events.MessageID) []bus.Receipt {
 		for _, m := range list {
 			switch {
 			case m.hidden():
-			case m.ID == id || m.Former == id:
+			case m.ID == id || m.FormerID == id:
 				exact = append(exact, m)
 			case len(id) >= minPrefix && strings.HasPrefix(string(m.ID), string(id)):
 				begun = append(begun, m)

@@ -7,36 +7,36 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// A client that drops held mail tells only a daemon that is listening then, and its settings as
-// ccbus reads them may not be all that it goes by. So when they no longer explain a hold, the
-// mail is neither given up nor sent again. The next mail goes, and shows whether the hold is over.
+// A client that drops a held message tells only a daemon that is listening at that moment, and may go by settings
+// that ccbus cannot read. So when the known settings no longer explain a hold, the held message is neither given up
+// nor sent again. The next message is delivered, and what the client does with it shows whether the hold is over.
 
-// holdInDoubt reports whether an input is held by a session that is free and seems to hold nothing.
+// holdInDoubt reports whether m is held by a session that is free, and whose settings no longer hold messages.
 func (s *session) holdInDoubt(m *message) bool {
 	return m.State == bus.Held && s.Presence.Inbox.Gate != events.GateHold && s.free() && !s.retractable(m)
 }
 
-// doubtEndsAt is when a client that was going to release its held mail has done so.
+// doubtEndsAt is the time by which a client that is going to release its held messages has done so.
 func (s *session) doubtEndsAt() events.Time { return s.ChangedAt.Add(slowShowWithin) }
 
-// planHoldEnd plans the end of a hold in doubt, if there is evidence of it.
+// planHoldEnd plans the nack of a message whose hold is in doubt, if there is evidence that the hold has ended.
 func (s *session) planHoldEnd(a *agenda, m *message) {
 	e := events.Nacked{ID: m.ID, Reason: events.ReasonExpired, Detail: "its hold has ended without letting it in"}
 	if inbox := &s.Presence.Inbox; inbox.Gate == events.GateRefuse {
 		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
 	}
 	switch {
-	case m.Bus == nil && m.Addressed != "":
-		// A peer's message that has crossed a /clear: no record or socket will tell of its end.
+	case m.Bus == nil && m.AddressedTo != "":
+		// This peer message has moved across a /clear, so no record or socket will report the end of its hold.
 		a.logAt(s.doubtEndsAt(), s.id, e)
 	case m.Bus != nil && slices.ContainsFunc(s.Settled, m.overtakenBy):
 		a.logAt(s.ChangedAt.Add(showWithin), s.id, e)
 	}
 }
 
-// overtakenBy reports whether the client has let in or refused other mail since it held m.
+// overtakenBy reports whether the client has queued or refused the bus message other since it held m.
 func (m *message) overtakenBy(other *message) bool {
-	if other.Bus == nil || other.Seen == 0 {
+	if other.Bus == nil || other.ShownAttempt == 0 {
 		return false
 	}
 	return slices.ContainsFunc(other.History, func(each step) bool {
@@ -44,8 +44,8 @@ func (m *message) overtakenBy(other *message) bool {
 	})
 }
 
-// mayHoldUnseen reports whether mail that the session has not shown may be held. A
-// headless run records no hold, so that one is lost with a daemon that crashes.
+// mayHoldUnseen reports whether the client may be holding a message that its files do not show. A
+// headless run reports a hold only to the running daemon, so a crash of the daemon loses the report.
 func (s *session) mayHoldUnseen() bool {
 	return s.Presence.Inbox.Eager && s.Presence.Inbox.Gate == events.GateHold
 }

@@ -9,67 +9,68 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// message is all that the log says about one input.
+// message is all that the log says about one message.
 type message struct {
-	ID      events.MessageID `msgpack:"id"`
-	Former  events.MessageID `msgpack:"former,omitempty"`
-	Source  events.Source    `msgpack:"source,omitempty"`
-	From    events.Party     `msgpack:"from,omitempty"`
-	Preview string           `msgpack:"preview,omitempty"`
-	Digest  events.Digest    `msgpack:"digest,omitempty"`
-	// Offset is where the text is in the files of Recorded, or of its own session if that is empty.
-	Offset   int64            `msgpack:"offset,omitempty"`
-	Recorded events.SessionID `msgpack:"recorded,omitempty"`
-	// Bus is set for mail that this bus stored. Its body is dropped on an ack.
+	ID       events.MessageID `msgpack:"id"`
+	FormerID events.MessageID `msgpack:"former,omitempty"`
+	Source   events.Source    `msgpack:"source,omitempty"`
+	From     events.Party     `msgpack:"from,omitempty"`
+	Preview  string           `msgpack:"preview,omitempty"`
+	Digest   events.Digest    `msgpack:"digest,omitempty"`
+	// Offset is where the text is in the files of RecordedIn, or of the message's own session if RecordedIn is empty.
+	Offset     int64            `msgpack:"offset,omitempty"`
+	RecordedIn events.SessionID `msgpack:"recorded,omitempty"`
+	// Bus is set for a message that this machine's bus stored. Its body is dropped on an ack.
 	Bus *events.BusMessage `msgpack:"mail,omitempty"`
-	// Addressed is the session that it was sent to, if it has followed a /clear since.
-	Addressed events.SessionID `msgpack:"addressed,omitempty"`
+	// AddressedTo is the session that the message was sent to, if the message has moved to another session since.
+	AddressedTo events.SessionID `msgpack:"addressed,omitempty"`
 
 	State  bus.ReceiptState `msgpack:"state,omitempty"`
 	Reason events.Reason    `msgpack:"reason,omitempty"`
-	// Cause says why it is held, or why it last failed.
+	// Cause says why the message is held, or why it last failed.
 	Cause       string      `msgpack:"cause,omitempty"`
 	Explanation explanation `msgpack:"explanation,omitempty"`
 
-	// Attempts have been handed over. The client has shown attempt Seen, and is done with attempt Spent.
-	Attempts int `msgpack:"attempts,omitempty"`
-	Seen     int `msgpack:"seen,omitempty"`
-	Spent    int `msgpack:"spent,omitempty"`
-	Failures int `msgpack:"failures,omitempty"`
-	// FailedWrites counts the hand-overs in a row that could not be made.
+	// Attempts counts the deliveries, and ShownAttempt is the last that the client has shown. Attempts up
+	// to FailedAttempt are over, so records about them are ignored.
+	Attempts      int `msgpack:"attempts,omitempty"`
+	ShownAttempt  int `msgpack:"seen,omitempty"`
+	FailedAttempt int `msgpack:"spent,omitempty"`
+	Failures      int `msgpack:"failures,omitempty"`
+	// FailedWrites counts the deliveries in a row that could not be written to the client.
 	FailedWrites int         `msgpack:"bounces,omitempty"`
 	NotBefore    events.Time `msgpack:"notBefore,omitempty"`
-	// Since is when the client got it. It is zero while the bus alone has it.
+	// Since is when the client got the message. It is zero while only the bus has the message.
 	Since events.Time `msgpack:"since,omitempty"`
 	Woke  bool        `msgpack:"woke,omitempty"`
 	// WokenAt is when a process was last started for the message. WakeRanOut is set once that process is let go.
 	WokenAt    events.Time `msgpack:"wokenAt,omitempty"`
 	WakeRanOut bool        `msgpack:"wakeRanOut,omitempty"`
-	// Retraction is set while the message is to be taken out of the client's queue, and is how it then ends.
+	// Retraction is set while the message is to be taken out of the client's queue. It is logged if that succeeds.
 	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
 	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
 	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
-	// Carried: the open turn decides it.
+	// Carried means that an open turn has taken the message, and that the turn's outcome will decide the receipt.
 	Carried bool `msgpack:"carried,omitempty"`
-	// Turn says which one, where several are open.
+	// Turn identifies that turn, since several may be open.
 	Turn events.TurnKey `msgpack:"turn,omitempty"`
-	// Reviewed: a rescan has found its last attempt in that turn.
-	Reviewed bool `msgpack:"reviewed,omitempty"`
-	// AwaitsOwnAck: its turn completed, and it waits through background work for the agent's word.
+	// Reread means that a rescan has found the message's last attempt, which had been judged failed, in that turn.
+	Reread bool `msgpack:"reviewed,omitempty"`
+	// AwaitsOwnAck means that the turn completed, and the message waits through background work for the agent's ack.
 	AwaitsOwnAck bool `msgpack:"lingers,omitempty"`
 	Confirmed    bool `msgpack:"confirmed,omitempty"`
-	// AwaitsContinue: a limit or an exit cut its turn, and the client will continue that by itself.
+	// AwaitsContinue means that a limit or an exit cut the message's turn, and that the client will resume the turn.
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
-	// CutAt is the end of the last turn that carried it and met a limit, or an exit that is followed by a restart.
+	// CutAt is when the message's turn was last cut short by a usage limit, or by an exit that a restart follows.
 	CutAt events.Time `msgpack:"cutAt,omitempty"`
-	// Matched: the sender's record of it has been found too.
+	// Matched means that the sender's record of this peer message has been found too.
 	Matched bool `msgpack:"matched,omitempty"`
 
 	Reply      string   `msgpack:"reply,omitempty"`
 	OwnReply   string   `msgpack:"ownReply,omitempty"`
 	Replies    []string `msgpack:"replies,omitempty"`
 	Background bool     `msgpack:"background,omitempty"`
-	// NoticeDue: its sender has yet to be told how it ended.
+	// NoticeDue means that the sender has yet to be told how the message ended.
 	NoticeDue bool             `msgpack:"owed,omitempty"`
 	Dismissed bool             `msgpack:"dismissed,omitempty"`
 	ResentAs  events.MessageID `msgpack:"resentAs,omitempty"`
@@ -77,13 +78,13 @@ type message struct {
 	Generation uint64      `msgpack:"gen,omitempty"`
 	SentAt     events.Time `msgpack:"sent,omitempty"`
 	History    []step      `msgpack:"history,omitempty"`
-	// LoggedAt is when its settling was logged, from which retention counts.
+	// LoggedAt is when the message's final state was logged. Retention counts from then.
 	LoggedAt events.Time `msgpack:"logged,omitempty"`
 	Revision uint64      `msgpack:"rev,omitempty"`
 
 	session events.SessionID
 	touched bool
-	// corrected lasts for one frame: a rescan has given it another end.
+	// corrected is set, for one frame, if a rescan has changed the message's final state or reason.
 	corrected bool
 }
 
@@ -94,30 +95,31 @@ type step struct {
 	Reason   events.Reason
 }
 
-// hidden reports whether the input counts as a generation but has no receipt.
+// hidden reports whether m is the client's own wake-up or command, which counts as a generation but has no receipt.
 func (m *message) hidden() bool { return m.Source == events.FromClient }
 
-// inClient reports whether the client may have the input.
+// inClient reports whether the client may have the message.
 func (m *message) inClient() bool { return m.Since != 0 }
 
-// shown reports whether the client's own records say that it has the input.
+// shown reports whether the client's own records say that it has the message.
 func (m *message) shown() bool {
 	return m.State == bus.Held || m.State == bus.Queued || m.State == bus.Processing
 }
 
-// inBus reports whether the bus alone decides what becomes of the mail.
+// inBus reports whether m is a pending bus message that the client neither has nor is going to resume.
 func (m *message) inBus() bool {
 	return m.Bus != nil && !m.State.Final() && !m.inClient() && !m.AwaitsContinue
 }
 
 func (m *message) isNotice() bool { return m.Bus != nil && m.Bus.Notice }
 
-// unanswered reports whether the input was dropped. One that is not bus mail, and that may well have been answered, raises no alarm.
+// unanswered reports whether m was dropped and still calls for a person's attention. A prompt or peer
+// message that is only unconfirmed may well have been answered, and does not count.
 func (m *message) unanswered() bool {
 	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
 		return false
 	}
-	return m.State == bus.Nacked && !chosen(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
+	return m.State == bus.Nacked && !deliberate(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
 }
 
 // changedAt is the time of the last step, which for a final receipt is when it settled.
@@ -128,7 +130,7 @@ func (m *message) changedAt() events.Time {
 	return m.History[len(m.History)-1].At
 }
 
-// add makes m the last of the session's pending inputs.
+// add makes m the last of the session's pending messages.
 func (s *session) add(m *message) {
 	m.session = s.id
 	s.Pending = append(s.Pending, m)
@@ -142,7 +144,7 @@ func (s *session) index(m *message) {
 	s.byID[m.ID] = m
 }
 
-// forget removes a pending input without a trace.
+// forget removes a pending message without a trace.
 func (s *session) forget(m *message) {
 	s.Pending = without(s.Pending, m)
 	delete(s.byID, m.ID)
@@ -158,7 +160,7 @@ func without(list []*message, m *message) []*message {
 	return list
 }
 
-// pending returns the input with this id unless it is final.
+// pending returns the message with this id, unless it is final.
 func (s *session) pending(id events.MessageID) *message {
 	if m := s.byID[id]; m != nil && !m.State.Final() {
 		return m
@@ -166,7 +168,7 @@ func (s *session) pending(id events.MessageID) *message {
 	return nil
 }
 
-// move adds a step to a receipt. Clients' times are not monotonic, but a history is.
+// move adds a step to a receipt's history. A step is never dated before the last, though clients' times can go back.
 func (f *fold) move(m *message, state bus.ReceiptState, reason events.Reason, at events.Time) {
 	if m.State == state && m.Reason == reason {
 		return
@@ -230,7 +232,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 	s.count(m)
 }
 
-// count enters a settled message in the lists of what calls for something.
+// count adds a settled message to the session's due notices and to its unanswered count, where it belongs there.
 func (s *session) count(m *message) {
 	if m.NoticeDue {
 		s.noticesDue = append(s.noticesDue, m)
@@ -255,19 +257,19 @@ type failure struct {
 	at     events.Time
 	reason events.Reason
 	cause  string
-	// incurable: sending it again will not help.
+	// incurable means that sending the message again will not help.
 	incurable bool
-	// continues: the client will take it up again by itself.
+	// continues means that the client will resume the message's turn by itself.
 	continues bool
 }
 
-// fail ends the attempt that the client has, and decides whether there is another.
+// fail ends the attempt that the client has, and then either retries the message or nacks it.
 func (f *fold) fail(s *session, m *message, why failure) {
-	// Where an earlier attempt turned up late, the client may still hold a later one.
-	laterOut := m.shown() && m.Seen < m.Attempts && why.reason != events.ReasonSessionExited
-	m.Spent = m.Seen
+	// If an earlier attempt showed up late, the client may still have a later attempt.
+	hasLater := m.shown() && m.ShownAttempt < m.Attempts && why.reason != events.ReasonSessionExited
+	m.FailedAttempt = m.ShownAttempt
 	m.Carried, m.AwaitsOwnAck, m.Confirmed, m.OwnReply, m.Reply = false, false, false, "", ""
-	if !laterOut {
+	if !hasLater {
 		m.Since, m.Woke = 0, false
 	}
 	limited := why.reason == events.ReasonUsageLimited
@@ -281,7 +283,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 		m.AwaitsContinue = true
 		f.retry(m, why)
 		return
-	case m.Bus == nil, !retried(why.reason), why.incurable && !limited:
+	case m.Bus == nil, !retryable(why.reason), why.incurable && !limited:
 	case m.Failures >= MaxFailures:
 		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, m.Attempts)
 	case m.heldToTheEnd(why):

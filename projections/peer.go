@@ -9,18 +9,18 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// expectedPeerMessage is a native message that only its sender's files show so far.
+// expectedPeerMessage is a peer message that only its sender's files show so far.
 type expectedPeerMessage struct {
 	Sent     events.Message `msgpack:"input"`
 	LoggedAt events.Time    `msgpack:"logged"`
 	History  bool           `msgpack:"history,omitempty"`
 }
 
-// pairWithin is how far apart a sender's and a receiver's record of one message may be stamped.
+// pairWithin is how far apart the times of a sender's and a receiver's record of one message may be.
 const pairWithin = time.Minute
 
-// isRecordOf reports whether m is the receiver's record of what the sender recorded
-// as sent. Until a turn takes it the receiver knows no id, and of a held one only a part.
+// isRecordOf reports whether m is the receiver's record of the peer message that a sender recorded as sent. The
+// receiver records no id until a turn takes the message, and only a part of the text while the message is held.
 func (m *message) isRecordOf(sent events.Message) bool {
 	if m.ID == sent.ID {
 		return true
@@ -57,10 +57,10 @@ func (f *fold) peerSent(sender *session, e events.PeerSent) {
 	}
 }
 
-// matchExpected pairs a receiver's new record with its sender's, if that came first.
-func (f *fold) matchExpected(s *session, m *message, in events.Message) {
+// matchExpected pairs a receiver's new record of a peer message with the sender's record, if that was read first.
+func (f *fold) matchExpected(s *session, m *message, record events.Message) {
 	list := f.Expected[s.id]
-	i := slices.IndexFunc(list, func(x expectedPeerMessage) bool { return x.Sent.ID == in.ID })
+	i := slices.IndexFunc(list, func(x expectedPeerMessage) bool { return x.Sent.ID == record.ID })
 	if i < 0 {
 		i = slices.IndexFunc(list, func(x expectedPeerMessage) bool { return m.isRecordOf(x.Sent) })
 	}
@@ -76,9 +76,9 @@ func (f *fold) pair(s *session, m *message, sent events.Message) {
 	m.Matched = true
 	m.From = events.Party{Name: cmp.Or(m.From.Name, sent.From.Name), Session: sent.From.Session}
 	if m.Digest != sent.Digest && m.State != bus.Processing && m.State != bus.Acked {
-		m.Preview, m.Digest, m.Offset, m.Recorded = sent.Preview, sent.Digest, sent.Offset, sent.From.Session
+		m.Preview, m.Digest, m.Offset, m.RecordedIn = sent.Preview, sent.Digest, sent.Offset, sent.From.Session
 	}
-	if m.Former == "" && m.State != bus.Processing && m.State != bus.Acked {
+	if m.FormerID == "" && m.State != bus.Processing && m.State != bus.Acked {
 		f.rename(s, m, sent.ID)
 	}
 	f.touch(m)
@@ -92,7 +92,7 @@ func (f *fold) takeExpected(id events.SessionID, i int) expectedPeerMessage {
 	return x
 }
 
-// peerMessageNeverShown gives a receipt to a native message that its receiver never recorded.
+// peerMessageNeverShown gives a nacked receipt to a peer message that its receiver never recorded.
 func (f *fold) peerMessageNeverShown(s *session, e events.NeverShown) {
 	i := slices.IndexFunc(f.Expected[s.id], func(x expectedPeerMessage) bool { return x.Sent.ID == e.ID })
 	if i < 0 {
@@ -105,7 +105,7 @@ func (f *fold) peerMessageNeverShown(s *session, e events.NeverShown) {
 	}
 	m := &message{
 		ID: sent.ID, Source: events.FromPeer, From: sent.From, Preview: sent.Preview, Digest: sent.Digest,
-		Offset: sent.Offset, Recorded: sent.From.Session, Matched: true, Attempts: 1, SentAt: sent.At,
+		Offset: sent.Offset, RecordedIn: sent.From.Session, Matched: true, Attempts: 1, SentAt: sent.At,
 	}
 	s.Rescan.restore(m)
 	s.add(m)

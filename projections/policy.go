@@ -11,7 +11,7 @@ import (
 const (
 	// MaxPending is how many messages may wait for one session.
 	MaxPending = 1000
-	// MaxFailures ends a message. An attempt that meets a usage limit is not counted.
+	// MaxFailures is how many failed attempts end a message. An attempt that meets a usage limit is not counted.
 	MaxFailures = 5
 	// QuietPeriod is how long a session must be still to count as drained. A client
 	// says that it is idle some 100 ms before its transcript is on disk.
@@ -20,11 +20,11 @@ const (
 
 const (
 	firstRetry = 5 * time.Second
-	// A hand-over that could not be made is tried again after firstBounce, and less often up to lastBounce.
+	// A delivery that could not be written is tried again after firstWriteRetry, and less often up to lastWriteRetry.
 	firstWriteRetry, lastWriteRetry = time.Second, time.Minute
 
-	// showWithin is how long a free session may take to show mail; slowShowWithin
-	// applies to one that has to start first, or whose settings hold mail.
+	// showWithin is how long a free session may take to show a delivered message. slowShowWithin applies
+	// to a session that has to start first, or whose settings hold messages.
 	showWithin, slowShowWithin = 10 * time.Second, time.Minute
 
 	// clientLimit is how long one call of a client may take. It allows for the start of a server.
@@ -32,17 +32,17 @@ const (
 
 	// resetMargin allows for the provider's clock.
 	resetMargin = time.Second
-	// A limit is probed after staleResetProbe if its reset had passed already, after
-	// noResetProbe if it named none, and then less often up to lastProbe.
+	// A usage limit is tested with a delivery after staleResetProbe if its reset time had passed already,
+	// after noResetProbe if it named no reset time, and then less often up to lastProbe.
 	staleResetProbe, noResetProbe, lastProbe = 30 * time.Second, 5 * time.Minute, time.Hour
-	// stagger parts the sessions that share a reset, which would be throttled together.
+	// stagger spaces the deliveries to sessions whose limits reset together, which would otherwise be throttled.
 	stagger = 3 * time.Second
-	// continueWithin is how long past the reset a client's own continue is waited for.
+	// continueWithin is how long after a reset or a restart ccbus waits for a client to resume a turn by itself.
 	continueWithin = 3 * time.Minute
 
 	// noticeGrace lets a sender that waits for a receipt see it before a notice is written.
 	noticeGrace = time.Second
-	// noticeLife is how old a failure may be to be worth a notice, and how long the notice waits.
+	// noticeLife is how old a failure may be and still cause a notice. It is also the notice's time to live.
 	noticeLife = 24 * time.Hour
 )
 
@@ -51,15 +51,15 @@ func doubled(first, last time.Duration, try int) time.Duration {
 	return min(first<<min(max(try-1, 0), 20), last)
 }
 
-// backoff is the wait after a message's nth failure. Its jitter of a fifth either
-// way comes from the id, so that a replay draws the same.
+// backoff is the wait after a message's nth failure. Its jitter of a fifth either way is derived from
+// the id, so that a replay of the log gives the same wait.
 func backoff(id events.MessageID, failures int) time.Duration {
 	jitter := time.Duration(events.DigestOf(strconv.Itoa(failures)+string(id)) % 401)
 	return doubled(firstRetry, time.Hour, failures) * (800 + jitter) / 1000
 }
 
-// retried reports whether bus mail goes again after a failure for this reason.
-func retried(reason events.Reason) bool {
+// retryable reports whether a bus message is delivered again after a failure for this reason.
+func retryable(reason events.Reason) bool {
 	switch reason {
 	case events.ReasonUsageLimited, events.ReasonRateLimited, events.ReasonError, events.ReasonSessionExited, events.ReasonDropped:
 		return true
@@ -67,8 +67,8 @@ func retried(reason events.Reason) bool {
 	return false
 }
 
-// chosen reports whether a nack for this reason was somebody's choice.
-func chosen(reason events.Reason) bool {
+// deliberate reports whether a nack for this reason was somebody's choice.
+func deliberate(reason events.Reason) bool {
 	switch reason {
 	case events.ReasonInterrupted, events.ReasonCancelled, events.ReasonRefused, events.ReasonSealed, events.ReasonDeclined, events.ReasonNeedsInput:
 		return true

@@ -22,7 +22,7 @@ func (st *State) Session(id events.SessionID) (bus.Session, bool) {
 	return bus.Session{}, false
 }
 
-// Current returns the view of the session that goes on for id after any /clear, or the zero Session.
+// Current returns the view of the session that stands in place of id after any /clear, or the zero Session.
 func (st *State) Current(id events.SessionID) bus.Session {
 	view, _ := st.Session(st.Successor(id))
 	return view
@@ -91,8 +91,8 @@ func (st *State) receipts(list []*message) []bus.Receipt {
 	return receipts
 }
 
-// Unanswered returns the unanswered messages of the request's period, oldest first. Those
-// that were sent to other machines lack their session's name and folder.
+// Unanswered returns the unanswered messages of the request's period, oldest first. Remote messages
+// lack their session's name and folder.
 func (st *State) Unanswered(request bus.UnansweredRequest, now events.Time) []bus.Unanswered {
 	since := now.Add(-cmp.Or(time.Duration(request.Since), 7*24*time.Hour))
 	var local []*message
@@ -117,7 +117,7 @@ func (st *State) Unanswered(request bus.UnansweredRequest, now events.Time) []bu
 	return list
 }
 
-// Health is what the log says about its own state and that of the transcripts.
+// Health is what the log says about its own state and about the state of the transcripts.
 type Health struct {
 	Sessions, PendingMessages int
 	// Damage is ordered by path.

@@ -9,40 +9,40 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-func (f *fold) messageWaits(s *session, in events.Message, state bus.ReceiptState, cause string) {
-	// The turn that has an earlier attempt may be reported as over only when the next begins.
-	if m := s.pending(in.ID); m != nil && m.Carried && in.Attempt > m.Seen {
+func (f *fold) messageWaits(s *session, record events.Message, state bus.ReceiptState, cause string) {
+	// An earlier attempt is still in a turn, which the adapter may report as over only when the next turn begins.
+	if m := s.pending(record.ID); m != nil && m.Carried && record.Attempt > m.ShownAttempt {
 		return
 	}
-	if m := f.recorded(s, in); m != nil && m.State != bus.Processing {
+	if m := f.recorded(s, record); m != nil && m.State != bus.Processing {
 		m.Cause = cause
-		f.move(m, state, "", in.At)
+		f.move(m, state, "", record.At)
 	}
 }
 
 func (f *fold) messageTaken(s *session, e events.MessageTaken) {
-	in := e.Message
-	f.takeOver(s, e)
-	s.reviewAttempt(e)
-	m := f.recorded(s, in)
+	record := e.Message
+	f.moveTaken(s, e)
+	s.noteReread(e)
+	m := f.recorded(s, record)
 	switch {
 	case m == nil:
 		return
-	case !s.turnOpen() && (m.hidden() || in.Source == events.FromClient):
-		// A command of the client's own, which starts no turn.
+	case !s.turnOpen() && (m.hidden() || record.Source == events.FromClient):
+		// This is a command of the client itself, which starts no turn.
 		s.forget(m)
 		m.Source = events.FromClient
 		return
 	case !s.turnOpen():
-		f.turnStarted(s, events.TurnStarted{At: in.At})
+		f.turnStarted(s, events.TurnStarted{At: record.At})
 	}
 	m.Carried, m.Turn, m.AwaitsOwnAck, m.Cause = true, e.Turn, false, ""
-	// A queue that outlives its process hands the input to a later one.
-	m.Since = cmp.Or(in.At, f.now)
+	// The message now belongs to this turn's process, even if it was queued under an earlier process.
+	m.Since = cmp.Or(record.At, f.now)
 	s.Effective = max(s.Effective, m.Generation)
-	f.move(m, bus.Processing, "", max(in.At, s.TurnSince))
+	f.move(m, bus.Processing, "", max(record.At, s.TurnSince))
 	if m.hidden() {
-		// A wake-up goes on with the work that lingering mail began.
+		// A wake-up continues the work of the messages that await the agent's own ack, so its turn carries them.
 		for _, other := range s.Pending {
 			if other.AwaitsOwnAck {
 				other.AwaitsOwnAck, other.Carried, other.Turn = false, true, e.Turn
@@ -52,7 +52,7 @@ func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 }
 
 func (f *fold) messageLost(s *session, e events.MessageLost) {
-	if m := s.find(e.Message); m != nil && m.State == bus.Queued && retried(e.Reason) && f.recordsLostSince(s, m.Since) {
+	if m := s.find(e.Message); m != nil && m.State == bus.Queued && retryable(e.Reason) && f.recordsLostSince(s, m.Since) {
 		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
 	}
 	m := f.recorded(s, e.Message)
@@ -66,48 +66,48 @@ func (f *fold) messageLost(s *session, e events.MessageLost) {
 	f.fail(s, m, failure{at: e.Message.At, reason: e.Reason, cause: cmp.Or(cause, "it left the session before a turn took it")})
 }
 
-// recorded returns the pending message that a record is about, accepting it first if
-// it is new. It returns nil for a record about something that is over.
-func (f *fold) recorded(s *session, in events.Message) *message {
-	in.At = cmp.Or(in.At, f.now)
-	m := s.find(in)
+// recorded returns the pending message that a record is about, and adds the message first if it is
+// new. It returns nil for a record about a message or an attempt that is over.
+func (f *fold) recorded(s *session, record events.Message) *message {
+	record.At = cmp.Or(record.At, f.now)
+	m := s.find(record)
 	switch {
-	case m == nil && f.leftWithProcess(s, in):
+	case m == nil && f.leftWithProcess(s, record):
 		return nil
 	case m == nil:
-		m = f.accept(s, in)
-	case in.Attempt > 0 && in.Attempt <= m.Spent:
+		m = f.accept(s, record)
+	case record.Attempt > 0 && record.Attempt <= m.FailedAttempt:
 		return nil
-	case m.Bus != nil && m.State.Final() && in.Attempt <= m.Seen:
+	case m.Bus != nil && m.State.Final() && record.Attempt <= m.ShownAttempt:
 		return nil
-	case m.Bus != nil && (m.State.Final() || in.Attempt == 0 || in.Attempt > m.Attempts && in.Digest != m.Digest):
-		// A second copy, or text that only looks like the mail. It wakes the session but proves nothing.
-		return f.recorded(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(in.Attempt)), Source: events.FromClient, At: in.At})
-	case m.State == bus.Nacked && in.Attempt > m.Seen:
+	case m.Bus != nil && (m.State.Final() || record.Attempt == 0 || record.Attempt > m.Attempts && record.Digest != m.Digest):
+		// This is a second copy of a bus message, or text that only looks like one. It wakes the session but proves nothing.
+		return f.recorded(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(record.Attempt)), Source: events.FromClient, At: record.At})
+	case m.State == bus.Nacked && record.Attempt > m.ShownAttempt:
 		s.reopen(m)
-	case m.State.Final() && in.At <= m.changedAt():
+	case m.State.Final() && record.At <= m.changedAt():
 		return nil
 	case m.State.Final():
-		// Clients do not refuse an id that they have had before.
-		in.ID, in.Was = events.DeriveID(string(m.ID), strconv.FormatUint(m.Generation, 10)), ""
-		return f.recorded(s, in)
+		// Clients accept an id that they have had before, so this is a new message, and needs an id of its own.
+		record.ID, record.Was = events.DeriveID(string(m.ID), strconv.FormatUint(m.Generation, 10)), ""
+		return f.recorded(s, record)
 	}
 	if m.Bus == nil {
-		f.describe(s, m, in)
+		f.describe(s, m, record)
 	}
 	if !m.inClient() || !m.shown() {
-		m.Since = in.At
+		m.Since = record.At
 	}
-	m.Seen = max(m.Seen, in.Attempt, 1)
-	m.Attempts = max(m.Attempts, m.Seen)
+	m.ShownAttempt = max(m.ShownAttempt, record.Attempt, 1)
+	m.Attempts = max(m.Attempts, m.ShownAttempt)
 	m.NotBefore, m.FailedWrites, m.AwaitsContinue = 0, 0, false
-	f.active(s, in.At)
+	f.active(s, record.At)
 	return m
 }
 
-// find returns the message that in is about, under whichever id it has had.
-func (s *session) find(in events.Message) *message {
-	named, earlier := s.byID[in.ID], s.pending(in.Was)
+// find returns the message that a record is about, under whichever id the message has had.
+func (s *session) find(record events.Message) *message {
+	named, earlier := s.byID[record.ID], s.pending(record.Was)
 	switch {
 	case named != nil && earlier != nil && named != earlier && !named.State.Final() && earlier.Bus == nil:
 		s.forget(earlier)
@@ -118,9 +118,9 @@ func (s *session) find(in events.Message) *message {
 		return named
 	}
 	i := slices.IndexFunc(s.Pending, func(m *message) bool {
-		renamed := m.Former != "" && (m.Former == in.ID || m.Former == in.Was)
-		// What crossed a /clear in the queue has no id that the new session knows.
-		crossed := m.Recorded != "" && m.Bus == nil && m.State != bus.Processing && m.Digest == in.Digest
+		renamed := m.FormerID != "" && (m.FormerID == record.ID || m.FormerID == record.Was)
+		// A queued message that moved across a /clear has no id that the new session knows, so its text must match.
+		crossed := m.RecordedIn != "" && m.Bus == nil && m.State != bus.Processing && m.Digest == record.Digest
 		return renamed || crossed
 	})
 	if i < 0 {
@@ -129,9 +129,9 @@ func (s *session) find(in events.Message) *message {
 	return s.Pending[i]
 }
 
-// accept gives a new input its generation.
-func (f *fold) accept(s *session, in events.Message) *message {
-	m := &message{ID: in.ID, Source: cmp.Or(in.Source, events.FromUser), SentAt: in.At}
+// accept adds a new message to a session, and gives the message its generation.
+func (f *fold) accept(s *session, record events.Message) *message {
+	m := &message{ID: record.ID, Source: cmp.Or(record.Source, events.FromUser), SentAt: record.At}
 	if !s.Rescan.restore(m) {
 		s.Generation++
 		m.Generation = s.Generation
@@ -140,46 +140,47 @@ func (f *fold) accept(s *session, in events.Message) *message {
 	return m
 }
 
-// describe takes what a later record adds to the picture of an input.
-func (f *fold) describe(s *session, m *message, in events.Message) {
-	if in.ID != m.Former {
-		f.rename(s, m, in.ID)
+// describe updates a prompt or a peer message with what a later record says about it.
+func (f *fold) describe(s *session, m *message, record events.Message) {
+	if record.ID != m.FormerID {
+		f.rename(s, m, record.ID)
 	}
-	// An input that has been shown keeps its receipt.
-	if in.Source != "" && in.Source != m.Source && (in.Source != events.FromClient || m.Revision == 0) {
-		m.Source = in.Source
+	// A message whose receipt has been published never becomes hidden.
+	if record.Source != "" && record.Source != m.Source && (record.Source != events.FromClient || m.Revision == 0) {
+		m.Source = record.Source
 		f.touch(m)
 	}
-	from := events.Party{Name: cmp.Or(in.From.Name, m.From.Name), Session: cmp.Or(m.From.Session, in.From.Session)}
+	from := events.Party{Name: cmp.Or(record.From.Name, m.From.Name), Session: cmp.Or(m.From.Session, record.From.Session)}
 	if from != m.From {
 		m.From = from
 		f.touch(m)
 	}
-	if in.Preview != "" && in.Preview != m.Preview {
-		m.Preview = in.Preview
+	if record.Preview != "" && record.Preview != m.Preview {
+		m.Preview = record.Preview
 		f.touch(m)
 	}
-	if in.Digest != 0 {
-		m.Digest, m.Offset, m.Recorded = in.Digest, in.Offset, ""
+	if record.Digest != 0 {
+		m.Digest, m.Offset, m.RecordedIn = record.Digest, record.Offset, ""
 	}
 	if m.Source == events.FromPeer && !m.Matched {
-		f.matchExpected(s, m, in)
+		f.matchExpected(s, m, record)
 	}
 }
 
-// rename gives an input the id that its client has revealed, unless another has it.
+// rename gives a message the id that its client has revealed, unless another message has that id.
 func (f *fold) rename(s *session, m *message, id events.MessageID) {
 	if s.byID[id] != nil {
 		return
 	}
 	delete(s.byID, m.ID)
-	m.ID, m.Former = id, cmp.Or(m.Former, m.ID)
+	m.ID, m.FormerID = id, cmp.Or(m.FormerID, m.ID)
 	s.index(m)
 	s.Rescan.restore(m)
 	f.touch(m)
 }
 
-// reopen takes up mail of another or a lost store, of which the files show a later attempt.
+// reopen makes a nacked message pending again, because the files show a later attempt at it. This happens to
+// a bus message that is known only from the files, since another store, or a store that was lost, sent it.
 func (s *session) reopen(m *message) {
 	m.State, m.NoticeDue = bus.Retrying, false
 	m.History[len(m.History)-1].State = bus.Retrying

@@ -89,7 +89,7 @@ func applyToOutbox(f *fold, e events.Event) {
 		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
 			r := p.Report
 			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(bus.Nacked), Reason: e.Reason})
-			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !chosen(e.Reason), true
+			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !deliberate(e.Reason), true
 			f.report(p, r)
 		}
 	case events.Dismissed:

@@ -42,7 +42,7 @@ func (st *State) render(s *session) bus.Session {
 	if wait := s.Presence.Wait; state == bus.Waiting {
 		view.WaitingFor = &bus.WaitingFor{Kind: cmp.Or(wait.Kind, events.WaitDialog), Preview: bus.Text(wait.Preview), Since: TimeOf(wait.Since)}
 	}
-	if s.Presence.PID != 0 && !s.processless() {
+	if s.Presence.PID != 0 && !s.hasNoProcess() {
 		view.PID = new(s.Presence.PID)
 	}
 	if inbox := &s.Presence.Inbox; s.Presence.Liveness == events.Alive {
@@ -54,7 +54,7 @@ func (st *State) render(s *session) bus.Session {
 	return view
 }
 
-// queued counts the inputs that no turn has taken up.
+// queued counts the messages that no turn has taken.
 func (s *session) queued() int {
 	count := s.clientQueue()
 	for _, m := range s.Pending {
@@ -71,7 +71,7 @@ func (s *session) attention() bus.Attention {
 		return bus.AttentionHeld
 	case s.executionState() == bus.Waiting:
 		return bus.AttentionWaiting
-	case s.Last.Incurable && !s.turnOpen() && (!s.processless() || len(s.Pending) > 0):
+	case s.Last.Incurable && !s.turnOpen() && (!s.hasNoProcess() || len(s.Pending) > 0):
 		return bus.AttentionBlocked
 	case s.unanswered > 0:
 		return bus.AttentionUnanswered
@@ -81,7 +81,7 @@ func (s *session) attention() bus.Attention {
 
 func (st *State) receipt(m *message) bus.Receipt {
 	r := bus.Receipt{
-		MessageID: m.ID, FormerID: m.Former, SessionID: m.session, Machine: st.machine,
+		MessageID: m.ID, FormerID: m.FormerID, SessionID: m.session, Machine: st.machine,
 		Source: m.Source, From: SenderOf(m.From), Preview: bus.Text(m.Preview),
 		State: m.State, Reason: m.Reason,
 		Detail: bus.Text(m.Explanation.Detail), NeedsPerson: m.Explanation.NeedsPerson, RetryAt: TimeOf(m.Explanation.RetryAt),
@@ -99,4 +99,12 @@ func (st *State) receipt(m *message) bus.Receipt {
 		r.History[i] = bus.Change{At: TimeOf(step.At), State: step.State, Reason: step.Reason}
 	}
 	return r
+}
+
+// TimeOf converts a logged time.
+func TimeOf(t events.Time) bus.Time { return bus.Time{Time: t.Std()} }
+
+// SenderOf converts a logged party.
+func SenderOf(p events.Party) bus.Sender {
+	return bus.Sender{Name: bus.Text(p.Name), SessionID: p.Session, Machine: p.Machine}
 }

@@ -9,39 +9,39 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// readingFormat is the first format of the store whose events come from today's rules for reading
+// readingFormat is the first store format whose events come from the present rules for reading
 // transcripts. Raise it with events.Version when what an earlier release has read needs correcting.
 const readingFormat = 2
 
-// witnessedWithin is how soon after its end an input must have been logged for ccbus to have watched that end.
+// A message whose end was logged within witnessedWithin counts as one that ccbus watched live.
 const witnessedWithin = 15 * time.Minute
 
-// rescan remembers, while a session's files are read again, what the bus had added to their inputs.
+// rescan remembers what ccbus knew of a session's messages beyond its files, while the files are read again.
 type rescan struct {
 	LoggedAt events.Time `msgpack:"logged"`
-	// Until is how far the files had been read.
+	// Until is the time of the last record that had been read before the rescan.
 	Until events.Time `msgpack:"until"`
-	// Pruned: the receipts of inputs from before this time may have been pruned, and do not come back.
+	// Pruned is a time before which receipts may have been pruned. The rescan does not bring those receipts back.
 	Pruned events.Time `msgpack:"pruned,omitempty"`
-	// Former is the cursor that it replaced.
+	// Former is the session's cursor from before the rescan.
 	Former events.Cursor                      `msgpack:"former,omitempty"`
 	Known  map[events.MessageID]formerReceipt `msgpack:"known"`
 }
 
-// formerReceipt is what is kept of a receipt until its input has been read again.
+// formerReceipt is what is kept of a receipt until its message has been read again.
 type formerReceipt struct {
 	Generation uint64           `msgpack:"gen,omitempty"`
 	Revision   uint64           `msgpack:"rev,omitempty"`
 	Dismissed  bool             `msgpack:"dismissed,omitempty"`
 	ResentAs   events.MessageID `msgpack:"resentAs,omitempty"`
-	// Sender is known only while its process is registered.
+	// Sender is kept because an adapter can identify a sender only while the sender's process is in the registry.
 	Sender events.SessionID `msgpack:"sender,omitempty"`
 
 	State     bus.ReceiptState `msgpack:"state,omitempty"`
 	Reason    events.Reason    `msgpack:"reason,omitempty"`
 	Cause     string           `msgpack:"cause,omitempty"`
 	SettledAt events.Time      `msgpack:"settled,omitempty"`
-	// Witnessed: ccbus watched the process while the input settled, and so knew more than the files show.
+	// Witnessed means that ccbus watched the process while the message settled, and so knew more than the files show.
 	Witnessed bool `msgpack:"witnessed,omitempty"`
 }
 
@@ -54,7 +54,7 @@ func (st *State) Outdated(id events.SessionID) bool {
 // covers reports whether a record of this time is being read for the second time.
 func (r *rescan) covers(at events.Time) bool { return r != nil && at <= r.Until }
 
-// restore gives m what it had before, and reports whether it has been counted already.
+// restore gives m back what it had before the rescan, and reports whether m has been counted as a generation already.
 func (r *rescan) restore(m *message) bool {
 	if r == nil {
 		return false
@@ -67,15 +67,15 @@ func (r *rescan) restore(m *message) bool {
 	return known || m.hidden() && r.covers(m.SentAt) || m.SentAt < r.Pruned
 }
 
-// ending is how an input settles.
+// ending is how a message settles.
 type ending struct {
 	state  bus.ReceiptState
 	reason events.Reason
 	at     events.Time
 }
 
-// reconcile holds the end of an input that has been read again against what was known
-// about it, and returns the end that stands. keep is false for an input that is to have no receipt.
+// reconcile compares the ending of a message that has been read again with the ending known before the
+// rescan, and returns the ending that stands. keep is false if the message is to have no receipt.
 func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 	r := s.Rescan
 	if r == nil || m.Bus != nil {
@@ -83,12 +83,12 @@ func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 	}
 	was, known := r.Known[m.ID]
 	if !known {
-		was, known = r.Known[m.Former]
+		was, known = r.Known[m.FormerID]
 	}
 	delete(r.Known, m.ID)
-	delete(r.Known, m.Former)
+	delete(r.Known, m.FormerID)
 	if !known {
-		// What crossed a /clear in the queue is the new session's, which this file does not show.
+		// A queued message that moved across a /clear belongs to the new session, which these files do not show.
 		crossed := s.SupersededBy != "" && m.State != bus.Processing && r.covers(m.SentAt)
 		return end, !crossed && m.SentAt >= r.Pruned
 	}
@@ -112,31 +112,31 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 			r.Former = s.Rescan.Former
 		}
 	}
-	// A native message that its receiver never recorded is in none of this session's files.
+	// A peer message that its receiver never recorded is in none of this session's files, and so must be kept.
 	erased := f.erased(s)
 	derived := func(m *message) bool {
-		return m.Bus == nil && (m.Recorded == "" || m.Seen > 0) && !m.lostFromQueue() && !erased(m)
+		return m.Bus == nil && (m.RecordedIn == "" || m.ShownAttempt > 0) && !m.lostFromQueue() && !erased(m)
 	}
 	for _, m := range s.messages() {
 		if derived(m) && !m.hidden() {
 			r.remember(s, m)
 		} else if erased(m) && s.byID[m.ID] == nil {
-			// It was in the archive, which is made anew.
+			// The message was in the archive, which the rescan empties.
 			s.Settled = append(s.Settled, m)
 		}
-		// Mail that is pending meets its turn again in the files.
+		// A pending bus message is matched to its turn again when the files are read.
 		m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Turn = false, false, false, 0
 	}
 	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, derived), slices.DeleteFunc(s.Settled, derived)
 	s.Rescan, s.Archive, s.Cursor, s.Damage = r, nil, nil, nil
 	s.TurnSince, s.Last, s.CompletedAt, s.Limit, s.ContinueBy = 0, events.TurnEnded{}, 0, limit{}, 0
-	// So that the next report of the process ends what earlier ones left open.
+	// The next presence then counts as a new process, which ends whatever the records of earlier processes leave open.
 	s.Presence.Started = 0
 	s.recount()
 }
 
-// erased returns a test for the final receipts whose records may be in the files no longer.
-// Those files have been rewritten, and what the frame has read from them does not name the input.
+// erased returns a test for the final messages whose records may have been erased: the session's files
+// have been rewritten, and no event that the frame has read from them names the message.
 func (f *fold) erased(s *session) func(*message) bool {
 	if len(f.ahead) == 0 || !slices.ContainsFunc(s.Damage, func(d events.Damage) bool { return d.Rewrites > 0 }) {
 		return func(*message) bool { return false }
@@ -154,33 +154,33 @@ func (f *fold) erased(s *session) func(*message) bool {
 			named[e.Message.ID] = true
 		}
 	}
-	return func(m *message) bool { return m.State.Final() && !named[m.ID] && !named[m.Former] }
+	return func(m *message) bool { return m.State.Final() && !named[m.ID] && !named[m.FormerID] }
 }
 
-// reviewAttempt notes the turn that carried the last attempt at mail which is to go again.
-// That attempt was judged by an earlier reading.
-func (s *session) reviewAttempt(e events.MessageTaken) {
+// noteReread notes the turn in which a rescan finds the last attempt of a bus message that waits for a
+// retry. An earlier reading judged that attempt failed, and may have been wrong.
+func (s *session) noteReread(e events.MessageTaken) {
 	m := s.pending(e.Message.ID)
-	if m != nil && m.inBus() && !m.Bus.ExplicitAck && e.Message.Attempt == m.Attempts && m.Spent == m.Attempts && s.Rescan.covers(e.Message.At) {
-		m.Reviewed, m.Turn = true, e.Turn
+	if m != nil && m.inBus() && !m.Bus.ExplicitAck && e.Message.Attempt == m.Attempts && m.FailedAttempt == m.Attempts && s.Rescan.covers(e.Message.At) {
+		m.Reread, m.Turn = true, e.Turn
 	}
 }
 
-// ackReviewed acks such mail if its turn went on to complete after it was given up.
-func (f *fold) ackReviewed(s *session, e events.TurnEnded, reply string) {
+// ackReread acks the messages that noteReread marked, if their turn completed after their attempt was judged failed.
+func (f *fold) ackReread(s *session, e events.TurnEnded, reply string) {
 	for _, m := range slices.Clone(s.Pending) {
-		if !m.Reviewed || e.Only != 0 && m.Turn != e.Only {
+		if !m.Reread || e.Only != 0 && m.Turn != e.Only {
 			continue
 		}
-		if m.Reviewed = false; e.Outcome == events.Completed && m.inBus() && e.At > m.changedAt() {
+		if m.Reread = false; e.Outcome == events.Completed && m.inBus() && e.At > m.changedAt() {
 			m.Reply = reply
 			f.ack(s, m, e.At)
 		}
 	}
 }
 
-// lostFromQueue reports whether a prompt ended in a queue that its client keeps apart from its records.
-// One with no preview is only the first release's misreading of a queue record that has no text.
+// lostFromQueue reports whether m is a prompt that was nacked in a queue which the client keeps outside its
+// transcript. A prompt with no preview does not count: the first release made those by misreading queue records.
 func (m *message) lostFromQueue() bool {
 	taken := slices.ContainsFunc(m.History, func(s step) bool { return s.State == bus.Processing })
 	return m.Source == events.FromUser && m.State == bus.Nacked && m.Offset == 0 && m.Preview != "" && !taken
@@ -192,13 +192,13 @@ func (r *rescan) remember(s *session, m *message) {
 		State: m.State, Reason: m.Reason, Cause: m.Cause, SettledAt: m.changedAt(),
 		Witnessed: s.Host.PID != 0 && m.State.Final() && m.LoggedAt.Sub(m.changedAt()) < witnessedWithin,
 	}
-	if r.Known[m.ID] = was; m.Former != "" {
-		r.Known[m.Former] = was
+	if r.Known[m.ID] = was; m.FormerID != "" {
+		r.Known[m.FormerID] = was
 	}
 	r.Pruned = min(r.Pruned, m.SentAt)
 }
 
-// FormerCursor returns the cursor that a rescan of a session has set aside, or nil.
+// FormerCursor returns the cursor that a session had before its rescan, or nil.
 func (st *State) FormerCursor(id events.SessionID) events.Cursor {
 	if s := st.Sessions[id]; s != nil && s.Rescan != nil {
 		return s.Rescan.Former

@@ -31,7 +31,7 @@ func (st *State) RecallFor(r bus.Receipt) *Recall {
 		return nil
 	}
 	return &Recall{
-		Receipt: st.receipt(m), Recorded: cmp.Or(m.Recorded, m.session),
+		Receipt: st.receipt(m), Recorded: cmp.Or(m.RecordedIn, m.session),
 		Message: events.Message{ID: m.ID, Source: m.Source, From: m.From, Preview: m.Preview, Digest: m.Digest, Offset: m.Offset, At: m.SentAt},
 	}
 }

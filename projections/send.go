@@ -137,7 +137,7 @@ func (st *State) repeats(to Recipient, m events.BusMessage) (bool, error) {
 		sentTo, digest = p.To.String(), p.Digest
 		same = p.To.Machine == to.Machine && (p.To.Session == to.SessionID || p.Report.Session == to.SessionID)
 	} else if earlier := st.busMessages[m.ID]; earlier != nil {
-		addressed := cmp.Or(earlier.Addressed, earlier.session)
+		addressed := cmp.Or(earlier.AddressedTo, earlier.session)
 		sentTo, digest = string(addressed), earlier.Digest
 		same = to.Machine == st.machine && st.Successor(addressed) == st.Successor(to.SessionID)
 	} else {

@@ -12,27 +12,27 @@ import (
 type session struct {
 	Client events.Client `msgpack:"client,omitempty"`
 	Seq    uint64        `msgpack:"seq,omitempty"`
-	// LoggedAt is the latest time on any of its frames.
+	// LoggedAt is the latest time on any of the session's frames.
 	LoggedAt events.Time   `msgpack:"at,omitempty"`
 	Cursor   events.Cursor `msgpack:"cursor,omitempty"`
 	Revision uint64        `msgpack:"rev,omitempty"`
-	// ReadUnder is the store's format when its files were read from their start.
+	// ReadUnder is the store format that was current when the session's files were last read from their start.
 	ReadUnder int `msgpack:"readUnder,omitempty"`
 
 	Profile  events.Profile  `msgpack:"profile,omitempty"`
 	Presence events.Presence `msgpack:"presence,omitempty"`
-	// Host is the last process that was seen alive with it.
+	// Host is the last process that was seen to host the session.
 	Host         host             `msgpack:"host,omitempty"`
 	SupersededBy events.SessionID `msgpack:"by,omitempty"`
 	Damage       []events.Damage  `msgpack:"damage,omitempty"`
 	Gaps         recordGaps       `msgpack:"blind,omitempty"`
-	// Continued: SupersededBy has the whole conversation. There, Continues is this session,
-	// and FormerName is its name.
+	// Continued means that the session SupersededBy goes on with this session's whole conversation. In
+	// that newer session, Continues is the id of the older session, and FormerName is its name.
 	Continued  bool             `msgpack:"continued,omitempty"`
 	Continues  events.SessionID `msgpack:"continues,omitempty"`
 	FormerName string           `msgpack:"formerName,omitempty"`
-	// Awaited: inputs have come from another session, ahead of the word that their process hosts this one.
-	Awaited bool `msgpack:"awaited,omitempty"`
+	// AwaitsProcess means that messages have moved here from another session, but their process has not been seen here.
+	AwaitsProcess bool `msgpack:"awaited,omitempty"`
 
 	// TurnSince is when the open turn began, or zero.
 	TurnSince   events.Time      `msgpack:"turn,omitempty"`
@@ -44,24 +44,23 @@ type session struct {
 	ContinueBy events.Time `msgpack:"armed,omitempty"`
 
 	Generation uint64 `msgpack:"gen,omitempty"`
-	// Effective is the highest generation that ran, or that ended other than refused.
+	// Effective is the highest generation that a turn took, or that was nacked for any reason but a refusal.
 	Effective     uint64           `msgpack:"effective,omitempty"`
 	Drained       uint64           `msgpack:"drained,omitempty"`
 	LastProcessed events.MessageID `msgpack:"processed,omitempty"`
-	// ChangedAt is when the client last did anything; Quiet, that it has been still since.
+	// ChangedAt is when the client last did anything. Quiet means that the session has since been found drained.
 	ChangedAt events.Time `msgpack:"stirred,omitempty"`
 	Quiet     bool        `msgpack:"quiet,omitempty"`
-	// PacedTo is when the receiver's rate guard will have forgotten all mail so far.
+	// PacedTo is when the client's rate limit will have recovered from all deliveries so far.
 	PacedTo events.Time `msgpack:"paced,omitempty"`
 	Seal    seal        `msgpack:"seal,omitempty"`
 
-	// Pending is in order of arrival. Settled holds the final receipts that may
-	// still be acted on, and Archive the rest.
+	// Pending is in order of arrival. Archive holds the acked prompts, and Settled all other final messages.
 	Pending []*message `msgpack:"pending,omitempty"`
 	Settled []*message `msgpack:"settled,omitempty"`
 	Archive []batch    `msgpack:"archive,omitempty"`
 
-	// Missing counts frames that the log has lost. Unrepaired: the files have not been read again since.
+	// Missing counts the frames that the log has lost. Unrepaired is set until the files are read again after a loss.
 	Missing    uint64  `msgpack:"missing,omitempty"`
 	Unrepaired bool    `msgpack:"unrepaired,omitempty"`
 	Rescan     *rescan `msgpack:"rescan,omitempty"`
@@ -70,7 +69,7 @@ type session struct {
 	view bus.Session
 	// byID indexes Pending and Settled.
 	byID map[events.MessageID]*message
-	// noticesDue and unanswered are the parts of Settled that call for something.
+	// noticesDue lists the settled messages whose senders must be told, and unanswered counts the unanswered ones.
 	noticesDue []*message
 	unanswered int
 	// touched and archiving last for one frame.
@@ -84,8 +83,8 @@ type host struct {
 	SeenAt  events.Time `msgpack:"at,omitempty"`
 }
 
-// take records a frame's own fields.
-func (s *session) take(frame events.Frame) {
+// noteFrame records a frame's number, time and client, and any gap in the numbers.
+func (s *session) noteFrame(frame events.Frame) {
 	if lost := frame.Seq - s.Seq - 1; lost > 0 {
 		s.Missing += lost
 		s.Revision += lost
@@ -95,8 +94,8 @@ func (s *session) take(frame events.Frame) {
 	s.Client = cmp.Or(frame.Client, s.Client)
 }
 
-// readTo takes a frame's cursor, which is the position after its events.
-func (s *session) readTo(frame events.Frame) {
+// noteCursor records a frame's cursor, which is the read position after the frame's events.
+func (s *session) noteCursor(frame events.Frame) {
 	if frame.Cursor == nil {
 		return
 	}
@@ -113,16 +112,16 @@ func (s *session) damaged(damage events.Damage) {
 	}
 }
 
-// processless reports whether the session is known to have no process.
-func (s *session) processless() bool {
+// hasNoProcess reports whether the session is known to have no process.
+func (s *session) hasNoProcess() bool {
 	return s.Presence.Liveness == events.Ended || s.Presence.Liveness == events.Parked
 }
 
 func (s *session) turnOpen() bool { return s.TurnSince != 0 }
 
-// clientQueue counts the inputs in the client's own queue.
+// clientQueue counts the messages in the client's own queue.
 func (s *session) clientQueue() int {
-	if s.processless() && !s.Presence.Inbox.Durable {
+	if s.hasNoProcess() && !s.Presence.Inbox.Durable {
 		return 0
 	}
 	return s.Presence.Queued
@@ -132,7 +131,7 @@ func (s *session) background() bool {
 	return s.Presence.Background && s.Presence.Liveness != events.Ended
 }
 
-// free reports whether the process would take up an input at once.
+// free reports whether the process would take a message at once.
 func (s *session) free() bool {
 	p := &s.Presence
 	return p.Liveness == events.Alive && (p.Activity == events.Idle || p.Activity == events.Delegating) &&
@@ -158,14 +157,14 @@ func (s *session) executionState() bus.ExecutionState {
 func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 	was, is := s.Presence, e.Presence
 	s.Presence = is
-	s.Gaps.follow(was, is, f.now)
+	s.Gaps.notePresence(was, is, f.now)
 	at := min(cmp.Or(e.At, f.now), f.now)
 	f.restartQuietPeriod(s, at)
 	if is.MovedTo != "" && is.MovedTo != s.id {
 		f.followProcess(s, is.MovedTo)
 	}
 	switch {
-	case s.processless():
+	case s.hasNoProcess():
 		f.processEnded(s, at, func(events.Time) bool { return true })
 	case is.Started > was.Started:
 		f.processEnded(s, is.Started, func(since events.Time) bool { return since < is.Started })
@@ -183,12 +182,12 @@ func (f *fold) presenceChanged(s *session, e events.PresenceChanged) {
 		}
 		s.Host = host{is.PID, is.Started, f.now}
 	}
-	s.Awaited = s.Awaited && is.Liveness != events.Alive && is.Liveness != events.Ended
-	f.handBack(s)
+	s.AwaitsProcess = s.AwaitsProcess && is.Liveness != events.Alive && is.Liveness != events.Ended
+	f.undoEmptyContinuation(s)
 }
 
-// processEnded gives up what a process had in memory. hadIt says whether
-// something that reached the session at a given time was that process's.
+// processEnded ends the turn and the messages that an ended process had in memory. hadIt reports
+// whether something that reached the session at a given time belonged to that process.
 func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.Time) bool) {
 	if s.turnOpen() && hadIt(s.TurnSince) {
 		f.turnEnded(s, events.TurnEnded{At: max(s.ActiveAt, s.TurnSince), Outcome: events.Interrupted, Exited: true})
@@ -198,14 +197,14 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 	}
 	for _, m := range slices.Clone(s.Pending) {
 		switch {
-		case m.FailedWrites > 0 && !m.inClient() && !s.processless():
+		case m.FailedWrites > 0 && !m.inClient() && !s.hasNoProcess():
 			m.NotBefore = 0
 		case !m.inClient() || !hadIt(m.Since):
-		case s.Awaited && m.Addressed != "" && s.Presence.Liveness != events.Ended:
-			// The process that has it is this one, or is still to come.
+		case s.AwaitsProcess && m.AddressedTo != "" && s.Presence.Liveness != events.Ended:
+			// The message moved here with its process, which is the new process or has not been seen yet.
 			m.Since = max(m.Since, s.Presence.Started)
 		case m.Woke && !m.shown():
-			// The process that is to take it is still to come.
+			// The process that was woken for the message has not been seen yet.
 		case m.AwaitsOwnAck && m.Confirmed:
 			f.ack(s, m, at)
 		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
@@ -218,14 +217,14 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 	}
 }
 
-// active notes that the conversation moved at a time that a record gives.
+// active notes that the conversation has a record with the given time.
 func (f *fold) active(s *session, at events.Time) {
 	s.ActiveAt = max(s.ActiveAt, at)
 	f.restartQuietPeriod(s, at)
 }
 
-// restartQuietPeriod begins the quiet period anew. Only for old history does it count from the
-// record's own time: a live record reaches the disk later than it is stamped.
+// restartQuietPeriod begins the quiet period again. The period counts from the record's own time only
+// in a first scan, since a live record reaches the disk later than the time that it bears.
 func (f *fold) restartQuietPeriod(s *session, at events.Time) {
 	if !f.history || at == 0 {
 		at = f.now
@@ -236,7 +235,7 @@ func (f *fold) restartQuietPeriod(s *session, at events.Time) {
 // atRest reports whether nothing is known that will wake the session.
 func (s *session) atRest() bool {
 	state := s.executionState()
-	if state != bus.Idle && !s.processless() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
+	if state != bus.Idle && !s.hasNoProcess() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
 		s.background() || s.ContinueBy != 0 || s.Unrepaired {
 		return false
 	}
@@ -245,7 +244,7 @@ func (s *session) atRest() bool {
 
 // awaitsUnseal reports whether m is a notice that waits for the seal to be lifted.
 func (s *session) awaitsUnseal(m *message) bool {
-	return m.Bus != nil && m.Bus.Notice && !m.inClient() && s.Seal.closed()
+	return m.isNotice() && !m.inClient() && s.Seal.closed()
 }
 
 func (f *fold) quiet(s *session) {
@@ -262,8 +261,8 @@ func (f *fold) quiet(s *session) {
 	}
 }
 
-// comeToRest keeps Quiet and the drained generation true to the rest of the session.
-func (f *fold) comeToRest(s *session) {
+// updateDrained brings Quiet and the drained generation up to date at the end of a frame.
+func (f *fold) updateDrained(s *session) {
 	if s.free() && !s.background() && !s.Last.Background {
 		for _, m := range slices.Clone(s.Pending) {
 			if m.AwaitsOwnAck {
@@ -274,7 +273,7 @@ func (f *fold) comeToRest(s *session) {
 	switch {
 	case !s.atRest():
 		s.Quiet = false
-	case s.processless() || f.history && f.now.Sub(s.ChangedAt) >= QuietPeriod:
+	case s.hasNoProcess() || f.history && f.now.Sub(s.ChangedAt) >= QuietPeriod:
 		f.quiet(s)
 	}
 	if s.Quiet {
@@ -282,10 +281,10 @@ func (f *fold) comeToRest(s *session) {
 	}
 }
 
-// clockSetBack keeps short waits short when the clock has been set back under them.
+// clockSetBack pulls a session's timers back after the clock has been set back, so that short waits stay short.
 func (f *fold) clockSetBack(s *session) {
 	s.LoggedAt, s.ChangedAt, s.PacedTo = f.now, min(s.ChangedAt, f.now), min(s.PacedTo, f.now)
-	s.Gaps = recordGaps{min(s.Gaps.Until, f.now), min(s.Gaps.RestedAt, f.now)}
+	s.Gaps = recordGaps{min(s.Gaps.Until, f.now), min(s.Gaps.IdleAt, f.now)}
 	f.ProbedAt = min(f.ProbedAt, f.now)
 	for _, m := range s.Pending {
 		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))

@@ -92,7 +92,7 @@ func (a *agenda) planNeverShown(s *session, id events.MessageID, since events.Ti
 	}
 	e := events.NeverShown{ID: id, Reason: events.ReasonDropped, Detail: "the session stayed idle and never showed the message"}
 	switch {
-	case s.processless():
+	case s.hasNoProcess():
 		e.Reason, e.Detail = events.ReasonSessionExited, "the session ended and never showed the message"
 	case !s.free() || inbox.Obstacle != "" || s.mayHoldUnseen():
 		return

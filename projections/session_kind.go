@@ -71,8 +71,8 @@ func applyToSession(f *fold, s *session, e events.Event) {
 // finishSessions derives what follows from the frame as a whole, and renders the views.
 func finishSessions(f *fold, changes *Changes) {
 	for _, s := range f.sessions {
-		f.turnAwayUndeliverable(s)
-		f.comeToRest(s)
+		f.nackUndeliverable(s)
+		f.updateDrained(s)
 		f.explainPending(s)
 		s.touched = false
 		changes.Touched = append(changes.Touched, SessionEntity(s.id))

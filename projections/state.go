@@ -2,6 +2,7 @@ package projections
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -13,21 +14,21 @@ import (
 type State struct {
 	machine events.Machine
 	stored
-	// busMessages indexes bus mail, whose ids are unique across sessions.
+	// busMessages indexes the bus messages, whose ids are unique across sessions.
 	busMessages map[events.MessageID]*message
 }
 
-// stored is what a snapshot holds. Its tags, and those below it, are stored format.
+// stored is what a snapshot holds. Its msgpack keys, and those of every type in it, must never change.
 type stored struct {
 	Sessions map[events.SessionID]*session `msgpack:"sessions"`
 	// BusSeq is the Seq of the last frame of events.BusSession.
 	BusSeq     uint64                     `msgpack:"busSeq,omitempty"`
 	HeldClaims map[events.ClaimName]claim `msgpack:"claims"`
-	// Token is the highest that any claim has had.
+	// Token is the highest token that any claim has had.
 	Token uint64 `msgpack:"token,omitempty"`
-	// Expected holds native messages that their receiver has not shown yet.
+	// Expected holds, by receiver, the peer messages that their receiver has not shown yet.
 	Expected map[events.SessionID][]expectedPeerMessage `msgpack:"expected"`
-	// ProbedAt is when mail last went to a session that had hit a limit.
+	// ProbedAt is when a message was last delivered to any session that is at a usage limit.
 	ProbedAt events.Time     `msgpack:"probedAt,omitempty"`
 	Outbox   outbox          `msgpack:"outbox"`
 	Settings events.Settings `msgpack:"settings,omitempty"`
@@ -51,7 +52,7 @@ func New(machine events.Machine) *State {
 	}
 }
 
-// Rename gives the machine another name. The log holds none for it.
+// Rename gives the machine another name. That needs no event, since the name is not taken from the log.
 func (st *State) Rename(machine events.Machine) {
 	st.machine = machine
 	for _, s := range st.Sessions {
@@ -62,7 +63,7 @@ func (st *State) Rename(machine events.Machine) {
 // Changes are the views that one frame changed.
 type Changes struct {
 	Sessions []bus.Session
-	// Receipts leaves out those that a first scan found settled.
+	// Receipts leaves out the receipts that a first scan found already settled.
 	Receipts []bus.Receipt
 	// Touched are the entities for which another step may now be due.
 	Touched []Entity
@@ -93,9 +94,9 @@ func (st *State) Apply(frame events.Frame) (Changes, error) {
 		f.applyAll(nil, frame.Events)
 	} else {
 		s := f.session(frame.Session)
-		s.take(frame)
+		s.noteFrame(frame)
 		f.applyAll(s, frame.Events)
-		s.readTo(frame)
+		s.noteCursor(frame)
 	}
 	changes := Changes{Touched: f.touched}
 	for _, k := range kinds {
@@ -123,7 +124,7 @@ func (f *fold) applyAll(s *session, list []events.Event) {
 	}
 }
 
-// fold is the application of one frame.
+// fold holds what Apply needs while it applies one frame.
 type fold struct {
 	*State
 	now     events.Time
@@ -157,4 +158,27 @@ func (f *fold) touch(m *message) {
 		m.touched = true
 		f.messages = append(f.messages, m)
 	}
+}
+
+// Snapshot encodes the state, so that the frames folded into it need not be read again.
+func (st *State) Snapshot() ([]byte, error) { return events.Marshal(&st.stored) }
+
+// Restore decodes what Snapshot wrote, in this version or an earlier one.
+func Restore(machine events.Machine, data []byte) (*State, error) {
+	st := New(machine)
+	if err := events.Unmarshal(data, &st.stored); err != nil {
+		return nil, fmt.Errorf("decode the snapshot: %w", err)
+	}
+	st.Outbox.reindex()
+	for id, s := range st.Sessions {
+		s.id = id
+		s.recount()
+		s.view = st.render(s)
+		for _, m := range slices.Concat(s.Settled, s.Pending) {
+			if m.Bus != nil {
+				st.busMessages[m.ID] = m
+			}
+		}
+	}
+	return st, nil
 }

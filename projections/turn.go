@@ -8,31 +8,31 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// limit is the usage limit that a session last met. A completed turn clears it.
+// limit is the usage limit that a session last hit. A completed turn clears it.
 type limit struct {
 	At events.Time `msgpack:"at,omitempty"`
-	// Until is when mail is tried again.
+	// Until is when a delivery is tried again.
 	Until    events.Time `msgpack:"until,omitempty"`
 	ResetsAt events.Time `msgpack:"resets,omitempty"`
-	// Strikes counts the turns in a row that met it and named no reset to come.
-	Strikes int `msgpack:"strikes,omitempty"`
+	// HitsWithoutReset counts the turns in a row that hit the limit and named no reset time in the future.
+	HitsWithoutReset int `msgpack:"strikes,omitempty"`
 }
 
-func (l limit) metAgain(e events.TurnEnded) limit {
-	next := limit{At: e.At, ResetsAt: e.ResetsAt, Strikes: l.Strikes + 1}
+func (l limit) hitAgain(e events.TurnEnded) limit {
+	next := limit{At: e.At, ResetsAt: e.ResetsAt, HitsWithoutReset: l.HitsWithoutReset + 1}
 	switch {
 	case e.ResetsAt > e.At:
-		next.Until, next.Strikes = e.ResetsAt.Add(resetMargin), 0
+		next.Until, next.HitsWithoutReset = e.ResetsAt.Add(resetMargin), 0
 	case e.ResetsAt != 0:
-		next.Until = e.At.Add(doubled(staleResetProbe, lastProbe, next.Strikes))
+		next.Until = e.At.Add(doubled(staleResetProbe, lastProbe, next.HitsWithoutReset))
 	default:
-		next.Until = e.At.Add(doubled(noResetProbe, lastProbe, next.Strikes))
+		next.Until = e.At.Add(doubled(noResetProbe, lastProbe, next.HitsWithoutReset))
 	}
 	return next
 }
 
-// limited reports whether the limit still stands. A process that was started
-// since may be signed in to another account.
+// limited reports whether the session is still at its usage limit. A live process that started after
+// the limit was hit is not, since it may be signed in to another account.
 func (s *session) limited() bool {
 	return s.Limit.At != 0 && (s.Presence.Started <= s.Limit.At || s.Presence.Liveness != events.Alive)
 }
@@ -50,8 +50,8 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 	if e.Continues {
 		s.ContinueBy = 0
 		for _, m := range s.Pending {
-			// A rescan finds the mail in its continuation already, and knows no turn for it.
-			if (m.AwaitsContinue || m.State == bus.Processing && s.cutLast(m)) && (m.Turn == e.Turn || m.Turn == 0) {
+			// After a rescan, a message may be processing in this continuation already, and have no turn key.
+			if (m.AwaitsContinue || m.State == bus.Processing && s.cutInLastTurn(m)) && (m.Turn == e.Turn || m.Turn == 0) {
 				m.AwaitsContinue, m.Carried, m.Turn, m.Since = false, true, e.Turn, at
 				f.move(m, bus.Processing, "", at)
 			}
@@ -77,7 +77,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	} else if e.Restarts {
 		f.awaitRestart(s)
 	}
-	f.ackReviewed(s, e, reply)
+	f.ackReread(s, e, reply)
 
 	for _, m := range slices.Clone(s.Pending) {
 		if !m.Carried || e.Only != 0 && m.Turn != e.Only {
@@ -112,11 +112,11 @@ func (s *session) noteOutcome(e events.TurnEnded) {
 	case events.Completed:
 		s.CompletedAt, s.Limit = e.At, limit{}
 	case events.UsageLimited:
-		s.Limit = s.Limit.metAgain(e)
+		s.Limit = s.Limit.hitAgain(e)
 	}
 }
 
-// failureOf says what a turn that did not complete means for its inputs.
+// failureOf says what a turn that did not complete means for its messages.
 func failureOf(e events.TurnEnded) failure {
 	why := failure{at: e.At, incurable: e.Incurable}
 	switch {
@@ -141,7 +141,7 @@ func failureOf(e events.TurnEnded) failure {
 	return why
 }
 
-// stopAwaitingOwnAck settles mail that asked for the agent's word, now that no work is left.
+// stopAwaitingOwnAck settles a message that awaits the agent's own ack, once the session has no work left.
 func (f *fold) stopAwaitingOwnAck(s *session, m *message) {
 	m.Background = false
 	if m.Confirmed {
@@ -151,8 +151,8 @@ func (f *fold) stopAwaitingOwnAck(s *session, m *message) {
 	}
 }
 
-// continueAnnouncedAhead reports whether the frame announces a continue of the turn that is
-// ending. Its inputs must not be nacked first, since a nack is final.
+// continueAnnouncedAhead reports whether a later event of the frame says that the client will resume the
+// turn that is ending. The turn's messages must not be nacked before that event, since a nack is final.
 func (f *fold) continueAnnouncedAhead() bool {
 	for _, e := range f.ahead {
 		switch e.(type) {
@@ -165,8 +165,8 @@ func (f *fold) continueAnnouncedAhead() bool {
 	return false
 }
 
-// cutLast reports whether it was the session's last turn that a limit or an exit cut m in.
-func (s *session) cutLast(m *message) bool { return m.CutAt != 0 && m.CutAt == s.Last.At }
+// cutInLastTurn reports whether the session's last turn carried m, and was cut short by a limit or an exit.
+func (s *session) cutInLastTurn(m *message) bool { return m.CutAt != 0 && m.CutAt == s.Last.At }
 
 func (s *session) expectContinue() {
 	s.ContinueBy = max(s.Limit.ResetsAt, s.Limit.At, s.ActiveAt).Add(continueWithin)
@@ -179,19 +179,19 @@ func (f *fold) continueArmed(s *session) {
 	}
 }
 
-// awaitRestart waits for the process that may go on with the turn which an exit has just cut.
+// awaitRestart waits for the next process, which may resume the turn that an exit has just cut short.
 func (f *fold) awaitRestart(s *session) {
 	s.ContinueBy = f.now.Add(continueWithin)
 	s.awaitContinue()
 }
 
-// awaitsRestart reports whether what the session is armed for is a new process, and not a reset.
+// awaitsRestart reports whether the session waits for a new process to resume its turn, and not for a limit's reset.
 func (s *session) awaitsRestart() bool { return s.ContinueBy != 0 && s.Last.Restarts }
 
-// awaitContinue holds back the mail that was cut in the last turn.
+// awaitContinue keeps the bus from retrying the messages of the last turn, which the client will resume by itself.
 func (s *session) awaitContinue() {
 	for _, m := range s.Pending {
-		if m.inBus() && s.cutLast(m) {
+		if m.inBus() && s.cutInLastTurn(m) {
 			m.AwaitsContinue = true
 		}
 	}
@@ -202,7 +202,7 @@ func (f *fold) giveUpContinue(s *session, at events.Time) {
 	f.stopAwaitingContinue(s, at)
 }
 
-// stopAwaitingContinue gives bus mail back to the bus, and ends all other input.
+// stopAwaitingContinue stops waiting for the client to resume a turn. Bus messages are retried, and others nacked.
 func (f *fold) stopAwaitingContinue(s *session, at events.Time) {
 	for _, m := range slices.Clone(s.Pending) {
 		if !m.AwaitsContinue {
