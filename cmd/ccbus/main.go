@@ -1,6 +1,5 @@
 // Command ccbus is the command line of the bus, and its daemon.
-// The commands are in
-// internal/commands, and what they share is in internal/cli.
+// The commands are in internal/commands, and what they share is in internal/cli.
 package main
 
 import (

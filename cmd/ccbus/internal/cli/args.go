@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -65,20 +69,13 @@ func Takes(names ...string) cobra.PositionalArgs {
 // thenCommand lets a command line follow the arguments, after --.
 func thenCommand(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		own, command := SplitAtDash(cmd, args)
-		if cmd.ArgsLenAtDash() >= 0 && len(command) == 0 {
+		if dash := cmd.ArgsLenAtDash(); dash == len(args) {
 			return errors.New("COMMAND is missing after --")
+		} else if dash >= 0 {
+			args = args[:dash]
 		}
-		return check(cmd, own)
+		return check(cmd, args)
 	}
-}
-
-// SplitAtDash separates a command's own arguments from the command line after --.
-func SplitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		return args[:dash], args[dash:]
-	}
-	return args, nil
 }
 
 // OnlyWith returns a PreRunE that refuses each of flags unless the flag needed is given too.
@@ -91,4 +88,34 @@ func OnlyWith(needed string, flags ...string) RunE {
 		}
 		return nil
 	}
+}
+
+// childGrace is how long a user's command has between SIGTERM and being killed.
+const childGrace = 10 * time.Second
+
+// UserCommand returns the command line after --, if there is one, and checks that it can be run.
+// A mistyped name then fails at once, and not after a long wait.
+func UserCommand(cmd *cobra.Command, args []string) ([]string, error) {
+	dash := cmd.ArgsLenAtDash()
+	if dash < 0 {
+		return nil, nil
+	}
+	_, err := exec.LookPath(args[dash])
+	return args[dash:], err
+}
+
+// Child prepares a user's command, which no shell sees. When ctx ends, the command
+// gets SIGTERM and is still waited for.
+func (a *App) Child(ctx context.Context, command []string) *exec.Cmd {
+	a.Stderr.ClearStatus()
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Stdout, cmd.Stderr = a.Stdout.Raw, a.Stderr.Raw
+	cmd.WaitDelay = childGrace
+	cmd.Cancel = func() error {
+		if cmd.Process.Signal(syscall.SIGTERM) != nil {
+			return cmd.Process.Kill() // Windows cannot send SIGTERM.
+		}
+		return nil
+	}
+	return cmd
 }

@@ -16,10 +16,7 @@ type RunE = func(cmd *cobra.Command, args []string) error
 func Call[T any](a *App, call func(ctx context.Context, client *bus.Client, args []string) (T, error), text Text[T]) RunE {
 	return a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
 		result, err := call(ctx, client, args)
-		if err != nil {
-			return err
-		}
-		return Show(a, result, text)
+		return Show(a, result, err, text)
 	})
 }
 
@@ -48,12 +45,12 @@ func (a *App) WithClient(run func(ctx context.Context, client *bus.Client, args 
 }
 
 // WithPaths returns the RunE of a command that needs ccbus's folders.
-func WithPaths(run func(cmd *cobra.Command, p paths.Paths, args []string) error) RunE {
+func WithPaths(run func(ctx context.Context, p paths.Paths, args []string) error) RunE {
 	return func(cmd *cobra.Command, args []string) error {
 		p, err := paths.Default()
 		if err != nil {
 			return err
 		}
-		return run(cmd, p, args)
+		return run(cmd.Context(), p, args)
 	}
 }

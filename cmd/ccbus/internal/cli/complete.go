@@ -21,10 +21,6 @@ const (
 	completedSessions, completedMessages = 20, 20
 )
 
-func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
-	_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails only for an unknown flag.
-}
-
 func firstArgOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {

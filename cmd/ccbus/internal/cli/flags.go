@@ -12,63 +12,61 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/config"
 )
 
+// parsedFlag is a flag whose text is checked as it is parsed. The help shows its kind.
+type parsedFlag struct {
+	kind  string
+	parse func(string) error
+}
+
+func (f parsedFlag) Type() string          { return f.kind }
+func (f parsedFlag) String() string        { return "" }
+func (f parsedFlag) Set(text string) error { return f.parse(text) }
+
+func addFlag(cmd *cobra.Command, name, kind, usage string, complete cobra.CompletionFunc, parse func(string) error) {
+	cmd.Flags().Var(parsedFlag{kind, parse}, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails only for an unknown flag.
+}
+
 // FileFlag adds a flag for a file. The path is made absolute, since the daemon runs in another folder.
 func FileFlag(cmd *cobra.Command, into *string, name, usage string) {
-	cmd.Flags().Var(&parsedFlag{kind: "file", parse: func(path string) (err error) {
+	addFlag(cmd, name, "file", usage, nil, func(path string) (err error) {
 		*into, err = filepath.Abs(path)
 		return err
-	}}, name, usage)
-}
-
-// parsedFlag is a flag whose text is checked as it is parsed.
-type parsedFlag struct {
-	kind, text string
-	parse      func(string) error
-}
-
-func (f *parsedFlag) Type() string   { return f.kind }
-func (f *parsedFlag) String() string { return f.text }
-
-func (f *parsedFlag) Set(text string) error {
-	f.text = text
-	return f.parse(text)
+	})
 }
 
 // DurationFlag adds a flag such as 90s or 8d. It refuses zero, which to the bus means no limit.
 func DurationFlag(cmd *cobra.Command, into *bus.Duration, name, usage string) {
-	cmd.Flags().Var(&parsedFlag{kind: "duration", parse: func(text string) error {
+	addFlag(cmd, name, "duration", usage, cobra.NoFileCompletions, func(text string) error {
 		d, err := config.ParseDuration(text)
 		if err == nil && d <= 0 {
 			err = errors.New("it must be above zero")
 		}
 		*into = bus.Duration(d)
 		return err
-	}}, name, usage)
-	completeFlag(cmd, name, cobra.NoFileCompletions)
+	})
 }
 
 // ChoiceFlag adds a flag that takes one of a few words, which its help and completion list.
 func ChoiceFlag[S ~string](cmd *cobra.Command, into *S, name, usage string, choices ...S) {
-	var words []string
-	for _, choice := range choices {
-		words = append(words, string(choice))
-	}
-	list := strings.Join(words, ", ")
-	cmd.Flags().Var(&parsedFlag{kind: "word", parse: func(text string) error {
+	list := display.Join(", ", choices...)
+	complete := cobra.FixedCompletions(CommaSeparated[string](list), cobra.ShellCompDirectiveNoFileComp)
+	addFlag(cmd, name, "word", usage+": "+list, complete, func(text string) error {
 		if *into = S(strings.ToLower(text)); !slices.Contains(choices, *into) {
 			return fmt.Errorf("use one of %s", list)
 		}
 		return nil
-	}}, name, usage+": "+list)
-	completeFlag(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	})
 }
 
 // RepoFlag adds --repo. The path is made absolute, since the daemon runs in another folder.
 func RepoFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().Var(&parsedFlag{kind: "dir", parse: func(dir string) error {
+	const usage = "only sessions in this folder's repository, worktrees included, or below a folder that is in none"
+	addFlag(cmd, "repo", "dir", usage, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs), func(dir string) error {
 		info, err := os.Stat(dir)
 		if err != nil {
 			return errors.Unwrap(err)
@@ -78,8 +76,7 @@ func RepoFlag(cmd *cobra.Command, into *string) {
 		}
 		*into, err = filepath.Abs(dir)
 		return err
-	}}, "repo", "only sessions in this folder's repository, worktrees included, or below a folder that is in none")
-	completeFlag(cmd, "repo", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	})
 }
 
 // TimeoutFlag adds --timeout. Its help names the wait that it ends.
@@ -90,7 +87,7 @@ func TimeoutFlag(cmd *cobra.Command, into *bus.Duration, wait string) {
 // TextFlag adds a flag for a text. It refuses an empty text, which is most often
 // an unset variable, and invalid UTF-8, which JSON would silently change.
 func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
-	cmd.Flags().Var(&parsedFlag{kind: "text", parse: func(text string) error {
+	addFlag(cmd, name, "text", usage, cobra.NoFileCompletions, func(text string) error {
 		switch *into = text; {
 		case strings.TrimSpace(text) == "":
 			return errors.New("it is empty")
@@ -98,14 +95,13 @@ func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
 			return errors.New("it is not valid UTF-8")
 		}
 		return nil
-	}}, name, usage)
-	completeFlag(cmd, name, cobra.NoFileCompletions)
+	})
 }
 
 // SessionFlag adds --session, for the holder of a claim.
 func SessionFlag(cmd *cobra.Command, into *string) {
 	cmd.Flags().StringVar(into, "session", "", "the `session` that holds the lock (default: the one this runs in)")
-	completeFlag(cmd, "session", completeSessions)
+	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // It fails only for an unknown flag.
 }
 
 // ListFlag adds a flag that takes a list such as "a,b", and may be repeated.

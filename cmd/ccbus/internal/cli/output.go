@@ -65,8 +65,11 @@ func JSONLine(value any) ([]byte, error) {
 // Text writes a result for a person.
 type Text[T any] = func(out *display.Screen, result T)
 
-// Show is [App.Print] with a Text.
-func Show[T any](a *App, result T, text Text[T]) error {
+// Show prints the result of a call, or returns the call's error.
+func Show[T any](a *App, result T, err error, text Text[T]) error {
+	if err != nil {
+		return err
+	}
 	return a.Print(result, func(out *display.Screen) { text(out, result) })
 }
 

@@ -3,7 +3,6 @@
 package clientsetup
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/catalog"
@@ -26,6 +24,7 @@ import (
 // Command returns `ccbus setup`, with a command for each client in the catalog.
 func Command(a *cli.App) *cobra.Command {
 	s := &setupRun{App: a}
+	var names []string
 	cmd := &cobra.Command{
 		Use:   "setup CLIENT",
 		Short: "Add ccbus to a client's settings",
@@ -36,11 +35,7 @@ See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, 
 		Example: `  ccbus setup claude
   ccbus setup claude --dry-run
   ccbus setup claude --remove --yes`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			var names []string
-			for _, client := range cmd.Commands() {
-				names = append(names, client.Name())
-			}
+		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return cli.BadCall("%q is no client: setup takes one of %s", args[0], strings.Join(names, ", "))
 			}
@@ -53,6 +48,7 @@ See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, 
 	flags.BoolVar(&s.remove, "remove", false, "take out what setup put in")
 	for _, client := range catalog.Clients {
 		cmd.AddCommand(s.command(client))
+		names = append(names, string(client.Name))
 	}
 	return cmd
 }
@@ -83,16 +79,12 @@ func (s *setupRun) command(client adapters.Declaration) *cobra.Command {
 		example = "--yes --" + choice.Flag
 	}
 	cmd.Example = fmt.Sprintf("  ccbus setup %s\n  ccbus setup %[1]s %s", name, example)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context(), name, client.Setup) }
+	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error { return s.run(ctx, p, name, client.Setup) })
 	return cmd
 }
 
 // run gathers the edits for each of a client's accounts, and carries them out.
-func (s *setupRun) run(ctx context.Context, name string, client setup.Client) error {
-	p, err := paths.Default()
-	if err != nil {
-		return err
-	}
+func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client setup.Client) error {
 	settings, err := daemon.Schema().Load(p, nil)
 	if err != nil {
 		return err
@@ -119,7 +111,7 @@ func (s *setupRun) run(ctx context.Context, name string, client setup.Client) er
 		notes = append(notes, client.Choice.Remains+" To undo that too, add --"+client.Choice.Flag+".")
 	case s.canAsk():
 		s.Stderr.Hanging(display.Span{}, display.Text(client.Choice.Explanation))
-		if s.chosen, err = s.ask(ctx, client.Choice.Question); err != nil {
+		if s.chosen, err = s.Ask(ctx, client.Choice.Question); err != nil {
 			return err
 		}
 	default:
@@ -179,7 +171,7 @@ func showPlan(out *display.Screen, plan setup.Plan) {
 
 // canAsk reports whether a person is there to answer, and has not answered by a flag.
 func (s *setupRun) canAsk() bool {
-	return !s.yes && !s.dryRun && !s.JSON && term.IsTerminal(int(s.Stdin.Fd()))
+	return !s.yes && !s.dryRun && !s.JSON && s.Interactive()
 }
 
 func (s *setupRun) confirm(ctx context.Context) error {
@@ -189,27 +181,11 @@ func (s *setupRun) confirm(ctx context.Context) error {
 	if !s.canAsk() {
 		return cli.BadCall("nothing was changed: pass --yes to make the changes, or --dry-run to see them")
 	}
-	agreed, err := s.ask(ctx, "Make these changes?")
+	agreed, err := s.Ask(ctx, "Make these changes?")
 	if err == nil && !agreed {
 		return errors.New("nothing was changed")
 	}
 	return err
-}
-
-// ask asks a question whose default is no.
-func (s *setupRun) ask(ctx context.Context, question string) (bool, error) {
-	s.Stderr.Printf("%s [y/N] ", question)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(s.Stdin).ReadString('\n') // The end of stdin counts as no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		return word == "y" || word == "yes", nil
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
 }
 
 // folderVariables returns the variables that have moved ccbus's folders. A client

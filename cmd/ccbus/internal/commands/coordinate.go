@@ -14,9 +14,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func coordinationCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{waitCommand(a), barrierCommand(a), sealCommand(a), unsealCommand(a), claimCommand(a), releaseCommand(a), claimsCommand(a)}
-}
+var coordinationCommands = group{waitCommand, barrierCommand, sealCommand, unsealCommand, claimCommand, releaseCommand, claimsCommand}
 
 func waitCommand(a *cli.App) *cobra.Command {
 	var request bus.WaitRequest
@@ -61,11 +59,11 @@ JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr
 		Example: `  ccbus barrier worker --require-pushed -- gh pr merge 42
   ccbus barrier worker --final "Make no further changes. Say READY." --expect READY`,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
-			_, command := cli.SplitAtDash(cmd, args)
+			command, err := cli.UserCommand(cmd, args)
 			if len(command) > 0 {
 				action = barrierAction(a, command)
 			}
-			return cmp.Or(cli.FindProgram(command), cli.OnlyWith("final", "expect")(cmd, args))
+			return cmp.Or(err, cli.OnlyWith("final", "expect")(cmd, args))
 		},
 		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
 			request.Session = args[0]

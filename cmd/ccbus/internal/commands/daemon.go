@@ -14,9 +14,7 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-func daemonCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{serveCommand(a), statusCommand(a), stopCommand(a), envCommand(a), rebuildCommand(a), versionCommand(a)}
-}
+var daemonCommands = group{serveCommand, statusCommand, stopCommand, envCommand, rebuildCommand, versionCommand}
 
 func serveCommand(a *cli.App) *cobra.Command {
 	var detach bool
@@ -31,17 +29,17 @@ Other commands start the daemon with --detach. A newer binary restarts such a da
 no message is lost, and waits go on. It leaves a daemon that runs in the foreground or
 reads other folders, and says what to do. An older binary never restarts a newer daemon.`,
 		Example: "  ccbus serve --log-level debug",
-		RunE: cli.WithPaths(func(cmd *cobra.Command, p paths.Paths, _ []string) error {
-			settings, err := daemon.Schema().Load(p, cmd.Flags())
-			switch {
-			case err != nil:
-				return err
-			case detach:
-				return startDetached(cmd.Context(), p, cmd.Flags())
-			}
-			return serve(cmd.Context(), a, p, settings)
-		}),
 	}
+	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
+		settings, err := daemon.Schema().Load(p, cmd.Flags())
+		switch {
+		case err != nil:
+			return err
+		case detach:
+			return startDetached(ctx, p, cmd.Flags())
+		}
+		return serve(ctx, a, p, settings)
+	})
 	cmd.Flags().String("machine", "", "this machine's `name`")
 	cmd.Flags().String("port", "", "listen on this loopback `port`")
 	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
@@ -63,19 +61,12 @@ exits 1 if no daemon runs, and never starts one. JSON: the status.`,
 			}
 			defer client.Close()
 			status, err := client.Status(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return cli.Show(a, status, render.StatusFields)
+			return cli.Show(a, status, err, render.StatusFields)
 		},
 	}
 }
 
 func stopCommand(a *cli.App) *cobra.Command {
-	type result struct {
-		// Stopped is false if no daemon ran.
-		Stopped bool `json:"stopped"`
-	}
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "End the daemon",
@@ -83,19 +74,17 @@ func stopCommand(a *cli.App) *cobra.Command {
 delivered until a command starts the daemon again. A command that is waiting or
 watching does so at once. JSON: {stopped}.`,
 		Example: "  ccbus stop",
-		RunE: cli.WithPaths(func(cmd *cobra.Command, p paths.Paths, _ []string) error {
-			client, err := cli.RunningDaemon(cmd.Context(), p)
+		RunE: cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
+			client, err := cli.RunningDaemon(ctx, p)
+			said := "No daemon is running."
+			if client != nil {
+				defer client.Close()
+				said, err = "Stopped the daemon.", client.Stop(ctx)
+			}
 			if err != nil {
 				return err
 			}
-			if client == nil {
-				return a.Print(result{false}, func(out *display.Screen) { out.Printf("No daemon is running.\n") })
-			}
-			defer client.Close()
-			if err := client.Stop(cmd.Context()); err != nil {
-				return err
-			}
-			return a.Print(result{true}, func(out *display.Screen) { out.Printf("Stopped the daemon.\n") })
+			return a.Print(map[string]bool{"stopped": client != nil}, func(out *display.Screen) { out.Line(display.Text(said)) })
 		}),
 	}
 }
@@ -142,7 +131,7 @@ func versionCommand(a *cli.App) *cobra.Command {
 that Go derived from git. JSON: {version, go, platform}.`,
 		Example: "  ccbus version",
 		RunE: func(*cobra.Command, []string) error {
-			return cli.Show(a, a.Build, func(out *display.Screen, b cli.Build) { out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
+			return cli.Show(a, a.Build, nil, func(out *display.Screen, b cli.Build) { out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
 		},
 	}
 }

@@ -74,8 +74,6 @@ func demoUnderDashboard(ctx context.Context, a *cli.App, d *demo.Demo, flags das
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(ctx) }()
 	if err := playDemo(ctx, a, d); err != nil && ctx.Err() == nil {

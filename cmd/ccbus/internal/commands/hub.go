@@ -33,15 +33,12 @@ none of these commands needs the daemon. See docs/machines.md.`,
 
 // withHubDir returns the RunE of a subcommand of hub.
 func withHubDir(run func(ctx context.Context, dir hub.Dir, args []string) error) cli.RunE {
+	inStateFolder := cli.WithPaths(func(ctx context.Context, p paths.Paths, args []string) error { return run(ctx, hub.DirIn(p), args) })
 	return func(cmd *cobra.Command, args []string) error {
 		if dir := cmd.Flag("dir").Value.String(); dir != "" {
 			return run(cmd.Context(), hub.Dir(dir), args)
 		}
-		p, err := paths.Default()
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), hub.DirIn(p), args)
+		return inStateFolder(cmd, args)
 	}
 }
 
@@ -97,10 +94,7 @@ arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`,
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
 		team.URLs = cli.CommaSeparated[string](args...)
 		attached, err := dir.Attach(ctx, team)
-		if err != nil {
-			return err
-		}
-		return a.Print(attached, func(out *display.Screen) {
+		return cli.Show(a, attached, err, func(out *display.Screen, attached hub.Attached) {
 			out.Printf("The hub is %s, with %s.\n", strings.Join(attached.URLs, ", "), display.Count(len(attached.Streams), "stream"))
 			a.Note("Back up %s. `ccbus hub invite NAME` prints a machine's token, and the permissions that it needs.", attached.Dir)
 		})
@@ -126,10 +120,7 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
 		} else {
 			invitation, err = dir.Invite(ctx, name)
 		}
-		if err != nil {
-			return err
-		}
-		return a.Print(invitation, func(out *display.Screen) {
+		return cli.Show(a, invitation, err, func(out *display.Screen, invitation hub.Invitation) {
 			if invitation.Token != "" {
 				_, _ = out.Raw.Write([]byte(invitation.Token + "\n"))
 			} else {
@@ -146,27 +137,23 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
 }
 
 func hubRevokeCommand(a *cli.App) *cobra.Command {
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:   "revoke NAME",
 		Short: "Cut a machine off, and free its name",
 		Long: `Cut a machine off on every node, and free its name. Messages that wait for the
 machine are nacked "dropped". JSON: {name, nkey, team, warnings}.`,
 		Example: "  ccbus hub revoke laptop",
+		RunE: withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
+			change, err := dir.Revoke(ctx, bus.Machine(args[0]))
+			return cli.Show(a, change, err, func(out *display.Screen, change hub.Change) {
+				out.Printf("Revoked %s.\n", change.Name)
+				if change.Team {
+					a.Note("The members no longer hear it. To keep it from reading the views, remove its user (%s) from the cluster.", change.Nkey)
+				}
+				noteWarnings(a, change)
+			})
+		}),
 	}
-	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
-		change, err := dir.Revoke(ctx, bus.Machine(args[0]))
-		if err != nil {
-			return err
-		}
-		return a.Print(change, func(out *display.Screen) {
-			out.Printf("Revoked %s.\n", change.Name)
-			if change.Team {
-				a.Note("The members no longer hear it. To keep it from reading the views, remove its user (%s) from the cluster.", change.Nkey)
-			}
-			noteWarnings(a, change)
-		})
-	})
-	return cmd
 }
 
 func noteWarnings(a *cli.App, change hub.Change) {

@@ -14,9 +14,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func machineCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{hubCommand(a), joinCommand(a), acceptCommand(a), leaveCommand(a), machinesCommand(a)}
-}
+var machineCommands = group{hubCommand, joinCommand, acceptCommand, leaveCommand, machinesCommand}
 
 func joinCommand(a *cli.App) *cobra.Command {
 	var request bus.JoinRequest

@@ -112,7 +112,12 @@ func TestManualHasEveryCode(t *testing.T) {
 			t.Errorf("the error code %s needs an exit code, and a place in its row of %s", code, manualPath)
 		}
 	}
-	for _, code := range submatches(` findingCode = "(\w+)"`, readAll(t, "../doctor/*.go")) {
+	doctor := readAll(t, "../doctor/*.go")
+	findings := submatches(`\.add\(severity\w+, "(\w+)"`, doctor)
+	if calls := strings.Count(doctor, ".add("); calls == 0 || len(findings) != calls {
+		t.Errorf("found the codes of %d of doctor's %d findings", len(findings), calls)
+	}
+	for _, code := range findings {
 		if !strings.Contains(manual, "| `"+code+"` |") {
 			t.Errorf("%s lacks the finding %s", manualPath, code)
 		}

@@ -3,6 +3,8 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,11 +14,9 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func messageCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{
-		sendCommand(a), broadcastCommand(a), receiptCommand(a), receiptsCommand(a), unansweredCommand(a),
-		resendCommand(a), dismissCommand(a), cancelCommand(a), ackCommand(a), nackCommand(a),
-	}
+var messageCommands = group{
+	sendCommand, broadcastCommand, receiptCommand, receiptsCommand, unansweredCommand,
+	resendCommand, dismissCommand, cancelCommand, ackCommand, nackCommand,
 }
 
 func sendCommand(a *cli.App) *cobra.Command {
@@ -49,10 +49,7 @@ stdout even on those exits.`,
 				return sendAndAwait(ctx, a, client, m)
 			}
 			receipt, err := client.Send(ctx, m)
-			if err != nil {
-				return err
-			}
-			return cli.Show(a, receipt, render.ReceiptLine)
+			return cli.Show(a, receipt, err, render.ReceiptLine)
 		}),
 	}
 	awaitFlags(cmd, &m.AwaitAck, &m.ReturnOnWaiting, &m.Timeout)
@@ -124,9 +121,9 @@ one is still pending. JSON: a receipt for one ID or --any, else an array.`,
 			}
 			err = withWaitAdvice(err, receipts...)
 			if len(args) == 1 || request.Any {
-				return cmp.Or(err, cli.Show(a, receipts[0], render.ReceiptFields))
+				return cmp.Or(err, cli.Show(a, receipts[0], nil, render.ReceiptFields))
 			}
-			return cmp.Or(err, cli.Show(a, receipts, render.ReceiptTable))
+			return cmp.Or(err, cli.Show(a, receipts, nil, render.ReceiptTable))
 		}),
 	}
 	awaitFlags(cmd, &request.AwaitAck, &request.ReturnOnWaiting, &request.Timeout)
@@ -243,4 +240,58 @@ the message is "processing". The nack is final at once. JSON: the receipt.`,
 	cmd.MarkFlagsOneRequired("reason", "question")
 	cmd.MarkFlagsMutuallyExclusive("reason", "question")
 	return cmd
+}
+
+// sendAndAwait is send with --await-ack.
+func sendAndAwait(ctx context.Context, a *cli.App, client *bus.Client, m bus.Message) error {
+	report := receiptProgress(a)
+	receipt, err := client.Send(bus.WithProgress(ctx, report), m)
+	if receipt.MessageID == "" {
+		return err
+	}
+	report(bus.Progress{Receipt: &receipt})
+	switch err = withWaitAdvice(err, receipt); {
+	case a.JSON:
+		return cmp.Or(err, a.Print(receipt, nil))
+	case err != nil:
+		if receipt.State == bus.Nacked {
+			receipt.Detail = "" // The progress line and the error both show the detail already.
+		}
+		render.ReceiptFields(a.Stderr, receipt)
+		return err
+	case receipt.BackgroundPending:
+		a.Note("The session still has background work running.")
+	}
+	return render.Reply(a.Stdout, string(receipt.Reply))
+}
+
+// receiptProgress is [cli.App.Progress], but also shows each change of the receipts that are waited for.
+func receiptProgress(a *cli.App) func(bus.Progress) {
+	others := a.Progress()
+	shown := map[bus.MessageID]string{}
+	return func(p bus.Progress) {
+		others(p)
+		r := p.Receipt
+		if r == nil || a.JSON {
+			return
+		}
+		if change := fmt.Sprint(r.State, r.Reason, r.Detail); shown[r.MessageID] != change {
+			shown[r.MessageID] = change
+			render.ReceiptStep(a.Stderr, *r)
+		}
+	}
+}
+
+// withWaitAdvice adds to the error of a wait that ended early the command that takes the wait up again.
+func withWaitAdvice(err error, receipts ...bus.Receipt) error {
+	var pending []string
+	for _, r := range receipts {
+		if !r.State.Final() {
+			pending = append(pending, string(r.MessageID))
+		}
+	}
+	if err == nil || len(pending) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nTo go on waiting: ccbus receipt %s --await-ack", err, strings.Join(pending, " "))
 }

@@ -18,6 +18,9 @@ import (
 
 func init() { cobra.EnableCommandSorting = false }
 
+// group lists the commands of one part of the help.
+type group []func(*cli.App) *cobra.Command
+
 // Root returns the command ccbus, with all the others below it.
 func Root(a *cli.App) *cobra.Command {
 	root := &cobra.Command{
@@ -30,20 +33,21 @@ between them. A message is acked only when the turn that carried it completed.`,
 		Version: a.Build.Version,
 	}
 	root.PersistentFlags().BoolVar(&a.JSON, "json", false, "print JSON, errors too")
-	group := func(title string, commands []*cobra.Command) {
+	add := func(title string, commands group) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range commands {
+		for _, declare := range commands {
+			cmd := declare(a)
 			cmd.GroupID = title
 			cli.DeriveArgs(cmd)
 			root.AddCommand(cmd)
 		}
 	}
-	group("See sessions", sessionCommands(a))
-	group("Send messages", messageCommands(a))
-	group("Coordinate", coordinationCommands(a))
-	group("Set up and try", setupCommands(a))
-	group("Join machines", machineCommands(a))
-	group("Run the daemon", daemonCommands(a))
+	add("See sessions", sessionCommands)
+	add("Send messages", messageCommands)
+	add("Coordinate", coordinationCommands)
+	add("Set up and try", setupCommands)
+	add("Join machines", machineCommands)
+	add("Run the daemon", daemonCommands)
 	root.AddCommand(clientsetup.HookCommand(a))
 
 	root.SetHelpCommandGroupID("Set up and try")

@@ -14,9 +14,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-func sessionCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{lsCommand(a), showCommand(a), uiCommand(a), watchCommand(a), logCommand(a)}
-}
+var sessionCommands = group{lsCommand, showCommand, uiCommand, watchCommand, logCommand}
 
 func lsCommand(a *cli.App) *cobra.Command {
 	var filter bus.Filter
@@ -38,13 +36,10 @@ by which a session leaves the selection. JSON: an array of sessions.`,
 				return watchList(ctx, a, client, filter)
 			}
 			sessions, err := client.List(ctx, filter)
-			if err != nil {
-				return err
-			}
-			if len(sessions) == 0 && !a.JSON {
+			if err == nil && len(sessions) == 0 && !a.JSON {
 				return explainEmptyList(ctx, a, client, filter)
 			}
-			return cli.Show(a, sessions, render.SessionTable)
+			return cli.Show(a, sessions, err, render.SessionTable)
 		}),
 	}
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "old and archived sessions too")
@@ -121,20 +116,17 @@ func (f *dashboardFlags) addTo(cmd *cobra.Command) {
 
 // openDashboard listens on the port, prints the link and opens it in a browser.
 func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, subtitle string) (*dashboard.Server, error) {
-	server, err := dashboard.Listen(client, dashboard.Options{Port: flags.port, Subtitle: subtitle})
+	server, err := dashboard.Listen(client, flags.port, subtitle)
 	if err != nil {
 		return nil, err
 	}
 	if !flags.noOpen {
 		browser.Stdout, browser.Stderr = io.Discard, io.Discard
 		// OpenURL may block until the browser is closed. If it fails, the user still has the link.
-		go func() { _ = browser.OpenURL(server.LaunchURL()) }()
+		go func() { _ = browser.OpenURL(server.LaunchURL) }()
 	}
-	link := struct {
-		URL string `json:"url"`
-	}{server.URL()}
-	return server, a.Print(link, func(out *display.Screen) {
-		out.Line(display.Text("Dashboard: "), display.Cyan.Of(link.URL), display.Dim.Of("  (Ctrl-C ends it)"))
+	return server, a.Print(map[string]string{"url": server.URL}, func(out *display.Screen) {
+		out.Line(display.Text("Dashboard: "), display.Cyan.Of(server.URL), display.Dim.Of("  (Ctrl-C ends it)"))
 	})
 }
 
@@ -152,11 +144,11 @@ COMMAND runs once for each line, in place of printing it, with the JSON on stdin
 If it fails, that is reported and the watch goes on.`,
 		Example: `  ccbus watch worker --receipts
   ccbus watch --attention -- notify-send "An agent needs you"`,
-		PreRunE: func(cmd *cobra.Command, args []string) error {
-			if args, command = cli.SplitAtDash(cmd, args); len(args) > 0 {
+		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
+			if command, err = cli.UserCommand(cmd, args); len(args) > len(command) {
 				opts.Session = args[0]
 			}
-			return cli.FindProgram(command)
+			return err
 		},
 		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 			handle := changePrinter(a)

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,9 +19,7 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-func setupCommands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{demoCommand(a), clientsetup.Command(a), mcpCommand(a), doctor.Command(a), configCommand(a), completionCommand(a)}
-}
+var setupCommands = group{demoCommand, clientsetup.Command, mcpCommand, doctor.Command, configCommand, completionCommand}
 
 func mcpCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
@@ -42,7 +41,7 @@ first tool call starts the daemon if none runs. See docs/orchestrating.md.`,
 }
 
 func configCommand(a *cli.App) *cobra.Command {
-	show := cli.WithPaths(func(_ *cobra.Command, p paths.Paths, _ []string) error { return showSettings(a, p) })
+	show := cli.WithPaths(func(_ context.Context, p paths.Paths, _ []string) error { return showSettings(a, p) })
 	// The keys are listed only on Tab, since building the schema would slow every command's start.
 	keys := func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return daemon.Schema().Keys(), cobra.ShellCompDirectiveNoFileComp
@@ -68,12 +67,9 @@ JSON: {key, value, origin, source, description}, or an array of them.`,
 		Short:             "Print one setting's value",
 		Example:           "  ccbus config get ttl",
 		ValidArgsFunction: keys,
-		RunE: cli.WithPaths(func(_ *cobra.Command, p paths.Paths, args []string) error {
+		RunE: cli.WithPaths(func(_ context.Context, p paths.Paths, args []string) error {
 			setting, err := daemon.Schema().Get(p, args[0])
-			if err != nil {
-				return err
-			}
-			return a.Print(setting, func(out *display.Screen) { out.Line(display.Text(setting.Value)) })
+			return cli.Show(a, setting, err, func(out *display.Screen, s config.Setting) { out.Line(display.Text(s.Value)) })
 		}),
 	}, &cobra.Command{
 		Use:   "set KEY VALUE",
@@ -82,17 +78,14 @@ JSON: {key, value, origin, source, description}, or an array of them.`,
 		Example: `  ccbus config set ttl 2d
   ccbus config set claude.dirs ~/.claude:~/.claude-work`,
 		ValidArgsFunction: keys,
-		RunE:              cli.WithPaths(func(_ *cobra.Command, p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
+		RunE:              cli.WithPaths(func(_ context.Context, p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
 	})
 	return cmd
 }
 
 func showSettings(a *cli.App, p paths.Paths) error {
 	settings, err := daemon.Schema().Settings(p, nil)
-	if err != nil {
-		return err
-	}
-	return a.Print(settings, func(out *display.Screen) {
+	return cli.Show(a, settings, err, func(out *display.Screen, settings []config.Setting) {
 		var rows [][]display.Span
 		for _, s := range settings {
 			origin := display.Cyan.Of(display.ShortPath(s.Source))
@@ -157,10 +150,7 @@ a daemon runs, and never starts one. JSON: {shell, script}.`,
 			default:
 				err = root.GenPowerShellCompletionWithDesc(&script)
 			}
-			if err != nil {
-				return err
-			}
-			return a.Print(result{args[0], script.String()}, func(out *display.Screen) { out.Printf("%s", &script) })
+			return cli.Show(a, result{args[0], script.String()}, err, func(out *display.Screen, r result) { out.Printf("%s", r.Script) })
 		},
 	}
 }

@@ -2,9 +2,13 @@ package commands
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
@@ -46,7 +50,7 @@ func viewOf(update bus.Update) any {
 // changePrinter prints a line per change. As text, it leaves out a line that
 // would repeat the previous line of the same session.
 func changePrinter(a *cli.App) func(bus.Update) error {
-	shown := map[sessionKey][]display.Span{}
+	shown := map[string][]display.Span{}
 	return func(update bus.Update) error {
 		return a.Print(viewOf(update), func(out *display.Screen) {
 			clock := display.Dim.Of(time.Now().Format(time.TimeOnly) + "  ")
@@ -54,7 +58,7 @@ func changePrinter(a *cli.App) func(bus.Update) error {
 				out.Line(append([]display.Span{clock, display.Text("message ")}, render.ReceiptSpans(*r)...)...)
 				return
 			}
-			if key, line := keyOf(*update.Session), render.SessionSpans(*update.Session); !slices.Equal(line, shown[key]) {
+			if key, line := update.Session.Address(), render.SessionSpans(*update.Session); !slices.Equal(line, shown[key]) {
 				shown[key] = line
 				out.Line(append([]display.Span{clock}, line...)...)
 			}
@@ -70,14 +74,14 @@ func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 		waitingSince int64
 		unanswered   int
 	}
-	needs := map[sessionKey]need{}
+	needs := map[string]need{}
 	return func(update bus.Update) error {
 		s := *update.Session
-		was, now := needs[keyOf(s)], need{attention: s.Attention, unanswered: s.UnansweredCount}
+		was, now := needs[s.Address()], need{attention: s.Attention, unanswered: s.UnansweredCount}
 		if s.WaitingFor != nil {
 			now.waitingSince = s.WaitingFor.Since.UnixMilli()
 		}
-		needs[keyOf(s)] = now
+		needs[s.Address()] = now
 		if now.attention == "" || now.attention == was.attention && now.waitingSince == was.waitingSince && now.unanswered <= was.unanswered {
 			return nil
 		}
@@ -98,4 +102,144 @@ func runOnUpdate(ctx context.Context, a *cli.App, update bus.Update, command []s
 		a.Report(bus.Errorf(bus.CodeFailed, "%s: %v", command[0], err))
 	}
 	return nil
+}
+
+// redrawEvery keeps times such as "3m ago" current, and lets a burst of changes cost one redraw.
+const redrawEvery = 250 * time.Millisecond
+
+// watchList is ls with --watch. On a terminal it redraws the table, and elsewhere it prints a line per change.
+func watchList(ctx context.Context, a *cli.App, client *bus.Client, filter bus.Filter) error {
+	list := &liveList{sessions: map[string]bus.Session{}}
+	updates := list.follow(ctx, client, filter)
+	if a.JSON || !a.Stdout.Controls {
+		return stream(a, updates, changePrinter(a))
+	}
+
+	var drawing sync.WaitGroup
+	defer drawing.Wait()
+	done := make(chan struct{})
+	defer close(done)
+	begin := sync.OnceFunc(func() {
+		a.Stderr.ClearStatus()
+		drawing.Go(func() { a.Stdout.Animate(done, redrawEvery, list.draw) })
+	})
+	for update, err := range updates {
+		if err != nil {
+			return err
+		}
+		if update.Current {
+			begin()
+		}
+	}
+	return nil
+}
+
+// liveList holds the sessions that a filter selects, by address.
+type liveList struct {
+	mu       sync.Mutex
+	sessions map[string]bus.Session
+	lost     bool
+}
+
+// follow keeps the list current. It yields the updates of the listed sessions, the
+// update by which a session leaves the list, and those about the connection.
+func (l *liveList) follow(ctx context.Context, client *bus.Client, filter bus.Filter) iter.Seq2[bus.Update, error] {
+	selects := selector(ctx, client, filter)
+	return func(yield func(bus.Update, error) bool) {
+		for update, err := range client.Watch(ctx, bus.WatchOptions{All: filter.All || filter.State != ""}) {
+			selected := false
+			if update.Session != nil {
+				selected, err = selects(*update.Session)
+			}
+			if ctx.Err() != nil || (l.apply(update, selected) || err != nil) && !yield(update, err) {
+				return
+			}
+		}
+	}
+}
+
+func (l *liveList) apply(update bus.Update, selected bool) (concerned bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if update.Session == nil {
+		l.lost = update.Lost
+		return true
+	}
+	key := update.Session.Address()
+	_, was := l.sessions[key]
+	if delete(l.sessions, key); selected {
+		l.sessions[key] = *update.Session
+	}
+	return was || selected
+}
+
+// selector returns a function that applies a filter's state and repository to one session.
+// Only the daemon knows a repository's worktrees, so each new folder costs a request.
+func selector(ctx context.Context, client *bus.Client, filter bus.Filter) func(bus.Session) (bool, error) {
+	type place struct {
+		machine bus.Machine
+		folder  bus.Text
+	}
+	inRepo := map[place]bool{}
+	learn := func(repo string) error {
+		sessions, err := client.List(ctx, bus.Filter{All: true, Repo: repo})
+		for _, s := range sessions {
+			inRepo[place{s.Machine, s.Cwd}] = repo != ""
+		}
+		return err
+	}
+	return func(s bus.Session) (bool, error) {
+		if filter.State != "" && s.ExecutionState != filter.State {
+			return false, nil
+		}
+		if filter.Repo == "" {
+			return true, nil
+		}
+		at := place{s.Machine, s.Cwd}
+		if _, known := inRepo[at]; !known {
+			inRepo[at] = false
+			if err := cmp.Or(learn(""), learn(filter.Repo)); err != nil {
+				return false, err
+			}
+		}
+		return inRepo[at], nil
+	}
+}
+
+// draw puts sessions that need a person first, and gone sessions last. Within each
+// of these ranks the order is by creation, so that rows do not move as sessions work.
+func (l *liveList) draw(out *display.Screen) {
+	l.mu.Lock()
+	sessions, lost := slices.Collect(maps.Values(l.sessions)), l.lost
+	l.mu.Unlock()
+	rank := func(s bus.Session) int {
+		return slices.Index([]bool{s.Attention != "", s.ExecutionState != bus.Gone, true}, true)
+	}
+	slices.SortFunc(sessions, func(x, y bus.Session) int {
+		return cmp.Or(cmp.Compare(rank(x), rank(y)), y.CreatedAt.Compare(x.CreatedAt.Time), cmp.Compare(x.SessionID, y.SessionID))
+	})
+
+	summary := display.Text(display.Count(len(sessions), "session"))
+	var alert display.Span
+	if forYou := slices.IndexFunc(append(sessions, bus.Session{}), func(s bus.Session) bool { return s.Attention == "" }); forYou > 0 {
+		alert = display.Yellow.Of(strconv.Itoa(forYou) + " for you")
+	}
+	if lost {
+		alert = display.Red.Of("lost the daemon; this may be stale")
+	}
+	out.Line(display.Spaced(display.Bold.Of("ccbus"), summary, alert, display.Dim.Of("Ctrl-C ends"))...)
+	out.Line()
+	if len(sessions) == 0 {
+		return
+	}
+
+	const otherLines = 4 // The summary, a blank line, the titles and the cursor's line.
+	shown := sessions
+	if _, height := out.Size(); height > 0 && len(sessions) > height-otherLines {
+		shown = sessions[:max(height-otherLines-1, 0)]
+	}
+	render.SessionTable(out, shown)
+	if hidden := len(sessions) - len(shown); hidden > 0 {
+		out.Line(display.Dim.Format("and %d more", hidden))
+	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheLiveListPutsWhoNeedsAPersonFirstAndFitsTheHeight(t *testing.T) {
-	b := liveList{sessions: map[sessionKey]bus.Session{}}
+	b := liveList{sessions: map[string]bus.Session{}}
 	for _, s := range append(someSessions(), bus.Session{SessionID: "dead", ExecutionState: bus.Gone}) {
 		b.apply(bus.Update{Session: &s}, true)
 	}

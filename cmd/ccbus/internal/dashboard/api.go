@@ -1,8 +1,10 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 
@@ -19,7 +21,7 @@ func answer[T any](call func(*http.Request) (T, error)) http.Handler {
 			return
 		}
 		failure := bus.ErrorOf(err)
-		w.WriteHeader(httpStatus(failure.Code))
+		w.WriteHeader(cmp.Or(httpStatuses[failure.Code], http.StatusInternalServerError))
 		_ = json.NewEncoder(w).Encode(map[string]*bus.Error{"error": failure})
 	})
 }
@@ -29,19 +31,15 @@ func byID[ID ~string, T any](call func(context.Context, ID) (T, error)) http.Han
 	return answer(func(r *http.Request) (T, error) { return call(r.Context(), ID(r.PathValue("id"))) })
 }
 
-func httpStatus(code bus.Code) int {
-	switch code {
-	case bus.CodeBadRequest, bus.CodeAmbiguousSession:
-		return http.StatusBadRequest
-	case bus.CodeUnknownSession, bus.CodeUnknownMessage:
-		return http.StatusNotFound
-	case bus.CodeSealed, bus.CodeInboxFull, bus.CodeConflict:
-		return http.StatusConflict
-	case bus.CodeUnavailable:
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusInternalServerError
-	}
+var httpStatuses = map[bus.Code]int{
+	bus.CodeBadRequest:       http.StatusBadRequest,
+	bus.CodeAmbiguousSession: http.StatusBadRequest,
+	bus.CodeUnknownSession:   http.StatusNotFound,
+	bus.CodeUnknownMessage:   http.StatusNotFound,
+	bus.CodeSealed:           http.StatusConflict,
+	bus.CodeInboxFull:        http.StatusConflict,
+	bus.CodeConflict:         http.StatusConflict,
+	bus.CodeUnavailable:      http.StatusServiceUnavailable,
 }
 
 func (s *Server) claims(r *http.Request) ([]bus.Claim, error) { return s.client.Claims(r.Context()) }
@@ -64,4 +62,50 @@ func (s *Server) send(r *http.Request) (bus.Receipt, error) {
 	}
 	message.To = r.PathValue("id")
 	return s.client.Send(r.Context(), message)
+}
+
+// maxTurns is how many turns the timeline has room for.
+const maxTurns = 40
+
+// turn is one bar of the timeline. A turn that is still running has no EndedAt.
+type turn struct {
+	StartedAt bus.Time    `json:"startedAt"`
+	EndedAt   bus.Time    `json:"endedAt"`
+	Outcome   bus.Outcome `json:"outcome"`
+	ResetsAt  bus.Time    `json:"resetsAt"`
+}
+
+// turns returns a session's latest turns, oldest first.
+func (s *Server) turns(ctx context.Context, session string) ([]turn, error) {
+	log, err := s.client.Log(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	turns := []turn{}
+	for _, entry := range log {
+		if entry.Kind == "rescanned" {
+			turns = turns[:0] // A rescan logs every turn again.
+		}
+		if entry.Kind != "turn_started" && entry.Kind != "turn_ended" {
+			continue
+		}
+		var event struct {
+			At       bus.Time    `json:"at"`
+			Outcome  bus.Outcome `json:"outcome"`
+			ResetsAt bus.Time    `json:"resetsAt"`
+		}
+		if err := json.Unmarshal(entry.Event, &event); err != nil {
+			return nil, fmt.Errorf("read a %s event: %w", entry.Kind, err)
+		}
+		if event.At.IsZero() {
+			event.At = entry.At
+		}
+		if entry.Kind == "turn_started" || len(turns) == 0 || turns[len(turns)-1].Outcome != "" {
+			turns = append(turns, turn{StartedAt: event.At})
+		}
+		if last := &turns[len(turns)-1]; entry.Kind == "turn_ended" {
+			last.EndedAt, last.Outcome, last.ResetsAt = event.At, event.Outcome, event.ResetsAt
+		}
+	}
+	return turns[max(0, len(turns)-maxTurns):], nil
 }

@@ -28,7 +28,7 @@ func newWorld(t *testing.T) world {
 	client, err := bus.Connect(t.Context(), bus.Options{Home: box.BusHome, NoStart: true})
 	livetest.Must(t, err)
 	t.Cleanup(client.Close)
-	return world{serve(t, client, Options{}), box, daemon}
+	return world{serve(t, client, 0), box, daemon}
 }
 
 // worker starts a simulated session whose first turns are these.
@@ -99,7 +99,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 func TestTheStreamGivesViewsThenChangesThenTheLoss(t *testing.T) {
 	w := newWorld(t)
 	w.worker("first")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.Replace(w.URL(), "/?", "/api/events?", 1), nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.Replace(w.URL, "/?", "/api/events?", 1), nil)
 	livetest.Must(t, err)
 	response, err := (&http.Client{Timeout: livetest.Timeout}).Do(request)
 	livetest.Must(t, err)

@@ -56,7 +56,7 @@ func TestChangesArriveLive(t *testing.T) {
 	p.seesNo(".banner", "Lost")
 	w.stop()
 	p.sees(".banner", "Cannot reach ccbus ui")
-	serve(t, w.client, Options{Port: w.port()})
+	serve(t, w.client, w.port())
 	p.sees(".banner", "expired")
 }
 

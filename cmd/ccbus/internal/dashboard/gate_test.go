@@ -22,8 +22,8 @@ type site struct {
 	stop func()
 }
 
-func serve(t *testing.T, client *bus.Client, opts Options) site {
-	server, err := Listen(client, opts)
+func serve(t *testing.T, client *bus.Client, port uint16) site {
+	server, err := Listen(client, port, "")
 	livetest.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan struct{})
@@ -81,11 +81,11 @@ func pathOf(t *testing.T, link string) string {
 // These servers have no client, so a request that got past the gate would fail the test.
 
 func TestEveryPathNeedsTheToken(t *testing.T) {
-	s, other := serve(t, nil, Options{}), serve(t, nil, Options{})
+	s, other := serve(t, nil, 0), serve(t, nil, 0)
 	for _, request := range []string{
 		"GET /", "GET /main.js", "GET /icon.svg", "GET /missing", "GET //api/../", "HEAD /", "OPTIONS /api/claims",
 		"GET /api/events", "GET /api/sessions/a", "POST /api/sessions/a/send", "POST /api/messages/a/resend",
-		"GET /?token=", "GET " + pathOf(t, other.URL()),
+		"GET /?token=", "GET " + pathOf(t, other.URL),
 	} {
 		s.expect(http.StatusUnauthorized, request)
 		s.expect(http.StatusUnauthorized, request, "Cookie", s.gate.cookie+"="+other.gate.token)
@@ -93,29 +93,29 @@ func TestEveryPathNeedsTheToken(t *testing.T) {
 }
 
 func TestTheTokenBecomesACookie(t *testing.T) {
-	s := serve(t, nil, Options{})
-	if !strings.HasPrefix(s.URL(), "http://127.0.0.1:") {
-		t.Errorf("it listens at %s", s.URL())
+	s := serve(t, nil, 0)
+	if !strings.HasPrefix(s.URL, "http://127.0.0.1:") {
+		t.Errorf("it listens at %s", s.URL)
 	}
 	for range 2 {
-		cookies := s.expect(http.StatusOK, "GET "+pathOf(t, s.URL())).Cookies()
+		cookies := s.expect(http.StatusOK, "GET "+pathOf(t, s.URL)).Cookies()
 		if len(cookies) != 1 || !cookies[0].HttpOnly || cookies[0].SameSite != http.SameSiteStrictMode {
 			t.Fatalf("got the cookies %v", cookies)
 		}
 		s.expect(http.StatusOK, "GET /main.js", "Cookie", cookies[0].Name+"="+cookies[0].Value)
 	}
-	s.expect(http.StatusOK, "GET "+pathOf(t, s.LaunchURL()))
-	s.expect(http.StatusUnauthorized, "GET "+pathOf(t, s.LaunchURL()))
+	s.expect(http.StatusOK, "GET "+pathOf(t, s.LaunchURL))
+	s.expect(http.StatusUnauthorized, "GET "+pathOf(t, s.LaunchURL))
 }
 
 func TestAForeignHostOrOriginIsRefused(t *testing.T) {
-	s := serve(t, nil, Options{})
+	s := serve(t, nil, 0)
 	port := ":" + strconv.Itoa(int(s.port()))
 	for _, header := range [][2]string{
 		{"Host", "example.test" + port}, {"Host", "127.0.0.1.example.test" + port},
 		{"Origin", "http://example.test"}, {"Origin", "http://127.0.0.1:1"}, {"Origin", "null"},
 	} {
-		s.expect(http.StatusForbidden, "GET "+pathOf(t, s.URL()), header[0], header[1])
+		s.expect(http.StatusForbidden, "GET "+pathOf(t, s.URL), header[0], header[1])
 		s.expect(http.StatusForbidden, "POST /api/sessions/a/seal", "Cookie", s.cookie(), header[0], header[1])
 	}
 	s.expect(http.StatusOK, "GET /", "Cookie", s.cookie(), "Host", "localhost:8022", "Origin", "http://localhost:8022")
@@ -124,7 +124,7 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 }
 
 func TestThePageStandsAlone(t *testing.T) {
-	s := serve(t, nil, Options{})
+	s := serve(t, nil, 0)
 	files, err := fs.ReadDir(embedded, "web")
 	livetest.Must(t, err)
 	for _, file := range files {
@@ -139,8 +139,8 @@ func TestThePageStandsAlone(t *testing.T) {
 }
 
 func TestAPortInUseIsNamed(t *testing.T) {
-	port := serve(t, nil, Options{}).port()
-	if _, err := Listen(nil, Options{Port: port}); err == nil || !strings.Contains(err.Error(), "port "+strconv.Itoa(int(port))) {
+	port := serve(t, nil, 0).port()
+	if _, err := Listen(nil, port, ""); err == nil || !strings.Contains(err.Error(), "port "+strconv.Itoa(int(port))) {
 		t.Errorf("got %v", err)
 	}
 }

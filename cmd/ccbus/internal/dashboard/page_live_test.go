@@ -47,7 +47,7 @@ func (w world) open(width int) page {
 		<-read
 	})
 	p := page{t, ctx}
-	p.do(chromedp.EmulateViewport(int64(width), 900), chromedp.Navigate(w.URL()))
+	p.do(chromedp.EmulateViewport(int64(width), 900), chromedp.Navigate(w.URL))
 	return p
 }
 

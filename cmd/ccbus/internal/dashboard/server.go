@@ -11,7 +11,6 @@ import (
 	"mime"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
@@ -20,41 +19,30 @@ import (
 //go:embed web
 var embedded embed.FS
 
-// Options configure a Server.
-type Options struct {
-	// Port is the loopback port. Default: any free one.
-	Port uint16
-	// Subtitle is shown at the top of the page.
-	Subtitle string
-}
-
 // Server is a dashboard that is listening on its port.
 type Server struct {
+	// URL opens the dashboard for whoever has it, for as long as the server runs.
+	URL string
+	// LaunchURL works once. It is the link to put on a browser's command line, which
+	// the machine's other users can read.
+	LaunchURL string
+
 	client   *bus.Client
 	subtitle string
 	listener net.Listener
 	gate     *gate
 }
 
-// Listen opens the port. The caller must call Serve, which closes the port when it returns.
-func Listen(client *bus.Client, opts Options) (*Server, error) {
-	port := strconv.Itoa(int(opts.Port))
-	listener, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", port))
+// Listen opens the port, or any free one for 0. The page shows subtitle at its top.
+// The caller must call Serve, which closes the port when it returns.
+func Listen(client *bus.Client, port uint16, subtitle string) (*Server, error) {
+	listener, err := net.Listen("tcp4", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
-		return nil, fmt.Errorf("the dashboard cannot have port %s; choose another with --port: %w", port, err)
+		return nil, fmt.Errorf("the dashboard cannot have port %d; choose another with --port: %w", port, err)
 	}
-	return &Server{client: client, subtitle: opts.Subtitle, listener: listener, gate: newGate(listener.Addr().(*net.TCPAddr).Port)}, nil
-}
-
-// URL opens the dashboard for whoever has it, for as long as the server runs.
-func (s *Server) URL() string { return s.urlWith(s.gate.token) }
-
-// LaunchURL works once. It is the link to put on a browser's command line, which
-// the machine's other users can read.
-func (s *Server) LaunchURL() string { return s.urlWith(s.gate.launchToken) }
-
-func (s *Server) urlWith(token string) string {
-	return "http://" + s.listener.Addr().String() + "/?token=" + token
+	g := newGate(listener.Addr().(*net.TCPAddr).Port)
+	link := "http://" + listener.Addr().String() + "/?token="
+	return &Server{URL: link + g.token, LaunchURL: link + g.launchToken, client: client, subtitle: subtitle, listener: listener, gate: g}, nil
 }
 
 // Serve answers requests, and returns nil once ctx has ended.

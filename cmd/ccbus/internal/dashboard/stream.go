@@ -1,10 +1,14 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 )
@@ -21,14 +25,11 @@ type greeting struct {
 	Subtitle bus.Text    `json:"subtitle"`
 }
 
-// eventStream writes server-sent events.
-type eventStream struct{ w http.ResponseWriter }
-
-// send ignores errors: when the page has gone, the request's context ends.
-func (e eventStream) send(name string, value any) {
+// sendEvent writes a server-sent event. It ignores errors: when the page has gone, the request's context ends.
+func sendEvent(w http.ResponseWriter, name string, value any) {
 	data, _ := json.Marshal(value)
-	_, _ = fmt.Fprintf(e.w, "event: %s\ndata: %s\n\n", name, data)
-	_ = http.NewResponseController(e.w).Flush()
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, data)
+	_ = http.NewResponseController(w).Flush()
 }
 
 // stream sends every view, then "current", then each change. It ends with "lost"
@@ -37,19 +38,18 @@ func (e eventStream) send(name string, value any) {
 func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	_, _ = fmt.Fprint(w, "retry: 1000\n\n")
-	events := eventStream{w}
-	if err := s.relay(r.Context(), events); r.Context().Err() == nil {
-		events.send("lost", err.Error())
+	if err := s.relay(r.Context(), w); r.Context().Err() == nil {
+		sendEvent(w, "lost", err.Error())
 	}
 }
 
 var errLost = bus.Errorf(bus.CodeUnavailable, "the connection to it ended")
 
 // relay sends the views and their changes, and returns the error that ended them.
-func (s *Server) relay(ctx context.Context, events eventStream) error {
+func (s *Server) relay(ctx context.Context, w http.ResponseWriter) error {
 	ctx = bus.WithProgress(ctx, func(p bus.Progress) {
 		if p.Scan != nil {
-			events.send("scan", p.Scan)
+			sendEvent(w, "scan", p.Scan)
 		}
 	})
 	env, err := s.client.Env(ctx)
@@ -64,12 +64,56 @@ func (s *Server) relay(ctx context.Context, events eventStream) error {
 		case update.Lost:
 			return errLost
 		case update.Current:
-			events.send("current", greeting{env.Machine, bus.Text(s.subtitle)})
+			sendEvent(w, "current", greeting{env.Machine, bus.Text(s.subtitle)})
 		case update.Session != nil:
-			events.send("session", placedSession{update.Session, places.of(update.Session)})
+			sendEvent(w, "session", placedSession{update.Session, places.of(update.Session)})
 		case update.Receipt != nil:
-			events.send("receipt", update.Receipt)
+			sendEvent(w, "receipt", update.Receipt)
 		}
 	}
 	return errLost
+}
+
+// repositories says which repository each session works in.
+type repositories struct {
+	// machine is this machine. The folders of other machines cannot be read.
+	machine  bus.Machine
+	byFolder map[bus.Text]bus.Text
+}
+
+// of returns the repository's main folder, or the session's own if it is in none.
+func (r repositories) of(s *bus.Session) bus.Text {
+	folder := cmp.Or(s.OriginCwd, s.Cwd)
+	if s.Machine != r.machine || !filepath.IsAbs(string(folder)) {
+		return folder
+	}
+	if _, known := r.byFolder[folder]; !known {
+		r.byFolder[folder] = cmp.Or(bus.Text(mainCheckout(string(folder))), folder)
+	}
+	return r.byFolder[folder]
+}
+
+// mainCheckout returns the main folder of the repository that dir is in, or "". It reads
+// git's files, since running git in each of a thousand folders would hold up the page.
+func mainCheckout(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		info, err := os.Stat(filepath.Join(dir, ".git"))
+		if err != nil {
+			continue
+		}
+		if !info.Mode().IsRegular() {
+			return dir
+		}
+		// In a worktree .git is a file: "gitdir: MAIN/.git/worktrees/NAME".
+		link, _ := os.ReadFile(filepath.Join(dir, ".git"))
+		gitDir := filepath.FromSlash(strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")))
+		if !filepath.IsAbs(gitDir) {
+			gitDir = filepath.Join(dir, gitDir)
+		}
+		if worktrees := filepath.Dir(gitDir); filepath.Base(worktrees) == "worktrees" {
+			return filepath.Clean(strings.TrimSuffix(filepath.Dir(worktrees), ".git"))
+		}
+		return dir
+	}
+	return ""
 }

@@ -3,7 +3,9 @@
 package demo
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +22,9 @@ type Demo struct {
 	// Client reaches the demo's daemon, and never starts another.
 	Client *bus.Client
 
-	box        *sandbox.Sandbox
-	stopDaemon func()
-	workers    []*claudesim.Session
+	box     *sandbox.Sandbox
+	daemon  *exec.Cmd
+	workers []*claudesim.Session
 }
 
 // Open runs the daemon of the ccbus binary at program in a new home. The daemon is
@@ -33,42 +35,30 @@ func Open(ctx context.Context, program string) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{box: box, stopDaemon: func() {}}
-	if err := d.startDaemon(ctx, program); err != nil {
+	d := &Demo{box: box, daemon: exec.CommandContext(ctx, program, "serve")}
+	if err := d.startDaemon(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the demo's daemon: %w", err), d.Close())
 	}
 	return d, nil
 }
 
-func (d *Demo) startDaemon(ctx context.Context, program string) error {
+// startDaemon connects to the daemon once that has printed its ready line.
+func (d *Demo) startDaemon(ctx context.Context) error {
 	var log bytes.Buffer
-	cmd := exec.Command(program, "serve")
-	cmd.Dir, cmd.Env, cmd.Stderr = d.box.Home, append(d.box.Env(), "CCBUS_MACHINE=demo"), &log
-	if err := cmd.Start(); err != nil {
+	d.daemon.Dir, d.daemon.Env, d.daemon.Stderr = d.box.Home, append(d.box.Env(), "CCBUS_MACHINE=demo"), &log
+	stdout, err := d.daemon.StdoutPipe()
+	if err == nil {
+		err = d.daemon.Start()
+	}
+	if err != nil {
 		return err
 	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = cmd.Wait() // The daemon's log and exit state are reported below.
-	}()
-	d.stopDaemon = func() {
-		_ = cmd.Process.Kill() // The daemon's store is about to be removed.
-		<-ended
+	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
+		_ = d.daemon.Wait() // The error below has the daemon's exit state.
+		return cmp.Or(ctx.Err(), fmt.Errorf("%s: %s", d.daemon.ProcessState, bytes.TrimSpace(log.Bytes())))
 	}
-	for {
-		var err error
-		if d.Client, err = bus.Connect(ctx, bus.Options{Home: d.box.BusHome, NoStart: true}); err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-ended:
-			return fmt.Errorf("%s: %s", cmd.ProcessState, bytes.TrimSpace(log.Bytes()))
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
+	d.Client, err = bus.Connect(ctx, bus.Options{Home: d.box.BusHome, NoStart: true})
+	return err
 }
 
 // Home is the folder that holds all that the demo writes.
@@ -79,7 +69,9 @@ func (d *Demo) Close() error {
 	if d.Client != nil {
 		d.Client.Close()
 	}
-	d.stopDaemon()
+	if d.daemon.Process != nil {
+		_, _ = d.daemon.Process.Kill(), d.daemon.Wait() // The daemon's store is about to be removed.
+	}
 	for _, worker := range d.workers {
 		_ = worker.Close() // A Ctrl-C may have ended the worker's process already.
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 )
@@ -88,36 +89,38 @@ func (s *Screen) write(text string) {
 	_, _ = io.WriteString(s.Raw, text) // There is nowhere to report a failure to write.
 }
 
-// Style is an SGR parameter. The basic colours follow the user's theme.
-type Style string
-
-// The styles.
-const (
-	Plain   Style = ""
-	Bold    Style = "1"
-	Dim     Style = "2"
-	Red     Style = "31"
-	Green   Style = "32"
-	Yellow  Style = "33"
-	Magenta Style = "35"
-	Cyan    Style = "36"
-)
-
-// Span is text in one style.
-type Span struct {
-	Text  string
-	Style Style
-}
-
-// Of returns text in this style.
-func (s Style) Of(text string) Span { return Span{text, s} }
-
-// Format is Of with a format.
-func (s Style) Format(format string, args ...any) Span { return s.Of(fmt.Sprintf(format, args...)) }
-
 func (s *Screen) paint(style Style, text string) string {
 	if !s.Colour || style == Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+}
+
+const (
+	// takeOver switches to the alternate screen, hides the cursor and stops wrapping. giveBack undoes that.
+	takeOver = "\x1b[?1049h\x1b[?25l\x1b[?7l"
+	giveBack = "\x1b[?7h\x1b[?25h\x1b[?1049l"
+)
+
+// Animate takes over a terminal, and shows what draw writes until done is
+// closed. The text is written again only if it or the terminal's size has changed.
+func (s *Screen) Animate(done <-chan struct{}, every time.Duration, draw func(*Screen)) {
+	s.write(takeOver)
+	defer s.write(giveBack)
+	ticks := time.Tick(every)
+	for shown := ""; ; {
+		var text strings.Builder
+		canvas := *s
+		canvas.Raw = &text
+		draw(&canvas)
+		if picture := fmt.Sprintln(s.Size()) + text.String(); picture != shown {
+			shown = picture
+			s.write("\x1b[H\x1b[K" + strings.ReplaceAll(text.String(), "\n", "\n\x1b[K") + "\x1b[J")
+		}
+		select {
+		case <-ticks:
+		case <-done:
+			return
+		}
+	}
 }

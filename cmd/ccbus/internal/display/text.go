@@ -9,33 +9,21 @@ import (
 
 // Inert returns text as one line that a terminal shows and does not obey. Line
 // ends and tabs become spaces, and other controls visible symbols, such as ␛.
-func Inert(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '\n' || r == '\t' {
-			return ' '
-		}
-		return visible(r)
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
-}
+func Inert(text string) string { return asSpaces.Replace(InertLines(text)) }
+
+var asSpaces = strings.NewReplacer("\n", " ", "\t", " ")
 
 // InertLines is Inert, but keeps line ends and tabs.
 func InertLines(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r == '\n' || r == '\t' {
+		switch {
+		case r == '\n' || r == '\t' || !Acts(r):
 			return r
+		case r < ' ':
+			return '␀' + r
 		}
-		return visible(r)
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
-}
-
-func visible(r rune) rune {
-	switch {
-	case r < ' ':
-		return '␀' + r
-	case Acts(r):
 		return unicode.ReplacementChar
-	}
-	return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
 // Acts reports whether a terminal may do something other than show r: move the

@@ -37,6 +37,13 @@ type finding struct {
 	Fix      bus.Text    `json:"fix"`
 }
 
+// report gathers the findings of the checks.
+type report []finding
+
+func (r *report) add(severity severity, code findingCode, message, fix string) {
+	*r = append(*r, finding{code, severity, message, bus.Text(fix)})
+}
+
 type diagnosis struct {
 	cli.Build
 	// OK says that no finding is an error.
@@ -63,8 +70,7 @@ it has no message text, session names or keys, and paths have "~", "<user>" and
 				return err
 			}
 			ok := !slices.ContainsFunc(findings, func(f finding) bool { return f.Severity == severityError })
-			report := diagnosis{a.Build, ok, thisUser().hiddenIn(findings)}
-			err := a.Print(report, func(out *display.Screen) { listFindings(out, findings) })
+			err := a.Print(diagnosis{a.Build, ok, thisUser().hiddenIn(findings)}, func(out *display.Screen) { listFindings(out, findings) })
 			if err == nil && !ok {
 				return errors.New("doctor found an error")
 			}
@@ -73,46 +79,51 @@ it has no message text, session names or keys, and paths have "~", "<user>" and
 	}
 }
 
-func examine(ctx context.Context, a *cli.App) []finding {
+func examine(ctx context.Context, a *cli.App) (r report) {
 	p, err := paths.Default()
 	var settings config.Config
 	if err == nil {
 		settings, err = daemon.Schema().Load(p, nil)
 	}
 	if err != nil {
-		return []finding{{findingConfigInvalid, severityError, err.Error(), "Correct or remove what the message names."}}
+		r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names.")
+	} else if err := r.askDaemon(ctx, a, settings); err != nil {
+		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
-	unavailable := func(err error) []finding {
-		return []finding{{findingDaemonUnavailable, severityError, err.Error(), bus.Text("See " + p.DaemonLog() + ", or run `ccbus serve` to watch it start.")}}
-	}
+	return r
+}
+
+// askDaemon runs every check on the daemon's answers.
+func (r *report) askDaemon(ctx context.Context, a *cli.App, settings config.Config) error {
 	client, err := a.Connect(ctx)
 	if err != nil {
-		return unavailable(err)
+		return err
 	}
 	defer client.Close()
 	// List comes before Status, since List waits for the scan that finds damaged files.
 	sessions, err := client.List(bus.WithProgress(ctx, a.Progress()), bus.Filter{All: true})
 	if err != nil {
-		return unavailable(err)
+		return err
 	}
 	status, err := client.Status(ctx)
 	if err != nil {
-		return unavailable(err)
+		return err
 	}
 	members, err := client.Machines(ctx)
 	if err != nil {
-		return unavailable(err)
+		return err
 	}
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
-	return slices.Concat(
-		daemonFindings(status, a.Build.Version),
-		passEnvFindings(settings.PassEnv, status.PassEnv),
-		storeFindings(status.Store),
-		hubFindings(status.Hub, members),
-		clientFindings(status.Clients, sessions),
-		sessionFindings(sessions),
-		damageFindings(status.Damage),
-	)
+	r.checkDaemon(status, a.Build.Version)
+	r.checkPassEnv(settings.PassEnv, status.PassEnv)
+	r.checkStore(status.Store)
+	if status.Hub != nil {
+		r.checkHub(*status.Hub, members)
+	}
+	r.checkClients(status.Clients, sessions)
+	r.checkSessions(sessions)
+	r.checkDamage(status.Damage)
+	return nil
 }
 
 func listFindings(out *display.Screen, findings []finding) {

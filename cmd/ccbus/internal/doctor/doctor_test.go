@@ -31,26 +31,27 @@ func TestDoctorFindings(t *testing.T) {
 		{Client: bus.Claude, ExecutionState: bus.Gone, ClientVersion: "1.0.0", InboxProblem: "no matter now"},
 		{Client: bus.Claude, ExecutionState: bus.Unknown, QueuedMessagesCount: 1},
 	}
+	var r report
+	r.checkStore(bus.StoreStatus{Problems: []string{"a gap"}, FreeBytes: 1})
+	r.checkClients(clients, sessions)
+	r.checkSessions(sessions)
+	r.checkDamage([]bus.Damage{{Broken: 1, UnknownTypes: []string{"a"}}, {UnknownTypes: []string{"a"}}})
 	var codes []findingCode
-	for _, f := range slices.Concat(
-		storeFindings(bus.StoreStatus{Problems: []string{"a gap"}, FreeBytes: 1}),
-		clientFindings(clients, sessions),
-		sessionFindings(sessions),
-		damageFindings([]bus.Damage{{Broken: 1, UnknownTypes: []string{"a"}}, {UnknownTypes: []string{"a"}}}),
-	) {
+	for _, f := range r {
 		if codes = append(codes, f.Code); (f.Fix == "") != (f.Severity == severityOK) {
 			t.Errorf("%s is %s with the fix %q", f.Code, f.Severity, f.Fix)
 		}
 	}
-	want := []findingCode{findingStoreDamaged, findingDiskLow, findingClientFound, findingClientUntested, findingClientProblem,
-		findingInboxProblem, findingStateUnknown, findingFileDamaged, findingUnknownRecords}
+	want := []findingCode{"store_damaged", "disk_low", "client_found", "client_untested", "client_problem",
+		"inbox_problem", "state_unknown", "file_damaged", "unknown_records"}
 	if !slices.Equal(codes, want) {
 		t.Errorf("got %v, want %v", codes, want)
 	}
 }
 
 func TestDoctorNamesEachVariableThatAWokenClientWouldLack(t *testing.T) {
-	got := passEnvFindings([]string{"GOOD", "UNSET", "ADDED"}, []bus.PassedVariable{
+	var got report
+	got.checkPassEnv([]string{"GOOD", "UNSET", "ADDED"}, []bus.PassedVariable{
 		{Name: "GOOD", IsSet: true}, {Name: "UNSET"}, {Name: "CLAUDECODE", IsSet: true, IsWithheld: true},
 	})
 	want := []string{"UNSET, which is not set in the daemon", "CLAUDECODE, which marks", "ADDED, but did not when the daemon started"}

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,134 +12,21 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-const (
-	findingConfigInvalid     findingCode = "config_invalid"
-	findingDaemonRunning     findingCode = "daemon_running"
-	findingDaemonUnavailable findingCode = "daemon_unavailable"
-	findingDaemonVersion     findingCode = "daemon_version"
-	findingStoreSound        findingCode = "store_sound"
-	findingStoreDamaged      findingCode = "store_damaged"
-	findingDiskLow           findingCode = "disk_low"
-	findingClientFound       findingCode = "client_found"
-	findingNoClient          findingCode = "no_client"
-	findingClientUntested    findingCode = "client_untested"
-	findingClientProblem     findingCode = "client_problem"
-	findingInboxProblem      findingCode = "inbox_problem"
-	findingStateUnknown      findingCode = "state_unknown"
-	findingFileDamaged       findingCode = "file_damaged"
-	findingUnknownRecords    findingCode = "unknown_records"
-)
-
 // lowDisk is the free space below which sends may soon fail.
 const lowDisk = 256 << 20
 
-func daemonFindings(status bus.Status, version string) []finding {
-	findings := []finding{{findingDaemonRunning, severityOK,
-		fmt.Sprintf("The daemon %s runs, with %s pending.", status.Version, display.Count(status.PendingMessages, "message")), ""}}
+func (r *report) checkDaemon(status bus.Status, version string) {
+	r.add(severityOK, "daemon_running", fmt.Sprintf("The daemon %s runs, with %s pending.", status.Version, display.Count(status.PendingMessages, "message")), "")
 	if status.Version != version {
-		findings = append(findings, finding{findingDaemonVersion, severityWarning,
-			fmt.Sprintf("The daemon is %s, but this binary is %s.", status.Version, version), "Keep one binary: " + cli.RestartAdvice + "."})
+		r.add(severityWarning, "daemon_version", fmt.Sprintf("The daemon is %s, but this binary is %s.", status.Version, version),
+			"Keep one binary: "+cli.RestartAdvice+".")
 	}
-	return findings
 }
 
-func storeFindings(store bus.StoreStatus) []finding {
-	var findings []finding
-	for _, problem := range store.Problems {
-		findings = append(findings, finding{findingStoreDamaged, severityError, "The store is damaged: " + problem,
-			"Check the disk. Run `ccbus rebuild`, and send again any message that has no receipt."})
-	}
-	if len(findings) == 0 {
-		findings = append(findings, finding{findingStoreSound, severityOK,
-			fmt.Sprintf("The store holds %s in %s.", display.Bytes(store.Bytes), store.Path), ""})
-	}
-	if store.FreeBytes < lowDisk {
-		findings = append(findings, finding{findingDiskLow, severityWarning,
-			fmt.Sprintf("The store's disk has %s free.", display.Bytes(store.FreeBytes)), "Free some space: a send fails when the disk is full."})
-	}
-	return findings
-}
-
-func clientFindings(clients []bus.ClientStatus, sessions []bus.Session) []finding {
-	var findings []finding
-	var looked []string
-	for _, c := range clients {
-		looked = append(looked, c.Folders...)
-		count, untested := 0, map[string]bool{}
-		for _, s := range sessions {
-			if s.Client != c.Client {
-				continue
-			}
-			if count++; s.ExecutionState.Alive() && s.ClientVersion != "" && string(s.ClientVersion) != c.TestedVersion {
-				untested[string(s.ClientVersion)] = true
-			}
-		}
-		if len(c.Found) > 0 {
-			findings = append(findings, finding{findingClientFound, severityOK, fmt.Sprintf("%s has %s in %s. Tested with %s.",
-				c.Client, display.Count(count, "session"), strings.Join(c.Found, ", "), c.TestedVersion), ""})
-		}
-		if len(untested) > 0 {
-			findings = append(findings, finding{findingClientUntested, severityWarning,
-				fmt.Sprintf("%s %s is running, but ccbus was tested with %s.", c.Client, strings.Join(slices.Sorted(maps.Keys(untested)), ", "), c.TestedVersion),
-				"If a state or a receipt looks wrong, report it with `ccbus doctor --json`."})
-		}
-		for _, problem := range c.Problems {
-			findings = append(findings, finding{findingClientProblem, severityWarning, fmt.Sprintf("%s: %s", c.Client, problem),
-				"Mend what it names. Other sessions are not affected."})
-		}
-	}
-	if !slices.ContainsFunc(clients, func(c bus.ClientStatus) bool { return len(c.Found) > 0 }) {
-		findings = append(findings, finding{findingNoClient, severityWarning, "No client was found in " + strings.Join(looked, ", ") + ".",
-			bus.Text("Run " + catalog.Titles("or") + " once, or name its folder: `ccbus config set claude.dirs DIR`.")})
-	}
-	return findings
-}
-
-// sessionFindings names sessions by id alone, since a name may be made from a prompt.
-func sessionFindings(sessions []bus.Session) []finding {
-	var findings []finding
-	for _, s := range sessions {
-		if s.InboxProblem != "" && s.ExecutionState.Alive() {
-			findings = append(findings, finding{findingInboxProblem, severityWarning,
-				fmt.Sprintf("Messages will not get into %s session %s by itself.", s.Client, s.SessionID), s.InboxProblem})
-		}
-		if s.ExecutionState == bus.Unknown && s.QueuedMessagesCount > 0 {
-			findings = append(findings, finding{findingStateUnknown, severityWarning,
-				fmt.Sprintf("Messages wait for %s session %s, whose state is unknown: %s", s.Client, s.SessionID, s.StateReason),
-				"Run ccbus as the session's user, in its container if it has one; or withdraw the messages with `ccbus cancel`."})
-		}
-	}
-	return findings
-}
-
-func damageFindings(damage []bus.Damage) []finding {
-	var findings []finding
-	var unknown []string
-	files := 0
-	for _, d := range damage {
-		if faults := render.Faults(d); faults != "" {
-			findings = append(findings, finding{findingFileDamaged, severityWarning, fmt.Sprintf("%s has %s.", d.Path, faults),
-				"The rest of the file was read. Check that session's receipts before you rely on them."})
-		}
-		if len(d.UnknownTypes) > 0 {
-			unknown, files = append(unknown, d.UnknownTypes...), files+1
-		}
-	}
-	if slices.Sort(unknown); files > 0 {
-		findings = append(findings, finding{findingUnknownRecords, severityWarning,
-			fmt.Sprintf("Records of unknown types were skipped in %s: %s.", display.Count(files, "file"), strings.Join(slices.Compact(unknown), ", ")),
-			"Update ccbus, or report the types with `ccbus doctor --json`."})
-	}
-	return findings
-}
-
-const findingPassEnv findingCode = "pass_env"
-
-// passEnvFindings names each variable in the setting passEnv that a woken client would not get.
-func passEnvFindings(configured []string, passed []bus.PassedVariable) []finding {
-	var findings []finding
-	warn := func(name, problem string, fix bus.Text) {
-		findings = append(findings, finding{findingPassEnv, severityWarning, "passEnv names " + name + ", " + problem + ", so a woken client does not get it.", fix})
+// checkPassEnv names each variable in the setting passEnv that a woken client would not get.
+func (r *report) checkPassEnv(configured []string, passed []bus.PassedVariable) {
+	warn := func(name, problem, fix string) {
+		r.add(severityWarning, "pass_env", "passEnv names "+name+", "+problem+", so a woken client does not get it.", fix)
 	}
 	const restart = "Run `ccbus stop`, and then `ccbus serve --detach` in a shell that has the variable."
 	for _, v := range passed {
@@ -155,5 +41,113 @@ func passEnvFindings(configured []string, passed []bus.PassedVariable) []finding
 			warn(name, "but did not when the daemon started", restart)
 		}
 	}
-	return findings
+}
+
+func (r *report) checkStore(store bus.StoreStatus) {
+	for _, problem := range store.Problems {
+		r.add(severityError, "store_damaged", "The store is damaged: "+problem,
+			"Check the disk. Run `ccbus rebuild`, and send again any message that has no receipt.")
+	}
+	if len(store.Problems) == 0 {
+		r.add(severityOK, "store_sound", fmt.Sprintf("The store holds %s in %s.", display.Bytes(store.Bytes), store.Path), "")
+	}
+	if store.FreeBytes < lowDisk {
+		r.add(severityWarning, "disk_low", fmt.Sprintf("The store's disk has %s free.", display.Bytes(store.FreeBytes)),
+			"Free some space: a send fails when the disk is full.")
+	}
+}
+
+func (r *report) checkHub(hub bus.HubStatus, members []bus.Member) {
+	switch {
+	case hub.Link == bus.LinkRefused:
+		r.add(severityError, "hub_refused", "This machine is kept off its hub: "+string(hub.Problem)+".",
+			"Mend what it names, or run `ccbus leave`. Local sessions are not affected.")
+		return
+	case hub.Link != bus.LinkUp:
+		r.add(severityWarning, "hub_unreachable", "The hub is out of reach: "+string(hub.Problem)+".",
+			"Check the network, and that the hub runs. Messages for other machines wait here.")
+		return
+	}
+	r.add(severityOK, "hub_linked", fmt.Sprintf("This machine is on a hub of %s, and accepts messages from %s.",
+		display.Count(len(members), "member"), render.MachineNames(hub.AcceptFrom)), "")
+	if hub.Problem != "" {
+		r.add(severityWarning, "hub_problem", "The hub fails at "+string(hub.Problem)+".",
+			"Check that most of its nodes run. If a team's cluster has lost its streams, run `ccbus hub attach`.")
+	}
+	for _, m := range members {
+		switch {
+		case m.State == bus.MachineIncompatible:
+			r.add(severityWarning, "machine_incompatible", fmt.Sprintf("Machine %s cannot work with this one: %s.", m.Machine, m.Detail),
+				"Run the same version on both.")
+		case m.State != bus.MachineOnline && m.WaitingMail > 0:
+			r.add(severityWarning, "machine_away", fmt.Sprintf("Machine %s has %s waiting, but %s.", m.Machine, display.Count(m.WaitingMail, "message"), m.Detail),
+				fmt.Sprintf("Start ccbus there. If it is not coming back, `ccbus hub revoke %s` nacks those messages.", m.Machine))
+		}
+	}
+}
+
+func (r *report) checkClients(clients []bus.ClientStatus, sessions []bus.Session) {
+	var looked []string
+	for _, c := range clients {
+		looked = append(looked, c.Folders...)
+		count, untested := 0, []string{}
+		for _, s := range sessions {
+			if s.Client != c.Client {
+				continue
+			}
+			if count++; s.ExecutionState.Alive() && s.ClientVersion != "" && string(s.ClientVersion) != c.TestedVersion {
+				untested = append(untested, string(s.ClientVersion))
+			}
+		}
+		if len(c.Found) > 0 {
+			r.add(severityOK, "client_found", fmt.Sprintf("%s has %s in %s. Tested with %s.",
+				c.Client, display.Count(count, "session"), strings.Join(c.Found, ", "), c.TestedVersion), "")
+		}
+		if len(untested) > 0 {
+			r.add(severityWarning, "client_untested", fmt.Sprintf("%s %s is running, but ccbus was tested with %s.", c.Client, distinct(untested), c.TestedVersion),
+				"If a state or a receipt looks wrong, report it with `ccbus doctor --json`.")
+		}
+		for _, problem := range c.Problems {
+			r.add(severityWarning, "client_problem", fmt.Sprintf("%s: %s", c.Client, problem), "Mend what it names. Other sessions are not affected.")
+		}
+	}
+	if !slices.ContainsFunc(clients, func(c bus.ClientStatus) bool { return len(c.Found) > 0 }) {
+		r.add(severityWarning, "no_client", "No client was found in "+strings.Join(looked, ", ")+".",
+			"Run "+catalog.Titles("or")+" once, or name its folder: `ccbus config set claude.dirs DIR`.")
+	}
+}
+
+// checkSessions names sessions by id alone, since a name may be made from a prompt.
+func (r *report) checkSessions(sessions []bus.Session) {
+	for _, s := range sessions {
+		if s.InboxProblem != "" && s.ExecutionState.Alive() {
+			r.add(severityWarning, "inbox_problem", fmt.Sprintf("Messages will not get into %s session %s by itself.", s.Client, s.SessionID), string(s.InboxProblem))
+		}
+		if s.ExecutionState == bus.Unknown && s.QueuedMessagesCount > 0 {
+			r.add(severityWarning, "state_unknown", fmt.Sprintf("Messages wait for %s session %s, whose state is unknown: %s", s.Client, s.SessionID, s.StateReason),
+				"Run ccbus as the session's user, in its container if it has one; or withdraw the messages with `ccbus cancel`.")
+		}
+	}
+}
+
+func (r *report) checkDamage(damage []bus.Damage) {
+	files, unknown := 0, []string{}
+	for _, d := range damage {
+		if faults := render.Faults(d); faults != "" {
+			r.add(severityWarning, "file_damaged", fmt.Sprintf("%s has %s.", d.Path, faults),
+				"The rest of the file was read. Check that session's receipts before you rely on them.")
+		}
+		if len(d.UnknownTypes) > 0 {
+			unknown, files = append(unknown, d.UnknownTypes...), files+1
+		}
+	}
+	if files > 0 {
+		r.add(severityWarning, "unknown_records", fmt.Sprintf("Records of unknown types were skipped in %s: %s.", display.Count(files, "file"), distinct(unknown)),
+			"Update ccbus, or report the types with `ccbus doctor --json`.")
+	}
+}
+
+// distinct lists words in order, each once.
+func distinct(words []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(words))), ", ")
 }

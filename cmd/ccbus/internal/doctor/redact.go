@@ -31,34 +31,25 @@ func thisUser() identity {
 // hiddenIn returns findings without the user's home and name, anyone's home
 // folder, a project's folder, or the credentials of a URL.
 func (id identity) hiddenIn(findings []finding) []finding {
-	type rule struct {
-		pattern *regexp.Regexp
-		with    string
+	findings = slices.Clone(findings)
+	hide := func(pattern, with string) {
+		rule := regexp.MustCompile(pattern)
+		// Each rule runs twice, since two adjacent matches may share a separator.
+		apply := func(text string) string { return rule.ReplaceAllString(rule.ReplaceAllString(text, with), with) }
+		for i, f := range findings {
+			findings[i].Message, findings[i].Fix = apply(f.Message), bus.Text(apply(string(f.Fix)))
+		}
 	}
-	var rules []rule
-	add := func(pattern, with string) { rules = append(rules, rule{regexp.MustCompile(pattern), with}) }
-	add(`://[^/@\s]+@`, "://")
+	hide(`://[^/@\s]+@`, "://")
 	if id.home != "" {
-		add(regexp.QuoteMeta(id.home)+`([^\pL\pN_-]|$)`, "~$1")
+		hide(regexp.QuoteMeta(id.home)+`([^\pL\pN_-]|$)`, "~$1")
 	}
 	// A client may name a project's folder after its whole path, with dashes for the slashes.
-	add(`([/\\])(?:[A-Za-z]-)?-[^/\\\s]+([/\\])`, "$1<project>$2")
+	hide(`([/\\])(?:[A-Za-z]-)?-[^/\\\s]+([/\\])`, "$1<project>$2")
 	for _, name := range id.names {
 		spellings := strings.Join(regexp.MustCompile(`[^\pL\pN]`).Split(name, -1), ".")
-		add(`(?i)([/\\](?:[^/\\\s]*[^/\\\s\pL\pN])?)`+spellings+`([^\pL\pN]|$)`, "$1<user>$2")
+		hide(`(?i)([/\\](?:[^/\\\s]*[^/\\\s\pL\pN])?)`+spellings+`([^\pL\pN]|$)`, "$1<user>$2")
 	}
-	add(`(?i)([/\\](?:home|users)[/\\])[^/\\\s]+`, "$1<user>")
-
-	hide := func(text string) string {
-		for _, r := range rules {
-			// Each rule runs twice, since two adjacent matches may share a separator.
-			text = r.pattern.ReplaceAllString(r.pattern.ReplaceAllString(text, r.with), r.with)
-		}
-		return text
-	}
-	findings = slices.Clone(findings)
-	for i, f := range findings {
-		findings[i].Message, findings[i].Fix = hide(f.Message), bus.Text(hide(string(f.Fix)))
-	}
+	hide(`(?i)([/\\](?:home|users)[/\\])[^/\\\s]+`, "$1<user>")
 	return findings
 }

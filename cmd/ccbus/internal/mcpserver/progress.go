@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
 // heartbeat keeps a quiet wait alive: clients abort a call that reports nothing.
@@ -55,10 +56,8 @@ func describe(p bus.Progress) string {
 	switch {
 	case p.Scan != nil:
 		return fmt.Sprintf("reading sessions: %d of %d", p.Scan.Done, p.Scan.Total)
-	case p.Receipt != nil && p.Receipt.Detail != "":
-		return fmt.Sprintf("message %s is %s: %s", p.Receipt.MessageID, p.Receipt.State, p.Receipt.Detail)
 	case p.Receipt != nil:
-		return fmt.Sprintf("message %s is %s", p.Receipt.MessageID, p.Receipt.State)
+		return display.Join(": ", fmt.Sprintf("message %s is %s", p.Receipt.MessageID, p.Receipt.State), string(p.Receipt.Detail))
 	}
 	return p.Step
 }

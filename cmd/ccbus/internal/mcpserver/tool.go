@@ -11,34 +11,22 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-// impact is what a tool changes. A client learns it from the tool's annotations.
-type impact int
-
-const (
+// A tool's impact is one of these annotations, from which a client learns what the tool changes.
+var (
 	// reads changes nothing.
-	reads impact = iota
+	reads = mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
 	// records changes the bus's own state. Repeating the call changes nothing more.
-	records
+	records = mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
 	// withdraws is like records, but gives something up for good.
-	withdraws
+	withdraws = mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(true), OpenWorldHint: new(false)}
 	// prompts makes another agent act, with that agent's own tools.
-	prompts
+	prompts = mcp.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(true)}
 )
 
 type tool struct {
 	name, title string
-	impact      impact
+	impact      mcp.ToolAnnotations
 	description string
-}
-
-func (t tool) annotations() *mcp.ToolAnnotations {
-	return &mcp.ToolAnnotations{
-		Title:           t.title,
-		ReadOnlyHint:    t.impact == reads,
-		IdempotentHint:  t.impact != prompts,
-		DestructiveHint: new(t.impact == withdraws),
-		OpenWorldHint:   new(t.impact == prompts),
-	}
 }
 
 // failure is the text of a call that failed. Result is the outcome if one is
@@ -52,8 +40,9 @@ type handler[In, Out any] = func(context.Context, *bus.Client, In) (Out, error)
 
 // add offers run as a tool. If run returns both an error and a non-zero result, the client gets both.
 func add[In, Out any](s *server, t tool, run handler[In, Out]) {
+	t.impact.Title = t.title
 	described := &mcp.Tool{
-		Name: t.name, Title: t.title, Description: t.description, Annotations: t.annotations(),
+		Name: t.name, Title: t.title, Description: t.description, Annotations: &t.impact,
 		InputSchema: schemaOf[In](argumentTypes), OutputSchema: schemaOf[Out](viewTypes(reflect.TypeFor[Out]())),
 	}
 	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {

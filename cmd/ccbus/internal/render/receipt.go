@@ -30,7 +30,7 @@ func UnansweredTable(out *display.Screen, dropped []bus.Unanswered) {
 		rows = append(rows, []display.Span{
 			display.Dim.Of(id(u.MessageID)), display.Bold.Of(cmp.Or(string(u.SessionName), sessionID(u.SessionID))),
 			display.Red.Of(string(u.Reason)), display.Text(when(u.SentAt)), display.Text(senderLabel(u.Receipt)),
-			unpushedField(u.UnpushedCommits).Value, display.Text(display.ShortPath(u.Cwd)), display.Text(u.Preview),
+			unpushedSpan(u.UnpushedCommits), display.Text(display.ShortPath(u.Cwd)), display.Text(u.Preview),
 		})
 	}
 	out.Table([]display.Column{
@@ -46,18 +46,12 @@ var receiptStyles = map[bus.ReceiptState]display.Style{
 
 // stateWithReason reads "acked", or "nacked (usage_limited)".
 func stateWithReason(state bus.ReceiptState, reason bus.Reason) display.Span {
-	if reason == "" {
-		return receiptStyles[state].Of(string(state))
-	}
-	return receiptStyles[state].Format("%s (%s)", state, reason)
+	return receiptStyles[state].Of(string(state) + onlyIf(reason != "", " ("+string(reason)+")"))
 }
 
 // receiptDetail says what a message waits for, and until when.
 func receiptDetail(r bus.Receipt) string {
-	if r.RetryAt.After(time.Now()) {
-		return display.Join("; ", string(r.Detail), "next try "+when(r.RetryAt))
-	}
-	return string(r.Detail)
+	return display.Join("; ", string(r.Detail), onlyIf(r.RetryAt.After(time.Now()), "next try "+when(r.RetryAt)))
 }
 
 func senderLabel(r bus.Receipt) string {
@@ -75,10 +69,6 @@ func ReceiptFields(out *display.Screen, r bus.Receipt) {
 	for _, change := range r.History {
 		history = append(history, change.At.Local().Format(time.TimeOnly)+" "+stateWithReason(change.State, change.Reason).Text)
 	}
-	var background string
-	if r.BackgroundPending {
-		background = "work was still running when it settled"
-	}
 	out.Fields(
 		display.Labelled("message", r.MessageID),
 		display.Field{Label: "state", Value: stateWithReason(r.State, r.Reason)},
@@ -90,7 +80,7 @@ func ReceiptFields(out *display.Screen, r bus.Receipt) {
 		display.Labelled("settled", when(r.SettledAt)),
 		display.Labelled("attempts", countText(r.Attempts)),
 		display.Labelled("resent as", r.ResentAs),
-		display.Labelled("background", background),
+		display.Labelled("background", onlyIf(r.BackgroundPending, "work was still running when it settled")),
 		display.Labelled("history", strings.Join(history, "\n")),
 		display.Labelled("said", strings.Join(r.Replies, "\n")),
 		display.Labelled("reply", r.Reply),
@@ -104,13 +94,9 @@ func ReceiptTable(out *display.Screen, receipts []bus.Receipt) {
 	sessions := slices.ContainsFunc(receipts, func(r bus.Receipt) bool { return r.SessionID != receipts[0].SessionID })
 	var rows [][]display.Span
 	for _, r := range receipts {
-		var session display.Span
-		if sessions {
-			session = display.Text(sessionID(r.SessionID))
-		}
 		rows = append(rows, []display.Span{
-			display.Dim.Of(id(r.MessageID)), session, stateWithReason(r.State, r.Reason), display.Text(when(r.SentAt)),
-			display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(receiptDetail(r)),
+			display.Dim.Of(id(r.MessageID)), display.Text(onlyIf(sessions, sessionID(r.SessionID))), stateWithReason(r.State, r.Reason),
+			display.Text(when(r.SentAt)), display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(receiptDetail(r)),
 		})
 	}
 	out.Table([]display.Column{

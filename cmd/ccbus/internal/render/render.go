@@ -15,13 +15,16 @@ const shortID = 8
 
 func when(t bus.Time) string { return display.When(t.Time, time.Now()) }
 
-// countText leaves a zero blank.
-func countText(n int) string {
-	if n == 0 {
-		return ""
+// onlyIf returns value if it applies, and else a blank, which tables, fields and joins leave out.
+func onlyIf[T any](applies bool, value T) (blank T) {
+	if applies {
+		return value
 	}
-	return strconv.Itoa(n)
+	return blank
 }
+
+// countText leaves a zero blank.
+func countText(n int) string { return onlyIf(n != 0, strconv.Itoa(n)) }
 
 // abbreviator returns a function that cuts the ids of items to the least length
 // that tells them apart. Off a terminal ids stay whole.

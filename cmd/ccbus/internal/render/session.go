@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,39 +31,28 @@ func outcomeSpan(outcome bus.Outcome) display.Span {
 
 // SessionLabel names a session in a sentence.
 func SessionLabel(s bus.Session) string {
-	label := cmp.Or(string(s.Name), string(s.SessionID))
-	if s.IsRemote {
-		label += "@" + string(s.Machine)
-	}
-	return label
+	return cmp.Or(string(s.Name), string(s.SessionID)) + onlyIf(s.IsRemote, "@"+string(s.Machine))
 }
 
 // sessionNote lists what a person should know about a session beyond its state.
 func sessionNote(s bus.Session) display.Span {
-	var notes []string
-	add := func(applies bool, note string) {
-		if applies {
-			notes = append(notes, note)
-		}
-	}
-	if s.WaitingFor != nil {
-		notes = append(notes, waitingText(*s.WaitingFor))
-	}
-	add(s.Attention == bus.AttentionHeld && s.WaitingFor == nil, "a message is held")
-	add(s.Attention == bus.AttentionBlocked, "blocked")
-	add(s.ResetsAt.After(time.Now()), "resets "+when(s.ResetsAt))
-	add(s.UnansweredCount > 0, strconv.Itoa(s.UnansweredCount)+" unanswered")
-	add(s.IsSealed, "sealed")
-	add(s.BackgroundPending, "background work")
-	add(s.SupersededBy != "", "replaced")
-	add(s.IsArchived, "archived")
-	if s.Attention != "" {
-		return display.Yellow.Of(strings.Join(notes, ", "))
-	}
-	return display.Text(strings.Join(notes, ", "))
+	return onlyIf(s.Attention != "", display.Yellow).Of(display.Join(", ",
+		waitingText(s.WaitingFor),
+		onlyIf(s.Attention == bus.AttentionHeld && s.WaitingFor == nil, "a message is held"),
+		onlyIf(s.Attention == bus.AttentionBlocked, "blocked"),
+		onlyIf(s.ResetsAt.After(time.Now()), "resets "+when(s.ResetsAt)),
+		onlyIf(s.UnansweredCount > 0, strconv.Itoa(s.UnansweredCount)+" unanswered"),
+		onlyIf(s.IsSealed, "sealed"),
+		onlyIf(s.BackgroundPending, "background work"),
+		onlyIf(s.SupersededBy != "", "replaced"),
+		onlyIf(s.IsArchived, "archived"),
+	))
 }
 
-func waitingText(w bus.WaitingFor) string {
+func waitingText(w *bus.WaitingFor) string {
+	if w == nil {
+		return ""
+	}
 	return display.Join(": ", strings.ReplaceAll(string(w.Kind), "_", " "), string(w.Preview))
 }
 
@@ -78,17 +68,10 @@ func SessionTable(out *display.Screen, sessions []bus.Session) {
 		if s.Name == "" {
 			name = display.Text(s.Title)
 		}
-		var client, machine display.Span
-		if clients {
-			client = display.Text(s.Client)
-		}
-		if machines {
-			machine = display.Text(s.Machine)
-		}
 		rows = append(rows, []display.Span{
-			display.Dim.Of(id(s.SessionID)), name, machine, client, stateSpan(s.ExecutionState), outcomeSpan(s.LastTurnOutcome),
-			display.Text(countText(s.QueuedMessagesCount)), display.Text(when(s.LastActivityAt)),
-			display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
+			display.Dim.Of(id(s.SessionID)), name, display.Text(onlyIf(machines, s.Machine)), display.Text(onlyIf(clients, s.Client)),
+			stateSpan(s.ExecutionState), outcomeSpan(s.LastTurnOutcome), display.Text(countText(s.QueuedMessagesCount)),
+			display.Text(when(s.LastActivityAt)), display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
 		})
 	}
 	out.Table([]display.Column{
@@ -100,13 +83,110 @@ func SessionTable(out *display.Screen, sessions []bus.Session) {
 
 // SessionSpans describes a session in one line.
 func SessionSpans(s bus.Session) []display.Span {
-	var outcome, queue display.Span
-	if s.LastTurnOutcome != "" && s.ExecutionState != bus.Running {
-		outcome = outcomeSpan(s.LastTurnOutcome)
-		outcome.Text = "last turn " + outcome.Text
-	}
-	if s.QueuedMessagesCount > 0 {
-		queue = display.Plain.Format("%d queued", s.QueuedMessagesCount)
-	}
+	outcome := outcomeSpan(s.LastTurnOutcome)
+	outcome.Text = onlyIf(outcome.Text != "" && s.ExecutionState != bus.Running, "last turn "+outcome.Text)
+	queue := onlyIf(s.QueuedMessagesCount > 0, display.Plain.Format("%d queued", s.QueuedMessagesCount))
 	return display.Spaced(display.Bold.Of(SessionLabel(s)), stateSpan(s.ExecutionState), outcome, queue, sessionNote(s))
+}
+
+// SessionFields writes all of a session.
+func SessionFields(out *display.Screen, s bus.SessionDetail) {
+	warning := func(label, text string) display.Field {
+		return display.Field{Label: label, Value: display.Yellow.Of(text)}
+	}
+	var waiting, pid string
+	if w := s.WaitingFor; w != nil {
+		waiting = display.Join(", asked ", waitingText(w), when(w.Since))
+	}
+	if s.PID != nil {
+		pid = "pid " + strconv.Itoa(*s.PID)
+	}
+	out.Fields(
+		display.Field{Label: "name", Value: display.Bold.Of(string(s.Name))},
+		display.Labelled("title", s.Title),
+		display.Labelled("id", s.SessionID),
+		display.Labelled("aliases", strings.Join(s.Aliases, ", ")),
+		display.Labelled("replaced by", s.SupersededBy),
+		display.Field{Label: "state", Value: stateSpan(s.ExecutionState)},
+		display.Labelled("evidence", s.StateReason),
+		warning("attention", string(s.Attention)),
+		warning("waiting for", waiting),
+		display.Field{Label: "last turn", Value: outcomeSpan(s.LastTurnOutcome)},
+		display.Labelled("error", s.LastTurnError),
+		display.Labelled("resets", when(s.ResetsAt)),
+		display.Labelled("last active", when(s.LastActivityAt)),
+		display.Labelled("last completed", when(s.LastCompletedAt)),
+		display.Labelled("background", onlyIf(s.BackgroundPending, "work is running, and will wake it")),
+		display.Labelled("queue", queueText(s.Session)),
+		warning("sealed", onlyIf(s.IsSealed, "until `ccbus unseal`")),
+		warning("unanswered", onlyIf(s.UnansweredCount > 0, display.Count(s.UnansweredCount, "message")+"; see `ccbus unanswered`")),
+		warning("inbox", string(s.InboxProblem)),
+		display.Labelled("client", display.Join(", ", display.Join(" ", string(s.Client), string(s.ClientVersion)), string(s.Entrypoint), pid)),
+		display.Labelled("model", display.Join(", ", string(s.Model), string(s.Effort))),
+		display.Labelled("machine", s.Machine),
+		display.Labelled("folder", display.ShortPath(s.Cwd)),
+		display.Labelled("worktree", s.WorktreeName),
+		display.Labelled("branch", display.Join(", from ", string(s.Branch), string(s.SourceBranch))),
+		display.Field{Label: "unpushed", Value: unpushedSpan(s.UnpushedCommits)},
+	)
+}
+
+func queueText(s bus.Session) string {
+	count := display.Count(s.QueuedMessagesCount, "message") + onlyIf(!s.QueueIsExact, " or more")
+	if s.IsDrained {
+		return fmt.Sprintf("%s, drained at generation %d", count, s.DrainedGeneration)
+	}
+	return fmt.Sprintf("%s, generation %d, not drained", count, s.QueueGeneration)
+}
+
+func unpushedSpan(commits *int) display.Span {
+	if commits == nil {
+		return display.Span{}
+	}
+	return onlyIf(*commits > 0, display.Yellow).Of(display.Count(*commits, "commit"))
+}
+
+// LogTable writes a row for each event.
+func LogTable(out *display.Screen, entries []bus.LogEntry) {
+	var rows [][]display.Span
+	for _, e := range entries {
+		rows = append(rows, []display.Span{
+			display.Dim.Format("%d", e.Seq), display.Text(e.At.Local().Format(time.StampMilli)), display.Bold.Of(e.Kind), display.Text(string(e.Event)),
+		})
+	}
+	out.Table([]display.Column{{Title: "FRAME", Spare: 1}, {Title: "LOGGED", Spare: 2}, {Title: "KIND"}, {Title: "EVENT", Min: 24}}, rows)
+}
+
+// Candidates lists the sessions that an unknown or ambiguous name may mean.
+func Candidates(screen *display.Screen, candidates []bus.Candidate) {
+	if len(candidates) == 0 {
+		return
+	}
+	var rows [][]display.Span
+	for _, c := range candidates {
+		rows = append(rows, []display.Span{
+			display.Text(c.SessionID), display.Text(c.Name), stateSpan(c.ExecutionState), display.Text(c.Machine), display.Text(display.ShortPath(c.Cwd)),
+		})
+	}
+	screen.Table([]display.Column{
+		{Title: "ID"}, {Title: "NAME", Min: 12}, {Title: "STATE"}, {Title: "MACHINE", Spare: 1}, {Title: "FOLDER", Min: 12, Spare: 2, KeepEnd: true},
+	}, rows)
+}
+
+// HolderLabel names the session that holds a claim.
+func HolderLabel(c bus.Claim) string { return cmp.Or(string(c.Holder), string(c.SessionID)) }
+
+// ClaimTable writes a row for each claim.
+func ClaimTable(out *display.Screen, claims []bus.Claim) {
+	var rows [][]display.Span
+	for _, c := range claims {
+		rows = append(rows, []display.Span{
+			display.Bold.Of(string(c.Name)), display.Plain.Format("%d", c.Token), display.Text(HolderLabel(c)),
+			stateSpan(c.ExecutionState), display.Text(when(c.ClaimedAt)), display.Dim.Of(c.StateReason),
+		})
+	}
+	out.Table([]display.Column{
+		{Title: "NAME", Min: 20}, {Title: "TOKEN"}, {Title: "HOLDER", Min: 14}, {Title: "STATE"},
+		{Title: "CLAIMED", Spare: 1}, {Title: "EVIDENCE", Min: 20, Spare: 2},
+	}, rows)
 }

@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ccbus/ccbus/bus"
@@ -12,16 +14,9 @@ import (
 func ClientFolders(clients []bus.ClientStatus) []display.Field {
 	var fields []display.Field
 	for _, c := range clients {
-		found := map[string]bool{}
-		for _, folder := range c.Found {
-			found[folder] = true
-		}
 		var lines []string
 		for _, folder := range c.Folders {
-			if !found[folder] {
-				folder += " (not found)"
-			}
-			lines = append(lines, folder)
+			lines = append(lines, folder+onlyIf(!slices.Contains(c.Found, folder), " (not found)"))
 		}
 		fields = append(fields, display.Labelled(string(c.Client), strings.Join(lines, "\n")))
 	}
@@ -29,28 +24,17 @@ func ClientFolders(clients []bus.ClientStatus) []display.Field {
 }
 
 // MachineNames joins names with commas, or says "none".
-func MachineNames(list []bus.Machine) string {
-	if len(list) == 0 {
-		return "none"
-	}
-	names := make([]string, len(list))
-	for i, name := range list {
-		names[i] = string(name)
-	}
-	return strings.Join(names, ",")
-}
+func MachineNames(list []bus.Machine) string { return cmp.Or(display.Join(",", list...), "none") }
 
 // MachineTable writes a row for each member of the hub.
 func MachineTable(out *display.Screen, members []bus.Member) {
 	var rows [][]display.Span
 	for _, m := range members {
-		style, detail := display.Yellow, string(m.Detail)
+		style := display.Yellow
 		if m.State == bus.MachineOnline {
 			style = display.Green
 		}
-		if m.IsSelf {
-			detail = display.Join("; ", "this machine", detail)
-		}
+		detail := display.Join("; ", onlyIf(m.IsSelf, "this machine"), string(m.Detail))
 		rows = append(rows, []display.Span{
 			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(when(m.Since)), display.Text(m.Version),
 			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)), display.Dim.Of(detail),
@@ -97,10 +81,7 @@ func StatusFields(out *display.Screen, s bus.Status) {
 		warn("problem", c.Problems...)
 	}
 	for _, d := range s.Damage {
-		unknown := ""
-		if len(d.UnknownTypes) > 0 {
-			unknown = "unknown record types: " + strings.Join(d.UnknownTypes, ", ")
-		}
+		unknown := onlyIf(len(d.UnknownTypes) > 0, "unknown record types: "+strings.Join(d.UnknownTypes, ", "))
 		warn("damage", d.Path+"\n"+display.Join("; ", Faults(d), unknown))
 	}
 	out.Fields(fields...)
@@ -108,12 +89,7 @@ func StatusFields(out *display.Screen, s bus.Status) {
 
 // Faults counts what could not be read in a file.
 func Faults(d bus.Damage) string {
-	count := func(n int, noun string) string {
-		if n == 0 {
-			return ""
-		}
-		return display.Count(n, noun)
-	}
+	count := func(n int, noun string) string { return onlyIf(n != 0, display.Count(n, noun)) }
 	return display.Join(", ", count(d.Broken, "broken line"), count(d.NULs, "NUL-filled line"),
 		count(d.Oversize, "oversize line"), count(d.Rewrites, "rewrite"))
 }

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ccbus/ccbus/bus"
+)
+
+// Interactive reports whether stdin is a terminal.
+func (a *App) Interactive() bool { return term.IsTerminal(int(a.Stdin.Fd())) }
+
+// Ask asks a question whose default is no.
+func (a *App) Ask(ctx context.Context, question string) (bool, error) {
+	a.Stderr.Printf("%s [y/N] ", question)
+	word, err := interruptible(ctx, func() (string, error) {
+		line, _ := bufio.NewReader(a.Stdin).ReadString('\n') // The end of stdin counts as no.
+		return strings.ToLower(strings.TrimSpace(line)), nil
+	})
+	return word == "y" || word == "yes", err
+}
+
+// interruptible runs read, but returns as soon as ctx ends: a read of stdin cannot be cancelled.
+func interruptible(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// Body returns the text to send: the argument, or stdin if that is "-" or left out.
+func (a *App) Body(ctx context.Context, args []string) (string, error) {
+	if len(args) > 0 && args[0] != "-" {
+		return args[0], bus.CheckBody(args[0])
+	}
+	if len(args) == 0 && a.Interactive() {
+		return "", BadCall("TEXT is missing: give it as an argument, pipe it in, or use - to type it")
+	}
+	return interruptible(ctx, func() (string, error) { return readBody(a.Stdin) })
+}
+
+// readBody drops a byte-order mark and turns CRLF into LF. It reads no further than
+// it takes to know that a text is too large.
+func readBody(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, bus.MaxBody+utf8.UTFMax))
+	if err == nil && utf8.Valid(data) { // The decoder would replace invalid bytes, which CheckBody is to refuse.
+		data, err = unicode.UTF8BOM.NewDecoder().Bytes(data)
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the message: %w", err)
+	}
+	// LF takes two bytes in JSON, as CRLF did here, so a text that the limit cut off is still too large.
+	text := strings.ReplaceAll(string(data), "\r\n", "\n")
+	return text, bus.CheckBody(text)
+}
