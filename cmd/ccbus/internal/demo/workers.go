@@ -86,7 +86,7 @@ func (d *Demo) commitWithoutPushing(ctx context.Context, folder string) error {
 	if err := os.Mkdir(d.box.Path(folder), 0o700); err != nil {
 		return err
 	}
-	commit := []string{"-c", "user.name=demo", "-c", "user.emessages=demo@localhost", "commit", "--allow-empty", "--message"}
+	commit := []string{"-c", "user.name=demo", "-c", "user.email=demo@localhost", "commit", "--allow-empty", "--message"}
 	for _, args := range [][]string{{"init"}, append(commit, "Start"), append(commit, "Round VAT")} {
 		git := exec.CommandContext(ctx, "git", args...)
 		git.Dir, git.Env = d.box.Path(folder), append(d.box.Env(), "GIT_CONFIG_NOSYSTEM=1")
