@@ -21,27 +21,20 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-// Command returns `ccbus setup`, with a command for each client in the catalog.
-func Command(a *cli.App) *cobra.Command {
-	s := &setupRun{App: a}
-	var names []string
-	cmd := &cobra.Command{
-		Use:   "setup CLIENT",
-		Short: "Add ccbus to a client's settings",
-		Long: `Shows what would change in the client's settings, and asks before it changes
+// Command declares `ccbus setup`, with a command for each client in the catalog.
+func Command(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "setup CLIENT"
+	cmd.Short = "Add ccbus to a client's settings"
+	cmd.Long = `Shows what would change in the client's settings, and asks before it changes
 anything. Your other settings stay as they are, and it is safe to run twice.
 
-See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, notes}.`,
-		Example: `  ccbus setup claude
+See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, notes}.`
+	cmd.Example = `  ccbus setup claude
   ccbus setup claude --dry-run
-  ccbus setup claude --remove --yes`,
-		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return cli.BadCall("%q is no client: setup takes one of %s", args[0], strings.Join(names, ", "))
-			}
-			return cli.BadCall("name a client: one of %s", strings.Join(names, ", "))
-		},
-	}
+  ccbus setup claude --remove --yes`
+
+	s := &setupRun{App: a}
+	var names []string
 	flags := cmd.PersistentFlags()
 	flags.BoolVarP(&s.yes, "yes", "y", false, "make the changes without asking")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "show the changes and make none")
@@ -50,7 +43,12 @@ See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, 
 		cmd.AddCommand(s.command(client))
 		names = append(names, string(client.Name))
 	}
-	return cmd
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return cli.BadCall("%q is no client: setup takes one of %s", args[0], strings.Join(names, ", "))
+		}
+		return cli.BadCall("name a client: one of %s", strings.Join(names, ", "))
+	}
 }
 
 // setupRun is what the setup of every client shares.

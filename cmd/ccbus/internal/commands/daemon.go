@@ -16,122 +16,110 @@ import (
 
 var daemonCommands = group{serveCommand, statusCommand, stopCommand, envCommand, rebuildCommand, versionCommand}
 
-func serveCommand(a *cli.App) *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Run the daemon in the foreground",
-		Long: `Run the daemon in the foreground, as under a service manager, or exit 1 if one runs.
+func serveCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "serve"
+	cmd.Short = "Run the daemon in the foreground"
+	cmd.Long = `Run the daemon in the foreground, as under a service manager, or exit 1 if one runs.
 The flags outrank the settings of those names. It logs to stderr, and prints one
 line when it is ready. JSON: as for "ccbus env".
 
 Other commands start the daemon with --detach. A newer binary restarts such a daemon;
 no message is lost, and waits go on. It leaves a daemon that runs in the foreground or
-reads other folders, and says what to do. An older binary never restarts a newer daemon.`,
-		Example: "  ccbus serve --log-level debug",
-	}
+reads other folders, and says what to do. An older binary never restarts a newer daemon.`
+	cmd.Example = "  ccbus serve --log-level debug"
+
+	cmd.Flags().String("machine", "", "this machine's `name`")
+	cmd.Flags().String("port", "", "listen on this loopback `port`")
+	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
+	detach := cmd.Flags().Bool("detach", false, "run in the background, log to daemon.log in the state folder, and return when ready")
 	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
 		settings, err := daemon.Schema().Load(p, cmd.Flags())
 		switch {
 		case err != nil:
 			return err
-		case detach:
+		case *detach:
 			return startDetached(ctx, p, cmd.Flags())
 		}
 		return serve(ctx, a, p, settings)
 	})
-	cmd.Flags().String("machine", "", "this machine's `name`")
-	cmd.Flags().String("port", "", "listen on this loopback `port`")
-	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
-	cmd.Flags().BoolVar(&detach, "detach", false, "run in the background, log to daemon.log in the state folder, and return when ready")
-	return cmd
 }
 
-func statusCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "status",
-		Short: "Describe the daemon, or exit 1 if none runs",
-		Long: `Describe the daemon, its store, where it looks, and the damage in each file. This
-exits 1 if no daemon runs, and never starts one. JSON: the status.`,
-		Example: "  ccbus status",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := bus.Connect(cmd.Context(), bus.Options{NoStart: true})
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			status, err := client.Status(cmd.Context())
-			return cli.Show(a, status, err, render.StatusFields)
-		},
+func statusCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "status"
+	cmd.Short = "Describe the daemon, or exit 1 if none runs"
+	cmd.Long = `Describe the daemon, its store, where it looks, and the damage in each file. This
+exits 1 if no daemon runs, and never starts one. JSON: the status.`
+	cmd.Example = "  ccbus status"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := bus.Connect(cmd.Context(), bus.Options{NoStart: true})
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		status, err := client.Status(cmd.Context())
+		return cli.Show(a, status, err, render.StatusFields)
 	}
 }
 
-func stopCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "stop",
-		Short: "End the daemon",
-		Long: `End the daemon, and exit 0 if none ran. Pending messages stay on disk, but are not
+func stopCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "stop"
+	cmd.Short = "End the daemon"
+	cmd.Long = `End the daemon, and exit 0 if none ran. Pending messages stay on disk, but are not
 delivered until a command starts the daemon again. A command that is waiting or
-watching does so at once. JSON: {stopped}.`,
-		Example: "  ccbus stop",
-		RunE: cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
-			client, err := cli.RunningDaemon(ctx, p)
-			said := "No daemon is running."
-			if client != nil {
-				defer client.Close()
-				said, err = "Stopped the daemon.", client.Stop(ctx)
-			}
-			if err != nil {
-				return err
-			}
-			return a.Print(map[string]bool{"stopped": client != nil}, func(out *display.Screen) { out.Line(display.Text(said)) })
-		}),
-	}
+watching does so at once. JSON: {stopped}.`
+	cmd.Example = "  ccbus stop"
+	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
+		client, err := cli.RunningDaemon(ctx, p)
+		said := "No daemon is running."
+		if client != nil {
+			defer client.Close()
+			said, err = "Stopped the daemon.", client.Stop(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return a.Print(map[string]bool{"stopped": client != nil}, func(out *display.Screen) { out.Line(display.Text(said)) })
+	})
 }
 
-func envCommand(a *cli.App) *cobra.Command {
+func envCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "env"
+	cmd.Short = "Print what a NATS client needs to connect"
+	cmd.Long = `Start the daemon if need be, and print "NATS_URL", "NATS_NKEY" and "CCBUS_MACHINE" for a
+shell to evaluate, so that the stock "nats" CLI connects. JSON: {natsUrl, nkeyFile, machine}.`
+	cmd.Example = `  eval "$(ccbus env)" && nats sub 'ccbus.session.>'
+  ccbus env --json`
+
 	shellWord := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	return &cobra.Command{
-		Use:   "env",
-		Short: "Print what a NATS client needs to connect",
-		Long: `Start the daemon if need be, and print "NATS_URL", "NATS_NKEY" and "CCBUS_MACHINE" for a
-shell to evaluate, so that the stock "nats" CLI connects. JSON: {natsUrl, nkeyFile, machine}.`,
-		Example: `  eval "$(ccbus env)" && nats sub 'ccbus.session.>'
-  ccbus env --json`,
-		RunE: cli.CallWithoutArgs(a, (*bus.Client).Env, func(out *display.Screen, env bus.Env) {
-			out.Printf("export NATS_URL=%s\nexport NATS_NKEY=%s\nexport CCBUS_MACHINE=%s\n",
-				shellWord(env.NatsURL), shellWord(env.NkeyFile), shellWord(string(env.Machine)))
-		}),
-	}
+	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Env, func(out *display.Screen, env bus.Env) {
+		out.Printf("export NATS_URL=%s\nexport NATS_NKEY=%s\nexport CCBUS_MACHINE=%s\n",
+			shellWord(env.NatsURL), shellWord(env.NkeyFile), shellWord(string(env.Machine)))
+	})
 }
 
-func rebuildCommand(a *cli.App) *cobra.Command {
+func rebuildCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "rebuild"
+	cmd.Short = "Derive the views again from the log"
+	cmd.Long = `Derive the views again from the log. With --rescan, bus messages stay, no generation
+falls, and nothing is sent again. JSON: the status.`
+	cmd.Example = "  ccbus rebuild --rescan"
+
 	var request bus.RebuildRequest
-	cmd := &cobra.Command{
-		Use:   "rebuild",
-		Short: "Derive the views again from the log",
-		Long: `Derive the views again from the log. With --rescan, bus messages stay, no generation
-falls, and nothing is sent again. JSON: the status.`,
-		Example: "  ccbus rebuild --rescan",
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.Status, error) {
-			return client.Rebuild(ctx, request)
-		}, func(out *display.Screen, status bus.Status) {
-			out.Printf("Rebuilt the views of %s.\n", display.Count(status.Sessions, "session"))
-		}),
-	}
 	cmd.Flags().BoolVar(&request.Rescan, "rescan", false, "read the transcripts again too, as after an adapter is corrected")
-	return cmd
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.Status, error) {
+		return client.Rebuild(ctx, request)
+	}, func(out *display.Screen, status bus.Status) {
+		out.Printf("Rebuilt the views of %s.\n", display.Count(status.Sessions, "session"))
+	})
 }
 
-func versionCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this binary's version",
-		Long: `Print the version that the build's "-X main.version=…" gave in "-ldflags", else the one
-that Go derived from git. JSON: {version, go, platform}.`,
-		Example: "  ccbus version",
-		RunE: func(*cobra.Command, []string) error {
-			return cli.Show(a, a.Build, nil, func(out *display.Screen, b cli.Build) { out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
-		},
+func versionCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "version"
+	cmd.Short = "Print this binary's version"
+	cmd.Long = `Print the version that the build's "-X main.version=…" gave in "-ldflags", else the one
+that Go derived from git. JSON: {version, go, platform}.`
+	cmd.Example = "  ccbus version"
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return cli.Show(a, a.Build, nil, func(out *display.Screen, b cli.Build) { out.Printf("ccbus %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
 	}
 }

@@ -15,48 +15,45 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-func demoCommand(a *cli.App) *cobra.Command {
-	var withUI bool
-	var flags dashboardFlags
-	cmd := &cobra.Command{
-		Use:   "demo",
-		Short: "See ccbus at work on simulated sessions",
-		Long: `Show a message that survives a usage limit, and a barrier that holds a merge. The
+func demoCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "demo"
+	cmd.Short = "See ccbus at work on simulated sessions"
+	cmd.Long = `Show a message that survives a usage limit, and a barrier that holds a merge. The
 demo needs no agent and no account. Its workers are simulated, and a real daemon
 watches their files in a throw-away home. It does not see your own sessions, and
-leaves nothing behind. JSON: a line for each step.`,
-		Example: `  ccbus demo
-  ccbus demo --ui`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !withUI && flags != (dashboardFlags{}) {
-				return cli.BadCall("--port and --no-open need --ui")
-			}
-			// Neither a second Ctrl-C, a closed terminal nor a closed pipe may keep the demo from removing its home.
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-			defer stop()
-			self, err := os.Executable()
-			if err != nil {
-				return err
-			}
-			d, err := demo.Open(ctx, self)
-			if err != nil {
-				return err
-			}
-			if withUI {
-				err = demoUnderDashboard(ctx, a, d, flags)
-			} else if err = playDemo(ctx, a, d); err == nil {
-				narrate(a, demo.Line{Kind: demo.Heading, Text: "Next: `ccbus demo --ui` shows the dashboard, and `ccbus ls` your own sessions."})
-			}
-			closeErr := d.Close()
-			if err != nil {
-				err = cmp.Or(ctx.Err(), err) // Ctrl-C ends the daemon too, and a call may fail for that reason first.
-			}
-			return errors.Join(err, closeErr)
-		},
-	}
-	cmd.Flags().BoolVar(&withUI, "ui", false, "add more workers, and keep running under the dashboard until Ctrl-C")
+leaves nothing behind. JSON: a line for each step.`
+	cmd.Example = `  ccbus demo
+  ccbus demo --ui`
+
+	var flags dashboardFlags
+	withUI := cmd.Flags().Bool("ui", false, "add more workers, and keep running under the dashboard until Ctrl-C")
 	flags.addTo(cmd)
-	return cmd
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*withUI && flags != (dashboardFlags{}) {
+			return cli.BadCall("--port and --no-open need --ui")
+		}
+		// Neither a second Ctrl-C, a closed terminal nor a closed pipe may keep the demo from removing its home.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+		defer stop()
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		d, err := demo.Open(ctx, self)
+		if err != nil {
+			return err
+		}
+		if *withUI {
+			err = demoUnderDashboard(ctx, a, d, flags)
+		} else if err = playDemo(ctx, a, d); err == nil {
+			narrate(a, demo.Line{Kind: demo.Heading, Text: "Next: `ccbus demo --ui` shows the dashboard, and `ccbus ls` your own sessions."})
+		}
+		closeErr := d.Close()
+		if err != nil {
+			err = cmp.Or(ctx.Err(), err) // Ctrl-C ends the daemon too, and a call may fail for that reason first.
+		}
+		return errors.Join(err, closeErr)
+	}
 }
 
 func playDemo(ctx context.Context, a *cli.App, d *demo.Demo) error {

@@ -14,21 +14,19 @@ import (
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-func hubCommand(a *cli.App) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "hub",
-		Short: "Run the hub that machines join, and say who may",
-		Long: `A hub carries views and messages between machines. Run one with "hub serve", or use
+func hubCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "hub"
+	cmd.Short = "Run the hub that machines join, and say who may"
+	cmd.Long = `A hub carries views and messages between machines. Run one with "hub serve", or use
 your team's NATS cluster with "hub attach". Each machine works alone without it, and
-none of these commands needs the daemon. See docs/machines.md.`,
-		Example: `  ccbus hub serve
-  ccbus hub invite laptop`,
-		Args: cli.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+none of these commands needs the daemon. See docs/machines.md.`
+	cmd.Example = `  ccbus hub serve
+  ccbus hub invite laptop`
+
 	cmd.PersistentFlags().String("dir", "", "the hub's `folder` (default: hub in ccbus's state folder)")
-	cmd.AddCommand(hubServeCommand(a), hubAttachCommand(a), hubInviteCommand(a), hubRevokeCommand(a))
-	return cmd
+	group{hubServeCommand, hubAttachCommand, hubInviteCommand, hubRevokeCommand}.addTo(a, cmd, "")
+	cmd.Args = cli.Takes()
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
 
 // withHubDir returns the RunE of a subcommand of hub.
@@ -42,17 +40,16 @@ func withHubDir(run func(ctx context.Context, dir hub.Dir, args []string) error)
 	}
 }
 
-func hubServeCommand(a *cli.App) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Run a hub, or one node of it, in the foreground",
-		Long: `Run a hub with a store of its own, and TLS from a CA that it makes. For three
+func hubServeCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "serve"
+	cmd.Short = "Run a hub, or one node of it, in the foreground"
+	cmd.Long = `Run a hub with a store of its own, and TLS from a CA that it makes. For three
 nodes, give the first --cluster, and each other a copy of the first one's
-identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it listens.`,
-		Example: `  ccbus hub serve --listen :7411 --advertise hub.example.com:7411
+identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it listens.`
+	cmd.Example = `  ccbus hub serve --listen :7411 --advertise hub.example.com:7411
   ccbus hub serve --advertise one:7411 --cluster one:7411,two:7411,three:7411
-  ccbus hub serve --advertise two:7411 --identity identity.json`,
-	}
+  ccbus hub serve --advertise two:7411 --identity identity.json`
+
 	var opts hub.Options
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on this `host:port` (default "+hub.DefaultListen+")")
 	cmd.Flags().StringVar(&opts.Advertise, "advertise", "", "the `host:port` that tokens tell members to connect to (default: that of --listen, or this host's name)")
@@ -75,17 +72,15 @@ identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it li
 		}
 		return hub.Serve(ctx, opts)
 	})
-	return cmd
 }
 
-func hubAttachCommand(a *cli.App) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "attach [URL...]",
-		Short: "Make a NATS cluster that your team runs the hub",
-		Long: `Create the streams that your team's NATS cluster lacks. Run this again, with no
-arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`,
-		Example: "  ccbus hub attach tls://nats.example.com:4222 --creds admin.creds",
-	}
+func hubAttachCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "attach [URL...]"
+	cmd.Short = "Make a NATS cluster that your team runs the hub"
+	cmd.Long = `Create the streams that your team's NATS cluster lacks. Run this again, with no
+arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`
+	cmd.Example = "  ccbus hub attach tls://nats.example.com:4222 --creds admin.creds"
+
 	var team hub.Team
 	cmd.Flags().StringVar(&team.CredsFile, "creds", "", "the credentials `file` of a user who may manage streams")
 	cmd.Flags().StringVar(&team.NkeyFile, "nkey", "", "or that user's nkey seed `file`")
@@ -99,19 +94,17 @@ arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`,
 			a.Note("Back up %s. `ccbus hub invite NAME` prints a machine's token, and the permissions that it needs.", attached.Dir)
 		})
 	})
-	return cmd
 }
 
-func hubInviteCommand(a *cli.App) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "invite NAME",
-		Short: "Print the token with which a machine joins",
-		Long: `Print one machine's token, alone on stdout. It is a secret, and the hub keeps no copy.
+func hubInviteCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "invite NAME"
+	cmd.Short = "Print the token with which a machine joins"
+	cmd.Long = `Print one machine's token, alone on stdout. It is a secret, and the hub keeps no copy.
 With --observer, write a key that only reads the views, for any NATS client.
-JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`,
-		Example: `  ccbus hub invite laptop
-  ccbus hub invite orchestrator --observer .`,
-	}
+JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
+	cmd.Example = `  ccbus hub invite laptop
+  ccbus hub invite orchestrator --observer .`
+
 	observer := cmd.Flags().String("observer", "", "write a read-only key and the CA into this `folder`")
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) (err error) {
 		var invitation hub.Invitation
@@ -133,27 +126,24 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
 			noteWarnings(a, invitation.Change)
 		})
 	})
-	return cmd
 }
 
-func hubRevokeCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Cut a machine off, and free its name",
-		Long: `Cut a machine off on every node, and free its name. Messages that wait for the
-machine are nacked "dropped". JSON: {name, nkey, team, warnings}.`,
-		Example: "  ccbus hub revoke laptop",
-		RunE: withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
-			change, err := dir.Revoke(ctx, bus.Machine(args[0]))
-			return cli.Show(a, change, err, func(out *display.Screen, change hub.Change) {
-				out.Printf("Revoked %s.\n", change.Name)
-				if change.Team {
-					a.Note("The members no longer hear it. To keep it from reading the views, remove its user (%s) from the cluster.", change.Nkey)
-				}
-				noteWarnings(a, change)
-			})
-		}),
-	}
+func hubRevokeCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "revoke NAME"
+	cmd.Short = "Cut a machine off, and free its name"
+	cmd.Long = `Cut a machine off on every node, and free its name. Messages that wait for the
+machine are nacked "dropped". JSON: {name, nkey, team, warnings}.`
+	cmd.Example = "  ccbus hub revoke laptop"
+	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
+		change, err := dir.Revoke(ctx, bus.Machine(args[0]))
+		return cli.Show(a, change, err, func(out *display.Screen, change hub.Change) {
+			out.Printf("Revoked %s.\n", change.Name)
+			if change.Team {
+				a.Note("The members no longer hear it. To keep it from reading the views, remove its user (%s) from the cluster.", change.Nkey)
+			}
+			noteWarnings(a, change)
+		})
+	})
 }
 
 func noteWarnings(a *cli.App, change hub.Change) {

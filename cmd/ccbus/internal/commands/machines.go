@@ -16,111 +16,103 @@ import (
 
 var machineCommands = group{hubCommand, joinCommand, acceptCommand, leaveCommand, machinesCommand}
 
-func joinCommand(a *cli.App) *cobra.Command {
-	var request bus.JoinRequest
-	cmd := &cobra.Command{
-		Use:   "join [TOKEN]",
-		Short: "Make this machine a member of a hub",
-		Long: `Join a hub under the name in a token from "ccbus hub invite". The token is read from
+func joinCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "join [TOKEN]"
+	cmd.Short = "Make this machine a member of a hub"
+	cmd.Long = `Join a hub under the name in a token from "ccbus hub invite". The token is read from
 stdin if it is - or left out, which keeps it out of the shell's history. A token that
 is damaged, revoked, for another hub or in use exits 2. A member may join again with
 its own token, to change --url, --creds or --nkey. JSON: the hub link.
 
 A message is a prompt, and a prompt runs code, so this machine takes no messages
-until you name their senders with --accept-from, or later with "ccbus accept".`,
-		Example: `  ccbus join --accept-from desk,laptop < token
-  ssh hub.example.com ccbus hub invite laptop | ccbus join`,
-		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if request.Token, err = a.Body(cmd.Context(), args); errors.Is(err, bus.ErrBadRequest) {
-				return cli.BadCall("give the token that `ccbus hub invite NAME` printed, as an argument or on stdin")
-			}
-			return err
-		},
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.HubStatus, error) {
-			return client.Join(ctx, request)
-		}, func(out *display.Screen, link bus.HubStatus) {
-			out.Printf("Joined %s as %s, accepting messages from %s.\n", strings.Join(link.URLs, ", "), link.Machine, render.MachineNames(link.AcceptFrom))
-			if link.Problem != "" {
-				a.Note("Warning: %s.", link.Problem)
-			}
-		}),
-	}
+until you name their senders with --accept-from, or later with "ccbus accept".`
+	cmd.Example = `  ccbus join --accept-from desk,laptop < token
+  ssh hub.example.com ccbus hub invite laptop | ccbus join`
+
+	var request bus.JoinRequest
 	cli.ListFlag(cmd, &request.AcceptFrom, "accept-from", "take messages, seals and cancels from these `machines`, or all")
 	cli.ListFlag(cmd, &request.URLs, "url", "reach the hub at these `urls`, and not at the token's")
 	cli.FileFlag(cmd, &request.CredsFile, "creds", "log in to a team's cluster with this credentials file, and not with the token's key")
 	cli.FileFlag(cmd, &request.NkeyFile, "nkey", "or with this nkey seed file")
-	return cmd
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if request.Token, err = a.Body(cmd.Context(), args); errors.Is(err, bus.ErrBadRequest) {
+			return cli.BadCall("give the token that `ccbus hub invite NAME` printed, as an argument or on stdin")
+		}
+		return err
+	}
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.HubStatus, error) {
+		return client.Join(ctx, request)
+	}, func(out *display.Screen, link bus.HubStatus) {
+		out.Printf("Joined %s as %s, accepting messages from %s.\n", strings.Join(link.URLs, ", "), link.Machine, render.MachineNames(link.AcceptFrom))
+		if link.Problem != "" {
+			a.Note("Warning: %s.", link.Problem)
+		}
+	})
 }
 
-func acceptCommand(a *cli.App) *cobra.Command {
-	var add, remove []bus.Machine
-	cmd := &cobra.Command{
-		Use:   "accept [NAME,...|all|none]",
-		Short: "Show or change the machines that this one takes messages from",
-		Long: `Show or change the members whose messages, seals and cancels this machine takes. An
-argument replaces the list. Messages that were taken already stay. JSON: the hub link.`,
-		Example: `  ccbus accept desk,laptop
+func acceptCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "accept [NAME,...|all|none]"
+	cmd.Short = "Show or change the machines that this one takes messages from"
+	cmd.Long = `Show or change the members whose messages, seals and cancels this machine takes. An
+argument replaces the list. Messages that were taken already stay. JSON: the hub link.`
+	cmd.Example = `  ccbus accept desk,laptop
   ccbus accept --add builder
-  ccbus accept none`,
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.HubStatus, error) {
-			status, err := client.Status(ctx)
-			switch {
-			case err != nil:
-				return bus.HubStatus{}, err
-			case status.Hub == nil:
-				return bus.HubStatus{}, cli.BadCall("this machine is no member of a hub; run `ccbus join TOKEN` first")
-			case len(args)+len(add)+len(remove) == 0:
-				return *status.Hub, nil
-			}
-			list := status.Hub.AcceptFrom
-			if len(args) > 0 {
-				list = cli.CommaSeparated[bus.Machine](args...)
-			}
-			if !slices.Equal(list, []bus.Machine{bus.Everyone}) {
-				list = append(list, add...)
-			} else if len(remove) > 0 && !slices.Equal(remove, list) {
-				return bus.HubStatus{}, cli.BadCall("this machine accepts all; name those that it is to go on accepting, as in `ccbus accept desk,laptop`")
-			}
-			return client.AcceptFrom(ctx, slices.DeleteFunc(list, func(m bus.Machine) bool { return slices.Contains(remove, m) })...)
-		}, func(out *display.Screen, link bus.HubStatus) {
-			out.Printf("%s accepts messages from %s.\n", link.Machine, render.MachineNames(link.AcceptFrom))
-		}),
-	}
+  ccbus accept none`
+
+	var add, remove []bus.Machine
 	cli.ListFlag(cmd, &add, "add", "accept these `machines` too")
 	cli.ListFlag(cmd, &remove, "remove", "no longer accept these `machines`")
-	return cmd
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.HubStatus, error) {
+		status, err := client.Status(ctx)
+		switch {
+		case err != nil:
+			return bus.HubStatus{}, err
+		case status.Hub == nil:
+			return bus.HubStatus{}, cli.BadCall("this machine is no member of a hub; run `ccbus join TOKEN` first")
+		case len(args)+len(add)+len(remove) == 0:
+			return *status.Hub, nil
+		}
+		list := status.Hub.AcceptFrom
+		if len(args) > 0 {
+			list = cli.CommaSeparated[bus.Machine](args...)
+		}
+		if !slices.Equal(list, []bus.Machine{bus.Everyone}) {
+			list = append(list, add...)
+		} else if len(remove) > 0 && !slices.Equal(remove, list) {
+			return bus.HubStatus{}, cli.BadCall("this machine accepts all; name those that it is to go on accepting, as in `ccbus accept desk,laptop`")
+		}
+		return client.AcceptFrom(ctx, slices.DeleteFunc(list, func(m bus.Machine) bool { return slices.Contains(remove, m) })...)
+	}, func(out *display.Screen, link bus.HubStatus) {
+		out.Printf("%s accepts messages from %s.\n", link.Machine, render.MachineNames(link.AcceptFrom))
+	})
 }
 
-func leaveCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "leave",
-		Short: "End this machine's membership of its hub",
-		Long: `Leave the hub, delete this machine's keys, and give the machine its own name back.
+func leaveCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "leave"
+	cmd.Short = "End this machine's membership of its hub"
+	cmd.Long = `Leave the hub, delete this machine's keys, and give the machine its own name back.
 Pending messages between it and the other members are nacked "dropped" for their
-senders. JSON: {left, announced, abandoned}.`,
-		Example: "  ccbus leave",
-		RunE: cli.CallWithoutArgs(a, (*bus.Client).Leave, func(out *display.Screen, left bus.Left) {
-			if !left.Left {
-				a.Note("This machine is no member of a hub.")
-				return
-			}
-			out.Printf("Left the hub.\n")
-			if left.Abandoned > 0 {
-				a.Note("Nacked %s for other machines; see `ccbus unanswered`.", display.Count(left.Abandoned, "message"))
-			}
-			if !left.Announced {
-				a.Note("The hub was out of reach, so the others still wait for this machine; end that with `ccbus hub revoke`.")
-			}
-		}),
-	}
+senders. JSON: {left, announced, abandoned}.`
+	cmd.Example = "  ccbus leave"
+	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Leave, func(out *display.Screen, left bus.Left) {
+		if !left.Left {
+			a.Note("This machine is no member of a hub.")
+			return
+		}
+		out.Printf("Left the hub.\n")
+		if left.Abandoned > 0 {
+			a.Note("Nacked %s for other machines; see `ccbus unanswered`.", display.Count(left.Abandoned, "message"))
+		}
+		if !left.Announced {
+			a.Note("The hub was out of reach, so the others still wait for this machine; end that with `ccbus hub revoke`.")
+		}
+	})
 }
 
-func machinesCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:     "machines",
-		Short:   "List the members of the hub",
-		Long:    "List the members of the hub. JSON: an array of members.",
-		Example: "  ccbus machines",
-		RunE:    cli.CallWithoutArgs(a, (*bus.Client).Machines, render.MachineTable),
-	}
+func machinesCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "machines"
+	cmd.Short = "List the members of the hub"
+	cmd.Long = "List the members of the hub. JSON: an array of members."
+	cmd.Example = "  ccbus machines"
+	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Machines, render.MachineTable)
 }

@@ -19,12 +19,10 @@ var messageCommands = group{
 	resendCommand, dismissCommand, cancelCommand, ackCommand, nackCommand,
 }
 
-func sendCommand(a *cli.App) *cobra.Command {
-	var m bus.Message
-	cmd := &cobra.Command{
-		Use:   "send SESSION [TEXT]",
-		Short: "Send a message, and wait for its reply if you like",
-		Long: `Store a message on disk, and print its receipt, whose "detail" says what it waits
+func sendCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "send SESSION [TEXT]"
+	cmd.Short = "Send a message, and wait for its reply if you like"
+	cmd.Long = `Store a message on disk, and print its receipt, whose "detail" says what it waits
 for. The bus delivers it when the session is free. The text comes from stdin if
 TEXT is - or left out.
 
@@ -32,31 +30,31 @@ With --await-ack, each change goes to stderr, and stdout has the reply or nothin
 in a pipe the reply is exact to the byte, with no line end added. Exit 0 means that
 the turn which carried the message completed; 3 that it was nacked; 4 that it is
 still pending. On 3 and 4 the receipt goes to stderr. JSON: the receipt, on
-stdout even on those exits.`,
-		Example: `  ccbus send worker "Rebase on main"
+stdout even on those exits.`
+	cmd.Example = `  ccbus send worker "Rebase on main"
   ccbus send worker "Run the tests" --await-ack --timeout 10m
-  git diff | ccbus send reviewer --await-ack > review.md`,
-		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := cli.OnlyWith("await-ack", "timeout", "return-on-waiting")(cmd, args); err != nil {
-				return err
-			}
-			m.To = args[0]
-			m.Body, err = a.Body(cmd.Context(), args[1:])
-			return err
-		},
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			if m.AwaitAck {
-				return sendAndAwait(ctx, a, client, m)
-			}
-			receipt, err := client.Send(ctx, m)
-			return cli.Show(a, receipt, err, render.ReceiptLine)
-		}),
-	}
+  git diff | ccbus send reviewer --await-ack > review.md`
+
+	var m bus.Message
 	awaitFlags(cmd, &m.AwaitAck, &m.ReturnOnWaiting, &m.Timeout)
 	deliveryFlags(cmd, &m.ID, &m.TTL, &m.NoRetry, &m.Steer, &m.Notify)
 	cmd.Flags().BoolVar(&m.ExplicitAck, "explicit-ack", false, "have the agent ack or nack the message itself")
 	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would")
-	return cmd
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := cli.OnlyWith("await-ack", "timeout", "return-on-waiting")(cmd, args); err != nil {
+			return err
+		}
+		m.To = args[0]
+		m.Body, err = a.Body(cmd.Context(), args[1:])
+		return err
+	}
+	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+		if m.AwaitAck {
+			return sendAndAwait(ctx, a, client, m)
+		}
+		receipt, err := client.Send(ctx, m)
+		return cli.Show(a, receipt, err, render.ReceiptLine)
+	})
 }
 
 func awaitFlags(cmd *cobra.Command, await, returnOnWaiting *bool, timeout *bus.Duration) {
@@ -73,173 +71,155 @@ func deliveryFlags(cmd *cobra.Command, id *string, ttl *bus.Duration, noRetry, s
 	cmd.Flags().BoolVar(notify, "notify", false, "give the sending session a notice of an ack too, with the reply")
 }
 
-func broadcastCommand(a *cli.App) *cobra.Command {
-	var b bus.Broadcast
-	cmd := &cobra.Command{
-		Use:   "broadcast [TEXT]",
-		Short: "Send one message to every session",
-		Long: `Send a message to each session that is not gone, except the caller's own. The text
+func broadcastCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "broadcast [TEXT]"
+	cmd.Short = "Send one message to every session"
+	cmd.Long = `Send a message to each session that is not gone, except the caller's own. The text
 comes from stdin if TEXT is - or left out. A sealed or full inbox gives a receipt
-that is already nacked, and exit 0 all the same. JSON: an array of receipts.`,
-		Example: `  ccbus broadcast "main has moved: rebase before you push" --repo .`,
-		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			b.Body, err = a.Body(cmd.Context(), args)
-			return err
-		},
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Receipt, error) {
-			return client.Broadcast(ctx, b)
-		}, cli.OrNote(a, render.ReceiptTable, "There is no session to send to.")),
-	}
+that is already nacked, and exit 0 all the same. JSON: an array of receipts.`
+	cmd.Example = `  ccbus broadcast "main has moved: rebase before you push" --repo .`
+
+	var b bus.Broadcast
 	cli.RepoFlag(cmd, &b.Repo)
 	deliveryFlags(cmd, &b.ID, &b.TTL, &b.NoRetry, &b.Steer, &b.Notify)
-	return cmd
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		b.Body, err = a.Body(cmd.Context(), args)
+		return err
+	}
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Receipt, error) {
+		return client.Broadcast(ctx, b)
+	}, cli.OrNote(a, render.ReceiptTable, "There is no session to send to."))
 }
 
-func receiptCommand(a *cli.App) *cobra.Command {
-	var request bus.ReceiptRequest
-	cmd := &cobra.Command{
-		Use:   "receipt ID...",
-		Short: "Show how far messages have come, or wait for them",
-		Long: `Show receipts. ID is a message id, a unique prefix of one, or the key of --id.
+func receiptCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "receipt ID..."
+	cmd.Short = "Show how far messages have come, or wait for them"
+	cmd.Long = `Show receipts. ID is a message id, a unique prefix of one, or the key of --id.
 
 With --await-ack, exit 0 means that all are acked; 3 that one was nacked; 4 that
-one is still pending. JSON: a receipt for one ID or --any, else an array.`,
-		Example: `  ccbus receipt 3f9c01ab
-  ccbus receipt 3f9c01ab 77d2e0c4 --await-ack --any`,
-		ValidArgsFunction: cli.CompleteMessages(func(bus.Receipt) bool { return true }),
-		PreRunE:           cli.OnlyWith("await-ack", "any", "timeout", "return-on-waiting"),
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-			for _, id := range args {
-				request.IDs = append(request.IDs, bus.MessageID(id))
-			}
-			if request.AwaitAck {
-				ctx = bus.WithProgress(ctx, receiptProgress(a))
-			}
-			receipts, err := client.Lookup(ctx, request)
-			if len(receipts) == 0 {
-				return err
-			}
-			err = withWaitAdvice(err, receipts...)
-			if len(args) == 1 || request.Any {
-				return cmp.Or(err, cli.Show(a, receipts[0], nil, render.ReceiptFields))
-			}
-			return cmp.Or(err, cli.Show(a, receipts, nil, render.ReceiptTable))
-		}),
-	}
+one is still pending. JSON: a receipt for one ID or --any, else an array.`
+	cmd.Example = `  ccbus receipt 3f9c01ab
+  ccbus receipt 3f9c01ab 77d2e0c4 --await-ack --any`
+
+	var request bus.ReceiptRequest
 	awaitFlags(cmd, &request.AwaitAck, &request.ReturnOnWaiting, &request.Timeout)
 	cmd.Flags().BoolVar(&request.Any, "any", false, "end --await-ack when the first is final, and print that one")
-	return cmd
+	cmd.ValidArgsFunction = cli.CompleteMessages(func(bus.Receipt) bool { return true })
+	cmd.PreRunE = cli.OnlyWith("await-ack", "any", "timeout", "return-on-waiting")
+	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
+		for _, id := range args {
+			request.IDs = append(request.IDs, bus.MessageID(id))
+		}
+		if request.AwaitAck {
+			ctx = bus.WithProgress(ctx, receiptProgress(a))
+		}
+		receipts, err := client.Lookup(ctx, request)
+		if len(receipts) == 0 {
+			return err
+		}
+		err = withWaitAdvice(err, receipts...)
+		if len(args) == 1 || request.Any {
+			return cmp.Or(err, cli.Show(a, receipts[0], nil, render.ReceiptFields))
+		}
+		return cmp.Or(err, cli.Show(a, receipts, nil, render.ReceiptTable))
+	})
 }
 
-func receiptsCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "receipts SESSION",
-		Short: "List what became of each message to a session",
-		Long: `List a session's receipts, oldest first: those of bus messages, of its client's own
-messages and of typed prompts. JSON: an array of receipts.`,
-		Example: "  ccbus receipts worker",
-		RunE:    cli.CallWithArg(a, (*bus.Client).Receipts, cli.OrNote(a, render.ReceiptTable, "The session has had no messages.")),
-	}
+func receiptsCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "receipts SESSION"
+	cmd.Short = "List what became of each message to a session"
+	cmd.Long = `List a session's receipts, oldest first: those of bus messages, of its client's own
+messages and of typed prompts. JSON: an array of receipts.`
+	cmd.Example = "  ccbus receipts worker"
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Receipts, cli.OrNote(a, render.ReceiptTable, "The session has had no messages."))
 }
 
-func unansweredCommand(a *cli.App) *cobra.Command {
-	var request bus.UnansweredRequest
-	cmd := &cobra.Command{
-		Use:   "unanswered",
-		Short: "List the messages that were dropped",
-		Long: `List the messages that were nacked by nobody's choice, and neither resent nor
+func unansweredCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "unanswered"
+	cmd.Short = "List the messages that were dropped"
+	cmd.Long = `List the messages that were nacked by nobody's choice, and neither resent nor
 dismissed since, with how many commits in each session's folder are on no remote.
-JSON: an array of receipts, each with "sessionName", "cwd" and "unpushedCommits".`,
-		Example: "  ccbus unanswered --since 12h",
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Unanswered, error) {
-			return client.Unanswered(ctx, request)
-		}, cli.OrNote(a, func(out *display.Screen, dropped []bus.Unanswered) {
-			render.UnansweredTable(out, dropped)
-			a.Note("`ccbus resend ID` sends one again; `ccbus dismiss ID` strikes it off.")
-		}, "Nothing is unanswered.")),
-	}
+JSON: an array of receipts, each with "sessionName", "cwd" and "unpushedCommits".`
+	cmd.Example = "  ccbus unanswered --since 12h"
+
+	var request bus.UnansweredRequest
 	cli.DurationFlag(cmd, &request.Since, "since", "how far back to look (default 7d)")
-	return cmd
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Unanswered, error) {
+		return client.Unanswered(ctx, request)
+	}, cli.OrNote(a, func(out *display.Screen, dropped []bus.Unanswered) {
+		render.UnansweredTable(out, dropped)
+		a.Note("`ccbus resend ID` sends one again; `ccbus dismiss ID` strikes it off.")
+	}, "Nothing is unanswered."))
 }
 
-func resendCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "resend ID",
-		Short: "Send an unanswered message again",
-		Long: `Send a nacked message again, as a bus message. If its whole text can no longer be
+func resendCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "resend ID"
+	cmd.Short = "Send an unanswered message again"
+	cmd.Long = `Send a nacked message again, as a bus message. If its whole text can no longer be
 read, nothing is sent. A message that had --wake wakes the session again, with your
-PATH, unless you are on another machine. JSON: the new receipt.`,
-		Example:           "  ccbus resend 3f9c01ab",
-		ValidArgsFunction: cli.CompleteUnanswered,
-		RunE:              cli.CallWithArg(a, (*bus.Client).Resend, render.ReceiptLine),
-	}
+PATH, unless you are on another machine. JSON: the new receipt.`
+	cmd.Example = "  ccbus resend 3f9c01ab"
+	cmd.ValidArgsFunction = cli.CompleteUnanswered
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Resend, render.ReceiptLine)
 }
 
-func dismissCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:               "dismiss ID",
-		Short:             "Strike a message off the unanswered list",
-		Long:              "Strike a message off the unanswered list. JSON: its receipt.",
-		Example:           "  ccbus dismiss 3f9c01ab",
-		ValidArgsFunction: cli.CompleteUnanswered,
-		RunE: cli.CallWithArg(a, (*bus.Client).Dismiss, func(out *display.Screen, r bus.Receipt) {
-			out.Printf("Dismissed %s.\n", r.MessageID)
-		}),
-	}
+func dismissCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "dismiss ID"
+	cmd.Short = "Strike a message off the unanswered list"
+	cmd.Long = "Strike a message off the unanswered list. JSON: its receipt."
+	cmd.Example = "  ccbus dismiss 3f9c01ab"
+	cmd.ValidArgsFunction = cli.CompleteUnanswered
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Dismiss, func(out *display.Screen, r bus.Receipt) {
+		out.Printf("Dismissed %s.\n", r.MessageID)
+	})
 }
 
-func cancelCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel ID",
-		Short: "Withdraw a message that no turn has taken",
-		Long: `Withdraw a bus message. Once the client has it and cannot give it back, this
-exits 5. JSON: the receipt.`,
-		Example:           "  ccbus cancel 3f9c01ab",
-		ValidArgsFunction: cli.CompleteMessages(func(r bus.Receipt) bool { return r.Source == bus.FromBus && !r.State.Final() }),
-		RunE:              cli.CallWithArg(a, (*bus.Client).Cancel, render.ReceiptLine),
-	}
+func cancelCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "cancel ID"
+	cmd.Short = "Withdraw a message that no turn has taken"
+	cmd.Long = `Withdraw a bus message. Once the client has it and cannot give it back, this
+exits 5. JSON: the receipt.`
+	cmd.Example = "  ccbus cancel 3f9c01ab"
+	cmd.ValidArgsFunction = cli.CompleteMessages(func(r bus.Receipt) bool { return r.Source == bus.FromBus && !r.State.Final() })
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Cancel, render.ReceiptLine)
 }
 
 var completeProcessing = cli.CompleteMessages(func(r bus.Receipt) bool { return r.State == bus.Processing })
 
-func ackCommand(a *cli.App) *cobra.Command {
+func ackCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "ack ID"
+	cmd.Short = "Say, as the receiving agent, that the work is done"
+	cmd.Long = `Say that a message is dealt with. Only the receiving session can, while the message
+is "processing". The ack counts when the turn completes. JSON: the receipt.`
+	cmd.Example = `  ccbus ack 3f9c01ab --reply "Merged as 4be1f07"`
+
 	var request bus.AckRequest
-	cmd := &cobra.Command{
-		Use:   "ack ID",
-		Short: "Say, as the receiving agent, that the work is done",
-		Long: `Say that a message is dealt with. Only the receiving session can, while the message
-is "processing". The ack counts when the turn completes. JSON: the receipt.`,
-		Example:           `  ccbus ack 3f9c01ab --reply "Merged as 4be1f07"`,
-		ValidArgsFunction: completeProcessing,
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Receipt, error) {
-			request.ID = bus.MessageID(args[0])
-			return client.Ack(ctx, request)
-		}, render.ReceiptLine),
-	}
 	cli.TextFlag(cmd, &request.Reply, "reply", "the reply, in place of the turn's last text")
-	return cmd
+	cmd.ValidArgsFunction = completeProcessing
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Receipt, error) {
+		request.ID = bus.MessageID(args[0])
+		return client.Ack(ctx, request)
+	}, render.ReceiptLine)
 }
 
-func nackCommand(a *cli.App) *cobra.Command {
+func nackCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "nack ID (--reason TEXT | --question TEXT)"
+	cmd.Short = "Say, as the receiving agent, that it will not be done"
+	cmd.Long = `Say that what a message asks will not be done. Only the receiving session can, while
+the message is "processing". The nack is final at once. JSON: the receipt.`
+	cmd.Example = `  ccbus nack 3f9c01ab --reason "That branch is frozen"
+  ccbus nack 3f9c01ab --question "Which of the two migrations?"`
+
 	var request bus.NackRequest
-	cmd := &cobra.Command{
-		Use:   "nack ID (--reason TEXT | --question TEXT)",
-		Short: "Say, as the receiving agent, that it will not be done",
-		Long: `Say that what a message asks will not be done. Only the receiving session can, while
-the message is "processing". The nack is final at once. JSON: the receipt.`,
-		Example: `  ccbus nack 3f9c01ab --reason "That branch is frozen"
-  ccbus nack 3f9c01ab --question "Which of the two migrations?"`,
-		ValidArgsFunction: completeProcessing,
-		RunE: cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Receipt, error) {
-			request.ID = bus.MessageID(args[0])
-			return client.Nack(ctx, request)
-		}, render.ReceiptLine),
-	}
 	cli.TextFlag(cmd, &request.Reason, "reason", "why not; the message ends declined")
 	cli.TextFlag(cmd, &request.Question, "question", "what must be known first; the message ends needs_input")
 	cmd.MarkFlagsOneRequired("reason", "question")
 	cmd.MarkFlagsMutuallyExclusive("reason", "question")
-	return cmd
+	cmd.ValidArgsFunction = completeProcessing
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Receipt, error) {
+		request.ID = bus.MessageID(args[0])
+		return client.Nack(ctx, request)
+	}, render.ReceiptLine)
 }
 
 // sendAndAwait is send with --await-ack.

@@ -18,8 +18,21 @@ import (
 
 func init() { cobra.EnableCommandSorting = false }
 
-// group lists the commands of one part of the help.
-type group []func(*cli.App) *cobra.Command
+// group lists functions that each declare a command, by filling in an empty one.
+type group []func(*cli.App, *cobra.Command)
+
+// addTo adds the commands to parent, under the title of a part of its help if there is one.
+func (g group) addTo(a *cli.App, parent *cobra.Command, title string) {
+	if title != "" {
+		parent.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	}
+	for _, declare := range g {
+		cmd := &cobra.Command{GroupID: title}
+		declare(a, cmd)
+		cli.DeriveArgs(cmd)
+		parent.AddCommand(cmd)
+	}
+}
 
 // Root returns the command ccbus, with all the others below it.
 func Root(a *cli.App) *cobra.Command {
@@ -33,21 +46,12 @@ between them. A message is acked only when the turn that carried it completed.`,
 		Version: a.Build.Version,
 	}
 	root.PersistentFlags().BoolVar(&a.JSON, "json", false, "print JSON, errors too")
-	add := func(title string, commands group) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, declare := range commands {
-			cmd := declare(a)
-			cmd.GroupID = title
-			cli.DeriveArgs(cmd)
-			root.AddCommand(cmd)
-		}
-	}
-	add("See sessions", sessionCommands)
-	add("Send messages", messageCommands)
-	add("Coordinate", coordinationCommands)
-	add("Set up and try", setupCommands)
-	add("Join machines", machineCommands)
-	add("Run the daemon", daemonCommands)
+	sessionCommands.addTo(a, root, "See sessions")
+	messageCommands.addTo(a, root, "Send messages")
+	coordinationCommands.addTo(a, root, "Coordinate")
+	setupCommands.addTo(a, root, "Set up and try")
+	machineCommands.addTo(a, root, "Join machines")
+	daemonCommands.addTo(a, root, "Run the daemon")
 	root.AddCommand(clientsetup.HookCommand(a))
 
 	root.SetHelpCommandGroupID("Set up and try")

@@ -16,38 +16,35 @@ import (
 
 var sessionCommands = group{lsCommand, showCommand, uiCommand, watchCommand, logCommand}
 
-func lsCommand(a *cli.App) *cobra.Command {
-	var filter bus.Filter
-	var watch bool
-	cmd := &cobra.Command{
-		Use:     "ls",
-		Aliases: []string{"list"},
-		Short:   "List sessions",
-		Long: `List the sessions that are alive, have messages waiting or were active in the last
+func lsCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "ls"
+	cmd.Aliases = []string{"list"}
+	cmd.Short = "List sessions"
+	cmd.Long = `List the sessions that are alive, have messages waiting or were active in the last
 day, the latest first. If ccbus knows of none, it says where it looked.
 
 In a pipe or with --json, --watch prints a line per change, including the change
-by which a session leaves the selection. JSON: an array of sessions.`,
-		Example: `  ccbus ls
+by which a session leaves the selection. JSON: an array of sessions.`
+	cmd.Example = `  ccbus ls
   ccbus ls --repo . --state waiting
-  ccbus ls --watch`,
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			if watch {
-				return watchList(ctx, a, client, filter)
-			}
-			sessions, err := client.List(ctx, filter)
-			if err == nil && len(sessions) == 0 && !a.JSON {
-				return explainEmptyList(ctx, a, client, filter)
-			}
-			return cli.Show(a, sessions, err, render.SessionTable)
-		}),
-	}
+  ccbus ls --watch`
+
+	var filter bus.Filter
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "old and archived sessions too")
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date, with the sessions that need a person on top")
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep the list up to date, with the sessions that need a person on top")
 	cli.RepoFlag(cmd, &filter.Repo)
 	cli.ChoiceFlag(cmd, &filter.State, "state", "only sessions in this state, however old",
 		bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown)
-	return cmd
+	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+		if *watch {
+			return watchList(ctx, a, client, filter)
+		}
+		sessions, err := client.List(ctx, filter)
+		if err == nil && len(sessions) == 0 && !a.JSON {
+			return explainEmptyList(ctx, a, client, filter)
+		}
+		return cli.Show(a, sessions, err, render.SessionTable)
+	})
 }
 
 func explainEmptyList(ctx context.Context, a *cli.App, client *bus.Client, filter bus.Filter) error {
@@ -68,40 +65,36 @@ func explainEmptyList(ctx context.Context, a *cli.App, client *bus.Client, filte
 	return nil
 }
 
-func showCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "show SESSION",
-		Short: "Show one session, and the evidence for its state",
-		Long: `Show one session, the evidence for its state, and its unpushed commits.
+func showCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "show SESSION"
+	cmd.Short = "Show one session, and the evidence for its state"
+	cmd.Long = `Show one session, the evidence for its state, and its unpushed commits.
 
 SESSION is an id, a unique id prefix, an alias or a name, with @machine where
 needed. "self" is the session that the command runs in.
-JSON: the session, with "unpushedCommits", which is null outside a repository.`,
-		Example: `  ccbus show worker
-  ccbus show self --json`,
-		RunE: cli.CallWithArg(a, (*bus.Client).Get, render.SessionFields),
-	}
+JSON: the session, with "unpushedCommits", which is null outside a repository.`
+	cmd.Example = `  ccbus show worker
+  ccbus show self --json`
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Get, render.SessionFields)
 }
 
-func uiCommand(a *cli.App) *cobra.Command {
+func uiCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "ui"
+	cmd.Short = "Open the dashboard in a browser"
+	cmd.Long = `Serve the dashboard on loopback until Ctrl-C. Its link holds a token: whoever has
+the link can send messages to your sessions. See docs/dashboard.md. JSON: {url}.`
+	cmd.Example = `  ccbus ui
+  ccbus ui --no-open --port 7420`
+
 	var flags dashboardFlags
-	cmd := &cobra.Command{
-		Use:   "ui",
-		Short: "Open the dashboard in a browser",
-		Long: `Serve the dashboard on loopback until Ctrl-C. Its link holds a token: whoever has
-the link can send messages to your sessions. See docs/dashboard.md. JSON: {url}.`,
-		Example: `  ccbus ui
-  ccbus ui --no-open --port 7420`,
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			server, err := openDashboard(a, client, flags, "")
-			if err != nil {
-				return err
-			}
-			return server.Serve(ctx)
-		}),
-	}
 	flags.addTo(cmd)
-	return cmd
+	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+		server, err := openDashboard(a, client, flags, "")
+		if err != nil {
+			return err
+		}
+		return server.Serve(ctx)
+	})
 }
 
 type dashboardFlags struct {
@@ -130,50 +123,45 @@ func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, subtitl
 	})
 }
 
-func watchCommand(a *cli.App) *cobra.Command {
-	var opts bus.WatchOptions
-	var attention bool
-	var command []string
-	cmd := &cobra.Command{
-		Use:   "watch [SESSION] [flags] [-- COMMAND...]",
-		Short: "Follow sessions as they change",
-		Long: `Print the sessions as they stand, and then each change, across restarts of the
+func watchCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "watch [SESSION] [flags] [-- COMMAND...]"
+	cmd.Short = "Follow sessions as they change"
+	cmd.Long = `Print the sessions as they stand, and then each change, across restarts of the
 daemon too. JSON: a session per line; the lines with a "messageId" are receipts.
 
 COMMAND runs once for each line, in place of printing it, with the JSON on stdin.
-If it fails, that is reported and the watch goes on.`,
-		Example: `  ccbus watch worker --receipts
-  ccbus watch --attention -- notify-send "An agent needs you"`,
-		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if command, err = cli.UserCommand(cmd, args); len(args) > len(command) {
-				opts.Session = args[0]
-			}
-			return err
-		},
-		RunE: a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-			handle := changePrinter(a)
-			if len(command) > 0 {
-				handle = func(update bus.Update) error { return runOnUpdate(ctx, a, update, command) }
-			}
-			if attention {
-				handle = onAttention(handle)
-			}
-			return stream(a, client.Watch(ctx, opts), handle)
-		}),
-	}
-	cmd.Flags().BoolVar(&attention, "attention", false, "only when a session comes to need a person, once for each need")
+If it fails, that is reported and the watch goes on.`
+	cmd.Example = `  ccbus watch worker --receipts
+  ccbus watch --attention -- notify-send "An agent needs you"`
+
+	var opts bus.WatchOptions
+	var command []string
+	attention := cmd.Flags().Bool("attention", false, "only when a session comes to need a person, once for each need")
 	cmd.Flags().BoolVar(&opts.Receipts, "receipts", false, "pending receipts and their changes too; not with --attention")
 	cmd.MarkFlagsMutuallyExclusive("attention", "receipts")
-	return cmd
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if command, err = cli.UserCommand(cmd, args); len(args) > len(command) {
+			opts.Session = args[0]
+		}
+		return err
+	}
+	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+		handle := changePrinter(a)
+		if len(command) > 0 {
+			handle = func(update bus.Update) error { return runOnUpdate(ctx, a, update, command) }
+		}
+		if *attention {
+			handle = onAttention(handle)
+		}
+		return stream(a, client.Watch(ctx, opts), handle)
+	})
 }
 
-func logCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "log SESSION",
-		Short: "List the events that a session's view is made from",
-		Long: `List a session's events, oldest first. Their kinds and fields may change between
-versions. JSON: an array of {seq, at, kind, event}.`,
-		Example: "  ccbus log worker | less -S",
-		RunE:    cli.CallWithArg(a, (*bus.Client).Log, cli.OrNote(a, render.LogTable, "The session has no events.")),
-	}
+func logCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "log SESSION"
+	cmd.Short = "List the events that a session's view is made from"
+	cmd.Long = `List a session's events, oldest first. Their kinds and fields may change between
+versions. JSON: an array of {seq, at, kind, event}.`
+	cmd.Example = "  ccbus log worker | less -S"
+	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Log, cli.OrNote(a, render.LogTable, "The session has no events."))
 }

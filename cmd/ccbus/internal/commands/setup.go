@@ -21,41 +21,36 @@ import (
 
 var setupCommands = group{demoCommand, clientsetup.Command, mcpCommand, doctor.Command, configCommand, completionCommand}
 
-func mcpCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "mcp",
-		Short: "Serve the bus's tools to an agent, over stdio",
-		Long: `Run an MCP server. An agent's client starts it, and "ccbus setup" registers it. The
-first tool call starts the daemon if none runs. See docs/orchestrating.md.`,
-		Example: "  claude mcp add ccbus -- ccbus mcp",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
-				Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller,
-			})
-			if cmd.Context().Err() != nil {
-				return nil // A client ends its MCP servers with a signal.
-			}
-			return err
-		},
+func mcpCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "mcp"
+	cmd.Short = "Serve the bus's tools to an agent, over stdio"
+	cmd.Long = `Run an MCP server. An agent's client starts it, and "ccbus setup" registers it. The
+first tool call starts the daemon if none runs. See docs/orchestrating.md.`
+	cmd.Example = "  claude mcp add ccbus -- ccbus mcp"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
+			Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller,
+		})
+		if cmd.Context().Err() != nil {
+			return nil // A client ends its MCP servers with a signal.
+		}
+		return err
 	}
 }
 
-func configCommand(a *cli.App) *cobra.Command {
+func configCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "config"
+	cmd.Short = "Show the settings and where each came from, or set one"
+	cmd.Long = `Show each setting's value and origin: a "CCBUS_*" variable, over config.yaml, over
+the default. The daemon reads the settings as it starts. See docs/configuration.md.
+JSON: {key, value, origin, source, description}, or an array of them.`
+	cmd.Example = `  ccbus config
+  ccbus config set adoptPeerMessages true`
+
 	show := cli.WithPaths(func(_ context.Context, p paths.Paths, _ []string) error { return showSettings(a, p) })
 	// The keys are listed only on Tab, since building the schema would slow every command's start.
 	keys := func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return daemon.Schema().Keys(), cobra.ShellCompDirectiveNoFileComp
-	}
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Show the settings and where each came from, or set one",
-		Long: `Show each setting's value and origin: a "CCBUS_*" variable, over config.yaml, over
-the default. The daemon reads the settings as it starts. See docs/configuration.md.
-JSON: {key, value, origin, source, description}, or an array of them.`,
-		Example: `  ccbus config
-  ccbus config set adoptPeerMessages true`,
-		Args: cli.Takes(),
-		RunE: show,
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:     "show",
@@ -80,7 +75,8 @@ JSON: {key, value, origin, source, description}, or an array of them.`,
 		ValidArgsFunction: keys,
 		RunE:              cli.WithPaths(func(_ context.Context, p paths.Paths, args []string) error { return setSetting(a, p, args[0], args[1]) }),
 	})
-	return cmd
+	cmd.Args = cli.Takes()
+	cmd.RunE = show
 }
 
 func showSettings(a *cli.App, p paths.Paths) error {
@@ -122,35 +118,34 @@ func setSetting(a *cli.App, p paths.Paths, key, value string) error {
 	})
 }
 
-func completionCommand(a *cli.App) *cobra.Command {
+func completionCommand(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "completion bash|zsh|fish|powershell"
+	cmd.Short = "Print a shell's completion script"
+	cmd.Long = `Print a shell's completion script. It completes sessions, messages and claims while
+a daemon runs, and never starts one. JSON: {shell, script}.`
+	cmd.Example = `  source <(ccbus completion bash)
+  ccbus completion zsh > "${fpath[1]}/_ccbus"
+  ccbus completion fish > ~/.config/fish/completions/ccbus.fish
+  ccbus completion powershell | Out-String | Invoke-Expression`
+
 	type result struct {
 		Shell  string `json:"shell"`
 		Script string `json:"script"`
 	}
-	return &cobra.Command{
-		Use:   "completion bash|zsh|fish|powershell",
-		Short: "Print a shell's completion script",
-		Long: `Print a shell's completion script. It completes sessions, messages and claims while
-a daemon runs, and never starts one. JSON: {shell, script}.`,
-		Example: `  source <(ccbus completion bash)
-  ccbus completion zsh > "${fpath[1]}/_ccbus"
-  ccbus completion fish > ~/.config/fish/completions/ccbus.fish
-  ccbus completion powershell | Out-String | Invoke-Expression`,
-		Args:      cobra.MatchAll(cli.Takes("the shell"), cobra.OnlyValidArgs),
-		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var script strings.Builder
-			switch root := cmd.Root(); args[0] {
-			case "bash":
-				err = root.GenBashCompletionV2(&script, true)
-			case "zsh":
-				err = root.GenZshCompletion(&script)
-			case "fish":
-				err = root.GenFishCompletion(&script, true)
-			default:
-				err = root.GenPowerShellCompletionWithDesc(&script)
-			}
-			return cli.Show(a, result{args[0], script.String()}, err, func(out *display.Screen, r result) { out.Printf("%s", r.Script) })
-		},
+	cmd.Args = cobra.MatchAll(cli.Takes("the shell"), cobra.OnlyValidArgs)
+	cmd.ValidArgs = []string{"bash", "zsh", "fish", "powershell"}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var script strings.Builder
+		switch root := cmd.Root(); args[0] {
+		case "bash":
+			err = root.GenBashCompletionV2(&script, true)
+		case "zsh":
+			err = root.GenZshCompletion(&script)
+		case "fish":
+			err = root.GenFishCompletion(&script, true)
+		default:
+			err = root.GenPowerShellCompletionWithDesc(&script)
+		}
+		return cli.Show(a, result{args[0], script.String()}, err, func(out *display.Screen, r result) { out.Printf("%s", r.Script) })
 	}
 }

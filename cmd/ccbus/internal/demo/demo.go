@@ -42,7 +42,7 @@ func Open(ctx context.Context, program string) (*Demo, error) {
 	return d, nil
 }
 
-// startDaemon connects to the daemon once that has printed its ready line.
+// startDaemon connects to the daemon as soon as the daemon has printed its ready line.
 func (d *Demo) startDaemon(ctx context.Context) error {
 	var log bytes.Buffer
 	d.daemon.Dir, d.daemon.Env, d.daemon.Stderr = d.box.Home, append(d.box.Env(), "CCBUS_MACHINE=demo"), &log

@@ -51,31 +51,29 @@ type diagnosis struct {
 	Findings []finding `json:"findings"`
 }
 
-// Command returns the command doctor.
-func Command(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "doctor",
-		Short: "Check the setup, and say how to mend what is wrong",
-		Long: `Check the settings, the daemon, the store, the clients and their sessions. Each
+// Command declares `ccbus doctor`.
+func Command(a *cli.App, cmd *cobra.Command) {
+	cmd.Use = "doctor"
+	cmd.Short = "Check the setup, and say how to mend what is wrong"
+	cmd.Long = `Check the settings, the daemon, the store, the clients and their sessions. Each
 finding has a stable code and a fix. Warnings exit 0, and errors 1.
 
 JSON: {version, go, platform, ok, findings}. It is safe to paste into a bug report:
 it has no message text, session names or keys, and paths have "~", "<user>" and
-"<project>" in place of the home folder, the user's name and a project's folder.`,
-		Example: `  ccbus doctor
-  ccbus doctor --json`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := examine(cmd.Context(), a)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			ok := !slices.ContainsFunc(findings, func(f finding) bool { return f.Severity == severityError })
-			err := a.Print(diagnosis{a.Build, ok, thisUser().hiddenIn(findings)}, func(out *display.Screen) { listFindings(out, findings) })
-			if err == nil && !ok {
-				return errors.New("doctor found an error")
-			}
+"<project>" in place of the home folder, the user's name and a project's folder.`
+	cmd.Example = `  ccbus doctor
+  ccbus doctor --json`
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		findings := examine(cmd.Context(), a)
+		if err := cmd.Context().Err(); err != nil {
 			return err
-		},
+		}
+		ok := !slices.ContainsFunc(findings, func(f finding) bool { return f.Severity == severityError })
+		err := a.Print(diagnosis{a.Build, ok, thisUser().hiddenIn(findings)}, func(out *display.Screen) { listFindings(out, findings) })
+		if err == nil && !ok {
+			return errors.New("doctor found an error")
+		}
+		return err
 	}
 }
 
