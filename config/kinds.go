@@ -33,12 +33,12 @@ type checker func(items []string, base string) ([]string, error)
 var kinds = map[string]kind{
 	"string":        {check: anyText},
 	"[]string":      {anyText, "a value or a list of values"},
-	"int":           {check: each(integer)},
+	"int":           {check: parsed(strconv.Atoi, "is not a whole number")},
 	"bool":          {check: each(boolean)},
 	"time.Duration": {check: each(period)},
-	"slog.Level":    {check: each(logLevel)},
+	"slog.Level":    {check: parsed(logLevel, "is not a level; use debug, info, warn or error")},
 	"machine":       {check: each(machineName)},
-	"port":          {check: each(portNumber)},
+	"port":          {check: parsed(portNumber, "is not a port; use 1 to 65535, or 0 for any free one")},
 	"program":       {check: each(program)},
 	"folder":        {check: each(folder)},
 	"folders":       {each(folder), "a path or a list of paths"},
@@ -64,12 +64,15 @@ func each(check func(text, base string) (string, error)) checker {
 	}
 }
 
-func integer(text, _ string) (string, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a whole number", text)
-	}
-	return strconv.Itoa(n), nil
+// parsed makes a checker from a parser. problem follows the quoted text in the error.
+func parsed[T any](parse func(string) (T, error), problem string) checker {
+	return each(func(text, _ string) (string, error) {
+		value, err := parse(text)
+		if err != nil {
+			return "", fmt.Errorf("%q %s", text, problem)
+		}
+		return strings.ToLower(fmt.Sprint(value)), nil
+	})
 }
 
 // ParseDuration is [time.ParseDuration] with two more units: d, for 24 hours, and w, for 7 days.
@@ -98,13 +101,7 @@ func machineName(text, _ string) (string, error) {
 	return text, nil
 }
 
-func portNumber(text, _ string) (string, error) {
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a port; use 1 to 65535, or 0 for any free one", text)
-	}
-	return strconv.FormatUint(port, 10), nil
-}
+func portNumber(text string) (uint64, error) { return strconv.ParseUint(text, 10, 16) }
 
 func boolean(text, _ string) (string, error) {
 	switch strings.ToLower(text) {
@@ -116,12 +113,9 @@ func boolean(text, _ string) (string, error) {
 	return "", fmt.Errorf("%q is neither true nor false", text)
 }
 
-func logLevel(text, _ string) (string, error) {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(text)); err != nil {
-		return "", fmt.Errorf("%q is not a level; use debug, info, warn or error", text)
-	}
-	return strings.ToLower(level.String()), nil
+func logLevel(text string) (level slog.Level, err error) {
+	err = level.UnmarshalText([]byte(text))
+	return level, err
 }
 
 func folder(text, base string) (string, error) {
