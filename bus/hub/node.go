@@ -63,7 +63,7 @@ func (n *node) withUsers(roster hubwire.Roster, informed bool) *server.Options {
 	return o
 }
 
-func (n *node) run(ctx context.Context, ready func()) error {
+func (n *node) run(ctx context.Context, ready func(Serving)) error {
 	keys := n.Secret.Keys()
 	nc, err := nats.Connect("", nats.InProcessServer(n.server), nats.Nkey(keys.Public().Login, keys.Login.Sign),
 		nats.CustomInboxPrefix(adminInbox), nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(retryEvery))
@@ -79,7 +79,7 @@ func (n *node) run(ctx context.Context, ready func()) error {
 			return err
 		}
 	}
-	ready()
+	ready(Serving{Listen: n.Listen, URLs: n.Address.URLs, Dir: n.dir})
 
 	var background sync.WaitGroup
 	background.Go(func() { repeat(ctx, func() bool { return n.share(nc) }) })

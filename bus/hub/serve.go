@@ -34,7 +34,7 @@ type Options struct {
 
 	// Logger may be nil.
 	Logger *slog.Logger
-	// Ready is called once the node listens. A cluster serves when most nodes do.
+	// Ready is called once the node listens, and may not be nil. A cluster serves when most nodes do.
 	Ready func(Serving)
 }
 
@@ -81,11 +81,7 @@ func Serve(ctx context.Context, opts Options) error {
 		continue
 	}
 	if ctx.Err() == nil {
-		err = n.run(ctx, func() {
-			if opts.Ready != nil {
-				opts.Ready(Serving{Listen: l.Listen, URLs: l.Address.URLs, Dir: opts.Dir})
-			}
-		})
+		err = n.run(ctx, opts.Ready)
 	}
 	if fatal, ok := errors.AsType[fatalError](context.Cause(ctx)); ok {
 		return fatal
