@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
@@ -44,8 +43,8 @@ func (o *observation) supervised() (p events.Presence, kept bool) {
 // parkedAs returns the background session that has taken this one over, and when. Both are zero if the session was not
 // parked. The id alone is empty if the background session is unknown.
 func (o *observation) parkedAs() (events.SessionID, events.Time) {
-	if next, at := o.tracker.Parked(); next != "" || len(o.parkers) == 0 {
-		return next, at
+	if p := o.tracker.Parking; p.ContinuedIn != "" || len(o.parkers) == 0 {
+		return p.ContinuedIn, p.ContinuedAt
 	}
 	// A session with no transcript has no record of its parking, but the job's state names the other session.
 	shell := o.parkers[0]
@@ -67,8 +66,7 @@ func (o *observation) followParking() (settled bool) {
 	if at == 0 || next != "" && next == c.ParkedAs {
 		return true
 	}
-	recorded, _ := t.Parked()
-	flushed := recorded != "" || o.Now >= o.changedAt().Add(track.Quiet)
+	flushed := t.Parking.ContinuedIn != "" || o.Now >= o.changedAt().Add(track.Quiet)
 	switch exists := next != "" && o.exists(next); {
 	case exists && flushed:
 		t.CompleteParking()
@@ -97,7 +95,7 @@ func (o *observation) exists(id events.SessionID) bool {
 // It matches copies that have no promptId. If the background session has had a prompt of its own, the copies carry that
 // prompt's id instead, and the tracker finds them as it does in a fork.
 func isBackgroundCopy(r *record.Record) bool {
-	return r.SessionKind.Is("bg") && r.Type.Is("user") && !r.PromptID.IsText() && (r.TurnOrigin.Present() || r.Summary.True())
+	return r.Type.Is("user") && !r.PromptID.IsText() && (r.TurnOrigin.Present() || r.Summary.True()) && r.Get("sessionKind").Is("bg")
 }
 
 // findParkedCopies finds where the copied records end. first is the time of the first copy.
@@ -113,10 +111,4 @@ func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	found := track.ParkedCopies{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started), ParkedHere: since != 0}
 	eachRecord(o.file.path, found.Add)
 	return found
-}
-
-// justParked reports whether a process that has just parked the session is still registered as its host.
-func (o *observation) justParked() bool {
-	next, at := o.tracker.Parked()
-	return next != "" && o.Now.Sub(at).Abs() < parkWithin && !slices.ContainsFunc(o.hosts, func(h host) bool { return h.StartedAt > at })
 }

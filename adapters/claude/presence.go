@@ -62,11 +62,12 @@ func (o *observation) presence() (p events.Presence) {
 	}
 	o.keepHosts(o.hosts)
 	c, h, t := &o.cursor, o.host(), &o.tracker
-	if o.justParked() {
-		o.LookAgainIn(supervisorPoll)
-		return events.Presence{Evidence: beingParked}
-	}
-	if next, _ := t.Parked(); next != "" {
+	if at := t.Parking.ContinuedAt; t.Parking.ContinuedIn != "" {
+		// A process that has just parked the session may still be registered as its host.
+		if o.Now.Sub(at).Abs() < parkWithin && !slices.ContainsFunc(o.hosts, func(h host) bool { return h.StartedAt > at }) {
+			o.LookAgainIn(supervisorPoll)
+			return events.Presence{Evidence: beingParked}
+		}
 		t.CancelParking()
 	}
 	c.Unhosted, c.Departure, c.MovedTo, c.ParkedAs, c.Supervised = false, "", "", "", h.Job != "" || c.Supervised && !h.listed

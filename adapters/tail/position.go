@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -49,12 +50,11 @@ func (f *File) resume(from Position) error {
 		n := int(min(max(from.Offset, 0), sampleSize))
 		_, headErr := f.file.ReadAt(f.store.head[:n], 0)
 		_, lastErr := f.file.ReadAt(f.buf[:n], max(from.Offset-int64(n), 0))
-		for _, err := range []error{headErr, lastErr} {
-			if err != nil && !errors.Is(err, io.EOF) {
-				return err
-			}
+		err := cmp.Or(headErr, lastErr)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
-		if n > 0 && headErr == nil && lastErr == nil {
+		if n > 0 && err == nil {
 			f.seek(f.file, from.Offset)
 			f.base, f.w = from.Offset-int64(n), n
 			f.advance(n)

@@ -17,11 +17,8 @@ import (
 	"github.com/ccbus/ccbus/adapters/setup"
 )
 
-const (
-	// hookSeconds is how long the client waits for the hook, should the hook's own time limit fail.
-	hookSeconds    = 10
-	inboundSetting = "crossSessionInbound"
-)
+// hookSeconds is how long the client waits for the hook, should the hook's own time limit fail.
+const hookSeconds = 10
 
 // Client is `ccbus setup claude`.
 var Client = setup.Client{
@@ -60,10 +57,10 @@ func acceptInbound(r setup.Request) []setup.Edit {
 	why := r.Either("Let messages in without approval, in sessions that bypass permissions too.", "Go back to holding messages in sessions that bypass permissions.")
 	return []setup.Edit{setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error {
 		if !r.Remove {
-			return d.Set("accept", inboundSetting)
+			return d.Set("accept", layers.InboundKey)
 		}
-		if value := ""; d.Get(&value, inboundSetting) && value == "accept" {
-			return d.Delete(inboundSetting)
+		if value := ""; d.Get(&value, layers.InboundKey) && value == "accept" {
+			return d.Delete(layers.InboundKey)
 		}
 		return nil
 	})}

@@ -77,7 +77,7 @@ func (s *Stack) guardDigest() events.Digest {
 		}
 		for _, key := range slices.Sorted(maps.Keys(f.keys)) {
 			var on bool
-			if key == inboundKey || key == disableKey && f.get(key, &on) {
+			if key == InboundKey || key == disableKey && f.get(key, &on) {
 				continue
 			}
 			value := f.keys[key].Clone()

@@ -7,7 +7,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-const inboundKey = "crossSessionInbound"
+// InboundKey is the setting that says what becomes of messages from outside.
+const InboundKey = "crossSessionInbound"
 
 // policy is a value of crossSessionInbound. A greater one is stricter.
 type policy int
@@ -30,12 +31,12 @@ type ruling struct {
 }
 
 func (s source) ruling(ifUnrecognized policy) ruling {
-	f, has := s.decider(inboundKey)
+	f, has := s.decider(InboundKey)
 	if !has {
 		return ruling{}
 	}
 	var name string
-	f.get(inboundKey, &name)
+	f.get(InboundKey, &name)
 	if i := slices.Index(policyNames, name); i > int(unset) {
 		return ruling{policy: policy(i), in: f.name}
 	}
@@ -84,7 +85,7 @@ func (s *Stack) Gate(mode string) (gate events.Gate, fix string) {
 	if len(s.flag) > 0 && r.in == s.flag[0].name {
 		then = ", and start the session again,"
 	}
-	return events.Gate(policyNames[r.policy]), fmt.Sprintf(`%q %s in %s; set it to "accept" there%s to let messages in`, inboundKey, value, r.in, then)
+	return events.Gate(policyNames[r.policy]), fmt.Sprintf(`%q %s in %s; set it to "accept" there%s to let messages in`, InboundKey, value, r.in, then)
 }
 
 // bypasses reports whether a mode bypasses permissions. The client counts plan mode if the session can switch to that.

@@ -3,36 +3,39 @@
 // are, in one pass with no allocation, and decodes each only when asked.
 package record
 
-import "strings"
+import (
+	"iter"
+	"regexp"
+	"strings"
+)
 
-// Record is one JSON object of a transcript. Its values are valid for as long as its line is.
+// Record is one JSON object of a transcript. Its values are valid for as long as its line is. It has a field for
+// each key that is needed often, and [Record.Get] finds the others.
 type Record struct {
-	Type, Subtype              Value
-	UUID, Parent, PromptID     Value
-	SessionID, Timestamp       Value
-	Sidechain, ForkedFrom      Value
-	SessionKind, LogicalParent Value
-	Cwd, Branch                Value
-	Version, Entrypoint        Value
-	Effort, PermissionMode     Value
-	Meta, Summary, Companion   Value
-	Origin, TurnOrigin         Value
-	TurnPosition               Value
-	Operation, Content, Reason Value // of a queue operation; Content also of a notice
-	Prevented, PendingAgents   Value
-	Level, Compaction          Value // of a notice
-	StopsTurn, StoppedTask     Value
-	Aborted, HookErrors        Value
-	HookContext, HookStopped   Value // of the Stop hooks
-	Denial                     Value // of a tool's result
-	Title, Name, Relocated     Value // of bookkeeping
-	Leaf, ContinuedIn          Value // of bookkeeping
+	Type, Subtype            Value
+	UUID, Parent, PromptID   Value
+	SessionID, Timestamp     Value
+	Sidechain, ForkedFrom    Value
+	Cwd, Branch              Value
+	Version, Entrypoint      Value
+	Effort, PermissionMode   Value
+	Meta, Summary, Companion Value
+	Origin, TurnOrigin       Value
+	TurnPosition, StopsTurn  Value
+	Aborted, APIError        Value // of an assistant record
+	Operation, Content       Value // of a queue operation; Content also of a system record
+	Denial                   Value // of a tool's result
+	Title, ContinuedIn       Value // of bookkeeping
 
 	Message    Message
-	Fault      Fault
 	Attachment Attachment
 	Result     Result
+
+	whole Value
 }
+
+// Get returns the value of a key, by reading the whole record again. A record that was cut short has none.
+func (r *Record) Get(key string) Value { return r.whole.Get(key) }
 
 // Message is what a user or assistant record says.
 type Message struct {
@@ -46,12 +49,6 @@ type Block struct {
 	Type, Text      Value
 	ID, Name, Input Value // of a tool call
 	CallID, Content Value // of a tool's result
-}
-
-// Fault is what an assistant record says about an API error.
-type Fault struct {
-	Flag, Code, Cause, Status Value
-	Incurable, Quota, Params  Value
 }
 
 // Attachment is context that the client added to a turn.
@@ -90,6 +87,7 @@ func (r *Record) parse(line []byte) int {
 	if next := s.peek(); s.broken || s.pos < len(line) && next != '{' {
 		return 0
 	}
+	r.whole = line[:s.pos]
 	return s.pos
 }
 
@@ -143,22 +141,10 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Sidechain
 	case "forkedFrom":
 		return &r.ForkedFrom
-	case "sessionKind":
-		return &r.SessionKind
-	case "logicalParentUuid":
-		return &r.LogicalParent
-	case "leafUuid":
-		return &r.Leaf
 	case "continuedInSessionId":
 		return &r.ContinuedIn
-	case "level":
-		return &r.Level
-	case "compactMetadata":
-		return &r.Compaction
 	case "promptStopEndsTurn":
 		return &r.StopsTurn
-	case "stoppedTaskId":
-		return &r.StoppedTask
 	case "cwd":
 		return &r.Cwd
 	case "gitBranch":
@@ -187,42 +173,14 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Operation
 	case "content":
 		return &r.Content
-	case "reason":
-		return &r.Reason
-	case "preventContinuation":
-		return &r.Prevented
-	case "pendingBackgroundAgentCount":
-		return &r.PendingAgents
 	case "toolDenialKind":
 		return &r.Denial
-	case "hookAdditionalContext":
-		return &r.HookContext
-	case "preventedContinuation":
-		return &r.HookStopped
-	case "hookErrors":
-		return &r.HookErrors
 	case "isAbortedMidStream":
 		return &r.Aborted
 	case "customTitle", "aiTitle", "summary":
 		return &r.Title
-	case "agentName":
-		return &r.Name
-	case "relocatedCwd":
-		return &r.Relocated
 	case "isApiErrorMessage":
-		return &r.Fault.Flag
-	case "error":
-		return &r.Fault.Code
-	case "apiError":
-		return &r.Fault.Cause
-	case "apiErrorStatus":
-		return &r.Fault.Status
-	case "resendCannotCure":
-		return &r.Fault.Incurable
-	case "quotaLimits":
-		return &r.Fault.Quota
-	case "apiErrorParams":
-		return &r.Fault.Params
+		return &r.APIError
 	}
 	return nil
 }
@@ -315,4 +273,34 @@ func (r *Result) scan(s *scanner) {
 			r.Success = value
 		}
 	})
+}
+
+// opening matches the start of the records that are worth finding in the middle of a line.
+var opening = regexp.MustCompile(`\{"parentUuid":|\{"type":"queue-operation"`)
+
+// maxCuts bounds the work on a line of noise.
+const maxCuts = 16
+
+// All puts each record of a line in r in turn, and yields where in the line it starts. A line holds several records
+// when a writer left out a newline. whole is false for a record that was cut short.
+func (r *Record) All(line []byte) iter.Seq2[int, bool] {
+	return func(yield func(at int, whole bool) bool) {
+		for at, cuts := 0, 0; at < len(line) && cuts < maxCuts; {
+			if n := r.parse(line[at:]); n > 0 {
+				if !yield(at, true) {
+					return
+				}
+				at += n
+				continue
+			}
+			if cuts++; !yield(at, false) {
+				return
+			}
+			next := opening.FindIndex(line[at+1:])
+			if next == nil {
+				return
+			}
+			at += 1 + next[0]
+		}
+	}
 }

@@ -84,6 +84,9 @@ func FuzzParse(f *testing.F) {
 			t.Fatal("only the standard parser accepts it")
 		}
 		for key, want := range fields {
+			if got := r.Get(key); utf8.Valid(line) && !strings.ContainsRune(key, utf8.RuneError) && !bytes.Equal(got, want) {
+				t.Fatalf("Get gives %s for %s, want %s", got, key, want)
+			}
 			field := r.field([]byte(key))
 			if field == nil || field == &r.Title {
 				continue

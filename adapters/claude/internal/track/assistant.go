@@ -1,9 +1,14 @@
 package track
 
 import (
+	"cmp"
+	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/limits"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -15,7 +20,7 @@ func hasText(r *record.Record) bool {
 
 // assistant handles an assistant record: the model's output, or a synthetic record that the client wrote in its place.
 func (t *Tracker) assistant(r *record.Record) {
-	synthetic := r.Message.Model.Is("<synthetic>") || r.Fault.Flag.True()
+	synthetic := r.Message.Model.Is("<synthetic>") || r.APIError.True()
 	var failure events.TurnEnded
 	if synthetic {
 		if failure = t.failure(r); failure.Outcome == "" {
@@ -46,7 +51,9 @@ func (t *Tracker) assistant(r *record.Record) {
 		t.judge(undecided, events.TurnEnded{})
 	default:
 		t.judge(failed, failure)
-		t.noteLimit()
+		if failure.Outcome == events.UsageLimited {
+			t.Limit = &limit{Turn: cutTurn{open.Key, open.HasBusMessage}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: failure.ResetsAt}
+		}
 	}
 }
 
@@ -92,7 +99,10 @@ func (t *Tracker) output(r *record.Record) {
 // turnDuration handles the record that a terminal writes after a turn has ended cleanly.
 func (t *Tracker) turnDuration(r *record.Record) {
 	t.MarksEnd = true
-	t.countAgents(r.PendingAgents.Int())
+	// The client's own count of running subagents covers those that no tool result has shown. They have no id.
+	if t.finishTask(""); !t.Delegating() && r.Get("pendingBackgroundAgentCount").Int() > 0 {
+		t.addTask(task{Agent: true})
+	}
 	open := t.owner
 	switch {
 	case open == nil, !open.HasOutput && open.Verdict == undecided && t.at < open.Start:
@@ -116,10 +126,10 @@ func (t *Tracker) stopHooksRan(r *record.Record) {
 	t.RecordsStopHooks = true
 	switch open := t.owner; {
 	case open == nil || open.decided():
-	case r.HookContext.First().Present() && !r.HookStopped.True():
+	case r.Get("hookAdditionalContext").First().Present() && !r.Get("preventedContinuation").True():
 		// A hook that adds context sets the model to work again.
 		t.backToWork()
-	case r.HookErrors.First().Present():
+	case r.Get("hookErrors").First().Present():
 		open.HookFailed = true
 	case open.Verdict == maybeReplied:
 		open.Verdict = replied
@@ -135,4 +145,39 @@ func (t *Tracker) hookStopped(*record.Record) {
 	if t.owner != nil && t.owner.Verdict == undecided {
 		t.judge(stopped, events.TurnEnded{Outcome: events.Interrupted, Error: "a hook stopped it"})
 	}
+}
+
+// incurable lists the error codes that only a person can mend.
+var incurable = strings.Fields(`authentication_failed oauth_org_not_allowed account_on_hold verification_required
+	billing_error invalid_request model_not_found cloud_credential_error`)
+
+// longestUnflagged is the longest error text of an old client, which records a partial reply in the same way.
+const longestUnflagged = 300
+
+// failure says how a synthetic record ends its turn. The outcome is empty if the record is not an error. An error code
+// or a reset time in the record's fields outranks its text.
+func (t *Tracker) failure(r *record.Record) events.TurnEnded {
+	code, text := r.Get("error"), r.Message.Prose()
+	limit := limits.Read(text, t.at.Std(), time.Local)
+	if !r.APIError.True() && (t.MarksStart || len(text) > longestUnflagged || limit.Kind == limits.None && !strings.HasPrefix(text, "API Error")) {
+		return events.TurnEnded{}
+	}
+	end := events.TurnEnded{Outcome: events.Errored, Error: events.Preview(cmp.Or(text, code.Text())), Incurable: limit.NeedsPerson}
+	quota := r.Get("quotaLimits")
+	if !quota.Present() {
+		quota = r.Get("apiErrorParams").Get("rate_limit_info")
+	}
+	rejected := quota.Get("status").Is("rejected")
+	switch {
+	case rejected || r.Get("apiError").Is("usage_limit_reached") || limit.Kind == limits.Usage:
+		end.Outcome, end.ResetsAt = events.UsageLimited, events.At(limit.ResetsAt)
+		if seconds := quota.Get("resetsAt").Int(); rejected && seconds > 0 && seconds < 1e11 {
+			end.ResetsAt, end.Incurable = events.At(time.Unix(seconds, 0)), false
+		}
+	case code.Is("rate_limit") || r.Get("apiErrorStatus").Int() == http.StatusTooManyRequests || limit.Kind == limits.Throttle:
+		end.Outcome = events.RateLimited
+	case r.Get("resendCannotCure").True() || slices.ContainsFunc(incurable, code.Is):
+		end.Incurable = true
+	}
+	return end
 }

@@ -42,11 +42,11 @@ func (s *State) turns() []*turn {
 	return append(slices.Clip(s.OlderTurns), s.Turn)
 }
 
-// locate finds the current record's place, and adds the record to its owner.
+// locate finds the current record's place, adds the record to its owner, and sets a title that was waiting for the record.
 func (t *Tracker) locate(r *record.Record) {
 	parent := r.Parent
-	if !parent.Present() && r.LogicalParent.Present() {
-		parent = r.LogicalParent
+	if !parent.Present() && r.Get("logicalParentUuid").Present() {
+		parent = r.Get("logicalParentUuid")
 	}
 	follows := func(tip *link) bool {
 		if parent != nil && linkOf(parent) != *tip {
@@ -63,6 +63,10 @@ func (t *Tracker) locate(r *record.Record) {
 		t.owner, t.behind = t.findOwner(r, parent)
 	}
 	t.extend()
+	if s := t.Summary; s != nil && s.Leaf == t.self {
+		t.Facts.suggest(s.Text)
+		t.Summary = nil
+	}
 }
 
 // holds reports whether the record at an offset is the turn's.
@@ -86,8 +90,6 @@ func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, beh
 			return open, false
 		}
 	}
-	// The parent of a compaction in the middle of a turn may be a record that it keeps from an earlier turn.
-	compacts := r.Compaction.Get("trigger").Is("auto")
 	if !parent.Present() && r.Type.Is("user") {
 		return nil, false
 	}
@@ -97,11 +99,18 @@ func (t *Tracker) findOwner(r *record.Record, parent record.Value) (_ *turn, beh
 			return open, at < open.LastMessageAt
 		}
 	}
-	if found && !compacts {
+	// The parent of a compaction in the middle of a turn may be a record that it keeps from an earlier turn.
+	if found && !isAutoCompaction(r) {
 		return nil, false
 	}
 	if i := slices.IndexFunc(t.LostRecords, func(b lostRecord) bool { return b.Link == named }); i >= 0 && !found {
-		return t.LostRecords[i].owner(t.turns())
+		lost := t.LostRecords[i]
+		for _, open := range t.turns() {
+			if open.Key == lost.Turn {
+				return open, lost.Next <= open.LastMessageAt
+			}
+		}
+		return nil, false
 	}
 	return t.byFileOrder(named), false
 }
@@ -116,16 +125,6 @@ type lostRecord struct {
 
 // maxLostRecords bounds what is kept about lost records.
 const maxLostRecords = 32
-
-// owner returns the lost record's turn, or nil if that turn has ended.
-func (b lostRecord) owner(open []*turn) (_ *turn, behind bool) {
-	for _, each := range open {
-		if each.Key == b.Turn {
-			return each, b.Next <= each.LastMessageAt
-		}
-	}
-	return nil, false
-}
 
 // byFileOrder returns the owner of a record whose parent is not in the file: the owner of the record before it. If two
 // turns are at work, or a lost line may have started a turn, it returns nil and marks the turns as uncertain.

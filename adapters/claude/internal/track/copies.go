@@ -55,7 +55,9 @@ func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
 		return true
 	}
 	t.RereadUntil = 0
-	t.followReturn(r)
+	if at := t.Parking.ContinuedAt; at != 0 && t.at > at && (t.Started > at || !r.Type.Is("system")) {
+		t.CancelParking() // The parked session has been resumed.
+	}
 	if t.prefix.open && r.UUID.IsText() {
 		t.followPrefix(r)
 	}
@@ -92,7 +94,7 @@ func leavesUnanswered(r *record.Record) bool {
 
 // isClosingReply reports whether a record is the synthetic reply with which a new process closes an open turn.
 func isClosingReply(r *record.Record) bool {
-	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.Fault.Flag.True()
+	return r.Type.Is("assistant") && r.Message.Model.Is("<synthetic>") && !r.APIError.True()
 }
 
 // retract takes back the events and the state that came from copied records. The queue is the fork's own, and stays.

@@ -33,16 +33,6 @@ func (t *Tracker) endDecided() {
 	}
 }
 
-// endTurns ends every open turn, with the given outcome unless it has failed or was stopped.
-func (t *Tracker) endTurns(outcome events.Outcome) {
-	for _, open := range t.turns() {
-		if !open.decided() {
-			open.Verdict, open.End = stopped, events.TurnEnded{At: max(open.Start, open.End.At), Outcome: outcome}
-		}
-		t.end(open, false)
-	}
-}
-
 // end closes a turn, and reports the outcome that its verdict gives.
 func (t *Tracker) end(open *turn, exited bool) {
 	end, at := open.End, max(open.Start, open.End.At)

@@ -122,12 +122,6 @@ func (t *Tracker) hold(msg events.Message) *hold {
 	return &t.Holds[i]
 }
 
-func (t *Tracker) noteRelease() {
-	for i := range t.Holds {
-		t.Holds[i].PassedOver = !t.Holds[i].Dialog && t.Gate != events.GateHold
-	}
-}
-
 // ReviewHolds applies the changes to holds that leave no record. A setting that holds all messages closes the dialog
 // and keeps the message, and the dialog returns when the setting goes. asks says that the process shows a permission
 // prompt. The end of a hold that an earlier run of the daemon heard of may have been missed. Call it before Settle.

@@ -34,13 +34,6 @@ type limit struct {
 	ResetsAt events.Time `msgpack:"rs,omitempty"`
 }
 
-// noteLimit remembers the current record's owner if the record is a usage limit.
-func (t *Tracker) noteLimit() {
-	if open := t.owner; open.End.Outcome == events.UsageLimited {
-		t.Limit = &limit{Turn: cutTurn{open.Key, open.HasBusMessage}, Record: t.self, Tip: t.self, At: t.at, ResetsAt: open.End.ResetsAt}
-	}
-}
-
 // continues reports whether a prompt is the client's continuation of the turn that a limit cut. Other wake-ups have the
 // same origin, so the prompt must also have the usual words, or come after the reset.
 func (t *Tracker) continues(r *record.Record) bool {
@@ -71,21 +64,18 @@ func (t *Tracker) announcement(text string) bool {
 func (t *Tracker) announcesContinue(r *record.Record) bool {
 	l := t.Limit
 	return l != nil && l.ResetsAt != 0 && l.Record != 0 && linkOf(r.Parent) == l.Record &&
-		r.Subtype.Is("informational") && r.Level.Is("notice") && r.Entrypoint.Is("cli") &&
+		r.Subtype.Is("informational") && r.Get("level").Is("notice") && r.Entrypoint.Is("cli") &&
 		t.at.Sub(l.At) < stampSlack && l.ResetsAt.Sub(l.At) < longestWait
 }
 
 // arm handles the client announcing or cancelling its automatic continue after a limit.
 func (t *Tracker) arm(on bool) {
-	switch open := t.owner; {
-	case on && open != nil:
-		open.ContinueArmed = true
-	case on:
-		t.emit(events.ContinueArmed{})
-	default:
-		if open != nil {
-			open.ContinueArmed = false
-		}
+	if t.owner != nil {
+		t.owner.ContinueArmed = on
+	}
+	if !on {
 		t.emit(events.ContinueOff{At: t.at})
+	} else if t.owner == nil {
+		t.emit(events.ContinueArmed{})
 	}
 }

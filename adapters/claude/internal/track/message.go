@@ -140,7 +140,9 @@ func (t *Tracker) message(r *record.Record) events.Message {
 	case kind.Is("task-notification"), kind.Is("auto-continuation"), r.TurnOrigin.Is("task_notification"), r.TurnOrigin.Is("system"),
 		r.TurnOrigin.Is("auto_continuation"), r.Attachment.Mode.Is("task-notification"), hasAnyPrefix(e.Body, ownPrompts...):
 		msg = events.Message{Source: events.FromClient, Digest: msg.Digest}
-		t.finishTasks(e.Body)
+		if strings.HasPrefix(e.Body, taskNotice) {
+			t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return namesTask(e.Body, k.ID) })
+		}
 	}
 	if !events.SubjectSafe(msg.ID) {
 		msg.ID = t.recordID(r, msg)

@@ -16,14 +16,9 @@ type parking struct {
 // names. An open turn stays open until CompleteParking or CancelParking.
 func (t *Tracker) continuedIn(r *record.Record) {
 	if next := events.SessionID(r.ContinuedIn.Text()); events.SubjectSafe(next) && next != t.Session {
-		t.Parking.ContinuedIn, t.Parking.ContinuedAt = next, t.at
+		t.Parking = parking{next, t.at}
 		t.endDecided()
 	}
-}
-
-// Parked returns the session that has taken the conversation over, and when, or zero values.
-func (t *Tracker) Parked() (events.SessionID, events.Time) {
-	return t.Parking.ContinuedIn, t.Parking.ContinuedAt
 }
 
 // CompleteParking forgets the open turns and the queue, which belong to the background session now.
@@ -35,14 +30,12 @@ func (t *Tracker) CompleteParking() {
 // CancelParking notes that the conversation is this session's again. A turn that was open when it was parked ends as
 // unconfirmed, because it may have been finished in the other session.
 func (t *Tracker) CancelParking() {
-	t.Parking.ContinuedIn, t.Parking.ContinuedAt = "", 0
-	t.endTurns(events.Unconfirmed)
-}
-
-// followReturn cancels the parking if a record shows that the parked session has been resumed.
-func (t *Tracker) followReturn(r *record.Record) {
-	if at := t.Parking.ContinuedAt; at != 0 && t.at > at && (t.Started > at || !r.Type.Is("system")) {
-		t.CancelParking()
+	t.Parking = parking{}
+	for _, open := range t.turns() {
+		if !open.decided() {
+			open.Verdict, open.End = stopped, events.TurnEnded{At: max(open.Start, open.End.At), Outcome: events.Unconfirmed}
+		}
+		t.end(open, false)
 	}
 }
 
@@ -83,7 +76,7 @@ func (p *ParkedCopies) Add(r *record.Record, offset int64) bool {
 		return p.open && !assistant
 	case prompt && (!p.open || index != p.batch):
 		p.open, p.turn, p.batch = true, offset, index
-	case r.Subtype.Is("turn_duration"), user && isInterruptMarker(r.Message.Prose()), r.Fault.Flag.True() && !r.Message.StopReason.Is("tool_use"):
+	case r.Subtype.Is("turn_duration"), user && isInterruptMarker(r.Message.Prose()), r.APIError.True() && !r.Message.StopReason.Is("tool_use"):
 		p.open = false
 	}
 	return true

@@ -50,15 +50,15 @@ func (t *Tracker) findQueued(msg events.Message) int {
 
 func (t *Tracker) queueOperation(r *record.Record) {
 	switch text := r.Content.Prose(); {
-	case r.Operation.Is("enqueue") && r.StoppedTask.IsText():
+	case r.Operation.Is("enqueue") && r.Get("stoppedTaskId").IsText():
 		// The note that a person stopped a task starts no turn. It waits for the next one.
-		t.finishTask(r.StoppedTask.Text())
+		t.finishTask(r.Get("stoppedTaskId").Text())
 	case r.Operation.Is("enqueue"):
 		t.enqueue(text)
 	case r.Operation.Is("popAll"):
 		t.takeBack(text)
-	case r.Operation.Is("remove") && (!r.Reason.Present() || r.Reason.Is("absorbed_mid_turn")):
-		t.remove(text, r.Reason.Present())
+	case r.Operation.Is("remove") && (!r.Get("reason").Present() || r.Get("reason").Is("absorbed_mid_turn")):
+		t.remove(text, r.Get("reason").Present())
 	default:
 		t.Dequeued++
 		t.Batch++
@@ -100,7 +100,8 @@ func (t *Tracker) enqueue(text string) {
 	}
 	if msg.Source == events.FromClient {
 		msg.Preview = ""
-		t.finishSilentTasks(text)
+		// A silent task ends here, since nothing else would end it if a person removed its wake-up from the queue.
+		t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && namesTask(text, k.ID) })
 	}
 	// A bus message is sent again only after the client has lost it, so earlier attempts have left the queue.
 	t.loseQueued(func(q queued) bool { return q.Message.ID == msg.ID && q.Message.Attempt < msg.Attempt }, events.ReasonSessionExited, endedFirst)

@@ -18,7 +18,7 @@ func (t *Tracker) system(r *record.Record) {
 	case r.Subtype.Is("stop_hook_summary"):
 		t.stopHooksRan(r)
 	case r.Subtype.Is("compact_boundary"):
-		if r.Compaction.Get("trigger").Is("auto") && t.owner != nil && t.owner.End.Incurable {
+		if isAutoCompaction(r) && t.owner != nil && t.owner.End.Incurable {
 			// The turn's request was too long, and the client sends it again after compacting.
 			t.mayResume()
 		}
@@ -29,12 +29,18 @@ func (t *Tracker) system(r *record.Record) {
 	case strings.HasPrefix(text, "Held peer message"):
 		t.held(text)
 	case strings.HasPrefix(text, "Released "):
-		t.noteRelease()
-	case strings.HasPrefix(text, "UserPromptSubmit operation blocked"), r.Prevented.True() && strings.Contains(text, originalPrompt):
+		for i := range t.Holds {
+			t.Holds[i].PassedOver = !t.Holds[i].Dialog && t.Gate != events.GateHold
+		}
+	case strings.HasPrefix(text, "UserPromptSubmit operation blocked"), r.Get("preventContinuation").True() && strings.Contains(text, originalPrompt):
 		t.blocked(r, text)
 	case !t.announcement(text) && t.announcesContinue(r):
 		t.arm(true)
 	}
+}
+
+func isAutoCompaction(r *record.Record) bool {
+	return r.Get("compactMetadata").Get("trigger").Is("auto")
 }
 
 // blocked handles a prompt hook's refusal of a message.

@@ -1,7 +1,6 @@
 package track
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,35 +24,12 @@ func (t *Tracker) finishTask(id string) {
 	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.ID == id })
 }
 
-var taskID = regexp.MustCompile(`<task-id>([^<]*)</task-id>`)
-
-// finishTasks removes the tasks that a wake-up reports as finished.
-func (t *Tracker) finishTasks(notice string) {
-	if strings.HasPrefix(notice, taskNotice) {
-		for _, match := range taskID.FindAllStringSubmatch(notice, -1) {
-			t.finishTask(match[1])
-		}
-	}
-}
-
-// finishSilentTasks is finishTasks for a wake-up that has only been queued. Nothing else would end a silent task if a
-// person removed its wake-up from the queue.
-func (t *Tracker) finishSilentTasks(notice string) {
-	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.Silent && namesTask(notice, k.ID) })
-}
-
-func namesTask(notice, id string) bool { return strings.Contains(notice, "<task-id>"+id+"<") }
+// namesTask reports whether a wake-up names a task, and so reports it as finished.
+func namesTask(wakeUp, id string) bool { return strings.Contains(wakeUp, "<task-id>"+id+"<") }
 
 // Background reports whether work is under way that will wake the session.
 func (s *State) Background(status Status) bool {
 	return status == Shell || slices.ContainsFunc(s.Tasks, func(k task) bool { return k.Silent || status != Idle })
-}
-
-// countAgents applies the client's own count of running subagents, which covers those that no tool result has shown.
-func (t *Tracker) countAgents(pending int64) {
-	if t.finishTask(""); pending > 0 && !t.Delegating() {
-		t.addTask(task{Agent: true})
-	}
 }
 
 // Delegating reports whether a background subagent is at work.

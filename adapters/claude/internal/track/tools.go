@@ -46,9 +46,8 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 func (t *Tracker) toolResult(r *record.Record) {
 	t.advance()
 	// A later process writes an "interrupted" result for a call that it finds open. That is not a step of the turn.
-	if open := t.owner; open != nil && !open.decided() && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
-		open.Yielded = false
-		t.judge(undecided, events.TurnEnded{})
+	if open := t.owner; open != nil && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
+		t.backToWork()
 	}
 	switch result := &r.Result; {
 	case result.TaskID.IsText():

@@ -2,11 +2,9 @@ package track
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
-	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -72,22 +70,6 @@ type State struct {
 	Scheduled bool `msgpack:"sc,omitempty"`
 	// ReplyTo holds the latest addresses of ccbus's reply sockets that the session was given.
 	ReplyTo []string `msgpack:"rt,omitempty"`
-}
-
-// Facts are what the records say about the session itself.
-type Facts struct {
-	Name       string      `msgpack:"n,omitempty"`
-	Title      string      `msgpack:"t,omitempty"`
-	Retitled   bool        `msgpack:"rt,omitempty"`
-	Cwd        string      `msgpack:"c,omitempty"`
-	FirstCwd   string      `msgpack:"fc,omitempty"`
-	Branch     string      `msgpack:"b,omitempty"`
-	Version    string      `msgpack:"v,omitempty"`
-	Entrypoint string      `msgpack:"e,omitempty"`
-	Model      string      `msgpack:"m,omitempty"`
-	Effort     string      `msgpack:"f,omitempty"`
-	Mode       string      `msgpack:"pm,omitempty"`
-	CreatedAt  events.Time `msgpack:"at,omitempty"`
 }
 
 // Lookup answers the questions that need more than the current record.
@@ -177,7 +159,6 @@ func (t *Tracker) Read(r *record.Record, offset int64) {
 	t.describe(r)
 	if !r.Type.Is("queue-operation") && !r.Type.Is("continued-in") {
 		t.locate(r)
-		t.applySummary()
 	}
 	apply(r)
 }
@@ -215,42 +196,8 @@ func (t *Tracker) passOver(r *record.Record) {
 		t.relocate(r)
 	default:
 		t.locate(r)
-		t.applySummary()
 	}
 }
 
 // advance notes that the current record is part of the conversation.
 func (t *Tracker) advance() { t.Latest, t.Advanced = max(t.Latest, t.at), true }
-
-func (t *Tracker) bookkeeping(r *record.Record) {
-	f := &t.Facts
-	switch {
-	case r.Type.Is("permission-mode"):
-		r.PermissionMode.Store(&f.Mode)
-	case r.Type.Is("custom-title"):
-		f.Title, f.Retitled = events.Preview(r.Title.Text()), true
-	case r.Type.Is("ai-title"):
-		f.suggest(events.Preview(r.Title.Text()))
-	case r.Type.Is("summary"):
-		t.summarised(r)
-	case r.Type.Is("agent-name"):
-		f.Name = events.Preview(r.Name.Text())
-	case r.Type.Is("relocated"):
-		r.Relocated.Store(&f.Cwd)
-	case !slices.ContainsFunc(bookkeeping, r.Type.Is):
-		driver.NoteUnknownType(t.Damage, cmp.Or(r.Type.Text(), "(none)"))
-	}
-}
-
-func (t *Tracker) describe(r *record.Record) {
-	f := &t.Facts
-	if r.Version.IsText() && !r.Version.Is(f.Version) {
-		f.Version, t.MarksStart, t.MarksEnd, t.RecordsStopHooks = events.Preview(r.Version.Text()), false, false, false
-	}
-	r.Cwd.Store(&f.Cwd)
-	r.Branch.Store(&f.Branch)
-	r.Entrypoint.Store(&f.Entrypoint)
-	r.Effort.Store(&f.Effort)
-	r.PermissionMode.Store(&f.Mode)
-	f.FirstCwd, f.CreatedAt = cmp.Or(f.FirstCwd, f.Cwd), cmp.Or(f.CreatedAt, t.at)
-}

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,7 +23,8 @@ const (
 )
 
 // endSign is why a turn seems to be over, though none of its own records says so. The turn stays open, because a second
-// process leaves the same signs, and the model's next record in the turn clears the sign. The values are stored format.
+// process leaves the same signs, and the model's next record in the turn clears the sign. Of two signs, the first
+// stands. The values are stored format.
 type endSign uint8
 
 const (
@@ -102,13 +104,6 @@ func (open *turn) atWork() bool {
 	return open.EndSign == noSign && (open.Verdict == undecided || !open.Overtaken)
 }
 
-// noteEndSign notes the first sign that the turn is over.
-func (open *turn) noteEndSign(why endSign) {
-	if open.EndSign == noSign {
-		open.EndSign = why
-	}
-}
-
 // beginning is what is known about the record that starts a turn.
 type beginning struct {
 	// known: the record is a message of a kind that the tracker has a rule for.
@@ -151,7 +146,11 @@ func (t *Tracker) start(r *record.Record, b beginning) {
 		before.ContinueArmed = before.ContinueArmed || b.continues != nil
 		t.endPrevious(before, b)
 	}
-	t.makeRoom()
+	t.endDecided()
+	if len(t.OlderTurns) >= maxOlderTurns {
+		// The oldest turn ends, but turns with a bus message are spared for as long as possible.
+		t.endAtExit(t.OlderTurns[max(slices.IndexFunc(t.OlderTurns, func(open *turn) bool { return !open.HasBusMessage }), 0)], false)
+	}
 	if b.typed && t.afterLimit || t.Restartable != nil && b.continues == nil {
 		// Such a turn cancels the client's automatic continue, and no record says so.
 		t.emit(events.ContinueOff{At: t.at})
@@ -189,17 +188,8 @@ func (t *Tracker) endPrevious(open *turn, b beginning) {
 func (t *Tracker) noteWithdrawn(r *record.Record) {
 	for _, open := range t.turns() {
 		if open != t.owner && !open.HasOutput && !open.HasBusMessage && open.Parent == linkOf(r.Parent) {
-			open.noteEndSign(withdrawn)
+			open.EndSign = cmp.Or(open.EndSign, withdrawn)
 		}
-	}
-}
-
-// makeRoom ends, before a new turn, those that have failed or were stopped, and one more if too many are open.
-func (t *Tracker) makeRoom() {
-	t.endDecided()
-	if len(t.OlderTurns) >= maxOlderTurns {
-		// The oldest turn ends, but turns with a bus message are spared for as long as possible.
-		t.endAtExit(t.OlderTurns[max(slices.IndexFunc(t.OlderTurns, func(open *turn) bool { return !open.HasBusMessage }), 0)], false)
 	}
 }
 
@@ -207,7 +197,9 @@ func (t *Tracker) take(msg events.Message) {
 	if msg.Source == events.FromBus {
 		t.owner.HasBusMessage, t.owner.WantsReply, t.WantsReply = true, true, true
 	}
-	t.Facts.defaultTitle(msg)
+	if t.Facts.Title == "" && msg.Source != events.FromClient {
+		t.Facts.Title = msg.Preview
+	}
 	t.emit(events.MessageTaken{Message: msg, Turn: t.owner.Key, Inherited: t.prefix.parkedHere && t.offset < t.prefix.ownFrom})
 }
 
