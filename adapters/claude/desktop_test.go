@@ -79,7 +79,7 @@ func TestTheDesktopAppsOwnMessagesHaveReceipts(t *testing.T) {
 	if got := r.state.Receipts(id)[0]; got.Source != events.FromPeer || got.From.SessionID != "lead" {
 		t.Errorf("receipt: %+v", got)
 	}
-	if step, next := r.state.Due(projections.SessionEntity(id), events.At(time.Now().Add(time.Hour))); next != 0 || step != nil && events.KindOf(step.Frames[0].Events[0]) != "followed_up" {
+	if step, next := r.state.Due(projections.SessionEntity(id), events.At(time.Now().Add(time.Hour))); next != 0 || step != nil && events.KindOf(step.Frames[len(step.Frames)-1].Events[0]) != "followed_up" {
 		t.Errorf("the sender's record was not paired with the receiver's: %+v", step)
 	}
 }
