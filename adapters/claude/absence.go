@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/semver"
 
+	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -82,7 +85,10 @@ func (o *observation) followMove(h host) bool {
 		c.MovedTo = h.Session
 	}
 	o.replySockets.transfer(o.ID, h.Session)
-	o.transferTasks(h)
+	if tasks := t.SilentTasks(); len(tasks) > 0 {
+		o.taskTransfers.Set(h.Session, taskTransfer{h.process(), tasks})
+		o.Touch(h.Session)
+	}
 	t.ForgetQueue()
 	c.Departure, c.DepartedAt = fmt.Sprintf("process %d now hosts session %s", h.PID, h.Session), o.Now
 	return true
@@ -157,4 +163,32 @@ func (o *observation) staleHost() int {
 		}
 	}
 	return 0
+}
+
+// taskTransfer is the background work that a process had started when it moved to another session, as by /clear. Only
+// the first session's transcript shows the work, but its end will wake the second session.
+type taskTransfer struct {
+	process proc.ID
+	tasks   []string
+}
+
+// adoptTasks adds the tasks that were passed to the session, except for those whose end its transcript already shows.
+func (o *observation) adoptTasks(h *host) {
+	var open []string
+	o.taskTransfers.Compute(o.ID, func(left *taskTransfer) (keep bool) {
+		if keep = left.process == h.process() && !slices.Equal(left.tasks, o.cursor.Adopted); keep {
+			o.cursor.Adopted, open = left.tasks, slices.Clone(left.tasks)
+		}
+		return keep
+	})
+	if len(open) == 0 {
+		return
+	}
+	eachRecord(o.file.path, func(r *record.Record, _ int64) bool {
+		open = slices.DeleteFunc(open, func(id string) bool { return track.ReportsOn(r, id) })
+		return len(open) > 0
+	})
+	for _, id := range open {
+		o.tracker.AdoptTask(id)
+	}
 }

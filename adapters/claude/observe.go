@@ -213,7 +213,8 @@ func (o *observation) Remember(seen adapters.Observation) {
 	}
 	o.Follow(o.ID, processes...)
 	live := len(processes) > 0 || seen.More || seen.Again != 0
-	if o.live.SetIf(live, o.ID, liveSession{o.folder(), o.seen, o.future}); live {
+	o.dir = o.folder()
+	if o.live.SetIf(live, o.ID, o.liveSession); live {
 		o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
 	} else {
 		o.WatchFor(string(o.ID))

@@ -136,10 +136,10 @@ func (o *observation) changedAt() events.Time {
 	}
 	at := events.At(time.Unix(0, latest))
 	if at > o.Now.Add(time.Second) {
-		if o.future.modified != latest || o.future.at > o.Now {
-			o.future = futureStamp{latest, o.Now}
+		if o.future != latest || o.futureSeenAt > o.Now {
+			o.future, o.futureSeenAt = latest, o.Now
 		}
-		return o.future.at
+		return o.futureSeenAt
 	}
 	return min(at, o.Now)
 }

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"errors"
+	"hash/maphash"
 	"io/fs"
 	"slices"
 	"strings"
@@ -141,29 +142,6 @@ func (o *observation) detectCopy(r *record.Record) (found, postponed bool) {
 	return false, false
 }
 
-// Record implements [track.Lookup]. It reads the record at an offset again.
-func (o *observation) Record(offset int64) *record.Record { return recordAt(o.file.path, offset) }
-
-// Session implements [track.Lookup]. It returns the session that had an address at a given time, or "".
-func (o *observation) Session(address string, at events.Time) events.SessionID {
-	if strings.HasPrefix(address, desktopPrefix) {
-		for _, file := range o.desktop.files.All() {
-			if file.entry != nil && file.entry.ID == address {
-				return file.entry.CLI
-			}
-		}
-	}
-	o.registry.scan(false)
-	e, ok := o.registry.find(address)
-	if !ok || e.StartedAt > at {
-		return ""
-	}
-	if clearedAt, _ := o.sessionStart(e.Session); clearedAt > at {
-		return ""
-	}
-	return e.Session
-}
-
 func recordAt(path string, offset int64) *record.Record {
 	var r record.Record
 	if line, err := tail.LineAt(path, offset); err != nil || !r.Parse(line) {
@@ -194,4 +172,71 @@ func (a *Adapter) sessionStart(id events.SessionID) (clearedAt events.Time, begu
 		return !begun
 	})
 	return clearedAt, begun
+}
+
+// uuids maps the hash of each uuid in a transcript to the offset of its first record.
+type uuids map[uint64]int64
+
+var uuidSeed = maphash.MakeSeed()
+
+// note adds a uuid at an offset, and reports whether it occurs earlier too.
+func (u uuids) note(uuid []byte, offset int64) (repeats bool) {
+	key := maphash.Bytes(uuidSeed, uuid)
+	first, known := u[key]
+	if !known {
+		u[key] = offset
+	}
+	return known && first < offset
+}
+
+// loadUUIDs reads the uuids of the records up to and including an offset, unless they are in memory.
+func (o *observation) loadUUIDs(through int64) {
+	if o.seen != nil {
+		return
+	}
+	o.seen = uuids{}
+	eachRecord(o.file.path, func(r *record.Record, at int64) bool {
+		if at <= through && r.UUID.IsText() {
+			o.seen.note(r.UUID, at)
+		}
+		return at < through
+	})
+}
+
+// Repeats implements [track.Lookup]. It loads the file's uuids only for a suspect record.
+func (o *observation) Repeats(uuid []byte, offset int64, suspect bool) bool {
+	if suspect {
+		o.loadUUIDs(offset)
+	}
+	return o.seen != nil && o.seen.note(uuid, offset)
+}
+
+// Where implements [track.Lookup].
+func (o *observation) Where(uuid []byte, before int64) (offset int64, found bool) {
+	o.loadUUIDs(before)
+	offset, found = o.seen[maphash.Bytes(uuidSeed, uuid)]
+	return offset, found && offset < before
+}
+
+// Record implements [track.Lookup]. It reads the record at an offset again.
+func (o *observation) Record(offset int64) *record.Record { return recordAt(o.file.path, offset) }
+
+// Session implements [track.Lookup]. It returns the session that had an address at a given time, or "".
+func (o *observation) Session(address string, at events.Time) events.SessionID {
+	if strings.HasPrefix(address, desktopPrefix) {
+		for _, file := range o.desktop.files.All() {
+			if file.entry != nil && file.entry.ID == address {
+				return file.entry.CLI
+			}
+		}
+	}
+	o.registry.scan(false)
+	e, ok := o.registry.find(address)
+	if !ok || e.StartedAt > at {
+		return ""
+	}
+	if clearedAt, _ := o.sessionStart(e.Session); clearedAt > at {
+		return ""
+	}
+	return e.Session
 }

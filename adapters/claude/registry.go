@@ -97,10 +97,7 @@ func (r *registry) read(path string) {
 	if err != nil || !isJSON {
 		return
 	}
-	file, now := r.files[path], tail.StampOf(path)
-	if file == nil {
-		file = &registryFile{}
-	}
+	file, now := cmp.Or(r.files[path], &registryFile{}), tail.StampOf(path)
 	if now == file.trusted && now.Exists() {
 		return
 	}
@@ -112,9 +109,10 @@ func (r *registry) read(path string) {
 		e = entry{Path: path, stamp: now, listed: true}
 		data, err = readJSON(path, &e)
 	}
+	problem := "the registry entry " + path + " cannot be read"
 	if delete(r.unreadable, path); errors.Is(err, fs.ErrNotExist) {
 		delete(r.files, path)
-		r.noteProblem(path, nil)
+		r.host.NoteProblem(problem, nil)
 		file.listed = false
 		r.index(file.entry)
 		return
@@ -122,7 +120,7 @@ func (r *registry) read(path string) {
 	if err == nil && !events.SubjectSafe(e.Session) {
 		err = errors.New("it names no session")
 	}
-	r.noteProblem(path, err)
+	r.host.NoteProblem(problem, err)
 	if r.files[path], file.trusted = file, (tail.Stamp{}); now.Settled() {
 		file.trusted = now
 	}
@@ -281,8 +279,4 @@ func (r *registry) unreadablePath(changed time.Time) string {
 		}
 	}
 	return ""
-}
-
-func (r *registry) noteProblem(path string, err error) {
-	r.host.NoteProblem("the registry entry "+path+" cannot be read", err)
 }

@@ -19,14 +19,9 @@ type liveSession struct {
 	dir string
 	// seen holds the offset of each uuid in its transcript, once that has been needed.
 	seen uuids
-	// future is the latest change of its files that is dated ahead of the clock.
-	future futureStamp
-}
-
-// futureStamp is a modification time that is ahead of the clock, and when the adapter first saw it.
-type futureStamp struct {
-	modified int64
-	at       events.Time
+	// future is the latest modification time of its files that is ahead of the clock, first seen at futureSeenAt.
+	future       int64
+	futureSeenAt events.Time
 }
 
 // Survey implements [adapters.Adapter].

@@ -25,11 +25,11 @@ type Record struct {
 	Aborted, APIError        Value // of an assistant record
 	Operation, Content       Value // of a queue operation; Content also of a system record
 	Denial                   Value // of a tool's result
+	AttachmentType           Value // of context that the client added to a turn
 	Title, ContinuedIn       Value // of bookkeeping
 
-	Message    Message
-	Attachment Attachment
-	Result     Result
+	Message Message
+	Result  Result
 
 	whole Value
 }
@@ -49,11 +49,6 @@ type Block struct {
 	Type, Text      Value
 	ID, Name, Input Value // of a tool call
 	CallID, Content Value // of a tool's result
-}
-
-// Attachment is context that the client added to a turn.
-type Attachment struct {
-	Type, Prompt, Origin, Mode Value
 }
 
 // Result is the client's own account of what a tool did.
@@ -77,7 +72,7 @@ func (r *Record) parse(line []byte) int {
 		case "message":
 			r.Message.scan(&s)
 		case "attachment":
-			r.Attachment.scan(&s)
+			r.AttachmentType = s.get("type")
 		case "toolUseResult":
 			r.Result.scan(&s)
 		default:
@@ -235,22 +230,6 @@ func (b *Block) field(key []byte) *Value {
 		return &b.Content
 	}
 	return nil
-}
-
-func (a *Attachment) scan(s *scanner) {
-	*a = Attachment{}
-	s.object(func(key []byte) {
-		switch value := s.value(); string(key) {
-		case "type":
-			a.Type = value
-		case "prompt":
-			a.Prompt = value
-		case "origin":
-			a.Origin = value
-		case "commandMode":
-			a.Mode = value
-		}
-	})
 }
 
 func (r *Result) scan(s *scanner) {

@@ -26,13 +26,8 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
-func (s *scanner) take(c byte) bool {
-	if s.peek() != c {
-		return false
-	}
-	s.pos++
-	return true
-}
+// take passes over white space, and then over c if that comes next.
+func (s *scanner) take(c byte) bool { return s.peek() == c && s.skip(c) }
 
 // value passes over the next value and returns it.
 func (s *scanner) value() Value {
@@ -75,6 +70,16 @@ func (s *scanner) object(field func(key []byte)) {
 			field(key)
 		}
 	}
+}
+
+// get passes over the next value, and returns one of its fields if it is an object.
+func (s *scanner) get(name string) (found Value) {
+	s.object(func(key []byte) {
+		if value := s.value(); string(key) == name {
+			found = value
+		}
+	})
+	return found
 }
 
 // array calls element with the scanner before each element, which it must consume. Any other value is passed over.

@@ -74,16 +74,7 @@ func (v Value) Time() time.Time {
 }
 
 // Get returns a field of an object.
-func (v Value) Get(name string) Value {
-	var found Value
-	s := scanner{data: v}
-	s.object(func(key []byte) {
-		if value := s.value(); string(key) == name {
-			found = value
-		}
-	})
-	return found
-}
+func (v Value) Get(name string) Value { return (&scanner{data: v}).get(name) }
 
 // Prose returns a string, or the text blocks of an array, a line each.
 func (v Value) Prose() string {

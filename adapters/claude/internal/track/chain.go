@@ -237,7 +237,7 @@ func (t *Tracker) ReadCut(r *record.Record) {
 		return
 	}
 	step := r.Message.Model.IsText() && !r.Message.Model.Is("<synthetic>") || r.Type.Is("progress") ||
-		r.Attachment.Type.IsText() && !r.Attachment.Type.Is("queued_command") ||
+		r.AttachmentType.IsText() && !r.AttachmentType.Is("queued_command") ||
 		slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
 	open := t.Turn
 	isNextStep := step && open != nil && len(t.OlderTurns) == 0 && linkOf(r.Parent) == open.Tip

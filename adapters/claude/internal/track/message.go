@@ -36,8 +36,8 @@ func knownOrigin(r *record.Record) bool {
 		return slices.ContainsFunc(turnOrigins, r.TurnOrigin.Is)
 	}
 	kind := r.Origin.Get("kind")
-	if r.Attachment.Type.Present() {
-		kind = r.Attachment.Origin.Get("kind")
+	if r.AttachmentType.Present() {
+		kind = r.Get("attachment").Get("origin").Get("kind")
 	}
 	return !kind.Present() || slices.ContainsFunc(originKinds, kind.Is)
 }
@@ -100,14 +100,14 @@ func isPeer(r *record.Record, origin record.Value, text string) bool {
 		return origin.Get("kind").Is("peer") || r.TurnOrigin.Is("peer")
 	}
 	e, wrapped := envelope.Unframe(text)
-	return wrapped && (r.Meta.True() || r.Attachment.Type.Present() || e.Teammate)
+	return wrapped && (r.Meta.True() || r.AttachmentType.Present() || e.Teammate)
 }
 
 // unwrapPrompt returns the message in a prompt or an attachment, without its wrappers.
 func unwrapPrompt(r *record.Record) (e envelope.Envelope, origin record.Value, peer bool) {
 	text, origin := r.Message.Prose(), r.Origin
-	if r.Attachment.Type.Present() {
-		text, origin = r.Attachment.Prompt.Prose(), r.Attachment.Origin
+	if r.AttachmentType.Present() {
+		text, origin = r.Get("attachment").Get("prompt").Prose(), r.Get("attachment").Get("origin")
 	}
 	if !isPeer(r, origin, text) {
 		e.Body = unwrapped(text)
@@ -138,7 +138,8 @@ func (t *Tracker) message(r *record.Record) events.Message {
 	case peer:
 		msg.Source, msg.ID, msg.From.Session = events.FromPeer, own, t.Lookup.Session(e.From, t.at)
 	case kind.Is("task-notification"), kind.Is("auto-continuation"), r.TurnOrigin.Is("task_notification"), r.TurnOrigin.Is("system"),
-		r.TurnOrigin.Is("auto_continuation"), r.Attachment.Mode.Is("task-notification"), hasAnyPrefix(e.Body, ownPrompts...):
+		r.TurnOrigin.Is("auto_continuation"), hasAnyPrefix(e.Body, ownPrompts...),
+		r.AttachmentType.Present() && r.Get("attachment").Get("commandMode").Is("task-notification"):
 		msg = events.Message{Source: events.FromClient, Digest: msg.Digest}
 		if strings.HasPrefix(e.Body, taskNotice) {
 			t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return namesTask(e.Body, k.ID) })

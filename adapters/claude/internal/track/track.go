@@ -177,9 +177,9 @@ func (t *Tracker) ruleFor(r *record.Record) func(*record.Record) {
 	case r.Type.Is("continued-in"):
 		return t.continuedIn
 	case !r.Type.Is("attachment"):
-	case r.Attachment.Type.Is("queued_command"):
+	case r.AttachmentType.Is("queued_command"):
 		return t.absorb
-	case r.Attachment.Type.Is("hook_stopped_continuation"):
+	case r.AttachmentType.Is("hook_stopped_continuation"):
 		return t.hookStopped
 	}
 	return nil
