@@ -22,8 +22,11 @@ type Record struct {
 	Meta, Summary, Companion Value
 	Origin, TurnOrigin       Value
 	TurnPosition, StopsTurn  Value
+	LogicalParent            Value
 	Aborted, APIError        Value // of an assistant record
 	Operation, Content       Value // of a queue operation; Content also of a system record
+	StoppedTask              Value // of a queue operation
+	PendingAgents            Value // of turn_duration
 	Denial                   Value // of a tool's result
 	AttachmentType           Value // of context that the client added to a turn
 	Title, ContinuedIn       Value // of bookkeeping
@@ -51,11 +54,8 @@ type Block struct {
 	CallID, Content Value // of a tool's result
 }
 
-// Result is the client's own account of what a tool did.
-type Result struct {
-	TaskID, AgentID, Async, MessageID, Success Value
-	Status, LaunchedID                         Value
-}
+// Result holds the keys of toolUseResult, the client's own account of what a tool did, that show background work.
+type Result struct{ TaskID, Async, Status Value }
 
 // Parse replaces r with the first record of a line, and reports whether that is a whole JSON object.
 func (r *Record) Parse(line []byte) bool { return r.parse(line) > 0 }
@@ -138,8 +138,6 @@ func (r *Record) field(key []byte) *Value {
 		return &r.ForkedFrom
 	case "continuedInSessionId":
 		return &r.ContinuedIn
-	case "promptStopEndsTurn":
-		return &r.StopsTurn
 	case "cwd":
 		return &r.Cwd
 	case "gitBranch":
@@ -156,8 +154,6 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Meta
 	case "isCompactSummary":
 		return &r.Summary
-	case "turnCompanion":
-		return &r.Companion
 	case "origin":
 		return &r.Origin
 	case "turnOrigin":
@@ -168,6 +164,16 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Operation
 	case "content":
 		return &r.Content
+	case "logicalParentUuid":
+		return &r.LogicalParent
+	case "promptStopEndsTurn":
+		return &r.StopsTurn
+	case "turnCompanion":
+		return &r.Companion
+	case "stoppedTaskId":
+		return &r.StoppedTask
+	case "pendingBackgroundAgentCount":
+		return &r.PendingAgents
 	case "toolDenialKind":
 		return &r.Denial
 	case "isAbortedMidStream":
@@ -240,16 +246,8 @@ func (r *Result) scan(s *scanner) {
 			r.TaskID = value
 		case "status":
 			r.Status = value
-		case "taskId":
-			r.LaunchedID = value
-		case "agentId":
-			r.AgentID = value
 		case "isAsync":
 			r.Async = value
-		case "msg_id":
-			r.MessageID = value
-		case "success":
-			r.Success = value
 		}
 	})
 }

@@ -32,7 +32,12 @@ func (v Value) Is(s string) bool {
 		return false
 	case len(v) == len(s)+2:
 		// An escape is longer than the text it stands for, so a value of this length can only match without one.
-		return string(v[1:len(v)-1]) == s && strings.IndexByte(s, '\\') < 0
+		for i, c := range v[1 : len(v)-1] {
+			if c != s[i] || c == '\\' {
+				return false
+			}
+		}
+		return true
 	}
 	return s != "" && (v[1] == s[0] || v[1] == '\\') && string(v.bytes()) == s
 }

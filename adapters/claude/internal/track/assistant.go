@@ -100,7 +100,7 @@ func (t *Tracker) output(r *record.Record) {
 func (t *Tracker) turnDuration(r *record.Record) {
 	t.MarksEnd = true
 	// The client's own count of running subagents covers those that no tool result has shown. They have no id.
-	if t.finishTask(""); !t.Delegating() && r.Get("pendingBackgroundAgentCount").Int() > 0 {
+	if t.finishTask(""); !t.Delegating() && r.PendingAgents.Int() > 0 {
 		t.addTask(task{Agent: true})
 	}
 	open := t.owner

@@ -45,8 +45,8 @@ func (s *State) turns() []*turn {
 // locate finds the current record's place, adds the record to its owner, and sets a title that was waiting for the record.
 func (t *Tracker) locate(r *record.Record) {
 	parent := r.Parent
-	if !parent.Present() && r.Get("logicalParentUuid").Present() {
-		parent = r.Get("logicalParentUuid")
+	if !parent.Present() && r.LogicalParent.Present() {
+		parent = r.LogicalParent
 	}
 	follows := func(tip *link) bool {
 		if parent != nil && linkOf(parent) != *tip {

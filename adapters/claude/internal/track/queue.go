@@ -50,9 +50,9 @@ func (t *Tracker) findQueued(msg events.Message) int {
 
 func (t *Tracker) queueOperation(r *record.Record) {
 	switch text := r.Content.Prose(); {
-	case r.Operation.Is("enqueue") && r.Get("stoppedTaskId").IsText():
+	case r.Operation.Is("enqueue") && r.StoppedTask.IsText():
 		// The note that a person stopped a task starts no turn. It waits for the next one.
-		t.finishTask(r.Get("stoppedTaskId").Text())
+		t.finishTask(r.StoppedTask.Text())
 	case r.Operation.Is("enqueue"):
 		t.enqueue(text)
 	case r.Operation.Is("popAll"):

@@ -54,9 +54,9 @@ func (t *Tracker) toolResult(r *record.Record) {
 		t.addTask(task{ID: events.Preview(result.TaskID.Text())})
 	case result.Async.True(), result.Status.Is("teammate_spawned"):
 		t.Team = t.Team || !result.Async.True()
-		t.addTask(task{ID: events.Preview(result.AgentID.Text()), Agent: true})
-	case result.Status.Is("async_launched") && result.LaunchedID.IsText():
-		t.addTask(task{ID: events.Preview(result.LaunchedID.Text()), Agent: true})
+		t.addTask(task{ID: events.Preview(r.Get("toolUseResult").Get("agentId").Text()), Agent: true})
+	case result.Status.Is("async_launched") && r.Get("toolUseResult").Get("taskId").IsText():
+		t.addTask(task{ID: events.Preview(r.Get("toolUseResult").Get("taskId").Text()), Agent: true})
 	}
 	for i := range r.Message.Blocks {
 		b := &r.Message.Blocks[i]
@@ -64,7 +64,7 @@ func (t *Tracker) toolResult(r *record.Record) {
 			t.addTask(task{ID: id, Silent: true})
 		}
 		if i := slices.IndexFunc(t.Sends, func(s send) bool { return b.CallID.Is(s.Call) }); i >= 0 {
-			t.sent(t.Sends[i], &r.Result, b.Content.Prose())
+			t.sent(t.Sends[i], r.Get("toolUseResult"), b.Content.Prose())
 			t.Sends = slices.Delete(t.Sends, i, i+1)
 		}
 	}
@@ -89,10 +89,10 @@ func backgroundCall(content record.Value) string {
 }
 
 // sent handles the result of a messaging tool. The desktop app's tool returns only text.
-func (t *Tracker) sent(s send, result *record.Result, words string) {
+func (t *Tracker) sent(s send, result record.Value, words string) {
 	msg := s.Message
-	switch msg.ID = events.MessageID(result.MessageID.Text()); {
-	case result.Success.True() && events.SubjectSafe(msg.ID):
+	switch msg.ID = events.MessageID(result.Get("msg_id").Text()); {
+	case result.Get("success").True() && events.SubjectSafe(msg.ID):
 	case hasAnyPrefix(words, "Message sent to session", "Message queued for session"):
 		msg.ID = events.DeriveID(string(t.Session), s.Call)
 	default:
