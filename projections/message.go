@@ -9,7 +9,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// message is all that the log says about one message.
+// message is the state of one message of any source. Its receipt is rendered from this state.
 type message struct {
 	ID       events.MessageID `msgpack:"id"`
 	FormerID events.MessageID `msgpack:"former,omitempty"`
@@ -52,9 +52,9 @@ type message struct {
 	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
 	// Carried means that an open turn has taken the message, and that the turn's outcome will decide the receipt.
 	Carried bool `msgpack:"carried,omitempty"`
-	// Turn identifies that turn, since several may be open.
+	// Turn identifies the turn that has taken the message, since several may be open.
 	Turn events.TurnKey `msgpack:"turn,omitempty"`
-	// Reread means that a rescan has found the message's last attempt, which had been judged failed, in that turn.
+	// Reread means that a rescan has found the message's last attempt, which had been judged failed, in Turn.
 	Reread bool `msgpack:"reviewed,omitempty"`
 	// AwaitsOwnAck means that the turn completed, and the message waits through background work for the agent's ack.
 	AwaitsOwnAck bool `msgpack:"lingers,omitempty"`
@@ -232,7 +232,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 	s.count(m)
 }
 
-// count adds a settled message to the session's due notices and to its unanswered count, where it belongs there.
+// count adds a settled message to the session's due notices if it needs a notice, and counts it if it is unanswered.
 func (s *session) count(m *message) {
 	if m.NoticeDue {
 		s.noticesDue = append(s.noticesDue, m)

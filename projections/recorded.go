@@ -82,7 +82,8 @@ func (f *fold) recorded(s *session, record events.Message) *message {
 		return nil
 	case m.Bus != nil && (m.State.Final() || record.Attempt == 0 || record.Attempt > m.Attempts && record.Digest != m.Digest):
 		// This is a second copy of a bus message, or text that only looks like one. It wakes the session but proves nothing.
-		return f.recorded(s, events.Message{ID: events.DeriveID(string(m.ID), strconv.Itoa(record.Attempt)), Source: events.FromClient, At: record.At})
+		id := events.DeriveID(string(m.ID), strconv.Itoa(record.Attempt))
+		return f.recorded(s, events.Message{ID: id, Source: events.FromClient, At: record.At})
 	case m.State == bus.Nacked && record.Attempt > m.ShownAttempt:
 		s.reopen(m)
 	case m.State.Final() && record.At <= m.changedAt():
