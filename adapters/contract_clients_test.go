@@ -54,7 +54,7 @@ var clients = []client{
 		return claude.New(claude.Options{Dirs: []string{box.Path(".claude")}, Home: box.BusHome})
 	}, startClaude, abilities{wake: true}},
 	{events.Copilot, "COPILOT_AGENT_SESSION_ID", func(box *sandbox.Sandbox) adapters.Adapter {
-		return copilot.New(copilot.Options{Dirs: []string{box.Path(".copilot")}})
+		return copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}})
 	}, startCopilot, abilities{wake: true, retract: true}},
 	{events.Codex, "CODEX_THREAD_ID", func(box *sandbox.Sandbox) adapters.Adapter {
 		return codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("no-codex"), Env: box.Env()})

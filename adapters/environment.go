@@ -36,10 +36,6 @@ func isOrdinary(name string) bool {
 	return named(name, ordinary...) || runtime.GOOS == "windows" && named(name, ordinaryOnWindows...)
 }
 
-func isProxy(name string) bool {
-	return named(strings.ToUpper(name), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-}
-
 func named(name string, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		name := name
@@ -99,7 +95,9 @@ const shortestSecret = 8
 // any that is not ordinary, and a proxy's address, which may hold a password.
 func (e Environment) conceal(text string) string {
 	value := func(pair string) string { return pair[strings.IndexByte(pair, '=')+1:] }
-	added := e.where(func(name string) bool { return !isOrdinary(name) || isProxy(name) })
+	added := e.where(func(name string) bool {
+		return !isOrdinary(name) || named(strings.ToUpper(name), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+	})
 	// The longest value goes first, since it may contain a shorter one.
 	slices.SortFunc(added, func(a, b string) int { return cmp.Compare(len(value(b)), len(value(a))) })
 	for _, pair := range added {

@@ -178,9 +178,7 @@ func scratchFile(content string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, writeErr := f.WriteString(content)
-	_, seekErr := f.Seek(0, io.SeekStart)
-	if err := errors.Join(writeErr, seekErr); err != nil {
+	if _, err := f.WriteAt([]byte(content), 0); err != nil { // WriteAt leaves the file's offset at its start.
 		discard(f)
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type evidence struct {
 	folder
 	holders []folder
 	// locklessWriters looks at every process, so it is called only when the holders leave a doubt.
-	locklessWriters func() []locklessWriter
+	locklessWriters func() []proc.ID
 	// locksStamp is the stamp of the folder that holds the lock files.
 	locksStamp tail.Stamp
 	// beforeBoot: the rollout was last written before the machine booted.
@@ -86,7 +86,7 @@ func (v *visit) gatherEvidence() evidence {
 			v.LookAgainIn(lockRecheck)
 		}
 	}
-	s.locklessWriters = sync.OnceValue(func() []locklessWriter { return v.locklessWriters(s.holders) })
+	s.locklessWriters = sync.OnceValue(func() []proc.ID { return v.locklessWriters(s.holders) })
 	s.rows, s.queueFault = v.readQueue(f)
 
 	switch {

@@ -11,18 +11,11 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// locklessWriter is a process that has a thread's rollout open for writing, but holds no lock that ccbus can see.
-// It is an old version of Codex, or a Codex with a config folder of its own.
-type locklessWriter struct {
-	proc.ID
-	started events.Time
-}
-
 // assignHolders records which holders of the lock could have started a task. It is done once, so later changes of the clock do not matter.
 func (t *tracker) assignHolders(k *task, holders []folder) {
 	for _, f := range holders {
 		if k.ClockSetBack { // The lock file's time is from before the clock was set back.
-			f.since = f.lock.started()
+			f.since = startOf(f.lock.PID)
 		}
 		if !f.has(k.File) || k.At < f.since && !slices.Contains(t.Holders, f.lock) {
 			continue
@@ -41,11 +34,11 @@ func (k *task) hasProcess(s evidence) bool {
 	if slices.ContainsFunc(s.holders, func(f folder) bool { return slices.Contains(k.Holders, f.lock) }) {
 		return true
 	}
-	return slices.ContainsFunc(s.locklessWriters(), func(other locklessWriter) bool {
+	return slices.ContainsFunc(s.locklessWriters(), func(other proc.ID) bool {
 		if k.Home != "" && len(k.Holders) > 0 { // A bus message goes only to a holder, whose lock file may be gone by now.
-			return slices.ContainsFunc(k.Holders, func(w writerLock) bool { return w.process() == other.ID })
+			return slices.ContainsFunc(k.Holders, func(w writerLock) bool { return w.process() == other })
 		}
-		return other.started <= k.At
+		return startOf(other.PID) <= k.At // With no start time, the process counts as old enough to run any task.
 	})
 }
 
@@ -106,16 +99,16 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 	return pids
 }
 
-// locklessWriters returns the processes that write the thread's files without holding its lock.
-func (v *visit) locklessWriters(holders []folder) (found []locklessWriter) {
+// locklessWriters returns the processes that have the thread's files open for writing, but hold no lock that ccbus
+// can see. Each is an old version of Codex, or a Codex with a config folder of its own.
+func (v *visit) locklessWriters(holders []folder) (found []proc.ID) {
 	for _, p := range v.files {
 		for _, pid := range v.adapter.openRollouts.writersOf(p.path) {
 			id, err := proc.Identify(pid)
 			if err != nil || slices.ContainsFunc(holders, func(f folder) bool { return f.lock.PID == pid }) {
 				continue
 			}
-			started, _ := proc.StartTime(pid) // With no start time, the process counts as old enough to run any task.
-			found = append(found, locklessWriter{proc.ID{PID: pid, Start: id.Start}, events.At(started)})
+			found = append(found, proc.ID{PID: pid, Start: id.Start})
 			v.LookAgainIn(lockRecheck)
 		}
 	}

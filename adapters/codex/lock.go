@@ -50,18 +50,18 @@ type writerLock struct {
 // inconclusive reports whether the lock leaves it open which process has the thread, if any.
 func (w writerLock) inconclusive() bool { return w.State == lockUnreadable || w.State == lockHidden }
 
-// started returns when the holder's process began, or zero. The value changes when the system clock is set.
-func (w writerLock) started() events.Time {
-	started, _ := proc.StartTime(w.PID) // Not every system names the holder.
+// startOf returns when a process began, or zero. The value changes when the system clock is set.
+func startOf(pid int) events.Time {
+	started, _ := proc.StartTime(pid) // Not every system names a lock's holder.
 	return events.At(started)
 }
 
 // loadedAt returns when the holder loaded the thread. A daemon may do that many times, and makes a new lock file each time.
 func (w writerLock) loadedAt(now events.Time) events.Time {
 	if w.Made.Sub(now) > maxClockSkew { // The clock was set back after the lock file was made.
-		return max(w.started(), 1)
+		return max(startOf(w.PID), 1)
 	}
-	return max(w.Made, w.started())
+	return max(w.Made, startOf(w.PID))
 }
 
 func (w writerLock) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }

@@ -88,7 +88,7 @@ func (t *tracker) describeActivity(p *events.Presence, s liveStatus, now events.
 			busy, again = true, due
 		}
 	} else {
-		p.Background, delegating = len(t.Tasks) > 0, t.delegating()
+		p.Background, delegating = len(t.Tasks) > 0, slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Agent })
 		busy, p.IdleSince = s.entry.Working && !t.hasTask(false), s.idleSince()
 		// If the process became idle well after the last record, it has just ended a turn whose records are not on disk yet.
 		if due := p.IdleSince.Add(usualFlush); p.IdleSince.Sub(max(t.Latest, s.entry.OpenedAt)) > usualFlush/2 && now < due && now >= p.IdleSince {

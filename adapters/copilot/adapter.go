@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/copilot/copilotsetup"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
@@ -17,9 +18,6 @@ const Version = "1.0.102"
 
 // sessionVariable is what the client sets for its shells and MCP servers.
 const sessionVariable = "COPILOT_AGENT_SESSION_ID"
-
-// Options say where the client is.
-type Options = adapters.Options
 
 // Adapter implements [adapters.Adapter].
 type Adapter struct {
@@ -34,7 +32,7 @@ type Adapter struct {
 }
 
 // New returns an adapter that has read nothing yet.
-func New(opts Options) *Adapter {
+func New(opts adapters.Options) *Adapter {
 	a := &Adapter{command: cmp.Or(opts.Command, "copilot"), env: opts.Env}
 	a.Driver = driver.New(driver.Options{Client: events.Copilot, Tested: Version, Folders: opts.Dirs, Problems: a.problems})
 	for _, dir := range opts.Dirs {
@@ -75,4 +73,13 @@ func (a *Adapter) problems() (list []string) {
 		}
 	}
 	return list
+}
+
+// Declaration is Copilot CLI's entry in the catalog of clients.
+var Declaration = adapters.Declaration{
+	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot",
+	Dir: ".copilot", DirVariable: "COPILOT_HOME",
+	IdentityVariables: []string{sessionVariable},
+	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	Setup:             copilotsetup.Client(Extension),
 }

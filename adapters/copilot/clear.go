@@ -75,25 +75,19 @@ func (v *visit) departureInList(pid int) departure {
 	return d
 }
 
-// cleared reports whether a departure was by /clear.
+// cleared reports whether a departure was by /clear: the next session had no prompt before the old one was closed.
 func (h *home) cleared(d departure) bool {
 	if d.next == "" || d.closedAt == 0 {
 		return false
 	}
-	first := firstPromptAt(h.transcript(d.next))
-	return first == 0 || first >= d.closedAt
-}
-
-// firstPromptAt returns the time of a transcript's first prompt, or zero.
-func firstPromptAt(path string) events.Time {
-	for line := range tail.Lines(path) {
+	for line := range tail.Lines(h.transcript(d.next)) {
 		for p := range fragments(line.Bytes, noResults) {
 			if p.Type == userMessage {
-				return p.at
+				return p.at == 0 || p.at >= d.closedAt
 			}
 		}
 	}
-	return 0
+	return true
 }
 
 // findSuccessor sets v.successor if /clear has replaced the session, which its process no longer has.
@@ -110,7 +104,8 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 	}
 	// The successor may itself have been cleared. A /clear from before the session was last resumed does not count.
 	for d := first; first.closedAt >= v.Track.Opened && v.home.cleared(d); d = departureIn(steps, d.next) {
-		if v.home.usedOrOpen(d.next) {
+		// ccbus never lists a session that has neither a process nor a transcript.
+		if e := v.home.gather(d.next, &hostState{}); len(e.hosts()) > 0 || tail.StampOf(v.home.transcript(d.next)).Exists() {
 			v.successor = d.next
 		}
 	}
@@ -125,10 +120,4 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 		return false
 	}
 	return true
-}
-
-// usedOrOpen reports whether a session has a process or a transcript. ccbus never lists a session that has neither.
-func (h *home) usedOrOpen(id events.SessionID) bool {
-	e := h.gather(id, &hostState{})
-	return len(e.hosts()) > 0 || tail.StampOf(h.transcript(id)).Exists()
 }

@@ -46,44 +46,27 @@ func (a *Adapter) choose(id events.SessionID, homes []*home) *home {
 	if !m.live && slices.Equal(stamps, m.copies) && slices.Contains(homes, m.home) {
 		return m.home
 	}
-	var best candidate
+	occupancy, latest := map[*home]int{}, map[*home]events.Time{}
 	for _, h := range homes {
-		if c := h.candidate(id, h == m.home); best.home == nil || c.beats(best) {
-			best = c
-		}
+		latest[h], occupancy[h] = lastRecordAt(h.transcript(id)), h.occupancy(id, h == m.home)
 	}
-	a.known.Update(id, func(m *sessionCache) { m.home, m.copies = best.home, stamps })
-	return best.home
+	best := slices.MaxFunc(homes, func(x, y *home) int {
+		return cmp.Or(cmp.Compare(occupancy[x], occupancy[y]), cmp.Compare(latest[x], latest[y]), driver.Rank(x == m.home)-driver.Rank(y == m.home))
+	})
+	a.known.Update(id, func(m *sessionCache) { m.home, m.copies = best, stamps })
+	return best
 }
 
-// candidate is one home's copy of a session's folder.
-type candidate struct {
-	home *home
-	// occupancy ranks how surely a process works in the copy. The best sign is a lock that is held,
-	// since a copy of a live session's folder has the extension's report too.
-	occupancy int
-	locked    bool
-	latest    events.Time
-	// current: the session has been followed in this home so far.
-	current bool
-}
-
-func (h *home) candidate(id events.SessionID, current bool) candidate {
+// occupancy ranks how surely a process works in this home's copy of a session. The best sign is a lock that is
+// held, since a copy of a live session's folder has the extension's report too. current says that the session has
+// been followed in this home so far. Among locked copies that one wins, so that the choice does not alternate.
+func (h *home) occupancy(id events.SessionID, current bool) int {
 	var unknown cursor
-	latest, e := lastRecordAt(h.transcript(id)), h.gather(id, &unknown.hostState)
+	e := h.gather(id, &unknown.hostState)
 	locked := slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive })
 	hosted := len(e.hosts()) > 0
 	doubtful := !hosted && e.doubt == "" && unknown.doubt(&e, false) != ""
-	return candidate{h, driver.Rank(locked, hosted, doubtful), locked, latest, current}
-}
-
-func (c candidate) beats(other candidate) bool {
-	// If both copies are in use, the current one is kept, so that the choice does not alternate.
-	if c.locked && other.locked && (c.current || other.current) {
-		return c.current
-	}
-	order := cmp.Or(cmp.Compare(c.occupancy, other.occupancy), cmp.Compare(c.latest, other.latest))
-	return order > 0 || order == 0 && c.current
+	return driver.Rank(locked && current, locked, hosted, doubtful)
 }
 
 // lastRecordAt returns the time of a transcript's last record, or zero. The file's

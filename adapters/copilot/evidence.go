@@ -26,9 +26,9 @@ type evidence struct {
 	// missing: the session's folder is not there. doubt says what could not be read.
 	missing bool
 	doubt   string
-	// locks are the processes that have a lock file, and extensions are the ccbus extensions that are running.
+	// locks are the processes that have a lock file, and extensions are the reports of the ccbus extensions that are running.
 	locks      []processState
-	extensions []runningExtension
+	extensions []*extensionReport
 	entry      openEntry
 	// opener is the process that wrote entry. Its pid is zero if it is not known.
 	opener processState
@@ -46,11 +46,6 @@ type processState struct {
 	started events.Time
 	// lock is the pid in the name of the process's lock file. In another pid namespace it differs from id.PID.
 	lock int
-}
-
-type runningExtension struct {
-	host   processState
-	report *extensionReport
 }
 
 // gather collects the evidence about a session's processes. known is what earlier looks have found.
@@ -72,20 +67,19 @@ func (h *home) gather(id events.SessionID, known *hostState) evidence {
 		}
 	}
 	for _, pid := range pidsIn(files, "ccbus.", ".json") {
-		if b, ok := readExtension(folder, id, pid, known.Host); ok {
-			e.extensions = append(e.extensions, b)
+		if report := readExtension(folder, id, pid, known.Host); report != nil {
+			e.extensions = append(e.extensions, report)
 		}
 	}
 	open, err := h.openSessions()
 	if e.entry = open[id]; err != nil {
 		e.doubt = err.Error()
 	}
-	locked := slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive })
 	switch {
 	case !e.entry.exists():
 	case known.Opener.OpenedAt == e.entry.OpenedAt:
 		e.opener = recheck(known.Opener.Process)
-	case !locked && len(e.extensions) == 0:
+	case len(e.hosts()) == 0:
 		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
 	}
 	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(tail.StampOf(folder).Time()) &&
@@ -121,25 +115,21 @@ func lockHolder(folder string, pid int) processState {
 		w.lock = pid
 		return w
 	}
-	lock, err := proc.LockHolder(name + ".hold")
 	var w processState
-	switch {
+	switch lock, err := proc.LockHolder(name + ".hold"); {
 	case err != nil:
-		w.Why = err.Error()
+		return processState{Verdict: proc.Verdict{Why: err.Error()}, lock: pid}
 	case !lock.Held:
-		w.Verdict = proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the lock of process %d is no longer held", pid)}
+		return processState{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the lock of process %d is no longer held", pid)}, lock: pid}
 	case lock.PID != 0:
 		w = identify(lock.PID)
 	default:
 		w = runningSince(pid, hold.Time(), hold.Time())
 	}
-	if lock.Held {
-		if w.State != proc.Alive {
-			w = processState{id: proc.ID{PID: pid}} // The held lock proves that a process lives, though ccbus cannot identify it.
-		}
-		w.Verdict = holding(w.id.PID)
+	if w.State != proc.Alive {
+		w = processState{id: proc.ID{PID: pid}} // The held lock proves that a process lives, though ccbus cannot identify it.
 	}
-	w.lock = pid
+	w.Verdict, w.lock = holding(w.id.PID), pid
 	return w
 }
 
@@ -180,32 +170,30 @@ func recheck(id proc.ID) processState {
 	return processState{Verdict: proc.Check(id), id: id}
 }
 
-// readExtension reads the report of the extension that has the given pid. It returns false unless that extension still runs.
-func readExtension(folder string, id events.SessionID, pid int, followed *host) (runningExtension, bool) {
+// readExtension reads the report of the extension that has the given pid. It returns nil unless that extension still runs.
+func readExtension(folder string, id events.SessionID, pid int, followed *host) *extensionReport {
 	report := new(extensionReport)
 	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
 	if err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
-		return runningExtension{}, false
+		return nil
 	}
 	self, parent := identify(pid), identify(report.Host)
 	if parents := proc.Ancestors(pid); self.State != proc.Alive || parent.State != proc.Alive || len(parents) == 0 || parents[0] != report.Host {
-		return runningExtension{}, false
+		return nil
 	}
 	// Start times change when the clock is set, so they are not compared if the client's process is already known.
 	if known := followed != nil && followed.Process == parent.id; !known && self.started > report.StartedAt.Add(startSlack) {
-		return runningExtension{}, false
+		return nil
 	}
-	report.process = self.id
 	parent.Why = fmt.Sprintf("the ccbus extension runs in process %d", report.Host)
-	return runningExtension{parent, report}, true
+	report.process, report.client = self.id, parent
+	return report
 }
 
 // report returns the report of the extension that runs in the client process with the given pid, or nil.
 func (e *evidence) report(pid int) *extensionReport {
-	for _, b := range e.extensions {
-		if b.host.id.PID == pid {
-			return b.report
-		}
+	if i := slices.IndexFunc(e.extensions, func(r *extensionReport) bool { return r.Host == pid }); i >= 0 {
+		return e.extensions[i]
 	}
 	return nil
 }
@@ -213,8 +201,8 @@ func (e *evidence) report(pid int) *extensionReport {
 // hosts returns the processes that have the session now, lock holders first.
 func (e *evidence) hosts() []processState {
 	all := slices.Clone(e.locks)
-	for _, b := range e.extensions {
-		all = append(all, b.host)
+	for _, report := range e.extensions {
+		all = append(all, report.client)
 	}
 	var hosts []processState
 	for _, w := range append(all, e.opener) {
@@ -227,9 +215,9 @@ func (e *evidence) hosts() []processState {
 
 // degraded returns an error if a running extension could not read the client's queue.
 func (e *evidence) degraded() error {
-	for _, b := range e.extensions {
-		if b.report.Problem != "" {
-			return fmt.Errorf("the queue is not exact, since the client did not answer the extension: %s", events.Preview(b.report.Problem))
+	for _, report := range e.extensions {
+		if report.Problem != "" {
+			return fmt.Errorf("the queue is not exact, since the client did not answer the extension: %s", events.Preview(report.Problem))
 		}
 	}
 	return nil

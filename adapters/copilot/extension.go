@@ -46,33 +46,32 @@ type extensionReport struct {
 	Tasks  int `json:"tasks"`
 	Agents int `json:"agents"`
 	// Detached counts the detached shells, which Tasks leaves out. It is nil if an older extension wrote the report.
-	Detached *int           `json:"detached"`
-	Queue    []reportedItem `json:"queue"`
-	Dialog   events.Wait    `json:"dialog"`
+	Detached *int `json:"detached"`
+	Queue    []struct {
+		MessageID string `json:"messageId"`
+		Source    string `json:"source"`
+		Text      string `json:"text"`
+	} `json:"queue"`
+	Dialog events.Wait `json:"dialog"`
 	// RecordedAt is the time of the latest record that the client has made, which may not be on disk yet.
 	RecordedAt events.Time `json:"recordedAt"`
 
-	// process is the extension's own process, a child of Host.
+	// process is the extension's own process, and client is its parent, whose pid is Host.
 	process proc.ID
+	client  processState
 }
 
-type reportedItem struct {
-	MessageID string `json:"messageId"`
-	Source    string `json:"source"`
-	Text      string `json:"text"`
+// exact reports whether there is a report, and it gives the queue and the background work. r may be nil.
+func (r *extensionReport) exact() bool {
+	return r != nil && r.Protocol == extensionProtocol && r.Problem == ""
 }
 
-// exact reports whether there is a report, and it gives the queue and the background work. b may be nil.
-func (b *extensionReport) exact() bool {
-	return b != nil && b.Protocol == extensionProtocol && b.Problem == ""
-}
-
-// obstacle says why the extension can take no message, or is empty. b may be nil.
-func (b *extensionReport) obstacle() string {
+// obstacle says why the extension can take no message, or is empty. r may be nil.
+func (r *extensionReport) obstacle() string {
 	switch {
-	case b == nil:
+	case r == nil:
 		return "the ccbus extension does not run in this session: run `ccbus setup copilot`, then restart or resume the session"
-	case b.Protocol != extensionProtocol:
+	case r.Protocol != extensionProtocol:
 		return "the session runs the extension of another ccbus version: run `ccbus setup copilot`, then restart or resume the session"
 	}
 	return ""
@@ -87,40 +86,36 @@ const (
 	opRetract extensionOp = "retract"
 )
 
-type extensionRequest struct {
-	Token string      `json:"token"`
-	Op    extensionOp `json:"op"`
-	Text  string      `json:"text"`
-}
-
-type extensionReply struct {
-	OK bool `json:"ok"`
-	// Refused says why the request had no effect. After an Error, it may have had one.
-	Refused string `json:"refused"`
-	Error   string `json:"error"`
-}
-
 // call makes one request of the extension. The error wraps [adapters.ErrNotDelivered] if the request certainly had no effect.
-func (b *extensionReport) call(ctx context.Context, op extensionOp, text string) error {
+func (r *extensionReport) call(ctx context.Context, op extensionOp, text string) error {
 	const maxReply = 64 << 10
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if why := b.obstacle(); why != "" {
+	if why := r.obstacle(); why != "" {
 		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, why)
 	}
 	// Node's readline also ends a line at U+2028, so that character is escaped.
-	request, err := json.Marshal(extensionRequest{b.Token, op, text}, lenient, jsontext.EscapeForJS(true))
+	request, err := json.Marshal(struct {
+		Token string      `json:"token"`
+		Op    extensionOp `json:"op"`
+		Text  string      `json:"text"`
+	}{r.Token, op, text}, lenient, jsontext.EscapeForJS(true))
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	conn, err := socket.Dial(ctx, b.Socket)
+	conn, err := socket.Dial(ctx, r.Socket)
 	if err != nil {
 		return fmt.Errorf("%w: reach the ccbus extension: %w", adapters.ErrNotDelivered, err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	var reply extensionReply
+	var reply struct {
+		OK bool `json:"ok"`
+		// Refused says why the request had no effect. After an Error, it may have had one.
+		Refused string `json:"refused"`
+		Error   string `json:"error"`
+	}
 	var line []byte
 	if _, err = conn.Write(append(request, '\n')); err == nil {
 		line, err = bufio.NewReader(io.LimitReader(conn, maxReply)).ReadBytes('\n')

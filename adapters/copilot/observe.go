@@ -119,7 +119,7 @@ func (v *visit) Remember(seen adapters.Observation) {
 		processes = append(processes, w.id)
 	}
 	for _, extension := range e.extensions {
-		processes = append(processes, extension.report.process)
+		processes = append(processes, extension.process)
 	}
 	if v.Host != nil && e.followed.State == proc.Alive {
 		processes = append(processes, v.Host.Process)

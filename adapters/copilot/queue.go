@@ -26,15 +26,9 @@ type queueItem struct {
 	ClientID string         `msgpack:"c,omitempty"`
 }
 
-func (q *queue) index(key events.Digest) int {
-	return slices.IndexFunc(q.Items, func(item queueItem) bool { return attemptKey(item.Message) == key })
-}
-
 func (q *queue) take(message events.Message) {
 	key := attemptKey(message)
-	if i := q.index(key); i >= 0 {
-		q.Items = slices.Delete(q.Items, i, i+1)
-	}
+	q.Items = slices.DeleteFunc(q.Items, func(item queueItem) bool { return attemptKey(item.Message) == key })
 	q.Taken = append(q.Taken[max(0, len(q.Taken)+1-rememberTaken):], key)
 }
 
@@ -51,7 +45,8 @@ func (t *tracker) showQueue(report *extensionReport) (count int) {
 			continue
 		}
 		count++
-		if named && message.Source != events.FromClient && t.Queue.index(key) < 0 {
+		reported := slices.ContainsFunc(t.Queue.Items, func(item queueItem) bool { return attemptKey(item.Message) == key })
+		if named && message.Source != events.FromClient && !reported {
 			t.Queue.Items = append(t.Queue.Items, queueItem{message, item.MessageID})
 			t.emit(events.MessageQueued{Message: message})
 		}

@@ -106,10 +106,22 @@ type recordData struct {
 	Result    struct {
 		Content string `json:"content"`
 	} `json:"result"`
-	RequestID      string            `json:"requestId"`
-	ResolvedByHook bool              `json:"resolvedByHook"`
-	Permission     permissionRequest `json:"permissionRequest"`
-	Kind           notificationKind  `json:"kind"`
+	RequestID      string `json:"requestId"`
+	ResolvedByHook bool   `json:"resolvedByHook"`
+	Permission     struct {
+		Kind      string `json:"kind"`
+		Command   string `json:"fullCommandText"`
+		FileName  string `json:"fileName"`
+		Path      string `json:"path"`
+		URL       string `json:"url"`
+		ToolName  string `json:"toolName"`
+		Intention string `json:"intention"`
+	} `json:"permissionRequest"`
+	Kind struct {
+		Type    string `json:"type"`
+		ShellID string `json:"shellId"`
+		AgentID string `json:"agentId"`
+	} `json:"kind"`
 }
 
 type attachment struct {
@@ -120,22 +132,6 @@ type attachment struct {
 type workingDir struct {
 	Cwd    string `json:"cwd"`
 	Branch string `json:"branch"`
-}
-
-type permissionRequest struct {
-	Kind      string `json:"kind"`
-	Command   string `json:"fullCommandText"`
-	FileName  string `json:"fileName"`
-	Path      string `json:"path"`
-	URL       string `json:"url"`
-	ToolName  string `json:"toolName"`
-	Intention string `json:"intention"`
-}
-
-type notificationKind struct {
-	Type    string `json:"type"`
-	ShellID string `json:"shellId"`
-	AgentID string `json:"agentId"`
 }
 
 // lenient accepts half a surrogate pair, which JavaScript writes when it truncates a string.

@@ -91,28 +91,21 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 
 // list adds the sessions that are new in a home to its ids.
 func (a *Adapter) list(h *home) {
-	if h.listing.Stale(h.sessions()) {
-		folders, err := os.ReadDir(h.sessions())
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		a.NoteProblem(h.sessions(), err)
-		for _, folder := range folders {
-			if id := events.SessionID(folder.Name()); !folder.Type().IsRegular() && validID(id) && a.noteListed(id, h) {
-				h.ids = append(h.ids, id)
-			}
+	if !h.listing.Stale(h.sessions()) {
+		return
+	}
+	folders, err := os.ReadDir(h.sessions())
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	a.NoteProblem(h.sessions(), err)
+	for _, folder := range folders {
+		id := events.SessionID(folder.Name())
+		if !folder.Type().IsRegular() && validID(id) && !slices.Contains(a.known.Get(id).listedIn, h) {
+			a.known.Update(id, func(m *sessionCache) { m.listedIn = append(slices.Clip(m.listedIn), h) })
+			h.ids = append(h.ids, id)
 		}
 	}
-}
-
-// noteListed notes that a home lists a session, and reports whether that is new.
-func (a *Adapter) noteListed(id events.SessionID, h *home) (fresh bool) {
-	a.known.Update(id, func(m *sessionCache) {
-		if fresh = !slices.Contains(m.listedIn, h); fresh {
-			m.listedIn = append(slices.Clip(m.listedIn), h)
-		}
-	})
-	return fresh
 }
 
 func validID(id events.SessionID) bool { return events.SubjectSafe(id) && id != events.BusSession }

@@ -12,7 +12,7 @@ import (
 func TestASurveySeesWhatIsWrittenWhileASessionIsFirstRead(t *testing.T) {
 	box := livetest.Sandbox(t)
 	s := copilotsim.Start(t, box)
-	a := copilot.New(copilot.Options{Dirs: []string{box.Path(".copilot")}})
+	a := copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
 	a.Survey(adapters.Live)

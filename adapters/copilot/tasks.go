@@ -66,10 +66,6 @@ func (t *tracker) dropTask(id events.Digest) {
 	t.Tasks = slices.DeleteFunc(t.Tasks, func(k task) bool { return k.ID == id })
 }
 
-func (t *tracker) delegating() bool {
-	return slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Agent })
-}
-
 func (t *tracker) hasTask(detached bool) bool {
 	return slices.ContainsFunc(t.Tasks, func(k task) bool { return k.Detached == detached })
 }
