@@ -51,7 +51,7 @@ func answer(prompt string, reply func(text string), limit func(resetsAt time.Tim
 
 var clients = []client{
 	{events.Claude, "CLAUDE_CODE_SESSION_ID", func(box *sandbox.Sandbox) adapters.Adapter {
-		return claude.New(claude.Options{Dirs: []string{box.Path(".claude")}, Home: box.BusHome})
+		return claude.New(adapters.Options{Dirs: []string{box.Path(".claude")}, Home: box.BusHome})
 	}, startClaude, abilities{wake: true}},
 	{events.Copilot, "COPILOT_AGENT_SESSION_ID", func(box *sandbox.Sandbox) adapters.Adapter {
 		return copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}})
