@@ -152,7 +152,7 @@ func (d *daemon) observe() {
 	_, stored := d.state.Cursor(session)
 	d.must(events.Unmarshal(stored, &c))
 	client := d.client
-	t := track.Tracker{State: &c.Track, Session: session, Lookup: d, Now: d.now, Zone: time.UTC, Damage: &events.Damage{}}
+	t := track.Tracker{State: &c.Track, Session: session, Lookup: d, Now: d.now, Damage: &events.Damage{}}
 	if client.alive {
 		t.Started = client.started
 	}
