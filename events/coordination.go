@@ -34,12 +34,14 @@ type BarrierRaised struct {
 // BarrierTerms are what a barrier's request asks for. The fields are those of bus.BarrierRequest.
 type BarrierTerms struct {
 	// Run differs between a request and each repeat of it. Only the latest run can give the barrier up.
-	Run           string `msgpack:"r,omitempty" json:"run,omitempty"`
-	Final         string `msgpack:"f,omitempty" json:"final,omitempty"`
-	Expect        string `msgpack:"e,omitempty" json:"expect,omitempty"`
-	RequirePushed bool   `msgpack:"p,omitempty" json:"requirePushed,omitempty"`
-	Hold          bool   `msgpack:"h,omitempty" json:"hold,omitempty"`
-	Timeout       Millis `msgpack:"t,omitempty" json:"timeoutMs,omitempty"`
+	Run string `msgpack:"r,omitempty" json:"run,omitempty"`
+	// Key is the same in each repeat.
+	Key           RequestKey `msgpack:"k,omitempty" json:"key,omitempty"`
+	Final         string     `msgpack:"f,omitempty" json:"final,omitempty"`
+	Expect        string     `msgpack:"e,omitempty" json:"expect,omitempty"`
+	RequirePushed bool       `msgpack:"p,omitempty" json:"requirePushed,omitempty"`
+	Hold          bool       `msgpack:"h,omitempty" json:"hold,omitempty"`
+	Timeout       Millis     `msgpack:"t,omitempty" json:"timeoutMs,omitempty"`
 	// Awaited lists the messages that a caller on another machine had pending when it asked for the barrier.
 	// A nack of any of them fails the barrier, even if the nack came before the barrier was raised.
 	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`

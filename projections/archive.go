@@ -89,15 +89,6 @@ func (f *fold) prune(before events.Time) {
 	}
 }
 
-// PruneAhead shrinks the base snapshot, which replaces the purged frames. It forgets the receipts that settled
-// before a time, as a later Pruned event will, but keeps unanswered messages, since sessions' views count them.
-func (st *State) PruneAhead(before events.Time) {
-	st.Outbox.prune(before)
-	for _, s := range st.Sessions {
-		st.forgetSettled(s, before, false)
-	}
-}
-
 func (st *State) forgetSettled(s *session, before events.Time, unansweredToo bool) {
 	s.Archive = shrunk(s.Archive, func(b batch) bool { return b.LoggedAt < before })
 	if s.Rescan != nil && s.Rescan.LoggedAt < before {

@@ -55,10 +55,14 @@ type verdict struct {
 	Detail     string            `msgpack:"detail,omitempty"`
 	Generation uint64            `msgpack:"gen,omitempty"`
 	Head       string            `msgpack:"head,omitempty"`
+	Key        events.RequestKey `msgpack:"key,omitempty"`
 }
 
 var barrierKind = kind{
 	apply: applyToBarrier,
+	prune: func(st *State, before events.Time) {
+		st.Verdicts = shrunk(st.Verdicts, func(v verdict) bool { return v.At < before })
+	},
 	finish: func(f *fold, changes *Changes) {
 		for _, s := range f.sessions {
 			if s.Seal.Barrier != nil {
@@ -121,7 +125,7 @@ func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 		s.Seal.Lasting, s.Seal.Held = true, e.ID
 	}
 	if e.Held || e.Reason != "" {
-		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Held, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head})
+		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Held, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key})
 	}
 }
 

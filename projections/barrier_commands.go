@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -9,14 +10,15 @@ import (
 )
 
 // RaiseBarrier seals a session, and has its barrier wait until the session is drained.
-// A request that is repeated takes up the barrier with its id.
+// A request that is repeated takes up the barrier with its id, or gets the verdict if that has ended.
 type RaiseBarrier struct {
 	Session events.SessionID
 	Request bus.BarrierRequest
 	By      events.Party
 	// Caller is zero if the caller's process is not known. The barrier then ends with its request.
 	Caller events.Process
-	// Run and Awaited are as in events.BarrierTerms.
+	// Key, Run and Awaited are as in events.BarrierTerms.
+	Key     events.RequestKey
 	Run     string
 	Awaited []events.MessageID
 	Disk    Disk
@@ -27,12 +29,15 @@ func (c RaiseBarrier) decide(d *decision) error {
 	if err := checkBarrier(r); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(d.Verdicts, func(v verdict) bool { return d.isOf(v, c.Session, r.ID) && v.Key == c.Key }) {
+		return nil
+	}
 	s, own := d.standing(c.Session, r.ID)
 	if own == nil && s.Seal.Barrier != nil {
 		return bus.Errorf(bus.CodeSealed, "another barrier is in progress on %s; wait for it, or end it with `ccbus unseal %[1]s`", s.id)
 	}
 	d.log(s.id, events.BarrierRaised{ID: r.ID, By: c.By, Caller: c.Caller, Terms: events.BarrierTerms{
-		Run: c.Run, Final: r.Final, Expect: r.Expect, RequirePushed: r.RequirePushed, Hold: r.Hold,
+		Key: c.Key, Run: c.Run, Final: r.Final, Expect: r.Expect, RequirePushed: r.RequirePushed, Hold: r.Hold,
 		Timeout: events.MillisOf(time.Duration(r.Timeout)), Awaited: c.Awaited,
 	}})
 	if r.Final != "" && own == nil {

@@ -77,6 +77,7 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 	case j.waitsFor != "":
 		if b.Terms.Timeout != 0 {
 			a.failAt(b.Since.Add(b.Terms.Timeout.Std()), s, fails(bus.BarrierTimeout, "%s", j.waitsFor))
+			a.regardless = a.taken
 		}
 	case a.finalToSend(b):
 		a.logAt(a.now, s.id, events.MessageStored{Message: events.BusMessage{ID: finalOf(b.ID), From: b.By, Body: b.Terms.Final, ExpiresAt: a.expiresAt(0)}})

@@ -34,10 +34,18 @@ func (st *State) Wants(e Effect) bool {
 	return !ok || lasting.wanted(st)
 }
 
+// Conclusive reports whether an effect's result holds even if a stop of the daemon may have cut the effect short.
+func Conclusive(e Effect, result Command) bool {
+	retracted, ok := result.(Retracted)
+	return e.Terms().AfterCrash != events.Repeat || ok && retracted.Failure == nil
+}
+
 // Step is one thing that is due. Its frames are logged first, and then its Effect, if it has one, is run.
 type Step struct {
 	Frames []events.Frame
 	Effect Effect
+	// Regardless marks a step that holds whatever the session's files say, so they need not be read first.
+	Regardless bool
 }
 
 // EffectID returns the id of the step's effect, or "" if it has none.
@@ -53,20 +61,21 @@ func (s *Step) EffectID() events.EffectID {
 func (st *State) Due(e Entity, now events.Time) (step *Step, next events.Time) {
 	a := agenda{decision: decision{State: st, now: now}}
 	if e.plan(&a); a.taken {
-		return &Step{a.frames, a.effect}, 0
+		return &Step{a.frames, a.effect, a.regardless}, 0
 	}
 	return nil, a.next
 }
 
-// TakeStep logs the frames of the step that is due for an entity, if its effect is still
-// the one that the dispatcher expects.
+// TakeStep logs the frames of the step that is due for an entity, if that is still the
+// kind of step that the dispatcher has prepared for.
 type TakeStep struct {
-	Entity Entity
-	Effect events.EffectID
+	Entity     Entity
+	Effect     events.EffectID
+	Regardless bool
 }
 
 func (c TakeStep) decide(d *decision) error {
-	if step, _ := d.Due(c.Entity, d.now); step != nil && step.EffectID() == c.Effect {
+	if step, _ := d.Due(c.Entity, d.now); step != nil && step.EffectID() == c.Effect && step.Regardless == c.Regardless {
 		d.frames = step.Frames
 	}
 	return nil
@@ -89,9 +98,9 @@ func (c Unreadable) decide(d *decision) error {
 // agenda keeps the first step that is due, and the earliest time of those that are not.
 type agenda struct {
 	decision
-	effect Effect
-	taken  bool
-	next   events.Time
+	effect            Effect
+	taken, regardless bool
+	next              events.Time
 }
 
 // reached reports whether a time has come. If it has not, the entity is looked at again then.
@@ -119,10 +128,11 @@ func (a *agenda) logAt(at events.Time, session events.SessionID, e events.Event)
 	}
 }
 
-// start gives the step its effect, and logs the effect's start after any other events.
-func (a *agenda) start(session events.SessionID, e Effect, before ...events.Event) {
+// start gives the step its effect, and logs the effect's start. Other events come after that,
+// since some are applied differently when they are the last of their frame.
+func (a *agenda) start(session events.SessionID, e Effect, also ...events.Event) {
 	a.effect = e
-	a.log(session, append(before, e.Terms())...)
+	a.log(session, append([]events.Event{e.Terms()}, also...)...)
 }
 
 // clockSlack is how far the clock may step back before a session's timers are set anew.

@@ -11,11 +11,23 @@ type kind struct {
 	applyToBus func(f *fold, e events.Event)
 	// finish runs at the end of each frame, and reports what the frame changed.
 	finish func(f *fold, changes *Changes)
+	// prune forgets the settled history from before a time that shows in no session's view.
+	prune func(st *State, before events.Time)
 	// entities lists the things of this kind for which a step may fall due.
 	entities func(st *State) []Entity
 }
 
 var kinds = []kind{sessionKind, busMessageKind, sealKind, barrierKind, claimKind, remoteMessageKind, remoteBarrierKind, settingsKind, requestKind}
+
+// PruneAhead forgets what settled before a time, but keeps the unanswered messages, since sessions' views count them.
+// A Pruned event calls it. So does the engine, ahead of that event, for the base snapshot that replaces the purged frames.
+func (st *State) PruneAhead(before events.Time) {
+	for _, k := range kinds {
+		if k.prune != nil {
+			k.prune(st, before)
+		}
+	}
+}
 
 // Entities returns everything for which a step may fall due.
 func (st *State) Entities() (all []Entity) {

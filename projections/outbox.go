@@ -121,7 +121,7 @@ func (d *decision) abandon(p *remoteMessage, cause AbandonCause) {
 	d.log(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: events.ReasonDropped, Detail: cause.Detail(p.To.Machine)})
 }
 
-// LeaveHub abandons every remote message that is pending, and forgets every remote barrier.
+// LeaveHub abandons every remote message that is pending, forgets every remote barrier, and lifts the barriers of other members.
 type LeaveHub struct{}
 
 func (LeaveHub) decide(d *decision) error {
@@ -130,6 +130,11 @@ func (LeaveHub) decide(d *decision) error {
 	}
 	for _, b := range d.Outbox.Barriers {
 		d.log(events.BusSession, events.RemoteBarrierClosed{ID: b.ID})
+	}
+	for s := range d.sessionsWithBarrier {
+		if b := s.Seal.Barrier; b.By.Remote {
+			d.endBarrier(s, events.BarrierEnded{ID: b.ID})
+		}
 	}
 	return nil
 }

@@ -57,6 +57,7 @@ func (p *remoteMessage) state() bus.ReceiptState { return bus.ReceiptState(p.las
 
 var remoteMessageKind = kind{
 	applyToBus: applyToOutbox,
+	prune:      func(st *State, before events.Time) { st.Outbox.prune(before) },
 	finish: func(f *fold, changes *Changes) {
 		for _, p := range f.remoteMessages {
 			if changes.Receipts = append(changes.Receipts, p.receipt()); p.NoticeDue {
@@ -77,8 +78,6 @@ var remoteMessageKind = kind{
 func applyToOutbox(f *fold, e events.Event) {
 	o := &f.Outbox
 	switch e := e.(type) {
-	case events.Pruned:
-		o.prune(e.Before)
 	case events.RemoteMessageStored:
 		f.remoteMessageStored(e)
 	case events.RemoteReceiptChanged:

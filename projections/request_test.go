@@ -116,7 +116,7 @@ func (s *scenario) call(verb string, w words) {
 			s.printf("released=%t", s.state.Answer(call).(bus.Released).Released)
 		}
 	default:
-		s.callBarrier(verb, by, w)
+		s.callBarrier(verb, call.Key, by, w)
 	}
 }
 
@@ -127,7 +127,7 @@ type waitingBarrier struct {
 	hold    bool
 }
 
-func (s *scenario) callBarrier(verb string, by events.Party, w words) {
+func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Party, w words) {
 	b := waitingBarrier{events.SessionID(w[0]), events.BarrierID(cmp.Or(w.get("id"), "b")), w.has("hold")}
 	pid, _ := strconv.Atoi(w.get("pid"))
 	request := bus.BarrierRequest{ID: b.id, Final: w.get("final"), Expect: w.get("expect"), RequirePushed: w.has("pushed"), Hold: b.hold, Timeout: s.span(w, "timeout")}
@@ -139,7 +139,7 @@ func (s *scenario) callBarrier(verb string, by events.Party, w words) {
 			s.printf("awaits %v", s.state.AwaitedBy(b.id))
 		}
 	case verb == "barrier":
-		raise := projections.RaiseBarrier{Session: b.session, Request: request, By: by, Caller: events.Process{PID: pid}, Run: cmp.Or(w.get("run"), "1"), Disk: s.disk()}
+		raise := projections.RaiseBarrier{Session: b.session, Request: request, By: by, Caller: events.Process{PID: pid}, Key: key, Run: cmp.Or(w.get("run"), "1"), Disk: s.disk()}
 		if awaited := w.get("awaited"); awaited != "" {
 			raise.Awaited = []events.MessageID{s.id(awaited)}
 		}

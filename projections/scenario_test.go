@@ -186,10 +186,10 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	default:
 		s.printf("%s %s", at, effect.Terms().ID)
 	}
-	if step.Effect != nil && last[len(last)-1] != events.Event(step.Effect.Terms()) {
+	if step.Effect != nil && last[0] != events.Event(step.Effect.Terms()) {
 		s.t.Fatalf("%+v starts without being logged", step.Effect)
 	}
-	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID()})
+	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID(), Regardless: step.Regardless})
 	switch step.Effect.(type) {
 	case nil:
 	case projections.Wake, projections.LiftRemoteBarrier:

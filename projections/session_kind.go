@@ -15,6 +15,11 @@ var sessionKind = kind{
 			f.prune(e.Before)
 		}
 	},
+	prune: func(st *State, before events.Time) {
+		for _, s := range st.Sessions {
+			st.forgetSettled(s, before, false)
+		}
+	},
 	finish: finishSessions,
 	entities: func(st *State) (all []Entity) {
 		for id := range st.Sessions {

@@ -114,6 +114,9 @@ func (f *fold) applyAll(s *session, list []events.Event) {
 		if e, ok := e.(events.Unknown); ok && !slices.Contains(f.UnknownKinds, e.Kind) {
 			f.UnknownKinds = append(f.UnknownKinds, e.Kind)
 		}
+		if e, ok := e.(events.Pruned); ok {
+			f.PruneAhead(e.Before)
+		}
 		for _, k := range kinds {
 			if s != nil && k.apply != nil {
 				k.apply(f, s, e)

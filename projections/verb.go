@@ -84,7 +84,13 @@ type servedRequest struct {
 // repeatWithin is how long a request's key, and a barrier's result, are remembered at least.
 const repeatWithin = 24 * time.Hour
 
-var requestKind = kind{apply: func(f *fold, _ *session, e events.Event) { noteServed(f, e) }, applyToBus: noteServed}
+var requestKind = kind{
+	apply:      func(f *fold, _ *session, e events.Event) { noteServed(f, e) },
+	applyToBus: noteServed,
+	prune: func(st *State, before events.Time) {
+		st.Served = shrunk(st.Served, func(r servedRequest) bool { return r.At < before.Add(-repeatWithin) })
+	},
+}
 
 func noteServed(f *fold, e events.Event) {
 	if e, ok := e.(events.RequestServed); ok {

@@ -171,16 +171,17 @@ func (d *Dispatcher) Step(ctx context.Context, e projections.Entity) {
 // logStep logs the step that is due, and returns its effect with that effect's key held.
 // The session's files are read first, since they may show that the step is not needed.
 func (d *Dispatcher) logStep(ctx context.Context, e projections.Entity) (projections.Effect, error) {
-	if session := e.Session(); session != "" {
-		if err := d.world.Refresh(ctx, session); ctx.Err() != nil {
+	var step *projections.Step
+	look := func(st *projections.State) { step, _ = st.Due(e, d.world.Now()) }
+	if d.log.Read(look); step != nil && !step.Regardless && e.Session() != "" {
+		if err := d.world.Refresh(ctx, e.Session()); ctx.Err() != nil {
 			return nil, nil
 		} else if err != nil {
 			_, logErr := d.log.Commit(projections.Unreadable{Entity: e, Cause: err})
 			return nil, errors.Join(err, logErr)
 		}
+		d.log.Read(look)
 	}
-	var step *projections.Step
-	d.log.Read(func(st *projections.State) { step, _ = st.Due(e, d.world.Now()) })
 	if step == nil {
 		return nil, nil
 	}
@@ -188,7 +189,7 @@ func (d *Dispatcher) logStep(ctx context.Context, e projections.Entity) (project
 	if ownKey && !d.take(step.Effect.Terms().Key) {
 		return nil, nil
 	}
-	frames, err := d.log.Commit(projections.TakeStep{Entity: e, Effect: step.EffectID()})
+	frames, err := d.log.Commit(projections.TakeStep{Entity: e, Effect: step.EffectID(), Regardless: step.Regardless})
 	if len(frames) > 0 {
 		return step.Effect, nil
 	}
@@ -214,8 +215,8 @@ func (d *Dispatcher) run(ctx context.Context, effect projections.Effect) (err er
 	d.Touch() // The effect may have become unwanted already.
 
 	result := d.world.Do(limited, effect)
-	// A stop has cut the effect short. If the next daemon will repeat it, its result says nothing.
-	if result == nil || ctx.Err() != nil && terms.AfterCrash == events.Repeat {
+	// If a stop has cut the effect short, and the next daemon will repeat it, its result says nothing.
+	if result == nil || ctx.Err() != nil && !projections.Conclusive(effect, result) {
 		return nil
 	}
 	_, err = d.log.Commit(result)

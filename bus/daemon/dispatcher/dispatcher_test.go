@@ -197,6 +197,23 @@ func TestAfterAStopEachEffectFollowsItsRule(t *testing.T) {
 	})
 }
 
+func TestABarrierTimesOutThoughTheFilesCannotBeRead(t *testing.T) {
+	run(t, func(r *rig) {
+		r.observe("a", events.PresenceChanged{Presence: events.Presence{Liveness: events.Alive, Activity: events.Busy}})
+		r.Read(func(*projections.State) { r.unreadable = errors.New("permission denied") })
+		if _, err := r.Commit(projections.RaiseBarrier{Session: "a", Run: "run", Request: bus.BarrierRequest{ID: "b", Timeout: bus.Duration(time.Minute)}}); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		r.Read(func(st *projections.State) {
+			if got := st.BarrierProgress("a", "b", false); got.Result.Reason != bus.BarrierTimeout || st.Current("a").IsSealed {
+				t.Errorf("got %+v", got)
+			}
+		})
+	})
+}
+
 func TestNoStepIsTakenUntilTheFilesCanBeRead(t *testing.T) {
 	run(t, func(r *rig) {
 		r.do = func(context.Context, projections.Effect) projections.Command { return nil }

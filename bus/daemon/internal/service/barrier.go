@@ -30,7 +30,7 @@ func (r *request) barrier(ctx context.Context, request bus.BarrierRequest) (bus.
 	run := rand.Text()
 	done, err := r.beginBarrier(ctx, func(caller proc.ID) projections.Command {
 		return projections.RaiseBarrier{
-			Session: r.session.SessionID, Request: request, By: r.sender(ctx), Caller: events.Process(caller), Run: run, Awaited: r.awaited, Disk: r.disk(),
+			Session: r.session.SessionID, Request: request, By: r.sender(ctx), Caller: events.Process(caller), Key: r.Key, Run: run, Awaited: r.awaited, Disk: r.disk(),
 		}
 	})
 	if err != nil {
@@ -101,9 +101,11 @@ func (r *request) admit(ctx context.Context, request bus.AdmitRequest) (bus.Admi
 			return bus.Admission{}, err
 		}
 	}
-	var prompt events.Message
-	if query(r.Service, (*projections.State).Current, request.Session).IsSealed {
-		prompt = screener.Screen(request.Prompt)
-	}
-	return engine.Query(r.Engine, func(st *projections.State) bus.Admission { return st.Admit(request.Session, prompt) }), nil
+	return engine.Query(r.Engine, func(st *projections.State) bus.Admission {
+		var prompt events.Message
+		if st.Current(request.Session).IsSealed {
+			prompt = screener.Screen(request.Prompt)
+		}
+		return st.Admit(request.Session, prompt)
+	}), nil
 }

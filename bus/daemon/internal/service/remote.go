@@ -129,6 +129,8 @@ func (o remote) withText(r bus.Receipt) bus.Receipt {
 const (
 	// reportWithin is how long a request waits for the receipt that its owner sends beside the answer.
 	reportWithin = bus.Duration(5 * time.Second)
+	// verdictSlack is how long past a barrier's timeout its owner's own verdict is waited for.
+	verdictSlack = bus.Duration(3 * time.Second)
 	// showWithin is how long show waits for an owner that seems to be in reach.
 	showWithin = bus.Duration(3 * time.Second)
 )
@@ -169,8 +171,8 @@ func (o remote) latest(_ context.Context, id events.SessionID) (bus.Session, err
 	return o.current(id)
 }
 
-func (o remote) confirm(ctx context.Context, r *request, id events.SessionID) (bus.Session, error) {
-	detail, err := o.show(ctx, r, string(id))
+func (o remote) confirm(_, limited context.Context, r *request, id events.SessionID) (bus.Session, error) {
+	detail, err := o.show(limited, r, string(id))
 	return detail.Session, err
 }
 
@@ -200,7 +202,11 @@ func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequ
 	}
 	defer done()
 
-	limited, cancel := withSlack(ctx, request.Timeout)
+	patience := request.Timeout
+	if patience != 0 {
+		patience = max(patience, patience+verdictSlack) // The sum may overflow.
+	}
+	limited, cancel := within(ctx, patience)
 	defer cancel()
 	order, began := forwardedBarrier{request, query(o.Service, (*projections.State).AwaitedBy, request.ID)}, time.Now()
 	var answer any
@@ -254,11 +260,7 @@ func (h host) Answer(ctx context.Context, from bus.Machine, name string, data js
 	if err := errors.Join(json.Unmarshal(data, &asked), json.Unmarshal(asked.Request, fields), json.Unmarshal(asked.Request, &barrier)); err != nil {
 		return nil, projections.Undecodable(fmt.Errorf("the owner cannot read the request: %w", err))
 	}
-	call := Call{Report: report, member: asked.By.On(from), awaited: barrier.Awaited}
-	if asked.Key != "" {
-		call.Key = events.RequestKey(from) + " " + asked.Key
-	}
-	answer, err := h.s.Serve(ctx, verb, call, fields)
+	answer, err := h.s.Serve(ctx, verb, Call{Key: asked.Key, Report: report, member: asked.By.On(from), awaited: barrier.Awaited}, fields)
 	if err == nil {
 		answer, err = projections.PublicAnswer(answer)
 	}

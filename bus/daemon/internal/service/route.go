@@ -45,7 +45,8 @@ type request struct {
 // It finds the session or the message that the request names, and has that one's owner
 // serve the request: this machine, or through the hub another.
 func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields any) (any, error) {
-	call.Key = cmp.Or(call.Key, events.RequestKey(rand.Text()))
+	// The digest bounds the key, and keeps apart the keys of different verbs and machines.
+	call.Key = events.RequestKey(events.DeriveID(verb.Name, string(call.member.Machine), cmp.Or(string(call.Key), rand.Text())))
 	r := &request{Service: s, Call: call, verb: verb, fields: fields}
 	var err error
 	if verb.Session != nil && verb.Session(fields) != nil {
@@ -83,8 +84,8 @@ type owner interface {
 	current(id events.SessionID) (bus.Session, error)
 	// latest is current, after this machine has read the session's files if they are its own.
 	latest(ctx context.Context, id events.SessionID) (bus.Session, error)
-	// confirm is current, after the owner has read the session's files.
-	confirm(ctx context.Context, r *request, id events.SessionID) (bus.Session, error)
+	// confirm is current, after the owner has read the session's files. It waits for another machine only until limited ends.
+	confirm(ctx, limited context.Context, r *request, id events.SessionID) (bus.Session, error)
 	// recipient returns one of its sessions as the recipient of a message.
 	recipient(view bus.Session) projections.Recipient
 }
@@ -132,7 +133,7 @@ func (o local) current(id events.SessionID) (bus.Session, error) {
 	return query(o.Service, (*projections.State).Current, id), nil
 }
 
-func (o local) confirm(ctx context.Context, _ *request, id events.SessionID) (bus.Session, error) {
+func (o local) confirm(ctx, _ context.Context, _ *request, id events.SessionID) (bus.Session, error) {
 	return o.latest(ctx, id)
 }
 

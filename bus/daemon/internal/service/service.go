@@ -130,17 +130,6 @@ func within(ctx context.Context, timeout bus.Duration) (context.Context, context
 	return context.WithTimeoutCause(ctx, time.Duration(timeout), errTimedOut)
 }
 
-// answerSlack is how long past a request's timeout an answer that is on its way is waited for.
-const answerSlack = bus.Duration(3 * time.Second)
-
-// withSlack is within for a time that answerSlack lengthens.
-func withSlack(ctx context.Context, timeout bus.Duration) (context.Context, context.CancelFunc) {
-	if timeout != 0 {
-		timeout = max(timeout, timeout+answerSlack) // The sum may overflow.
-	}
-	return within(ctx, timeout)
-}
-
 // timedOut gives the end of a request's own time its code, and says what was still pending.
 func timedOut(cause, pending error) error {
 	if errors.Is(cause, errTimedOut) {

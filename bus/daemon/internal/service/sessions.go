@@ -89,8 +89,6 @@ func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Sessio
 	if request.Until == bus.UntilAlive {
 		return r.waitUntilAlive(ctx, limited, request)
 	}
-	confirming, cancel := withSlack(ctx, request.Timeout)
-	defer cancel()
 	view, err := r.resolve(ctx, request.Session)
 	if err != nil {
 		return view, err
@@ -110,7 +108,7 @@ func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Sessio
 		})
 		if err == nil && lost == nil {
 			var confirmed bus.Session
-			if confirmed, err = owner.confirm(confirming, r, view.SessionID); err == nil && met(confirmed) && confirmed.SupersededBy == "" {
+			if confirmed, err = owner.confirm(ctx, limited, r, view.SessionID); err == nil && met(confirmed) && confirmed.SupersededBy == "" {
 				return confirmed, nil
 			}
 		}
