@@ -21,6 +21,7 @@ func (r *clientRig) wantSealed(want bool) {
 
 func TestABarrierStandsThroughRestarts(t *testing.T) {
 	r := newClientRig(t)
+	r.Client = r.daemon.WaitingClient()
 	finish, runs := r.slowTurn(), 0
 	go func() {
 		if r.worker.WaitPrompts(r.ctx, 1) == nil {

@@ -24,7 +24,7 @@ func (s *scenario) ask(question string, w words) {
 		answer = append(answer, string(r.MessageID)+"@"+string(r.Machine))
 	case "ls":
 		var selects func(*bus.Session) bool
-		selects, err = projections.Selection(bus.Filter{All: w.has("all"), State: bus.ExecutionState(w.get("state")), Repo: w.get("repo")}, false, s.now.Std())
+		selects, err = projections.Selection(bus.Filter{All: w.has("all"), State: bus.ExecutionState(w.get("state")), Repo: w.get("repo")}, s.now.Std())
 		for _, e := range entities(s.state) {
 			if view := s.state.Current(e.Session()); err == nil && selects(&view) {
 				answer = append(answer, string(view.SessionID))

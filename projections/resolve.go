@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -147,13 +148,13 @@ func SortByRecency(views []bus.Session) {
 }
 
 // Selection returns the test by which a filter selects sessions, or refuses the filter.
-// The daemon applies Repo and Limit, and says whether Repo is a full path on this system.
-func Selection(filter bus.Filter, repoIsFullPath bool, now time.Time) (func(*bus.Session) bool, error) {
+// The daemon applies Repo and Limit.
+func Selection(filter bus.Filter, now time.Time) (func(*bus.Session) bool, error) {
 	states := []bus.ExecutionState{bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown}
 	switch {
 	case filter.State != "" && !slices.Contains(states, filter.State):
 		return nil, badRequest("%.40q is no state; use one of %v", filter.State, states)
-	case filter.Repo != "" && !repoIsFullPath:
+	case filter.Repo != "" && !filepath.IsAbs(filter.Repo):
 		return nil, badRequest("repo must be a folder's full path")
 	case filter.Limit < 0:
 		return nil, badRequest("limit must not be negative")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -33,7 +32,7 @@ func (r *request) list(ctx context.Context, filter bus.Filter) ([]bus.Session, e
 // sessions returns the known sessions that a filter selects. Unless goneElsewhere is set, it leaves
 // out those that other machines last called gone. A repository is taken for this machine's.
 func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere bool) ([]bus.Session, error) {
-	selects, err := projections.Selection(filter, filepath.IsAbs(filter.Repo), time.Now())
+	selects, err := projections.Selection(filter, time.Now())
 	if err != nil {
 		return nil, err
 	}

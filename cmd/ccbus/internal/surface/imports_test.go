@@ -176,7 +176,7 @@ func TestThePublicClientStaysLight(t *testing.T) {
 
 // Replaying the log must give the same views as living through it.
 func TestProjectionsArePure(t *testing.T) {
-	pure := strings.Fields("./events ./projections ./bus bytes cmp container encoding errors fmt hash iter maps math reflect regexp slices sort strconv strings time unicode")
+	pure := strings.Fields("./events ./projections ./bus bytes cmp container encoding errors fmt hash iter maps math path/filepath reflect regexp slices sort strconv strings time unicode")
 	impure := map[string]string{
 		"time": "Now Since Until Sleep After AfterFunc Tick NewTimer NewTicker Local LoadLocation",
 		"fmt":  "Print Printf Println",
@@ -203,6 +203,9 @@ func TestProjectionsArePure(t *testing.T) {
 					t.Errorf("%s uses %s.%s; time arrives as an argument, and effects leave as values", file.name, pkg, name)
 				}
 			}
+		}
+		if names := slices.DeleteFunc(file.uses("filepath"), func(name string) bool { return name == "IsAbs" }); len(names) > 0 {
+			t.Errorf("%s uses %q of package filepath, which may look at the disk", file.name, names)
 		}
 		for _, name := range file.uses("bus") {
 			if object := client.Lookup(name); object != nil && !isPlainData(object) {
