@@ -23,6 +23,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A command that is never refused still needs the signature of projections.Command.
+      - linters: [unparam]
+        text: '\.decide - result 0 \(error\) is always nil'
 
 formatters:
   enable: [gofmt]

@@ -166,12 +166,13 @@ type BarrierProgress struct {
 // BarrierProgress says where a barrier stands. With hold, a barrier that has passed and is held up is done.
 func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, hold bool) BarrierProgress {
 	s, b := st.standing(session, id)
+	if b != nil && b.Phase == draining && !s.Quiet {
+		return BarrierProgress{WaitsFor: s.waitingToDrain()}
+	} else if b != nil && (b.Phase != resting || !b.Passed || !hold) {
+		return BarrierProgress{}
+	}
 	v := verdict{ID: id, Session: s.id, Generation: s.Generation}
 	switch i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return st.isOf(v, session, id) }); {
-	case b != nil && b.Phase == draining:
-		return BarrierProgress{WaitsFor: st.judgeDrain(s, b).waitsFor}
-	case b != nil && (b.Phase != resting || !b.Passed || !hold):
-		return BarrierProgress{}
 	case b != nil:
 		v.OK, v.Generation, v.Head = true, b.Generation, b.Inspected.Head
 	case i >= 0:

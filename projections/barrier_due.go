@@ -94,6 +94,8 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 	}
 }
 
+func (s *session) waitingToDrain() string { return "waiting until it is drained: " + s.undrained() }
+
 func (st *State) finalToSend(b *barrier) bool {
 	return b.Terms.Final != "" && st.busMessages[finalOf(b.ID)] == nil
 }
@@ -112,7 +114,7 @@ func (st *State) judgeDrain(s *session, b *barrier) judgement {
 	case s.hasNoProcess() && !s.wakes() && (st.finalToSend(b) || !s.atRest() && !s.Unrepaired):
 		return fails(bus.BarrierNoProcess, "the session is %s, so it cannot take the messages that wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case !s.Quiet:
-		return judgement{waitsFor: "waiting until it is drained: " + s.undrained()}
+		return judgement{waitsFor: s.waitingToDrain()}
 	case st.finalToSend(b):
 		return st.judgeNacked(b.Terms.Awaited...)
 	case final == nil:

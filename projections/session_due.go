@@ -11,7 +11,10 @@ import (
 // SessionEntity takes the steps of one session and of its messages.
 type SessionEntity events.SessionID
 
-func (id SessionEntity) Key() events.EffectKey     { return events.EffectKey("session " + id) }
+// Key implements [Entity].
+func (id SessionEntity) Key() events.EffectKey { return events.EffectKey("session " + id) }
+
+// Session implements [Entity].
 func (id SessionEntity) Session() events.SessionID { return events.SessionID(id) }
 
 func (id SessionEntity) plan(a *agenda) {

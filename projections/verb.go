@@ -94,8 +94,8 @@ var requestKind = kind{
 
 func noteServed(f *fold, e events.Event) {
 	if e, ok := e.(events.RequestServed); ok {
-		recent := slices.DeleteFunc(f.Served, func(r servedRequest) bool { return f.now.Sub(r.At) > repeatWithin })
-		f.Served = append(recent, servedRequest{e.Key, e.Changed, f.now})
+		f.Served = slices.DeleteFunc(f.Served, func(r servedRequest) bool { return f.now.Sub(r.At) > repeatWithin })
+		f.Served = append(f.Served, servedRequest{e.Key, e.Changed, f.now})
 	}
 }
 
