@@ -100,7 +100,11 @@ func machineFromHost(host string) string {
 // pattern ends in a star, for profiles such as Claude-3p.
 func desktopPatterns(app string) []string {
 	var patterns []string
-	if dir, err := os.UserConfigDir(); err == nil && filepath.IsAbs(dir) {
+	dir, err := os.UserConfigDir()
+	if err != nil && os.Getenv("XDG_CONFIG_HOME") != "" { // A relative path there counts as none.
+		dir = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	if filepath.IsAbs(dir) {
 		patterns = append(patterns, filepath.Join(quoteGlob(dir), app+"*"))
 	}
 	if dir := os.Getenv("LOCALAPPDATA"); runtime.GOOS == "windows" && filepath.IsAbs(dir) { // The app may be an MSIX package.

@@ -207,3 +207,12 @@ func TestTheManualListsEveryKey(t *testing.T) {
 		t.Errorf("its example gives %+v", got)
 	}
 }
+
+func TestARelativeXDGFolderCountsAsNone(t *testing.T) {
+	p := home(t)
+	want := mustLoad(t, p).Clients["claude"].DesktopDirs
+	t.Setenv("XDG_CONFIG_HOME", "relative")
+	if got := mustLoad(t, p).Clients["claude"].DesktopDirs; len(got) == 0 || !slices.Equal(got, want) {
+		t.Errorf("the desktop app's folders are %q, want %q", got, want)
+	}
+}

@@ -11,7 +11,7 @@ type CrashRule string
 
 // The rules for after a crash.
 const (
-	// Repeat marks an effect that is harmless to do twice. The next daemon runs the effect again.
+	// Repeat marks an effect that is harmless to do twice. It stays due until its result is logged, so the next daemon runs it again.
 	Repeat CrashRule = "repeat"
 	// LookFirst marks an effect that is unsafe to repeat. The next daemon reads the session's files to learn its result.
 	LookFirst CrashRule = "look_first"

@@ -15,10 +15,9 @@ func main() {
 	log.SetFlags(0)
 	for _, target := range os.Args[1:] {
 		loaded, err := packages.Load(&packages.Config{
-			Mode:       packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes,
-			Tests:      true,
-			BuildFlags: []string{"-race=false"},
-			Env:        append(os.Environ(), "CGO_ENABLED=0", "GOOS="+path.Dir(target), "GOARCH="+path.Base(target)),
+			Mode:  packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes,
+			Tests: true,
+			Env:   append(os.Environ(), "GOFLAGS=", "CGO_ENABLED=0", "GOOS="+path.Dir(target), "GOARCH="+path.Base(target)),
 		}, "./...")
 		if err != nil {
 			log.Fatalf("%s: %v", target, err)

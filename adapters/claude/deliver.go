@@ -46,7 +46,8 @@ type frameMessage struct {
 	Content string `json:"content"`
 }
 
-// Deliver implements [adapters.Adapter]. It writes to the session's inbox, and claims no permission mode.
+// Deliver implements [adapters.Adapter]. It writes to the session's inbox. The message states no
+// permission mode for its sender, so the receiver's own settings decide whether it is held.
 func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()

@@ -16,6 +16,8 @@ import (
 
 // observation is one look at one session. It is the [driver.Visitor].
 type observation struct {
+	// undetermined is set if the session may have a process that cannot be found.
+	undetermined bool
 	*Adapter
 	driver.Visit
 	liveSession
@@ -191,7 +193,7 @@ func (o *observation) Summarize(presence *events.Presence) (list []events.Event,
 	}
 	t.Events = c.Reported.Damaged(c.Reported.Describe(t.Events, o.profile()), c.Damage)
 	if presence != nil {
-		presence.LostUntil = c.LostAt
+		presence.LostUntil, o.undetermined = c.LostAt, presence.Liveness == events.Undetermined
 		t.Events = c.Reported.Present(t.Events, presence, o.changedAt())
 	}
 	// The reports follow the presence, which names the setting that explains a refusal.
@@ -218,6 +220,8 @@ func (o *observation) Remember(seen adapters.Observation) {
 		o.replySockets.keep(o.ID, o.cursor.Track.ReplyTo...)
 	} else {
 		o.WatchFor(string(o.ID))
-		o.LookAgain(o.replySockets.release(o.ID, o.Now))
+		if !o.undetermined {
+			o.LookAgain(o.replySockets.release(o.ID, o.Now))
+		}
 	}
 }

@@ -128,3 +128,16 @@ func TestAReplySocketIsOpenedAgainOrItsFailureReported(t *testing.T) {
 		t.Errorf("problems: %q", problems)
 	}
 }
+
+func TestReplySocketsStayOpenWhileItIsUnknownWhetherTheirSessionLives(t *testing.T) {
+	r := newDeliveryRig(t, "{}")
+	r.write(r.turn("one"))
+	r.kill()
+	r.look(0)
+	r.last = time.Now().Add(time.Minute)
+	r.write(r.turn("written by a process that cannot be found"))
+	for range 3 {
+		r.wantState(r.look(time.Minute), bus.Unknown, "")
+	}
+	r.wantOpen(r.from)
+}

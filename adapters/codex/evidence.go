@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -138,7 +139,11 @@ func (h *home) waitingFor(id events.SessionID) (events.WaitKind, error) {
 	ask := func() (events.WaitKind, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 		defer cancel()
-		defer func() { h.hung.Store(ctx.Err() != nil) }()
+		defer func() {
+			if h.hungAt.Store(0); ctx.Err() != nil {
+				h.hungAt.Store(time.Now().UnixMilli())
+			}
+		}()
 		server, err := h.dialDaemon(ctx)
 		if err != nil {
 			return "", err
@@ -146,7 +151,8 @@ func (h *home) waitingFor(id events.SessionID) (events.WaitKind, error) {
 		defer server.close()
 		return server.waitingFor(id)
 	}
-	if !h.hung.Load() {
+	// While any thread waits, the questions follow each other closely. An older time-out says nothing about now.
+	if time.Since(time.UnixMilli(h.hungAt.Load())) > 10*maxAskInterval {
 		return ask()
 	}
 	if h.probing.CompareAndSwap(false, true) {

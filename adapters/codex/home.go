@@ -23,8 +23,10 @@ type home struct {
 	sqliteHome, userHome string
 	host                 *driver.Driver
 	stamps               driver.Stamps[threadStamp]
-	// hung: the last question to Codex's daemon timed out. probing: another is open in the background.
-	hung, probing atomic.Bool
+	// hungAt is when the last question to Codex's daemon timed out, or zero if it was answered.
+	hungAt atomic.Int64
+	// probing is set while a question is open in the background.
+	probing atomic.Bool
 
 	mu      sync.Mutex
 	index   index

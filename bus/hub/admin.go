@@ -31,13 +31,16 @@ type Change struct {
 	Warnings []string `json:"warnings"`
 }
 
+// Permissions are the subjects that a member needs on a team's own cluster.
+type Permissions hubwire.Permissions
+
 // Invitation lets one machine or observer in.
 type Invitation struct {
 	Change
 	// Token is a secret, and is not kept on the hub. An observer has none.
-	Token       string              `json:"token,omitempty"`
-	URLs        []string            `json:"urls"`
-	Permissions hubwire.Permissions `json:"permissions"`
+	Token       string      `json:"token,omitempty"`
+	URLs        []string    `json:"urls"`
+	Permissions Permissions `json:"permissions"`
 	// NkeyFile and CAFile are what an observer connects with.
 	NkeyFile string `json:"nkeyFile,omitempty"`
 	CAFile   string `json:"caFile,omitempty"`
@@ -104,7 +107,7 @@ func (d Dir) invite(ctx context.Context, m hubwire.Member) (Invitation, identity
 		_, err = a.apply(ctx, m)
 		err = errors.Join(inUse, err)
 	}
-	return Invitation{Change: change, URLs: a.Address.URLs, Permissions: m.Permissions()}, a.identity, err
+	return Invitation{Change: change, URLs: a.Address.URLs, Permissions: Permissions(m.Permissions())}, a.identity, err
 }
 
 // Revoke cuts a member off, and frees its name.

@@ -120,7 +120,7 @@ func InstallGo(t testing.TB, pkg, version string) string {
 	defer cancel()
 	// A test runs the command only for a moment, so it is compiled without optimisation.
 	// Its own data races must not fail the test, even when GOFLAGS has -race.
-	install := exec.CommandContext(ctx, "go", "install", "-race=false", "-gcflags=github.com/...=-N -l -dwarf=false", pkg+"@"+version)
+	install := exec.CommandContext(ctx, "go", "install", "-race=false", "-gcflags=all=-N -l -dwarf=false", pkg+"@"+version)
 	install.Env = slices.Concat(userEnv, []string{"GOBIN=" + dir})
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("install %s@%s into %s: %v\n%s", pkg, version, dir, err, out)

@@ -217,9 +217,11 @@ func TestThePromisesHoldOnRareSchedules(t *testing.T) {
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
+	// The search starts where it last succeeded, only to save time.
+	firstSeed := map[bug]int{resendWithoutReading: 437}
 	for planted, symptom := range map[bug]string{ackOnStopReason: "false ack", resendWithoutReading: "is sent again"} {
 		caught := false
-		for seed := 0; seed < 10_000 && !caught; seed++ {
+		for seed := firstSeed[planted]; seed < 10_000 && !caught; seed++ {
 			err := run(schedules.Example(seed), planted)
 			caught = err != nil && strings.Contains(err.Error(), symptom)
 		}
