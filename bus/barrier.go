@@ -113,15 +113,11 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 		}
 	}
 	request.ID, request.Hold = BarrierID(rand.Text()), action != nil
-	left := request.Timeout.countdown()
-	result, err := callEach(ctx, c, barrierVerb, func() BarrierRequest {
-		request.Timeout = left()
-		return request
-	})
-	if ctx.Err() != nil && err != nil {
-		c.abandon(ctx, request.Session, request.ID)
-	}
+	result, err := callWithin(ctx, c, barrierVerb, &request, &request.Timeout)
 	if err != nil {
+		if ctx.Err() != nil {
+			c.abandon(ctx, request.Session, request.ID)
+		}
 		return result, err
 	}
 	if !result.OK || action == nil {

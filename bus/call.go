@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -28,18 +29,22 @@ const (
 
 var errDaemonLost = errors.New("lost the connection to the daemon")
 
-// call makes a request that is the same each time it has to be repeated.
+// call makes a request that has no timeout.
 func call[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request Request) (Answer, error) {
-	return callEach(ctx, c, verb, func() Request { return request })
+	return callWithin(ctx, c, verb, &request, new(Duration))
 }
 
-// callEach makes a request, and again whenever the daemon is lost before it answers.
-// Each try has the same key, by which the daemon knows a request that it has carried out.
-func callEach[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request func() Request) (Answer, error) {
+// callWithin makes a request, and again whenever the daemon is lost before it answers. Each try has the
+// same key, by which the daemon knows a request that it has carried out. timeout is the request's own
+// field, and is counted down so that a repeat keeps the deadline. Zero, for no limit, stays zero.
+func callWithin[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request *Request, timeout *Duration) (Answer, error) {
 	var answer Answer
-	key := rand.Text()
+	key, start, limit := rand.Text(), time.Now(), *timeout
 	for futile := 0; ; futile++ {
-		data, err := encodeRequest(c.caller(ctx), request())
+		if limit != 0 {
+			*timeout = max(limit-Duration(time.Since(start)), Duration(time.Millisecond))
+		}
+		data, err := encodeRequest(c.caller(ctx), request)
 		if err != nil {
 			return answer, err
 		}
@@ -65,20 +70,13 @@ func callEach[Request, Answer any](ctx context.Context, c *Client, verb wire.Typ
 
 // encodeRequest returns the request's fields with the caller beside them.
 func encodeRequest[Request any](caller Caller, request Request) ([]byte, error) {
-	fields := map[string]json.RawMessage{}
-	data, err := json.Marshal(request)
-	if err == nil {
-		err = json.Unmarshal(data, &fields)
-	}
-	if err == nil {
-		fields["caller"], err = json.Marshal(caller)
-	}
-	if err == nil {
-		data, err = json.Marshal(fields)
-	}
-	if err != nil {
+	data, requestErr := json.Marshal(request)
+	from, callerErr := json.Marshal(caller)
+	fields := map[string]json.RawMessage{"caller": from}
+	if err := cmp.Or(requestErr, callerErr, json.Unmarshal(data, &fields)); err != nil {
 		return nil, Errorf(CodeBadRequest, "%v", err)
 	}
+	data, _ = json.Marshal(fields) // Each field is valid JSON by now.
 	if len(data) > MaxRequest {
 		return nil, Errorf(CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
 	}

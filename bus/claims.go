@@ -23,11 +23,7 @@ var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSessio
 // Claim takes a lock for a session. Another session can take the lock only after Release, or once the
 // holder is Gone. A second claim by the holder returns the same token.
 func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error) {
-	left := request.Timeout.countdown()
-	return callEach(ctx, c, claimVerb, func() ClaimRequest {
-		request.Timeout = left()
-		return request
-	})
+	return callWithin(ctx, c, claimVerb, &request, &request.Timeout)
 }
 
 // ReleaseRequest asks to free a lock.

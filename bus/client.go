@@ -59,10 +59,8 @@ var errClosed = Errorf(CodeUnavailable, "the client is closed")
 
 // Connect reaches the daemon, and starts it if none runs.
 func Connect(ctx context.Context, opts Options) (*Client, error) {
-	c := &Client{opts: opts, dialing: make(chan struct{}, 1)}
-	if opts.Home != "" {
-		c.paths = paths.Under(opts.Home)
-	} else {
+	c := &Client{opts: opts, paths: paths.Under(opts.Home), dialing: make(chan struct{}, 1)}
+	if opts.Home == "" {
 		var err error
 		if c.paths, err = paths.Default(); err != nil {
 			return nil, err
@@ -158,23 +156,21 @@ func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 // connect is nats.Connect for as long as ctx lasts. A daemon that is suspended
 // accepts a connection and then says nothing.
 func connect(ctx context.Context, url string, key nats.Option) (*nats.Conn, error) {
-	type outcome struct {
-		nc  *nats.Conn
-		err error
-	}
-	done := make(chan outcome)
+	var nc *nats.Conn
+	done := make(chan error)
 	go func() {
-		nc, err := nats.Connect(url, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
+		var err error
+		nc, err = nats.Connect(url, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
 			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		select {
-		case done <- outcome{nc, err}:
+		case done <- err:
 		case <-ctx.Done():
 			nc.Close()
 		}
 	}()
 	select {
-	case o := <-done:
-		return o.nc, o.err
+	case err := <-done:
+		return nc, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -198,11 +194,7 @@ func (c *Client) start(ctx context.Context) error {
 		return nil
 	}
 
-	command := c.opts.Command
-	if command == "" {
-		command = "ccbus"
-	}
-	cmd := exec.CommandContext(ctx, command, "serve", "--detach")
+	cmd := exec.CommandContext(ctx, cmp.Or(c.opts.Command, "ccbus"), "serve", "--detach")
 	cmd.Env = c.opts.Env
 	if c.opts.Home != "" {
 		cmd.Env = append(cmd.Environ(), "CCBUS_HOME="+c.paths.State)

@@ -36,11 +36,7 @@ var receiptVerb = wire.Declare[ReceiptRequest, []Receipt]("receipt", "Receipts")
 // only if all that are returned are acked; they are returned with ErrNacked,
 // ErrTimeout and ErrNeedsPerson too.
 func (c *Client) Lookup(ctx context.Context, request ReceiptRequest) ([]Receipt, error) {
-	left := request.Timeout.countdown()
-	receipts, err := callEach(ctx, c, receiptVerb, func() ReceiptRequest {
-		request.Timeout = left()
-		return request
-	})
+	receipts, err := callWithin(ctx, c, receiptVerb, &request, &request.Timeout)
 	if err != nil || !request.AwaitAck {
 		return receipts, err
 	}

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -51,20 +52,19 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	if err := CheckBody(m.Body); err != nil {
 		return Receipt{}, err
 	}
-	if m.ID == "" {
-		m.ID = rand.Text()
-	}
+	m.ID = cmp.Or(m.ID, rand.Text())
 	var latest Receipt
-	left := m.Timeout.countdown()
-	ctx = onReceipt(ctx, func(r Receipt) { latest = r })
-	receipt, err := callEach(ctx, c, sendVerb, func() Message {
-		// The name was resolved once; a repeat after a restart means the same session.
-		if latest.SessionID != "" {
-			m.To = latest.Address()
+	report, _ := ctx.Value(progressKey{}).(func(Progress))
+	ctx = WithProgress(ctx, func(p Progress) {
+		if p.Receipt != nil {
+			// The name was resolved once; a repeat after a restart means the same session.
+			latest, m.To = *p.Receipt, p.Receipt.Address()
 		}
-		m.Timeout = left()
-		return m
+		if report != nil {
+			report(p)
+		}
 	})
+	receipt, err := callWithin(ctx, c, sendVerb, &m, &m.Timeout)
 	switch {
 	case err != nil:
 		return latest, err
@@ -72,19 +72,6 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 		return receipt, nil
 	}
 	return receipt, verdict([]Receipt{receipt}, m.ReturnOnWaiting)
-}
-
-// onReceipt adds a listener for receipts to the context's progress.
-func onReceipt(ctx context.Context, listen func(Receipt)) context.Context {
-	report, _ := ctx.Value(progressKey{}).(func(Progress))
-	return WithProgress(ctx, func(p Progress) {
-		if p.Receipt != nil {
-			listen(*p.Receipt)
-		}
-		if report != nil {
-			report(p)
-		}
-	})
 }
 
 // CheckBody says why a text cannot be sent, if it cannot.
@@ -129,8 +116,6 @@ func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) 
 	if err := CheckBody(b.Body); err != nil {
 		return nil, err
 	}
-	if b.ID == "" {
-		b.ID = rand.Text()
-	}
+	b.ID = cmp.Or(b.ID, rand.Text())
 	return call(ctx, c, broadcastVerb, b)
 }

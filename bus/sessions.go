@@ -77,11 +77,7 @@ var waitVerb = wire.Declare[WaitRequest, Session]("wait", "The session")
 
 // Wait returns the session once it meets the condition.
 func (c *Client) Wait(ctx context.Context, request WaitRequest) (Session, error) {
-	left := request.Timeout.countdown()
-	return callEach(ctx, c, waitVerb, func() WaitRequest {
-		request.Timeout = left()
-		return request
-	})
+	return callWithin(ctx, c, waitVerb, &request, &request.Timeout)
 }
 
 // LogEntry is one event of a session. Kinds and fields are versioned, not frozen.

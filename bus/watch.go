@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -137,10 +138,7 @@ func (w *watcher) follow(ctx context.Context) error {
 }
 
 func (w *watcher) filters() []string {
-	session := "*"
-	if w.session != "" {
-		session = string(w.session)
-	}
+	session := cmp.Or(string(w.session), "*")
 	filters := []string{wire.SessionPrefix + "*." + session}
 	if w.opts.Receipts {
 		filters = append(filters, wire.ReceiptPrefix+"*."+session+".*")
@@ -184,21 +182,9 @@ func (w *watcher) current(ctx context.Context) error {
 	return nil
 }
 
+// changes yields each new view until the connection closes, which also ends a call of Next.
 func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream.MessagesContext) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	closed := nc.StatusChanged(nats.CLOSED)
-	defer nc.RemoveStatusListener(closed)
-	go func() {
-		defer cancel()
-		if !nc.IsClosed() {
-			select {
-			case <-closed:
-			case <-ctx.Done():
-			}
-		}
-	}()
-	for {
+	for !nc.IsClosed() {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return err
@@ -210,6 +196,7 @@ func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream
 			return errWatchEnded
 		}
 	}
+	return errDaemonLost
 }
 
 // decodeView accepts only a view that belongs on its subject. Anything else is an answer
@@ -228,4 +215,23 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 // give yields a view unless it is stale, and reports whether to go on.
 func (w *watcher) give(subject string, revision uint64, update Update) bool {
 	return !w.revisions.advance(subject, revision) || w.yield(update, nil)
+}
+
+// rememberedSubjects bounds the memory of a watch, which meets a new subject with each receipt.
+const rememberedSubjects = 50_000
+
+// revisions holds the last revision that a watch has yielded on each recent subject. It keeps a view that
+// is read twice, or an old view that a client had written into the stream, from counting as a change.
+type revisions struct{ recent, older map[string]uint64 }
+
+// advance notes a revision, and reports whether it is new.
+func (r *revisions) advance(subject string, revision uint64) bool {
+	if revision <= max(r.recent[subject], r.older[subject]) {
+		return false
+	}
+	if r.recent == nil || len(r.recent) == rememberedSubjects {
+		r.recent, r.older = map[string]uint64{}, r.recent
+	}
+	r.recent[subject] = revision
+	return true
 }

@@ -12,22 +12,18 @@ const newsFor = 24 * time.Hour
 // IsHistory reports whether the first events that are read of a session are history and
 // not news. They are if they begin before the store was created, or over a day ago.
 func IsHistory(first []events.Event, storeCreated, now events.Time) bool {
-	return beginning(first, now) < max(storeCreated, now.Add(-newsFor))
-}
-
-// beginning returns about when a session's events begin.
-func beginning(list []events.Event, otherwise events.Time) events.Time {
-	for _, e := range list {
+	newsFrom := max(storeCreated, now.Add(-newsFor))
+	for _, e := range first {
 		switch e := e.(type) {
 		case events.TurnStarted:
-			return e.At
+			return e.At < newsFrom
 		case events.MessageQueued:
-			return e.Message.At
+			return e.Message.At < newsFrom
 		case events.PresenceChanged:
 			if e.At != 0 {
-				return e.At
+				return e.At < newsFrom
 			}
 		}
 	}
-	return otherwise
+	return now < newsFrom
 }

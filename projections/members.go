@@ -93,9 +93,11 @@ func (h *HubLink) Disconnected(cause error, revoked bool, now bus.Time) {
 	h.Link, h.Problem, h.barred = state, bus.Text(cause.Error()), refused && !mayPass
 }
 
-// memberState says how a member stands, and why if it is not online.
+// memberState says how a member stands, and why if it is not online. m is nil for a machine that is no member.
 func (h *HubLink) memberState(m *MemberFacts) (bus.MachineState, string) {
 	switch {
+	case m == nil:
+		return bus.MachineUnreachable, "it is no member of the hub"
 	case m.InReach:
 		return bus.MachineOnline, ""
 	case m.Last.State == HeartbeatLeft:
@@ -163,14 +165,10 @@ func (h *HubLink) CheckRecipient(name bus.Machine, m *MemberFacts) error {
 
 // CheckReach returns nil if a machine is online, and else says why it is not. m is nil if it is no member.
 func (h *HubLink) CheckReach(name bus.Machine, m *MemberFacts) error {
-	detail := "it is no member of the hub"
-	if m != nil {
-		_, detail = h.memberState(m)
+	if state, detail := h.memberState(m); state != bus.MachineOnline {
+		return bus.Errorf(bus.CodeUnavailable, "machine %s is out of reach: %s", name, detail)
 	}
-	if detail == "" {
-		return nil
-	}
-	return bus.Errorf(bus.CodeUnavailable, "machine %s is out of reach: %s", name, detail)
+	return nil
 }
 
 // The answers that an owner gives to another machine's request in place of a result.

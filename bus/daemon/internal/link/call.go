@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"sync"
 	"time"
 
@@ -176,11 +177,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 // begin records a request, and forgets the requests that can no longer be repeated. The
 // caller holds mu.
 func (c *connection) begin(run context.Context, key callKey, verb string) context.Context {
-	for old, s := range c.serving {
-		if s.connection != c.id && s.answer == expired {
-			delete(c.serving, old)
-		}
-	}
+	maps.DeleteFunc(c.serving, func(_ callKey, s *served) bool { return s.connection != c.id && s.answer == expired })
 	ctx, cancel := context.WithCancel(run)
 	s, l := &served{cancel: cancel, connection: c.id}, c.Link
 	s.expiry = time.AfterFunc(callPatience, func() {

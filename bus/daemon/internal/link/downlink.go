@@ -203,12 +203,10 @@ func (c *connection) fetch() {
 	behind := slices.DeleteFunc(slices.Collect(maps.Values(c.peers)), func(p *peer) bool { return !p.contact.fetchWanted })
 	c.mu.Unlock()
 	repeated := false
-	for _, p := range behind {
-		if err == nil {
-			var fetches int
-			fetches, err = c.fetchPeer(p)
-			repeated = repeated || fetches > 1
-		}
+	for i := 0; i < len(behind) && err == nil; i++ {
+		var fetches int
+		fetches, err = c.fetchPeer(behind[i])
+		repeated = repeated || fetches > 1
 	}
 	if c.report(fetching, err); err != nil {
 		c.fetchDue.raise()
@@ -240,14 +238,12 @@ func (c *connection) fetchPeer(p *peer) (int, error) {
 	for _, n := range fetched {
 		c.mirror(p, n)
 	}
-	if !p.isLive() {
-		return 0, nil
-	}
-	if p.Stamp == p.beatStamp {
+	live := p.isLive()
+	if live && p.Stamp == p.beatStamp {
 		c.compare(p)
 		c.updateReach(p)
 	}
-	if p.contact.current {
+	if !live || p.contact.current {
 		return 0, nil
 	}
 	if p.contact.fetches++; p.contact.fetches == 1 {

@@ -105,7 +105,7 @@ func (l *Link) Run(ctx context.Context) {
 	tasks.Go(func() { every(ctx, saveEvery, l.showDue, l.showChanges) })
 	tasks.Go(func() { l.keepCache(ctx) })
 
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
+	for pause := minPause; ctx.Err() == nil; pause = min(2*pause, maxPause) {
 		began := time.Now()
 		err := l.connect(ctx, &tasks)
 		if ctx.Err() != nil {
@@ -127,9 +127,7 @@ func (l *Link) Run(ctx context.Context) {
 		if errors.As(err, new(projections.HubRefusal)) && pause == maxPause {
 			wait = refusedPause
 		}
-		if !sleep(ctx, wait/2+mathrand.N(wait/2)) {
-			return
-		}
+		sleep(ctx, wait/2+mathrand.N(wait/2))
 	}
 }
 
@@ -233,11 +231,9 @@ func every(ctx context.Context, interval time.Duration, due signal, task func())
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
 	}
 }

@@ -39,15 +39,14 @@ func cacheFile(p paths.Paths) string      { return filepath.Join(p.State, "machi
 // Load returns the machine's membership, or nil if it has none.
 func Load(p paths.Paths) (*Membership, error) {
 	data, err := os.ReadFile(membershipFile(p))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	var m Membership
-	if err == nil && (json.Unmarshal(data, &m) != nil || events.CheckMachineName(m.Name) != nil || len(m.Secret) == 0 || len(m.Address.URLs) == 0) {
-		err = fmt.Errorf("%s is damaged; run `ccbus leave`, and join the hub with a new invitation", membershipFile(p))
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
 		return nil, err
+	case json.Unmarshal(data, &m) != nil || events.CheckMachineName(m.Name) != nil || len(m.Secret) == 0 || len(m.Address.URLs) == 0:
+		return nil, fmt.Errorf("%s is damaged; run `ccbus leave`, and join the hub with a new invitation", membershipFile(p))
 	}
 	return &m, nil
 }

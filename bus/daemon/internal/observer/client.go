@@ -35,15 +35,16 @@ type client struct {
 	lost    chan struct{}
 	// expected says that Expect has been called.
 	expected chan struct{}
+	// lanes holds the client's waiting jobs, by depth. The queue's mutex guards them.
+	lanes [2]lane
 }
 
 func newClient(o *Observer, adapter adapters.Adapter) *client {
-	c := &client{
+	return &client{
 		o: o, name: adapter.Client(), adapter: adapter,
 		changed: make(chan string, eventBacklog), lost: make(chan struct{}, 1), expected: make(chan struct{}, 1),
+		lanes: [2]lane{{ready: sync.Cond{L: &o.queue.mu}}, {ready: sync.Cond{L: &o.queue.mu}}},
 	}
-	o.queue.addLanes(c)
-	return c
 }
 
 func (c *client) Watch(dir string)          { c.o.watcher.add(dir, c) }
@@ -55,25 +56,30 @@ func (c *client) Reply(from events.SessionID, to events.Digest, id events.Messag
 }
 
 // guarded turns a panic of the adapter into an error, so that the other clients go on.
-func (c *client) guarded(call func() error) (err error) {
+func (c *client) guarded(call func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the %s adapter failed: %v", c.name, cause)
 			c.o.Logger.Error("an adapter failed", "client", c.name, "cause", cause)
 		}
 	}()
-	return call()
+	call()
+	return nil
+}
+
+// ask runs call, which asks the adapter what has changed and queues the answer. A panic is only logged.
+func (c *client) ask(call func()) {
+	c.surveying.RLock()
+	defer c.surveying.RUnlock()
+	_ = c.guarded(call)
 }
 
 // survey queues the sessions that may have changed.
 func (c *client) survey(depth adapters.Depth) {
-	c.surveying.RLock()
-	defer c.surveying.RUnlock()
-	_ = c.guarded(func() error {
+	c.ask(func() {
 		for _, s := range c.adapter.Survey(depth) {
 			c.o.queue.add(target{c, s.ID}, depthOf(s.Live))
 		}
-		return nil
 	})
 }
 
@@ -82,18 +88,6 @@ func depthOf(live bool) adapters.Depth {
 		return adapters.Live
 	}
 	return adapters.All
-}
-
-// fileChanged queues the sessions that a file event may concern.
-func (c *client) fileChanged(path string) {
-	c.surveying.RLock()
-	defer c.surveying.RUnlock()
-	_ = c.guarded(func() error {
-		for _, id := range c.adapter.Changed(path) {
-			c.Touch(id)
-		}
-		return nil
-	})
 }
 
 // followFiles handles the client's file events until ctx ends. While a caller expects
@@ -105,7 +99,11 @@ func (c *client) followFiles(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case path := <-c.changed:
-			c.fileChanged(path)
+			c.ask(func() {
+				for _, id := range c.adapter.Changed(path) {
+					c.Touch(id)
+				}
+			})
 		case <-c.lost:
 			c.survey(adapters.All)
 		case <-c.expected:

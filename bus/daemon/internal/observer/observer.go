@@ -92,7 +92,7 @@ func (o *Observer) Adapter(name events.Client) adapters.Adapter {
 func (o *Observer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	defer o.queue.close()
+	defer o.queue.close(o.clients)
 	workers.Go(func() { o.runLanes(adapters.Live, liveReaders) })
 	workers.Go(func() { o.runLanes(adapters.All, min(runtime.GOMAXPROCS(0), 8)) })
 	for _, c := range o.clients {

@@ -41,9 +41,7 @@ type lane struct {
 
 // queue has a session observed after each request, and by one reader at a time.
 type queue struct {
-	mu sync.Mutex
-	// lanes has each client's lanes, by depth.
-	lanes  map[*client]*[2]lane
+	mu     sync.Mutex
 	jobs   map[target]*job
 	closed bool
 	// progress is closed and replaced when a job is released.
@@ -53,25 +51,19 @@ type queue struct {
 }
 
 func newQueue() *queue {
-	return &queue{lanes: map[*client]*[2]lane{}, jobs: map[target]*job{}, progress: make(chan struct{})}
+	return &queue{jobs: map[target]*job{}, progress: make(chan struct{})}
 }
 
-func (q *queue) addLanes(c *client) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.lanes[c] = &[2]lane{{ready: sync.Cond{L: &q.mu}}, {ready: sync.Cond{L: &q.mu}}}
-}
-
-func (q *queue) close() {
+func (q *queue) close(clients []*client) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
 	for _, j := range q.jobs {
 		j.stopTimer()
 	}
-	for _, lanes := range q.lanes {
-		lanes[adapters.Live].ready.Broadcast()
-		lanes[adapters.All].ready.Broadcast()
+	for _, c := range clients {
+		c.lanes[adapters.Live].ready.Broadcast()
+		c.lanes[adapters.All].ready.Broadcast()
 	}
 }
 
@@ -103,7 +95,7 @@ func (q *queue) add(t target, depth adapters.Depth) {
 
 func (q *queue) list(j *job) {
 	if !j.listed && !j.busy {
-		l := &q.lanes[j.client][j.depth]
+		l := &j.lanes[j.depth]
 		j.listed, l.jobs = true, append(l.jobs, j)
 		l.ready.Signal()
 	}
@@ -114,7 +106,7 @@ func (q *queue) list(j *job) {
 func (q *queue) take(c *client, depth adapters.Depth, wait bool) *job {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for l := &q.lanes[c][depth]; !q.closed && (wait || len(l.jobs) > 0); {
+	for l := &c.lanes[depth]; !q.closed && (wait || len(l.jobs) > 0); {
 		if len(l.jobs) == 0 {
 			l.jobs = nil
 			l.ready.Wait()
@@ -225,13 +217,11 @@ func (q *queue) scan() *bus.Scan {
 }
 
 // endScan returns how many old sessions the scan has read, or zero while more wait for a reader.
-func (q *queue) endScan() (scanned int) {
+func (q *queue) endScan(clients []*client) (scanned int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, lanes := range q.lanes {
-		if len(lanes[adapters.All].jobs) > 0 {
-			return 0
-		}
+	if slices.ContainsFunc(clients, func(c *client) bool { return len(c.lanes[adapters.All].jobs) > 0 }) {
+		return 0
 	}
 	scanned, q.scanned = q.scanned, 0
 	return scanned

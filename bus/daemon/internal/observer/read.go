@@ -67,7 +67,7 @@ func (o *Observer) runLanes(depth adapters.Depth, readersPerClient int) {
 		for _, r := range batch {
 			o.finish(r)
 		}
-		if depth == adapters.All && o.queue.endScan() >= bigScan {
+		if depth == adapters.All && o.queue.endScan(o.clients) >= bigScan {
 			time.AfterFunc(2*time.Second, debug.FreeOSMemory)
 		}
 	}
@@ -115,12 +115,12 @@ func (o *Observer) read(j *job) reading {
 	if client != "" && client != j.name || !events.SubjectSafe(j.id) || j.id == events.BusSession {
 		return r
 	}
-	if outdated && o.reread(&r, logged) {
-		return r
-	}
-	if r.from != nil {
+	switch {
+	case outdated && o.reread(&r, logged):
+		r.replaces, j.history = true, true
+	case r.from != nil:
 		r.observe(r.from, false)
-	} else {
+	default:
 		r.observe(former, true)
 		j.history = logged || projections.IsHistory(r.Events, events.At(o.Born), r.at)
 	}
@@ -130,15 +130,16 @@ func (o *Observer) read(j *job) reading {
 // observe has the adapter read on from a cursor. With rewind it reads from the start of
 // the files, and keeps only what the cursor knows that the files no longer show.
 func (r *reading) observe(cursor events.Cursor, rewind bool) {
-	r.err = r.guarded(func() (err error) {
+	var err error
+	panicked := r.guarded(func() {
 		if rewinder, ok := r.adapter.(adapters.Rewinder); ok && rewind && cursor != nil {
 			cursor = rewinder.Rewind(cursor)
 		} else if rewind {
 			cursor = nil
 		}
 		r.Observation, err = r.adapter.Observe(r.id, cursor, r.at)
-		return err
 	})
+	r.err = cmp.Or(panicked, err)
 }
 
 // reread reads an outdated session from its start, and reports whether it could. The events
@@ -152,20 +153,16 @@ func (o *Observer) reread(r *reading, hasHistory bool) bool {
 		o.notReread.Store(r.id, struct{}{})
 		return false
 	}
-	r.replaces, r.history = true, true
 	return true
 }
 
 // commit logs the readings that have news. The cursor of any other reading is dropped,
 // so the next observation starts where this one did.
 func (o *Observer) commit(readings []reading) {
-	news := func(r *reading) bool {
-		return r.err == nil && (len(r.Events) > 0 || r.replaces || r.More && r.Cursor != nil)
-	}
 	var some []*reading
 	for i := range readings {
-		if news(&readings[i]) {
-			some = append(some, &readings[i])
+		if r := &readings[i]; r.err == nil && (len(r.Events) > 0 || r.replaces || r.More && r.Cursor != nil) {
+			some = append(some, r)
 		}
 	}
 	// The readings need not commit together, and a few are written sooner one by one.
