@@ -136,6 +136,7 @@ func TestReplySocketsStayOpenWhileItIsUnknownWhetherTheirSessionLives(t *testing
 	r.look(0)
 	r.last = time.Now().Add(time.Minute)
 	r.write(r.turn("written by a process that cannot be found"))
+	livetest.Must(t, os.Chtimes(r.path(), time.Time{}, time.Now().Add(time.Second)))
 	for range 3 {
 		r.wantState(r.look(time.Minute), bus.Unknown, "")
 	}
