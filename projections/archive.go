@@ -75,6 +75,7 @@ func (s *session) messages() []*message {
 // prune forgets the receipts that settled before a time. Pending messages, seals, claims, generations,
 // cursors and last outcomes stay.
 func (f *fold) prune(before events.Time) {
+	f.PruneAhead(before)
 	for _, id := range slices.Sorted(maps.Keys(f.Sessions)) {
 		s := f.Sessions[id]
 		was := s.unanswered
@@ -109,12 +110,21 @@ func (st *State) forgetSettled(s *session, before events.Time, unansweredToo boo
 
 // shrunk removes elements from a list, and frees the memory that they took.
 func shrunk[T any](list []T, remove func(T) bool) []T {
-	switch kept := slices.DeleteFunc(list, remove); len(kept) {
-	case 0:
-		return nil
-	case len(list):
-		return kept
-	default:
-		return slices.Clone(kept)
+	if kept := slices.DeleteFunc(list, remove); len(kept) < len(list) || len(list) == 0 {
+		return append([]T(nil), kept...)
 	}
+	return list
+}
+
+// firstOf returns the first element of a list that passes a test, or nil.
+func firstOf[T any](list []*T, test func(*T) bool) *T {
+	if i := slices.IndexFunc(list, test); i >= 0 {
+		return list[i]
+	}
+	return nil
+}
+
+// without removes one element from a list.
+func without[T comparable](list []T, element T) []T {
+	return shrunk(list, func(each T) bool { return each == element })
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -135,9 +136,7 @@ func (st *State) judgeDone(s *session, b *barrier) judgement {
 		if each.Last.Outcome != "" {
 			last = each.Last
 		}
-		if i := slices.IndexFunc(each.Settled, func(m *message) bool { return m.unanswered() && m.Source != events.FromUser }); i >= 0 {
-			dropped = each.Settled[i]
-		}
+		dropped = cmp.Or(firstOf(each.Settled, func(m *message) bool { return m.unanswered() && m.Source != events.FromUser }), dropped)
 	}
 	switch {
 	case last.Outcome != "" && last.Outcome != events.Completed:
@@ -174,12 +173,7 @@ func (a *agenda) planConclusion(s *session, b *barrier) {
 }
 
 func hasLine(text, want string) bool {
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) == strings.TrimSpace(want) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return strings.TrimSpace(line) == strings.TrimSpace(want) })
 }
 
 // Inspect is the effect that asks git about a drained session's folder. Its result is [Inspected].

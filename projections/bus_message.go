@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -86,15 +87,11 @@ func (f *fold) nackedNext(id events.MessageID) bool {
 
 // resent notes that a message has been resent under a new id. The original is in s, or in a session that s replaced.
 func (f *fold) resent(s *session, original, as events.MessageID) {
-	m := s.byID[original]
-	if m == nil {
-		if m = f.locate(original); m == nil {
-			return
-		}
+	if m := cmp.Or(s.byID[original], f.locate(original)); m != nil {
+		m.ResentAs = as
+		f.touch(m)
+		f.session(m.session).recount()
 	}
-	m.ResentAs = as
-	f.touch(m)
-	f.session(m.session).recount()
 }
 
 func (f *fold) neverShown(s *session, e events.NeverShown) {

@@ -177,10 +177,8 @@ func (s *session) undrained() string {
 	case s.ContinueBy != 0:
 		return "it will continue by itself when its usage limit resets"
 	}
-	for _, m := range s.Pending {
-		if !m.hidden() && !m.AwaitsOwnAck && !s.awaitsUnseal(m) {
-			return strings.TrimSuffix(fmt.Sprintf("message %s is %s: %s", m.ID, m.State, m.Explanation.Detail), ": ")
-		}
+	if m := s.outstanding(); m != nil {
+		return strings.TrimSuffix(fmt.Sprintf("message %s is %s: %s", m.ID, m.State, m.Explanation.Detail), ": ")
 	}
 	if s.clientQueue() > 0 {
 		return "its own queue is not empty"

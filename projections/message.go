@@ -119,7 +119,7 @@ func (m *message) unanswered() bool {
 	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
 		return false
 	}
-	return m.State == bus.Nacked && !deliberate(m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
+	return m.State == bus.Nacked && !slices.Contains(deliberate, m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
 }
 
 // changedAt is the time of the last step, which for a final receipt is when it settled.
@@ -148,16 +148,6 @@ func (s *session) index(m *message) {
 func (s *session) forget(m *message) {
 	s.Pending = without(s.Pending, m)
 	delete(s.byID, m.ID)
-}
-
-func without(list []*message, m *message) []*message {
-	if i := slices.Index(list, m); i >= 0 {
-		list = slices.Delete(list, i, i+1)
-	}
-	if len(list) == 0 {
-		return nil
-	}
-	return list
 }
 
 // pending returns the message with this id, unless it is final.
@@ -283,7 +273,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 		m.AwaitsContinue = true
 		f.retry(m, why)
 		return
-	case m.Bus == nil, !retryable(why.reason), why.incurable && !limited:
+	case m.Bus == nil, !slices.Contains(retryable, why.reason), why.incurable && !limited:
 	case m.Failures >= MaxFailures:
 		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, m.Attempts)
 	case m.heldToTheEnd(why):

@@ -45,16 +45,16 @@ func (d *decision) notify(m *message) {
 // sendNotice tells a sender of a final receipt, if the sender is a session that is still known. receiver names who got the message.
 func (d *decision) sendNotice(r bus.Receipt, receiver string) {
 	about := fmt.Sprintf("Your message %s to %s (%q)", r.MessageID, receiver, r.Preview)
-	var body string
+	body := fmt.Sprintf("%s was nacked (%s): %s\n", about, r.Reason, r.Detail)
 	switch {
 	case r.State == bus.Acked:
 		body = fmt.Sprintf("%s was acked: its turn completed. The reply:\n\n%s", about, r.Reply)
 	case r.ResentAs != "":
-		body = fmt.Sprintf("%s was nacked (%s): %s\nccbus is sending it again as %s, so do not repeat it.", about, r.Reason, r.Detail, r.ResentAs)
+		body += fmt.Sprintf("ccbus is sending it again as %s, so do not repeat it.", r.ResentAs)
 	case r.IsUnanswered:
-		body = fmt.Sprintf("%s was nacked (%s): %s\nDo not count on the work being done. `ccbus resend %s` sends it again.", about, r.Reason, r.Detail, r.MessageID)
+		body += fmt.Sprintf("Do not count on the work being done. `ccbus resend %s` sends it again.", r.MessageID)
 	default:
-		body = fmt.Sprintf("%s was nacked (%s): %s\nDo not count on the work being done.", about, r.Reason, r.Detail)
+		body += "Do not count on the work being done."
 	}
 	if sender := d.Successor(r.From.SessionID); d.Sessions[sender] != nil {
 		id := events.DeriveID("notice", string(r.SessionID), string(r.MessageID))

@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -36,18 +35,21 @@ func (st *State) HasReport(r bus.Receipt) bool {
 }
 
 // PendingRemoteMessages yields the remote messages that are not final, oldest first, and whether their owners have them.
-func (st *State) PendingRemoteMessages() iter.Seq2[events.RemoteMessageStored, bool] {
-	return func(yield func(events.RemoteMessageStored, bool) bool) {
-		for _, p := range st.Outbox.Pending {
-			if !yield(events.RemoteMessageStored{Message: p.Message, To: p.To, Key: p.Key}, p.Report.Revision != 0) {
-				return
-			}
+func (st *State) PendingRemoteMessages(yield func(events.RemoteMessageStored, bool) bool) {
+	for _, p := range st.Outbox.Pending {
+		if !yield(events.RemoteMessageStored{Message: p.Message, To: p.To, Key: p.Key}, p.Report.Revision != 0) {
+			return
 		}
 	}
 }
 
-func (st *State) pendingFor(at events.Address) []*remoteMessage {
-	return slices.DeleteFunc(slices.Clone(st.Outbox.Pending), func(p *remoteMessage) bool { return p.To != at })
+func (st *State) pendingFor(at events.Address) (ids []events.MessageID) {
+	for _, p := range st.Outbox.Pending {
+		if p.To == at {
+			ids = append(ids, p.Message.ID)
+		}
+	}
+	return ids
 }
 
 // OnItsWay reports whether a remote message is pending, and its owner has not confirmed it.
@@ -57,13 +59,8 @@ func (st *State) OnItsWay(id events.MessageID) bool {
 }
 
 // OnTheirWay returns the messages for a session for which OnItsWay is true.
-func (st *State) OnTheirWay(at events.Address) (ids []events.MessageID) {
-	for _, p := range st.Outbox.Pending {
-		if p.To == at && p.Report.Revision == 0 {
-			ids = append(ids, p.Message.ID)
-		}
-	}
-	return ids
+func (st *State) OnTheirWay(at events.Address) []events.MessageID {
+	return slices.DeleteFunc(st.pendingFor(at), func(id events.MessageID) bool { return !st.OnItsWay(id) })
 }
 
 // WithOutbox adds to another machine's session the messages that are still on their way to it.

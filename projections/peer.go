@@ -39,10 +39,7 @@ func (f *fold) peerSent(sender *session, e events.PeerSent) {
 	for s := f.Sessions[e.To]; s != nil; s = f.Sessions[s.SupersededBy] {
 		m := s.byID[sent.ID]
 		if m == nil {
-			candidates := slices.Concat(s.Pending, s.Settled)
-			if i := slices.IndexFunc(candidates, func(m *message) bool { return m.isRecordOf(sent) }); i >= 0 {
-				m = candidates[i]
-			}
+			m = firstOf(slices.Concat(s.Pending, s.Settled), func(m *message) bool { return m.isRecordOf(sent) })
 		}
 		if m != nil {
 			f.pair(f.session(s.id), m, sent)

@@ -1,9 +1,12 @@
 package projections
 
 import (
+	"cmp"
+	"reflect"
 	"strconv"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -58,20 +61,38 @@ func backoff(id events.MessageID, failures int) time.Duration {
 	return doubled(firstRetry, time.Hour, failures) * (800 + jitter) / 1000
 }
 
-// retryable reports whether a bus message is delivered again after a failure for this reason.
-func retryable(reason events.Reason) bool {
-	switch reason {
-	case events.ReasonUsageLimited, events.ReasonRateLimited, events.ReasonError, events.ReasonSessionExited, events.ReasonDropped:
-		return true
-	}
-	return false
+// retryable lists the reasons for a failure after which a bus message is delivered again.
+var retryable = []events.Reason{events.ReasonUsageLimited, events.ReasonRateLimited, events.ReasonError, events.ReasonSessionExited, events.ReasonDropped}
+
+// deliberate lists the reasons for a nack that was somebody's choice.
+var deliberate = []events.Reason{
+	events.ReasonInterrupted, events.ReasonCancelled, events.ReasonRefused, events.ReasonSealed, events.ReasonDeclined, events.ReasonNeedsInput,
 }
 
-// deliberate reports whether a nack for this reason was somebody's choice.
-func deliberate(reason events.Reason) bool {
-	switch reason {
-	case events.ReasonInterrupted, events.ReasonCancelled, events.ReasonRefused, events.ReasonSealed, events.ReasonDeclined, events.ReasonNeedsInput:
-		return true
+// Configure logs the daemon's settings, if they differ from those in the log.
+type Configure events.Settings
+
+func (c Configure) decide(d *decision) error {
+	settings := events.Settings(c)
+	if len(settings.AcceptFrom) == 0 {
+		settings.AcceptFrom = nil // As it is decoded.
 	}
-	return false
+	if !reflect.DeepEqual(settings, d.Settings) {
+		d.log(events.BusSession, events.Configured{Settings: settings})
+	}
+	return nil
+}
+
+var settingsKind = kind{applyToBus: func(f *fold, e events.Event) {
+	if e, ok := e.(events.Configured); ok {
+		f.Settings = e.Settings
+	}
+}}
+
+// expiresAt returns the end of the time to live of a message that is stored now. A zero ttl means the setting's.
+func (d *decision) expiresAt(ttl bus.Duration) events.Time {
+	if life := cmp.Or(time.Duration(ttl), d.Settings.TTL.Std()); life != 0 {
+		return d.now.Add(life)
+	}
+	return 0
 }

@@ -55,20 +55,14 @@ func (st *State) Receipts(id events.SessionID) []bus.Receipt {
 	return []bus.Receipt{}
 }
 
-// PendingReceipts returns those of a session's receipts that are not final, oldest first.
+// PendingReceipts returns those of a known session's receipts that are not final, oldest first.
 func (st *State) PendingReceipts(id events.SessionID) []bus.Receipt {
-	if s := st.Sessions[id]; s != nil {
-		return st.receipts(slices.Clone(s.Pending))
-	}
-	return []bus.Receipt{}
+	return st.receipts(slices.Clone(st.Sessions[id].Pending))
 }
 
-// RecentReceipts returns a session's receipts that are pending or have settled since a time.
+// RecentReceipts returns a known session's receipts that are pending or have settled since a time.
 func (st *State) RecentReceipts(id events.SessionID, since events.Time) []bus.Receipt {
 	s := st.Sessions[id]
-	if s == nil {
-		return nil
-	}
 	list := slices.Concat(s.Pending, s.Settled)
 	for _, b := range s.Archive {
 		if b.LoggedAt >= since && s.ActiveAt >= since {

@@ -52,7 +52,7 @@ func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 }
 
 func (f *fold) messageLost(s *session, e events.MessageLost) {
-	if m := s.find(e.Message); m != nil && m.State == bus.Queued && retryable(e.Reason) && f.recordsLostSince(s, m.Since) {
+	if m := s.find(e.Message); m != nil && m.State == bus.Queued && slices.Contains(retryable, e.Reason) && f.recordsLostSince(s, m.Since) {
 		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
 	}
 	m := f.recorded(s, e.Message)
@@ -118,16 +118,12 @@ func (s *session) find(record events.Message) *message {
 	case named != nil:
 		return named
 	}
-	i := slices.IndexFunc(s.Pending, func(m *message) bool {
+	return firstOf(s.Pending, func(m *message) bool {
 		renamed := m.FormerID != "" && (m.FormerID == record.ID || m.FormerID == record.Was)
 		// A queued message that moved across a /clear has no id that the new session knows, so its text must match.
 		crossed := m.RecordedIn != "" && m.Bus == nil && m.State != bus.Processing && m.Digest == record.Digest
 		return renamed || crossed
 	})
-	if i < 0 {
-		return nil
-	}
-	return s.Pending[i]
 }
 
 // accept adds a new message to a session, and gives the message its generation.

@@ -23,20 +23,17 @@ type remoteBarrier struct {
 
 var remoteBarrierKind = kind{
 	applyToBus: func(f *fold, e events.Event) {
-		drop := func(id events.BarrierID) {
-			f.Outbox.Barriers = shrunk(f.Outbox.Barriers, func(b remoteBarrier) bool { return b.ID == id })
-		}
 		switch e := e.(type) {
 		case events.RemoteBarrierRequested:
-			drop(e.ID)
-			f.Outbox.Barriers = append(f.Outbox.Barriers, remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Awaited: e.Awaited})
+			f.Outbox.Barriers = without(f.Outbox.Barriers, f.remoteBarrier(e.ID))
+			f.Outbox.Barriers = append(f.Outbox.Barriers, &remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Awaited: e.Awaited})
 			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
 		case events.RemoteBarrierGivenUp:
 			if b := f.remoteBarrier(e.ID); b != nil {
 				b.GivenUp, f.touched = true, append(f.touched, remoteBarrierEntity(e.ID))
 			}
 		case events.RemoteBarrierClosed:
-			drop(e.ID)
+			f.Outbox.Barriers = without(f.Outbox.Barriers, f.remoteBarrier(e.ID))
 			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
 		}
 	},
@@ -49,14 +46,11 @@ var remoteBarrierKind = kind{
 }
 
 func (st *State) remoteBarrier(id events.BarrierID) *remoteBarrier {
-	if i := slices.IndexFunc(st.Outbox.Barriers, func(b remoteBarrier) bool { return b.ID == id }); i >= 0 {
-		return &st.Outbox.Barriers[i]
-	}
-	return nil
+	return firstOf(st.Outbox.Barriers, func(b *remoteBarrier) bool { return b.ID == id })
 }
 
 func (st *State) hasRemoteBarrierOn(at events.Address) bool {
-	return slices.ContainsFunc(st.Outbox.Barriers, func(b remoteBarrier) bool { return b.On == at && !b.GivenUp })
+	return slices.ContainsFunc(st.Outbox.Barriers, func(b *remoteBarrier) bool { return b.On == at && !b.GivenUp })
 }
 
 // RequestRemoteBarrier is decided before an owner is asked for a barrier. From then on,
@@ -68,11 +62,7 @@ type RequestRemoteBarrier struct {
 }
 
 func (c RequestRemoteBarrier) decide(d *decision) error {
-	e := events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller}
-	for _, p := range d.pendingFor(c.On) {
-		e.Awaited = append(e.Awaited, p.Message.ID)
-	}
-	d.log(events.BusSession, e)
+	d.log(events.BusSession, events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller, Awaited: d.pendingFor(c.On)})
 	return checkBarrier(c.Request)
 }
 

@@ -34,7 +34,7 @@ type outbox struct {
 	// Pending is in order of sending.
 	Pending  []*remoteMessage `msgpack:"pending,omitempty"`
 	Settled  []*remoteMessage `msgpack:"settled,omitempty"`
-	Barriers []remoteBarrier  `msgpack:"barriers,omitempty"`
+	Barriers []*remoteBarrier `msgpack:"barriers,omitempty"`
 
 	byID map[events.MessageID]*remoteMessage
 }
@@ -46,18 +46,16 @@ func (o *outbox) reindex() {
 	}
 }
 
-func (o *outbox) prune(before events.Time) {
-	o.Settled = shrunk(o.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
-	o.reindex()
-}
-
 func (p *remoteMessage) last() events.Step { return p.Report.History[len(p.Report.History)-1] }
 
 func (p *remoteMessage) state() bus.ReceiptState { return bus.ReceiptState(p.last().State) }
 
 var remoteMessageKind = kind{
 	applyToBus: applyToOutbox,
-	prune:      func(st *State, before events.Time) { st.Outbox.prune(before) },
+	prune: func(st *State, before events.Time) {
+		st.Outbox.Settled = shrunk(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+		st.Outbox.reindex()
+	},
 	finish: func(f *fold, changes *Changes) {
 		for _, p := range f.remoteMessages {
 			if changes.Receipts = append(changes.Receipts, p.receipt()); p.NoticeDue {
@@ -88,7 +86,7 @@ func applyToOutbox(f *fold, e events.Event) {
 		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
 			r := p.Report
 			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(bus.Nacked), Reason: e.Reason})
-			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !deliberate(e.Reason), true
+			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !slices.Contains(deliberate, e.Reason), true
 			f.report(p, r)
 		}
 	case events.Dismissed:
@@ -112,9 +110,6 @@ func (f *fold) remoteMessageStored(e events.RemoteMessageStored) {
 	p.Report = events.RemoteReceiptChanged{
 		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}},
 		Detail: fmt.Sprintf("it is on its way to machine %s, and waits for as long as that is out of reach", e.To.Machine),
-	}
-	if o.byID == nil {
-		o.reindex()
 	}
 	o.Pending, o.byID[m.ID] = append(o.Pending, p), p
 	f.touchRemote(p)
@@ -149,7 +144,7 @@ func (f *fold) report(p *remoteMessage, e events.RemoteReceiptChanged) {
 		return
 	}
 	o := &f.Outbox
-	o.Pending, o.Settled = slices.DeleteFunc(o.Pending, func(other *remoteMessage) bool { return other == p }), append(o.Settled, p)
+	o.Pending, o.Settled = without(o.Pending, p), append(o.Settled, p)
 	if p.LoggedAt = f.now; p.state() == bus.Acked {
 		p.Message.Body = ""
 	}

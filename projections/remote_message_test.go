@@ -86,7 +86,7 @@ func TestPruningKeepsRemoteMessagesThatCallForSomething(t *testing.T) {
 	if err != nil || resent[0].Events[0].(events.RemoteMessageStored).Message.Body != "text of nacked" {
 		t.Errorf("the resend is %+v, %v", resent, err)
 	}
-	for stored := range s.PendingRemoteMessages() {
+	for stored := range s.PendingRemoteMessages {
 		if stored.Message.Body != "text of pending" {
 			t.Errorf("%+v is pending", stored)
 		}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -133,18 +134,11 @@ func IsCurrent(v *bus.Session, now time.Time) bool {
 
 // SortByRecency puts the most recently active sessions first.
 func SortByRecency(views []bus.Session) {
-	order := make([]*bus.Session, len(views))
-	for i := range views {
-		order[i] = &views[i]
-	}
-	slices.SortFunc(order, func(a, b *bus.Session) int {
-		return cmp.Or(lastHeardOf(b).Compare(lastHeardOf(a)), cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.Machine, b.Machine))
+	// Unlike slices.SortFunc, sort.Slice compares the large views without copying them.
+	sort.Slice(views, func(i, j int) bool {
+		a, b := &views[i], &views[j]
+		return cmp.Or(lastHeardOf(b).Compare(lastHeardOf(a)), cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.Machine, b.Machine)) < 0
 	})
-	sorted := make([]bus.Session, len(views))
-	for i, v := range order {
-		sorted[i] = *v
-	}
-	copy(views, sorted)
 }
 
 // Selection returns the test by which a filter selects sessions, or refuses the filter.

@@ -234,12 +234,13 @@ func (f *fold) restartQuietPeriod(s *session, at events.Time) {
 
 // atRest reports whether nothing is known that will wake the session.
 func (s *session) atRest() bool {
-	state := s.executionState()
-	if state != bus.Idle && !s.hasNoProcess() || s.clientQueue() > 0 || s.Presence.QueueUnread ||
-		s.background() || s.ContinueBy != 0 || s.Unrepaired {
-		return false
-	}
-	return !slices.ContainsFunc(s.Pending, func(m *message) bool { return !m.hidden() && !m.AwaitsOwnAck && !s.awaitsUnseal(m) })
+	return (s.executionState() == bus.Idle || s.hasNoProcess()) && s.clientQueue() == 0 && !s.Presence.QueueUnread &&
+		!s.background() && s.ContinueBy == 0 && !s.Unrepaired && s.outstanding() == nil
+}
+
+// outstanding returns the first pending message that keeps the session from being at rest, or nil.
+func (s *session) outstanding() *message {
+	return firstOf(s.Pending, func(m *message) bool { return !m.hidden() && !m.AwaitsOwnAck && !s.awaitsUnseal(m) })
 }
 
 // awaitsUnseal reports whether m is a notice that waits for the seal to be lifted.

@@ -10,11 +10,6 @@ import (
 
 var sessionKind = kind{
 	apply: applyToSession,
-	applyToBus: func(f *fold, e events.Event) {
-		if e, ok := e.(events.Pruned); ok {
-			f.prune(e.Before)
-		}
-	},
 	prune: func(st *State, before events.Time) {
 		for _, s := range st.Sessions {
 			st.forgetSettled(s, before, false)

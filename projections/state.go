@@ -47,6 +47,7 @@ func New(machine events.Machine) *State {
 			Sessions:   map[events.SessionID]*session{},
 			HeldClaims: map[events.ClaimName]claim{},
 			Expected:   map[events.SessionID][]expectedPeerMessage{},
+			Outbox:     outbox{byID: map[events.MessageID]*remoteMessage{}},
 		},
 		busMessages: map[events.MessageID]*message{},
 	}
@@ -115,7 +116,7 @@ func (f *fold) applyAll(s *session, list []events.Event) {
 			f.UnknownKinds = append(f.UnknownKinds, e.Kind)
 		}
 		if e, ok := e.(events.Pruned); ok {
-			f.PruneAhead(e.Before)
+			f.prune(e.Before)
 		}
 		for _, k := range kinds {
 			if s != nil && k.apply != nil {

@@ -40,7 +40,7 @@ func (s *session) wakes() bool {
 // wakePath returns the PATH of the first message that asks for a wake. The message that
 // is delivered first may be an earlier one, which does not ask.
 func (s *session) wakePath() string {
-	return s.Pending[slices.IndexFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake })].Bus.Path
+	return firstOf(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake }).Bus.Path
 }
 
 // planWakeEnd plans when a woken process is let go. Ending the process withdraws a held message, so it

@@ -148,17 +148,14 @@ func (a *API) whileHeard(reply string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(a.ctx)
 	var check func()
 	check = func() {
-		if !a.store.Listens(reply) {
-			cancel()
-		} else if ctx.Err() == nil {
+		if ctx.Err() == nil && a.store.Listens(reply) {
 			time.AfterFunc(listenCheck, check)
+		} else {
+			cancel()
 		}
 	}
-	first := time.AfterFunc(listenCheck, check)
-	return ctx, func() {
-		first.Stop()
-		cancel()
-	}
+	time.AfterFunc(listenCheck, check)
+	return ctx, cancel
 }
 
 func failure(reply string, err error) *nats.Msg {

@@ -22,21 +22,15 @@ func init() {
 
 // barrier raises a barrier, and waits while the dispatcher takes its steps.
 func (r *request) barrier(ctx context.Context, request bus.BarrierRequest) (bus.BarrierResult, error) {
-	var err error
-	if r.session, err = (local{r.Service}).latest(ctx, r.session.SessionID); err != nil {
-		return bus.BarrierResult{}, err
-	}
-	request.ID = barrierID(request)
 	run := rand.Text()
-	done, err := r.beginBarrier(ctx, func(caller proc.ID) projections.Command {
+	err := r.beginBarrier(ctx, local{r.Service}, &request, func(caller events.Process) projections.Command {
 		return projections.RaiseBarrier{
-			Session: r.session.SessionID, Request: request, By: r.sender(ctx), Caller: events.Process(caller), Key: r.Key, Run: run, Awaited: r.awaited, Disk: r.disk(),
+			Session: r.session.SessionID, Request: request, By: r.sender(ctx), Caller: caller, Key: r.Key, Run: run, Awaited: r.awaited, Disk: r.disk(),
 		}
 	})
 	if err != nil {
 		return bus.BarrierResult{}, err
 	}
-	defer done()
 	result, err := r.awaitBarrier(ctx, request.ID, request.Hold)
 	if err != nil && !stopping(ctx) {
 		err = errors.Join(err, r.commit(projections.GiveUpBarrier{Session: r.session.SessionID, ID: request.ID, Run: run}))
@@ -44,23 +38,21 @@ func (r *request) barrier(ctx context.Context, request bus.BarrierRequest) (bus.
 	return result, err
 }
 
-func barrierID(request bus.BarrierRequest) bus.BarrierID {
-	return cmp.Or(request.ID, bus.BarrierID(rand.Text()))
-}
-
-// beginBarrier commits the command that begins a barrier on r's session, and watches
-// the caller's process. The caller waits for that session until done is called.
-func (r *request) beginBarrier(ctx context.Context, begin func(caller proc.ID) projections.Command) (done func(), err error) {
-	if done, err = r.beginWait(ctx, r.session.SessionID); err != nil {
-		return nil, err
+// beginBarrier gives a request its id and its session after any /clear, commits the command that
+// begins the barrier, and watches the caller's process. From then on the caller waits for the session.
+func (r *request) beginBarrier(ctx context.Context, o owner, request *bus.BarrierRequest, begin func(caller events.Process) projections.Command) (err error) {
+	if r.session, err = o.latest(ctx, r.session.SessionID); err != nil {
+		return err
+	}
+	request.Session, request.ID = string(r.session.SessionID), cmp.Or(request.ID, bus.BarrierID(rand.Text()))
+	if err := r.beginWait(ctx, r.session.SessionID); err != nil {
+		return err
 	}
 	caller, _ := proc.Identify(r.Caller.PID) // Without a process, the barrier ends with its request.
-	if err := r.commit(begin(caller)); err != nil {
-		done()
-		return nil, err
+	if err = r.commit(begin(events.Process(caller))); err == nil {
+		r.callers.Add(caller)
 	}
-	r.callers.Add(caller)
-	return done, nil
+	return err
 }
 
 func (r *request) awaitBarrier(ctx context.Context, id bus.BarrierID, hold bool) (bus.BarrierResult, error) {

@@ -23,30 +23,24 @@ func (r *request) claim(ctx context.Context, request bus.ClaimRequest) (bus.Clai
 		if err := r.readHolders(ctx, query(r.Service, (*projections.State).Claim, request.Name)); err != nil {
 			return bus.Claim{}, err
 		}
-		claim, refusal := r.take(request.Name)
+		var claim bus.Claim
+		take := projections.TakeClaim{Name: request.Name, Session: r.session.SessionID}
+		refusal := r.Engine.CommitAndRead(take, func(st *projections.State) { claim = st.Claim(request.Name) })
 		if !request.Wait || !errors.Is(refusal, bus.ErrClaimed) {
 			return claim, refusal
 		}
 		r.report(bus.Progress{Step: "waiting: " + refusal.Error()})
-		done, err := r.beginWait(ctx, claim.SessionID)
-		if err != nil {
+		if err := r.beginWait(ctx, claim.SessionID); err != nil {
 			return claim, err
 		}
-		err = r.await(limited, func(st *projections.State) bool {
+		err := r.await(limited, func(st *projections.State) bool {
 			now := st.Claim(request.Name)
 			return now.Token != claim.Token || projections.PassesOn(now)
 		})
-		if done(); err != nil {
+		if r.endWait(); err != nil {
 			return claim, timedOut(err, refusal)
 		}
 	}
-}
-
-// take tries to take a claim for r's session, and returns the claim as that decision left it.
-func (r *request) take(name bus.ClaimName) (claim bus.Claim, err error) {
-	take := projections.TakeClaim{Name: name, Session: r.session.SessionID}
-	err = r.Engine.CommitAndRead(take, func(st *projections.State) { claim = st.Claim(name) })
-	return claim, err
 }
 
 // readHolders reads the files of the claims' holders. A holder may have been resumed, in a process that has not been seen yet.

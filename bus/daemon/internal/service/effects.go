@@ -14,52 +14,49 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// World is the service as a dispatcher.World, which documents its methods.
-type World struct{ *Service }
-
 // Now implements dispatcher.World.
-func (World) Now() events.Time { return engine.Now() }
+func (*Service) Now() events.Time { return engine.Now() }
 
 // Refresh implements dispatcher.World.
-func (w World) Refresh(ctx context.Context, session events.SessionID) error {
-	return w.Observer.Refresh(ctx, session)
+func (s *Service) Refresh(ctx context.Context, session events.SessionID) error {
+	return s.Observer.Refresh(ctx, session)
 }
 
 // Do implements dispatcher.World.
-func (w World) Do(ctx context.Context, effect projections.Effect) projections.Command {
+func (s *Service) Do(ctx context.Context, effect projections.Effect) projections.Command {
 	switch e := effect.(type) {
 	case projections.Deliver:
-		return w.deliver(ctx, e.Delivery)
+		return s.deliver(ctx, e.Delivery)
 	case projections.Wake:
-		return w.wake(ctx, e.Delivery)
+		return s.wake(ctx, e.Delivery)
 	case projections.Retract:
-		retractor, cursor, err := adapterOf[adapters.Retractor](w.Service, e.Session)
+		retractor, cursor, err := adapterOf[adapters.Retractor](s, e.Session)
 		if err == nil {
 			err = retractor.Retract(ctx, e.Session, e.Then.ID, cursor)
 		}
 		return projections.Retracted{Retract: e, Failure: err}
 	case projections.Recall:
-		recalled := w.recall(e)
-		w.warn(effect, recalled.Failure)
-		return projections.Adopt{Receipt: e.Receipt, Recalled: recalled, Disk: w.disk()}
+		recalled := s.recall(e)
+		s.warn(effect, recalled.Failure)
+		return projections.Adopt{Receipt: e.Receipt, Recalled: recalled, Disk: s.disk()}
 	case projections.Reread:
-		w.warn(effect, w.Refresh(ctx, e.Session))
+		s.warn(effect, s.Refresh(ctx, e.Session))
 		return nil
 	case projections.Inspect:
-		result := projections.Inspected{Inspect: e, Head: w.Git.Head(ctx, e.Dir)}
+		result := projections.Inspected{Inspect: e, Head: s.Git.Head(ctx, e.Dir)}
 		if e.CountUnpushed {
-			result.Unpushed = w.Git.Unpushed(ctx, e.Dir)
+			result.Unpushed = s.Git.Unpushed(ctx, e.Dir)
 		}
 		return result
 	case projections.LiftRemoteBarrier:
-		return w.lift(ctx, e)
+		return s.lift(ctx, e)
 	}
 	panic(fmt.Sprintf("the effect %T has no code", effect))
 }
 
-func (w World) warn(effect projections.Effect, failure error) {
+func (s *Service) warn(effect projections.Effect, failure error) {
 	if failure != nil {
-		w.Logger.Warn("an effect failed", "effect", effect.Terms().ID, "cause", failure)
+		s.Logger.Warn("an effect failed", "effect", effect.Terms().ID, "cause", failure)
 	}
 }
 
@@ -74,24 +71,24 @@ func adapterOf[A any](s *Service, session events.SessionID) (adapter A, cursor e
 	return adapter, cursor, err
 }
 
-func (w World) deliver(ctx context.Context, delivery events.Delivery) projections.Command {
+func (s *Service) deliver(ctx context.Context, delivery events.Delivery) projections.Command {
 	// A stop must not cut a delivery that is in the log. Only the time limit does.
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	defer cancel()
-	adapter, cursor, err := adapterOf[adapters.Adapter](w.Service, delivery.To)
+	adapter, cursor, err := adapterOf[adapters.Adapter](s, delivery.To)
 	if err == nil {
 		err = adapter.Deliver(ctx, delivery, cursor)
 	}
 	if errors.Is(err, adapters.ErrNotDelivered) {
 		return projections.NotDelivered{Delivery: delivery, Cause: err}
 	}
-	w.warn(projections.Deliver{Delivery: delivery}, err)
+	s.warn(projections.Deliver{Delivery: delivery}, err)
 	return nil
 }
 
-func (w World) wake(ctx context.Context, delivery events.Delivery) projections.Command {
-	waker, cursor, err := adapterOf[adapters.Waker](w.Service, delivery.To)
+func (s *Service) wake(ctx context.Context, delivery events.Delivery) projections.Command {
+	waker, cursor, err := adapterOf[adapters.Waker](s, delivery.To)
 	if err == nil {
 		err = waker.Wake(ctx, delivery, cursor)
 	}
@@ -99,7 +96,7 @@ func (w World) wake(ctx context.Context, delivery events.Delivery) projections.C
 		Delivery: delivery, Failure: err, Delivered: !errors.Is(err, adapters.ErrNotDelivered), LetGo: ctx.Err() != nil, Stopping: stopping(ctx),
 	}
 	// The process may have taken the message before it ended. If its files cannot be read, the message's own timer decides.
-	if !result.LetGo && w.Refresh(ctx, delivery.To) != nil {
+	if !result.LetGo && s.Refresh(ctx, delivery.To) != nil {
 		return nil
 	}
 	return result
@@ -118,11 +115,11 @@ func (s *Service) recall(e projections.Recall) (recalled projections.Recalled) {
 const reachPoll = 250 * time.Millisecond
 
 // lift tells a barrier's owner to lift it, once that is in reach. A machine that is no member any more cannot be told.
-func (w World) lift(ctx context.Context, e projections.LiftRemoteBarrier) projections.Command {
-	owner, result := remote{w.Service, e.On.Machine}, projections.RemoteBarrierLifted{LiftRemoteBarrier: e}
-	for l := w.link(); l != nil && !l.IsFormerMember(owner.name) && ctx.Err() == nil; l = w.link() {
+func (s *Service) lift(ctx context.Context, e projections.LiftRemoteBarrier) projections.Command {
+	owner, result := remote{s, e.On.Machine}, projections.RemoteBarrierLifted{LiftRemoteBarrier: e}
+	for l := s.link(); l != nil && !l.IsFormerMember(owner.name) && ctx.Err() == nil; l = s.link() {
 		if l.Reach(owner.name) == nil {
-			_, result.Failure = owner.ask(ctx, &request{Service: w.Service}, wire.Verbs["conclude"], func() any {
+			_, result.Failure = owner.ask(ctx, &request{Service: s}, wire.Verbs["conclude"], func() any {
 				return bus.ConcludeRequest{Session: string(e.On.Session), ID: e.ID, Failed: true}
 			})
 			break

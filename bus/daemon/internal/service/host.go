@@ -55,7 +55,7 @@ func (h host) Show(sessions []bus.Session, receipts []bus.Receipt) {
 func (h host) Waiting() map[bus.Machine]int {
 	waiting := map[bus.Machine]int{}
 	h.s.Engine.Read(func(st *projections.State) {
-		for stored, confirmed := range st.PendingRemoteMessages() {
+		for stored, confirmed := range st.PendingRemoteMessages {
 			if waiting[stored.To.Machine] += 0; !confirmed {
 				waiting[stored.To.Machine]++
 			}
@@ -64,12 +64,10 @@ func (h host) Waiting() map[bus.Machine]int {
 	return waiting
 }
 
-func (h host) Waits() projections.Waits { return h.s.waits.own() }
-
 func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 	now := engine.Now()
 	h.s.Engine.Read(func(st *projections.State) {
-		for stored, confirmed := range st.PendingRemoteMessages() {
+		for stored, confirmed := range st.PendingRemoteMessages {
 			if m := stored.Message; stored.To.Machine == to {
 				outbox = append(outbox, link.Outgoing{Key: stored.Key, Confirmed: confirmed, Message: link.Message{
 					ID: m.ID, Session: stored.To.Session, From: link.SenderOf(m.From), Body: m.Body, TTL: m.ExpiresAt.Sub(now),

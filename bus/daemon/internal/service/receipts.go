@@ -20,7 +20,7 @@ func init() {
 	handlers["ack"], handlers["nack"] = agentSays, agentSays
 }
 
-func (r *request) lookup(ctx context.Context, request bus.ReceiptRequest) (receipts []bus.Receipt, _ error) {
+func (r *request) lookup(ctx context.Context, request bus.ReceiptRequest) (receipts []bus.Receipt, err error) {
 	if err := projections.CheckReceiptRequest(request); err != nil {
 		return nil, err
 	}
@@ -34,11 +34,9 @@ func (r *request) lookup(ctx context.Context, request bus.ReceiptRequest) (recei
 	if !request.AwaitAck {
 		return receipts, nil
 	}
-	done, err := r.beginWait(ctx, projections.AwaitedSessions(request, receipts)...)
-	if err != nil {
+	if err := r.beginWait(ctx, projections.AwaitedSessions(request, receipts)...); err != nil {
 		return nil, err
 	}
-	defer done()
 	if receipts, err = r.awaitReceipts(ctx, receipts, request); err == nil {
 		r.seen(ctx, receipts...)
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/internal/wire"
@@ -188,19 +187,12 @@ func (o remote) recipient(view bus.Session) projections.Recipient {
 // barrier forwards a barrier. It is logged here first, so that it is lifted at its owner
 // whatever becomes of its caller or of this daemon.
 func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequest) (bus.BarrierResult, error) {
-	var err error
-	if r.session, err = o.current(r.session.SessionID); err != nil {
-		return bus.BarrierResult{}, err
-	}
-	on := projections.AddressOf(r.session)
-	request.Session, request.ID = string(on.Session), barrierID(request)
-	done, err := r.beginBarrier(ctx, func(caller proc.ID) projections.Command {
-		return projections.RequestRemoteBarrier{On: on, Request: request, Caller: events.Process(caller)}
+	err := r.beginBarrier(ctx, o, &request, func(caller events.Process) projections.Command {
+		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, Caller: caller}
 	})
 	if err != nil {
 		return bus.BarrierResult{}, err
 	}
-	defer done()
 
 	patience := request.Timeout
 	if patience != 0 {
@@ -223,7 +215,7 @@ func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequ
 		return result, nil
 	}
 	if err = errors.Join(err, o.endBarrier(ctx, r, request.ID, err == nil)); errors.Is(err, errTimedOut) && !stopping(ctx) {
-		return projections.OwnerSilent(on, request.ID), nil
+		return projections.OwnerSilent(projections.AddressOf(r.session), request.ID), nil
 	}
 	return result, err
 }

@@ -38,6 +38,8 @@ type request struct {
 	receipt bus.Receipt
 	// party is who calls, once sender has worked that out.
 	party *events.Party
+	// endWait undoes beginWait.
+	endWait func()
 }
 
 // Serve answers a request. fields points to a value of the verb's request type.
@@ -47,7 +49,7 @@ type request struct {
 func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields any) (any, error) {
 	// The digest bounds the key, and keeps apart the keys of different verbs and machines.
 	call.Key = events.RequestKey(events.DeriveID(verb.Name, string(call.member.Machine), cmp.Or(string(call.Key), rand.Text())))
-	r := &request{Service: s, Call: call, verb: verb, fields: fields}
+	r := &request{Service: s, Call: call, verb: verb, fields: fields, endWait: func() {}}
 	var err error
 	if verb.Session != nil && verb.Session(fields) != nil {
 		r.session, err = r.resolve(ctx, *verb.Session(fields))
@@ -58,6 +60,7 @@ func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields 
 		return nil, err
 	}
 	answer, err := r.route().serve(ctx, r)
+	r.endWait()
 	if receipt, ok := answer.(bus.Receipt); ok && err == nil {
 		r.seen(ctx, receipt)
 	}

@@ -21,11 +21,9 @@ func init() {
 
 func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) {
 	if m.AwaitAck {
-		done, err := r.beginWait(ctx, r.session.SessionID)
-		if err != nil {
+		if err := r.beginWait(ctx, r.session.SessionID); err != nil {
 			return bus.Receipt{}, err
 		}
-		defer done()
 	}
 	send := projections.Send{Message: m, From: r.sender(ctx), To: r.recipient(r.session), Path: r.Caller.Env["PATH"], Disk: r.disk()}
 	r.Engine.Read(func(st *projections.State) { send.ID = st.IDOfKey(cmp.Or(m.ID, rand.Text())) })

@@ -58,7 +58,7 @@ func (s *Service) Open(m *link.Membership, damage error) error {
 	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
 		return err
 	}
-	s.started, s.waits.link = time.Now(), s.link
+	s.started = time.Now()
 	s.Engine.Listen(s.share)
 	s.callers = proc.NewWatcher(func(caller proc.ID) {
 		_ = s.commit(projections.CallerEnded(caller)) // If the log is broken, the next start does it.

@@ -94,11 +94,9 @@ func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Sessio
 	}
 	owner, id := r.ownerOf(view.Machine), view.SessionID
 	view, _ = owner.current(id) // The loop finds a session that is lost.
-	done, err := r.beginWait(ctx, view.SessionID)
-	if err != nil {
+	if err := r.beginWait(ctx, view.SessionID); err != nil {
 		return view, err
 	}
-	defer done()
 	for {
 		var lost error
 		err := r.Engine.Await(limited, func() bool {

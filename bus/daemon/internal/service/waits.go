@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -15,22 +14,19 @@ import (
 type waits struct {
 	mu    sync.Mutex
 	edges projections.Waits
-	// link may return nil. The other machines' waits arrive through it a moment late.
-	link func() *link.Link
 }
 
-// beginWait notes that the calling session waits for others until done is called, unless that
-// would close a circle. A caller that is no session of this machine closes none here.
-func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) (done func(), err error) {
-	if by := r.sender(ctx); by.Session != "" && !by.Remote {
-		return r.waits.begin(by.Session, targets)
+// beginWait notes that the calling session waits for others until the request ends or calls endWait,
+// unless that would close a circle. A caller that is no session of this machine closes none here.
+func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) error {
+	by := r.sender(ctx)
+	if by.Session == "" || by.Remote {
+		return nil
 	}
-	return func() {}, nil
-}
-
-func (w *waits) begin(waiter events.SessionID, targets []events.SessionID) (done func(), err error) {
+	w, waiter := &r.waits, by.Session
 	all, changed := projections.Waits{}, func() {}
-	if l := w.link(); l != nil {
+	// The other machines' waits arrive through the link a moment late.
+	if l := r.link(); l != nil {
 		all, changed = l.Waits(), l.WaitsChanged
 	}
 	defer changed()
@@ -38,13 +34,13 @@ func (w *waits) begin(waiter events.SessionID, targets []events.SessionID) (done
 	defer w.mu.Unlock()
 	maps.Copy(all, w.edges)
 	if err := all.Check(waiter, targets); err != nil {
-		return nil, err
+		return err
 	}
 	if w.edges == nil {
 		w.edges = projections.Waits{}
 	}
 	w.edges[waiter] = append(w.edges[waiter], targets...)
-	return func() {
+	r.endWait = sync.OnceFunc(func() {
 		defer changed()
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -55,15 +51,16 @@ func (w *waits) begin(waiter events.SessionID, targets []events.SessionID) (done
 		if len(w.edges[waiter]) == 0 {
 			delete(w.edges, waiter)
 		}
-	}, nil
+	})
+	return nil
 }
 
-// own returns a copy of this machine's waits.
-func (w *waits) own() projections.Waits {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// Waits returns a copy of this machine's waits.
+func (h host) Waits() projections.Waits {
+	h.s.waits.mu.Lock()
+	defer h.s.waits.mu.Unlock()
 	own := projections.Waits{}
-	for waiter, targets := range w.edges {
+	for waiter, targets := range h.s.waits.edges {
 		own[waiter] = slices.Compact(slices.Sorted(slices.Values(targets)))
 	}
 	return own
