@@ -48,16 +48,16 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 		w := watcher{client: c, opts: opts, yield: yield}
 		for {
 			err := w.follow(ctx)
-			w.failures++
 			switch {
 			case errors.Is(err, errWatchEnded) || ctx.Err() != nil:
 				return
-			case w.isPermanent(err):
+			case w.givesUp(err):
 				yield(Update{}, err)
 				return
-			case w.failures == 1 && !yield(Update{Lost: true}, nil):
+			case !w.lost && !yield(Update{Lost: true}, nil):
 				return
 			}
+			w.lost = true
 			if pause(ctx, 2*restartPause) != nil {
 				return
 			}
@@ -84,10 +84,13 @@ type watcher struct {
 	revisions revisions
 	// failures counts the tries that have failed since the watch was last current.
 	failures int
+	// lost means that the caller has had Update.Lost since then.
+	lost bool
 }
 
-// isPermanent reports whether trying again after err is of no use.
-func (w *watcher) isPermanent(err error) bool {
+// givesUp counts a failed try, and reports whether trying again is of no use. With
+// Options.NoStart, a try that finds no daemon does not count.
+func (w *watcher) givesUp(err error) bool {
 	coded, isCoded := errors.AsType[*Error](err)
 	switch {
 	case isCoded && (coded.Code != CodeUnavailable || coded == errClosed || w.next == 0):
@@ -95,6 +98,7 @@ func (w *watcher) isPermanent(err error) bool {
 	case isCoded && w.client.opts.NoStart:
 		return false
 	}
+	w.failures++
 	return w.failures >= maxWatchFailures
 }
 
@@ -131,7 +135,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		return err
 	}
 	defer messages.Stop()
-	if w.failures = 0; !w.yield(Update{Current: true}, nil) {
+	if w.failures, w.lost = 0, false; !w.yield(Update{Current: true}, nil) {
 		return errWatchEnded
 	}
 	return w.changes(ctx, nc, messages)
