@@ -178,8 +178,9 @@ func (o *Observer) commit(readings []reading) {
 		}
 		frames, err := o.Engine.Commit(observed)
 		for _, r := range batch {
-			// If a rescan has made a reading stale, the whole batch is looked at again.
-			r.err, r.More = err, r.More || len(frames) < len(batch)
+			// A reading that a rescan has made stale gets no frame, and its session is read again.
+			stale := len(frames) < len(batch) && !slices.ContainsFunc(frames, func(f events.Frame) bool { return f.Session == r.id })
+			r.err, r.More = err, r.More || stale
 		}
 	}
 }
