@@ -94,7 +94,7 @@ func TestATeamsServerWithCredentialsFiles(t *testing.T) {
 				t.Errorf("want %q, got %v", cause, err)
 			}
 		}
-		request.CredsFile = team.creds(invitation.Permissions)
+		request.CredsFile = team.creds(hubwire.Permissions(invitation.Permissions))
 		_, err = m.Join(team.ctx, request)
 		team.must(err)
 		return m
