@@ -75,10 +75,10 @@ type BarrierConcluding struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
 
-// BarrierEnded ends a barrier. If Held is set, the barrier's seal becomes a lasting seal; otherwise it is lifted.
+// BarrierEnded ends a barrier. If Succeeded is set, the barrier's seal becomes a lasting seal; otherwise it is lifted.
 type BarrierEnded struct {
-	ID   BarrierID `msgpack:"id" json:"id"`
-	Held bool      `msgpack:"h,omitempty" json:"held"`
+	ID        BarrierID `msgpack:"id" json:"id"`
+	Succeeded bool      `msgpack:"h,omitempty" json:"held"`
 	// Reason is the bus.BarrierReason of a barrier that failed. It is empty if the caller gave the barrier up.
 	Reason string `msgpack:"r,omitempty" json:"reason,omitempty"`
 	Detail string `msgpack:"d,omitempty" json:"detail,omitempty"`

@@ -121,11 +121,11 @@ func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
 
 func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 	s.Seal.Barrier = nil
-	if e.Held {
-		s.Seal.Lasting, s.Seal.Held = true, e.ID
+	if e.Succeeded {
+		s.Seal.Lasting, s.Seal.SucceededBarrier = true, e.ID
 	}
-	if e.Held || e.Reason != "" {
-		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Held, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key})
+	if e.Succeeded || e.Reason != "" {
+		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Succeeded, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key})
 	}
 }
 
@@ -163,10 +163,11 @@ type BarrierProgress struct {
 	WaitsFor string
 }
 
-// BarrierProgress says where a barrier stands. With hold, a barrier that has passed and is held up is done.
+// BarrierProgress says where a barrier stands. With hold, the request has its answer once the checks
+// have passed, although the barrier stays up for the caller's command.
 func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, hold bool) BarrierProgress {
 	s, b := st.standing(session, id)
-	if b != nil && b.Phase == draining && !s.Quiet {
+	if b != nil && b.Phase == draining && !s.IsDrained {
 		return BarrierProgress{WaitsFor: s.waitingToDrain()}
 	} else if b != nil && (b.Phase != resting || !b.Passed || !hold) {
 		return BarrierProgress{}
@@ -177,7 +178,7 @@ func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, 
 		v.OK, v.Generation, v.Head = true, b.Generation, b.Inspected.Head
 	case i >= 0:
 		v = st.Verdicts[i]
-	case s.Seal.Lasting && s.Seal.Held == id:
+	case s.Seal.Lasting && s.Seal.SucceededBarrier == id:
 		v.OK = true
 	default:
 		v.Reason, v.Detail = bus.BarrierUnsealed, "the session was unsealed while the barrier ran"

@@ -53,7 +53,7 @@ func fails(reason bus.BarrierReason, format string, args ...any) judgement {
 }
 
 func (a *agenda) failAt(at events.Time, s *session, j judgement) {
-	if a.due(at) {
+	if a.takeIfDue(at) {
 		a.endBarrier(s, events.BarrierEnded{ID: s.Seal.Barrier.ID, Reason: string(j.reason), Detail: j.detail})
 	}
 }
@@ -78,11 +78,11 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 	case j.waitsFor != "":
 		if b.Terms.Timeout != 0 {
 			a.failAt(b.Since.Add(b.Terms.Timeout.Std()), s, fails(bus.BarrierTimeout, "%s", j.waitsFor))
-			a.regardless = a.taken
+			a.skipsReading = a.taken
 		}
 	case a.finalToSend(b):
 		a.logAt(a.now, s.id, events.MessageStored{Message: events.BusMessage{ID: finalOf(b.ID), From: b.By, Body: b.Terms.Final, ExpiresAt: a.expiresAt(0)}})
-	case b.Inspected.Effect != inspect.Terms().ID && a.due(a.now):
+	case b.Inspected.Effect != inspect.Terms().ID && a.takeIfDue(a.now):
 		a.start(s.id, inspect)
 	case b.Terms.RequirePushed && !b.Inspected.Counted:
 		a.failAt(a.now, s, fails(bus.BarrierUnpushed, "git cannot say whether the commits in %q are pushed", inspect.Dir))
@@ -90,8 +90,8 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 		a.failAt(a.now, s, fails(bus.BarrierUnpushed, "%s has commits that are on no remote: %d", inspect.Dir, b.Inspected.Unpushed))
 	case b.Terms.Hold:
 		a.logAt(a.now, s.id, events.BarrierPassed{ID: b.ID, Generation: s.Generation})
-	case a.due(a.now):
-		a.endBarrier(s, events.BarrierPassed{ID: b.ID, Generation: s.Generation}, events.BarrierEnded{ID: b.ID, Held: true})
+	case a.takeIfDue(a.now):
+		a.endBarrier(s, events.BarrierPassed{ID: b.ID, Generation: s.Generation}, events.BarrierEnded{ID: b.ID, Succeeded: true})
 	}
 }
 
@@ -114,14 +114,14 @@ func (st *State) judgeDrain(s *session, b *barrier) judgement {
 		return fails(bus.BarrierNoProcess, "the session is %s, and messages may wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case s.hasNoProcess() && !s.wakes() && (st.finalToSend(b) || !s.atRest() && !s.Unrepaired):
 		return fails(bus.BarrierNoProcess, "the session is %s, so it cannot take the messages that wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
-	case !s.Quiet:
+	case !s.IsDrained:
 		return judgement{waitsFor: s.waitingToDrain()}
 	case st.finalToSend(b):
 		return st.judgeNacked(b.Terms.Awaited...)
 	case final == nil:
 	case b.Terms.Expect != "" && !hasLine(final.Reply, b.Terms.Expect):
 		return fails(bus.BarrierUnexpected, "the reply to the final message has no line %q", b.Terms.Expect)
-	case st.Sessions[final.session].Effective > final.Generation || final.session != s.id && s.Effective > 0:
+	case st.Sessions[final.session].EffectiveGeneration > final.Generation || final.session != s.id && s.EffectiveGeneration > 0:
 		return fails(bus.BarrierBreached, "the session took another message after the final one")
 	}
 	return st.judgeDone(s, b)
@@ -163,12 +163,12 @@ func (a *agenda) planConclusion(s *session, b *barrier) {
 	switch shown := b.recordsShownAt(s); {
 	case !b.Passed:
 		a.failAt(a.now, s, fails(bus.BarrierBreached, "the barrier was concluded before it had passed"))
-	case b.Breached || s.Effective > b.Generation:
+	case b.Breached || s.EffectiveGeneration > b.Generation:
 		a.failAt(a.now, s, fails(bus.BarrierBreached, "the session took a message after the barrier had passed"))
-	case !s.Quiet:
+	case !s.IsDrained:
 		a.failAt(max(shown, b.Since).Add(concludeWithin), s, fails(bus.BarrierBreached, "the session is no longer drained: %s", s.undrained()))
-	case a.due(shown):
-		a.endBarrier(s, events.BarrierEnded{ID: b.ID, Held: true})
+	case a.takeIfDue(shown):
+		a.endBarrier(s, events.BarrierEnded{ID: b.ID, Succeeded: true})
 	}
 }
 

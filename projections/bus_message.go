@@ -106,7 +106,7 @@ func (s *session) confirmed(m *message, e events.Confirmed) {
 	if m.State != bus.Processing {
 		return
 	}
-	m.Confirmed, m.OwnReply = true, e.Reply
+	m.AgentAcked, m.OwnReply = true, e.Reply
 	if s.turnOpen() {
 		m.Carried, m.AwaitsOwnAck = true, false
 	}

@@ -63,7 +63,7 @@ func (e Retract) Terms() events.EffectStarted {
 // planRetraction carries out a retraction that was requested. The message may have moved on since.
 func (a *agenda) planRetraction(s *session, m *message) {
 	switch {
-	case m.Retraction == nil || !a.due(a.now):
+	case m.Retraction == nil || !a.takeIfDue(a.now):
 	case m.inBus():
 		a.log(s.id, *m.Retraction)
 	case s.retractable(m):

@@ -59,7 +59,7 @@ func (c TakeClaim) decide(d *decision) error {
 	case taker.ExecutionState == bus.Gone:
 		return conflict("%s is gone, so it cannot hold a claim", label(taker))
 	case held.SessionID == taker.SessionID:
-	case !PassesOn(held):
+	case !CanBeTaken(held):
 		return claimed(held)
 	default:
 		d.log(taker.SessionID, events.Claimed{Name: c.Name, Token: d.Token + 1})
@@ -67,8 +67,8 @@ func (c TakeClaim) decide(d *decision) error {
 	return nil
 }
 
-// PassesOn reports whether another session may take a claim.
-func PassesOn(c bus.Claim) bool { return c.Token == 0 || c.ExecutionState == bus.Gone }
+// CanBeTaken reports whether another session may take a claim.
+func CanBeTaken(c bus.Claim) bool { return c.Token == 0 || c.ExecutionState == bus.Gone }
 
 func init() { rule("release", release, released) }
 

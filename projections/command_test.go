@@ -192,7 +192,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 		// This is how the first release logged a barrier.
 		return events.BarrierRaised{ID: "b"}
 	case "lift":
-		return events.BarrierEnded{ID: "b", Held: w.has("held")}
+		return events.BarrierEnded{ID: "b", Succeeded: w.has("held")}
 	case "claim":
 		return events.Claimed{Name: events.ClaimName(first), Token: s.state.Token + 1}
 	case "release":

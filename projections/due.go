@@ -34,8 +34,8 @@ func (st *State) Wants(e Effect) bool {
 	return !ok || lasting.wanted(st)
 }
 
-// Conclusive reports whether an effect's result holds even if a stop of the daemon may have cut the effect short.
-func Conclusive(e Effect, result Command) bool {
+// KeepsResultAtStop reports whether an effect's result holds even if a stop of the daemon may have cut the effect short.
+func KeepsResultAtStop(e Effect, result Command) bool {
 	retracted, ok := result.(Retracted)
 	return e.Terms().AfterCrash != events.Repeat || ok && retracted.Failure == nil
 }
@@ -44,8 +44,8 @@ func Conclusive(e Effect, result Command) bool {
 type Step struct {
 	Frames []events.Frame
 	Effect Effect
-	// Regardless marks a step that holds whatever the session's files say, so they need not be read first.
-	Regardless bool
+	// SkipsReading marks a step that holds whatever the session's files say, so they need not be read first.
+	SkipsReading bool
 }
 
 // EffectID returns the id of the step's effect, or "" if it has none.
@@ -61,7 +61,7 @@ func (s *Step) EffectID() events.EffectID {
 func (st *State) Due(e Entity, now events.Time) (step *Step, next events.Time) {
 	a := agenda{decision: decision{State: st, now: now}}
 	if e.plan(&a); a.taken {
-		return &Step{a.frames, a.effect, a.regardless}, 0
+		return &Step{a.frames, a.effect, a.skipsReading}, 0
 	}
 	return nil, a.next
 }
@@ -69,13 +69,13 @@ func (st *State) Due(e Entity, now events.Time) (step *Step, next events.Time) {
 // TakeStep logs the frames of the step that is due for an entity, if that is still the
 // kind of step that the dispatcher has prepared for.
 type TakeStep struct {
-	Entity     Entity
-	Effect     events.EffectID
-	Regardless bool
+	Entity       Entity
+	Effect       events.EffectID
+	SkipsReading bool
 }
 
 func (c TakeStep) decide(d *decision) error {
-	if step, _ := d.Due(c.Entity, d.now); step != nil && step.EffectID() == c.Effect && step.Regardless == c.Regardless {
+	if step, _ := d.Due(c.Entity, d.now); step != nil && step.EffectID() == c.Effect && step.SkipsReading == c.SkipsReading {
 		d.frames = step.Frames
 	}
 	return nil
@@ -98,9 +98,9 @@ func (c Unreadable) decide(d *decision) error {
 // agenda keeps the first step that is due, and the earliest time of those that are not.
 type agenda struct {
 	decision
-	effect            Effect
-	taken, regardless bool
-	next              events.Time
+	effect              Effect
+	taken, skipsReading bool
+	next                events.Time
 }
 
 // reached reports whether a time has come. If it has not, the entity is looked at again then.
@@ -111,9 +111,9 @@ func (a *agenda) reached(at events.Time) bool {
 	return at <= a.now
 }
 
-// due offers a step that falls due at a time. If it returns true, that step is the one
+// takeIfDue offers a step that falls due at a time. If it returns true, that step is the one
 // to take, and the caller goes on to log its events.
-func (a *agenda) due(at events.Time) bool {
+func (a *agenda) takeIfDue(at events.Time) bool {
 	if !a.reached(at) || a.taken {
 		return false
 	}
@@ -123,13 +123,13 @@ func (a *agenda) due(at events.Time) bool {
 
 // logAt offers a step that only logs an event.
 func (a *agenda) logAt(at events.Time, session events.SessionID, e events.Event) {
-	if a.due(at) {
+	if a.takeIfDue(at) {
 		a.log(session, e)
 	}
 }
 
 // start gives the step its effect, and logs the effect's start. Other events come after that,
-// since some are applied differently when they are the last of their frame.
+// because Rescanned is applied differently when it is the last event of its frame.
 func (a *agenda) start(session events.SessionID, e Effect, also ...events.Event) {
 	a.effect = e
 	a.log(session, append([]events.Event{e.Terms()}, also...)...)

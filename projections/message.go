@@ -58,7 +58,8 @@ type message struct {
 	Reread bool `msgpack:"reviewed,omitempty"`
 	// AwaitsOwnAck means that the turn completed, and the message waits through background work for the agent's ack.
 	AwaitsOwnAck bool `msgpack:"lingers,omitempty"`
-	Confirmed    bool `msgpack:"confirmed,omitempty"`
+	// AgentAcked is set once the receiving agent has given its own ack.
+	AgentAcked bool `msgpack:"confirmed,omitempty"`
 	// AwaitsContinue means that a limit or an exit cut the message's turn, and that the client will resume the turn.
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
 	// CutAt is when the message's turn was last cut short by a usage limit, or by an exit that a restart follows.
@@ -189,7 +190,7 @@ func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, 
 		return
 	}
 	if reason != events.ReasonRefused {
-		s.Effective = max(s.Effective, m.Generation)
+		s.EffectiveGeneration = max(s.EffectiveGeneration, m.Generation)
 	}
 	if b := s.Seal.Barrier; b != nil && b.Nacked == "" && m.Bus != nil && m.Generation != 0 && !m.isNotice() {
 		b.Nacked = m.ID
@@ -258,7 +259,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 	// If an earlier attempt showed up late, the client may still have a later attempt.
 	hasLater := m.shown() && m.ShownAttempt < m.Attempts && why.reason != events.ReasonSessionExited
 	m.FailedAttempt = m.ShownAttempt
-	m.Carried, m.AwaitsOwnAck, m.Confirmed, m.OwnReply, m.Reply = false, false, false, "", ""
+	m.Carried, m.AwaitsOwnAck, m.AgentAcked, m.OwnReply, m.Reply = false, false, false, "", ""
 	if !hasLater {
 		m.Since, m.Woke = 0, false
 	}

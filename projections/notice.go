@@ -30,7 +30,7 @@ func (s *session) noticeSettled(id events.MessageID) {
 // is resent first, so that the notice can say so.
 func (a *agenda) planNotice(s *session, m *message) {
 	switch {
-	case !a.due(m.LoggedAt.Add(noticeGrace)):
+	case !a.takeIfDue(m.LoggedAt.Add(noticeGrace)):
 	case a.adopts(m):
 		a.start(s.id, *a.RecallFor(a.receipt(m)))
 	default:

@@ -23,8 +23,8 @@ func (st *State) remoteMessageOf(r bus.Receipt) *remoteMessage {
 // SentFromHere reports whether a receipt is that of a message from this machine to another.
 func (st *State) SentFromHere(r bus.Receipt) bool { return st.remoteMessageOf(r) != nil }
 
-// Overheard reports whether only the hub can say what becomes of a message, since this machine neither sent nor got it.
-func (st *State) Overheard(r bus.Receipt) bool {
+// KnownOnlyToHub reports whether only the hub can say what becomes of a message, since this machine neither sent nor got it.
+func (st *State) KnownOnlyToHub(r bus.Receipt) bool {
 	return r.Machine != st.machine && st.Sessions[r.SessionID] == nil && !st.SentFromHere(r)
 }
 

@@ -39,7 +39,7 @@ func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 	m.Carried, m.Turn, m.AwaitsOwnAck, m.Cause = true, e.Turn, false, ""
 	// The message now belongs to this turn's process, even if it was queued under an earlier process.
 	m.Since = cmp.Or(record.At, f.now)
-	s.Effective = max(s.Effective, m.Generation)
+	s.EffectiveGeneration = max(s.EffectiveGeneration, m.Generation)
 	f.move(m, bus.Processing, "", max(record.At, s.TurnSince))
 	if m.hidden() {
 		// A wake-up continues the work of the messages that await the agent's own ack, so its turn carries them.

@@ -102,7 +102,7 @@ func (id remoteBarrierEntity) Key() events.EffectKey  { return events.EffectKey(
 func (remoteBarrierEntity) Session() events.SessionID { return "" }
 
 func (id remoteBarrierEntity) plan(a *agenda) {
-	if b := a.remoteBarrier(events.BarrierID(id)); b != nil && b.GivenUp && a.due(a.now) {
+	if b := a.remoteBarrier(events.BarrierID(id)); b != nil && b.GivenUp && a.takeIfDue(a.now) {
 		a.start(events.BusSession, LiftRemoteBarrier{b.ID, b.On})
 	}
 }

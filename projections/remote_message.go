@@ -185,7 +185,7 @@ func (remoteMessageEntity) Session() events.SessionID { return "" }
 func (id remoteMessageEntity) plan(a *agenda) {
 	// The second bound is for a clock that has been set back.
 	p := a.Outbox.byID[events.MessageID(id)]
-	if p != nil && p.NoticeDue && (a.due(p.LoggedAt.Add(noticeGrace)) || p.LoggedAt.Sub(a.now) > clockSlack && a.due(a.now)) {
+	if p != nil && p.NoticeDue && (a.takeIfDue(p.LoggedAt.Add(noticeGrace)) || p.LoggedAt.Sub(a.now) > clockSlack && a.takeIfDue(a.now)) {
 		a.sendNotice(p.receipt(), p.To.String())
 	}
 }

@@ -20,7 +20,7 @@ func (st *State) render(s *session) bus.Session {
 		Attention: s.attention(), BackgroundPending: s.background(),
 
 		QueuedMessagesCount: s.queued(), QueueIsExact: s.Presence.QueueExact,
-		QueueGeneration: s.Generation, DrainedGeneration: s.Drained, IsDrained: s.Quiet, IsSealed: s.Seal.closed(),
+		QueueGeneration: s.Generation, DrainedGeneration: s.DrainedGeneration, IsDrained: s.IsDrained, IsSealed: s.Seal.closed(),
 		LastProcessedMessageID: s.LastProcessed, UnansweredCount: s.unanswered,
 
 		Entrypoint: bus.Text(p.Entrypoint), ClientVersion: bus.Text(p.Version), Model: bus.Text(p.Model), Effort: bus.Text(p.Effort),

@@ -189,7 +189,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	if step.Effect != nil && last[0] != events.Event(step.Effect.Terms()) {
 		s.t.Fatalf("%+v starts without being logged", step.Effect)
 	}
-	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID(), Regardless: step.Regardless})
+	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID(), SkipsReading: step.SkipsReading})
 	switch step.Effect.(type) {
 	case nil:
 	case projections.Wake, projections.LiftRemoteBarrier:

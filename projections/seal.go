@@ -15,8 +15,8 @@ type seal struct {
 	// Generation is the session's generation when the inbox closed.
 	Generation uint64   `msgpack:"gen,omitempty"`
 	Barrier    *barrier `msgpack:"barrier,omitempty"`
-	// Held is the last barrier that succeeded.
-	Held events.BarrierID `msgpack:"held,omitempty"`
+	// SucceededBarrier is the last barrier that succeeded.
+	SucceededBarrier events.BarrierID `msgpack:"held,omitempty"`
 }
 
 func (s seal) closed() bool { return s.Lasting || s.Barrier != nil }
@@ -44,7 +44,7 @@ func (s *session) close(by events.Party) {
 func (s seal) inherited(old, next *session) seal {
 	s.Generation, s.Lasting = next.Generation, s.Lasting || next.Seal.Lasting
 	if b := s.Barrier; b != nil {
-		b.Breached = b.Breached || b.Passed && old.Effective > b.Generation
+		b.Breached = b.Breached || b.Passed && old.EffectiveGeneration > b.Generation
 		b.Generation = 0
 	}
 	return s

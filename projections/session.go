@@ -44,13 +44,13 @@ type session struct {
 	ContinueBy events.Time `msgpack:"armed,omitempty"`
 
 	Generation uint64 `msgpack:"gen,omitempty"`
-	// Effective is the highest generation that a turn took, or that was nacked for any reason but a refusal.
-	Effective     uint64           `msgpack:"effective,omitempty"`
-	Drained       uint64           `msgpack:"drained,omitempty"`
-	LastProcessed events.MessageID `msgpack:"processed,omitempty"`
-	// ChangedAt is when the client last did anything. Quiet means that the session has since been found drained.
+	// EffectiveGeneration is the highest generation that a turn took, or that was nacked for any reason but a refusal.
+	EffectiveGeneration uint64           `msgpack:"effective,omitempty"`
+	DrainedGeneration   uint64           `msgpack:"drained,omitempty"`
+	LastProcessed       events.MessageID `msgpack:"processed,omitempty"`
+	// ChangedAt is when the client last did anything. IsDrained means that the session has since been found drained.
 	ChangedAt events.Time `msgpack:"stirred,omitempty"`
-	Quiet     bool        `msgpack:"quiet,omitempty"`
+	IsDrained bool        `msgpack:"quiet,omitempty"`
 	// PacedTo is when the client's rate limit will have recovered from all deliveries so far.
 	PacedTo events.Time `msgpack:"paced,omitempty"`
 	Seal    seal        `msgpack:"seal,omitempty"`
@@ -205,7 +205,7 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			m.Since = max(m.Since, s.Presence.Started)
 		case m.Woke && !m.shown():
 			// The process that was woken for the message has not been seen yet.
-		case m.AwaitsOwnAck && m.Confirmed:
+		case m.AwaitsOwnAck && m.AgentAcked:
 			f.ack(s, m, at)
 		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
 			f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
@@ -229,7 +229,7 @@ func (f *fold) restartQuietPeriod(s *session, at events.Time) {
 	if !f.history || at == 0 {
 		at = f.now
 	}
-	s.ChangedAt, s.Quiet = max(s.ChangedAt, min(at, f.now)), false
+	s.ChangedAt, s.IsDrained = max(s.ChangedAt, min(at, f.now)), false
 }
 
 // atRest reports whether nothing is known that will wake the session.
@@ -252,7 +252,7 @@ func (f *fold) quiet(s *session) {
 	if !s.atRest() {
 		return
 	}
-	s.Quiet = true
+	s.IsDrained = true
 	for _, m := range slices.Clone(s.Pending) {
 		if m.hidden() {
 			s.forget(m)
@@ -262,7 +262,7 @@ func (f *fold) quiet(s *session) {
 	}
 }
 
-// updateDrained brings Quiet and the drained generation up to date at the end of a frame.
+// updateDrained brings IsDrained and the drained generation up to date at the end of a frame.
 func (f *fold) updateDrained(s *session) {
 	if s.free() && !s.background() && !s.Last.Background {
 		for _, m := range slices.Clone(s.Pending) {
@@ -273,12 +273,12 @@ func (f *fold) updateDrained(s *session) {
 	}
 	switch {
 	case !s.atRest():
-		s.Quiet = false
+		s.IsDrained = false
 	case s.hasNoProcess() || f.history && f.now.Sub(s.ChangedAt) >= QuietPeriod:
 		f.quiet(s)
 	}
-	if s.Quiet {
-		s.Drained = s.Generation
+	if s.IsDrained {
+		s.DrainedGeneration = s.Generation
 	}
 }
 

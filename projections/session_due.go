@@ -22,7 +22,7 @@ func (id SessionEntity) plan(a *agenda) {
 	if s == nil {
 		return
 	}
-	if s.Unrepaired && a.due(a.now) {
+	if s.Unrepaired && a.takeIfDue(a.now) {
 		a.start(s.id, Reread{s.id, s.Seq}, events.Rescanned{Lost: s.Missing})
 		return
 	}
@@ -41,7 +41,7 @@ func (id SessionEntity) plan(a *agenda) {
 	for _, m := range s.noticesDue {
 		a.planNotice(s, m)
 	}
-	if !s.Quiet && s.atRest() {
+	if !s.IsDrained && s.atRest() {
 		a.logAt(s.ChangedAt.Add(QuietPeriod), s.id, events.Quiet{})
 	}
 	a.followClock(s)
@@ -69,11 +69,11 @@ func (a *agenda) planGivingUp(s *session, m *message) {
 		})
 	case m.Bus == nil:
 	case m.inBus():
-		if m.Bus.ExpiresAt != 0 && a.due(m.Bus.ExpiresAt) {
+		if m.Bus.ExpiresAt != 0 && a.takeIfDue(m.Bus.ExpiresAt) {
 			a.log(s.id, expiry(m))
 		}
 	case s.retractable(m):
-		if m.Bus.ExpiresAt != 0 && a.due(max(m.Bus.ExpiresAt, m.RetractAfter)) {
+		if m.Bus.ExpiresAt != 0 && a.takeIfDue(max(m.Bus.ExpiresAt, m.RetractAfter)) {
 			a.log(s.id, events.RetractionRequested{Then: expiry(m)})
 		}
 	case m.inClient() && !m.shown():

@@ -96,7 +96,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		if m.Source == events.FromBus {
 			m.Reply = cmp.Or(reply, m.Reply)
 		}
-		if m.Bus != nil && m.Bus.ExplicitAck && !m.Confirmed {
+		if m.Bus != nil && m.Bus.ExplicitAck && !m.AgentAcked {
 			m.Carried, m.AwaitsOwnAck = false, true
 			f.touch(m)
 		} else {
@@ -144,7 +144,7 @@ func failureOf(e events.TurnEnded) failure {
 // stopAwaitingOwnAck settles a message that awaits the agent's own ack, once the session has no work left.
 func (f *fold) stopAwaitingOwnAck(s *session, m *message) {
 	m.Background = false
-	if m.Confirmed {
+	if m.AgentAcked {
 		f.ack(s, m, f.now)
 	} else {
 		f.nack(s, m, events.ReasonUnconfirmed, "the session came to rest without an ack or a nack", f.now)

@@ -45,8 +45,8 @@ func rule[Request, Answer any](verb Verb, decide func(*decision, Call, Request) 
 // HasRule reports whether a verb can be decided as a Call.
 func HasRule(verb Verb) bool { return verbRules[verb].decide != nil }
 
-// A repeat must change nothing: a forced release would free the next holder's claim, and
-// an unseal would break the next barrier.
+// decide runs the verb's rule once for each Key. Otherwise a forced release that is repeated
+// would free the next holder's claim, and an unseal would break the next barrier.
 func (c Call) decide(d *decision) error {
 	if !HasRule(c.Verb) {
 		return fmt.Errorf("the verb %s has no rule", c.Verb)
@@ -59,7 +59,7 @@ func (c Call) decide(d *decision) error {
 	if !served.Changed {
 		d.log(events.BusSession)
 	}
-	// One frame is written much sooner than two.
+	// The event joins the last frame, because a second frame would need a batch, which is slower.
 	last := &d.frames[len(d.frames)-1]
 	last.Events = append(last.Events, served)
 	return err

@@ -9,20 +9,16 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os"
 	"os/user"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/dispatcher"
 	"github.com/ccbus/ccbus/bus/daemon/internal/api"
@@ -163,33 +159,6 @@ func lock(ctx context.Context, p paths.Paths) (unlock func(), err error) {
 		return nil, fmt.Errorf("lock %s: %w", p.Lock(), err)
 	}
 	return func() { _ = file.Close() }, nil
-}
-
-// endpoint is the file in which a daemon says how it is reached.
-type endpoint struct {
-	bus.Env
-	Version string `json:"version"`
-	// IdentityVariables tell package bus which of its process's variables to send with a request.
-	IdentityVariables []string `json:"identityVariables"`
-}
-
-func publishEndpoint(p paths.Paths, env bus.Env, version string) error {
-	data, err := json.Marshal(endpoint{env, version, catalog.IdentityVariables()})
-	if err != nil {
-		return err
-	}
-	return paths.WritePrivate(p.Endpoint(), append(data, '\n'))
-}
-
-// retireEndpoint removes the last daemon's file, since clients trust that while the
-// lock is held, and returns its port, or zero.
-func retireEndpoint(p paths.Paths) int {
-	var last endpoint
-	data, _ := os.ReadFile(p.Endpoint())
-	_ = os.Remove(p.Endpoint())
-	_ = json.Unmarshal(data, &last)
-	address, _ := netip.ParseAddrPort(strings.TrimPrefix(last.NatsURL, "nats://"))
-	return int(address.Port())
 }
 
 func userName() string {

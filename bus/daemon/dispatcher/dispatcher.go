@@ -173,7 +173,7 @@ func (d *Dispatcher) Step(ctx context.Context, e projections.Entity) {
 func (d *Dispatcher) logStep(ctx context.Context, e projections.Entity) (projections.Effect, error) {
 	var step *projections.Step
 	look := func(st *projections.State) { step, _ = st.Due(e, d.world.Now()) }
-	if d.log.Read(look); step != nil && !step.Regardless && e.Session() != "" {
+	if d.log.Read(look); step != nil && !step.SkipsReading && e.Session() != "" {
 		if err := d.world.Refresh(ctx, e.Session()); ctx.Err() != nil {
 			return nil, nil
 		} else if err != nil {
@@ -189,7 +189,7 @@ func (d *Dispatcher) logStep(ctx context.Context, e projections.Entity) (project
 	if ownKey && !d.take(step.Effect.Terms().Key) {
 		return nil, nil
 	}
-	frames, err := d.log.Commit(projections.TakeStep{Entity: e, Effect: step.EffectID(), Regardless: step.Regardless})
+	frames, err := d.log.Commit(projections.TakeStep{Entity: e, Effect: step.EffectID(), SkipsReading: step.SkipsReading})
 	if len(frames) > 0 {
 		return step.Effect, nil
 	}
@@ -216,7 +216,7 @@ func (d *Dispatcher) run(ctx context.Context, effect projections.Effect) (err er
 
 	result := d.world.Do(limited, effect)
 	// If a stop has cut the effect short, and the next daemon will repeat it, its result says nothing.
-	if result == nil || ctx.Err() != nil && !projections.Conclusive(effect, result) {
+	if result == nil || ctx.Err() != nil && !projections.KeepsResultAtStop(effect, result) {
 		return nil
 	}
 	_, err = d.log.Commit(result)

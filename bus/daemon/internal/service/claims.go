@@ -35,7 +35,7 @@ func (r *request) claim(ctx context.Context, request bus.ClaimRequest) (bus.Clai
 		}
 		err := r.await(limited, func(st *projections.State) bool {
 			now := st.Claim(request.Name)
-			return now.Token != claim.Token || projections.PassesOn(now)
+			return now.Token != claim.Token || projections.CanBeTaken(now)
 		})
 		if r.endWait(); err != nil {
 			return claim, timedOut(err, refusal)

@@ -64,7 +64,7 @@ func (r *request) awaitReceipts(ctx context.Context, receipts []bus.Receipt, req
 		}
 		return projections.WaitIsOver(request, receipts)
 	}
-	for slices.ContainsFunc(receipts, r.overheard) && ctx.Err() == nil && !over() {
+	for slices.ContainsFunc(receipts, r.knownOnlyToHub) && ctx.Err() == nil && !over() {
 		round, cancel := context.WithTimeout(ctx, hubPoll)
 		_ = r.Engine.Await(round, over) // The loop's condition tells the ends apart.
 		cancel()
@@ -76,14 +76,14 @@ func (r *request) awaitReceipts(ctx context.Context, receipts []bus.Receipt, req
 	return projections.WaitAnswer(request, receipts), nil
 }
 
-func (s *Service) overheard(r bus.Receipt) bool {
-	return !r.State.Final() && query(s, (*projections.State).Overheard, r)
+func (s *Service) knownOnlyToHub(r bus.Receipt) bool {
+	return !r.State.Final() && query(s, (*projections.State).KnownOnlyToHub, r)
 }
 
 // pollHub replaces each receipt that only the hub follows by any later one that the hub has.
 func (s *Service) pollHub(ctx context.Context, receipts []bus.Receipt) {
 	for i, r := range receipts {
-		if l := s.link(); l != nil && s.overheard(r) {
+		if l := s.link(); l != nil && s.knownOnlyToHub(r) {
 			for _, now := range l.Receipts(ctx, r.MessageID) {
 				if now.Machine == r.Machine && (now.State.Final() || now.Revision > receipts[i].Revision) {
 					receipts[i] = now

@@ -18,7 +18,7 @@ import (
 var update = flag.Bool("update", false, "write the commands' sections of docs/commands.md")
 
 // generatedBelow divides the manual's written part from the part that follows from the commands.
-const generatedBelow = "<!-- The rest is written from the commands' declarations by: go test ./cmd/ccbus/internal/commands -run Manual -update -->\n"
+const generatedBelow = "<!-- The rest is written from the commands' declarations by: go test ./cmd/ccbus/internal/commands -run UpToDate -update -->\n"
 
 func TestManualIsUpToDate(t *testing.T) {
 	written, got, found := strings.Cut(readAll(t, manualPath), generatedBelow)
@@ -31,7 +31,7 @@ func TestManualIsUpToDate(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if got != want {
-		t.Errorf("%s is behind the commands; run go test ./cmd/ccbus/internal/commands -run Manual -update", manualPath)
+		t.Errorf("%s is behind the commands; run go test ./cmd/ccbus/internal/commands -run UpToDate -update", manualPath)
 	}
 }
 

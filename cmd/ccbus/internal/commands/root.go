@@ -4,7 +4,7 @@
 // A command's declaration is all that it needs. Its arguments are checked against
 // Use, and docs/commands.md is written from Use, Long, Example and the flags by
 //
-//	go test ./cmd/ccbus/internal/commands -run Manual -update
+//	go test ./cmd/ccbus/internal/commands -run UpToDate -update
 //
 // In Long, words in double quotes become code in the manual, and docs/PAGE.md a link.
 package commands
