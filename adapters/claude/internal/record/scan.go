@@ -1,7 +1,5 @@
 package record
 
-import "bytes"
-
 // maxDepth bounds the recursion. It is the standard parser's limit.
 const maxDepth = 10000
 
@@ -140,12 +138,10 @@ func (s *scanner) key() []byte {
 // text jumps from quote to quote, until one has an even number of backslashes before it.
 func (s *scanner) text() {
 	for data, at := s.data, s.pos; ; {
-		n := bytes.IndexByte(data[at+1:], '"')
-		if n < 0 {
+		if at = nextQuote(data, at+1); at < 0 {
 			s.fail()
 			return
 		}
-		at += 1 + n
 		before := at - 1
 		for data[before] == '\\' {
 			before--
