@@ -78,6 +78,9 @@ func (d *daemon) Commit(c projections.Command) ([]events.Frame, error) {
 		d.must(err)
 		d.checkChanges(before, changes)
 		d.checkBarrier(frame)
+		for f := range faultsThat[checker](d.world) {
+			f.check(d.world, frame)
+		}
 		d.dispatcher.Touch(changes.Touched...)
 	}
 	return frames, err
@@ -123,6 +126,9 @@ func (d *daemon) crash() {
 
 func (d *daemon) start() {
 	if d.state == nil {
+		for f := range faultsThat[starter](d.world) {
+			f.starting(d.world)
+		}
 		d.state, d.dispatcher = d.replayed(), dispatcher.New(d, d, slog.New(slog.DiscardHandler))
 		d.request(projections.Restarted{})
 	}
@@ -148,6 +154,9 @@ func (d *daemon) Record(offset int64) *record.Record {
 }
 
 func (d *daemon) observe() {
+	if anyFault(d.world, func(f blinder) bool { return f.observe(d.world) }) {
+		return
+	}
 	var c cursor
 	_, stored := d.state.Cursor(session)
 	d.must(events.Unmarshal(stored, &c))
@@ -174,6 +183,9 @@ func (d *daemon) observe() {
 			busySince = t.Now
 		}
 		t.Exited(max(d.now, t.Newest)+1, busySince)
+	}
+	for f := range faultsThat[presenter](d.world) {
+		f.present(d.world, &p)
 	}
 	if t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
@@ -236,7 +248,9 @@ func (d *daemon) deliver(delivery events.Delivery) (result projections.Command) 
 		if !delivery.Steer {
 			in.Priority = claudesim.Later
 		}
-		d.client.receive(in)
+		if !anyFault(d.world, func(f interceptor) bool { return f.intercept(d.world, in) }) {
+			d.client.receive(in)
+		}
 	}
 	if d.mishap == crashBeforeWrite || d.mishap == crashAfterWrite {
 		d.crash()

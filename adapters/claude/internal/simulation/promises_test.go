@@ -45,10 +45,10 @@ func (w *world) mayBeNacked(r bus.Receipt) bool {
 		// With --no-retry a limit is final, even though the client then goes on by itself.
 		return r.Reason == events.ReasonUsageLimited
 	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
-		return !w.client.holds(r.MessageID)
+		return !w.clientHolds(r.MessageID)
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
-		return !w.client.holds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
+		return !w.clientHolds(r.MessageID) && len(w.client.suffered[r.MessageID])+len(w.client.replies[r.MessageID]) > 0
 	}
 	return slices.Contains(w.client.suffered[r.MessageID], r.Reason)
 }
@@ -58,7 +58,7 @@ func (w *world) checkDelivery(delivery events.Delivery) {
 	switch c := w.client; {
 	case c.onDisk[delivery.ID]:
 		w.failf("%s is sent again, though its transcript shows that it was done", delivery.Body)
-	case c.holds(delivery.ID):
+	case w.clientHolds(delivery.ID):
 		w.failf("%s is sent again, though the client has it", delivery.Body)
 	}
 	for _, earlier := range w.accepted {
@@ -83,6 +83,9 @@ func (w *world) checkBarrier(frame events.Frame) {
 
 // checkNothingIsLost lets all be well for long enough, and requires that every message has settled.
 func (w *world) checkNothingIsLost() {
+	for _, f := range w.faults {
+		f.mend(w)
+	}
 	w.daemon.start()
 	if !w.client.alive {
 		w.client.resume()

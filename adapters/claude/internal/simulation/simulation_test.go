@@ -21,6 +21,7 @@ type world struct {
 	client *client
 	daemon *daemon
 	bug    bug
+	faults []fault
 
 	// setBack: the clock has been set back.
 	setBack bool
@@ -55,7 +56,9 @@ func (w *world) pass(d time.Duration) {
 				next = min(next, at)
 			}
 		}
-		sooner(w.client.tick())
+		if !w.frozen() {
+			sooner(w.client.tick())
+		}
 		if w.daemon.state != nil {
 			w.daemon.observe()
 			worked, at := w.daemon.work(smoothly)
@@ -96,16 +99,23 @@ type action struct {
 
 func (a action) GoString() string { return a.name }
 
+// weighted returns an action as many times as its weight.
+func weighted(weight int, name string, possible func(*world) bool, do func(*world)) []action {
+	return slices.Repeat([]action{{name, possible, do}}, weight)
+}
+
+func always(*world) bool     { return true }
+func up(w *world) bool       { return w.daemon.state != nil }
+func alive(w *world) bool    { return w.client.alive && !w.frozen() }
+func thinking(w *world) bool { return alive(w) && w.client.turn != nil && w.client.reply == "" }
+func inHook(w *world) bool   { return alive(w) && w.client.reply != "" }
+
+// allActions adds the actions of the faults to the ordinary ones.
+func allActions() []action { return append(actions(), faultActions...) }
+
 func actions() (list []action) {
-	always := func(*world) bool { return true }
-	up := func(w *world) bool { return w.daemon.state != nil }
-	alive := func(w *world) bool { return w.client.alive }
-	thinking := func(w *world) bool { return w.client.turn != nil && w.client.reply == "" }
-	inHook := func(w *world) bool { return w.client.reply != "" }
 	add := func(weight int, name string, possible func(*world) bool, do func(*world)) {
-		for range weight {
-			list = append(list, action{name, possible, do})
-		}
+		list = append(list, weighted(weight, name, possible, do)...)
 	}
 	add(5, "send", up, func(w *world) { w.daemon.send(bus.Message{}) })
 	add(2, "send --no-retry", up, func(w *world) { w.daemon.send(bus.Message{NoRetry: true}) })
@@ -149,9 +159,8 @@ func actions() (list []action) {
 	return list
 }
 
-// schedules spread evenly over the actions. A plain draw favours the first few.
-var schedules = func() *rapid.Generator[[]action] {
-	all := actions()
+// schedulesOf spreads evenly over the actions. A plain draw favours the first few.
+func schedulesOf(all []action) *rapid.Generator[[]action] {
 	one := rapid.Map(rapid.Uint64(), func(n uint64) action { return all[(n*0x9e3779b97f4a7c15>>32)%uint64(len(all))] })
 	return rapid.Custom(func(t *rapid.T) (schedule []action) {
 		for _, part := range rapid.SliceOfN(rapid.SliceOfN(one, 0, 40), 0, 30).Draw(t, "parts") {
@@ -159,12 +168,15 @@ var schedules = func() *rapid.Generator[[]action] {
 		}
 		return schedule
 	})
-}()
+}
 
 // run returns the first promise that a schedule sees broken.
 func run(schedule []action, planted bug) (err error) {
 	w := &world{now: events.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), bug: planted, final: map[events.MessageID]bus.ReceiptState{}}
 	w.client, w.daemon = newClient(&w.now), &daemon{world: w}
+	for _, newFault := range newFaults {
+		w.faults = append(w.faults, newFault())
+	}
 	var done []string
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -187,7 +199,21 @@ func run(schedule []action, planted bug) (err error) {
 	return nil
 }
 
+// runNamed runs a schedule that is written as a failure prints it.
+func runNamed(t *testing.T, names string) {
+	t.Helper()
+	all := allActions()
+	var schedule []action
+	for name := range strings.SplitSeq(names, "; ") {
+		schedule = append(schedule, all[slices.IndexFunc(all, func(a action) bool { return a.name == name })])
+	}
+	if err := run(schedule, noBug); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestThePromisesHoldOnEverySchedule(t *testing.T) {
+	schedules := schedulesOf(allActions())
 	rapid.Check(t, func(t *rapid.T) {
 		if err := run(schedules.Draw(t, "schedule"), noBug); err != nil {
 			t.Fatal(err)
@@ -196,7 +222,6 @@ func TestThePromisesHoldOnEverySchedule(t *testing.T) {
 }
 
 func TestThePromisesHoldOnRareSchedules(t *testing.T) {
-	all := actions()
 	for _, names := range []string{
 		"send; work, crash after the write; exit; pass 20m0s; clock back; resume; pass 20m0s; pass 20m0s",
 		"send --no-retry; clock back; work, crash after the write; answer and finish; kill",
@@ -206,17 +231,12 @@ func TestThePromisesHoldOnRareSchedules(t *testing.T) {
 		"send; pass 20m0s; crash; answer and finish; clock back; pass 20m0s; pass 20m0s; exit; resume; pass 20m0s",
 		"send; pass 20m0s; answer and finish; crash; pass 20m0s; kill; pass 20m0s; clock back; resume; stall 20m0s",
 	} {
-		var schedule []action
-		for name := range strings.SplitSeq(names, "; ") {
-			schedule = append(schedule, all[slices.IndexFunc(all, func(a action) bool { return a.name == name })])
-		}
-		if err := run(schedule, noBug); err != nil {
-			t.Error(err)
-		}
+		runNamed(t, names)
 	}
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
+	schedules := schedulesOf(actions())
 	// The search starts where it last succeeded, only to save time.
 	firstSeed := map[bug]int{resendWithoutReading: 437}
 	for planted, symptom := range map[bug]string{ackOnStopReason: "false ack", resendWithoutReading: "is sent again"} {
