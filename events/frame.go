@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"sync"
 
@@ -74,20 +75,16 @@ func Decode(data []byte) (Frame, error) {
 	return f, nil
 }
 
-// scratch has buffers for Marshal to reuse. A buffer that has grown past largestScratch, as for a snapshot, is not kept.
+// scratch has buffers for Marshal to reuse. A buffer that has grown past largestScratch is not kept.
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 const largestScratch = 256 << 10
 
 // Marshal encodes v as compact msgpack. Adapters use it for their cursors.
 func Marshal[T any](v *T) ([]byte, error) {
-	buf, enc := scratch.Get().(*bytes.Buffer), msgpack.GetEncoder()
-	defer msgpack.PutEncoder(enc)
+	buf := scratch.Get().(*bytes.Buffer)
 	buf.Reset()
-	enc.Reset(buf)
-	enc.UseCompactInts(true)
-	enc.SetSortMapKeys(true)
-	err := enc.Encode(v)
+	err := MarshalTo(buf, v)
 	if buf.Cap() > largestScratch {
 		return buf.Bytes(), err
 	}
@@ -102,6 +99,19 @@ func Unmarshal[T any](data []byte, v *T) error {
 	}
 	return msgpack.Unmarshal(data, v)
 }
+
+// MarshalTo is Marshal for a value that is too large to copy.
+func MarshalTo[T any](w io.Writer, v *T) error {
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(w)
+	enc.UseCompactInts(true)
+	enc.SetSortMapKeys(true)
+	return enc.Encode(v)
+}
+
+// UnmarshalFrom decodes what MarshalTo wrote. It reads no further than that if r is an io.ByteScanner.
+func UnmarshalFrom[T any](r io.Reader, v *T) error { return msgpack.NewDecoder(r).Decode(v) }
 
 // EncodeMsgpack implements msgpack.CustomEncoder.
 func (list List) EncodeMsgpack(enc *msgpack.Encoder) error {

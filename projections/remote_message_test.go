@@ -1,6 +1,7 @@
 package projections_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -33,9 +34,10 @@ func (s *sender) log(session events.SessionID, list ...events.Event) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	data, err := s.Snapshot()
+	var snapshot bytes.Buffer
+	err = s.Snapshot(&snapshot)
 	if err == nil {
-		s.State, err = projections.Restore("here", data)
+		s.State, err = projections.Restore("here", &snapshot)
 	}
 	if err != nil {
 		s.t.Fatal(err)

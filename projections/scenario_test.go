@@ -1,6 +1,7 @@
 package projections_test
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"flag"
@@ -206,9 +207,10 @@ func (s *scenario) checkReplay() {
 	for _, data := range s.log {
 		s.apply(replayed, data)
 	}
-	snapshot, err := s.restored.Snapshot()
+	var snapshot bytes.Buffer
+	err := s.restored.Snapshot(&snapshot)
 	must(s.t, err)
-	s.restored, err = projections.Restore("here", snapshot)
+	s.restored, err = projections.Restore("here", &snapshot)
 	must(s.t, err)
 	for name, other := range map[string]*projections.State{"a replay": replayed, "a snapshot": s.restored} {
 		if got, want := s.dump(other), s.dump(s.state); got != want {

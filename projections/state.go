@@ -3,6 +3,7 @@ package projections
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -165,12 +166,12 @@ func (f *fold) touch(m *message) {
 }
 
 // Snapshot encodes the state, so that the frames folded into it need not be read again.
-func (st *State) Snapshot() ([]byte, error) { return events.Marshal(&st.stored) }
+func (st *State) Snapshot(w io.Writer) error { return events.MarshalTo(w, &st.stored) }
 
 // Restore decodes what Snapshot wrote, in this version or an earlier one.
-func Restore(machine events.Machine, data []byte) (*State, error) {
+func Restore(machine events.Machine, r io.Reader) (*State, error) {
 	st := New(machine)
-	if err := events.Unmarshal(data, &st.stored); err != nil {
+	if err := events.UnmarshalFrom(r, &st.stored); err != nil {
 		return nil, fmt.Errorf("decode the snapshot: %w", err)
 	}
 	st.Outbox.reindex()

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -121,13 +122,20 @@ func (p Paths) Ensure() error {
 // the user can read. A reader, or the next start after a crash, finds the old
 // content or the new, whole. The new content is on disk when it returns nil.
 func WritePrivate(path string, data []byte) error {
+	return StreamPrivate(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// StreamPrivate is WritePrivate for the content that write gives. If write fails, the file stays as it was.
+func StreamPrivate(path string, write func(io.Writer) error) error {
 	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text())
 	f, err := createPrivate(temp)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(write(f), f.Sync(), f.Close()); err == nil {
 		err = replace(temp, path)
 	}
 	if err != nil {

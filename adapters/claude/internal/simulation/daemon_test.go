@@ -101,9 +101,10 @@ func (d *daemon) replayed() *projections.State {
 		_, err = st.Apply(frame)
 		d.must(err)
 		if i == len(d.log)/2 {
-			snapshot, err := st.Snapshot()
+			var snapshot bytes.Buffer
+			err := st.Snapshot(&snapshot)
 			d.must(err)
-			st, err = projections.Restore("here", snapshot)
+			st, err = projections.Restore("here", &snapshot)
 			d.must(err)
 		}
 	}

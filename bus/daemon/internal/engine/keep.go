@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
@@ -50,24 +52,22 @@ func (e *Engine) Checkpoint(frames store.Position) error {
 
 func (e *Engine) checkpoint(frames store.Position) error {
 	e.writing.Lock()
+	unlock := sync.OnceFunc(e.writing.Unlock)
+	defer unlock()
 	position := e.position
 	if position < e.saved+frames {
-		e.writing.Unlock()
 		return nil
 	}
-	data, err := e.state.Snapshot()
-	e.writing.Unlock()
-	// The views are flushed first, because a start looks for unpublished views only in the frames after the snapshot.
-	if err == nil {
-		err = e.store.Views.Flush()
-	}
-	if err == nil {
-		err = e.store.Save(store.Latest, position, data)
-	}
+	err := e.store.Save(store.Latest, position, func(w io.Writer) error {
+		err := e.state.Snapshot(w)
+		unlock()
+		// The views are flushed before the snapshot counts, because a start looks for unpublished views only in the frames after it.
+		return errors.Join(err, e.store.Views.Flush())
+	})
 	if err == nil {
 		e.saved = position
 	}
-	// Encoding has taken several times the state's size, which an idle daemon would hold for minutes.
+	// An idle daemon would hold the garbage of the work so far for minutes.
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	return err
 }

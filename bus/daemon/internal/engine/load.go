@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
@@ -77,23 +78,19 @@ type replay struct {
 
 // restore starts a replay from a snapshot. If the snapshot is missing or gives an error, the replay starts from an empty state.
 func restore(s *store.Store, name store.SnapshotName, machine events.Machine) (replay, error) {
-	snapshot, err := s.Load(name)
-	if err != nil || snapshot.State == nil {
+	var state *projections.State
+	snapshot, err := s.Load(name, func(r io.Reader) (err error) {
+		state, err = projections.Restore(machine, r)
+		return err
+	})
+	if err != nil || state == nil {
 		return replay{state: projections.New(machine)}, err
-	}
-	state, err := projections.Restore(machine, snapshot.State)
-	if err != nil {
-		return replay{state: projections.New(machine)}, fmt.Errorf("%s: %w", name, err)
 	}
 	return replay{state: state, position: snapshot.Through, replaced: snapshot.Log != events.At(s.Log.Created)}, nil
 }
 
 func (r *replay) save(s *store.Store, name store.SnapshotName) error {
-	data, err := r.state.Snapshot()
-	if err != nil {
-		return err
-	}
-	return s.Save(name, r.position, data)
+	return s.Save(name, r.position, r.state.Snapshot)
 }
 
 // apply moves past one entry of the log. An entry that is no frame, or a copy of an earlier frame, changes nothing.

@@ -78,7 +78,8 @@ func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err e
 
 // read visits a stream's messages in order, until visit returns false or none is left.
 func read(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig, visit func(seq uint64, msg jetstream.Msg) bool) error {
-	const page = 512
+	// A page is in memory several times over, and each of its messages may hold a body.
+	const page = 64
 	config.AckPolicy, config.MemoryStorage, config.InactiveThreshold = jetstream.AckNonePolicy, true, diskTimeout
 	consumer, err := stream.CreateConsumer(ctx, config)
 	if err != nil {
