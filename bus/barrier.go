@@ -1,9 +1,12 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
@@ -36,11 +39,14 @@ type BarrierRequest struct {
 	// Timeout bounds the wait, but not the action. Zero: none.
 	Timeout Duration `json:"timeout,omitempty"`
 
-	// ID lets a repeated request resume the barrier that it raised. Client.Barrier sets the ID.
+	// ID lets a repeated request resume the barrier that it raised. Default: a random one.
 	ID BarrierID `json:"id,omitempty"`
 	// Hold keeps the barrier up after it has passed, until it is concluded or the
 	// caller's process ends. Barrier sets it when there is an action.
 	Hold bool `json:"hold,omitempty"`
+	// HolderPID is the process whose end lifts the barrier. Default: the caller's PID. With
+	// WithCaller, Barrier makes this process the default.
+	HolderPID int `json:"holderPid,omitempty"`
 }
 
 // BarrierReason says why a barrier failed.
@@ -56,6 +62,8 @@ const (
 	BarrierUnexpected     BarrierReason = "unexpected_reply"
 	BarrierLastTurnFailed BarrierReason = "last_turn_failed"
 	BarrierUnanswered     BarrierReason = "unanswered"
+	BarrierQuestion       BarrierReason = "question"
+	BarrierGitFailed      BarrierReason = "git_failed"
 	BarrierUnpushed       BarrierReason = "unpushed"
 	BarrierBreached       BarrierReason = "breached"
 	BarrierCommandFailed  BarrierReason = "command_failed"
@@ -80,7 +88,8 @@ type BarrierResult struct {
 	Enforced bool `json:"enforced"`
 	// QueueIsExact is false where the client can hide queued messages.
 	QueueIsExact bool `json:"queueIsExact"`
-	// Head is the commit checked out in the session's folder.
+	// Head is the commit checked out in the session's folder. An action gets an empty
+	// one only if that folder is in no repository, or in one with no commit yet.
 	Head Text `json:"head"`
 	// Reply is the reply to Final.
 	Reply Text `json:"reply"`
@@ -112,7 +121,10 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 			return BarrierResult{}, err
 		}
 	}
-	request.ID, request.Hold = BarrierID(rand.Text()), action != nil
+	request.ID, request.Hold = cmp.Or(request.ID, BarrierID(rand.Text())), action != nil
+	if c.caller(ctx).PID != os.Getpid() {
+		request.HolderPID = cmp.Or(request.HolderPID, os.Getpid())
+	}
 	result, err := callWithin(ctx, c, barrierVerb, &request, &request.Timeout)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -138,7 +150,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	end, err := call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: request.ID})
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
 	if concluded = err == nil; !concluded {
-		return result, err
+		return result, fmt.Errorf("the barrier passed and its command ran, but whether a message got in meanwhile is not known: %w", err)
 	}
 	return result, result.err()
 }

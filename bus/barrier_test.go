@@ -3,10 +3,13 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"os"
+	"os/exec"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/projections"
@@ -123,4 +126,40 @@ func TestABarrierWhoseActionPanicsLiftsItsSeal(t *testing.T) {
 	}()
 	_, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, func(context.Context, bus.BarrierResult) error { panic("in the merge") })
 	livetest.Must(t, err)
+}
+
+func TestABarrierKeepsItsCallersID(t *testing.T) {
+	r := newClientRig(t)
+	for _, answer := range []string{"first", "second"} {
+		r.worker.Script(claudesim.Turn{claudesim.Reply(answer)})
+		result, err := r.Barrier(r.ctx, bus.BarrierRequest{Session: "worker", ID: "mine", Final: "stop"}, nil)
+		if err != nil || result.ID != "mine" || string(result.Reply) != answer {
+			t.Errorf("got %+v, %v, want the reply %q", result, err, answer)
+		}
+		_, err = r.Unseal(r.ctx, "worker")
+		livetest.Must(t, err)
+	}
+}
+
+// holderVariable has the test binary stand in for a program that dies during its barrier's action. It names the bus's home.
+const holderVariable = "TEST_BARRIER_HOLDER"
+
+func TestABarrierEndsWithAProgramThatNamesItsCaller(t *testing.T) {
+	if home := os.Getenv(holderVariable); home != "" {
+		client, err := bus.Connect(t.Context(), bus.Options{Home: home, NoStart: true})
+		livetest.Must(t, err)
+		_, err = client.Barrier(bus.WithCaller(t.Context(), bus.Caller{Name: "orchestrator"}), bus.BarrierRequest{Session: "worker"},
+			func(context.Context, bus.BarrierResult) error {
+				os.Exit(7)
+				return nil
+			})
+		t.Fatal(err)
+	}
+	r := newClientRig(t)
+	holder := exec.CommandContext(r.ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
+	holder.Env = []string{holderVariable + "=" + r.daemon.Options.Paths.State}
+	if out, _ := holder.CombinedOutput(); holder.ProcessState.ExitCode() != 7 {
+		t.Fatalf("the action did not run: %s", out)
+	}
+	livetest.WaitFor(t, "the seal to be lifted", func() bool { return !r.daemon.Session("worker").IsSealed })
 }

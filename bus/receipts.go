@@ -113,7 +113,7 @@ func (c *Client) Resend(ctx context.Context, id MessageID) (Receipt, error) {
 
 var dismissVerb = wire.Declare[MessageRequest, Receipt]("dismiss", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
 
-// Dismiss strikes a nacked message off the unanswered list.
+// Dismiss strikes a nacked message off the unanswered list, or closes the question that it was nacked with.
 func (c *Client) Dismiss(ctx context.Context, id MessageID) (Receipt, error) {
 	return call(ctx, c, dismissVerb, MessageRequest{id})
 }

@@ -29,6 +29,8 @@ type BarrierRaised struct {
 	// Caller is the process whose death ends the barrier, if it is known.
 	Caller Process      `msgpack:"c,omitempty" json:"caller,omitzero"`
 	Terms  BarrierTerms `msgpack:"t,omitempty" json:"terms,omitzero"`
+	// Final is the id of the message that has the text of Terms.Final.
+	Final MessageID `msgpack:"f,omitempty" json:"final,omitempty"`
 }
 
 // BarrierTerms are what a barrier's request asks for. The fields are those of bus.BarrierRequest.
@@ -57,7 +59,9 @@ type BarrierSuspended struct {
 type BarrierInspected struct {
 	// Effect identifies the run of git that gave this answer.
 	Effect EffectID `msgpack:"e,omitempty" json:"effect"`
-	// Head is the commit that is checked out, if git can say.
+	// Failure says why git gave no answer. It is empty for a folder in no repository.
+	Failure string `msgpack:"f,omitempty" json:"failure,omitempty"`
+	// Head is the commit that is checked out, if there is one.
 	Head string `msgpack:"h,omitempty" json:"head"`
 	// Unpushed counts the commits that are on no remote. It is valid only if Counted is set.
 	Unpushed int  `msgpack:"u,omitempty" json:"unpushed"`

@@ -53,6 +53,8 @@ type RemoteBarrierRequested struct {
 	Caller Process   `msgpack:"c,omitempty" json:"caller,omitzero"`
 	// Awaited lists this machine's messages for the session that are pending.
 	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
+	// Key is the same in each repeat of the request.
+	Key RequestKey `msgpack:"k,omitempty" json:"key,omitempty"`
 }
 
 // RemoteBarrierGivenUp says that a remote barrier is no longer wanted, and that its owner must be told to lift it.

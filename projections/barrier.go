@@ -33,6 +33,7 @@ type barrier struct {
 	Caller events.Process      `msgpack:"caller,omitempty"`
 	Terms  events.BarrierTerms `msgpack:"terms,omitempty"`
 	Phase  phase               `msgpack:"phase,omitempty"`
+	Final  events.MessageID    `msgpack:"final,omitempty"`
 	// Since is when the phase began.
 	Since events.Time `msgpack:"since,omitempty"`
 	// Nacked is the first bus message that was nacked while the barrier stood.
@@ -56,6 +57,7 @@ type verdict struct {
 	Generation uint64            `msgpack:"gen,omitempty"`
 	Head       string            `msgpack:"head,omitempty"`
 	Key        events.RequestKey `msgpack:"key,omitempty"`
+	Final      events.MessageID  `msgpack:"final,omitempty"`
 }
 
 var barrierKind = kind{
@@ -111,7 +113,7 @@ func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
 		s.Seal.Barrier = &barrier{ID: e.ID}
 	}
 	b := s.Seal.Barrier
-	b.By, b.Caller, b.Terms, b.Since, b.Inspected = e.By, e.Caller, e.Terms, f.now, events.BarrierInspected{}
+	b.By, b.Caller, b.Terms, b.Final, b.Since, b.Inspected = e.By, e.Caller, e.Terms, e.Final, f.now, events.BarrierInspected{}
 	// The first release logged no terms. Its barriers rest until their requests are repeated.
 	if e.Terms.Run != "" {
 		b.Phase = draining
@@ -125,7 +127,7 @@ func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 		s.Seal.Lasting, s.Seal.SucceededBarrier = true, e.ID
 	}
 	if e.Succeeded || e.Reason != "" {
-		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Succeeded, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key})
+		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Succeeded, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key, b.finalID()})
 	}
 }
 
@@ -150,8 +152,13 @@ func (st *State) standing(session events.SessionID, id events.BarrierID) (*sessi
 	return s, nil
 }
 
-// finalOf returns the id of a barrier's final message.
-func finalOf(id events.BarrierID) events.MessageID { return events.DeriveID("barrier", string(id)) }
+// finalID returns the id of the barrier's final message, or "" if it has none.
+func (b *barrier) finalID() events.MessageID {
+	if b.Terms.Run == "" {
+		return events.DeriveID("barrier", string(b.ID)) // The first release logged neither terms nor this id.
+	}
+	return b.Final
+}
 
 // BarrierProgress is where a barrier stands, for the request that waits for it.
 type BarrierProgress struct {
@@ -175,7 +182,7 @@ func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, 
 	v := verdict{ID: id, Session: s.id, Generation: s.Generation}
 	switch i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return st.isOf(v, session, id) }); {
 	case b != nil:
-		v.OK, v.Generation, v.Head = true, b.Generation, b.Inspected.Head
+		v.OK, v.Generation, v.Head, v.Final = true, b.Generation, b.Inspected.Head, b.finalID()
 	case i >= 0:
 		v = st.Verdicts[i]
 	case s.Seal.Lasting && s.Seal.SucceededBarrier == id:
@@ -195,7 +202,7 @@ func (st *State) result(v verdict) bus.BarrierResult {
 		OK: v.OK, Reason: v.Reason, Detail: bus.Text(v.Detail), ID: v.ID, SessionID: s.id, Machine: st.machine,
 		Generation: v.Generation, Enforced: s.Presence.Inbox.Guarded, QueueIsExact: s.Presence.QueueExact, Head: bus.Text(v.Head),
 	}
-	if final := st.busMessages[finalOf(v.ID)]; final != nil && final.State == bus.Acked {
+	if final := st.busMessages[v.Final]; final != nil && final.State == bus.Acked {
 		result.Reply = bus.Text(final.Reply)
 	}
 	return result

@@ -33,10 +33,14 @@ func (c RaiseBarrier) decide(d *decision) error {
 		return nil
 	}
 	s, own := d.standing(c.Session, r.ID)
-	if own == nil && s.Seal.Barrier != nil {
+	if own == nil && s.Seal.Barrier != nil || own != nil && own.Terms.Key != c.Key && isOtherProcess(own.Caller, c.Caller) {
 		return bus.Errorf(bus.CodeSealed, "another barrier is in progress on %s; wait for it, or end it with `ccbus unseal %[1]s`", s.id)
 	}
-	d.log(s.id, events.BarrierRaised{ID: r.ID, By: c.By, Caller: c.Caller, Terms: events.BarrierTerms{
+	final := c.finalID(d.State, s, own)
+	if own != nil && own.finalID() != final {
+		d.withdrawFinal(own)
+	}
+	d.log(s.id, events.BarrierRaised{ID: r.ID, By: c.By, Caller: c.Caller, Final: final, Terms: events.BarrierTerms{
 		Key: c.Key, Run: c.Run, Final: r.Final, Expect: r.Expect, RequirePushed: r.RequirePushed, Hold: r.Hold,
 		Timeout: events.MillisOf(time.Duration(r.Timeout)), Awaited: c.Awaited,
 	}})
@@ -44,6 +48,31 @@ func (c RaiseBarrier) decide(d *decision) error {
 		return c.Disk.check(2 * len(r.Final))
 	}
 	return nil
+}
+
+// isOtherProcess reports whether a barrier's holder is known, and is not the caller. The caller must
+// not resume such a barrier, since both would then run their commands.
+func isOtherProcess(holder, caller events.Process) bool {
+	return holder != events.Process{} && holder != caller
+}
+
+// finalID returns the id for the request's final message. An earlier one counts if its barrier is resumed,
+// or is repeated while its seal lasts. The reply to any other barrier's final message answers nothing.
+func (c RaiseBarrier) finalID(st *State, s *session, own *barrier) events.MessageID {
+	r := c.Request
+	var earlier events.MessageID
+	if i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return v.OK && st.isOf(v, s.id, r.ID) }); own != nil {
+		earlier = own.finalID()
+	} else if i >= 0 {
+		earlier = st.Verdicts[i].Final
+	}
+	switch m := st.busMessages[earlier]; {
+	case r.Final == "":
+		return ""
+	case m != nil && m.Digest == events.DigestOf(r.Final):
+		return earlier
+	}
+	return events.DeriveID("barrier", string(r.ID), string(c.Key))
 }
 
 func checkBarrier(r bus.BarrierRequest) error {
@@ -135,14 +164,14 @@ func (Restarted) decide(d *decision) error {
 
 // endBarrier logs a barrier's last events, and deals with its final message.
 func (d *decision) endBarrier(s *session, end ...events.Event) {
-	d.withdrawFinal(s.Seal.Barrier.ID)
+	d.withdrawFinal(s.Seal.Barrier)
 	d.log(s.id, end...)
 }
 
 // withdrawFinal cancels a barrier's final message if the bus still has it. The caller
 // learns of that message from the barrier's result, and so needs no notice.
-func (d *decision) withdrawFinal(id events.BarrierID) {
-	switch m := d.busMessages[finalOf(id)]; {
+func (d *decision) withdrawFinal(b *barrier) {
+	switch m := d.busMessages[b.finalID()]; {
 	case m == nil:
 	case m.inBus():
 		d.log(m.session, events.Nacked{ID: m.ID, Reason: events.ReasonCancelled, Detail: "its barrier has ended"}, events.NoticeSettled{ID: m.ID})

@@ -81,13 +81,11 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 			a.skipsReading = a.taken
 		}
 	case a.finalToSend(b):
-		a.logAt(a.now, s.id, events.MessageStored{Message: events.BusMessage{ID: finalOf(b.ID), From: b.By, Body: b.Terms.Final, ExpiresAt: a.expiresAt(0)}})
+		a.logAt(a.now, s.id, events.MessageStored{Message: events.BusMessage{ID: b.finalID(), From: b.By, Body: b.Terms.Final, ExpiresAt: a.expiresAt(0)}})
 	case b.Inspected.Effect != inspect.Terms().ID && a.takeIfDue(a.now):
 		a.start(s.id, inspect)
-	case b.Terms.RequirePushed && !b.Inspected.Counted:
-		a.failAt(a.now, s, fails(bus.BarrierUnpushed, "git cannot say whether the commits in %q are pushed", inspect.Dir))
-	case b.Terms.RequirePushed && b.Inspected.Unpushed > 0:
-		a.failAt(a.now, s, fails(bus.BarrierUnpushed, "%s has commits that are on no remote: %d", inspect.Dir, b.Inspected.Unpushed))
+	case b.judgeGit(inspect.Dir).reason != "":
+		a.failAt(a.now, s, b.judgeGit(inspect.Dir))
 	case b.Terms.Hold:
 		a.logAt(a.now, s.id, events.BarrierPassed{ID: b.ID, Generation: s.Generation})
 	case a.takeIfDue(a.now):
@@ -98,15 +96,12 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 func (s *session) waitingToDrain() string { return "waiting until it is drained: " + s.undrained() }
 
 func (st *State) finalToSend(b *barrier) bool {
-	return b.Terms.Final != "" && st.busMessages[finalOf(b.ID)] == nil
+	return b.Terms.Final != "" && st.busMessages[b.finalID()] == nil
 }
 
 // judgeDrain says whether a session is drained, and if it is, whether its work is done.
 func (st *State) judgeDrain(s *session, b *barrier) judgement {
-	var final *message
-	if b.Terms.Final != "" {
-		final = st.busMessages[finalOf(b.ID)]
-	}
+	final := st.busMessages[b.finalID()]
 	switch {
 	case final != nil && final.State == bus.Nacked:
 		return fails(bus.BarrierFinalNacked, "the final message was nacked (%s): %s", final.Reason, final.Cause)
@@ -117,7 +112,8 @@ func (st *State) judgeDrain(s *session, b *barrier) judgement {
 	case !s.IsDrained:
 		return judgement{waitsFor: s.waitingToDrain()}
 	case st.finalToSend(b):
-		return st.judgeNacked(b.Terms.Awaited...)
+		// The final message's ack must not pass for the answer to a question.
+		return cmp.Or(st.judgeNacked(b.Terms.Awaited...), st.judgeQuestion(s))
 	case final == nil:
 	case b.Terms.Expect != "" && !hasLine(final.Reply, b.Terms.Expect):
 		return fails(bus.BarrierUnexpected, "the reply to the final message has no line %q", b.Terms.Expect)
@@ -144,7 +140,15 @@ func (st *State) judgeDone(s *session, b *barrier) judgement {
 	case dropped != nil && st.busMessages[b.Nacked] == nil:
 		return fails(bus.BarrierUnanswered, "message %[1]s is unanswered (%[2]s); `ccbus resend %[1]s` or `ccbus dismiss %[1]s`", dropped.ID, dropped.Reason)
 	}
-	return st.judgeNacked(append([]events.MessageID{b.Nacked}, b.Terms.Awaited...)...)
+	return cmp.Or(st.judgeNacked(append([]events.MessageID{b.Nacked}, b.Terms.Awaited...)...), st.judgeQuestion(s))
+}
+
+// judgeQuestion fails a barrier while the agent waits for an answer.
+func (st *State) judgeQuestion(s *session) judgement {
+	if m := st.openQuestion(s); m != nil {
+		return fails(bus.BarrierQuestion, "the agent has asked %[2]q; send it the answer, or run `ccbus dismiss %[1]s`", m.ID, events.Preview(m.Cause))
+	}
+	return judgement{}
 }
 
 // judgeNacked fails a barrier if one of the bus messages that it waited for was nacked.
@@ -174,37 +178,4 @@ func (a *agenda) planConclusion(s *session, b *barrier) {
 
 func hasLine(text, want string) bool {
 	return slices.ContainsFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return strings.TrimSpace(line) == strings.TrimSpace(want) })
-}
-
-// Inspect is the effect that asks git about a drained session's folder. Its result is [Inspected].
-type Inspect struct {
-	Session       events.SessionID
-	Dir           string
-	CountUnpushed bool
-	// These are part of the effect's id, so git's answer no longer counts once the session has done anything more.
-	generation uint64
-	changedAt  events.Time
-}
-
-// Terms implements [Effect].
-func (e Inspect) Terms() events.EffectStarted {
-	return terms(barrierEntity(e.Session).Key(), events.Repeat, 30*time.Second, "inspect %s at generation %d, %d", e.Session, e.generation, e.changedAt)
-}
-
-// Inspected is the result of an [Inspect]. Head is empty and Unpushed is nil where git cannot say.
-type Inspected struct {
-	Inspect
-	Head     string
-	Unpushed *int
-}
-
-func (c Inspected) decide(d *decision) error {
-	e := events.BarrierInspected{Effect: c.Terms().ID, Head: c.Head, Counted: c.Unpushed != nil}
-	if e.Counted {
-		e.Unpushed = *c.Unpushed
-	}
-	if b := d.Sessions[c.Session].Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed {
-		d.log(c.Session, e)
-	}
-	return nil
 }

@@ -117,6 +117,8 @@ func (f *fold) dismissed(s *session, id events.MessageID) {
 		m.Dismissed = true
 		s.unanswered--
 		f.touch(m)
+	} else if m != nil && m.asks() {
+		m.Dismissed = true
 	}
 }
 

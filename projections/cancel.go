@@ -109,7 +109,7 @@ func dismiss(d *decision, c Call, _ bus.MessageRequest) error {
 	switch r := d.Latest(c.Receipt); {
 	case r.State != bus.Nacked:
 		return conflict("message %s is %s, and only one that is nacked can be dismissed", r.MessageID, r.State)
-	case r.IsUnanswered:
+	case r.IsUnanswered || r.Reason == events.ReasonNeedsInput:
 		d.log(d.logOf(r), events.Dismissed{ID: r.MessageID})
 	}
 	return nil

@@ -172,7 +172,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "ack":
 		return events.Confirmed{ID: first, Reply: w.get("reply")}
 	case "nack":
-		return events.Nacked{ID: first, Reason: events.Reason(w[1])}
+		return events.Nacked{ID: first, Reason: events.Reason(w[1]), Detail: w.get("detail")}
 	case "dismiss":
 		return events.Dismissed{ID: first}
 	case "clear":
@@ -200,7 +200,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "newer":
 		return events.Unknown{Kind: events.Kind(first), Fields: []byte{0x80}}
 	case "named":
-		return events.Described{Profile: events.Profile{Name: w[0], Cwd: "/" + w[0]}}
+		return events.Described{Profile: events.Profile{Name: w[0], Cwd: "/" + w[0], Branch: w.get("branch")}}
 	}
 	s.t.Fatalf("unknown verb %q", verb)
 	return nil

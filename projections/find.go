@@ -3,14 +3,10 @@ package projections
 import (
 	"bytes"
 	"cmp"
-	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
-
-// minPrefix is the shortest prefix of an id that names a message, so that a typing slip names none.
-const minPrefix = 4
 
 // Find returns the receipts that an id, a prefix or a sender's key may mean. A request from
 // another machine finds none of the messages that this one has sent elsewhere.
@@ -24,7 +20,7 @@ func (st *State) Find(id events.MessageID, fromMember bool) []bus.Receipt {
 	}
 	found := st.findInSessions(id)
 	for whole, p := range st.Outbox.byID {
-		if !fromMember && len(id) >= minPrefix && strings.HasPrefix(string(whole), string(id)) {
+		if !fromMember && isPrefix(id, whole) {
 			found = append(found, p.receipt())
 		}
 	}
@@ -42,7 +38,7 @@ func OnlyReceipt(id events.MessageID, found []bus.Receipt) (bus.Receipt, error) 
 	case id == "":
 		return bus.Receipt{}, badRequest("name a message by its id")
 	case len(found) == 0:
-		return bus.Receipt{}, bus.Errorf(bus.CodeUnknownMessage, "no message matches %.80q", id)
+		return bus.Receipt{}, bus.Errorf(bus.CodeUnknownMessage, "no message matches %.80q%s", id, prefixHint(string(id)))
 	case len(found) > 1:
 		return bus.Receipt{}, badRequest("%d messages begin with %q; give more of the id", len(found), id)
 	}
@@ -120,7 +116,7 @@ func (st *State) findInSessions(id events.MessageID) []bus.Receipt {
 			case m.hidden():
 			case m.ID == id || m.FormerID == id:
 				exact = append(exact, m)
-			case len(id) >= minPrefix && strings.HasPrefix(string(m.ID), string(id)):
+			case isPrefix(id, m.ID):
 				begun = append(begun, m)
 			}
 		}

@@ -17,7 +17,7 @@ func (s *scenario) ask(question string, w words) {
 		found := projections.Resolve(s.state.Views(), w[0])
 		var view bus.Session
 		view, err = projections.OnlySession(w[0], found, nil)
-		answer = append(answer, string(view.SessionID)+word(projections.IsSureSession(w[0], found), "whatever old files hold"))
+		answer = append(answer, string(view.SessionID)+word(s.state.IsSureSession(w[0], found), "whatever old files hold"))
 	case "message":
 		var r bus.Receipt
 		r, err = projections.OnlyReceipt(s.id(w[0]), s.state.Find(s.id(w[0]), w.has("member")))

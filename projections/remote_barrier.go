@@ -16,6 +16,7 @@ type remoteBarrier struct {
 	ID      events.BarrierID   `msgpack:"id"`
 	On      events.Address     `msgpack:"on"`
 	Caller  events.Process     `msgpack:"caller,omitempty"`
+	Key     events.RequestKey  `msgpack:"key,omitempty"`
 	Awaited []events.MessageID `msgpack:"awaited,omitempty"`
 	// GivenUp is set while the owner has yet to be told to lift the barrier.
 	GivenUp bool `msgpack:"givenUp,omitempty"`
@@ -26,7 +27,7 @@ var remoteBarrierKind = kind{
 		switch e := e.(type) {
 		case events.RemoteBarrierRequested:
 			f.Outbox.Barriers = without(f.Outbox.Barriers, f.remoteBarrier(e.ID))
-			f.Outbox.Barriers = append(f.Outbox.Barriers, &remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Awaited: e.Awaited})
+			f.Outbox.Barriers = append(f.Outbox.Barriers, &remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Key: e.Key, Awaited: e.Awaited})
 			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
 		case events.RemoteBarrierGivenUp:
 			if b := f.remoteBarrier(e.ID); b != nil {
@@ -59,10 +60,14 @@ type RequestRemoteBarrier struct {
 	On      events.Address
 	Request bus.BarrierRequest
 	Caller  events.Process
+	Key     events.RequestKey
 }
 
 func (c RequestRemoteBarrier) decide(d *decision) error {
-	d.log(events.BusSession, events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller, Awaited: d.pendingFor(c.On)})
+	if b := d.remoteBarrier(c.Request.ID); b != nil && b.Key != c.Key && (b.On != c.On || !b.GivenUp && isOtherProcess(b.Caller, c.Caller)) {
+		return bus.Errorf(bus.CodeSealed, "another barrier with the id %.80q is in progress on %s", b.ID, b.On)
+	}
+	d.log(events.BusSession, events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller, Key: c.Key, Awaited: d.pendingFor(c.On)})
 	return checkBarrier(c.Request)
 }
 

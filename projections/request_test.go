@@ -131,11 +131,15 @@ func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Par
 	b := waitingBarrier{events.SessionID(w[0]), events.BarrierID(cmp.Or(w.get("id"), "b")), w.has("hold")}
 	pid, _ := strconv.Atoi(w.get("pid"))
 	request := bus.BarrierRequest{ID: b.id, Final: w.get("final"), Expect: w.get("expect"), RequirePushed: w.has("pushed"), Hold: b.hold, Timeout: s.span(w, "timeout")}
-	s.names[events.DeriveID("barrier", string(b.id))] = "final-" + string(b.id)
+	if w.get("final") != "" && s.id("final-"+string(b.id)) == events.MessageID("final-"+b.id) {
+		s.names[events.DeriveID("barrier", string(b.id), string(key))] = "final-" + string(b.id)
+	} else {
+		s.names[events.DeriveID("barrier", string(b.id), string(key))] = "final-" + string(b.id) + "-" + string(key)
+	}
 	var waits bool
 	switch to := s.recipient(w[0], w); {
 	case verb == "barrier" && to.Machine != "here":
-		if s.decide(projections.RequestRemoteBarrier{On: projections.AddressOf(to.Session), Request: request, Caller: events.Process{PID: pid}}) {
+		if s.decide(projections.RequestRemoteBarrier{On: projections.AddressOf(to.Session), Request: request, Caller: events.Process{PID: pid}, Key: key}) {
 			s.printf("awaits %v", s.state.AwaitedBy(b.id))
 		}
 	case verb == "barrier":
@@ -215,7 +219,7 @@ func (s *scenario) finish(w words) {
 		s.names[projections.ResendID(e.Receipt)] = string(e.Receipt.MessageID) + "-again"
 		s.decide(projections.Adopt{Receipt: e.Receipt, Recalled: s.recalled(), Disk: s.disk()})
 	case projections.Inspect:
-		result := projections.Inspected{Inspect: e, Head: s.world["head"]}
+		result := projections.Inspected{Inspect: e, Head: s.world["head"], NoFolder: s.world["folder"] == "deleted", Failure: s.failure("git")}
 		if count, err := strconv.Atoi(s.world["unpushed"]); err == nil {
 			result.Unpushed = &count
 		}

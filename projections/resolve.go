@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -16,19 +17,12 @@ import (
 // Resolve returns the sessions that query may mean, the most recent first. That
 // is one session unless the query is unknown or ambiguous. An id outranks an
 // alias, then a name, then an id prefix; and a live session outranks a dead one
-// of the same name or alias.
+// of the same name or alias. [Nearest] chooses between machines.
 func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
-	name, machine := query, events.Machine("")
-	if i := strings.LastIndexByte(query, '@'); i > 0 {
-		name, machine = query[:i], events.Machine(query[i+1:])
-	}
 	var best []bus.Session
-	bestRank := 1
+	bestRank := byPrefix
 	for v := range views {
-		r := rank(v, query)
-		if v.Machine == machine {
-			r = max(r, rank(v, name))
-		}
+		r := rankOn(v, query)
 		if r > bestRank {
 			best, bestRank = nil, r
 		}
@@ -38,6 +32,21 @@ func Resolve(views iter.Seq[*bus.Session], query string) []bus.Session {
 	}
 	SortByRecency(best)
 	return best
+}
+
+// Nearest joins what Resolve has found on this machine and on the others. A name or an alias
+// means this machine's session, even if that is dead and another machine's is alive.
+func Nearest(query string, here, elsewhere []bus.Session) []bus.Session {
+	if len(here) == 0 || len(elsewhere) == 0 {
+		return append(here, elsewhere...)
+	}
+	switch own, other := rankOn(&here[0], query).kind(), rankOn(&elsewhere[0], query).kind(); {
+	case own < other:
+		return elsewhere
+	case own > other || own == byName || own == byAlias:
+		return here
+	}
+	return append(here, elsewhere...)
 }
 
 // CheckQuery refuses a query that can name no session.
@@ -52,9 +61,10 @@ func CheckQuery(query string) error {
 var ErrNoOwnSession = bus.Errorf(bus.CodeUnknownSession, "this command does not run in an agent's session, so name one")
 
 // IsSureSession reports whether the result of Resolve is certain, so that the files of old sessions
-// could not change it. It is certain for an id, and for the name of a live session.
-func IsSureSession(query string, found []bus.Session) bool {
-	return len(found) == 1 && (found[0].ExecutionState.Alive() && string(found[0].Name) == query || string(found[0].SessionID) == query)
+// could not change it. It is certain for an id, and for the name of a live session of this machine.
+func (st *State) IsSureSession(query string, found []bus.Session) bool {
+	return len(found) == 1 && (string(found[0].SessionID) == query ||
+		found[0].Machine == st.machine && found[0].ExecutionState.Alive() && string(found[0].Name) == query)
 }
 
 // IsSureRemoteSession is IsSureSession for a query that ends in another machine's name.
@@ -71,7 +81,7 @@ func OnlySession(query string, found, current []bus.Session) (bus.Session, error
 	}
 	err := bus.Errorf(bus.CodeAmbiguousSession, "%d sessions match %q; use an id", len(found), query)
 	if len(found) == 0 {
-		err, found = bus.Errorf(bus.CodeUnknownSession, "no session matches %q", query), current
+		err, found = bus.Errorf(bus.CodeUnknownSession, "no session matches %q%s", query, prefixHint(query)), current
 	}
 	const maxCandidates = 20
 	for _, v := range found[:min(len(found), maxCandidates)] {
@@ -90,10 +100,40 @@ func NoLongerKnown(at events.Address) error {
 	return bus.Errorf(bus.CodeUnknownSession, "the session %s is no longer known on the hub", at)
 }
 
-// rank says how well name fits a session; zero is not at all.
-func rank(v *bus.Session, name string) int {
-	const prefix, named, aliased, exact = 1, 10, 20, 30
-	livenessRank := 0
+// minPrefix is the length of the shortest prefix that names a session or a message. A shorter
+// one could be a name or a key, such as "db" or "2940", that some id happens to begin with.
+const minPrefix = 8
+
+func isPrefix[ID ~string](prefix, id ID) bool {
+	return len(prefix) >= minPrefix && strings.HasPrefix(string(id), string(prefix))
+}
+
+// prefixHint is the end of a refusal, for a query that may have been meant as a prefix and is too short.
+func prefixHint(query string) string {
+	if start, _, _ := strings.Cut(query, "@"); len(start) < minPrefix && strings.Trim(start, "0123456789abcdef") == "" {
+		return fmt.Sprintf("; the start of an id needs at least %d characters", minPrefix)
+	}
+	return ""
+}
+
+// fit says how well a query fits a session. It is a kind of match, plus up to 3 for a session that is
+// more alive. Zero is no match.
+type fit int
+
+const byPrefix, byName, byAlias, byID fit = 10, 20, 30, 40
+
+func (f fit) kind() fit { return f - f%byPrefix }
+
+// rankOn is rank for a query that may end in the session's machine.
+func rankOn(v *bus.Session, query string) fit {
+	if at := strings.LastIndexByte(query, '@'); at > 0 && query[at+1:] == string(v.Machine) {
+		return max(rank(v, query), rank(v, query[:at]))
+	}
+	return rank(v, query)
+}
+
+func rank(v *bus.Session, name string) fit {
+	var livenessRank fit
 	switch {
 	case v.ExecutionState != bus.Gone && v.ExecutionState != bus.Dormant && (v.ExecutionState != bus.Unknown || v.PID != nil):
 		livenessRank = 3
@@ -106,13 +146,13 @@ func rank(v *bus.Session, name string) int {
 	case name == "":
 		return 0
 	case string(v.SessionID) == name:
-		return exact
+		return byID
 	case slices.Contains(v.Aliases, name):
-		return aliased + livenessRank
+		return byAlias + livenessRank
 	case string(v.Name) == name:
-		return named + livenessRank
-	case strings.HasPrefix(string(v.SessionID), name):
-		return prefix
+		return byName + livenessRank
+	case isPrefix(name, string(v.SessionID)):
+		return byPrefix
 	}
 	return 0
 }

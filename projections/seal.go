@@ -63,7 +63,7 @@ func sealSession(d *decision, c Call, _ bus.SessionRequest) error {
 func unsealSession(d *decision, c Call, _ bus.SessionRequest) error {
 	s := d.Sessions[d.Successor(c.Session)]
 	if s.Seal.Barrier != nil {
-		d.withdrawFinal(s.Seal.Barrier.ID)
+		d.withdrawFinal(s.Seal.Barrier)
 	}
 	d.log(s.id, events.Unsealed{})
 	return nil

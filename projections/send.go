@@ -34,18 +34,6 @@ func (disk Disk) check(size int) error {
 	return nil
 }
 
-// IDOfKey maps a sender's key to a message id. A key that was used before the machine
-// joined a hub, and took another name, keeps its id.
-func (st *State) IDOfKey(key ...string) events.MessageID {
-	under := func(machine bus.Machine) events.MessageID {
-		return events.DeriveID(append([]string{string(machine)}, key...)...)
-	}
-	if earlier := st.busMessages[under(st.Settings.OwnName)]; earlier != nil && !earlier.From.Remote {
-		return earlier.ID
-	}
-	return under(st.machine)
-}
-
 // Send stores a bus message, unless the log has it already.
 type Send struct {
 	ID      events.MessageID
@@ -152,6 +140,9 @@ func (st *State) repeats(to Recipient, m events.BusMessage) (bool, error) {
 	return true, nil
 }
 
+// SeemsSealed reports whether a view shows a seal, and is not merely the last that was heard of its session.
+func SeemsSealed(v bus.Session) bool { return v.IsSealed && v.ExecutionState != bus.Unknown }
+
 // obstruction says why a session takes no new message now, or returns nil. For another
 // machine's session it goes by what is known here, and the owner turns away what gets past that.
 func (st *State) obstruction(to Recipient, m events.BusMessage) error {
@@ -166,7 +157,7 @@ func (st *State) obstruction(to Recipient, m events.BusMessage) error {
 		return badRequest("--wake stays within one machine, and the session is on %s", to.Machine)
 	case to.Unreachable != nil:
 		return to.Unreachable
-	case to.IsSealed && to.ExecutionState != bus.Unknown || st.hasRemoteBarrierOn(at):
+	case SeemsSealed(to.Session) || st.hasRemoteBarrierOn(at):
 		return bus.Errorf(bus.CodeSealed, "%s is sealed, and takes no message until `ccbus unseal %s`", label(to.Session), at)
 	default:
 		pending = len(st.pendingFor(at))

@@ -17,6 +17,8 @@ type State struct {
 	stored
 	// busMessages indexes the bus messages, whose ids are unique across sessions.
 	busMessages map[events.MessageID]*message
+	// senderNames are the names that this machine had when it stored them.
+	senderNames []events.Machine
 }
 
 // stored is what a snapshot holds. Its msgpack keys, and those of every type in it, must never change.
@@ -185,5 +187,6 @@ func Restore(machine events.Machine, r io.Reader) (*State, error) {
 			}
 		}
 	}
+	st.indexSenders()
 	return st, nil
 }

@@ -5,103 +5,117 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
+// timeout bounds all that is asked about one folder.
 const timeout = 10 * time.Second
 
 // Git runs the git program with the variables in Env, or with this process's if Env is nil.
 type Git struct{ Env []string }
 
-// run returns git's output, or "" if git fails.
-func (g Git) run(ctx context.Context, dir string, args ...string) string {
-	if !filepath.IsAbs(dir) {
-		return ""
+// Checkout is what is known of a folder. It is zero for a folder in no repository.
+type Checkout struct {
+	NoFolder bool
+	// Head is the commit that is checked out. It is empty before the first commit.
+	Head string
+	// Unpushed counts the commits of Head that are on no remote, if that was asked for.
+	Unpushed *int
+}
+
+// Inspect says what is checked out in dir. It returns an error if dir may be in a repository, and git gives no answer.
+func (g Git) Inspect(ctx context.Context, dir string, countUnpushed bool) (Checkout, error) {
+	if _, err := os.Stat(dir); !filepath.IsAbs(dir) || errors.Is(err, fs.ErrNotExist) {
+		return Checkout{NoFolder: true}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git has not answered in %v", timeout))
 	defer cancel()
+	head, err := g.head(ctx, dir)
+	if err != nil && isOutsideRepository(dir) {
+		return Checkout{}, nil
+	} else if err != nil || !countUnpushed {
+		return Checkout{Head: head}, err
+	}
+	out := "0"
+	if head != "" {
+		if out, err = g.run(ctx, dir, "rev-list", "--count", head, "--not", "--remotes", "--"); err != nil {
+			return Checkout{}, err
+		}
+	}
+	count, err := strconv.Atoi(out)
+	if err != nil {
+		return Checkout{}, fmt.Errorf("git gave %.40q as a count of commits", out)
+	}
+	return Checkout{Head: head, Unpushed: &count}, nil
+}
+
+// Unpushed counts the commits checked out in dir that are on no remote, or returns nil if git cannot say.
+func (g Git) Unpushed(ctx context.Context, dir string) *int {
+	checkout, _ := g.Inspect(ctx, dir, true) // A failure leaves the count nil.
+	return checkout.Unpushed
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+func (g Git) head(ctx context.Context, dir string) (string, error) {
+	head, err := g.run(ctx, dir, "rev-parse", "--verify", "HEAD^{commit}")
+	switch {
+	case err == nil && commitID.MatchString(head):
+		return head, nil
+	case err == nil:
+		return "", fmt.Errorf("git gave %.40q as a commit", head)
+	case g.isUnborn(ctx, dir):
+		return "", nil
+	}
+	return "", err
+}
+
+// isUnborn reports whether git says that HEAD names a branch, and that this branch does not exist yet.
+func (g Git) isUnborn(ctx context.Context, dir string) bool {
+	branch, err := g.run(ctx, dir, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil {
+		return false
+	}
+	_, err = g.run(ctx, dir, "show-ref", "--verify", "--quiet", branch)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return exited && exit.ExitCode() == 1
+}
+
+// isOutsideRepository reports whether neither dir nor a folder above it has a .git. It does not
+// need git, which fails alike for a folder in no repository and for a damaged repository.
+func isOutsideRepository(dir string) bool {
+	for dir = resolved(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); !errors.Is(err, fs.ErrNotExist) {
+			return false
+		} else if dir == filepath.Dir(dir) {
+			return true
+		}
+	}
+}
+
+// run returns git's output. If git fails, the error has what it said.
+func (g Git) run(ctx context.Context, dir string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env = dir, g.Env
+	// A child of git's must not keep the output open once git has been killed.
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, g.Env, time.Second
 	// A daemon that a git hook started has inherited these variables, which name the hook's repository.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_COMMON_DIR"
 	})
 	out, err := cmd.Output()
-	if err != nil {
-		return ""
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = cmp.Or(context.Cause(ctx), fmt.Errorf("git %s: %w: %s", args[0], err, strings.TrimSpace(string(exit.Stderr))))
 	}
-	return strings.TrimSpace(string(out))
-}
-
-// Unpushed counts the commits checked out in dir that are on no remote, or returns nil if git cannot say.
-func (g Git) Unpushed(ctx context.Context, dir string) *int {
-	out := g.run(ctx, dir, "rev-list", "--count", "--ignore-missing", "HEAD", "--not", "--remotes", "--")
-	if count, err := strconv.Atoi(out); err == nil {
-		return &count
-	}
-	return nil
-}
-
-// Head returns the commit that is checked out in dir, or "".
-func (g Git) Head(ctx context.Context, dir string) string {
-	return g.run(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD")
-}
-
-// Within returns a test for whether a folder is in any worktree of root's repository. If root is in
-// no repository, the test is whether the folder is below root. The test is not safe for concurrent use.
-func Within(root string) func(dir string) bool {
-	root = resolved(root)
-	repository, answers := commonDir(root), map[string]bool{}
-	return func(dir string) bool {
-		answer, known := answers[dir]
-		if !known && filepath.IsAbs(dir) {
-			if repository != "" {
-				answer = commonDir(resolved(dir)) == repository
-			} else if below, err := filepath.Rel(root, resolved(dir)); err == nil {
-				answer = filepath.IsLocal(below)
-			}
-			answers[dir] = answer
-		}
-		return answer
-	}
-}
-
-func resolved(dir string) string {
-	if target, err := filepath.EvalSymlinks(dir); err == nil {
-		return target
-	}
-	return filepath.Clean(dir)
-}
-
-// commonDir returns the folder that all worktrees of dir's repository share, or "".
-// It reads the files .git and commondir itself, because running git for each of many folders is slow.
-func commonDir(dir string) string {
-	follow := func(from, file, prefix string) string {
-		data, _ := os.ReadFile(file)
-		target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix)
-		switch {
-		case !ok || target == "":
-			return ""
-		case filepath.IsAbs(target):
-			return target
-		}
-		return filepath.Join(from, target)
-	}
-	for ; ; dir = filepath.Dir(dir) {
-		own := filepath.Join(dir, ".git")
-		if _, err := os.Stat(own); err == nil {
-			own = cmp.Or(follow(dir, own, "gitdir: "), own)
-			return resolved(cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own))
-		}
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
+	return strings.TrimSpace(string(out)), err
 }

@@ -12,14 +12,34 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-func TestANameOnTwoMachinesNeedsOne(t *testing.T) {
-	home, away, theirs := pair(t)
-	ours := home.session("worker", away)
+func TestANameMeansThisMachinesSessionEvenIfItIsDead(t *testing.T) {
+	home, away, _ := pair(t)
+	ours := home.session("worker")
+	ours.Kill()
+	home.wait(ours.ID(), bus.UntilGone)
+	result, err := home.Barrier(home.ctx, bus.BarrierRequest{Session: "worker"}, nil)
+	if err != nil || string(result.SessionID) != ours.ID() {
+		t.Errorf("%+v, %v", result, err)
+	}
+	if view, err := away.Get(away.ctx, "worker"); err != nil || view.IsRemote || view.IsSealed {
+		t.Errorf("%+v, %v", view, err)
+	}
+}
+
+func TestANameOnTwoOtherMachinesNeedsOne(t *testing.T) {
+	home, _, _ := pair(t)
+	home.member("third", "home").session("worker", home)
 	_, err := home.Get(home.ctx, "worker")
 	if ambiguous, _ := errors.AsType[*bus.Error](err); !errors.Is(err, bus.ErrAmbiguousSession) || len(ambiguous.Candidates) != 2 {
 		t.Errorf("got %v", err)
 	}
-	for query, want := range map[string]*claudesim.Session{"worker@home": ours, "worker@away": theirs, theirs.ID(): theirs, theirs.ID()[:13] + "@away": theirs} {
+}
+
+func TestAMachineCanBeNamedWithItsSession(t *testing.T) {
+	home, away, theirs := pair(t)
+	ours := home.session("worker", away)
+	var err error
+	for query, want := range map[string]*claudesim.Session{"worker": ours, "worker@home": ours, "worker@away": theirs, theirs.ID(): theirs, theirs.ID()[:13] + "@away": theirs} {
 		if view, err := home.Get(home.ctx, query); err != nil || string(view.SessionID) != want.ID() || view.IsRemote != (want == theirs) {
 			t.Errorf("%s: %+v, %v", query, view, err)
 		}
@@ -100,6 +120,53 @@ func TestASealCrossesAfterEarlierMessages(t *testing.T) {
 	_, err := home.Unseal(home.ctx, "worker")
 	home.must(err)
 	home.send(bus.Message{To: "worker", Body: "open again", AwaitAck: true})
+}
+
+func TestASendFollowsAnUnsealOnAnotherMachineAtOnce(t *testing.T) {
+	home, away, worker := pair(t)
+	away.occupy(worker)
+	for range 10 {
+		_, err := home.Seal(home.ctx, worker.ID())
+		home.must(err)
+		_, err = away.Unseal(away.ctx, worker.ID())
+		home.must(err)
+		home.send(bus.Message{To: worker.ID() + "@away", Body: "open again"})
+	}
+}
+
+func TestAKeyOutlastsEveryNameOfItsMachine(t *testing.T) {
+	r := newRig(t)
+	home := r.alone()
+	away := r.member("away", "home")
+	worker := home.session("ours")
+	var messages []bus.Message
+	var ids []bus.MessageID
+	sendAll := func(to, key string) {
+		t.Helper()
+		messages = append(messages, bus.Message{To: to, Body: key, ID: key, AwaitAck: true})
+		for i, m := range messages {
+			if got := home.send(m).MessageID; i == len(ids) {
+				ids = append(ids, got)
+			} else if got != ids[i] {
+				t.Errorf("the key %s gave %s, and now gives %s", m.ID, ids[i], got)
+			}
+		}
+	}
+	sendAll("ours", "first")
+	home.daemon.Options.Config.Machine = "renamed"
+	home.daemon.Restart()
+	sendAll("ours", "second")
+	home.join("home")
+	away.session("theirs", home)
+	sendAll("ours", "third")
+	remote := home.send(bus.Message{To: "theirs", Body: "remote", ID: "remote", AwaitAck: true})
+	_, err := home.Leave(home.ctx)
+	home.must(err)
+	home.daemon.Restart()
+	sendAll("ours", "fourth")
+	if found, err := home.Receipt(home.ctx, "remote"); err != nil || found.MessageID != remote.MessageID || len(worker.Prompts()) != 4 {
+		t.Errorf("%+v, %v, after the prompts %v", found, err, worker.Prompts())
+	}
 }
 
 func TestABarrierWaitsForMessagesOnTheirWay(t *testing.T) {

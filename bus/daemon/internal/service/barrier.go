@@ -48,7 +48,10 @@ func (r *request) beginBarrier(ctx context.Context, o owner, request *bus.Barrie
 	if err := r.beginWait(ctx, r.session.SessionID); err != nil {
 		return err
 	}
-	caller, _ := proc.Identify(r.Caller.PID) // Without a process, the barrier ends with its request.
+	var caller proc.ID // Without a process, the barrier ends with its request.
+	if !r.member.Remote {
+		caller, _ = proc.Identify(cmp.Or(request.HolderPID, r.Caller.PID))
+	}
 	if err = r.commit(begin(events.Process(caller))); err == nil {
 		r.callers.Add(caller)
 	}
@@ -79,6 +82,15 @@ func (r *request) conclude(ctx context.Context, request bus.ConcludeRequest) (bu
 		return bus.BarrierResult{}, err
 	}
 	return r.awaitBarrier(ctx, request.ID, false)
+}
+
+// inspect asks git about a drained session's folder.
+func (s *Service) inspect(ctx context.Context, e projections.Inspect) projections.Command {
+	checkout, err := s.Git.Inspect(ctx, e.Dir, e.CountUnpushed)
+	if stopping(ctx) {
+		return nil // The stop has cut git short, which says nothing of the folder.
+	}
+	return projections.Inspected{Inspect: e, Head: checkout.Head, Unpushed: checkout.Unpushed, NoFolder: checkout.NoFolder, Failure: err}
 }
 
 // admit answers a prompt hook.

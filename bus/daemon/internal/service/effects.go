@@ -43,11 +43,7 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		s.warn(effect, s.Refresh(ctx, e.Session))
 		return nil
 	case projections.Inspect:
-		result := projections.Inspected{Inspect: e, Head: s.Git.Head(ctx, e.Dir)}
-		if e.CountUnpushed {
-			result.Unpushed = s.Git.Unpushed(ctx, e.Dir)
-		}
-		return result
+		return s.inspect(ctx, e)
 	case projections.LiftRemoteBarrier:
 		return s.lift(ctx, e)
 	}

@@ -188,7 +188,7 @@ func (o remote) recipient(view bus.Session) projections.Recipient {
 // whatever becomes of its caller or of this daemon.
 func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequest) (bus.BarrierResult, error) {
 	err := r.beginBarrier(ctx, o, &request, func(caller events.Process) projections.Command {
-		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, Caller: caller}
+		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, Caller: caller, Key: r.Key}
 	})
 	if err != nil {
 		return bus.BarrierResult{}, err

@@ -40,7 +40,8 @@ func (r *request) resolve(ctx context.Context, query string) (bus.Session, error
 	if err := r.sync(ctx, adapters.Live); err != nil {
 		return bus.Session{}, err
 	}
-	if found := r.matches(ctx, query); projections.IsSureSession(query, found) {
+	found := r.matches(ctx, query)
+	if engine.Query(r.Engine, func(st *projections.State) bool { return st.IsSureSession(query, found) }) {
 		return found[0], nil
 	}
 	if r.Observer.Scan() != nil && r.exists(ctx, id) {
@@ -94,12 +95,7 @@ func (r *request) matches(ctx context.Context, query string) []bus.Session {
 	if hub == nil {
 		return found
 	}
-	found = append(found, r.withOutbox(hub.Matching(query))...)
-	return projections.Resolve(func(yield func(*bus.Session) bool) {
-		for i := 0; i < len(found) && yield(&found[i]); i++ {
-			continue
-		}
-	}, query)
+	return projections.Nearest(query, found, r.withOutbox(hub.Matching(query)))
 }
 
 func (r *request) only(ctx context.Context, query string, found []bus.Session) (bus.Session, error) {

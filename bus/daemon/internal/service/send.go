@@ -25,7 +25,7 @@ func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) 
 			return bus.Receipt{}, err
 		}
 	}
-	send := projections.Send{Message: m, From: r.sender(ctx), To: r.recipient(r.session), Path: r.Caller.Env["PATH"], Disk: r.disk()}
+	send := projections.Send{Message: m, From: r.sender(ctx), To: r.confirmedRecipient(ctx, r.session), Path: r.Caller.Env["PATH"], Disk: r.disk()}
 	r.Engine.Read(func(st *projections.State) { send.ID = st.IDOfKey(cmp.Or(m.ID, rand.Text())) })
 	receipts, err := r.store(send, send.ID)
 	if err == nil && m.AwaitAck {
@@ -36,6 +36,18 @@ func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) 
 
 func (s *Service) recipient(view bus.Session) projections.Recipient {
 	return s.ownerOf(view.Machine).recipient(view)
+}
+
+// confirmedRecipient is recipient, after a seal on another machine has been checked with its owner, since
+// an unseal may still be crossing. If the owner does not answer, it is left to turn the message away itself.
+func (r *request) confirmedRecipient(ctx context.Context, view bus.Session) projections.Recipient {
+	if projections.SeemsSealed(view) {
+		patience, cancel := within(ctx, showWithin)
+		defer cancel()
+		current, err := r.ownerOf(view.Machine).confirm(ctx, patience, r, view.SessionID)
+		view.IsSealed = err == nil && current.IsSealed
+	}
+	return r.recipient(view)
 }
 
 // store commits a command that stores messages, and returns a receipt for each of their ids.
@@ -59,7 +71,7 @@ func (r *request) broadcast(ctx context.Context, b bus.Broadcast) ([]bus.Receipt
 	broadcast, key := projections.Broadcast{Request: b, From: r.sender(ctx), Disk: r.disk()}, cmp.Or(b.ID, rand.Text())
 	for _, view := range slices.DeleteFunc(sessions, func(v bus.Session) bool { return !projections.TakesBroadcast(v, broadcast.From) }) {
 		id := engine.Query(r.Engine, func(st *projections.State) events.MessageID { return st.BroadcastID(key, view) })
-		broadcast.To, broadcast.IDs = append(broadcast.To, r.recipient(view)), append(broadcast.IDs, id)
+		broadcast.To, broadcast.IDs = append(broadcast.To, r.confirmedRecipient(ctx, view)), append(broadcast.IDs, id)
 	}
 	return r.store(broadcast, broadcast.IDs...)
 }
@@ -76,7 +88,7 @@ func (r *request) resend(ctx context.Context, _ bus.MessageRequest) (bus.Receipt
 	if err != nil {
 		return bus.Receipt{}, err
 	}
-	resend.To = r.recipient(to)
+	resend.To = r.confirmedRecipient(ctx, to)
 	receipts, err := r.store(resend, projections.ResendID(r.receipt))
 	return receipts[0], err
 }

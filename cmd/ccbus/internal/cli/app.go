@@ -74,7 +74,7 @@ func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
 		a.JSON = slices.Contains(args, "--json")
 		err = BadCall("%v\nSee `%s --help`.", err, cmd.CommandPath())
 	}
-	failure := coded(err)
+	failure := Coded(err)
 	a.Report(failure)
 	return cmp.Or(ExitCodes[failure.Code], ExitCodes[bus.CodeFailed])
 }
@@ -108,8 +108,8 @@ var ExitCodes = map[bus.Code]int{
 	CodeInterrupted:          130,
 }
 
-// coded is bus.ErrorOf with codes for the command line's own errors.
-func coded(err error) *bus.Error {
+// Coded is bus.ErrorOf with codes for the command line's own errors.
+func Coded(err error) *bus.Error {
 	failure := bus.ErrorOf(err)
 	switch {
 	case failure.Code != bus.CodeFailed:

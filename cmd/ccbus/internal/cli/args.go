@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -90,9 +87,6 @@ func OnlyWith(needed string, flags ...string) RunE {
 	}
 }
 
-// childGrace is how long a user's command has between SIGTERM and being killed.
-const childGrace = 10 * time.Second
-
 // UserCommand returns the command line after --, if there is one, and checks that it can be run.
 // A mistyped name then fails at once, and not after a long wait.
 func UserCommand(cmd *cobra.Command, args []string) ([]string, error) {
@@ -104,18 +98,10 @@ func UserCommand(cmd *cobra.Command, args []string) ([]string, error) {
 	return args[dash:], err
 }
 
-// Child prepares a user's command, which no shell sees. When ctx ends, the command
-// gets SIGTERM and is still waited for.
-func (a *App) Child(ctx context.Context, command []string) *exec.Cmd {
+// Child prepares a user's command, which no shell sees. Package process runs it.
+func (a *App) Child(command []string) *exec.Cmd {
 	a.Stderr.ClearStatus()
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Package process ends it, with all that it has started.
 	cmd.Stdout, cmd.Stderr = a.Stdout.Raw, a.Stderr.Raw
-	cmd.WaitDelay = childGrace
-	cmd.Cancel = func() error {
-		if cmd.Process.Signal(syscall.SIGTERM) != nil {
-			return cmd.Process.Kill() // Windows cannot send SIGTERM.
-		}
-		return nil
-	}
 	return cmd
 }

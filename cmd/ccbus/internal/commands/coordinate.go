@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/process"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
@@ -41,14 +42,15 @@ func barrierCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "barrier SESSION [flags] [-- COMMAND...]"
 	cmd.Short = "Seal a session, wait until it is done, then run a command"
 	cmd.Long = `Seal a session's inbox, wait until the session is drained, and check that nothing
-failed or is unanswered. Then run COMMAND in this folder, with the session's commit
-in CCBUS_HEAD, and check that no message got in meanwhile. Exit 6 means that the
-barrier failed or was breached; 1 that COMMAND failed.
+failed or is unanswered, and that the agent has no open question. Then run COMMAND
+in this folder, with the session's commit in CCBUS_HEAD, and check that no message
+got in meanwhile. Exit 6 means that the barrier failed or was breached; 1 that
+COMMAND failed.
 
 The barrier's seal stays after success, until "ccbus unseal", and is lifted on any
-failure; a seal from "ccbus seal" stays. On SIGINT or SIGTERM, COMMAND gets SIGTERM
-and 10 seconds, and the seal is lifted once it has ended. If ccbus is killed
-outright, the seal is lifted and COMMAND runs on unguarded.
+failure; a seal from "ccbus seal" stays. On SIGINT or SIGTERM, COMMAND and what it has
+started get SIGTERM and 10 seconds, and the seal is lifted once all have ended. If
+ccbus is killed outright, the seal is lifted and COMMAND runs on unguarded.
 
 JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr.`
 	cmd.Example = `  ccbus barrier worker --require-pushed -- gh pr merge 42
@@ -67,18 +69,32 @@ JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr
 		}
 		return cmp.Or(err, cli.OnlyWith("final", "expect")(cmd, args))
 	}
-	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Session = args[0]
 		began := time.Now()
-		result, err := client.Barrier(ctx, request, action)
-		if !result.OK && result.Reason == "" {
+		var result bus.BarrierResult
+		var sealed bus.SessionDetail
+		err := a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) (err error) {
+			if result, err = client.Barrier(ctx, request, action); err == nil && !a.JSON {
+				sealed, _ = client.Get(ctx, string(result.SessionID)+"@"+string(result.Machine)) // It is only for a note.
+			}
 			return err
+		})(cmd, args)
+		if err != nil && result.Reason == "" {
+			failure := cli.Coded(err)
+			if cli.ExitCodes[failure.Code] == cli.ExitCodes[bus.CodeBadRequest] {
+				return err
+			}
+			result.Reason, result.Detail = bus.BarrierReason(failure.Code), bus.Text(failure.Message)
 		}
 		return cmp.Or(err, a.Print(result, func(out *display.Screen) {
 			if !result.OK {
 				return
 			}
 			out.Line(display.Green.Of("The barrier held"), display.Plain.Format(" at generation %d, after %s.", result.Generation, display.Period(time.Since(began))))
+			if s := sealed.Session; s.SessionID != "" && (s.IsRemote || !s.ExecutionState.Alive()) {
+				a.Note("The session is %s, which is %s.", render.SessionLabel(s), s.ExecutionState)
+			}
 			if !result.QueueIsExact {
 				a.Note("This client can hide queued messages from ccbus.")
 			}
@@ -87,19 +103,19 @@ JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr
 			}
 			a.Note("The inbox stays sealed until: ccbus unseal %s", result.SessionID)
 		}))
-	})
+	}
 }
 
 // barrierAction returns the action that runs the user's command once the barrier's checks have passed.
 func barrierAction(a *cli.App, command []string) func(context.Context, bus.BarrierResult) error {
 	return func(ctx context.Context, passed bus.BarrierResult) error {
-		child := a.Child(ctx, command)
+		child := a.Child(command)
 		child.Stdin = a.Stdin
 		child.Env = append(child.Environ(), "CCBUS_HEAD="+string(passed.Head))
 		if a.JSON {
 			child.Stdout = a.Stderr.Raw
 		}
-		if err := child.Run(); err != nil {
+		if err := process.RunAdopting(ctx, child); err != nil {
 			return fmt.Errorf("%s: %w", command[0], err)
 		}
 		return nil

@@ -166,7 +166,7 @@ PATH, unless you are on another machine. JSON: the new receipt.`
 func dismissCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "dismiss ID"
 	cmd.Short = "Strike a message off the unanswered list"
-	cmd.Long = "Strike a message off the unanswered list. JSON: its receipt."
+	cmd.Long = "Strike a message off the unanswered list, or close the question that it was nacked with. JSON: its receipt."
 	cmd.Example = "  ccbus dismiss 3f9c01ab"
 	cmd.ValidArgsFunction = cli.CompleteUnanswered
 	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Dismiss, func(out *display.Screen, r bus.Receipt) {

@@ -14,6 +14,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/process"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
@@ -96,9 +97,9 @@ func runOnUpdate(ctx context.Context, a *cli.App, update bus.Update, command []s
 	if err != nil {
 		return err
 	}
-	child := a.Child(ctx, command)
+	child := a.Child(command)
 	child.Stdin = bytes.NewReader(line)
-	if err := child.Run(); err != nil && ctx.Err() == nil {
+	if err := process.Run(ctx, child); err != nil && ctx.Err() == nil {
 		a.Report(bus.Errorf(bus.CodeFailed, "%s: %v", command[0], err))
 	}
 	return nil

@@ -1,0 +1,60 @@
+package git
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Within returns a test for whether a folder is in any worktree of root's repository. If root is in
+// no repository, the test is whether the folder is below root. The test is not safe for concurrent use.
+func Within(root string) func(dir string) bool {
+	root = resolved(root)
+	repository, answers := commonDir(root), map[string]bool{}
+	return func(dir string) bool {
+		answer, known := answers[dir]
+		if !known && filepath.IsAbs(dir) {
+			if repository != "" {
+				answer = commonDir(resolved(dir)) == repository
+			} else if below, err := filepath.Rel(root, resolved(dir)); err == nil {
+				answer = filepath.IsLocal(below)
+			}
+			answers[dir] = answer
+		}
+		return answer
+	}
+}
+
+func resolved(dir string) string {
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		return target
+	}
+	return filepath.Clean(dir)
+}
+
+// commonDir returns the folder that all worktrees of dir's repository share, or "".
+// It reads the files .git and commondir itself, because running git for each of many folders is slow.
+func commonDir(dir string) string {
+	follow := func(from, file, prefix string) string {
+		data, _ := os.ReadFile(file)
+		target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix)
+		switch {
+		case !ok || target == "":
+			return ""
+		case filepath.IsAbs(target):
+			return target
+		}
+		return filepath.Join(from, target)
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		own := filepath.Join(dir, ".git")
+		if _, err := os.Stat(own); err == nil {
+			own = cmp.Or(follow(dir, own, "gitdir: "), own)
+			return resolved(cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own))
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}

@@ -1,0 +1,116 @@
+// Package process runs a user's command so that all that it has started can be ended with it.
+//
+// The command stays in ccbus's process group, so that it can prompt on the terminal and gets
+// Ctrl-C and Ctrl-Z from there. Its descendants are therefore found by their parents.
+package process
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	system "github.com/shirou/gopsutil/v4/process"
+
+	"github.com/ccbus/ccbus/adapters/proc"
+)
+
+const (
+	// grace is how long the processes have between SIGTERM and being killed.
+	grace = 10 * time.Second
+	// killWithin bounds the wait for a process that cannot be killed, such as another user's.
+	killWithin = 2 * time.Second
+	poll       = 25 * time.Millisecond
+)
+
+// Run runs cmd. If ctx ends first, cmd and its descendants get SIGTERM, and are killed
+// after 10 seconds. Run then returns once they have all ended.
+func Run(ctx context.Context, cmd *exec.Cmd) error { return run(ctx, cmd, nil) }
+
+// RunAdopting is Run, and on Linux also ends the descendants whose parents have ended. They become
+// this process's children and are never reaped, so it suits a program that exits after one command.
+func RunAdopting(ctx context.Context, cmd *exec.Cmd) error { return run(ctx, cmd, adoptOrphans()) }
+
+// run takes isOrphan to say whether a child of this process came from the command. It may be nil.
+func run(ctx context.Context, cmd *exec.Cmd, isOrphan func(pid int) bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	t := tree{isOrphan: isOrphan}
+	t.add(cmd.Process.Pid)
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	select {
+	case err := <-exited:
+		if err != nil {
+			// Ctrl-C reaches the command too, which may end of it before this process has heard of it.
+			time.Sleep(poll)
+		}
+		if ctx.Err() != nil {
+			t.end()
+		}
+		return err
+	case <-ctx.Done():
+		t.end()
+		_ = cmd.Process.Kill() // It has ended, unless the system hides its processes.
+		return <-exited
+	}
+}
+
+// tree is a command and its descendants. They are known by their start times, so no reused pid is signalled.
+type tree struct {
+	alive    []proc.ID
+	isOrphan func(pid int) bool
+}
+
+func (t *tree) has(pid int) bool {
+	return slices.ContainsFunc(t.alive, func(id proc.ID) bool { return id.PID == pid })
+}
+
+func (t *tree) add(pid int) {
+	if id, err := proc.Identify(pid); err == nil && proc.Check(id).State == proc.Alive {
+		t.alive = append(t.alive, id)
+	}
+}
+
+// update drops the processes that have ended, adds those that have been started, and reports whether any is left.
+func (t *tree) update() bool {
+	t.alive = slices.DeleteFunc(t.alive, func(id proc.ID) bool { return proc.Check(id).State != proc.Alive })
+	pids, _ := system.Pids() // Without a list, the processes that are known still end.
+	for _, each := range pids {
+		pid := int(each)
+		line := append([]int{pid}, proc.Ancestors(pid)...)
+		self := slices.Index(line, os.Getpid())
+		if adopted := self > 0 && t.isOrphan != nil && t.isOrphan(line[self-1]); !t.has(pid) && (adopted || slices.ContainsFunc(line, t.has)) {
+			t.add(pid)
+		}
+	}
+	return len(t.alive) > 0
+}
+
+// end sends SIGTERM only once, so that what the processes start in order to tidy up can finish.
+func (t *tree) end() {
+	t.update()
+	t.signal(syscall.SIGTERM)
+	for began := time.Now(); t.update() && time.Since(began) < grace+killWithin; time.Sleep(poll) {
+		if time.Since(began) > grace {
+			t.signal(os.Kill)
+		}
+	}
+}
+
+func (t *tree) signal(signal os.Signal) {
+	for _, id := range t.alive {
+		if p, err := os.FindProcess(id.PID); err == nil {
+			if p.Signal(signal) != nil {
+				_ = p.Kill() // Windows cannot send SIGTERM. Any other failure is seen by the next update.
+			}
+			_ = p.Release()
+		}
+	}
+}

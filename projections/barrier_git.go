@@ -1,0 +1,66 @@
+package projections
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// judgeGit fails a barrier by git's answer, or for the lack of one. A barrier with neither a command
+// nor RequirePushed needs no answer.
+func (b *barrier) judgeGit(dir string) judgement {
+	switch git := b.Inspected; {
+	case git.Failure != "" && (b.Terms.Hold || b.Terms.RequirePushed):
+		return fails(bus.BarrierGitFailed, "git cannot say which commit is checked out in %q: %s", dir, git.Failure)
+	case b.Terms.RequirePushed && !git.Counted:
+		return fails(bus.BarrierUnpushed, "%q is in no repository, so nothing shows that its work is pushed", dir)
+	case b.Terms.RequirePushed && git.Unpushed > 0:
+		return fails(bus.BarrierUnpushed, "%s has commits that are on no remote: %d", dir, git.Unpushed)
+	}
+	return judgement{}
+}
+
+// Inspect is the effect that asks git about a drained session's folder. Its result is [Inspected].
+type Inspect struct {
+	Session       events.SessionID
+	Dir           string
+	CountUnpushed bool
+	// These are part of the effect's id, so git's answer no longer counts once the session has done anything more.
+	generation uint64
+	changedAt  events.Time
+}
+
+// Terms implements [Effect].
+func (e Inspect) Terms() events.EffectStarted {
+	return terms(barrierEntity(e.Session).Key(), events.Repeat, 30*time.Second, "inspect %s at generation %d, %d", e.Session, e.generation, e.changedAt)
+}
+
+// Inspected is the result of an [Inspect].
+type Inspected struct {
+	Inspect
+	// Head is empty before the first commit. Outside a repository, Unpushed is nil too.
+	Head     string
+	Unpushed *int
+	// NoFolder means that the folder does not exist, and Failure that git gave no answer.
+	NoFolder bool
+	Failure  error
+}
+
+func (c Inspected) decide(d *decision) error {
+	e := events.BarrierInspected{Effect: c.Terms().ID, Head: c.Head, Counted: c.Unpushed != nil}
+	if e.Counted {
+		e.Unpushed = *c.Unpushed
+	}
+	s := d.Sessions[c.Session]
+	if c.Failure != nil {
+		e.Failure = events.Preview(c.Failure.Error())
+	} else if c.NoFolder && s.Profile.Branch != "" {
+		e.Failure = fmt.Sprintf("the folder, which was on the branch %s, does not exist", s.Profile.Branch)
+	}
+	if b := s.Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed {
+		d.log(c.Session, e)
+	}
+	return nil
+}
