@@ -39,6 +39,8 @@ type DeliveryStarted struct {
 	Attempt int       `msgpack:"n" json:"attempt"`
 	// Woke means that a process is started to take the message.
 	Woke bool `msgpack:"w,omitempty" json:"woke,omitempty"`
+	// Passenger means that the message asked for no wake, and goes to a process that is woken for another message.
+	Passenger bool `msgpack:"p,omitempty" json:"passenger,omitempty"`
 }
 
 // DeliveryFailed says that the client certainly did not get a message. The delivery does not count as an attempt.

@@ -47,6 +47,8 @@ type TurnEnded struct {
 	Restarts bool `msgpack:"ra,omitempty" json:"restarts,omitempty"`
 	// Refused means that a hook Interrupted the turn before the model saw its messages.
 	Refused bool `msgpack:"rf,omitempty" json:"refused,omitempty"`
+	// Denied names a tool that a Completed turn could not use, because no person was there to approve or answer it.
+	Denied string `msgpack:"dn,omitempty" json:"denied,omitempty"`
 	// Error is a Preview of the client's error text.
 	Error    string `msgpack:"e,omitempty" json:"error,omitempty"`
 	ResetsAt Time   `msgpack:"rs,omitempty" json:"resetsAt,omitempty"`

@@ -164,6 +164,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "end":
 		return events.TurnEnded{
 			At: cmp.Or(s.after(w, "at"), s.now), Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
+			Denied: w.get("denied"),
 		}
 	case "armed":
 		return events.ContinueArmed{}

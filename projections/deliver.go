@@ -25,17 +25,17 @@ func (a *agenda) planDelivery(s *session) {
 	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1}
 	var effect Effect = Deliver{delivery}
 	if wake {
-		delivery.Path = s.wakePath()
+		delivery.Path = s.waker().Bus.Path
 		effect = Wake{delivery}
 	}
-	a.start(s.id, effect, events.DeliveryStarted{ID: m.ID, Attempt: delivery.Attempt, Woke: wake})
+	a.start(s.id, effect, events.DeliveryStarted{ID: m.ID, Attempt: delivery.Attempt, Woke: wake, Passenger: s.wouldRide(m, wake)})
 }
 
 // nextDelivery returns the bus message that goes next if nothing changes, from when it
 // may go, and whether the session must be woken for it.
 func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool) {
 	p := &s.Presence
-	wake = s.wakes()
+	wake = s.wakes() && s.waker() != nil
 	if !wake && (p.Liveness != events.Alive || p.Inbox.Obstacle != "") || s.limited() && s.ContinueBy != 0 || s.awaitsRestart() {
 		return nil, 0, false
 	}
@@ -60,7 +60,7 @@ func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool
 		}
 	}
 	switch {
-	case first == nil:
+	case first == nil, s.failedAsPassenger(first):
 		return nil, 0, false
 	case steer != nil && !wake && (s.free() || s.turnOpen() || p.Activity == events.Busy):
 		m = steer
@@ -70,7 +70,9 @@ func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool
 		return nil, 0, false
 	}
 
-	at = max(at, m.NotBefore)
+	if at = max(at, m.NotBefore); wake {
+		at = max(at, s.waker().NotBefore)
+	}
 	if s.limited() {
 		at = max(at, s.Limit.Until, st.ProbedAt.Add(stagger))
 	}
@@ -104,7 +106,7 @@ func (f *fold) deliveryStarted(s *session, m *message, e events.DeliveryStarted)
 		m.Generation = s.Generation
 	}
 	m.Attempts, m.Since, m.Woke, m.NotBefore = e.Attempt, f.now, e.Woke, 0
-	if m.WakeRanOut = false; e.Woke {
+	if m.WakeRanOut, m.Passenger = false, e.Passenger; e.Woke {
 		m.WokenAt = f.now
 	}
 	f.touch(m)

@@ -46,6 +46,10 @@ type message struct {
 	// WokenAt is when a process was last started for the message. WakeRanOut is set once that process is let go.
 	WokenAt    events.Time `msgpack:"wokenAt,omitempty"`
 	WakeRanOut bool        `msgpack:"wakeRanOut,omitempty"`
+	// Passenger means that the last delivery went to a process that was woken for another message. SetDownAt is when
+	// such a delivery last failed.
+	Passenger bool        `msgpack:"passenger,omitempty"`
+	SetDownAt events.Time `msgpack:"setDownAt,omitempty"`
 	// Retraction is set while the message is to be taken out of the client's queue. It is logged if that succeeds.
 	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
 	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
@@ -256,6 +260,10 @@ type failure struct {
 
 // fail ends the attempt that the client has, and then either retries the message or nacks it.
 func (f *fold) fail(s *session, m *message, why failure) {
+	if m.sparedBy(why) {
+		f.setDown(s, m, why)
+		return
+	}
 	// If an earlier attempt showed up late, the client may still have a later attempt.
 	hasLater := m.shown() && m.ShownAttempt < m.Attempts && why.reason != events.ReasonSessionExited
 	m.FailedAttempt = m.ShownAttempt
@@ -276,7 +284,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 		return
 	case m.Bus == nil, !slices.Contains(retryable, why.reason), why.incurable && !limited:
 	case m.Failures >= MaxFailures:
-		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, m.Attempts)
+		why.cause = fmt.Sprintf("%s; gave up after %d attempts", why.cause, max(m.Attempts, m.Failures))
 	case m.heldToTheEnd(why):
 		why.reason, why.cause = events.ReasonExpired, "the woken session held it, and nobody let it in: "+m.Explanation.Detail
 	default:

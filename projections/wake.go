@@ -37,10 +37,9 @@ func (s *session) wakes() bool {
 		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake && (m.inBus() || m.Woke) })
 }
 
-// wakePath returns the PATH of the first message that asks for a wake. The message that
-// is delivered first may be an earlier one, which does not ask.
-func (s *session) wakePath() string {
-	return firstOf(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake }).Bus.Path
+// waker returns the first waiting message that asks for a wake, or nil. An earlier message may be delivered before it.
+func (s *session) waker() *message {
+	return firstOf(s.Pending, func(m *message) bool { return m.inBus() && m.Bus.Wake })
 }
 
 // planWakeEnd plans when a woken process is let go. Ending the process withdraws a held message, so it

@@ -194,38 +194,3 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, c
 	}
 	return at, c, nil
 }
-
-// Wake implements [adapters.Waker]. The run has the sandbox that the user's settings
-// give `codex exec`, and Codex refuses the run if the thread is open elsewhere.
-//
-// A prompt would end the pause that Esc puts on a thread's queue. So a message for a paused
-// thread is added to its queue, where it is held, and the thread is not resumed.
-func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
-	h, c, err := a.locate(delivery.To, stored)
-	if err != nil {
-		return adapters.NotDelivered(err)
-	}
-	if h.lockOf(delivery.To).State == lockHeld {
-		return adapters.NotDelivered(errors.New("the thread has been resumed"))
-	}
-	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
-	defer cancel()
-	if c.Paused && !c.PausedByExit {
-		s, err := a.startServer(calls, h, delivery.Path)
-		if err != nil {
-			return adapters.NotDelivered(err)
-		}
-		defer s.close()
-		return s.submit(delivery, c.Profile.Cwd, nil)
-	}
-	run := a.headless(h, c.Profile.Cwd, delivery.Path, "exec", "resume", string(delivery.To), "-")
-	run.Stdin = preventExpansion(adapters.Compose(delivery), func() (map[string]bool, error) {
-		s, err := a.startServer(calls, h, delivery.Path)
-		if err != nil {
-			return nil, err
-		}
-		defer s.close()
-		return s.skills(c.Profile.Cwd)
-	})
-	return run.Run(ctx)
-}

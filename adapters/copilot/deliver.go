@@ -82,23 +82,3 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cur
 	c, err := driver.Decode[cursor](stored)
 	return h, &c, err
 }
-
-// Wake implements [adapters.Waker]. The run gets no permissions beyond the
-// user's settings: a tool that would need approval is denied. The client
-// expands nothing in a prompt that it reads from its standard input.
-func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
-	h, c, err := a.locate(delivery.To, stored)
-	if err != nil {
-		return adapters.NotDelivered(err)
-	}
-	// The client does not refuse a session that is open elsewhere; it forks it.
-	e := h.gather(delivery.To, &c.hostState)
-	if j := c.judge(&e, false); j.liveness != events.Ended {
-		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
-	}
-	w, _ := readWorkspace(h.folder(delivery.To)) // If the file cannot be read, the records still name the folder.
-	return adapters.Headless{
-		Command: a.command, Args: []string{"--resume=" + string(delivery.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
-		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Path: delivery.Path, Stdin: adapters.Compose(delivery),
-	}.Run(ctx)
-}
