@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 // Config is the effective settings. Its folders are absolute paths.
@@ -72,7 +74,8 @@ func (s Schema) keys() keySet {
 			switch strings.TrimPrefix(k.name, client.Name+".") {
 			case "dirs":
 				if dir := os.Getenv(client.DirVariable); dir != "" {
-					k.fallback = value{node: scalar(dir), origin: FromEnv, source: client.DirVariable}
+					// The client itself takes the variable for one folder, so a folder of that name has its sessions.
+					k.fallback = value{node: scalar(dir), origin: FromEnv, source: client.DirVariable, exact: paths.ExistsUpTo(dir, len(dir))}
 				} else if home, err := os.UserHomeDir(); err == nil {
 					k.fallback.node = scalar(filepath.Join(home, client.Dir))
 				}
@@ -136,7 +139,7 @@ func keysOf(t reflect.Type, prefix string) keySet {
 		}
 		k := key{name: prefix + name, meaning: field.Tag.Get("meaning"), list: field.Type.Kind() == reflect.Slice}
 		k.kind = kinds[cmp.Or(field.Tag.Get("kind"), field.Type.String())]
-		k.fallback = value{node: k.parse(field.Tag.Get("default")), origin: FromDefault}
+		k.fallback = value{node: k.parse(field.Tag.Get("default")), origin: FromDefault, exact: true}
 		if k.list && field.Type.Elem().Kind() == reflect.Struct {
 			k.fields = keysOf(field.Type.Elem(), k.name+".")
 		}
@@ -167,6 +170,15 @@ func (keys keySet) find(name, source string) (key, error) {
 		return keys[i], nil
 	}
 	return key{}, invalid{source, fmt.Sprintf("unknown key %q; the keys are %s", name, strings.Join(keys.names(), ", "))}
+}
+
+// spellings returns the name under which each key's variable is set, as [paths.Spellings] does.
+func (keys keySet) spellings() (map[string]string, error) {
+	known := []string{paths.HomeVariable}
+	for _, k := range keys {
+		known = append(known, k.variable())
+	}
+	return paths.Spellings(known...)
 }
 
 var wordStart = regexp.MustCompile(`\.|([A-Z])`)

@@ -154,7 +154,7 @@ func TestAMistakeNamesItsPlaceAndTheFix(t *testing.T) {
 		"ttl: 1h\nTTL: 2h":             `:2: ttl is set on line 1 too`,
 		"ttl=8d":                       `:1: expected lines of "key: value"`,
 		"ttl: 1h\n---\nport: 1":        `:3: a second YAML document`,
-		"claude:\n\tcommand: x":        `: not valid YAML: line 2`,
+		"claude:\n  command: 'x":       `: not valid YAML: line 2`,
 		"tll: 1\nport: x\nttl: sooner": `:3: ttl: "sooner"`,
 	} {
 		save(t, p, text)
@@ -172,6 +172,9 @@ func TestAMistakeNamesItsPlaceAndTheFix(t *testing.T) {
 func TestAListInAVariableIsWrittenAsInPATH(t *testing.T) {
 	p := home(t)
 	want := []string{filepath.Join(p.State, "a b"), filepath.Join(p.State, "c,d")}
+	if err := os.Mkdir(want[1], 0o700); err != nil {
+		t.Fatal(err)
+	}
 	t.Setenv("CLAUDE_CONFIG_DIR", p.State)
 	t.Setenv("CCBUS_CLAUDE_DIRS", strings.Join(append(want, ""), string(filepath.ListSeparator)))
 	if got := mustLoad(t, p).Clients["claude"].Dirs; !slices.Equal(got, want) {

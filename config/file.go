@@ -35,6 +35,9 @@ type entry struct {
 
 func readFile(path string) (*file, error) {
 	data, err := os.ReadFile(path)
+	if err := misnamed(path, err == nil); err != nil {
+		return nil, err
+	}
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
@@ -49,7 +52,7 @@ func readFile(path string) (*file, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return f, nil
 		} else if err != nil {
-			return nil, invalid{path, "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+			return nil, f.malformed(err)
 		}
 		switch root := document.Content[0]; {
 		case isNull(root):

@@ -4,16 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/xhit/go-str2duration/v2"
+	"github.com/ccbus/ccbus/config/duration"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 const maxMachineName = 63
@@ -23,6 +22,8 @@ type kind struct {
 	check checker
 	// takes completes "the key takes" in the error for a list of the wrong shape.
 	takes string
+	// isPaths says that one item may hold several paths.
+	isPaths bool
 }
 
 // checker returns a value's items in their usual spelling, or an error that says what
@@ -32,7 +33,7 @@ type checker func(items []string, base string) ([]string, error)
 // kinds is indexed by a field's kind tag, or else by its Go type.
 var kinds = map[string]kind{
 	"string":        {check: anyText},
-	"[]string":      {anyText, "a value or a list of values"},
+	"[]string":      {check: anyText, takes: "a value or a list of values"},
 	"int":           {check: parsed(strconv.Atoi, "is not a whole number")},
 	"bool":          {check: each(boolean)},
 	"time.Duration": {check: each(period)},
@@ -41,9 +42,9 @@ var kinds = map[string]kind{
 	"port":          {check: parsed(portNumber, "is not a port; use 1 to 65535, or 0 for any free one")},
 	"program":       {check: each(program)},
 	"folder":        {check: each(folder)},
-	"folders":       {each(folder), "a path or a list of paths"},
-	"patterns":      {each(folderPattern), "a path or a list of paths"},
-	"variables":     {variableNames, "a name or a list of names, with no values"},
+	"folders":       {each(folder), "a path or a list of paths", true},
+	"patterns":      {each(folderPattern), "a path or a list of paths", true},
+	"variables":     {check: variableNames, takes: "a name or a list of names, with no values"},
 }
 
 func anyText(items []string, _ string) ([]string, error) { return items, nil }
@@ -75,17 +76,8 @@ func parsed[T any](parse func(string) (T, error), problem string) checker {
 	})
 }
 
-// ParseDuration is [time.ParseDuration] with two more units: d, for 24 hours, and w, for 7 days.
-func ParseDuration(text string) (time.Duration, error) {
-	d, err := str2duration.ParseDuration(text)
-	if err != nil {
-		return 0, fmt.Errorf("%q is not a duration; use a number and a unit, such as 90s, 15m, 12h or 8d", text)
-	}
-	return d, nil
-}
-
 func period(text, _ string) (string, error) {
-	d, err := ParseDuration(text)
+	d, err := duration.Parse(text)
 	if err == nil && d <= 0 {
 		err = fmt.Errorf("%q is too short; use a duration above zero, such as 12h or 8d", text)
 	}
@@ -114,7 +106,7 @@ func boolean(text, _ string) (string, error) {
 }
 
 func logLevel(text string) (level slog.Level, err error) {
-	err = level.UnmarshalText([]byte(text))
+	err = level.UnmarshalText([]byte(strings.Replace(strings.ToLower(text), "warning", "warn", 1)))
 	return level, err
 }
 
@@ -132,30 +124,28 @@ func folderPattern(text, base string) (string, error) {
 
 // program leaves a bare name to be looked up in PATH.
 func program(text, base string) (string, error) {
-	if text == filepath.Base(text) {
-		return text, nil
+	if name, err := paths.Expand(text); err != nil || name == filepath.Base(name) {
+		return name, err
 	}
 	return folder(text, base)
 }
 
-// absolute expands ~ and resolves a relative path, since the daemon does not run
-// where it was started. quote is applied to the folder that is put in front of path.
-func absolute(path, base string, quote func(string) string) (string, error) {
-	var err error
+// absolute expands ~ and variables and resolves a relative path, since the daemon does not run
+// where it was started. quote is applied to the folder that is put in front of what was typed.
+func absolute(typed, base string, quote func(string) string) (string, error) {
+	path, err := paths.Expand(typed)
 	switch {
+	case err != nil:
+		return "", err
 	case path == "":
 		return "", errors.New("the path is empty; give one, such as ~/agents")
 	case filepath.IsAbs(path):
+		if rest, fromHome := strings.CutPrefix(typed, "~"); fromHome && strings.HasSuffix(path, rest) {
+			return filepath.Join(quote(strings.TrimSuffix(path, rest)), rest), nil
+		}
 		return filepath.Clean(path), nil
-	case path == "~" || path[0] == '~' && os.IsPathSeparator(path[1]):
-		base, err = os.UserHomeDir()
-		path = path[1:]
-	case path[0] == '~':
-		return "", fmt.Errorf("%q names another user's home; give the full path", path)
-	default:
-		base, err = filepath.Abs(base)
 	}
-	if err != nil {
+	if base, err = filepath.Abs(base); err != nil {
 		return "", fmt.Errorf("%w; give the full path", err)
 	}
 	return filepath.Join(quote(base), path), nil

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/ccbus/ccbus/config/duration"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -74,10 +75,11 @@ func (keys keySet) load(p paths.Paths, flags *pflag.FlagSet, into any) ([]Settin
 	}
 	inFile, err := keys.values(file.entries(keys), file.path)
 	layers := viper.New()
-	err = errors.Join(err, layers.MergeConfigMap(inFile))
+	spellings, mistyped := keys.spellings()
+	err = errors.Join(err, mistyped, layers.MergeConfigMap(inFile))
 	var settings []Setting
 	for _, k := range keys {
-		v := k.strongest(layers, flags)
+		v := k.strongest(layers, cmp.Or(spellings[k.variable()], k.variable()), flags)
 		data, shown, wrong := k.check(v)
 		err = errors.Join(err, wrong)
 		layers.Set(k.name, data)
@@ -94,17 +96,17 @@ func (keys keySet) load(p paths.Paths, flags *pflag.FlagSet, into any) ([]Settin
 
 func decodeDuration(_, to reflect.Type, data any) (any, error) {
 	if text, ok := data.(string); ok && to == reflect.TypeFor[time.Duration]() {
-		return ParseDuration(text)
+		return duration.Parse(text)
 	}
 	return data, nil
 }
 
 // strongest gives viper k's default, variable and flag, and returns the value that wins.
 // Viper does not say which layer that was, so a default and the file's value carry their origin.
-func (k key) strongest(layers *viper.Viper, flags *pflag.FlagSet) value {
+func (k key) strongest(layers *viper.Viper, variable string, flags *pflag.FlagSet) value {
 	layers.SetDefault(k.name, k.fallback)
-	layers.MustBindEnv(k.name, k.variable())
-	origin, source := FromEnv, k.variable()
+	layers.MustBindEnv(k.name, variable)
+	origin, source := FromEnv, variable
 	if flags != nil && flags.Changed(k.flag()) {
 		_ = layers.BindPFlag(k.name, flags.Lookup(k.flag())) // It fails only for a flag that does not exist.
 		origin, source = FromFlag, "--"+k.flag()
@@ -117,7 +119,7 @@ func (k key) strongest(layers *viper.Viper, flags *pflag.FlagSet) value {
 
 // ErrInvalid matches, by [errors.Is], every error that is about what the user
 // wrote: an unknown key, a bad value or a malformed file.
-var ErrInvalid = errors.New("bad setting")
+var ErrInvalid = paths.ErrInvalid
 
 // invalid is an error in what the user wrote at source, which may be empty.
 type invalid struct{ source, problem string }
@@ -132,7 +134,10 @@ type value struct {
 	origin Origin
 	source string // as in Setting
 	file   string // the path of config.yaml, if the value is from there
+	exact  bool   // whether each item is known to be one path
 }
+
+func (v value) listedInFile() bool { return v.file != "" && v.node.Kind == yaml.SequenceNode }
 
 // values returns a value for each entry that has one, by key, as viper takes them.
 // The error names every unknown or repeated key.
@@ -148,7 +153,7 @@ func (keys keySet) values(entries []entry, file string) (values map[string]any, 
 		}
 		lines[k.name] = e.key.Line
 		if node := resolved(e.value); !isNull(node) {
-			values[k.name] = value{node, FromFile, at(file, e.key), file}
+			values[k.name] = value{node: node, origin: FromFile, source: at(file, e.key), file: file}
 		}
 	}
 	return values, problems
@@ -173,8 +178,14 @@ func (k key) check(v value) (data any, shown []string, err error) {
 	if !k.list {
 		shown[0] = strings.TrimSpace(shown[0])
 	}
-	// With no file, a relative path is taken from ".", the working folder.
-	if shown, err = k.kind.check(shown, filepath.Dir(v.file)); err != nil {
+	if k.kind.isPaths {
+		shown, err = pathsOf(shown, v)
+	}
+	if err == nil {
+		// With no file, a relative path is taken from ".", the working folder.
+		shown, err = k.kind.check(shown, filepath.Dir(v.file))
+	}
+	if err != nil {
 		return nil, nil, invalid{v.source, fmt.Sprintf("%s: %v", k.name, err)}
 	}
 	if k.list {

@@ -30,18 +30,40 @@ type Paths struct {
 // Default returns the folders that the environment names: CCBUS_HOME when
 // it is set, else the platform's usual ones. It creates nothing.
 func Default() (Paths, error) {
-	var p Paths
-	var err error
-	if home := os.Getenv("CCBUS_HOME"); home != "" {
-		home, err = filepath.Abs(home)
-		p = Under(home)
-	} else {
-		p, err = usual(runtime.GOOS, os.Getenv)
+	spellings, err := Spellings(HomeVariable)
+	if err != nil {
+		return Paths{}, err
 	}
+	if name := spellings[HomeVariable]; name != "" {
+		return named(name)
+	}
+	p, err := usual(runtime.GOOS, os.Getenv)
 	if err != nil {
 		return Paths{}, fmt.Errorf("cannot tell where ccbus keeps its files: %w; set CCBUS_HOME to a folder's full path", err)
 	}
 	return p, nil
+}
+
+// named returns the Paths under the folder in a variable.
+func named(variable string) (Paths, error) {
+	home, err := Expand(os.Getenv(variable))
+	if err != nil {
+		return Paths{}, badVariable{variable, err.Error()}
+	}
+	if !filepath.IsAbs(home) {
+		full, _ := filepath.Abs(home)
+		return Paths{}, badVariable{variable, fmt.Sprintf("%q is relative, so each working folder would get a daemon of its own; give the full path, such as %s", home, full)}
+	}
+	return Under(filepath.Clean(home)), nil
+}
+
+// At returns the Paths under a folder that a program has named, or the default ones if home is empty.
+func At(home string) (Paths, error) {
+	if home == "" {
+		return Default()
+	}
+	home, err := Abs(home)
+	return Under(home), err
 }
 
 // Under returns the Paths that keep everything in home itself.

@@ -38,8 +38,40 @@ func TestDefault(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("CCBUS_HOME", "bus")
-	if got, err := Default(); err != nil || got != Under(filepath.Join(dir, "bus")) {
+	if got, err := Default(); err == nil || !strings.Contains(err.Error(), "each working folder") || !strings.Contains(err.Error(), filepath.Join(dir, "bus")) {
 		t.Errorf("with a relative CCBUS_HOME: %+v, %v", got, err)
+	}
+}
+
+func TestHomeAsPeopleTypeIt(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Setenv("WHO", "ada")
+	t.Setenv("NOT_SET", "")
+	if err := os.Mkdir(filepath.Join(home, "$Bin"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for typed, want := range map[string]string{
+		"~": "", "~/x": "x", "$HOME/x": "x", "${HOME}/x": "x", "%USERPROFILE%/x": "x", "$env:USERPROFILE/x": "x",
+		"~/$WHO/${WHO}s": "ada/adas", "~/c$/5%": "c$/5%", "~/$Bin/x": "$Bin/x", "~/a~": "a~",
+	} {
+		t.Setenv("CCBUS_HOME", typed)
+		if got, err := Default(); err != nil || got != Under(filepath.Join(home, want)) {
+			t.Errorf("%s: %+v, %v", typed, got, err)
+		}
+	}
+	for typed, want := range map[string]string{"$NOT_SET/x": "NOT_SET, which is not set", "~ada/x": "another user's home"} {
+		t.Setenv("CCBUS_HOME", typed)
+		if got, err := Default(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %+v, %v", typed, got, err)
+		}
+	}
+
+	t.Setenv("CCBUS_HOEM", home)
+	t.Setenv("CCBUS_HOME", "")
+	if got, err := Default(); err == nil || !strings.Contains(err.Error(), "did you mean CCBUS_HOME?") {
+		t.Errorf("with CCBUS_HOEM: %+v, %v", got, err)
 	}
 }
 

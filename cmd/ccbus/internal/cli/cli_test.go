@@ -38,7 +38,7 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestStdinIsReadOnlyToTheLimit(t *testing.T) {
 	for _, pattern := range []string{"x", "x\r\n", "日本", "\uFEFF"} {
 		stream := &endless{pattern: pattern}
-		if _, err := readBody(stream); err == nil || !strings.Contains(err.Error(), "too large") || stream.read > bus.MaxBody+4 {
+		if _, err := readBody(stream); err == nil || !strings.Contains(err.Error(), "too large") || stream.read > bus.MaxBody+8<<10 {
 			t.Errorf("%q: %v after %d bytes", pattern, err, stream.read)
 		}
 	}
@@ -60,7 +60,7 @@ func TestABodyLosesItsByteOrderMarkAndNothingElse(t *testing.T) {
 	if got, err := readBody(strings.NewReader("\uFEFFone\r\n\uFEFFtwo")); err != nil || got != "one\n\uFEFFtwo" {
 		t.Errorf("%q, %v", got, err)
 	}
-	for _, text := range []string{"\uFEFFcaf\xe9", "\xff\xfeh\x00i\x00"} {
+	for _, text := range []string{"\uFEFFcaf\xe9", "caf\xe9"} {
 		if _, err := readBody(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), "not valid UTF-8") {
 			t.Errorf("%q: %v", text, err)
 		}

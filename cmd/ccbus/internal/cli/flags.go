@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,7 +11,8 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
-	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/config/duration"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 // parsedFlag is a flag whose text is checked as it is parsed. The help shows its kind.
@@ -34,7 +33,15 @@ func addFlag(cmd *cobra.Command, name, kind, usage string, complete cobra.Comple
 // FileFlag adds a flag for a file. The path is made absolute, since the daemon runs in another folder.
 func FileFlag(cmd *cobra.Command, into *string, name, usage string) {
 	addFlag(cmd, name, "file", usage, nil, func(path string) (err error) {
-		*into, err = filepath.Abs(path)
+		*into, err = paths.Abs(path)
+		return err
+	})
+}
+
+// FolderFlag adds a flag for a folder that need not exist.
+func FolderFlag(cmd *cobra.Command, into *string, name, usage string) {
+	addFlag(cmd, name, "folder", usage, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs), func(path string) (err error) {
+		*into, err = paths.Abs(path)
 		return err
 	})
 }
@@ -42,7 +49,7 @@ func FileFlag(cmd *cobra.Command, into *string, name, usage string) {
 // DurationFlag adds a flag such as 90s or 8d. It refuses zero, which to the bus means no limit.
 func DurationFlag(cmd *cobra.Command, into *bus.Duration, name, usage string) {
 	addFlag(cmd, name, "duration", usage, cobra.NoFileCompletions, func(text string) error {
-		d, err := config.ParseDuration(text)
+		d, err := duration.Parse(text)
 		if err == nil && d <= 0 {
 			err = errors.New("it must be above zero")
 		}
@@ -66,15 +73,8 @@ func ChoiceFlag[S ~string](cmd *cobra.Command, into *S, name, usage string, choi
 // RepoFlag adds --repo. The path is made absolute, since the daemon runs in another folder.
 func RepoFlag(cmd *cobra.Command, into *string) {
 	const usage = "only sessions in this folder's repository, worktrees included, or below a folder that is in none"
-	addFlag(cmd, "repo", "dir", usage, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs), func(dir string) error {
-		info, err := os.Stat(dir)
-		if err != nil {
-			return errors.Unwrap(err)
-		}
-		if !info.IsDir() {
-			return errors.New("not a folder")
-		}
-		*into, err = filepath.Abs(dir)
+	addFlag(cmd, "repo", "dir", usage, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs), func(dir string) (err error) {
+		*into, err = paths.Folder(dir)
 		return err
 	})
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ccbus/ccbus/bus"
 )
@@ -55,13 +55,10 @@ func (a *App) Body(ctx context.Context, args []string) (string, error) {
 	return interruptible(ctx, func() (string, error) { return readBody(a.Stdin) })
 }
 
-// readBody drops a byte-order mark and turns CRLF into LF. It reads no further than
-// it takes to know that a text is too large.
+// readBody reads UTF-8, or what a byte-order mark says, and turns CRLF into LF. It reads no
+// further than it takes to know that a text is too large.
 func readBody(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, bus.MaxBody+utf8.UTFMax))
-	if err == nil && utf8.Valid(data) { // The decoder would replace invalid bytes, which CheckBody is to refuse.
-		data, err = unicode.UTF8BOM.NewDecoder().Bytes(data)
-	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), bus.MaxBody+1))
 	if err != nil {
 		return "", fmt.Errorf("read the message: %w", err)
 	}

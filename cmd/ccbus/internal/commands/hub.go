@@ -53,7 +53,7 @@ identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it li
 	var opts hub.Options
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on this `host:port` (default "+hub.DefaultListen+")")
 	cmd.Flags().StringVar(&opts.Advertise, "advertise", "", "the `host:port` that tokens tell members to connect to (default: that of --listen, or this host's name)")
-	cmd.Flags().StringVar(&opts.Identity, "identity", "", "a copy of the first node's identity `file`")
+	cli.FileFlag(cmd, &opts.Identity, "identity", "a copy of the first node's identity `file`")
 	cluster := cmd.Flags().String("cluster", "", "every node of a new cluster, as `host:port[/routeport],...`")
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, _ []string) error {
 		for _, text := range cli.CommaSeparated[string](*cluster) {
@@ -82,9 +82,9 @@ arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`
 	cmd.Example = "  ccbus hub attach tls://nats.example.com:4222 --creds admin.creds"
 
 	var team hub.Team
-	cmd.Flags().StringVar(&team.CredsFile, "creds", "", "the credentials `file` of a user who may manage streams")
-	cmd.Flags().StringVar(&team.NkeyFile, "nkey", "", "or that user's nkey seed `file`")
-	cmd.Flags().StringVar(&team.CAFile, "ca", "", "the `file` of the servers' CA (default: the system's)")
+	cli.FileFlag(cmd, &team.CredsFile, "creds", "the credentials `file` of a user who may manage streams")
+	cli.FileFlag(cmd, &team.NkeyFile, "nkey", "or that user's nkey seed `file`")
+	cli.FileFlag(cmd, &team.CAFile, "ca", "the `file` of the servers' CA (default: the system's)")
 	cmd.Flags().IntVar(&team.Replicas, "replicas", 0, "the `number` of copies of each stream (default: 3 in a cluster, else 1)")
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
 		team.URLs = cli.CommaSeparated[string](args...)
@@ -105,11 +105,12 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
 	cmd.Example = `  ccbus hub invite laptop
   ccbus hub invite orchestrator --observer .`
 
-	observer := cmd.Flags().String("observer", "", "write a read-only key and the CA into this `folder`")
+	var observer string
+	cli.FolderFlag(cmd, &observer, "observer", "write a read-only key and the CA into this `folder`")
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) (err error) {
 		var invitation hub.Invitation
-		if name := bus.Machine(args[0]); *observer != "" {
-			invitation, err = dir.InviteObserver(ctx, name, *observer)
+		if name := bus.Machine(args[0]); observer != "" {
+			invitation, err = dir.InviteObserver(ctx, name, observer)
 		} else {
 			invitation, err = dir.Invite(ctx, name)
 		}

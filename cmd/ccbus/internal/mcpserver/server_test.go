@@ -52,7 +52,7 @@ func TestBadArgumentsAreNamedBeforeTheBusIsAsked(t *testing.T) {
 	}{
 		{"send_message", object{"session_id": "x"}, "message"},
 		{"send_message", object{"session_id": "x", "message": "hi", "awaitAck": true}, "awaitAck"},
-		{"send_message", object{"session_id": "x", "message": "hi", "timeout": "soon"}, "no duration"},
+		{"send_message", object{"session_id": "x", "message": "hi", "timeout": "soon"}, "duration"},
 		{"wait_for_session", object{"session_id": "x", "until": "done"}, "drained"},
 		{"list_sessions", object{"limit": -1}, "limit"},
 		{"release_claim", object{"name": "main", "force": true}, "force"},

@@ -89,9 +89,10 @@ func TestImportRules(t *testing.T) {
 		{"projections", []string{"./events", "./bus", "./projections"}, "views follow from events alone"},
 		{"adapters", []string{"./events", "./adapters"}, "an adapter reports, and decides nothing"},
 		{"config/paths", nil, "the public client needs the folders without the settings"},
+		{"config/duration", nil, "the public client reads a duration as the settings do"},
 		{"config", []string{"./config"}, "settings do not depend on the code that uses them"},
 		{"bus/daemon", []string{"./events", "./projections", "./adapters", "./config", "./bus"}, "the daemon runs without the command line"},
-		{"bus", []string{"./events", "./projections", "./config/paths", "./bus"}, "only the daemon knows clients and settings"},
+		{"bus", []string{"./events", "./projections", "./config/paths", "./config/duration", "./bus"}, "only the daemon knows clients and settings"},
 	}
 	for _, file := range parseModule(t) {
 		for _, imported := range file.imports {

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// misnamed refuses a file beside config.yaml that looks like the settings, and would be passed over.
+// One of another format counts only if there is no config.yaml, since the folder may have other uses.
+func misnamed(path string, exists bool) error {
+	others := []string{"config.yml", "config.yaml.txt"}
+	if !exists {
+		others = append(others, "config.toml", "config.json")
+	}
+	for _, name := range others {
+		other := filepath.Join(filepath.Dir(path), name)
+		if _, err := os.Stat(other); err == nil {
+			return invalid{other, "ccbus reads only config.yaml; move the settings to a file of that name, in the same folder"}
+		}
+	}
+	return nil
+}
+
+var tabInIndentation = regexp.MustCompile(`(?m)^ *\t[ \t]*`)
+
+// malformed explains the parser's error, which names no cause for characters that cannot be seen.
+func (f *file) malformed(err error) error {
+	// A tab is to blame only if the error changes without it.
+	without := yaml.Unmarshal(tabInIndentation.ReplaceAll(f.text, []byte("  ")), new(yaml.Node))
+	tabs := without == nil || without.Error() != err.Error()
+	for i, line := range bytes.Split(f.text, []byte("\n")) {
+		switch place := fmt.Sprintf("%s:%d", f.path, i+1); {
+		case bytes.ContainsRune(line, 0):
+			return invalid{place, "the line has a NUL, as UTF-16 without a byte-order mark does; save the file as UTF-8"}
+		case !utf8.Valid(line):
+			return invalid{place, "the line is not UTF-8; save the file as UTF-8"}
+		case tabs && tabInIndentation.Match(line):
+			return invalid{place, "the line is indented with a tab, which YAML does not allow; use spaces"}
+		}
+	}
+	return invalid{f.path, "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+}
