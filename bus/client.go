@@ -59,13 +59,11 @@ var errClosed = Errorf(CodeUnavailable, "the client is closed")
 
 // Connect reaches the daemon, and starts it if none runs.
 func Connect(ctx context.Context, opts Options) (*Client, error) {
-	c := &Client{opts: opts, paths: paths.Under(opts.Home), dialing: make(chan struct{}, 1)}
-	if opts.Home == "" {
-		var err error
-		if c.paths, err = paths.Default(); err != nil {
-			return nil, err
-		}
+	folders, err := paths.At(opts.Home)
+	if err != nil {
+		return nil, err
 	}
+	c := &Client{opts: opts, paths: folders, dialing: make(chan struct{}, 1)}
 	if _, err := c.conn(ctx); err != nil {
 		return nil, err
 	}

@@ -87,6 +87,8 @@ func CheckBody(body string) error {
 	switch {
 	case size > MaxBody:
 		return Errorf(CodeBadRequest, "the message is too large: the limit is 256 KiB once JSON-encoded; put the text in a file and send its path")
+	case strings.ContainsRune(body, 0):
+		return Errorf(CodeBadRequest, "the message is not text: it has NUL bytes, as UTF-16 without a byte-order mark does; send it as UTF-8")
 	case !utf8.ValidString(body):
 		return Errorf(CodeBadRequest, "the message is not valid UTF-8")
 	case strings.TrimSpace(body) == "":

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/xhit/go-str2duration/v2"
-
+	"github.com/ccbus/ccbus/config/duration"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -114,12 +113,15 @@ type Duration time.Duration
 func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).String()) }
 
 // UnmarshalJSON reads what time.ParseDuration does, with the units d for 24 hours
-// and w for 7 days too. It refuses a negative duration.
+// and w for 7 days too, in either letter case. It refuses a negative duration.
 func (d *Duration) UnmarshalJSON(data []byte) error {
 	text := "0s"
 	notText := json.Unmarshal(data, &text)
-	parsed, err := str2duration.ParseDuration(text)
-	if notText != nil || err != nil || parsed < 0 {
+	parsed, err := duration.Parse(text)
+	if err != nil {
+		return err
+	}
+	if notText != nil || parsed < 0 {
 		return fmt.Errorf(`%.40s is no duration: write one like "90s", "2h" or "8d"`, data)
 	}
 	*d = Duration(parsed)
