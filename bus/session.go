@@ -58,6 +58,9 @@ type Session struct {
 	Title        Text       `json:"title"`
 	Aliases      []string   `json:"aliases"`
 	SupersededBy SessionID  `json:"supersededBy"`
+	// HasPrivateName means that the client may have made the name from a message. Another machine
+	// then sees the name only if the session's machine accepts it.
+	HasPrivateName bool `json:"hasPrivateName"`
 
 	ExecutionState ExecutionState `json:"executionState"`
 	// StateReason is one sentence that names the evidence.

@@ -23,6 +23,8 @@ type Profile struct {
 	CreatedAt    Time     `msgpack:"at,omitempty" json:"createdAt,omitempty"`
 	Archived     bool     `msgpack:"ar,omitempty" json:"archived,omitempty"`
 	Remote       bool     `msgpack:"r,omitempty" json:"remote,omitempty"`
+	// NameIsPublic means that the client says that a person chose the name, or that it comes from the folder.
+	NameIsPublic bool `msgpack:"np,omitempty" json:"nameIsPublic,omitempty"`
 }
 
 // Liveness says whether a process hosts a session.

@@ -194,7 +194,9 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 }
 
 // Forgotten returns the last view that is published of a session that its machine no longer keeps.
+// Nothing is left to say whether its name is private.
 func Forgotten(s bus.Session) bus.Session {
+	s.Name, s.LastTurnError = "", ""
 	if s.Revision++; IsGone(&s) {
 		return s
 	}
@@ -205,22 +207,6 @@ func withUnknownState(s bus.Session, reason string) bus.Session {
 	s.ExecutionState, s.StateReason = bus.Unknown, reason
 	s.IsRunning, s.IsProcessing, s.WaitingFor, s.IsDrained = nil, nil, nil, false
 	return s
-}
-
-// PublicSession returns s as every member of a hub may see it: without the text of any
-// message. The title goes too, since a client may take it from the first prompt.
-func PublicSession(s bus.Session) bus.Session {
-	if s.Title = ""; s.WaitingFor != nil {
-		s.WaitingFor = &bus.WaitingFor{Kind: s.WaitingFor.Kind, Since: s.WaitingFor.Since}
-	}
-	return s
-}
-
-// PublicReceipt returns r as every member of a hub may see it: without the text of any
-// message. The detail goes too, since it may quote the agent.
-func PublicReceipt(r bus.Receipt) bus.Receipt {
-	r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", nil
-	return r
 }
 
 // AbandonCause says why the owner of a remote message will never report its outcome.

@@ -151,7 +151,7 @@ func TestAViewForOtherMachinesClaimsNothingThatIsNotKnown(t *testing.T) {
 }
 
 func TestAPublicReceiptHasNoText(t *testing.T) {
-	got := projections.PublicReceipt(bus.Receipt{MessageID: "m", State: bus.Acked, Preview: "a", Detail: "b", Reply: "c", Replies: []string{"d"}})
+	got := projections.New("here").PublicReceipt(bus.Receipt{MessageID: "m", State: bus.Acked, Preview: "a", Detail: "b", Reply: "c", Replies: []string{"d"}})
 	if !reflect.DeepEqual(got, bus.Receipt{MessageID: "m", State: bus.Acked}) {
 		t.Errorf("got %+v", got)
 	}

@@ -12,7 +12,7 @@ func (st *State) render(s *session) bus.Session {
 	p, state := &s.Profile, s.executionState()
 	view := bus.Session{
 		SessionID: s.id, Client: s.Client, Machine: st.machine,
-		Name: bus.Text(s.name()), Title: bus.Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
+		Name: bus.Text(s.name()), HasPrivateName: s.hasPrivateName(), Title: bus.Text(p.Title), Aliases: p.Aliases, SupersededBy: s.SupersededBy,
 
 		ExecutionState: state, StateReason: s.stateReason(),
 		LastTurnOutcome: s.Last.Outcome, LastTurnError: bus.Text(s.Last.Error), ResetsAt: TimeOf(s.Last.ResetsAt),

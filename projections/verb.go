@@ -112,25 +112,3 @@ func (st *State) DecidesHere(verb Verb, r bus.Receipt) bool {
 	p := st.remoteMessageOf(r)
 	return verb == "cancel" && r.State.Final() || verb == "dismiss" && p != nil && p.Abandoned || verb == "resend" && p != nil
 }
-
-// PublicAnswer returns the answer to another machine's request, without the text of any
-// message. A type that it does not know cannot cross the hub.
-func PublicAnswer(answer any) (any, error) {
-	switch a := answer.(type) {
-	case bus.Session:
-		return PublicSession(a), nil
-	case bus.SessionDetail:
-		a.Session = PublicSession(a.Session)
-		return a, nil
-	case bus.Receipt:
-		return PublicReceipt(a), nil
-	case []bus.Receipt:
-		for i := range a {
-			a[i] = PublicReceipt(a[i])
-		}
-		return a, nil
-	case bus.BarrierResult:
-		return a, nil // Its reply is to the caller's own message.
-	}
-	return nil, fmt.Errorf("an answer of the type %T cannot cross the hub", answer)
-}

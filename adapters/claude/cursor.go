@@ -39,10 +39,11 @@ type cursor struct {
 	// LostAt is when records were last found to be missing. Deleted: the file has not come back since.
 	LostAt  events.Time `msgpack:"l,omitempty"`
 	Deleted bool        `msgpack:"x,omitempty"`
-	// Began is when the first process started. Name and Alias are the last that the registry gave.
-	Began events.Time `msgpack:"b,omitempty"`
-	Name  string      `msgpack:"n,omitempty"`
-	Alias string      `msgpack:"a,omitempty"`
+	// Began is when the first process started. Name, NameSource and Alias are the last that the registry gave.
+	Began      events.Time `msgpack:"b,omitempty"`
+	Name       string      `msgpack:"n,omitempty"`
+	NameSource nameSource  `msgpack:"nsrc,omitempty"`
+	Alias      string      `msgpack:"a,omitempty"`
 
 	Reported driver.Reported `msgpack:"r,omitempty"`
 }

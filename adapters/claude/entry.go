@@ -34,6 +34,7 @@ type entry struct {
 	Cwd         string           `json:"cwd" msgpack:"-"`
 	Version     string           `json:"version" msgpack:"-"`
 	Name        string           `json:"name" msgpack:"-"`
+	NameSource  nameSource       `json:"nameSource" msgpack:"-"`
 	WaitingFor  string           `json:"waitingFor" msgpack:"-"`
 	StatusAt    events.Time      `json:"statusUpdatedAt" msgpack:"-"`
 
@@ -41,6 +42,14 @@ type entry struct {
 	stamp  tail.Stamp
 	listed bool
 }
+
+// nameSource says where a session's name comes from. After the first prompt, "auto" replaces "derived" with a summary of that prompt.
+type nameSource string
+
+const (
+	nameFromPerson nameSource = "user"
+	nameFromFolder nameSource = "derived"
+)
 
 // numeral is a string that some versions write as a number.
 type numeral string

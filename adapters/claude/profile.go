@@ -19,12 +19,16 @@ func (o *observation) profile() events.Profile {
 	}
 	k := cmp.Or(o.desktopEntry, &desktopEntry{})
 	f := &c.Track.Facts
-	c.Name, c.Alias = cmp.Or(events.Preview(e.Name), c.Name), cmp.Or(events.Preview(e.HostSession), c.Alias)
+	if name := events.Preview(e.Name); name != "" {
+		c.Name, c.NameSource = name, e.NameSource
+	}
+	c.Alias = cmp.Or(events.Preview(e.HostSession), c.Alias)
 	// A registry entry is lost at an exit and at /clear, so the cursor keeps what it said.
 	f.Cwd, f.Version, f.Entrypoint = cmp.Or(e.Cwd, f.Cwd), cmp.Or(f.Version, e.Version), cmp.Or(f.Entrypoint, e.Entrypoint)
 	c.Began = cmp.Or(c.Began, e.StartedAt)
 	p := events.Profile{
-		Name: cmp.Or(c.Name, f.Name), Title: cmp.Or(events.Preview(k.Title), f.Title),
+		Name: cmp.Or(c.Name, f.Name), NameIsPublic: c.NameSource == nameFromPerson || c.NameSource == nameFromFolder,
+		Title:      cmp.Or(events.Preview(k.Title), f.Title),
 		Entrypoint: cmp.Or(e.Entrypoint, f.Entrypoint), Version: cmp.Or(e.Version, f.Version),
 		Model: cmp.Or(f.Model, k.Model), Effort: cmp.Or(f.Effort, k.Effort),
 		Cwd: cmp.Or(f.Cwd, k.Cwd), OriginCwd: cmp.Or(k.OriginCwd, f.FirstCwd, f.Cwd),

@@ -38,7 +38,7 @@ func (c *cursor) profile(w workspace) events.Profile {
 		Cwd: cmp.Or(t.Cwd, w.Cwd), Branch: cmp.Or(t.Branch, w.Branch), CreatedAt: events.At(w.CreatedAt),
 	}
 	if w.UserNamed {
-		p.Name = events.Preview(w.Name)
+		p.Name, p.NameIsPublic = events.Preview(w.Name), true
 	}
 	return p
 }

@@ -3,9 +3,7 @@ package hubwire
 import (
 	"crypto/ecdh"
 	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"log/slog"
 
 	"github.com/nats-io/nkeys"
@@ -36,6 +34,7 @@ type Keys struct {
 	Login nkeys.KeyPair
 	sign  ed25519.PrivateKey
 	box   *ecdh.PrivateKey
+	views []byte
 }
 
 // PublicKeys identify a party.
@@ -47,15 +46,11 @@ type PublicKeys struct {
 
 // Keys derives the keys.
 func (s Secret) Keys() Keys {
-	derive := func(use string) []byte {
-		mac := hmac.New(sha256.New, s)
-		mac.Write([]byte("ccbus " + use))
-		return mac.Sum(nil)
-	}
+	derive := func(use string) []byte { return mac(s, "ccbus "+use) }
 	// Each fails only for a seed that is not 32 bytes long.
 	login, _ := nkeys.FromRawSeed(nkeys.PrefixByteUser, derive("login"))
 	box, _ := ecdh.X25519().NewPrivateKey(derive("box"))
-	return Keys{Login: login, sign: ed25519.NewKeyFromSeed(derive("sign")), box: box}
+	return Keys{Login: login, sign: ed25519.NewKeyFromSeed(derive("sign")), box: box, views: derive("views")}
 }
 
 // Public returns the halves that others may know.

@@ -54,6 +54,7 @@ type connection struct {
 	// echoed is the latest of this machine's stamps that has come back from the hub.
 	echoed   hubwire.Stamp
 	greeting greeting
+	viewKey  hubwire.ViewKey
 	problems map[activity]string
 }
 
@@ -151,7 +152,7 @@ func (c *connection) each(messages <-chan *nats.Msg, handle func(*nats.Msg)) {
 func (c *connection) enter() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+	if c.viewKey = c.currentViewKey(); c.ctx.Err() != nil {
 		return
 	}
 	c.conn, c.tried = c, true

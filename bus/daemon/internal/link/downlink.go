@@ -139,7 +139,7 @@ func receiptIn(a hubwire.Announcement, owner bus.Machine) (r bus.Receipt, valid 
 // mirror applies the view in a peer's announcement, and returns its mirror. It returns nil if
 // the view is malformed or its session is forgotten. The caller holds mu.
 func (l *Link) mirror(p *peer, n hubwire.Announcement) *mirrored {
-	var s bus.Session
+	var s sharedSession
 	if json.Unmarshal(n.Body, &s) != nil || s.Machine != p.Name || !events.SubjectSafe(s.SessionID) || n.Subject != wire.SessionSubject(p.Name, s.SessionID) {
 		return nil
 	}
@@ -153,7 +153,8 @@ func (l *Link) mirror(p *peer, n hubwire.Announcement) *mirrored {
 		return view
 	}
 	p.digest += d - view.Digest
-	view.Session, view.Digest, p.views[s.SessionID], l.unsaved = s, d, view, true
+	view.Session, view.Encrypted, view.Digest, p.views[s.SessionID], l.unsaved = s.Session, s.Encrypted, d, view, true
+	p.decrypt(view)
 	if held || !n.Forgotten {
 		l.show(p, view)
 	}

@@ -31,6 +31,8 @@ type heartbeat struct {
 	// Instance identifies the run of its daemon, and Connection its connection to the hub.
 	Instance   string `json:"instance"`
 	Connection string `json:"connection"`
+	// ViewKeyID names the key with which the machine encrypts its sessions' private text.
+	ViewKeyID string `json:"viewKeyId,omitempty"`
 	greeting
 }
 
@@ -43,6 +45,8 @@ type greeting struct {
 	Asks []bus.Machine `json:"asks,omitempty"`
 	// Doubts lists machines whose views on the hub do not match their digest.
 	Doubts []bus.Machine `json:"doubts,omitempty"`
+	// ViewKeys has the sender's view key, encrypted for each of some machines.
+	ViewKeys map[bus.Machine][]byte `json:"viewKeys,omitempty"`
 }
 
 // signer puts a machine's announcements in one order.
@@ -74,7 +78,7 @@ func (c *connection) publishHeartbeat(state projections.HeartbeatState) {
 		h.Waiting, h.Waits = c.Host.Waiting(), c.Host.Waits()
 	}
 	c.mu.Lock()
-	h.AcceptFrom, h.greeting, c.greeting = c.hub.AcceptFrom, c.greeting, greeting{}
+	h.AcceptFrom, h.ViewKeyID, h.greeting, c.greeting = c.hub.AcceptFrom, c.viewKey.ID(), c.greeting, greeting{}
 	c.mu.Unlock()
 
 	c.signer.Lock()
@@ -132,6 +136,7 @@ func (c *connection) hearHeartbeat(p *peer, h heartbeat, stamp hubwire.Stamp) {
 	if h.Usable() && (p.contact.greeted != h.Connection || slices.Contains(h.Asks, c.name) || slices.Contains(h.Doubts, c.name)) {
 		p.contact.greeted = h.Connection
 		c.greeting.Greets = append(c.greeting.Greets, h.Connection)
+		c.giveViewKey(p)
 		c.beatDue.raise()
 	}
 	if stamp <= p.Stamp {
@@ -140,6 +145,7 @@ func (c *connection) hearHeartbeat(p *peer, h heartbeat, stamp hubwire.Stamp) {
 	if slices.Contains(h.Doubts, c.name) {
 		c.wantAudit()
 	}
+	c.takeViewKey(p, h)
 	known := p.Last.Connection == h.Connection
 	p.lastHeard, p.beatStamp = lastHeard{h, stamp, time.Now()}, stamp
 	switch {

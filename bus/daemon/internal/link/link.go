@@ -189,7 +189,9 @@ func (l *Link) SetAcceptFrom(list []bus.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hub.AcceptFrom = list
-	l.beatDue.raise()
+	if l.beatDue.raise(); l.conn != nil {
+		l.conn.uplinkDue.raise()
+	}
 }
 
 // WaitsChanged has the other machines told of the host's waits. It never blocks.

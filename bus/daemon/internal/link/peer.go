@@ -36,6 +36,8 @@ type peer struct {
 	beatStamp hubwire.Stamp
 	views     map[bus.SessionID]*mirrored
 	digest    digest
+	// viewKey is the last that the peer has given to this machine.
+	viewKey hubwire.ViewKey
 
 	// inReach means that its views can be shown as they are. since is when that last changed.
 	inReach  bool
@@ -69,6 +71,8 @@ type contact struct {
 type mirrored struct {
 	bus.Session `json:"session"`
 	Digest      digest `json:"digest"`
+	// Encrypted is the session's private text, while this machine lacks the key for it.
+	Encrypted []byte `json:"encrypted,omitempty"`
 	// Shown is the revision that this machine gives the session, which also rises when the
 	// peer comes and goes. It is a time, so that it rises across restarts too.
 	Shown uint64 `json:"shown"`
@@ -141,7 +145,8 @@ type cache struct {
 
 type cachedPeer struct {
 	lastHeard
-	Views []mirrored `json:"views"`
+	Views   []mirrored      `json:"views"`
+	ViewKey hubwire.ViewKey `json:"viewKey,omitzero"`
 }
 
 func (l *Link) loadCache() {
@@ -153,7 +158,7 @@ func (l *Link) loadCache() {
 	l.adoptRoster(saved.Roster)
 	for _, p := range l.peers {
 		known := saved.Peers[p.Keys.Login]
-		p.lastHeard = known.lastHeard
+		p.lastHeard, p.viewKey = known.lastHeard, known.ViewKey
 		for _, view := range known.Views {
 			p.views[view.SessionID] = &view
 			p.digest += view.Digest
@@ -180,7 +185,7 @@ func (l *Link) saveCache() {
 	}
 	saved := cache{Roster: l.signedRoster, Peers: map[string]cachedPeer{}}
 	for _, p := range l.peers {
-		known := cachedPeer{lastHeard: p.lastHeard}
+		known := cachedPeer{lastHeard: p.lastHeard, ViewKey: p.viewKey}
 		for _, view := range p.views {
 			known.Views = append(known.Views, *view)
 		}

@@ -22,7 +22,7 @@ const (
 	receiptsFor = 7 * 24 * time.Hour
 )
 
-// Publish sends changes of this machine's views to the hub, without their text. It
+// Publish sends changes of this machine's sessions and public receipts to the hub. It
 // never blocks, and the next connection finds what it cannot send now.
 func (l *Link) Publish(sessions []bus.Session, receipts []bus.Receipt) {
 	l.mu.Lock()
@@ -54,12 +54,8 @@ func announce[T any](subject string, value T) hubwire.Announcement {
 	return hubwire.Announcement{Subject: subject, Body: body}
 }
 
-func announceSession(s bus.Session) hubwire.Announcement {
-	return announce(wire.SessionSubject(s.Machine, s.SessionID), projections.PublicSession(s))
-}
-
 func announceReceipt(r bus.Receipt) hubwire.Announcement {
-	return announce(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), projections.PublicReceipt(r))
+	return announce(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), r)
 }
 
 type published struct {
@@ -73,7 +69,7 @@ func (c *connection) upload() {
 	// that from the digest.
 	sessions, _ := c.Host.Views(time.Now())
 	for _, s := range sessions {
-		c.publishSession(nil, announceSession(s), s.Revision)
+		c.publishSession(nil, c.announceSession(s), s.Revision)
 	}
 	c.beatDue.raise()
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.beatDue, c.beat) })
@@ -88,6 +84,9 @@ func (c *connection) upload() {
 		c.up, c.auditWanted = changes{}, false
 		c.mu.Unlock()
 
+		if c.renewViewKey() {
+			audited, auditDue = time.Time{}, true
+		}
 		if err := c.publishChanges(due); err != nil {
 			auditDue = true
 			c.report(uploading, err)
@@ -128,7 +127,7 @@ func (c *connection) publishChanges(due changes) error {
 		c.publish(b, announceReceipt(r), 0)
 	}
 	for _, s := range due.sessions {
-		if n := announceSession(s); s.Revision > c.published[n.Subject].revision {
+		if n := c.announceSession(s); s.Revision > c.published[n.Subject].revision {
 			c.publishSession(b, n, s.Revision)
 		}
 	}
@@ -150,7 +149,7 @@ func (c *connection) audit() error {
 	b := &batch{c: c}
 	kept := map[string]bool{}
 	for _, s := range sessions {
-		n := announceSession(s)
+		n := c.announceSession(s)
 		kept[n.Subject] = true
 		if held, d := heldSessions[n.Subject], digestOf(n.Body); digestOf(held.Body) != d || held.Forgotten || held.Stamp < aged || c.published[n.Subject].digest != d {
 			c.publishSession(b, n, s.Revision)
@@ -159,7 +158,7 @@ func (c *connection) audit() error {
 	for subject, n := range heldSessions {
 		var s bus.Session
 		if !kept[subject] && !n.Forgotten && json.Unmarshal(n.Body, &s) == nil {
-			last := announceSession(projections.Forgotten(s))
+			last := c.announceSession(projections.Forgotten(s))
 			last.Forgotten = true
 			c.publishSession(b, last, 0)
 		}

@@ -29,7 +29,7 @@ func (s *Service) share(changes projections.Changes) {
 			}
 			continue
 		}
-		own = append(own, r)
+		own = append(own, query(s, (*projections.State).PublicReceipt, r))
 		if received, known := (host{s}).Accepted(r.From.Machine, r.MessageID); known && received.SessionID == r.SessionID {
 			l.SendReceipt(r.From.Machine, r)
 		}
@@ -40,7 +40,10 @@ func (s *Service) share(changes projections.Changes) {
 func (h host) Views(since time.Time) (sessions []bus.Session, receipts []bus.Receipt) {
 	h.s.Engine.Read(func(st *projections.State) {
 		for v := range st.Views() {
-			sessions, receipts = append(sessions, *v), append(receipts, st.RecentReceipts(v.SessionID, events.At(since))...)
+			sessions = append(sessions, *v)
+			for _, r := range st.RecentReceipts(v.SessionID, events.At(since)) {
+				receipts = append(receipts, st.PublicReceipt(r))
+			}
 		}
 	})
 	return sessions, receipts
@@ -70,7 +73,7 @@ func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 		for stored, confirmed := range st.PendingRemoteMessages {
 			if m := stored.Message; stored.To.Machine == to {
 				outbox = append(outbox, link.Outgoing{Key: stored.Key, Confirmed: confirmed, Message: link.Message{
-					ID: m.ID, Session: stored.To.Session, From: link.SenderOf(m.From), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
+					ID: m.ID, Session: stored.To.Session, From: link.SenderOf(st.PublicSender(m.From)), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
 					NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
 				}})
 			}

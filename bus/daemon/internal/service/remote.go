@@ -86,7 +86,7 @@ func (o remote) ask(ctx context.Context, r *request, verb *wire.Verb, fields fun
 	if err != nil {
 		return nil, err
 	}
-	by := link.SenderOf(r.sender(ctx))
+	by := link.SenderOf(query(o.Service, (*projections.State).PublicSender, r.sender(ctx)))
 	data, err := l.Call(ctx, o.name, verb.Name, func() json.RawMessage { return link.Encode(forwarded{by, r.Key, link.Encode(fields())}) }, r.Report)
 	if err != nil {
 		return nil, err
@@ -253,8 +253,12 @@ func (h host) Answer(ctx context.Context, from bus.Machine, name string, data js
 		return nil, projections.Undecodable(fmt.Errorf("the owner cannot read the request: %w", err))
 	}
 	answer, err := h.s.Serve(ctx, verb, Call{Key: asked.Key, Report: report, member: asked.By.On(from), awaited: barrier.Awaited}, fields)
-	if err == nil {
-		answer, err = projections.PublicAnswer(answer)
-	}
+	h.s.Engine.Read(func(st *projections.State) {
+		if err == nil {
+			answer, err = st.PublicAnswer(answer, from)
+		} else {
+			answer, err = nil, st.PublicRefusal(err, from)
+		}
+	})
 	return link.Encode(answer), err
 }

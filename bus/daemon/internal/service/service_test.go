@@ -77,7 +77,7 @@ func TestEveryDeclaredVerbIsServed(t *testing.T) {
 		if handlers[name] == nil && !projections.HasRule(projections.Verb(name)) {
 			t.Errorf("%s has neither a rule nor a handler", name)
 		}
-		if _, err := projections.PublicAnswer(reflect.Zero(verb.Answer).Interface()); verb.Forwarded() && err != nil {
+		if _, err := projections.New("here").PublicAnswer(reflect.Zero(verb.Answer).Interface(), "there"); verb.Forwarded() && err != nil {
 			t.Errorf("%s is forwarded, but %v", name, err)
 		}
 	}

@@ -81,6 +81,9 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 	h.kill()
 	owner.run(0, "send", "worker", "secret three", "--await-ack")
 	friend.waitSession("worker", "the worker to be unknown", isUnknown)
+	if cut := decode[bus.BarrierResult](t, friend.run(1, "barrier", "worker", "--json")); cut.OK || cut.Reason != "unavailable" {
+		t.Errorf("with the hub down, the barrier gave %+v", cut)
+	}
 	release := w.hold()
 	friend.run(0, "send", "worker", "secret four", "--id", "four")
 	friend.run(0, "send", "worker", "secret five", "--id", "five")
