@@ -50,7 +50,7 @@ COMMAND failed.
 The barrier's seal stays after success, until "ccbus unseal", and is lifted on any
 failure; a seal from "ccbus seal" stays. On SIGINT or SIGTERM, COMMAND and what it has
 started get SIGTERM and 10 seconds, and the seal is lifted once all have ended. If
-ccbus is killed outright, the seal is lifted and COMMAND runs on unguarded.
+ccbus is killed outright, the seal is lifted at once, and they are ended likewise.
 
 JSON: the barrier's result, on failure too. COMMAND's stdout then goes to stderr.`
 	cmd.Example = `  ccbus barrier worker --require-pushed -- gh pr merge 42
@@ -115,10 +115,18 @@ func barrierAction(a *cli.App, command []string) func(context.Context, bus.Barri
 		if a.JSON {
 			child.Stdout = a.Stderr.Raw
 		}
-		if err := process.RunAdopting(ctx, child); err != nil {
+		if err := process.RunGuarded(ctx, child); err != nil {
 			return fmt.Errorf("%s: %w", command[0], err)
 		}
 		return nil
+	}
+}
+
+// guardCommand is what a barrier starts beside its command.
+func guardCommand(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: process.GuardCommand, Short: "End a barrier's command if the barrier is killed", Hidden: true, Args: cli.Takes(),
+		RunE: func(*cobra.Command, []string) error { return process.Guard(a.Stdin) },
 	}
 }
 

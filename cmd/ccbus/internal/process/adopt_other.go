@@ -2,5 +2,5 @@
 
 package process
 
-// adoptOrphans returns nil, since only Linux lets a process adopt its descendants' orphans.
-func adoptOrphans() func(pid int) bool { return nil }
+// adoptOrphans finds none, since only Linux lets a process adopt its descendants' orphans.
+func adoptOrphans() func(pid int) bool { return func(int) bool { return false } }

@@ -27,22 +27,26 @@ const (
 
 // Run runs cmd. If ctx ends first, cmd and its descendants get SIGTERM, and are killed
 // after 10 seconds. Run then returns once they have all ended.
-func Run(ctx context.Context, cmd *exec.Cmd) error { return run(ctx, cmd, nil) }
-
-// RunAdopting is Run, and on Linux also ends the descendants whose parents have ended. They become
-// this process's children and are never reaped, so it suits a program that exits after one command.
-func RunAdopting(ctx context.Context, cmd *exec.Cmd) error { return run(ctx, cmd, adoptOrphans()) }
-
-// run takes isOrphan to say whether a child of this process came from the command. It may be nil.
-func run(ctx context.Context, cmd *exec.Cmd, isOrphan func(pid int) bool) error {
-	if err := ctx.Err(); err != nil {
+func Run(ctx context.Context, cmd *exec.Cmd) error {
+	var t tree
+	if err := t.start(ctx, cmd); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
+	return t.wait(ctx, cmd)
+}
+
+func (t *tree) start(ctx context.Context, cmd *exec.Cmd) error {
+	err := ctx.Err()
+	if err == nil {
+		err = cmd.Start()
 	}
-	t := tree{isOrphan: isOrphan}
-	t.add(cmd.Process.Pid)
+	if err == nil {
+		t.add(cmd.Process.Pid)
+	}
+	return err
+}
+
+func (t *tree) wait(ctx context.Context, cmd *exec.Cmd) error {
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	select {
@@ -64,7 +68,8 @@ func run(ctx context.Context, cmd *exec.Cmd, isOrphan func(pid int) bool) error 
 
 // tree is a command and its descendants. They are known by their start times, so no reused pid is signalled.
 type tree struct {
-	alive    []proc.ID
+	alive []proc.ID
+	// isOrphan says whether a child of this process came from the command. It may be nil.
 	isOrphan func(pid int) bool
 }
 

@@ -1,0 +1,61 @@
+package process
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+)
+
+// GuardCommand is the hidden command of ccbus that calls Guard.
+const GuardCommand = "guard"
+
+// RunGuarded is Run for a command that must not outlive this process. A second process, the guard, ends
+// the command if this one is killed.
+//
+// On Linux it also ends the descendants whose parents have ended. They become this process's
+// children and are never reaped, so it suits a program that exits after one command.
+func RunGuarded(ctx context.Context, cmd *exec.Cmd) error {
+	guard, pipe, err := startGuard()
+	if err != nil {
+		return fmt.Errorf("cannot start its guard: %w", err)
+	}
+	defer func() {
+		_ = guard.Process.Kill()
+		_ = guard.Wait() // It can only say that the guard was killed.
+	}()
+	isOrphan := adoptOrphans()
+	t := tree{isOrphan: func(pid int) bool { return pid != guard.Process.Pid && isOrphan(pid) }}
+	if err := t.start(ctx, cmd); err != nil {
+		return err
+	}
+	_ = json.NewEncoder(pipe).Encode(t.alive) // It fails only if someone has killed the guard.
+	return t.wait(ctx, cmd)
+}
+
+func startGuard() (*exec.Cmd, io.Writer, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, err
+	}
+	guard := exec.Command(self, GuardCommand) //nolint:noctx // It has to outlive this process.
+	pipe, err := guard.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	return guard, pipe, guard.Start()
+}
+
+// Guard reads a command's process from a pipe, and ends it and its descendants when the pipe closes.
+// The system closes the pipe when the process that writes to it dies.
+func Guard(pipe io.Reader) error {
+	var t tree
+	data, err := io.ReadAll(pipe)
+	if err = errors.Join(err, json.Unmarshal(data, &t.alive)); err == nil {
+		t.end()
+	}
+	return err
+}
