@@ -36,6 +36,8 @@ type session struct {
 	id, transcript string
 	prompt         func(text string)
 	kill, resume   func()
+	// stopReading has the client answer nothing until goOn is called.
+	stopReading func() (goOn func())
 }
 
 // answer ends a turn as its prompt asks. One that says "hang" stays open, unless it is a resend.
@@ -69,7 +71,7 @@ func startClaude(t *testing.T, box *sandbox.Sandbox) session {
 	}})
 	livetest.Must(t, err)
 	t.Cleanup(func() { livetest.Must(t, s.Close()) })
-	return session{s.ID(), s.TranscriptPath(), s.Type, s.Kill, func() { livetest.Must(t, s.Resume()) }}
+	return session{s.ID(), s.TranscriptPath(), s.Type, s.Kill, func() { livetest.Must(t, s.Resume()) }, s.StopReading}
 }
 
 func startCopilot(t *testing.T, box *sandbox.Sandbox) session {
@@ -85,12 +87,12 @@ func startCopilot(t *testing.T, box *sandbox.Sandbox) session {
 		})
 	}
 	extend()
-	return session{s.ID, s.Path, prompt, func() { s.Kill() }, func() { s.Resume(); extend() }}
+	return session{s.ID, s.Path, prompt, func() { s.Kill() }, func() { s.Resume(); extend() }, s.StopReading}
 }
 
 func startCodex(t *testing.T, box *sandbox.Sandbox) session {
 	th := codexsim.Start(t, box)
 	model := func(prompt string) { answer(prompt, th.Reply, th.UsageLimit) }
-	th.Serve(model)
-	return session{th.ID, th.Path, func(text string) { th.Type(text); model(text) }, th.Kill, th.Load}
+	daemon := th.Serve(model)
+	return session{th.ID, th.Path, func(text string) { th.Type(text); model(text) }, th.Kill, th.Load, daemon.StopReading}
 }

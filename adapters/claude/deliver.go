@@ -1,12 +1,13 @@
 package claude
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"net"
 	"path/filepath"
 	"strings"
 	"time"
@@ -57,26 +58,46 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	enc := json.NewEncoder(conn)
+	var lines bytes.Buffer
+	enc := json.NewEncoder(&lines)
 	enc.SetEscapeHTML(false)
 	for _, f := range frames {
-		if err := enc.Encode(f); err != nil {
-			return fmt.Errorf("write to the session's inbox: %w", err)
-		}
+		_ = enc.Encode(f) // Plain structs always encode.
 	}
-	return nil
+	if err = socket.WriteLines(conn, lines.Bytes()); errors.Is(err, socket.ErrCut) {
+		return adapters.NotDelivered(err)
+	}
+	return err
 }
 
-func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored events.Cursor) (io.WriteCloser, []frame, error) {
+// Ping implements [adapters.Pinger]. The client writes nothing on its inbox, but closes a connection that has ended.
+func (a *Adapter) Ping(ctx context.Context, id events.SessionID, stored events.Cursor) error {
+	h, err := a.receiver(id, stored)
+	if err != nil {
+		return err
+	}
+	return socket.Knock(ctx, h.Socket)
+}
+
+// receiver returns the process whose inbox takes a session's messages.
+func (a *Adapter) receiver(id events.SessionID, stored events.Cursor) (*host, error) {
 	c, err := driver.Decode[cursor](stored)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	o := observation{Adapter: a, Visit: driver.Visit{ID: delivery.To}, cursor: c}
+	o := observation{Adapter: a, Visit: driver.Visit{ID: id}, cursor: c}
 	o.findHosts()
 	h := o.host()
 	if h == nil || h.State != proc.Alive || h.Socket == "" {
-		return nil, nil, errors.New("the session has no live process with an inbox")
+		return nil, errors.New("the session has no live process with an inbox")
+	}
+	return h, nil
+}
+
+func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored events.Cursor) (net.Conn, []frame, error) {
+	h, err := a.receiver(delivery.To, stored)
+	if err != nil {
+		return nil, nil, err
 	}
 	var frames []frame
 	if socket.IsPipe(h.Socket) {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
@@ -15,8 +17,12 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// callTimeout allows for the start of a private app server.
-const callTimeout = 30 * time.Second
+const (
+	// callTimeout allows for the start of a private app server.
+	callTimeout = 30 * time.Second
+	// greetingTimeout is how long Codex's daemon may take over the handshake, before a private server is used instead.
+	greetingTimeout = 5 * time.Second
+)
 
 func refused(err error) bool {
 	_, is := errors.AsType[*refusal](err)
@@ -69,15 +75,47 @@ func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) err
 	return err
 }
 
-// connect dials Codex's daemon if the daemon hosts the thread, and otherwise starts a private server.
+// connect dials Codex's daemon if the daemon hosts the thread and answers, and otherwise starts a private server.
+// So a daemon that is stopped finds its messages in the stored queue, from which they can still be taken back.
 func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) (s *server, hosts bool, err error) {
-	if w := h.lockOf(id); w.State == lockHeld && !h.embedded(w) {
-		if s, err = h.dialDaemon(ctx); err == nil {
+	if h.mayBeInDaemon(id) {
+		ctx, giveUp := context.WithCancel(ctx)
+		patience := time.AfterFunc(greetingTimeout, giveUp)
+		s, err = h.dialDaemon(ctx)
+		if inTime := patience.Stop(); err == nil && inTime {
 			return s, true, nil
+		} else if err == nil {
+			s.close()
 		}
 	}
 	s, err = a.startServer(ctx, h, "")
 	return s, false, err
+}
+
+func (h location) mayBeInDaemon(id events.SessionID) bool {
+	w := h.lockOf(id)
+	return w.State == lockHeld && !h.embedded(w)
+}
+
+// Ping implements [adapters.Pinger]. Only Codex's daemon has a socket. Any other process
+// takes its messages from the stored queue, where they can be seen.
+func (a *Adapter) Ping(ctx context.Context, id events.SessionID, stored events.Cursor) error {
+	h, _, err := a.locate(id, stored)
+	switch {
+	case err != nil:
+		return err
+	case h.lockOf(id).State != lockHeld:
+		return errors.New("the thread has no process")
+	case !h.mayBeInDaemon(id):
+		return nil
+	}
+	switch s, err := h.dialDaemon(ctx); {
+	case err == nil:
+		s.close()
+	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED):
+		return err
+	}
+	return nil
 }
 
 // headless prepares a run of Codex on a thread's own folders.

@@ -86,13 +86,31 @@ const (
 	opRetract extensionOp = "retract"
 )
 
-// call makes one request of the extension. The error wraps [adapters.ErrNotDelivered] if the request certainly had no effect.
-func (r *extensionReport) call(ctx context.Context, op extensionOp, text string) error {
+// extensionReply is the extension's answer to a request.
+type extensionReply struct {
+	OK bool `json:"ok"`
+	// Refused says why the request had no effect. After an Error, it may have had one.
+	Refused string `json:"refused"`
+	Error   string `json:"error"`
+}
+
+// err returns the failure that the reply reports. It wraps [adapters.ErrNotDelivered] if the request had no effect.
+func (r extensionReply) err() error {
+	switch {
+	case r.Refused != "":
+		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, events.Preview(r.Refused))
+	case !r.OK:
+		return fmt.Errorf("the ccbus extension failed: %s", events.Preview(r.Error))
+	}
+	return nil
+}
+
+// call makes one request of the extension, and fails if no reply comes. The error wraps
+// [adapters.ErrNotDelivered] if the request certainly had no effect.
+func (r *extensionReport) call(ctx context.Context, op extensionOp, text string) (reply extensionReply, err error) {
 	const maxReply = 64 << 10
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	if why := r.obstacle(); why != "" {
-		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, why)
+		return reply, fmt.Errorf("%w: %s", adapters.ErrNotDelivered, why)
 	}
 	// Node's readline also ends a line at U+2028, so that character is escaped.
 	request, err := json.Marshal(struct {
@@ -101,35 +119,29 @@ func (r *extensionReport) call(ctx context.Context, op extensionOp, text string)
 		Text  string      `json:"text"`
 	}{r.Token, op, text}, lenient, jsontext.EscapeForJS(true))
 	if err != nil {
-		return adapters.NotDelivered(err)
+		return reply, adapters.NotDelivered(err)
 	}
 	conn, err := socket.Dial(ctx, r.Socket)
 	if err != nil {
-		return fmt.Errorf("%w: reach the ccbus extension: %w", adapters.ErrNotDelivered, err)
+		return reply, fmt.Errorf("%w: reach the ccbus extension: %w", adapters.ErrNotDelivered, err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	var reply struct {
-		OK bool `json:"ok"`
-		// Refused says why the request had no effect. After an Error, it may have had one.
-		Refused string `json:"refused"`
-		Error   string `json:"error"`
-	}
 	var line []byte
-	if _, err = conn.Write(append(request, '\n')); err == nil {
+	if err = socket.WriteLines(conn, append(request, '\n')); err == nil {
 		line, err = bufio.NewReader(io.LimitReader(conn, maxReply)).ReadBytes('\n')
 	}
 	if err == nil {
 		err = json.Unmarshal(line, &reply, lenient)
 	}
 	switch {
+	case errors.Is(err, socket.ErrCut):
+		return reply, adapters.NotDelivered(err)
+	case err != nil && ctx.Err() != nil:
+		return reply, errors.New("the session's process does not answer, and may be stopped")
 	case err != nil:
-		return fmt.Errorf("the ccbus extension did not answer: %w", errors.Join(ctx.Err(), err))
-	case reply.Refused != "":
-		return fmt.Errorf("%w: %s", adapters.ErrNotDelivered, events.Preview(reply.Refused))
-	case !reply.OK:
-		return fmt.Errorf("the ccbus extension failed: %s", events.Preview(reply.Error))
+		return reply, fmt.Errorf("the ccbus extension did not answer: %w", err)
 	}
-	return nil
+	return reply, nil
 }

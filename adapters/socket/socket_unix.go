@@ -15,9 +15,16 @@ import (
 // maxPath is the longest path that a socket can be bound to on every Unix.
 const maxPath = 103
 
+// writeBuffer has room for the largest message, so that a write ends even if the peer is stopped.
+const writeBuffer = 1 << 20
+
 // Dial connects to the socket at path.
 func Dial(ctx context.Context, path string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", path)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	if unix, ok := conn.(*net.UnixConn); ok {
+		_ = unix.SetWriteBuffer(writeBuffer) // With a smaller buffer, a long write waits for the peer.
+	}
+	return conn, err
 }
 
 // Listen listens at path, replacing any socket that a killed daemon left. The folder must

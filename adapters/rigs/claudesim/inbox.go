@@ -27,6 +27,7 @@ func (s *Session) serve(p *process) {
 		if err != nil {
 			return
 		}
+		s.awaitReading(p)
 		done := make(chan struct{})
 		s.work.Go(func() {
 			defer close(done)
@@ -36,6 +37,23 @@ func (s *Session) serve(p *process) {
 		case <-done:
 		case <-time.After(headStart):
 		}
+	}
+}
+
+// StopReading leaves the inbox unread until goOn is called, as an idle process does while it is stopped.
+func (s *Session) StopReading() (goOn func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.proc.stopped, goOn = context.WithCancel(s.proc.ctx)
+	return goOn
+}
+
+func (s *Session) awaitReading(p *process) {
+	s.mu.Lock()
+	stopped := p.stopped
+	s.mu.Unlock()
+	if stopped != nil {
+		<-stopped.Done()
 	}
 }
 

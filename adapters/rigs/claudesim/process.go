@@ -18,6 +18,7 @@ type process struct {
 	cancel   context.CancelFunc
 	entry    Entry
 	listener *net.UnixListener
+	stopped  context.Context // if set, the inbox is not read until it ends
 
 	queue     []Message // by priority, then arrival
 	turn      *turn

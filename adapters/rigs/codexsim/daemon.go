@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type Daemon struct {
 
 	thread *Thread
 	model  func(prompt string)
+	// running is held while the daemon is stopped.
+	running sync.Mutex
 }
 
 // Serve starts a daemon, until the test ends. With a model, each message opens a
@@ -66,6 +69,14 @@ func (th *Thread) openQueue() *sql.DB {
 	return open(path)
 }
 
+// StopReading leaves new connections unanswered until goOn is called, as a daemon does while it is stopped.
+func (d *Daemon) StopReading() (goOn func()) {
+	d.running.Lock()
+	goOn = sync.OnceFunc(d.running.Unlock)
+	d.thread.t.Cleanup(goOn)
+	return goOn
+}
+
 type request struct {
 	ID     int
 	Method string
@@ -76,7 +87,9 @@ type request struct {
 }
 
 func (d *Daemon) serve(w http.ResponseWriter, req *http.Request) {
+	d.running.Lock()
 	conn, err := websocket.Accept(w, req, nil)
+	d.running.Unlock()
 	if err != nil {
 		return
 	}

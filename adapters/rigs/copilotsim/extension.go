@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -20,7 +21,7 @@ type Extension struct {
 }
 
 // Extend starts the extension of the latest process, which reports an idle session.
-// It answers each request with what handle returns, as fields of JSON.
+// It answers each request but a ping with what handle returns, as fields of JSON.
 func (s *Session) Extend(handle func(Request) string) *Extension {
 	s.t.Helper()
 	const token = "not-a-secret"
@@ -37,7 +38,7 @@ func (s *Session) Extend(handle func(Request) string) *Extension {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			var r Request
 			if json.NewDecoder(conn).Decode(&r) == nil && r.Token == token {
-				fmt.Fprintf(conn, "{%s}\n", handle(r))
+				fmt.Fprintf(conn, "{%s}\n", s.answer(r, handle))
 			}
 			_ = conn.Close()
 		}
@@ -46,6 +47,23 @@ func (s *Session) Extend(handle func(Request) string) *Extension {
 		`"protocol":1,"session":%q,"host":%d,"startedAt":%d,"socket":%q,"token":%q`, s.ID, s.PID, time.Now().UnixMilli(), socket, token)}
 	e.Report(`"processing":false`)
 	return e
+}
+
+func (s *Session) answer(r Request, handle func(Request) string) string {
+	s.running.Lock()
+	defer s.running.Unlock()
+	if r.Op == "retract" && r.Text == "" {
+		return `"refused":"the message is not in the session's queue"`
+	}
+	return handle(r)
+}
+
+// StopReading leaves the extension's requests unanswered until goOn is called, as a client does while it is stopped.
+func (s *Session) StopReading() (goOn func()) {
+	s.running.Lock()
+	goOn = sync.OnceFunc(s.running.Unlock)
+	s.t.Cleanup(goOn)
+	return goOn
 }
 
 // Report replaces what the extension says of the session.

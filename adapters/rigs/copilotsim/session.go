@@ -37,6 +37,8 @@ type Session struct {
 	child int
 	// clock dates the session's records once a Terminal has shown the session.
 	clock func() time.Time
+	// running is held while the client is stopped.
+	running sync.Mutex
 
 	mu          sync.Mutex
 	interaction string
