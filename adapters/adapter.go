@@ -18,6 +18,8 @@ import (
 //
 // Methods are called concurrently, but never Observe twice at once for one session.
 type Adapter interface {
+	Pinger
+
 	// Client names the client.
 	Client() events.Client
 	// Open is called once, before any other method. A client that is not installed is no error.

@@ -18,7 +18,7 @@ func TestContractOnlyARunningClientAnswersAPing(t *testing.T) {
 		a := c.open(t, c.box)
 		a.Survey(adapters.All)
 		cursor := observe(t, a, c.id, nil).Cursor
-		ping := func(ctx context.Context) error { return a.(adapters.Pinger).Ping(ctx, events.SessionID(c.id), cursor) }
+		ping := func(ctx context.Context) error { return a.Ping(ctx, events.SessionID(c.id), cursor) }
 		livetest.Must(t, ping(t.Context()))
 
 		goOn := c.stopReading()

@@ -175,7 +175,7 @@ type BarrierProgress struct {
 func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, hold bool) BarrierProgress {
 	s, b := st.standing(session, id)
 	if b != nil && b.Phase == draining && !s.IsDrained {
-		return BarrierProgress{WaitsFor: s.waitingToDrain()}
+		return BarrierProgress{WaitsFor: st.waitingToDrain(s)}
 	} else if b != nil && (b.Phase != resting || !b.Passed || !hold) {
 		return BarrierProgress{}
 	}

@@ -93,7 +93,9 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 	}
 }
 
-func (s *session) waitingToDrain() string { return "waiting until it is drained: " + s.undrained() }
+func (st *State) waitingToDrain(s *session) string {
+	return "waiting until it is drained: " + st.undrained(s)
+}
 
 func (st *State) finalToSend(b *barrier) bool {
 	return b.Terms.Final != "" && st.busMessages[b.finalID()] == nil
@@ -110,7 +112,7 @@ func (st *State) judgeDrain(s *session, b *barrier) judgement {
 	case s.hasNoProcess() && !s.wakes() && (st.finalToSend(b) || !s.atRest() && !s.Unrepaired):
 		return fails(bus.BarrierNoProcess, "the session is %s, so it cannot take the messages that wait for it: %s", s.view.ExecutionState, s.Presence.Evidence)
 	case !s.IsDrained:
-		return judgement{waitsFor: s.waitingToDrain()}
+		return judgement{waitsFor: st.waitingToDrain(s)}
 	case st.finalToSend(b):
 		// The final message's ack must not pass for the answer to a question.
 		return cmp.Or(st.judgeNacked(b.Terms.Awaited...), st.judgeQuestion(s))
@@ -170,7 +172,7 @@ func (a *agenda) planConclusion(s *session, b *barrier) {
 	case b.Breached || s.EffectiveGeneration > b.Generation:
 		a.failAt(a.now, s, fails(bus.BarrierBreached, "the session took a message after the barrier had passed"))
 	case !s.IsDrained:
-		a.failAt(max(shown, b.Since).Add(concludeWithin), s, fails(bus.BarrierBreached, "the session is no longer drained: %s", s.undrained()))
+		a.failAt(max(shown, b.Since).Add(concludeWithin), s, fails(bus.BarrierBreached, "the session is no longer drained: %s", a.undrained(s)))
 	case a.takeIfDue(shown):
 		a.endBarrier(s, events.BarrierEnded{ID: b.ID, Succeeded: true})
 	}

@@ -30,7 +30,7 @@ var busMessageKind = kind{apply: func(f *fold, s *session, e events.Event) {
 	case events.RetractionRequested:
 		pending(e.Then.ID, func(m *message) { m.Retraction = new(e.Then) })
 	case events.RetractionFailed:
-		pending(e.ID, f.retractionFailed)
+		pending(e.ID, func(m *message) { f.retractionFailed(m, e) })
 	case events.Nacked:
 		pending(e.ID, func(m *message) { f.nack(s, m, e.Reason, e.Detail, f.now) })
 	case events.Confirmed:

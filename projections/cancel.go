@@ -40,6 +40,8 @@ func NotCancelled(r bus.Receipt) error {
 		return nil
 	case r.State.Final():
 		return conflict("message %s is %s already", r.MessageID, r.State)
+	case r.Detail != "":
+		return conflict("message %s is %s, and the session has it, so it cannot be taken back: %s", r.MessageID, r.State, r.Detail)
 	}
 	return conflict("message %s is %s, and the session has it, so it cannot be taken back", r.MessageID, r.State)
 }
@@ -99,8 +101,9 @@ func (c Retracted) decide(d *decision) error {
 }
 
 // A message past its time to live is asked for again after a pause that doubles.
-func (f *fold) retractionFailed(m *message) {
+func (f *fold) retractionFailed(m *message, e events.RetractionFailed) {
 	m.FailedRetractions++
+	m.NotRetracted = e.Detail
 	m.Retraction, m.RetractAfter = nil, f.now.Add(doubled(firstRetry, 10*time.Minute, m.FailedRetractions))
 }
 

@@ -104,6 +104,10 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 func (s *session) explainInClient(m *message) explanation {
 	blocked := s.executionState() == bus.Waiting
 	switch {
+	case s.unresponsive() && m.AwaitsContinue:
+		return explanation{Detail: m.Cause + "; the client may still continue by itself, but " + s.unresponsiveWords(), NeedsPerson: true}
+	case s.unresponsive() && !m.shown():
+		return explanation{Detail: "it may lie unread in the session's socket, and waits until the process goes on or ends: " + s.unresponsiveWords(), NeedsPerson: true}
 	case m.AwaitsContinue && s.awaitsRestart():
 		return explanation{Detail: m.Cause + "; its next process may go on with the turn by itself", NeedsPerson: blocked}
 	case m.AwaitsContinue:
@@ -118,6 +122,8 @@ func (s *session) explainInClient(m *message) explanation {
 		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
 	case m.State == bus.Queued && s.hasNoProcess():
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
+	case m.State == bus.Queued && m.NotRetracted != "":
+		return explanation{Detail: "it could not be taken out of the client's queue: " + m.NotRetracted}
 	case m.shown():
 		return explanation{}
 	case s.Presence.Unrecorded:
@@ -155,6 +161,8 @@ func (s *session) stateReason() string {
 		reason += ", and a background subagent is at work"
 	case state == bus.Running:
 		reason += ", and says that it is busy"
+	case state == bus.Idle && s.unresponsive():
+		reason += ", and no turn is open, but the process does not answer"
 	case state == bus.Idle:
 		reason += ", and no turn is open"
 	case state == bus.Unknown && p.Liveness == events.Alive:
@@ -164,7 +172,7 @@ func (s *session) stateReason() string {
 }
 
 // undrained says why the session is not drained.
-func (s *session) undrained() string {
+func (st *State) undrained(s *session) string {
 	switch state := s.executionState(); {
 	case s.Unrepaired:
 		return "its log has a gap, and its files are being read again"
@@ -180,8 +188,13 @@ func (s *session) undrained() string {
 	if m := s.outstanding(); m != nil {
 		return strings.TrimSuffix(fmt.Sprintf("message %s is %s: %s", m.ID, m.State, m.Explanation.Detail), ": ")
 	}
-	if s.clientQueue() > 0 {
+	switch {
+	case s.clientQueue() > 0:
 		return "its own queue is not empty"
+	case st.expectsPeerMessage(s) && s.unresponsive():
+		return "a message from another session may lie unread in its socket: " + s.unresponsiveWords()
+	case st.expectsPeerMessage(s):
+		return "another session has sent it a message that it has not shown yet"
 	}
 	return "the quiet period has not passed"
 }

@@ -19,8 +19,8 @@ func (s *session) holdInDoubt(m *message) bool {
 // doubtEndsAt is the time by which a client that is going to release its held messages has done so.
 func (s *session) doubtEndsAt() events.Time { return s.ChangedAt.Add(slowShowWithin) }
 
-// planHoldEnd plans the nack of a message whose hold is in doubt, if there is evidence that the hold has ended.
-func (s *session) planHoldEnd(a *agenda, m *message) {
+// holdEnd returns the silence that ends a message whose hold is in doubt, if there is evidence that the hold has ended.
+func (s *session) holdEnd(m *message) (q silence, is bool) {
 	e := events.Nacked{ID: m.ID, Reason: events.ReasonExpired, Detail: "its hold has ended without letting it in"}
 	if inbox := &s.Presence.Inbox; inbox.Gate == events.GateRefuse {
 		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
@@ -28,10 +28,11 @@ func (s *session) planHoldEnd(a *agenda, m *message) {
 	switch {
 	case m.Bus == nil && m.AddressedTo != "":
 		// This peer message has moved across a /clear, so no record or socket will report the end of its hold.
-		a.logAt(s.doubtEndsAt(), s.id, e)
+		return silence{s.ChangedAt, slowShowWithin, e}, true
 	case m.Bus != nil && slices.ContainsFunc(s.Settled, m.overtakenBy):
-		a.logAt(s.ChangedAt.Add(showWithin), s.id, e)
+		return silence{s.ChangedAt, showWithin, e}, true
 	}
+	return q, false
 }
 
 // overtakenBy reports whether the client has queued or refused the bus message other since it held m.

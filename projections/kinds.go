@@ -17,7 +17,7 @@ type kind struct {
 	entities func(st *State) []Entity
 }
 
-var kinds = []kind{sessionKind, busMessageKind, keyKind, sealKind, barrierKind, claimKind, remoteMessageKind, remoteBarrierKind, settingsKind, requestKind}
+var kinds = []kind{sessionKind, busMessageKind, pingKind, keyKind, sealKind, barrierKind, claimKind, remoteMessageKind, remoteBarrierKind, settingsKind, requestKind}
 
 // PruneAhead forgets what settled before a time, but keeps the unanswered messages, since sessions' views count them.
 // A Pruned event calls it. So does the engine, ahead of that event, for the base snapshot that replaces the purged frames.

@@ -54,6 +54,8 @@ type message struct {
 	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
 	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
 	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
+	// NotRetracted says why the last retraction failed.
+	NotRetracted string `msgpack:"notRetracted,omitempty"`
 	// Carried means that an open turn has taken the message, and that the turn's outcome will decide the receipt.
 	Carried bool `msgpack:"carried,omitempty"`
 	// Turn identifies the turn that has taken the message, since several may be open.

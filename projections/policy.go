@@ -23,7 +23,7 @@ const (
 	// A delivery that could not be written is tried again after firstWriteRetry, and less often up to lastWriteRetry.
 	firstWriteRetry, lastWriteRetry = time.Second, time.Minute
 
-	// showWithin is how long a free session may take to show a delivered message. slowShowWithin applies
+	// showWithin is how long a free session that is running may take to show a delivered message. slowShowWithin applies
 	// to a session that has to start first, or whose settings hold messages.
 	showWithin, slowShowWithin = 10 * time.Second, time.Minute
 

@@ -26,7 +26,7 @@ func (s *scenario) ask(question string, w words) {
 		var selects func(*bus.Session) bool
 		selects, err = projections.Selection(bus.Filter{All: w.has("all"), State: bus.ExecutionState(w.get("state")), Repo: w.get("repo")}, s.now.Std())
 		for _, e := range entities(s.state) {
-			if view := s.state.Current(e.Session()); err == nil && selects(&view) {
+			if view := s.state.Current(e.Session()); err == nil && e == projections.SessionEntity(e.Session()) && selects(&view) {
 				answer = append(answer, string(view.SessionID))
 			}
 		}

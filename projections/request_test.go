@@ -213,6 +213,8 @@ func (s *scenario) finish(w words) {
 		}
 	case projections.Wake:
 		s.decide(projections.WakeEnded{Delivery: e.Delivery, Failure: s.failure("wake"), Delivered: s.failure("wake") == nil, LetGo: w.has("stopping"), Stopping: w.has("stopping")})
+	case projections.Ping:
+		s.decide(projections.Pinged{Session: e.Session})
 	case projections.Retract:
 		s.decide(projections.Retracted{Retract: e, Failure: s.failure("retraction")})
 	case projections.Recall:
@@ -230,6 +232,20 @@ func (s *scenario) finish(w words) {
 			result.Failure = projections.NoHub(e.On.Machine)
 		}
 		s.decide(result)
+	}
+}
+
+// ping is answered at once, unless the world has process=stopped or ping=fails. A stopped process
+// misses a short ping, and a long one runs until "finish".
+func (s *scenario) ping(e projections.Ping) {
+	switch {
+	case s.world["process"] != "stopped":
+		s.decide(projections.Pinged{Session: e.Session, Failure: s.failure("ping")})
+	case e.Terms().Limit.Std() < time.Minute:
+		s.decide(projections.Pinged{Session: e.Session, Failure: errors.New("no answer"), TimedOut: true})
+	default:
+		s.printf("%s %s", since(s.now.Std()), e.Terms().ID)
+		s.running = append(s.running, e)
 	}
 }
 

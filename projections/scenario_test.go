@@ -174,6 +174,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 		s.printf("%s deliver %s to %s, attempt %d", at, s.short(effect.ID), effect.To, effect.Attempt)
 	case projections.Wake:
 		s.printf("%s deliver %s to %s, attempt %d wake", at, s.short(effect.ID), effect.To, effect.Attempt)
+	case projections.Ping:
 	case projections.Inspect:
 		s.printf("%s ask git about %s", at, effect.Session)
 	case projections.Reread:
@@ -191,8 +192,10 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 		s.t.Fatalf("%+v starts without being logged", step.Effect)
 	}
 	s.decide(projections.TakeStep{Entity: e, Effect: step.EffectID(), SkipsReading: step.SkipsReading})
-	switch step.Effect.(type) {
+	switch effect := step.Effect.(type) {
 	case nil:
+	case projections.Ping:
+		s.ping(effect)
 	case projections.Wake, projections.LiftRemoteBarrier:
 		s.running = append(s.running, step.Effect)
 	default:

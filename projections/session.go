@@ -53,6 +53,7 @@ type session struct {
 	IsDrained bool        `msgpack:"quiet,omitempty"`
 	// PacedTo is when the client's rate limit will have recovered from all deliveries so far.
 	PacedTo events.Time `msgpack:"paced,omitempty"`
+	Pings   pings       `msgpack:"pings,omitempty"`
 	Seal    seal        `msgpack:"seal,omitempty"`
 
 	// Pending is in order of arrival. Archive holds the acked prompts, and Settled all other final messages.
@@ -272,7 +273,7 @@ func (f *fold) updateDrained(s *session) {
 		}
 	}
 	switch {
-	case !s.atRest():
+	case !s.atRest() || f.expectsPeerMessage(s):
 		s.IsDrained = false
 	case s.hasNoProcess() || f.history && f.now.Sub(s.ChangedAt) >= QuietPeriod:
 		f.quiet(s)

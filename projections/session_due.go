@@ -26,22 +26,17 @@ func (id SessionEntity) plan(a *agenda) {
 		a.start(s.id, Reread{s.id, s.Seq}, events.Rescanned{Lost: s.Missing})
 		return
 	}
-	if s.ContinueBy != 0 {
-		a.logAt(s.ContinueBy, s.id, events.ContinueOff{At: s.ContinueBy})
-	}
+	a.planSilences(s)
 	for _, m := range s.Pending {
 		a.planWakeEnd(s, m)
 		a.planRetraction(s, m)
-		a.planGivingUp(s, m)
-	}
-	for _, x := range a.Expected[s.id] {
-		a.planNeverShown(s, x.Sent.ID, x.LoggedAt, false)
+		a.planExpiry(s, m)
 	}
 	a.planDelivery(s)
 	for _, m := range s.noticesDue {
 		a.planNotice(s, m)
 	}
-	if !s.IsDrained && s.atRest() {
+	if !s.IsDrained && s.atRest() && !a.expectsPeerMessage(s) {
 		a.logAt(s.ChangedAt.Add(QuietPeriod), s.id, events.Quiet{})
 	}
 	a.followClock(s)
@@ -58,52 +53,21 @@ func (e Reread) Terms() events.EffectStarted {
 	return terms(SessionEntity(e.Session).Key(), events.LookFirst, 10*time.Minute, "reread %s after frame %d", e.Session, e.seq)
 }
 
-// planGivingUp plans the end of a pending message that is too old, or that the client has not shown.
-func (a *agenda) planGivingUp(s *session, m *message) {
+// planExpiry plans the end of a bus message's time to live, which acts only if the bus has the message or can take it back.
+func (a *agenda) planExpiry(s *session, m *message) {
 	switch {
-	case s.holdInDoubt(m):
-		s.planHoldEnd(a, m)
-	case m.movedButUntaken() && (s.free() || s.Presence.Liveness == events.Ended):
-		a.logAt(max(m.Since, s.ChangedAt).Add(slowShowWithin), s.id, events.Nacked{
-			ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: "it followed its session to this one, whose files never showed it",
-		})
-	case m.Bus == nil:
+	case m.Bus == nil || m.Bus.ExpiresAt == 0:
 	case m.inBus():
-		if m.Bus.ExpiresAt != 0 && a.takeIfDue(m.Bus.ExpiresAt) {
+		if a.takeIfDue(m.Bus.ExpiresAt) {
 			a.log(s.id, expiry(m))
 		}
 	case s.retractable(m):
-		if m.Bus.ExpiresAt != 0 && a.takeIfDue(max(m.Bus.ExpiresAt, m.RetractAfter)) {
+		if a.takeIfDue(max(m.Bus.ExpiresAt, m.RetractAfter)) {
 			a.log(s.id, events.RetractionRequested{Then: expiry(m)})
 		}
-	case m.inClient() && !m.shown():
-		a.planNeverShown(s, m.ID, m.Since, m.Woke)
 	}
 }
 
 func expiry(m *message) events.Nacked {
 	return events.Nacked{ID: m.ID, Reason: bus.ReasonExpired, Detail: "its time to live ran out: " + cmp.Or(m.Explanation.Detail, "no turn took it")}
-}
-
-// planNeverShown gives up on a message that the client has had since a time, but only
-// if the session is in a state in which its files would have shown the message.
-func (a *agenda) planNeverShown(s *session, id events.MessageID, since events.Time, woke bool) {
-	inbox := &s.Presence.Inbox
-	wait := showWithin
-	if woke || inbox.Gate == events.GateHold {
-		wait = slowShowWithin
-	}
-	e := events.NeverShown{ID: id, Reason: events.ReasonDropped, Detail: "the session stayed idle and never showed the message"}
-	switch {
-	case s.hasNoProcess():
-		e.Reason, e.Detail = events.ReasonSessionExited, "the session ended and never showed the message"
-	case !s.free() || inbox.Obstacle != "" || s.mayHoldUnseen():
-		return
-	case inbox.Gate == events.GateRefuse:
-		e.Reason, e.Detail = events.ReasonRefused, inbox.GateFix
-	}
-	if e.Reason != events.ReasonRefused && s.mayHaveRunUnseen(since) {
-		e.Reason, e.Detail = events.ReasonUnconfirmed, unrecordedCause
-	}
-	a.logAt(max(since, s.ChangedAt).Add(wait), s.id, e)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,9 +39,10 @@ func (r *rig) wantMessage(session events.SessionID, want string) {
 	}
 }
 
-// waitOut logs the events that fall due while a session stays unchanged for a while.
+// waitOut logs the events that fall due while a session runs, and stays unchanged, for a while.
 func (r *rig) waitOut(session events.SessionID) {
 	now := events.At(time.Now().Add(r.ahead + time.Hour))
+	r.commit(events.Frame{Session: session, At: now, Events: slices.Repeat([]events.Event{events.PingAnswered{}}, 5)})
 	if step, _ := r.state.Due(projections.SessionEntity(session), now); step != nil {
 		r.commit(events.Frame{Session: session, At: now, Events: step.Frames[0].Events})
 	}

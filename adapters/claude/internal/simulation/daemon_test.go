@@ -226,6 +226,8 @@ func (d *daemon) Do(_ context.Context, effect projections.Effect) projections.Co
 	switch e := effect.(type) {
 	case projections.Deliver:
 		return d.deliver(e.Delivery)
+	case projections.Ping:
+		return d.ping()
 	case projections.Inspect:
 		if d.mishap == crashAfterWrite {
 			d.crash()

@@ -238,7 +238,7 @@ func TestThePromisesHoldOnRareSchedules(t *testing.T) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	schedules := schedulesOf(actions())
 	// The search starts where it last succeeded, only to save time.
-	firstSeed := map[bug]int{resendWithoutReading: 437}
+	firstSeed := map[bug]int{resendWithoutReading: 2582}
 	for planted, symptom := range map[bug]string{ackOnStopReason: "false ack", resendWithoutReading: "is sent again"} {
 		caught := false
 		for seed := firstSeed[planted]; seed < 10_000 && !caught; seed++ {

@@ -29,6 +29,8 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.deliver(ctx, e.Delivery)
 	case projections.Wake:
 		return s.wake(ctx, e.Delivery)
+	case projections.Ping:
+		return s.ping(ctx, e.Session)
 	case projections.Retract:
 		retractor, cursor, err := adapterOf[adapters.Retractor](s, e.Session)
 		if err == nil {
@@ -81,6 +83,17 @@ func (s *Service) deliver(ctx context.Context, delivery events.Delivery) project
 	}
 	s.warn(projections.Deliver{Delivery: delivery}, err)
 	return nil
+}
+
+func (s *Service) ping(ctx context.Context, session events.SessionID) projections.Command {
+	adapter, cursor, err := adapterOf[adapters.Pinger](s, session)
+	if err == nil {
+		err = adapter.Ping(ctx, session, cursor)
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return projections.Pinged{Session: session, Failure: err, TimedOut: ctx.Err() != nil}
 }
 
 func (s *Service) wake(ctx context.Context, delivery events.Delivery) projections.Command {
