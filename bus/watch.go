@@ -51,13 +51,17 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 			switch {
 			case errors.Is(err, errWatchEnded) || ctx.Err() != nil:
 				return
+			case errors.Is(err, jetstream.ErrConsumerNotFound):
+				continue
 			case w.givesUp(err):
 				yield(Update{}, err)
 				return
-			case !w.lost && !yield(Update{Lost: true}, nil):
+			case w.lost || errors.Is(err, errNoConsumer):
+			case !yield(Update{Lost: true}, nil):
 				return
+			default:
+				w.lost, w.told = true, false
 			}
-			w.lost = true
 			if pause(ctx, 2*restartPause) != nil {
 				return
 			}
@@ -65,10 +69,19 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 	}
 }
 
-// maxWatchFailures is how many tries in a row may fail before a watch gives up.
-const maxWatchFailures = 8
+const (
+	// maxWatchFailures is how many tries in a row may fail before a watch gives up.
+	maxWatchFailures = 8
+	// orphanLife is how long the server keeps the consumer of a watcher that has died, or has stopped
+	// reading and will make another. The server takes a limited number of consumers and deletes
+	// one up to a second late, so the tries of a watch must outlast this by that much.
+	orphanLife = time.Second
+)
 
-var errWatchEnded = errors.New("the caller has ended the watch")
+var (
+	errWatchEnded = errors.New("the caller has ended the watch")
+	errNoConsumer = errors.New("the daemon cannot take another watch")
+)
 
 type watcher struct {
 	client *Client
@@ -86,6 +99,8 @@ type watcher struct {
 	failures int
 	// lost means that the caller has had Update.Lost since then.
 	lost bool
+	// told means that the caller has had Update.Current, and nothing since that calls for another.
+	told bool
 }
 
 // givesUp counts a failed try, and reports whether trying again is of no use. With
@@ -117,7 +132,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		return fmt.Errorf("open the stream of views: %w", err)
 	}
 	if info := stream.CachedInfo(); w.next == 0 || !info.Created.Equal(w.created) || w.next > info.State.LastSeq+1 {
-		w.revisions = revisions{}
+		w.revisions, w.told = revisions{}, false
 		if err := w.current(ctx); err != nil {
 			return err
 		}
@@ -126,19 +141,28 @@ func (w *watcher) follow(ctx context.Context) error {
 
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		FilterSubjects: w.filters(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: w.next, MaxResetAttempts: 1,
+		InactiveThreshold: orphanLife,
 	})
-	if err != nil {
+	if refusal, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return fmt.Errorf("%w: %s, with %d consumers on the stream %s", errNoConsumer, refusal.Description, stream.CachedInfo().State.Consumers, wire.ViewsStream)
+	} else if err != nil {
 		return err
 	}
+	defer func() {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), restartPause)
+		defer cancel()
+		_ = stream.DeleteConsumer(brief, consumer.CachedInfo().Name) // If this fails, the consumer expires.
+	}()
 	messages, err := consumer.Messages()
 	if err != nil {
 		return err
 	}
 	defer messages.Stop()
-	if w.failures, w.lost = 0, false; !w.yield(Update{Current: true}, nil) {
+	if !w.told && !w.yield(Update{Current: true}, nil) {
 		return errWatchEnded
 	}
-	return w.changes(ctx, nc, messages)
+	w.failures, w.lost, w.told = 0, false, true
+	return w.changes(ctx, nc, consumer, messages)
 }
 
 func (w *watcher) filters() []string {
@@ -187,9 +211,9 @@ func (w *watcher) current(ctx context.Context) error {
 }
 
 // changes yields each new view until the connection closes, which also ends a call of Next.
-func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream.MessagesContext) error {
+func (w *watcher) changes(ctx context.Context, nc *nats.Conn, consumer jetstream.Consumer, messages jetstream.MessagesContext) error {
 	for !nc.IsClosed() {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+		msg, err := nextView(ctx, consumer, messages)
 		if err != nil {
 			return err
 		}
@@ -201,6 +225,20 @@ func (w *watcher) changes(ctx context.Context, nc *nats.Conn, messages jetstream
 		}
 	}
 	return errDaemonLost
+}
+
+// nextView waits for a message. The consumer may have expired while the watch's caller was busy, which
+// the iterator would take ten seconds to notice. Once the iterator is waiting, that keeps the consumer.
+func nextView(ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	brief, cancel := context.WithTimeout(ctx, restartPause)
+	defer cancel()
+	if msg, err := messages.Next(jetstream.NextContext(brief)); !errors.Is(err, context.DeadlineExceeded) {
+		return msg, err
+	}
+	if _, err := consumer.Info(ctx); errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, err
+	}
+	return messages.Next(jetstream.NextContext(ctx))
 }
 
 // decodeView accepts only a view that belongs on its subject. Anything else is an answer
@@ -219,23 +257,4 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 // give yields a view unless it is stale, and reports whether to go on.
 func (w *watcher) give(subject string, revision uint64, update Update) bool {
 	return !w.revisions.advance(subject, revision) || w.yield(update, nil)
-}
-
-// rememberedSubjects bounds the memory of a watch, which meets a new subject with each receipt.
-const rememberedSubjects = 50_000
-
-// revisions holds the last revision that a watch has yielded on each recent subject. It keeps a view that
-// is read twice, or an old view that a client had written into the stream, from counting as a change.
-type revisions struct{ recent, older map[string]uint64 }
-
-// advance notes a revision, and reports whether it is new.
-func (r *revisions) advance(subject string, revision uint64) bool {
-	if revision <= max(r.recent[subject], r.older[subject]) {
-		return false
-	}
-	if r.recent == nil || len(r.recent) == rememberedSubjects {
-		r.recent, r.older = map[string]uint64{}, r.recent
-	}
-	r.recent[subject] = revision
-	return true
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
@@ -127,4 +130,47 @@ func TestWatchEndsWithItsContextOrOneError(t *testing.T) {
 		}
 	}
 	livetest.Must(t, r.ctx.Err())
+}
+
+func (r *clientRig) connectNATS() *nats.Conn {
+	key, err := nats.NkeyOptionFromSeed(r.daemon.Env.NkeyFile)
+	livetest.Must(r.t, err)
+	nc, err := nats.Connect(r.daemon.Env.NatsURL, key)
+	livetest.Must(r.t, err)
+	r.t.Cleanup(nc.Close)
+	return nc
+}
+
+func (r *clientRig) awaitNoConsumer() {
+	js, err := jetstream.New(r.connectNATS())
+	livetest.Must(r.t, err)
+	livetest.WaitFor(r.t, "the consumers to go", func() bool {
+		views, err := js.Stream(r.ctx, "CCBUS_VIEWS")
+		return err == nil && views.CachedInfo().State.Consumers == 0
+	})
+}
+
+func TestAWatchLeavesNoConsumerBehind(t *testing.T) {
+	r := newClientRig(t)
+	for update := range r.Watch(r.ctx, bus.WatchOptions{}) {
+		if update.Current {
+			break
+		}
+	}
+	// This one cannot clean up, as if it had been killed.
+	r.pullWatch(bus.WatchOptions{})(isCurrent)
+	r.Close()
+	r.awaitNoConsumer()
+}
+
+func TestAWatcherThatOutlastsItsConsumerMissesNothing(t *testing.T) {
+	r := newClientRig(t)
+	until := r.pullWatch(bus.WatchOptions{})
+	until(isCurrent)
+	r.awaitNoConsumer()
+	_, err := r.Seal(r.ctx, "worker")
+	livetest.Must(t, err)
+	if updates := until(func(u bus.Update) bool { return u.Session == nil || u.Session.IsSealed }); updates[len(updates)-1].Session == nil {
+		t.Errorf("got %+v", updates)
+	}
 }

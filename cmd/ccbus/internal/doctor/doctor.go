@@ -113,6 +113,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, settings config.Conf
 	}
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	r.checkDaemon(status, a.Build.Version)
+	r.checkWatch(ctx, client)
 	r.checkPassEnv(settings.PassEnv, status.PassEnv)
 	r.checkStore(status.Store)
 	if status.Hub != nil {
