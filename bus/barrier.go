@@ -125,9 +125,12 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	if c.caller(ctx).PID != os.Getpid() {
 		request.HolderPID = cmp.Or(request.HolderPID, os.Getpid())
 	}
-	result, err := callWithin(ctx, c, barrierVerb, &request, &request.Timeout)
+	result, doubt, err := callInDoubt(ctx, c, barrierVerb, &request, &request.Timeout)
+	if isSilence(err) {
+		result = BarrierResult{ID: request.ID, Reason: BarrierTimeout, Detail: Text(err.Error())}
+	}
 	if err != nil {
-		if ctx.Err() != nil {
+		if doubt && (ctx.Err() != nil || isSilence(err)) {
 			c.abandon(ctx, request.Session, request.ID)
 		}
 		return result, err
@@ -156,11 +159,16 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 }
 
 // abandon lifts a barrier even though ctx has ended. If the request fails, the daemon lifts the
-// barrier when this process ends.
+// barrier when this process ends. A daemon that is silent is not waited for, and gets the request later.
 func (c *Client) abandon(ctx context.Context, session string, id BarrierID) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	_, _ = call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: id, Failed: true})
+	ctx = WithProgress(context.WithoutCancel(ctx), nil)
+	waiting, done := context.WithTimeout(ctx, 10*time.Second)
+	defer done()
+	go func() {
+		defer done()
+		_, _ = call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: id, Failed: true})
+	}()
+	c.awaitSilence(waiting, time.Second)
 }
 
 func (r BarrierResult) err() error {

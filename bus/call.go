@@ -37,35 +37,55 @@ func call[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[R
 // callWithin makes a request, and again whenever the daemon is lost before it answers. Each try has the
 // same key, by which the daemon knows a request that it has carried out. timeout is the request's own
 // field, and is counted down so that a repeat keeps the deadline. Zero, for no limit, stays zero.
+//
+// The daemon ends a wait at the deadline. If the daemon is silent then, the error is errSilent.
 func callWithin[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request *Request, timeout *Duration) (Answer, error) {
-	var answer Answer
+	answer, _, err := callInDoubt(ctx, c, verb, request, timeout)
+	return answer, err
+}
+
+// callInDoubt is callWithin, and also says whether a daemon may have had the request without answering it.
+func callInDoubt[Request, Answer any](ctx context.Context, c *Client, verb wire.Typed[Request, Answer], request *Request, timeout *Duration) (answer Answer, doubt bool, err error) {
 	key, start, limit := rand.Text(), time.Now(), *timeout
-	for futile := 0; ; futile++ {
+	within, cancel := c.untilSilent(ctx, limit)
+	defer cancel()
+	try := func() error {
+		nc, err := c.attentive(within)
+		if err != nil {
+			return err
+		}
 		if limit != 0 {
 			*timeout = max(limit-Duration(time.Since(start)), Duration(time.Millisecond))
 		}
 		data, err := encodeRequest(c.caller(ctx), request)
 		if err != nil {
-			return answer, err
+			return err
 		}
+		reply, err := exchange(within, nc, verb.Verb, key, data)
+		if doubt = err != nil && (errors.Is(err, errDaemonLost) || errors.Is(err, within.Err())); err != nil {
+			return err
+		}
+		return fastjson.Unmarshal(reply, &answer)
+	}
+	for futile := 0; ; futile++ {
 		began := time.Now()
-		reply, err := c.exchange(ctx, verb.Verb, key, data)
-		if err == nil {
-			return answer, fastjson.Unmarshal(reply, &answer)
-		}
-		if !errors.Is(err, errDaemonLost) {
-			return answer, err
+		if err = try(); !errors.Is(err, errDaemonLost) {
+			break
 		}
 		if time.Since(began) > futileWithin {
 			futile = 0
 		}
 		if futile == maxFutileTries {
-			return answer, Errorf(CodeUnavailable, "%v; see %s", err, c.paths.DaemonLog())
+			return answer, doubt, Errorf(CodeUnavailable, "%v; see %s", err, c.paths.DaemonLog())
 		}
-		if err := pause(ctx, restartPause); err != nil {
-			return answer, err
+		if err = pause(within, restartPause); err != nil {
+			break
 		}
 	}
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = errSilent
+	}
+	return answer, doubt, err
 }
 
 // encodeRequest returns the request's fields with the caller beside them.
@@ -85,11 +105,7 @@ func encodeRequest[Request any](caller Caller, request Request) ([]byte, error) 
 
 // exchange sends one request and returns the final answer. The daemon drops a
 // request once nobody listens for its answer, so the inbox is this call's own.
-func (c *Client) exchange(ctx context.Context, verb *wire.Verb, key string, data []byte) ([]byte, error) {
-	nc, err := c.conn(ctx)
-	if err != nil {
-		return nil, err
-	}
+func exchange(ctx context.Context, nc *nats.Conn, verb *wire.Verb, key string, data []byte) ([]byte, error) {
 	inbox, err := nc.SubscribeSync(nc.NewInbox())
 	if err != nil {
 		return nil, errDaemonLost
@@ -111,6 +127,8 @@ func (c *Client) exchange(ctx context.Context, verb *wire.Verb, key string, data
 			return nil, ctx.Err()
 		case err != nil:
 			return nil, errDaemonLost
+		case reply.Header.Get(wire.StoppingHeader) != "":
+			continue // No daemon can take the repeat before this one has closed the connection.
 		case reply.Header.Get(micro.ErrorCodeHeader) != "":
 			return nil, decodeError(reply.Data)
 		case reply.Header.Get(wire.ProgressHeader) == "":

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
@@ -31,6 +30,8 @@ type Options struct {
 	Env []string
 	// NoStart fails with ErrUnavailable instead of starting a daemon.
 	NoStart bool
+	// Lazy leaves it to the first call to reach the daemon, so that the call's Timeout covers that too.
+	Lazy bool
 }
 
 // Env is what any NATS client needs to connect to the daemon.
@@ -64,8 +65,11 @@ func Connect(ctx context.Context, opts Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{opts: opts, paths: folders, dialing: make(chan struct{}, 1)}
-	if _, err := c.conn(ctx); err != nil {
-		return nil, err
+	c.identityVariables.Store(new([]string))
+	if !opts.Lazy {
+		if _, err := c.conn(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -98,10 +102,12 @@ func (c *Client) conn(ctx context.Context) (*nats.Conn, error) {
 
 	nc, err := c.dial(ctx)
 	for tries := 0; err != nil && ctx.Err() == nil && !c.opts.NoStart && tries < 3; tries++ {
-		if err := c.start(ctx); err != nil {
+		if nc, err = c.start(ctx); err != nil {
 			return nil, err
 		}
-		nc, err = c.dial(ctx)
+		if nc == nil {
+			nc, err = c.dial(ctx)
+		}
 	}
 	if err != nil {
 		return nil, cmp.Or[error](ctx.Err(), Errorf(CodeUnavailable, "%v", err))
@@ -155,43 +161,57 @@ func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 // accepts a connection and then says nothing.
 func connect(ctx context.Context, url string, key nats.Option) (*nats.Conn, error) {
 	var nc *nats.Conn
+	err := interruptibly(ctx, func() (err error) {
+		nc, err = nats.Connect(url, key, nats.NoReconnect(), nats.Timeout(greetingLimit),
+			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		return err
+	}, func() { nc.Close() })
+	if err != nil {
+		return nil, err
+	}
+	return nc, nil
+}
+
+// interruptibly waits for acquire only as long as ctx lasts. If it has stopped waiting, release follows acquire.
+func interruptibly(ctx context.Context, acquire func() error, release func()) error {
 	done := make(chan error)
 	go func() {
-		var err error
-		nc, err = nats.Connect(url, key, nats.NoReconnect(), nats.Timeout(10*time.Second),
-			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		select {
-		case done <- err:
+		case done <- acquire():
 		case <-ctx.Done():
-			nc.Close()
+			release()
 		}
 	}()
 	select {
 	case err := <-done:
-		return nc, err
+		return err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 
 func (c *Client) daemonHoldsLock() bool { return paths.Locked(c.paths.Lock()) }
 
 // start returns once a daemon is running. When clients race, the first to take the start lock starts
-// the daemon, and the others find it running.
-func (c *Client) start(ctx context.Context) error {
+// the daemon. The others find it running, and get the connection by which they did.
+func (c *Client) start(ctx context.Context) (*nats.Conn, error) {
 	if err := c.paths.Ensure(); err != nil {
-		return Errorf(CodeUnavailable, "the daemon cannot start: %v", err)
+		return nil, Errorf(CodeUnavailable, "the daemon cannot start: %v", err)
 	}
+	// The wait is the system's. Hundreds of clients that polled the lock would starve the daemon that is starting.
 	lock := flock.New(c.paths.StartLock())
+	if err := interruptibly(ctx, lock.Lock, func() { _ = lock.Close() }); err != nil {
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("waiting for the daemon to start: %w", err))
+	}
 	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return fmt.Errorf("waiting for the daemon to start: %w", err)
-	}
 	if nc, err := c.dial(ctx); err == nil {
-		nc.Close()
-		return nil
+		return nc, nil
 	}
+	return nil, c.launch(ctx)
+}
 
+// launch runs the command that starts a daemon.
+func (c *Client) launch(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, cmp.Or(c.opts.Command, "ccbus"), "serve", "--detach")
 	cmd.Env = c.opts.Env
 	if c.opts.Home != "" {

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -34,13 +35,42 @@ var receiptVerb = wire.Declare[ReceiptRequest, []Receipt]("receipt", "Receipts")
 
 // Lookup returns receipts in the order asked for. With AwaitAck the error is nil
 // only if all that are returned are acked; they are returned with ErrNacked,
-// ErrTimeout and ErrNeedsPerson too.
+// ErrTimeout and ErrNeedsPerson too. If the daemon is silent at the Timeout, they are as it last
+// gave them, and if it has given none the error is ErrUnavailable.
 func (c *Client) Lookup(ctx context.Context, request ReceiptRequest) ([]Receipt, error) {
+	var heard []Receipt
+	if request.Timeout != 0 {
+		ctx = withReceiptsHeard(ctx, &heard)
+	}
 	receipts, err := callWithin(ctx, c, receiptVerb, &request, &request.Timeout)
-	if err != nil || !request.AwaitAck {
+	switch {
+	case isSilence(err) && heard == nil:
+		return nil, Errorf(CodeUnavailable, "%v; no receipt could be read", err)
+	case isSilence(err):
+		return heard, err
+	case err != nil || !request.AwaitAck:
 		return receipts, err
 	}
 	return receipts, verdict(receipts, request.ReturnOnWaiting)
+}
+
+// withReceiptsHeard keeps the latest news of each awaited receipt in a list, in the order of their first news.
+func withReceiptsHeard(ctx context.Context, heard *[]Receipt) context.Context {
+	report, _ := ctx.Value(progressKey{}).(func(Progress))
+	places := map[MessageID]int{}
+	return WithProgress(ctx, func(p Progress) {
+		if r := p.Receipt; r != nil {
+			first := cmp.Or(r.FormerID, r.MessageID)
+			if i, known := places[first]; known {
+				(*heard)[i] = *r
+			} else {
+				places[first], *heard = len(*heard), append(*heard, *r)
+			}
+		}
+		if report != nil {
+			report(p)
+		}
+	})
 }
 
 func only(receipts []Receipt, err error) (Receipt, error) {
@@ -69,8 +99,8 @@ var receiptsVerb = wire.Declare[PageRequest, []Receipt]("receipts", "The receipt
 
 // Receipts returns all of a session's receipts, oldest first.
 func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error) {
-	return pages(ctx, c, receiptsVerb, session, func(r Receipt, next *PageRequest) {
-		next.Session, next.After = r.Address(), next.After+pageSize
+	return pages(ctx, c, receiptsVerb, PageRequest{Session: session, Limit: receiptsInPage}, func(r Receipt, next *PageRequest) {
+		next.Session, next.After = r.Address(), next.After+receiptsInPage
 	})
 }
 

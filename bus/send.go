@@ -48,6 +48,9 @@ var sendVerb = wire.Declare[Message, Receipt]("send", "The receipt").OnSession(f
 // With AwaitAck it returns nil only for an acked message. With ErrNacked,
 // ErrTimeout, ErrNeedsPerson, or an error after the message was stored, the
 // latest receipt is returned too. A message stays pending when its wait ends.
+//
+// If the daemon is silent at the Timeout and has given no receipt, the error is ErrUnavailable.
+// Whenever a message may have been stored without a receipt, the error says so, and gives its ID.
 func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	if err := CheckBody(m.Body); err != nil {
 		return Receipt{}, err
@@ -64,8 +67,10 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 			report(p)
 		}
 	})
-	receipt, err := callWithin(ctx, c, sendVerb, &m, &m.Timeout)
+	receipt, doubt, err := callInDoubt(ctx, c, sendVerb, &m, &m.Timeout)
 	switch {
+	case err != nil && latest.MessageID == "":
+		return latest, unconfirmed(err, doubt, m.ID)
 	case err != nil:
 		return latest, err
 	case !m.AwaitAck:

@@ -101,25 +101,29 @@ type PageRequest struct {
 
 func (r *PageRequest) session() *string { return &r.Session }
 
-const pageSize = 200
+const (
+	receiptsInPage = 200
+	// framesInPage is low because each frame may hold a body, of which an answer makes several copies.
+	framesInPage = 60
+)
 
 var logVerb = wire.Declare[PageRequest, []LogEntry]("log", "The events after that `seq`").OnSession((*PageRequest).session, wire.Refused)
 
 // Log returns a session's events, oldest first.
 func (c *Client) Log(ctx context.Context, session string) ([]LogEntry, error) {
-	return pages(ctx, c, logVerb, session, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
+	return pages(ctx, c, logVerb, PageRequest{Session: session, Limit: framesInPage}, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
 }
 
 // pages collects a list whose whole may be too long for one answer.
-func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, []T], session string, advance func(last T, next *PageRequest)) ([]T, error) {
+func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, []T], request PageRequest, advance func(last T, next *PageRequest)) ([]T, error) {
 	all := []T{}
-	for request := (PageRequest{Session: session, Limit: pageSize}); ; {
+	for {
 		page, err := call(ctx, c, verb, request)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, page...)
-		if len(page) < pageSize {
+		if len(page) < request.Limit {
 			return all, nil
 		}
 		advance(page[len(page)-1], &request)

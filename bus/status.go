@@ -103,7 +103,7 @@ func (c *Client) Stop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.exchange(ctx, stopVerb.Verb, "", nil); err != nil && !errors.Is(err, errDaemonLost) {
+	if _, err := exchange(ctx, nc, stopVerb.Verb, "", nil); err != nil && !errors.Is(err, errDaemonLost) {
 		return err
 	}
 	for !nc.IsClosed() || c.daemonHoldsLock() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 )
@@ -20,6 +21,7 @@ import (
 type rig struct {
 	t      *testing.T
 	ctx    context.Context
+	box    *sandbox.Sandbox
 	daemon *daemontest.Daemon
 	worker *claudesim.Session
 	nc     *nats.Conn
@@ -37,7 +39,7 @@ func newRig(t *testing.T) *rig {
 	worker, err := claudesim.Start(box, claudesim.Options{Name: "worker"})
 	livetest.Must(t, err)
 	t.Cleanup(func() { livetest.Must(t, worker.Close()) })
-	r := &rig{t: t, ctx: ctx, daemon: daemontest.Start(t, box), worker: worker, violations: make(chan error, 100)}
+	r := &rig{t: t, ctx: ctx, box: box, daemon: daemontest.Start(t, box), worker: worker, violations: make(chan error, 100)}
 	r.connect()
 	return r
 }

@@ -25,6 +25,8 @@ const (
 	ProgressHeader = "Ccbus-Progress"
 	// RequestHeader on a request gives a key that is the same for each repeat of the request.
 	RequestHeader = "Ccbus-Request"
+	// StoppingHeader marks the error with which a daemon that is stopping ends a request.
+	StoppingHeader = "Ccbus-Stopping"
 	// LogSeqHeader on a view gives the position in the log up to which views are published.
 	LogSeqHeader = "Ccbus-Log-Seq"
 )

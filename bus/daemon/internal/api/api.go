@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,17 +57,28 @@ func decode(verb *wire.Verb, data []byte) (fields any, caller bus.Caller, err er
 	return request.Field(1).Addr().Interface(), request.Field(0).Interface().(bus.Caller), err
 }
 
-func (a *API) answer(ctx context.Context, verb *wire.Verb, call service.Call, data []byte) ([]byte, error) {
+// answer serves a request, and returns its final reply. A daemon that is stopping begins no request.
+func (a *API) answer(ctx context.Context, verb *wire.Verb, call service.Call, data []byte) (*nats.Msg, error) {
 	fields, caller, err := decode(verb, data)
 	if err != nil {
 		return nil, projections.Undecodable(err)
 	}
-	call.Caller = caller
-	answer, err := a.service.Serve(ctx, verb, call, fields)
-	if err != nil {
-		return nil, err
+	if barrier, ok := fields.(*bus.BarrierRequest); ok {
+		// After a stop, only a request with its id can take the barrier up again.
+		barrier.ID = cmp.Or(barrier.ID, bus.BarrierID(rand.Text()))
 	}
-	return json.Marshal(answer)
+	var answer any
+	if call.Caller, err = caller, a.ctx.Err(); err == nil {
+		answer, err = a.service.Serve(ctx, verb, call, fields)
+	}
+	switch {
+	case err == nil:
+		data, err = json.Marshal(answer)
+		return &nats.Msg{Data: data}, err
+	case a.ctx.Err() != nil && (errors.Is(err, service.ErrStopping) || errors.Is(err, context.Canceled)):
+		return stopped(caller, projections.Resume(projections.Verb(verb.Name), fields, answer))
+	}
+	return nil, err
 }
 
 // API is the running micro service.
@@ -100,7 +112,7 @@ func Serve(s *service.Service) (*API, error) {
 	return a, s.Store.Conn.Flush()
 }
 
-// Close ends the requests in progress without an answer, so that their callers repeat them.
+// Close ends the requests in progress, each with an error that says how to go on.
 func (a *API) Close() {
 	a.mu.Lock()
 	a.end(service.ErrStopping)
@@ -113,12 +125,10 @@ func (a *API) Close() {
 func (a *API) accept(verb *wire.Verb, r micro.Request) {
 	reply, data, wantsProgress := r.Reply(), r.Data(), r.Headers().Get(wire.ProgressHeader) != ""
 	call := service.Call{Key: events.RequestKey(r.Headers().Get(wire.RequestHeader))}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.ctx.Err() != nil || reply != "" && !strings.HasPrefix(reply, nats.InboxPrefix) {
+	if reply != "" && !strings.HasPrefix(reply, nats.InboxPrefix) {
 		return
 	}
-	a.requests.Go(func() {
+	a.run(func() {
 		ctx, cancel := a.whileHeard(reply)
 		defer cancel()
 		if wantsProgress {
@@ -128,16 +138,30 @@ func (a *API) accept(verb *wire.Verb, r micro.Request) {
 			}
 		}
 		answer, err := a.answer(ctx, verb, call, data)
-		if reply == "" || errors.Is(err, service.ErrStopping) {
+		if reply == "" {
 			return
 		}
 		if err == nil {
-			err = a.store.Conn.Publish(reply, answer)
+			answer.Subject = reply
+			err = a.store.Conn.PublishMsg(answer)
 		}
 		if err != nil {
-			_ = a.store.Conn.PublishMsg(failure(reply, err)) // Nobody is left to tell.
+			answer = failure(projections.Coded(err, syscall.ENOSPC.Error()), nil)
+			answer.Subject = reply
+			_ = a.store.Conn.PublishMsg(answer) // Nobody is left to tell.
 		}
 	})
+}
+
+// run serves a request in a goroutine that Close waits for. After Close, a request is only turned away, which is done at once.
+func (a *API) run(request func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ctx.Err() != nil {
+		request()
+	} else {
+		a.requests.Go(request)
+	}
 }
 
 // whileHeard returns a context that ends when nobody listens on a reply subject any more.
@@ -156,11 +180,4 @@ func (a *API) whileHeard(reply string) (context.Context, context.CancelFunc) {
 	}
 	time.AfterFunc(listenCheck, check)
 	return ctx, cancel
-}
-
-func failure(reply string, err error) *nats.Msg {
-	coded := projections.Coded(err, syscall.ENOSPC.Error())
-	data, _ := json.Marshal(map[string]*bus.Error{"error": coded}) // An error always encodes.
-	summary := fmt.Sprintf("%.200s", strings.Join(strings.Fields(coded.Message), " "))
-	return &nats.Msg{Subject: reply, Data: data, Header: nats.Header{micro.ErrorCodeHeader: {string(coded.Code)}, micro.ErrorHeader: {summary}}}
 }

@@ -35,7 +35,7 @@ func CallWithoutArgs[T any](a *App, method func(*bus.Client, context.Context) (T
 // WithClient returns the RunE of a command that needs the daemon, and prints for itself.
 func (a *App) WithClient(run func(ctx context.Context, client *bus.Client, args []string) error) RunE {
 	return func(cmd *cobra.Command, args []string) error {
-		client, err := a.Connect(cmd.Context())
+		client, err := a.connect(cmd.Context(), cmd.Flags().Changed("timeout"))
 		if err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ const (
 	// answerWithin is how long a daemon that holds the lock gets to start answering.
 	answerWithin = 30 * time.Second
 	retryEvery   = 20 * time.Millisecond
+	// replaceWithin is how long a command that has a timeout tries to stop a daemon of an earlier version.
+	replaceWithin = 3 * time.Second
 )
 
 // RunningDaemon connects without starting a daemon, and returns nil if none holds
@@ -47,19 +49,28 @@ func RunningDaemon(ctx context.Context, p paths.Paths) (*bus.Client, error) {
 const scanBarAfter = 300 * time.Millisecond
 
 // Connect reaches the daemon, and starts it with this executable if none runs.
-func (a *App) Connect(ctx context.Context) (*bus.Client, error) {
+func (a *App) Connect(ctx context.Context) (*bus.Client, error) { return a.connect(ctx, false) }
+
+// connect is Connect, but for a command that has a timeout it leaves all waiting to the command's call, which keeps that time.
+func (a *App) connect(ctx context.Context, timed bool) (*bus.Client, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find the ccbus executable: %w", err)
 	}
 	p, err := paths.Default()
-	if err == nil {
-		err = a.stopOlderDaemon(ctx, p)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return bus.Connect(ctx, bus.Options{Command: self})
+	replacing := ctx
+	if timed {
+		var cancel context.CancelFunc
+		replacing, cancel = context.WithTimeout(ctx, replaceWithin)
+		defer cancel()
+	}
+	if err := a.stopOlderDaemon(replacing, p); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return nil, err
+	}
+	return bus.Connect(ctx, bus.Options{Command: self, Lazy: timed})
 }
 
 // Progress returns a function that shows, on stderr, the daemon's first scan and the steps of a wait.

@@ -104,3 +104,10 @@ func (c *cli) replier(name, reply string) *claudesim.Session {
 		return claudesim.Turn{claudesim.Reply(reply)}
 	}})
 }
+
+// blocked simulates a session whose first turn never ends, so that all later messages wait.
+func (c *cli) blocked(name string) *claudesim.Session {
+	return c.simulate(claudesim.Options{Name: name, Model: func(claudesim.Prompt) claudesim.Turn {
+		return claudesim.Turn{claudesim.Permission(claudesim.Forever)}
+	}})
+}
