@@ -39,8 +39,9 @@ type Service struct {
 	PassEnv []bus.PassedVariable
 	Logger  *slog.Logger
 
-	started time.Time
-	waits   waits
+	started   time.Time
+	waits     waits
+	bookmarks bookmarks
 	// callers watches the processes whose end gives a barrier up.
 	callers    *proc.Watcher
 	membership membership

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -10,15 +9,12 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
-	"github.com/ccbus/ccbus/bus/daemon/internal/store"
-	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 func init() {
 	handle("ls", (*request).list)
 	handle("show", (*request).show)
-	handle("log", (*request).log)
 	handle("wait", (*request).wait)
 }
 
@@ -59,22 +55,6 @@ func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere
 
 func (r *request) show(ctx context.Context, _ bus.SessionRequest) (bus.SessionDetail, error) {
 	return bus.SessionDetail{Session: r.session, UnpushedCommits: r.Git.Unpushed(ctx, string(r.session.Cwd))}, nil
-}
-
-func (r *request) log(ctx context.Context, page bus.PageRequest) ([]bus.LogEntry, error) {
-	entries, last, count := []bus.LogEntry{}, page.After, 0
-	err := r.Store.Log.Read(ctx, r.session.SessionID, 0, func(_ store.Position, frame events.Frame) bool {
-		if frame.Seq <= last || len(frame.Events) == 0 {
-			return true
-		}
-		for _, e := range frame.Events {
-			data, _ := json.Marshal(e) // An event always encodes.
-			entries = append(entries, bus.LogEntry{Seq: frame.Seq, At: projections.TimeOf(frame.At), Kind: string(events.KindOf(e)), Event: data})
-		}
-		last, count = frame.Seq, count+1
-		return count != page.Limit
-	})
-	return entries, err
 }
 
 // wait returns a session once its owner has confirmed that it meets a condition.
