@@ -43,7 +43,7 @@ func (w world) worker(name string, turns ...claudesim.Turn) *claudesim.Session {
 
 func call[T any](w world, status int, request, body string) (answer T) {
 	w.t.Helper()
-	response, text := w.ask(request, body, "Cookie", w.cookie())
+	response, text := w.ask(request+"?token="+w.gate.token, body)
 	if response.StatusCode != status {
 		w.t.Fatalf("%s: %d %s, want %d", request, response.StatusCode, text, status)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 )
 
@@ -19,15 +20,18 @@ type gate struct {
 	token       string
 	launchToken string
 	launched    atomic.Bool
-	// cookie has the port in its name, since all ports of a host share their cookies.
-	cookie string
+	// A browser sends a cookie to every port of a host, so to other users' servers too. This one
+	// therefore opens only the page's own files, and the page keeps the token for its requests.
+	cookie http.Cookie
 }
 
 func newGate(port int) *gate {
-	return &gate{token: rand.Text(), launchToken: rand.Text(), cookie: "ccbus-" + strconv.Itoa(port)}
+	cookie := http.Cookie{Name: "ccbus-" + strconv.Itoa(port), Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode}
+	return &gate{token: rand.Text(), launchToken: rand.Text(), cookie: cookie}
 }
 
-func (g *gate) guard(next http.Handler) http.Handler {
+// guard serves a request that has the token from all, and one that has only the cookie from files.
+func (g *gate) guard(files, all http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -35,14 +39,16 @@ func (g *gate) guard(next http.Handler) http.Handler {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
-		switch {
+		switch token := r.URL.Query().Get("token"); {
 		case foreign(r):
 			http.Error(w, "The dashboard answers only its own page, at 127.0.0.1 or localhost.", http.StatusForbidden)
-		case g.admitsLink(r):
-			http.SetCookie(w, &http.Cookie{Name: g.cookie, Value: g.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
-			next.ServeHTTP(w, r)
-		case g.admitsCookie(r):
-			next.ServeHTTP(w, r)
+		case same(token, g.token):
+			http.SetCookie(w, &g.cookie)
+			all.ServeHTTP(w, r)
+		case same(token, g.launchToken) && !g.launched.Swap(true):
+			http.Redirect(w, r, "/?token="+g.token, http.StatusSeeOther)
+		case g.admitsCookie(r) && !strings.HasPrefix(r.URL.Path, "/api/"):
+			files.ServeHTTP(w, r)
 		default:
 			http.Error(w, "Open the link that `ccbus ui` printed, with its token.", http.StatusUnauthorized)
 		}
@@ -59,14 +65,9 @@ func foreign(r *http.Request) bool {
 	return origin != "" && origin != "http://"+r.Host
 }
 
-func (g *gate) admitsLink(r *http.Request) bool {
-	token := r.URL.Query().Get("token")
-	return same(token, g.token) || same(token, g.launchToken) && !g.launched.Swap(true)
-}
-
 func (g *gate) admitsCookie(r *http.Request) bool {
-	cookie, err := r.Cookie(g.cookie)
-	return err == nil && same(cookie.Value, g.token)
+	cookie, err := r.Cookie(g.cookie.Name)
+	return err == nil && same(cookie.Value, g.cookie.Value)
 }
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

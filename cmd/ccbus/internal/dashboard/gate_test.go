@@ -43,7 +43,7 @@ func serve(t *testing.T, client *bus.Client, port uint16) site {
 
 func (s site) port() uint16 { return uint16(s.listener.Addr().(*net.TCPAddr).Port) }
 
-func (s site) cookie() string { return s.gate.cookie + "=" + s.gate.token }
+func (s site) cookie() string { return s.gate.cookie.Name + "=" + s.gate.cookie.Value }
 
 // ask makes a request such as "GET /", with headers given as name and value.
 func (s site) ask(request, body string, headers ...string) (*http.Response, string) {
@@ -88,7 +88,7 @@ func TestEveryPathNeedsTheToken(t *testing.T) {
 		"GET /?token=", "GET " + pathOf(t, other.URL),
 	} {
 		s.expect(http.StatusUnauthorized, request)
-		s.expect(http.StatusUnauthorized, request, "Cookie", s.gate.cookie+"="+other.gate.token)
+		s.expect(http.StatusUnauthorized, request, "Cookie", s.gate.cookie.Name+"="+other.gate.cookie.Value)
 	}
 }
 
@@ -108,6 +108,16 @@ func TestTheTokenBecomesACookie(t *testing.T) {
 	s.expect(http.StatusUnauthorized, "GET "+pathOf(t, s.LaunchURL))
 }
 
+// A browser sends the cookie to any other server on this host too.
+func TestTheCookieReachesNoSession(t *testing.T) {
+	s := serve(t, nil, 0)
+	cookie := s.expect(http.StatusOK, "GET "+pathOf(t, s.URL)).Cookies()[0]
+	for _, request := range []string{"GET /api/events", "GET /%61pi/claims", "POST /api/sessions/a/send", "GET /api/claims?token=" + cookie.Value} {
+		s.expect(http.StatusUnauthorized, request, "Cookie", cookie.Name+"="+cookie.Value)
+	}
+	s.expect(http.StatusNotFound, "GET /a/../api/claims", "Cookie", cookie.Name+"="+cookie.Value)
+}
+
 func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 	s := serve(t, nil, 0)
 	port := ":" + strconv.Itoa(int(s.port()))
@@ -116,11 +126,11 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 		{"Origin", "http://example.test"}, {"Origin", "http://127.0.0.1:1"}, {"Origin", "null"},
 	} {
 		s.expect(http.StatusForbidden, "GET "+pathOf(t, s.URL), header[0], header[1])
-		s.expect(http.StatusForbidden, "POST /api/sessions/a/seal", "Cookie", s.cookie(), header[0], header[1])
+		s.expect(http.StatusForbidden, "POST /api/sessions/a/seal?token="+s.gate.token, header[0], header[1])
 	}
 	s.expect(http.StatusOK, "GET /", "Cookie", s.cookie(), "Host", "localhost:8022", "Origin", "http://localhost:8022")
 	// A link or an image on another page has no Origin, and must not act.
-	s.expect(http.StatusNotFound, "GET /api/sessions/a/seal", "Cookie", s.cookie())
+	s.expect(http.StatusNotFound, "GET /api/sessions/a/seal?token="+s.gate.token)
 }
 
 func TestThePageStandsAlone(t *testing.T) {

@@ -49,8 +49,9 @@ func Listen(client *bus.Client, port uint16, subtitle string) (*Server, error) {
 func (s *Server) Serve(ctx context.Context) error {
 	// Whoever clicks is a person, even if an agent's shell started the server.
 	ctx = bus.WithCaller(ctx, bus.Caller{})
+	files := pageFiles()
 	server := &http.Server{
-		Handler:           s.gate.guard(s.routes()),
+		Handler:           s.gate.guard(files, s.routes(files)),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 	}
@@ -61,14 +62,17 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) routes() http.Handler {
+func pageFiles() http.Handler {
 	// On Windows, Go takes MIME types from the registry, where these two are often wrong.
 	_ = mime.AddExtensionType(".js", "text/javascript")
 	_ = mime.AddExtensionType(".css", "text/css")
 	web, _ := fs.Sub(embedded, "web") // The name is valid.
+	return http.FileServerFS(web)
+}
 
+func (s *Server) routes(files http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(web))
+	mux.Handle("GET /", files)
 	mux.HandleFunc("GET /api/events", s.stream)
 	mux.Handle("GET /api/claims", answer(s.claims))
 	mux.Handle("GET /api/unanswered", answer(s.unanswered))

@@ -5,8 +5,11 @@ import { changed, state } from './state.js';
 
 export const sessionPath = (key) => `sessions/${encodeURIComponent(key)}`;
 
+// Unlike a cookie, local storage belongs to this port alone.
+export const apiLink = (path) => `api/${path}?token=${localStorage.token}`;
+
 export async function request(path, options) {
-  const response = await fetch(`api/${path}`, options).catch(() => {
+  const response = await fetch(apiLink(path), options).catch(() => {
     throw new Error('ccbus ui did not answer');
   });
   if (response.ok) return response.json();

@@ -1,6 +1,6 @@
 // Keeps the state in step with the daemon.
 
-import { request, sessionPath } from './api.js';
+import { apiLink, request, sessionPath } from './api.js';
 import { changed, keyOf, state } from './state.js';
 
 const PAGE = 30; // messages shown at first
@@ -91,7 +91,7 @@ function sessionChanged(session) {
 }
 
 export function connect() {
-  const source = new EventSource('api/events');
+  const source = new EventSource(apiLink('events'));
   let first = null; // the views that precede "current", which replace the old ones at once
   const on = (name, handle) => source.addEventListener(name, (event) => {
     handle(event.data && JSON.parse(event.data));

@@ -82,7 +82,8 @@ function navigate() {
   document.querySelector('.story')?.parentElement.scrollIntoView({ block: 'nearest' });
 }
 
-history.replaceState(null, '', location.pathname + location.hash); // the token is a cookie by now
+localStorage.token = new URLSearchParams(location.search).get('token') ?? localStorage.token;
+history.replaceState(null, '', location.pathname + location.hash);
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 addEventListener('hashchange', navigate);
 addEventListener('keydown', onKey);
