@@ -1,6 +1,8 @@
 package projections_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ccbus/ccbus/bus"
@@ -45,6 +47,19 @@ func (s *scenario) ask(question string, w words) {
 			waits[events.SessionID(waiter)] = append(waits[events.SessionID(waiter)], events.SessionID(target))
 		}
 		answer = append(answer, "yes")
+	case "gives-way":
+		// Each word is WAITER>TARGET, and all the waits have begun.
+		waits := projections.Waits{}
+		for _, pair := range w {
+			waiter, target, _ := strings.Cut(pair, ">")
+			waits[events.SessionID(waiter)] = append(waits[events.SessionID(waiter)], events.SessionID(target))
+		}
+		answer = append(answer, "gives way:")
+		for _, waiter := range slices.Sorted(maps.Keys(waits)) {
+			if waits.Recheck(waiter, waits[waiter]) != nil {
+				answer = append(answer, string(waiter))
+			}
+		}
 	case "await":
 		request := bus.ReceiptRequest{Any: w.has("any"), ReturnOnWaiting: w.has("return-on-waiting")}
 		var receipts []bus.Receipt

@@ -25,6 +25,17 @@ func (w Waits) Check(waiter events.SessionID, targets []events.SessionID) error 
 	return nil
 }
 
+// Recheck ends a wait that has begun and is part of a circle, which machines can close before they have heard of
+// each other's waits. Only the session with the lowest id in the circle gives way.
+func (w Waits) Recheck(waiter events.SessionID, targets []events.SessionID) error {
+	higher := maps.Clone(w)
+	maps.DeleteFunc(higher, func(other events.SessionID, _ []events.SessionID) bool { return other < waiter })
+	if err := higher.Check(waiter, targets); err != nil {
+		return bus.Errorf(bus.CodeDeadlock, "%v; a message that it waited for is still pending", err)
+	}
+	return nil
+}
+
 // path returns the chain of sessions by which from waits for to, or nil. It deletes the
 // entries that it follows, since two machines may have closed a circle at the same moment.
 func (w Waits) path(from, to events.SessionID) []string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
@@ -19,6 +20,9 @@ type rig struct {
 	t   *testing.T
 	ctx context.Context
 	dir hub.Dir
+	// address is where the hub listens, and stopHub ends it.
+	address string
+	stopHub func()
 }
 
 func newRig(t *testing.T) *rig {
@@ -31,23 +35,29 @@ func startHub(t *testing.T) *rig {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
 	t.Cleanup(cancel)
-	r := &rig{t, ctx, hub.Dir(t.TempDir())}
+	r := &rig{t: t, ctx: ctx, dir: hub.Dir(t.TempDir()), address: livetest.FreeAddress()}
+	r.serveHub()
+	t.Cleanup(func() { r.stopHub() })
+	return r
+}
+
+func (r *rig) serveHub() {
+	r.t.Helper()
 	serving, stop := context.WithCancel(context.Background())
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
-		ended <- hub.Serve(serving, hub.Options{Dir: r.dir, Listen: "127.0.0.1:0", Ready: func(hub.Serving) { close(ready) }})
+		ended <- hub.Serve(serving, hub.Options{Dir: r.dir, Listen: r.address, Ready: func(hub.Serving) { close(ready) }})
 	}()
 	select {
 	case err := <-ended:
 		stop()
-		t.Fatal(err)
+		r.t.Fatal(err)
 	case <-ready:
 	}
-	t.Cleanup(func() {
+	r.stopHub = sync.OnceFunc(func() {
 		stop()
 		r.must(<-ended)
 	})
-	return r
 }
 
 func (r *rig) must(err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -253,4 +254,39 @@ func TestAWaitInACircleOfMachinesIsRefused(t *testing.T) {
 		}
 		return errors.Is(err, bus.ErrDeadlock)
 	})
+}
+
+func TestOneOfTwoWaitsThatCloseACircleUnawareGivesWay(t *testing.T) {
+	r := newRig(t)
+	home, away := r.member("home", "away"), r.member("away", "home")
+	parent, worker := home.session("parent", away), away.session("worker", home)
+	releases := map[*machine]func(){home: home.occupy(parent), away: away.occupy(worker)}
+	r.stopHub()
+	type end struct {
+		on      *machine
+		receipt bus.Receipt
+		err     error
+	}
+	ends := make(chan end, 2)
+	ask := func(m *machine, caller *claudesim.Session, to string) {
+		stored := make(chan struct{})
+		begun := sync.OnceFunc(func() { close(stored) })
+		go func() {
+			defer begun()
+			receipt, err := m.Send(bus.WithProgress(m.as(caller), func(bus.Progress) { begun() }), bus.Message{To: to, Body: "ready?", AwaitAck: true})
+			ends <- end{m, receipt, err}
+		}()
+		<-stored
+	}
+	ask(home, parent, "worker")
+	ask(away, worker, "parent")
+	r.serveHub()
+
+	first := <-ends
+	home.wantError(first.err, bus.ErrDeadlock)
+	releases[first.on]()
+	second := <-ends
+	home.must(second.err)
+	releases[second.on]()
+	first.on.wantAck(first.receipt.MessageID)
 }

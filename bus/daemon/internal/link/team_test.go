@@ -28,7 +28,7 @@ func newTeam(t *testing.T) *team {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
 	t.Cleanup(cancel)
-	r, resolver := &rig{t, ctx, hub.Dir(t.TempDir())}, &server.MemAccResolver{}
+	r, resolver := &rig{t: t, ctx: ctx, dir: hub.Dir(t.TempDir())}, &server.MemAccResolver{}
 	operator, _ := nkeys.CreateOperator()
 	operatorKey, _ := operator.PublicKey()
 	newAccount := func(limits jwt.JetStreamLimits) (nkeys.KeyPair, string) {

@@ -40,6 +40,8 @@ type request struct {
 	party *events.Party
 	// endWait undoes beginWait.
 	endWait func()
+	// abort ends the request's context with a cause.
+	abort context.CancelCauseFunc
 }
 
 // Serve answers a request. fields points to a value of the verb's request type.
@@ -49,7 +51,9 @@ type request struct {
 func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields any) (any, error) {
 	// The digest bounds the key, and keeps apart the keys of different verbs and machines.
 	call.Key = events.RequestKey(events.DeriveID(verb.Name, string(call.member.Machine), cmp.Or(string(call.Key), rand.Text())))
-	r := &request{Service: s, Call: call, verb: verb, fields: fields, endWait: func() {}}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	r := &request{Service: s, Call: call, verb: verb, fields: fields, endWait: func() {}, abort: abort}
 	var err error
 	if verb.Session != nil && verb.Session(fields) != nil {
 		r.session, err = r.resolve(ctx, *verb.Session(fields))

@@ -5,10 +5,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
+
+// recheckEvery is far longer than a change of a machine's waits takes to reach the others.
+const recheckEvery = time.Second
 
 // waits knows which sessions are blocked in a request that waits for other sessions.
 type waits struct {
@@ -24,12 +28,8 @@ func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) er
 		return nil
 	}
 	w, waiter := &r.waits, by.Session
-	all, changed := projections.Waits{}, func() {}
-	// The other machines' waits arrive through the link a moment late.
-	if l := r.link(); l != nil {
-		all, changed = l.Waits(), l.WaitsChanged
-	}
-	defer changed()
+	all := r.remoteWaits()
+	defer r.waitsChanged()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.Copy(all, w.edges)
@@ -40,8 +40,11 @@ func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) er
 		w.edges = projections.Waits{}
 	}
 	w.edges[waiter] = append(w.edges[waiter], targets...)
+	waiting, ended := context.WithCancel(ctx)
+	go r.recheckWait(waiting, waiter, targets)
 	r.endWait = sync.OnceFunc(func() {
-		defer changed()
+		ended()
+		defer r.waitsChanged()
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, target := range targets {
@@ -53,6 +56,41 @@ func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) er
 		}
 	})
 	return nil
+}
+
+// recheckWait ends the request if its wait turns out to be in a circle. The other machines' waits arrive
+// a moment late, so a circle counts only if it is seen twice in a row.
+func (r *request) recheckWait(ctx context.Context, waiter events.SessionID, targets []events.SessionID) {
+	var before error
+	for ticks := time.Tick(recheckEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		all := r.remoteWaits()
+		if len(all) > 0 {
+			maps.Copy(all, host{r.Service}.Waits())
+		}
+		circle := all.Recheck(waiter, targets)
+		if circle != nil && before != nil {
+			r.abort(circle)
+		}
+		before = circle
+	}
+}
+
+func (s *Service) remoteWaits() projections.Waits {
+	if l := s.link(); l != nil {
+		return l.Waits()
+	}
+	return projections.Waits{}
+}
+
+func (s *Service) waitsChanged() {
+	if l := s.link(); l != nil {
+		l.WaitsChanged()
+	}
 }
 
 // Waits returns a copy of this machine's waits.

@@ -9,14 +9,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -72,21 +70,6 @@ func (s *service) logged() string {
 	return string(log)
 }
 
-// nextPort counts below the range of ports that the system hands out. A port from that
-// range could be given to another socket while a test has its server down.
-var nextPort atomic.Int32
-
-func init() { nextPort.Store(10_000 + 1000*mathrand.Int32N(20)) }
-
-func freeAddress() string {
-	for {
-		if l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", nextPort.Add(1))); err == nil {
-			_ = l.Close()
-			return l.Addr().String()
-		}
-	}
-}
-
 // hubKind is what serves as the hub.
 type hubKind string
 
@@ -115,7 +98,7 @@ func newHub(t testing.TB, kind hubKind) *hubRig {
 	t.Helper()
 	h := &hubRig{cli: newCLI(t, livetest.Sandbox(t)), kind: kind}
 	for i := 1; i == 1 || i <= 3 && kind != ownNode; i++ {
-		h.nodes = append(h.nodes, &hubNode{name: fmt.Sprint("ccbus-hub-", i), address: freeAddress(), route: freeAddress()})
+		h.nodes = append(h.nodes, &hubNode{name: fmt.Sprint("ccbus-hub-", i), address: livetest.FreeAddress(), route: livetest.FreeAddress()})
 	}
 	if kind == stockCluster {
 		h.startStock()

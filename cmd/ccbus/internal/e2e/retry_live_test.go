@@ -164,3 +164,18 @@ func TestLiveAReplyToTheBusReachesTheSender(t *testing.T) {
 		t.Errorf("receipt: %+v", got)
 	}
 }
+
+func TestLiveAReplyThatNoSocketTakesFailsInTheModelsSight(t *testing.T) {
+	r := newClaudeRig(t)
+	worker, stopped := r.worker(), r.Gate()
+	reply := replyToSender(worker.ID(), "it is 7411")
+	r.Model.Route(func(q claudetest.Request) (claudetest.Reply, bool) {
+		answer, ok := reply(q)
+		return answer.After(stopped), ok
+	})
+	r.run(0, "send", worker.ID(), "which port?", "--id", "port")
+	r.waitReceipt("port", bus.Processing)
+	r.run(0, "stop")
+	stopped.Open()
+	livetest.WaitFor(t, "the model to hear of the failure", func() bool { return len(r.Model.Requests(`"success":false`)) > 0 })
+}
