@@ -28,7 +28,11 @@ func misnamed(path string, exists bool) error {
 	return nil
 }
 
-var tabInIndentation = regexp.MustCompile(`(?m)^ *\t[ \t]*`)
+var (
+	tabInIndentation = regexp.MustCompile(`(?m)^ *\t[ \t]*`)
+	// noBreakSpace matches one where YAML needs a space: before a key, or after its colon or a dash.
+	noBreakSpace = regexp.MustCompile(`^ *(-|[\w.-]+:)?\x{A0}`)
+)
 
 // malformed explains the parser's error, which names no cause for characters that cannot be seen.
 func (f *file) malformed(err error) error {
@@ -41,6 +45,10 @@ func (f *file) malformed(err error) error {
 			return invalid{place, "the line has a NUL, as UTF-16 without a byte-order mark does; save the file as UTF-8"}
 		case !utf8.Valid(line):
 			return invalid{place, "the line is not UTF-8; save the file as UTF-8"}
+		case bytes.HasPrefix(line, []byte("```")):
+			return invalid{place, "the line is a Markdown fence; remove it"}
+		case noBreakSpace.Match(line):
+			return invalid{place, "the line has a no-break space, as text that is copied from a page may; type a plain space"}
 		case tabs && tabInIndentation.Match(line):
 			return invalid{place, "the line is indented with a tab, which YAML does not allow; use spaces"}
 		}

@@ -105,6 +105,8 @@ func TestWhatMakesAFileUnreadableIsNamed(t *testing.T) {
 		"t\x00t\x00l\x00:\x00 \x001\x00h\x00":   ":1: the line has a NUL, as UTF-16",
 		"ttl: 1h\n# caf\xe9\n":                  ":2: the line is not UTF-8",
 		"claude.dirs: $CCBUS_TEST_NOT_SET/work": ":1: claude.dirs: \"$CCBUS_TEST_NOT_SET/work\" has the variable CCBUS_TEST_NOT_SET, which is not set",
+		"port: 1\nttl:\u00a01h\nmachine: a":     ":2: the line has a no-break space",
+		"```yaml\nttl: 1h\n```":                 ":1: the line is a Markdown fence",
 		"retention: 6M":                         `:1: retention: "6M" may mean minutes or months`,
 	} {
 		save(t, p, text)

@@ -11,8 +11,10 @@ type barrierArgs struct {
 	Final         string       `json:"final,omitempty" jsonschema:"A last message, sent once the session is drained. It must be acked"`
 	Expect        string       `json:"expect,omitempty" jsonschema:"A whole line that the reply to final must have"`
 	RequirePushed bool         `json:"require_pushed,omitempty" jsonschema:"Fail if a commit in the session's folder is on no remote"`
-	Timeout       bus.Duration `json:"timeout,omitempty" jsonschema:"Give up after this long, such as 30m. Default: never"`
+	Timeout       bus.Duration `json:"timeout,omitempty" jsonschema:"Give up and lift the seal after this long, such as 2m. Default: the call returns after 50s, and the barrier stays up for the next call"`
 }
+
+func (a barrierArgs) timeout() bus.Duration { return a.Timeout }
 
 type releaseArgs struct {
 	Name bus.ClaimName `json:"name" jsonschema:"The lock's name: any text that the sessions agree on, such as a branch or a path"`
@@ -22,11 +24,14 @@ type claimArgs struct {
 	releaseArgs
 	SessionID string       `json:"session_id,omitempty" jsonschema:"The session that is to hold it. Default: yours"`
 	Wait      bool         `json:"wait,omitempty" jsonschema:"Wait for it if another session holds it"`
-	Timeout   bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s. Default: never"`
+	Timeout   bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s. Default: 50s"`
 }
 
+func (a claimArgs) timeout() bus.Duration { return a.Timeout }
+
 type claimList struct {
-	Claims []bus.Claim `json:"claims"`
+	Claims  []bus.Claim `json:"claims"`
+	HasMore bool        `json:"hasMore" jsonschema:"Some are left out, and next says how to get them"`
 }
 
 // addCoordinationTools leaves out two things that the CLI has. A barrier's command
@@ -37,11 +42,7 @@ func (s *server) addCoordinationTools() {
 			"It fails, and lifts its seal, if the last turn did not complete or a message went unanswered. " +
 			"On success the seal stays until unseal_session: merge the commit in head. ok does not show that the work is right. " +
 			"If enforced is false, a typed prompt can still get in: after the merge, check that the session's queueGeneration still equals generation.",
-	}, func(ctx context.Context, c *bus.Client, in barrierArgs) (bus.BarrierResult, error) {
-		return c.Barrier(ctx, bus.BarrierRequest{
-			Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed, Timeout: in.Timeout,
-		}, nil)
-	})
+	}, s.barrier)
 
 	add(s, tool{"seal_session", "Seal a session's inbox", records,
 		"Refuses new messages to a session. Earlier ones are still delivered, so this does not show that it has stopped: barrier does.",
@@ -55,7 +56,7 @@ func (s *server) addCoordinationTools() {
 		"Takes a named lock and returns a token higher than every earlier holder's. It passes on only when it is released or its holder is gone, " +
 			"never because the holder is idle, dormant or unknown. It stops no session that does not ask for it.",
 	}, func(ctx context.Context, c *bus.Client, in claimArgs) (bus.Claim, error) {
-		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: in.Timeout})
+		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: s.limit(in)})
 	})
 
 	add(s, tool{"release_claim", "Release a named lock", records,
@@ -68,6 +69,6 @@ func (s *server) addCoordinationTools() {
 		"Lists the locks that are held, each with its holder's state and the evidence for it.",
 	}, func(ctx context.Context, c *bus.Client, _ struct{}) (claimList, error) {
 		claims, err := c.Claims(ctx)
-		return claimList{claims}, err
+		return claimList{Claims: claims}, err
 	})
 }

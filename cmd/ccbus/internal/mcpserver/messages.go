@@ -20,9 +20,11 @@ type deliveryArgs struct {
 // awaitArgs are the arguments of a wait for receipts.
 type awaitArgs struct {
 	AwaitAck        bool         `json:"await_ack,omitempty" jsonschema:"Wait for acked or nacked. Anything but acked is an error that has the receipt"`
-	Timeout         bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s or 2h; the message stays pending. Default: never"`
+	Timeout         bus.Duration `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s or 2h; the message stays pending. Default: 50s"`
 	ReturnOnWaiting bool         `json:"return_on_waiting,omitempty" jsonschema:"Stop waiting when a person is needed; the message stays pending"`
 }
+
+func (a awaitArgs) timeout() bus.Duration { return a.Timeout }
 
 type sendArgs struct {
 	sessionArgs
@@ -56,25 +58,12 @@ func (s *server) addMessageTools() {
 	add(s, tool{"send_message", "Send a message", prompts,
 		"Stores a message for another session and returns its receipt. The bus delivers it when that session is free, " +
 			"and sends it again after a usage limit or a crash. Success without await_ack shows only that it is stored.\n" + receiptStates,
-	}, func(ctx context.Context, c *bus.Client, in sendArgs) (bus.Receipt, error) {
-		return c.Send(ctx, bus.Message{
-			To: in.SessionID, Body: in.Message, ID: in.ID, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
-			ExplicitAck: in.ExplicitAck, Wake: in.Wake, AwaitAck: in.AwaitAck, Timeout: in.Timeout, ReturnOnWaiting: in.ReturnOnWaiting,
-		})
-	})
+	}, s.send)
 
 	add(s, tool{"broadcast_message", "Send a message to every session", prompts,
 		"Stores one message for each session that is not gone, but yours, and returns the receipts. " +
 			"The receipt for a sealed or full inbox is already nacked. Wait for the others with get_receipts.",
-	}, func(ctx context.Context, c *bus.Client, in broadcastArgs) (receiptList, error) {
-		repo, err := absolute(in.Repo)
-		if err != nil {
-			return receiptList{}, err
-		}
-		return listed(c.Broadcast(ctx, bus.Broadcast{
-			Body: in.Message, Repo: repo, ID: in.ID, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
-		}))
-	})
+	}, broadcast)
 
 	add(s, tool{"cancel_message", "Cancel a message", withdraws,
 		"Withdraws a message that no turn has taken. It fails with conflict once the receiver has it.",
@@ -105,10 +94,7 @@ const receiptStates = `A receipt's state:
 
 type receiptList struct {
 	Receipts []bus.Receipt `json:"receipts"`
-}
-
-func listed(receipts []bus.Receipt, err error) (receiptList, error) {
-	return receiptList{receipts}, err
+	HasMore  bool          `json:"hasMore" jsonschema:"Some are left out, and next says how to get them"`
 }
 
 type getReceiptsArgs struct {
@@ -122,10 +108,10 @@ type listReceiptsArgs struct {
 	Limit count `json:"limit,omitempty" jsonschema:"How many of the latest to return. Default: 20"`
 }
 
-type receiptPage struct {
-	receiptList
-	HasMore bool `json:"hasMore" jsonschema:"The limit left older ones out"`
-}
+// receiptPage is the latest of a session's receipts.
+type receiptPage receiptList
+
+func (receiptPage) keepsEnd() bool { return true }
 
 type unansweredArgs struct {
 	Since bus.Duration `json:"since,omitempty" jsonschema:"How far back to look, such as 12h. Default: 7d"`
@@ -134,8 +120,10 @@ type unansweredArgs struct {
 
 type unansweredPage struct {
 	Unanswered []bus.Unanswered `json:"unanswered"`
-	HasMore    bool             `json:"hasMore" jsonschema:"The limit left older ones out"`
+	HasMore    bool             `json:"hasMore" jsonschema:"Older ones are left out, and next says how to get them"`
 }
+
+func (unansweredPage) keepsEnd() bool { return true }
 
 // latest returns the end of a list that is oldest first, and whether there is more.
 func latest[T any](all []T, limit count) ([]T, bool) {
@@ -147,9 +135,10 @@ func (s *server) addReceiptTools() {
 	add(s, tool{"get_receipts", "Get or await receipts", reads,
 		"Gives the receipts of messages as they stand, or with await_ack once they are final.\n" + receiptStates,
 	}, func(ctx context.Context, c *bus.Client, in getReceiptsArgs) (receiptList, error) {
-		return listed(c.Lookup(ctx, bus.ReceiptRequest{
-			IDs: in.MessageIDs, AwaitAck: in.AwaitAck, Any: in.Any, Timeout: in.Timeout, ReturnOnWaiting: in.ReturnOnWaiting,
-		}))
+		receipts, err := c.Lookup(ctx, bus.ReceiptRequest{
+			IDs: in.MessageIDs, AwaitAck: in.AwaitAck, Any: in.Any, Timeout: s.limit(in), ReturnOnWaiting: in.ReturnOnWaiting,
+		})
+		return receiptList{Receipts: receipts}, err
 	})
 
 	add(s, tool{"list_receipts", "List a session's receipts", reads,

@@ -21,11 +21,21 @@ func withProgress(ctx context.Context, req *mcp.CallToolRequest) (_ context.Cont
 	if token == nil {
 		return ctx, func() {}
 	}
-	report, stop := startReporter(func(n int, message string) {
+	say, stop := startReporter(func(n int, message string) {
 		// If the client has hung up, the call's context ends.
 		_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(n), Message: message})
 	})
-	return bus.WithProgress(ctx, func(p bus.Progress) { report(describe(p)) }), stop
+	pass := func(p bus.Progress) { say(describe(p)) }
+	return context.WithValue(bus.WithProgress(ctx, pass), reporterKey{}, pass), stop
+}
+
+type reporterKey struct{}
+
+// report passes on progress that came under another context than the call's.
+func report(ctx context.Context, p bus.Progress) {
+	if pass, ok := ctx.Value(reporterKey{}).(func(bus.Progress)); ok {
+		pass(p)
+	}
 }
 
 // startReporter calls notify for each report, and repeats the last report at every

@@ -16,7 +16,11 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 )
 
-type object = map[string]any
+// failure is the text of a call that failed.
+type failure[Out any] struct {
+	notes
+	Result *Out `json:"result"`
+}
 
 // rig is a daemon with simulated sessions.
 type rig struct {
@@ -24,6 +28,8 @@ type rig struct {
 	ctx    context.Context
 	box    *sandbox.Sandbox
 	daemon *daemontest.Daemon
+	// patience is that of the servers that are started from now on.
+	patience patience
 }
 
 func newRig(t *testing.T) *rig {
@@ -32,7 +38,7 @@ func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
 	t.Cleanup(cancel)
 	box := livetest.Sandbox(t)
-	return &rig{t, ctx, box, daemontest.Start(t, box)}
+	return &rig{t, ctx, box, daemontest.Start(t, box), patience{livetest.Timeout, livetest.Timeout}}
 }
 
 func (r *rig) session(name string) *claudesim.Session {
@@ -59,18 +65,18 @@ func (r *rig) agentIn(s *claudesim.Session) *agent {
 }
 
 func (r *rig) agent(process bus.Caller) *agent {
-	return startAgent(r.ctx, r.t, Options{Process: process, Connect: func(ctx context.Context) (*bus.Client, error) {
+	return startAgent(r.ctx, r.t, r.patience, Options{Process: process, Connect: func(ctx context.Context) (*bus.Client, error) {
 		return bus.Connect(ctx, bus.Options{Home: r.box.BusHome, NoStart: true})
 	}})
 }
 
-func startAgent(ctx context.Context, t *testing.T, opts Options) *agent {
+func startAgent(ctx context.Context, t *testing.T, p patience, opts Options) *agent {
 	t.Helper()
 	opts.Identify = catalog.MCPCaller
 	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}
 	near, far := mcp.NewInMemoryTransports()
 	served := make(chan error)
-	go func() { served <- Serve(context.WithoutCancel(ctx), far, opts) }()
+	go func() { served <- newServer(opts, p).serve(context.WithoutCancel(ctx), far) }()
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, n *mcp.ProgressNotificationClientRequest) { a.progress <- n.Params.Message },
 	})
@@ -85,6 +91,10 @@ func (a *agent) call(params *mcp.CallToolParams) *mcp.CallToolResult {
 	a.t.Helper()
 	result, err := a.CallTool(a.ctx, params)
 	livetest.Must(a.t, err)
+	structured, err := json.Marshal(result.StructuredContent)
+	if err != nil || len(result.Content) != 1 || !json.Valid([]byte(text(result))) || max(len(text(result)), len(structured)) > 10_000 {
+		a.t.Fatalf("%s gave %d and %d bytes, which do not fit a client or are not JSON: %.200s", params.Name, len(text(result)), len(structured), text(result))
+	}
 	return result
 }
 

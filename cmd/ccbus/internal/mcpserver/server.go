@@ -16,7 +16,8 @@ const instructions = `ccbus sees every coding-agent session on this machine, and
 Only a receipt in state "acked" shows that the turn which carried a message completed, and even that does not show that the work is right: read the reply.
 Only executionState "gone" shows that a session has ended. "idle", "dormant" and "unknown" do not.
 The bus keeps and retries a message that is not final, through usage limits too: wait for it with get_receipts, and do not send it again.
-Before you merge or take over a session's work, pass its barrier.`
+Before you merge or take over a session's work, pass its barrier.
+A wait ends after 50 seconds, and a long result is cut. The field "next" of the result then says how to go on.`
 
 // Options say how the server reaches the bus.
 type Options struct {
@@ -33,6 +34,13 @@ type Options struct {
 type server struct {
 	opts Options
 	mcp  *mcp.Server
+	patience
+
+	shelf shelf
+	// barriers are those whose last call has timed out, by their terms.
+	barriers table[bus.BarrierRequest, *standing]
+	// cutShort has the key of each message whose call ended before the caller wanted it to.
+	cutShort table[sendDigest, string]
 
 	mu     sync.Mutex
 	client *bus.Client
@@ -40,7 +48,11 @@ type server struct {
 
 // Serve answers one MCP client until it hangs up or ctx ends.
 func Serve(ctx context.Context, transport mcp.Transport, opts Options) error {
-	s := &server{opts: opts, mcp: mcp.NewServer(
+	return newServer(opts, defaultPatience).serve(ctx, transport)
+}
+
+func newServer(opts Options, p patience) *server {
+	s := &server{opts: opts, patience: p, mcp: mcp.NewServer(
 		&mcp.Implementation{Name: "ccbus", Version: opts.Version},
 		&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
 	)}
@@ -48,6 +60,13 @@ func Serve(ctx context.Context, transport mcp.Transport, opts Options) error {
 	s.addMessageTools()
 	s.addReceiptTools()
 	s.addCoordinationTools()
+	s.addMoreTool()
+	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
+	return s
+}
+
+// serve closes the connection to the daemon when it ends, which lifts the barriers that still stand.
+func (s *server) serve(ctx context.Context, transport mcp.Transport) error {
 	defer s.disconnect()
 	return s.mcp.Run(ctx, transport)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 func withoutDaemon(t *testing.T) *agent {
-	return startAgent(t.Context(), t, Options{Connect: func(context.Context) (*bus.Client, error) {
+	return startAgent(t.Context(), t, defaultPatience, Options{Connect: func(context.Context) (*bus.Client, error) {
 		return nil, bus.Errorf(bus.CodeUnavailable, "no daemon")
 	}})
 }
@@ -37,7 +37,7 @@ func TestEveryToolIsAnnotatedAndDocumented(t *testing.T) {
 			readOnly = append(readOnly, tool.Name)
 		}
 	}
-	want := []string{"get_receipts", "get_session", "list_claims", "list_receipts", "list_sessions", "list_unanswered", "wait_for_session"}
+	want := []string{"get_receipts", "get_session", "list_claims", "list_receipts", "list_sessions", "list_unanswered", "read_more", "wait_for_session"}
 	if !slices.Equal(readOnly, want) {
 		t.Errorf("read-only: %v, want %v", readOnly, want)
 	}
@@ -54,6 +54,8 @@ func TestBadArgumentsAreNamedBeforeTheBusIsAsked(t *testing.T) {
 		{"send_message", object{"session_id": "x", "message": "hi", "awaitAck": true}, "awaitAck"},
 		{"send_message", object{"session_id": "x", "message": "hi", "timeout": "soon"}, "duration"},
 		{"wait_for_session", object{"session_id": "x", "until": "done"}, "drained"},
+		{"wait_for_session", object{"session_id": "x", "until": strings.Repeat("x", 50_000)}, "until"},
+		{"read_more", object{"cursor": "old"}, "get_receipts"},
 		{"list_sessions", object{"limit": -1}, "limit"},
 		{"release_claim", object{"name": "main", "force": true}, "force"},
 	} {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 const sessionStates = `executionState:
@@ -19,7 +19,7 @@ const sessionStates = `executionState:
 - unknown: ccbus cannot tell, and stateReason says why. It may well be at work.`
 
 type sessionArgs struct {
-	SessionID string `json:"session_id" jsonschema:"A session's id, unique id prefix, alias (local_...) or name, or self"`
+	SessionID string `json:"session_id" jsonschema:"A session's id, unique id prefix of 8 characters or more, alias (local_...) or name, or self"`
 }
 
 type listSessionsArgs struct {
@@ -31,14 +31,16 @@ type listSessionsArgs struct {
 
 type sessionList struct {
 	Sessions []bus.Session `json:"sessions"`
-	HasMore  bool          `json:"hasMore" jsonschema:"The limit left sessions out"`
+	HasMore  bool          `json:"hasMore" jsonschema:"Some are left out, and next says how to get them"`
 }
 
 type waitArgs struct {
 	sessionArgs
 	Until   bus.Condition `json:"until"`
-	Timeout bus.Duration  `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s or 2h. Default: never"`
+	Timeout bus.Duration  `json:"timeout,omitempty" jsonschema:"Stop waiting after this long, such as 90s or 2h. Default: 50s"`
 }
+
+func (a waitArgs) timeout() bus.Duration { return a.Timeout }
 
 func (s *server) addSessionTools() {
 	add(s, tool{"list_sessions", "List sessions", reads,
@@ -56,7 +58,7 @@ func (s *server) addSessionTools() {
 - drained: nothing is left that would wake it. Its last turn may have failed, and a new message can still arrive: before a merge use barrier.
 - gone: every process of it has ended.`,
 	}, func(ctx context.Context, c *bus.Client, in waitArgs) (bus.Session, error) {
-		return c.Wait(ctx, bus.WaitRequest{Session: in.SessionID, Until: in.Until, Timeout: in.Timeout})
+		return c.Wait(ctx, bus.WaitRequest{Session: in.SessionID, Until: in.Until, Timeout: s.limit(in)})
 	})
 }
 
@@ -65,7 +67,7 @@ func listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sess
 	if err != nil && !errors.Is(err, bus.ErrUnknownSession) && !errors.Is(err, bus.ErrBadRequest) {
 		return sessionList{}, err
 	}
-	repo, err := absolute(in.Repo)
+	repo, err := folder(in.Repo)
 	if err != nil {
 		return sessionList{}, err
 	}
@@ -85,10 +87,14 @@ func listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sess
 	}
 }
 
-// absolute resolves dir against the folder in which the client started the server. An empty dir stays empty.
-func absolute(dir string) (string, error) {
+// folder resolves dir against the folder in which the client started the server. An empty dir stays empty.
+func folder(dir string) (string, error) {
 	if dir == "" {
 		return "", nil
 	}
-	return filepath.Abs(dir)
+	dir, err := paths.Folder(dir)
+	if err != nil {
+		return "", bus.Errorf(bus.CodeBadRequest, "repo: %v", err)
+	}
+	return dir, nil
 }

@@ -2,10 +2,7 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
-	"reflect"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ccbus/ccbus/bus"
@@ -29,40 +26,33 @@ type tool struct {
 	description string
 }
 
-// failure is the text of a call that failed. Result is the outcome if one is
-// known, such as the receipt of a message that was nacked.
-type failure[Out any] struct {
-	Error  *bus.Error `json:"error"`
-	Result *Out       `json:"result,omitempty"`
-}
-
 type handler[In, Out any] = func(context.Context, *bus.Client, In) (Out, error)
 
 // add offers run as a tool. If run returns both an error and a non-zero result, the client gets both.
 func add[In, Out any](s *server, t tool, run handler[In, Out]) {
+	addLocal(s, t, func(ctx context.Context, in In) (out Out, err error) {
+		client, err := s.connect(ctx)
+		if err != nil {
+			return out, err
+		}
+		return run(ctx, client, in)
+	})
+}
+
+// addLocal is add for a tool that needs no daemon.
+func addLocal[In, Out any](s *server, t tool, run func(context.Context, In) (Out, error)) {
 	t.impact.Title = t.title
 	described := &mcp.Tool{
 		Name: t.name, Title: t.title, Description: t.description, Annotations: &t.impact,
-		InputSchema: schemaOf[In](argumentTypes), OutputSchema: schemaOf[Out](viewTypes(reflect.TypeFor[Out]())),
+		InputSchema: schemaOf[In](argumentTypes), OutputSchema: resultSchema[Out](),
 	}
 	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req.Params.Meta)), req)
 		defer stop()
-		var out Out
-		client, err := s.connect(ctx)
-		if err == nil {
-			out, err = run(ctx, client, in)
-		}
-		if err == nil {
-			return nil, out, nil
-		}
-		failed := failure[Out]{Error: bus.ErrorOf(err)}
-		var structured any
-		if !reflect.ValueOf(out).IsZero() {
-			failed.Result, structured = &out, out
-		}
-		text, err := json.Marshal(failed)
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, structured, err
+		ctx, cancel := s.bounded(ctx, in)
+		defer cancel()
+		out, err := run(ctx, in)
+		return s.result(out, explained(err))
 	})
 }
 
@@ -78,61 +68,4 @@ func ofMessage[Out any](method func(*bus.Client, context.Context, bus.MessageID)
 	return func(ctx context.Context, c *bus.Client, in messageArgs) (Out, error) {
 		return method(c, ctx, in.MessageID)
 	}
-}
-
-type typeSchemas = map[reflect.Type]*jsonschema.Schema
-
-func schemaOf[T any](types typeSchemas) *jsonschema.Schema {
-	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: types})
-	if err != nil {
-		panic(err) // T is fixed at compile time, so any test that starts the server finds this.
-	}
-	if schema.Properties == nil {
-		schema.Properties = map[string]*jsonschema.Schema{} // Some models' APIs need "properties" even when it is empty.
-	}
-	return schema
-}
-
-// argumentTypes use one plain type each, since some models' APIs take no other schema.
-var argumentTypes = typeSchemas{
-	reflect.TypeFor[bus.Duration]():    {Type: "string"},
-	reflect.TypeFor[[]bus.MessageID](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}, MinItems: new(1)},
-	reflect.TypeFor[count]():           {Type: "integer", Minimum: new(1.0), Maximum: new(1000.0)},
-	reflect.TypeFor[bus.Condition]():   oneOf(bus.UntilAlive, bus.UntilIdle, bus.UntilDrained, bus.UntilGone),
-	reflect.TypeFor[bus.ExecutionState](): oneOf(
-		bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown),
-}
-
-func oneOf[S ~string](values ...S) *jsonschema.Schema {
-	schema := &jsonschema.Schema{Type: "string"}
-	for _, value := range values {
-		schema.Enum = append(schema.Enum, string(value))
-	}
-	return schema
-}
-
-// count is a limit on the length of a list. Zero stands for the default.
-type count int
-
-const defaultCount count = 20
-
-// viewTypes describes the types within t that write their own JSON. In a view,
-// each is a text or a time that is null when it is not known.
-func viewTypes(t reflect.Type) typeSchemas {
-	types := typeSchemas{}
-	var visit func(reflect.Type)
-	visit = func(t reflect.Type) {
-		switch {
-		case t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice:
-			visit(t.Elem())
-		case t.Implements(reflect.TypeFor[json.Marshaler]()):
-			types[t] = &jsonschema.Schema{Types: []string{"string", "null"}}
-		case t.Kind() == reflect.Struct:
-			for field := range t.Fields() {
-				visit(field.Type)
-			}
-		}
-	}
-	visit(t)
-	return types
 }
