@@ -32,9 +32,13 @@ var (
 	tabInIndentation = regexp.MustCompile(`(?m)^ *\t[ \t]*`)
 	// noBreakSpace matches one where YAML needs a space: before a key, or after its colon or a dash.
 	noBreakSpace = regexp.MustCompile(`^ *(-|[\w.-]+:)?\x{A0}`)
+	// bareVariable matches %NAME% at the start of a value, and that or ${NAME} in a list in brackets.
+	bareVariable = regexp.MustCompile(`^[^#'"]*([:-] +%\w+%|\[[^#'"]*(%\w+%|\$\{))`)
+	// quotedWindowsPath matches one in double quotes whose backslashes are not doubled.
+	quotedWindowsPath = regexp.MustCompile(`^[^#']*"([A-Za-z]:|~|%\w+%)\\[^\\]`)
 )
 
-// malformed explains the parser's error, which names no cause for characters that cannot be seen.
+// malformed explains the parser's error, which names no cause for characters that cannot be seen or that YAML reserves.
 func (f *file) malformed(err error) error {
 	// A tab is to blame only if the error changes without it.
 	without := yaml.Unmarshal(tabInIndentation.ReplaceAll(f.text, []byte("  ")), new(yaml.Node))
@@ -51,6 +55,10 @@ func (f *file) malformed(err error) error {
 			return invalid{place, "the line has a no-break space, as text that is copied from a page may; type a plain space"}
 		case tabs && tabInIndentation.Match(line):
 			return invalid{place, "the line is indented with a tab, which YAML does not allow; use spaces"}
+		case bareVariable.Match(line):
+			return invalid{place, "YAML gives % and { a meaning there; put the path between single quotes"}
+		case quotedWindowsPath.Match(line):
+			return invalid{place, `YAML takes a \ between double quotes for an escape; put the path between single quotes`}
 		}
 	}
 	return invalid{f.path, "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}

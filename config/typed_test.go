@@ -107,6 +107,11 @@ func TestWhatMakesAFileUnreadableIsNamed(t *testing.T) {
 		"claude.dirs: $CCBUS_TEST_NOT_SET/work": ":1: claude.dirs: \"$CCBUS_TEST_NOT_SET/work\" has the variable CCBUS_TEST_NOT_SET, which is not set",
 		"port: 1\nttl:\u00a01h\nmachine: a":     ":2: the line has a no-break space",
 		"```yaml\nttl: 1h\n```":                 ":1: the line is a Markdown fence",
+		"claude.dirs: %USERPROFILE%/a":          ":1: YAML gives % and { a meaning",
+		"ttl: 1h\nclaude.dirs: [${HOME}/a]":     ":2: YAML gives % and { a meaning",
+		`claude.dirs: "C:\Users\me"`:            `:1: YAML takes a \ between double quotes for an escape`,
+		"claude.dirs: “~/work”":                 `:1: claude.dirs: "“~/work”" begins with a quotation mark`,
+		`claude.dirs: '"/work"'`:                `:1: claude.dirs: "\"/work\"" begins with a quotation mark`,
 		"retention: 6M":                         `:1: retention: "6M" may mean minutes or months`,
 	} {
 		save(t, p, text)

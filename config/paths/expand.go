@@ -14,6 +14,9 @@ var variable = regexp.MustCompile(`\$(?i:env:)?([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)
 // Expand replaces a leading ~ and the variables in a path that no shell has seen. What only looks
 // like a variable, in the name of a folder that exists, stays. A relative path stays relative.
 func Expand(typed string) (string, error) {
+	if strings.IndexAny(typed, `"'“”„‘’`) == 0 {
+		return "", fmt.Errorf("%q begins with a quotation mark; remove the marks, or put ./ in front if they are part of the name", typed)
+	}
 	var path string
 	rest, fromHome := strings.CutPrefix(typed, "~")
 	if fromHome {
