@@ -2,9 +2,9 @@ package commands
 
 import (
 	"context"
+	"os"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/adapters/catalog"
@@ -28,7 +28,7 @@ func mcpCommand(a *cli.App, cmd *cobra.Command) {
 first tool call starts the daemon if none runs. See docs/orchestrating.md.`
 	cmd.Example = "  claude mcp add ccbus -- ccbus mcp"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		err := mcpserver.Serve(cmd.Context(), &mcp.StdioTransport{}, mcpserver.Options{
+		err := mcpserver.Serve(cmd.Context(), mcpserver.Stdio(a.Stdin, os.Stdout), mcpserver.Options{
 			Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller,
 		})
 		if cmd.Context().Err() != nil {
