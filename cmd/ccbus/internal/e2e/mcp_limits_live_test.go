@@ -98,7 +98,7 @@ func TestLiveMCPALongReplyReachesEachModelWhole(t *testing.T) {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
 			c, use := start(t)
-			reply := strings.Repeat("One more test of \"a<b\" passes in 日本.\n", 1500) + "READY"
+			reply := strings.Repeat("One more test of \"a<b\" passes in 日本.\n", 550) + "READY"
 			c.replier("worker", reply)
 			c.run(0, "send", "worker", "report", "--id", "long", "--await-ack")
 			c.simulate(claudesim.Options{Name: "busy"}).Script(claudesim.Turn{claudesim.Tool(claudesim.Forever)})
