@@ -63,7 +63,7 @@ func (s *server) addMessageTools() {
 	add(s, tool{"broadcast_message", "Send a message to every session", prompts,
 		"Stores one message for each session that is not gone, but yours, and returns the receipts. " +
 			"The receipt for a sealed or full inbox is already nacked. Wait for the others with get_receipts.",
-	}, broadcast)
+	}, s.broadcast)
 
 	add(s, tool{"cancel_message", "Cancel a message", withdraws,
 		"Withdraws a message that no turn has taken. It fails with conflict once the receiver has it.",

@@ -14,6 +14,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 // failure is the text of a call that failed.
@@ -72,7 +73,7 @@ func (r *rig) agent(process bus.Caller) *agent {
 
 func startAgent(ctx context.Context, t *testing.T, p patience, opts Options) *agent {
 	t.Helper()
-	opts.Identify = catalog.MCPCaller
+	opts.Identify, opts.Folder = catalog.MCPCaller, paths.Folder
 	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}
 	near, far := mcp.NewInMemoryTransports()
 	served := make(chan error)

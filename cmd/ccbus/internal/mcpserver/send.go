@@ -59,8 +59,8 @@ func inDoubt(err error, key string) error {
 	return advised{err, fmt.Sprintf("The message may have been stored. Repeat the call with id %.200q, which sends nothing twice.", key)}
 }
 
-func broadcast(ctx context.Context, c *bus.Client, in broadcastArgs) (receiptList, error) {
-	repo, err := folder(in.Repo)
+func (s *server) broadcast(ctx context.Context, c *bus.Client, in broadcastArgs) (receiptList, error) {
+	repo, err := s.folder(in.Repo)
 	if err != nil {
 		return receiptList{}, err
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	// Identify corrects a copy of Process.Env for one call, given the call's _meta, and
 	// returns the session if the call names one.
 	Identify func(env map[string]string, meta map[string]any) bus.SessionID
+	// Folder returns the full path of a folder that must exist, as the flag --repo does.
+	Folder func(typed string) (string, error)
 }
 
 type server struct {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
-	"github.com/ccbus/ccbus/config/paths"
 )
 
 const sessionStates = `executionState:
@@ -46,7 +45,7 @@ func (s *server) addSessionTools() {
 	add(s, tool{"list_sessions", "List sessions", reads,
 		"Lists the other coding-agent sessions, of every client, the most recently active first. " +
 			"When hasMore is true, a session that is not listed may still be alive.\n" + sessionStates,
-	}, listSessions)
+	}, s.listSessions)
 
 	add(s, tool{"get_session", "Get a session", reads,
 		"Gives one session, with how its last turn ended, what it has queued and its count of unpushed commits.\n" + sessionStates,
@@ -62,12 +61,12 @@ func (s *server) addSessionTools() {
 	})
 }
 
-func listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sessionList, error) {
+func (s *server) listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sessionList, error) {
 	self, err := c.Get(ctx, bus.Self)
 	if err != nil && !errors.Is(err, bus.ErrUnknownSession) && !errors.Is(err, bus.ErrBadRequest) {
 		return sessionList{}, err
 	}
-	repo, err := folder(in.Repo)
+	repo, err := s.folder(in.Repo)
 	if err != nil {
 		return sessionList{}, err
 	}
@@ -88,11 +87,11 @@ func listSessions(ctx context.Context, c *bus.Client, in listSessionsArgs) (sess
 }
 
 // folder resolves dir against the folder in which the client started the server. An empty dir stays empty.
-func folder(dir string) (string, error) {
+func (s *server) folder(dir string) (string, error) {
 	if dir == "" {
 		return "", nil
 	}
-	dir, err := paths.Folder(dir)
+	dir, err := s.opts.Folder(dir)
 	if err != nil {
 		return "", bus.Errorf(bus.CodeBadRequest, "repo: %v", err)
 	}
