@@ -160,11 +160,11 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "bounce":
 		return events.DeliveryFailed{ID: first, Detail: "refused connection"}
 	case "start":
-		return events.TurnStarted{Continues: w.has("continues")}
+		return events.TurnStarted{At: s.after(w, "at"), Continues: w.has("continues")}
 	case "end":
 		return events.TurnEnded{
 			At: cmp.Or(s.after(w, "at"), s.now), Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
-			Denied: w.get("denied"),
+			Denied: w.get("denied"), Exited: w.has("restarts"), Restarts: w.has("restarts"),
 		}
 	case "armed":
 		return events.ContinueArmed{}

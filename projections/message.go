@@ -70,6 +70,8 @@ type message struct {
 	AwaitsContinue bool `msgpack:"awaitsContinue,omitempty"`
 	// CutAt is when the message's turn was last cut short by a usage limit, or by an exit that a restart follows.
 	CutAt events.Time `msgpack:"cutAt,omitempty"`
+	// Sequel is what the client has made of that turn since the message was nacked.
+	Sequel sequel `msgpack:"sequel,omitempty"`
 	// Matched means that the sender's record of this peer message has been found too.
 	Matched bool `msgpack:"matched,omitempty"`
 
@@ -126,7 +128,7 @@ func (m *message) unanswered() bool {
 	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
 		return false
 	}
-	return m.State == bus.Nacked && !slices.Contains(deliberate, m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice()
+	return m.State == bus.Nacked && !slices.Contains(deliberate, m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice() && !m.Sequel.answers()
 }
 
 // changedAt is the time of the last step, which for a final receipt is when it settled.
@@ -216,7 +218,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 		return
 	}
 	f.move(m, end.state, end.reason, end.at)
-	m.Since, m.NotBefore, m.LoggedAt, m.Retraction = 0, 0, f.now, nil
+	m.Since, m.NotBefore, m.LoggedAt, m.Retraction, m.Sequel = 0, 0, f.now, nil, s.firstSequel(m)
 	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.Explanation = explanation{Detail: m.Cause}
 	m.NoticeDue = f.needsNotice(m)
@@ -229,8 +231,11 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 	s.count(m)
 }
 
-// count adds a settled message to the session's due notices if it needs a notice, and counts it if it is unanswered.
+// count adds a settled message to the session's lists of due notices and open sequels, and to its unanswered count, as they apply.
 func (s *session) count(m *message) {
+	if m.Sequel.open() {
+		s.sequels = append(s.sequels, m)
+	}
 	if m.NoticeDue {
 		s.noticesDue = append(s.noticesDue, m)
 	}
@@ -241,7 +246,7 @@ func (s *session) count(m *message) {
 
 // recount rebuilds all that is derived from Pending and Settled.
 func (s *session) recount() {
-	s.byID, s.noticesDue, s.unanswered = nil, nil, 0
+	s.byID, s.noticesDue, s.sequels, s.unanswered = nil, nil, nil, 0
 	for _, m := range slices.Concat(s.Settled, s.Pending) {
 		m.session = s.id
 		s.index(m)

@@ -179,7 +179,7 @@ func (f *fold) rename(s *session, m *message, id events.MessageID) {
 // reopen makes a nacked message pending again, because the files show a later attempt at it. This happens to
 // a bus message that is known only from the files, since another store, or a store that was lost, sent it.
 func (s *session) reopen(m *message) {
-	m.State, m.NoticeDue = bus.Retrying, false
+	m.State, m.NoticeDue, m.Sequel = bus.Retrying, false, noSequel
 	m.History[len(m.History)-1].State = bus.Retrying
 	s.Settled = without(s.Settled, m)
 	s.Pending = append(s.Pending, m)

@@ -73,6 +73,8 @@ type session struct {
 	// noticesDue lists the settled messages whose senders must be told, and unanswered counts the unanswered ones.
 	noticesDue []*message
 	unanswered int
+	// sequels lists the nacked messages whose turn the client may go on with.
+	sequels []*message
 	// touched and archiving last for one frame.
 	touched   bool
 	archiving []*message

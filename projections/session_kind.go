@@ -72,6 +72,7 @@ func applyToSession(f *fold, s *session, e events.Event) {
 func finishSessions(f *fold, changes *Changes) {
 	for _, s := range f.sessions {
 		f.nackUndeliverable(s)
+		f.announceSequels(s)
 		f.updateDrained(s)
 		f.explainPending(s)
 		s.touched = false

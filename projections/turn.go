@@ -47,6 +47,7 @@ func (f *fold) turnStarted(s *session, e events.TurnStarted) {
 	if b := s.Seal.Barrier; b != nil && b.Passed && !s.Rescan.covers(at) {
 		b.Breached = true
 	}
+	f.startSequels(s, e, at)
 	if e.Continues {
 		s.ContinueBy = 0
 		for _, m := range s.Pending {
@@ -78,6 +79,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		f.awaitRestart(s)
 	}
 	f.ackReread(s, e, reply)
+	f.endSequels(s, e)
 
 	for _, m := range slices.Clone(s.Pending) {
 		if !m.Carried || e.Only != 0 && m.Turn != e.Only {

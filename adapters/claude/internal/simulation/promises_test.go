@@ -96,9 +96,24 @@ func (w *world) checkNothingIsLost() {
 		}
 		w.pass(longWait)
 		if view, _ := w.daemon.state.Session(session); view.IsDrained && len(w.final) == len(w.accepted) {
+			w.checkUnanswered()
 			w.daemon.crash()
 			return
 		}
 	}
 	w.failf("not all has settled: %s", views(w.daemon.state))
+}
+
+// checkUnanswered requires that a nacked message is unanswered, unless a person chose that or the client has finished it.
+func (w *world) checkUnanswered() {
+	for _, m := range w.accepted {
+		r, _ := w.daemon.state.Receipt(m.ID)
+		chosen := r.Reason == events.ReasonCancelled || r.Reason == events.ReasonInterrupted
+		switch {
+		case r.IsUnanswered && w.client.onDisk[m.ID]:
+			w.failf("%s is unanswered, though the client has finished it", m.Body)
+		case r.State == bus.Nacked && !chosen && !r.IsUnanswered && len(w.client.replies[m.ID]) == 0:
+			w.failf("%s is nacked (%s) and was never finished, but is not unanswered", m.Body, r.Reason)
+		}
+	}
 }

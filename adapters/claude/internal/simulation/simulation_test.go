@@ -224,6 +224,7 @@ func TestThePromisesHoldOnEverySchedule(t *testing.T) {
 func TestThePromisesHoldOnRareSchedules(t *testing.T) {
 	for _, names := range []string{
 		"send; work, crash after the write; exit; pass 20m0s; clock back; resume; pass 20m0s; pass 20m0s",
+		"send --no-retry; work; limit, then continue; pass 20m0s; answer and finish",
 		"send --no-retry; clock back; work, crash after the write; answer and finish; kill",
 		"send; work, crash after the write; answer; pass 20m0s; kill; clock back; pass 20m0s; resume; pass 20m0s",
 		"send; work, crash after the write; limit, then continue; pass 20m0s; answer; exit; resume; type; pass 1s; kill",

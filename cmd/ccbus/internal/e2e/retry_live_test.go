@@ -81,6 +81,21 @@ func TestLiveTheClientsOwnContinueCarriesTheMessage(t *testing.T) {
 	}
 }
 
+func TestLiveANackedMessageThatTheClientFinishesIsNotUnanswered(t *testing.T) {
+	r := newClaudeRig(t)
+	r.worker()
+	r.Model.Script(claudetest.UsageLimit(time.Now().Add(8*time.Second)), claudetest.Text("continued"))
+	id := r.wantNack(r.sendOnce("migrate the table")(), bus.ReasonUsageLimited).MessageID
+	r.waitReceiptUntil(string(id), "leave the unanswered list", func(got bus.Receipt) bool { return !got.IsUnanswered })
+	// The client takes up to two minutes past the reset, which is more than one wait allows.
+	barrier := exec.CommandContext(t.Context(), r.path, "barrier", "worker", "--timeout", "4m")
+	barrier.Env = r.env
+	r.launch(barrier)().want(t, 0)
+	if got := r.receipts("worker")[0]; got.IsUnanswered || got.State != bus.Nacked || !strings.Contains(string(got.Detail), "completed it") {
+		t.Errorf("after the client's own continue: %+v", got)
+	}
+}
+
 func TestLiveAHoldAndARefusalStand(t *testing.T) {
 	r := newClaudeRig(t)
 	r.Settings(claudetest.Object{"crossSessionInbound": "hold"})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -53,5 +54,50 @@ func TestLiveAStoppedClaudeRunsItsMessageOnce(t *testing.T) {
 	r.run(0, "barrier", "worker")
 	if requests := r.Model.Requests("while-stopped"); len(requests) != 1 {
 		t.Errorf("the model had %d requests", len(requests))
+	}
+}
+
+// wantOneRun requires a message to be acked at its first attempt, and to have reached the model once.
+func (p liveSession) wantOneRun(text string) {
+	p.t.Helper()
+	p.wantAck(text, "ran", 1)
+	p.run(0, "barrier", p.id)
+	if requests := p.model.Requests(text); len(requests) != 1 {
+		p.t.Errorf("the model had %d requests", len(requests))
+	}
+}
+
+func TestLiveAStoppedCopilotRunsItsMessageOnce(t *testing.T) {
+	p, s := startCopilot(t, true)
+	p.model.On("while-stopped", openaimock.Text("ran"))
+	goOn := p.stop(p.id, s.Terminal)
+	p.wantNoFinalWord(p.id, "while-stopped")
+	goOn()
+	p.wantOneRun("while-stopped")
+}
+
+// Codex's messages wait in its stored queue, so a cancel is true even while its process is stopped.
+func TestLiveAStoppedCodexRunsItsMessageOnceAndNoneThatWasCancelled(t *testing.T) {
+	for name, args := range map[string][]string{"daemon": nil, "terminal": {"--no-daemon"}} {
+		t.Run(name, func(t *testing.T) {
+			c, rig := newCodexRig(t)
+			p, s := startCodex(c, rig, args...)
+			s.Type("a first prompt")
+			p.waitUntil("a completed turn", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Completed })
+			p.model.On("while-stopped", openaimock.Text("ran"))
+			goOn := p.stop(p.id, s.Terminal)
+			p.send("take-me-back")
+			p.waitReceipt("take-me-back", bus.Queued)
+			p.run(0, "cancel", "take-me-back")
+			p.send("while-stopped", "--no-retry")
+			p.waitReceipt("while-stopped", bus.Queued)
+			p.killDaemon()
+			p.run(4, "barrier", p.id, "--timeout", "12s")
+			goOn()
+			p.wantOneRun("while-stopped")
+			if len(p.model.Requests("take-me-back")) > 0 {
+				t.Error("the model saw the cancelled message")
+			}
+		})
 	}
 }
