@@ -172,7 +172,7 @@ func (f *fold) ackReread(s *session, e events.TurnEnded, reply string) {
 		if !m.Reread || e.Only != 0 && m.Turn != e.Only {
 			continue
 		}
-		if m.Reread = false; e.Outcome == events.Completed && m.inBus() && e.At > m.changedAt() {
+		if m.Reread = false; e.Outcome == events.Completed && e.Denied == "" && m.inBus() && e.At > m.changedAt() {
 			m.Reply = reply
 			f.ack(s, m, e.At)
 		}

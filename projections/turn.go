@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -98,13 +99,24 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		if m.Source == events.FromBus {
 			m.Reply = cmp.Or(reply, m.Reply)
 		}
-		if m.Bus != nil && m.Bus.ExplicitAck && !m.AgentAcked {
+		switch {
+		case e.Denied != "":
+			f.nackDenied(s, m, e)
+		case m.Bus != nil && m.Bus.ExplicitAck && !m.AgentAcked:
 			m.Carried, m.AwaitsOwnAck = false, true
 			f.touch(m)
-		} else {
+		default:
 			f.ack(s, m, e.At)
 		}
 	}
+}
+
+// nackDenied settles a message whose turn had to do without a tool. It keeps the reply, which says what is left to do.
+func (f *fold) nackDenied(s *session, m *message, e events.TurnEnded) {
+	reply := m.Reply
+	cause := fmt.Sprintf("the tool %s was denied, since no person was there to answer; allow it in the client's settings, or resume the session in a terminal", e.Denied)
+	f.nack(s, m, events.ReasonNeedsInput, cause, e.At)
+	m.Reply = reply
 }
 
 // noteOutcome makes e the session's last turn.

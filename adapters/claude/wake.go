@@ -6,27 +6,28 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
 const configDirVariable = "CLAUDE_CONFIG_DIR"
 
-// Wake implements [adapters.Waker]. It resumes the session with -p and no prompt, in the default
-// permission mode, and delivers to its inbox. Given as a prompt, the message would bypass the inbox
-// setting, have the files that it names attached, and look to the model as if its user had typed it.
+// Wake implements [adapters.Waker]. It resumes the session with -p and no prompt,
+// and delivers to its inbox. Given as a prompt, the message would bypass the inbox setting,
+// have the files that it names attached, and look to the model as if its user had typed it.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	c, err := driver.Decode[cursor](stored)
-	path := a.transcripts.locate(delivery.To, c.Path).path
-	if err != nil || path == "" {
-		return adapters.NotDelivered(cmp.Or(err, errors.New("the session has no transcript to resume")))
+	if err != nil {
+		return adapters.NotDelivered(err)
 	}
-	run := adapters.Headless{
-		Command: a.opts.Command, Dir: c.Track.Facts.Cwd, Path: delivery.Path,
-		Args: []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
-		Env:  inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
+	run, err := a.resumption(delivery, &c)
+	if err != nil {
+		return adapters.NotDelivered(err)
 	}
 	ready := func() bool {
 		a.registry.scan(false)
@@ -36,6 +37,47 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		return o.host() != nil && o.host().Status != ""
 	}
 	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), delivery, stored) })
+}
+
+// resumption is the run that resumes a session as it was.
+func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Headless, error) {
+	path := a.transcripts.locate(delivery.To, c.Path).path
+	if path == "" {
+		return adapters.Headless{}, errors.New("the session has no transcript to resume")
+	}
+	args := []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}
+	facts := &c.Track.Facts
+	// A version that writes no relocated record shows only in its cwd that it has entered a worktree.
+	folder := cmp.Or(facts.Setup.Folder, facts.Cwd)
+	if root := worktree.FindString(facts.Cwd); !strings.HasPrefix(folder, root) {
+		folder = root
+	}
+	return adapters.Headless{
+		Command: a.opts.Command, Dir: folder, Path: delivery.Path, Args: append(args, setupArgs(facts)...),
+		Env: inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
+	}, nil
+}
+
+// askingModes are the permission modes that a wake restores. efforts are the values that --effort takes.
+var (
+	askingModes = []string{"acceptEdits", "auto", "dontAsk", "plan"}
+	efforts     = []string{"low", "medium", "high", "xhigh", "max"}
+)
+
+// setupArgs restore what a resumed client would take from its settings. The mode is always
+// given, since the settings may name one that skips permissions.
+func setupArgs(facts *track.Facts) []string {
+	args := []string{"--permission-mode", "default"}
+	if slices.Contains(askingModes, facts.Setup.Mode) {
+		args[1] = facts.Setup.Mode
+	}
+	if facts.Setup.Model != "" {
+		args = append(args, "--model", facts.Setup.Model)
+	}
+	if slices.Contains(efforts, facts.Effort) {
+		args = append(args, "--effort", facts.Effort)
+	}
+	return args
 }
 
 // inAccount makes env name a config folder. Naming the default folder makes the client look for

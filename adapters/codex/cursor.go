@@ -20,6 +20,9 @@ type cursor struct {
 	Last events.Time `msgpack:"a,omitempty"`
 
 	Profile events.Profile `msgpack:"p"`
+	// Provider serves the thread's model, and Permissions are those of its last turn.
+	Provider    string      `msgpack:"mp,omitempty"`
+	Permissions permissions `msgpack:"pm,omitempty"`
 	// FirstPrompt stands in for a title.
 	FirstPrompt string `msgpack:"fp,omitempty"`
 	// Bracketed: the rollout marks where tasks start and end, which early versions did not.

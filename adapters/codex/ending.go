@@ -57,7 +57,7 @@ func (t *tracker) complete(k *task, at events.Time, reply string) {
 	for _, message := range k.Late {
 		t.lose(message, at, events.ReasonError, "the message joined the turn after the model's last reply, so it was not answered")
 	}
-	end := events.TurnEnded{At: at, Outcome: events.Completed}
+	end := events.TurnEnded{At: at, Outcome: events.Completed, Denied: k.Denied}
 	if k.KeepsReply {
 		end.Reply = events.CutReply(reply)
 	}

@@ -87,6 +87,10 @@ type payload struct {
 	Cwd    string `json:"cwd"`
 	Model  string `json:"model"`
 	Effort string `json:"effort"`
+	// Provider is in the session_meta. A thread keeps it for good.
+	Provider          string         `json:"model_provider"`
+	Sandbox           jsontext.Value `json:"sandbox_policy"`
+	PermissionProfile jsontext.Value `json:"active_permission_profile"`
 
 	Thread events.SessionID `json:"thread_id"`
 	Turn   string           `json:"turn_id"`

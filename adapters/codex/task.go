@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -62,6 +63,9 @@ type task struct {
 	Calls      int         `msgpack:"n,omitempty"`
 	CallOffset int64       `msgpack:"c,omitempty"`
 	CalledAt   events.Time `msgpack:"ca,omitempty"`
+	// OpenCalls and Denied are kept for a Headless task: the calls with no output, and the first tool that needed a person.
+	OpenCalls adapters.Calls `msgpack:"oc,omitempty"`
+	Denied    string         `msgpack:"dn,omitempty"`
 	// Resets is when the used-up usage windows reset. OutOfCredits: the task's last request needed credits, and found none.
 	Resets       events.Time       `msgpack:"rs,omitempty"`
 	OutOfCredits bool              `msgpack:"up,omitempty"`
@@ -171,9 +175,11 @@ func (t *tracker) progress(r record) {
 	switch r.kind {
 	case kindToolCall:
 		k.Calls++
+		k.noteDenial(r)
 		k.CallOffset, k.CalledAt, k.Reply, k.PossibleReply, t.active = r.offset, r.at, "", 0, r.at
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
+		k.noteDenial(r)
 	case kindAgentMessage, kindAgentText:
 		if t.active = r.at; !k.Review { // Codex itself writes a review's last text, even if the review failed.
 			t.takeAgentText(k, r)

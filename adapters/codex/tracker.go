@@ -86,6 +86,7 @@ func (t *tracker) apply(r record) {
 	case r.kind == kindContext:
 		t.Profile.Cwd = cmp.Or(r.Cwd, t.Profile.Cwd)
 		t.Profile.Model, t.Profile.Effort = events.Preview(r.Model), events.Preview(r.Effort)
+		t.Permissions = r.permissions()
 		t.progress(r)
 	case r.kind == kindStarted:
 		t.started(r)
@@ -121,6 +122,7 @@ func (t *tracker) describe(r record) {
 		t.endUnfinishedWhere(func(*task) bool { return true })
 		t.Paused = false
 	}
+	t.Provider = cmp.Or(r.Provider, t.Provider)
 	p.Cwd, p.Branch, p.Version = r.Cwd, events.Preview(r.Git.Branch), events.Preview(r.Version)
 }
 

@@ -8,8 +8,7 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Wake implements [adapters.Waker]. The run has the sandbox that the user's settings
-// give `codex exec`, and Codex refuses the run if the thread is open elsewhere.
+// Wake implements [adapters.Waker]. Codex refuses the run if the thread is open elsewhere.
 //
 // A prompt would end the pause that Esc puts on a thread's queue. So a message for a paused
 // thread is added to its queue, where it is held, and the thread is not resumed.
@@ -31,7 +30,7 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		defer s.close()
 		return s.submit(delivery, c.Profile.Cwd, nil)
 	}
-	run := a.headless(h, c.Profile.Cwd, delivery.Path, "exec", "resume", string(delivery.To), "-")
+	run := a.headless(h, c.Profile.Cwd, delivery.Path, c.resumeArgs(delivery.To)...)
 	run.Stdin = preventExpansion(adapters.Compose(delivery), func() (map[string]bool, error) {
 		s, err := a.startServer(calls, h, delivery.Path)
 		if err != nil {
@@ -41,4 +40,19 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		return s.skills(c.Profile.Cwd)
 	})
 	return run.Run(ctx)
+}
+
+// resumeArgs resume a thread as it was. Left to itself, `codex exec` takes the sandbox and the model from config.toml.
+func (c *cursor) resumeArgs(id events.SessionID) []string {
+	args := append([]string{"exec"}, c.Permissions.args()...)
+	if c.Profile.Model != "" {
+		args = append(args, "-m", c.Profile.Model)
+	}
+	if c.Profile.Effort != "" {
+		args = append(args, "-c", "model_reasoning_effort="+asTOML(c.Profile.Effort))
+	}
+	if c.Provider != "" {
+		args = append(args, "-c", "model_provider="+asTOML(c.Provider))
+	}
+	return append(args, "resume", string(id), "-")
 }

@@ -73,3 +73,34 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 		t.Errorf("the wake gave %v", err)
 	}
 }
+
+func TestAWakeResumesAThreadAsItWas(t *testing.T) {
+	const resumed = ` -c model_provider="local" resume ID -`
+	for context, want := range map[string]string{
+		`"model":"big","effort":"high","sandbox_policy":{"type":"read-only"}`: `-s read-only -m big -c model_reasoning_effort="high"`,
+		`"sandbox_policy":{"type":"workspace-write","writable_roots":["/a b"],"network_access":true,"exclude_slash_tmp":true}`: `-s workspace-write ` +
+			`-c sandbox_workspace_write={writable_roots=["/a b"],network_access=true,exclude_tmpdir_env_var=false,exclude_slash_tmp=true}`,
+		`"sandbox_policy":{"type":"read-only"},"active_permission_profile":{"id":"mine"}`:          `-c default_permissions="mine"`,
+		`"sandbox_policy":{"type":"danger-full-access"},"active_permission_profile":{"id":"mine"}`: `-s workspace-write -c approval_policy="on-request"`,
+		`"sandbox_policy":{"type":"external-sandbox"}`:                                             `-s workspace-write -c approval_policy="on-request"`,
+		`"sandbox_policy":"of an unknown shape"`:                                                   `-s read-only`,
+	} {
+		box := livetest.Sandbox(t)
+		th := codexsim.New(t, box)
+		th.Meta(codex.Version, `"model_provider":"local"`)
+		th.Type("hello")
+		th.Record("turn_context", context)
+		th.Reply("ok")
+		script(t, box, box.Path("exec"), `printf %s "$*" >arguments`)
+		a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Command: box.Path("bin", "codex"), Env: box.Env()})
+		a.Open(livetest.DeafHost{})
+		id := events.SessionID(th.ID)
+		seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
+		livetest.Must(t, err)
+		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor))
+		a.Close()
+		if got := strings.Replace(livetest.Read(t, box.Path("arguments")), th.ID, "ID", 1); got != want+resumed {
+			t.Errorf("after %s\n got %s\nwant %s", context, got, want+resumed)
+		}
+	}
+}

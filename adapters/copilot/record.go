@@ -22,6 +22,7 @@ const (
 	sessionError        recordType = "session.error"
 	modelChange         recordType = "session.model_change"
 	contextChanged      recordType = "session.context_changed"
+	permissionsChanged  recordType = "session.permissions_changed"
 	taskComplete        recordType = "session.task_complete"
 	userMessage         recordType = "user.message"
 	notification        recordType = "system.notification"
@@ -87,7 +88,7 @@ type recordData struct {
 	Interaction   string           `json:"interactionId"`
 	CallNumber    string           `json:"turnId"`
 	ParentCall    string           `json:"parentToolCallId"`
-	ToolRequests  []struct{}       `json:"toolRequests"`
+	ToolRequests  []toolRequest    `json:"toolRequests"`
 	Phase         string           `json:"phase"`
 	ChunkIndex    int              `json:"chunkIndex"`
 	ChunkCount    int              `json:"chunkCount"`
@@ -105,9 +106,12 @@ type recordData struct {
 	Arguments jsontext.Value `json:"arguments"`
 	Result    struct {
 		Content string `json:"content"`
+		Kind    string `json:"kind"`
 	} `json:"result"`
-	RequestID      string `json:"requestId"`
-	ResolvedByHook bool   `json:"resolvedByHook"`
+	Error          jsontext.Value `json:"error"`
+	PermissionMode string         `json:"allowAllPermissionMode"`
+	RequestID      string         `json:"requestId"`
+	ResolvedByHook bool           `json:"resolvedByHook"`
 	Permission     struct {
 		Kind      string `json:"kind"`
 		Command   string `json:"fullCommandText"`
@@ -122,6 +126,11 @@ type recordData struct {
 		ShellID string `json:"shellId"`
 		AgentID string `json:"agentId"`
 	} `json:"kind"`
+}
+
+type toolRequest struct {
+	ID   string `json:"toolCallId"`
+	Name string `json:"name"`
 }
 
 type attachment struct {
@@ -160,7 +169,7 @@ func matters(t recordType, line []byte, allResults bool) bool {
 		return bytes.Contains(line, []byte(askTool)) || bytes.Contains(line, []byte(planTool))
 	case toolComplete:
 		return allResults || bytes.Contains(line, []byte(shellMark))
-	case sessionStart, sessionResume, sessionShutdown, sessionError, modelChange, contextChanged, taskComplete,
+	case sessionStart, sessionResume, sessionShutdown, sessionError, modelChange, contextChanged, permissionsChanged, taskComplete,
 		userMessage, notification, callStart, callEnd, assistantMessage, abort,
 		permissionRequested, permissionCompleted, subagentStarted, subagentCompleted, subagentFailed:
 		return true

@@ -15,6 +15,8 @@ type tracker struct {
 	Effort  string `msgpack:"e,omitempty"`
 	Cwd     string `msgpack:"c,omitempty"`
 	Branch  string `msgpack:"b,omitempty"`
+	// Assisted: the last process had a model review its permission requests, and asked only about the doubtful ones.
+	Assisted bool `msgpack:"as,omitempty"`
 
 	// Latest is the time of the newest record, and Last is the key of the last record that was applied.
 	Latest events.Time   `msgpack:"lt,omitempty"`
@@ -139,6 +141,9 @@ func (t *tracker) apply(r *record) {
 	w := t.attribute(r)
 	t.trackWaits(w, r)
 	t.trackTasks(r)
+	if w.Turn != nil {
+		w.Turn.trackDenials(r)
+	}
 	if !r.delegated() {
 		t.trackProcess(w, r)
 		if t.trackTurn(w, r); late && w.Turn != nil {
@@ -155,6 +160,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 		t.Version = events.Preview(d.Version)
 		t.Skip = &skipRange{Until: r.at - 1} // In a fork, records dated before its session.start are copies of the parent's.
 	case sessionResume:
+		t.Assisted = false // Each process starts by asking about everything.
 		if r.opens() && !d.AlreadyInUse && len(t.Writers) == 1 {
 			t.open(r)
 		}
@@ -169,6 +175,8 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 		t.Model, t.Effort = events.Preview(d.NewModel), events.Preview(d.Effort)
 	case assistantMessage:
 		t.Model = cmp.Or(events.Preview(d.Model), t.Model)
+	case permissionsChanged:
+		t.Assisted = d.PermissionMode == "auto"
 	case contextChanged:
 		t.moveTo(workingDir{d.Cwd, d.Branch})
 	}

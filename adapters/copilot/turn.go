@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -34,6 +35,9 @@ type turn struct {
 	// Spoke: the last model call has given text. Text holds it only if the sender of a bus message is to get the reply.
 	Spoke bool   `msgpack:"sp,omitempty"`
 	Text  string `msgpack:"t,omitempty"`
+	// Calls are the tool calls since the last model call began. Denied is the first tool that needed a person, and had none.
+	Calls  adapters.Calls `msgpack:"tc,omitempty"`
+	Denied string         `msgpack:"dn,omitempty"`
 }
 
 // answer is the result of a model call.
@@ -101,7 +105,7 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 	case r.Type == callEnd:
 		// A failed call has an end record too. The record after it gives the error.
 		if tn.InCall = false; tn.Answer == replied {
-			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Completed, Reply: tn.Text})
+			t.end(w, events.TurnEnded{At: r.at, Outcome: events.Completed, Reply: tn.Text, Denied: tn.Denied})
 		}
 	}
 }

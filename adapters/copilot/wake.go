@@ -9,9 +9,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Wake implements [adapters.Waker]. The run gets no permissions beyond the
-// user's settings: a tool that would need approval is denied. The client
-// expands nothing in a prompt that it reads from its standard input.
+// Wake implements [adapters.Waker]. The client itself restores the model and the agent mode, and never
+// allow-all. It expands nothing in a prompt that it reads from its standard input.
 func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
 	h, c, err := a.locate(delivery.To, stored)
 	if err != nil {
@@ -23,8 +22,12 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
 	}
 	w, _ := readWorkspace(h.folder(delivery.To)) // If the file cannot be read, the records still name the folder.
+	args := []string{"--resume=" + string(delivery.To)}
+	if c.Track.Assisted {
+		args = append(args, "--assisted-approval")
+	}
 	return adapters.Headless{
-		Command: a.command, Args: []string{"--resume=" + string(delivery.To)}, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
-		Env: a.env, Set: []string{"COPILOT_HOME=" + h.dir}, Path: delivery.Path, Stdin: adapters.Compose(delivery),
+		Command: a.command, Args: args, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
+		Env: adapters.Environment(a.env).Without("COPILOT_ALLOW_ALL"), Set: []string{"COPILOT_HOME=" + h.dir}, Path: delivery.Path, Stdin: adapters.Compose(delivery),
 	}.Run(ctx)
 }

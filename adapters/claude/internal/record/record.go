@@ -24,6 +24,7 @@ type Record struct {
 	TurnPosition, StopsTurn  Value
 	LogicalParent            Value
 	Aborted, APIError        Value // of an assistant record
+	RequestedModel           Value // of an assistant record
 	Operation, Content       Value // of a queue operation; Content also of a system record
 	StoppedTask              Value // of a queue operation
 	PendingAgents            Value // of turn_duration
@@ -176,6 +177,8 @@ func (r *Record) field(key []byte) *Value {
 		return &r.PendingAgents
 	case "toolDenialKind":
 		return &r.Denial
+	case "requestedModel":
+		return &r.RequestedModel
 	case "isAbortedMidStream":
 		return &r.Aborted
 	case "customTitle", "aiTitle", "summary":

@@ -147,6 +147,8 @@ func (d *daemon) Where(uuid []byte, before int64) (int64, bool) {
 	return 0, false
 }
 
+func (*daemon) DeniedIn(string) string { return "" }
+
 // Record takes a line's number, from 1, for its offset.
 func (d *daemon) Record(offset int64) *record.Record {
 	var r record.Record

@@ -74,6 +74,7 @@ func (open *turn) takes(isError, marked bool) bool {
 // output handles a record that the model itself wrote.
 func (t *Tracker) output(r *record.Record) {
 	r.Message.Model.Store(&t.Facts.Model)
+	t.Facts.Setup.answered(r)
 	open, text, calls := t.owner, hasText(r), t.toolCalls(r)
 	if text {
 		open.ReplyAt = t.offset

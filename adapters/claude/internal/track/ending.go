@@ -48,6 +48,9 @@ func (t *Tracker) end(open *turn, exited bool) {
 			end.Reply = events.CutReply(r.Message.Prose())
 		}
 	}
+	if end.Outcome == events.Completed {
+		end.Denied = open.Denials.Tool
+	}
 	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Overtaken
 	others := slices.DeleteFunc(t.turns(), func(o *turn) bool { return o == open })
 	if t.OlderTurns, t.Turn = nil, nil; len(others) > 0 {

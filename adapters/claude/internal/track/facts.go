@@ -48,6 +48,7 @@ type Facts struct {
 	Effort     string      `msgpack:"f,omitempty"`
 	Mode       string      `msgpack:"pm,omitempty"`
 	CreatedAt  events.Time `msgpack:"at,omitempty"`
+	Setup      Setup       `msgpack:"su,omitempty"`
 }
 
 func (t *Tracker) bookkeeping(r *record.Record) {
@@ -55,6 +56,7 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 	switch {
 	case r.Type.Is("permission-mode"):
 		r.PermissionMode.Store(&f.Mode)
+		f.Setup.stamp(r.PermissionMode, isHeadless(f.Entrypoint))
 	case r.Type.Is("custom-title"):
 		f.Title, f.Retitled = events.Preview(r.Title.Text()), true
 	case r.Type.Is("ai-title"):
@@ -65,6 +67,7 @@ func (t *Tracker) bookkeeping(r *record.Record) {
 		f.Name = events.Preview(r.Get("agentName").Text())
 	case r.Type.Is("relocated"):
 		r.Get("relocatedCwd").Store(&f.Cwd)
+		r.Get("relocatedCwd").Store(&f.Setup.Folder)
 	case !slices.ContainsFunc(bookkeeping, r.Type.Is):
 		driver.NoteUnknownType(t.Damage, cmp.Or(r.Type.Text(), "(none)"))
 	}
@@ -80,5 +83,6 @@ func (t *Tracker) describe(r *record.Record) {
 	r.Entrypoint.Store(&f.Entrypoint)
 	r.Effort.Store(&f.Effort)
 	r.PermissionMode.Store(&f.Mode)
+	f.Setup.read(r)
 	f.FirstCwd, f.CreatedAt = cmp.Or(f.FirstCwd, f.Cwd), cmp.Or(f.CreatedAt, t.at)
 }

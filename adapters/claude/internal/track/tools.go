@@ -40,11 +40,15 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 			t.finishTask(cmp.Or(b.Input.Get("task_id").Text(), b.Input.Get("shell_id").Text()))
 		}
 	}
+	if found {
+		t.noteDenials(r)
+	}
 	return found
 }
 
 func (t *Tracker) toolResult(r *record.Record) {
 	t.advance()
+	t.noteDenials(r)
 	// A later process writes an "interrupted" result for a call that it finds open. That is not a step of the turn.
 	if open := t.owner; open != nil && (open.Verdict != undecided || !r.Denial.Is("interrupted")) {
 		t.backToWork()

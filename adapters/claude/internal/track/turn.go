@@ -94,6 +94,8 @@ type turn struct {
 	HookFailed bool `msgpack:"hf,omitempty"`
 	// ContinueArmed: the client has announced that it will continue after the limit.
 	ContinueArmed bool `msgpack:"a,omitempty"`
+	// Denials are kept only for a headless turn.
+	Denials Denials `msgpack:"dn,omitempty"`
 }
 
 // decided reports whether the turn has ended without completing.

@@ -1,0 +1,127 @@
+//go:build live
+
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
+	"github.com/ccbus/ccbus/adapters/rigs/codextest"
+	"github.com/ccbus/ccbus/adapters/rigs/copilottest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
+	"github.com/ccbus/ccbus/bus"
+)
+
+// wakeFor wakes a session with a key as its message. If denied names a tool, the message must be nacked for it.
+func (c *cli) wakeFor(session, key, denied string) {
+	c.t.Helper()
+	c.run(0, "send", session, key, "--id", key, "--wake", "--no-retry")
+	got := c.waitReceiptUntil(key, "settle", func(r bus.Receipt) bool { return r.State.Final() })
+	if denied == "" && got.State != bus.Acked || denied != "" && (got.Reason != bus.ReasonNeedsInput || !strings.Contains(string(got.Detail), " "+denied+" ")) {
+		c.t.Errorf("%s: %+v", key, got)
+	}
+	c.run(0, "wait", session, "--until", "gone")
+}
+
+func wantFile(t *testing.T, path string, exists bool) {
+	t.Helper()
+	if _, err := os.Stat(path); (err == nil) != exists {
+		t.Errorf("%s should exist: %t; %v", path, exists, err)
+	}
+}
+
+func TestLiveWakeClaudeAsItWas(t *testing.T) {
+	r, asking := goneClaude(t)
+	const editing = "1c7f8d63-5f0e-4c0a-9d55-1f6a3c9e2b41"
+	livetest.Must(t, os.Mkdir(filepath.Join(r.Project, "sub"), 0o700))
+	r.Model.On("go-down", claudetest.Bash("cd sub"))
+	r.launch(r.Command(claudetest.Options{}, "-p", "go-down", "--session-id", editing,
+		"--permission-mode", "acceptEdits", "--model", "claude-sonnet-4-6[1m]", "--effort", "low"))().want(t, 0)
+	write := func(name string) claudetest.Reply {
+		return claudetest.Tool("Write", claudetest.Object{"file_path": filepath.Join(r.Project, name), "content": "text"})
+	}
+
+	r.Model.On("may-edit", write("edited"))
+	r.wakeFor(editing, "may-edit", "")
+	wantFile(t, filepath.Join(r.Project, "edited"), true)
+	if s := r.show(editing); s.Model != "claude-sonnet-4-6" || s.Effort != "low" || string(s.Cwd) != r.Project {
+		t.Errorf("the session: %+v", s)
+	}
+	r.Model.On("must-ask", claudetest.NeedsApproval())
+	r.wakeFor(editing, "must-ask", "Bash")
+
+	// The mode in the settings is for new sessions.
+	r.Settings(claudetest.Object{"permissions": claudetest.Object{"defaultMode": "acceptEdits"}})
+	r.Model.On("may-not-edit", claudetest.Tool("Agent", claudetest.Object{"description": "a test", "prompt": "delegated", "run_in_background": false}))
+	r.Model.On("delegated", write("denied"))
+	r.wakeFor(asking, "may-not-edit", "Write")
+	wantFile(t, filepath.Join(r.Project, "denied"), false)
+}
+
+func TestLiveWakeClaudeThatCannotSignInLeavesOtherMessagesWaiting(t *testing.T) {
+	r, id := goneClaude(t)
+	r.Model.Default(claudetest.Failure(http.StatusUnauthorized, "authentication_error"))
+	r.run(0, "send", id, "earlier", "--id", "earlier")
+	r.run(3, "send", id, "wakes", "--wake", "--await-ack")
+	r.run(0, "wait", id, "--until", "gone")
+	if got := r.receipt("earlier"); got.State.Final() {
+		t.Fatalf("the earlier message: %+v", got)
+	}
+	r.Model.Default(claudetest.Text("ok"))
+	r.run(0, "send", id, "wakes again", "--wake", "--await-ack")
+	r.waitReceipt("earlier", bus.Acked)
+}
+
+func TestLiveWakeCopilotAsItWas(t *testing.T) {
+	c, rig := newCopilotRig(t)
+	first, id := rig.Headless(c.env, "hello")
+	first.Args = append(first.Args, "--allow-all", "--model", "gpt-5-mini")
+	c.launch(first)().want(t, 0)
+	rig.Model.On("must-ask", copilottest.Shell("touch "+c.box.Path("proj", "denied")))
+	c.wakeFor(id, "must-ask", "bash")
+	wantFile(t, c.box.Path("proj", "denied"), false)
+	if s := c.show(id); s.Model != "gpt-5-mini" {
+		t.Errorf("the session: %+v", s)
+	}
+}
+
+func TestLiveWakeCodexAsItWas(t *testing.T) {
+	c, rig := newCodexRig(t)
+	// The settings allow everything.
+	gone := func(settings openaimock.Object) string {
+		server := rig.Serve(c.env)
+		settings["cwd"] = c.box.Path("proj")
+		id := server.Thread("thread/start", settings)
+		server.Run(id, "hello")
+		server.Kill()
+		c.run(0, "wait", id, "--until", "gone")
+		return id
+	}
+	lastContext := func(id string) string {
+		rollout := livetest.Read(t, rig.Rollout(id))
+		context, _, _ := strings.Cut(rollout[strings.LastIndex(rollout, `"type":"turn_context"`):], "\n")
+		return context
+	}
+
+	confined := gone(openaimock.Object{"model": "other-model", "sandbox": "workspace-write", "config": openaimock.Object{
+		"model_reasoning_effort": "high", "sandbox_workspace_write.network_access": true,
+	}})
+	rig.Model.On("may-edit", codextest.Shell("touch edited"))
+	c.wakeFor(confined, "may-edit", "")
+	wantFile(t, c.box.Path("proj", "edited"), true)
+	for _, want := range []string{`"model":"other-model"`, `"effort":"high"`, `"type":"workspace-write","network_access":true`} {
+		if context := lastContext(confined); !strings.Contains(context, want) {
+			t.Errorf("the woken turn lacks %s: %s", want, context)
+		}
+	}
+
+	free := gone(openaimock.Object{"approvalPolicy": "never", "permissions": ":danger-full-access"})
+	rig.Model.On("must-ask", codextest.NeedsApproval("touch denied"))
+	c.wakeFor(free, "must-ask", "exec_command")
+	wantFile(t, c.box.Path("proj", "denied"), false)
+}
