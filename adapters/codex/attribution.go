@@ -13,7 +13,7 @@ import (
 // give its id, but in Codex's legacy history mode the messages and replies between them do not.
 
 const (
-	// firstMessageWithin is how soon a task's first message follows the records that open the task.
+	// firstMessageWithin is how soon a task's first message usually follows the records that open the task.
 	firstMessageWithin = 5 * time.Second
 	// maxSilence is how long a task may write nothing, after a later turn has ended, and still be taken for the
 	// work of a second live process.
@@ -102,7 +102,10 @@ func (t *tracker) taskOfMessage(r record) (*task, certainty) {
 		return t.nextUnbracketed(r), certain
 	}
 	// A presumed first message may really have been a steer of another turn, even of one that has ended since.
-	some, doubted := t.candidates(r.at), r.turn == "" && t.doubtPresumed(r.at)
+	if r.turn == "" {
+		t.doubtPresumed(r.at)
+	}
+	some := t.candidates(r.at)
 	switch {
 	case r.turn != "" || len(some) == 0 || len(some) == 1 && some[0].timedOut(r.at) && some[0].FirstKey != 0:
 		k := &task{ID: r.turn}
@@ -114,7 +117,7 @@ func (t *tracker) taskOfMessage(r record) (*task, certainty) {
 	waiting := slices.DeleteFunc(slices.Clone(some), func(k *task) bool {
 		return k.FirstKey != 0 || k.Trigger.isAutomatic() || k.Ambiguous || r.at.Sub(k.LastAt) > firstMessageWithin
 	})
-	if len(waiting) == 1 && !doubted {
+	if len(waiting) == 1 {
 		return waiting[0], presumed
 	}
 	for _, k := range waiting {
@@ -150,16 +153,15 @@ func (t *tracker) goalOpened(r record) {
 	}
 }
 
-// doubtPresumed reports as unconfirmed the messages that were just presumed to be a task's first. It is called
-// when another record turns up that could equally be that task's first.
-func (t *tracker) doubtPresumed(at events.Time) (doubted bool) {
-	for _, k := range t.Tasks {
-		if k.Presumed != nil && at.Sub(k.Presumed.At) <= firstMessageWithin {
+// doubtPresumed reports as unconfirmed the messages that are presumed to be a task's first. It is called when another
+// record turns up that could equally be that task's first. A hook or an MCP server can delay that for any time.
+func (t *tracker) doubtPresumed(at events.Time) {
+	for _, k := range t.candidates(at) {
+		if k.Presumed != nil {
 			t.reportUnconfirmed(*k.Presumed, at)
-			k.Presumed, doubted = nil, true
+			k.Presumed = nil
 		}
 	}
-	return doubted
 }
 
 func (t *tracker) reportUnconfirmed(message events.Message, at events.Time) {

@@ -73,7 +73,7 @@ type task struct {
 
 	// LastAt is the time of the last record that is known to belong to the task.
 	LastAt events.Time `msgpack:"se,omitempty"`
-	// Presumed is the task's first message, if only its timing suggests that it belongs to this task.
+	// Presumed is the task's first message, if only its timing suggests that it belongs to this task, and the model has not answered.
 	Presumed *events.Message `msgpack:"pr,omitempty"`
 	// PossibleReply is the digest of the model's last text, if that text may have been this task's reply.
 	PossibleReply events.Digest `msgpack:"mb,omitempty"`
@@ -171,7 +171,9 @@ func (t *tracker) progress(r record) {
 		t.unattributed(r)
 		return
 	}
-	k.LastAt = r.at
+	if k.LastAt = r.at; r.kind == kindToolCall || r.kind == kindAgentMessage || r.kind == kindAgentText {
+		k.Presumed = nil // The model has answered, so the task's first message is on record, and no other could be it.
+	}
 	switch r.kind {
 	case kindToolCall:
 		k.Calls++

@@ -84,6 +84,42 @@ func TestASteerIsNotTakenForTheFirstMessageOfAnotherWritersTurn(t *testing.T) {
 	d.WantReceipts(th.ID, "first nacked error", "a steer nacked unconfirmed", "second nacked unconfirmed")
 }
 
+func TestASteerIsNotAnsweredByATurnWhoseFirstMessageIsSlow(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		meanwhile func(steered *codexsim.Thread)
+		want      []string
+	}{
+		"its own turn goes on": {func(*codexsim.Thread) {}, []string{"first processing", "a steer nacked unconfirmed", "second nacked unconfirmed"}},
+		"its own turn ends":    {(*codexsim.Thread).Interrupt, []string{"first nacked interrupted", "a steer nacked unconfirmed", "second acked"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, th, _ := start(t)
+			other := th.Legacy().Beside()
+			th.Type("first")
+			other.Begin("user")
+			th.Message("", "a steer")
+			c.meanwhile(th)
+			other.Clock = time.Minute
+			other.Message("", "second")
+			other.Reply("done")
+			d.WantReceipts(th.ID, c.want...)
+		})
+	}
+}
+
+func TestAFirstMessageIsNoLongerInDoubtOnceItsTurnHasSpoken(t *testing.T) {
+	d, th, _ := start(t)
+	other := th.Legacy().Beside()
+	th.Type("first")
+	other.Type("second")
+	th.Reply("done")
+	other.Call("make")
+	other.Message("", "a steer")
+	other.Reply("done too")
+	d.WantReceipts(th.ID, "first acked", "second acked", "a steer acked")
+}
+
 func TestASteerIsNotAnsweredByATurnThatOpensAsItsOwnEnds(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
