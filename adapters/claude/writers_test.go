@@ -34,7 +34,7 @@ type writers struct {
 	*rig
 	rt        *rapid.T
 	terminals []*terminal
-	// damages says whether lines are cut, glued and repeated.
+	// damages says whether lines are cut, glued and repeated, and the file is replaced.
 	damages        bool
 	lines          [][]byte
 	count, resumes int
@@ -155,7 +155,9 @@ func (w *writers) step(live bool) {
 		if rapid.Bool().Draw(w.rt, "restart") {
 			w.restart()
 		}
-		w.look(0)
+		if w.look(0); w.damages && rapid.Bool().Draw(w.rt, "replace") {
+			w.replace()
+		}
 	}
 	p.unflushed = slices.AppendSeq(p.unflushed, bytes.Lines(p.Take()))
 }

@@ -18,9 +18,14 @@ func hasText(r *record.Record) bool {
 	return slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("text") && !b.Text.Blank() })
 }
 
+// isSynthetic reports whether the client wrote an assistant record in the model's place.
+func isSynthetic(r *record.Record) bool {
+	return r.Message.Model.Is("<synthetic>") || r.APIError.True()
+}
+
 // assistant handles an assistant record: the model's output, or a synthetic record that the client wrote in its place.
 func (t *Tracker) assistant(r *record.Record) {
-	synthetic := r.Message.Model.Is("<synthetic>") || r.APIError.True()
+	synthetic := isSynthetic(r)
 	var failure events.TurnEnded
 	if synthetic {
 		if failure = t.failure(r); failure.Outcome == "" {

@@ -179,49 +179,6 @@ func (t *Tracker) branchOff() {
 	t.owner, open.Tip, t.LastOwner = nil, t.previousTip, 0
 }
 
-// relocate keeps the open turns' tips and spans true when the current record has been read before.
-func (t *Tracker) relocate(r *record.Record) {
-	self := linkOf(r.UUID)
-	for _, open := range t.turns() {
-		switch {
-		case self != 0 && events.TurnKey(self) == open.Key && len(open.Spans) == 0:
-			open.Spans = []span{{t.offset, t.offset}}
-		case self == open.Tip && len(open.Spans) == 1 && len(t.OlderTurns) == 0:
-			// Only a record's first occurrence extends a span. The lines between it and a repeat may be another turn's.
-			if _, repeats := t.Lookup.Where(r.UUID, t.offset); !repeats {
-				open.Spans[0][1] = max(open.Spans[0][1], t.offset)
-			}
-		case self == 0 || linkOf(r.Parent) != open.Tip:
-		case t.RereadUntil != 0 || t.hasNewParent(r):
-			// A compaction writes older records again, and the turn goes on from the last of them.
-			open.Tip = self
-		default:
-			// The turn's next record was read before its parent, and so was not counted for it.
-			open.Uncertain = true
-		}
-	}
-}
-
-// hasNewParent reports whether a record also occurs earlier in the file, with a different parent.
-func (t *Tracker) hasNewParent(r *record.Record) bool {
-	at, found := t.Lookup.Where(r.UUID, t.offset)
-	if !found {
-		return false
-	}
-	first := t.Lookup.Record(at)
-	return first != nil && linkOf(first.Parent) != linkOf(r.Parent)
-}
-
-// rewound forgets the turns' offsets, which are those of a file that has been replaced.
-func (t *Tracker) rewound() {
-	for _, open := range t.turns() {
-		open.Spans, open.LastMessageAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
-	}
-	if t.Restartable != nil {
-		t.Restartable.Spans = nil
-	}
-}
-
 // Gap notes that a part of the file could not be read. It may have held any record.
 func (t *Tracker) Gap() {
 	t.UnreadLines++
@@ -238,7 +195,7 @@ func (t *Tracker) ReadCut(r *record.Record) {
 	}
 	step := r.Message.Model.IsText() && !r.Message.Model.Is("<synthetic>") || r.Type.Is("progress") ||
 		r.AttachmentType.IsText() && !r.AttachmentType.Is("queued_command") ||
-		slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
+		isToolResult(r)
 	open := t.Turn
 	isNextStep := step && open != nil && len(t.OlderTurns) == 0 && linkOf(r.Parent) == open.Tip
 	if t.Gap(); isNextStep {

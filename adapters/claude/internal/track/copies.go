@@ -49,9 +49,6 @@ func (t *Tracker) isCopy(r *record.Record, stamp events.Time) bool {
 		return true
 	}
 	if t.RereadUntil != 0 && stamp <= t.RereadUntil {
-		if t.Turn != nil && r.Type.Is("assistant") && hasText(r) {
-			t.Turn.ReplyAt = t.offset
-		}
 		return true
 	}
 	t.RereadUntil = 0

@@ -11,7 +11,7 @@
 // Each record names its parent, so a transcript is a tree. Two processes that host one session
 // write two branches, whose lines are mixed in the file. Several turns can therefore be open,
 // and a record counts only for the turn on whose branch it is: its owner (chain.go). Records that
-// a fork or a compaction has copied count for no turn (copies.go, parking.go).
+// a fork or a compaction has copied count for no turn (copies.go, parking.go, reread.go).
 //
 // No single record says how a turn ended: a stream that was cut is stamped end_turn too, and a
 // Stop hook can send the model back to work. So each record only updates its owner's verdict

@@ -1,10 +1,6 @@
 package track
 
-import (
-	"slices"
-
-	"github.com/ccbus/ccbus/adapters/claude/internal/record"
-)
+import "github.com/ccbus/ccbus/adapters/claude/internal/record"
 
 // Setup is how the session's last process was set up, as far as a wake must restore it.
 type Setup struct {
@@ -25,7 +21,7 @@ func (s *Setup) read(r *record.Record) {
 		return
 	}
 	r.Cwd.Store(&s.ShellFolder)
-	byTool := r.Type.Is("assistant") || slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
+	byTool := r.Type.Is("assistant") || isToolResult(r)
 	if !byTool || s.Folder == "" {
 		s.Folder = s.ShellFolder
 	}

@@ -26,7 +26,7 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 		if !b.Type.Is("tool_use") {
 			continue
 		}
-		found, t.owner.CallAt = true, t.offset
+		found, t.owner.CallAt, t.owner.LastCall = true, t.offset, t.self
 		switch {
 		case b.Name.Is("SendMessage"), b.Name.Is("mcp__ccd_session_mgmt__send_message"):
 			msg := plainMessage(envelope.Envelope{Body: b.Input.Get("message").Text()})
@@ -44,6 +44,10 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 		t.noteDenials(r)
 	}
 	return found
+}
+
+func isToolResult(r *record.Record) bool {
+	return slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("tool_result") })
 }
 
 func (t *Tracker) toolResult(r *record.Record) {

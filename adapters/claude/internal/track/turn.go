@@ -60,6 +60,8 @@ type turn struct {
 	// Tip is the turn's last record, and Spans say where all its records are in the file.
 	Tip   link   `msgpack:"tp,omitempty"`
 	Spans []span `msgpack:"sp,omitempty"`
+	// LastCall is the turn's last tool call. The result of an earlier call is on a branch without it.
+	LastCall link `msgpack:"lc,omitempty"`
 	// Uncertain: a record of the turn may be lost. NextIsLost: the last unreadable line was the turn's next record, and
 	// an ordinary step. PastLostStep: the turn has gone on past such a line, with no record of the model since.
 	Uncertain    bool    `msgpack:"d,omitempty"`

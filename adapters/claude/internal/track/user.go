@@ -26,10 +26,9 @@ type command struct {
 // user handles a user record: text that a person, a tool or the client gives to the model.
 func (t *Tracker) user(r *record.Record) {
 	t.noteWithdrawn(r)
-	blocks := r.Message.Blocks
-	if slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("tool_result") }) {
+	if isToolResult(r) {
 		t.toolResult(r)
-		if !slices.ContainsFunc(blocks, func(b record.Block) bool { return b.Type.Is("text") && isInterruptMarker(b.Text.Text()) }) {
+		if !slices.ContainsFunc(r.Message.Blocks, func(b record.Block) bool { return b.Type.Is("text") && isInterruptMarker(b.Text.Text()) }) {
 			return
 		}
 	}
