@@ -6,19 +6,14 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
-	"github.com/ccbus/ccbus/events"
 )
 
-// DeniedIn implements [track.Lookup]. A subagent has a transcript of its own.
-func (o *observation) DeniedIn(agent string) string {
-	if !events.SubjectSafe(agent) {
-		return ""
-	}
-	var denials track.Denials
+// DenialsOf implements [track.Lookup]. A subagent has a transcript of its own.
+func (o *observation) DenialsOf(agent string) (denials track.Denials) {
 	path := filepath.Join(strings.TrimSuffix(o.file.path, ".jsonl"), "subagents", "agent-"+agent+".jsonl")
 	eachRecord(path, func(r *record.Record, _ int64) bool {
 		denials.Read(r)
 		return denials.Tool == ""
 	})
-	return denials.Tool
+	return denials
 }

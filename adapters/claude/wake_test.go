@@ -93,6 +93,43 @@ func TestATurnThatLackedAPersonForAToolNeedsInput(t *testing.T) {
 	}
 }
 
+// The client writes a subagent's records later than the result that it hands to its parent.
+func TestADenialCountsThoughTheSubagentsTranscriptLags(t *testing.T) {
+	for name, c := range map[string]struct {
+		written bool
+		want    string
+	}{"it is written before the turn ends": {true, "needs_input"}, "the next turn starts first": {false, "unconfirmed"}} {
+		t.Run(name, func(t *testing.T) {
+			h := hosted{newRig(t), "sdk-cli"}
+			delegate := func(to string) {
+				h.tool("Agent", fmt.Sprintf(`"toolUseResult":{"status":"completed","agentId":%q,"totalToolUseCount":1}`, to))
+			}
+			cut := func() string {
+				defer h.put(h.path(), "")
+				return livetest.Read(t, h.path())
+			}
+			h.tool("Edit", denial("user-rejected", "config", "unknown"))
+			inner := cut()
+			delegate("inner")
+			outer := cut()
+
+			h.process(map[string]any{"entrypoint": "sdk-cli", "status": "busy"})
+			h.prompt("default", "/p")
+			delegate("outer")
+			h.reply("")
+			h.ahead = time.Until(h.last)
+			if h.look(0); c.written {
+				folder := filepath.Join(strings.TrimSuffix(h.path(), ".jsonl"), "subagents")
+				h.put(filepath.Join(folder, "agent-outer.jsonl"), outer)
+				h.put(filepath.Join(folder, "agent-inner.jsonl"), inner)
+			}
+			h.prompt("default", "/p")
+			h.look(-time.Minute) // However slow the test is, no quiet period has passed.
+			h.want("work nacked "+c.want, "work processing")
+		})
+	}
+}
+
 func TestAWakeResumesASessionAsItWas(t *testing.T) {
 	for name, c := range map[string]struct {
 		history      func(terminal, headless hosted, home string)

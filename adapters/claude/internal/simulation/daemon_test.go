@@ -147,7 +147,7 @@ func (d *daemon) Where(uuid []byte, before int64) (int64, bool) {
 	return 0, false
 }
 
-func (*daemon) DeniedIn(string) string { return "" }
+func (*daemon) DenialsOf(string) track.Denials { return track.Denials{} }
 
 // Record takes a line's number, from 1, for its offset.
 func (d *daemon) Record(offset int64) *record.Record {

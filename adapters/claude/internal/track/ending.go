@@ -43,13 +43,16 @@ func (t *Tracker) end(open *turn, exited bool) {
 	case open.Verdict == undecided:
 		end = events.TurnEnded{At: at, Outcome: events.Interrupted, Exited: exited, Restarts: open == t.Restartable}
 	}
+	if end.Outcome == events.Completed {
+		var whole bool
+		if end.Denied, whole = t.denied(open.Denials); !whole && !exited && t.Now.Sub(at) < Quiet {
+			end = events.TurnEnded{At: at, Outcome: events.Unconfirmed}
+		}
+	}
 	if end.Outcome == events.Completed && open.WantsReply && open.ReplyAt != 0 {
 		if r := t.Lookup.Record(open.ReplyAt); r != nil && r.Type.Is("assistant") {
 			end.Reply = events.CutReply(r.Message.Prose())
 		}
-	}
-	if end.Outcome == events.Completed {
-		end.Denied = open.Denials.Tool
 	}
 	end.Background, end.Overtaken = len(t.Tasks) > 0 && !exited, open.Overtaken
 	others := slices.DeleteFunc(t.turns(), func(o *turn) bool { return o == open })

@@ -82,8 +82,8 @@ type Lookup interface {
 	Record(offset int64) *record.Record
 	// Session returns the session that had a name or an address at some time, or "".
 	Session(address string, at events.Time) events.SessionID
-	// DeniedIn returns the first tool that a subagent was denied for want of a person, or "".
-	DeniedIn(agent string) string
+	// DenialsOf reads the transcript of a subagent.
+	DenialsOf(agent string) Denials
 }
 
 // Tracker applies the new records of one observation to a State.
