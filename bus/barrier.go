@@ -152,6 +152,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	}
 	end, err := call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: request.ID})
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
+	result.Enforced = result.Enforced && end.Enforced // The hook may have stopped working while action ran.
 	if concluded = err == nil; !concluded {
 		return result, fmt.Errorf("the barrier passed and its command ran, but whether a message got in meanwhile is not known: %w", err)
 	}

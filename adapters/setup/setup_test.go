@@ -3,7 +3,6 @@ package setup_test
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +32,7 @@ func wantText(t *testing.T, path, want string) {
 }
 
 func enable(path, key string) setup.Edit {
-	return setup.EditJSON(path, "enable "+key, func(d *setup.JSON) error { return d.Set(true, key) })
+	return setup.EditJSON(path, "enable "+key, func(d *setup.Document) error { return d.Set(true, key) })
 }
 
 func plan(t *testing.T, edits ...setup.Edit) setup.Plan {
@@ -43,17 +42,22 @@ func plan(t *testing.T, edits ...setup.Edit) setup.Plan {
 	return p
 }
 
+func apply(t *testing.T, p setup.Plan) {
+	t.Helper()
+	_, err := p.Apply(t.Context())
+	must(t, err)
+}
+
 func TestAPlanShowsOnlyWhatChangesAndIsSafeTwice(t *testing.T) {
 	const before = "{\n  \"token\": \"secret\",\n  \"a\": true\n}\n"
 	path := saved(t, before)
 	p := plan(t, enable(path, "a"), enable(path, "b"))
 	wantText(t, path, before)
-	if len(p) != 1 || p[0].Action != setup.Modify || !slices.Equal(p[0].Why, []string{"enable b"}) ||
-		!slices.Equal(p[0].Diff, []string{`-  "a": true`, `+  "a": true,`, `+  "b": true`}) {
+	if c := p.Changes; len(c) != 1 || c[0].Action != setup.Modify || !slices.Equal(c[0].Why, []string{"enable b"}) || !slices.Equal(c[0].Diff, []string{"+ b = true"}) {
 		t.Fatalf("plan: %+v", p)
 	}
-	must(t, p.Apply())
-	if again := plan(t, enable(path, "a"), enable(path, "b")); len(again) != 0 {
+	apply(t, p)
+	if again := plan(t, enable(path, "a"), enable(path, "b")); len(again.Changes) != 0 {
 		t.Errorf("second plan: %+v", again)
 	}
 }
@@ -65,33 +69,25 @@ func TestBOMAndLineEndsStay(t *testing.T) {
 		"":                               "{\n  \"a\": true\n}\n",
 	} {
 		path := saved(t, before)
-		must(t, plan(t, enable(path, "a")).Apply())
+		apply(t, plan(t, enable(path, "a")))
 		wantText(t, path, after)
 	}
 }
 
-func TestALinkAndItsTargetsModeStay(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("links need a privilege, and files have no mode")
-	}
-	target, link := saved(t, `{"z": 1}`), filepath.Join(t.TempDir(), "link.json")
-	must(t, os.Chmod(target, 0o664))
-	must(t, os.Symlink(target, link))
-	must(t, plan(t, enable(link, "a")).Apply())
-	wantText(t, target, `{"z": 1, "a": true}`)
-	if info, _ := os.Stat(target); info.Mode() != 0o664 {
-		t.Errorf("mode %v", info.Mode())
-	}
-	if _, err := os.Readlink(link); err != nil {
-		t.Error(err)
-	}
+func TestUTF16StaysWhereTheClientReadsIt(t *testing.T) {
+	wide := func(text string) string { return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+	path := saved(t, wide("{\r\n  \"z\": 1\r\n}"))
+	edit := enable(path, "a")
+	edit.UTF16 = true
+	apply(t, plan(t, edit))
+	wantText(t, path, wide("{\r\n  \"z\": 1,\r\n  \"a\": true\r\n}"))
 }
 
 func TestWhatWasSavedSinceThePlanStays(t *testing.T) {
 	path := saved(t, `{"z": 1}`)
 	p := plan(t, enable(path, "a"))
 	must(t, os.WriteFile(path, []byte(`{"z": 2}`), 0o600))
-	must(t, p.Apply())
+	apply(t, p)
 	wantText(t, path, `{"z": 2, "a": true}`)
 }
 
@@ -99,7 +95,7 @@ func TestEachBadFileIsNamedAndThereIsNoPlan(t *testing.T) {
 	good, bad := saved(t, "{}"), []string{saved(t, "{oops"), saved(t, "\xff\xfe{\x00}\x00"), t.TempDir()}
 	p, err := setup.NewPlan([]setup.Edit{enable(good, "a"), enable(bad[0], "a"), enable(bad[1], "a"), enable(bad[2], "a")})
 	for _, path := range bad {
-		if len(p) > 0 || err == nil || !strings.Contains(err.Error(), path+" is left untouched") {
+		if len(p.Changes) > 0 || err == nil || !strings.Contains(err.Error(), path+": ") {
 			t.Errorf("got %v, %v; want %s named", p, err, path)
 		}
 	}
@@ -107,12 +103,14 @@ func TestEachBadFileIsNamedAndThereIsNoPlan(t *testing.T) {
 
 func TestAFileOfOurOwnComesAndGoesWithItsFolder(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "extensions", "ccbus", "main.js")
-	holding := func(text string) setup.Edit {
-		return setup.Edit{Path: path, OwnDir: true, Rewrite: func(string) (string, error) { return text, nil }}
+	apply(t, plan(t, setup.OwnFile(path, "", "code\nedited\n")))
+	p := plan(t, setup.OwnFile(path, "", "code\nnew\n"))
+	if diff := p.Changes[0].Diff; !slices.Equal(diff, []string{"- (1 of its lines)", "+new"}) {
+		t.Errorf("the diff is %q", diff)
 	}
-	must(t, plan(t, holding("code\n")).Apply())
-	wantText(t, path, "code\n")
-	must(t, plan(t, holding("")).Apply())
+	apply(t, p)
+	wantText(t, path, "code\nnew\n")
+	apply(t, plan(t, setup.OwnFile(path, "", "")))
 	if left, err := os.ReadDir(filepath.Dir(filepath.Dir(path))); err != nil || len(left) > 0 {
 		t.Errorf("left %v, %v", left, err)
 	}

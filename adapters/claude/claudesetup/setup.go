@@ -24,8 +24,7 @@ const hookSeconds = 10
 var Client = setup.Client{
 	Summary: "Give Claude Code the MCP tools, and the hook that enforces a seal",
 	Edits: func(r setup.Request) []setup.Edit {
-		server := setup.EditJSON(stateFile(r.Dir), r.WhyServer(), func(d *setup.JSON) error { return r.EditServer(d, "stdio") })
-		return []setup.Edit{server, promptHook(r), startHook(r)}
+		return []setup.Edit{server(r), promptHook(r), startHook(r)}
 	},
 	Notes: []string{"Sessions that are open get the MCP tools when they are next started."},
 	Choice: &setup.Choice{
@@ -40,22 +39,33 @@ var Client = setup.Client{
 	},
 }
 
+func server(r setup.Request) setup.Edit {
+	const table = "mcpServers"
+	return setup.EditJSON(stateFile(r.Dir), r.WhyServer(), func(d *setup.Document) error {
+		before := d.Len(table)
+		if err := r.EditServer(d, setup.Server{Table: table, Defaults: map[string]any{"type": "stdio"}}); err != nil || before == 0 {
+			return err
+		}
+		return d.Prune(table)
+	})
+}
+
 func promptHook(r setup.Request) setup.Edit {
 	why := r.Either("Add the prompt hook, by which a sealed session refuses prompts and peer messages.", "Remove the prompt hook.")
-	return setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnPrompt) })
+	return editSettings(r, why, func(d *setup.Document) error { return editHook(d, r, layers.OnPrompt) })
 }
 
 // startHook lets a barrier know that a session runs the hook, even before the session's first prompt.
 func startHook(r setup.Request) setup.Edit {
 	why := r.Either("Run the hook at a session's start too, so that a barrier knows whether its seal is enforced.", "Remove the hook from a session's start.")
-	return setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error { return editHook(d, r, layers.OnStart) })
+	return editSettings(r, why, func(d *setup.Document) error { return editHook(d, r, layers.OnStart) })
 }
 
 // acceptInbound lets messages into every session without approval. A removal takes out
 // the value "accept" only, and no other value that the user has chosen.
 func acceptInbound(r setup.Request) []setup.Edit {
 	why := r.Either("Let messages in without approval, in sessions that bypass permissions too.", "Go back to holding messages in sessions that bypass permissions.")
-	return []setup.Edit{setup.EditJSON(settingsFile(r), why, func(d *setup.JSON) error {
+	return []setup.Edit{editSettings(r, why, func(d *setup.Document) error {
 		if !r.Remove {
 			return d.Set("accept", layers.InboundKey)
 		}
@@ -66,7 +76,11 @@ func acceptInbound(r setup.Request) []setup.Edit {
 	})}
 }
 
-func settingsFile(r setup.Request) string { return filepath.Join(r.Dir, layers.FileName) }
+func editSettings(r setup.Request, why string, change func(*setup.Document) error) setup.Edit {
+	edit := setup.EditJSON(filepath.Join(r.Dir, layers.FileName), why, change)
+	edit.UTF16 = true
+	return edit
+}
 
 // stateFile returns the file that holds the user's MCP servers. It lies beside the default
 // config folder, but inside a folder that CLAUDE_CONFIG_DIR names.
@@ -86,43 +100,55 @@ type handler struct {
 }
 
 // editHook leaves exactly one ccbus hook for an event, or none for a removal. Of several, the first stays.
-func editHook(d *setup.JSON, r setup.Request, event layers.HookEvent) error {
-	command := hookCommand(r)
-	ours := findHooks(d, event, command)
-	keep := 1
-	if r.Remove {
-		keep = 0
-	}
-	for ; len(ours) > keep; ours = findHooks(d, event, command) {
-		last := ours[len(ours)-1]
-		if handlers := last[:len(last)-1]; d.Len(handlers...) == 1 {
-			last = handlers[:len(handlers)-1] // The group goes with its only handler.
+func editHook(d *setup.Document, r setup.Request, event layers.HookEvent) error {
+	ours := findHooks(d, r, event)
+	if !r.Remove {
+		if len(ours) == 0 {
+			return d.Append(map[string][]handler{"hooks": {{"command", hookCommand(r), hookSeconds}}}, "hooks", string(event))
 		}
-		if err := d.Delete(last...); err != nil {
+		if err := d.Set(hookCommand(r), append(ours[0], "command")...); err != nil {
+			return err
+		}
+		ours = ours[1:]
+	}
+	for _, path := range slices.Backward(ours) {
+		if err := deleteHook(d, path); err != nil {
 			return err
 		}
 	}
-	switch {
-	case r.Remove:
-		return nil
-	case len(ours) == 1:
-		return d.Set(command, append(ours[0], "command")...)
-	}
-	return d.Append(map[string][]handler{"hooks": {{"command", command, hookSeconds}}}, "hooks", string(event))
+	return nil
 }
 
-// ourHook matches ccbus's hook wherever ccbus was installed, but not another tool's `hook claude`.
-var ourHook = regexp.MustCompile(`ccbus[^/\\]*` + layers.HookArgs + `$`)
+// deleteHook takes out a handler. Its group goes with its only handler, as does whatever that leaves empty.
+func deleteHook(d *setup.Document, path []string) error {
+	handlers := path[:len(path)-1]
+	if err := d.Delete(path...); err != nil || d.Len(handlers...) > 0 {
+		return err
+	}
+	group := handlers[:len(handlers)-1]
+	if d.Len(group...) > 1 { // It has a matcher.
+		if err := d.Delete(group...); err != nil {
+			return err
+		}
+		return d.Prune(group[:len(group)-1]...)
+	}
+	return d.Prune(handlers...)
+}
 
-// findHooks returns the paths of ccbus's handlers.
-func findHooks(d *setup.JSON, event layers.HookEvent, command string) [][]string {
-	var paths [][]string
+// findHooks returns the paths of the handlers that setup may have written, from wherever ccbus was then.
+// A command that does anything more than run ccbus is the user's.
+func findHooks(d *setup.Document, r setup.Request, event layers.HookEvent) (paths [][]string) {
+	isForeign := func(name string) bool {
+		return !slices.Contains([]string{setup.HomeVariable, setup.StateVariable, setup.ConfigVariable}, name)
+	}
 	for group := range d.Len("hooks", string(event)) {
 		handlers := []string{"hooks", string(event), strconv.Itoa(group), "hooks"}
 		for i := range d.Len(handlers...) {
 			path := slices.Concat(handlers, []string{strconv.Itoa(i)})
-			var found string
-			if d.Get(&found, append(path, "command")...) && (found == command || ourHook.MatchString(found)) {
+			var command string
+			d.Get(&command, append(path, "command")...)
+			if h, ok := layers.ParseHook(command); ok && !h.Expands && r.Owns(h.Program) && !slices.ContainsFunc(h.Variables, isForeign) {
+				d.Runs(string(event)+" hook", h.Program)
 				paths = append(paths, path)
 			}
 		}

@@ -3,6 +3,7 @@ package claudesetup
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,10 +15,11 @@ func settingsAfter(t *testing.T, text string, edits ...setup.Edit) string {
 	t.Helper()
 	for _, e := range edits {
 		if filepath.Base(e.Path) == "settings.json" {
-			var err error
-			if text, err = e.Rewrite(text); err != nil {
+			d := setup.Draft{Text: text}
+			if err := e.Rewrite(&d); err != nil {
 				t.Fatal(err)
 			}
+			text = d.Text
 		}
 	}
 	return text
@@ -97,5 +99,39 @@ func TestTheHookRunsAtASessionsStartToo(t *testing.T) {
 	installed := settingsAfter(t, strings.Replace(want, "/new", "/old", 1), startHook(request(false)))
 	if removed := settingsAfter(t, installed, startHook(request(true))); installed != want || removed != "{}" {
 		t.Errorf("got %s, then %s", installed, removed)
+	}
+}
+
+func TestOnlyACommandThatSetupMayHaveWrittenIsChanged(t *testing.T) {
+	script := filepath.ToSlash(filepath.Join(t.TempDir(), "ccbus-wrapper.bat"))
+	if err := os.WriteFile(script, []byte("#!/bin/sh\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for command, isOurs := range map[string]bool{
+		"ccbus hook claude":                    true,
+		" /old/ccbus-1.2  hook claude\n":       true,
+		`"C:/Old Place/ccbus.exe" hook claude`: true,
+		hookCommand(setup.Request{Program: "/it's $(a) && b/ccbus", Env: map[string]string{"CCBUS_HOME": "/a; b"}}): true,
+
+		"audit && ccbus hook claude":          false,
+		"audit;/bin/ccbus hook claude":        false,
+		"audit\n/bin/ccbus hook claude":       false,
+		"tee log|/bin/ccbus hook claude":      false,
+		"timeout 5 /bin/ccbus hook claude":    false,
+		"/bin/ccbus hook claude || true":      false,
+		"/bin/ccbus hook claude 2>log":        false,
+		"sh -c '/bin/ccbus hook claude'":      false,
+		"#/bin/ccbus hook claude":             false,
+		"TOKEN=x /bin/ccbus hook claude":      false,
+		"CCBUS_HOME=$PWD/b ccbus hook claude": false,
+		`"$(pick)/ccbus" hook claude`:         false,
+		"~/bin/ccbus hook claude":             false,
+		shellWord(script) + " hook claude":    false,
+	} {
+		before := `{"hooks":{"UserPromptSubmit":[{"hooks":[{"command":` + strconv.Quote(command) + `}]}]}}`
+		installed, removed := settingsAfter(t, before, promptHook(request(false))), settingsAfter(t, before, promptHook(request(true)))
+		if strings.Contains(installed, strconv.Quote(command)) == isOurs || strings.Count(installed, "/new/ccbus hook claude") != 1 || removed != map[bool]string{true: "{}", false: before}[isOurs] {
+			t.Errorf("%q gave %s, and its removal %s", command, installed, removed)
+		}
 	}
 }

@@ -1,52 +1,80 @@
-package codexsetup
+package codexsetup_test
 
 import (
+	"flag"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"golang.org/x/tools/txtar"
+
+	"github.com/ccbus/ccbus/adapters/codex/codexsetup"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/setup"
 )
 
-var install = setup.Request{Program: `C:\Users\o'hara\ccbus.exe`, Env: map[string]string{"CCBUS_HOME": "/bus"}}
+var update = flag.Bool("update", false, "write the results into testdata/forms.txtar")
 
-func mustRewrite(t *testing.T, text string, r setup.Request) string {
+var (
+	install = setup.Request{Program: `/home/o'hara/ccbus`, Env: map[string]string{"CCBUS_HOME": `C:\bus`}}
+	remove  = setup.Request{Remove: true}
+)
+
+// after returns config.toml as a request leaves it in a folder.
+func after(t *testing.T, dir, text string, r setup.Request) string {
 	t.Helper()
-	next, err := rewrite(text, r)
+	path := filepath.Join(dir, "config.toml")
+	livetest.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	r.Dir = dir
+	plan, err := setup.NewPlan(codexsetup.Client.Edits(r))
+	if err == nil {
+		_, err = plan.Apply(t.Context())
+	}
 	if err != nil {
 		t.Fatalf("%v, given\n%s", err, text)
 	}
-	return next
+	return livetest.Read(t, path)
 }
 
-func TestRemovalGivesBackTheUsersOwnText(t *testing.T) {
-	for _, before := range []string{"", "# mine\nmodel = 'x'\n", "[mcp_servers]\n[mcp_servers.ccbus2] # another\ncommand = 'y'\n"} {
-		after := mustRewrite(t, before, install)
-		if entry, _, _ := parse(after); entry["command"] != install.Program || !strings.HasPrefix(after, before) || !strings.Contains(after, "CCBUS_HOME") {
-			t.Errorf("setup gave\n%s", after)
+// forms has three files for each way of writing the servers: the user's, what setup makes of it, and what a removal then leaves.
+func forms(t *testing.T) *txtar.Archive {
+	archive, err := txtar.ParseFile(filepath.Join("testdata", "forms.txtar"))
+	livetest.Must(t, err)
+	return archive
+}
+
+// savings are the ways in which editors save a text.
+var savings = map[string]func(string) string{
+	"as it is":          func(text string) string { return text },
+	"on Windows":        func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") },
+	"no final line end": func(text string) string { return strings.TrimSuffix(text, "\n") },
+}
+
+func TestEachFormIsEditedInItsOwnStyle(t *testing.T) {
+	archive, dir := forms(t), t.TempDir()
+	for i := 0; i < len(archive.Files); i += 3 {
+		form, installed, removed := archive.Files[i], &archive.Files[i+1], &archive.Files[i+2]
+		if *update {
+			installed.Data = []byte(after(t, dir, string(form.Data), install))
+			removed.Data = []byte(after(t, dir, string(installed.Data), remove))
+			livetest.Put(t, filepath.Join("testdata", "forms.txtar"), string(txtar.Format(archive)))
 		}
-		if again, removed := mustRewrite(t, after, install), mustRewrite(t, after, setup.Request{Remove: true}); again != after || removed != before {
-			t.Errorf("a second run gave %q, and removal %q", again, removed)
+		for saving, saved := range savings {
+			got := after(t, dir, saved(string(form.Data)), install)
+			if got != saved(string(installed.Data)) || after(t, dir, got, install) != got {
+				t.Errorf("%s, %s: setup, run twice too, gave\n%q", form.Name, saving, got)
+			}
+			if got = after(t, dir, got, remove); got != saved(string(removed.Data)) {
+				t.Errorf("%s, %s: the removal gave\n%q", form.Name, saving, got)
+			}
 		}
 	}
 }
 
-func TestAnUpdateKeepsWhatTheUserAdded(t *testing.T) {
-	const next = "\n# about the next\n[projects.'/p']\ntrust_level = 'trusted'\n"
-	after := mustRewrite(t, "[mcp_servers.\"ccbus\"]\ncommand = 'old'\ntool_timeout_sec = 5\n[mcp_servers.ccbus.env]\nA = 'b'\n"+next, install)
-	if strings.Contains(after, "old") || !strings.HasPrefix(after, next) || !strings.Contains(after, "tool_timeout_sec = 5\n") || !strings.Contains(after, "A = 'b'") {
-		t.Errorf("setup gave\n%s", after)
-	}
-}
-
-func TestTextThatCannotBeEditedSafelyIsRefused(t *testing.T) {
-	for text, cause := range map[string]string{
-		"a = 1\nmodel = \n":                              "line 2",
-		"mcp_servers = { x = { command = 'y' } }\n":      "[mcp_servers.NAME]",
-		"mcp_servers.ccbus.command = 'old'\n":            "[mcp_servers.NAME]",
-		"note = '''\n[mcp_servers.ccbus]\nx\n[y]\n'''\n": "[mcp_servers.NAME]",
-	} {
-		if _, err := rewrite(text, install); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%q gave %v", text, err)
-		}
+func TestAnEmptyFileStays(t *testing.T) {
+	dir := t.TempDir()
+	if got := after(t, dir, "", install); !strings.HasPrefix(got, "[mcp_servers.ccbus]\n") || after(t, dir, got, remove) != "" {
+		t.Errorf("setup gave\n%s", got)
 	}
 }

@@ -26,28 +26,17 @@ mode on, without which no extension is loaded.`,
 }
 
 func edits(r setup.Request, extension string) []setup.Edit {
-	install := setup.Edit{
-		Path: filepath.Join(r.Dir, "extensions", "ccbus", "extension.mjs"), OwnDir: true,
-		Why:     r.Either("Install the extension, through which a session takes messages and shows its queue.", "Remove the extension."),
-		Rewrite: func(string) (string, error) { return r.Either(extension, ""), nil },
-	}
-	server := setup.EditJSONC(filepath.Join(r.Dir, "mcp-config.json"), r.WhyServer(), func(d *setup.JSON) error { return editServer(d, r) })
+	install := setup.OwnFile(filepath.Join(r.Dir, "extensions", "ccbus", "extension.mjs"),
+		r.Either("Install the extension, through which a session takes messages and shows its queue.", "Remove the extension."), r.Either(extension, ""))
+	// A removal leaves an empty mcpServers, since the client rejects a file without that key.
+	server := setup.EditJSONC(filepath.Join(r.Dir, "mcp-config.json"), r.WhyServer(), func(d *setup.Document) error { return r.EditServer(d, mcpServer) })
 	if r.Remove { // Experimental mode stays on, since the user may have chosen it too.
 		return []setup.Edit{install, server}
 	}
 	return []setup.Edit{install, server, setup.EditJSONC(filepath.Join(r.Dir, "settings.json"),
 		"Turn experimental mode on, without which no extension is loaded.",
-		func(d *setup.JSON) error { return d.Set(true, "experimental") })}
+		func(d *setup.Document) error { return d.Set(true, "experimental") })}
 }
 
-// editServer allows all of the server's tools, unless the user has listed some.
-func editServer(d *setup.JSON, r setup.Request) error {
-	const servers = "mcpServers"
-	if r.Remove && d.Len(servers) == 1 && d.Len(servers, "ccbus") > 0 {
-		return d.Set(struct{}{}, servers) // The client rejects a file without the key.
-	}
-	if err := r.EditServer(d, "local"); err != nil || r.Remove || d.Get(new([]string), servers, "ccbus", "tools") {
-		return err
-	}
-	return d.Set([]string{"*"}, servers, "ccbus", "tools")
-}
+// mcpServer allows all of the server's tools, unless the user has listed some.
+var mcpServer = setup.Server{Table: "mcpServers", Defaults: map[string]any{"type": "local", "tools": []string{"*"}}}

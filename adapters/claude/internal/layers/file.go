@@ -1,10 +1,13 @@
 package layers
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ccbus/ccbus/adapters/tail"
 )
@@ -25,6 +28,9 @@ var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsonte
 // readFile reads a settings file. A file that cannot be read has no keys, since the client skips it too.
 func readFile(path string) file {
 	data, _ := tail.ReadSmall(path)
+	if !bytes.HasPrefix(data, []byte("\xfe\xff")) { // The client reads UTF-16 too, unless it is big-endian.
+		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	return parseFile(path, data)
 }
 

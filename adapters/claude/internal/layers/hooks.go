@@ -2,6 +2,7 @@ package layers
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,9 +18,6 @@ const (
 	OnPrompt HookEvent = "UserPromptSubmit"
 	OnStart  HookEvent = "SessionStart"
 )
-
-// HookArgs ends the command of ccbus's hook.
-const HookArgs = " hook claude"
 
 const disableKey = "disableAllHooks"
 
@@ -43,7 +41,8 @@ func (s *Stack) pluginHooksOnly() bool {
 	})
 }
 
-// ownHooks returns the commands of ccbus's hooks for an event. An async hook cannot refuse a prompt, so it is left out.
+// ownHooks returns the commands of ccbus's hooks for an event. An async hook cannot refuse a prompt, and a
+// command that does more than run ccbus may not pass the refusal on, so both are left out.
 func (f file) ownHooks(event HookEvent) (commands []string) {
 	var byEvent file
 	var groups []struct {
@@ -58,7 +57,7 @@ func (f file) ownHooks(event HookEvent) (commands []string) {
 	}
 	for _, group := range groups {
 		for _, hook := range group.Hooks {
-			if strings.HasSuffix(hook.Command, HookArgs) && strings.Contains(hook.Command, "ccbus") && !hook.Async && !hook.Rewake {
+			if _, plain := ParseHook(hook.Command); plain && strings.Contains(hook.Command, "ccbus") && !hook.Async && !hook.Rewake {
 				commands = append(commands, hook.Command)
 			}
 		}
@@ -89,6 +88,20 @@ func (s *Stack) guardDigest() events.Digest {
 		return 0
 	}
 	return events.DigestOf(content.String())
+}
+
+// hookPrograms returns the program of each of ccbus's prompt hooks. ran stands for one that only the client's shell can find.
+func (s *Stack) hookPrograms(ran string) (programs []string) {
+	for _, f := range s.hookFiles() {
+		for _, command := range f.ownHooks(OnPrompt) {
+			if h, _ := ParseHook(command); !h.Expands && filepath.IsAbs(h.Program) {
+				programs = append(programs, h.Program)
+			} else {
+				programs = append(programs, ran)
+			}
+		}
+	}
+	return programs
 }
 
 // provesGuard reports whether a run of ccbus's hook on an event shows that the process runs the prompt hook too.

@@ -52,6 +52,8 @@ type Stack struct {
 
 	// stamps holds each settings file and folder, present or not. proofs holds the files that [Stack.Guarded] has read.
 	stamps, proofs stamps
+	// programs says of each program that Guarded has tried whether it could be run. A stamp does not show a change of mode.
+	programs map[string]bool
 	// unsettled: one of those files was so new that it may change again without changing its stamp.
 	unsettled bool
 }
@@ -60,7 +62,7 @@ type stamps map[string]tail.Stamp
 
 // Read reads the files of the sources that the process has switched on.
 func Read(p Process) *Stack {
-	s := &Stack{Process: p, flag: p.Launch.settings, stamps: stamps{}, proofs: stamps{}}
+	s := &Stack{Process: p, flag: p.Launch.settings, stamps: stamps{}, proofs: stamps{}, programs: map[string]bool{}}
 	s.managed = s.read(s.managedFiles()...)
 	if p.Launch.loads("user") {
 		s.user = s.read(s.UserFile())
@@ -114,6 +116,11 @@ func (s *Stack) Stale(stampOf func(path string) tail.Stamp) bool {
 			if stampOf(path) != was {
 				return true
 			}
+		}
+	}
+	for program, could := range s.programs {
+		if canRun(program) != could {
+			return true
 		}
 	}
 	return s.unsettled

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -62,8 +63,8 @@ func pruneProofs(dir string) {
 }
 
 // Guarded reports whether a live process with these settings asks ccbus before it runs a prompt: the process has run
-// the hook, the settings have not changed since, and the program still exists. From then on, [Stack.Stale] also checks
-// the proof and the program.
+// the hook, the settings have not changed since, and the program can still be run. From then on, [Stack.Stale] also
+// checks the proof and the program.
 func (s *Stack) Guarded(stateDir string, pid int) bool {
 	digest, path := s.guardDigest(), proofPath(stateDir, pid)
 	if digest == 0 {
@@ -74,7 +75,14 @@ func (s *Stack) Guarded(stateDir string, pid int) bool {
 	if !ok || p.Settings != digest || p.Process.PID != pid || proc.Check(p.Process).State != proc.Alive {
 		return false
 	}
-	s.note(s.proofs, p.Program)
-	_, err := exec.LookPath(p.Program)
+	// The proof may be from another copy of ccbus, which a hook of the user's own has run.
+	return slices.ContainsFunc(s.hookPrograms(p.Program), func(program string) bool {
+		s.programs[program] = canRun(program)
+		return s.programs[program]
+	})
+}
+
+func canRun(program string) bool {
+	_, err := exec.LookPath(program)
 	return err == nil
 }

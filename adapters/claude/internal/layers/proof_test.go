@@ -11,7 +11,7 @@ import (
 )
 
 func hookFile(event HookEvent, more string) string {
-	return `{"hooks": {"` + string(event) + `": [{"hooks": [{"type": "command", "command": "/bin/ccbus hook claude"` + more + `}]}]}}`
+	return `{"hooks": {"` + string(event) + `": [{"hooks": [{"type": "command", "command": "ccbus hook claude"` + more + `}]}]}}`
 }
 
 // proven is a machine on which the test's process, standing in for the client, has run the hook from one settings file.
@@ -53,7 +53,7 @@ func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
 		"its source is off":             {hookIn: "user", args: "--setting-sources project"},
 		"removed":                       {hookIn: "user", files: files{"user": "{}"}},
 		"not waited for":                {hookIn: "user", files: files{"user": hookFile(OnPrompt, `, "async": true`)}},
-		"another command":               {hookIn: "user", files: files{"user": strings.Replace(hookFile(OnPrompt, ""), "/bin", "/gone", 1)}},
+		"another command":               {hookIn: "user", files: files{"user": strings.Replace(hookFile(OnPrompt, ""), "ccbus", "/gone/ccbus", 1)}},
 		"the file may fail the schema":  {hookIn: "user", files: files{"user": with(`"model": 5`)}},
 		"messages are let in":           {hookIn: "user", files: files{"user": with(`"crossSessionInbound": "accept"`)}, want: true},
 		"managed, and the user's off":   {hookIn: "managed", files: files{"user": off}, args: "--safe-mode", want: true},
@@ -73,9 +73,40 @@ func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
 }
 
 func TestAProofNeedsItsProgram(t *testing.T) {
-	m, program := proven(t, "user")
-	if livetest.Must(t, os.Remove(program)); m.guarded() {
-		t.Error("it is guarded by a program that has gone")
+	for name, accident := range map[string]func(string) error{
+		"removed":        os.Remove,
+		"not executable": func(program string) error { return os.Chmod(program, 0o600) },
+	} {
+		m, program := proven(t, "user")
+		var s *Stack
+		livetest.WaitFor(t, "the files to settle", func() bool {
+			s = m.read("repo")
+			return s.Guarded(m.path("state"), os.Getpid()) && !s.Stale(tail.StampOf)
+		})
+		if livetest.Must(t, accident(program)); m.guarded() || !s.Stale(tail.StampOf) {
+			t.Errorf("%s: guarded is %v, and stale %v", name, m.guarded(), s.Stale(tail.StampOf))
+		}
+	}
+}
+
+func TestARunByAnotherCommandProvesNothing(t *testing.T) {
+	for _, command := range []string{"test -e strict && ccbus", "echo | ccbus", "/gone/ccbus"} {
+		m, program := proven(t, "user")
+		m.put("user", strings.Replace(hookFile(OnPrompt, ""), "ccbus", command, 1))
+		if livetest.Must(t, m.read("repo").Prove(m.path("state"), os.Getpid(), OnPrompt, program)); m.guarded() {
+			t.Errorf("it is guarded by %q", command)
+		}
+	}
+}
+
+func TestSettingsAreReadInTheEncodingsThatTheClientReads(t *testing.T) {
+	const off = `{"disableAllHooks": true}`
+	wide := strings.Join(strings.Split(off, ""), "\x00")
+	for text, isRead := range map[string]bool{"\uFEFF" + off: true, "\xff\xfe" + wide + "\x00": true, "\xfe\xff\x00" + wide: false} {
+		m, _ := proven(t, "user")
+		if m.put("project", text); m.guarded() == isRead {
+			t.Errorf("with %q, guarded is %v", text, isRead)
+		}
 	}
 }
 
@@ -102,15 +133,15 @@ func TestAProofIsOfOneProcess(t *testing.T) {
 }
 
 func TestARunAtTheStartProvesOnlyTheSameCommand(t *testing.T) {
-	for dir, want := range map[string]bool{"/bin": true, "/gone": false} {
+	for prompt, want := range map[string]bool{"ccbus": true, "ccbus-dev": false} {
 		m := newMachine(t)
 		m.put("user", hookFile(OnStart, ""))
-		m.put("project", strings.Replace(hookFile(OnPrompt, ""), "/bin", dir, 1))
+		m.put("project", strings.Replace(hookFile(OnPrompt, ""), "ccbus", prompt, 1))
 		program, err := os.Executable()
 		livetest.Must(t, err)
 		livetest.Must(t, m.read("repo").Prove(m.path("state"), os.Getpid(), OnStart, program))
 		if got := m.guarded(); got != want {
-			t.Errorf("with the prompt hook in %s, guarded is %v", dir, got)
+			t.Errorf("with %s as the prompt hook, guarded is %v", prompt, got)
 		}
 	}
 }

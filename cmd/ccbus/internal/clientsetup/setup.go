@@ -26,7 +26,8 @@ func Command(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "setup CLIENT"
 	cmd.Short = "Add ccbus to a client's settings"
 	cmd.Long = `Shows what would change in the client's settings, and asks before it changes
-anything. Your other settings stay as they are, and it is safe to run twice.
+anything. Your other settings stay as they are, and it is safe to run twice. If one
+file cannot be changed, none is.
 
 See docs/orchestrating.md and docs/clients.md. JSON: {client, changes, applied, notes}.`
 	cmd.Example = `  ccbus setup claude
@@ -61,8 +62,8 @@ type setupRun struct {
 
 // setupResult is the answer of setup under --json.
 type setupResult struct {
-	Client  string     `json:"client"`
-	Changes setup.Plan `json:"changes"`
+	Client  string         `json:"client"`
+	Changes []setup.Change `json:"changes"`
 	// Applied says that the files are now as wanted. It is false only for --dry-run.
 	Applied bool     `json:"applied"`
 	Notes   []string `json:"notes"`
@@ -102,8 +103,8 @@ func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client s
 	if s.remove {
 		notes = client.RemovalNotes
 	}
-	switch changes, err := setup.NewPlan(optional); {
-	case err != nil || s.chosen || len(changes) == 0:
+	switch plan, err := setup.NewPlan(optional); {
+	case err != nil || s.chosen || len(plan.Changes) == 0:
 		// There is no choice left to make, or the whole plan will name the bad file.
 	case s.remove:
 		notes = append(notes, client.Choice.Remains+" To undo that too, add --"+client.Choice.Flag+".")
@@ -129,23 +130,23 @@ func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Ed
 	if !s.JSON {
 		showPlan(s.Stdout, plan)
 	}
-	if len(plan) > 0 && !s.dryRun {
+	if len(plan.Changes) > 0 && !s.dryRun {
 		if err := s.confirm(ctx); err != nil {
 			return err
 		}
-		if err := plan.Apply(); err != nil {
+		if plan, err = plan.Apply(ctx); err != nil {
 			return err
 		}
 	}
-	result := setupResult{client, plan, !s.dryRun, append([]string{}, notes...)}
+	result := setupResult{client, plan.Changes, !s.dryRun, append(append([]string{}, plan.Notes...), notes...)}
 	return s.Print(result, func(out *display.Screen) {
 		switch {
-		case len(plan) == 0:
+		case len(plan.Changes) == 0:
 			out.Printf("Nothing to change.\n")
 		case s.dryRun:
 			out.Printf("This was a dry run: nothing was changed.\n")
 		default:
-			out.Printf("Changed %s.\n", display.Count(len(plan), "file"))
+			out.Printf("Changed %s.\n", display.Count(len(plan.Changes), "file"))
 		}
 		for _, note := range result.Notes {
 			out.Hanging(display.Span{}, display.Text(note))
@@ -155,7 +156,7 @@ func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Ed
 
 func showPlan(out *display.Screen, plan setup.Plan) {
 	styles := map[byte]display.Style{'+': display.Green, '-': display.Red}
-	for _, change := range plan {
+	for _, change := range plan.Changes {
 		out.Line(display.Bold.Of(change.Path), display.Dim.Format(" (%s)", change.Action))
 		for _, why := range change.Why {
 			out.Hanging(display.Text("  "), display.Text(why))
@@ -189,11 +190,11 @@ func (s *setupRun) confirm(ctx context.Context) error {
 // folderVariables returns the variables that have moved ccbus's folders. A client
 // may start its servers without them, and those would then find another daemon.
 func folderVariables(p paths.Paths) map[string]string {
-	if os.Getenv("CCBUS_HOME") != "" {
-		return map[string]string{"CCBUS_HOME": p.State}
+	if os.Getenv(setup.HomeVariable) != "" {
+		return map[string]string{setup.HomeVariable: p.State}
 	}
 	env := map[string]string{}
-	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+	for _, name := range []string{setup.StateVariable, setup.ConfigVariable} {
 		if value := os.Getenv(name); value != "" {
 			env[name] = value
 		}

@@ -85,7 +85,10 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 	}
 	if err != nil {
 		r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names.")
-	} else if err := r.askDaemon(ctx, a, settings); err != nil {
+		return r
+	}
+	r.checkPrograms(settings)
+	if err := r.askDaemon(ctx, a, settings); err != nil {
 		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
 	return r
