@@ -1,14 +1,17 @@
 package claude
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/socket"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -77,6 +80,9 @@ func (o *observation) presence() (p events.Presence) {
 	holdsAll := o.hostSettings.stack != nil && o.hostSettings.stack.HoldsAll()
 	t.ReviewHolds(holdsAll, h.Status == track.Waiting && h.WaitingFor == "permission prompt", o.daemonRun())
 	status := o.status()
+	t.MayOweRecords = sync.OnceValue(func() bool {
+		return o.MayOweRecords(func(ctx context.Context) error { return socket.Knock(ctx, h.Socket) })
+	})
 	o.LookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
 	if h.State != proc.Alive {

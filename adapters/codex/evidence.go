@@ -35,6 +35,8 @@ type evidence struct {
 	rows        []queueRow
 	// queueFault says why the stored queue cannot be read, or is empty.
 	queueFault string
+	// mayOweRecords reports whether the thread's process is stopped, so that a quiet rollout proves nothing.
+	mayOweRecords func() bool
 	// embedded: the thread is known to run outside the app-server daemon.
 	embedded   bool
 	delegating bool
@@ -88,6 +90,9 @@ func (v *visit) gatherEvidence() evidence {
 		}
 	}
 	s.locklessWriters = sync.OnceValue(func() []proc.ID { return v.locklessWriters(s.holders) })
+	s.mayOweRecords = func() bool {
+		return v.MayOweRecords(func(ctx context.Context) error { return v.adapter.Ping(ctx, v.id, v.From) })
+	}
 	s.rows, s.queueFault = v.readQueue(f)
 
 	switch {

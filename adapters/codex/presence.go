@@ -35,7 +35,7 @@ func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, agai
 	if s.queueFault != "" {
 		p.Evidence, p.QueueUnread = p.Evidence+", but "+s.queueFault, true
 	} else if s.unreachable == "" {
-		again = again.Sooner(t.reconcile(s.rows, was.State == lockHeld && t.Lock != was, now))
+		again = again.Sooner(t.reconcile(s, was.State == lockHeld && t.Lock != was, now))
 	}
 	p.Queued, p.Inbox = len(t.Queue), events.Inbox{Durable: true, Retractable: true}
 	if p.Liveness == events.Alive {

@@ -45,9 +45,10 @@ func (t *tracker) dequeue(it item, message events.Message) (was events.MessageID
 	return was
 }
 
-// reconcile compares the thread's rows with those reported so far, and reports the differences. rows must have been read
+// reconcile compares the thread's rows with those reported so far, and reports the differences. The rows must have been read
 // after the rollout. exited says that the process seen at the last look has gone. It returns when to look again, or zero.
-func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (again events.Time) {
+func (t *tracker) reconcile(s evidence, exited bool, now events.Time) (again events.Time) {
+	rows := s.rows
 	var kept []queueRow
 	for _, p := range t.Queue {
 		if i := slices.IndexFunc(rows, func(row queueRow) bool { return row.Row == p.Row }); i >= 0 {
@@ -55,7 +56,7 @@ func (t *tracker) reconcile(rows []queueRow, exited bool, now events.Time) (agai
 			if p.Message.Source != events.FromBus { // An edited bus message is no longer the message that was sent.
 				p.Key = rows[i].Key
 			}
-		} else if t.reportLoss(&p, exited, now) {
+		} else if t.reportLoss(&p, s, exited, now) {
 			continue
 		} else if due := p.MissingSince.Add(leaveGrace); due > now {
 			again = again.Sooner(due)
@@ -101,7 +102,7 @@ func (t *tracker) report(p *queueRow, at events.Time) {
 }
 
 // reportLoss reports a message as lost whose row has gone. It returns false, and reports nothing, while a turn may still record it.
-func (t *tracker) reportLoss(p *queueRow, exited bool, now events.Time) bool {
+func (t *tracker) reportLoss(p *queueRow, s evidence, exited bool, now events.Time) bool {
 	if p.MissingSince == 0 {
 		p.MissingSince = now
 	}
@@ -115,7 +116,7 @@ func (t *tracker) reportLoss(p *queueRow, exited bool, now events.Time) bool {
 		t.lose(p.Message, now, events.ReasonUnconfirmed, "the message left Codex's queue, and no rollout shows what became of it")
 	case exited:
 		t.lose(p.Message, now, events.ReasonSessionExited, "the message left Codex's queue as the process ended")
-	case now.Sub(p.MissingSince) < leaveGrace:
+	case now.Sub(p.MissingSince) < leaveGrace || s.mayOweRecords():
 		return false
 	default:
 		t.lose(p.Message, now, events.ReasonCancelled, "the message was deleted from Codex's queue")

@@ -2,8 +2,10 @@ package codex_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
@@ -36,4 +38,39 @@ func TestAMessageForAStoppedDaemonGoesToTheStoredQueue(t *testing.T) {
 	if calls := livetest.Read(t, program+".calls"); strings.Count(calls, "thread/queue/add") != 1 {
 		t.Errorf("the private server was asked %s", calls)
 	}
+}
+
+func TestAMessageThatAStoppedDaemonHasTakenIsNotLost(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	th := codexsim.Start(t, box)
+	th.Type("first")
+	th.Reply("ok")
+	daemon := th.Serve(nil)
+	livetest.Must(t, daemon.Add("a", "work"))
+	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
+	a.Open(livetest.DeafHost{})
+	defer a.Close()
+	a.Survey(adapters.All)
+	var cursor events.Cursor
+	now := events.At(time.Now())
+	isLost := func() bool {
+		seen, err := a.Observe(events.SessionID(th.ID), cursor, now)
+		livetest.Must(t, err)
+		if now = now.Add(time.Minute); len(seen.Events) > 0 {
+			cursor = seen.Cursor
+		}
+		return slices.ContainsFunc(seen.Events, func(e events.Event) bool { return events.KindOf(e) == events.KindOf(events.MessageLost{}) })
+	}
+	isLost()
+	_, err := daemon.DB.Exec(`DELETE FROM queued_items`)
+	livetest.Must(t, err)
+	goOn := daemon.StopReading()
+	for range 3 {
+		if isLost() {
+			t.Fatal("the message is lost while the daemon is stopped")
+		}
+	}
+	goOn()
+	livetest.WaitFor(t, "the loss", isLost)
 }

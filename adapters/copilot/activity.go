@@ -21,6 +21,8 @@ type liveStatus struct {
 	entry  openEntry
 	// alone: no other process has the session.
 	alone bool
+	// mayOweRecords reports whether the process is stopped, so that a quiet transcript proves nothing.
+	mayOweRecords func() bool
 }
 
 // idleSince returns when the process said that its main loop had stopped, or zero if it has not said so.
@@ -59,6 +61,9 @@ func (t *tracker) settle(s liveStatus, now events.Time) (again events.Time) {
 	}
 	if due := max(since, t.Latest).Add(flushGrace); now < due {
 		return due
+	}
+	if s.mayOweRecords() {
+		return 0
 	}
 	for _, w := range stopped {
 		// An idle process has no model call open, so an open call belongs to another process, which has gone.

@@ -18,42 +18,52 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 	if delivery.Steer {
 		op = opSteer
 	}
+	r, err := a.extensionOf(delivery.To, stored)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := a.request(ctx, delivery.To, stored, op, adapters.Compose(delivery))
+	reply, err := r.call(ctx, op, adapters.Compose(delivery))
 	return cmp.Or(err, reply.err())
 }
 
 // Retract implements [adapters.Retractor]. A steer cannot be taken back. A client that does not answer
 // a ping is not asked, since it would carry out the request when it goes on, after its failure was reported.
 func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message events.MessageID, stored events.Cursor) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if err := a.Ping(ctx, id, stored); err != nil {
+	r, err := a.extensionOf(id, stored)
+	if err != nil {
 		return err
 	}
-	reply, err := a.request(ctx, id, stored, opRetract, string(message))
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := r.ping(ctx); err != nil {
+		return err
+	}
+	reply, err := r.call(ctx, opRetract, string(message))
 	return cmp.Or(err, reply.err())
 }
 
-// Ping implements [adapters.Pinger]. The extension is a process of its own, and may run while the client is
-// stopped. So it is told to retract a message that does not exist, for which it must ask the client for its queue.
+// Ping implements [adapters.Pinger].
 func (a *Adapter) Ping(ctx context.Context, id events.SessionID, stored events.Cursor) error {
-	_, err := a.request(ctx, id, stored, opRetract, "")
-	return err
+	r, err := a.extensionOf(id, stored)
+	if err != nil {
+		return err
+	}
+	return r.ping(ctx)
 }
 
-// request calls the extension of the process that the cursor follows.
-func (a *Adapter) request(ctx context.Context, id events.SessionID, stored events.Cursor, op extensionOp, text string) (extensionReply, error) {
+// extensionOf returns the report of the extension of the process that the cursor follows, or nil if it has none.
+func (a *Adapter) extensionOf(id events.SessionID, stored events.Cursor) (*extensionReport, error) {
 	h, c, err := a.locate(id, stored)
 	if err == nil && c.Host == nil {
 		err = errors.New("the session has no process")
 	}
 	if err != nil {
-		return extensionReply{}, adapters.NotDelivered(err)
+		return nil, adapters.NotDelivered(err)
 	}
 	e := h.gather(id, &c.hostState)
-	return e.report(c.Host.Process.PID).call(ctx, op, text)
+	return e.report(c.Host.Process.PID), nil
 }
 
 // Recall implements [adapters.Adapter].

@@ -105,6 +105,13 @@ func (r extensionReply) err() error {
 	return nil
 }
 
+// ping waits for the client to answer. The extension is a process of its own, and may run while the client is stopped.
+// So it is told to retract a message that does not exist, for which it must ask the client for its queue.
+func (r *extensionReport) ping(ctx context.Context) error {
+	_, err := r.call(ctx, opRetract, "")
+	return err
+}
+
 // call makes one request of the extension, and fails if no reply comes. The error wraps
 // [adapters.ErrNotDelivered] if the request certainly had no effect.
 func (r *extensionReport) call(ctx context.Context, op extensionOp, text string) (reply extensionReply, err error) {

@@ -164,6 +164,7 @@ func (v *visit) describeAlive(w processState) {
 	e, p := &v.evidence, &v.presence
 	v.setHost(w, e, events.At(v.workspace.CreatedAt))
 	s := liveStatus{report: e.report(w.id.PID), alone: len(e.hosts()) <= 1}
+	s.mayOweRecords = func() bool { return v.MayOweRecords(s.report.ping) }
 	if v.Host.Terminal {
 		s.entry = e.entry
 	}

@@ -2,6 +2,7 @@ package copilot_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,4 +36,28 @@ func TestARetractionThatFailedIsNotCarriedOutWhenTheClientGoesOn(t *testing.T) {
 	}
 	goOn()
 	livetest.Must(t, a.Ping(t.Context(), id, seen.Cursor)) // The extension serves its connections in order.
+}
+
+func TestAClientThatIsStoppedBeforeItsFlushKeepsItsTurn(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	s := copilotsim.Start(t, box)
+	s.Type("work")
+	time.Sleep(2 * time.Millisecond) // The report that the turn is over is stamped after its start.
+	s.Extend(nil)
+	a := copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}})
+	a.Open(livetest.DeafHost{})
+	defer a.Close()
+	a.Survey(adapters.All)
+	turnEnds := func() bool {
+		seen, err := a.Observe(events.SessionID(s.ID), nil, events.At(time.Now().Add(time.Hour)))
+		livetest.Must(t, err)
+		return slices.ContainsFunc(seen.Events, func(e events.Event) bool { return events.KindOf(e) == "turn_ended" })
+	}
+	goOn := s.StopReading()
+	if turnEnds() {
+		t.Fatal("the turn of a stopped client has ended")
+	}
+	goOn()
+	livetest.WaitFor(t, "the turn to end", turnEnds)
 }

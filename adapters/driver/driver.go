@@ -7,6 +7,7 @@
 package driver
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -41,6 +42,11 @@ type Driver struct {
 	processes Table[events.SessionID, []proc.ID]
 	unlogged  Table[events.SessionID, unloggedCursor]
 	problems  Table[string, error]
+	// stopped holds the sessions whose process has been slow to answer, until it has caught up.
+	stopped Table[events.SessionID, bool]
+	// open ends at Close.
+	open  context.Context
+	close context.CancelFunc
 
 	watching sync.Mutex
 	// watched holds the folders that each owner has asked for, and owners counts the owners of each folder.
@@ -51,6 +57,7 @@ type Driver struct {
 // New returns a Driver that has looked at nothing yet.
 func New(opts Options) *Driver {
 	d := &Driver{opts: opts, watched: map[string][]string{}, owners: map[string]int{}}
+	d.open, d.close = context.WithCancel(context.Background())
 	d.exits = proc.NewWatcher(func(ended proc.ID) {
 		for _, id := range d.SessionsOf(func(processes []proc.ID) bool { return slices.Contains(processes, ended) }) {
 			d.Touch(id)
@@ -66,7 +73,10 @@ func (d *Driver) Client() events.Client { return d.opts.Client }
 func (d *Driver) Open(host adapters.Host) { d.Host = host }
 
 // Close implements [adapters.Adapter].
-func (d *Driver) Close() { d.exits.Close() }
+func (d *Driver) Close() {
+	d.close()
+	d.exits.Close()
+}
 
 // Report implements [adapters.Adapter].
 func (d *Driver) Report() adapters.Report {

@@ -21,7 +21,7 @@ func WriteLines(conn net.Conn, lines []byte) error {
 	return err
 }
 
-// Knock connects to a listener, sends nothing, and waits for the listener to hang up. The system accepts
+// Knock connects to a listener, sends no message, and waits for the listener to hang up. The system accepts
 // a connection for a process that is stopped, but only a process that runs can close one.
 func Knock(ctx context.Context, path string) error {
 	conn, err := Dial(ctx, path)
@@ -30,9 +30,12 @@ func Knock(ctx context.Context, path string) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	// A named pipe cannot be half closed, so there the listener's own time-out ends the connection.
+	// Either step fails if the listener has hung up already.
 	if half, can := conn.(interface{ CloseWrite() error }); can {
-		_ = half.CloseWrite() // The listener may have hung up already.
+		_ = half.CloseWrite()
+	} else {
+		// A named pipe cannot be half closed. Its listener hangs up on a first line that has no token.
+		_, _ = io.WriteString(conn, "{}\n")
 	}
 	_, err = io.Copy(io.Discard, conn)
 	return err

@@ -166,7 +166,7 @@ func (d *daemon) observe() {
 	client := d.client
 	t := track.Tracker{State: &c.Track, Session: session, Lookup: d, Now: d.now, Damage: &events.Damage{}}
 	if client.alive {
-		t.Started = client.started
+		t.Started, t.MayOweRecords = client.started, d.frozen
 	}
 	for c.Lines < len(client.disk) {
 		c.Lines++

@@ -20,19 +20,17 @@ type stopped struct {
 func init() {
 	isStopped := func(w *world) bool { return faultOf[stopped](w).is }
 	addFault[stopped](
-		weighted(2, "stop", alive, func(w *world) { faultOf[stopped](w).stop(w) }),
+		weighted(2, "stop", alive, func(w *world) { faultOf[stopped](w).is = true }),
 		weighted(5, "go on", isStopped, func(w *world) { faultOf[stopped](w).mend(w) }),
 		weighted(1, "kill the stopped client", isStopped, func(w *world) { faultOf[stopped](w).kill(w) }),
 	)
 }
 
-// stop comes when the client has written all that it has done.
-func (s *stopped) stop(w *world) {
-	w.client.flush(len(w.client.unflushed))
-	s.is = true
-}
-
+// mend has the client write what it had in memory, as it does at once, and read its socket.
 func (s *stopped) mend(w *world) {
+	if s.is {
+		w.client.flush(len(w.client.unflushed))
+	}
 	for _, in := range s.socket {
 		w.client.receive(in)
 	}
@@ -82,6 +80,7 @@ func TestAStoppedClientGetsOneCopyAndNoFinalWord(t *testing.T) {
 		"stop; send; pass 20m0s; go on",
 		"stop; send --no-retry; pass 20m0s; barrier; pass 20m0s; go on",
 		"stop; send --steer; work, crash after the write; start; pass 20m0s; cancel; go on",
+		"send; work; flush; answer and finish; stop; pass 20m0s; go on",
 		"stop; send --ttl; pass 20m0s; crash; start; pass 20m0s; kill the stopped client",
 	} {
 		runNamed(t, names)

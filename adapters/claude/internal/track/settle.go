@@ -58,7 +58,7 @@ func (t *Tracker) Settle(status Status, since events.Time) (again events.Time) {
 		if at > now {
 			again = again.Sooner(at)
 		}
-		return at <= now
+		return at <= now && (t.MayOweRecords == nil || !t.MayOweRecords())
 	}
 	for _, open := range t.turns() {
 		switch at := t.turnSettles(open, status, since); {

@@ -98,6 +98,8 @@ type Tracker struct {
 	Supervised bool
 	// Gate is what the settings do to messages from outside now.
 	Gate events.Gate
+	// MayOweRecords, if set, reports whether the live process is stopped, so that quiet files prove nothing.
+	MayOweRecords func() bool
 
 	Events []events.Event
 	// Damage lists the record types that have no rule.
