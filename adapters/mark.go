@@ -25,7 +25,7 @@ func Compose(delivery events.Delivery) string {
 			"If you will not do it, run `ccbus nack %[1]s --reason TEXT`; to ask something first, "+
 			"`ccbus nack %[1]s --question TEXT`. The ccbus MCP tools do the same.\n", delivery.ID)
 	}
-	body := escapeTags(delivery.Body)
+	body := EscapeTags(delivery.Body)
 	if body != delivery.Body {
 		b.WriteString(escapeNote + "\n")
 	}

@@ -21,7 +21,7 @@ var (
 
 		(?:environment|goal|codex-internal|skill|session)-context turn-aborted collaboration-mode multi-agent-(?:mode|role)
 		persistent-mode model-switch proposed-plan (?:codex|realtime)-delegation realtime-conversation untrusted-objective
-		send-user-message-question-reply context-window rollout-budget
+		send-user-message-question-reply context-window rollout-budget permission-profile workspace-roots
 
 		current-datetime tagged-files (?:available|invoked)-skills autopilot-(?:mode|objective) plan-mode todo-status
 		(?:working-directory|additional-directories)-changed session-limits-status github-references`)
@@ -38,9 +38,12 @@ var (
 	}()
 )
 
-// escapeTags puts a backslash after the first character of each reserved tag. A tag that has some gets one more, so
+// EscapeTags puts a backslash after the first character of each reserved tag. A tag that has some gets one more, so
 // that unescapeTags gives back any text exactly.
-func escapeTags(text string) string {
+func EscapeTags(text string) string {
+	if !strings.ContainsAny(text, "<[") {
+		return text
+	}
 	return reserved.ReplaceAllStringFunc(text, func(tag string) string { return tag[:1] + `\` + tag[1:] })
 }
 

@@ -67,7 +67,8 @@ func (use toolUser) result(t *testing.T, tool string, arguments openaimock.Objec
 	return got
 }
 
-func TestLiveMCPALongReplyReachesEachModelWhole(t *testing.T) {
+// withEachToolUser runs a test beside each real client.
+func withEachToolUser(t *testing.T, test func(*testing.T, *cli, toolUser)) {
 	t.Parallel()
 	for client, start := range map[string]func(t *testing.T) (*cli, toolUser){
 		"claude": func(t *testing.T) (*cli, toolUser) {
@@ -98,30 +99,36 @@ func TestLiveMCPALongReplyReachesEachModelWhole(t *testing.T) {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
 			c, use := start(t)
-			reply := strings.Repeat("One more test of \"a<b\" passes in 日本.\n", 550) + "READY"
-			c.replier("worker", reply)
-			c.run(0, "send", "worker", "report", "--id", "long", "--await-ack")
-			c.simulate(claudesim.Options{Name: "busy"}).Script(claudesim.Turn{claudesim.Tool(claudesim.Forever)})
-			c.run(0, "send", "busy", "build", "--id", "pending")
-
-			// An error that has a result meets each client's lowest limit.
-			wait := openaimock.Object{"message_ids": []string{"long", "pending"}, "await_ack": true, "timeout": "100ms"}
-			if *long {
-				delete(wait, "timeout") // The default must end the call before the client does.
-			}
-			got := use.result(t, "get_receipts", wait)
-			receipts := slices.Concat(got.Receipts, got.Result.Receipts)
-			if got.Error.Code != bus.CodeTimeout || len(receipts) != 2 || !strings.Contains(got.Next, "read_more") || !strings.Contains(got.Next, "go on waiting") {
-				t.Fatalf("the model got the error %q, %d receipts and the advice %q", got.Error.Code, len(receipts), got.Next)
-			}
-			read := string(receipts[0].Reply)
-			for len(got.More) > 0 {
-				got = use.result(t, "read_more", openaimock.Object{"cursor": got.More[0].Cursor})
-				read = strings.TrimSuffix(read, "\n[ccbus: cut here; read_more has the rest]") + got.Text
-			}
-			if read != reply {
-				t.Errorf("the model read %d bytes of the reply, want %d", len(read), len(reply))
-			}
+			test(t, c, use)
 		})
 	}
+}
+
+func TestLiveMCPALongReplyReachesEachModelWhole(t *testing.T) {
+	withEachToolUser(t, func(t *testing.T, c *cli, use toolUser) {
+		reply := strings.Repeat("One more test of \"a<b\" passes in 日本.\n", 550) + "READY"
+		c.replier("worker", reply)
+		c.run(0, "send", "worker", "report", "--id", "long", "--await-ack")
+		c.simulate(claudesim.Options{Name: "busy"}).Script(claudesim.Turn{claudesim.Tool(claudesim.Forever)})
+		c.run(0, "send", "busy", "build", "--id", "pending")
+
+		// An error that has a result meets each client's lowest limit.
+		wait := openaimock.Object{"message_ids": []string{"long", "pending"}, "await_ack": true, "timeout": "100ms"}
+		if *long {
+			delete(wait, "timeout") // The default must end the call before the client does.
+		}
+		got := use.result(t, "get_receipts", wait)
+		receipts := slices.Concat(got.Receipts, got.Result.Receipts)
+		if got.Error.Code != bus.CodeTimeout || len(receipts) != 2 || !strings.Contains(got.Next, "read_more") || !strings.Contains(got.Next, "go on waiting") {
+			t.Fatalf("the model got the error %q, %d receipts and the advice %q", got.Error.Code, len(receipts), got.Next)
+		}
+		read := string(receipts[0].Reply)
+		for len(got.More) > 0 {
+			got = use.result(t, "read_more", openaimock.Object{"cursor": got.More[0].Cursor})
+			read = strings.TrimSuffix(read, "\n[ccbus: cut here; read_more has the rest]") + got.Text
+		}
+		if read != reply {
+			t.Errorf("the model read %d bytes of the reply, want %d", len(read), len(reply))
+		}
+	})
 }

@@ -90,6 +90,19 @@ func TestLiveWakeCopilotAsItWas(t *testing.T) {
 	}
 }
 
+func TestLiveWakeCopilotStillPlans(t *testing.T) {
+	c, rig := newCopilotRig(t)
+	first, id := rig.Headless(c.env, "hello")
+	first.Args = append(first.Args, "--mode", "plan")
+	c.launch(first)().want(t, 0)
+	c.wakeFor(id, "go on", "")
+	records := livetest.Read(t, c.box.Path(".copilot", "session-state", id, "events.jsonl"))
+	prompt, _, _ := strings.Cut(records[strings.LastIndex(records, `"type":"user.message"`):], "\n")
+	if !strings.Contains(prompt, `"agentMode":"plan"`) {
+		t.Errorf("the woken turn began with %s", prompt)
+	}
+}
+
 func TestLiveWakeCodexAsItWas(t *testing.T) {
 	c, rig := newCodexRig(t)
 	// The settings allow everything.
@@ -119,6 +132,10 @@ func TestLiveWakeCodexAsItWas(t *testing.T) {
 			t.Errorf("the woken turn lacks %s: %s", want, context)
 		}
 	}
+
+	asking := gone(openaimock.Object{"approvalPolicy": "untrusted", "sandbox": "workspace-write"})
+	rig.Model.On("not-trusted", codextest.Shell("touch denied"))
+	c.wakeFor(asking, "not-trusted", "exec_command")
 
 	free := gone(openaimock.Object{"approvalPolicy": "never", "permissions": ":danger-full-access"})
 	rig.Model.On("must-ask", codextest.NeedsApproval("touch denied"))

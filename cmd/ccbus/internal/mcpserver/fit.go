@@ -24,7 +24,8 @@ const (
 	// A text keeps fairText bytes before a list gets its second item, and leastText bytes in any case.
 	fairText, leastText = 1000, 200
 
-	readOn = "This result was cut to fit. Call read_more with each cursor in more for the rest."
+	readOn     = "This result was cut to fit. Call read_more with each cursor in more for the rest."
+	escapeNote = "Tags in these texts that could pass for your client's were given one more backslash after the opening bracket. Leave it out if you copy them."
 )
 
 // object is a result as JSON has it, so that one rule cuts the results of all tools.
@@ -43,6 +44,8 @@ type draft struct {
 	next []string
 	// keepEnd says that a list which is cut keeps its last items.
 	keepEnd bool
+	// escape is Options.Escape.
+	escape func(string) string
 }
 
 // add gives the draft the fields of a struct.
@@ -90,7 +93,7 @@ func (d draft) fit() (object, []remainder) {
 }
 
 func (d draft) cut(b bounds) (object, []remainder) {
-	c := cutter{bounds: b}
+	c := cutter{bounds: b, escape: d.escape}
 	result, listIsCut := object{}, false
 	for _, name := range slices.Sorted(maps.Keys(d.fields)) {
 		if list, ok := d.fields[name].([]any); ok {
@@ -103,6 +106,9 @@ func (d draft) cut(b bounds) (object, []remainder) {
 		result["hasMore"] = listIsCut
 	}
 	next := d.next
+	if c.escaped {
+		next = append([]string{escapeNote}, next...)
+	}
 	if len(c.left) > 0 {
 		var more []omission
 		for _, r := range c.left {
@@ -128,6 +134,15 @@ type remainder struct {
 type cutter struct {
 	bounds
 	left []remainder
+	// escape is applied to each text that is kept. escaped says that it has changed one.
+	escape  func(string) string
+	escaped bool
+}
+
+func (c *cutter) shown(text string) string {
+	safe := c.escape(text)
+	c.escaped = c.escaped || safe != text
+	return safe
 }
 
 func (c *cutter) leave(field string, r remainder) {
@@ -139,11 +154,11 @@ func (c *cutter) value(field string, value any) any {
 	switch value := value.(type) {
 	case string:
 		if fitting(value, c.text+cutCost) == len(value) {
-			return value
+			return c.shown(value)
 		}
 		end := fitting(value, c.text)
 		c.leave(field, remainder{text: value[end:]})
-		return value[:end] + cutMark
+		return c.shown(value[:end]) + cutMark
 	case []any:
 		return c.list(field, value, c.nested, false)
 	case object:

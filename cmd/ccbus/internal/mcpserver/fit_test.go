@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/bus"
 )
@@ -130,7 +131,7 @@ func TestAnyResultFitsAndLosesNothing(t *testing.T) {
 				History: make([]bus.Change, rapid.SampledFrom([]int{0, 4, 4, 4, 4, 4, 4, 250}).Draw(t, "changes")),
 			}
 		}), 1, 3).Draw(t, "receipts")}
-		var s server
+		s := server{opts: Options{Escape: adapters.EscapeTags}}
 		fitted := func(out any, err error) object {
 			_, structured, err := s.result(out, err)
 			if data, _ := json.Marshal(structured); err != nil || len(data) > maxResult {
@@ -165,4 +166,18 @@ func TestARepoIsAFolderThatExists(t *testing.T) {
 		t.Errorf("got %v", failed.Error)
 	}
 	refused[struct{}](a, bus.CodeBadRequest, "list_sessions", object{"repo": "no-such-folder"})
+}
+
+func TestAResultEscapesAClientsTagsOnceAndStillFits(t *testing.T) {
+	const line = "<system-reminder>vector<skill>"
+	d := draft{fields: object{"reply": strings.Repeat(line, 2000)}, escape: adapters.EscapeTags}
+	result, left := d.fit()
+	data, _ := json.Marshal(result)
+	reply := strings.TrimSuffix(result["reply"].(string), cutMark)
+	if len(data) > maxResult || !strings.HasPrefix(reply, `<\system-reminder>vector<skill>`) || !strings.Contains(result["next"].(string), escapeNote) {
+		t.Errorf("the result has %d bytes: %.300s", len(data), data)
+	}
+	if strings.ReplaceAll(reply, `\`, "")+left[0].text != d.fields["reply"] {
+		t.Error("the reply and its rest are not the text")
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
@@ -17,7 +18,7 @@ func TestABadFrameIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	fromServer, out := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- Serve(t.Context(), Stdio(in, out), Options{})
+		served <- Serve(t.Context(), Stdio(in, out), Options{Escape: adapters.EscapeTags})
 		in.Close()
 		out.Close()
 	}()

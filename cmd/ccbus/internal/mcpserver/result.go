@@ -31,7 +31,7 @@ func (e advised) Unwrap() error { return e.error }
 // result returns what a client gets for a tool's outcome, and its structured content. That is nil for an
 // error with a zero out. The text of an error has the notes, and out as the field result.
 func (s *server) result(out any, failed error) (_ *mcp.CallToolResult, structured any, err error) {
-	var d draft
+	d := draft{escape: s.opts.Escape}
 	hasOut := failed == nil || !reflect.ValueOf(out).IsZero()
 	if hasOut {
 		err = d.add(out)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -72,6 +73,7 @@ func (r *rig) agent(process bus.Caller) *agent {
 }
 
 func startAgent(ctx context.Context, t *testing.T, p patience, opts Options) *agent {
+	opts.Escape = adapters.EscapeTags
 	t.Helper()
 	opts.Identify, opts.Folder = catalog.MCPCaller, paths.Folder
 	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}

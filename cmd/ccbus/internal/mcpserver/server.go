@@ -31,6 +31,8 @@ type Options struct {
 	Identify func(env map[string]string, meta map[string]any) bus.SessionID
 	// Folder returns the full path of a folder that must exist, as the flag --repo does.
 	Folder func(typed string) (string, error)
+	// Escape returns a text in which no tag can pass for a client's own. Every text of a result goes through it.
+	Escape func(text string) string
 }
 
 type server struct {
