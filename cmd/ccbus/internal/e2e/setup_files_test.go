@@ -147,7 +147,9 @@ func TestDoctorNamesEachSettingWhoseProgramHasGone(t *testing.T) {
 	want := func(cause string, places ...string) {
 		t.Helper()
 		var got []string
-		for _, f := range decode[struct{ Findings []struct{ Code, Message string } }](t, c.run(0, "doctor", "--json")).Findings {
+		for _, f := range decode[struct {
+			Findings []struct{ Code, Message string }
+		}](t, c.run(0, "doctor", "--json")).Findings {
 			if f.Code == "program_missing" {
 				got = append(got, filepath.ToSlash(f.Message))
 			}
@@ -173,4 +175,13 @@ func TestDoctorNamesEachSettingWhoseProgramHasGone(t *testing.T) {
 	want("is not executable", all...)
 	setUp(c.path)
 	want("")
+}
+
+func TestDoctorNamesSettingsThatItCannotCheck(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, livetest.Sandbox(t))
+	livetest.Put(t, c.box.Path(".codex", "config.toml"), "model = 'x'\nkey = s3cret\n")
+	if said := c.run(0, "doctor", "--json"); !strings.Contains(said, `"settings_unreadable"`) || !strings.Contains(said, "config.toml: line 2") || strings.Contains(said, "s3cret") {
+		t.Errorf("doctor said %s", said)
+	}
 }
