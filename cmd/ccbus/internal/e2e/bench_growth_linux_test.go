@@ -17,24 +17,32 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sys/unix"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
 
-// cpuTime returns how long the threads of some processes have run. The kernel counts that in
-// nanoseconds, where its ticks of 10 ms would round the work of a waiter down to nothing.
+// cpuTime returns how long some processes have run, by their own clocks. The ticks of 10 ms
+// in /proc would round the work of a waiter down to nothing.
 func (c *cli) cpuTime(pids ...int) (sum time.Duration) {
 	for _, pid := range pids {
-		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-		livetest.Must(c.t, err)
-		for _, thread := range threads {
-			data, err := os.ReadFile(thread)
-			livetest.Must(c.t, err)
-			sum += time.Duration(c.number(strings.Fields(string(data))[0]))
-		}
+		var used unix.Timespec
+		livetest.Must(c.t, unix.ClockGettime(^int32(pid)<<3|2, &used)) // This is the id that clock_getcpuclockid gives.
+		sum += time.Duration(used.Nano())
 	}
 	return sum
+}
+
+// hasSockets reports whether a process has at least some number of sockets open.
+func hasSockets(pid, count int) bool {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, file := range files {
+		if target, _ := os.Readlink(file); strings.HasPrefix(target, "socket:") {
+			count--
+		}
+	}
+	return count <= 0
 }
 
 // daemonPID returns the pid of the last daemon that a command has started, without asking the daemon.
@@ -61,27 +69,29 @@ func (c *cli) cpuUntilQuiet(pids ...int) time.Duration {
 func reconnect(b *testing.B, count int, command func(c *cli, n int) []string) time.Duration {
 	c := newCLI(b, livetest.Sandbox(b))
 	var waiters []int
+	ends := map[int]func() outcome{}
 	for n := range count {
 		cmd := c.command(c.path, command(c, n)...)
-		c.launch(cmd)
+		ended := c.launch(cmd)
 		defer cmd.Process.Kill() //nolint:errcheck // A waiter that has ended fails the benchmark below.
-		waiters = append(waiters, cmd.Process.Pid)
+		waiters, ends[cmd.Process.Pid] = append(waiters, cmd.Process.Pid), ended
 	}
 	c.run(0, "ls")
 	var samples []time.Duration
 	for range 3 {
 		killed := c.status().PID
+		livetest.WaitFor(b, "the waiters to connect", func() bool { return hasSockets(killed, count) })
 		c.cpuUntilQuiet(append(waiters, killed)...)
 		before := c.cpuTime(waiters...)
 		daemon, err := os.FindProcess(killed)
 		livetest.Must(b, err)
 		livetest.Must(b, daemon.Kill())
-		livetest.WaitFor(b, "the next daemon", func() bool { return c.daemonPID() != killed && c.daemonPID() != 0 })
+		livetest.WaitFor(b, "the waiters to reconnect", func() bool { return c.daemonPID() != killed && hasSockets(c.daemonPID(), count) })
 		samples = append(samples, c.cpuUntilQuiet(append(waiters, c.daemonPID())...)-before)
 	}
-	for _, pid := range waiters {
+	for pid, ended := range ends {
 		if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err != nil || strings.Contains(string(stat), ") Z") {
-			b.Fatal("a waiter has ended")
+			b.Fatalf("a waiter has ended: %+v", ended())
 		}
 	}
 	return slices.Sorted(slices.Values(samples))[1]
