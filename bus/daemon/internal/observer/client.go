@@ -30,6 +30,8 @@ type client struct {
 	adapter adapters.Adapter
 	// surveying is read-locked from asking the adapter what has changed until the answer is queued.
 	surveying sync.RWMutex
+	// syncs shares the surveys of each depth among the callers of Sync.
+	syncs [2]*shared
 	// changed carries the paths of file events, and lost says that some were missed.
 	changed chan string
 	lost    chan struct{}
@@ -41,7 +43,7 @@ type client struct {
 
 func newClient(o *Observer, adapter adapters.Adapter) *client {
 	return &client{
-		o: o, name: adapter.Client(), adapter: adapter,
+		o: o, name: adapter.Client(), adapter: adapter, syncs: [2]*shared{newShared(), newShared()},
 		changed: make(chan string, eventBacklog), lost: make(chan struct{}, 1), expected: make(chan struct{}, 1),
 		lanes: [2]lane{{ready: sync.Cond{L: &o.queue.mu}}, {ready: sync.Cond{L: &o.queue.mu}}},
 	}

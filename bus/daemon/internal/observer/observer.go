@@ -127,7 +127,7 @@ func (o *Observer) Sync(ctx context.Context, depth adapters.Depth, report func(b
 	var requests []request
 	for _, c := range o.clients {
 		if len(only) == 0 || slices.Contains(only, c.name) {
-			c.survey(depth)
+			c.syncs[depth].run(func() { c.survey(depth) })
 			// A concurrent survey may have found a change first, and not have queued it yet.
 			c.surveying.Lock()
 			requests = append(requests, o.queue.requests(c, depth)...)
