@@ -86,7 +86,7 @@ func (f *fold) startSequels(s *session, e events.TurnStarted, at events.Time) {
 	})
 }
 
-// endSequels handles the end of a turn. With ExplicitAck, a turn that completes does not show that the work is done.
+// endSequels handles the end of a turn. After a denied tool, or with ExplicitAck, a turn that completes does not show that the work is done.
 func (f *fold) endSequels(s *session, e events.TurnEnded) {
 	f.changeSequels(s, func(m *message) sequel {
 		switch {
@@ -95,7 +95,7 @@ func (f *fold) endSequels(s *session, e events.TurnEnded) {
 		case e.Outcome == events.UsageLimited || e.Restarts:
 			m.CutAt = e.At
 			return sequelPossible
-		case e.Outcome == events.Completed && (m.Bus == nil || !m.Bus.ExplicitAck):
+		case e.Outcome == events.Completed && e.Denied == "" && (m.Bus == nil || !m.Bus.ExplicitAck):
 			return sequelCompleted
 		}
 		return noSequel
