@@ -89,6 +89,10 @@ func TestLiveAStoppedCodexRunsItsMessageOnceAndNoneThatWasCancelled(t *testing.T
 			p.send("take-me-back")
 			p.waitReceipt("take-me-back", bus.Queued)
 			p.run(0, "cancel", "take-me-back")
+			goOn()
+			p.run(0, "wait", p.id, "--until", "drained")
+
+			goOn = p.stop(p.id, s.Terminal)
 			p.send("while-stopped", "--no-retry")
 			p.waitReceipt("while-stopped", bus.Queued)
 			p.killDaemon()
