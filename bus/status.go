@@ -64,7 +64,8 @@ type StoreStatus struct {
 	Frames    uint64 `json:"frames"`
 	Bytes     uint64 `json:"bytes"`
 	FreeBytes uint64 `json:"freeBytes"`
-	// Problems names what is known to be missing from the log.
+	// Problems names the damage that the store has had, and what was lost by it. It lasts through
+	// restarts, until a rebuild with DismissDamage.
 	Problems []string `json:"problems"`
 }
 
@@ -125,6 +126,8 @@ func (c *Client) Stop(ctx context.Context) error {
 type RebuildRequest struct {
 	// Rescan reads the transcripts again too. Bus messages stay, no generation falls, and nothing is sent again.
 	Rescan bool `json:"rescan,omitempty"`
+	// DismissDamage says that a person has seen to the store's Problems, which are then no longer reported.
+	DismissDamage bool `json:"dismissDamage,omitempty"`
 }
 
 var rebuildVerb = wire.Declare[RebuildRequest, Status]("rebuild", "As `status`")

@@ -53,6 +53,7 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 				return
 			case errors.Is(err, jetstream.ErrConsumerNotFound):
 				continue
+			case errors.Is(err, errStreamsStopped):
 			case w.givesUp(err):
 				yield(Update{}, err)
 				return
@@ -80,7 +81,9 @@ const (
 
 var (
 	errWatchEnded = errors.New("the caller has ended the watch")
-	errNoConsumer = errors.New("the daemon cannot take another watch")
+	// errStreamsStopped lasts while the daemon rewrites its store. A daemon that cannot start them again exits.
+	errStreamsStopped = errors.New("the daemon has stopped its streams")
+	errNoConsumer     = errors.New("the daemon cannot take another watch")
 )
 
 type watcher struct {
@@ -123,6 +126,27 @@ func (w *watcher) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A consumer goes without a word when the streams are stopped.
+	ctx, restart := context.WithCancelCause(ctx)
+	defer restart(nil)
+	notice, err := nc.Subscribe(wire.StreamsRestarted, func(*nats.Msg) { restart(jetstream.ErrConsumerNotFound) })
+	if err != nil {
+		return err
+	}
+	defer notice.Unsubscribe() //nolint:errcheck // It fails only if the connection has closed.
+	err = w.consume(ctx, nc)
+	switch {
+	case errors.Is(err, errWatchEnded):
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		return errStreamsStopped
+	}
+	return err
+}
+
+// consume yields views through one consumer, and says why that ended.
+func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err

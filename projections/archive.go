@@ -75,11 +75,17 @@ func (s *session) messages() []*message {
 // prune forgets the receipts that settled before a time. Pending messages, seals, claims, generations,
 // cursors and last outcomes stay.
 func (f *fold) prune(before events.Time) {
-	f.PruneAhead(before)
+	f.PrunedBefore = max(f.PrunedBefore, before)
+	for _, k := range kinds {
+		if k.prune != nil {
+			k.prune(f.State, before)
+		}
+	}
 	for _, id := range slices.Sorted(maps.Keys(f.Sessions)) {
 		s := f.Sessions[id]
 		was := s.unanswered
-		if f.forgetSettled(s, before, true); s.unanswered != was {
+		f.expireTitle(s, before)
+		if f.forgetSettled(s, before); s.unanswered != was {
 			f.session(id)
 		}
 	}
@@ -90,14 +96,39 @@ func (f *fold) prune(before events.Time) {
 	}
 }
 
-func (st *State) forgetSettled(s *session, before events.Time, unansweredToo bool) {
+// expired reports whether a settled message may be pruned.
+func (s *session) expired(m *message, before events.Time) bool {
+	return m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil
+}
+
+func (s *session) hasHistoryBefore(before events.Time) bool {
+	return slices.ContainsFunc(s.Archive, func(b batch) bool { return b.LoggedAt < before }) ||
+		slices.ContainsFunc(s.Settled, func(m *message) bool { return s.expired(m, before) })
+}
+
+// HasHistoryBefore reports whether a [Prune] would forget a receipt.
+func (st *State) HasHistoryBefore(before events.Time) bool {
+	for _, s := range st.Sessions {
+		if s.hasHistoryBefore(before) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+}
+
+// IsUpkeep reports whether a frame is one that a compaction leaves, and so no reason for another.
+func IsUpkeep(frame events.Frame) bool {
+	return len(frame.Events) == 1 && (events.KindOf(frame.Events[0]) == events.KindOf(events.Pruned{}) || frame.Events[0] == events.Event(events.Erased{}))
+}
+
+func (st *State) forgetSettled(s *session, before events.Time) {
 	s.Archive = shrunk(s.Archive, func(b batch) bool { return b.LoggedAt < before })
 	if s.Rescan != nil && s.Rescan.LoggedAt < before {
 		s.Rescan = nil
 	}
 	kept := len(s.Settled)
 	s.Settled = shrunk(s.Settled, func(m *message) bool {
-		old := m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil && (unansweredToo || !m.unanswered())
+		old := s.expired(m, before)
 		if old && m.Bus != nil {
 			delete(st.busMessages, m.ID)
 		}

@@ -54,6 +54,12 @@ func (s *scenario) run(command words) {
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
 			s.printf("%s gen=%d %s: %s", s.short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
 		}
+	case "previews":
+		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
+			s.printf("%s: %q", s.short(r.MessageID), r.Preview)
+		}
+	case "dismiss-damage":
+		s.decide(projections.DismissDamage{})
 	case "claims":
 		for _, c := range s.state.Claims() {
 			s.printf("%s token=%d %s %s", c.Name, c.Token, c.SessionID, c.ExecutionState)

@@ -23,6 +23,7 @@ func (st *State) Decide(c Command, now events.Time) ([]events.Frame, error) {
 	ahead := map[events.SessionID]uint64{}
 	for i := range d.frames {
 		frame := &d.frames[i]
+		*frame = st.withoutForgotten(*frame)
 		ahead[frame.Session]++
 		frame.Seq, frame.At = st.Seq(frame.Session)+ahead[frame.Session], cmp.Or(frame.At, now)
 	}
@@ -58,7 +59,7 @@ type Reading struct {
 func (c Observe) decide(d *decision) error {
 	for _, r := range c {
 		if r.Replaces {
-			r.Frame.Events = append([]events.Event{events.Rescanned{Pruned: r.Pruned}}, r.Frame.Events...)
+			r.Frame.Events = append([]events.Event{events.Rescanned{Pruned: max(r.Pruned, d.PrunedBefore)}}, r.Frame.Events...)
 		}
 		if _, cursor := d.Cursor(r.Frame.Session); bytes.Equal(cursor, r.From) {
 			d.frames = append(d.frames, r.Frame)
@@ -72,7 +73,7 @@ type RescanAll struct{}
 
 func (RescanAll) decide(d *decision) error {
 	for id := range d.Sessions {
-		d.log(id, events.Rescanned{})
+		d.log(id, events.Rescanned{Pruned: d.PrunedBefore})
 	}
 	return nil
 }

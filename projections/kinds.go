@@ -19,16 +19,6 @@ type kind struct {
 
 var kinds = []kind{sessionKind, busMessageKind, pingKind, keyKind, sealKind, barrierKind, claimKind, remoteMessageKind, remoteBarrierKind, settingsKind, requestKind}
 
-// PruneAhead forgets what settled before a time, but keeps the unanswered messages, since sessions' views count them.
-// A Pruned event calls it. So does the engine, ahead of that event, for the base snapshot that replaces the purged frames.
-func (st *State) PruneAhead(before events.Time) {
-	for _, k := range kinds {
-		if k.prune != nil {
-			k.prune(st, before)
-		}
-	}
-}
-
 // Entities returns everything for which a step may fall due.
 func (st *State) Entities() (all []Entity) {
 	for _, k := range kinds {

@@ -76,7 +76,6 @@ func TestARemoteMessageTakesItsOwnersReportsInOrder(t *testing.T) {
 func TestPruningKeepsRemoteMessagesThatCallForSomething(t *testing.T) {
 	s := newSender(t, "pending", "acked", "nacked")
 	s.log(events.BusSession, reported("acked", 1, bus.Acked), reported("nacked", 1, bus.Nacked), events.RemoteBarrierRequested{ID: "barrier"})
-	s.PruneAhead(s.now.Add(time.Hour))
 	s.log(events.BusSession, events.Pruned{Before: s.now.Add(time.Hour)})
 	for id, want := range map[events.MessageID]bool{"pending": true, "acked": false, "nacked": true} {
 		if r, kept := s.Receipt(id); kept != want {

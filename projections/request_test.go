@@ -90,6 +90,12 @@ func (s *scenario) call(verb string, w words) {
 	case "reply":
 		sender := events.Party{Session: events.SessionID(w[1])}
 		s.decide(projections.Reply{ID: s.id(w[2]), From: events.SessionID(w[0]), Key: sender.Key(), Text: w[2]})
+	case "forget":
+		if w.has("session") {
+			s.decide(projections.Forget{Session: s.state.Current(events.SessionID(w[0]))})
+		} else {
+			s.decide(projections.Forget{Receipts: []bus.Receipt{s.receipt(w[0])}})
+		}
 	case "seen":
 		s.decide(projections.Seen{Session: by.Session, Receipts: []bus.Receipt{s.receipt(w[0])}})
 	case "cancel", "dismiss":

@@ -67,6 +67,8 @@ func (c Resend) decide(d *decision) error {
 		return conflict("message %s is %s, and only one that is nacked can be resent", r.MessageID, r.State)
 	case r.ResentAs != "":
 		return nil
+	case d.isForgotten(r.SessionID, r.MessageID):
+		return conflict("the text of message %s has been erased with `ccbus forget`, so it cannot be resent", r.MessageID)
 	}
 	original, err := c.original(d.State)
 	if err != nil {

@@ -23,7 +23,7 @@ func (id SessionEntity) plan(a *agenda) {
 		return
 	}
 	if s.Unrepaired && a.takeIfDue(a.now) {
-		a.start(s.id, Reread{s.id, s.Seq}, events.Rescanned{Lost: s.Missing})
+		a.start(s.id, Reread{s.id, s.Seq}, events.Rescanned{Lost: s.Missing, Pruned: a.PrunedBefore})
 		return
 	}
 	a.planSilences(s)

@@ -9,12 +9,7 @@ import (
 )
 
 var sessionKind = kind{
-	apply: applyToSession,
-	prune: func(st *State, before events.Time) {
-		for _, s := range st.Sessions {
-			st.forgetSettled(s, before, false)
-		}
-	},
+	apply:  applyToSession,
 	finish: finishSessions,
 	entities: func(st *State) (all []Entity) {
 		for id := range st.Sessions {

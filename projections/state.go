@@ -40,6 +40,12 @@ type stored struct {
 	Verdicts []verdict       `msgpack:"verdicts,omitempty"`
 	// UnknownKinds names the events in the log that this build could not apply.
 	UnknownKinds []events.Kind `msgpack:"unknownKinds,omitempty"`
+	// PrunedBefore is the latest time before which receipts have been pruned. No rescan brings those back.
+	PrunedBefore events.Time `msgpack:"prunedBefore,omitempty"`
+	// Erasures says what each session has forgotten. Unerased has the sessions, of any machine, whose
+	// stored frames and views may still hold some of that.
+	Erasures map[events.SessionID]*erasure `msgpack:"erasures"`
+	Unerased map[events.SessionID]bool     `msgpack:"unerased"`
 }
 
 // New returns the state of an empty log on the named machine.
@@ -50,6 +56,8 @@ func New(machine events.Machine) *State {
 			Sessions:   map[events.SessionID]*session{},
 			HeldClaims: map[events.ClaimName]claim{},
 			Expected:   map[events.SessionID][]expectedPeerMessage{},
+			Erasures:   map[events.SessionID]*erasure{},
+			Unerased:   map[events.SessionID]bool{},
 			Outbox:     outbox{byID: map[events.MessageID]*remoteMessage{}},
 		},
 		busMessages: map[events.MessageID]*message{},
@@ -115,12 +123,7 @@ func (st *State) Apply(frame events.Frame) (Changes, error) {
 func (f *fold) applyAll(s *session, list []events.Event) {
 	for i, e := range list {
 		f.ahead = list[i+1:]
-		if e, ok := e.(events.Unknown); ok && !slices.Contains(f.UnknownKinds, e.Kind) {
-			f.UnknownKinds = append(f.UnknownKinds, e.Kind)
-		}
-		if e, ok := e.(events.Pruned); ok {
-			f.prune(e.Before)
-		}
+		f.applyToStore(s, e)
 		for _, k := range kinds {
 			if s != nil && k.apply != nil {
 				k.apply(f, s, e)
@@ -128,6 +131,24 @@ func (f *fold) applyAll(s *session, list []events.Event) {
 				k.applyToBus(f, e)
 			}
 		}
+	}
+}
+
+// applyToStore folds in the events that are about what the store holds, and so concern every kind.
+func (f *fold) applyToStore(s *session, e events.Event) {
+	switch e := e.(type) {
+	case events.Unknown:
+		if !slices.Contains(f.UnknownKinds, e.Kind) {
+			f.UnknownKinds = append(f.UnknownKinds, e.Kind)
+		}
+	case events.Pruned:
+		f.prune(e.Before)
+	case events.Forgotten:
+		f.forgotten(s, e)
+	case events.Erased:
+		clear(f.Unerased)
+	case events.DamageDismissed:
+		f.damageDismissed()
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"os"
 	"os/user"
 	"sync"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/dispatcher"
@@ -33,12 +30,6 @@ import (
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
-
-// ErrRunning is the error of a daemon that finds another on its store.
-var ErrRunning = errors.New("a daemon is already running")
-
-// lockPatience allows for a client that holds the lock for an instant, to see whether it is free.
-const lockPatience = time.Second
 
 // Options configure a daemon.
 type Options struct {
@@ -56,18 +47,18 @@ type Options struct {
 // Run serves until ctx ends, a client stops it, or the store cannot be written.
 func Run(ctx context.Context, opts Options) error {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	unlock, err := lock(ctx, opts.Paths)
+	home, err := claim(ctx, opts.Paths)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer home.release()
 	machine := bus.Machine(opts.Config.Machine)
 	membership, damage := link.Load(opts.Paths)
 	if membership != nil {
 		machine = membership.Name
 	}
 	st, err := store.Open(ctx, store.Options{
-		Paths: opts.Paths, Machine: machine, Port: opts.Config.Port, Preferred: retireEndpoint(opts.Paths), Logger: opts.Logger,
+		Paths: opts.Paths, Machine: machine, Port: opts.Config.Port, Preferred: retireEndpoint(opts.Paths), Logger: opts.Logger, Hold: home.hold,
 	})
 	if err != nil {
 		return err
@@ -77,20 +68,26 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	for _, problem := range eng.Problems {
-		opts.Logger.Warn("the store is damaged", "problem", problem)
+	if findings, _ := st.Report.Findings(); len(findings) > 0 {
+		opts.Logger.Warn("the store has been damaged", "findings", findings)
 	}
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
 		Paths: opts.Paths, PassEnv: passedVariables(opts),
 		Settings: events.Settings{TTL: events.MillisOf(opts.Config.TTL), AdoptPeerMessages: opts.Config.AdoptPeerMessages, OwnName: bus.Machine(opts.Config.Machine)},
-		Announce: func(env bus.Env) error { return publishEndpoint(opts.Paths, env, opts.Version) },
+		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
 	if err = svc.Open(membership, damage); err == nil {
-		err = serve(ctx, opts, svc)
+		err = serve(ctx, opts, svc, home)
 	}
 	svc.Observer.Close()
+	if err == nil {
+		err = eng.Mend(store.WithViews)
+	}
+	if errors.Is(err, errDisplaced) {
+		return errors.Join(err, reportDisplaced(st, eng))
+	}
 	if err == nil {
 		// Neither is needed for the next start to be right, so a full disk does not fail a stop.
 		if err := errors.Join(st.Views.Flush(), eng.Checkpoint(1)); err != nil {
@@ -101,7 +98,7 @@ func Run(ctx context.Context, opts Options) error {
 }
 
 // serve runs the daemon's chores, and returns when all have ended.
-func serve(ctx context.Context, opts Options, svc *service.Service) error {
+func serve(ctx context.Context, opts Options, svc *service.Service, home *home) error {
 	ctx, stop := context.WithCancel(ctx)
 	chores, end := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
@@ -112,11 +109,14 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	svc.Stop = stop
 	steps := dispatcher.New(svc.Engine, svc, opts.Logger)
 	svc.Engine.Listen(func(changes projections.Changes) { steps.Touch(changes.Touched...) })
+	keeper := &keeper{svc: svc, home: home, retention: opts.Config.Retention}
+	keeper.begin(ctx)
 	running.Go(func() { svc.Observer.Run(chores) })
 	running.Go(func() { steps.Run(chores) })
-	running.Go(func() { svc.Engine.Keep(chores, opts.Config.Retention, opts.Logger) })
+	running.Go(func() { keeper.compactInTurn(chores) })
+	running.Go(func() { end(keeper.watch(chores)) })
 	running.Go(func() {
-		if err := svc.Store.Views.Run(chores); err != nil {
+		if err := svc.Engine.Publish(chores); err != nil {
 			end(fmt.Errorf("the views cannot be written: %w", err))
 		}
 	})
@@ -142,23 +142,6 @@ func serve(ctx context.Context, opts Options, svc *service.Service) error {
 	case <-svc.Engine.Writable.Done():
 		return context.Cause(svc.Engine.Writable)
 	}
-}
-
-// lock takes the lock that the system lets go of however the process ends.
-func lock(ctx context.Context, p paths.Paths) (unlock func(), err error) {
-	if err := p.Ensure(); err != nil {
-		return nil, err
-	}
-	patience, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	file := flock.New(p.Lock())
-	switch _, err := file.TryLockContext(patience, 2*time.Millisecond); {
-	case errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("%w on %s", ErrRunning, p.State)
-	case err != nil:
-		return nil, fmt.Errorf("lock %s: %w", p.Lock(), err)
-	}
-	return func() { _ = file.Close() }, nil
 }
 
 func userName() string {

@@ -19,12 +19,17 @@ type endpoint struct {
 	IdentityVariables []string `json:"identityVariables"`
 }
 
-func publishEndpoint(p paths.Paths, env bus.Env, version string) error {
+// announce tells clients how the daemon is reached.
+func (h *home) announce(env bus.Env, version string) error {
 	data, err := json.Marshal(endpoint{env, version, catalog.IdentityVariables()})
 	if err != nil {
 		return err
 	}
-	return paths.WritePrivate(p.Endpoint(), append(data, '\n'))
+	key, err := os.ReadFile(h.paths.UserKey())
+	if err != nil {
+		return err
+	}
+	return h.keep(key, append(data, '\n'))
 }
 
 // retireEndpoint removes the last daemon's file, since clients trust that while the

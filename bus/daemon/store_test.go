@@ -238,10 +238,14 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 			r.Stop()
 			var want picture
 			data, err := os.ReadFile(held)
-			livetest.Must(t, errors.Join(err, json.Unmarshal(data, &want), os.RemoveAll(r.storePath()), os.CopyFS(r.storePath(), os.DirFS(filepath.Join(filepath.Dir(held), "store")))))
+			livetest.Must(t, errors.Join(err, json.Unmarshal(data, &want), os.RemoveAll(r.Options.Paths.State), os.CopyFS(r.storePath(), os.DirFS(filepath.Join(filepath.Dir(held), "store")))))
 			r.Restart()
 			for _, from := range []string{"its checkpoint", "its log"} {
-				if got := r.picture(); got.withoutRevisions() != want.withoutRevisions() || len(r.status().Store.Problems) > 0 {
+				got := r.picture()
+				for i := range got.Sessions {
+					got.Sessions[i].HasPrivateName = false // The field is younger than these stores.
+				}
+				if got.withoutRevisions() != want.withoutRevisions() || len(r.status().Store.Problems) > 0 {
 					t.Errorf("from %s:\n%s\nwant\n%s", from, got, want)
 				}
 				_, err = r.Client.Rebuild(r.ctx, bus.RebuildRequest{})

@@ -35,10 +35,12 @@ const (
 )
 
 // daemon is the real dispatcher and the real rules, around the real tracker. It is the
-// dispatcher's Log and World. Only its log outlives a crash.
+// dispatcher's Log and World. Only its store outlives a crash.
 type daemon struct {
 	*world
-	log [][]byte
+	// base is the snapshot that the log goes on from, if the store has been written again.
+	base []byte
+	log  [][]byte
 	// state is nil while it is down.
 	state      *projections.State
 	dispatcher *dispatcher.Dispatcher
@@ -95,6 +97,11 @@ func (d *daemon) Refresh(context.Context, events.SessionID) error {
 
 func (d *daemon) replayed() *projections.State {
 	st := projections.New("here")
+	if d.base != nil {
+		var err error
+		st, err = projections.Restore("here", bytes.NewReader(d.base))
+		d.must(err)
+	}
 	for i, data := range d.log {
 		frame, err := events.Decode(data)
 		d.must(err)
@@ -289,7 +296,7 @@ func (d *daemon) send(m bus.Message) {
 func (d *daemon) cancel() {
 	d.observe()
 	for _, m := range slices.Backward(d.accepted) {
-		if receipt, _ := d.state.Receipt(m.ID); !receipt.State.Final() {
+		if receipt, known := d.state.Receipt(m.ID); known && !receipt.State.Final() {
 			d.call("cancel", receipt, bus.MessageRequest{ID: m.ID})
 			return
 		}

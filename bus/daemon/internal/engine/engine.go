@@ -16,12 +16,10 @@ import (
 
 // Engine is safe for concurrent use.
 type Engine struct {
-	// Problems names what the store was found to have lost when it was opened.
-	Problems []string
 	// PrunedBefore is a time before which receipts had been pruned when the store was opened, or zero.
 	PrunedBefore events.Time
-	// Writable ends, with the cause, when an append fails. Every later commit fails too,
-	// because only the next start can tell how much of that append is on disk.
+	// Writable ends, with the cause, when an append to a sound store fails. Every later commit fails
+	// too, because only the next start can tell how much of that append is on disk.
 	Writable context.Context
 	fail     context.CancelCauseFunc
 	store    *store.Store
@@ -107,10 +105,9 @@ func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
 	if err != nil || len(frames) == 0 {
 		return nil, err
 	}
-	positions, err := e.store.Log.Append(frames)
+	positions, err := e.append(frames)
 	if err != nil {
-		e.fail(fmt.Errorf("the log cannot be written in %s: %w", e.store.Dir, err))
-		return nil, context.Cause(e.Writable)
+		return nil, err
 	}
 	for i, position := range positions {
 		var changes projections.Changes

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -14,34 +13,6 @@ import (
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
-
-const (
-	// checkpointFrames bounds what a start after a crash has to replay.
-	checkpointFrames = 10_000
-	compactEvery     = 6 * time.Hour
-)
-
-// Keep writes checkpoints and compacts the store, until ctx ends.
-func (e *Engine) Keep(ctx context.Context, retention time.Duration, log *slog.Logger) {
-	tick := time.NewTicker(min(retention, 30*time.Second))
-	defer tick.Stop()
-	var compacted events.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		err := e.Checkpoint(checkpointFrames)
-		if now := Now(); now.Sub(compacted).Abs() >= min(retention, compactEvery) {
-			compacted, err = now, errors.Join(err, e.Compact(ctx, now, retention))
-			debug.FreeOSMemory()
-		}
-		if err != nil && ctx.Err() == nil {
-			log.Warn("cannot compact the store", "cause", err)
-		}
-	}
-}
 
 // Checkpoint saves the state as the latest snapshot, if the log has grown by so many frames since the last one.
 func (e *Engine) Checkpoint(frames store.Position) error {
@@ -58,6 +29,9 @@ func (e *Engine) checkpoint(frames store.Position) error {
 	if position < e.saved+frames {
 		return nil
 	}
+	if err := e.mend(store.LogOnly); err != nil {
+		return err
+	}
 	err := e.store.Save(store.Latest, position, func(w io.Writer) error {
 		err := e.state.Snapshot(w)
 		unlock()
@@ -72,37 +46,70 @@ func (e *Engine) checkpoint(frames store.Position) error {
 	return err
 }
 
-// Compact forgets the settled history that was logged more than retention before
-// now. The store is whole after each step, so a kill between two steps loses nothing.
+// Compact forgets the settled history that was logged more than retention before now, and erases it from the store.
 func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Duration) error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
 	before := now.Add(-retention)
-	first, err := e.firstFrameAt(ctx)
-	if err != nil || first == 0 || first >= before {
-		return err
-	}
-	_, err = e.Commit(projections.Prune{Before: before, At: now})
-	if err == nil {
-		err = e.checkpoint(1)
-	}
+	var purge store.Position
+	var due bool
+	err := e.store.Log.Read(ctx, "", 0, func(at store.Position, frame events.Frame) bool {
+		if frame.At < before {
+			purge, due = at, due || !projections.IsUpkeep(frame)
+		}
+		return frame.At < before
+	})
 	if err != nil {
 		return err
-	}
-	through, err := e.advanceBase(ctx, before)
-	if err == nil {
-		err = e.store.Log.Purge(ctx, through)
-	}
-	if err == nil {
-		err = e.store.Views.Purge(ctx, through)
-	}
-	if err != nil {
-		return fmt.Errorf("purge the log: %w", err)
 	}
 	e.writing.Lock()
 	defer e.writing.Unlock()
+	if !due && !e.state.HasHistoryBefore(before) && !e.store.Views.HasReceiptBefore(ctx, before) {
+		return e.eraseForgotten(ctx)
+	}
+	if _, err := e.commit(projections.Prune{Before: before, At: now}); err != nil {
+		return err
+	}
+	if err := e.erase(ctx, purge, before); err != nil {
+		return fmt.Errorf("purge the log: %w", err)
+	}
 	e.republish(ctx, missingViews)
 	return nil
+}
+
+// Erase returns once no text that the state has forgotten is in the store.
+func (e *Engine) Erase(ctx context.Context) error {
+	e.keeping.Lock()
+	defer e.keeping.Unlock()
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	return e.eraseForgotten(ctx)
+}
+
+func (e *Engine) eraseForgotten(ctx context.Context) error {
+	if len(e.state.Unerased) == 0 {
+		return nil
+	}
+	return e.erase(ctx, 0, 0)
+}
+
+// erase rewrites the store without the forgotten text, the frames up to purge and the views from before a time.
+// The log says what is still to be erased, so a start finishes what a crash has cut short. The caller holds both locks.
+func (e *Engine) erase(ctx context.Context, purge store.Position, before events.Time) error {
+	// The views that replace those with the text must be in the stream first.
+	err := e.mend(store.WithViews)
+	if err == nil {
+		err = e.store.Views.Flush()
+	}
+	if err == nil {
+		err = e.rewrite(store.Rewrite{Purge: purge, Before: before, Sessions: e.state.Unerased, Strip: e.state.Strip, Pending: e.state.PendingIDs()})
+	}
+	if err == nil {
+		e.saved = e.position
+		_, err = e.commit(projections.NoteErased{})
+	}
+	time.AfterFunc(time.Second, debug.FreeOSMemory)
+	return err
 }
 
 // firstFrameAt returns the time of the log's first frame, or zero if it has none.
@@ -112,27 +119,4 @@ func (e *Engine) firstFrameAt(ctx context.Context) (at events.Time, err error) {
 		return at == 0
 	})
 	return at, err
-}
-
-// advanceBase applies the frames from before a time to the base snapshot, and returns the snapshot's new position.
-func (e *Engine) advanceBase(ctx context.Context, before events.Time) (store.Position, error) {
-	r, damage := restore(e.store, store.Base, Query(e, (*projections.State).Machine))
-	err := e.store.Log.Read(ctx, "", r.position, func(at store.Position, frame events.Frame) bool {
-		if frame.At >= before {
-			return false
-		}
-		r.apply(at, frame)
-		return true
-	})
-	if err != nil {
-		return 0, err
-	}
-	if damage != nil || r.holes > 0 {
-		// The latest snapshot still has what the base or the log has lost, so it becomes the base.
-		if r, err = restore(e.store, store.Latest, r.state.Machine()); err != nil {
-			return 0, err
-		}
-	}
-	r.state.PruneAhead(before)
-	return r.position, r.save(e.store, store.Base)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
-// Open derives the state from a store's snapshot and log, and queues the views that the last run did not publish.
+// Open derives the state from a store's snapshot and log, and queues the views that the last run did not
+// publish. After damage it reports what is lost, and makes the store sound again.
 func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine, error) {
 	e := &Engine{store: s, changed: make(chan struct{})}
 	e.Writable, e.fail = context.WithCancelCause(context.Background())
@@ -21,25 +22,9 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	if err != nil {
 		return nil, err
 	}
-	r, err := restore(s, store.Latest, machine)
-	if errors.Is(err, events.ErrNewerFormat) {
+	r, err := restoreNewest(s, machine)
+	if err != nil {
 		return nil, err
-	}
-	// The base snapshot and the log hold all that the latest snapshot does, so damage to the latest costs only time.
-	if err != nil || r.position == 0 || r.position+1 < extent.First {
-		if r, err = restore(s, store.Base, machine); errors.Is(err, events.ErrNewerFormat) {
-			return nil, err
-		} else if err != nil {
-			e.Problems = append(e.Problems, fmt.Sprintf("%v, so messages, seals and claims from before the log's start are lost", err))
-		}
-	}
-	if r.replaced || r.position > extent.Last {
-		e.Problems = append(e.Problems, "the log has lost its end; the last snapshot stands in for it, and messages that were stored after that are lost")
-		r.position = extent.Last // The log goes on from the snapshot's state.
-		if err := errors.Join(r.save(s, store.Base), r.save(s, store.Latest)); err != nil {
-			return nil, err
-		}
-		s.Views.Published, s.Views.Empty = 0, true
 	}
 	e.saved = r.position
 	err = r.replay(ctx, s.Log, extent.Last, func(at store.Position, changes projections.Changes) {
@@ -50,20 +35,43 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	if err != nil {
 		return nil, err
 	}
-	if lost := max(r.holes+int(max(extent.Last, s.Views.Published, r.position)-r.position), extent.Holes); lost > 0 {
-		e.Problems = append(e.Problems, fmt.Sprintf("%d frames are missing from the log; what the transcripts show is read again, but messages that were only in them are lost", lost))
+	e.state, e.position = r.state, max(r.position, extent.Last, s.Views.Published)
+	switch lost := r.holes + int(e.position-r.position); {
+	case e.saved < s.BasePosition():
+		err = s.Report.Add("the store has lost both snapshots; what the transcripts show is read again, but older bus messages, seals and claims are lost, so send again any message that has no receipt")
+	case lost > 0:
+		err = s.Report.Add("frames are missing from the log (%d); what the transcripts show is read again, but bus messages, seals and claims that were only in them are lost, so send again any message that has no receipt", lost)
+	case e.position > extent.Last && !s.Damage.Log:
+		err = s.Report.Add("the log has lost its end; the last snapshot stands in for it, and bus messages, seals and claims from after that are lost, so send again any message that has no receipt")
 	}
-	e.state, e.position = r.state, max(r.position, extent.Last)
-	if extent.First > 1 {
+	s.Damage.Log = s.Damage.Log || r.holes > 0 || r.position != extent.Last || e.position != extent.Last || e.saved < s.BasePosition()
+	if err == nil && extent.First > 1 {
 		// No frame is purged before the receipts of its time have been pruned.
-		if e.PrunedBefore, err = e.firstFrameAt(ctx); err != nil {
-			return nil, err
-		}
+		e.PrunedBefore, err = e.firstFrameAt(ctx)
 	}
-	if s.Views.Empty || s.Views.Published > e.position {
+	if err != nil {
+		return nil, err
+	}
+	if s.Views.Empty || s.Damage.Log {
 		e.republish(ctx, everyView)
 	}
-	return e, nil
+	return e, e.salvage()
+}
+
+// restoreNewest starts a replay from the newest snapshot that is sound.
+func restoreNewest(s *store.Store, machine events.Machine) (replay, error) {
+	r, err := restore(s, store.Latest, machine)
+	if err != nil && !store.Unreadable(err) {
+		s.Damage.Log, err = true, s.Report.Add("store/%s was found damaged at a start, and the log stands in for it", store.Latest)
+	}
+	if err != nil || r.position > 0 && r.position >= s.BasePosition() {
+		return r, err
+	}
+	// The store has reported a base that is damaged.
+	if base, err := restore(s, store.Base, machine); store.Unreadable(err) || base.position > r.position {
+		return base, err
+	}
+	return r, nil
 }
 
 // replay is the state that the log gives up to a position.
@@ -72,8 +80,6 @@ type replay struct {
 	position store.Position
 	// holes counts the positions at which the log held nothing.
 	holes int
-	// replaced says that the snapshot belongs to an earlier log, which has been lost.
-	replaced bool
 }
 
 // restore starts a replay from a snapshot. If the snapshot is missing or gives an error, the replay starts from an empty state.
@@ -86,11 +92,7 @@ func restore(s *store.Store, name store.SnapshotName, machine events.Machine) (r
 	if err != nil || state == nil {
 		return replay{state: projections.New(machine)}, err
 	}
-	return replay{state: state, position: snapshot.Through, replaced: snapshot.Log != events.At(s.Log.Created)}, nil
-}
-
-func (r *replay) save(s *store.Store, name store.SnapshotName) error {
-	return s.Save(name, r.position, r.state.Snapshot)
+	return replay{state: state, position: snapshot.Through}, nil
 }
 
 // apply moves past one entry of the log. An entry that is no frame, or a copy of an earlier frame, changes nothing.
@@ -116,7 +118,11 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 	defer e.keeping.Unlock()
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	r, err := restore(e.store, store.Base, e.state.Machine())
+	var r replay
+	err := e.mend(store.EveryByte)
+	if err == nil {
+		r, err = restore(e.store, store.Base, e.state.Machine())
+	}
 	if err == nil {
 		err = r.replay(ctx, e.store.Log, e.position, func(store.Position, projections.Changes) {})
 	}
@@ -124,7 +130,7 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 		err = errors.New("the log has gaps, so the views as they stand know more than it does")
 	}
 	if err == nil {
-		err = errors.Join(e.store.Views.Flush(), r.save(e.store, store.Latest))
+		err = errors.Join(e.store.Views.Flush(), e.store.Save(store.Latest, r.position, r.state.Snapshot))
 	}
 	if err != nil {
 		return fmt.Errorf("rebuild the views: %w", err)
@@ -137,17 +143,23 @@ func (e *Engine) Rebuild(ctx context.Context) error {
 }
 
 // selection says which views are published again.
-type selection bool
+type selection int
 
 const (
-	everyView selection = true
+	everyView selection = iota
 	// missingViews are the views of current sessions, and of their pending receipts, that the stream does not hold.
-	missingViews selection = false
+	missingViews
+	// finalReceiptsToo is for a stream that may have lost receipts before a durable consumer had read them.
+	finalReceiptsToo
 )
 
 // republish queues the views of sessions and of their pending receipts, and returns them. The caller holds writing.
 func (e *Engine) republish(ctx context.Context, which selection) (all projections.Changes) {
-	wanted := func(subject string) bool { return which == everyView || !e.store.Views.Has(ctx, subject) }
+	wanted := func(subject string) bool { return which != missingViews || !e.store.Views.Has(ctx, subject) }
+	receiptsOf := e.state.PendingReceipts
+	if which == finalReceiptsToo {
+		receiptsOf, all.Receipts = e.state.Receipts, e.state.RemoteReceipts()
+	}
 	for s := range e.state.Views() {
 		if which == missingViews && !projections.IsCurrent(s, time.Now()) {
 			continue
@@ -155,7 +167,7 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 		if wanted(wire.SessionSubject(s.Machine, s.SessionID)) {
 			all.Sessions = append(all.Sessions, *s)
 		}
-		for _, r := range e.state.PendingReceipts(s.SessionID) {
+		for _, r := range receiptsOf(s.SessionID) {
 			if wanted(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID)) {
 				all.Receipts = append(all.Receipts, r)
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -37,8 +38,12 @@ func (r *request) status(ctx context.Context, _ struct{}) (bus.Status, error) {
 	if err := r.Observer.Sync(limited, adapters.All, func(bus.Scan) {}); err != nil && !errors.Is(err, errTimedOut) {
 		return bus.Status{}, err
 	}
+	unmended := r.Engine.Mend(store.WithViews)
+	problems, unread := r.Store.Report.Findings()
 	extent, err := r.Store.Log.Extent(ctx)
-	if err != nil {
+	if failure := errors.Join(unmended, unread); failure != nil {
+		problems = append(problems, failure.Error())
+	} else if err != nil {
 		return bus.Status{}, err
 	}
 	health := engine.Query(r.Engine, (*projections.State).Health)
@@ -47,7 +52,7 @@ func (r *request) status(ctx context.Context, _ struct{}) (bus.Status, error) {
 		Scan: r.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMessages, Damage: health.Damage, PassEnv: r.PassEnv,
 		Store: bus.StoreStatus{
 			Path: r.Store.Dir, Format: events.Version, Frames: extent.Frames, Bytes: r.Store.Size(),
-			FreeBytes: r.disk().Free, Problems: append(append([]string{}, r.Engine.Problems...), health.Problems...),
+			FreeBytes: r.disk().Free, Problems: append(append([]string{}, problems...), health.Problems...),
 		},
 	}
 	for _, adapter := range r.Observer.Adapters {
@@ -65,6 +70,9 @@ func (r *request) rebuild(ctx context.Context, request bus.RebuildRequest) (bus.
 	err := r.sync(ctx, adapters.All)
 	if err == nil {
 		err = r.Engine.Rebuild(ctx)
+	}
+	if err == nil && request.DismissDamage {
+		err = errors.Join(r.commit(projections.DismissDamage{}), r.Store.Report.Dismiss())
 	}
 	if err == nil && request.Rescan {
 		err = r.commit(projections.RescanAll{})

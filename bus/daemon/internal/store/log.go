@@ -8,7 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
@@ -19,48 +18,37 @@ type Position uint64
 
 // Log is the one fsynced stream of frames.
 type Log struct {
-	js     publisher
+	js     *publisher
 	stream jetstream.Stream
+	files  *folder
+	ledger *ledger
 	// Created is when the stream was made.
 	Created time.Time
 }
 
-func openLog(ctx context.Context, js publisher) (*Log, error) {
-	stream, err := js.Stream(ctx, wire.LogStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: wire.LogStream, Subjects: []string{wire.LogPrefix + "*"},
-			Compression: jetstream.S2Compression, AllowAtomicPublish: true, Duplicates: time.Second,
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Log{js, stream, stream.CachedInfo().Created}, dropUnfinishedBatch(ctx, stream)
+var logConfig = jetstream.StreamConfig{
+	Name: wire.LogStream, Subjects: []string{wire.LogPrefix + "*"},
+	Compression: jetstream.S2Compression, AllowAtomicPublish: true, Duplicates: time.Second,
 }
 
-// dropUnfinishedBatch deletes the frames of an append whose last frame is missing. At its start the
-// server finishes a batch that a crash has cut, from a spare copy. If it cannot, as on a full disk,
-// it gives up the copy and keeps the part. The part then counts as damage, and shows in Extent.Holes.
-func dropUnfinishedBatch(ctx context.Context, stream jetstream.Stream) error {
-	state := stream.CachedInfo().State
-	for seq := state.LastSeq; seq >= max(state.FirstSeq, 1); seq-- {
-		msg, err := stream.GetMsg(ctx, seq)
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			continue
-		}
-		if err != nil || msg.Header.Get(jetstreamext.BatchIDHeader) == "" || msg.Header.Get(jetstreamext.BatchCommitHeader) != "" {
-			return err
-		}
-		if err := stream.DeleteMsg(ctx, seq); err != nil {
-			return err
-		}
+func (l *Log) open(ctx context.Context) (err error) {
+	if l.stream, err = l.js.Stream(ctx, wire.LogStream); errors.Is(err, jetstream.ErrStreamNotFound) {
+		l.stream, err = l.js.CreateStream(ctx, logConfig)
 	}
+	if err != nil {
+		return err
+	}
+	found, err := l.files.inspect()
+	if err != nil {
+		return err
+	}
+	state := l.stream.CachedInfo().State
+	l.ledger.note(func(m *marks) { m.LogEnd, m.Hole = state.LastSeq, Position(max(found.hole+1, state.FirstSeq)-1) })
 	return nil
 }
 
 // Append puts one or more frames on disk, all of them or none, and returns their positions. After an
-// error, only the next start can tell which of the two happened.
+// error, only the next start or a Rewrite settles which of the two happened. The frames are safe once Check has found no damage.
 func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 	messages := make([]*nats.Msg, len(frames))
 	for i, frame := range frames {
@@ -74,6 +62,8 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.files.grew(last)
+	l.ledger.note(func(m *marks) { m.LogEnd = last })
 	positions := make([]Position, len(frames))
 	for i := range positions {
 		positions[i] = Position(last) - Position(len(frames)-1-i)
@@ -85,18 +75,18 @@ func (l *Log) Append(frames []events.Frame) ([]Position, error) {
 type Extent struct {
 	First, Last Position
 	Frames      uint64
-	// Holes counts the positions between First and Last that hold nothing. Only damage leaves one.
-	Holes int
 }
 
 // Extent asks the server what the log holds.
 func (l *Log) Extent(ctx context.Context) (Extent, error) {
+	l.js.running.RLock()
+	defer l.js.running.RUnlock()
 	stream, err := l.js.Stream(ctx, wire.LogStream)
 	if err != nil {
 		return Extent{}, err
 	}
 	state := stream.CachedInfo().State
-	return Extent{Position(state.FirstSeq), Position(state.LastSeq), state.Msgs, state.NumDeleted}, nil
+	return Extent{Position(state.FirstSeq), Position(state.LastSeq), state.Msgs}, nil
 }
 
 // Read visits the frames after a position until visit returns false. The session "" means all sessions.
@@ -108,6 +98,8 @@ func (l *Log) Read(ctx context.Context, session events.SessionID, after Position
 	if session != "" {
 		config.FilterSubject = wire.LogPrefix + string(session)
 	}
+	l.js.running.RLock()
+	defer l.js.running.RUnlock()
 	var newer error
 	err := read(ctx, l.stream, config, func(seq uint64, msg jetstream.Msg) bool {
 		frame, err := events.Decode(msg.Data())
@@ -124,9 +116,4 @@ func (l *Log) Read(ctx context.Context, session events.SessionID, after Position
 		return fmt.Errorf("read the log: %w", err)
 	}
 	return nil
-}
-
-// Purge deletes the log up to and including a position.
-func (l *Log) Purge(ctx context.Context, through Position) error {
-	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(uint64(through)+1))
 }

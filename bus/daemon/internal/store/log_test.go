@@ -107,6 +107,30 @@ func TestALargeAppendIsOneBatchToo(t *testing.T) {
 	}
 }
 
+func TestATornAppendThatBeginsABlockTakesNoFrameFromTheBlockBefore(t *testing.T) {
+	home := t.TempDir()
+	s := open(t, home)
+	large := decision(2)
+	large[0].Cursor = make(events.Cursor, 5<<20)
+	s.mustAppend(t, large)
+	s.mustAppend(t, large)
+	livetest.WaitFor(t, "the full block to be compressed", func() bool { return logSize(t, home) < 1<<20 })
+	s.Close()
+	livetest.Must(t, errors.Join(os.Remove(logFile(home, "index.db")), os.Remove(s.ledger.path)))
+	for _, size := range []int64{0, 1 << 20} {
+		torn := t.TempDir()
+		livetest.Must(t, errors.Join(os.CopyFS(torn, os.DirFS(home)), os.Truncate(logFile(torn, "2.blk"), size)))
+		for want := 2; want < 5; want++ {
+			s := open(t, torn)
+			if frames := s.count(t, ""); frames != want || s.Damage.Any() {
+				t.Fatalf("torn at %d, the log has %d frames, want %d; the damage is %+v", size, frames, want, s.Damage)
+			}
+			s.mustAppend(t, decision(1))
+			s.Close()
+		}
+	}
+}
+
 func TestAKillLeavesAllOfAnAppendOrNone(t *testing.T) {
 	const each = 7
 	if *appendIn != "" {
@@ -132,7 +156,7 @@ func TestAKillLeavesAllOfAnAppendOrNone(t *testing.T) {
 		s := open(t, home)
 		extent, err := s.Log.Extent(t.Context())
 		livetest.Must(t, err)
-		if frames := s.count(t, ""); acked == 0 || frames < acked || frames%each != 0 || extent.Holes > 0 {
+		if frames := s.count(t, ""); acked == 0 || frames < acked || frames%each != 0 || extent.Frames != uint64(extent.Last) || s.Damage.Any() {
 			t.Fatalf("%d frames were acked in appends of %d, and the log has %d: %+v", acked, each, frames, extent)
 		}
 		s.Close()

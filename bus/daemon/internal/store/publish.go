@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,25 +25,40 @@ const stallTimeout = 10 * time.Second
 // publisher writes to the streams.
 type publisher struct {
 	jetstream.JetStream
-	// writable ends once the disk has refused a write.
-	writable context.Context
+	// running is held by a reader of the log, and exclusively while the streams are stopped.
+	running sync.RWMutex
+	writes  atomic.Pointer[latch]
 }
 
+// latch ends once the disk has refused a write.
+type latch struct {
+	context.Context
+	refuse context.CancelCauseFunc
+}
+
+// rearm lets writes begin, or begin again once the streams have been restarted.
+func (js *publisher) rearm() {
+	ctx, refuse := context.WithCancelCause(context.Background())
+	js.writes.Store(&latch{ctx, refuse})
+}
+
+func (js *publisher) writable() context.Context { return js.writes.Load().Context }
+
 // publish stores all of the messages or none, and returns the sequence number of the last.
-func (js publisher) publish(messages []*nats.Msg) (uint64, error) {
-	ctx, cancel := context.WithTimeout(js.writable, diskTimeout)
+func (js *publisher) publish(messages []*nats.Msg) (uint64, error) {
+	ctx, cancel := context.WithTimeout(js.writable(), diskTimeout)
 	defer cancel()
 	if len(messages) == 1 {
 		ack, err := js.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
 		if err != nil {
-			return 0, cmp.Or(context.Cause(js.writable), err)
+			return 0, cmp.Or(context.Cause(js.writable()), err)
 		}
 		return ack.Sequence, nil
 	}
 	// Only the commit is waited for. It fails if any message before it did.
 	ack, err := jetstreamext.PublishMsgBatch(ctx, js, messages, jetstreamext.BatchFlowControl{AckFirst: false})
 	if err != nil {
-		return 0, cmp.Or(context.Cause(js.writable), err)
+		return 0, cmp.Or(context.Cause(js.writable()), err)
 	}
 	return ack.Sequence, nil
 }
@@ -49,7 +66,7 @@ func (js publisher) publish(messages []*nats.Msg) (uint64, error) {
 // chain stores a few messages one by one after a sequence number, and returns how many it has
 // stored. It sends them all at once, so that subscribers do not wait for the fsyncs in between.
 // Each message names the one before it, so that none is stored after one that was refused.
-func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err error) {
+func (js *publisher) chain(messages []*nats.Msg, after uint64) (stored int, err error) {
 	var acks []jetstream.PubAckFuture
 	var previous string
 	for i, msg := range messages {
@@ -61,7 +78,7 @@ func (js publisher) chain(messages []*nats.Msg, after uint64) (stored int, err e
 		}
 		acks, previous = append(acks, ack), id
 	}
-	ctx, cancel := context.WithTimeout(js.writable, diskTimeout)
+	ctx, cancel := context.WithTimeout(js.writable(), diskTimeout)
 	defer cancel()
 	for _, ack := range acks {
 		select {

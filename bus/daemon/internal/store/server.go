@@ -41,67 +41,110 @@ type Options struct {
 	// Port is the port to listen on. If it is zero, the server takes Preferred if that is free, or else any port.
 	Port, Preferred int
 	Logger          *slog.Logger
+	// Hold, if set, is called before each check of the files. It makes sure that the state folder is there and is this daemon's.
+	Hold func() error
 }
 
-// Store is a running server with its streams.
+// Store is a running server with its streams. One goroutine at a time may append, check or rewrite.
 type Store struct {
 	// Conn is the daemon's own connection, which may write.
-	Conn  *nats.Conn
-	Log   *Log
-	Views *Views
-	Dir   string
+	Conn   *nats.Conn
+	Log    *Log
+	Views  *Views
+	Report *Report
+	Dir    string
+	// Damage is what has been found since the store was last rewritten.
+	Damage Damage
 
+	opts   Options
 	server *server.Server
+	js     *publisher
+	ledger *ledger
+	// dir is kept open, so that no other folder can pass for it.
+	dir          *os.File
+	format, base stamp
 }
 
-// Open starts the server. A store of a newer format is refused before anything is touched.
+// Open mends what damage or a crash has done to the streams' files, and starts the server. A store
+// of a newer format is refused before anything is touched.
 func Open(ctx context.Context, opts Options) (_ *Store, err error) {
-	s := &Store{Dir: opts.Paths.Store()}
-	if err := s.claimFormat(); err != nil {
-		return nil, err
-	}
-	writable, unwritable := context.WithCancelCause(context.Background())
-	if err := s.start(opts, unwritable); err != nil {
-		return nil, err
-	}
+	s := &Store{Dir: opts.Paths.Store(), Report: ReportIn(opts.Paths), opts: opts, js: &publisher{}, ledger: &ledger{path: filepath.Join(opts.Paths.State, "store.marks")}}
+	s.Log = &Log{js: s.js, ledger: s.ledger, files: folderOf(s.Dir, wire.LogStream)}
+	s.Views = &Views{js: s.js, ledger: s.ledger, files: folderOf(s.Dir, wire.ViewsStream), machine: opts.Machine, due: make(chan struct{}, 1)}
+	s.js.rearm()
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	js, err := jetstream.New(s.Conn, jetstream.WithDefaultTimeout(diskTimeout))
-	if err != nil {
+	if err := s.claimFormat(); err != nil {
 		return nil, err
 	}
-	if s.Log, err = openLog(ctx, publisher{js, writable}); err != nil {
-		return nil, fmt.Errorf("open the log in %s: %w", s.Dir, err)
+	if err := s.mend(); err != nil {
+		return nil, fmt.Errorf("check the store in %s: %w", s.Dir, err)
 	}
-	if s.Views, err = openViews(ctx, publisher{js, writable}, opts.Machine); err != nil {
-		return nil, fmt.Errorf("open the views in %s: %w", s.Dir, err)
+	if err := s.start(opts); err != nil {
+		return nil, err
 	}
-	return s, nil
+	if s.js.JetStream, err = jetstream.New(s.Conn, jetstream.WithDefaultTimeout(diskTimeout)); err != nil {
+		return nil, err
+	}
+	if err := s.openStreams(ctx); err != nil {
+		return nil, err
+	}
+	s.Log.Created = s.Log.stream.CachedInfo().Created
+	return s, s.Views.listen()
+}
+
+func (s *Store) openStreams(ctx context.Context) error {
+	if err := s.Log.open(ctx); err != nil {
+		return fmt.Errorf("open the log in %s: %w", s.Dir, err)
+	}
+	if err := s.Views.open(ctx); err != nil {
+		return fmt.Errorf("open the views in %s: %w", s.Dir, err)
+	}
+	return s.dropUnloadedConsumers(ctx)
+}
+
+func (s *Store) formatPath() string { return filepath.Join(s.Dir, "format") }
+
+// storedFormat returns zero for a file that is missing or has no number.
+func (s *Store) storedFormat() (int, error) {
+	data, err := os.ReadFile(s.formatPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	format, _ := strconv.Atoi(strings.TrimSpace(string(data)))
+	return format, nil
 }
 
 func (s *Store) claimFormat() error {
-	path := filepath.Join(s.Dir, "format")
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	format, err := s.storedFormat()
+	switch {
+	case err != nil:
 		return err
-	}
-	switch format, _ := strconv.Atoi(strings.TrimSpace(string(data))); {
 	case format > events.Version:
-		return fmt.Errorf("the store in %s has format %d and was %w, which reads formats up to %d; upgrade ccbus",
-			s.Dir, format, events.ErrNewerFormat, events.Version)
-	case format == events.Version:
-		return nil
+		return fmt.Errorf("the store in %s has format %d and was %w, which reads formats up to %d; upgrade ccbus, or if no newer version has run here, delete the damaged file %s",
+			s.Dir, format, events.ErrNewerFormat, events.Version, s.formatPath())
 	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
-	return paths.WritePrivate(path, fmt.Appendln(nil, events.Version))
+	return s.takeFolder(format)
 }
 
-func (s *Store) start(opts Options, unwritable context.CancelCauseFunc) error {
+// takeFolder makes the store's folder if need be, and gives it this version's format in place of the one that it has.
+func (s *Store) takeFolder(format int) (err error) {
+	if err = os.MkdirAll(s.Dir, 0o700); err == nil && format != events.Version {
+		err = paths.WritePrivate(s.formatPath(), fmt.Appendln(nil, events.Version))
+	}
+	if err != nil {
+		return err
+	}
+	_ = s.dir.Close() // It is only read, or nil.
+	s.format = stampOf(s.formatPath())
+	s.dir, err = os.Open(s.Dir)
+	return err
+}
+
+func (s *Store) start(opts Options) error {
 	port, err := choosePort(opts)
 	if err != nil {
 		return err
@@ -130,7 +173,7 @@ func (s *Store) start(opts Options, unwritable context.CancelCauseFunc) error {
 		return err
 	}
 	healthy, fail := context.WithCancelCause(context.Background())
-	s.server.SetLogger(&serverLog{opts.Logger, fail, unwritable}, false, false)
+	s.server.SetLogger(&serverLog{opts.Logger, fail, func(cause error) { s.js.writes.Load().refuse(cause) }}, false, false)
 	s.server.Start()
 	if err = context.Cause(healthy); err == nil {
 		s.Conn, err = nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(ownPublic, own.Sign), nats.Name("ccbus daemon"),
@@ -140,7 +183,6 @@ func (s *Store) start(opts Options, unwritable context.CancelCauseFunc) error {
 			}))
 	}
 	if err != nil {
-		s.Close()
 		return fmt.Errorf("start the server: %w", err)
 	}
 	return nil
@@ -231,7 +273,10 @@ func (s *Store) Size() (size uint64) {
 
 // Close stops the server.
 func (s *Store) Close() {
-	s.server.Shutdown()
-	s.Conn.Close()
-	s.server.WaitForShutdown()
+	if s.server != nil {
+		s.server.Shutdown()
+		s.Conn.Close()
+		s.server.WaitForShutdown()
+	}
+	_ = s.dir.Close() // It is only read, or nil.
 }

@@ -29,8 +29,10 @@ const (
 
 // Views publishes views in the order of the log, without making the log wait.
 type Views struct {
-	js     publisher
-	stream jetstream.Stream
+	js      *publisher
+	stream  jetstream.Stream
+	ledger  *ledger
+	machine events.Machine
 	// Published is the log position up to which views were in the stream at the start.
 	// Empty says that the stream held nothing then.
 	Published Position
@@ -38,8 +40,9 @@ type Views struct {
 
 	due        chan struct{}
 	strayHeard atomic.Bool
-	// publishing guards last, the number of the last message that the daemon has stored or swept.
+	// publishing guards files, and last, the number of the last message that the daemon has stored or swept.
 	publishing sync.Mutex
+	files      *folder
 	last       uint64
 
 	mu    sync.Mutex
@@ -53,37 +56,44 @@ type change struct {
 	receipts []bus.Receipt
 }
 
-func openViews(ctx context.Context, js publisher, machine events.Machine) (*Views, error) {
-	config := jetstream.StreamConfig{
+func (v *Views) config() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name: wire.ViewsStream, Subjects: []string{wire.SessionPrefix + "*.*", wire.ReceiptPrefix + "*.*.*"},
 		MaxMsgsPerSubject: keptPerSubject, AllowAtomicPublish: true, Duplicates: time.Second,
-		Metadata: map[string]string{"machine": string(machine)},
+		Metadata: map[string]string{"machine": string(v.machine)},
 	}
-	stream, err := js.Stream(ctx, wire.ViewsStream)
-	renamed := err == nil && stream.CachedInfo().Config.Metadata["machine"] != string(machine)
+}
+
+func (v *Views) open(ctx context.Context) error {
+	stream, err := v.js.Stream(ctx, wire.ViewsStream)
+	renamed := err == nil && stream.CachedInfo().Config.Metadata["machine"] != string(v.machine)
 	if renamed {
 		err = stream.Purge(ctx)
 	}
 	if renamed && err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateOrUpdateStream(ctx, config)
+		stream, err = v.js.CreateOrUpdateStream(ctx, v.config())
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	state := stream.CachedInfo().State
-	v := &Views{js: js, stream: stream, last: state.LastSeq, Empty: state.Msgs == 0, due: make(chan struct{}, 1)}
+	v.stream, v.last, v.Empty = stream, state.LastSeq, state.Msgs == 0
 	if last, err := stream.GetMsg(ctx, state.LastSeq); err == nil {
 		published, _ := strconv.ParseUint(last.Header.Get(wire.LogSeqHeader), 10, 64)
 		v.Published = Position(published)
 	}
-	// The connection does not hear its own messages, so any that it hears is a stray: an answer that a
-	// client had the server write to a view's subject.
-	for _, subject := range config.Subjects {
-		if _, err := js.Conn().Subscribe(subject, v.hearStray); err != nil {
-			return nil, err
+	return nil
+}
+
+// listen subscribes to the views. The connection does not hear its own messages, so any that it
+// hears is a stray: an answer that a client had the server write to a view's subject.
+func (v *Views) listen() error {
+	for _, subject := range v.config().Subjects {
+		if _, err := v.js.Conn().Subscribe(subject, v.hearStray); err != nil {
+			return err
 		}
 	}
-	return v, nil
+	return nil
 }
 
 func (v *Views) hearStray(*nats.Msg) {
@@ -139,7 +149,7 @@ func (v *Views) Flush() error {
 	for _, c := range queue {
 		messages = append(messages, c.messages()...)
 	}
-	if err := v.store(messages); err != nil {
+	if err := v.storeAndNote(messages); err != nil {
 		// Later views must not be published ahead of these.
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -154,13 +164,26 @@ func (v *Views) Flush() error {
 	return nil
 }
 
+func (v *Views) storeAndNote(messages []*nats.Msg) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	v.files.sound = v.files.unchanged()
+	if err := v.store(messages); err != nil {
+		return err
+	}
+	v.files.grew(v.last)
+	v.ledger.note(func(m *marks) { m.ViewsEnd = v.last })
+	return nil
+}
+
 // store writes the messages in order. Each write names the sequence number that it follows, so the
 // stream refuses a copy of it, which a client could otherwise make a consumer deliver into the stream.
 func (v *Views) store(messages []*nats.Msg) error {
 	for len(messages) > 0 {
 		stored, err := v.storeSome(messages)
-		if v.last, messages = v.last+uint64(stored), messages[stored:]; err != nil && (v.js.writable.Err() != nil || !v.sweep()) {
-			return cmp.Or(context.Cause(v.js.writable), err)
+		if v.last, messages = v.last+uint64(stored), messages[stored:]; err != nil && (v.js.writable().Err() != nil || !v.sweep()) {
+			return cmp.Or(context.Cause(v.js.writable()), err)
 		}
 	}
 	return nil
@@ -216,18 +239,10 @@ func (v *Views) Has(ctx context.Context, subject string) bool {
 	return err == nil
 }
 
-// Purge deletes the views that were published before the log reached a position.
-func (v *Views) Purge(ctx context.Context, before Position) error {
-	var keep uint64
-	err := read(ctx, v.stream, jetstream.ConsumerConfig{HeadersOnly: true}, func(seq uint64, msg jetstream.Msg) bool {
-		at, _ := strconv.ParseUint(msg.Headers().Get(wire.LogSeqHeader), 10, 64)
-		keep = seq
-		return Position(at) < before
-	})
-	if err != nil || keep <= 1 {
-		return err
-	}
-	return v.stream.Purge(ctx, jetstream.WithPurgeSequence(keep))
+// HasReceiptBefore reports whether the stream holds a receipt that was published before a time.
+func (v *Views) HasReceiptBefore(ctx context.Context, before events.Time) bool {
+	first, err := v.stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(wire.ReceiptPrefix+">"))
+	return err == nil && events.At(first.Time) < before
 }
 
 // Rename deletes the sessions' views, which the caller publishes again under the machine's new
@@ -236,8 +251,7 @@ func (v *Views) Rename(ctx context.Context, machine events.Machine) error {
 	if err := errors.Join(v.Flush(), v.stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))); err != nil {
 		return err
 	}
-	config := v.stream.CachedInfo().Config
-	config.Metadata = map[string]string{"machine": string(machine)}
-	_, err := v.js.UpdateStream(ctx, config)
+	v.machine = machine
+	_, err := v.js.UpdateStream(ctx, v.config())
 	return err
 }

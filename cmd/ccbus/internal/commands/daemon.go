@@ -101,11 +101,15 @@ func rebuildCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "rebuild"
 	cmd.Short = "Derive the views again from the log"
 	cmd.Long = `Derive the views again from the log. With --rescan, bus messages stay, no generation
-falls, and nothing is sent again. JSON: the status.`
+falls, and nothing is sent again. JSON: the status.
+
+The daemon mends a damaged store by itself, and "ccbus status" and "ccbus doctor" then
+report the damage until you run this with --dismiss-damage.`
 	cmd.Example = "  ccbus rebuild --rescan"
 
 	var request bus.RebuildRequest
 	cmd.Flags().BoolVar(&request.Rescan, "rescan", false, "read the transcripts again too, as after an adapter is corrected")
+	cmd.Flags().BoolVar(&request.DismissDamage, "dismiss-damage", false, "say that you have seen to the store's damage, which ends its report")
 	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.Status, error) {
 		return client.Rebuild(ctx, request)
 	}, func(out *display.Screen, status bus.Status) {

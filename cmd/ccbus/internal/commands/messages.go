@@ -16,7 +16,7 @@ import (
 
 var messageCommands = group{
 	sendCommand, broadcastCommand, receiptCommand, receiptsCommand, unansweredCommand,
-	resendCommand, dismissCommand, cancelCommand, ackCommand, nackCommand,
+	resendCommand, dismissCommand, cancelCommand, forgetCommand, ackCommand, nackCommand,
 }
 
 func sendCommand(a *cli.App, cmd *cobra.Command) {

@@ -45,8 +45,7 @@ func (r *report) checkPassEnv(configured []string, passed []bus.PassedVariable) 
 
 func (r *report) checkStore(store bus.StoreStatus) {
 	for _, problem := range store.Problems {
-		r.add(severityError, "store_damaged", "The store is damaged: "+problem,
-			"Check the disk. Run `ccbus rebuild`, and send again any message that has no receipt.")
+		r.add(severityError, "store_damaged", "The store has been damaged. "+problem+".", render.DamageAdvice)
 	}
 	if len(store.Problems) == 0 {
 		r.add(severityOK, "store_sound", fmt.Sprintf("The store holds %s in %s.", display.Bytes(store.Bytes), store.Path), "")

@@ -54,6 +54,9 @@ func hubText(hub *bus.HubStatus) string {
 	return display.Join("\n", strings.Join(hub.URLs, ", "), display.Join(": ", "the link is "+string(hub.Link), string(hub.Problem)))
 }
 
+// DamageAdvice says what to do about the store's problems.
+const DamageAdvice = "Check the disk, and what else writes to the state folder. Then run `ccbus rebuild --dismiss-damage` to end this report."
+
 // StatusFields writes all of the daemon's status.
 func StatusFields(out *display.Screen, s bus.Status) {
 	var scan string
@@ -76,7 +79,9 @@ func StatusFields(out *display.Screen, s bus.Status) {
 			fields = append(fields, display.Field{Label: label, Value: display.Yellow.Of(text)})
 		}
 	}
-	warn("problem", s.Store.Problems...)
+	if warn("problem", s.Store.Problems...); len(s.Store.Problems) > 0 {
+		warn("to do", DamageAdvice)
+	}
 	for _, c := range s.Clients {
 		warn("problem", c.Problems...)
 	}

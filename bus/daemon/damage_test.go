@@ -1,0 +1,79 @@
+//go:build !windows
+
+package daemon_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func (r *rig) wantProblem(words string) {
+	r.t.Helper()
+	if problems := r.status().Store.Problems; !strings.Contains(strings.Join(problems, "\n"), words) {
+		r.t.Errorf("the problems are %q, without %q", problems, words)
+	}
+}
+
+func TestAStoreThatIsPutInThePlaceOfARunningOneIsSetAside(t *testing.T) {
+	r := newRig(t)
+	worker := r.history()
+	r.Restart()
+	backup := filepath.Join(r.box.Home, "backup")
+	livetest.Must(t, os.CopyFS(backup, os.DirFS(r.storePath())))
+	_, err := r.Client.Unseal(r.ctx, "worker")
+	livetest.Must(t, err)
+	r.send(bus.Message{To: "worker", Body: "before"})
+	// The daemon may make the folder again between the two steps.
+	livetest.WaitFor(t, "the swap", func() bool {
+		return errors.Join(os.RemoveAll(filepath.Join(r.box.Home, "old")), os.Rename(r.storePath(), filepath.Join(r.box.Home, "old")), os.Rename(backup, r.storePath())) == nil
+	})
+	r.send(bus.Message{To: "worker", Body: "after"})
+	r.Restart()
+	r.WantReceipts(worker.ID(), "typed acked", "lost nacked error", "done acked", "waiting stored", "before stored", "after stored")
+	r.wantProblem("store.replaced-")
+	r.WantOnDisk(true, "at first", "typed")
+	_, err = r.Client.Forget(r.ctx, bus.ForgetRequest{IDs: []bus.MessageID{r.first(worker.ID())}})
+	livetest.Must(t, err)
+	r.WantOnDisk(false, "after forget", "typed")
+}
+
+func TestAnOlderStoreThatIsRestoredIsReported(t *testing.T) {
+	r := newRig(t)
+	worker := r.history()
+	r.Stop()
+	backup := filepath.Join(r.box.Home, "backup")
+	livetest.Must(t, os.CopyFS(backup, os.DirFS(r.storePath())))
+	r.Restart()
+	_, err := r.Client.Cancel(r.ctx, "waiting")
+	livetest.Must(t, err)
+	r.Stop()
+	livetest.Must(t, errors.Join(os.RemoveAll(r.storePath()), os.Rename(backup, r.storePath())))
+	r.Restart()
+	r.WantReceipts(worker.ID(), "typed acked", "lost nacked error", "done acked", "waiting stored")
+	r.wantProblem("frames are missing")
+}
+
+func TestNoSendIsAcceptedWhileTheStoreCannotBeMadeAgain(t *testing.T) {
+	r := newRig(t)
+	worker := r.session("worker")
+	r.drained("worker")
+	// Nothing can be made below a link that leads nowhere.
+	nowhere := filepath.Join(r.box.Home, "link")
+	livetest.Must(t, os.Symlink(filepath.Join(r.box.Home, "unmounted", "store"), nowhere))
+	livetest.WaitFor(t, "the swap", func() bool { return os.RemoveAll(r.storePath()) == nil && os.Rename(nowhere, r.storePath()) == nil })
+	if receipt, err := r.Client.Send(r.ctx, bus.Message{To: "worker", Body: "refused"}); err == nil || !strings.Contains(err.Error(), r.storePath()) {
+		t.Errorf("the send gives %+v, %v", receipt, err)
+	}
+	r.wantProblem("cannot be made sure of")
+	livetest.Must(t, os.Remove(r.storePath()))
+	r.send(bus.Message{To: "worker", Body: "accepted", AwaitAck: true})
+	r.Restart()
+	r.WantReceipts(worker.ID(), "accepted acked")
+	r.wantProblem("under the running daemon")
+}
