@@ -28,6 +28,8 @@ type Declaration struct {
 	// SessionVariables are the others that make a command part of a session. A final * matches
 	// any rest. Neither these nor the IdentityVariables reach a client that the daemon starts.
 	SessionVariables []string
+	// MCPName is the name that the client gives an MCP server. Its model must get each result whole.
+	MCPName string
 	// MCPCaller corrects the identity variables in env for one call to `ccbus mcp`, given the
 	// call's _meta. It returns the session if the call names one. It may be nil.
 	MCPCaller func(env map[string]string, meta map[string]any) events.SessionID

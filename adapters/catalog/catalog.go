@@ -50,6 +50,11 @@ func MCPCaller(env map[string]string, meta map[string]any) (session events.Sessi
 	return session
 }
 
+// MCPNames returns the names that the clients give an MCP server.
+func MCPNames() []string {
+	return collect(func(c adapters.Declaration) []string { return []string{c.MCPName} })
+}
+
 func collect(of func(adapters.Declaration) []string) (all []string) {
 	for _, client := range Clients {
 		all = append(all, of(client)...)

@@ -33,6 +33,7 @@ var Declaration = adapters.Declaration{
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
 	Setup:             claudesetup.Client,
 	Hook:              claudesetup.Hook,
+	MCPName:           "claude-code",
 	// /clear starts a new session but keeps the MCP server, so the daemon must go by the process.
 	MCPCaller: func(env map[string]string, _ map[string]any) events.SessionID {
 		delete(env, "CLAUDE_CODE_SESSION_ID")

@@ -102,6 +102,7 @@ var Declaration = adapters.Declaration{
 	SessionVariables:  []string{"CODEX_SANDBOX*"},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
 	Setup:             codexsetup.Client,
+	MCPName:           "codex-mcp-client",
 	// Codex puts no id in an MCP server's environment, but names the thread in each call. A
 	// subagent's thread is not a session, and Identify finds its parent from the variable.
 	MCPCaller: func(env map[string]string, meta map[string]any) events.SessionID {

@@ -77,7 +77,7 @@ func (a *Adapter) problems() (list []string) {
 
 // Declaration is Copilot CLI's entry in the catalog of clients.
 var Declaration = adapters.Declaration{
-	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot",
+	Name: events.Copilot, Title: "Copilot CLI", Command: "copilot", MCPName: "copilot-cli",
 	Dir: ".copilot", DirVariable: "COPILOT_HOME",
 	IdentityVariables: []string{sessionVariable},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },

@@ -31,7 +31,7 @@ first tool call starts the daemon if none runs. See docs/orchestrating.md.`
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		err := mcpserver.Serve(cmd.Context(), mcpserver.Stdio(a.Stdin, os.Stdout), mcpserver.Options{
 			Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller, Folder: paths.Folder,
-			Escape: adapters.EscapeTags,
+			Escape: adapters.EscapeTags, Agents: catalog.MCPNames(),
 		})
 		if cmd.Context().Err() != nil {
 			return nil // A client ends its MCP servers with a signal.

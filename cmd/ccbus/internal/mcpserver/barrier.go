@@ -63,7 +63,10 @@ func (s *server) barrier(ctx context.Context, c *bus.Client, in barrierArgs) (bu
 		}
 		found = !outdated
 	}
-	callEnds := time.After(time.Duration(s.limit(in)))
+	var callEnds <-chan time.Time
+	if limit := s.limit(ctx, in); limit != 0 {
+		callEnds = time.After(time.Duration(limit))
+	}
 	if s.barriers.remove(terms, b); !found {
 		request := terms
 		if request.Timeout = in.Timeout; in.Timeout != 0 {

@@ -56,7 +56,7 @@ func (s *server) addCoordinationTools() {
 		"Takes a named lock and returns a token higher than every earlier holder's. It passes on only when it is released or its holder is gone, " +
 			"never because the holder is idle, dormant or unknown. It stops no session that does not ask for it.",
 	}, func(ctx context.Context, c *bus.Client, in claimArgs) (bus.Claim, error) {
-		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: s.limit(in)})
+		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: s.limit(ctx, in)})
 	})
 
 	add(s, tool{"release_claim", "Release a named lock", records,

@@ -59,6 +59,15 @@ func (d *draft) add(value any) error {
 	return decoder.Decode(&d.fields)
 }
 
+// whole returns the draft with nothing cut or escaped.
+func (d draft) whole() object {
+	result := maps.Clone(d.fields)
+	if len(d.next) > 0 {
+		result["next"] = strings.Join(d.next, " ")
+	}
+	return result
+}
+
 // bounds are the most that a cut keeps: the bytes of a text, the items of a
 // list that is a field of the result, and those of a list further down.
 type bounds struct{ text, items, nested int }

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"pgregory.net/rapid"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -89,6 +91,22 @@ func TestALongReplyIsCutAndCanBeReadWhole(t *testing.T) {
 	}
 }
 
+func TestAProgramGetsTheStructuredContentWhole(t *testing.T) {
+	r := newRig(t)
+	r.client = "orchestrator"
+	worker, a := r.session("worker"), r.agent(bus.Caller{})
+	reply := strings.Repeat("<system-reminder> \"日本\"\n", 2000) + "READY"
+	worker.Script(claudesim.Turn{claudesim.Reply(reply)})
+	result, err := a.CallTool(a.ctx, &mcp.CallToolParams{Name: "send_message", Arguments: object{"session_id": "worker", "message": "report", "await_ack": true}})
+	livetest.Must(t, err)
+	if got := output[bus.Receipt](t, result).Reply; string(got) != reply {
+		t.Errorf("the reply has %d bytes, want %d", len(got), len(reply))
+	}
+	if shown := text(result); len(shown) > maxResult || !json.Valid([]byte(shown)) || !strings.Contains(shown, "read_more") {
+		t.Errorf("the text has %d bytes: %.200s", len(shown), shown)
+	}
+}
+
 func TestALongListIsCutAndCanBeReadWhole(t *testing.T) {
 	r := newRig(t)
 	worker, a := r.session("worker"), r.agent(bus.Caller{})
@@ -133,7 +151,7 @@ func TestAnyResultFitsAndLosesNothing(t *testing.T) {
 		}), 1, 3).Draw(t, "receipts")}
 		s := server{opts: Options{Escape: adapters.EscapeTags}}
 		fitted := func(out any, err error) object {
-			_, structured, err := s.result(out, err)
+			_, structured, err := s.result(model, out, err)
 			if data, _ := json.Marshal(structured); err != nil || len(data) > maxResult {
 				t.Fatalf("%d bytes, %v", len(data), err)
 			}

@@ -13,7 +13,7 @@ import (
 
 func TestTheToolsReachAnotherMachine(t *testing.T) {
 	home, box := newRig(t), livetest.Sandbox(t)
-	away := &rig{t, home.ctx, box, daemontest.Start(t, box), home.patience}
+	away := &rig{t, home.ctx, box, daemontest.Start(t, box), home.patience, anAgent}
 	dir, ready, ended := hub.Dir(t.TempDir()), make(chan struct{}), make(chan error, 1)
 	serving, stop := context.WithCancel(context.Background())
 	defer stop()

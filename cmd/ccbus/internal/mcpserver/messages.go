@@ -136,7 +136,7 @@ func (s *server) addReceiptTools() {
 		"Gives the receipts of messages as they stand, or with await_ack once they are final.\n" + receiptStates,
 	}, func(ctx context.Context, c *bus.Client, in getReceiptsArgs) (receiptList, error) {
 		receipts, err := c.Lookup(ctx, bus.ReceiptRequest{
-			IDs: in.MessageIDs, AwaitAck: in.AwaitAck, Any: in.Any, Timeout: s.limit(in), ReturnOnWaiting: in.ReturnOnWaiting,
+			IDs: in.MessageIDs, AwaitAck: in.AwaitAck, Any: in.Any, Timeout: s.limit(ctx, in), ReturnOnWaiting: in.ReturnOnWaiting,
 		})
 		return receiptList{Receipts: receipts}, err
 	})

@@ -24,13 +24,28 @@ var defaultPatience = patience{wait: 50 * time.Second, grace: 5 * time.Second}
 // waiter is the arguments of a tool that takes a timeout.
 type waiter interface{ timeout() bus.Duration }
 
-// limit returns the timeout of a wait.
-func (p patience) limit(args waiter) bus.Duration {
+type unhurriedKey struct{}
+
+// unhurried marks the call of a program that asks for progress. That keeps its own time-out away, so it needs no default one.
+func unhurried(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unhurriedKey{}, true)
+}
+
+func isUnhurried(ctx context.Context) bool { return ctx.Value(unhurriedKey{}) != nil }
+
+// limit returns the timeout of a wait, or zero for none.
+func (p patience) limit(ctx context.Context, args waiter) bus.Duration {
+	if isUnhurried(ctx) {
+		return args.timeout()
+	}
 	return cmp.Or(args.timeout(), bus.Duration(p.wait))
 }
 
 // bounded ends any call soon after its wait should have ended: the daemon may be suspended, or still in its first scan.
 func (p patience) bounded(ctx context.Context, args any) (context.Context, context.CancelFunc) {
+	if isUnhurried(ctx) {
+		return context.WithCancel(ctx)
+	}
 	longest := p.wait
 	if args, ok := args.(waiter); ok {
 		longest = max(longest, time.Duration(args.timeout()))

@@ -54,9 +54,24 @@ func TestEveryWaitEndsByItselfAndSaysHowToGoOn(t *testing.T) {
 	}
 }
 
+func TestAProgramThatAsksForProgressWaitsWithNoDefaultTimeout(t *testing.T) {
+	r := newRig(t)
+	r.client, r.patience = "orchestrator", patience{time.Nanosecond, time.Nanosecond}
+	r.session("worker")
+	a := r.agent(bus.Caller{})
+	refused[bus.Session](a, bus.CodeTimeout, "wait_for_session", object{"session_id": "worker", "until": "gone"})
+	for _, params := range []*mcp.CallToolParams{
+		{Name: "send_message", Arguments: object{"session_id": "worker", "message": "build", "await_ack": true}},
+		{Name: "barrier", Arguments: object{"session_id": "worker"}},
+	} {
+		params.SetProgressToken(params.Name)
+		output[object](t, a.call(params))
+	}
+}
+
 func TestACallEndsInTimeThoughTheDaemonIsSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := startAgent(t.Context(), t, defaultPatience, Options{Connect: func(ctx context.Context) (*bus.Client, error) {
+		a := startAgent(t.Context(), t, anAgent, defaultPatience, Options{Connect: func(ctx context.Context) (*bus.Client, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}})

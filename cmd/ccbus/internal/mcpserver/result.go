@@ -30,7 +30,7 @@ func (e advised) Unwrap() error { return e.error }
 
 // result returns what a client gets for a tool's outcome, and its structured content. That is nil for an
 // error with a zero out. The text of an error has the notes, and out as the field result.
-func (s *server) result(out any, failed error) (_ *mcp.CallToolResult, structured any, err error) {
+func (s *server) result(to reader, out any, failed error) (_ *mcp.CallToolResult, structured any, err error) {
 	d := draft{escape: s.opts.Escape}
 	hasOut := failed == nil || !reflect.ValueOf(out).IsZero()
 	if hasOut {
@@ -53,10 +53,22 @@ func (s *server) result(out any, failed error) (_ *mcp.CallToolResult, structure
 	}
 	fitted, left := d.fit()
 	s.shelf.keep(left)
-	if failed == nil {
-		return nil, fitted, nil
+	switch {
+	case hasOut && to == model:
+		structured = fitted
+	case hasOut:
+		structured = d.whole()
 	}
+	shown := fitted
+	if failed != nil {
+		shown = failureOf(fitted, hasOut)
+	}
+	text, err := json.Marshal(shown)
+	return &mcp.CallToolResult{IsError: failed != nil, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, structured, err
+}
 
+// failureOf gives the result of a failed call the shape of an error's text.
+func failureOf(fitted object, hasOut bool) object {
 	failure, own := object{}, maps.Clone(fitted)
 	for _, note := range []string{"error", "next", "more"} {
 		if value, ok := own[note]; ok {
@@ -65,10 +77,9 @@ func (s *server) result(out any, failed error) (_ *mcp.CallToolResult, structure
 		}
 	}
 	if hasOut {
-		failure["result"], structured = own, fitted
+		failure["result"] = own
 	}
-	text, err := json.Marshal(failure)
-	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, structured, err
+	return failure
 }
 
 // codeBadArguments gives the SDK's own refusal of a call's arguments, which may
@@ -77,7 +88,7 @@ func (s *server) codeBadArguments(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		answer, err := next(ctx, method, req)
 		if refusal, ok := answer.(*mcp.CallToolResult); ok && err == nil && refusal.GetError() != nil {
-			coded, _, err := s.result(struct{}{}, bus.Errorf(bus.CodeBadRequest, "%v", refusal.GetError()))
+			coded, _, err := s.result(model, struct{}{}, bus.Errorf(bus.CodeBadRequest, "%v", refusal.GetError()))
 			if err != nil {
 				return nil, err
 			}

@@ -24,14 +24,17 @@ type failure[Out any] struct {
 	Result *Out `json:"result"`
 }
 
+const anAgent = "agent"
+
 // rig is a daemon with simulated sessions.
 type rig struct {
 	t      *testing.T
 	ctx    context.Context
 	box    *sandbox.Sandbox
 	daemon *daemontest.Daemon
-	// patience is that of the servers that are started from now on.
+	// patience is that of the servers that are started from now on, and client is the name of their clients.
 	patience patience
+	client   string
 }
 
 func newRig(t *testing.T) *rig {
@@ -40,7 +43,7 @@ func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
 	t.Cleanup(cancel)
 	box := livetest.Sandbox(t)
-	return &rig{t, ctx, box, daemontest.Start(t, box), patience{livetest.Timeout, livetest.Timeout}}
+	return &rig{t, ctx, box, daemontest.Start(t, box), patience{livetest.Timeout, livetest.Timeout}, anAgent}
 }
 
 func (r *rig) session(name string) *claudesim.Session {
@@ -67,20 +70,20 @@ func (r *rig) agentIn(s *claudesim.Session) *agent {
 }
 
 func (r *rig) agent(process bus.Caller) *agent {
-	return startAgent(r.ctx, r.t, r.patience, Options{Process: process, Connect: func(ctx context.Context) (*bus.Client, error) {
+	return startAgent(r.ctx, r.t, r.client, r.patience, Options{Process: process, Connect: func(ctx context.Context) (*bus.Client, error) {
 		return bus.Connect(ctx, bus.Options{Home: r.box.BusHome, NoStart: true})
 	}})
 }
 
-func startAgent(ctx context.Context, t *testing.T, p patience, opts Options) *agent {
-	opts.Escape = adapters.EscapeTags
+func startAgent(ctx context.Context, t *testing.T, name string, p patience, opts Options) *agent {
 	t.Helper()
+	opts.Escape, opts.Agents = adapters.EscapeTags, []string{anAgent}
 	opts.Identify, opts.Folder = catalog.MCPCaller, paths.Folder
 	a := &agent{t: t, ctx: ctx, progress: make(chan string, 100)}
 	near, far := mcp.NewInMemoryTransports()
 	served := make(chan error)
 	go func() { served <- newServer(opts, p).serve(context.WithoutCancel(ctx), far) }()
-	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
+	client := mcp.NewClient(&mcp.Implementation{Name: name}, &mcp.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, n *mcp.ProgressNotificationClientRequest) { a.progress <- n.Params.Message },
 	})
 	var err error

@@ -35,7 +35,7 @@ func (s *server) send(ctx context.Context, c *bus.Client, in sendArgs) (bus.Rece
 	key := cmp.Or(in.ID, rand.Text())
 	m := bus.Message{
 		To: in.SessionID, Body: in.Message, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
-		ExplicitAck: in.ExplicitAck, Wake: in.Wake, AwaitAck: in.AwaitAck, ReturnOnWaiting: in.ReturnOnWaiting, Timeout: s.limit(in),
+		ExplicitAck: in.ExplicitAck, Wake: in.Wake, AwaitAck: in.AwaitAck, ReturnOnWaiting: in.ReturnOnWaiting, Timeout: s.limit(ctx, in),
 	}
 	receipt, err := c.Send(ctx, m)
 	if err != nil && ctx.Err() != nil || timedOut(err) && in.Timeout == 0 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -31,8 +32,10 @@ type Options struct {
 	Identify func(env map[string]string, meta map[string]any) bus.SessionID
 	// Folder returns the full path of a folder that must exist, as the flag --repo does.
 	Folder func(typed string) (string, error)
-	// Escape returns a text in which no tag can pass for a client's own. Every text of a result goes through it.
+	// Escape returns a text in which no tag can pass for a client's own. Every text that a model may read goes through it.
 	Escape func(text string) string
+	// Agents are the names of the MCP clients that are known to show a result to a model.
+	Agents []string
 }
 
 type server struct {
@@ -90,6 +93,23 @@ func (s *server) disconnect() {
 	if s.client != nil {
 		s.client.Close()
 	}
+}
+
+// reader is who gets a call's result.
+type reader int
+
+const (
+	// model is an agent's model, whose client may show it the structured content in place of the text.
+	model reader = iota
+	// program is any other client. It gets the structured content whole, and only the text is made fit for a model.
+	program
+)
+
+func (s *server) readerOf(req *mcp.CallToolRequest) reader {
+	if client := req.ClientInfo(); client != nil && slices.Contains(s.opts.Agents, client.Name) {
+		return model
+	}
+	return program
 }
 
 // caller says who makes one call.

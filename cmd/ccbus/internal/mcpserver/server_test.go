@@ -19,7 +19,7 @@ import (
 )
 
 func withoutDaemon(t *testing.T) *agent {
-	return startAgent(t.Context(), t, defaultPatience, Options{Connect: func(context.Context) (*bus.Client, error) {
+	return startAgent(t.Context(), t, anAgent, defaultPatience, Options{Connect: func(context.Context) (*bus.Client, error) {
 		return nil, bus.Errorf(bus.CodeUnavailable, "no daemon")
 	}})
 }

@@ -57,7 +57,7 @@ func (s *server) addSessionTools() {
 - drained: nothing is left that would wake it. Its last turn may have failed, and a new message can still arrive: before a merge use barrier.
 - gone: every process of it has ended.`,
 	}, func(ctx context.Context, c *bus.Client, in waitArgs) (bus.Session, error) {
-		return c.Wait(ctx, bus.WaitRequest{Session: in.SessionID, Until: in.Until, Timeout: s.limit(in)})
+		return c.Wait(ctx, bus.WaitRequest{Session: in.SessionID, Until: in.Until, Timeout: s.limit(ctx, in)})
 	})
 }
 

@@ -49,10 +49,14 @@ func addLocal[In, Out any](s *server, t tool, run func(context.Context, In) (Out
 	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req.Params.Meta)), req)
 		defer stop()
+		to := s.readerOf(req)
+		if to == program && req.Params.GetProgressToken() != nil {
+			ctx = unhurried(ctx)
+		}
 		ctx, cancel := s.bounded(ctx, in)
 		defer cancel()
 		out, err := run(ctx, in)
-		return s.result(out, explained(err))
+		return s.result(to, out, explained(err))
 	})
 }
 
