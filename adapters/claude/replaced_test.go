@@ -108,3 +108,19 @@ func TestATurnGoesOnWhenItsFileIsReplacedBetweenTheResultsOfTwoCalls(t *testing.
 	r.want("first acked", "request acked")
 	r.wantReply("its own")
 }
+
+// A terminal may write a record after another's later ones. In a replaced file it then looks like one that was read.
+func TestAReplacedFileHidesNoFailureOfATurn(t *testing.T) {
+	r, other := inMidTurn(t)
+	r.BashResult(r.at(), "done")
+	r.ServerError(r.at())
+	late := string(r.Take())
+	other.Prompt(r.at(), claudesim.Typed("typed"))
+	r.answer(other, "the other's")
+	r.look(0)
+	r.put(r.path(), `{"type":"tag"}`+"\n"+livetest.Read(t, r.path())+late)
+	r.Aside(r.at(), "a word of the client's")
+	r.answer(r.Transcript, "not for the message")
+	r.look(0)
+	r.want("first acked", "request processing", "typed acked")
+}

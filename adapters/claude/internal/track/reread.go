@@ -29,22 +29,18 @@ func (t *Tracker) relocate(r *record.Record) {
 	for _, open := range t.turns() {
 		switch {
 		case self == open.Tip, linkOf(r.Parent) != open.Tip:
-		case t.hasNewParent(r), rereading && !mayStartTurn(r, open):
+		case t.hasNewParent(r), rereading && t.ruleFor(r) == nil:
 			// A compaction writes older records again, and the turn goes on from the last of them.
+			// It also goes on through a record that says nothing about turns.
 			open.Tip = self
 		default:
-			// The turn's next record was read before its parent, or is another turn's first.
+			// The record was not counted for the turn: it was read before its parent or never, or it began another turn.
 			open.Uncertain = true
 		}
 		if rereading && (self == open.Tip || self == open.LastCall || events.TurnKey(self) == open.Key) {
 			t.regain(open, r)
 		}
 	}
-}
-
-// mayStartTurn reports whether a record that follows a turn's last record could be the first of another turn.
-func mayStartTurn(r *record.Record, open *turn) bool {
-	return r.Type.Is("user") && !isToolResult(r) || r.Type.Is("assistant") && open.UnknownPrompt
 }
 
 // regain finds the offsets of a turn's records in a replaced file, from the current record back through its parents.
