@@ -99,8 +99,8 @@ var receiptsVerb = wire.Declare[PageRequest, []Receipt]("receipts", "The receipt
 
 // Receipts returns all of a session's receipts, oldest first.
 func (c *Client) Receipts(ctx context.Context, session string) ([]Receipt, error) {
-	return pages(ctx, c, receiptsVerb, PageRequest{Session: session, Limit: receiptsInPage}, func(r Receipt, next *PageRequest) {
-		next.Session, next.After = r.Address(), next.After+receiptsInPage
+	return pages(ctx, c, receiptsVerb, PageRequest{Session: session, Limit: receiptsInPage}, func(page []Receipt, next *PageRequest) {
+		next.Session, next.After = page[len(page)-1].Address(), next.After+receiptsInPage
 	})
 }
 

@@ -103,19 +103,25 @@ func (r *PageRequest) session() *string { return &r.Session }
 
 const (
 	receiptsInPage = 200
-	// framesInPage is low because each frame may hold a body, of which an answer makes several copies.
-	framesInPage = 60
+	// A page of the log is sized by the one before it. Each frame may hold a body, of which an answer makes about ten copies.
+	leastFramesInPage, mostFramesInPage, bytesInPage = 15, 79, 4 << 20
 )
 
 var logVerb = wire.Declare[PageRequest, []LogEntry]("log", "The events after that `seq`").OnSession((*PageRequest).session, wire.Refused)
 
 // Log returns a session's events, oldest first.
 func (c *Client) Log(ctx context.Context, session string) ([]LogEntry, error) {
-	return pages(ctx, c, logVerb, PageRequest{Session: session, Limit: framesInPage}, func(e LogEntry, next *PageRequest) { next.After = e.Seq })
+	return pages(ctx, c, logVerb, PageRequest{Session: session, Limit: leastFramesInPage}, func(page []LogEntry, next *PageRequest) {
+		size := 1
+		for _, e := range page {
+			next.After, size = e.Seq, size+len(e.Event)
+		}
+		next.Limit = min(max(next.Limit*bytesInPage/size, leastFramesInPage), mostFramesInPage)
+	})
 }
 
 // pages collects a list whose whole may be too long for one answer.
-func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, []T], request PageRequest, advance func(last T, next *PageRequest)) ([]T, error) {
+func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, []T], request PageRequest, advance func(page []T, next *PageRequest)) ([]T, error) {
 	all := []T{}
 	for {
 		page, err := call(ctx, c, verb, request)
@@ -126,6 +132,6 @@ func pages[T any](ctx context.Context, c *Client, verb wire.Typed[PageRequest, [
 		if len(page) < request.Limit {
 			return all, nil
 		}
-		advance(page[len(page)-1], &request)
+		advance(page, &request)
 	}
 }

@@ -19,9 +19,13 @@ var version string
 
 // deferCollection makes garbage collection rare for the first second. At start-up the heap
 // is small and only grows, so collections would be frequent and would free little.
+// The limit is for a daemon that loads many waiting bodies in that second.
 func deferCollection() {
-	usual := debug.SetGCPercent(400)
-	time.AfterFunc(time.Second, func() { debug.SetGCPercent(usual) })
+	usual, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(250<<20)
+	time.AfterFunc(time.Second, func() {
+		debug.SetGCPercent(usual)
+		debug.SetMemoryLimit(limit)
+	})
 }
 
 func main() {

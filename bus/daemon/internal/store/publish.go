@@ -96,21 +96,23 @@ func (js *publisher) chain(messages []*nats.Msg, after uint64) (stored int, err 
 // read visits a stream's messages in order, until visit returns false or none is left.
 func read(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig, visit func(seq uint64, msg jetstream.Msg) bool) error {
 	// A page is in memory several times over, and each of its messages may hold a body.
-	const page = 64
+	// So a page is long only after one that was light.
+	const shortPage, longPage, lightBytes = 16, 64, 1 << 20
 	config.AckPolicy, config.MemoryStorage, config.InactiveThreshold = jetstream.AckNonePolicy, true, diskTimeout
 	consumer, err := stream.CreateConsumer(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // An unused consumer expires.
-	next, delivered := max(config.OptStartSeq, 1), uint64(0)
+	next, delivered, page := max(config.OptStartSeq, 1), uint64(0), uint64(shortPage)
 	for left := consumer.CachedInfo().NumPending; left > 0 && ctx.Err() == nil; {
 		batch, err := consumer.Fetch(int(min(left, page)), jetstream.FetchMaxWait(stallTimeout))
 		if err != nil {
 			return err
 		}
-		before := left
+		before, size := left, 0
 		for msg := range batch.Messages() {
+			size += len(msg.Data())
 			meta, err := msg.Metadata()
 			if delivered++; err != nil || meta.Sequence.Consumer != delivered {
 				return cmp.Or(err, errStalled)
@@ -121,6 +123,9 @@ func read(ctx context.Context, stream jetstream.Stream, config jetstream.Consume
 		}
 		if err := batch.Error(); err != nil {
 			return err
+		}
+		if page = longPage; size > lightBytes {
+			page = shortPage
 		}
 		// A message that is damaged on disk counts as pending and never comes. Looking it up tells damage from delay.
 		if left == before {

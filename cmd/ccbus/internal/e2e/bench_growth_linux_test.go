@@ -188,6 +188,7 @@ func BenchmarkWaitingBodies(b *testing.B) {
 
 	peak("after-stop", "ls")
 	peak("log", "log", "worker", "--json")
+	c.run(0, "stop")
 	peak("rebuilt", "rebuild")
 }
 
