@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -30,14 +31,17 @@ type Adapter interface {
 	// Survey looks at the client's folders and returns the sessions that may have
 	// changed since they were last surveyed or observed; the first call at each
 	// depth returns all. It runs before every answer, so it must be cheap and must
-	// not rely on file events.
-	Survey(depth Depth) []Sighting
+	// not rely on file events. It gives look whatever it could not read.
+	Survey(depth Depth, look *tail.Look) []Sighting
 	// Changed returns the sessions that a file event on path may concern.
 	Changed(path string) []events.SessionID
 	// Observe reads what is new since cursor, which is nil for a new session. Whatever must
 	// outlive the call belongs in the returned cursor. The daemon logs that cursor only if
 	// there are events or More is set; otherwise the next call gets the old cursor again.
 	// A session that the adapter does not know gives the zero Observation.
+	//
+	// If anything that bears on the session cannot be read, Observe concludes nothing and returns
+	// the cause. With an error, the only event may be the Described of a session that has no cursor.
 	Observe(id events.SessionID, cursor events.Cursor, now events.Time) (Observation, error)
 
 	// Deliver gives a bus message to a live session, in the text that [Compose] writes. Success

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
@@ -16,7 +17,7 @@ func TestContractOnlyARunningClientAnswersAPing(t *testing.T) {
 	forEachClient(t, func(t *testing.T, c trial) {
 		c.WantState(c.id, bus.Idle, "")
 		a := c.open(t, c.box)
-		a.Survey(adapters.All)
+		a.Survey(adapters.All, new(tail.Look))
 		cursor := observe(t, a, c.id, nil).Cursor
 		ping := func(ctx context.Context) error { return a.Ping(ctx, events.SessionID(c.id), cursor) }
 		livetest.Must(t, ping(t.Context()))

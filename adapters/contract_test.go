@@ -13,6 +13,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/events"
@@ -64,7 +65,7 @@ func messagesTaken(seen adapters.Observation) (messages []events.Message) {
 func TestContractAClientThatIsNotInstalledIsNoError(t *testing.T) {
 	for _, c := range clients {
 		a := c.open(t, livetest.Sandbox(t))
-		report, found, seen := a.Report(), a.Survey(adapters.All), observe(t, a, "nobody", nil)
+		report, found, seen := a.Report(), a.Survey(adapters.All, new(tail.Look)), observe(t, a, "nobody", nil)
 		if a.Client() != c.name || len(report.Folders) != 1 || report.Tested == "" || len(report.Found)+len(report.Problems)+len(found) > 0 {
 			t.Errorf("%s reports %+v, and finds %v", c.name, report, found)
 		}
@@ -98,7 +99,7 @@ func TestContractTheCursorAloneDecidesWhatIsNew(t *testing.T) {
 		c.AwaitReceipts(c.id, "one acked")
 		a := c.open(t, c.box)
 		live := adapters.Sighting{ID: events.SessionID(c.id), Live: true}
-		if found := a.Survey(adapters.All); !slices.Contains(found, live) {
+		if found := a.Survey(adapters.All, new(tail.Look)); !slices.Contains(found, live) {
 			t.Fatalf("the first survey finds %v", found)
 		}
 		first := observe(t, a, c.id, nil)
@@ -109,7 +110,7 @@ func TestContractTheCursorAloneDecidesWhatIsNew(t *testing.T) {
 		long := "two " + strings.Repeat("x", 2*events.MaxPreview)
 		c.prompt(long)
 		c.AwaitReceipts(c.id, "one acked", long[:20]+" acked")
-		if found := a.Survey(adapters.Live); !slices.Contains(found, live) {
+		if found := a.Survey(adapters.Live, new(tail.Look)); !slices.Contains(found, live) {
 			t.Errorf("with no file event, a survey finds %v", found)
 		}
 		second := observe(t, a, c.id, first.Cursor)
@@ -118,7 +119,7 @@ func TestContractTheCursorAloneDecidesWhatIsNew(t *testing.T) {
 			t.Fatalf("the second look gives %+v", second)
 		}
 		restarted := c.open(t, c.box)
-		restarted.Survey(adapters.All)
+		restarted.Survey(adapters.All, new(tail.Look))
 		for _, each := range []adapters.Adapter{a, restarted} {
 			if again := messagesTaken(observe(t, each, c.id, first.Cursor)); !slices.Equal(again, messages) {
 				t.Errorf("the same cursor gave %+v, and then %+v", messages, again)

@@ -210,6 +210,15 @@ type Rescanned struct {
 	Pruned Time `msgpack:"p,omitempty" json:"pruned,omitempty"`
 }
 
+// ReadFailed says that a session's files or processes could not be read. Nothing is known of the session until ReadAgain.
+type ReadFailed struct {
+	// Cause is a clause, like the Evidence of a presence.
+	Cause string `msgpack:"c" json:"cause"`
+}
+
+// ReadAgain says that a session has been read to its end after ReadFailed. The rest of its frame is what was new.
+type ReadAgain struct{}
+
 // ClockSetBack says that the system clock has been set back since a session's timers were set.
 type ClockSetBack struct{}
 
@@ -221,9 +230,11 @@ func (Superseded) kind() Kind      { return "superseded" }
 func (Succeeded) kind() Kind       { return "succeeded" }
 func (Damaged) kind() Kind         { return "damaged" }
 func (Rescanned) kind() Kind       { return "rescanned" }
+func (ReadFailed) kind() Kind      { return "read_failed" }
+func (ReadAgain) kind() Kind       { return "read_again" }
 func (ClockSetBack) kind() Kind    { return "clock_set_back" }
 
 func init() {
 	register(Described{}, PresenceChanged{}, Active{}, Quiet{}, Superseded{},
-		Succeeded{}, Damaged{}, Rescanned{}, ClockSetBack{})
+		Succeeded{}, Damaged{}, Rescanned{}, ReadFailed{}, ReadAgain{}, ClockSetBack{})
 }

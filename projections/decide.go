@@ -53,13 +53,24 @@ type Reading struct {
 	// session's receipts. Those that settled before Pruned do not come back.
 	Replaces bool
 	Pruned   events.Time
+	// More means that the reading stopped before the end of the files.
+	More bool
+	// Failure says why the files could not be read. The session's cursor then stays where it is.
+	Failure error
 }
 
 // A reading is left out if a rescan has moved the session's cursor since it began.
 func (c Observe) decide(d *decision) error {
 	for _, r := range c {
+		if r.Failure != nil {
+			d.logFailure(r)
+			continue
+		}
 		if r.Replaces {
 			r.Frame.Events = append([]events.Event{events.Rescanned{Pruned: max(r.Pruned, d.PrunedBefore)}}, r.Frame.Events...)
+		}
+		if d.UnreadCause(r.Frame.Session) != "" && !r.More {
+			r.Frame.Events = append([]events.Event{events.ReadAgain{}}, r.Frame.Events...)
 		}
 		if _, cursor := d.Cursor(r.Frame.Session); bytes.Equal(cursor, r.From) {
 			d.frames = append(d.frames, r.Frame)

@@ -104,6 +104,8 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 func (s *session) explainInClient(m *message) explanation {
 	blocked := s.executionState() == bus.Waiting
 	switch {
+	case s.Unread != nil:
+		return explanation{Detail: "the session has it, and what has become of it is not known: " + s.Unread.Cause}
 	case s.unresponsive() && m.AwaitsContinue:
 		return explanation{Detail: m.Cause + "; the client may still continue by itself, but " + s.unresponsiveWords(), NeedsPerson: true}
 	case s.unresponsive() && !m.shown():

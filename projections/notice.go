@@ -34,6 +34,7 @@ func (a *agenda) planNotice(s *session, m *message) {
 	case a.adopts(m):
 		a.start(s.id, *a.RecallFor(a.receipt(m)))
 	default:
+		a.skipsReading = s.Unread != nil && m.Bus != nil
 		a.notify(m)
 	}
 }

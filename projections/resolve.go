@@ -74,14 +74,14 @@ func IsSureRemoteSession(query string, found []bus.Session) bool {
 }
 
 // OnlySession returns the one session that was found for a query, or refuses the query.
-// If none was found, current lists those that the caller may have meant.
-func OnlySession(query string, found, current []bus.Session) (bus.Session, error) {
+// If none was found, current lists those that the caller may have meant, and missed says what could not be read.
+func OnlySession(query string, found, current []bus.Session, missed ...string) (bus.Session, error) {
 	if len(found) == 1 {
 		return found[0], nil
 	}
 	err := bus.Errorf(bus.CodeAmbiguousSession, "%d sessions match %q; use an id", len(found), query)
 	if len(found) == 0 {
-		err, found = bus.Errorf(bus.CodeUnknownSession, "no session matches %q%s", query, prefixHint(query)), current
+		err, found = bus.Errorf(bus.CodeUnknownSession, "no session matches %q%s%s", query, prefixHint(query), strings.Join(append([]string{""}, missed...), "; ")), current
 	}
 	const maxCandidates = 20
 	for _, v := range found[:min(len(found), maxCandidates)] {

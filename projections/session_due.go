@@ -57,8 +57,11 @@ func (e Reread) Terms() events.EffectStarted {
 func (a *agenda) planExpiry(s *session, m *message) {
 	switch {
 	case m.Bus == nil || m.Bus.ExpiresAt == 0:
+	case s.Unread != nil && m.Attempts > 0:
+		// Only the files can show what has become of a message that was delivered.
 	case m.inBus():
 		if a.takeIfDue(m.Bus.ExpiresAt) {
+			a.skipsReading = s.Unread != nil
 			a.log(s.id, expiry(m))
 		}
 	case s.retractable(m):

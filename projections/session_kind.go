@@ -26,6 +26,10 @@ func applyToSession(f *fold, s *session, e events.Event) {
 		s.Profile = e.Profile
 	case events.PresenceChanged:
 		f.presenceChanged(s, e)
+	case events.ReadFailed:
+		s.readFailed(e)
+	case events.ReadAgain:
+		f.readAgain(s)
 	case events.Active:
 		f.active(s, e.At)
 	case events.Quiet:

@@ -16,9 +16,12 @@ type silence struct {
 	then   events.Event
 }
 
-// silences yields a session's present silences.
+// silences yields a session's present silences. There is none while its files cannot be read.
 func (st *State) silences(s *session) iter.Seq[silence] {
 	return func(yield func(silence) bool) {
+		if s.Unread != nil {
+			return
+		}
 		if s.ContinueBy != 0 && !yield(silence{s.ContinueBy.Add(-continueWithin), continueWithin, events.ContinueOff{At: s.ContinueBy}}) {
 			return
 		}
@@ -69,6 +72,8 @@ func (s *session) neverShown(id events.MessageID, since events.Time, woke bool) 
 	}
 	e := events.NeverShown{ID: id, Reason: events.ReasonDropped, Detail: "the session stayed idle and never showed the message"}
 	switch {
+	case s.Presence.QueueUnread:
+		return q, false
 	case s.hasNoProcess():
 		e.Reason, e.Detail = events.ReasonSessionExited, "the session ended and never showed the message"
 	case !s.free() || inbox.Obstacle != "" || s.mayHoldUnseen():

@@ -40,8 +40,8 @@ func (o *observation) absence() events.Presence {
 		o.keepHosts(o.parkers)
 		return events.Presence{Evidence: beingParked}
 	}
-	if c.Supervised {
-		o.jobs.scan()
+	if c.Supervised || o.jobs.failed.Load() {
+		o.jobs.scan(o.Look)
 	}
 	c.Hosts = nil
 	if o.grew && o.file.stamp.Time().After(o.opened) && o.Now.Sub(c.DepartedAt) > lateFlush && t.Latest > c.DepartedAt {
@@ -105,7 +105,7 @@ func (o *observation) verdict() events.Presence {
 		return p
 	}
 	stale, original := o.staleHost(), o.copyOf()
-	switch version, hidden := c.Track.Facts.Version, o.registry.unreadablePath(o.file.stamp.Time()); {
+	switch version, hidden := c.Track.Facts.Version, o.registry.namelessPath(o.Look, o.file.stamp.Time()); {
 	case own && o.desktopEntry.remote():
 		return undetermined("the desktop app runs it on another machine")
 	case c.Unhosted && !booted:
@@ -140,7 +140,7 @@ func (o *observation) verdict() events.Presence {
 // copyOf returns the session whose transcript this session's file has turned out to be a copy of, or "".
 func (o *observation) copyOf() events.SessionID {
 	if path := o.cursor.Path; o.file.path == "" && path != "" {
-		if owner := o.transcripts.sessionOf(path); owner != o.ID {
+		if owner := o.transcripts.sessionOf(o.Look, path); owner != o.ID {
 			return owner
 		}
 	}
@@ -158,7 +158,7 @@ func (o *observation) staleHost() int {
 	for _, e := range o.registry.running(func(e *entry) bool {
 		return e.Version == facts.Version && e.StartedAt <= c.ClearedAt && (e.Cwd == facts.FirstCwd || projectDir(e.configDir(), e.Cwd) == o.folder())
 	}) {
-		if o.transcripts.ending(o.transcripts.locate(e.Session, "")).at <= c.ClearedAt.Add(time.Second) {
+		if o.transcripts.ending(o.Look, o.transcripts.locate(o.Look, e.Session, "")).at <= c.ClearedAt.Add(time.Second) {
 			return e.PID
 		}
 	}
@@ -184,7 +184,7 @@ func (o *observation) adoptTasks(h *host) {
 	if len(open) == 0 {
 		return
 	}
-	eachRecord(o.file.path, func(r *record.Record, _ int64) bool {
+	eachRecord(o.Look, o.file.path, func(r *record.Record, _ int64) bool {
 		open = slices.DeleteFunc(open, func(id string) bool { return track.ReportsOn(r, id) })
 		return len(open) > 0
 	})

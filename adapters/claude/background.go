@@ -25,7 +25,7 @@ const (
 func (o *observation) supervised() (p events.Presence, kept bool) {
 	job := o.jobs.bySession.Get(o.ID)
 	if job.id == "" {
-		if path := o.jobs.unreadablePath(); path != "" && o.cursor.Supervised {
+		if path := o.jobs.malformedPath(); path != "" && o.cursor.Supervised {
 			o.LookAgainIn(lateFlush)
 			return events.Presence{Evidence: path + " cannot be read, and may say that its supervisor keeps it"}, true
 		}
@@ -50,7 +50,8 @@ func (o *observation) parkedAs() (events.SessionID, events.Time) {
 	shell := o.parkers[0]
 	var state jobState
 	if events.SubjectSafe(shell.ParkedJob) {
-		_, _ = readJSON(jobStatePath(shell.configDir(), shell.ParkedJob), &state) // The job may have been removed.
+		_, err := readJSON(jobStatePath(shell.configDir(), shell.ParkedJob), &state)
+		o.Look.Note(err) // The job may have been removed.
 	}
 	if !events.SubjectSafe(state.First) {
 		state.First = ""
@@ -87,8 +88,8 @@ func (o *observation) followParking() (settled bool) {
 
 // exists reports whether a session has a process, a supervisor or a transcript.
 func (o *observation) exists(id events.SessionID) bool {
-	o.jobs.scan()
-	return o.jobs.bySession.Get(id).id != "" || o.registry.lists(id) || o.transcripts.locate(id, "").path != ""
+	o.jobs.scan(o.Look)
+	return o.jobs.bySession.Get(id).id != "" || o.registry.lists(id) || o.transcripts.locate(o.Look, id, "").path != ""
 }
 
 // isBackgroundCopy reports whether a record may be the first that a background session copied from the parked session.
@@ -101,14 +102,14 @@ func isBackgroundCopy(r *record.Record) bool {
 // findParkedCopies finds where the copied records end. first is the time of the first copy.
 func (o *observation) findParkedCopies(first events.Time) track.ParkedCopies {
 	var since events.Time
-	for _, file := range o.transcripts.in(filepath.Dir(o.file.path)) {
+	for _, file := range o.transcripts.in(o.Look, filepath.Dir(o.file.path)) {
 		if file.session != o.ID && events.At(file.stamp.Time()) >= first.Add(-time.Second) {
-			if end := o.transcripts.ending(file); end.continuedIn == o.ID {
+			if end := o.transcripts.ending(o.Look, file); end.continuedIn == o.ID {
 				since = end.continuedAt
 			}
 		}
 	}
 	found := track.ParkedCopies{Since: cmp.Or(since, o.cursor.Began, o.tracker.Started), ParkedHere: since != 0}
-	eachRecord(o.file.path, found.Add)
+	eachRecord(o.Look, o.file.path, found.Add)
 	return found
 }

@@ -24,14 +24,19 @@ var uuidPattern = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{
 
 // sessionOf returns the session whose transcript a file is, or "". The client names a file after
 // its session, so only a file with another kind of name, such as a conflict copy, has to be read.
-func (t *transcripts) sessionOf(path string) events.SessionID {
+func (t *transcripts) sessionOf(look *tail.Look, path string) events.SessionID {
 	name, ok := strings.CutSuffix(filepath.Base(path), transcriptSuffix)
 	if !ok || strings.HasPrefix(name, "agent-") {
 		return ""
 	}
 	id := events.SessionID(name)
 	if len(name) != uuidLength || strings.Count(name, "-") != 4 || name[8] != '-' {
-		id = cmp.Or(t.ending(transcriptFile{path: path, stamp: tail.StampOf(path)}).session, events.SessionID(uuidPattern.FindString(name)), id)
+		var own tail.Look
+		recorded := t.ending(&own, transcriptFile{path: path, stamp: own.Stamp(path)}).session
+		if look.Fail(own.Err()); own.Err() != nil {
+			id = "" // The name alone does not make it a session's.
+		}
+		id = cmp.Or(recorded, events.SessionID(uuidPattern.FindString(name)), id)
 	}
 	if !events.SubjectSafe(id) || id == events.BusSession {
 		return ""
@@ -42,7 +47,7 @@ func (t *transcripts) sessionOf(path string) events.SessionID {
 // choose returns the copy to follow: the one that the session's process writes, else the one with the latest
 // record. Modification times are not used, since copying gives an old file a new time. last is the file
 // that was read before, and hosts are the processes, with the one that speaks for the session first.
-func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last string, hosts []host) transcriptFile {
+func (t *transcripts) choose(look *tail.Look, id events.SessionID, files []transcriptFile, last string, hosts []host) transcriptFile {
 	if len(files) < 2 {
 		return append(slices.Clip(files), transcriptFile{})[0]
 	}
@@ -59,9 +64,9 @@ func (t *transcripts) choose(id events.SessionID, files []transcriptFile, last s
 			prefer(writable),
 			// Each of two processes may write a copy of its own, and the one that speaks for the session counts.
 			prefer(func(f transcriptFile) bool {
-				return len(hosts) > 1 && atHome(f) && t.ending(f).at >= hosts[0].StartedAt
+				return len(hosts) > 1 && atHome(f) && t.ending(look, f).at >= hosts[0].StartedAt
 			}),
-			cmp.Compare(t.ending(a).at, t.ending(b).at),
+			cmp.Compare(t.ending(look, a).at, t.ending(look, b).at),
 			prefer(atHome),
 			prefer(named),
 			prefer(func(f transcriptFile) bool { return f.path == last }),
@@ -83,7 +88,7 @@ type ending struct {
 
 // ending reads a file's end as far back as its last dated record, unless the file is unchanged since the last call.
 // If the file cannot be read, the result is zero.
-func (t *transcripts) ending(file transcriptFile) ending {
+func (t *transcripts) ending(look *tail.Look, file transcriptFile) ending {
 	if end := t.endings.Get(file.path); end.stamp == file.stamp {
 		return end
 	}
@@ -97,7 +102,7 @@ func (t *transcripts) ending(file transcriptFile) ending {
 		}
 		return end.at != 0
 	})
-	if err != nil {
+	if look.Note(err); err != nil {
 		end = ending{}
 	}
 	t.endings.SetIf(end.stamp.Exists(), file.path, end)
@@ -117,21 +122,21 @@ func (end *ending) take(r *record.Record) {
 
 // original returns the session whose transcript a file is only a renamed copy of, or "". Such a file ends
 // with that session's id, begins with the same record as its transcript, and has no later record.
-func (t *transcripts) original(id events.SessionID, file transcriptFile) events.SessionID {
-	end := t.ending(file)
+func (t *transcripts) original(look *tail.Look, id events.SessionID, file transcriptFile) events.SessionID {
+	end := t.ending(look, file)
 	other := end.session
 	if other == id || !events.SubjectSafe(other) {
 		return ""
 	}
-	source := t.locate(other, "")
-	if first := firstUUID(file.path); first == "" || first != firstUUID(source.path) || end.at > t.ending(source).at {
+	source := t.locate(look, other, "")
+	if first := firstUUID(look, file.path); first == "" || first != firstUUID(look, source.path) || end.at > t.ending(look, source).at {
 		return ""
 	}
 	return other
 }
 
-func firstUUID(path string) (uuid string) {
-	eachRecord(path, func(r *record.Record, _ int64) bool {
+func firstUUID(look *tail.Look, path string) (uuid string) {
+	eachRecord(look, path, func(r *record.Record, _ int64) bool {
 		uuid = r.UUID.Text()
 		return uuid == ""
 	})

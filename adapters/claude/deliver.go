@@ -2,6 +2,7 @@ package claude
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -19,6 +20,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/socket"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -85,13 +87,23 @@ func (a *Adapter) receiver(id events.SessionID, stored events.Cursor) (*host, er
 	if err != nil {
 		return nil, err
 	}
-	o := observation{Adapter: a, Visit: driver.Visit{ID: id}, cursor: c}
-	o.findHosts()
-	h := o.host()
+	h, err := a.hostOf(id, c)
+	if err != nil {
+		return nil, err
+	}
 	if h == nil || h.State != proc.Alive || h.Socket == "" {
 		return nil, errors.New("the session has no live process with an inbox")
 	}
 	return h, nil
+}
+
+// hostOf returns the process that speaks for a session now, or nil.
+func (a *Adapter) hostOf(id events.SessionID, c cursor) (*host, error) {
+	a.registry.scan(false)
+	o := observation{Adapter: a, Visit: a.Begin(id, nil, 0), cursor: c}
+	o.findHosts()
+	a.registry.restore(o.taken)
+	return o.host(), o.Look.Err()
 }
 
 func (a *Adapter) prepare(ctx context.Context, delivery events.Delivery, stored events.Cursor) (net.Conn, []frame, error) {
@@ -142,10 +154,11 @@ func (a *Adapter) Recall(id events.SessionID, msg events.Message, stored events.
 	if err != nil {
 		return "", err
 	}
-	files := a.transcripts.all(id, c.Path, false)
-	path := a.transcripts.choose(id, files, c.Path, nil).path
+	look := new(tail.Look)
+	files := a.transcripts.all(look, look, id, c.Path, false)
+	path := a.transcripts.choose(look, id, files, c.Path, nil).path
 	if path == "" {
-		return "", errors.New("its transcript has been deleted")
+		return "", cmp.Or(look.Err(), errors.New("its transcript has been deleted"))
 	}
 	var found string
 	search := func(r *record.Record, _ int64) bool {
@@ -156,15 +169,16 @@ func (a *Adapter) Recall(id events.SessionID, msg events.Message, stored events.
 		}
 		return found == ""
 	}
-	if r := recordAt(path, msg.Offset); msg.Digest != 0 && (r == nil || search(r, 0)) {
+	// If the offset cannot be read, the search fails too, and gives the cause.
+	if r, _ := recordAt(path, msg.Offset); msg.Digest != 0 && (r == nil || search(r, 0)) {
 		for _, file := range files {
 			if found == "" {
-				eachRecord(file.path, search)
+				eachRecord(look, file.path, search)
 			}
 		}
 	}
 	if strings.TrimSpace(found) == "" {
-		return "", errors.New("its transcript does not hold its whole text")
+		return "", cmp.Or(look.Err(), errors.New("its transcript does not hold its whole text"))
 	}
 	return found, nil
 }

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -63,7 +65,9 @@ type desktopEntries struct {
 	host     *driver.Driver
 
 	scanning sync.Mutex
-	files    driver.Table[string, desktopFile]
+	// failed says that the last scan could not read a file or folder.
+	failed atomic.Bool
+	files  driver.Table[string, desktopFile]
 	// bySession holds the entry that stands, or stood, for each session. An entry is replaced, never changed.
 	bySession driver.Table[events.SessionID, *desktopEntry]
 }
@@ -78,19 +82,27 @@ type desktopFile struct {
 }
 
 // scan reads the files that have changed, and returns the sessions whose entries have.
-func (c *desktopEntries) scan() []events.SessionID {
+func (c *desktopEntries) scan(look *tail.Look) []events.SessionID {
 	c.scanning.Lock()
 	defer c.scanning.Unlock()
 	files := map[string]desktopFile{}
+	var own tail.Look
 	for _, pattern := range c.patterns {
-		paths, _ := filepath.Glob(pattern) // The settings have checked it.
-		for _, path := range paths {
+		for _, path := range own.Glob(pattern) {
 			// The app saves by writing a .tmp file and renaming it, but some installs never get to the rename.
 			name, draft := strings.CutSuffix(path, ".tmp")
 			if _, saved := files[name]; filepath.Ext(name) == ".json" && (!draft || !saved) {
 				files[name] = readDesktopFile(path, c.files.Get(name))
+				own.Note(files[name].problem)
 				c.host.Watch(filepath.Dir(path))
 			}
+		}
+	}
+	look.Fail(own.Failures()...)
+	if c.failed.Store(own.Err() != nil); own.Err() != nil {
+		// A file that was not listed may still be there.
+		for name, file := range c.files.All() {
+			files[name] = cmp.Or(files[name], file)
 		}
 	}
 	changed := c.files.Replace(files, func(a, b desktopFile) bool { return a == b })
@@ -116,7 +128,7 @@ func (c *desktopEntries) scan() []events.SessionID {
 // readDesktopFile reads a file if it has changed. While the file cannot be read, its previous entry stands.
 func readDesktopFile(path string, file desktopFile) desktopFile {
 	now := tail.StampOf(path)
-	if now == file.stamp && now.Settled() {
+	if now == file.stamp && now.Settled() && now.Exists() && !tail.Failed(file.problem) {
 		return file
 	}
 	var k desktopEntry

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -32,6 +33,8 @@ type jobs struct {
 
 	mu      sync.Mutex
 	rosters []*roster
+	// failed says that the last scan could not read a file.
+	failed atomic.Bool
 	// unobserved holds the sessions that changed has yet to return.
 	unobserved []events.SessionID
 }
@@ -66,33 +69,36 @@ func jobStatePath(configDir string, id jobID) string {
 }
 
 // scan reads the files that have changed. A supervisor that has ended has no jobs.
-func (j *jobs) scan() {
+func (j *jobs) scan(look *tail.Look) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	found := map[events.SessionID]job{}
+	var own tail.Look
 	for _, r := range j.rosters {
-		r.scan(found)
+		r.scan(&own, found)
 	}
+	j.failed.Store(own.Err() != nil)
+	look.Fail(own.Failures()...)
 	j.unobserved = append(j.unobserved, j.bySession.Replace(found, func(a, b job) bool { return a == b })...)
 }
 
 func (r *roster) listPath() string { return filepath.Join(r.dir, "daemon", "roster.json") }
 
-func (r *roster) scan(found map[events.SessionID]job) {
-	r.lock.refresh(filepath.Join(r.dir, "daemon.lock"))
+func (r *roster) scan(look *tail.Look, found map[events.SessionID]job) {
+	r.lock.refresh(look, filepath.Join(r.dir, "daemon.lock"))
 	supervisor := proc.ID{PID: r.lock.value.PID, Start: string(r.lock.value.ProcStart)}
 	if supervisor.PID == 0 || proc.Check(supervisor).State == proc.Ended {
 		r.list.problem, r.states = nil, nil
 		return
 	}
-	r.list.refresh(r.listPath())
+	r.list.refresh(look, r.listPath())
 	states := map[jobID]*cachedFile[jobState]{}
 	for id, worker := range r.list.value.Workers {
 		if !events.SubjectSafe(id) {
 			continue
 		}
 		state := cmp.Or(r.states[id], &cachedFile[jobState]{})
-		state.refresh(jobStatePath(r.dir, id))
+		state.refresh(look, jobStatePath(r.dir, id))
 		states[id] = state
 		if session := cmp.Or(state.value.Current, worker.Session); events.SubjectSafe(session) {
 			found[session] = job{id, supervisor, worker.Dispatch.Source == "spare"}
@@ -102,16 +108,16 @@ func (r *roster) scan(found map[events.SessionID]job) {
 }
 
 // changed scans, and returns the sessions whose job has come, changed or gone since the last call.
-func (j *jobs) changed() (ids []events.SessionID) {
-	j.scan()
+func (j *jobs) changed(look *tail.Look) (ids []events.SessionID) {
+	j.scan(look)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	ids, j.unobserved = j.unobserved, nil
 	return ids
 }
 
-// unreadablePath names the roster of a running supervisor if it cannot be read, or returns "".
-func (j *jobs) unreadablePath() string {
+// malformedPath names the roster of a running supervisor if it cannot be decoded, or returns "".
+func (j *jobs) malformedPath() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, r := range j.rosters {
@@ -129,14 +135,13 @@ type cachedFile[T any] struct {
 	problem error
 }
 
-func (w *cachedFile[T]) refresh(path string) {
-	if !tail.StampOf(path).Exists() {
-		*w = cachedFile[T]{}
-	} else if w.file.Stale(path) {
+func (w *cachedFile[T]) refresh(look *tail.Look, path string) {
+	if w.file.Stale(path) {
 		var value T
 		if _, w.problem = readJSON(path, &value); w.problem == nil || errors.Is(w.problem, fs.ErrNotExist) {
 			w.value, w.problem = value, nil
 		} else {
+			look.Note(w.problem)
 			w.file.Distrust()
 		}
 	}

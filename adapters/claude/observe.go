@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -37,6 +38,8 @@ type observation struct {
 	guarded      bool
 	// reports are what the client has told the reply sockets about deliveries to the session.
 	reports []track.Report
+	// taken are the entries whose files have gone, which the registry gives only once.
+	taken []entry
 
 	// The session's processes: hosts are alive or may be, with the one that speaks for it first. ended have
 	// ended, moved host another session now, and parkers have sent the session to the background.
@@ -57,11 +60,10 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 
 // FindProcesses finds the processes and the transcript, and prepares the tracker.
 func (o *observation) FindProcesses() bool {
-	if o.First {
-		o.registry.scan(false)
-	}
+	o.registry.scan(false)
 	o.findHosts()
 	o.watch()
+	o.requireFolders()
 	// A session that a supervisor is starting may have no file or process yet.
 	if job := o.jobs.bySession.Get(o.ID); o.knownOnlyByFile() && o.file.path == "" && (job.id == "" || job.spare) {
 		return false
@@ -99,8 +101,11 @@ func (o *observation) ReadRecords() (more bool, err error) {
 // findHosts sorts the session's present and former processes into hosts, ended, moved and parkers.
 func (o *observation) findHosts() {
 	o.hosts, o.ended, o.moved, o.parkers = nil, nil, nil, nil
-	for _, e := range o.registry.entries(o.ID, o.cursor.Hosts) {
+	entries, taken := o.registry.entries(o.ID, o.cursor.Hosts)
+	o.taken = append(o.taken, taken...)
+	for _, e := range entries {
 		h := host{e, proc.Check(e.process())}
+		o.Look.NoteShortage(h.Err)
 		h.StartedAt = o.began(h)
 		switch {
 		case e.Session != o.ID:
@@ -120,6 +125,7 @@ func (o *observation) findHosts() {
 		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(a.StartedAt, b.StartedAt), cmp.Compare(a.PID, b.PID))
 	})
 	slices.SortFunc(o.ended, func(a, b host) int { return cmp.Compare(b.StartedAt, a.StartedAt) })
+	o.registry.noteFailures(o.Look, o.hosts)
 }
 
 // startupTime is shorter than the client takes to write its first record, and longer than the error in a start time.
@@ -135,6 +141,7 @@ func (o *observation) began(h host) events.Time {
 		return h.StartedAt
 	}
 	started, err := proc.StartTime(h.PID)
+	o.Look.NoteShortage(err)
 	if at := events.At(started.Add(startupTime)); err == nil && at < h.StartedAt && h.StartedAt.Sub(at) < time.Minute {
 		return at
 	}
@@ -164,9 +171,17 @@ func (o *observation) watch() {
 
 // locate finds the session's files. search looks in every project, since a new process may have resumed a new copy.
 func (o *observation) locate(search bool) {
-	o.files = o.transcripts.all(o.ID, o.cursor.Path, search)
+	var elsewhere tail.Look
+	o.files = o.transcripts.all(o.Look, &elsewhere, o.ID, o.cursor.Path, search)
+	if h := o.host(); h != nil && (search || len(o.files) == 0) {
+		o.Look.Stamp(filepath.Join(projectDir(h.configDir(), h.Cwd), fileName(o.ID)))
+	}
+	// A process may have moved its transcript, or resumed one, where the search could not look.
+	if len(o.files) == 0 && len(o.processes()) > 0 && (o.cursor.Path != "" || o.host() != nil && !o.host().Status.AtRest()) {
+		o.Look.Fail(elsewhere.Err())
+	}
 	o.transcripts.files.SetIf(len(o.files) > 0, o.ID, o.files) // They are about to be read, so no survey need report them.
-	o.file = o.transcripts.choose(o.ID, o.files, o.cursor.Path, o.hosts)
+	o.file = o.transcripts.choose(o.Look, o.ID, o.files, o.cursor.Path, o.hosts)
 }
 
 // isNew reports whether a process has not been seen with the session before.

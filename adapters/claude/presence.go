@@ -12,6 +12,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/socket"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -33,9 +34,10 @@ func bootedSince(unixNano int64) bool {
 
 // Recheck reads the registry again before a session is called gone.
 func (o *observation) Recheck() bool {
-	if o.Unreadable != nil || o.host() != nil {
+	if o.host() != nil {
 		return true
 	}
+	o.requireDesktop()
 	known, ended := len(o.processes()), o.ended
 	o.registry.scan(len(o.cursor.Hosts) > 0 || o.grew)
 	if o.findHosts(); o.host() != nil || len(o.processes()) > known {
@@ -48,11 +50,7 @@ func (o *observation) Recheck() bool {
 }
 
 func (o *observation) Judge() events.Presence {
-	switch {
-	case o.Unreadable != nil:
-		o.keepHosts(o.processes())
-		return o.UnreadablePresence(time.Minute)
-	case o.host() == nil:
+	if o.host() == nil {
 		return o.absence()
 	}
 	return o.presence()
@@ -85,6 +83,9 @@ func (o *observation) presence() (p events.Presence) {
 	})
 	o.LookAgain(t.Settle(status, o.changedAt()))
 	p = events.Presence{Evidence: h.Why, PID: h.PID, Started: h.StartedAt, Queued: len(t.Queue)}
+	if h.Err != nil {
+		o.LookAgainIn(lateFlush)
+	}
 	if h.State != proc.Alive {
 		return p
 	}
@@ -164,15 +165,16 @@ func (o *observation) unrecorded(h *host) bool {
 		}
 		o.LookAgain(due)
 	}
-	return o.tracker.Newest < h.StartedAt && startedWithoutHistory(h.PID)
+	return o.tracker.Newest < h.StartedAt && startedWithoutHistory(o.Look, h.PID)
 }
 
 // startedWithoutHistory reports whether a process was told to keep no transcript. It is false if the system does not
 // show the process's arguments and environment.
-func startedWithoutHistory(pid int) bool {
+func startedWithoutHistory(look *tail.Look, pid int) bool {
 	p := process.Process{Pid: int32(pid)} //nolint:gosec // The pid is a live process's.
-	args, _ := p.CmdlineSlice()
-	env, _ := p.Environ()
+	args, argsErr := p.CmdlineSlice()
+	env, envErr := p.Environ()
+	look.NoteShortage(argsErr, envErr)
 	return slices.Contains(args, "--no-session-persistence") || slices.ContainsFunc(env, func(pair string) bool {
 		value, set := strings.CutPrefix(pair, "CLAUDE_CODE_SKIP_PROMPT_HISTORY=")
 		return set && slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(value))

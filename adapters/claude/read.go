@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"errors"
 	"hash/maphash"
 	"io/fs"
@@ -136,24 +137,26 @@ func (o *observation) detectCopy(r *record.Record) (found, postponed bool) {
 		o.tracker.SetParkedCopies(copies)
 		return true, copies.Undecided() && o.host() != nil && len(o.tracker.Events) == 0
 	case r.SessionID.IsText() && !r.SessionID.Is(string(o.ID)):
-		o.original = o.transcripts.original(o.ID, o.file)
+		o.original = o.transcripts.original(o.Look, o.ID, o.file)
 		return true, o.original != ""
 	}
 	return false, false
 }
 
-func recordAt(path string, offset int64) *record.Record {
+// recordAt returns the record at an offset of a file, or nil if there is none.
+func recordAt(path string, offset int64) (*record.Record, error) {
 	var r record.Record
-	if line, err := tail.LineAt(path, offset); err != nil || !r.Parse(line) {
-		return nil
+	line, err := tail.LineAt(path, offset)
+	if err != nil || !r.Parse(line) {
+		return nil, err
 	}
-	return &r
+	return &r, nil
 }
 
-// eachRecord visits a file's whole records until visit returns false, or the file cannot be read.
-func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
+// eachRecord visits a file's whole records until visit returns false.
+func eachRecord(look *tail.Look, path string, visit func(r *record.Record, offset int64) bool) {
 	var r record.Record
-	for line := range tail.Lines(path) {
+	for line := range look.Lines(path) {
 		for at, whole := range r.All(line.Bytes) {
 			if whole && !visit(&r, line.Offset+int64(at)) {
 				return
@@ -163,8 +166,8 @@ func eachRecord(path string, visit func(r *record.Record, offset int64) bool) {
 }
 
 // sessionStart returns when /clear began a session, if it did, and whether its file holds any conversation yet.
-func (a *Adapter) sessionStart(id events.SessionID) (clearedAt events.Time, begun bool) {
-	eachRecord(a.transcripts.locate(id, "").path, func(r *record.Record, _ int64) bool {
+func (o *observation) sessionStart(id events.SessionID) (clearedAt events.Time, begun bool) {
+	eachRecord(o.Look, o.transcripts.locate(o.Look, id, "").path, func(r *record.Record, _ int64) bool {
 		if r.Type.Is("user") && strings.HasPrefix(r.Message.Prose(), "<command-name>/clear<") {
 			clearedAt = events.At(r.Timestamp.Time())
 		}
@@ -195,7 +198,7 @@ func (o *observation) loadUUIDs(through int64) {
 		return
 	}
 	o.seen = uuids{}
-	eachRecord(o.file.path, func(r *record.Record, at int64) bool {
+	eachRecord(o.Look, o.file.path, func(r *record.Record, at int64) bool {
 		if at <= through && r.UUID.IsText() {
 			o.seen.note(r.UUID, at)
 		}
@@ -219,7 +222,13 @@ func (o *observation) Where(uuid []byte, before int64) (offset int64, found bool
 }
 
 // Record implements [track.Lookup]. It reads the record at an offset again.
-func (o *observation) Record(offset int64) *record.Record { return recordAt(o.file.path, offset) }
+func (o *observation) Record(offset int64) *record.Record {
+	r, err := recordAt(cmp.Or(o.file.path, o.cursor.Path), offset)
+	if o.Look.Note(err); o.file.path != "" && errors.Is(err, fs.ErrNotExist) {
+		o.Look.Fail(err) // The file has just been moved or deleted. The next observation shows which.
+	}
+	return r
+}
 
 // Session implements [track.Lookup]. It returns the session that had an address at a given time, or "".
 func (o *observation) Session(address string, at events.Time) events.SessionID {
@@ -231,6 +240,7 @@ func (o *observation) Session(address string, at events.Time) events.SessionID {
 		}
 	}
 	o.registry.scan(false)
+	o.registry.noteFailures(o.Look, o.hosts)
 	e, ok := o.registry.find(address)
 	if !ok || e.StartedAt > at {
 		return ""

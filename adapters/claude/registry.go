@@ -29,8 +29,9 @@ type registry struct {
 	mu      sync.Mutex
 	folders []tail.Freshness // of each of dirs
 	files   map[string]*registryFile
-	// unreadable holds the folders that cannot be read, and the unreadable files that have never named a session.
-	unreadable map[string]bool
+	// failed holds the folders and files that cannot be read. nameless holds the files that have never named a session.
+	failed   map[string]error
+	nameless map[string]bool
 	// bySession also holds entries whose file has gone, until they have been observed.
 	bySession map[events.SessionID][]entry
 	// unobserved holds the sessions whose entries have changed.
@@ -45,7 +46,7 @@ type registryFile struct {
 
 func (r *registry) open(dirs []string, host *driver.Driver) {
 	r.dirs, r.host, r.folders = dirs, host, make([]tail.Freshness, len(dirs))
-	r.files, r.unreadable = map[string]*registryFile{}, map[string]bool{}
+	r.files, r.failed, r.nameless = map[string]*registryFile{}, map[string]error{}, map[string]bool{}
 	r.bySession, r.unobserved = map[events.SessionID][]entry{}, map[events.SessionID]bool{}
 }
 
@@ -60,8 +61,8 @@ func (r *registry) scan(force bool) {
 		r.host.Watch(filepath.Dir(dir))
 		r.host.Watch(dir)
 		list, err := os.ReadDir(dir)
-		if delete(r.unreadable, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			r.unreadable[dir] = true
+		if delete(r.failed, dir); tail.Failed(err) {
+			r.failed[dir] = err
 			r.folders[i].Distrust()
 		}
 		present := make(map[string]bool, len(list))
@@ -103,14 +104,22 @@ func (r *registry) read(path string) {
 	}
 	e := entry{Path: path, stamp: now, listed: true}
 	data, err := readJSON(path, &e)
-	for began := time.Now(); err != nil && file.Session == "" && time.Since(now.Time()).Abs() < rewriteWait && time.Since(began) < rewriteWait; {
+	for began := time.Now(); err != nil && !tail.Failed(err) && file.Session == "" && time.Since(now.Time()).Abs() < rewriteWait && time.Since(began) < rewriteWait; {
 		time.Sleep(time.Millisecond)
 		now = tail.StampOf(path)
 		e = entry{Path: path, stamp: now, listed: true}
 		data, err = readJSON(path, &e)
 	}
+	if tail.Failed(err) {
+		if r.failed[path] == nil && file.Session != "" {
+			r.unobserved[file.Session] = true
+		}
+		r.files[path], r.failed[path], file.trusted = file, err, tail.Stamp{}
+		return
+	}
+	delete(r.failed, path)
 	problem := "the registry entry " + path + " cannot be read"
-	if delete(r.unreadable, path); errors.Is(err, fs.ErrNotExist) {
+	if delete(r.nameless, path); errors.Is(err, fs.ErrNotExist) {
 		delete(r.files, path)
 		r.host.NoteProblem(problem, nil)
 		file.listed = false
@@ -133,7 +142,7 @@ func (r *registry) read(path string) {
 		// Half an entry still shows that the session may have a process.
 		e = entry{PID: pid, Session: events.SessionID(match[1]), Path: path, stamp: now, listed: true}
 	case file.Session == "":
-		r.unreadable[path] = true
+		r.nameless[path] = true
 		return
 	case file.Status.AtRest():
 		// The file is being rewritten, so the session may be about to turn busy. Its quiet period starts again.
@@ -178,16 +187,18 @@ func (r *registry) changed() []events.SessionID {
 }
 
 // entries returns a session's current entries, and those of the known processes, which may host another session now.
-func (r *registry) entries(id events.SessionID, known []entry) []entry {
+// An entry whose file has gone is returned only once, and is in taken too.
+func (r *registry) entries(id events.SessionID, known []entry) (list, taken []entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range slices.Concat(known, r.bySession[id]) {
 		r.read(e.Path)
 	}
-	list := slices.Clone(r.bySession[id])
+	list = slices.Clone(r.bySession[id])
 	for _, e := range list {
 		if !e.listed {
 			r.unindex(e)
+			taken = append(taken, e)
 		}
 	}
 	delete(r.unobserved, id)
@@ -203,7 +214,18 @@ func (r *registry) entries(id events.SessionID, known []entry) []entry {
 		}
 		list = append(list, e)
 	}
-	return list
+	return list, taken
+}
+
+// restore puts back the entries whose files have gone, after a visit that took them has failed.
+func (r *registry) restore(entries []entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range entries {
+		if !slices.ContainsFunc(r.bySession[e.Session], func(o entry) bool { return o.Path == e.Path }) {
+			r.bySession[e.Session] = append(r.bySession[e.Session], e)
+		}
+	}
 }
 
 // lists reports whether a session has an entry.
@@ -266,17 +288,4 @@ func (r *registry) find(address string) (found entry, ok bool) {
 		return dead[0], true
 	}
 	return found, ok
-}
-
-// unreadablePath returns an unreadable folder or file that may hide the process that changed a transcript, or "".
-func (r *registry) unreadablePath(changed time.Time) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, path := range slices.Sorted(maps.Keys(r.unreadable)) {
-		pid, _ := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".json"))
-		if started, err := proc.StartTime(pid); slices.Contains(r.dirs, path) || err == nil && started.Before(changed) {
-			return path
-		}
-	}
-	return ""
 }

@@ -88,6 +88,15 @@ func (b *replySockets) sent(id events.SessionID, msg events.Message) sentDeliver
 	return sentDelivery{}
 }
 
+// restoreReports undoes takeReports.
+func (b *replySockets) restoreReports(id events.SessionID, taken []track.Report) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(taken) > 0 {
+		b.reports[id] = append(taken, b.reports[id]...)
+	}
+}
+
 // takeReports returns a session's reports since the last call.
 func (b *replySockets) takeReports(id events.SessionID) []track.Report {
 	b.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
@@ -129,7 +130,7 @@ func (r *rig) look(later time.Duration) bus.Session {
 	r.t.Helper()
 	r.ahead += later
 	ids := []events.SessionID{id}
-	for _, s := range r.adapter.Survey(adapters.All) {
+	for _, s := range r.adapter.Survey(adapters.All, new(tail.Look)) {
 		ids = append(ids, s.ID)
 	}
 	for _, each := range ids {

@@ -32,18 +32,23 @@ func (o *observation) readSettings() {
 			o.guarded = false
 			return
 		}
-		o.settings.Update(h.process(), func(p *processSettings) {
-			p.session = o.ID
-			if p.refresh(&h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd)); i == 0 {
-				o.hostSettings, o.guarded = *p, true
+		o.settings.Compute(h.process(), func(p *processSettings) (keep bool) {
+			next := *p
+			next.session = o.ID
+			if next.refresh(o.Look, &h, cmp.Or(h.Cwd, o.cursor.Track.Facts.Cwd)); i == 0 {
+				o.hostSettings, o.guarded = next, true
 			}
-			o.guarded = p.stack.Guarded(o.opts.Home, h.PID) && o.guarded
+			o.guarded = next.stack.Guarded(o.Look, o.opts.Home, h.PID) && o.guarded
+			if o.Look.Err() == nil {
+				*p = next
+			}
+			return p.stack != nil
 		})
 	}
 }
 
 // refresh reads the files again if they, or the session's folder, have changed.
-func (p *processSettings) refresh(h *host, cwd string) {
+func (p *processSettings) refresh(look *tail.Look, h *host, cwd string) {
 	old := p.stack
 	if old != nil && p.launched && old.Cwd == cwd && !old.Stale(tail.StampOf) {
 		return
@@ -53,9 +58,9 @@ func (p *processSettings) refresh(h *host, cwd string) {
 		process.Launch = old.Launch
 	} else {
 		// With --worktree the session's folder is not the one that it was started in.
-		process.Launch, p.launched = layers.ReadLaunch(h.PID, process.ConfigDir, cwd, layers.RepositoryRoot(cwd))
+		process.Launch, p.launched = layers.ReadLaunch(look, h.PID, process.ConfigDir, cwd, layers.RepositoryRoot(look, cwd))
 	}
-	if p.stack = layers.Read(process); old != nil && p.stack.SameFiles(old) {
+	if p.stack = layers.Read(look, process); old != nil && p.stack.SameFiles(old) {
 		return
 	}
 	p.observed = observedGate{}
@@ -80,7 +85,7 @@ func (a *Adapter) settingsChanged() (ids []events.SessionID) {
 			if hosts && p.stack.Stale(stampOf) {
 				ids = append(ids, p.session)
 			}
-			return hosts || proc.Check(process).State == proc.Alive
+			return hosts || proc.Check(process).State != proc.Ended
 		})
 	}
 	return ids

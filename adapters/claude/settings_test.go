@@ -15,6 +15,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/socket"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -183,7 +184,7 @@ func TestWhatTheClientDoesOutranksTheFiles(t *testing.T) {
 func TestASurveyNoticesAProjectsSettings(t *testing.T) {
 	r := newDeliveryRig(t, "{}")
 	sighted := func() bool {
-		return slices.ContainsFunc(r.adapter.Survey(adapters.Live), func(s adapters.Sighting) bool { return s.ID == id })
+		return slices.ContainsFunc(r.adapter.Survey(adapters.Live, new(tail.Look)), func(s adapters.Sighting) bool { return s.ID == id })
 	}
 	r.write(r.turn("one"))
 	livetest.WaitFor(t, "the session to be left alone", func() bool { r.look(0); return !sighted() })
@@ -209,7 +210,7 @@ func TestASessionIsGuardedOnlyIfEachOfItsProcessesRunsTheHook(t *testing.T) {
 		}
 		e, err := claudesim.ReadEntry(path)
 		livetest.Must(t, err)
-		stack := layers.Read(layers.Process{ConfigDir: r.box.Path(".claude"), ManagedDir: layers.ManagedDir()})
+		stack := layers.Read(new(tail.Look), layers.Process{ConfigDir: r.box.Path(".claude"), ManagedDir: layers.ManagedDir()})
 		if livetest.Must(t, stack.Prove(r.box.BusHome, e.PID, layers.OnPrompt, program)); !enforced() {
 			t.Error("it is not enforced once every process has")
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
-	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
@@ -25,19 +24,20 @@ type liveSession struct {
 }
 
 // Survey implements [adapters.Adapter].
-func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
+func (a *Adapter) Survey(depth adapters.Depth, look *tail.Look) []adapters.Sighting {
 	a.registry.scan(true)
-	live := slices.Concat(a.registry.changed(), a.jobs.changed())
+	a.registry.noteFailures(look, nil)
+	live := slices.Concat(a.registry.changed(), a.jobs.changed(look))
 	for id := range a.live.All() {
-		if a.transcripts.hasChanged(id) || a.HasProcess(id, proc.Ended) {
+		if a.transcripts.hasChanged(id) || a.LostProcess(id) {
 			live = append(live, id)
 		}
 	}
 	live = append(live, a.settingsChanged()...)
 	// A live session needs its desktop entry too, and the first survey may be of either depth.
-	others := a.desktop.scan()
+	others := a.desktop.scan(look)
 	if depth == adapters.All {
-		others = append(others, a.transcripts.survey()...)
+		others = append(others, a.transcripts.survey(look)...)
 	}
 	var sightings []adapters.Sighting
 	for i, id := range append(live, others...) {
@@ -65,7 +65,7 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 	case slices.Contains(a.transcripts.roots, path), name == layers.FileName && slices.Contains(a.opts.Dirs, dir):
 		return slices.Collect(maps.Keys(a.live.All()))
 	case strings.HasPrefix(name, desktopPrefix):
-		return a.desktop.scan()
+		return a.desktop.scan(new(tail.Look)) // The next survey reports a failure.
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -33,10 +32,9 @@ type transcriptFile struct {
 	stamp tail.Stamp
 }
 
-func (t *transcripts) projects() (dirs []string) {
+func (t *transcripts) projects(look *tail.Look) (dirs []string) {
 	for _, root := range t.roots {
-		list, _ := os.ReadDir(root) // A folder that is missing has no projects.
-		for _, item := range list {
+		for _, item := range look.List(root) {
 			if !item.Type().IsRegular() {
 				dirs = append(dirs, filepath.Join(root, item.Name()))
 			}
@@ -46,29 +44,28 @@ func (t *transcripts) projects() (dirs []string) {
 }
 
 // in returns the transcripts of one project.
-func (t *transcripts) in(dir string) (files []transcriptFile) {
-	list, _ := os.ReadDir(dir) // The folder may have just been moved.
-	for _, item := range list {
+func (t *transcripts) in(look *tail.Look, dir string) (files []transcriptFile) {
+	for _, item := range look.List(dir) {
 		if item.IsDir() {
 			continue
 		}
 		path := dir + string(filepath.Separator) + item.Name()
-		if id := t.sessionOf(path); id != "" {
-			files = append(files, transcriptFile{path, id, tail.StampOf(path)})
+		if id := t.sessionOf(look, path); id != "" {
+			files = append(files, transcriptFile{path, id, look.Stamp(path)})
 		}
 	}
 	return files
 }
 
 // survey returns the sessions that have a file which is new, changed or gone.
-func (t *transcripts) survey() []events.SessionID {
-	dirs := t.projects()
+func (t *transcripts) survey(look *tail.Look) []events.SessionID {
+	dirs := t.projects(look)
 	lists := make([][]transcriptFile, len(dirs))
 	var listing errgroup.Group
 	listing.SetLimit(runtime.GOMAXPROCS(0))
 	for i, dir := range dirs {
 		listing.Go(func() error {
-			lists[i] = t.in(dir)
+			lists[i] = t.in(look, dir)
 			return nil
 		})
 	}
@@ -99,7 +96,7 @@ func (t *transcripts) hasChanged(id events.SessionID) bool {
 
 // notice adds the file of a file event to its session's list, and returns that session, or "".
 func (t *transcripts) notice(path string) events.SessionID {
-	id := t.sessionOf(path)
+	id := t.sessionOf(new(tail.Look), path) // The next survey reports a failure.
 	t.files.Compute(id, func(files *[]transcriptFile) bool {
 		// A session with no known file needs no note, since every project is searched for it.
 		if len(*files) > 0 && !hasPath(*files, path) {
@@ -117,40 +114,46 @@ func projectDir(configDir, cwd string) string {
 	return filepath.Join(configDir, "projects", notAlphanumeric.ReplaceAllString(cwd, "-"))
 }
 
-// all returns a session's files as they are now. last is the file that was read before.
-// It looks in every project if search is set, if no file is known, or if one has gone.
-func (t *transcripts) all(id events.SessionID, last string, search bool) (files []transcriptFile) {
-	add := func(path string) (exists bool) {
-		file := transcriptFile{path, id, tail.StampOf(path)}
+// all returns a session's files as they are now. last is the file that was read before. It looks in every
+// project if search is set, if no file is known, or if one has gone. What it cannot read of the known files goes to
+// look. What it cannot read in the search goes to elsewhere, since a project that is closed to ccbus need not be this session's.
+func (t *transcripts) all(look, elsewhere *tail.Look, id events.SessionID, last string, search bool) (files []transcriptFile) {
+	add := func(look *tail.Look, path string) (exists bool) {
+		file := transcriptFile{path, id, look.Stamp(path)}
 		if file.stamp.Exists() && !hasPath(files, path) {
 			files = append(files, file)
 		}
 		return file.stamp.Exists()
 	}
 	for _, file := range t.files.Get(id) {
-		search = !add(file.path) || search
+		search = !add(look, file.path) || search
 	}
-	if search || len(files) == 0 {
-		if t.covers(last) && t.sessionOf(last) == id {
-			add(last)
-		}
-		for _, dir := range t.projects() {
-			if path := filepath.Join(dir, fileName(id)); t.sessionOf(path) == id {
-				add(path)
+	if t.inRoots(last) && !hasPath(files, last) && t.sessionOf(look, last) == id {
+		add(look, last)
+	}
+	if search || len(t.files.Get(id)) == 0 {
+		for _, dir := range t.projects(elsewhere) {
+			if path := filepath.Join(dir, fileName(id)); t.sessionOf(elsewhere, path) == id {
+				add(elsewhere, path)
 			}
 		}
 	}
+	look.NoteShortage(elsewhere.Failures()...)
 	slices.SortFunc(files, byPath)
 	return files
 }
 
 // locate returns the latest of a session's files, or the zero value. last is the file that was read before.
-func (t *transcripts) locate(id events.SessionID, last string) transcriptFile {
-	return t.choose(id, t.all(id, last, false), last, nil)
+func (t *transcripts) locate(look *tail.Look, id events.SessionID, last string) transcriptFile {
+	return t.choose(look, id, t.all(look, new(tail.Look), id, last, false), last, nil)
 }
+
+// inRoots reports whether path is below one of the roots.
+func (t *transcripts) inRoots(path string) bool { return slices.Contains(t.roots, rootOf(path)) }
+
+func rootOf(path string) string { return filepath.Dir(filepath.Dir(path)) }
 
 // covers reports whether path is below one of the roots, and that root exists.
 func (t *transcripts) covers(path string) bool {
-	root := filepath.Dir(filepath.Dir(path))
-	return slices.Contains(t.roots, root) && tail.StampOf(root).Exists()
+	return t.inRoots(path) && tail.StampOf(rootOf(path)).Exists()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
 	"github.com/ccbus/ccbus/adapters/driver"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -30,20 +31,19 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		return adapters.NotDelivered(err)
 	}
 	ready := func() bool {
-		a.registry.scan(false)
-		o := observation{Adapter: a, Visit: driver.Visit{ID: delivery.To}, cursor: c}
-		o.findHosts()
+		h, err := a.hostOf(delivery.To, c)
 		// Until the process has a status it does not know its permission mode, and holds every message.
-		return o.host() != nil && o.host().Status != ""
+		return err == nil && h != nil && h.Status != ""
 	}
 	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), delivery, stored) })
 }
 
 // resumption is the run that resumes a session as it was.
 func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Headless, error) {
-	path := a.transcripts.locate(delivery.To, c.Path).path
-	if path == "" {
-		return adapters.Headless{}, errors.New("the session has no transcript to resume")
+	look := new(tail.Look)
+	path := a.transcripts.locate(look, delivery.To, c.Path).path
+	if path == "" || look.Err() != nil {
+		return adapters.Headless{}, cmp.Or(look.Err(), errors.New("the session has no transcript to resume"))
 	}
 	args := []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}
 	facts := &c.Track.Facts

@@ -8,6 +8,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex/codexsetup"
 	"github.com/ccbus/ccbus/adapters/driver"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -37,9 +38,9 @@ func New(opts adapters.Options) *Adapter {
 }
 
 // Survey implements [adapters.Adapter].
-func (a *Adapter) Survey(depth adapters.Depth) (found []adapters.Sighting) {
+func (a *Adapter) Survey(depth adapters.Depth, look *tail.Look) (found []adapters.Sighting) {
 	for _, h := range a.homes {
-		found = append(found, h.survey(depth)...)
+		found = append(found, h.survey(depth, look)...)
 	}
 	return found
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -42,7 +43,7 @@ func (f folder) has(path string) bool {
 // filesToRead returns the files to read, in order. Of several copies, the thread continues in the
 // one that its process writes, else in the latest. A copy that was followed before is read
 // first, since it may show what became of a message that was delivered to its process.
-func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
+func (t *tracker) filesToRead(folders []folder) (files []rolloutFile) {
 	copies := map[string][]rolloutFile{}
 	for _, f := range folders {
 		for _, p := range f.files {
@@ -50,9 +51,9 @@ func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(copies)) {
-		picked := c.pick(copies[key], folders)
+		picked := t.pick(copies[key], folders)
 		for _, p := range copies[key] {
-			if c.progressOf(p.path) != nil && !slices.Contains(picked, p) {
+			if t.progressOf(p.path) != nil && !slices.Contains(picked, p) {
 				files = append(files, p)
 			}
 		}
@@ -62,7 +63,7 @@ func (c *cursor) filesToRead(folders []folder) (files []rolloutFile) {
 }
 
 // pick returns the copy of each live process, or else the latest.
-func (c *cursor) pick(copies []rolloutFile, folders []folder) (picked []rolloutFile) {
+func (t *tracker) pick(copies []rolloutFile, folders []folder) (picked []rolloutFile) {
 	for _, f := range folders {
 		own := slices.DeleteFunc(slices.Clone(copies), func(p rolloutFile) bool { return !slices.Contains(f.files, p) })
 		if f.lock.State != lockHeld || len(own) == 0 {
@@ -71,32 +72,32 @@ func (c *cursor) pick(copies []rolloutFile, folders []folder) (picked []rolloutF
 		if i := slices.IndexFunc(own, f.writes); i >= 0 {
 			own = own[i : i+1]
 		}
-		picked = append(picked, c.latest(own))
+		picked = append(picked, t.latest(own))
 	}
 	if len(picked) == 0 {
-		return []rolloutFile{c.latest(copies)}
+		return []rolloutFile{t.latest(copies)}
 	}
 	return picked
 }
 
 // latest returns the copy that was written last. Among equals it prefers the copy that
 // Codex would resume, and then the copy that has been followed so far.
-func (c *cursor) latest(copies []rolloutFile) rolloutFile {
+func (t *tracker) latest(copies []rolloutFile) rolloutFile {
 	if len(copies) == 1 {
 		return copies[0]
 	}
 	written := map[rolloutFile]events.Time{}
 	for _, p := range copies {
-		written[p] = p.lastWritten()
+		written[p] = p.lastWritten(t.look)
 	}
-	rank := func(p rolloutFile) int { return driver.Rank(!p.renamed, !p.archived, !p.compressed, p.path == c.Path) }
+	rank := func(p rolloutFile) int { return driver.Rank(!p.renamed, !p.archived, !p.compressed, p.path == t.Path) }
 	return slices.MaxFunc(copies, func(a, b rolloutFile) int {
 		return cmp.Or(cmp.Compare(written[a], written[b]), cmp.Compare(rank(a), rank(b)))
 	})
 }
 
 // agreeUntil returns the first offset between from and limit at which two copies differ, or where the comparison ended.
-func agreeUntil(a, b rolloutFile, from, limit int64) (int64, error) {
+func agreeUntil(look *tail.Look, a, b rolloutFile, from, limit int64) (int64, error) {
 	var streams [2]*bufio.Reader
 	for i, p := range []rolloutFile{a, b} {
 		stream, done, err := p.bytesFrom(from)
@@ -110,6 +111,8 @@ func agreeUntil(a, b rolloutFile, from, limit int64) (int64, error) {
 		x, errA := streams[0].ReadByte()
 		y, errB := streams[1].ReadByte()
 		if errA != nil || errB != nil || x != y {
+			look.Note(errA)
+			look.Note(errB)
 			return from, nil
 		}
 	}

@@ -38,8 +38,8 @@ func (a *Adapter) Deliver(ctx context.Context, delivery events.Delivery, stored 
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	if h.lockOf(delivery.To).State != lockHeld {
-		return adapters.NotDelivered(errors.New("the thread has no process"))
+	if look := new(tail.Look); h.lockOf(look, delivery.To).State != lockHeld {
+		return adapters.NotDelivered(cmp.Or(look.Err(), errors.New("the thread has no process")))
 	}
 	server, hosts, err := a.connect(ctx, h, delivery.To)
 	if err != nil {
@@ -78,7 +78,12 @@ func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) err
 // connect dials Codex's daemon if the daemon hosts the thread and answers, and otherwise starts a private server.
 // So a daemon that is stopped finds its messages in the stored queue, from which they can still be taken back.
 func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) (s *server, hosts bool, err error) {
-	if h.mayBeInDaemon(id) {
+	look := new(tail.Look)
+	inDaemon := h.mayBeInDaemon(look, id)
+	if err := look.Err(); err != nil {
+		return nil, false, err
+	}
+	if inDaemon {
 		ctx, giveUp := context.WithCancel(ctx)
 		patience := time.AfterFunc(greetingTimeout, giveUp)
 		s, err = h.dialDaemon(ctx)
@@ -92,22 +97,22 @@ func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) 
 	return s, false, err
 }
 
-func (h location) mayBeInDaemon(id events.SessionID) bool {
-	w := h.lockOf(id)
-	return w.State == lockHeld && !h.embedded(w)
+func (h location) mayBeInDaemon(look *tail.Look, id events.SessionID) bool {
+	w := h.lockOf(look, id)
+	return w.State == lockHeld && !h.embedded(look, w)
 }
 
 // Ping implements [adapters.Pinger]. Only Codex's daemon has a socket. Any other process
 // takes its messages from the stored queue, where they can be seen.
 func (a *Adapter) Ping(ctx context.Context, id events.SessionID, stored events.Cursor) error {
 	h, _, err := a.locate(id, stored)
-	switch {
+	switch look := new(tail.Look); {
 	case err != nil:
 		return err
-	case h.lockOf(id).State != lockHeld:
-		return errors.New("the thread has no process")
-	case !h.mayBeInDaemon(id):
-		return nil
+	case h.lockOf(look, id).State != lockHeld:
+		return cmp.Or(look.Err(), errors.New("the thread has no process"))
+	case !h.mayBeInDaemon(look, id):
+		return look.Err()
 	}
 	switch s, err := h.dialDaemon(ctx); {
 	case err == nil:
@@ -150,7 +155,10 @@ func (a *Adapter) Retract(ctx context.Context, id events.SessionID, message even
 			}
 		}
 	}
-	rows, _, _ := h.queuedIn(cmp.Or(left.queueDir, h.dir), id)
+	rows, _, fault := h.queuedIn(cmp.Or(left.queueDir, h.dir), id)
+	if fault != "" {
+		return errors.New(fault)
+	}
 	i := slices.IndexFunc(rows, func(row queueRow) bool { return row.Message.ID == message })
 	if i < 0 {
 		return errTaken
@@ -179,14 +187,15 @@ func (a *Adapter) Recall(id events.SessionID, message events.Message, stored eve
 		return "", err
 	}
 	// The offset does not say which file the message is in, and a rewrite moves it.
+	look := new(tail.Look)
 	for _, other := range a.homesOf(id, h.dir) {
-		for _, p := range other.filesOf(id) {
+		for _, p := range other.filesOf(look, id, "") {
 			if text, err := p.find(message.Digest); text != "" || err != nil {
 				return text, err
 			}
 		}
 	}
-	return "", fmt.Errorf("no rollout of thread %s holds the message: no turn took it, or the file was rewritten", id)
+	return "", cmp.Or(look.Err(), fmt.Errorf("no rollout of thread %s holds the message: no turn took it, or the file was rewritten", id))
 }
 
 // find returns the text of the message that has a digest, or "".
@@ -225,10 +234,11 @@ func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (location, c
 	if len(homes) == 0 {
 		return location{}, c, fmt.Errorf("no Codex folder holds thread %s", id)
 	}
-	rank := func(h *home) int { return driver.Rank(h.lockOf(id).State == lockHeld, h.dir == c.Home) }
+	look := new(tail.Look)
+	rank := func(h *home) int { return driver.Rank(h.lockOf(look, id).State == lockHeld, h.dir == c.Home) }
 	at := location{home: slices.MaxFunc(homes, func(a, b *home) int { return rank(a) - rank(b) })}
 	if at.dir == c.Home {
 		at.queueDir = c.QueueDir
 	}
-	return at, c, nil
+	return at, c, look.Err()
 }

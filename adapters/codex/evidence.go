@@ -45,22 +45,23 @@ type evidence struct {
 
 // inspect returns the thread's files and lock in one config folder, and the files that the lock's holder has open.
 func (v *visit) inspect(h *home) folder {
-	f := folder{home: h, files: h.filesOf(v.id), lock: h.lockOf(v.id)}
+	f := folder{home: h, files: h.filesOf(v.Look, v.id, v.Path), lock: h.lockOf(v.Look, v.id)}
 	if f.lock.State != lockHeld {
 		return f
 	}
-	f.since = f.lock.loadedAt(v.Now)
+	f.since = f.lock.loadedAt(v.Look, v.Now)
 	if f.lock.PID == os.Getpid() { // The files that this process has open are ccbus's, not Codex's.
 		f.openKnown = true
 	} else if f.lock.PID != 0 {
 		open, err := proc.FilesWrittenBy(f.lock.PID, func(name string) bool {
 			return databaseName.MatchString(name) || isRollout(name) && strings.Contains(name, string(v.id))
 		})
+		v.Look.NoteShortage(err)
 		f.open, f.openKnown = open, err == nil
 	}
 	if slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return isRollout(o.Path) && !o.Deleted }) && !slices.ContainsFunc(f.files, f.writes) {
 		h.locked(h.index.refresh)
-		f.files = h.filesOf(v.id)
+		f.files = h.filesOf(v.Look, v.id, v.Path)
 	}
 	return f
 }
@@ -79,8 +80,8 @@ func (v *visit) current() folder {
 func (v *visit) gatherEvidence() evidence {
 	f := v.current()
 	h, w := f.home, f.lock
-	s := evidence{folder: f, hasRollout: len(v.files) > 0, locksStamp: tail.StampOf(filepath.Join(h.dir, locksDir))}
-	s.beforeBoot = s.hasRollout && proc.BootedSince(tail.StampOf(v.Path).Time())
+	s := evidence{folder: f, hasRollout: len(v.files) > 0, locksStamp: v.Look.Stamp(filepath.Join(h.dir, locksDir))}
+	s.beforeBoot = s.hasRollout && proc.BootedSince(v.Look.Stamp(v.Path).Time())
 	for _, other := range v.folders {
 		if other.lock.State == lockHeld {
 			s.holders = append(s.holders, other)
@@ -99,10 +100,11 @@ func (v *visit) gatherEvidence() evidence {
 	case v.Unreadable != nil:
 		v.problem = fmt.Errorf("its rollout cannot be read (%w)", v.Unreadable)
 		s.unreachable = v.problem.Error()
-	case !tail.StampOf(h.dir).Exists():
-		s.unreachable = h.dir + " cannot be found"
 	case !s.hasRollout:
-		h.locked(func() { s.unreachable = strings.Join(h.index.faults(), "; ") }) // A rollout may have been missed.
+		// A folder whose disk is not mounted seems missing, or empty.
+		if v.Look.Require(h.dir); v.Path != "" && !v.Look.Stamp(filepath.Join(h.dir, archiveDir)).Exists() {
+			v.Look.Require(filepath.Join(h.dir, sessionsDir))
+		}
 	case w.State == lockHeld && v.foundNoRecord():
 		s.unreachable = "its rollout cannot be read (" + v.Path + " holds no record)"
 	}
@@ -113,7 +115,7 @@ func (v *visit) gatherEvidence() evidence {
 		return s
 	}
 	s.deleted = !slices.ContainsFunc(f.files, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
-	s.embedded, s.delegating = h.embedded(w), h.delegating(v.id, v.Now)
+	s.embedded, s.delegating = h.embedded(v.Look, w), h.delegating(v.Look, v.id, w.PID, v.Now)
 	for _, k := range slices.Backward(v.Tasks) {
 		if k.Calls > 0 && !s.embedded {
 			s.wait = v.askWait(h, k)
@@ -127,13 +129,14 @@ func (v *visit) gatherEvidence() evidence {
 // askWait asks Codex's daemon whether a task's open tool call is waiting for a person. No file shows that.
 func (v *visit) askWait(h *home, k *task) events.Wait {
 	kind, err := h.waitingFor(v.id)
-	if err != nil {
+	if v.Look.NoteShortage(err); err != nil {
 		v.problem = fmt.Errorf("an approval prompt would be shown as running, because Codex's daemon cannot be asked: %w", err)
 	}
 	if kind == "" {
 		return events.Wait{}
 	}
-	line, _ := tail.LineAt(k.File, k.CallOffset) // If the line cannot be read, the wait has no preview.
+	line, err := tail.LineAt(k.File, k.CallOffset)
+	v.Look.Note(err)
 	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
 }
 

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -15,7 +16,7 @@ import (
 func (t *tracker) assignHolders(k *task, holders []folder) {
 	for _, f := range holders {
 		if k.ClockSetBack { // The lock file's time is from before the clock was set back.
-			f.since = startOf(f.lock.PID)
+			f.since = startOf(t.look, f.lock.PID)
 		}
 		if !f.has(k.File) || k.At < f.since && !slices.Contains(t.Holders, f.lock) {
 			continue
@@ -30,7 +31,7 @@ func (t *tracker) assignHolders(k *task, holders []folder) {
 }
 
 // hasProcess reports whether any process that may be running the task is still alive.
-func (k *task) hasProcess(s evidence) bool {
+func (k *task) hasProcess(look *tail.Look, s evidence) bool {
 	if slices.ContainsFunc(s.holders, func(f folder) bool { return slices.Contains(k.Holders, f.lock) }) {
 		return true
 	}
@@ -38,7 +39,7 @@ func (k *task) hasProcess(s evidence) bool {
 		if k.Home != "" && len(k.Holders) > 0 { // A bus message goes only to a holder, whose lock file may be gone by now.
 			return slices.ContainsFunc(k.Holders, func(w writerLock) bool { return w.process() == other })
 		}
-		return startOf(other.PID) <= k.At // With no start time, the process counts as old enough to run any task.
+		return startOf(look, other.PID) <= k.At // With no start time, the process counts as old enough to run any task.
 	})
 }
 
@@ -49,7 +50,7 @@ func (t *tracker) endOrphans(s evidence, liveness events.Liveness, now events.Ti
 			t.assignHolders(k, s.holders)
 		}
 		switch {
-		case (liveness != events.Undetermined || len(k.Holders) > 0) && !k.hasProcess(s):
+		case (liveness != events.Undetermined || len(k.Holders) > 0) && !k.hasProcess(t.look, s):
 			t.endUnfinished(k)
 		case t.RolloutLostAt != 0 && slices.Contains(k.Holders, s.lock):
 			// The rollout may only be missing for a moment, as while it is moved, so the task is not ended at once.
@@ -75,8 +76,8 @@ type openRollouts struct {
 }
 
 // writersOf returns the processes that have a file open for writing.
-func (c *openRollouts) writersOf(path string) (pids []int) {
-	written := tail.StampOf(path).Time()
+func (c *openRollouts) writersOf(look *tail.Look, path string) (pids []int) {
+	written := look.Stamp(path).Time()
 	if proc.BootedSince(written) {
 		return nil
 	}
@@ -84,15 +85,21 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 	defer c.mu.Unlock()
 	// File times are coarse, so a write that is dated just before the list was made may have come after it.
 	if recent := written.Add(changeRecheck); time.Since(c.listedAt) > lockRecheck || recent.After(c.listedAt) && time.Until(written) <= 0 {
-		c.listedAt = time.Now()
-		c.files = proc.FilesWritten(isRollout)
+		began := time.Now()
+		files, err := proc.FilesWritten(isRollout)
+		if tail.IsShortage(err) {
+			look.Fail(fmt.Errorf("the open files of other processes cannot be listed: %s", events.Preview(err.Error())))
+			return nil
+		}
+		c.listedAt, c.files = began, files
 	}
 	isIt := func(f proc.OpenFile) bool { return f.Is(path) }
 	for _, f := range c.files {
 		if filepath.Base(f.Path) != filepath.Base(path) {
 			continue
 		}
-		if now, _ := proc.FilesWrittenBy(f.PID, isRollout); slices.ContainsFunc(now, isIt) {
+		now, err := proc.FilesWrittenBy(f.PID, isRollout)
+		if look.NoteShortage(err); slices.ContainsFunc(now, isIt) {
 			pids = append(pids, f.PID)
 		}
 	}
@@ -103,9 +110,9 @@ func (c *openRollouts) writersOf(path string) (pids []int) {
 // can see. Each is an old version of Codex, or a Codex with a config folder of its own.
 func (v *visit) locklessWriters(holders []folder) (found []proc.ID) {
 	for _, p := range v.files {
-		for _, pid := range v.adapter.openRollouts.writersOf(p.path) {
+		for _, pid := range v.adapter.openRollouts.writersOf(v.Look, p.path) {
 			id, err := proc.Identify(pid)
-			if err != nil || slices.ContainsFunc(holders, func(f folder) bool { return f.lock.PID == pid }) {
+			if v.Look.NoteShortage(err); err != nil || slices.ContainsFunc(holders, func(f folder) bool { return f.lock.PID == pid }) {
 				continue
 			}
 			found = append(found, proc.ID{PID: pid, Start: id.Start})

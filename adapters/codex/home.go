@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -118,8 +119,9 @@ func (h *home) queuedIn(dir string, id events.SessionID) (rows []queueRow, found
 	return q.rows[id], q.path != "", q.fault
 }
 
-// filesOf returns a thread's files as they are now.
-func (h *home) filesOf(id events.SessionID) []rolloutFile {
+// filesOf returns a thread's files as they are now. last is the file that was read before. A folder that cannot
+// be listed fails the look if it has one of those files or is where new ones appear, or if no file is found.
+func (h *home) filesOf(look *tail.Look, id events.SessionID, last string) []rolloutFile {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.index.refreshRecent()
@@ -130,14 +132,27 @@ func (h *home) filesOf(id events.SessionID) []rolloutFile {
 	for try := 0; try < 2 && len(h.index.rollouts[id]) == 0; try++ {
 		h.index.refresh()
 	}
+	matters := func(dir string) bool {
+		paths := append(h.index.recentDirs(), last)
+		for _, p := range h.index.rollouts[id] {
+			paths = append(paths, p.path)
+		}
+		inside := func(path string) bool { return path == dir || strings.HasPrefix(path, dir+string(filepath.Separator)) }
+		return len(h.index.rollouts[id]) == 0 || slices.ContainsFunc(paths, inside)
+	}
+	if len(h.index.faults(matters)) > 0 {
+		h.index.refresh()
+		look.Fail(h.index.faults(matters)...)
+	}
 	return h.index.filesOf(id)
 }
 
 // sharedOf reads the shared files again, and returns a thread's name and its threadStamp.shared.
-func (h *home) sharedOf(id events.SessionID) (name string, stamp events.Digest) {
+func (h *home) sharedOf(look *tail.Look, id events.SessionID) (name string, stamp events.Digest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.refreshShared()
+	look.Note(h.names.fault)
 	return h.names.of[id], h.stampShared(id)
 }
 
@@ -178,7 +193,7 @@ func (h *home) onlySessionOf(pid int) (only events.SessionID, isHost bool) {
 	}
 	h.index.refreshRecent()
 	for id := range h.index.locks {
-		if h.lockOf(id).PID != pid {
+		if look := new(tail.Look); h.lockOf(look, id).PID != pid && look.Err() == nil {
 			continue
 		}
 		if only != "" && only != h.ownerOf(id) {
@@ -192,7 +207,7 @@ func (h *home) onlySessionOf(pid int) (only events.SessionID, isHost bool) {
 func (h *home) problems() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	faults := append(h.index.faults(), h.setting.fault)
+	faults := []string{h.setting.fault}
 	for _, q := range h.queues {
 		faults = append(faults, q.fault)
 	}
@@ -206,17 +221,19 @@ type names struct {
 	stamp    tail.Stamp
 	position tail.Position
 	of       map[events.SessionID]string
+	// fault says why the file could not be read at the last try.
+	fault error
 }
 
 // refresh reads the lines that were appended, and calls renamed for each thread whose name they change.
 func (n *names) refresh(path string, renamed func(events.SessionID)) {
 	now := tail.StampOf(path)
-	if now == n.stamp {
+	if now == n.stamp && now.Exists() && n.fault == nil {
 		return
 	}
 	f, err := tail.Open(path, n.position)
-	if err != nil {
-		return // Names are optional, so the known ones are kept.
+	if n.fault = err; err != nil {
+		return // The known names are kept.
 	}
 	defer f.Close()
 	for line := range f.All {
@@ -229,5 +246,5 @@ func (n *names) refresh(path string, renamed func(events.SessionID)) {
 			renamed(entry.ID)
 		}
 	}
-	n.stamp, n.position = now, f.Position()
+	n.stamp, n.position, n.fault = now, f.Position(), f.Err()
 }

@@ -40,14 +40,14 @@ type index struct {
 	listed bool
 	// refiled maps a file to the thread that its first record names, where the file's name gives another thread or none.
 	refiled map[string]events.SessionID
-	// unread holds the renamed files whose first record has not been written yet.
-	unread map[string]bool
+	// unread holds the renamed files whose first record has not been written yet, or with the cause those that cannot be read.
+	unread map[string]error
 }
 
 func newIndex(dir string) index {
 	return index{
 		dir: dir, listings: map[string]*listing{}, rollouts: map[events.SessionID][]rolloutFile{}, locks: map[events.SessionID]bool{},
-		moved: map[events.SessionID]bool{}, refiled: map[string]events.SessionID{}, unread: map[string]bool{},
+		moved: map[events.SessionID]bool{}, refiled: map[string]events.SessionID{}, unread: map[string]error{},
 	}
 }
 
@@ -57,13 +57,20 @@ func (x *index) refresh() {
 	x.list(filepath.Join(x.dir, locksDir), 0)
 	x.list(filepath.Join(x.dir, sessionsDir), yearMonthDay)
 	x.list(filepath.Join(x.dir, archiveDir), 0)
+	for dir, l := range x.listings {
+		if l.fault != nil { // Its parent may no longer list it.
+			x.list(dir, 0)
+		}
+	}
 	x.retryUnread()
 }
 
 func (x *index) retryUnread() {
 	for _, path := range slices.Collect(maps.Keys(x.unread)) {
 		id, p, _ := parseRolloutPath(path)
-		if _, known := p.meta(); known {
+		var look tail.Look
+		_, known := p.meta(&look)
+		if x.unread[path] = look.Err(); known {
 			x.drop(path)
 			x.add(id, p)
 		}
@@ -72,11 +79,18 @@ func (x *index) retryUnread() {
 
 // refreshRecent reads only the folders in which new files appear: the locks, and the rollouts of the days around today.
 func (x *index) refreshRecent() {
-	x.list(filepath.Join(x.dir, locksDir), 0)
-	for _, day := range []int{-1, 0, 1} { // Codex may run in another time zone.
-		x.list(x.dayDir(time.Now().AddDate(0, 0, day)), 0)
+	for _, dir := range x.recentDirs() {
+		x.list(dir, 0)
 	}
 	x.retryUnread()
+}
+
+func (x *index) recentDirs() []string {
+	dirs := []string{filepath.Join(x.dir, locksDir)}
+	for _, day := range []int{-1, 0, 1} { // Codex may run in another time zone.
+		dirs = append(dirs, x.dayDir(time.Now().AddDate(0, 0, day)))
+	}
+	return dirs
 }
 
 func (x *index) dayDir(day time.Time) string {
@@ -169,9 +183,10 @@ func (x *index) drop(path string) {
 // so for such a file the first record decides.
 func (x *index) add(id events.SessionID, p rolloutFile) {
 	if p.renamed {
-		meta, known := p.meta()
+		var look tail.Look
+		meta, known := p.meta(&look)
 		if !known {
-			x.unread[p.path] = true
+			x.unread[p.path] = look.Err()
 		}
 		if meta == nil || meta.HistoryBase == nil || meta.HistoryBase.Thread != "" && meta.HistoryBase.Thread != meta.ID {
 			p.key = "" // The file does not continue this thread after a revert.
@@ -207,13 +222,18 @@ func (x *index) filesOf(id events.SessionID) []rolloutFile {
 
 func (x *index) knows(id events.SessionID) bool { return x.locks[id] || len(x.rollouts[id]) > 0 }
 
-// faults returns the errors of the folders that cannot be read.
-func (x *index) faults() (faults []string) {
-	for _, l := range x.listings {
+// faults returns the errors of the folders and renamed files that cannot be read, if they matter, in the order of their paths.
+func (x *index) faults(matters func(path string) bool) (faults []error) {
+	all := maps.Clone(x.unread)
+	for dir, l := range x.listings {
 		if l.fault != nil {
-			faults = append(faults, l.fault.Error())
+			all[dir] = l.fault
 		}
 	}
-	slices.Sort(faults)
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		if all[path] != nil && (matters(path) || tail.IsShortage(all[path])) {
+			faults = append(faults, all[path])
+		}
+	}
 	return faults
 }

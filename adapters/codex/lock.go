@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -51,28 +52,30 @@ type writerLock struct {
 func (w writerLock) inconclusive() bool { return w.State == lockUnreadable || w.State == lockHidden }
 
 // startOf returns when a process began, or zero. The value changes when the system clock is set.
-func startOf(pid int) events.Time {
-	started, _ := proc.StartTime(pid) // Not every system names a lock's holder.
+func startOf(look *tail.Look, pid int) events.Time {
+	started, err := proc.StartTime(pid)
+	look.NoteShortage(err) // Not every system names a lock's holder.
 	return events.At(started)
 }
 
 // loadedAt returns when the holder loaded the thread. A daemon may do that many times, and makes a new lock file each time.
-func (w writerLock) loadedAt(now events.Time) events.Time {
+func (w writerLock) loadedAt(look *tail.Look, now events.Time) events.Time {
 	if w.Made.Sub(now) > maxClockSkew { // The clock was set back after the lock file was made.
-		return max(startOf(w.PID), 1)
+		return max(startOf(look, w.PID), 1)
 	}
-	return max(w.Made, startOf(w.PID))
+	return max(w.Made, startOf(look, w.PID))
 }
 
 func (w writerLock) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
 
 // lockOf returns the state of a thread's lock. It tries to take the lock only where the system may not show the holder.
-func (h *home) lockOf(id events.SessionID) writerLock {
+func (h *home) lockOf(look *tail.Look, id events.SessionID) writerLock {
 	path := filepath.Join(h.dir, locksDir, string(id)+lockSuffix)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return writerLock{}
 	}
+	look.Note(err)
 	var lock proc.Lock
 	if err == nil {
 		lock, err = proc.LockHolder(path)
@@ -84,7 +87,7 @@ func (h *home) lockOf(id events.SessionID) writerLock {
 			lock, err = proc.LockHolder(path) // A visible process may have taken the lock meanwhile.
 		}
 	}
-	if err != nil {
+	if look.NoteShortage(err); err != nil {
 		return writerLock{State: lockUnreadable, fault: err.Error()}
 	}
 	made := events.At(info.ModTime())
@@ -92,9 +95,9 @@ func (h *home) lockOf(id events.SessionID) writerLock {
 		return writerLock{State: state, Made: made}
 	}
 	w := writerLock{State: lockHeld, Made: made, PID: lock.PID}
-	if holder, err := proc.Identify(lock.PID); err == nil {
-		w.Start = holder.Start
-	}
+	holder, err := proc.Identify(lock.PID)
+	look.NoteShortage(err)
+	w.Start = holder.Start
 	return w
 }
 
@@ -126,7 +129,7 @@ func (h *home) controlSocket() (string, error) {
 
 // embedded reports whether the lock's holder is known to be a client that runs the thread itself, not the app-server daemon.
 // ccbus then stays away from the daemon: if it were the daemon's first client, the user's later threads would carry its name.
-func (h *home) embedded(w writerLock) bool {
+func (h *home) embedded(look *tail.Look, w writerLock) bool {
 	if _, err := h.controlSocket(); err != nil {
 		return true
 	}
@@ -134,5 +137,6 @@ func (h *home) embedded(w writerLock) bool {
 		PID int `json:"pid"`
 	}
 	data, err := os.ReadFile(filepath.Join(h.dir, "app-server-daemon", "daemon.pid"))
+	look.NoteShortage(err)
 	return err == nil && json.Unmarshal(data, &daemon, lenient) == nil && w.PID != 0 && w.PID != daemon.PID
 }

@@ -46,6 +46,7 @@ type visit struct {
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
 	v := &visit{Visit: a.Begin(id, stored, now), tracker: tracker{id: id}, adapter: a}
+	v.look = v.Look
 	return driver.Observe(&v.Visit, &v.cursor, v)
 }
 
@@ -81,8 +82,8 @@ func (v *visit) ReadRecords() (more bool, err error) {
 // while the files were read. A file that a live process writes may have grown meanwhile.
 func (v *visit) Recheck() bool {
 	for i, f := range v.folders {
-		w := f.home.lockOf(v.id)
-		if w != f.lock || (w.State != lockHeld || errors.Is(v.Unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.id)).files != v.stamps[i].files {
+		w := f.home.lockOf(v.Look, v.id)
+		if w != f.lock || (w.State != lockHeld || errors.Is(v.Unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.Look, v.id, v.Path)).files != v.stamps[i].files {
 			v.LookAgainIn(changeRecheck)
 			return false
 		}
@@ -120,13 +121,15 @@ func (v *visit) Remember(seen adapters.Observation) {
 	v.adapter.NoteProblem("thread "+string(v.id), v.problem)
 }
 
+func (v *visit) Abandon() *events.Profile { return new(v.profile()) }
+
 // profile adds the thread's name and whether it is archived, which no record says. A copy in
 // another config folder has no name until it is given one there, so any folder's name will do.
 func (v *visit) profile() events.Profile {
 	profile := v.Profile
 	for i, f := range v.folders {
 		var name string
-		if name, v.stamps[i].shared = f.home.sharedOf(v.id); name != "" && (profile.Name == "" || f.home.dir == v.Home) {
+		if name, v.stamps[i].shared = f.home.sharedOf(v.Look, v.id); name != "" && (profile.Name == "" || f.home.dir == v.Home) {
 			profile.Name = name
 		}
 	}
@@ -142,7 +145,7 @@ func (v *visit) isSession(f folder) bool {
 	h, w := f.home, f.lock
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.subagentOf(v.id) != nil {
+	if h.subagentOf(v.Look, v.id) != nil {
 		if owner := h.ownerOf(v.id); owner != v.id && w.State == lockHeld {
 			h.host.Touch(owner)
 		}
@@ -151,8 +154,11 @@ func (v *visit) isSession(f folder) bool {
 	if _, metaRead := h.subagents[v.id]; metaRead {
 		return true
 	}
+	if tail.IsShortage(v.Look.Err()) {
+		return false
+	}
 	files := h.index.filesOf(v.id) // The first record may have shown a file to be another thread's.
-	if v.starting(w.Made) || len(files) > 0 && v.starting(events.At(tail.StampOf(files[0].path).Time())) {
+	if v.Look.Err() == nil && (v.starting(w.Made) || len(files) > 0 && v.starting(events.At(tail.StampOf(files[0].path).Time()))) {
 		v.LookAgainIn(changeRecheck)
 		return false
 	}

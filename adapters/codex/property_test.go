@@ -16,6 +16,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
@@ -159,7 +160,7 @@ func (w *world) restart(*rapid.T) {
 // observe reads the thread as the daemon does, fails on a false ack, and returns the messages that are acked.
 func (w *world) observe(t *rapid.T) (acked []string) {
 	id, now := events.SessionID(w.thread.ID), events.At(time.Now())
-	w.adapter.Survey(adapters.All)
+	w.adapter.Survey(adapters.All, new(tail.Look))
 	_, cursor := w.state.Cursor(id)
 	seen, err := w.adapter.Observe(id, cursor, now)
 	if err == nil && len(seen.Events) > 0 {

@@ -50,15 +50,16 @@ func (q *storedQueue) written() bool {
 
 // refresh reads the newest database in dir again if it may have changed, and calls changed for each thread whose rows differ.
 func (q *storedQueue) refresh(dir string, changed func(events.SessionID)) {
-	folder := tail.StampOf(dir)
-	if q.trusted && folder == q.folder && !q.written() {
+	var look tail.Look
+	folder := look.Stamp(dir)
+	if q.trusted && folder == q.folder && !q.written() && look.Err() == nil {
 		return
 	}
 	path, err := newestQueue(dir)
-	q.path, q.folder, q.file, q.log = path, folder, tail.StampOf(path), tail.StampOf(path+"-wal")
+	q.path, q.folder, q.file, q.log = path, folder, look.Stamp(path), look.Stamp(path+"-wal")
 	q.trusted = folder.Settled() && q.file.Settled() && q.log.Older(commitTime)
 	rows := map[events.SessionID][]queueRow{}
-	if err == nil && path != "" {
+	if err = cmp.Or(err, look.Err()); err == nil && path != "" {
 		err = scanQueue(dir, path, rows)
 	}
 	if err != nil {

@@ -90,12 +90,13 @@ func (v *visit) findQueue(f folder) (fault string) {
 		}
 		return fmt.Sprintf("Codex's stored queue is in a folder, %s, that only process %d sees", filepath.Dir(open.Path), open.PID)
 	}
-	if v.QueueDirKnown && (held || len(v.Queue) > 0 || tail.StampOf(v.QueueDir).Exists()) {
+	if v.QueueDirKnown && (held || len(v.Queue) > 0 || v.Look.Stamp(v.QueueDir).Exists()) {
 		return ""
 	}
 	v.QueueDir, v.QueueDirKnown = usual, false
 	if f.openKnown && settings.dir == "" && f.lock.PID != os.Getpid() {
-		if dir, err := proc.PathVariable(f.lock.PID, sqliteVariable); err == nil {
+		dir, err := proc.PathVariable(f.lock.PID, sqliteVariable)
+		if v.Look.NoteShortage(err); err == nil {
 			v.QueueDir, v.QueueDirKnown = filepath.Clean(cmp.Or(dir, f.home.dir)), true
 		}
 	}

@@ -55,7 +55,7 @@ func (t *tracker) relocate(files []rolloutFile) {
 		if at == nil || !gone(k.File) {
 			continue
 		}
-		i := slices.IndexFunc(files, func(p rolloutFile) bool { return p.key == at.Key && p.beginsWith(at.Position) })
+		i := slices.IndexFunc(files, func(p rolloutFile) bool { return p.key == at.Key && p.beginsWith(t.look, at.Position) })
 		if k.EndMayBeLost = i < 0; i >= 0 {
 			k.File = files[i].path
 		}
@@ -70,7 +70,7 @@ func (t *tracker) relocate(files []rolloutFile) {
 		if own := t.progressOf(p.path); own != nil {
 			own.Key = p.key              // A renamed file's key is known only once its first record is there.
 			for _, at := range t.Files { // The file may have caught up with a copy that has gone since.
-				if at.Key == p.key && at.Position.Offset > own.Position.Offset && gone(at.Path) && p.beginsWith(at.Position) {
+				if at.Key == p.key && at.Position.Offset > own.Position.Offset && gone(at.Path) && p.beginsWith(t.look, at.Position) {
 					own.Position = at.Position
 				}
 			}
@@ -86,7 +86,7 @@ func (t *tracker) relocate(files []rolloutFile) {
 		}
 		t.Files = append(t.Files, at)
 	}
-	if t.LostFile != nil && slices.ContainsFunc(files, func(p rolloutFile) bool { return p.beginsWith(*t.LostFile) }) {
+	if t.LostFile != nil && slices.ContainsFunc(files, func(p rolloutFile) bool { return p.beginsWith(t.look, *t.LostFile) }) {
 		t.LostFile = nil
 	}
 }
@@ -106,7 +106,7 @@ func (t *tracker) readFile(p rolloutFile, files []rolloutFile, reader *driver.Re
 	}
 	defer done()
 	from := at.Position.Offset
-	if f.Restarted() || p.compressed && from > 0 && !p.beginsWith(at.Position) {
+	if f.Restarted() || p.compressed && from > 0 && !p.beginsWith(t.look, at.Position) {
 		at.Rereading, from = &watermark{}, 0
 		for _, k := range t.Tasks {
 			k.EndMayBeLost = k.EndMayBeLost || k.File == p.path
@@ -148,7 +148,7 @@ func (t *tracker) readFile(p rolloutFile, files []rolloutFile, reader *driver.Re
 func (t *tracker) copiedUntil(p rolloutFile, from int64, files []rolloutFile) (until int64, err error) {
 	for _, other := range files {
 		if limit := t.progressOf(other.path).Position.Offset; other != p && other.key == p.key && limit > from {
-			agreed, err := agreeUntil(p, other, from, limit)
+			agreed, err := agreeUntil(t.look, p, other, from, limit)
 			if err != nil {
 				return 0, err
 			}

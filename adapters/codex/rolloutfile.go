@@ -96,13 +96,14 @@ func (p rolloutFile) bytesFrom(offset int64) (stream io.Reader, done func(), err
 }
 
 // meta returns the file's first record if that is a session_meta. known is false while the first line cannot be read.
-func (p rolloutFile) meta() (meta *payload, known bool) {
+func (p rolloutFile) meta(look *tail.Look) (meta *payload, known bool) {
 	f, done, err := p.open(tail.Position{})
-	if err != nil {
+	if look.Note(err); err != nil {
 		return nil, false
 	}
 	defer done()
 	line, known := f.Next()
+	look.Note(f.Err())
 	for r := range recordsOf(line.Bytes) {
 		if r.kind == kindMeta {
 			meta = r.payload
@@ -114,8 +115,8 @@ func (p rolloutFile) meta() (meta *payload, known bool) {
 
 // lastWritten returns the time of the file's last record, which is the same in a copy as in its original. For a file
 // without a record it returns the modification time.
-func (p rolloutFile) lastWritten() (at events.Time) {
-	stamp := tail.StampOf(p.path)
+func (p rolloutFile) lastWritten(look *tail.Look) (at events.Time) {
+	stamp := look.Stamp(p.path)
 	note := func(line []byte) bool {
 		if h, _ := skim(line); h.Timestamp != "" {
 			at = parseTime(h.Timestamp)
@@ -123,12 +124,15 @@ func (p rolloutFile) lastWritten() (at events.Time) {
 		return at != 0
 	}
 	if !p.compressed {
-		_ = tail.Ending(p.path, note) // After an error, the lines read so far are enough.
-	} else if f, done, err := p.open(tail.Position{}); err == nil {
+		look.Note(tail.Ending(p.path, note))
+	} else if f, done, err := p.open(tail.Position{}); err != nil {
+		look.Note(err)
+	} else {
 		defer done()
 		for line := range f.All {
 			note(line.Bytes)
 		}
+		look.Note(f.Err())
 	}
 	if at == 0 && stamp.Size > 0 {
 		return events.At(stamp.Time())
@@ -137,9 +141,9 @@ func (p rolloutFile) lastWritten() (at events.Time) {
 }
 
 // beginsWith reports whether the file begins with the bytes that were read, perhaps of another file, up to a position.
-func (p rolloutFile) beginsWith(read tail.Position) bool {
+func (p rolloutFile) beginsWith(look *tail.Look, read tail.Position) bool {
 	f, done, err := p.open(read)
-	if err != nil {
+	if look.Note(err); err != nil {
 		return false
 	}
 	defer done()
@@ -148,6 +152,7 @@ func (p rolloutFile) beginsWith(read tail.Position) bool {
 			break
 		}
 	}
+	look.Note(f.Err())
 	now := f.Position()
 	return now.Offset == read.Offset && now.Fingerprint == read.Fingerprint
 }

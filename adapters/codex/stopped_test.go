@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -51,7 +52,7 @@ func TestAMessageThatAStoppedDaemonHasTakenIsNotLost(t *testing.T) {
 	a := codex.New(adapters.Options{Dirs: []string{box.Path(".codex")}, Env: box.Env()})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	a.Survey(adapters.All)
+	a.Survey(adapters.All, new(tail.Look))
 	var cursor events.Cursor
 	now := events.At(time.Now())
 	isLost := func() bool {

@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -16,17 +17,17 @@ type subagent struct {
 }
 
 // subagentOf returns nil unless the thread's first record shows that it is a subagent. The caller must hold h.mu.
-func (h *home) subagentOf(id events.SessionID) *subagent {
+func (h *home) subagentOf(look *tail.Look, id events.SessionID) *subagent {
 	if s, metaRead := h.subagents[id]; metaRead || len(h.index.rollouts[id]) == 0 {
 		return s
 	}
 	first := h.index.filesOf(id)[0]
-	switch meta, known := first.meta(); {
+	switch meta, known := first.meta(look); {
 	case meta != nil && meta.ID != id && events.SubjectSafe(meta.ID):
 		h.index.drop(first.path)
 		h.index.file(meta.ID, first)
 		h.host.Touch(meta.ID)
-		return h.subagentOf(id)
+		return h.subagentOf(look, id)
 	case meta != nil && meta.delegated() && meta.Root != "" && meta.Root != meta.ID:
 		h.subagents[id] = &subagent{owner: meta.Root}
 	case meta != nil && meta.delegated():
@@ -37,34 +38,42 @@ func (h *home) subagentOf(id events.SessionID) *subagent {
 	return h.subagents[id]
 }
 
-// ownerOf returns a subagent's owner, or else the thread itself. The caller must hold h.mu.
+// ownerOf returns a subagent's owner, or else the thread itself, whose visit then meets any failure. The caller must hold h.mu.
 func (h *home) ownerOf(id events.SessionID) events.SessionID {
-	if s := h.subagentOf(id); s != nil {
+	if s := h.subagentOf(new(tail.Look), id); s != nil {
 		return cmp.Or(s.owner, id)
 	}
 	return id
 }
 
 // delegating reports whether a subagent of the session has a task open, or has a rollout that cannot be read to its end.
-func (h *home) delegating(session events.SessionID, now events.Time) bool {
+// holder is the session's process, in which its subagents run too.
+func (h *home) delegating(look *tail.Look, session events.SessionID, holder int, now events.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
-		s := h.subagentOf(id)
-		if s == nil || s.owner != session {
+		var first tail.Look
+		s := h.subagentOf(&first, id)
+		if first.Err() == nil && (s == nil || s.owner != session) {
 			continue
 		}
-		w := h.lockOf(id)
-		if w.State != lockHeld {
+		w := h.lockOf(look, id)
+		if w.State != lockHeld || s == nil && w.PID != holder {
 			continue
 		}
-		t := tracker{cursor: s.progress, id: id}
+		if look.Fail(first.Err()); s == nil {
+			return true // Only its first record would show whose subagent it is, if anyone's.
+		}
+		t := tracker{cursor: s.progress, id: id, look: look}
 		var err error
 		for more := true; more && err == nil; t.events = nil {
 			more, err = t.read(t.filesToRead([]folder{{files: h.index.filesOf(id)}}))
 		}
+		if look.Note(err); look.Err() != nil {
+			t.cursor = cursor{} // What was read may rest on the failure.
+		}
 		s.progress = t.cursor
-		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.loadedAt(now) || k.ClockSetBack }) {
+		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.loadedAt(look, now) || k.ClockSetBack }) {
 			return true
 		}
 	}

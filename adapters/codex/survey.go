@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
 // survey returns the sessions whose stamp, or whose subagent's, has changed.
-func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
+func (h *home) survey(depth adapters.Depth, look *tail.Look) (found []adapters.Sighting) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if depth == adapters.All {
@@ -21,6 +22,8 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 	}
 	h.watch()
 	h.refreshShared()
+	look.Fail(h.index.faults(func(string) bool { return true })...)
+	look.Note(h.names.fault)
 
 	candidates := h.index.moved
 	h.index.moved = map[events.SessionID]bool{}
@@ -35,7 +38,7 @@ func (h *home) survey(depth adapters.Depth) (found []adapters.Sighting) {
 	}
 	for id := range candidates {
 		was, _ := h.stamps.Last(id)
-		now := stampFiles(h.lockOf(id), h.index.filesOf(id))
+		now := stampFiles(h.lockOf(look, id), h.index.filesOf(id))
 		if now.shared = h.stampShared(id); !h.stamps.Changed(id, now) {
 			continue
 		}

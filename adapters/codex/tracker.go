@@ -16,6 +16,7 @@ import (
 type tracker struct {
 	cursor
 	id     events.SessionID
+	look   *tail.Look
 	events []events.Event
 	// active is the time of the last record that added to the conversation.
 	active events.Time

@@ -1,10 +1,12 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -17,8 +19,8 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	if h.lockOf(delivery.To).State == lockHeld {
-		return adapters.NotDelivered(errors.New("the thread has been resumed"))
+	if look := new(tail.Look); h.lockOf(look, delivery.To).State == lockHeld || look.Err() != nil {
+		return adapters.NotDelivered(cmp.Or(look.Err(), errors.New("the thread has been resumed")))
 	}
 	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()

@@ -10,6 +10,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/copilot/copilotsetup"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -53,7 +54,7 @@ func (a *Adapter) watchHome(h *home) {
 // Identify implements [adapters.Adapter]. One process can host many sessions, so
 // an ancestor process identifies a session only if it hosts no other.
 func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
-	if id := events.SessionID(caller.Env[sessionVariable]); a.find(id, false) != nil {
+	if id := events.SessionID(caller.Env[sessionVariable]); a.find(new(tail.Look), id, false) != nil {
 		return id
 	}
 	for _, pid := range caller.Ancestors {
@@ -68,7 +69,7 @@ func (a *Adapter) Identify(caller adapters.Caller) events.SessionID {
 
 func (a *Adapter) problems() (list []string) {
 	for _, h := range a.homes {
-		if _, err := h.openSessions(); err != nil {
+		if _, err := h.openSessions(new(tail.Look)); err != nil && !tail.Failed(err) { // A survey reports a failure.
 			list = append(list, err.Error())
 		}
 	}

@@ -64,11 +64,11 @@ func (v *visit) departureInList(pid int) departure {
 	if v.Track.Closed >= v.Started {
 		d.closedAt = v.Track.Closed
 	}
-	open, _ := v.home.openSessions() // A list that cannot be read shows none.
+	open, _ := v.home.openSessions(v.Look) // A list that cannot be decoded shows none.
 	after, before := max(v.Started, v.Opener.OpenedAt, v.Track.Opened), d.closedAt
 	for id, other := range open {
 		if other.OpenedAt > after && other.OpenedAt <= before && validID(id) &&
-			tail.StampOf(filepath.Join(v.home.folder(id), fmt.Sprintf("inuse.%d.lock", pid))).Exists() {
+			v.Look.Stamp(filepath.Join(v.home.folder(id), fmt.Sprintf("inuse.%d.lock", pid))).Exists() {
 			d.next, before = id, other.OpenedAt
 		}
 	}
@@ -76,11 +76,11 @@ func (v *visit) departureInList(pid int) departure {
 }
 
 // cleared reports whether a departure was by /clear: the next session had no prompt before the old one was closed.
-func (h *home) cleared(d departure) bool {
+func (h *home) cleared(look *tail.Look, d departure) bool {
 	if d.next == "" || d.closedAt == 0 {
 		return false
 	}
-	for line := range tail.Lines(h.transcript(d.next)) {
+	for line := range look.Lines(h.transcript(d.next)) {
 		for p := range fragments(line.Bytes, noResults) {
 			if p.Type == userMessage {
 				return p.at == 0 || p.at >= d.closedAt
@@ -97,15 +97,15 @@ func (v *visit) findSuccessor(processLives bool) (early bool) {
 		v.Host.ReleasedAt = cmp.Or(v.Host.ReleasedAt, v.Now)
 	}
 	pid := cmp.Or(v.Host.Lock, v.Host.Process.PID)
-	steps := v.home.stepsOf(pid, v.ID)
+	steps := v.home.stepsOf(v.Look, pid, v.ID)
 	first := departureIn(steps, v.ID)
 	if steps == nil {
 		first = v.departureInList(pid)
 	}
 	// The successor may itself have been cleared. A /clear from before the session was last resumed does not count.
-	for d := first; first.closedAt >= v.Track.Opened && v.home.cleared(d); d = departureIn(steps, d.next) {
+	for d := first; first.closedAt >= v.Track.Opened && v.home.cleared(v.Look, d); d = departureIn(steps, d.next) {
 		// ccbus never lists a session that has neither a process nor a transcript.
-		if e := v.home.gather(d.next, &hostState{}); len(e.hosts()) > 0 || tail.StampOf(v.home.transcript(d.next)).Exists() {
+		if e := v.home.gather(v.Look, d.next, &hostState{}); len(e.hosts()) > 0 || v.Look.Stamp(v.home.transcript(d.next)).Exists() {
 			v.successor = d.next
 		}
 	}

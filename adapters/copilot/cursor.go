@@ -17,6 +17,8 @@ type cursor struct {
 	Track     tracker         `msgpack:"t,omitempty"`
 	Reported  driver.Reported `msgpack:"r,omitempty"`
 	Damage    events.Damage   `msgpack:"d,omitempty"`
+	// Home is the config folder in which the session was last found.
+	Home string `msgpack:"hm,omitempty"`
 	// Missing: the transcript had been read before, and was not there at the last visit.
 	Missing bool `msgpack:"mi,omitempty"`
 	// NoRecords: the transcript has lines, and none of them is a record.

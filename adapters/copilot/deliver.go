@@ -62,7 +62,11 @@ func (a *Adapter) extensionOf(id events.SessionID, stored events.Cursor) (*exten
 	if err != nil {
 		return nil, adapters.NotDelivered(err)
 	}
-	e := h.gather(id, &c.hostState)
+	look := new(tail.Look)
+	e := h.gather(look, id, &c.hostState)
+	if err := look.Err(); err != nil {
+		return nil, adapters.NotDelivered(err)
+	}
 	return e.report(c.Host.Process.PID), nil
 }
 
@@ -102,7 +106,11 @@ func textOf(line []byte, digest events.Digest) (string, bool) {
 }
 
 func (a *Adapter) locate(id events.SessionID, stored events.Cursor) (*home, *cursor, error) {
-	h := a.find(id, false)
+	look := new(tail.Look)
+	h := a.find(look, id, false)
+	if err := look.Err(); err != nil {
+		return nil, nil, err
+	}
 	if h == nil {
 		return nil, nil, fmt.Errorf("no Copilot CLI folder holds session %s", id)
 	}

@@ -23,7 +23,7 @@ const startSlack = 5 * time.Second
 
 // evidence is what the system shows about a session's processes at one moment.
 type evidence struct {
-	// missing: the session's folder is not there. doubt says what could not be read.
+	// missing: the session's folder is not there. doubt says what could not be decoded.
 	missing bool
 	doubt   string
 	// locks are the processes that have a lock file, and extensions are the reports of the ccbus extensions that are running.
@@ -49,41 +49,40 @@ type processState struct {
 }
 
 // gather collects the evidence about a session's processes. known is what earlier looks have found.
-func (h *home) gather(id events.SessionID, known *hostState) evidence {
+func (h *home) gather(look *tail.Look, id events.SessionID, known *hostState) evidence {
 	folder := h.folder(id)
 	var e evidence
 	if known.Host != nil {
-		e.followed = proc.Check(known.Host.Process)
+		e.followed = check(look, known.Host.Process)
 	}
 	files, err := os.ReadDir(folder)
-	if e.missing = errors.Is(err, fs.ErrNotExist); err != nil && !e.missing {
-		e.doubt = err.Error()
-	}
+	look.Note(err)
+	e.missing = errors.Is(err, fs.ErrNotExist)
 	for _, pid := range pidsIn(files, "inuse.", ".lock", ".hold") {
 		if f := known.Host; f != nil && f.Lock == pid && e.followed.State == proc.Alive {
 			e.locks = append(e.locks, processState{Verdict: holding(f.Process.PID), id: f.Process, lock: pid})
 		} else {
-			e.locks = append(e.locks, lockHolder(folder, pid))
+			e.locks = append(e.locks, lockHolder(look, folder, pid))
 		}
 	}
 	for _, pid := range pidsIn(files, "ccbus.", ".json") {
-		if report := readExtension(folder, id, pid, known.Host); report != nil {
+		if report := readExtension(look, folder, id, pid, known.Host); report != nil {
 			e.extensions = append(e.extensions, report)
 		}
 	}
-	open, err := h.openSessions()
+	open, err := h.openSessions(look)
 	if e.entry = open[id]; err != nil {
 		e.doubt = err.Error()
 	}
 	switch {
 	case !e.entry.exists():
 	case known.Opener.OpenedAt == e.entry.OpenedAt:
-		e.opener = recheck(known.Opener.Process)
+		e.opener = recheck(look, known.Opener.Process)
 	case len(e.hosts()) == 0:
-		e.opener = h.openerInLogs(id, e.entry.OpenedAt)
+		e.opener = h.openerInLogs(look, id, e.entry.OpenedAt)
 	}
-	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(tail.StampOf(folder).Time()) &&
-		proc.BootedSince(tail.StampOf(h.transcript(id)).Time())
+	e.rebooted = proc.BootedSince(e.entry.RefreshedAt.Std()) && proc.BootedSince(look.Stamp(folder).Time()) &&
+		proc.BootedSince(look.Stamp(h.transcript(id)).Time())
 	return e
 }
 
@@ -106,25 +105,26 @@ func holding(pid int) proc.Verdict {
 
 // lockHolder returns the state of the process that the lock files of one pid belong to. The client keeps the .hold file
 // locked while it has the session. Older versions write only the .lock file, so there the pid's start time must decide.
-func lockHolder(folder string, pid int) processState {
+func lockHolder(look *tail.Look, folder string, pid int) processState {
 	name := filepath.Join(folder, "inuse."+strconv.Itoa(pid))
-	hold := tail.StampOf(name + ".hold")
+	hold := look.Stamp(name + ".hold")
 	if !hold.Exists() {
-		written := tail.StampOf(name + ".lock").Time()
-		w := runningSince(pid, written, written)
+		written := look.Stamp(name + ".lock").Time()
+		w := runningSince(look, pid, written, written)
 		w.lock = pid
 		return w
 	}
 	var w processState
 	switch lock, err := proc.LockHolder(name + ".hold"); {
 	case err != nil:
+		look.NoteShortage(err)
 		return processState{Verdict: proc.Verdict{Why: err.Error()}, lock: pid}
 	case !lock.Held:
 		return processState{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("the lock of process %d is no longer held", pid)}, lock: pid}
 	case lock.PID != 0:
-		w = identify(lock.PID)
+		w = identify(look, lock.PID)
 	default:
-		w = runningSince(pid, hold.Time(), hold.Time())
+		w = runningSince(look, pid, hold.Time(), hold.Time())
 	}
 	if w.State != proc.Alive {
 		w = processState{id: proc.ID{PID: pid}} // The held lock proves that a process lives, though ccbus cannot identify it.
@@ -133,14 +133,21 @@ func lockHolder(folder string, pid int) processState {
 	return w
 }
 
+func check(look *tail.Look, id proc.ID) proc.Verdict {
+	verdict := proc.Check(id)
+	look.NoteShortage(verdict.Err)
+	return verdict
+}
+
 // identify describes the process that has pid now.
-func identify(pid int) processState {
+func identify(look *tail.Look, pid int) processState {
 	id, err := proc.Identify(pid)
-	if err != nil {
+	if look.NoteShortage(err); err != nil {
 		id = proc.ID{PID: pid}
 	}
-	w := processState{Verdict: proc.Check(id), id: id}
+	w := processState{Verdict: check(look, id), id: id}
 	started, err := proc.StartTime(pid)
+	look.NoteShortage(err)
 	if w.started = events.At(started); err != nil && w.State == proc.Alive {
 		w.Verdict = proc.Verdict{Why: fmt.Sprintf("the start time of process %d cannot be read", pid)}
 	}
@@ -148,8 +155,8 @@ func identify(pid int) processState {
 }
 
 // runningSince returns the state of the client that had a pid at the time at, and last wrote a file at lastWrote.
-func runningSince(pid int, at, lastWrote time.Time) processState {
-	w := identify(pid)
+func runningSince(look *tail.Look, pid int, at, lastWrote time.Time) processState {
+	w := identify(look, pid)
 	if w.State != proc.Alive || w.started.Std().Before(at.Add(startSlack)) {
 		return w
 	}
@@ -163,22 +170,30 @@ func runningSince(pid int, at, lastWrote time.Time) processState {
 }
 
 // recheck returns the state of an opener that an earlier look found. An id with no start time means that it had already ended.
-func recheck(id proc.ID) processState {
+func recheck(look *tail.Look, id proc.ID) processState {
 	if id.Start == "" {
 		return processState{Verdict: proc.Verdict{State: proc.Ended, Why: fmt.Sprintf("process %d has ended", id.PID)}, id: id}
 	}
-	return processState{Verdict: proc.Check(id), id: id}
+	return processState{Verdict: check(look, id), id: id}
 }
 
 // readExtension reads the report of the extension that has the given pid. It returns nil unless that extension still runs.
-func readExtension(folder string, id events.SessionID, pid int, followed *host) *extensionReport {
-	report := new(extensionReport)
-	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
-	if err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
+func readExtension(look *tail.Look, folder string, id events.SessionID, pid int, followed *host) *extensionReport {
+	self := identify(look, pid)
+	if self.State == proc.Ended {
 		return nil
 	}
-	self, parent := identify(pid), identify(report.Host)
-	if parents := proc.Ancestors(pid); self.State != proc.Alive || parent.State != proc.Alive || len(parents) == 0 || parents[0] != report.Host {
+	report := new(extensionReport)
+	data, err := tail.ReadSmall(filepath.Join(folder, "ccbus."+strconv.Itoa(pid)+".json"))
+	if look.Note(err); err != nil || json.Unmarshal(data, report, lenient) != nil || report.Session != id {
+		return nil
+	}
+	parent := identify(look, report.Host)
+	parentPID, err := proc.Parent(pid)
+	if look.NoteShortage(err); followed != nil && followed.Process.PID == report.Host && parent.State != proc.Ended {
+		look.Fail(self.Err, parent.Err) // Without its report, the session's queue and background work would pass for empty.
+	}
+	if self.State != proc.Alive || parent.State != proc.Alive || parentPID != report.Host {
 		return nil
 	}
 	// Start times change when the clock is set, so they are not compared if the client's process is already known.

@@ -62,7 +62,7 @@ func (h *home) transcript(id events.SessionID) string {
 }
 
 // openSessions returns the list of open sessions, which the caller must not change.
-func (h *home) openSessions() (map[events.SessionID]openEntry, error) {
+func (h *home) openSessions(look *tail.Look) (map[events.SessionID]openEntry, error) {
 	path := filepath.Join(h.dir, openListFile)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -70,6 +70,9 @@ func (h *home) openSessions() (map[events.SessionID]openEntry, error) {
 		if h.open, h.openErr = readOpenList(path); h.openErr != nil {
 			h.openErr = fmt.Errorf("%s cannot be read: %w", path, h.openErr)
 		}
+	}
+	if look.Note(h.openErr); tail.Failed(h.openErr) {
+		h.openFile.Distrust()
 	}
 	return h.open, h.openErr
 }

@@ -3,7 +3,6 @@ package copilot
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -40,10 +39,9 @@ type step struct {
 }
 
 // logs returns the logs in a home, the oldest first.
-func (h *home) logs() (all []processLog) {
+func (h *home) logs(look *tail.Look) (all []processLog) {
 	folder := filepath.Join(h.dir, logsFolder)
-	files, _ := os.ReadDir(folder) // A user may keep no logs, or keep them elsewhere.
-	for _, file := range files {
+	for _, file := range look.List(folder) { // A user may keep no logs, or keep them elsewhere.
 		log := processLog{path: filepath.Join(folder, file.Name())}
 		if _, err := fmt.Sscanf(file.Name(), "process-%d-%d.log", &log.began, &log.pid); err == nil {
 			all = append(all, log)
@@ -53,8 +51,8 @@ func (h *home) logs() (all []processLog) {
 }
 
 // steps returns what the process did with its sessions, in order.
-func (l processLog) steps() (all []step) {
-	for line := range tail.Lines(l.path) {
+func (l processLog) steps(look *tail.Look) (all []step) {
+	for line := range look.Lines(l.path) {
 		stamp, text, _ := bytes.Cut(line.Bytes, []byte(" "))
 		for _, action := range []action{shown, hidden, closed} {
 			id, found := bytes.CutPrefix(text, []byte(action))
@@ -73,19 +71,19 @@ func (s step) shows(id events.SessionID) bool { return s.action == shown && s.se
 
 // openerInLogs finds the process that opened a session at a given time. A resumed session has no lock
 // file until its first prompt, so only the name of the log that mentions the session gives the pid.
-func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processState {
+func (h *home) openerInLogs(look *tail.Look, id events.SessionID, openedAt events.Time) processState {
 	opens := func(s step) bool { return s.shows(id) && s.at.Sub(openedAt).Abs() <= registerSlack }
 	var found processState
-	for _, log := range h.logs() {
+	for _, log := range h.logs(look) {
 		if log.began > openedAt {
 			continue
 		}
-		written := tail.StampOf(log.path).Time()
-		if written.Before(openedAt.Add(-registerSlack).Std()) || !slices.ContainsFunc(log.steps(), opens) {
+		written := look.Stamp(log.path).Time()
+		if written.Before(openedAt.Add(-registerSlack).Std()) || !slices.ContainsFunc(log.steps(look), opens) {
 			continue
 		}
 		// Two processes may have opened the session at about the same time. A live one is preferred, and an ended one comes last.
-		w := runningSince(log.pid, log.began.Std(), written)
+		w := runningSince(look, log.pid, log.began.Std(), written)
 		if w.State == proc.Alive || found.id.PID == 0 || found.State == proc.Ended {
 			found = w
 		}
@@ -94,12 +92,12 @@ func (h *home) openerInLogs(id events.SessionID, openedAt events.Time) processSt
 }
 
 // stepsOf returns the steps of the latest process that had the given pid and showed the session, or nil.
-func (h *home) stepsOf(pid int, id events.SessionID) []step {
-	for _, log := range slices.Backward(h.logs()) {
+func (h *home) stepsOf(look *tail.Look, pid int, id events.SessionID) []step {
+	for _, log := range slices.Backward(h.logs(look)) {
 		if log.pid != pid {
 			continue
 		}
-		if steps := log.steps(); slices.ContainsFunc(steps, func(s step) bool { return s.shows(id) }) {
+		if steps := log.steps(look); slices.ContainsFunc(steps, func(s step) bool { return s.shows(id) }) {
 			return steps
 		}
 	}

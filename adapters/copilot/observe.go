@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -40,13 +41,13 @@ type visit struct {
 
 // Observe implements [adapters.Adapter].
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
-	h := a.find(id, stored != nil)
-	if h == nil || stored == nil && h.holdsCopy(id) {
-		return adapters.Observation{}, nil
+	v := &visit{Visit: a.Begin(id, stored, now), adapter: a}
+	if v.home = a.find(v.Look, id, !v.First); v.home == nil || v.First && v.home.holdsCopy(v.Look, id) {
+		return adapters.Observation{}, v.Look.Err()
 	}
-	open, listErr := h.openSessions()
-	v := &visit{Visit: a.Begin(id, stored, now), adapter: a, home: h, stamp: h.stampSession(id, open, listErr)}
-	if a.stamps.Covers(id, v.stamp, v.From) && !a.lostProcess(id) {
+	open, listErr := v.home.openSessions(v.Look)
+	v.stamp = v.home.stampSession(id, open, listErr)
+	if v.Look.Err() == nil && a.stamps.Covers(id, v.stamp, v.From) && !a.LostProcess(id) {
 		return adapters.Observation{Cursor: v.From}, nil
 	}
 	v.racy = !v.stamp.folder.Settled()
@@ -54,7 +55,13 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 }
 
 func (v *visit) FindProcesses() bool {
-	v.evidence = v.home.gather(v.ID, &v.hostState)
+	v.evidence = v.home.gather(v.Look, v.ID, &v.hostState)
+	// A folder whose disk is not mounted seems missing, or empty. That does not show that the session was deleted.
+	if v.evidence.missing && !v.First {
+		v.Look.Require(cmp.Or(v.adapter.homeAt(v.Home), v.home).sessions())
+	} else {
+		v.Home = v.home.dir
+	}
 	return true
 }
 
@@ -72,6 +79,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 		err = errors.New(v.home.transcript(v.ID) + " holds no record")
 	}
 	v.workspace, v.workspaceErr = readWorkspace(v.home.folder(v.ID))
+	v.Look.Note(v.workspaceErr)
 	return more, err
 }
 
@@ -137,6 +145,11 @@ func (v *visit) Remember(seen adapters.Observation) {
 	a.NoteProblem(folder, errors.Join(v.Unreadable, e.degraded()))
 }
 
+func (v *visit) Abandon() *events.Profile {
+	w, _ := readWorkspace(v.home.folder(v.ID)) // The visit has a failure already.
+	return new(v.profile(w))
+}
+
 func (v *visit) judgePresence() {
 	e, grew := &v.evidence, v.Grew
 	v.Grew = false
@@ -154,7 +167,9 @@ func (v *visit) judgePresence() {
 		v.noteNoHost(j, e, grew)
 		deleted := e.missing || v.Track.DeletedAt != 0 && !v.stamp.transcript.Exists()
 		v.presence.Unresumable = j.liveness == events.Ended && deleted && e.doubt == ""
-		if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
+		if e.followed.Err != nil {
+			v.LookAgainIn(readRetry)
+		} else if slices.ContainsFunc(e.locks, undecided) && !e.rebooted {
 			v.LookAgainIn(time.Minute)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/copilot"
 	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -24,7 +25,7 @@ func TestARetractionThatFailedIsNotCarriedOutWhenTheClientGoesOn(t *testing.T) {
 	a, id := copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}}), events.SessionID(s.ID)
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	a.Survey(adapters.All)
+	a.Survey(adapters.All, new(tail.Look))
 	seen, err := a.Observe(id, nil, events.At(time.Now()))
 	livetest.Must(t, err)
 
@@ -48,7 +49,7 @@ func TestAClientThatIsStoppedBeforeItsFlushKeepsItsTurn(t *testing.T) {
 	a := copilot.New(adapters.Options{Dirs: []string{box.Path(".copilot")}})
 	a.Open(livetest.DeafHost{})
 	defer a.Close()
-	a.Survey(adapters.All)
+	a.Survey(adapters.All, new(tail.Look))
 	turnEnds := func() bool {
 		seen, err := a.Observe(events.SessionID(s.ID), nil, events.At(time.Now().Add(time.Hour)))
 		livetest.Must(t, err)

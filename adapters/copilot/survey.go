@@ -1,8 +1,6 @@
 package copilot
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,23 +47,23 @@ func (h *home) stampSession(id events.SessionID, open map[events.SessionID]openE
 
 // Survey implements [adapters.Adapter]. A headless run can resume any old session
 // and leave no sign outside its folder, so even a Live survey stats each folder.
-func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
+func (a *Adapter) Survey(depth adapters.Depth, look *tail.Look) []adapters.Sighting {
 	a.surveying.Lock()
 	defer a.surveying.Unlock()
 	boot, _ := proc.BootTime() // If it is unknown, every folder counts as changed since the boot.
 	var found []adapters.Sighting
 	for _, h := range a.homes {
 		a.watchHome(h)
-		a.list(h)
+		a.list(look, h)
 	}
 	for _, h := range a.homes {
-		open, listErr := h.openSessions()
+		open, listErr := h.openSessions(look)
 		for _, id := range h.ids {
 			m := a.known.Get(id)
-			if len(m.listedIn) > 1 && a.find(id, true) != h {
+			if len(m.listedIn) > 1 && a.find(look, id, true) != h {
 				continue
 			}
-			folder := tail.StampOf(h.folder(id))
+			folder := look.Stamp(h.folder(id))
 			last, seen := a.stamps.Last(id)
 			live := m.live || open[id].exists() || seen && last.home != h
 			if !live && folder != m.folder && folder.Time().After(boot) {
@@ -77,7 +75,7 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 				continue
 			}
 			now := h.stampSession(id, open, listErr)
-			if !a.stamps.Changed(id, now) && !a.lostProcess(id) {
+			if !a.stamps.Changed(id, now) && !a.LostProcess(id) {
 				continue
 			}
 			found = append(found, adapters.Sighting{ID: id, Live: live})
@@ -90,15 +88,14 @@ func (a *Adapter) Survey(depth adapters.Depth) []adapters.Sighting {
 }
 
 // list adds the sessions that are new in a home to its ids.
-func (a *Adapter) list(h *home) {
+func (a *Adapter) list(look *tail.Look, h *home) {
 	if !h.listing.Stale(h.sessions()) {
 		return
 	}
 	folders, err := os.ReadDir(h.sessions())
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	if look.Note(err); tail.Failed(err) {
+		h.listing.Distrust()
 	}
-	a.NoteProblem(h.sessions(), err)
 	for _, folder := range folders {
 		id := events.SessionID(folder.Name())
 		if !folder.Type().IsRegular() && validID(id) && !slices.Contains(a.known.Get(id).listedIn, h) {
@@ -110,15 +107,10 @@ func (a *Adapter) list(h *home) {
 
 func validID(id events.SessionID) bool { return events.SubjectSafe(id) && id != events.BusSession }
 
-// inUse reports whether the session's folder holds a lock file or an extension's report.
+// inUse reports whether the session's folder holds a lock file or an extension's report, or may do.
 func (h *home) inUse(id events.SessionID) bool {
-	files, _ := os.ReadDir(h.folder(id)) // Observe reports what cannot be read.
-	return len(pidsIn(files, "inuse.", ".lock", ".hold"))+len(pidsIn(files, "ccbus.", ".json")) > 0
-}
-
-// lostProcess reports whether a process of the session is no longer known to be alive, which no stamp shows.
-func (a *Adapter) lostProcess(id events.SessionID) bool {
-	return a.HasProcess(id, proc.Ended, proc.Unknown)
+	files, err := os.ReadDir(h.folder(id))
+	return tail.Failed(err) || len(pidsIn(files, "inuse.", ".lock", ".hold"))+len(pidsIn(files, "ccbus.", ".json")) > 0
 }
 
 // Changed implements [adapters.Adapter].
@@ -140,7 +132,7 @@ func (a *Adapter) Changed(path string) []events.SessionID {
 
 // entriesChanged returns the sessions whose entry in the list of open sessions is new, changed or gone.
 func (a *Adapter) entriesChanged(h *home) (ids []events.SessionID) {
-	open, _ := h.openSessions() // A list that cannot be read changes every entry.
+	open, _ := h.openSessions(new(tail.Look)) // A list that cannot be read changes every entry.
 	for id := range open {
 		if a.known.Get(id).home != h && validID(id) {
 			ids = append(ids, id)

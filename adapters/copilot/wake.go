@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -17,7 +18,11 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 		return adapters.NotDelivered(err)
 	}
 	// The client does not refuse a session that is open elsewhere; it forks it.
-	e := h.gather(delivery.To, &c.hostState)
+	look := new(tail.Look)
+	e := h.gather(look, delivery.To, &c.hostState)
+	if err := look.Err(); err != nil {
+		return adapters.NotDelivered(err)
+	}
 	if j := c.judge(&e, false); j.liveness != events.Ended {
 		return fmt.Errorf("%w: the session may be open: %s", adapters.ErrNotDelivered, j.why)
 	}

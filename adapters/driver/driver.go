@@ -112,7 +112,10 @@ func (d *Driver) SessionsOf(match func([]proc.ID) bool) []events.SessionID {
 	return d.processes.Where(match)
 }
 
-// HasProcess reports whether a process that is followed for a session is now in one of the states.
-func (d *Driver) HasProcess(id events.SessionID, states ...proc.State) bool {
-	return slices.ContainsFunc(d.Processes(id), func(p proc.ID) bool { return slices.Contains(states, proc.Check(p).State) })
+// LostProcess reports whether a process that is followed for a session has ended, or cannot be looked at. No stamp shows that.
+func (d *Driver) LostProcess(id events.SessionID) bool {
+	return slices.ContainsFunc(d.Processes(id), func(p proc.ID) bool {
+		v := proc.Check(p)
+		return v.State == proc.Ended || v.Err != nil
+	})
 }

@@ -49,6 +49,11 @@ func (s *scripted) Recheck() bool                 { s.step("recheck"); return !s
 func (s *scripted) Judge() events.Presence        { s.step("judge"); return events.Presence{} }
 func (s *scripted) Remember(adapters.Observation) { s.step("remember"); s.LookAgain(7) }
 
+func (s *scripted) Abandon() *events.Profile {
+	s.step("abandon")
+	return &events.Profile{Name: "worker"}
+}
+
 func (s *scripted) Summarize(presence *events.Presence) ([]events.Event, bool) {
 	if s.step("summarize"); s.silent {
 		return nil, true
@@ -159,14 +164,14 @@ func TestAnExitTouchesTheSessionsThatFollowTheProcess(t *testing.T) {
 	d.Follow("former", process)
 	d.Follow("former")
 	d.Follow("s", process)
-	if err != nil || !d.HasProcess("s", proc.Alive) || d.HasProcess("s", proc.Ended, proc.Unknown) {
+	if err != nil || d.LostProcess("s") {
 		t.Errorf("the process does not count as alive: %v", err)
 	}
 	if err := errors.Join(stdin.Close(), child.Wait()); err != nil {
 		t.Fatal(err)
 	}
 	first := <-host.touched
-	if d.Close(); first != "s" || len(host.touched) > 0 || !d.HasProcess("s", proc.Ended) {
+	if d.Close(); first != "s" || len(host.touched) > 0 || !d.LostProcess("s") {
 		t.Errorf("%s was touched, and %d more", first, len(host.touched))
 	}
 }

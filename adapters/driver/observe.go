@@ -6,19 +6,22 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
 // Visitor is a client's side of one Observe call. [Observe] calls its methods in the
 // order in which they are listed. That order is why a session is never called gone
 // while a record of it is unread, or because of a process that was only just starting.
+//
+// Every read goes through [Visit.Look]. Once that has a failure, the visit ends with Abandon and concludes nothing.
 type Visitor interface {
 	// FindProcesses looks at the session's processes. It comes before the records are
 	// read, so a process that it finds ended has no more to write. False means that
 	// there is no such session, or none yet.
 	FindProcesses() bool
-	// ReadRecords reads what is new, and reports whether the budget ran out. Any error
-	// but [ErrNoSession] becomes [Visit.Unreadable], and the visit goes on.
+	// ReadRecords reads what is new, and reports whether the budget ran out. An error fails the visit if the
+	// read has [tail.Failed]. Any other but [ErrNoSession] becomes [Visit.Unreadable], and the visit goes on.
 	ReadRecords() (more bool, err error)
 	// Recheck looks at the processes again, once nothing is left to read. If they have
 	// changed so that the records must be read again, it calls [Visit.LookAgain] and returns false.
@@ -31,6 +34,9 @@ type Visitor interface {
 	// Remember notes what the next survey needs, and what to follow and watch until then.
 	// It is called even if there is no such session, and then seen has no cursor.
 	Remember(seen adapters.Observation)
+	// Abandon is called in place of the remaining steps after a failure. It puts back whatever the visit
+	// has taken for itself, and returns as much of the profile as it has, or nil if this may be no session.
+	Abandon() *events.Profile
 }
 
 // ErrNoSession is returned by ReadRecords when the files turn out to be no session's, or none's yet.
@@ -44,7 +50,9 @@ type Visit struct {
 	First bool
 	// From is the cursor that the visit goes on from. It may be ahead of the log's.
 	From events.Cursor
-	// Unreadable says why the transcript could not be read to its end.
+	// Look keeps the reads that failed.
+	Look *tail.Look
+	// Unreadable says what in the transcript's content kept it from being read to its end.
 	Unreadable error
 
 	driver *Driver
@@ -54,7 +62,7 @@ type Visit struct {
 
 // Begin starts a visit, given the arguments of [adapters.Adapter.Observe].
 func (d *Driver) Begin(id events.SessionID, logged events.Cursor, now events.Time) Visit {
-	v := Visit{ID: id, Now: now, First: logged == nil, From: logged, driver: d, logged: logged}
+	v := Visit{ID: id, Now: now, First: logged == nil, From: logged, Look: new(tail.Look), driver: d, logged: logged}
 	if kept := d.unlogged.Get(id); kept.latest != nil && bytes.Equal(kept.logged, logged) {
 		v.From = kept.latest
 	}
@@ -81,6 +89,13 @@ func Observe[C any](v *Visit, cursor *C, visitor Visitor) (seen adapters.Observa
 		return seen, err
 	}
 	seen, isSession := v.run(visitor)
+	if err := v.Look.Err(); err != nil {
+		seen = adapters.Observation{}
+		if profile := visitor.Abandon(); profile != nil && isSession && v.First {
+			seen.Events = []events.Event{events.Described{Profile: *profile}}
+		}
+		return seen, err
+	}
 	seen.Again = v.again
 	switch {
 	case !isSession:
@@ -102,14 +117,23 @@ func (v *Visit) run(visitor Visitor) (seen adapters.Observation, isSession bool)
 	if !visitor.FindProcesses() {
 		return seen, false
 	}
+	if v.Look.Err() != nil {
+		return seen, true
+	}
 	more, err := visitor.ReadRecords()
 	if errors.Is(err, ErrNoSession) {
 		return seen, false
 	}
+	if v.Look.Note(err); v.Look.Err() != nil {
+		return seen, true
+	}
 	v.Unreadable, seen.More = err, more && err == nil
 	var presence *events.Presence
-	if !seen.More && visitor.Recheck() {
+	if !seen.More && visitor.Recheck() && v.Look.Err() == nil {
 		presence = new(visitor.Judge())
+	}
+	if v.Look.Err() != nil {
+		return seen, true
 	}
 	seen.Events, seen.Found = visitor.Summarize(presence)
 	seen.Found = seen.Found && err == nil

@@ -22,7 +22,8 @@ func (v *Visit) MayOweRecords(ping func(context.Context) error) bool {
 	}
 	ctx, cancel := context.WithTimeout(d.open, promptAnswer)
 	defer cancel()
-	if ping(ctx) == nil || ctx.Err() == nil {
+	err := ping(ctx)
+	if v.Look.NoteShortage(err); err == nil || ctx.Err() == nil {
 		return false
 	}
 	d.stopped.Set(id, true)

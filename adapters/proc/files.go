@@ -54,16 +54,18 @@ func FilesWrittenBy(pid int, wanted func(name string) bool) (files []OpenFile, e
 	return files, err
 }
 
-// FilesWritten is FilesWrittenBy for every other process that can be looked at.
-func FilesWritten(wanted func(name string) bool) (files []OpenFile) {
-	entries, _ := os.ReadDir("/proc") // Without /proc, no process can be looked at.
+// FilesWritten is FilesWrittenBy for every other process that can be looked at. The
+// error joins the causes for those that cannot, as when they have ended or are another user's.
+func FilesWritten(wanted func(name string) bool) (files []OpenFile, err error) {
+	entries, err := os.ReadDir("/proc")
+	causes := []error{err}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() {
-			some, _ := FilesWrittenBy(pid, wanted) // The process has ended, or is another user's.
-			files = append(files, some...)
+			some, err := FilesWrittenBy(pid, wanted)
+			files, causes = append(files, some...), append(causes, err)
 		}
 	}
-	return files
+	return files, errors.Join(causes...)
 }
 
 // PathVariable returns the path that a variable held when a process started, made

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -21,10 +22,15 @@ func lockHolder(path string) (Lock, error) {
 	for range 3 {
 		table, err := readLocks()
 		if err != nil {
-			return Lock{}, errors.New(err.Error()) // Not wrapped: a missing table must not pass for a missing lock file.
+			return Lock{}, tableError(err)
 		}
 		for _, held := range locksOn(table, file.Ino) {
-			if held.device == file.Dev || held.device == mountDevice(path) {
+			if held.device == file.Dev {
+				return held.Lock, nil
+			}
+			if device, err := mountDevice(path); err != nil {
+				return Lock{}, tableError(err)
+			} else if held.device == device {
 				return held.Lock, nil
 			}
 		}
@@ -41,6 +47,14 @@ func lockHolder(path string) (Lock, error) {
 		return Lock{}, errors.New("it is on a shared file system, where another machine's lock does not show")
 	}
 	return Lock{}, nil
+}
+
+// tableError keeps a missing table of the kernel's from passing for a missing lock file.
+func tableError(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 // readLocks reads with room for a whole page, which os.ReadFile does not offer.
@@ -83,18 +97,18 @@ func locksOn(table string, inode uint64) []deviceLock {
 
 // mountDevice returns the device of the mount that path is on, or 0. /proc/locks names
 // that device, whereas on btrfs and overlayfs stat gives another.
-func mountDevice(path string) uint64 {
+func mountDevice(path string) (uint64, error) {
 	var file unix.Statx_t
 	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_MNT_ID, &file); err != nil {
-		return 0
+		return 0, nil //nolint:nilerr // An old kernel has no statx, and stat has just found the file.
 	}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(mounts)) {
 		var id, parent uint64
 		var major, minor uint32
 		if _, err := fmt.Sscanf(line, "%d %d %d:%d", &id, &parent, &major, &minor); err == nil && id == file.Mnt_id {
-			return unix.Mkdev(major, minor)
+			return unix.Mkdev(major, minor), nil
 		}
 	}
-	return 0
+	return 0, err
 }

@@ -45,6 +45,8 @@ type Verdict struct {
 	State State
 	// Why is a clause, such as "process 12 is a zombie".
 	Why string
+	// Err is set if the state is Unknown because the system would not show the process.
+	Err error
 }
 
 func verdict(state State, format string, args ...any) Verdict {
@@ -98,6 +100,12 @@ func BootedSince(t time.Time) bool {
 	return firstErr == nil && err == nil && t.Before(first) && t.Before(boot)
 }
 
+// Parent returns the pid of a process's parent.
+func Parent(pid int) (int, error) {
+	p, err := here.lookUp(pid)
+	return p.parent, err
+}
+
 // Ancestors returns the parent of pid, its parent and so on, as far as they can
 // be read.
 func Ancestors(pid int) []int { return here.ancestors(pid) }
@@ -137,7 +145,7 @@ func (s system) check(id ID) Verdict {
 	case errors.Is(err, ErrNoProcess):
 		return verdict(Ended, "process %d has ended", id.PID)
 	case err != nil:
-		return verdict(Unknown, "the start time of process %d cannot be read (%v)", id.PID, err)
+		return Verdict{Why: fmt.Sprintf("the start time of process %d cannot be read (%v)", id.PID, err), Err: err}
 	case p.zombie:
 		return verdict(Ended, "process %d is a zombie", id.PID)
 	case id.Start == "":

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +16,10 @@ import (
 // tick is USER_HZ, which is 100 on every architecture that Go supports.
 const tick = 10 * time.Millisecond
 
-var here = system{domain: sync.OnceValue(domain), clock: linuxClock{}, inspect: inspect}
+// ownDomain is read as the program starts, when it is sure to have a descriptor to spare.
+var ownDomain = domain()
+
+var here = system{domain: func() string { return ownDomain }, clock: linuxClock{}, inspect: inspect}
 
 // domain leaves empty a part that cannot be read, as Claude Code does.
 func domain() string {
@@ -32,8 +33,8 @@ func inspect(pid int) (process, error) {
 	if err == nil {
 		return parseStat(string(stat))
 	}
-	// /proc may hide a process, or not be mounted. Signal 0 shows whether the pid is free.
-	if errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist) && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+	// /proc may hide a process, not be mounted, or be out of reach for want of a descriptor. Signal 0 shows whether the pid is free.
+	if errors.Is(err, unix.ESRCH) || errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 		return process{}, ErrNoProcess
 	}
 	return process{}, err

@@ -37,8 +37,10 @@ const maxSmall = 8 << 20
 
 // ReadSmall reads a whole file of at most 8 MiB, without its byte-order mark.
 func ReadSmall(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSmall) {
-		return nil, fmt.Errorf("it is no regular file of at most %d MiB", maxSmall>>20)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, notRegular(path)
+	} else if err == nil && info.Size() > maxSmall {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxSmall>>20)
 	}
 	f, err := openShared(path)
 	if err != nil {

@@ -14,7 +14,8 @@ type Stamp struct {
 	Modified int64 `msgpack:"m,omitempty"`
 }
 
-// StampOf returns the present stamp of path.
+// StampOf returns the present stamp of path, to see whether it has changed. The stamp is also
+// zero if the path cannot be looked at, so a conclusion from a missing file needs [Look.Stamp].
 func StampOf(path string) Stamp {
 	info, _ := os.Stat(path)
 	return stampOf(info)
@@ -53,9 +54,10 @@ type Freshness struct {
 
 // Stale reports whether path may have changed since the last call. Call it before reading path.
 func (f *Freshness) Stale(path string) bool {
-	now := StampOf(path)
-	stale := !f.trusted || now != f.stamp
-	f.stamp, f.trusted = now, !stale || now.Settled()
+	info, err := os.Stat(path)
+	now, failed := stampOf(info), Failed(err)
+	stale := !f.trusted || now != f.stamp || failed
+	f.stamp, f.trusted = now, !failed && (!stale || now.Settled())
 	return stale
 }
 

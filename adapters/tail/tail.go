@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
@@ -100,16 +99,6 @@ func LineAt(path string, offset int64) ([]byte, error) {
 	return bytes.Clone(line.Bytes), nil
 }
 
-// Lines yields the lines of the file at path, as far as it can be read.
-func Lines(path string) iter.Seq[Line] {
-	return func(yield func(Line) bool) {
-		if f, err := open(path); err == nil {
-			defer f.Close()
-			f.All(yield)
-		}
-	}
-}
-
 func open(path string) (*File, error) {
 	file, err := openShared(path)
 	if err != nil {
@@ -117,13 +106,17 @@ func open(path string) (*File, error) {
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("read %s: not a regular file", path)
+		err = notRegular(path)
 	}
 	if err != nil {
 		_ = file.Close()
 		return nil, err
 	}
 	return &File{window: newWindow(file), file: file, info: info}, nil
+}
+
+func notRegular(path string) error {
+	return &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
 }
 
 // Restarted reports whether the file was cut short or replaced, so that this

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -62,6 +63,11 @@ func (r hookRequest) leaveProof(stateDir string) error {
 	client := layers.Process{
 		ConfigDir: filepath.Dir(filepath.Dir(filepath.Dir(r.Transcript))), ManagedDir: layers.ManagedDir(), Cwd: os.Getenv("CLAUDE_PROJECT_DIR"),
 	}
-	client.Launch, _ = layers.ReadLaunch(pid, client.ConfigDir, client.Cwd)
-	return layers.Read(client).Prove(stateDir, pid, r.Event, program)
+	look := new(tail.Look)
+	client.Launch, _ = layers.ReadLaunch(look, pid, client.ConfigDir, client.Cwd)
+	settings := layers.Read(look, client)
+	if err := look.Err(); err != nil {
+		return err
+	}
+	return settings.Prove(stateDir, pid, r.Event, program)
 }

@@ -174,13 +174,15 @@ func (d *Dispatcher) logStep(ctx context.Context, e projections.Entity) (project
 	var step *projections.Step
 	look := func(st *projections.State) { step, _ = st.Due(e, d.world.Now()) }
 	if d.log.Read(look); step != nil && !step.SkipsReading && e.Session() != "" {
-		if err := d.world.Refresh(ctx, e.Session()); ctx.Err() != nil {
+		err := d.world.Refresh(ctx, e.Session())
+		if ctx.Err() != nil {
 			return nil, nil
-		} else if err != nil {
+		}
+		// A failure has made the session unknown, which leaves most steps no longer due.
+		if d.log.Read(look); err != nil && step != nil && !step.SkipsReading {
 			_, logErr := d.log.Commit(projections.Unreadable{Entity: e, Cause: err})
 			return nil, errors.Join(err, logErr)
 		}
-		d.log.Read(look)
 	}
 	if step == nil {
 		return nil, nil

@@ -25,9 +25,10 @@ type source []file
 // likeJavaScript accepts what the client's own parser does.
 var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// readFile reads a settings file. A file that cannot be read has no keys, since the client skips it too.
-func readFile(path string) file {
-	data, _ := tail.ReadSmall(path)
+// readFile reads a settings file. A file that is closed to ccbus has no keys, since the client skips it too.
+func readFile(look *tail.Look, path string) file {
+	data, err := tail.ReadSmall(path)
+	look.NoteShortage(err)
 	if !bytes.HasPrefix(data, []byte("\xfe\xff")) { // The client reads UTF-16 too, unless it is big-endian.
 		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}

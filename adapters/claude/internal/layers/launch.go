@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/ccbus/ccbus/adapters/tail"
 )
 
 // Bypassing is the permission mode in which a session holds messages from outside unless a setting accepts them.
@@ -31,23 +33,24 @@ func (l Launch) loads(source string) bool {
 
 // ReadLaunch reads the command line of a live process. dirs are the folders that it may have
 // been started in, the likeliest first. known is false if the command line cannot be read yet.
-func ReadLaunch(pid int, configDir string, dirs ...string) (l Launch, known bool) {
+func ReadLaunch(look *tail.Look, pid int, configDir string, dirs ...string) (l Launch, known bool) {
 	args, err := (&process.Process{Pid: int32(pid)}).CmdlineSlice()
+	look.NoteShortage(err)
 	known = err == nil
 	if slices.Contains(args, "--bg-spare") {
-		args, known = jobFlags(pid, configDir)
+		args, known = jobFlags(look, pid, configDir)
 	}
-	return ParseLaunch(args, dirs...), known
+	return ParseLaunch(look, args, dirs...), known
 }
 
 // jobFlags returns the flags of a background session. Its process was started before
 // they were known, so only its supervisor's record of the job has them.
-func jobFlags(pid int, configDir string) (flags []string, known bool) {
+func jobFlags(look *tail.Look, pid int, configDir string) (flags []string, known bool) {
 	var job string
-	if !readFile(filepath.Join(configDir, "sessions", strconv.Itoa(pid)+".json")).get("jobId", &job) || !filepath.IsLocal(job) {
+	if !readFile(look, filepath.Join(configDir, "sessions", strconv.Itoa(pid)+".json")).get("jobId", &job) || !filepath.IsLocal(job) {
 		return nil, false
 	}
-	state := readFile(filepath.Join(configDir, "jobs", job, "state.json"))
+	state := readFile(look, filepath.Join(configDir, "jobs", job, "state.json"))
 	state.get("respawnFlags", &flags)
 	return flags, state.keys != nil
 }
@@ -56,7 +59,7 @@ func jobFlags(pid int, configDir string) (flags []string, known bool) {
 var valued = []string{"--settings", "--setting-sources", "--permission-mode", "--system-prompt", "--append-system-prompt", "--name", "-n"}
 
 // ParseLaunch reads a command line. Of a flag that is given twice, the last counts.
-func ParseLaunch(args []string, dirs ...string) Launch {
+func ParseLaunch(look *tail.Look, args []string, dirs ...string) Launch {
 	flags := map[string]string{}
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, value, joined := strings.Cut(args[i], "=")
@@ -81,7 +84,7 @@ func ParseLaunch(args []string, dirs ...string) Launch {
 		l.sources = strings.Split(strings.ReplaceAll(flags["--setting-sources"], " ", ""), ",")
 	}
 	if value := flags["--settings"]; value != "" {
-		l.settings = flagSettings(value, dirs)
+		l.settings = flagSettings(look, value, dirs)
 	}
 	return l
 }
@@ -89,7 +92,7 @@ func ParseLaunch(args []string, dirs ...string) Launch {
 // flagName names the value of --settings in messages. The value itself may be JSON that holds secrets.
 const flagName = "the session's --settings"
 
-func flagSettings(value string, dirs []string) source {
+func flagSettings(look *tail.Look, value string, dirs []string) source {
 	if strings.HasPrefix(strings.TrimSpace(value), "{") {
 		return source{parseFile(flagName, []byte(value))}
 	}
@@ -101,7 +104,7 @@ func flagSettings(value string, dirs []string) source {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, value)
 		}
-		if f := readFile(path); f.keys != nil {
+		if f := readFile(look, path); f.keys != nil {
 			f.name = flagName + " (" + path + ")"
 			return source{f}
 		}

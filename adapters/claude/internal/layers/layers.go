@@ -61,17 +61,17 @@ type Stack struct {
 type stamps map[string]tail.Stamp
 
 // Read reads the files of the sources that the process has switched on.
-func Read(p Process) *Stack {
+func Read(look *tail.Look, p Process) *Stack {
 	s := &Stack{Process: p, flag: p.Launch.settings, stamps: stamps{}, proofs: stamps{}, programs: map[string]bool{}}
-	s.managed = s.read(s.managedFiles()...)
+	s.managed = s.read(look, s.managedFiles(look)...)
 	if p.Launch.loads("user") {
-		s.user = s.read(s.UserFile())
+		s.user = s.read(look, s.UserFile())
 	}
 	if p.Cwd != "" && p.Launch.loads("project") {
-		s.project = s.read(filepath.Join(p.Cwd, ".claude", FileName))
+		s.project = s.read(look, filepath.Join(p.Cwd, ".claude", FileName))
 	}
 	if p.Cwd != "" && p.Launch.loads("local") {
-		s.local = s.read(slices.Compact([]string{filepath.Join(p.Cwd, ".claude", localName), filepath.Join(localRoot(p.Cwd), ".claude", localName)})...)
+		s.local = s.read(look, slices.Compact([]string{filepath.Join(p.Cwd, ".claude", localName), filepath.Join(localRoot(look, p.Cwd), ".claude", localName)})...)
 	}
 	return s
 }
@@ -80,11 +80,12 @@ func Read(p Process) *Stack {
 func (p Process) UserFile() string { return filepath.Join(p.ConfigDir, FileName) }
 
 // managedFiles lists the policy file, and then the drop-ins that override it in the order of their names.
-func (s *Stack) managedFiles() []string {
+func (s *Stack) managedFiles(look *tail.Look) []string {
 	paths := []string{filepath.Join(s.ManagedDir, "managed-settings.json")}
 	dropIns := filepath.Join(s.ManagedDir, "managed-settings.d")
 	s.note(s.stamps, dropIns)
-	entries, _ := os.ReadDir(dropIns) // Most machines have none.
+	entries, err := os.ReadDir(dropIns) // Most machines have none.
+	look.NoteShortage(err)
 	for _, entry := range entries {
 		if name := entry.Name(); filepath.Ext(name) == ".json" && !strings.HasPrefix(name, ".") {
 			paths = append(paths, filepath.Join(dropIns, name))
@@ -93,10 +94,10 @@ func (s *Stack) managedFiles() []string {
 	return paths
 }
 
-func (s *Stack) read(paths ...string) (files source) {
+func (s *Stack) read(look *tail.Look, paths ...string) (files source) {
 	for _, path := range paths {
 		if s.note(s.stamps, path).Exists() {
-			files = append(files, readFile(path))
+			files = append(files, readFile(look, path))
 		}
 	}
 	return files

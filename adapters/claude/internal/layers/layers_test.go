@@ -44,7 +44,7 @@ func (m machine) put(place, content string) { livetest.Put(m.t, m.path(places[pl
 
 func (m machine) read(cwd string, args ...string) *Stack {
 	cwd = m.path(cwd)
-	return Read(Process{ConfigDir: m.path("account"), ManagedDir: m.path("etc"), Cwd: cwd, Launch: ParseLaunch(args, cwd)})
+	return Read(new(tail.Look), Process{ConfigDir: m.path("account"), ManagedDir: m.path("etc"), Cwd: cwd, Launch: ParseLaunch(new(tail.Look), args, cwd)})
 }
 
 // The cases are what Claude Code 2.1.358 was seen to do.
@@ -141,11 +141,11 @@ func TestEveryFileThatAppearsIsNoticed(t *testing.T) {
 func TestABackgroundSessionHasTheFlagsOfItsJob(t *testing.T) {
 	m := newMachine(t)
 	livetest.Put(t, m.path("account/sessions/7.json"), `{"jobId": "ab12"}`)
-	if _, known := jobFlags(7, m.path("account")); known {
+	if _, known := jobFlags(new(tail.Look), 7, m.path("account")); known {
 		t.Error("the flags are known before the job's record is there")
 	}
 	livetest.Put(t, m.path("account/jobs/ab12/state.json"), `{"respawnFlags": ["--safe-mode"]}`)
-	if flags, known := jobFlags(7, m.path("account")); !known || !ParseLaunch(flags).safeMode {
+	if flags, known := jobFlags(new(tail.Look), 7, m.path("account")); !known || !ParseLaunch(new(tail.Look), flags).safeMode {
 		t.Errorf("flags: %q", flags)
 	}
 }

@@ -28,8 +28,9 @@ func proofPath(stateDir string, pid int) string {
 	return filepath.Join(stateDir, "hooks", fmt.Sprintf("claude-%d.json", pid))
 }
 
-func readProof(path string) (p proof, ok bool) {
+func readProof(look *tail.Look, path string) (p proof, ok bool) {
 	data, err := tail.ReadSmall(path)
+	look.NoteShortage(err)
 	return p, err == nil && json.Unmarshal(data, &p) == nil
 }
 
@@ -56,7 +57,7 @@ func pruneProofs(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if p, ok := readProof(path); ok && proc.Check(p.Process).State == proc.Ended {
+		if p, ok := readProof(new(tail.Look), path); ok && proc.Check(p.Process).State == proc.Ended {
 			_ = os.Remove(path)
 		}
 	}
@@ -65,14 +66,18 @@ func pruneProofs(dir string) {
 // Guarded reports whether a live process with these settings asks ccbus before it runs a prompt: the process has run
 // the hook, the settings have not changed since, and the program can still be run. From then on, [Stack.Stale] also
 // checks the proof and the program.
-func (s *Stack) Guarded(stateDir string, pid int) bool {
+func (s *Stack) Guarded(look *tail.Look, stateDir string, pid int) bool {
 	digest, path := s.guardDigest(), proofPath(stateDir, pid)
 	if digest == 0 {
 		return false
 	}
 	s.note(s.proofs, path)
-	p, ok := readProof(path)
-	if !ok || p.Settings != digest || p.Process.PID != pid || proc.Check(p.Process).State != proc.Alive {
+	p, ok := readProof(look, path)
+	if !ok || p.Settings != digest || p.Process.PID != pid {
+		return false
+	}
+	process := proc.Check(p.Process)
+	if look.NoteShortage(process.Err); process.State != proc.Alive {
 		return false
 	}
 	// The proof may be from another copy of ccbus, which a hook of the user's own has run.

@@ -31,7 +31,7 @@ func proven(t *testing.T, place string) (m machine, program string) {
 }
 
 func (m machine) guarded(args ...string) bool {
-	return m.read("repo", args...).Guarded(m.path("state"), os.Getpid())
+	return m.read("repo", args...).Guarded(new(tail.Look), m.path("state"), os.Getpid())
 }
 
 func TestAProofCountsOnlyWhileTheHookWouldStillRun(t *testing.T) {
@@ -81,7 +81,7 @@ func TestAProofNeedsItsProgram(t *testing.T) {
 		var s *Stack
 		livetest.WaitFor(t, "the files to settle", func() bool {
 			s = m.read("repo")
-			return s.Guarded(m.path("state"), os.Getpid()) && !s.Stale(tail.StampOf)
+			return s.Guarded(new(tail.Look), m.path("state"), os.Getpid()) && !s.Stale(tail.StampOf)
 		})
 		if livetest.Must(t, accident(program)); m.guarded() || !s.Stale(tail.StampOf) {
 			t.Errorf("%s: guarded is %v, and stale %v", name, m.guarded(), s.Stale(tail.StampOf))
@@ -117,13 +117,13 @@ func TestAProofIsOfOneProcess(t *testing.T) {
 	livetest.Must(t, err)
 	livetest.Must(t, other.Start())
 	s, state, pid := m.read("repo"), m.path("state"), other.Process.Pid
-	if s.Guarded(state, pid) {
+	if s.Guarded(new(tail.Look), state, pid) {
 		t.Error("another process's proof counts")
 	}
 	livetest.Must(t, s.Prove(state, pid, OnPrompt, program))
 	livetest.Must(t, input.Close())
 	livetest.Must(t, other.Wait())
-	if s.Guarded(state, pid) {
+	if s.Guarded(new(tail.Look), state, pid) {
 		t.Error("the proof outlives its process, for the next that gets the pid")
 	}
 	livetest.Must(t, s.Prove(state, os.Getppid(), OnPrompt, program))

@@ -11,8 +11,8 @@ import (
 // localRoot returns the folder whose local settings override those of cwd: the root of
 // the repository, or for a worktree that of its main checkout. It is cwd itself outside
 // a repository, and where the root is the home folder or another user's.
-func localRoot(cwd string) string {
-	root := RepositoryRoot(cwd)
+func localRoot(look *tail.Look, cwd string) string {
+	root := RepositoryRoot(look, cwd)
 	if home, _ := os.UserHomeDir(); root == "" || root == home || !ownRoot(root) {
 		return cwd
 	}
@@ -20,7 +20,7 @@ func localRoot(cwd string) string {
 }
 
 // RepositoryRoot returns the main checkout of the repository that dir is in, or "".
-func RepositoryRoot(dir string) string {
+func RepositoryRoot(look *tail.Look, dir string) string {
 	for !tail.StampOf(filepath.Join(dir, ".git")).Exists() {
 		if filepath.Dir(dir) == dir {
 			return ""
@@ -28,11 +28,11 @@ func RepositoryRoot(dir string) string {
 		dir = filepath.Dir(dir)
 	}
 	// In a worktree, .git is a file that names the worktree's git folder, whose commondir names the shared one.
-	own := followPointer(dir, ".git", "gitdir:")
+	own := followPointer(look, dir, ".git", "gitdir:")
 	if own == "" {
 		return dir
 	}
-	switch common := followPointer(own, "commondir", ""); {
+	switch common := followPointer(look, own, "commondir", ""); {
 	case common == "":
 		return dir // A submodule is a repository of its own.
 	case filepath.Base(common) == ".git":
@@ -43,8 +43,9 @@ func RepositoryRoot(dir string) string {
 }
 
 // followPointer returns the path that one of git's one-line files holds after a prefix, or "".
-func followPointer(dir, name, prefix string) string {
+func followPointer(look *tail.Look, dir, name, prefix string) string {
 	data, err := tail.ReadSmall(filepath.Join(dir, name))
+	look.NoteShortage(err)
 	path, found := strings.CutPrefix(string(data), prefix)
 	if err != nil || !found {
 		return ""

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // File events can be lost, and a folder that does not exist yet cannot be watched, so each
@@ -37,6 +40,11 @@ type client struct {
 	lost    chan struct{}
 	// expected says that Expect has been called.
 	expected chan struct{}
+	// missed holds what the latest survey of each depth could not read. missing guards it.
+	missing sync.Mutex
+	missed  [2][]string
+	// recovered says that a session has been read again after a failure, since the last survey.
+	recovered atomic.Bool
 	// lanes holds the client's waiting jobs, by depth. The queue's mutex guards them.
 	lanes [2]lane
 }
@@ -79,8 +87,23 @@ func (c *client) ask(call func()) {
 // survey queues the sessions that may have changed.
 func (c *client) survey(depth adapters.Depth) {
 	c.ask(func() {
-		for _, s := range c.adapter.Survey(depth) {
-			c.o.queue.add(target{c, s.ID}, depthOf(s.Live))
+		var look tail.Look
+		look.Fail(c.guarded(func() {
+			for _, s := range c.adapter.Survey(depth, &look) {
+				c.o.queue.add(target{c, s.ID}, depthOf(s.Live))
+			}
+		}))
+		c.noteSurvey(depth, look.Failures())
+	})
+}
+
+// touchAll queues each of the client's sessions in the log.
+func (c *client) touchAll() {
+	c.o.Engine.Read(func(st *projections.State) {
+		for s := range st.Views() {
+			if s.Client == c.name {
+				c.o.queue.add(target{c, s.SessionID}, depthOf(s.PID != nil || s.QueuedMessagesCount > 0))
+			}
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -19,7 +20,7 @@ type surveyed struct {
 
 func (surveyed) Client() events.Client { return events.Claude }
 
-func (s surveyed) Survey(depth adapters.Depth) []adapters.Sighting {
+func (s surveyed) Survey(depth adapters.Depth, _ *tail.Look) []adapters.Sighting {
 	s.depths <- depth
 	return nil
 }

@@ -64,13 +64,9 @@ func Open(opts Options) *Observer {
 
 // TouchAll queues every session in the log.
 func (o *Observer) TouchAll() {
-	o.Engine.Read(func(st *projections.State) {
-		for s := range st.Views() {
-			if c := o.client(s.Client); c != nil {
-				o.queue.add(target{c, s.SessionID}, depthOf(s.PID != nil || s.QueuedMessagesCount > 0))
-			}
-		}
-	})
+	for _, c := range o.clients {
+		c.touchAll()
+	}
 }
 
 func (o *Observer) client(name events.Client) *client {
@@ -155,6 +151,7 @@ func (o *Observer) Sync(ctx context.Context, depth adapters.Depth, report func(b
 
 // Refresh reads one session's files to their end, ahead of all other sessions. If the log does
 // not know the session, it asks every client at once, and waits only until one has the session.
+// If the files of a session in the log cannot be read, the error wraps [ErrUnread].
 func (o *Observer) Refresh(ctx context.Context, id events.SessionID) error {
 	if c := o.clientOf(id); c != nil {
 		return o.refresh(ctx, target{c, id})
@@ -187,8 +184,3 @@ func (o *Observer) clientOf(id events.SessionID) *client {
 
 // Scan says how far the reading of old sessions has come, or returns nil if none is queued.
 func (o *Observer) Scan() *bus.Scan { return o.queue.scan() }
-
-// Problems names what keeps a client's sessions from being read.
-func (o *Observer) Problems(name events.Client) []string {
-	return append(o.queue.failures(name), o.watcher.problems()...)
-}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
@@ -47,10 +48,9 @@ func (f *fake) enter(method string) {
 	}
 }
 
-func (f *fake) Survey(adapters.Depth) (found []adapters.Sighting) {
+func (f *fake) Survey(_ adapters.Depth, look *tail.Look) (found []adapters.Sighting) {
 	f.enter("Survey")
-	entries, _ := os.ReadDir(f.dir)
-	for _, entry := range entries {
+	for _, entry := range look.List(f.dir) {
 		found = append(found, adapters.Sighting{ID: events.SessionID(entry.Name()), Live: !strings.HasPrefix(entry.Name(), "old")})
 	}
 	return found

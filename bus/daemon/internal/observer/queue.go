@@ -2,7 +2,6 @@ package observer
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -151,13 +150,16 @@ func (q *queue) release(j *job, more bool, again time.Duration, failure error) {
 			q.scanned++
 		}
 	}
+	if failure != nil && j.depth == adapters.Live {
+		again = retryEvery
+	}
 	if j.stopTimer(); again > 0 && !q.closed {
 		j.timer = time.AfterFunc(again, func() { j.Touch(j.id) })
 	}
 	switch {
 	case j.done < j.wanted:
 		q.list(j)
-	case j.timer == nil:
+	case j.timer == nil && failure == nil:
 		delete(q.jobs, j.target)
 	}
 	close(q.progress)
@@ -225,16 +227,4 @@ func (q *queue) endScan(clients []*client) (scanned int) {
 	}
 	scanned, q.scanned = q.scanned, 0
 	return scanned
-}
-
-func (q *queue) failures(name events.Client) (list []string) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, j := range q.jobs {
-		if j.failure != nil && j.name == name {
-			list = append(list, fmt.Sprintf("session %s cannot be read: %v", j.id, j.failure))
-		}
-	}
-	slices.Sort(list)
-	return list
 }

@@ -3,6 +3,7 @@ package observer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -31,7 +32,10 @@ type reading struct {
 	adapters.Observation
 	from events.Cursor
 	at   events.Time
-	err  error
+	// failure says why the files could not be read, and err why the reading could not be logged.
+	failure, err error
+	// unreadCause is the failure that the log has for the session, or "".
+	unreadCause string
 	// followed means that the reader has taken its next job, so another reading is coming.
 	followed bool
 	// replaces means that an outdated session was read again from its start.
@@ -97,7 +101,7 @@ func (o *Observer) refresh(ctx context.Context, t target) error {
 		o.commit(batch)
 		if r := batch[0]; !r.More || r.err != nil || ctx.Err() != nil {
 			o.finish(r)
-			return cmp.Or(r.err, context.Cause(ctx))
+			return cmp.Or(r.err, r.failure, context.Cause(ctx))
 		}
 	}
 }
@@ -109,11 +113,12 @@ func (o *Observer) read(j *job) reading {
 	var former events.Cursor
 	o.Engine.Read(func(st *projections.State) {
 		client, r.from = st.Cursor(j.id)
+		r.unreadCause = st.UnreadCause(j.id)
 		s, _ := st.Session(j.id)
 		logged, outdated, former = !s.LastActivityAt.IsZero(), st.Outdated(j.id), st.FormerCursor(j.id)
 	})
 	if client != "" && client != j.name || !events.SubjectSafe(j.id) || j.id == events.BusSession {
-		return r
+		return reading{job: j}
 	}
 	switch {
 	case outdated && o.reread(&r, logged):
@@ -139,7 +144,9 @@ func (r *reading) observe(cursor events.Cursor, rewind bool) {
 		}
 		r.Observation, err = r.adapter.Observe(r.id, cursor, r.at)
 	})
-	r.err = cmp.Or(panicked, err)
+	if r.failure = nil; panicked != nil || err != nil {
+		r.failure, r.More = fmt.Errorf("%w: %w", ErrUnread, cmp.Or(panicked, err)), false
+	}
 }
 
 // reread reads an outdated session from its start, and reports whether it could. The events
@@ -149,11 +156,18 @@ func (o *Observer) reread(r *reading, hasHistory bool) bool {
 	if _, failed := o.notReread.Load(r.id); failed {
 		return false
 	}
-	if r.observe(r.from, true); r.err != nil || !r.Found && hasHistory {
+	if r.observe(r.from, true); r.failure != nil || !r.Found && hasHistory {
 		o.notReread.Store(r.id, struct{}{})
 		return false
 	}
 	return true
+}
+
+func (r *reading) hasNews() bool {
+	if r.failure != nil {
+		return r.failure.Error() != r.unreadCause
+	}
+	return len(r.Events) > 0 || r.replaces || r.More && r.Cursor != nil || r.unreadCause != ""
 }
 
 // commit logs the readings that have news. The cursor of any other reading is dropped,
@@ -161,7 +175,7 @@ func (o *Observer) reread(r *reading, hasHistory bool) bool {
 func (o *Observer) commit(readings []reading) {
 	var some []*reading
 	for i := range readings {
-		if r := &readings[i]; r.err == nil && (len(r.Events) > 0 || r.replaces || r.More && r.Cursor != nil) {
+		if r := &readings[i]; r.hasNews() {
 			some = append(some, r)
 		}
 	}
@@ -174,13 +188,15 @@ func (o *Observer) commit(readings []reading) {
 		var observed projections.Observe
 		for _, r := range batch {
 			frame := events.Frame{Session: r.id, At: r.at, Client: r.name, History: r.history, Cursor: r.Cursor, Events: r.Events}
-			observed = append(observed, projections.Reading{From: r.from, Frame: frame, Replaces: r.replaces, Pruned: o.Engine.PrunedBefore})
+			observed = append(observed, projections.Reading{
+				From: r.from, Frame: frame, Replaces: r.replaces, Pruned: o.Engine.PrunedBefore, More: r.More, Failure: r.failure,
+			})
 		}
 		frames, err := o.Engine.Commit(observed)
 		for _, r := range batch {
 			// A reading that a rescan has made stale gets no frame, and its session is read again.
 			stale := len(frames) < len(batch) && !slices.ContainsFunc(frames, func(f events.Frame) bool { return f.Session == r.id })
-			r.err, r.More = err, r.More || stale
+			r.err, r.More = err, r.More || stale && r.failure == nil
 		}
 	}
 }
@@ -189,10 +205,13 @@ func (o *Observer) finish(r reading) {
 	var again time.Duration
 	switch {
 	case r.err != nil:
-		again, r.More = time.Minute, false
-		o.Logger.Warn("cannot read a session", "session", r.id, "cause", r.err)
+		r.More = false
+		o.Logger.Warn("cannot log a reading", "session", r.id, "cause", r.err)
 	case r.Again != 0:
 		again = max(r.Again.Sub(engine.Now()), 0) + time.Millisecond
 	}
-	o.queue.release(r.job, r.More, again, r.err)
+	if r.unreadCause != "" && r.failure == nil {
+		r.recovered.Store(true)
+	}
+	o.queue.release(r.job, r.More, again, cmp.Or(r.err, r.failure))
 }

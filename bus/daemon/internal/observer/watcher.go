@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,46 +28,66 @@ type watcher struct {
 	// events is nil if the system has no watcher to spare.
 	events *fsnotify.Watcher
 
-	mu      sync.Mutex
-	owners  map[string]*client
-	failure error
-	failed  chan struct{}
+	// absence says why events is nil.
+	absence error
+	// failed says that a folder has been added to refused.
+	failed chan struct{}
+
+	mu     sync.Mutex
+	owners map[string]*client
+	// refused holds the folders that cannot be watched. While there are any, they are tried again and their clients are polled.
+	refused map[string]refusal
+}
+
+type refusal struct {
+	owner *client
+	cause error
 }
 
 func newWatcher(log *slog.Logger) *watcher {
-	w := &watcher{log: log, owners: map[string]*client{}, failed: make(chan struct{})}
-	var err error
-	if w.events, err = fsnotify.NewBufferedWatcher(eventBacklog); err != nil {
-		w.fail(err)
-	}
+	w := &watcher{log: log, owners: map[string]*client{}, refused: map[string]refusal{}, failed: make(chan struct{}, 1)}
+	w.events, w.absence = fsnotify.NewBufferedWatcher(eventBacklog)
 	return w
-}
-
-func (w *watcher) fail(err error) {
-	if w.failure == nil {
-		w.failure = err
-		w.log.Warn("cannot watch files, so they are polled", "cause", err)
-		close(w.failed)
-	}
 }
 
 func (w *watcher) add(dir string, owner *client) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.events == nil || w.owners[dir] != nil {
+	if w.owners[dir] != nil {
 		return
 	}
-	switch err := w.events.Add(dir); {
+	err := w.absence
+	if err == nil {
+		err = w.events.Add(dir)
+	}
+	first := len(w.refused) == 0
+	switch delete(w.refused, dir); {
 	case err == nil:
 		w.owners[dir] = owner
 	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed):
-		w.fail(fmt.Errorf("%s: %w", dir, err))
+		if first {
+			w.log.Warn("cannot watch files, so they are polled", "folder", dir, "cause", err)
+		}
+		w.refused[dir] = refusal{owner, err}
+		offer(w.failed, struct{}{})
+	}
+}
+
+// retry tries the refused folders again, and has their clients surveyed.
+func (w *watcher) retry() {
+	w.mu.Lock()
+	refused := maps.Clone(w.refused)
+	w.mu.Unlock()
+	for dir, r := range refused {
+		w.add(dir, r.owner)
+		offer(r.owner.lost, struct{}{})
 	}
 }
 
 func (w *watcher) remove(dir string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	delete(w.refused, dir)
 	if w.owners[dir] != nil {
 		delete(w.owners, dir)
 		_ = w.events.Remove(dir) // The folder may have gone, and its watch with it.
@@ -74,28 +96,28 @@ func (w *watcher) remove(dir string) {
 
 // run passes on file events until ctx ends, and tells the clients when some may have been missed.
 func (w *watcher) run(ctx context.Context, clients []*client) {
-	lost := func() {
-		for _, c := range clients {
-			offer(c.lost, struct{}{})
-		}
-	}
 	var events <-chan fsnotify.Event
 	var overflow <-chan error
 	if w.events != nil {
 		events, overflow = w.events.Events, w.events.Errors
 	}
 	var poll <-chan time.Time
-	for failed := w.failed; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-failed:
-			failed, poll = nil, time.Tick(pollEvery)
+		case <-w.failed:
+			if poll == nil {
+				poll = time.After(pollEvery)
+			}
 		case <-poll:
-			lost()
+			poll = nil
+			w.retry()
 		case err := <-overflow:
 			w.log.Debug("file events were lost", "cause", err)
-			lost()
+			for _, c := range clients {
+				offer(c.lost, struct{}{})
+			}
 		case event := <-events:
 			if event.Has(fsnotify.Remove | fsnotify.Rename) {
 				w.remove(event.Name)
@@ -110,13 +132,15 @@ func (w *watcher) run(ctx context.Context, clients []*client) {
 	}
 }
 
-func (w *watcher) problems() []string {
+func (w *watcher) problems(c *client) []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.failure == nil {
-		return nil
+	for _, dir := range slices.Sorted(maps.Keys(w.refused)) {
+		if r := w.refused[dir]; r.owner == c {
+			return []string{fmt.Sprintf("files cannot be watched, so changes show up to a second late: %s: %v", dir, r.cause)}
+		}
 	}
-	return []string{fmt.Sprintf("files cannot be watched, so changes show up to a second late: %v", w.failure)}
+	return nil
 }
 
 func (w *watcher) close() {

@@ -56,7 +56,7 @@ func (r *request) readHolders(ctx context.Context, claims ...bus.Claim) error {
 	}
 	err := r.sync(ctx, adapters.Live, clients...)
 	if len(claims) == 1 && err == nil {
-		err = r.Observer.Refresh(ctx, claims[0].SessionID)
+		_, err = r.fresh(ctx, claims[0].SessionID)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
+	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -103,7 +104,17 @@ func (r *request) only(ctx context.Context, query string, found []bus.Session) (
 	if len(found) == 0 {
 		current, _ = r.sessions(ctx, bus.Filter{}, true) // The zero filter is never refused.
 	}
-	return projections.OnlySession(query, found, current)
+	return projections.OnlySession(query, found, current, r.missed()...)
+}
+
+// missed says what the latest surveys could not read. Another machine is not told.
+func (r *request) missed() (list []string) {
+	for _, adapter := range r.Observer.Adapters {
+		if !r.member.Remote {
+			list = append(list, r.Observer.Missed(adapter.Client())...)
+		}
+	}
+	return list
 }
 
 // find returns the one receipt that an id, a prefix or a sender's key means, with its session's files just read.
@@ -140,9 +151,12 @@ func (s *Service) view(id events.SessionID) (view bus.Session, known bool) {
 	return view, known
 }
 
-// fresh returns a session's view once its files have been read to their end.
+// fresh returns a session's view once its files have been read to their end, or have turned out to be unreadable.
 func (s *Service) fresh(ctx context.Context, id events.SessionID) (bus.Session, error) {
 	err := s.Observer.Refresh(ctx, id)
+	if errors.Is(err, observer.ErrUnread) {
+		err = nil
+	}
 	view, _ := s.view(id)
 	return view, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
@@ -30,7 +31,7 @@ func (*lateStarter) Client() events.Client { return events.Claude }
 func (*lateStarter) Open(adapters.Host)    {}
 func (*lateStarter) Close()                {}
 
-func (a *lateStarter) Survey(depth adapters.Depth) []adapters.Sighting {
+func (a *lateStarter) Survey(depth adapters.Depth, _ *tail.Look) []adapters.Sighting {
 	if a.surveys[depth].Add(1) < 4 || depth == adapters.All {
 		return nil
 	}

@@ -22,6 +22,9 @@ func (r *request) list(ctx context.Context, filter bus.Filter) ([]bus.Session, e
 	if err := r.sync(ctx, adapters.All); err != nil {
 		return nil, err
 	}
+	for _, warning := range r.missed() {
+		r.report(bus.Progress{Step: warning})
+	}
 	return r.sessions(ctx, filter, true)
 }
 

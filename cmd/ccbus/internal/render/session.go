@@ -46,6 +46,7 @@ func sessionNote(s bus.Session) display.Span {
 		onlyIf(s.BackgroundPending, "background work"),
 		onlyIf(s.SupersededBy != "", "replaced"),
 		onlyIf(s.IsArchived, "archived"),
+		onlyIf(s.ExecutionState == bus.Unknown, s.StateReason),
 	))
 }
 

@@ -1,0 +1,42 @@
+package claude
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/ccbus/ccbus/events"
+)
+
+// requireFolders fails the visit of a session with no transcript if the folder is missing in which it was last
+// seen. A folder whose disk is not mounted seems missing, and does not show that the session has ended or was deleted.
+func (o *observation) requireFolders() {
+	switch c := &o.cursor; {
+	case o.file.path != "" || c.Deleted:
+	case o.transcripts.inRoots(c.Path):
+		o.Look.Require(rootOf(c.Path))
+	case c.Path == "" && len(c.Hosts) > 0:
+		o.Look.Require(filepath.Dir(c.Hosts[0].Path))
+	}
+}
+
+// requireDesktop fails the visit of a desktop session with no process while the app's files
+// cannot be read. They alone say whether it is dormant, or runs on another machine.
+func (o *observation) requireDesktop() {
+	c := &o.cursor
+	inDesktop := o.desktopEntry != nil || c.Alias != "" || strings.Contains(c.Track.Facts.Entrypoint, "desktop")
+	if inDesktop && o.host() == nil && o.desktop.failed.Load() {
+		for _, id := range o.desktop.scan(o.Look) {
+			if id != o.ID {
+				o.Touch(id)
+			}
+		}
+		o.desktopEntry = o.desktop.bySession.Get(o.ID)
+	}
+}
+
+// Abandon implements [driver.Visitor].
+func (o *observation) Abandon() *events.Profile {
+	o.registry.restore(o.taken)
+	o.replySockets.restoreReports(o.ID, o.reports)
+	return new(o.profile())
+}
