@@ -188,3 +188,23 @@ func TestContractNoFileThatCannotBeReadIsTakenForAbsent(t *testing.T) {
 		}
 	})
 }
+
+func TestContractASessionThatWasNeverReadIsNotSaidToBeAbsent(t *testing.T) {
+	t.Parallel()
+	for _, c := range clients {
+		box := livetest.Sandbox(t)
+		dir := box.Path("." + string(c.name))
+		livetest.Must(t, os.Symlink(dir, dir))
+		d := daemontest.Start(t, box)
+		var warnings string
+		list, err := d.Client.List(bus.WithProgress(t.Context(), func(p bus.Progress) { warnings += p.Step }), bus.Filter{All: true})
+		if err != nil || len(list) > 0 || !strings.Contains(warnings, dir) {
+			t.Errorf("%s: the list is %+v, with the warnings %q: %v", c.name, list, warnings, err)
+		}
+		for _, query := range []string{"worker", "11111111-1111-4111-8111-111111111111"} {
+			if _, err := d.Client.Get(t.Context(), query); !errors.Is(err, bus.ErrUnknownSession) || !strings.Contains(err.Error(), dir) {
+				t.Errorf("%s: the error for %s is %v", c.name, query, err)
+			}
+		}
+	}
+}

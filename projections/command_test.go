@@ -2,6 +2,7 @@ package projections_test
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,13 @@ func (s *scenario) run(command words) {
 			key, value, _ := strings.Cut(pair, "=")
 			s.world[key] = value
 		}
+	case "unreadable", "readable":
+		id := events.SessionID(command[1])
+		reading := projections.Reading{Frame: events.Frame{Session: id}}
+		if _, reading.From = s.state.Cursor(id); command[0] == "unreadable" {
+			reading.Failure = errors.New("its files cannot be read")
+		}
+		s.decide(projections.Observe{reading})
 	case "finish":
 		s.finish(command[1:])
 	case "restart":
@@ -141,6 +149,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "ended", "parked":
 		p := events.Presence{Liveness: events.Liveness(verb), Evidence: "it has " + verb, Unresumable: w.has("deleted"), Inbox: events.Inbox{Durable: w.has("durable")}}
 		p.MovedTo, p.Background = events.SessionID(w.get("to")), w.has("background")
+		p.QueueUnread = w.has("unread")
 		if p.MovedTo != "" {
 			s.started[p.MovedTo] = s.started[id]
 		}

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"path/filepath"
-	"strings"
 
 	"github.com/ccbus/ccbus/events"
 )
@@ -19,12 +18,10 @@ func (o *observation) requireFolders() {
 	}
 }
 
-// requireDesktop fails the visit of a desktop session with no process while the app's files
+// requireDesktop fails the visit of a session with no process while the desktop app's files
 // cannot be read. They alone say whether it is dormant, or runs on another machine.
 func (o *observation) requireDesktop() {
-	c := &o.cursor
-	inDesktop := o.desktopEntry != nil || c.Alias != "" || strings.Contains(c.Track.Facts.Entrypoint, "desktop")
-	if inDesktop && o.host() == nil && o.desktop.failed.Load() {
+	if o.desktop.failed.Load() {
 		for _, id := range o.desktop.scan(o.Look) {
 			if id != o.ID {
 				o.Touch(id)

@@ -237,3 +237,5 @@ func (x *index) faults(matters func(path string) bool) (faults []error) {
 	}
 	return faults
 }
+
+func anyPath(string) bool { return true }

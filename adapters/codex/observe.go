@@ -56,6 +56,11 @@ func (v *visit) FindProcesses() bool {
 	if len(homes) == 0 && !v.First && len(v.adapter.homes) > 0 {
 		homes = v.adapter.homes[:1] // The thread's files are deleted, and its end is still to be reported.
 	}
+	if len(homes) == 0 {
+		for _, h := range v.adapter.homes {
+			h.locked(func() { v.Look.NoteShortage(h.index.faults(anyPath)...) })
+		}
+	}
 	for _, h := range homes {
 		f := v.inspect(h)
 		v.folders, v.stamps = append(v.folders, f), append(v.stamps, stampFiles(f.lock, f.files))
@@ -141,6 +146,7 @@ func (v *visit) starting(since events.Time) bool { return v.Now.Sub(since).Abs()
 
 // isSession reports whether a thread that is new to the log is a session, which a subagent is not.
 // Only the first record shows a subagent, so a thread that is starting is given time to write it.
+// If that record cannot be read, only a thread with a name is taken for a session.
 func (v *visit) isSession(f folder) bool {
 	h, w := f.home, f.lock
 	h.mu.Lock()
@@ -154,11 +160,11 @@ func (v *visit) isSession(f folder) bool {
 	if _, metaRead := h.subagents[v.id]; metaRead {
 		return true
 	}
-	if tail.IsShortage(v.Look.Err()) {
-		return false
+	if v.Look.Err() != nil {
+		return h.names.of[v.id] != "" // A name must not lead to an older thread that has it too.
 	}
 	files := h.index.filesOf(v.id) // The first record may have shown a file to be another thread's.
-	if v.Look.Err() == nil && (v.starting(w.Made) || len(files) > 0 && v.starting(events.At(tail.StampOf(files[0].path).Time()))) {
+	if v.starting(w.Made) || len(files) > 0 && v.starting(events.At(tail.StampOf(files[0].path).Time())) {
 		v.LookAgainIn(changeRecheck)
 		return false
 	}

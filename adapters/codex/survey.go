@@ -22,8 +22,11 @@ func (h *home) survey(depth adapters.Depth, look *tail.Look) (found []adapters.S
 	}
 	h.watch()
 	h.refreshShared()
-	look.Fail(h.index.faults(func(string) bool { return true })...)
+	look.Fail(h.index.faults(anyPath)...)
 	look.Note(h.names.fault)
+	for _, id := range slices.Collect(maps.Keys(h.index.locks)) {
+		h.subagentOf(look, id) // A live thread whose first record cannot be read may be a session that is missing.
+	}
 
 	candidates := h.index.moved
 	h.index.moved = map[events.SessionID]bool{}

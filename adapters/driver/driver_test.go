@@ -2,7 +2,9 @@ package driver
 
 import (
 	"errors"
+	"io/fs"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -92,6 +94,21 @@ func TestPresenceIsJudgedOnlyAfterTheLastRecordAndASecondLook(t *testing.T) {
 		}
 		if (seen.Cursor != nil) != c.cursor || seen.More != c.more || seen.Found != c.found || seen.Again != 7 || (len(seen.Events) > 0) != (c.steps == all) {
 			t.Errorf("%s: got %+v", name, seen)
+		}
+	}
+}
+
+func TestAFailedReadEndsAVisitWithNoConclusion(t *testing.T) {
+	d, _ := open(t, Options{})
+	for _, logged := range []events.Cursor{nil, new(scripted).observe(t, d, nil).Cursor} {
+		s := scripted{Visit: d.Begin("s", logged, 1), err: &fs.PathError{Op: "read", Path: "transcript", Err: fs.ErrPermission}}
+		seen, err := Observe(&s.Visit, &s.visits, &s)
+		var want adapters.Observation
+		if logged == nil {
+			want.Events = []events.Event{events.Described{Profile: events.Profile{Name: "worker"}}}
+		}
+		if got := strings.Join(s.steps, " "); got != "find read abandon" || !errors.Is(err, fs.ErrPermission) || !reflect.DeepEqual(seen, want) {
+			t.Errorf("the steps %q give %+v: %v", got, seen, err)
 		}
 	}
 }

@@ -90,7 +90,7 @@ func (d *daemon) Commit(c projections.Command) ([]events.Frame, error) {
 
 func (d *daemon) Refresh(context.Context, events.SessionID) error {
 	if d.state != nil && d.bug != resendWithoutReading {
-		d.observe()
+		return d.read()
 	}
 	return nil
 }
@@ -163,9 +163,14 @@ func (d *daemon) Record(offset int64) *record.Record {
 	return &r
 }
 
-func (d *daemon) observe() {
-	if anyFault(d.world, func(f blinder) bool { return f.observe(d.world) }) {
-		return
+// observe reads for a request or a file event. The log has any failure.
+func (d *daemon) observe() { _ = d.read() }
+
+func (d *daemon) read() error {
+	for f := range faultsThat[blinder](d.world) {
+		if err := f.observe(d.world); err != nil {
+			return err
+		}
 	}
 	var c cursor
 	_, stored := d.state.Cursor(session)
@@ -200,11 +205,12 @@ func (d *daemon) observe() {
 	if t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
-	if list := c.Reported.Present(t.Events, &p, 0); len(list) > 0 {
+	if list := c.Reported.Present(t.Events, &p, 0); len(list) > 0 || d.state.UnreadCause(session) != "" {
 		next, err := events.Marshal(&c)
 		d.must(err)
 		d.request(projections.Observe{{From: stored, Frame: events.Frame{Session: session, Client: events.Claude, Cursor: next, Events: list}}})
 	}
+	return nil
 }
 
 // mishap is what goes wrong with a delivery.

@@ -23,8 +23,8 @@ type (
 	}
 	// keeper has bus messages that the client may still run, so the promises count them as the client's.
 	keeper interface{ keeps(events.MessageID) bool }
-	// blinder may do the daemon's reading in place of the tracker.
-	blinder interface{ observe(*world) (done bool) }
+	// blinder may fail the daemon's reading.
+	blinder interface{ observe(*world) error }
 	// presenter changes the presence that a reading reports.
 	presenter interface {
 		present(*world, *events.Presence)
