@@ -78,6 +78,20 @@ func TestATurnOlderThanTheLockWasKilled(t *testing.T) {
 	d.WantReceipts(th.ID, "cut nacked session_exited")
 }
 
+func TestATurnOfTheNextProcessOutlivesAKilledTurnThatIsReadWithIt(t *testing.T) {
+	d, th, _ := start(t)
+	d.Stop()
+	th.Type("cut")
+	th.Kill()
+	th.Load()
+	th.Type("next")
+	d.Restart()
+	d.WantState(th.ID, bus.Running, "")
+	th.Say("done")
+	th.Event("task_complete", `"last_agent_message":"done"`)
+	d.WantReceipts(th.ID, "cut nacked session_exited", "next acked")
+}
+
 func TestGoneNeedsEvidence(t *testing.T) {
 	d, th, box := start(t)
 	th.Kill()

@@ -153,8 +153,8 @@ func (t *tracker) start(k *task, r record) {
 func (t *tracker) turnOpen() bool { return t.anyTask(func(k *task) bool { return k.Announced }) }
 
 func (t *tracker) announce(k *task) {
-	if !t.turnOpen() {
-		t.emit(events.TurnStarted{At: k.At})
+	if !k.Announced {
+		t.emit(events.TurnStarted{At: k.At, Beside: t.turnOpen()})
 	}
 	k.Announced = true
 }
