@@ -20,6 +20,8 @@ const (
 	compactEvery     = 6 * time.Hour
 	// quickStore is the largest store that is compacted before the daemon serves, and not just after.
 	quickStore = 32 << 20
+	// startGrace lets the command that has started the daemon have its answer before a larger store is compacted.
+	startGrace = 5 * time.Second
 )
 
 // keeper keeps the state folder whole, and within the retention.
@@ -58,7 +60,11 @@ func (k *keeper) compactInTurn(ctx context.Context) {
 	tick := time.NewTicker(min(k.retention, 30*time.Second))
 	defer tick.Stop()
 	if k.compacted.IsZero() {
-		k.warn(ctx, k.compact(ctx))
+		select {
+		case <-ctx.Done():
+		case <-time.After(startGrace):
+		}
+		k.warn(ctx, k.compact(context.WithoutCancel(ctx)))
 	}
 	for {
 		select {

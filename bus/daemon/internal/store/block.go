@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
+	"hash/crc32"
 	"os"
 	"slices"
 	"time"
@@ -58,6 +59,9 @@ type block struct {
 	broken, torn bool
 	compressed   bool
 	content      []byte
+	// fileSize and fileSum are of the file as it was loaded.
+	fileSize int64
+	fileSum  uint32
 }
 
 // checksumFor returns the server's checksum for the file that has this name in its scheme.
@@ -72,6 +76,7 @@ func (b *block) load() (err error) {
 	if b.content, err = os.ReadFile(b.path); err != nil {
 		return err
 	}
+	b.fileSize, b.fileSum = int64(len(b.content)), crc32.Checksum(b.content, castagnoli)
 	b.decompress()
 	for rest := b.content; len(rest) > 0; {
 		r, size := b.decode(rest)

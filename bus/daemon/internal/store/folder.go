@@ -28,10 +28,18 @@ type folder struct {
 	blocks      []summary
 	// sound means that the files were without fault when they got their stamps.
 	sound bool
+
+	sumsPath string
+	sums     []blockSum
 }
 
 func folderOf(store, stream string) *folder {
-	return &folder{stream: stream, dir: filepath.Join(store, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream)}
+	f := &folder{
+		stream: stream, sumsPath: filepath.Join(store, stream+".sums"),
+		dir: filepath.Join(store, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream),
+	}
+	f.loadSums()
+	return f
 }
 
 // stamp is how a file looked at one time. info is nil if there was no file.
@@ -69,6 +77,9 @@ type summary struct {
 	first uint64
 	span
 	broken, torn, compressed bool
+	// size and checksum are those of the bytes that were read. The size is zero once the block has grown.
+	size     int64
+	checksum uint32
 }
 
 // condition is what is found in a stream's files.
@@ -143,6 +154,7 @@ func (f *folder) inspect() (c condition, err error) {
 		c.damaged = append(c.damaged, meta[0].path)
 	}
 	f.meta, f.blocks, f.sound = meta, blocks, false
+	f.saveSums()
 	return c, nil
 }
 
@@ -152,8 +164,11 @@ func (f *folder) summarize(index int) (summary, error) {
 	}
 	b := f.block(index)
 	s := summary{stamp: stampOf(b.path), index: index}
+	if f.recall(&s) {
+		return s, nil
+	}
 	err := b.load()
-	s.broken, s.torn, s.compressed = b.broken, b.torn, b.compressed
+	s.broken, s.torn, s.compressed, s.size, s.checksum = b.broken, b.torn, b.compressed, b.fileSize, b.fileSum
 	for _, r := range b.records {
 		if r.seq <= s.last || r.kind == tombstone && s.first != 0 {
 			continue
@@ -189,7 +204,7 @@ func (f *folder) grew(last uint64) {
 	s := &f.blocks[len(f.blocks)-1]
 	now, next := stampOf(s.path), stampOf(f.blockPath(s.index+1))
 	if f.sound = s.first != 0 && now.info != nil && os.SameFile(s.info, now.info) && now.info.Size() > s.info.Size() && next.info == nil; f.sound {
-		s.stamp, s.last, s.whole = now, last, last
+		s.stamp, s.last, s.whole, s.size = now, last, last, 0
 	}
 }
 

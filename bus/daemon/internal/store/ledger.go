@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"os"
 	"sync"
 )
@@ -24,12 +23,7 @@ type ledger struct {
 
 // load reports whether the file has marks.
 func (l *ledger) load() bool {
-	data, _ := os.ReadFile(l.path)
-	size := binary.Size(l.marks)
-	if len(data) != size+crc32.Size || crc32.ChecksumIEEE(data[:size]) != binary.BigEndian.Uint32(data[size:]) {
-		return false
-	}
-	_, err := binary.Decode(data, binary.BigEndian, &l.marks)
+	_, err := binary.Decode(readChecked(l.path), binary.BigEndian, &l.marks)
 	return err == nil
 }
 
@@ -49,9 +43,8 @@ func (l *ledger) write(flag int, change func(*marks)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.marks)
-	data, _ := binary.Append(nil, binary.BigEndian, l.marks) // Numbers always encode.
 	if file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|flag, 0o600); err == nil {
-		_, _ = file.Write(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+		_, _ = file.Write(checked(l.marks))
 		_ = file.Close()
 	}
 }

@@ -190,6 +190,12 @@ func BenchmarkWaitingBodies(b *testing.B) {
 	peak("log", "log", "worker", "--json")
 	c.run(0, "stop")
 	peak("rebuilt", "rebuild")
+	c.run(0, "stop")
+	secret := query[bus.Receipt](c, "send", "worker", "a secret")
+	c.run(0, "cancel", string(secret.MessageID))
+	peak("forgotten", "forget", string(secret.MessageID))
+	livetest.Must(b, os.Rename(filepath.Join(c.box.BusHome, "store"), filepath.Join(b.TempDir(), "store")))
+	peak("salvaged", "status")
 }
 
 func BenchmarkShortWatches(b *testing.B) {

@@ -119,7 +119,7 @@ func BenchmarkList(b *testing.B) {
 // scan times `ls --all` with no daemon, and returns that with the daemon's peak memory.
 func (c *cli) scan(b *testing.B, keepStore bool, sessions int) (time.Duration, float64) {
 	if c.run(0, "stop"); !keepStore {
-		livetest.Must(b, os.RemoveAll(filepath.Join(c.box.BusHome, "store")))
+		livetest.Must(b, os.RemoveAll(c.box.BusHome))
 	}
 	took := timeCommand(b, c.command(c.path, "ls", "--all"))
 	peak := c.megabytes("VmHWM")
