@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -230,17 +231,26 @@ func TestForgetReachesAFullBlock(t *testing.T) {
 func TestAWatchGoesOnThroughAnErasure(t *testing.T) {
 	r := newRig(t)
 	r.session("worker")
-	first := r.send(bus.Message{To: "worker", Body: "first", AwaitAck: true})
-	var second bus.Receipt
-	for update, err := range r.Client.Watch(r.ctx, bus.WatchOptions{Receipts: true}) {
+	r.session("other")
+	first := r.send(bus.Message{To: "other", Body: "first", AwaitAck: true})
+	var erasing sync.WaitGroup
+	defer erasing.Wait()
+	erase := sync.OnceFunc(func() {
+		erasing.Go(func() {
+			time.Sleep(time.Second) // The watch is then waiting on its consumer.
+			_, unerased := r.Client.Forget(r.ctx, bus.ForgetRequest{IDs: []bus.MessageID{first.MessageID}})
+			if _, err := r.Client.Send(r.ctx, bus.Message{To: "worker", Body: "second"}); unerased != nil || err != nil {
+				t.Error(unerased, err)
+			}
+		})
+	})
+	for update, err := range r.Client.Watch(r.ctx, bus.WatchOptions{Session: "worker", Receipts: true}) {
 		switch {
 		case err != nil || update.Lost:
 			t.Fatalf("the watch is cut off: %v", err)
-		case update.Current && second.MessageID == "":
-			_, err = r.Client.Forget(r.ctx, bus.ForgetRequest{IDs: []bus.MessageID{first.MessageID}})
-			livetest.Must(t, err)
-			second = r.send(bus.Message{To: "worker", Body: "second"})
-		case update.Receipt != nil && update.Receipt.MessageID == second.MessageID && update.Receipt.State == bus.Acked:
+		case update.Current:
+			erase()
+		case update.Receipt != nil && update.Receipt.Preview == "second" && update.Receipt.State == bus.Acked:
 			return
 		}
 	}

@@ -193,7 +193,7 @@ func (c *cli) survive(a accident, random *rand.Rand, session string, waiting []s
 			o.want(c.t, 0)
 		}
 	}
-	if a.daemon != running || random.IntN(2) == 0 {
+	if a.daemon != running || a.path == "." || random.IntN(2) == 0 {
 		startAgain()
 	}
 	for _, body := range after {
