@@ -190,6 +190,20 @@ func TestAStartErasesWhatIsPastTheRetention(t *testing.T) {
 	}
 }
 
+func TestALargeStoreIsErasedEvenByAShortRun(t *testing.T) {
+	r := newRig(t)
+	r.session("worker")
+	r.send(bus.Message{To: "worker", Body: "SECRET-BODY", AwaitAck: true})
+	r.drained("worker")
+	r.Stop()
+	ballast := r.storePath("ballast")
+	livetest.Must(t, errors.Join(os.WriteFile(ballast, nil, 0o600), os.Truncate(ballast, 33<<20)))
+	r.Options.Config.Retention = time.Millisecond
+	r.Restart()
+	r.Stop()
+	r.WantOnDisk(false, "after the stop", "SECRET-BODY")
+}
+
 func TestARunningDaemonErasesWhatIsPastTheRetention(t *testing.T) {
 	r := newRig(t)
 	r.Options.Config.Retention = 200 * time.Millisecond

@@ -72,7 +72,7 @@ func (k *keeper) compactInTurn(ctx context.Context) {
 			return
 		case <-tick.C:
 		}
-		k.warn(ctx, errors.Join(k.svc.Engine.Checkpoint(checkpointFrames), k.svc.Engine.Erase(ctx)))
+		k.warn(ctx, errors.Join(k.svc.Engine.Checkpoint(checkpointFrames), k.svc.Engine.Erase()))
 		if time.Since(k.compacted).Abs() >= min(k.retention, compactEvery) {
 			k.warn(ctx, errors.Join(k.svc.Engine.Mend(store.EveryByte), k.compact(ctx)))
 		}

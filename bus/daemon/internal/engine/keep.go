@@ -65,12 +65,12 @@ func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Du
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	if !due && !e.state.HasHistoryBefore(before) && !e.store.Views.HasReceiptBefore(ctx, before) {
-		return e.eraseForgotten(ctx)
+		return e.eraseForgotten()
 	}
 	if _, err := e.commit(projections.Prune{Before: before, At: now}); err != nil {
 		return err
 	}
-	if err := e.erase(ctx, purge, before); err != nil {
+	if err := e.erase(purge, before); err != nil {
 		return fmt.Errorf("purge the log: %w", err)
 	}
 	e.republish(ctx, missingViews)
@@ -78,24 +78,24 @@ func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Du
 }
 
 // Erase returns once no text that the state has forgotten is in the store.
-func (e *Engine) Erase(ctx context.Context) error {
+func (e *Engine) Erase() error {
 	e.keeping.Lock()
 	defer e.keeping.Unlock()
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	return e.eraseForgotten(ctx)
+	return e.eraseForgotten()
 }
 
-func (e *Engine) eraseForgotten(ctx context.Context) error {
+func (e *Engine) eraseForgotten() error {
 	if len(e.state.Unerased) == 0 {
 		return nil
 	}
-	return e.erase(ctx, 0, 0)
+	return e.erase(0, 0)
 }
 
 // erase rewrites the store without the forgotten text, the frames up to purge and the views from before a time.
 // The log says what is still to be erased, so a start finishes what a crash has cut short. The caller holds both locks.
-func (e *Engine) erase(ctx context.Context, purge store.Position, before events.Time) error {
+func (e *Engine) erase(purge store.Position, before events.Time) error {
 	// The views that replace those with the text must be in the stream first.
 	err := e.mend(store.WithViews)
 	if err == nil {
