@@ -45,7 +45,7 @@ type evidence struct {
 
 // inspect returns the thread's files and lock in one config folder, and the files that the lock's holder has open.
 func (v *visit) inspect(h *home) folder {
-	f := folder{home: h, files: h.filesOf(v.Look, v.id, v.Path), lock: h.lockOf(v.Look, v.id)}
+	f := folder{home: h, files: h.filesOf(v.Look, v.id, v.Path), lock: h.lockOf(v.Look, v.id).asKnown(v.Holders)}
 	if f.lock.State != lockHeld {
 		return f
 	}

@@ -68,6 +68,17 @@ func (w writerLock) loadedAt(look *tail.Look, now events.Time) events.Time {
 
 func (w writerLock) process() proc.ID { return proc.ID{PID: w.PID, Start: w.Start} }
 
+// asKnown returns the known lock that differs from w only in that one of them lacks the holder's start time, or else w.
+// A process that /proc begins or ceases to show is not another process.
+func (w writerLock) asKnown(known []writerLock) writerLock {
+	for _, k := range known {
+		if k.State == w.State && k.Made == w.Made && k.PID == w.PID && (k.Start == "") != (w.Start == "") {
+			return k
+		}
+	}
+	return w
+}
+
 // lockOf returns the state of a thread's lock. It tries to take the lock only where the system may not show the holder.
 func (h *home) lockOf(look *tail.Look, id events.SessionID) writerLock {
 	path := filepath.Join(h.dir, locksDir, string(id)+lockSuffix)

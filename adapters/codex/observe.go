@@ -87,7 +87,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 // while the files were read. A file that a live process writes may have grown meanwhile.
 func (v *visit) Recheck() bool {
 	for i, f := range v.folders {
-		w := f.home.lockOf(v.Look, v.id)
+		w := f.home.lockOf(v.Look, v.id).asKnown(v.Holders)
 		if w != f.lock || (w.State != lockHeld || errors.Is(v.Unreadable, fs.ErrNotExist)) && stampFiles(w, f.home.filesOf(v.Look, v.id, v.Path)).files != v.stamps[i].files {
 			v.LookAgainIn(changeRecheck)
 			return false
