@@ -1,6 +1,13 @@
 package process
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+	"os/signal"
+	"slices"
+
+	system "github.com/shirou/gopsutil/v4/process"
+	"golang.org/x/sys/unix"
+)
 
 // adoptOrphans makes this process the parent of its descendants' orphans, and returns the test for one. A child
 // in another session is none: it is a daemon, such as ccbus's own, that is meant to outlive its parent.
@@ -10,5 +17,26 @@ func adoptOrphans() func(pid int) bool {
 	return func(pid int) bool {
 		session, err := unix.Getsid(pid)
 		return err == nil && session == own
+	}
+}
+
+// reapOrphans reaps each child that ends, but for this process's own, until stop is called. An
+// orphan would otherwise stay as a zombie, and a script that waits for it to go would wait for ever.
+func reapOrphans(own ...int) (stop func()) {
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, unix.SIGCHLD)
+	go func() {
+		for more := true; more; _, more = <-ended {
+			pids, _ := system.Pids() // Without a list, the next signal tries again.
+			for _, pid := range pids {
+				if !slices.Contains(own, int(pid)) {
+					_, _ = unix.Wait4(int(pid), nil, unix.WNOHANG, nil) // It fails for one that is no child.
+				}
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(ended)
+		close(ended)
 	}
 }

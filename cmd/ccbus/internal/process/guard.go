@@ -16,8 +16,8 @@ const GuardCommand = "guard"
 // RunGuarded is Run for a command that must not outlive this process. A second process, the guard, ends
 // the command if this one is killed.
 //
-// On Linux it also ends the descendants whose parents have ended. They become this process's
-// children and are never reaped, so it suits a program that exits after one command.
+// On Linux it also ends the descendants whose parents have ended. They become this process's children,
+// and are reaped while the command runs, so nothing else in the program may start a process meanwhile.
 func RunGuarded(ctx context.Context, cmd *exec.Cmd) error {
 	guard, pipe, err := startGuard()
 	if err != nil {
@@ -32,6 +32,7 @@ func RunGuarded(ctx context.Context, cmd *exec.Cmd) error {
 	if err := t.start(ctx, cmd); err != nil {
 		return err
 	}
+	defer reapOrphans(cmd.Process.Pid, guard.Process.Pid)()
 	_ = json.NewEncoder(pipe).Encode(t.alive) // It fails only if someone has killed the guard.
 	return t.wait(ctx, cmd)
 }
