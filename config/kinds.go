@@ -42,7 +42,7 @@ var kinds = map[string]kind{
 	"port":          {check: parsed(portNumber, "is not a port; use 1 to 65535, or 0 for any free one")},
 	"program":       {check: each(program)},
 	"folder":        {check: each(folder)},
-	"folders":       {each(folder), "a path or a list of paths", true},
+	"folders":       {each(plainFolder), "a path or a list of paths", true},
 	"patterns":      {each(folderPattern), "a path or a list of paths", true},
 	"variables":     {check: variableNames, takes: "a name or a list of names, with no values"},
 }
@@ -112,6 +112,20 @@ func logLevel(text string) (level slog.Level, err error) {
 
 func folder(text, base string) (string, error) {
 	return absolute(text, base, func(dir string) string { return dir })
+}
+
+// shellSyntax matches what a shell would have replaced in a path: a pattern, a substitution, an escaped space, or a ~ that is not at the start.
+var shellSyntax = regexp.MustCompile(`\*|\$[({]|\\ |~[/\\]`)
+
+// plainFolder is folder, but takes shell syntax for part of a name only if a folder has that name.
+func plainFolder(text, base string) (string, error) {
+	path, err := folder(text, base)
+	for _, at := range shellSyntax.FindAllStringIndex(path, -1) {
+		if !paths.ExistsUpTo(path, at[0]) {
+			return "", fmt.Errorf("%q has %q, which ccbus does not expand there; write out each folder's path", text, path[at[0]:at[1]])
+		}
+	}
+	return path, err
 }
 
 func folderPattern(text, base string) (string, error) {

@@ -74,6 +74,24 @@ func TestASeparatorThatMayBePartOfAName(t *testing.T) {
 	}
 }
 
+// Setup would make a folder of such a name, and the daemon would find no session in it.
+func TestWhatOnlyAShellWouldExpandIsNoFolder(t *testing.T) {
+	p := home(t)
+	for _, typed := range []string{"~/.claude*", "\n  - ~/.claude-*", "$(pwd)/claude", "${WORK:?}/claude", "\n  -~/a\n  -~/b", "'[~/a]'"} {
+		save(t, p, "claude.dirs: "+typed)
+		_, err := schema.Load(p, nil)
+		wantInvalid(t, err, "claude.dirs")
+	}
+	made := filepath.Join(p.State, "$(a)~")
+	if err := os.Mkdir(made, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	save(t, p, "claude.dirs: ~/$(a)~/claude")
+	if got := mustLoad(t, p).Clients["claude"].Dirs; !slices.Equal(got, []string{filepath.Join(made, "claude")}) {
+		t.Errorf("in a folder that has such a name: %q", got)
+	}
+}
+
 // A client takes its variable for one folder, and creates it.
 func TestAClientsVariableNamesTheFolderThatTheClientMade(t *testing.T) {
 	p := home(t)
