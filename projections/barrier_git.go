@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
@@ -43,9 +42,8 @@ type Inspected struct {
 	// Head is empty before the first commit. Outside a repository, Unpushed is nil too.
 	Head     string
 	Unpushed *int
-	// NoFolder means that the folder does not exist, and Failure that git gave no answer.
-	NoFolder bool
-	Failure  error
+	// Failure means that git gave no answer, or that the folder has gone.
+	Failure error
 }
 
 func (c Inspected) decide(d *decision) error {
@@ -53,13 +51,10 @@ func (c Inspected) decide(d *decision) error {
 	if e.Counted {
 		e.Unpushed = *c.Unpushed
 	}
-	s := d.Sessions[c.Session]
 	if c.Failure != nil {
 		e.Failure = events.Preview(c.Failure.Error())
-	} else if c.NoFolder && s.Profile.Branch != "" {
-		e.Failure = fmt.Sprintf("the folder, which was on the branch %s, does not exist", s.Profile.Branch)
 	}
-	if b := s.Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed {
+	if b := d.Sessions[c.Session].Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed {
 		d.log(c.Session, e)
 	}
 	return nil

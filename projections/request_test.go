@@ -227,7 +227,7 @@ func (s *scenario) finish(w words) {
 		s.names[projections.ResendID(e.Receipt)] = string(e.Receipt.MessageID) + "-again"
 		s.decide(projections.Adopt{Receipt: e.Receipt, Recalled: s.recalled(), Disk: s.disk()})
 	case projections.Inspect:
-		result := projections.Inspected{Inspect: e, Head: s.world["head"], NoFolder: s.world["folder"] == "deleted", Failure: s.failure("git")}
+		result := projections.Inspected{Inspect: e, Head: s.world["head"], Failure: s.failure("git")}
 		if count, err := strconv.Atoi(s.world["unpushed"]); err == nil {
 			result.Unpushed = &count
 		}

@@ -26,17 +26,16 @@ type Git struct{ Env []string }
 
 // Checkout is what is known of a folder. It is zero for a folder in no repository.
 type Checkout struct {
-	NoFolder bool
 	// Head is the commit that is checked out. It is empty before the first commit.
 	Head string
 	// Unpushed counts the commits of Head that are on no remote, if that was asked for.
 	Unpushed *int
 }
 
-// Inspect says what is checked out in dir. It returns an error if dir may be in a repository, and git gives no answer.
+// Inspect says what is checked out in dir. It returns an error if dir may be or have been in a repository, and git gives no answer.
 func (g Git) Inspect(ctx context.Context, dir string, countUnpushed bool) (Checkout, error) {
 	if _, err := os.Stat(dir); !filepath.IsAbs(dir) || errors.Is(err, fs.ErrNotExist) {
-		return Checkout{NoFolder: true}, nil
+		return Checkout{}, errors.New("the folder does not exist")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git has not answered in %v", timeout))
 	defer cancel()

@@ -90,7 +90,7 @@ func (s *Service) inspect(ctx context.Context, e projections.Inspect) projection
 	if stopping(ctx) {
 		return nil // The stop has cut git short, which says nothing of the folder.
 	}
-	return projections.Inspected{Inspect: e, Head: checkout.Head, Unpushed: checkout.Unpushed, NoFolder: checkout.NoFolder, Failure: err}
+	return projections.Inspected{Inspect: e, Head: checkout.Head, Unpushed: checkout.Unpushed, Failure: err}
 }
 
 // admit answers a prompt hook.
