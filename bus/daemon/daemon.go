@@ -109,6 +109,7 @@ func serve(ctx context.Context, opts Options, svc *service.Service, home *home) 
 	svc.Stop = stop
 	steps := dispatcher.New(svc.Engine, svc, opts.Logger)
 	svc.Engine.Listen(func(changes projections.Changes) { steps.Touch(changes.Touched...) })
+	home.keepMembership(svc.RestoreMembership)
 	keeper := &keeper{svc: svc, home: home, retention: opts.Config.Retention}
 	keeper.begin(ctx)
 	running.Go(func() { svc.Observer.Run(chores) })

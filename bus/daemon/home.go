@@ -44,6 +44,8 @@ type home struct {
 	locked fs.FileInfo
 	// key and endpoint are the content of those files, once the daemon serves.
 	key, endpoint []byte
+	// restoreMembership is set once the daemon has a service.
+	restoreMembership func() error
 }
 
 // claim takes the locks that the system lets go of however the process ends.
@@ -88,16 +90,26 @@ func (h *home) takeLock(ctx context.Context) error {
 	return nil
 }
 
+// keepMembership has hold put back the membership, without which a message for another machine would not go on after a restart.
+func (h *home) keepMembership(restore func() error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.restoreMembership = restore
+}
+
 // hold takes the lock again if its file has been deleted or replaced.
 func (h *home) hold() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if now, err := os.Stat(h.paths.Lock()); err == nil && os.SameFile(now, h.locked) {
-		return nil
+	now, err := os.Stat(h.paths.Lock())
+	if err != nil || !os.SameFile(now, h.locked) {
+		err = h.takeLock(context.Background())
 	}
-	err := h.takeLock(context.Background())
 	if errors.Is(err, ErrRunning) {
 		return errDisplaced
+	}
+	if err == nil && h.restoreMembership != nil {
+		_ = h.restoreMembership() // The keeper tries again, and logs a failure.
 	}
 	return err
 }

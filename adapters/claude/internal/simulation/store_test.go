@@ -46,6 +46,7 @@ func (d *daemon) cutLog(frames int) {
 		}
 		d.log = d.log[:len(d.log)-1]
 	}
+	faultOf[blind](d.world).noticed = false // That finding may be among the frames.
 	left := d.replayed()
 	for _, m := range d.accepted {
 		if r, known := left.Receipt(m.ID); !known {
@@ -60,6 +61,7 @@ func TestADamagedStoreGivesNoFalseAckAndNoSecondRun(t *testing.T) {
 	for _, names := range []string{
 		"send; work; delete the store; send; crash; answer and finish; start",
 		"send; pass 1s; answer and finish; pass 1s; crash; cut the log by 1; start; send",
+		"go blind; observe; crash; cut the log by 4; start; send",
 		"send; send; crash; cut the log by 1; start; send",
 		"send; pass 1s; answer and finish; flush; observe; crash; cut the log by 4; start",
 	} {

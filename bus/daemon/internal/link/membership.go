@@ -51,6 +51,14 @@ func Load(p paths.Paths) (*Membership, error) {
 	return &m, nil
 }
 
+// Restore saves the membership if its file has gone.
+func (m *Membership) Restore(p paths.Paths) error {
+	if _, err := os.Stat(membershipFile(p)); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return m.Save(p)
+}
+
 // Save puts the membership on disk, in a file that only the user can read.
 func (m *Membership) Save(p paths.Paths) error {
 	data, err := json.MarshalIndent(m, "", "  ")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
-	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -25,10 +24,7 @@ func (s *Service) RestoreMembership() error {
 	if s.membership.saved == nil {
 		return nil
 	}
-	if onDisk, err := link.Load(s.Paths); onDisk != nil || err != nil {
-		return err
-	}
-	return s.membership.saved.Save(s.Paths)
+	return s.membership.saved.Restore(s.Paths)
 }
 
 // EraseCopies erases what may quote a message outside the store, from before a time: the lines of
