@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -174,11 +175,12 @@ func (o *observation) locate(search bool) {
 	var elsewhere tail.Look
 	o.files = o.transcripts.all(o.Look, &elsewhere, o.ID, o.cursor.Path, search)
 	if h := o.host(); h != nil && (search || len(o.files) == 0) {
-		o.Look.Stamp(filepath.Join(projectDir(h.configDir(), h.Cwd), fileName(o.ID)))
+		_, err := os.Stat(filepath.Join(projectDir(h.configDir(), h.Cwd), fileName(o.ID)))
+		o.noteSearch(err)
 	}
 	// A process may have moved its transcript, or resumed one, where the search could not look.
 	if len(o.files) == 0 && len(o.processes()) > 0 && (o.cursor.Path != "" || o.host() != nil && !o.host().Status.AtRest()) {
-		o.Look.Fail(elsewhere.Err())
+		o.noteSearch(elsewhere.Failures()...)
 	}
 	o.transcripts.files.SetIf(len(o.files) > 0, o.ID, o.files) // They are about to be read, so no survey need report them.
 	o.file = o.transcripts.choose(o.Look, o.ID, o.files, o.cursor.Path, o.hosts)

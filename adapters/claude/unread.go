@@ -1,7 +1,9 @@
 package claude
 
 import (
+	"errors"
 	"path/filepath"
+	"syscall"
 
 	"github.com/ccbus/ccbus/events"
 )
@@ -15,6 +17,16 @@ func (o *observation) requireFolders() {
 		o.Look.Require(rootOf(c.Path))
 	case c.Path == "" && len(c.Hosts) > 0:
 		o.Look.Require(filepath.Dir(c.Hosts[0].Path))
+	}
+}
+
+// noteSearch notes the failures of a search for the transcript. A file in place of a folder hides nothing,
+// since the client cannot write there either.
+func (o *observation) noteSearch(errs ...error) {
+	for _, err := range errs {
+		if !errors.Is(err, syscall.ENOTDIR) {
+			o.Look.Note(err)
+		}
 	}
 }
 

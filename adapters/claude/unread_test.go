@@ -83,3 +83,13 @@ func TestWhatCannotBeReadConcernsOnlyTheSessionsThatItMayHide(t *testing.T) {
 	livetest.Must(t, os.Remove(alive))
 	wantListed(t, d, id, bus.Gone, "")
 }
+
+func TestAFileInPlaceOfTheProjectsHidesNoTranscript(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	livetest.Put(t, box.Path(".claude", "projects"), "")
+	s, err := claudesim.Start(box, claudesim.Options{})
+	livetest.Must(t, err)
+	t.Cleanup(func() { livetest.Must(t, s.Close()) })
+	wantListed(t, daemontest.Start(t, box), s.ID(), bus.Idle, "")
+}
