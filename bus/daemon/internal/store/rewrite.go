@@ -95,16 +95,16 @@ func (s *Store) saveState(r Rewrite) error {
 	return errors.Join(os.RemoveAll(filepath.Join(s.Dir, string(Latest))), s.Save(Latest, r.Position, r.State))
 }
 
-// whileStopped runs change while the server has none of the streams' files open.
+// whileStopped runs change while the server has none of the streams' files open. It stops only the account's
+// streams, since a server serves each request to JetStream once for each time that it has started JetStream itself.
 func (s *Store) whileStopped(change func() error) error {
-	config := s.server.JetStreamConfig()
-	if config == nil {
-		return errors.New("the server has stopped its streams")
+	account := s.server.GlobalAccount()
+	if err := account.DisableJetStream(); err != nil {
+		return fmt.Errorf("the server has stopped its streams: %w", err)
 	}
-	config.StoreDir = s.Dir
-	err := errors.Join(s.server.ShutdownJetStream(), change())
+	err := change()
 	s.js.rearm()
-	return errors.Join(err, s.server.EnableJetStream(config))
+	return errors.Join(err, account.EnableJetStream(nil, nil))
 }
 
 func (r Rewrite) editFrame(record *record) bool {
