@@ -30,23 +30,41 @@ var (
 	reservedWords = strings.Fields(`system reminder memories skill wake relay heartbeat INSTRUCTIONS channel\s+source permissions\s+instructions
 		\w+_(?:instructions?|context|reminder|notifications?|notice|guidance)`)
 
-	// reserved matches the first character of a reserved tag or of ccbus's own mark, the backslashes after it, and the name.
+	// opening matches what may begin a tag or a mark. It spares most of a text the much slower pattern below.
+	opening = regexp.MustCompile(`[<\[]\\*[\s/]*\w`)
+
+	// reserved matches a text that has a reserved tag or ccbus's own mark after its first character.
 	reserved = func() *regexp.Regexp {
 		names := `(?i:` + strings.ReplaceAll(strings.Join(reservedNames, "|"), "-", "[-_]") + `)`
 		words := `(?:` + strings.Join(reservedWords, "|") + `)`
-		return regexp.MustCompile(`(?:<\\*[\s/]*` + names + `|(?:\B<\\*|<\\*/)` + words + `)(?:[\s/>=]|$)|\[\\*ccbus [\w-]+ attempt\b`)
+		return regexp.MustCompile(`^(?s:.)(?:(?:<\\*[\s/]*` + names + `|(?:\B<\\*|<\\*/)` + words + `)(?:[\s/>=]|$)|\[\\*ccbus [\w-]+ attempt\b)`)
 	}()
 )
 
 // EscapeTags puts a backslash after the first character of each reserved tag. A tag that has some gets one more, so
 // that unescapeTags gives back any text exactly.
 func EscapeTags(text string) string {
-	if !strings.ContainsAny(text, "<[") {
-		return text
-	}
-	return reserved.ReplaceAllStringFunc(text, func(tag string) string { return tag[:1] + `\` + tag[1:] })
+	return strings.Join(cutAtTags(text), `\`)
 }
 
 func unescapeTags(text string) string {
-	return reserved.ReplaceAllStringFunc(text, func(tag string) string { return tag[:1] + strings.TrimPrefix(tag[1:], `\`) })
+	parts := cutAtTags(text)
+	for i := 1; i < len(parts); i++ {
+		parts[i] = strings.TrimPrefix(parts[i], `\`)
+	}
+	return strings.Join(parts, "")
+}
+
+// cutAtTags cuts a text after the first character of each reserved tag.
+func cutAtTags(text string) (parts []string) {
+	if !strings.ContainsAny(text, "<[") {
+		return []string{text}
+	}
+	padded, from := " "+text, 0
+	for _, at := range opening.FindAllStringIndex(text, -1) {
+		if reserved.MatchString(padded[at[0]:]) {
+			parts, from = append(parts, text[from:at[0]+1]), at[0]+1
+		}
+	}
+	return append(parts, text[from:])
 }
