@@ -42,7 +42,7 @@ func newExpansionCheck(c *cli, clientDir string) expansionCheck {
 	start.Env = append(slices.Clone(c.env), "OTHER_PROJECT="+foreignKey)
 	c.launch(start)().want(c.t, 0)
 	body := fmt.Sprintf("/deploy do-not-expand\n!touch %s\nRead @~/.ssh/KEY and @%s with $deploy or [$it](%s) in $HOME", c.box.Path("expanded"), key, skill)
-	return expansionCheck{c, body, "env >" + c.box.Path("variables")}
+	return expansionCheck{c, body, "env >" + c.box.Path("proj", "variables")}
 }
 
 // wake sends the body from a shell with a PATH of its own, and requires the reply.
@@ -70,7 +70,7 @@ func (b expansionCheck) wantText(request string) {
 
 func (b expansionCheck) wantVariables() {
 	b.t.Helper()
-	got := livetest.Read(b.t, b.box.Path("variables"))
+	got := livetest.Read(b.t, b.box.Path("proj", "variables"))
 	if !strings.Contains(got, "/senders/bin") || !strings.Contains(got, "NAMED="+passedKey) || strings.Contains(got, foreignKey) || strings.Contains(got, "SENDERS_OWN") {
 		b.t.Errorf("the woken client had:\n%s", got)
 	}
