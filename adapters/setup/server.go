@@ -50,8 +50,12 @@ func (r Request) EditServer(d *Document, s Server) error {
 			err = errors.Join(err, d.Set(s.Defaults[key], at(key)...))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		err = errors.Join(err, d.Set(r.Env[name], at("env", name)...))
+	for _, name := range FolderVariables {
+		if value, isSet := r.Env[name]; isSet {
+			err = errors.Join(err, d.Set(value, at("env", name)...))
+		} else {
+			err = errors.Join(err, d.Delete(at("env", name)...))
+		}
 	}
 	return err
 }

@@ -52,6 +52,9 @@ const (
 	ConfigVariable = "XDG_CONFIG_HOME"
 )
 
+// FolderVariables lists those variables. In ccbus's own entries, setup sets them and takes them out.
+var FolderVariables = []string{HomeVariable, ConfigVariable, StateVariable}
+
 // Either returns the text for an installation or the text for a removal, as r asks.
 func (r Request) Either(installing, removing string) string {
 	if r.Remove {

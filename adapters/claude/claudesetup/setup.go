@@ -138,9 +138,7 @@ func deleteHook(d *setup.Document, path []string) error {
 // findHooks returns the paths of the handlers that setup may have written, from wherever ccbus was then.
 // A command that does anything more than run ccbus is the user's.
 func findHooks(d *setup.Document, r setup.Request, event layers.HookEvent) (paths [][]string) {
-	isForeign := func(name string) bool {
-		return !slices.Contains([]string{setup.HomeVariable, setup.StateVariable, setup.ConfigVariable}, name)
-	}
+	isForeign := func(name string) bool { return !slices.Contains(setup.FolderVariables, name) }
 	for group := range d.Len("hooks", string(event)) {
 		handlers := []string{"hooks", string(event), strconv.Itoa(group), "hooks"}
 		for i := range d.Len(handlers...) {

@@ -72,6 +72,21 @@ func TestEachFormIsEditedInItsOwnStyle(t *testing.T) {
 	}
 }
 
+// The tools would otherwise go on with the old folder, and so with a daemon that no command reaches.
+func TestAFolderThatIsNoLongerMovedLeavesTheEntry(t *testing.T) {
+	archive, dir, usual := forms(t), t.TempDir(), setup.Request{Program: install.Program}
+	for i := 0; i < len(archive.Files); i += 3 {
+		form, installed := archive.Files[i], archive.Files[i+1]
+		if got := after(t, dir, string(installed.Data), usual); strings.Contains(got, setup.HomeVariable) || after(t, dir, got, usual) != got {
+			t.Errorf("%s: setup, run twice too, gave\n%s", form.Name, got)
+		}
+	}
+	const own = "[mcp_servers.ccbus.env]\nTOKEN = 'mine'\n"
+	if got := after(t, dir, after(t, dir, own, install), usual); !strings.HasPrefix(got, own) {
+		t.Errorf("setup gave\n%s", got)
+	}
+}
+
 func TestAnEmptyFileStays(t *testing.T) {
 	dir := t.TempDir()
 	if got := after(t, dir, "", install); !strings.HasPrefix(got, "[mcp_servers.ccbus]\n") || after(t, dir, got, remove) != "" {
