@@ -37,9 +37,9 @@ func raise(ctx context.Context, c *bus.Client, request bus.BarrierRequest) *stan
 	return b
 }
 
-// outdated reports whether the barrier has ended with a result that no longer says how its session stands:
-// it passed and the session has moved on, or it was ended by an unseal.
-func (b *standing) outdated(ctx context.Context, c *bus.Client) (bool, error) {
+// outdated reports whether the barrier has ended with a result that no longer says how the session of a name or an id
+// stands: it passed and that session has moved on or is now another, or it was ended by an unseal.
+func (b *standing) outdated(ctx context.Context, c *bus.Client, session string) (bool, error) {
 	select {
 	case <-b.done:
 	default:
@@ -48,8 +48,12 @@ func (b *standing) outdated(ctx context.Context, c *bus.Client) (bool, error) {
 	if !b.result.OK {
 		return b.result.Reason == bus.BarrierUnsealed, nil
 	}
-	now, err := c.Get(ctx, bus.Session{SessionID: b.result.SessionID, Machine: b.result.Machine}.Address())
-	return !now.IsSealed || !now.IsDrained || now.QueueGeneration != b.result.Generation || now.SupersededBy != "", err
+	passed := bus.Session{SessionID: b.result.SessionID, Machine: b.result.Machine}.Address()
+	now, err := c.Get(ctx, session)
+	if err == nil && now.SupersededBy != "" { // The barrier may have followed a /clear.
+		now, err = c.Get(ctx, passed)
+	}
+	return now.Address() != passed || !now.IsSealed || !now.IsDrained || now.QueueGeneration != b.result.Generation || now.SupersededBy != "", err
 }
 
 // barrier raises a barrier, or takes up the one that an earlier call with the same terms left standing.
@@ -57,7 +61,7 @@ func (s *server) barrier(ctx context.Context, c *bus.Client, in barrierArgs) (bu
 	terms := bus.BarrierRequest{Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed}
 	b, found := s.barriers.get(terms)
 	if found {
-		outdated, err := b.outdated(ctx, c)
+		outdated, err := b.outdated(ctx, c, in.SessionID)
 		if err != nil {
 			return bus.BarrierResult{}, err
 		}

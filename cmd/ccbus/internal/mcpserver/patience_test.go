@@ -156,6 +156,27 @@ func TestABarrierThatPassedUnseenCountsOnlyWhileItHolds(t *testing.T) {
 	}
 }
 
+func TestABarrierThatPassedUnseenDoesNotCountForTheNextSessionOfItsName(t *testing.T) {
+	r := impatient(t)
+	first, a, done := r.session("worker"), r.agent(bus.Caller{}), make(chan struct{})
+	first.Script(claudesim.Turn{claudesim.Tool(claudesim.On(done))})
+	target := object{"session_id": "worker"}
+	use[bus.Receipt](a, "send_message", object{"session_id": "worker", "message": "build"})
+	refused[struct{}](a, bus.CodeTimeout, "barrier", target)
+	livetest.WaitFor(t, "the seal", func() bool { return use[bus.Session](a, "get_session", target).IsSealed })
+	close(done)
+	livetest.WaitFor(t, "the barrier to pass, and another to be let in", func() bool {
+		_, err := r.daemon.Client.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
+		return err == nil
+	})
+
+	first.Exit()
+	next := r.session("worker")
+	if result := passBarrier(a, target); string(result.SessionID) != next.ID() {
+		t.Errorf("got the result of the session that has ended: %+v", result)
+	}
+}
+
 func TestABarrierIsLiftedWhenItsCallIsCancelledOrItsClientLeaves(t *testing.T) {
 	r := impatient(t)
 	worker, a := r.session("worker"), r.agent(bus.Caller{})
