@@ -66,7 +66,10 @@ func (st *State) PublicSender(p events.Party) events.Party {
 // PublicReceipt returns r as every member of a hub may see it. The detail goes, since it may quote the agent.
 func (st *State) PublicReceipt(r bus.Receipt) bus.Receipt {
 	r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", nil
-	if from := r.From; (r.Source != bus.FromBus || st.Sessions[from.SessionID] != nil) && !st.isPublicName(from.SessionID, string(from.Name)) {
+	// A bus message has no machine if only a transcript tells of it. Its sender may then have been any session.
+	from := r.From
+	isNoLocalSession := r.Source == bus.FromBus && st.Sessions[from.SessionID] == nil && (from.Machine != "" || from == SenderOf(ccbus))
+	if !isNoLocalSession && !st.isPublicName(from.SessionID, string(from.Name)) {
 		r.From.Name = ""
 	}
 	return r

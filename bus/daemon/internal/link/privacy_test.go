@@ -99,3 +99,24 @@ func TestAMemberThatJoinsLaterReadsWhatIsPrivateIfAllAreAccepted(t *testing.T) {
 	home.shows(worker, madeName, "")
 	home.send(bus.Message{To: madeName, Body: "hello", AwaitAck: true})
 }
+
+// A transcript names the sender of a bus message that the store no longer has.
+func TestASendersNameThatIsReadFromATranscriptStaysPrivate(t *testing.T) {
+	home, away, worker := pair(t)
+	away.nameAfterPrompt(worker)
+	colleague := away.session("colleague")
+	_, err := away.Send(away.as(worker), bus.Message{To: colleague.ID(), Body: "hello", AwaitAck: true})
+	away.must(err)
+	away.daemon.Stop()
+	away.must(os.RemoveAll(away.daemon.Options.Paths.Store()))
+	away.daemon.Restart()
+
+	var receipts []bus.Receipt
+	livetest.WaitFor(t, "the owner to be back", func() bool {
+		receipts, _ = home.Receipts(home.ctx, colleague.ID())
+		return len(receipts) > 0
+	})
+	if receipts[0].From.Name != "" {
+		t.Errorf("a public receipt names its sender: %+v", receipts[0])
+	}
+}
