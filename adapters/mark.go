@@ -19,6 +19,8 @@ func Compose(delivery events.Delivery) string {
 	b.WriteString("Your user did not type this. It came through ccbus, from another session or a script.\n")
 	if delivery.Attempt > 1 || delivery.ResendOf != "" {
 		b.WriteString("This message was sent before and did not complete. Part of the work may be done: check before you repeat it.\n")
+	} else if delivery.MayRepeat {
+		b.WriteString("This message may have been sent before, since ccbus has lost part of its records. Check before you repeat the work.\n")
 	}
 	if delivery.ExplicitAck {
 		fmt.Fprintf(&b, "The sender needs your word. When the work is done, run `ccbus ack %[1]s`. "+

@@ -25,6 +25,8 @@ type Delivery struct {
 	BusMessage
 	To      SessionID
 	Attempt int
+	// MayRepeat means that the log has lost frames, which may have had an earlier delivery.
+	MayRepeat bool
 }
 
 // MessageStored accepts a bus message for the frame's session.

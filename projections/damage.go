@@ -24,6 +24,18 @@ func (st *State) damageDismissed() {
 	}
 }
 
+// DoubtDeliveries marks the messages that seem to wait for a delivery after the log has lost frames, and returns
+// their ids. That needs no event, since a snapshot of this state then takes the place of the log.
+func (st *State) DoubtDeliveries() (ids []events.MessageID) {
+	for id, m := range st.busMessages {
+		if m.inBus() {
+			m.MayRepeat, ids = true, append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 // PendingBusMessages returns the ids of the bus messages that are not final, for a session of any machine.
 func (st *State) PendingBusMessages() (ids []events.MessageID) {
 	for id, m := range st.busMessages {

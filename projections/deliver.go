@@ -22,7 +22,7 @@ func (a *agenda) planDelivery(s *session) {
 	if m == nil || !a.takeIfDue(at) {
 		return
 	}
-	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1}
+	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1, MayRepeat: m.MayRepeat}
 	var effect Effect = Deliver{delivery}
 	if wake {
 		delivery.Path = s.waker().Bus.Path

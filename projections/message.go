@@ -37,6 +37,8 @@ type message struct {
 	ShownAttempt  int `msgpack:"seen,omitempty"`
 	FailedAttempt int `msgpack:"spent,omitempty"`
 	Failures      int `msgpack:"failures,omitempty"`
+	// MayRepeat means that the message was waiting when the log lost frames, which may have had a delivery of it.
+	MayRepeat bool `msgpack:"mayRepeat,omitempty"`
 	// FailedWrites counts the deliveries in a row that could not be written to the client.
 	FailedWrites int         `msgpack:"bounces,omitempty"`
 	NotBefore    events.Time `msgpack:"notBefore,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -57,6 +58,38 @@ func TestAnOlderStoreThatIsRestoredIsReported(t *testing.T) {
 	r.Restart()
 	r.WantReceipts(worker.ID(), "typed acked", "lost nacked error", "done acked", "waiting stored")
 	r.wantProblem("frames are missing")
+}
+
+func TestAMessageWhoseDeliveryTheLogMayHaveLostSaysSo(t *testing.T) {
+	r := newRig(t)
+	worker := r.session("worker")
+	worker.Type("hello")
+	r.drained("worker")
+	worker.Exit()
+	sent := r.send(bus.Message{To: "worker", Body: "deploy"})
+	r.Stop()
+	backup := filepath.Join(r.box.Home, "backup")
+	livetest.Must(t, os.CopyFS(backup, os.DirFS(r.storePath())))
+	livetest.Must(t, worker.Resume())
+	goOn := sync.OnceFunc(worker.StopReading())
+	defer goOn()
+	r.Restart()
+	livetest.WaitFor(t, "the delivery", func() bool { return r.picture().Receipts[1].Attempts == 1 })
+	r.Stop()
+	// The process ends with the first copy, so that the test hears the second.
+	worker.Kill()
+	goOn()
+	livetest.Must(t, errors.Join(os.RemoveAll(r.storePath()), os.Rename(backup, r.storePath())))
+	r.Restart()
+	r.wantProblem(string(sent.MessageID))
+	r.Restart()
+	livetest.Must(t, worker.Resume())
+	r.heard(worker, 2, "may have been sent before")
+	r.drained("worker")
+	r.send(bus.Message{To: "worker", Body: "new", AwaitAck: true})
+	if text := worker.Prompts()[2].Text; strings.Contains(text, "sent before") {
+		t.Errorf("a new message reads %q", text)
+	}
 }
 
 func TestNoSendIsAcceptedWhileTheStoreCannotBeMadeAgain(t *testing.T) {

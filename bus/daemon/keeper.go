@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
@@ -105,12 +104,7 @@ func (k *keeper) watch(ctx context.Context) error {
 
 // reportDisplaced tells the daemon that has taken the state folder what this one takes with it.
 func reportDisplaced(st *store.Store, eng *engine.Engine) error {
-	const mostNamed = 20
-	var ids []string
 	pending := engine.Query(eng, (*projections.State).PendingBusMessages)
-	for _, id := range pending[:min(len(pending), mostNamed)] {
-		ids = append(ids, string(id))
-	}
 	return st.Report.Add("the state folder was deleted, and another daemon started in it before the running one could write it again; "+
-		"all earlier bus messages, seals and claims are lost, and %d of those messages were pending [%s]", len(pending), strings.Join(ids, " "))
+		"all earlier bus messages, seals and claims are lost, and %d of those messages were pending %s", len(pending), store.Named(pending))
 }

@@ -36,13 +36,17 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 		return nil, err
 	}
 	e.state, e.position = r.state, max(r.position, extent.Last, s.Views.Published)
+	var loss string
 	switch lost := r.holes + int(e.position-r.position); {
 	case e.saved < s.BasePosition():
-		err = s.Report.Add("the store has lost both snapshots; what the transcripts show is read again, but older bus messages, seals and claims are lost, so send again any message that has no receipt")
+		loss = "the store has lost both snapshots; what the transcripts show is read again, but older bus messages, seals and claims are lost"
 	case lost > 0:
-		err = s.Report.Add("frames are missing from the log (%d); what the transcripts show is read again, but bus messages, seals and claims that were only in them are lost, so send again any message that has no receipt", lost)
+		loss = fmt.Sprintf("frames are missing from the log (%d); what the transcripts show is read again, but bus messages, seals and claims that were only in them are lost", lost)
 	case e.position > extent.Last && !s.Damage.Log:
-		err = s.Report.Add("the log has lost its end; the last snapshot stands in for it, and bus messages, seals and claims from after that are lost, so send again any message that has no receipt")
+		loss = "the log has lost its end; the last snapshot stands in for it, and bus messages, seals and claims from after that are lost"
+	}
+	if loss != "" {
+		err = e.reportLoss(loss)
 	}
 	s.Damage.Log = s.Damage.Log || r.holes > 0 || r.position != extent.Last || e.position != extent.Last || e.saved < s.BasePosition()
 	if err == nil && extent.First > 1 {
@@ -56,6 +60,15 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 		e.republish(ctx, everyView)
 	}
 	return e, e.salvage()
+}
+
+// reportLoss says what the log has lost, and which waiting messages that may concern.
+func (e *Engine) reportLoss(loss string) error {
+	loss += ", so send again any message that has no receipt"
+	if doubted := e.state.DoubtDeliveries(); len(doubted) > 0 {
+		loss += "; these may have been delivered or cancelled already, and any that goes says that it may be a repeat: " + store.Named(doubted)
+	}
+	return e.store.Report.Add("%s", loss)
 }
 
 // restoreNewest starts a replay from the newest snapshot that is sound.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 )
 
 // mostReported bounds the report of a disk that keeps failing. The first findings stay, and the latest.
@@ -61,6 +62,15 @@ func (r *Report) Add(format string, args ...any) error {
 		return unread
 	}
 	return r.save()
+}
+
+// Named lists messages for a finding.
+func Named(ids []events.MessageID) string {
+	const mostNamed = 20
+	if len(ids) > mostNamed {
+		return fmt.Sprintf("%s and %d more", ids[:mostNamed], len(ids)-mostNamed)
+	}
+	return fmt.Sprint(ids)
 }
 
 func (r *Report) save() error {
