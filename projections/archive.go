@@ -30,21 +30,28 @@ type archived struct {
 	Revision     uint64
 }
 
-func (s *session) archive(now events.Time) {
+// archive encodes the prompts that a frame has acked or changed. The batches stay in the order in which their prompts were first logged.
+func (s *session) archive() {
 	if len(s.archiving) == 0 {
 		return
 	}
-	list := make([]archived, len(s.archiving))
-	for i, m := range s.archiving {
-		list[i] = archived{
+	lists := map[events.Time][]archived{}
+	for _, m := range s.archiving {
+		lists[m.LoggedAt] = append(lists[m.LoggedAt], archived{
 			ID: m.ID, FormerID: m.FormerID, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
 			SentAt: m.SentAt, History: m.History, Background: m.Background, Revision: m.Revision,
-		}
+		})
 		delete(s.byID, m.ID)
 	}
-	data, _ := events.Marshal(&list) // Plain structs always encode.
-	s.Archive, s.archiving = append(s.Archive, batch{LoggedAt: now, Data: bytes.Clone(data)}), nil
-	if len(s.byID) == 0 {
+	for _, at := range slices.Sorted(maps.Keys(lists)) {
+		data, _ := events.Marshal(new(lists[at])) // Plain structs always encode.
+		i := len(s.Archive)
+		for i > 0 && s.Archive[i-1].LoggedAt > at {
+			i--
+		}
+		s.Archive = slices.Insert(s.Archive, i, batch{LoggedAt: at, Data: bytes.Clone(data)})
+	}
+	if s.archiving = nil; len(s.byID) == 0 {
 		s.byID = nil
 	}
 }
@@ -85,9 +92,14 @@ func (f *fold) prune(before events.Time) {
 		s := f.Sessions[id]
 		was := s.unanswered
 		f.expireTitle(s, before)
+		if s.Rescan != nil && s.hasHistoryBefore(before) {
+			// The rescan has logged the text again, in frames that are too young to be purged.
+			f.erasureOf(id)
+		}
 		if f.forgetSettled(s, before); s.unanswered != was {
 			f.session(id)
 		}
+		f.expireRow(s, before)
 	}
 	for id, list := range f.Expected {
 		if f.Expected[id] = slices.DeleteFunc(list, func(x expectedPeerMessage) bool { return x.LoggedAt < before }); len(f.Expected[id]) == 0 {
@@ -106,10 +118,10 @@ func (s *session) hasHistoryBefore(before events.Time) bool {
 		slices.ContainsFunc(s.Settled, func(m *message) bool { return s.expired(m, before) })
 }
 
-// HasHistoryBefore reports whether a [Prune] would forget a receipt.
+// HasHistoryBefore reports whether a [Prune] would forget a receipt, or text of a session's row.
 func (st *State) HasHistoryBefore(before events.Time) bool {
 	for _, s := range st.Sessions {
-		if s.hasHistoryBefore(before) {
+		if s.hasHistoryBefore(before) || s.errorExpired(before) || len(s.lapsedNames(before)) > 0 {
 			return true
 		}
 	}

@@ -19,6 +19,10 @@ type erasure struct {
 	All events.Time `msgpack:"all,omitempty"`
 	// Names has the digests of titles and names, which a cursor may hold too.
 	Names map[events.Digest]bool `msgpack:"names"`
+	// Lapsed has those that stay out only until the session is in use again.
+	Lapsed []events.Digest `msgpack:"lapsed,omitempty"`
+	// Replies is a time up to which a turn may have answered a forgotten message, even one that had ended before.
+	Replies events.Time `msgpack:"replies,omitempty"`
 }
 
 // erasureOf returns the erasure of a session or of events.BusSession, and notes that the store has yet to follow it.
@@ -43,7 +47,10 @@ func (x *erasure) addNames(names []string) {
 	}
 }
 
-func (x *erasure) hasName(name string) bool { return x.Names[events.DigestOf(name)] }
+func (x *erasure) hasName(name string) bool {
+	digest := events.DigestOf(name)
+	return x.Names[digest] || slices.Contains(x.Lapsed, digest)
+}
 
 func (x *erasure) hasID(id events.MessageID) bool { return x != nil && x.IDs[id] }
 
@@ -59,8 +66,13 @@ func (st *State) isForgotten(session events.SessionID, id events.MessageID) bool
 
 // forgetNames takes titles and names from a session, and keeps them from coming back.
 func (f *fold) forgetNames(s *session, names ...string) {
+	f.erasureOf(s.id).addNames(names)
+	f.dropNames(s)
+}
+
+// dropNames takes from a session the titles and names that its erasure has.
+func (f *fold) dropNames(s *session) {
 	x := f.erasureOf(s.id)
-	x.addNames(names)
 	s.Profile, s.Cursor = x.withoutNames(events.Described{Profile: s.Profile}).(events.Described).Profile, s.Cursor.Without(x.hasName)
 	if x.hasName(s.FormerName) {
 		s.FormerName = ""
@@ -110,6 +122,45 @@ func (f *fold) expireTitle(s *session, before events.Time) {
 func quotes(title, preview string) bool {
 	const goodPart = 32
 	return title == preview || len(title) >= goodPart && strings.HasPrefix(strings.Join(strings.Fields(preview), " "), title[:goodPart])
+}
+
+// expireRow erases the text in a session's row that has outlasted the session's receipts.
+func (f *fold) expireRow(s *session, before events.Time) {
+	if s.errorExpired(before) {
+		f.erasureOf(s.id)
+		f.session(s.id).Last.Error = ""
+	}
+	if names := s.lapsedNames(before); len(names) > 0 {
+		x := f.erasureOf(s.id)
+		for _, name := range names {
+			x.Lapsed = append(x.Lapsed, events.DigestOf(name))
+		}
+		f.dropNames(s)
+	}
+}
+
+// errorExpired reports whether the last turn's error is older than a time, and than every receipt.
+func (s *session) errorExpired(before events.Time) bool {
+	earlier := func(m *message) bool { return m.SentAt <= s.Last.At }
+	return s.Last.Error != "" && s.Last.At < before && len(s.Archive) == 0 &&
+		!slices.ContainsFunc(s.Settled, earlier) && !slices.ContainsFunc(s.Pending, earlier)
+}
+
+// lapsedNames returns the title and the names that may come from a prompt, if the session has no receipt and has not been in use since a time.
+func (s *session) lapsedNames(before events.Time) []string {
+	if s.Presence.Liveness == events.Alive || max(s.ActiveAt, s.ChangedAt, s.Host.SeenAt) >= before || len(s.Archive)+len(s.Settled)+len(s.Pending) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc([]string{s.Profile.Title, s.Profile.Name, s.FormerName}, func(name string) bool {
+		return name == "" || s.Profile.NameIsPublic && name == s.Profile.Name
+	})
+}
+
+// recoverNames has a session's files read again for its lapsed names, once it runs and has no message under way.
+func (f *fold) recoverNames(s *session) {
+	if x := f.Erasures[s.id]; x != nil && x.Lapsed != nil && s.free() && len(s.Pending) == 0 {
+		x.Lapsed, s.Unrepaired = nil, true
+	}
 }
 
 // PendingIDs returns each id under which a pending message's receipt is published.

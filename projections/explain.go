@@ -176,6 +176,8 @@ func (s *session) stateReason() string {
 // undrained says why the session is not drained.
 func (st *State) undrained(s *session) string {
 	switch state := s.executionState(); {
+	case s.Unrepaired && s.Missing == 0:
+		return "its files are being read again"
 	case s.Unrepaired:
 		return "its log has a gap, and its files are being read again"
 	case state != bus.Idle && !s.hasNoProcess(), s.Presence.QueueUnread:

@@ -157,7 +157,7 @@ func (f *fold) forgotten(s *session, e events.Forgotten) {
 		}
 	}
 	x := f.erasureOf(s.id)
-	if e.All {
+	if x.Replies = f.now; e.All {
 		x.All, x.Until = f.now, f.now
 	}
 	if s.Last.At <= x.Until {

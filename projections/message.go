@@ -213,6 +213,7 @@ func (f *fold) nack(s *session, m *message, reason events.Reason, cause string, 
 }
 
 func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason events.Reason, at events.Time) {
+	m.LoggedAt = f.now
 	end, keep := s.reconcile(m, ending{state, reason, at})
 	if !keep {
 		m.Source = events.FromClient
@@ -220,7 +221,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 		return
 	}
 	f.move(m, end.state, end.reason, end.at)
-	m.Since, m.NotBefore, m.LoggedAt, m.Retraction, m.Sequel = 0, 0, f.now, nil, s.firstSequel(m)
+	m.Since, m.NotBefore, m.Retraction, m.Sequel = 0, 0, nil, s.firstSequel(m)
 	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.Explanation = explanation{Detail: m.Cause}
 	m.NoticeDue = f.needsNotice(m)

@@ -41,6 +41,8 @@ type formerReceipt struct {
 	Reason    events.Reason    `msgpack:"reason,omitempty"`
 	Cause     string           `msgpack:"cause,omitempty"`
 	SettledAt events.Time      `msgpack:"settled,omitempty"`
+	// LoggedAt is that of a final receipt, so that a rescan does not put off its retention.
+	LoggedAt events.Time `msgpack:"logged,omitempty"`
 	// Witnessed means that ccbus watched the process while the message settled, and so knew more than the files show.
 	Witnessed bool `msgpack:"witnessed,omitempty"`
 }
@@ -97,7 +99,9 @@ func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 	if was.Witnessed && was.State == bus.Nacked && (exited || was.Reason == events.ReasonSessionExited && end.at == was.SettledAt) {
 		end, m.Cause, m.Reply = ending{bus.Nacked, was.Reason, was.SettledAt}, was.Cause, ""
 	}
-	m.corrected = end.state != was.State || end.reason != was.Reason
+	if m.corrected = end.state != was.State || end.reason != was.Reason; !m.corrected {
+		m.LoggedAt = cmp.Or(was.LoggedAt, m.LoggedAt)
+	}
 	return end, true
 }
 
@@ -189,7 +193,7 @@ func (m *message) lostFromQueue() bool {
 func (r *rescan) remember(s *session, m *message) {
 	was := formerReceipt{
 		Generation: m.Generation, Revision: m.Revision, Dismissed: m.Dismissed, ResentAs: m.ResentAs, Sender: m.From.Session,
-		State: m.State, Reason: m.Reason, Cause: m.Cause, SettledAt: m.changedAt(),
+		State: m.State, Reason: m.Reason, Cause: m.Cause, SettledAt: m.changedAt(), LoggedAt: m.LoggedAt,
 		Witnessed: s.Host.PID != 0 && m.State.Final() && m.LoggedAt.Sub(m.changedAt()) < witnessedWithin,
 	}
 	if r.Known[m.ID] = was; m.FormerID != "" {

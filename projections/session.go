@@ -62,7 +62,7 @@ type session struct {
 	Settled []*message `msgpack:"settled,omitempty"`
 	Archive []batch    `msgpack:"archive,omitempty"`
 
-	// Missing counts the frames that the log has lost. Unrepaired is set until the files are read again after a loss.
+	// Missing counts the frames that the log has lost. Unrepaired is set until the files are read again after a loss, or for lapsed names.
 	Missing    uint64  `msgpack:"missing,omitempty"`
 	Unrepaired bool    `msgpack:"unrepaired,omitempty"`
 	Rescan     *rescan `msgpack:"rescan,omitempty"`

@@ -42,7 +42,7 @@ func (id SessionEntity) plan(a *agenda) {
 	a.followClock(s)
 }
 
-// Reread is the effect that reads a session's files from their start, after its log has lost frames.
+// Reread is the effect that reads a session's files from their start, after its log has lost frames or its names have lapsed.
 type Reread struct {
 	Session events.SessionID
 	seq     uint64

@@ -72,6 +72,7 @@ func finishSessions(f *fold, changes *Changes) {
 	for _, s := range f.sessions {
 		f.nackUndeliverable(s)
 		f.announceSequels(s)
+		f.recoverNames(s)
 		f.updateDrained(s)
 		f.explainPending(s)
 		s.touched = false
@@ -95,6 +96,6 @@ func finishSessions(f *fold, changes *Changes) {
 		m.corrected = false
 	}
 	for _, s := range f.sessions {
-		s.archive(f.now)
+		s.archive()
 	}
 }

@@ -31,7 +31,7 @@ func (st *State) withoutPruned(session events.SessionID, e events.Event, before 
 		return events.WithoutText(e)
 	}
 	if end, is := e.(events.TurnEnded); is && end.At != 0 && end.At < before && !st.Sessions[session].wantsReplyOf(end) {
-		end.Reply = ""
+		end.Reply, end.Error = "", ""
 		return end
 	}
 	return e
@@ -59,6 +59,11 @@ func (s *session) wantsReplyOf(end events.TurnEnded) bool {
 	return slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.SentAt <= end.At })
 }
 
+// mayAnswerForgotten reports whether a turn began before a message was forgotten, and has a reply that nothing waits for.
+func (s *session) mayAnswerForgotten(x *erasure, end events.TurnEnded) bool {
+	return s != nil && x != nil && (end.At <= x.Replies || s.turnOpen() && s.TurnSince <= x.Replies) && !s.wantsReplyOf(end)
+}
+
 // withoutForgotten returns a new frame without the text that has been forgotten or pruned.
 func (st *State) withoutForgotten(frame events.Frame) events.Frame {
 	pruned := st.prunedIn(frame)
@@ -71,11 +76,15 @@ func (st *State) withoutForgotten(frame events.Frame) events.Frame {
 		if e = st.withoutPruned(frame.Session, e, pruned); st.quotesForgotten(frame.Session, e) {
 			e = events.WithoutText(e)
 		}
+		if end, is := e.(events.TurnEnded); is && st.Sessions[frame.Session].mayAnswerForgotten(x, end) {
+			end.Reply = ""
+			e = end
+		}
 		if frame.Events[i] = e; x != nil {
 			frame.Events[i] = x.withoutNames(e)
 		}
 	}
-	if x != nil && len(x.Names) > 0 {
+	if x != nil && len(x.Names)+len(x.Lapsed) > 0 {
 		frame.Cursor = frame.Cursor.Without(x.hasName)
 	}
 	return frame

@@ -66,6 +66,9 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 	e.At = cmp.Or(e.At, f.now)
 	reply := e.Reply
 	e.Reply = ""
+	if x := f.Erasures[s.id]; x != nil && s.turnOpen() && s.TurnSince <= x.Replies {
+		x.Replies = max(x.Replies, e.At)
+	}
 	if e.Only == 0 {
 		s.TurnSince = 0
 	}

@@ -46,6 +46,22 @@ func (r *rig) nameAfterPrompt(prompt, name string) (ids []bus.MessageID, session
 	return []bus.MessageID{id}, s.ID()
 }
 
+// nackedMidTurn has a worker decline a message. finish lets its turn end.
+func (r *rig) nackedMidTurn() (_ bus.MessageID, finish func()) {
+	r.t.Helper()
+	done := make(chan struct{})
+	worker := r.session("worker", claudesim.Turn{claudesim.Tool(claudesim.On(done)), claudesim.Reply("SECRET-REPLY")})
+	sent := r.send(bus.Message{To: "worker", Body: "work", ExplicitAck: true})
+	livetest.WaitFor(r.t, "the nack", func() bool {
+		_, err := r.Client.Nack(r.as(worker), bus.NackRequest{ID: sent.MessageID, Reason: "SECRET-REASON"})
+		return err == nil
+	})
+	return sent.MessageID, func() {
+		close(done)
+		r.drained("worker")
+	}
+}
+
 var scenes = map[string]scene{
 	"a body and its reply": {[]string{"SECRET-START", "SECRET-END", "SECRET-REPLY"}, func(r *rig) ([]bus.MessageID, string) {
 		r.session("worker", claudesim.Turn{claudesim.Reply("SECRET-REPLY")})
@@ -64,6 +80,21 @@ var scenes = map[string]scene{
 		r.drained("worker")
 		r.drained("boss")
 		return []bus.MessageID{sent.MessageID}, "boss"
+	}},
+	"an agent's nack, and the reply after it": {[]string{"SECRET-REASON", "SECRET-REPLY"}, func(r *rig) ([]bus.MessageID, string) {
+		id, finish := r.nackedMidTurn()
+		finish()
+		return []bus.MessageID{id}, "worker"
+	}},
+	"a turn's error": {[]string{"SECRET-ERROR"}, func(r *rig) ([]bus.MessageID, string) {
+		s := copilotsim.Start(r.t, r.box)
+		s.Type("hello")
+		s.Fail("query", 400, "no such key: SECRET-ERROR")
+		return []bus.MessageID{r.first(s.ID)}, s.ID
+	}},
+	"Claude Code's error": {[]string{"API Error"}, func(r *rig) ([]bus.MessageID, string) {
+		r.session("worker", claudesim.Turn{claudesim.ServerError()}).Type("hello")
+		return []bus.MessageID{r.first("worker")}, "worker"
 	}},
 	"a broadcast": {[]string{"SECRET-BODY"}, func(r *rig) ([]bus.MessageID, string) {
 		r.session("one")
@@ -163,6 +194,15 @@ func TestForgetErasesANameThatAModelMadeFromThePrompt(t *testing.T) {
 	_, err := r.Client.Forget(r.ctx, bus.ForgetRequest{IDs: ids})
 	livetest.Must(t, err)
 	r.staysErased(session, []string{"SECRET-NAME"})
+}
+
+func TestForgetCoversTheReplyOfATurnThatIsStillOpen(t *testing.T) {
+	r := newRig(t)
+	id, finish := r.nackedMidTurn()
+	_, err := r.Client.Forget(r.ctx, bus.ForgetRequest{IDs: []bus.MessageID{id}})
+	livetest.Must(t, err)
+	finish()
+	r.staysErased("worker", []string{"SECRET"})
 }
 
 func TestAStartErasesWhatIsPastTheRetention(t *testing.T) {
