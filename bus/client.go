@@ -102,6 +102,10 @@ func (c *Client) conn(ctx context.Context) (*nats.Conn, error) {
 
 	nc, err := c.dial(ctx)
 	for tries := 0; err != nil && ctx.Err() == nil && !c.opts.NoStart && tries < 3; tries++ {
+		if errors.Is(err, os.ErrDeadlineExceeded) { // A daemon is there, so none can be started.
+			nc, err = c.dial(ctx)
+			continue
+		}
 		if nc, err = c.start(ctx); err != nil {
 			return nil, err
 		}
@@ -151,6 +155,9 @@ func (c *Client) dial(ctx context.Context) (*nats.Conn, error) {
 	}
 	c.identityVariables.Store(&env.IdentityVariables)
 	nc, err := connect(ctx, env.NatsURL, key)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("%s: %w", whyUngreeted(c.paths.DaemonLog()), os.ErrDeadlineExceeded)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the ccbus daemon at %s: %w", env.NatsURL, err)
 	}

@@ -1,10 +1,13 @@
 package bus
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,6 +28,18 @@ var errSilent = Errorf(CodeTimeout, "timed out: the daemon does not answer, and 
 func isSilence(err error) bool {
 	coded, _ := errors.AsType[*Error](err)
 	return coded == errSilent
+}
+
+// whyUngreeted says why a daemon may have left a new connection unanswered. One that
+// has no descriptor left for a connection can still write to its log, and does so each second.
+func whyUngreeted(logPath string) string {
+	if info, err := os.Stat(logPath); err == nil && time.Since(info.ModTime()) < greetingLimit {
+		log, _ := os.ReadFile(logPath)
+		if bytes.Contains(log[max(len(log)-4096, 0):], []byte(syscall.EMFILE.Error())) {
+			return "it can take no connection, since it has too many open files; raise its limit, or end its process"
+		}
+	}
+	return "it does not answer, and may be suspended"
 }
 
 // unconfirmed returns the error of a send that has ended before it had any receipt.

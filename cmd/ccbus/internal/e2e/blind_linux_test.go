@@ -55,12 +55,15 @@ func TestADaemonWithNoDescriptorsSaysSoAndRecovers(t *testing.T) {
 	worker, finish := c.finishing()
 	sent := query[bus.Receipt](c, "send", "worker", "work")
 	c.waitSession(worker.ID(), "the turn", isRunning)
-	pid, client := c.status().PID, c.poller() // No new connection can be taken meanwhile.
+	pid, client := c.status().PID, c.poller()
 
 	mend := c.exhaustDescriptors()
 	finish <- struct{}{}
 	livetest.Must(t, worker.WaitStatus(t.Context(), claudesim.Idle))
 	const cause = "too many open files"
+	if _, err := bus.Connect(t.Context(), bus.Options{Home: c.box.BusHome, NoStart: true}); !errors.Is(err, bus.ErrUnavailable) || !strings.Contains(err.Error(), cause) {
+		t.Errorf("a new connection fails with %v", err)
+	}
 	list, err := client.List(t.Context(), bus.Filter{})
 	if err != nil || len(list) != 1 || list[0].ExecutionState != bus.Unknown || list[0].IsDrained || !strings.Contains(list[0].StateReason, cause) {
 		t.Fatalf("the list is %+v: %v", list, err)
