@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
@@ -47,13 +46,8 @@ func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Head
 	}
 	args := []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}
 	facts := &c.Track.Facts
-	// A version that writes no relocated record shows only in its cwd that it has entered a worktree.
-	folder := cmp.Or(facts.Setup.Folder, facts.Cwd)
-	if root := worktree.FindString(facts.Cwd); !strings.HasPrefix(folder, root) {
-		folder = root
-	}
 	return adapters.Headless{
-		Command: a.opts.Command, Dir: folder, Path: delivery.Path, Args: append(args, setupArgs(facts)...),
+		Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: append(args, setupArgs(facts)...),
 		Env: inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
 	}, nil
 }

@@ -183,3 +183,15 @@ func TestAWakeResumesASessionAsItWas(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEndedSessionsFolderIsNotItsShells(t *testing.T) {
+	h := hosted{newRig(t), "cli"}
+	h.prompt("default", "/p")
+	h.tool("Bash", `"cwd":"/p/nested"`)
+	h.reply(`"cwd":"/p/nested",`)
+	h.prompt("default", "/p/nested")
+	h.reply(`"cwd":"/p/nested",`)
+	if got := h.look(time.Minute).Cwd; got != "/p" {
+		t.Errorf("its folder is %s", got)
+	}
+}
