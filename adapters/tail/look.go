@@ -70,12 +70,15 @@ func (l *Look) Failures() []error {
 // Err returns the first failure, or nil.
 func (l *Look) Err() error { return append(l.Failures(), nil)[0] }
 
+// ErrMissing is the failure of a folder that is required.
+var ErrMissing = errors.New("cannot be found")
+
 // Require fails the look unless a folder is there. A folder on a disk that is not mounted seems not to exist.
 func (l *Look) Require(dir string) {
 	if _, err := os.Stat(dir); Failed(err) {
 		l.Fail(err)
 	} else if err != nil {
-		l.Fail(fmt.Errorf("%s cannot be found", dir))
+		l.Fail(fmt.Errorf("%s %w", dir, ErrMissing))
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // ErrUnread marks a reading that failed. The log has the failure, and so calls the session unknown.
@@ -57,14 +59,29 @@ func (q *queue) retry(c *client, depth adapters.Depth) {
 	}
 }
 
-func (q *queue) failures(c *client) (list []string) {
+func (q *queue) failures(c *client) map[events.SessionID]error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	failures := map[events.SessionID]error{}
 	for _, j := range q.jobs {
 		if j.client == c && j.failure != nil {
-			list = append(list, fmt.Sprintf("session %s is unknown: %v", j.id, j.failure))
+			failures[j.id] = j.failure
 		}
 	}
+	return failures
+}
+
+// unknown names the sessions that cannot be read. It leaves out the old ones whose folder is
+// missing, since a client that has been removed leaves those behind for good.
+func (c *client) unknown() (list []string) {
+	failures := c.o.queue.failures(c)
+	c.o.Engine.Read(func(st *projections.State) {
+		for id, failure := range failures {
+			if view, known := st.Session(id); !known || !errors.Is(failure, tail.ErrMissing) || projections.IsCurrent(&view, time.Now()) {
+				list = append(list, fmt.Sprintf("session %s is unknown: %v", id, failure))
+			}
+		}
+	})
 	slices.Sort(list)
 	return list
 }
@@ -91,5 +108,5 @@ func (o *Observer) Missed(name events.Client) (list []string) {
 // Problems names what keeps a client's sessions from being read.
 func (o *Observer) Problems(name events.Client) []string {
 	c := o.client(name)
-	return slices.Concat(o.Missed(name), abridged(o.queue.failures(c)), o.watcher.problems(c))
+	return slices.Concat(o.Missed(name), abridged(c.unknown()), o.watcher.problems(c))
 }
