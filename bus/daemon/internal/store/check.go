@@ -124,6 +124,11 @@ func (s *Store) Check(depth Depth) error {
 		faults, damage.Views = []string{s.Dir}, true
 	}
 	s.Damage = damage
+	return s.reportHarm(faults)
+}
+
+// reportHarm reports files that were harmed under the running server.
+func (s *Store) reportHarm(faults []string) error {
 	s.opts.Logger.Warn("the store is damaged", "files", faults)
 	return s.Report.Add("%s was deleted, replaced or damaged under the running daemon, which writes the store again from memory and so loses no message", s.list(faults))
 }

@@ -64,7 +64,7 @@ func (s *Store) Rewrite(ctx context.Context, r Rewrite) error {
 	defer s.Views.publishing.Unlock()
 	s.js.running.Lock()
 	defer s.js.running.Unlock()
-	durables := s.Views.durables(ctx)
+	durables, viewsEnd := s.Views.durables(ctx), s.Views.last
 	err = s.whileStopped(func() error {
 		return errors.Join(
 			s.disableDamagedConsumers(),
@@ -82,7 +82,17 @@ func (s *Store) Rewrite(ctx context.Context, r Rewrite) error {
 	if err == nil {
 		s.Damage = Damage{}
 	}
-	return errors.Join(err, s.Conn.Publish(wire.StreamsRestarted, nil))
+	return errors.Join(err, s.checkRewritten(r.Position, viewsEnd), s.Conn.Publish(wire.StreamsRestarted, nil))
+}
+
+// checkRewritten finds what was deleted in the middle of a rewrite. No later check would, since the files count as they
+// were found at its end. A log that has lost its end would give new frames positions that the snapshots cover.
+func (s *Store) checkRewritten(logEnd Position, viewsEnd uint64) error {
+	if Position(s.ledger.get().LogEnd) >= logEnd && s.Views.last >= viewsEnd && s.base.info != nil {
+		return nil
+	}
+	s.Damage, s.Views.last = Damage{Log: true, Views: true}, max(s.Views.last, viewsEnd)
+	return errors.Join(errors.New("files of the store were deleted while it was rewritten"), s.reportHarm([]string{s.Dir}))
 }
 
 func (s *Store) saveState(r Rewrite) error {
