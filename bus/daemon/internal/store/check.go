@@ -54,10 +54,10 @@ func (s *Store) mend() error {
 	}
 	s.Damage = Damage{Log: len(baseFaults)+len(logFaults) > 0 || Position(log.hole) > base, Views: len(viewsFaults) > 0}
 	s.ledger.note(func(m *marks) { m.Base = max(m.Base, base) })
-	if len(logFaults) > 0 || log.torn || log.closed || log.whole < log.last || newHole {
+	if len(logFaults) > 0 || log.torn || log.unfinished || log.closed || log.whole < log.last || newHole {
 		logErr = s.Log.files.rewrite(logConfig, log.whole, max(log.whole, m.LogEnd), keepAll)
 	}
-	if s.Damage.Views || views.torn {
+	if s.Damage.Views || views.torn || views.unfinished {
 		viewsErr = s.Views.files.rewrite(s.Views.config(), views.last, max(views.last, m.ViewsEnd), keepAll)
 	}
 	if s.Damage.Log && viewsErr == nil {

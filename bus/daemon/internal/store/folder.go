@@ -90,6 +90,8 @@ type condition struct {
 	torn    bool
 	// closed means that the last block with records is compressed. The server would ruin it by appending to it.
 	closed bool
+	// unfinished means that the stream has no message and lacks part of its settings, as after a crash while it was made.
+	unfinished bool
 }
 
 func (f *folder) blockPath(index int) string {
@@ -153,6 +155,7 @@ func (f *folder) inspect() (c condition, err error) {
 	if !sound && c.last > 0 {
 		c.damaged = append(c.damaged, meta[0].path)
 	}
+	c.unfinished = !sound && c.last == 0 && stampOf(f.dir).info != nil
 	f.meta, f.blocks, f.sound = meta, blocks, false
 	f.saveSums()
 	return c, nil

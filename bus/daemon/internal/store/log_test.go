@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/config/paths"
 	"github.com/ccbus/ccbus/events"
@@ -170,5 +171,22 @@ func BenchmarkAppend(b *testing.B) {
 				s.mustAppend(b, decision(frames))
 			}
 		})
+	}
+}
+
+func TestAKillWhileTheStreamsAreMadeIsNoDamage(t *testing.T) {
+	home := t.TempDir()
+	s := open(t, home)
+	s.Close()
+	// The server writes a stream's settings, and then their checksum.
+	for _, f := range []*folder{s.Log.files, s.Views.files} {
+		livetest.Must(t, os.Remove(filepath.Join(f.dir, "meta.sum")))
+	}
+	s = open(t, home)
+	s.mustAppend(t, decision(1))
+	s.Views.Add(1, []bus.Session{{Machine: "here", SessionID: "s0"}}, nil, false)
+	livetest.Must(t, errors.Join(s.Views.Flush(), s.Check(EveryByte)))
+	if findings, _ := s.Report.Findings(); len(findings) > 0 {
+		t.Errorf("the report is %q", findings)
 	}
 }
