@@ -57,7 +57,8 @@ func (e *Engine) Compact(ctx context.Context, now events.Time, retention time.Du
 		if frame.At < before {
 			purge, due = at, due || !projections.IsUpkeep(frame)
 		}
-		return frame.At < before
+		// A frame from a clock that was ahead must not keep the older frames after it.
+		return frame.At < before || frame.At > now
 	})
 	if err != nil {
 		return err

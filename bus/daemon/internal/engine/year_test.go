@@ -120,7 +120,8 @@ func TestALongUseEndsWithTheStoreOfItsSecondMonth(t *testing.T) {
 	// The store frees whole blocks, of which each stream may have one nearly empty, and holds the last in memory.
 	const rowOnDisk, rowInMemory, blocks = 2 << 10, 3 << 10, 16 << 20
 	rows := uint64(late.sessions - early.sessions)
-	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+1 ||
+	// A day's compaction adds a frame once there are names to erase.
+	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+uint64(month) ||
 		late.disk > early.disk+rows*rowOnDisk+blocks || late.heap > early.heap+rows*rowInMemory+blocks {
 		t.Errorf("from %+v to %+v", early, late)
 	}
