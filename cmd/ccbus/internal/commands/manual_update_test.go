@@ -37,7 +37,7 @@ func TestManualIsUpToDate(t *testing.T) {
 
 func manualOf(root *cobra.Command) string {
 	var manual strings.Builder
-	for _, group := range append(root.Groups(), &cobra.Group{Title: "Run by clients"}) {
+	for _, group := range append(root.Groups(), &cobra.Group{Title: "Run by programs"}) {
 		fmt.Fprintf(&manual, "\n## %s\n", strings.TrimSuffix(group.Title, ":"))
 		for _, cmd := range root.Commands() {
 			if cmd.GroupID == group.ID {
