@@ -3,6 +3,7 @@ package adapters
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A client puts its own words to the model in tags, which the model trusts more than a message. One list serves all
@@ -33,12 +34,13 @@ var (
 	// opening matches what may begin a tag or a mark. It spares most of a text the much slower pattern below.
 	opening = regexp.MustCompile(`[<\[]\\*[\s/]*\w`)
 
-	// reserved matches a text that has a reserved tag or ccbus's own mark after its first character.
-	reserved = func() *regexp.Regexp {
+	// reserved matches a text that has a reserved tag or ccbus's own mark after its first character. Most commands
+	// never need it, and compiling it would slow the start of each.
+	reserved = sync.OnceValue(func() *regexp.Regexp {
 		names := `(?i:` + strings.ReplaceAll(strings.Join(reservedNames, "|"), "-", "[-_]") + `)`
 		words := `(?:` + strings.Join(reservedWords, "|") + `)`
 		return regexp.MustCompile(`^(?s:.)(?:(?:<\\*[\s/]*` + names + `|(?:\B<\\*|<\\*/)` + words + `)(?:[\s/>=]|$)|\[\\*ccbus [\w-]+ attempt\b)`)
-	}()
+	})
 )
 
 // EscapeTags puts a backslash after the first character of each reserved tag. A tag that has some gets one more, so
@@ -62,7 +64,7 @@ func cutAtTags(text string) (parts []string) {
 	}
 	padded, from := " "+text, 0
 	for _, at := range opening.FindAllStringIndex(text, -1) {
-		if reserved.MatchString(padded[at[0]:]) {
+		if reserved().MatchString(padded[at[0]:]) {
 			parts, from = append(parts, text[from:at[0]+1]), at[0]+1
 		}
 	}
