@@ -56,16 +56,23 @@ func (c *Client) Lookup(ctx context.Context, request ReceiptRequest) ([]Receipt,
 
 // withReceiptsHeard keeps the latest news of each awaited receipt in a list, in the order of their first news.
 func withReceiptsHeard(ctx context.Context, heard *[]Receipt) context.Context {
-	report, _ := ctx.Value(progressKey{}).(func(Progress))
 	places := map[MessageID]int{}
+	return onReceipt(ctx, func(r Receipt) {
+		first := cmp.Or(r.FormerID, r.MessageID)
+		if i, known := places[first]; known {
+			(*heard)[i] = r
+		} else {
+			places[first], *heard = len(*heard), append(*heard, r)
+		}
+	})
+}
+
+// onReceipt passes each receipt in a call's progress to hear, before the context's own listener gets that progress.
+func onReceipt(ctx context.Context, hear func(Receipt)) context.Context {
+	report, _ := ctx.Value(progressKey{}).(func(Progress))
 	return WithProgress(ctx, func(p Progress) {
-		if r := p.Receipt; r != nil {
-			first := cmp.Or(r.FormerID, r.MessageID)
-			if i, known := places[first]; known {
-				(*heard)[i] = *r
-			} else {
-				places[first], *heard = len(*heard), append(*heard, *r)
-			}
+		if p.Receipt != nil {
+			hear(*p.Receipt)
 		}
 		if report != nil {
 			report(p)

@@ -57,16 +57,8 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	}
 	m.ID = cmp.Or(m.ID, rand.Text())
 	var latest Receipt
-	report, _ := ctx.Value(progressKey{}).(func(Progress))
-	ctx = WithProgress(ctx, func(p Progress) {
-		if p.Receipt != nil {
-			// The name was resolved once; a repeat after a restart means the same session.
-			latest, m.To = *p.Receipt, p.Receipt.Address()
-		}
-		if report != nil {
-			report(p)
-		}
-	})
+	// The name was resolved once; a repeat after a restart means the same session.
+	ctx = onReceipt(ctx, func(r Receipt) { latest, m.To = r, r.Address() })
 	receipt, doubt, err := callInDoubt(ctx, c, sendVerb, &m, &m.Timeout)
 	switch {
 	case err != nil && latest.MessageID == "":

@@ -83,11 +83,14 @@ func (f *fold) dropNames(s *session) {
 	f.session(s.id)
 }
 
+// isChosenName reports whether a name is a session's own, and known not to come from a message.
+func isChosenName(p events.Profile, name string) bool { return p.NameIsPublic && name == p.Name }
+
 // withoutNames keeps a name that a person has chosen, even if a forgotten one was the same.
 func (x *erasure) withoutNames(e events.Event) events.Event {
 	described, _ := e.(events.Described)
 	return events.WithoutNames(e, func(name string) bool {
-		return x.hasName(name) && (!described.Profile.NameIsPublic || name != described.Profile.Name)
+		return x.hasName(name) && !isChosenName(described.Profile, name)
 	})
 }
 
@@ -108,7 +111,7 @@ func (f *fold) expireTitle(s *session, before events.Time) {
 			continue
 		}
 		made := slices.DeleteFunc([]string{s.Profile.Title, s.Profile.Name}, func(name string) bool {
-			return !quotes(name, m.Preview) || s.Profile.NameIsPublic && name == s.Profile.Name
+			return !quotes(name, m.Preview) || isChosenName(s.Profile, name)
 		})
 		if len(made) > 0 {
 			f.forgetNames(s, append(made, m.Preview)...)
@@ -152,7 +155,7 @@ func (s *session) lapsedNames(before events.Time) []string {
 		return nil
 	}
 	return slices.DeleteFunc([]string{s.Profile.Title, s.Profile.Name, s.FormerName}, func(name string) bool {
-		return name == "" || s.Profile.NameIsPublic && name == s.Profile.Name
+		return name == "" || isChosenName(s.Profile, name)
 	})
 }
 

@@ -239,7 +239,7 @@ func (f *fold) forgetTitle(s *session, first *message) {
 	if first != nil {
 		names = append(names, first.Preview)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || s.Profile.NameIsPublic && name == s.Profile.Name })
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || isChosenName(s.Profile, name) })
 	// A fork or a successor takes the name over, and a session's name is on the messages that it has sent.
 	for _, id := range slices.Sorted(maps.Keys(f.Sessions)) {
 		other := f.Sessions[id]

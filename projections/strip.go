@@ -120,7 +120,7 @@ func (st *State) Strip(frame events.Frame) events.Frame {
 		case events.RemoteMessageStored:
 			stored = e.Message.ID
 		case events.Described:
-			frame.Events[i] = events.WithoutNames(e, func(name string) bool { return !e.Profile.NameIsPublic || name != e.Profile.Name })
+			frame.Events[i] = events.WithoutNames(e, func(name string) bool { return !isChosenName(e.Profile, name) })
 			continue
 		}
 		if r, known := st.Receipt(stored); !known || st.isForgotten(r.SessionID, stored) {

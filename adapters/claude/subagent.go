@@ -10,7 +10,7 @@ import (
 
 // DenialsOf implements [track.Lookup]. A subagent has a transcript of its own.
 func (o *observation) DenialsOf(agent string) (denials track.Denials) {
-	path := filepath.Join(strings.TrimSuffix(o.file.path, ".jsonl"), "subagents", "agent-"+agent+".jsonl")
+	path := filepath.Join(strings.TrimSuffix(o.file.path, transcriptSuffix), "subagents", "agent-"+agent+transcriptSuffix)
 	eachRecord(o.Look, path, func(r *record.Record, _ int64) bool {
 		denials.Read(r)
 		return denials.Tool == ""

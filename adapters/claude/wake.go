@@ -48,7 +48,7 @@ func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Head
 	facts := &c.Track.Facts
 	return adapters.Headless{
 		Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: append(args, setupArgs(facts)...),
-		Env: inAccount(a.opts.Env, filepath.Dir(filepath.Dir(filepath.Dir(path)))),
+		Env: inAccount(a.opts.Env, filepath.Dir(rootOf(path))),
 	}, nil
 }
 

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,7 +69,7 @@ func (l *Look) Failures() []error {
 }
 
 // Err returns the first failure, or nil.
-func (l *Look) Err() error { return append(l.Failures(), nil)[0] }
+func (l *Look) Err() error { return cmp.Or(l.Failures()...) }
 
 // ErrMissing is the failure of a folder that is required.
 var ErrMissing = errors.New("cannot be found")

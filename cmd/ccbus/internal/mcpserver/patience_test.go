@@ -135,19 +135,26 @@ func TestABarrierStandsBetweenCallsAndSendsItsFinalOnce(t *testing.T) {
 	}
 }
 
-func TestABarrierThatPassedUnseenCountsOnlyWhileItHolds(t *testing.T) {
-	r := impatient(t)
+// passUnseen has an agent's barrier on a new session pass after the call that raised it has timed out.
+func (r *rig) passUnseen() (*claudesim.Session, *agent, object) {
+	r.t.Helper()
 	worker, a, done := r.session("worker"), r.agent(bus.Caller{}), make(chan struct{})
 	worker.Script(claudesim.Turn{claudesim.Tool(claudesim.On(done))})
 	target := object{"session_id": "worker"}
 	use[bus.Receipt](a, "send_message", object{"session_id": "worker", "message": "build"})
 	refused[struct{}](a, bus.CodeTimeout, "barrier", target)
-	livetest.WaitFor(t, "the seal", func() bool { return use[bus.Session](a, "get_session", target).IsSealed })
+	livetest.WaitFor(r.t, "the seal", func() bool { return use[bus.Session](a, "get_session", target).IsSealed })
 	close(done)
-	livetest.WaitFor(t, "the barrier to pass, and another to be let in", func() bool {
+	livetest.WaitFor(r.t, "the barrier to pass, and another to be let in", func() bool {
 		_, err := r.daemon.Client.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
 		return err == nil
 	})
+	return worker, a, target
+}
+
+func TestABarrierThatPassedUnseenCountsOnlyWhileItHolds(t *testing.T) {
+	r := impatient(t)
+	_, a, target := r.passUnseen()
 
 	use[bus.Session](a, "unseal_session", target)
 	use[bus.Receipt](a, "send_message", object{"session_id": "worker", "message": "more work"})
@@ -158,17 +165,7 @@ func TestABarrierThatPassedUnseenCountsOnlyWhileItHolds(t *testing.T) {
 
 func TestABarrierThatPassedUnseenDoesNotCountForTheNextSessionOfItsName(t *testing.T) {
 	r := impatient(t)
-	first, a, done := r.session("worker"), r.agent(bus.Caller{}), make(chan struct{})
-	first.Script(claudesim.Turn{claudesim.Tool(claudesim.On(done))})
-	target := object{"session_id": "worker"}
-	use[bus.Receipt](a, "send_message", object{"session_id": "worker", "message": "build"})
-	refused[struct{}](a, bus.CodeTimeout, "barrier", target)
-	livetest.WaitFor(t, "the seal", func() bool { return use[bus.Session](a, "get_session", target).IsSealed })
-	close(done)
-	livetest.WaitFor(t, "the barrier to pass, and another to be let in", func() bool {
-		_, err := r.daemon.Client.Barrier(r.ctx, bus.BarrierRequest{Session: "worker"}, nil)
-		return err == nil
-	})
+	first, a, target := r.passUnseen()
 
 	first.Exit()
 	next := r.session("worker")
