@@ -22,7 +22,9 @@ func withDescriptors(t *testing.T, spare int, do func()) {
 	var limit syscall.Rlimit
 	livetest.Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	low := limit
-	low.Cur = min(low.Cur, 200)
+	if low.Cur = min(low.Cur, 200); spare == 0 {
+		low.Cur = 0 // A simulated client in this process may close a descriptor meanwhile.
+	}
 	livetest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &low))
 	defer func() { livetest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 	var taken []*os.File
@@ -57,9 +59,12 @@ func TestContractAShortageOfDescriptorsGivesAnErrorOrTheWholeTruth(t *testing.T)
 			livetest.Must(t, steady.Deliver(t.Context(), delivery, observe(t, steady, s.id, nil).Cursor))
 			livetest.WaitFor(t, "the reply, and the session to be idle", func() bool {
 				want, _ = look(steady)
-				return slices.ContainsFunc(want.Events, hasReply) && slices.ContainsFunc(want.Events, func(e events.Event) bool {
+				end := slices.IndexFunc(want.Events, hasReply)
+				return end >= 0 && slices.ContainsFunc(want.Events, func(e events.Event) bool {
 					changed, is := e.(events.PresenceChanged)
-					return is && changed.Presence.Activity == events.Idle
+					// The status is read before the records, so it may be the idle one from before the turn.
+					since := changed.Presence.IdleSince
+					return is && changed.Presence.Activity == events.Idle && (since == 0 || since >= want.Events[end].(events.TurnEnded).At)
 				})
 			})
 			for spare := range 4 {
