@@ -27,13 +27,13 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
-	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
 // Options configure a daemon.
 type Options struct {
-	Paths   paths.Paths
+	Paths paths.Paths
+	// Config is the settings at the start. A part of the daemon gets the present ones from [service.Service.Config].
 	Config  config.Config
 	Version string
 	// Env is its environment, of which a client that it starts gets a part. Default: this process's.
@@ -74,11 +74,10 @@ func Run(ctx context.Context, opts Options) error {
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
 		Paths: opts.Paths, PassEnv: passedVariables(opts),
-		Settings: events.Settings{TTL: events.MillisOf(opts.Config.TTL), AdoptPeerMessages: opts.Config.AdoptPeerMessages, OwnName: bus.Machine(opts.Config.Machine)},
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
-	if err = svc.Open(membership, damage); err == nil {
+	if err = svc.Open(opts.Config, membership, damage); err == nil {
 		err = serve(ctx, opts, svc, home)
 	}
 	svc.Observer.Close()

@@ -132,7 +132,7 @@ func (r *request) leave(ctx context.Context, _ struct{}) (bus.Left, error) {
 	if err != nil {
 		return left, err
 	}
-	return left, errors.Join(link.Erase(r.Paths), r.configure(nil), r.rename(ctx, r.Settings.OwnName))
+	return left, errors.Join(link.Erase(r.Paths), r.configure(nil), r.rename(ctx, bus.Machine(r.Config().Machine)))
 }
 
 func (r *request) machines(ctx context.Context, _ struct{}) ([]bus.Member, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -15,8 +16,8 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
-	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
 
@@ -27,8 +28,6 @@ type Service struct {
 	Observer *observer.Observer
 	Git      git.Git
 	Paths    paths.Paths
-	// Settings lacks AcceptFrom, which comes from the membership.
-	Settings events.Settings
 	// Announce tells clients of the endpoint, when that has changed.
 	Announce func(bus.Env) error
 	// Stop ends the daemon.
@@ -39,6 +38,7 @@ type Service struct {
 	PassEnv []bus.PassedVariable
 	Logger  *slog.Logger
 
+	config    atomic.Pointer[config.Config]
 	started   time.Time
 	waits     waits
 	bookmarks bookmarks
@@ -53,9 +53,10 @@ var ErrStopping = errors.New("the daemon is stopping")
 
 func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrStopping) }
 
-// Open takes up where the last run left off, and connects to the hub. It takes what
+// Open takes up where the last run left off, and connects to the hub. It takes the settings, and what
 // link.Load returned: a machine whose membership is damaged works alone, and says so.
-func (s *Service) Open(m *link.Membership, damage error) error {
+func (s *Service) Open(c config.Config, m *link.Membership, damage error) error {
+	s.config.Store(&c)
 	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
 		return err
 	}
@@ -84,15 +85,6 @@ func (s *Service) Close() {
 	defer s.membership.changing.Unlock()
 	s.stopLink()
 	s.callers.Close()
-}
-
-// configure logs the settings, with those of a membership unless that is nil.
-func (s *Service) configure(m *link.Membership) error {
-	settings := s.Settings
-	if m != nil {
-		settings.AcceptFrom = m.AcceptFrom
-	}
-	return s.commit(projections.Configure(settings))
 }
 
 func (s *Service) commit(c projections.Command) error {
