@@ -44,7 +44,9 @@ type Change struct {
 type Receipt struct {
 	MessageID MessageID `json:"messageId"`
 	// FormerID is the id that ccbus gave the message before the client revealed its own id for it.
-	FormerID  MessageID `json:"formerId,omitempty"`
+	FormerID MessageID `json:"formerId,omitempty"`
+	// Key is the ID that the message was sent with, if its sender chose one. Only the sender's machine has it.
+	Key       Text      `json:"key"`
 	SessionID SessionID `json:"sessionId"`
 	Machine   Machine   `json:"machine"`
 	Source    Source    `json:"source"`

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
+	"github.com/ccbus/ccbus/events"
 )
 
 // Message is a request to send a text to one session.
@@ -17,7 +17,7 @@ type Message struct {
 	To   string `json:"to"`
 	Body string `json:"body"`
 	// ID is a key that makes the send idempotent: the same key gives the same receipt, and is refused with
-	// another body or target. Calls that take a message id take the key too.
+	// another body or target. Calls that take a message id take the key too. It has at most 1 KiB.
 	ID string `json:"id,omitempty"`
 	// TTL is how long the bus keeps trying. Default: the daemon's ttl, 8 days.
 	TTL Duration `json:"ttl,omitempty"`
@@ -41,6 +41,9 @@ type Message struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
+// RandomID returns an ID for a Message or a Broadcast that makes it safe to repeat, and that no receipt shows as its Key.
+func RandomID() string { return events.MadeUpKey() }
+
 var sendVerb = wire.Declare[Message, Receipt]("send", "The receipt").OnSession(func(m *Message) *string { return &m.To }, wire.ServedHere)
 
 // Send stores a message, and returns its receipt once it is on disk.
@@ -55,7 +58,7 @@ func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
 	if err := CheckBody(m.Body); err != nil {
 		return Receipt{}, err
 	}
-	m.ID = cmp.Or(m.ID, rand.Text())
+	m.ID = cmp.Or(m.ID, RandomID())
 	var latest Receipt
 	// The name was resolved once; a repeat after a restart means the same session.
 	ctx = onReceipt(ctx, func(r Receipt) { latest, m.To = r, r.Address() })
@@ -115,6 +118,6 @@ func (c *Client) Broadcast(ctx context.Context, b Broadcast) ([]Receipt, error) 
 	if err := CheckBody(b.Body); err != nil {
 		return nil, err
 	}
-	b.ID = cmp.Or(b.ID, rand.Text())
+	b.ID = cmp.Or(b.ID, RandomID())
 	return call(ctx, c, broadcastVerb, b)
 }

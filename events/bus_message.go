@@ -5,6 +5,8 @@ type BusMessage struct {
 	ID   MessageID `msgpack:"id" json:"id"`
 	From Party     `msgpack:"f" json:"from"`
 	Body string    `msgpack:"b,omitempty" json:"body"`
+	// SendKey is the key that the sender chose, if any. It stays on the sender's machine.
+	SendKey string `msgpack:"sk,omitempty" json:"key,omitempty"`
 	// ExpiresAt ends the time to live.
 	ExpiresAt   Time `msgpack:"x,omitempty" json:"expiresAt"`
 	NoRetry     bool `msgpack:"nr,omitempty" json:"noRetry,omitempty"`

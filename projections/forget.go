@@ -200,7 +200,7 @@ func (f *fold) forgetText(m *message) {
 	}
 	m.Preview, m.Reply, m.OwnReply, m.Replies, m.Cause, m.Explanation.Detail = "", "", "", nil, "", ""
 	if m.Bus != nil {
-		if m.Bus.Body = ""; !m.State.Final() {
+		if m.Bus.Body, m.Bus.SendKey = "", ""; !m.State.Final() {
 			m.Bus.Body = erasedNotice
 		}
 	}
@@ -211,7 +211,7 @@ func (f *fold) forgetText(m *message) {
 func (f *fold) forgetRemote(ids []events.MessageID) {
 	for _, id := range ids {
 		if p := f.Outbox.byID[id]; p != nil {
-			p.Message.Body, p.Preview, p.Report = "", "", events.WithoutText(p.Report).(events.RemoteReceiptChanged)
+			p.Message.Body, p.Message.SendKey, p.Preview, p.Report = "", "", "", events.WithoutText(p.Report).(events.RemoteReceiptChanged)
 			f.erasureOf(events.BusSession).IDs[id] = true
 			f.Unerased[p.To.Session], f.Unerased[p.Report.Session] = true, true
 			f.touchRemote(p)

@@ -65,7 +65,7 @@ func (st *State) PublicSender(p events.Party) events.Party {
 
 // PublicReceipt returns r as every member of a hub may see it. The detail goes, since it may quote the agent.
 func (st *State) PublicReceipt(r bus.Receipt) bus.Receipt {
-	r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", nil
+	r.Key, r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", "", nil
 	// A bus message has no machine if only a transcript tells of it. Its sender may then have been any session.
 	from := r.From
 	isNoLocalSession := r.Source == bus.FromBus && st.Sessions[from.SessionID] == nil && (from.Machine != "" || from == SenderOf(ccbus))

@@ -89,6 +89,9 @@ func (st *State) receipt(m *message) bus.Receipt {
 		IsUnanswered: m.unanswered(), ResentAs: m.ResentAs,
 		SentAt: TimeOf(m.SentAt), History: make([]bus.Change, len(m.History)), Revision: m.Revision,
 	}
+	if m.Bus != nil {
+		r.Key = bus.Text(m.Bus.SendKey)
+	}
 	if m.From.Session != "" {
 		r.From.Machine = cmp.Or(r.From.Machine, st.machine)
 	}

@@ -65,13 +65,13 @@ func (s *scenario) call(verb string, w words) {
 	case "configure":
 		s.decide(projections.Configure{TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
 	case "send":
-		m := bus.Message{Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
+		m := bus.Message{ID: w.get("id"), Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
 		if w.has("empty") {
 			m.Body = " "
 		}
 		s.decide(projections.Send{ID: s.id(w[1]), Message: m, From: by, To: s.recipient(w[0], w), Disk: s.disk()})
 	case "broadcast":
-		b := projections.Broadcast{Request: bus.Broadcast{Body: w[1]}, From: by, Disk: s.disk()}
+		b := projections.Broadcast{Request: bus.Broadcast{ID: w.get("id"), Body: w[1]}, From: by, Disk: s.disk()}
 		for name := range strings.SplitSeq(w[0], ",") {
 			if to := s.recipient(name, w); projections.TakesBroadcast(to.Session, by) {
 				b.To, b.IDs = append(b.To, to), append(b.IDs, s.state.BroadcastID("key", to.Session))

@@ -267,7 +267,7 @@ func sessionWords(v bus.Session) string {
 }
 
 func receiptWords(r bus.Receipt) string {
-	return string(r.State) + word(r.Reason != "", "(%s)", r.Reason) + word(r.Attempts > 1, "attempts=%d", r.Attempts) +
+	return string(r.State) + word(r.Reason != "", "(%s)", r.Reason) + word(r.Key != "", "key=%s", r.Key) + word(r.Attempts > 1, "attempts=%d", r.Attempts) +
 		word(!r.RetryAt.IsZero(), "retry=%s", since(r.RetryAt.Time)) + word(r.Reply != "", "reply=%s", r.Reply) +
 		word(r.Source == events.FromPeer && r.From.SessionID != "", "from=%s", r.From.SessionID) + word(r.NeedsPerson, "needs a person")
 }

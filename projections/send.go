@@ -59,7 +59,7 @@ const maxPath = 128 << 10
 // compose checks a request, and returns the message that it asks for.
 func (d *decision) compose(id events.MessageID, from events.Party, request bus.Message, path string) (events.BusMessage, error) {
 	m := events.BusMessage{
-		ID: id, From: from, Body: request.Body, ExpiresAt: d.expiresAt(request.TTL),
+		ID: id, From: from, Body: request.Body, SendKey: events.ChosenKey(request.ID), ExpiresAt: d.expiresAt(request.TTL),
 		NoRetry: request.NoRetry, Steer: request.Steer, ExplicitAck: request.ExplicitAck, Wake: request.Wake, Notify: request.Notify,
 	}
 	if m.Wake {
@@ -68,6 +68,8 @@ func (d *decision) compose(id events.MessageID, from events.Party, request bus.M
 	switch err := bus.CheckBody(m.Body); {
 	case err != nil:
 		return m, err
+	case len(m.SendKey) > events.MaxSendKey:
+		return m, badRequest("the key of --id has %d bytes, and the limit is 1 KiB", len(m.SendKey))
 	case m.Notify && from.Session == "":
 		return m, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
 	case len(m.Path) > maxPath || strings.ContainsRune(m.Path, 0):
@@ -193,7 +195,7 @@ func (st *State) BroadcastID(key string, to bus.Session) events.MessageID {
 
 func (c Broadcast) decide(d *decision) error {
 	b := c.Request
-	m, err := d.compose("", c.From, bus.Message{Body: b.Body, TTL: b.TTL, NoRetry: b.NoRetry, Steer: b.Steer, Notify: b.Notify}, "")
+	m, err := d.compose("", c.From, bus.Message{ID: b.ID, Body: b.Body, TTL: b.TTL, NoRetry: b.NoRetry, Steer: b.Steer, Notify: b.Notify}, "")
 	for i := 0; i < len(c.To) && err == nil; i++ {
 		var repeated bool
 		m.ID = c.IDs[i]

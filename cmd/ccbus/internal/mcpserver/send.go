@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -32,7 +31,7 @@ func (s *server) send(ctx context.Context, c *bus.Client, in sendArgs) (bus.Rece
 		s.cutShort.remove(digest, key)
 	}
 
-	key := cmp.Or(in.ID, rand.Text())
+	key := cmp.Or(in.ID, bus.RandomID())
 	m := bus.Message{
 		To: in.SessionID, Body: in.Message, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
 		ExplicitAck: in.ExplicitAck, Wake: in.Wake, AwaitAck: in.AwaitAck, ReturnOnWaiting: in.ReturnOnWaiting, Timeout: s.limit(ctx, in),
@@ -64,7 +63,7 @@ func (s *server) broadcast(ctx context.Context, c *bus.Client, in broadcastArgs)
 	if err != nil {
 		return receiptList{}, err
 	}
-	key := cmp.Or(in.ID, rand.Text())
+	key := cmp.Or(in.ID, bus.RandomID())
 	receipts, err := c.Broadcast(ctx, bus.Broadcast{
 		Body: in.Message, Repo: repo, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
 	})

@@ -71,6 +71,7 @@ func ReceiptFields(out *display.Screen, r bus.Receipt) {
 	}
 	out.Fields(
 		display.Labelled("message", r.MessageID),
+		display.Labelled("key", r.Key),
 		display.Field{Label: "state", Value: stateWithReason(r.State, r.Reason)},
 		display.Labelled("detail", receiptDetail(r)),
 		display.Labelled("session", r.SessionID),
@@ -95,12 +96,12 @@ func ReceiptTable(out *display.Screen, receipts []bus.Receipt) {
 	var rows [][]display.Span
 	for _, r := range receipts {
 		rows = append(rows, []display.Span{
-			display.Dim.Of(id(r.MessageID)), display.Text(onlyIf(sessions, sessionID(r.SessionID))), stateWithReason(r.State, r.Reason),
+			display.Dim.Of(id(r.MessageID)), display.Text(r.Key), display.Text(onlyIf(sessions, sessionID(r.SessionID))), stateWithReason(r.State, r.Reason),
 			display.Text(when(r.SentAt)), display.Text(senderLabel(r)), display.Text(r.Preview), display.Dim.Of(receiptDetail(r)),
 		})
 	}
 	out.Table([]display.Column{
-		{Title: "ID"}, {Title: "SESSION"}, {Title: "STATE"}, {Title: "SENT", Spare: 1},
+		{Title: "ID"}, {Title: "KEY", Min: 16}, {Title: "SESSION"}, {Title: "STATE"}, {Title: "SENT", Spare: 1},
 		{Title: "FROM", Min: 12, Spare: 2}, {Title: "TEXT", Min: 24}, {Title: "DETAIL", Min: 24, Spare: 3},
 	}, rows)
 }
