@@ -62,6 +62,8 @@ type Receipt struct {
 	Attempts    int    `json:"attempts"`
 	RetryAt     Time   `json:"retryAt"`
 	Generation  uint64 `json:"generation"`
+	// Tokens are those of the turns that carried the message, in all attempts. It is nil until the client has told of any.
+	Tokens *Tokens `json:"tokens"`
 	// Reply is the last text of the turn that acked a bus message.
 	Reply Text `json:"reply"`
 	// Replies are what the agent sent to the sender with its client's own tool.

@@ -105,6 +105,9 @@ type Session struct {
 	IsArchived    bool `json:"isArchived"`
 	IsRemote      bool `json:"isRemote"`
 
+	// Tokens is nil until the client has told of a response.
+	Tokens *Tokens `json:"tokens"`
+
 	// Revision rises with every change of this view.
 	Revision uint64 `json:"revision"`
 }

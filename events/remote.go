@@ -33,6 +33,7 @@ type RemoteReceiptChanged struct {
 	Generation  uint64    `msgpack:"g,omitempty" json:"generation,omitempty"`
 	Reply       string    `msgpack:"r,omitempty" json:"reply,omitempty"`
 	Replies     []string  `msgpack:"rs,omitempty" json:"replies,omitempty"`
+	Tokens      Tokens    `msgpack:"tk,omitempty" json:"tokens,omitzero"`
 	Background  bool      `msgpack:"bg,omitempty" json:"background,omitempty"`
 	Unanswered  bool      `msgpack:"u,omitempty" json:"unanswered,omitempty"`
 	ResentAs    MessageID `msgpack:"ra,omitempty" json:"resentAs,omitempty"`

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"slices"
 
@@ -14,7 +15,8 @@ import (
 type batch struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
 	LoggedAt events.Time
-	Data     []byte
+	// Data is a list of archived, and then a list of their tokens, which format 1 lacks.
+	Data []byte
 }
 
 type archived struct {
@@ -35,21 +37,23 @@ func (s *session) archive() {
 	if len(s.archiving) == 0 {
 		return
 	}
-	lists := map[events.Time][]archived{}
+	lists, tokens := map[events.Time][]archived{}, map[events.Time][]events.Tokens{}
 	for _, m := range s.archiving {
 		lists[m.LoggedAt] = append(lists[m.LoggedAt], archived{
 			ID: m.ID, FormerID: m.FormerID, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
 			SentAt: m.SentAt, History: m.History, Background: m.Background, Revision: m.Revision,
 		})
+		tokens[m.LoggedAt] = append(tokens[m.LoggedAt], m.tokens())
 		delete(s.byID, m.ID)
 	}
 	for _, at := range slices.Sorted(maps.Keys(lists)) {
-		data, _ := events.Marshal(new(lists[at])) // Plain structs always encode.
+		var data bytes.Buffer
+		_ = errors.Join(events.MarshalTo(&data, new(lists[at])), events.MarshalTo(&data, new(tokens[at]))) // Plain structs always encode.
 		i := len(s.Archive)
 		for i > 0 && s.Archive[i-1].LoggedAt > at {
 			i--
 		}
-		s.Archive = slices.Insert(s.Archive, i, batch{LoggedAt: at, Data: bytes.Clone(data)})
+		s.Archive = slices.Insert(s.Archive, i, batch{LoggedAt: at, Data: bytes.Clone(data.Bytes())})
 	}
 	if s.archiving = nil; len(s.byID) == 0 {
 		s.byID = nil
@@ -58,7 +62,9 @@ func (s *session) archive() {
 
 func (b batch) messages(session events.SessionID) []*message {
 	var list []archived
-	_ = events.Unmarshal(b.Data, &list) // A snapshot that holds it has passed its checksum.
+	var tokens []events.Tokens
+	data := bytes.NewReader(b.Data)
+	_ = errors.Join(events.UnmarshalFrom(data, &list), events.UnmarshalFrom(data, &tokens)) // A snapshot that holds it has passed its checksum.
 	messages := make([]*message, len(list))
 	for i, a := range list {
 		messages[i] = &message{
@@ -66,6 +72,9 @@ func (b batch) messages(session events.SessionID) []*message {
 			State: bus.Acked, Attempts: 1, Generation: a.Generation, SentAt: a.SentAt, History: a.History,
 			Background: a.Background, LoggedAt: b.LoggedAt, Revision: a.Revision, session: session,
 		}
+	}
+	for i, t := range tokens {
+		messages[i].Cost = costOf(t)
 	}
 	return messages
 }
@@ -92,6 +101,9 @@ func (f *fold) prune(before events.Time) {
 		s := f.Sessions[id]
 		was := s.unanswered
 		f.expireTitle(s, before)
+		if len(s.Usage.Periods) > 0 {
+			s.Usage.age(f.now, before)
+		}
 		if s.Rescan != nil && s.hasHistoryBefore(before) {
 			// The rescan has logged the text again, in frames that are too young to be purged.
 			f.erasureOf(id)

@@ -133,6 +133,7 @@ func (f *fold) mergeInto(old, next *session, m, existing *message) {
 	existing.Bus, existing.From, existing.SentAt, existing.AddressedTo = m.Bus, m.From, m.SentAt, cmp.Or(m.AddressedTo, old.id)
 	existing.Preview, existing.Digest, existing.Failures = m.Preview, m.Digest, m.Failures
 	existing.History, existing.Revision = slices.Concat(m.History, existing.History), max(m.Revision, existing.Revision)
+	existing.Cost = costOf(m.tokens().Plus(existing.tokens()))
 	existing.NoticeDue = existing.State.Final() && f.needsNotice(existing)
 	f.busMessages[existing.ID] = existing
 	f.touch(existing)

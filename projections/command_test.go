@@ -55,6 +55,8 @@ func (s *scenario) run(command words) {
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
 			s.printf("%s gen=%d %s: %s", s.short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
 		}
+	case "tokens":
+		s.printTokens(events.SessionID(command[1]), command[2:])
 	case "previews":
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
 			s.printf("%s: %q", s.short(r.MessageID), r.Preview)
@@ -167,7 +169,9 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "queue":
 		return events.MessageQueued{Message: s.message(w)}
 	case "take":
-		return events.MessageTaken{Message: s.message(w)}
+		return events.MessageTaken{Message: s.message(w), Turn: w.turn()}
+	case "used":
+		return s.tokensUsed(w)
 	case "lose":
 		return events.MessageLost{Message: s.message(w), Reason: events.Reason(w[1])}
 	case "tell":
@@ -175,11 +179,11 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "bounce":
 		return events.DeliveryFailed{ID: first, Detail: "refused connection"}
 	case "start":
-		return events.TurnStarted{At: s.after(w, "at"), Continues: w.has("continues")}
+		return events.TurnStarted{At: s.after(w, "at"), Continues: w.has("continues"), Turn: w.turn()}
 	case "end":
 		return events.TurnEnded{
 			At: cmp.Or(s.after(w, "at"), s.now), Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
-			Denied: w.get("denied"), Exited: w.has("restarts"), Restarts: w.has("restarts"),
+			Denied: w.get("denied"), Exited: w.has("restarts"), Restarts: w.has("restarts"), Only: w.turn(),
 		}
 	case "armed":
 		return events.ContinueArmed{}

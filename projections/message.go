@@ -81,6 +81,7 @@ type message struct {
 	OwnReply   string   `msgpack:"ownReply,omitempty"`
 	Replies    []string `msgpack:"replies,omitempty"`
 	Background bool     `msgpack:"background,omitempty"`
+	Cost       *cost    `msgpack:"cost,omitempty"`
 	// NoticeDue means that the sender has yet to be told how the message ended.
 	NoticeDue bool             `msgpack:"owed,omitempty"`
 	Dismissed bool             `msgpack:"dismissed,omitempty"`

@@ -83,7 +83,7 @@ func (c OwnerReports) decide(d *decision) error {
 		e := events.RemoteReceiptChanged{
 			ID: r.MessageID, Revision: r.Revision, Session: r.SessionID, Detail: string(r.Detail), NeedsPerson: r.NeedsPerson,
 			Attempts: r.Attempts, RetryAt: events.At(r.RetryAt.Time), Generation: r.Generation, Reply: events.CutReply(string(r.Reply)),
-			Replies: r.Replies, Background: r.BackgroundPending, Unanswered: r.IsUnanswered, ResentAs: r.ResentAs,
+			Replies: r.Replies, Tokens: loggedTokens(r.Tokens), Background: r.BackgroundPending, Unanswered: r.IsUnanswered, ResentAs: r.ResentAs,
 		}
 		for _, change := range r.History {
 			e.History = append(e.History, events.Step{At: events.At(change.At.Time), State: string(change.State), Reason: change.Reason})

@@ -24,6 +24,7 @@ func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 	record := e.Message
 	f.moveTaken(s, e)
 	s.noteReread(e)
+	f.noteCarriedBefore(s, e)
 	m := f.recorded(s, record)
 	switch {
 	case m == nil:
@@ -36,6 +37,7 @@ func (f *fold) messageTaken(s *session, e events.MessageTaken) {
 	case !s.turnOpen():
 		f.turnStarted(s, events.TurnStarted{At: record.At})
 	}
+	f.joinTurn(s, m, e.Turn)
 	m.Carried, m.Turn, m.AwaitsOwnAck, m.Cause = true, e.Turn, false, ""
 	// The message now belongs to this turn's process, even if it was queued under an earlier process.
 	m.Since = cmp.Or(record.At, f.now)

@@ -165,7 +165,7 @@ func (p *remoteMessage) receipt() bus.Receipt {
 		MessageID: p.Message.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Message.From), Preview: bus.Text(p.Preview),
 		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
 		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs,
-		Key: bus.Text(p.Message.SendKey), SentAt: TimeOf(p.SentAt), Revision: p.Revision,
+		Key: bus.Text(p.Message.SendKey), Tokens: tokensView(e.Tokens), SentAt: TimeOf(p.SentAt), Revision: p.Revision,
 	}
 	if r.State.Final() {
 		r.Reply, r.BackgroundPending, r.SettledAt = bus.Text(e.Reply), e.Background, TimeOf(p.last().At)

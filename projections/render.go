@@ -27,7 +27,7 @@ func (st *State) render(s *session) bus.Session {
 		Cwd: bus.Text(p.Cwd), OriginCwd: bus.Text(p.OriginCwd), Branch: bus.Text(p.Branch), SourceBranch: bus.Text(p.SourceBranch),
 		WorktreePath: bus.Text(p.WorktreePath), WorktreeName: bus.Text(p.WorktreeName),
 		CreatedAt: TimeOf(p.CreatedAt), IsArchived: p.Archived, IsRemote: p.Remote,
-		Revision: s.Revision,
+		Tokens: tokensView(s.Usage.Total.Tokens), Revision: s.Revision,
 	}
 	if view.LastTurnOutcome == events.Unconfirmed {
 		view.LastTurnOutcome, view.LastTurnError = "", ""
@@ -85,7 +85,7 @@ func (st *State) receipt(m *message) bus.Receipt {
 		Source: m.Source, From: SenderOf(m.From), Preview: bus.Text(m.Preview),
 		State: m.State, Reason: m.Reason,
 		Detail: bus.Text(m.Explanation.Detail), NeedsPerson: m.Explanation.NeedsPerson, RetryAt: TimeOf(m.Explanation.RetryAt),
-		Attempts: m.Attempts, Generation: m.Generation, Replies: m.Replies,
+		Attempts: m.Attempts, Generation: m.Generation, Replies: m.Replies, Tokens: tokensView(m.tokens()),
 		IsUnanswered: m.unanswered(), ResentAs: m.ResentAs,
 		SentAt: TimeOf(m.SentAt), History: make([]bus.Change, len(m.History)), Revision: m.Revision,
 	}

@@ -132,6 +132,7 @@ func (f *fold) rescan(s *session, e events.Rescanned) {
 		m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Turn = false, false, false, 0
 	}
 	s.Pending, s.Settled = slices.DeleteFunc(s.Pending, derived), slices.DeleteFunc(s.Settled, derived)
+	s.expectTokensAgain()
 	s.Rescan, s.Archive, s.Cursor, s.Damage = r, nil, nil, nil
 	s.TurnSince, s.Last, s.CompletedAt, s.Limit, s.ContinueBy = 0, events.TurnEnded{}, 0, limit{}, 0
 	// The next presence then counts as a new process, which ends whatever the records of earlier processes leave open.

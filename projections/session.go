@@ -57,6 +57,8 @@ type session struct {
 	Pings   pings       `msgpack:"pings,omitempty"`
 	Seal    seal        `msgpack:"seal,omitempty"`
 
+	Usage usage `msgpack:"usage,omitempty"`
+
 	// Pending is in order of arrival. Archive holds the acked prompts, and Settled all other final messages.
 	Pending []*message `msgpack:"pending,omitempty"`
 	Settled []*message `msgpack:"settled,omitempty"`

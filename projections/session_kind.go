@@ -49,6 +49,8 @@ func applyToSession(f *fold, s *session, e events.Event) {
 		f.turnStarted(s, e)
 	case events.TurnEnded:
 		f.turnEnded(s, e)
+	case events.TokensUsed:
+		f.tokensUsed(s, e)
 	case events.ContinueArmed:
 		f.continueArmed(s)
 	case events.ContinueOff:

@@ -159,6 +159,8 @@ type fold struct {
 	history bool
 	// ahead holds the events of the frame that follow the one being applied.
 	ahead []events.Event
+	// carried holds, by turn, the messages that the turn has carried in this frame.
+	carried map[events.TurnKey][]*message
 	// These list what the frame may have changed.
 	sessions       []*session
 	messages       []*message

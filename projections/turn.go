@@ -89,6 +89,7 @@ func (f *fold) turnEnded(s *session, e events.TurnEnded) {
 		if !m.Carried || e.Only != 0 && m.Turn != e.Only {
 			continue
 		}
+		f.noteCarried(m.Turn, m)
 		if e.Outcome == events.UsageLimited || e.Restarts {
 			m.CutAt = e.At
 		}
