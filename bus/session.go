@@ -35,6 +35,10 @@ const (
 	AttentionWaiting Attention = "waiting"
 	// AttentionBlocked: the last turn met an error or a limit that no wait will cure.
 	AttentionBlocked Attention = "blocked"
+	// AttentionStalled: the session works and writes nothing, or mail waits that it will not take without help.
+	AttentionStalled Attention = "stalled"
+	// AttentionQuestion: the agent has nacked a message with a question, and has had no answer.
+	AttentionQuestion Attention = "question"
 	// AttentionUnanswered: a message was dropped.
 	AttentionUnanswered Attention = "unanswered"
 )
@@ -44,9 +48,38 @@ func (a Attention) MarshalJSON() ([]byte, error) { return events.NullIfEmpty(a) 
 
 // WaitingFor describes what a waiting session wants from a person.
 type WaitingFor struct {
-	Kind    WaitKind `json:"kind"`
-	Preview Text     `json:"preview"`
-	Since   Time     `json:"since"`
+	Kind WaitKind `json:"kind"`
+	// Tool names the tool that a permission prompt is about, with none of its arguments.
+	Tool    Text `json:"tool"`
+	Preview Text `json:"preview"`
+	Since   Time `json:"since"`
+}
+
+// StallCause says what has stood still.
+type StallCause = events.StallCause
+
+// The causes of a stall.
+const (
+	// StallTurn: the session is at work, and none of its files grows.
+	StallTurn = events.StallTurn
+	// StallMail: a bus message waits, and the session will not take it without help.
+	StallMail = events.StallMail
+)
+
+// Stall describes what has stood still for longer than the setting stallAfter.
+type Stall struct {
+	Cause StallCause `json:"cause"`
+	// Since is when it began to stand still.
+	Since Time `json:"since"`
+}
+
+// Question is the latest question of an agent that waits for an answer. Any message to the session answers it.
+type Question struct {
+	// MessageID is the message that was nacked. Its receipt's Detail has the whole question.
+	MessageID MessageID `json:"messageId"`
+	// Preview is empty for another machine's session, and for a question from before a /clear.
+	Preview Text `json:"preview"`
+	Since   Time `json:"since"`
 }
 
 // Session is the view of one session.
@@ -75,6 +108,8 @@ type Session struct {
 	IsRunning         *bool       `json:"isRunning"`
 	IsProcessing      *bool       `json:"isProcessing"`
 	WaitingFor        *WaitingFor `json:"waitingFor"`
+	Stall             *Stall      `json:"stall"`
+	Question          *Question   `json:"question"`
 	Attention         Attention   `json:"attention"`
 	BackgroundPending bool        `json:"backgroundPending"`
 

@@ -33,6 +33,7 @@ type Config struct {
 	Port              int           `key:"port" kind:"port" default:"0" meaning:"The server's loopback port; 0 takes any free one"`
 	TTL               time.Duration `key:"ttl" default:"8d" meaning:"How long a message may wait before it expires"`
 	Retention         time.Duration `key:"retention" default:"30d" meaning:"How long settled history is kept"`
+	StallAfter        time.Duration `key:"stallAfter" default:"20m" meaning:"How long a turn or waiting mail may stand still before the session needs attention"`
 	AdoptPeerMessages bool          `key:"adoptPeerMessages" default:"false" meaning:"Resend a client's own cross-session message when it is dropped"`
 	LogLevel          slog.Level    `key:"logLevel" default:"info" meaning:"How much the daemon logs: debug, info, warn or error"`
 	PassEnv           []string      `key:"passEnv" kind:"variables" meaning:"More of the daemon's variables that a woken client gets, by name"`

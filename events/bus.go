@@ -11,6 +11,8 @@ type Configured struct {
 type Settings struct {
 	// TTL is the time to live of a bus message that has none of its own. Zero means no limit.
 	TTL Millis `msgpack:"ttl,omitempty" json:"ttlMs"`
+	// StallAfter is how long a session may stand still before it has stalled. Zero means for ever.
+	StallAfter Millis `msgpack:"stall,omitempty" json:"stallAfterMs"`
 	// AdoptPeerMessages makes ccbus resend a dropped peer message as a bus message.
 	AdoptPeerMessages bool `msgpack:"adopt,omitempty" json:"adoptPeerMessages"`
 	// OwnName is the machine's name while it is not a member of a hub.

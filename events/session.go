@@ -76,6 +76,8 @@ type Wait struct {
 	Kind    WaitKind `msgpack:"k,omitempty" json:"kind"`
 	Preview string   `msgpack:"p,omitempty" json:"preview"`
 	Since   Time     `msgpack:"s,omitempty" json:"since"`
+	// Tool is the name of the tool that a permission prompt is about, if the client's files leave no doubt of it.
+	Tool string `msgpack:"t,omitempty" json:"tool,omitempty"`
 }
 
 // Gate is what a receiving session's settings do to messages from outside the session.

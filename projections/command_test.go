@@ -185,6 +185,10 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 			At: cmp.Or(s.after(w, "at"), s.now), Outcome: events.Outcome(first), ResetsAt: s.after(w, "reset"), Reply: w.get("reply"), Incurable: w.has("incurable"), Background: w.has("background"),
 			Denied: w.get("denied"), Exited: w.has("restarts"), Restarts: w.has("restarts"), Only: w.turn(),
 		}
+	case "active":
+		return events.Active{At: cmp.Or(s.after(w, "at"), s.now)}
+	case "grew":
+		return events.Grew{Growth: events.Growth{Bytes: int64(s.now), At: cmp.Or(s.after(w, "at"), s.now)}}
 	case "armed":
 		return events.ContinueArmed{}
 	case "disarmed":

@@ -21,7 +21,7 @@ func (f *fold) explainPending(s *session) {
 	if len(s.Pending) == 0 {
 		return
 	}
-	standing := s.standingObstacle()
+	standing, stall := s.standingObstacle(), s.stalled()
 	first := true
 	for _, m := range s.Pending {
 		var x explanation
@@ -32,6 +32,10 @@ func (f *fold) explainPending(s *session) {
 			x = s.explainInClient(m)
 			first = first && (m.Bus == nil || m.AwaitsOwnAck)
 		}
+		if stall.cause == events.StallTurn {
+			x.Detail, x.NeedsPerson = strings.TrimPrefix(x.Detail+"; the session has stalled: none of its files grows", "; "), true
+		}
+		x.NeedsPerson = x.NeedsPerson || stall.cause == events.StallMail && s.strands(m)
 		if x != m.Explanation {
 			m.Explanation = x
 			f.touch(m)

@@ -187,7 +187,7 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 	if !heard.IsZero() {
 		reason += ", at " + heard.UTC().Format(time.RFC3339)
 	}
-	if s.QueueIsExact = false; s.Attention == bus.AttentionWaiting || s.Attention == bus.AttentionHeld {
+	if s.QueueIsExact = false; s.Attention == bus.AttentionWaiting || s.Attention == bus.AttentionHeld || s.Attention == bus.AttentionStalled {
 		s.Attention = ""
 	}
 	return withUnknownState(s, reason)
@@ -196,7 +196,7 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 // Forgotten returns the last view that is published of a session that its machine no longer keeps.
 // Nothing is left to say whether its name is private.
 func Forgotten(s bus.Session) bus.Session {
-	s.Name, s.LastTurnError = "", ""
+	s.Name, s.LastTurnError, s.Question = "", "", nil
 	if s.Revision++; IsGone(&s) {
 		return s
 	}
@@ -205,7 +205,7 @@ func Forgotten(s bus.Session) bus.Session {
 
 func withUnknownState(s bus.Session, reason string) bus.Session {
 	s.ExecutionState, s.StateReason = bus.Unknown, reason
-	s.IsRunning, s.IsProcessing, s.WaitingFor, s.IsDrained = nil, nil, nil, false
+	s.IsRunning, s.IsProcessing, s.WaitingFor, s.Stall, s.IsDrained = nil, nil, nil, nil, false
 	return s
 }
 

@@ -86,6 +86,9 @@ type message struct {
 	NoticeDue bool             `msgpack:"owed,omitempty"`
 	Dismissed bool             `msgpack:"dismissed,omitempty"`
 	ResentAs  events.MessageID `msgpack:"resentAs,omitempty"`
+	// Denied means that the message needs input because a tool was denied. Answered means that later input has been acked.
+	Denied   bool `msgpack:"denied,omitempty"`
+	Answered bool `msgpack:"answered,omitempty"`
 
 	Generation uint64      `msgpack:"gen,omitempty"`
 	SentAt     events.Time `msgpack:"sent,omitempty"`

@@ -43,7 +43,10 @@ func PublicSession(s bus.Session) bus.Session {
 		s.Name = ""
 	}
 	if s.WaitingFor != nil {
-		s.WaitingFor = &bus.WaitingFor{Kind: s.WaitingFor.Kind, Since: s.WaitingFor.Since}
+		s.WaitingFor = &bus.WaitingFor{Kind: s.WaitingFor.Kind, Tool: s.WaitingFor.Tool, Since: s.WaitingFor.Since}
+	}
+	if s.Question != nil {
+		s.Question = &bus.Question{MessageID: s.Question.MessageID, Since: s.Question.Since}
 	}
 	return s
 }

@@ -17,7 +17,7 @@ func (st *State) render(s *session) bus.Session {
 		ExecutionState: state, StateReason: s.stateReason(),
 		LastTurnOutcome: s.Last.Outcome, LastTurnError: bus.Text(s.Last.Error), ResetsAt: TimeOf(s.Last.ResetsAt),
 		LastActivityAt: TimeOf(s.ActiveAt), LastCompletedAt: TimeOf(s.CompletedAt),
-		Attention: s.attention(), BackgroundPending: s.background(),
+		Attention: st.attention(s), Question: st.renderQuestion(s), BackgroundPending: s.background(),
 
 		QueuedMessagesCount: s.queued(), QueueIsExact: s.Presence.QueueExact,
 		QueueGeneration: s.Generation, DrainedGeneration: s.DrainedGeneration, IsDrained: s.IsDrained, IsSealed: s.Seal.closed(),
@@ -40,7 +40,10 @@ func (st *State) render(s *session) bus.Session {
 		view.IsProcessing = new(s.turnOpen() || state == bus.Running && s.Presence.Activity == events.Busy)
 	}
 	if wait := s.Presence.Wait; state == bus.Waiting {
-		view.WaitingFor = &bus.WaitingFor{Kind: cmp.Or(wait.Kind, events.WaitDialog), Preview: bus.Text(wait.Preview), Since: TimeOf(wait.Since)}
+		view.WaitingFor = &bus.WaitingFor{Kind: cmp.Or(wait.Kind, events.WaitDialog), Tool: bus.Text(wait.Tool), Preview: bus.Text(wait.Preview), Since: TimeOf(wait.Since)}
+	}
+	if stall := s.stalled(); stall.cause != "" {
+		view.Stall = &bus.Stall{Cause: stall.cause, Since: TimeOf(stall.since)}
 	}
 	if s.Presence.PID != 0 && !s.hasNoProcess() {
 		view.PID = new(s.Presence.PID)
@@ -65,7 +68,7 @@ func (s *session) queued() int {
 	return count
 }
 
-func (s *session) attention() bus.Attention {
+func (st *State) attention(s *session) bus.Attention {
 	switch {
 	case slices.ContainsFunc(s.Pending, func(m *message) bool { return m.State == bus.Held }):
 		return bus.AttentionHeld
@@ -73,6 +76,10 @@ func (s *session) attention() bus.Attention {
 		return bus.AttentionWaiting
 	case s.Last.Incurable && !s.turnOpen() && (!s.hasNoProcess() || len(s.Pending) > 0):
 		return bus.AttentionBlocked
+	case s.stalled().cause != "":
+		return bus.AttentionStalled
+	case st.question(s) != nil:
+		return bus.AttentionQuestion
 	case s.unanswered > 0:
 		return bus.AttentionUnanswered
 	}

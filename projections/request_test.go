@@ -63,7 +63,7 @@ func (s *scenario) call(verb string, w words) {
 	call := projections.Call{Verb: projections.Verb(verb), Key: events.RequestKey(cmp.Or(w.get("key"), fmt.Sprint(s.calls))), By: by}
 	switch verb {
 	case "configure":
-		s.decide(projections.Configure{TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
+		s.decide(projections.Configure{StallAfter: events.MillisOf(time.Duration(s.span(w, "stall"))), TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
 	case "send":
 		m := bus.Message{ID: w.get("id"), Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
 		if w.has("empty") {

@@ -263,11 +263,21 @@ func sessionWords(v bus.Session) string {
 	return string(v.ExecutionState) + word(v.LastTurnOutcome != "", "last=%s", v.LastTurnOutcome) +
 		word(true, "gen=%d/%d", v.DrainedGeneration, v.QueueGeneration) + word(v.QueuedMessagesCount > 0, "queued=%d", v.QueuedMessagesCount) +
 		word(v.IsDrained, "drained") + word(v.IsSealed, "sealed") + word(v.BackgroundPending, "background") +
-		word(v.Attention != "", "attention=%s", v.Attention) + word(v.SupersededBy != "", "by=%s", v.SupersededBy)
+		word(v.Attention != "", "attention=%s", v.Attention) + word(v.SupersededBy != "", "by=%s", v.SupersededBy) + needWords(v)
 }
 
 func receiptWords(r bus.Receipt) string {
 	return string(r.State) + word(r.Reason != "", "(%s)", r.Reason) + word(r.Key != "", "key=%s", r.Key) + word(r.Attempts > 1, "attempts=%d", r.Attempts) +
 		word(!r.RetryAt.IsZero(), "retry=%s", since(r.RetryAt.Time)) + word(r.Reply != "", "reply=%s", r.Reply) +
 		word(r.Source == events.FromPeer && r.From.SessionID != "", "from=%s", r.From.SessionID) + word(r.NeedsPerson, "needs a person")
+}
+
+func needWords(v bus.Session) (text string) {
+	if v.Stall != nil {
+		text += fmt.Sprintf(" stall=%s since=%s", v.Stall.Cause, since(v.Stall.Since.Time))
+	}
+	if v.Question != nil {
+		text += fmt.Sprintf(" asks=%s:%.20q", v.Question.MessageID, v.Question.Preview)
+	}
+	return text
 }

@@ -55,6 +55,7 @@ type session struct {
 	// PacedTo is when the client's rate limit will have recovered from all deliveries so far.
 	PacedTo events.Time `msgpack:"paced,omitempty"`
 	Pings   pings       `msgpack:"pings,omitempty"`
+	Stall   stallWatch  `msgpack:"stall,omitempty"`
 	Seal    seal        `msgpack:"seal,omitempty"`
 
 	Usage usage `msgpack:"usage,omitempty"`

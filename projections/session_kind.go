@@ -27,7 +27,7 @@ func applyToSession(f *fold, s *session, e events.Event) {
 	case events.PresenceChanged:
 		f.presenceChanged(s, e)
 	case events.ReadFailed:
-		s.readFailed(e)
+		s.readFailed(e, f.now)
 	case events.ReadAgain:
 		f.readAgain(s)
 	case events.Active:

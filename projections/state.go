@@ -17,6 +17,8 @@ type State struct {
 	stored
 	// busMessages indexes the bus messages, whose ids are unique across sessions.
 	busMessages map[events.MessageID]*message
+	// questions lists those that call for attention, in no order.
+	questions []question
 	// senderNames are the names that this machine had when it stored them.
 	senderNames []events.Machine
 }
@@ -211,5 +213,6 @@ func Restore(machine events.Machine, r io.Reader) (*State, error) {
 		}
 	}
 	st.indexSenders()
+	st.indexQuestions()
 	return st, nil
 }

@@ -120,7 +120,7 @@ func (f *fold) nackDenied(s *session, m *message, e events.TurnEnded) {
 	reply := m.Reply
 	cause := fmt.Sprintf("the tool %s was denied, since no person was there to answer; allow it in the client's settings, or resume the session in a terminal", e.Denied)
 	f.nack(s, m, events.ReasonNeedsInput, cause, e.At)
-	m.Reply = reply
+	m.Reply, m.Denied = reply, true
 }
 
 // noteOutcome makes e the session's last turn.

@@ -5,9 +5,10 @@ import (
 )
 
 // unread is the state of a session whose files cannot be read. Meanwhile its presence is
-// undetermined, so every rule treats it as unknown. The other fields are what its presence said before.
+// undetermined, so every rule treats it as unknown. The fields after Since are what its presence said before.
 type unread struct {
 	Cause      string          `msgpack:"cause"`
+	Since      events.Time     `msgpack:"since,omitempty"`
 	Liveness   events.Liveness `msgpack:"liveness,omitempty"`
 	Activity   events.Activity `msgpack:"activity,omitempty"`
 	Evidence   string          `msgpack:"evidence,omitempty"`
@@ -35,10 +36,10 @@ func (d *decision) logFailure(r Reading) {
 	}
 }
 
-func (s *session) readFailed(e events.ReadFailed) {
+func (s *session) readFailed(e events.ReadFailed, now events.Time) {
 	p := &s.Presence
 	if s.Unread == nil {
-		s.Unread = &unread{Liveness: p.Liveness, Activity: p.Activity, Evidence: p.Evidence, QueueExact: p.QueueExact}
+		s.Unread = &unread{Since: now, Liveness: p.Liveness, Activity: p.Activity, Evidence: p.Evidence, QueueExact: p.QueueExact}
 	}
 	s.Unread.Cause = e.Cause
 	p.Liveness, p.Activity, p.Evidence, p.QueueExact = events.Undetermined, events.Unreported, e.Cause, false

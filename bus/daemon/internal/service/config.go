@@ -17,6 +17,7 @@ func (s *Service) configure(m *link.Membership) error {
 	c := s.Config()
 	settings := events.Settings{
 		TTL:               events.MillisOf(c.TTL),
+		StallAfter:        events.MillisOf(c.StallAfter),
 		AdoptPeerMessages: c.AdoptPeerMessages,
 		OwnName:           bus.Machine(c.Machine),
 	}
