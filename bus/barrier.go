@@ -36,10 +36,13 @@ type BarrierRequest struct {
 	Expect string `json:"expect,omitempty"`
 	// RequirePushed fails if a commit in the session's folder is on no remote.
 	RequirePushed bool `json:"requirePushed,omitempty"`
+	// RequireClean fails if a change in the session's checkout is not committed. A new file counts, unless git ignores it.
+	RequireClean bool `json:"requireClean,omitempty"`
 	// Timeout bounds the wait, but not the action. Zero: none.
 	Timeout Duration `json:"timeout,omitempty"`
 
-	// ID lets a repeated request resume the barrier that it raised. Default: a random one.
+	// ID lets a repeated request resume the barrier that it raised, also from a new process once the
+	// first has ended. Final is then not sent twice. Default: a random one.
 	ID BarrierID `json:"id,omitempty"`
 	// Hold keeps the barrier up after it has passed, until it is concluded or the
 	// caller's process ends. Barrier sets it when there is an action.
@@ -65,8 +68,11 @@ const (
 	BarrierQuestion       BarrierReason = "question"
 	BarrierGitFailed      BarrierReason = "git_failed"
 	BarrierUnpushed       BarrierReason = "unpushed"
+	BarrierDirty          BarrierReason = "dirty"
 	BarrierBreached       BarrierReason = "breached"
 	BarrierCommandFailed  BarrierReason = "command_failed"
+	// BarrierAbandoned is only in the list of barriers: the caller ended, or stopped waiting, before there was a verdict.
+	BarrierAbandoned BarrierReason = "abandoned"
 )
 
 // MarshalJSON writes the absence of a reason as null.
@@ -91,8 +97,13 @@ type BarrierResult struct {
 	// Head is the commit checked out in the session's folder. An action gets an empty
 	// one only if that folder is in no repository, or in one with no commit yet.
 	Head Text `json:"head"`
+	// DirtyFiles counts the files with changes that are not committed. It is nil without RequireClean.
+	DirtyFiles *int `json:"dirtyFiles"`
 	// Reply is the reply to Final.
 	Reply Text `json:"reply"`
+	// Repeated means that a barrier with this ID and these terms has already held through its action, and that the
+	// session has stayed sealed and drained since. The action is not run again.
+	Repeated bool `json:"repeated"`
 }
 
 // ConcludeRequest ends a barrier that was raised with Hold.
@@ -101,6 +112,8 @@ type ConcludeRequest struct {
 	ID      BarrierID `json:"id"`
 	// Failed lifts the barrier's seal without looking for a breach.
 	Failed bool `json:"failed,omitempty"`
+	// Detail goes with Failed, and says how the caller's command failed. Without it, the barrier is listed as abandoned.
+	Detail string `json:"detail,omitempty"`
 }
 
 var barrierVerb = wire.Declare[BarrierRequest, BarrierResult]("barrier", "The [result](orchestrating.md#the-barrier)").
@@ -131,23 +144,24 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	}
 	if err != nil {
 		if doubt && (ctx.Err() != nil || isSilence(err)) {
-			c.abandon(ctx, request.Session, request.ID)
+			c.abandon(ctx, ConcludeRequest{Session: request.Session, ID: request.ID, Failed: true})
 		}
 		return result, err
 	}
-	if !result.OK || action == nil {
+	if !result.OK || action == nil || result.Repeated {
 		return result, result.err()
 	}
 
 	session := events.Address{Machine: result.Machine, Session: result.SessionID}.String()
-	concluded := false
+	concluded, giveUp := false, ConcludeRequest{Session: session, ID: request.ID, Failed: true}
 	defer func() {
 		if !concluded {
-			c.abandon(ctx, session, request.ID)
+			c.abandon(ctx, giveUp)
 		}
 	}()
 	if err := errors.Join(action(ctx, result), ctx.Err()); err != nil {
 		result.OK, result.Reason, result.Detail = false, BarrierCommandFailed, Text(err.Error())
+		giveUp.Detail = events.Preview(err.Error())
 		return result, err
 	}
 	end, err := call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: request.ID})
@@ -161,13 +175,13 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 
 // abandon lifts a barrier even though ctx has ended. If the request fails, the daemon lifts the
 // barrier when this process ends. A daemon that is silent is not waited for, and gets the request later.
-func (c *Client) abandon(ctx context.Context, session string, id BarrierID) {
+func (c *Client) abandon(ctx context.Context, request ConcludeRequest) {
 	ctx = WithProgress(context.WithoutCancel(ctx), nil)
 	waiting, done := context.WithTimeout(ctx, 10*time.Second)
 	defer done()
 	go func() {
 		defer done()
-		_, _ = call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: id, Failed: true})
+		_, _ = call(ctx, c, concludeVerb, request)
 	}()
 	c.awaitSilence(waiting, time.Second)
 }

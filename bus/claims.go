@@ -12,15 +12,35 @@ type ClaimRequest struct {
 	Name ClaimName `json:"name"`
 	// Session is to hold the claim. Default: the caller's session.
 	Session string `json:"session,omitempty"`
+	// Process holds the claim in place of a session, until it ends or the claim is released.
+	Process *Process `json:"process,omitempty"`
 	// Wait waits for the claim instead of failing with ErrClaimed.
 	Wait bool `json:"wait,omitempty"`
 	// Timeout ends that wait with ErrTimeout. Zero: none.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSession(func(r *ClaimRequest) *string { return orSelf(&r.Session) }, wire.Refused)
+// Process names a process of this machine as the holder of a claim.
+type Process struct {
+	PID int `json:"pid"`
+	// Program says what it runs, for people.
+	Program string `json:"program,omitempty"`
+	// Start is its start time in the system's own encoding. If that is given, a daemon that
+	// knows another process by the pid refuses the claim.
+	Start string `json:"start,omitempty"`
+}
 
-// Claim takes a lock for a session. Another session can take the lock only after Release, or once the
+// holder returns the field that names the session that is to hold the claim, or nil if a process is.
+func (r *ClaimRequest) holder() *string {
+	if r.Process != nil {
+		return nil
+	}
+	return orSelf(&r.Session)
+}
+
+var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSession((*ClaimRequest).holder, wire.Refused)
+
+// Claim takes a lock for a session or a process. Another can take the lock only after Release, or once the
 // holder is Gone. A second claim by the holder returns the same token.
 func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error) {
 	return callWithin(ctx, c, claimVerb, &request, &request.Timeout)
@@ -31,13 +51,15 @@ type ReleaseRequest struct {
 	Name ClaimName `json:"name"`
 	// Session is the holder. Default: the caller's.
 	Session string `json:"session,omitempty"`
+	// PID is the holder, if that is a process.
+	PID int `json:"pid,omitempty"`
 	// Force frees the claim whoever holds it.
 	Force bool `json:"force,omitempty"`
 }
 
-// holder returns the field that names the holder. A forced release names none.
+// holder returns the field that names the session that holds the claim, or nil if the request needs none.
 func (r *ReleaseRequest) holder() *string {
-	if r.Force {
+	if r.Force || r.PID != 0 {
 		return nil
 	}
 	return orSelf(&r.Session)
@@ -58,7 +80,7 @@ type Released struct {
 
 var releaseVerb = wire.Declare[ReleaseRequest, Released]("release", "`{name, released}`").OnSession((*ReleaseRequest).holder, wire.Refused)
 
-// Release frees a lock. It fails with ErrClaimed if another session holds it.
+// Release frees a lock. It fails with ErrClaimed if another holds it.
 func (c *Client) Release(ctx context.Context, request ReleaseRequest) (Released, error) {
 	return call(ctx, c, releaseVerb, request)
 }
@@ -74,8 +96,10 @@ func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
 type Claim struct {
 	Name ClaimName `json:"name"`
 	// Token is higher than that of every earlier holder.
-	Token     uint64    `json:"token"`
+	Token uint64 `json:"token"`
+	// The holder is a session or a process. Holder is the session's name, or the process's program.
 	SessionID SessionID `json:"sessionId"`
+	PID       *int      `json:"pid"`
 	Holder    Text      `json:"holder"`
 	// ExecutionState and StateReason are the holder's. Only Gone lets the claim pass on.
 	ExecutionState ExecutionState `json:"executionState"`

@@ -42,6 +42,7 @@ type BarrierTerms struct {
 	Final         string     `msgpack:"f,omitempty" json:"final,omitempty"`
 	Expect        string     `msgpack:"e,omitempty" json:"expect,omitempty"`
 	RequirePushed bool       `msgpack:"p,omitempty" json:"requirePushed,omitempty"`
+	RequireClean  bool       `msgpack:"c,omitempty" json:"requireClean,omitempty"`
 	Hold          bool       `msgpack:"h,omitempty" json:"hold,omitempty"`
 	Timeout       Millis     `msgpack:"t,omitempty" json:"timeoutMs,omitempty"`
 	// Awaited lists the messages that a caller on another machine had pending when it asked for the barrier.
@@ -66,6 +67,9 @@ type BarrierInspected struct {
 	// Unpushed counts the commits that are on no remote. It is valid only if Counted is set.
 	Unpushed int  `msgpack:"u,omitempty" json:"unpushed"`
 	Counted  bool `msgpack:"c,omitempty" json:"counted"`
+	// Dirty counts the files with changes that are not committed. It is valid only if DirtyCounted is set.
+	Dirty        int  `msgpack:"d,omitempty" json:"dirty"`
+	DirtyCounted bool `msgpack:"dc,omitempty" json:"dirtyCounted"`
 }
 
 // BarrierPassed says that the session was drained and done at Generation.
@@ -86,12 +90,17 @@ type BarrierEnded struct {
 	// Reason is the bus.BarrierReason of a barrier that failed. It is empty if the caller gave the barrier up.
 	Reason string `msgpack:"r,omitempty" json:"reason,omitempty"`
 	Detail string `msgpack:"d,omitempty" json:"detail,omitempty"`
+	// CommandFailed is set if the caller gave the barrier up because its command had failed.
+	CommandFailed bool `msgpack:"c,omitempty" json:"commandFailed,omitempty"`
 }
 
-// Claimed gives a claim to the frame's session.
+// Claimed gives a claim to the frame's session, or in a frame of BusSession to a process.
 type Claimed struct {
 	Name  ClaimName `msgpack:"n" json:"name"`
 	Token uint64    `msgpack:"t" json:"token"`
+	// Process is the holder that is no session, and Program says what it runs.
+	Process Process `msgpack:"p,omitempty" json:"process,omitzero"`
+	Program string  `msgpack:"g,omitempty" json:"program,omitempty"`
 }
 
 // Released frees a claim.

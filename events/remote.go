@@ -52,6 +52,7 @@ type RemoteBarrierRequested struct {
 	ID     BarrierID `msgpack:"id" json:"id"`
 	On     Address   `msgpack:"on" json:"on"`
 	Caller Process   `msgpack:"c,omitempty" json:"caller,omitzero"`
+	By     Party     `msgpack:"by,omitempty" json:"by"`
 	// Awaited lists this machine's messages for the session that are pending.
 	Awaited []MessageID `msgpack:"a,omitempty" json:"awaited,omitempty"`
 	// Key is the same in each repeat of the request.
@@ -66,6 +67,12 @@ type RemoteBarrierGivenUp struct {
 // RemoteBarrierClosed says that the owner has ended a remote barrier.
 type RemoteBarrierClosed struct {
 	ID BarrierID `msgpack:"id" json:"id"`
+	// The rest is the owner's verdict, with the fields of bus.BarrierResult. It is empty if the owner gave none.
+	OK         bool   `msgpack:"ok,omitempty" json:"ok,omitempty"`
+	Reason     string `msgpack:"r,omitempty" json:"reason,omitempty"`
+	Detail     string `msgpack:"d,omitempty" json:"detail,omitempty"`
+	Head       string `msgpack:"h,omitempty" json:"head,omitempty"`
+	Generation uint64 `msgpack:"g,omitempty" json:"generation,omitempty"`
 }
 
 func (RemoteMessageStored) kind() Kind    { return "mail_posted" }

@@ -137,7 +137,8 @@ func (st *State) HasHistoryBefore(before events.Time) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+	return slices.ContainsFunc(st.Verdicts, func(v verdict) bool { return v.At < before }) ||
+		slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
 }
 
 // IsUpkeep reports whether a frame is one that a compaction leaves, and so no reason for another.

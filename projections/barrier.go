@@ -2,7 +2,6 @@ package projections
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -34,8 +33,9 @@ type barrier struct {
 	Terms  events.BarrierTerms `msgpack:"terms,omitempty"`
 	Phase  phase               `msgpack:"phase,omitempty"`
 	Final  events.MessageID    `msgpack:"final,omitempty"`
-	// Since is when the phase began.
-	Since events.Time `msgpack:"since,omitempty"`
+	// RaisedAt is when the barrier was first raised, and Since when the phase began.
+	RaisedAt events.Time `msgpack:"raised,omitempty"`
+	Since    events.Time `msgpack:"since,omitempty"`
 	// Nacked is the first bus message that was nacked while the barrier stood.
 	Nacked    events.MessageID        `msgpack:"nacked,omitempty"`
 	Inspected events.BarrierInspected `msgpack:"inspected,omitempty"`
@@ -44,20 +44,6 @@ type barrier struct {
 	Generation uint64 `msgpack:"gen,omitempty"`
 	// Breached is set if a turn began after the barrier had passed.
 	Breached bool `msgpack:"breached,omitempty"`
-}
-
-// verdict is how a barrier ended. It is kept for the request that waits for it.
-type verdict struct {
-	ID         events.BarrierID  `msgpack:"id"`
-	Session    events.SessionID  `msgpack:"session"`
-	At         events.Time       `msgpack:"at"`
-	OK         bool              `msgpack:"ok,omitempty"`
-	Reason     bus.BarrierReason `msgpack:"reason,omitempty"`
-	Detail     string            `msgpack:"detail,omitempty"`
-	Generation uint64            `msgpack:"gen,omitempty"`
-	Head       string            `msgpack:"head,omitempty"`
-	Key        events.RequestKey `msgpack:"key,omitempty"`
-	Final      events.MessageID  `msgpack:"final,omitempty"`
 }
 
 var barrierKind = kind{
@@ -110,7 +96,7 @@ func applyToBarrier(f *fold, s *session, e events.Event) {
 
 func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
 	if s.close(e.By); s.Seal.Barrier == nil || s.Seal.Barrier.ID != e.ID {
-		s.Seal.Barrier = &barrier{ID: e.ID}
+		s.Seal.Barrier = &barrier{ID: e.ID, RaisedAt: f.now}
 	}
 	b := s.Seal.Barrier
 	b.By, b.Caller, b.Terms, b.Final, b.Since, b.Inspected = e.By, e.Caller, e.Terms, e.Final, f.now, events.BarrierInspected{}
@@ -118,7 +104,9 @@ func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
 	if e.Terms.Run != "" {
 		b.Phase = draining
 	}
-	f.Verdicts = slices.DeleteFunc(f.Verdicts, func(v verdict) bool { return f.isOf(v, s.id, e.ID) || f.now.Sub(v.At) > repeatWithin })
+	if v := f.lastVerdict(s.id, e.ID); v != nil {
+		v.Void = true
+	}
 }
 
 func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
@@ -126,13 +114,7 @@ func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 	if e.Succeeded {
 		s.Seal.Lasting, s.Seal.SucceededBarrier = true, e.ID
 	}
-	if e.Succeeded || e.Reason != "" {
-		f.Verdicts = append(f.Verdicts, verdict{e.ID, s.id, f.now, e.Succeeded, bus.BarrierReason(e.Reason), e.Detail, s.Generation, b.Inspected.Head, b.Terms.Key, b.finalID()})
-	}
-}
-
-func (st *State) isOf(v verdict, session events.SessionID, id events.BarrierID) bool {
-	return v.ID == id && st.Successor(v.Session) == st.Successor(session)
+	f.noteVerdict(s, b, e)
 }
 
 func (st *State) sessionsWithBarrier(yield func(*session) bool) {
@@ -180,27 +162,29 @@ func (st *State) BarrierProgress(session events.SessionID, id events.BarrierID, 
 		return BarrierProgress{}
 	}
 	v := verdict{ID: id, Session: s.id, Generation: s.Generation}
-	switch i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return st.isOf(v, session, id) }); {
+	switch last := st.lastVerdict(session, id); {
 	case b != nil:
-		v.OK, v.Generation, v.Head, v.Final = true, b.Generation, b.Inspected.Head, b.finalID()
-	case i >= 0:
-		v = st.Verdicts[i]
+		v.OK, v.Generation, v.Head, v.Dirty, v.Final = true, b.Generation, b.Inspected.Head, b.dirtyFiles(), b.finalID()
+	case last != nil && !last.Void:
+		v = *last
 	case s.Seal.Lasting && s.Seal.SucceededBarrier == id:
 		v.OK = true
 	default:
-		v.Reason, v.Detail = bus.BarrierUnsealed, "the session was unsealed while the barrier ran"
+		v.Reason, v.Detail = bus.BarrierUnsealed, unsealedDetail
 	}
 	if v.Reason == barrierUnreadable {
 		return BarrierProgress{Done: true, Err: errors.New(v.Detail)}
 	}
-	return BarrierProgress{Done: true, Result: st.result(v)}
+	result := st.result(v)
+	result.Repeated = hold && v.OK && v.Acted
+	return BarrierProgress{Done: true, Result: result}
 }
 
 func (st *State) result(v verdict) bus.BarrierResult {
 	s := st.Sessions[v.Session]
 	result := bus.BarrierResult{
 		OK: v.OK, Reason: v.Reason, Detail: bus.Text(v.Detail), ID: v.ID, SessionID: s.id, Machine: st.machine,
-		Generation: v.Generation, Enforced: s.Presence.Inbox.Guarded, QueueIsExact: s.Presence.QueueExact, Head: bus.Text(v.Head),
+		Generation: v.Generation, Enforced: s.Presence.Inbox.Guarded, QueueIsExact: s.Presence.QueueExact, Head: bus.Text(v.Head), DirtyFiles: v.Dirty,
 	}
 	if final := st.busMessages[v.Final]; final != nil && final.State == bus.Acked {
 		result.Reply = bus.Text(final.Reply)

@@ -1,7 +1,7 @@
 package projections
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 	"time"
 
@@ -29,10 +29,10 @@ func (c RaiseBarrier) decide(d *decision) error {
 	if err := checkBarrier(r); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(d.Verdicts, func(v verdict) bool { return d.isOf(v, c.Session, r.ID) && v.Key == c.Key }) {
+	s, own := d.standing(c.Session, r.ID)
+	if v := d.lastVerdict(s.id, r.ID); v != nil && !v.Void && (v.Key == c.Key || c.repeats(v, s)) {
 		return nil
 	}
-	s, own := d.standing(c.Session, r.ID)
 	if own == nil && s.Seal.Barrier != nil || own != nil && own.Terms.Key != c.Key && isOtherProcess(own.Caller, c.Caller) {
 		return bus.Errorf(bus.CodeSealed, "another barrier is in progress on %s; wait for it, or end it with `ccbus unseal %[1]s`", s.id)
 	}
@@ -40,14 +40,26 @@ func (c RaiseBarrier) decide(d *decision) error {
 	if own != nil && own.finalID() != final {
 		d.withdrawFinal(own)
 	}
-	d.log(s.id, events.BarrierRaised{ID: r.ID, By: c.By, Caller: c.Caller, Final: final, Terms: events.BarrierTerms{
-		Key: c.Key, Run: c.Run, Final: r.Final, Expect: r.Expect, RequirePushed: r.RequirePushed, Hold: r.Hold,
-		Timeout: events.MillisOf(time.Duration(r.Timeout)), Awaited: c.Awaited,
-	}})
+	d.log(s.id, events.BarrierRaised{ID: r.ID, By: c.By, Caller: c.Caller, Final: final, Terms: c.terms()})
 	if r.Final != "" && own == nil {
 		return c.Disk.check(2 * len(r.Final))
 	}
 	return nil
+}
+
+func (c RaiseBarrier) terms() events.BarrierTerms {
+	r := c.Request
+	return events.BarrierTerms{
+		Key: c.Key, Run: c.Run, Final: r.Final, Expect: r.Expect, RequirePushed: r.RequirePushed, RequireClean: r.RequireClean, Hold: r.Hold,
+		Timeout: events.MillisOf(time.Duration(r.Timeout)), Awaited: c.Awaited,
+	}
+}
+
+// repeats reports whether a request asks again for a barrier that has held through its command, with nothing new in
+// the session since. It then gets that verdict, so that the command does not run twice.
+func (c RaiseBarrier) repeats(v *verdict, s *session) bool {
+	return c.Request.Hold && v.OK && v.Acted && v.Checks == checksOf(c.terms()) &&
+		v.Session == s.id && s.Seal.Barrier == nil && s.IsDrained && s.EffectiveGeneration <= v.Generation
 }
 
 // isOtherProcess reports whether a barrier's holder is known, and is not the caller. The caller must
@@ -56,15 +68,15 @@ func isOtherProcess(holder, caller events.Process) bool {
 	return holder != events.Process{} && holder != caller
 }
 
-// finalID returns the id for the request's final message. An earlier one counts if its barrier is resumed,
-// or is repeated while its seal lasts. The reply to any other barrier's final message answers nothing.
+// finalID returns the id for the request's final message. An earlier one counts if its barrier is resumed, is repeated while
+// its seal lasts, or was given up and is raised again before the session has got anything else. The reply to any other barrier's final message answers nothing.
 func (c RaiseBarrier) finalID(st *State, s *session, own *barrier) events.MessageID {
 	r := c.Request
 	var earlier events.MessageID
-	if i := slices.IndexFunc(st.Verdicts, func(v verdict) bool { return v.OK && st.isOf(v, s.id, r.ID) }); own != nil {
+	if v := st.lastVerdict(s.id, r.ID); own != nil {
 		earlier = own.finalID()
-	} else if i >= 0 {
-		earlier = st.Verdicts[i].Final
+	} else if v != nil && (v.OK && !v.Void || st.leftFinalStanding(v, s)) {
+		earlier = v.Final
 	}
 	switch m := st.busMessages[earlier]; {
 	case r.Final == "":
@@ -73,6 +85,13 @@ func (c RaiseBarrier) finalID(st *State, s *session, own *barrier) events.Messag
 		return earlier
 	}
 	return events.DeriveID("barrier", string(r.ID), string(c.Key))
+}
+
+// leftFinalStanding reports whether a barrier was given up, and its final message is still the session's last and has not failed.
+func (st *State) leftFinalStanding(v *verdict, s *session) bool {
+	m := st.busMessages[v.Final]
+	return (v.Reason == bus.BarrierAbandoned || v.Reason == bus.BarrierCommandFailed) &&
+		m != nil && m.State != bus.Nacked && m.session == s.id && m.Generation == s.Generation
 }
 
 func checkBarrier(r bus.BarrierRequest) error {
@@ -106,30 +125,33 @@ type GiveUpBarrier struct {
 	Session events.SessionID
 	ID      events.BarrierID
 	Run     string
+	// Failure says how the caller's command failed, if that is the cause.
+	Failure string
 }
 
 func (c GiveUpBarrier) decide(d *decision) error {
 	if s, b := d.standing(c.Session, c.ID); b != nil && (c.Run == "" || c.Run == b.Terms.Run) {
-		d.endBarrier(s, events.BarrierEnded{ID: b.ID})
+		d.endBarrier(s, events.BarrierEnded{ID: b.ID, CommandFailed: c.Failure != "", Detail: events.Preview(c.Failure)})
 	}
 	return nil
 }
 
 // GivenUp is the answer to a caller that has given its barrier up.
-func (st *State) GivenUp(session events.SessionID, id events.BarrierID) bus.BarrierResult {
-	s, _ := st.standing(session, id)
-	return st.result(verdict{ID: id, Session: s.id, Generation: s.Generation, Reason: bus.BarrierCommandFailed, Detail: "its caller gave it up"})
+func (st *State) GivenUp(c GiveUpBarrier) bus.BarrierResult {
+	s, _ := st.standing(c.Session, c.ID)
+	return st.result(verdict{ID: c.ID, Session: s.id, Generation: s.Generation, Reason: bus.BarrierCommandFailed, Detail: cmp.Or(events.Preview(c.Failure), "its caller gave it up")})
 }
 
-// CallerEnded gives up the barriers, on any machine, of a process that has ended.
+// CallerEnded gives up the barriers, on any machine, of a process that has ended, and frees its claims.
 type CallerEnded events.Process
 
 func (c CallerEnded) decide(d *decision) error {
 	for s := range d.sessionsWithBarrier {
 		if b := s.Seal.Barrier; b.Caller == events.Process(c) {
-			d.endBarrier(s, events.BarrierEnded{ID: b.ID})
+			d.endBarrier(s, events.BarrierEnded{ID: b.ID, Detail: "its holder's process ended"})
 		}
 	}
+	d.releaseClaimsOf(events.Process(c))
 	for _, b := range d.Outbox.Barriers {
 		if b.Caller == events.Process(c) && !b.GivenUp {
 			d.log(events.BusSession, events.RemoteBarrierGivenUp{ID: b.ID})
@@ -138,13 +160,16 @@ func (c CallerEnded) decide(d *decision) error {
 	return nil
 }
 
-// Callers returns the processes whose end would give a barrier up.
+// Callers returns the processes whose end would give a barrier up, or free a claim.
 func (st *State) Callers() (callers []events.Process) {
 	for s := range st.sessionsWithBarrier {
 		callers = append(callers, s.Seal.Barrier.Caller)
 	}
 	for _, b := range st.Outbox.Barriers {
 		callers = append(callers, b.Caller)
+	}
+	for _, c := range st.HeldClaims {
+		callers = append(callers, c.Process)
 	}
 	return callers
 }

@@ -7,12 +7,16 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// judgeGit fails a barrier by git's answer, or for the lack of one. A barrier with neither a command
-// nor RequirePushed needs no answer.
+// judgeGit fails a barrier by git's answer, or for the lack of one. A barrier with no command, and no
+// demand on the folder, needs no answer.
 func (b *barrier) judgeGit(dir string) judgement {
 	switch git := b.Inspected; {
-	case git.Failure != "" && (b.Terms.Hold || b.Terms.RequirePushed):
-		return fails(bus.BarrierGitFailed, "git cannot say which commit is checked out in %q: %s", dir, git.Failure)
+	case git.Failure != "" && (b.Terms.Hold || b.Terms.RequirePushed || b.Terms.RequireClean):
+		return fails(bus.BarrierGitFailed, "git cannot say what is checked out in %q: %s", dir, git.Failure)
+	case b.Terms.RequireClean && !git.DirtyCounted:
+		return fails(bus.BarrierDirty, "%q is in no repository, so nothing shows that its work is committed", dir)
+	case b.Terms.RequireClean && git.Dirty > 0:
+		return fails(bus.BarrierDirty, "%s has files with changes that are not committed: %d", dir, git.Dirty)
 	case b.Terms.RequirePushed && !git.Counted:
 		return fails(bus.BarrierUnpushed, "%q is in no repository, so nothing shows that its work is pushed", dir)
 	case b.Terms.RequirePushed && git.Unpushed > 0:
@@ -21,11 +25,19 @@ func (b *barrier) judgeGit(dir string) judgement {
 	return judgement{}
 }
 
+func (b *barrier) dirtyFiles() *int {
+	if !b.Inspected.DirtyCounted {
+		return nil
+	}
+	return new(b.Inspected.Dirty)
+}
+
 // Inspect is the effect that asks git about a drained session's folder. Its result is [Inspected].
 type Inspect struct {
 	Session       events.SessionID
 	Dir           string
 	CountUnpushed bool
+	CountDirty    bool
 	// These are part of the effect's id, so git's answer no longer counts once the session has done anything more.
 	generation uint64
 	changedAt  events.Time
@@ -39,9 +51,9 @@ func (e Inspect) Terms() events.EffectStarted {
 // Inspected is the result of an [Inspect].
 type Inspected struct {
 	Inspect
-	// Head is empty before the first commit. Outside a repository, Unpushed is nil too.
-	Head     string
-	Unpushed *int
+	// Head is empty before the first commit. Outside a repository, the counts are nil too.
+	Head            string
+	Unpushed, Dirty *int
 	// Failure means that git gave no answer, or that the folder has gone.
 	Failure error
 }
@@ -51,10 +63,13 @@ func (c Inspected) decide(d *decision) error {
 	if e.Counted {
 		e.Unpushed = *c.Unpushed
 	}
+	if e.DirtyCounted = c.Dirty != nil; e.DirtyCounted {
+		e.Dirty = *c.Dirty
+	}
 	if c.Failure != nil {
 		e.Failure = events.Preview(c.Failure.Error())
 	}
-	if b := d.Sessions[c.Session].Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed {
+	if b := d.Sessions[c.Session].Seal.Barrier; b != nil && b.Phase == draining && b.Terms.RequirePushed == c.CountUnpushed && b.Terms.RequireClean == c.CountDirty {
 		d.log(c.Session, e)
 	}
 	return nil

@@ -1,6 +1,8 @@
 package projections
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,20 +11,28 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
+// claim is held by Session, or if that is empty by Process.
 type claim struct {
 	Session events.SessionID `msgpack:"session"`
 	Token   uint64           `msgpack:"token"`
 	At      events.Time      `msgpack:"at"`
+	Process events.Process   `msgpack:"process,omitempty"`
+	Program string           `msgpack:"program,omitempty"`
 }
 
-var claimKind = kind{apply: func(f *fold, s *session, e events.Event) {
+var claimKind = kind{
+	apply:      func(f *fold, s *session, e events.Event) { applyToClaim(f, s.id, e) },
+	applyToBus: func(f *fold, e events.Event) { applyToClaim(f, "", e) },
+}
+
+func applyToClaim(f *fold, holder events.SessionID, e events.Event) {
 	switch e := e.(type) {
 	case events.Claimed:
-		f.HeldClaims[e.Name], f.Token = claim{s.id, e.Token, f.now}, max(f.Token, e.Token)
+		f.HeldClaims[e.Name], f.Token = claim{holder, e.Token, f.now, e.Process, e.Program}, max(f.Token, e.Token)
 	case events.Released:
 		delete(f.HeldClaims, e.Name)
 	}
-}}
+}
 
 // Claim returns a claim as it is held, or the zero Claim.
 func (st *State) Claim(name events.ClaimName) bus.Claim {
@@ -30,11 +40,14 @@ func (st *State) Claim(name events.ClaimName) bus.Claim {
 	if !held {
 		return bus.Claim{}
 	}
-	holder := &st.Sessions[c.Session].view
-	return bus.Claim{
-		Name: name, Token: c.Token, SessionID: c.Session, Holder: holder.Name,
-		ExecutionState: holder.ExecutionState, StateReason: holder.StateReason, ClaimedAt: TimeOf(c.At),
+	view := bus.Claim{Name: name, Token: c.Token, SessionID: c.Session, ClaimedAt: TimeOf(c.At)}
+	if s := st.Sessions[c.Session]; s != nil {
+		view.Holder, view.ExecutionState, view.StateReason = s.view.Name, s.view.ExecutionState, s.view.StateReason
+	} else {
+		view.PID, view.Holder, view.ExecutionState = &c.Process.PID, bus.Text(c.Program), bus.Running
+		view.StateReason = fmt.Sprintf("process %d has not been seen to end", c.Process.PID)
 	}
+	return view
 }
 
 // Claims returns every claim that is held, by name.
@@ -67,7 +80,43 @@ func (c TakeClaim) decide(d *decision) error {
 	return nil
 }
 
-// CanBeTaken reports whether another session may take a claim.
+// TakeClaimForProcess is TakeClaim for the process that a request names.
+type TakeClaimForProcess struct {
+	Request bus.ClaimRequest
+	// Process is the one that has that pid here, or zero if none has. Ancestors are its parent, that one's parent and so on.
+	Process   events.Process
+	Ancestors []int
+}
+
+func (c TakeClaimForProcess) decide(d *decision) error {
+	name, asked := c.Request.Name, c.Request.Process
+	switch held := d.Claim(name); {
+	case checkClaimName(name) != nil:
+		return checkClaimName(name)
+	case c.Request.Session != "":
+		return badRequest("a claim is held by a session or by a process, not by both")
+	case c.Process.PID == 0 || asked.Start != "" && asked.Start != c.Process.Start:
+		return conflict("the daemon does not see process %d, so it could not tell when that ends; it may have ended, or be in a container or sandbox", asked.PID)
+	case d.HeldClaims[name].Process == c.Process:
+	case held.PID != nil && slices.Contains(c.Ancestors, *held.PID) && c.Request.Wait:
+		return bus.Errorf(bus.CodeDeadlock, "this wait could never end: %q is held by process %d, which this command runs in", name, *held.PID)
+	case !CanBeTaken(held):
+		return claimed(held)
+	default:
+		d.log(events.BusSession, events.Claimed{Name: name, Token: d.Token + 1, Process: c.Process, Program: events.Preview(asked.Program)})
+	}
+	return nil
+}
+
+func (d *decision) releaseClaimsOf(p events.Process) {
+	for _, name := range slices.Sorted(maps.Keys(d.HeldClaims)) {
+		if c := d.HeldClaims[name]; c.Session == "" && c.Process == p {
+			d.log(events.BusSession, events.Released{Name: name})
+		}
+	}
+}
+
+// CanBeTaken reports whether another may take a claim.
 func CanBeTaken(c bus.Claim) bool { return c.Token == 0 || c.ExecutionState == bus.Gone }
 
 func init() { rule("release", release, released) }
@@ -75,10 +124,10 @@ func init() { rule("release", release, released) }
 func release(d *decision, c Call, request bus.ReleaseRequest) error {
 	switch held := d.Claim(request.Name); {
 	case held.Token == 0:
-	case !request.Force && held.SessionID != d.Successor(c.Session):
+	case !request.Force && (held.SessionID != d.Successor(c.Session) || d.HeldClaims[request.Name].Process.PID != request.PID):
 		return claimed(held)
 	default:
-		d.log(held.SessionID, events.Released{Name: request.Name})
+		d.log(cmp.Or(held.SessionID, events.BusSession), events.Released{Name: request.Name})
 	}
 	return checkClaimName(request.Name)
 }

@@ -169,11 +169,7 @@ func (f *fold) forgotten(s *session, e events.Forgotten) {
 			s.Rescan.Known[id] = was
 		}
 	}
-	for i, v := range f.Verdicts {
-		if v.Session == s.id {
-			f.Verdicts[i].Detail = ""
-		}
-	}
+	f.forgetVerdicts(s.id)
 	for i := range f.Expected[s.id] {
 		if sent := &f.Expected[s.id][i].Sent; x.covers(*sent) {
 			sent.Preview = ""
@@ -213,6 +209,8 @@ func (f *fold) forgetRemote(ids []events.MessageID) {
 		if p := f.Outbox.byID[id]; p != nil {
 			p.Message.Body, p.Message.SendKey, p.Preview, p.Report = "", "", "", events.WithoutText(p.Report).(events.RemoteReceiptChanged)
 			f.erasureOf(events.BusSession).IDs[id] = true
+			f.forgetVerdicts(p.To.Session)
+			f.forgetVerdicts(p.Report.Session)
 			f.Unerased[p.To.Session], f.Unerased[p.Report.Session] = true, true
 			f.touchRemote(p)
 		}

@@ -130,7 +130,7 @@ func (LeaveHub) decide(d *decision) error {
 	}
 	for s := range d.sessionsWithBarrier {
 		if b := s.Seal.Barrier; b.By.Remote {
-			d.endBarrier(s, events.BarrierEnded{ID: b.ID})
+			d.endBarrier(s, events.BarrierEnded{ID: b.ID, Detail: "this machine left the hub"})
 		}
 	}
 	return nil

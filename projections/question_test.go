@@ -73,6 +73,12 @@ func (s *scenario) ask(question string, w words) {
 		for _, r := range projections.WaitAnswer(request, receipts) {
 			answer = append(answer, string(r.MessageID))
 		}
+	case "barriers":
+		list := s.state.Barriers(bus.BarriersRequest{Since: s.span(w, "since")}, s.now)
+		for _, b := range list {
+			s.printf("%s on %s@%s by %s: %s%s%s", b.ID, b.SessionID, b.Machine, b.Holder.Name, b.State, word(b.Reason != "", "(%s)", b.Reason), word(b.Detail != "", "- %s", b.Detail))
+		}
+		answer = append(answer, word(true, "%d listed", len(list))[1:])
 	case "accepted":
 		answer, err = []string{"yes"}, s.state.CheckAccepted(events.Machine(w[0]))
 	default:

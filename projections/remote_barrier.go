@@ -13,28 +13,55 @@ import (
 // remoteBarrier is a barrier that may stand on another machine's session on behalf of a
 // caller here. The owner runs it. This machine sees to it that it is lifted if the caller fails.
 type remoteBarrier struct {
-	ID      events.BarrierID   `msgpack:"id"`
-	On      events.Address     `msgpack:"on"`
-	Caller  events.Process     `msgpack:"caller,omitempty"`
-	Key     events.RequestKey  `msgpack:"key,omitempty"`
-	Awaited []events.MessageID `msgpack:"awaited,omitempty"`
+	ID       events.BarrierID   `msgpack:"id"`
+	On       events.Address     `msgpack:"on"`
+	Caller   events.Process     `msgpack:"caller,omitempty"`
+	Key      events.RequestKey  `msgpack:"key,omitempty"`
+	Awaited  []events.MessageID `msgpack:"awaited,omitempty"`
+	By       events.Party       `msgpack:"by,omitempty"`
+	RaisedAt events.Time        `msgpack:"raised,omitempty"`
 	// GivenUp is set while the owner has yet to be told to lift the barrier.
 	GivenUp bool `msgpack:"givenUp,omitempty"`
+}
+
+// verdict is how the barrier is listed if it ends at a time with no word from its owner.
+func (b *remoteBarrier) verdict(at events.Time) verdict {
+	v := verdict{ID: b.ID, Session: b.On.Session, Machine: b.On.Machine, By: b.By, PID: b.Caller.PID, RaisedAt: b.RaisedAt, At: at}
+	if at != 0 {
+		v.Reason, v.Detail = bus.BarrierAbandoned, fmt.Sprintf("it was given up with no verdict from machine %s; if it had passed, its command may have run", b.On.Machine)
+	}
+	return v
+}
+
+func (f *fold) remoteBarrierClosed(e events.RemoteBarrierClosed) {
+	b := f.remoteBarrier(e.ID)
+	if b != nil && !b.GivenUp {
+		v := b.verdict(f.now)
+		if e.OK || e.Reason != "" {
+			v.OK, v.Reason, v.Detail, v.Head, v.Generation = e.OK, bus.BarrierReason(e.Reason), e.Detail, e.Head, e.Generation
+		}
+		f.Verdicts = append(f.Verdicts, v)
+	}
+	f.Outbox.Barriers = without(f.Outbox.Barriers, b)
 }
 
 var remoteBarrierKind = kind{
 	applyToBus: func(f *fold, e events.Event) {
 		switch e := e.(type) {
 		case events.RemoteBarrierRequested:
-			f.Outbox.Barriers = without(f.Outbox.Barriers, f.remoteBarrier(e.ID))
-			f.Outbox.Barriers = append(f.Outbox.Barriers, &remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Key: e.Key, Awaited: e.Awaited})
+			b, earlier := &remoteBarrier{ID: e.ID, On: e.On, Caller: e.Caller, Key: e.Key, Awaited: e.Awaited, By: e.By, RaisedAt: f.now}, f.remoteBarrier(e.ID)
+			if earlier != nil && !earlier.GivenUp {
+				b.RaisedAt = earlier.RaisedAt
+			}
+			f.Outbox.Barriers = append(without(f.Outbox.Barriers, earlier), b)
 			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
 		case events.RemoteBarrierGivenUp:
-			if b := f.remoteBarrier(e.ID); b != nil {
+			if b := f.remoteBarrier(e.ID); b != nil && !b.GivenUp {
+				f.Verdicts = append(f.Verdicts, b.verdict(f.now))
 				b.GivenUp, f.touched = true, append(f.touched, remoteBarrierEntity(e.ID))
 			}
 		case events.RemoteBarrierClosed:
-			f.Outbox.Barriers = without(f.Outbox.Barriers, f.remoteBarrier(e.ID))
+			f.remoteBarrierClosed(e)
 			f.touched = append(f.touched, remoteBarrierEntity(e.ID))
 		}
 	},
@@ -59,6 +86,7 @@ func (st *State) hasRemoteBarrierOn(at events.Address) bool {
 type RequestRemoteBarrier struct {
 	On      events.Address
 	Request bus.BarrierRequest
+	By      events.Party
 	Caller  events.Process
 	Key     events.RequestKey
 }
@@ -67,7 +95,7 @@ func (c RequestRemoteBarrier) decide(d *decision) error {
 	if b := d.remoteBarrier(c.Request.ID); b != nil && b.Key != c.Key && (b.On != c.On || !b.GivenUp && isOtherProcess(b.Caller, c.Caller)) {
 		return bus.Errorf(bus.CodeSealed, "another barrier with the id %.80q is in progress on %s", b.ID, b.On)
 	}
-	d.log(events.BusSession, events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller, Key: c.Key, Awaited: d.pendingFor(c.On)})
+	d.log(events.BusSession, events.RemoteBarrierRequested{ID: c.Request.ID, On: c.On, Caller: c.Caller, By: unnamed(c.By), Key: c.Key, Awaited: d.pendingFor(c.On)})
 	return checkBarrier(c.Request)
 }
 
@@ -84,13 +112,22 @@ func (st *State) AwaitedBy(id events.BarrierID) []events.MessageID {
 type EndRemoteBarrier struct {
 	ID            events.BarrierID
 	OwnerAnswered bool
+	Result        bus.BarrierResult
 }
 
 func (c EndRemoteBarrier) decide(d *decision) error {
-	if c.OwnerAnswered {
-		d.log(events.BusSession, events.RemoteBarrierClosed{ID: c.ID})
+	if r := c.Result; c.OwnerAnswered {
+		d.log(events.BusSession, events.RemoteBarrierClosed{ID: c.ID, OK: r.OK, Reason: string(r.Reason), Detail: string(r.Detail), Head: string(r.Head), Generation: r.Generation})
 	} else {
 		d.log(events.BusSession, events.RemoteBarrierGivenUp{ID: c.ID})
+	}
+	return nil
+}
+
+// CheckConfirmed fails a remote barrier that has passed without a check that its owner is too old to know.
+func CheckConfirmed(request bus.BarrierRequest, result bus.BarrierResult) error {
+	if result.OK && request.RequireClean && result.DirtyFiles == nil {
+		return bus.Errorf(bus.CodeFailed, "machine %s cannot check for uncommitted changes until its ccbus is upgraded; if the session stays sealed, run `ccbus unseal %s@%[1]s`", result.Machine, result.SessionID)
 	}
 	return nil
 }

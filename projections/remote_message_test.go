@@ -2,6 +2,7 @@ package projections_test
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,4 +110,13 @@ func TestPruningKeepsRemoteMessagesThatCallForSomething(t *testing.T) {
 	if len(s.Receipts("parent")) != 1 {
 		t.Errorf("the sender has %+v", s.Receipts("parent"))
 	}
+}
+
+func TestAnOwnerThatPassesOverRequireCleanPassesNoBarrier(t *testing.T) {
+	request, passed := bus.BarrierRequest{RequireClean: true}, bus.BarrierResult{OK: true, Machine: "there", SessionID: "w"}
+	if err := projections.CheckConfirmed(request, passed); err == nil || !strings.Contains(err.Error(), "upgraded") {
+		t.Errorf("an answer with no count gave %v", err)
+	}
+	passed.DirtyFiles = new(0)
+	must(t, projections.CheckConfirmed(request, passed))
 }

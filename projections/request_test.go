@@ -115,9 +115,18 @@ func (s *scenario) call(verb string, w words) {
 		call.Session, call.Request = events.SessionID(w[0]), bus.SessionRequest{}
 		s.decide(call)
 	case "claim":
+		if pid, err := strconv.Atoi(w.get("pid")); err == nil {
+			parent, _ := strconv.Atoi(w.get("parent"))
+			request := bus.ClaimRequest{Name: events.ClaimName(w[0]), Wait: w.has("wait"), Process: &bus.Process{PID: pid, Program: "script", Start: w.get("start")}}
+			if s.decide(projections.TakeClaimForProcess{Request: request, Process: events.Process{PID: pid}, Ancestors: []int{parent}}) {
+				s.printf("token=%d", s.state.Claim(request.Name).Token)
+			}
+			return
+		}
 		s.decide(projections.TakeClaim{Name: events.ClaimName(w[0]), Session: by.Session})
 	case "release":
-		call.Session, call.Request = by.Session, bus.ReleaseRequest{Name: events.ClaimName(w[0]), Force: w.has("force")}
+		pid, _ := strconv.Atoi(w.get("pid"))
+		call.Session, call.Request = by.Session, bus.ReleaseRequest{Name: events.ClaimName(w[0]), PID: pid, Force: w.has("force")}
 		if s.decide(call) {
 			s.printf("released=%t", s.state.Answer(call).(bus.Released).Released)
 		}
@@ -136,7 +145,7 @@ type waitingBarrier struct {
 func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Party, w words) {
 	b := waitingBarrier{events.SessionID(w[0]), events.BarrierID(cmp.Or(w.get("id"), "b")), w.has("hold")}
 	pid, _ := strconv.Atoi(w.get("pid"))
-	request := bus.BarrierRequest{ID: b.id, Final: w.get("final"), Expect: w.get("expect"), RequirePushed: w.has("pushed"), Hold: b.hold, Timeout: s.span(w, "timeout")}
+	request := bus.BarrierRequest{ID: b.id, Final: w.get("final"), Expect: w.get("expect"), RequirePushed: w.has("pushed"), RequireClean: w.has("clean"), Hold: b.hold, Timeout: s.span(w, "timeout")}
 	if w.get("final") != "" && s.id("final-"+string(b.id)) == events.MessageID("final-"+b.id) {
 		s.names[events.DeriveID("barrier", string(b.id), string(key))] = "final-" + string(b.id)
 	} else {
@@ -145,7 +154,7 @@ func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Par
 	var waits bool
 	switch to := s.recipient(w[0], w); {
 	case verb == "barrier" && to.Machine != "here":
-		if s.decide(projections.RequestRemoteBarrier{On: projections.AddressOf(to.Session), Request: request, Caller: events.Process{PID: pid}, Key: key}) {
+		if s.decide(projections.RequestRemoteBarrier{On: projections.AddressOf(to.Session), Request: request, By: by, Caller: events.Process{PID: pid}, Key: key}) {
 			s.printf("awaits %v", s.state.AwaitedBy(b.id))
 		}
 	case verb == "barrier":
@@ -155,9 +164,10 @@ func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Par
 		}
 		waits = s.decide(raise)
 	case verb == "conclude":
+		b.hold = false
 		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id})
 	case verb == "give-up":
-		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, Run: w.get("run")})
+		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, Run: w.get("run"), Failure: w.get("failure")})
 	case verb == "caller-ends":
 		s.decide(projections.CallerEnded{PID: pid})
 	case verb == "unreadable":
@@ -184,7 +194,7 @@ func (s *scenario) answerBarriers() {
 		case p.Err != nil:
 			s.printf("%s: error: %v", name, p.Err)
 		case p.Done && r.OK:
-			s.printf("%s: passes on %s gen=%d%s%s", name, r.SessionID, r.Generation, word(r.Head != "", "head=%s", r.Head), word(r.Reply != "", "reply=%s", r.Reply))
+			s.printf("%s: passes on %s gen=%d%s%s%s", name, r.SessionID, r.Generation, word(r.Repeated, "repeated"), word(r.Head != "", "head=%s", r.Head), word(r.Reply != "", "reply=%s", r.Reply))
 		case p.Done:
 			s.printf("%s: fails (%s): %s", name, r.Reason, r.Detail)
 		case p.WaitsFor != "":
@@ -230,6 +240,9 @@ func (s *scenario) finish(w words) {
 		result := projections.Inspected{Inspect: e, Head: s.world["head"], Failure: s.failure("git")}
 		if count, err := strconv.Atoi(s.world["unpushed"]); err == nil {
 			result.Unpushed = &count
+		}
+		if count, err := strconv.Atoi(s.world["dirty"]); err == nil && e.CountDirty {
+			result.Dirty = &count
 		}
 		s.decide(result)
 	case projections.LiftRemoteBarrier:
@@ -277,7 +290,7 @@ func (s *scenario) hub(what string, w words) {
 			s.printf("answers %s: %s", receiptWords(r), r.Detail)
 		}
 	case "ends":
-		s.decide(projections.EndRemoteBarrier{ID: events.BarrierID(w[0]), OwnerAnswered: w.has("answered")})
+		s.decide(projections.EndRemoteBarrier{ID: events.BarrierID(w[0]), OwnerAnswered: w.has("answered"), Result: bus.BarrierResult{OK: w.has("ok")}})
 	case "leave":
 		s.decide(projections.LeaveHub{})
 	default:

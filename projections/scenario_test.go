@@ -224,7 +224,7 @@ func (s *scenario) checkReplay() {
 
 // dump is all that a state can be asked.
 func (s *scenario) dump(st *projections.State) string {
-	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.Token, fmt.Sprint(st.Verdicts, st.Served)}
+	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.Token, st.Verdicts, st.Served}
 	for _, e := range entities(st) {
 		view, _ := st.Session(e.Session())
 		step, next := st.Due(e, s.now.Add(time.Hour))

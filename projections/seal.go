@@ -27,9 +27,8 @@ var sealKind = kind{apply: func(f *fold, s *session, e events.Event) {
 		s.close(e.By)
 		s.Seal.Lasting = true
 	case events.Unsealed:
+		f.unsealed(s)
 		s.Seal = seal{}
-		// A barrier's caller that has not heard of its success yet must not count on the seal.
-		f.Verdicts = slices.DeleteFunc(f.Verdicts, func(v verdict) bool { return v.OK && f.Successor(v.Session) == s.id })
 	}
 }}
 

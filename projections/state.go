@@ -37,7 +37,7 @@ type stored struct {
 	ProbedAt events.Time     `msgpack:"probedAt,omitempty"`
 	Outbox   outbox          `msgpack:"outbox"`
 	Settings events.Settings `msgpack:"settings,omitempty"`
-	// Served and Verdicts hold what recent requests need if they are repeated, or are still waiting.
+	// Served holds what recent requests need if they are repeated, and Verdicts the barriers that have ended.
 	Served   []servedRequest `msgpack:"served,omitempty"`
 	Verdicts []verdict       `msgpack:"verdicts,omitempty"`
 	// UnknownKinds names the events in the log that this build could not apply.

@@ -81,7 +81,7 @@ type servedRequest struct {
 	At      events.Time       `msgpack:"at"`
 }
 
-// repeatWithin is how long a request's key, and a barrier's result, are remembered at least.
+// repeatWithin is how long a request's key is remembered at least.
 const repeatWithin = 24 * time.Hour
 
 var requestKind = kind{

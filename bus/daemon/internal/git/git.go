@@ -1,5 +1,5 @@
 // Package git tells which repository a session's folder is in, which commit is checked out
-// there, and how many commits are not pushed.
+// there, and how much is not pushed or not committed.
 package git
 
 import (
@@ -30,10 +30,15 @@ type Checkout struct {
 	Head string
 	// Unpushed counts the commits of Head that are on no remote, if that was asked for.
 	Unpushed *int
+	// Dirty counts the files of the whole checkout with changes that are not committed, if that was asked for.
+	Dirty *int
 }
 
+// Counts chooses the counts of a Checkout.
+type Counts struct{ Unpushed, Dirty bool }
+
 // Inspect says what is checked out in dir. It returns an error if dir may be or have been in a repository, and git gives no answer.
-func (g Git) Inspect(ctx context.Context, dir string, countUnpushed bool) (Checkout, error) {
+func (g Git) Inspect(ctx context.Context, dir string, counts Counts) (Checkout, error) {
 	if _, err := os.Stat(dir); !filepath.IsAbs(dir) || errors.Is(err, fs.ErrNotExist) {
 		return Checkout{}, errors.New("the folder does not exist")
 	}
@@ -42,25 +47,47 @@ func (g Git) Inspect(ctx context.Context, dir string, countUnpushed bool) (Check
 	head, err := g.head(ctx, dir)
 	if err != nil && isOutsideRepository(dir) {
 		return Checkout{}, nil
-	} else if err != nil || !countUnpushed {
-		return Checkout{Head: head}, err
 	}
-	out := "0"
-	if head != "" {
-		if out, err = g.run(ctx, dir, "rev-list", "--count", head, "--not", "--remotes", "--"); err != nil {
-			return Checkout{}, err
-		}
+	checkout := Checkout{Head: head}
+	if err == nil && counts.Unpushed {
+		checkout.Unpushed, err = g.countUnpushed(ctx, dir, head)
+	}
+	if err == nil && counts.Dirty {
+		checkout.Dirty, err = g.countDirty(ctx, dir)
+	}
+	return checkout, err
+}
+
+func (g Git) countUnpushed(ctx context.Context, dir, head string) (*int, error) {
+	if head == "" {
+		return new(0), nil
+	}
+	out, err := g.run(ctx, dir, "rev-list", "--count", head, "--not", "--remotes", "--")
+	if err != nil {
+		return nil, err
 	}
 	count, err := strconv.Atoi(out)
 	if err != nil {
-		return Checkout{}, fmt.Errorf("git gave %.40q as a count of commits", out)
+		return nil, fmt.Errorf("git gave %.40q as a count of commits", out)
 	}
-	return Checkout{Head: head, Unpushed: &count}, nil
+	return &count, nil
+}
+
+// countDirty overrides the settings that would hide a change. Each file is one line, since git quotes a name that has a line end.
+func (g Git) countDirty(ctx context.Context, dir string) (*int, error) {
+	out, err := g.run(ctx, dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
+	switch {
+	case err != nil:
+		return nil, err
+	case out == "":
+		return new(0), nil
+	}
+	return new(strings.Count(out, "\n") + 1), nil
 }
 
 // Unpushed counts the commits checked out in dir that are on no remote, or returns nil if git cannot say.
 func (g Git) Unpushed(ctx context.Context, dir string) *int {
-	checkout, _ := g.Inspect(ctx, dir, true) // A failure leaves the count nil.
+	checkout, _ := g.Inspect(ctx, dir, Counts{Unpushed: true}) // A failure leaves the count nil.
 	return checkout.Unpushed
 }
 
@@ -104,13 +131,14 @@ func isOutsideRepository(dir string) bool {
 
 // run returns git's output. If git fails, the error has what it said.
 func (g Git) run(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", args...)
+	// A look must take no lock that the session's own git would trip over, and start no monitor that the repository names.
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor="}, args...)...)
 	// A child of git's must not keep the output open once git has been killed.
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, g.Env, time.Second
 	// A daemon that a git hook started has inherited these variables, which name the hook's repository.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_COMMON_DIR"
+		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_COMMON_DIR" || name == "GIT_INDEX_FILE"
 	})
 	out, err := cmd.Output()
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {

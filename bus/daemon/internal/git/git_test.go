@@ -19,7 +19,8 @@ func TestAGitThatGivesNoAnswerIsAnError(t *testing.T) {
 		"fails":            {"echo 'dubious ownership' >&2; exit 128", "dubious ownership"},
 		"fails quietly":    {"exit 1", "exit status 1"},
 		"prints nothing":   {"exit 0", `gave "" as a commit`},
-		"cannot count":     {`[ "$1" = rev-parse ] && echo ` + strings.Repeat("a", 40), "git rev-list"},
+		"cannot count":     {`[ "$4" = rev-parse ] && echo ` + strings.Repeat("a", 40), "git rev-list"},
+		"has no status":    {`case $4 in rev-parse) echo ` + strings.Repeat("a", 40) + `;; rev-list) echo 0;; *) exit 128;; esac`, "git status"},
 		"hangs":            {`echo > started; PATH=/usr/bin:/bin; sleep 5; :`, "context canceled"},
 		"is not installed": {"", "not found"},
 	} {
@@ -38,7 +39,7 @@ func TestAGitThatGivesNoAnswerIsAnError(t *testing.T) {
 				}
 				cancel()
 			}()
-			if checkout, err := (git.Git{Env: []string{}}).Inspect(ctx, repository, true); err == nil || !strings.Contains(err.Error(), c.want) {
+			if checkout, err := (git.Git{Env: []string{}}).Inspect(ctx, repository, git.Counts{Unpushed: true, Dirty: true}); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %+v, %v, want an error with %q", checkout, err, c.want)
 			}
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/git"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -17,6 +18,7 @@ import (
 func init() {
 	handle("barrier", (*request).barrier)
 	handle("conclude", (*request).conclude)
+	handle("barriers", (*request).barriers)
 	handle("admit", (*request).admit)
 }
 
@@ -48,6 +50,9 @@ func (r *request) beginBarrier(ctx context.Context, o owner, request *bus.Barrie
 	if err := r.beginWait(ctx, r.session.SessionID); err != nil {
 		return err
 	}
+	if err := r.checkCallers(); err != nil {
+		return err
+	}
 	var caller proc.ID // Without a process, the barrier ends with its request.
 	if !r.member.Remote {
 		caller, _ = proc.Identify(cmp.Or(request.HolderPID, r.Caller.PID))
@@ -75,8 +80,9 @@ func (r *request) awaitBarrier(ctx context.Context, id bus.BarrierID, hold bool)
 func (r *request) conclude(ctx context.Context, request bus.ConcludeRequest) (bus.BarrierResult, error) {
 	session := r.session.SessionID
 	if request.Failed {
-		err := r.commit(projections.GiveUpBarrier{Session: session, ID: request.ID})
-		return engine.Query(r.Engine, func(st *projections.State) bus.BarrierResult { return st.GivenUp(session, request.ID) }), err
+		giveUp := projections.GiveUpBarrier{Session: session, ID: request.ID, Failure: request.Detail}
+		err := r.commit(giveUp)
+		return query(r.Service, (*projections.State).GivenUp, giveUp), err
 	}
 	if err := r.commit(projections.ConcludeBarrier{Session: session, ID: request.ID}); err != nil {
 		return bus.BarrierResult{}, err
@@ -84,13 +90,35 @@ func (r *request) conclude(ctx context.Context, request bus.ConcludeRequest) (bu
 	return r.awaitBarrier(ctx, request.ID, false)
 }
 
+func (r *request) barriers(_ context.Context, request bus.BarriersRequest) ([]bus.Barrier, error) {
+	err := r.checkCallers()
+	list := engine.Query(r.Engine, func(st *projections.State) []bus.Barrier { return st.Barriers(request, engine.Now()) })
+	for i, b := range list {
+		if b.Machine != r.machine() {
+			view, _ := r.ownerOf(b.Machine).current(b.SessionID) // The list does without the name.
+			list[i].SessionName = view.Name
+		}
+	}
+	return list, err
+}
+
+// checkCallers logs the end of each process that holds a barrier or a claim, without waiting for the watcher to report it.
+func (s *Service) checkCallers() (err error) {
+	for _, caller := range engine.Query(s.Engine, (*projections.State).Callers) {
+		if proc.Check(proc.ID(caller)).State == proc.Ended {
+			err = cmp.Or(err, s.commit(projections.CallerEnded(caller)))
+		}
+	}
+	return err
+}
+
 // inspect asks git about a drained session's folder.
 func (s *Service) inspect(ctx context.Context, e projections.Inspect) projections.Command {
-	checkout, err := s.Git.Inspect(ctx, e.Dir, e.CountUnpushed)
+	checkout, err := s.Git.Inspect(ctx, e.Dir, git.Counts{Unpushed: e.CountUnpushed, Dirty: e.CountDirty})
 	if stopping(ctx) {
 		return nil // The stop has cut git short, which says nothing of the folder.
 	}
-	return projections.Inspected{Inspect: e, Head: checkout.Head, Unpushed: checkout.Unpushed, Failure: err}
+	return projections.Inspected{Inspect: e, Head: checkout.Head, Unpushed: checkout.Unpushed, Dirty: checkout.Dirty, Failure: err}
 }
 
 // admit answers a prompt hook.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/events"
@@ -19,19 +20,24 @@ func init() {
 func (r *request) claim(ctx context.Context, request bus.ClaimRequest) (bus.Claim, error) {
 	limited, cancel := within(ctx, request.Timeout)
 	defer cancel()
+	take, holder := r.taker(request)
 	for {
 		if err := r.readHolders(ctx, query(r.Service, (*projections.State).Claim, request.Name)); err != nil {
 			return bus.Claim{}, err
 		}
 		var claim bus.Claim
-		take := projections.TakeClaim{Name: request.Name, Session: r.session.SessionID}
 		refusal := r.Engine.CommitAndRead(take, func(st *projections.State) { claim = st.Claim(request.Name) })
+		if refusal == nil {
+			r.callers.Add(holder)
+		}
 		if !request.Wait || !errors.Is(refusal, bus.ErrClaimed) {
 			return claim, refusal
 		}
 		r.report(bus.Progress{Step: "waiting: " + refusal.Error()})
-		if err := r.beginWait(ctx, claim.SessionID); err != nil {
-			return claim, err
+		if claim.SessionID != "" {
+			if err := r.beginWait(ctx, claim.SessionID); err != nil {
+				return claim, err
+			}
 		}
 		err := r.await(limited, func(st *projections.State) bool {
 			now := st.Claim(request.Name)
@@ -43,8 +49,20 @@ func (r *request) claim(ctx context.Context, request bus.ClaimRequest) (bus.Clai
 	}
 }
 
-// readHolders reads the files of the claims' holders. A holder may have been resumed, in a process that has not been seen yet.
+// taker returns the command that takes a claim, and the process that is to hold it, if any.
+func (r *request) taker(request bus.ClaimRequest) (projections.Command, proc.ID) {
+	if request.Process == nil {
+		return projections.TakeClaim{Name: request.Name, Session: r.session.SessionID}, proc.ID{}
+	}
+	holder, _ := proc.Identify(request.Process.PID) // The rule refuses a process that is not found.
+	return projections.TakeClaimForProcess{Request: request, Process: events.Process(holder), Ancestors: proc.Ancestors(holder.PID)}, holder
+}
+
+// readHolders looks at the claims' holders. A session may have been resumed, in a process that has not been seen yet.
 func (r *request) readHolders(ctx context.Context, claims ...bus.Claim) error {
+	if err := r.checkCallers(); err != nil {
+		return err
+	}
 	var clients []events.Client
 	for _, c := range claims {
 		if holder, held := r.view(c.SessionID); held {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,8 +42,9 @@ func (o remote) serve(ctx context.Context, r *request) (any, error) {
 	case *bus.BarrierRequest:
 		return o.barrier(ctx, r, *fields)
 	case *bus.ConcludeRequest:
-		result, err := o.forward(ctx, r)
-		return result, errors.Join(err, o.endBarrier(ctx, r, fields.ID, err == nil))
+		answer, err := o.forward(ctx, r)
+		result, _ := answer.(bus.BarrierResult)
+		return result, errors.Join(err, o.endBarrier(ctx, r, projections.EndRemoteBarrier{ID: fields.ID, OwnerAnswered: err == nil, Result: result}))
 	}
 	switch {
 	case !r.verb.Forwarded():
@@ -188,7 +190,7 @@ func (o remote) recipient(view bus.Session) projections.Recipient {
 // whatever becomes of its caller or of this daemon.
 func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequest) (bus.BarrierResult, error) {
 	err := r.beginBarrier(ctx, o, &request, func(caller events.Process) projections.Command {
-		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, Caller: caller, Key: r.Key}
+		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, By: r.sender(ctx), Caller: caller, Key: r.Key}
 	})
 	if err != nil {
 		return bus.BarrierResult{}, err
@@ -211,24 +213,25 @@ func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequ
 		})
 	}
 	result, _ := answer.(bus.BarrierResult)
-	if result.OK && request.Hold {
+	if err = cmp.Or(err, projections.CheckConfirmed(request, result)); err == nil && result.OK && request.Hold && !result.Repeated {
 		return result, nil
 	}
-	if err = errors.Join(err, o.endBarrier(ctx, r, request.ID, err == nil)); errors.Is(err, errTimedOut) && !stopping(ctx) {
+	end := projections.EndRemoteBarrier{ID: request.ID, OwnerAnswered: err == nil, Result: result}
+	if err = errors.Join(err, o.endBarrier(ctx, r, end)); errors.Is(err, errTimedOut) && !stopping(ctx) {
 		return projections.OwnerSilent(projections.AddressOf(r.session), request.ID), nil
 	}
 	return result, err
 }
 
 // endBarrier logs the end of a forwarded barrier, unless its caller is about to repeat its request.
-func (o remote) endBarrier(ctx context.Context, r *request, id bus.BarrierID, ownerAnswered bool) error {
+func (o remote) endBarrier(ctx context.Context, r *request, end projections.EndRemoteBarrier) error {
 	if stopping(ctx) {
 		return ErrStopping
 	}
-	if ownerAnswered {
+	if end.OwnerAnswered {
 		o.showOrLastHeard(ctx, r) // The next send from here must find the seal as the barrier left it.
 	}
-	return o.commit(projections.EndRemoteBarrier{ID: id, OwnerAnswered: ownerAnswered})
+	return o.commit(end)
 }
 
 // Answer serves another machine's request, and answers without the text of any message.

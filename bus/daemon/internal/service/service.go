@@ -42,7 +42,7 @@ type Service struct {
 	started   time.Time
 	waits     waits
 	bookmarks bookmarks
-	// callers watches the processes whose end gives a barrier up.
+	// callers watches the processes whose end gives a barrier up, or frees a claim.
 	callers    *proc.Watcher
 	membership membership
 }

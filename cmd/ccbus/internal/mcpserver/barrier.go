@@ -58,7 +58,7 @@ func (b *standing) outdated(ctx context.Context, c *bus.Client, session string) 
 
 // barrier raises a barrier, or takes up the one that an earlier call with the same terms left standing.
 func (s *server) barrier(ctx context.Context, c *bus.Client, in barrierArgs) (bus.BarrierResult, error) {
-	terms := bus.BarrierRequest{Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed}
+	terms := bus.BarrierRequest{Session: in.SessionID, Final: in.Final, Expect: in.Expect, RequirePushed: in.RequirePushed, RequireClean: in.RequireClean, ID: in.ID}
 	b, found := s.barriers.get(terms)
 	if found {
 		outdated, err := b.outdated(ctx, c, in.SessionID)

@@ -2,19 +2,31 @@ package mcpserver
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ccbus/ccbus/bus"
 )
 
 type barrierArgs struct {
 	sessionArgs
-	Final         string       `json:"final,omitempty" jsonschema:"A last message, sent once the session is drained. It must be acked"`
-	Expect        string       `json:"expect,omitempty" jsonschema:"A whole line that the reply to final must have"`
-	RequirePushed bool         `json:"require_pushed,omitempty" jsonschema:"Fail if a commit in the session's folder is on no remote"`
-	Timeout       bus.Duration `json:"timeout,omitempty" jsonschema:"Give up and lift the seal after this long, such as 2m. Default: the call returns after 50s, and the barrier stays up for the next call"`
+	Final         string        `json:"final,omitempty" jsonschema:"A last message, sent once the session is drained. It must be acked"`
+	Expect        string        `json:"expect,omitempty" jsonschema:"A whole line that the reply to final must have"`
+	RequirePushed bool          `json:"require_pushed,omitempty" jsonschema:"Fail if a commit in the session's folder is on no remote"`
+	RequireClean  bool          `json:"require_clean,omitempty" jsonschema:"Fail if a change there is not committed"`
+	ID            bus.BarrierID `json:"id,omitempty" jsonschema:"A key of your own, by which to resume the barrier after a restart"`
+	Timeout       bus.Duration  `json:"timeout,omitempty" jsonschema:"Give up and lift the seal after this long, such as 2m. Default: the call returns after 50s, and the barrier stays up for the next call"`
 }
 
 func (a barrierArgs) timeout() bus.Duration { return a.Timeout }
+
+type barriersArgs struct {
+	Since bus.Duration `json:"since,omitempty" jsonschema:"How far back to look for those that have ended. Default: 7d"`
+}
+
+type barrierList struct {
+	Barriers []bus.Barrier `json:"barriers"`
+	HasMore  bool          `json:"hasMore" jsonschema:"Some are left out, and next says how to get them"`
+}
 
 type releaseArgs struct {
 	Name bus.ClaimName `json:"name" jsonschema:"The lock's name: any text that the sessions agree on, such as a branch or a path"`
@@ -43,6 +55,14 @@ func (s *server) addCoordinationTools() {
 			"On success the seal stays until unseal_session: merge the commit in head. ok does not show that the work is right. " +
 			"If enforced is false, a typed prompt can still get in: after the merge, check that the session's queueGeneration still equals generation.",
 	}, s.barrier)
+
+	add(s, tool{"list_barriers", "List the barriers", reads,
+		"Lists the barriers that stand or have ended, newest first, with who holds each and how it ended.",
+	}, func(ctx context.Context, c *bus.Client, in barriersArgs) (barrierList, error) {
+		barriers, err := c.Barriers(ctx, bus.BarriersRequest{Since: in.Since})
+		slices.Reverse(barriers)
+		return barrierList{Barriers: barriers}, err
+	})
 
 	add(s, tool{"seal_session", "Seal a session's inbox", records,
 		"Refuses new messages to a session. Earlier ones are still delivered, so this does not show that it has stopped: barrier does.",

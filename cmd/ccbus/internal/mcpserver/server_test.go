@@ -27,19 +27,15 @@ func withoutDaemon(t *testing.T) *agent {
 func TestEveryToolIsAnnotatedAndDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../../../docs/orchestrating.md")
 	livetest.Must(t, err)
-	var readOnly []string
 	for tool, err := range withoutDaemon(t).Tools(t.Context(), nil) {
 		livetest.Must(t, err)
 		if tool.OutputSchema == nil || !strings.Contains(string(page), "`"+tool.Name+"`") {
 			t.Errorf("%s lacks an output schema or its line in the docs", tool.Name)
 		}
-		if tool.Annotations.ReadOnlyHint {
-			readOnly = append(readOnly, tool.Name)
+		verb, _, _ := strings.Cut(tool.Name, "_")
+		if reads := slices.Contains([]string{"get", "list", "read", "wait", "find"}, verb); tool.Annotations.ReadOnlyHint != reads {
+			t.Errorf("%s is read-only: %t", tool.Name, tool.Annotations.ReadOnlyHint)
 		}
-	}
-	want := []string{"get_receipts", "get_session", "list_claims", "list_receipts", "list_sessions", "list_unanswered", "read_more", "wait_for_session"}
-	if !slices.Equal(readOnly, want) {
-		t.Errorf("read-only: %v, want %v", readOnly, want)
 	}
 }
 
