@@ -125,6 +125,8 @@ type Session struct {
 	// InboxProblem says why a bus message will not get in without help, and how to fix that.
 	InboxProblem Text `json:"inboxProblem"`
 
+	// Account names the config folder of the session's present or last process. It is empty if the files do not show that.
+	Account       Text `json:"account"`
 	PID           *int `json:"pid"`
 	Entrypoint    Text `json:"entrypoint"`
 	ClientVersion Text `json:"clientVersion"`

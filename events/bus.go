@@ -19,6 +19,8 @@ type Settings struct {
 	OwnName Machine `msgpack:"name,omitempty" json:"ownName"`
 	// AcceptFrom lists the members whose messages and requests this machine takes.
 	AcceptFrom []Machine `msgpack:"accept,omitempty" json:"acceptFrom"`
+	// Accounts are the config folders that ccbus watches.
+	Accounts []Account `msgpack:"accounts,omitempty" json:"accounts"`
 }
 
 // RequestKey is the same for a request and for each repeat of it.

@@ -31,6 +31,8 @@ func fill(v reflect.Value, name string) {
 		v.SetBool(true)
 	case reflect.Int, reflect.Int64:
 		v.SetInt(int64(number))
+	case reflect.Float64:
+		v.SetFloat(0.5)
 	default:
 		v.SetUint(uint64(number))
 	}

@@ -25,6 +25,7 @@ type Profile struct {
 	Remote       bool     `msgpack:"r,omitempty" json:"remote,omitempty"`
 	// NameIsPublic means that the client says that a person chose the name, or that it comes from the folder.
 	NameIsPublic bool `msgpack:"np,omitempty" json:"nameIsPublic,omitempty"`
+	Account      Stay `msgpack:"ac,omitempty" json:"account,omitzero"`
 }
 
 // Liveness says whether a process hosts a session.

@@ -61,6 +61,8 @@ func (s *scenario) run(command words) {
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
 			s.printf("%s: %q", s.short(r.MessageID), r.Preview)
 		}
+	case "folders":
+		s.watchFolders(command[1:])
 	case "dismiss-damage":
 		s.decide(projections.DismissDamage{})
 	case "claims":
@@ -223,6 +225,8 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 		return events.Released{Name: events.ClaimName(first)}
 	case "newer":
 		return events.Unknown{Kind: events.Kind(first), Fields: []byte{0x80}}
+	case "in", "quota":
+		return s.accountEvent(verb, w)
 	case "named":
 		return events.Described{Profile: events.Profile{Name: w[0], Cwd: "/" + w[0], Branch: w.get("branch")}}
 	}

@@ -79,6 +79,9 @@ func (s *scenario) ask(question string, w words) {
 			s.printf("%s on %s@%s by %s: %s%s%s", b.ID, b.SessionID, b.Machine, b.Holder.Name, b.State, word(b.Reason != "", "(%s)", b.Reason), word(b.Detail != "", "- %s", b.Detail))
 		}
 		answer = append(answer, word(true, "%d listed", len(list))[1:])
+	case "accounts":
+		s.printAccounts(w)
+		return
 	case "accepted":
 		answer, err = []string{"yes"}, s.state.CheckAccepted(events.Machine(w[0]))
 	default:

@@ -23,6 +23,7 @@ func (st *State) render(s *session) bus.Session {
 		QueueGeneration: s.Generation, DrainedGeneration: s.DrainedGeneration, IsDrained: s.IsDrained, IsSealed: s.Seal.closed(),
 		LastProcessedMessageID: s.LastProcessed, UnansweredCount: s.unanswered,
 
+		Account:    bus.Text(st.accountName(s.account())),
 		Entrypoint: bus.Text(p.Entrypoint), ClientVersion: bus.Text(p.Version), Model: bus.Text(p.Model), Effort: bus.Text(p.Effort),
 		Cwd: bus.Text(p.Cwd), OriginCwd: bus.Text(p.OriginCwd), Branch: bus.Text(p.Branch), SourceBranch: bus.Text(p.SourceBranch),
 		WorktreePath: bus.Text(p.WorktreePath), WorktreeName: bus.Text(p.WorktreeName),

@@ -224,7 +224,7 @@ func (s *scenario) checkReplay() {
 
 // dump is all that a state can be asked.
 func (s *scenario) dump(st *projections.State) string {
-	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.Token, st.Verdicts, st.Served}
+	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.AccountUsage(0, s.now), st.Token, st.Verdicts, st.Served}
 	for _, e := range entities(st) {
 		view, _ := st.Session(e.Session())
 		step, next := st.Due(e, s.now.Add(time.Hour))
@@ -263,7 +263,8 @@ func sessionWords(v bus.Session) string {
 	return string(v.ExecutionState) + word(v.LastTurnOutcome != "", "last=%s", v.LastTurnOutcome) +
 		word(true, "gen=%d/%d", v.DrainedGeneration, v.QueueGeneration) + word(v.QueuedMessagesCount > 0, "queued=%d", v.QueuedMessagesCount) +
 		word(v.IsDrained, "drained") + word(v.IsSealed, "sealed") + word(v.BackgroundPending, "background") +
-		word(v.Attention != "", "attention=%s", v.Attention) + word(v.SupersededBy != "", "by=%s", v.SupersededBy) + needWords(v)
+		word(v.Attention != "", "attention=%s", v.Attention) + word(v.SupersededBy != "", "by=%s", v.SupersededBy) + needWords(v) +
+		word(v.Account != "", "account=%s", v.Account)
 }
 
 func receiptWords(r bus.Receipt) string {

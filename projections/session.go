@@ -21,6 +21,7 @@ type session struct {
 
 	Profile  events.Profile  `msgpack:"profile,omitempty"`
 	Presence events.Presence `msgpack:"presence,omitempty"`
+	Account  sessionAccount  `msgpack:"account,omitempty"`
 	Unread   *unread         `msgpack:"unread,omitempty"`
 	// Host is the last process that was seen to host the session.
 	Host         host             `msgpack:"host,omitempty"`

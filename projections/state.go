@@ -48,6 +48,8 @@ type stored struct {
 	// stored frames and views may still hold some of that.
 	Erasures map[events.SessionID]*erasure `msgpack:"erasures"`
 	Unerased map[events.SessionID]bool     `msgpack:"unerased"`
+	// KnownAccounts are those of which a session has learnt something.
+	KnownAccounts []*account `msgpack:"accounts,omitempty"`
 }
 
 // New returns the state of an empty log on the named machine.

@@ -44,6 +44,8 @@ type cursor struct {
 	Name       string      `msgpack:"n,omitempty"`
 	NameSource nameSource  `msgpack:"nsrc,omitempty"`
 	Alias      string      `msgpack:"a,omitempty"`
+	// Account is the config folder that the session is in.
+	Account events.Stay `msgpack:"ac,omitempty"`
 
 	Reported driver.Reported `msgpack:"r,omitempty"`
 }

@@ -38,6 +38,7 @@ func (o *observation) profile() events.Profile {
 	// A registry entry is lost at an exit and at /clear, so the cursor keeps what it said.
 	f.Cwd, f.Version, f.Entrypoint = cmp.Or(e.Cwd, f.Cwd), cmp.Or(f.Version, e.Version), cmp.Or(f.Entrypoint, e.Entrypoint)
 	f.Setup.Folder, c.Began = cmp.Or(e.Cwd, f.Setup.Folder), cmp.Or(c.Began, e.StartedAt)
+	c.Account = o.account()
 	p := events.Profile{
 		Name: cmp.Or(c.Name, f.Name), NameIsPublic: c.NameSource == nameFromPerson || c.NameSource == nameFromFolder,
 		Title:      cmp.Or(events.Preview(k.Title), f.Title),
@@ -45,7 +46,7 @@ func (o *observation) profile() events.Profile {
 		Model: cmp.Or(f.Model, k.Model), Effort: cmp.Or(f.Effort, k.Effort),
 		Cwd: cmp.Or(workFolder(f), k.Cwd), OriginCwd: cmp.Or(k.OriginCwd, f.FirstCwd, f.Cwd),
 		Branch: f.Branch, SourceBranch: k.SourceBranch, WorktreePath: k.WorktreePath, WorktreeName: k.WorktreeName,
-		CreatedAt: cmp.Or(k.CreatedAt, f.CreatedAt, c.Began), Archived: k.Archived, Remote: k.remote(),
+		CreatedAt: cmp.Or(k.CreatedAt, f.CreatedAt, c.Began), Archived: k.Archived, Remote: k.remote(), Account: c.Account,
 	}
 	if p.Branch == "" || p.Branch == "HEAD" {
 		p.Branch = k.Branch

@@ -109,7 +109,10 @@ func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 		for i := range c.Queue {
 			c.Queue[i].Unreported = true
 		}
-		*c = cursor{Home: c.Home, QueueDir: c.QueueDir, QueueDirKnown: c.QueueDirKnown, Queue: c.Queue, Rewound: c.Rewound, KeepsLock: c.KeepsLock}
+		*c = cursor{
+			Profile: events.Profile{Account: c.Profile.Account},
+			Home:    c.Home, QueueDir: c.QueueDir, QueueDirKnown: c.QueueDirKnown, Queue: c.Queue, Rewound: c.Rewound, KeepsLock: c.KeepsLock,
+		}
 	})
 }
 

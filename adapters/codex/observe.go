@@ -79,6 +79,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 	byAge := slices.SortedStableFunc(slices.Values(v.folders), func(a, b folder) int { return cmp.Compare(a.since, b.since) })
 	v.files = v.filesToRead(byAge)
 	more, err = v.read(v.files)
+	v.Profile.Account = v.account()
 	v.described = v.profile()
 	return more, err
 }

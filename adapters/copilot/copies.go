@@ -79,9 +79,10 @@ func (h *home) occupancy(look *tail.Look, id events.SessionID, current bool) int
 	var unknown cursor
 	e := h.gather(look, id, &unknown.hostState)
 	locked := slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive })
+	own := slices.ContainsFunc(e.locks, func(w processState) bool { return w.State == proc.Alive && h.started(look, w) })
 	hosted := len(e.hosts()) > 0
 	doubtful := !hosted && e.doubt == "" && unknown.doubt(&e, false) != ""
-	return driver.Rank(locked && current, locked, hosted, doubtful)
+	return driver.Rank(own, locked && current, locked, hosted, doubtful)
 }
 
 // lastRecordAt returns the time of a transcript's last record, or zero. The file's

@@ -19,6 +19,8 @@ type cursor struct {
 	Damage    events.Damage   `msgpack:"d,omitempty"`
 	// Home is the config folder in which the session was last found.
 	Home string `msgpack:"hm,omitempty"`
+	// Account is the config folder that the session is in, which is not known if it has no process and several folders share it.
+	Account events.Stay `msgpack:"acct,omitempty"`
 	// Missing: the transcript had been read before, and was not there at the last visit.
 	Missing bool `msgpack:"mi,omitempty"`
 	// NoRecords: the transcript has lines, and none of them is a record.
@@ -37,7 +39,7 @@ func (c *cursor) profile(w workspace) events.Profile {
 	p := events.Profile{
 		Title: cmp.Or(events.Preview(w.Name), events.Preview(w.Summary), t.FirstPrompt), Entrypoint: events.Preview(strings.TrimPrefix(w.Client, "github/")),
 		Version: t.Version, Model: t.Model, Effort: t.Effort,
-		Cwd: cmp.Or(t.Cwd, w.Cwd), Branch: cmp.Or(t.Branch, w.Branch), CreatedAt: events.At(w.CreatedAt),
+		Cwd: cmp.Or(t.Cwd, w.Cwd), Branch: cmp.Or(t.Branch, w.Branch), CreatedAt: events.At(w.CreatedAt), Account: c.Account,
 	}
 	if w.UserNamed {
 		p.Name, p.NameIsPublic = events.Preview(w.Name), true

@@ -30,6 +30,8 @@ type visit struct {
 	stamp   stamp
 	// racy: the folder changed so recently that the extension may replace its report without changing the stamp.
 	racy bool
+	// unwatched: the conversation has grown since a visit that found no process.
+	unwatched bool
 
 	evidence evidence
 	// workspaceErr says why the workspace file could not be read.
@@ -67,6 +69,7 @@ func (v *visit) FindProcesses() bool {
 
 func (v *visit) ReadRecords() (more bool, err error) {
 	more, err = v.read()
+	v.unwatched = v.Grew && v.Host == nil
 	hosted := len(v.evidence.hosts()) > 0
 	if v.First && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && !hosted {
 		// The session was never used, or is only just starting.
@@ -102,7 +105,7 @@ func (v *visit) Judge() events.Presence {
 }
 
 func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
-	list = v.Track.drain()
+	list, v.Account = v.Track.drain(), v.account()
 	// While the workspace file is being rewritten, or once it is deleted, the last profile stands.
 	if v.workspaceErr == nil || v.Reported.Profile == 0 {
 		list = v.Reported.Describe(list, v.profile(v.workspace))

@@ -20,6 +20,7 @@ func (s *Service) configure(m *link.Membership) error {
 		StallAfter:        events.MillisOf(c.StallAfter),
 		AdoptPeerMessages: c.AdoptPeerMessages,
 		OwnName:           bus.Machine(c.Machine),
+		Accounts:          accountsOf(c),
 	}
 	if m != nil {
 		settings.AcceptFrom = m.AcceptFrom

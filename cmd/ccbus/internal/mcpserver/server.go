@@ -67,6 +67,7 @@ func newServer(opts Options, p patience) *server {
 	s.addMessageTools()
 	s.addReceiptTools()
 	s.addCoordinationTools()
+	s.addAccountTools()
 	s.addMoreTool()
 	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
 	return s

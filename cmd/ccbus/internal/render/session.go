@@ -58,11 +58,12 @@ func waitingText(w *bus.WaitingFor) string {
 }
 
 // SessionTable writes a row for each session. The client is shown only if the sessions have
-// several, and the machine only if a session is remote.
+// several, the account only if a client has several, and the machine only if a session is remote.
 func SessionTable(out *display.Screen, sessions []bus.Session) {
 	id := abbreviator(out, sessions, func(s bus.Session) bus.SessionID { return s.SessionID })
 	clients := slices.ContainsFunc(sessions, func(s bus.Session) bool { return s.Client != sessions[0].Client })
 	machines := slices.ContainsFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
+	accounts := hasSeveralAccounts(sessions)
 	var rows [][]display.Span
 	for _, s := range sessions {
 		name := display.Bold.Of(string(s.Name))
@@ -71,14 +72,14 @@ func SessionTable(out *display.Screen, sessions []bus.Session) {
 		}
 		rows = append(rows, []display.Span{
 			display.Dim.Of(id(s.SessionID)), name, display.Text(onlyIf(machines, s.Machine)), display.Text(onlyIf(clients, s.Client)),
-			stateSpan(s.ExecutionState), outcomeSpan(s.LastTurnOutcome), display.Text(countText(s.QueuedMessagesCount)),
-			display.Text(when(s.LastActivityAt)), display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
+			display.Text(onlyIf(accounts, s.Account)), stateSpan(s.ExecutionState), outcomeSpan(s.LastTurnOutcome), display.Text(countText(s.QueuedMessagesCount)),
+			display.Text(when(s.LastActivityAt)), display.Text(s.Branch), display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
 		})
 	}
 	out.Table([]display.Column{
-		{Title: "ID"}, {Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10, Spare: 3}, {Title: "CLIENT", Spare: 5},
-		{Title: "STATE"}, {Title: "LAST TURN", Spare: 1}, {Title: "QUEUE", Spare: 2}, {Title: "ACTIVE", Spare: 4},
-		{Title: "FOLDER", Min: 18, Spare: 6, KeepEnd: true}, {Title: "NOTE", Min: 16},
+		{Title: "ID"}, {Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10, Spare: 3}, {Title: "CLIENT", Spare: 7},
+		{Title: "ACCOUNT", Min: 12, Spare: 4}, {Title: "STATE"}, {Title: "LAST TURN", Spare: 1}, {Title: "QUEUE", Spare: 2}, {Title: "ACTIVE", Spare: 5},
+		{Title: "BRANCH", Min: 12, Spare: 6, KeepEnd: true}, {Title: "FOLDER", Min: 18, Spare: 8, KeepEnd: true}, {Title: "NOTE", Min: 16},
 	}, rows)
 }
 
@@ -123,6 +124,7 @@ func SessionFields(out *display.Screen, s bus.SessionDetail) {
 		warning("unanswered", onlyIf(s.UnansweredCount > 0, display.Count(s.UnansweredCount, "message")+"; see `ccbus unanswered`")),
 		warning("inbox", string(s.InboxProblem)),
 		display.Labelled("client", display.Join(", ", display.Join(" ", string(s.Client), string(s.ClientVersion)), string(s.Entrypoint), pid)),
+		display.Labelled("account", s.Account),
 		display.Labelled("model", display.Join(", ", string(s.Model), string(s.Effort))),
 		display.Labelled("machine", s.Machine),
 		display.Labelled("folder", display.ShortPath(s.Cwd)),
