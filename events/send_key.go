@@ -8,7 +8,7 @@ import (
 // MaxSendKey is the most bytes that a sender's key may have.
 const MaxSendKey = 1 << 10
 
-const madeUpPrefix = "ccbus-made-up-"
+const madeUpPrefix = "ccbus_made_up_"
 
 // MadeUpKey returns a key for a send whose sender has chosen none, so that the request is safe to repeat.
 func MadeUpKey() string { return madeUpPrefix + rand.Text() }
