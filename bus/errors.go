@@ -17,6 +17,7 @@ const (
 	CodeUnknownSession   Code = "unknown_session"
 	CodeAmbiguousSession Code = "ambiguous_session"
 	CodeUnknownMessage   Code = "unknown_message"
+	CodeStaleCursor      Code = "stale_cursor"
 	CodeNacked           Code = "nacked"
 	CodeTimeout          Code = "timeout"
 	CodeNeedsPerson      Code = "needs_person"
@@ -42,6 +43,8 @@ var (
 	ErrAmbiguousSession = &Error{Code: CodeAmbiguousSession, Message: "ambiguous session"}
 	// ErrUnknownMessage: no receipt matches.
 	ErrUnknownMessage = &Error{Code: CodeUnknownMessage, Message: "unknown message"}
+	// ErrStaleCursor: a watch cannot go on from its cursor without a gap.
+	ErrStaleCursor = &Error{Code: CodeStaleCursor, Message: "stale cursor"}
 	// ErrNacked: an awaited message ended nacked; its receipt has the reason.
 	ErrNacked = &Error{Code: CodeNacked, Message: "nacked"}
 	// ErrTimeout: the request's Timeout passed. A message is still pending.

@@ -12,7 +12,7 @@ import (
 type Caller struct {
 	// SessionID names the session outright.
 	SessionID SessionID `json:"sessionId,omitempty"`
-	// Name stands for a sender that is no session. Default: user@machine.
+	// Name is what the caller's messages are from, up to 200 characters. Default: its session's name, else user@machine.
 	Name string `json:"name,omitempty"`
 	// PID is the calling process, whose ancestors may be a session's.
 	PID int `json:"pid,omitempty"`
@@ -40,6 +40,7 @@ func ThisProcess() Caller {
 
 type (
 	callerKey   struct{}
+	senderKey   struct{}
 	progressKey struct{}
 )
 
@@ -48,12 +49,21 @@ func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
 
+// WithSender gives the caller a Name for the calls that use the returned context, and leaves the rest of it as
+// it is. A program that keeps to one name finds its messages again after a restart, with Sent.
+func WithSender(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, senderKey{}, name)
+}
+
 // caller returns who makes a call. If that is this process, it adds the identity
 // variables of the clients that the daemon knows and this package does not.
 func (c *Client) caller(ctx context.Context) Caller {
 	caller, given := ctx.Value(callerKey{}).(Caller)
 	if !given {
 		caller = ThisProcess()
+	}
+	if name, _ := ctx.Value(senderKey{}).(string); name != "" {
+		caller.Name = name
 	}
 	if caller.PID == os.Getpid() && caller.Env != nil {
 		caller.Env = maps.Clone(caller.Env)

@@ -25,17 +25,23 @@ type WatchOptions struct {
 	All bool
 	// Receipts adds receipts: first those that are pending, then every change.
 	Receipts bool
+	// Cursor is that of the last update that an earlier watch has dealt with. The watch then begins with
+	// the changes since, in place of the current views. A view may come again, and of several changes to one view only the last may come.
+	// If a change could be missing, the watch ends with ErrStaleCursor.
+	Cursor Cursor
 }
 
-// Update is one item of a watch. One field is set.
+// Update is one item of a watch. One field is set, besides Cursor.
 type Update struct {
 	Session *Session
 	Receipt *Receipt
 	// Current says that the watch is up to date. It comes after the first views, and
-	// after each reconnection.
+	// after the changes that were made before each reconnection.
 	Current bool
 	// Lost says that the daemon is out of reach. The watch goes on when the daemon is back.
 	Lost bool
+	// Cursor is what to save once the update has been dealt with. It is empty only if the watch is Lost before it has begun.
+	Cursor Cursor
 }
 
 // Watch yields the current views, and then every change in order, across
@@ -45,7 +51,17 @@ type Update struct {
 // A watcher that is slow holds up nobody else.
 func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update, error] {
 	return func(yield func(Update, error) bool) {
-		w := watcher{client: c, opts: opts, yield: yield}
+		w := watcher{client: c, opts: opts, yield: yield, begun: opts.Cursor != ""}
+		if w.begun {
+			var err error
+			if w.progress, err = opts.Cursor.progress(); err != nil {
+				yield(Update{}, err)
+				return
+			}
+			if opts.Session == "" {
+				w.session = ""
+			}
+		}
 		for {
 			err := w.follow(ctx)
 			switch {
@@ -58,7 +74,7 @@ func (c *Client) Watch(ctx context.Context, opts WatchOptions) iter.Seq2[Update,
 				yield(Update{}, err)
 				return
 			case w.lost || errors.Is(err, errNoConsumer):
-			case !yield(Update{Lost: true}, nil):
+			case !w.tell(Update{Lost: true}):
 				return
 			default:
 				w.lost, w.told = true, false
@@ -91,12 +107,13 @@ type watcher struct {
 	opts   WatchOptions
 	yield  func(Update, error) bool
 
-	// session is what opts.Session was resolved to.
-	session SessionID
-	// next is the position in the views stream to go on from; zero before the first views.
-	next uint64
-	// created is when the views stream was made, which shows when a new stream has replaced it.
-	created   time.Time
+	// progress is set once the watch has begun.
+	progress
+	begun bool
+	// opened means that the watch has resolved its session, and has given any first views.
+	opened bool
+	// idleOn is the connection on which the watch has had all there is, and waits for more.
+	idleOn    *nats.Conn
 	revisions revisions
 	// failures counts the tries that have failed since the watch was last current.
 	failures int
@@ -111,7 +128,7 @@ type watcher struct {
 func (w *watcher) givesUp(err error) bool {
 	coded, isCoded := errors.AsType[*Error](err)
 	switch {
-	case isCoded && (coded.Code != CodeUnavailable || coded == errClosed || w.next == 0):
+	case isCoded && (coded.Code != CodeUnavailable || coded == errClosed || !w.opened):
 		return true
 	case isCoded && w.client.opts.NoStart:
 		return false
@@ -147,24 +164,22 @@ func (w *watcher) follow(ctx context.Context) error {
 
 // consume yields views through one consumer, and says why that ended.
 func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
-	js, err := jetstream.New(nc)
+	fresh := !w.begun
+	stream, end, err := w.seek(ctx, nc)
+	switch {
+	case err != nil:
+	case w.opening:
+		err = w.current(ctx)
+	case !w.opened && w.opts.Session != "":
+		_, err = w.resolve(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	stream, err := js.Stream(ctx, wire.ViewsStream)
-	if err != nil {
-		return fmt.Errorf("open the stream of views: %w", err)
-	}
-	if info := stream.CachedInfo(); w.next == 0 || !info.Created.Equal(w.created) || w.next > info.State.LastSeq+1 {
-		w.revisions, w.told = revisions{}, false
-		if err := w.current(ctx); err != nil {
-			return err
-		}
-		w.next, w.created = info.State.LastSeq+1, info.Created
-	}
+	w.opening, w.opened = false, true
 
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		FilterSubjects: w.filters(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: w.next, MaxResetAttempts: 1,
+		FilterSubjects: w.filters(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: w.Sequence + 1, MaxResetAttempts: 1,
 		InactiveThreshold: orphanLife,
 	})
 	if refusal, refused := errors.AsType[*jetstream.APIError](err); refused {
@@ -182,11 +197,15 @@ func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
 		return err
 	}
 	defer messages.Stop()
-	if !w.told && !w.yield(Update{Current: true}, nil) {
+	w.failures, w.lost = 0, false
+	behind := consumer.CachedInfo().NumPending > 0
+	if !behind {
+		w.Place = end
+	}
+	if (!behind || fresh) && !w.tellCurrent() {
 		return errWatchEnded
 	}
-	w.failures, w.lost, w.told = 0, false, true
-	return w.changes(ctx, nc, consumer, messages)
+	return w.changes(ctx, nc, consumer, messages, end.Sequence)
 }
 
 func (w *watcher) filters() []string {
@@ -207,11 +226,11 @@ func (w *watcher) current(ctx context.Context) error {
 			return err
 		}
 	} else {
-		detail, err := w.client.Get(ctx, w.opts.Session)
+		session, err := w.resolve(ctx)
 		if err != nil {
 			return err
 		}
-		sessions, w.session = []Session{detail.Session}, detail.SessionID
+		sessions = []Session{session}
 	}
 	for _, s := range sessions {
 		if !w.give(wire.SessionSubject(s.Machine, s.SessionID), s.Revision, Update{Session: &s}) {
@@ -234,35 +253,49 @@ func (w *watcher) current(ctx context.Context) error {
 	return nil
 }
 
-// changes yields each new view until the connection closes, which also ends a call of Next.
-func (w *watcher) changes(ctx context.Context, nc *nats.Conn, consumer jetstream.Consumer, messages jetstream.MessagesContext) error {
+// changes yields each new view until the connection closes, which also ends a call of Next. The watch
+// is current once it has come to the message with the number end.
+func (w *watcher) changes(ctx context.Context, nc *nats.Conn, consumer jetstream.Consumer, messages jetstream.MessagesContext, end uint64) error {
 	for !nc.IsClosed() {
 		msg, err := nextView(ctx, consumer, messages)
+		if msg == nil && err == nil {
+			if !w.tellCurrent() {
+				return errWatchEnded
+			}
+			w.idleOn = nc
+			msg, err = messages.Next(jetstream.NextContext(ctx))
+		}
 		if err != nil {
 			return err
 		}
-		if meta, err := msg.Metadata(); err == nil {
-			w.next = meta.Sequence.Stream + 1
+		meta, err := msg.Metadata()
+		if w.idleOn = nil; err != nil {
+			return err
 		}
+		w.pass(msg, meta)
 		if update, revision, ok := decodeView(msg); ok && !w.give(msg.Subject(), revision, update) {
+			return errWatchEnded
+		}
+		if (meta.NumPending == 0 || w.Sequence >= end) && !w.tellCurrent() {
 			return errWatchEnded
 		}
 	}
 	return errDaemonLost
 }
 
-// nextView waits for a message. The consumer may have expired while the watch's caller was busy, which
-// the iterator would take ten seconds to notice. Once the iterator is waiting, that keeps the consumer.
+// nextView returns the next message, or nil once the consumer has none left. The consumer may have expired while the
+// watch's caller was busy, which the iterator would take ten seconds to notice. Once the iterator is waiting, that keeps the consumer.
 func nextView(ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext) (jetstream.Msg, error) {
-	brief, cancel := context.WithTimeout(ctx, restartPause)
-	defer cancel()
-	if msg, err := messages.Next(jetstream.NextContext(brief)); !errors.Is(err, context.DeadlineExceeded) {
-		return msg, err
+	for {
+		brief, cancel := context.WithTimeout(ctx, restartPause)
+		msg, err := messages.Next(jetstream.NextContext(brief))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			return msg, err
+		}
+		if info, err := consumer.Info(ctx); err != nil || info.NumPending == 0 {
+			return nil, err
+		}
 	}
-	if _, err := consumer.Info(ctx); errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return nil, err
-	}
-	return messages.Next(jetstream.NextContext(ctx))
 }
 
 // decodeView accepts only a view that belongs on its subject. Anything else is an answer
@@ -280,5 +313,20 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 
 // give yields a view unless it is stale, and reports whether to go on.
 func (w *watcher) give(subject string, revision uint64, update Update) bool {
-	return !w.revisions.advance(subject, revision) || w.yield(update, nil)
+	return !w.revisions.advance(subject, revision) || w.tell(update)
+}
+
+// tell yields an update with its cursor, and reports whether to go on.
+func (w *watcher) tell(update Update) bool {
+	if w.begun {
+		update.Cursor = w.cursor()
+	}
+	return w.yield(update, nil)
+}
+
+// tellCurrent says that the watch is up to date, unless the caller knows.
+func (w *watcher) tellCurrent() bool {
+	told := w.told
+	w.told = true
+	return told || w.tell(Update{Current: true})
 }

@@ -19,7 +19,7 @@ func TestAWatchRemembersTheLatestSubjectsAndNoMore(t *testing.T) {
 }
 
 func TestAnOutageUsesNoneOfTheTriesOfAWatchThatStartsNoDaemon(t *testing.T) {
-	w := watcher{client: &Client{opts: Options{NoStart: true}}, next: 1}
+	w := watcher{client: &Client{opts: Options{NoStart: true}}, opened: true}
 	for n := range 2 * maxWatchFailures {
 		if w.givesUp(ErrUnavailable) {
 			t.Fatalf("it gave up at dial %d", n+1)

@@ -52,6 +52,8 @@ type Party struct {
 	// Remote marks a sender on another machine. The hub proves its Machine, but not its Name or Session.
 	// Comparing machine names cannot replace this flag, since a machine's name changes when it joins a hub.
 	Remote bool `msgpack:"r,omitempty" json:"remote,omitempty"`
+	// Named means that the sender has chosen the Name, which is then not that of its Session.
+	Named bool `msgpack:"c,omitempty" json:"named,omitempty"`
 }
 
 // Label names the sender to a reader. A remote sender's label ends in its machine's name, so that

@@ -56,7 +56,7 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	if err != nil {
 		return nil, err
 	}
-	if s.Views.Empty || s.Damage.Log {
+	if s.Views.Empty || s.Views.Renamed || s.Damage.Log {
 		e.republish(ctx, everyView)
 	}
 	return e, e.salvage()

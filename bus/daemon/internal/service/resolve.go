@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -199,10 +198,12 @@ func (r *request) sender(ctx context.Context) events.Party {
 	}
 	if r.party == nil {
 		r.party = &events.Party{Session: r.identify(ctx), Machine: r.machine()}
-		if view, known := r.view(r.party.Session); known {
+		if name := events.Preview(r.Caller.Name); name != "" {
+			r.party.Name, r.party.Named = name, true
+		} else if view, known := r.view(r.party.Session); known {
 			r.party.Name = string(view.Name)
 		} else {
-			r.party.Name = cmp.Or(events.Preview(r.Caller.Name), r.User+"@"+string(r.party.Machine))
+			r.party.Name = r.User + "@" + string(r.party.Machine)
 		}
 	}
 	return *r.party

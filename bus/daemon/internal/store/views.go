@@ -34,9 +34,9 @@ type Views struct {
 	ledger  *ledger
 	machine events.Machine
 	// Published is the log position up to which views were in the stream at the start.
-	// Empty says that the stream held nothing then.
-	Published Position
-	Empty     bool
+	// Empty says that the stream held nothing then, and Renamed that it has lost the sessions' views to a new name of the machine.
+	Published      Position
+	Empty, Renamed bool
 
 	due        chan struct{}
 	strayHeard atomic.Bool
@@ -68,7 +68,9 @@ func (v *Views) open(ctx context.Context) error {
 	stream, err := v.js.Stream(ctx, wire.ViewsStream)
 	renamed := err == nil && stream.CachedInfo().Config.Metadata["machine"] != string(v.machine)
 	if renamed {
-		err = stream.Purge(ctx)
+		v.notePublished(ctx, stream)
+		// Receipts stay, as in Rename.
+		v.Renamed, err = true, stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))
 	}
 	if renamed && err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = v.js.CreateOrUpdateStream(ctx, v.config())
@@ -77,12 +79,16 @@ func (v *Views) open(ctx context.Context) error {
 		return err
 	}
 	state := stream.CachedInfo().State
-	v.stream, v.last, v.Empty = stream, state.LastSeq, state.Msgs == 0
-	if last, err := stream.GetMsg(ctx, state.LastSeq); err == nil {
+	v.stream, v.last, v.Empty = stream, state.LastSeq, state.Msgs == 0 && !renamed
+	v.notePublished(ctx, stream)
+	return nil
+}
+
+func (v *Views) notePublished(ctx context.Context, stream jetstream.Stream) {
+	if last, err := stream.GetMsg(ctx, stream.CachedInfo().State.LastSeq); err == nil {
 		published, _ := strconv.ParseUint(last.Header.Get(wire.LogSeqHeader), 10, 64)
 		v.Published = Position(published)
 	}
-	return nil
 }
 
 // listen subscribes to the views. The connection does not hear its own messages, so any that it

@@ -96,6 +96,7 @@ var ExitCodes = map[bus.Code]int{
 	bus.CodeUnknownSession:   2,
 	bus.CodeAmbiguousSession: 2,
 	bus.CodeUnknownMessage:   2,
+	bus.CodeStaleCursor:      2,
 	bus.CodeNacked:           3,
 	bus.CodeTimeout:          4,
 	bus.CodeNeedsPerson:      4,

@@ -37,6 +37,7 @@ stdout even on those exits.`
 
 	var m bus.Message
 	awaitFlags(cmd, &m.AwaitAck, &m.ReturnOnWaiting, &m.Timeout)
+	sender := senderFlag(cmd)
 	deliveryFlags(cmd, &m.ID, &m.TTL, &m.NoRetry, &m.Steer, &m.Notify)
 	cmd.Flags().BoolVar(&m.ExplicitAck, "explicit-ack", false, "have the agent ack or nack the message itself")
 	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would")
@@ -49,7 +50,7 @@ stdout even on those exits.`
 		return err
 	}
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-		if m.AwaitAck {
+		if ctx = bus.WithSender(ctx, *sender); m.AwaitAck {
 			return sendAndAwait(ctx, a, client, m)
 		}
 		receipt, err := client.Send(ctx, m)
@@ -71,6 +72,12 @@ func deliveryFlags(cmd *cobra.Command, id *string, ttl *bus.Duration, noRetry, s
 	cmd.Flags().BoolVar(notify, "notify", false, "give the sending session a notice of an ack too, with the reply")
 }
 
+func senderFlag(cmd *cobra.Command) *string {
+	name := new(string)
+	cli.TextFlag(cmd, name, "as", "send under this `name`, which receipts --from takes as name:NAME")
+	return name
+}
+
 func broadcastCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "broadcast [TEXT]"
 	cmd.Short = "Send one message to every session"
@@ -81,57 +88,15 @@ that is already nacked, and exit 0 all the same. JSON: an array of receipts.`
 
 	var b bus.Broadcast
 	cli.RepoFlag(cmd, &b.Repo)
+	sender := senderFlag(cmd)
 	deliveryFlags(cmd, &b.ID, &b.TTL, &b.NoRetry, &b.Steer, &b.Notify)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		b.Body, err = a.Body(cmd.Context(), args)
 		return err
 	}
 	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Receipt, error) {
-		return client.Broadcast(ctx, b)
+		return client.Broadcast(bus.WithSender(ctx, *sender), b)
 	}, cli.OrNote(a, render.ReceiptTable, "There is no session to send to."))
-}
-
-func receiptCommand(a *cli.App, cmd *cobra.Command) {
-	cmd.Use = "receipt ID..."
-	cmd.Short = "Show how far messages have come, or wait for them"
-	cmd.Long = `Show receipts. ID is a message id, a unique prefix of one, or the key of --id.
-
-With --await-ack, exit 0 means that all are acked; 3 that one was nacked; 4 that
-one is still pending. JSON: a receipt for one ID or --any, else an array.`
-	cmd.Example = `  ccbus receipt 3f9c01ab
-  ccbus receipt 3f9c01ab 77d2e0c4 --await-ack --any`
-
-	var request bus.ReceiptRequest
-	awaitFlags(cmd, &request.AwaitAck, &request.ReturnOnWaiting, &request.Timeout)
-	cmd.Flags().BoolVar(&request.Any, "any", false, "end --await-ack when the first is final, and print that one")
-	cmd.ValidArgsFunction = cli.CompleteMessages(func(bus.Receipt) bool { return true })
-	cmd.PreRunE = cli.OnlyWith("await-ack", "any", "timeout", "return-on-waiting")
-	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
-		for _, id := range args {
-			request.IDs = append(request.IDs, bus.MessageID(id))
-		}
-		if request.AwaitAck {
-			ctx = bus.WithProgress(ctx, receiptProgress(a))
-		}
-		receipts, err := client.Lookup(ctx, request)
-		if len(receipts) == 0 {
-			return err
-		}
-		err = withWaitAdvice(err, receipts...)
-		if len(args) == 1 || request.Any {
-			return cmp.Or(err, cli.Show(a, receipts[0], nil, render.ReceiptFields))
-		}
-		return cmp.Or(err, cli.Show(a, receipts, nil, render.ReceiptTable))
-	})
-}
-
-func receiptsCommand(a *cli.App, cmd *cobra.Command) {
-	cmd.Use = "receipts SESSION"
-	cmd.Short = "List what became of each message to a session"
-	cmd.Long = `List a session's receipts, oldest first: those of bus messages, of its client's own
-messages and of typed prompts. JSON: an array of receipts.`
-	cmd.Example = "  ccbus receipts worker"
-	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Receipts, cli.OrNote(a, render.ReceiptTable, "The session has had no messages."))
 }
 
 func unansweredCommand(a *cli.App, cmd *cobra.Command) {

@@ -130,15 +130,24 @@ func watchCommand(a *cli.App, cmd *cobra.Command) {
 daemon too. JSON: a session per line; the lines with a "messageId" are receipts.
 
 COMMAND runs once for each line, in place of printing it, with the JSON on stdin.
-If it fails, that is reported and the watch goes on.`
+If it fails, that is reported and the watch goes on.
+
+Each JSON line has a "cursor". With --cursor, the watch prints what has changed since
+that line, in place of the sessions as they stand. --cursor-file saves and reads it for
+you. A line may then come twice. Exit 2 means that the cursor cannot be gone on from.`
 	cmd.Example = `  ccbus watch worker --receipts
-  ccbus watch --attention -- notify-send "An agent needs you"`
+  ccbus watch --attention -- notify-send "An agent needs you"
+  ccbus watch --receipts --cursor-file jobs.cursor -- ./on-change`
 
 	var opts bus.WatchOptions
 	var command []string
 	attention := cmd.Flags().Bool("attention", false, "only when a session comes to need a person, once for each need")
 	cmd.Flags().BoolVar(&opts.Receipts, "receipts", false, "pending receipts and their changes too; not with --attention")
+	var cursorFile string
+	cli.TextFlag(cmd, (*string)(&opts.Cursor), "cursor", "go on after the line that had this `cursor`")
+	cli.FileFlag(cmd, &cursorFile, "cursor-file", "go on from the cursor in this file, if it exists, and keep it up to date")
 	cmd.MarkFlagsMutuallyExclusive("attention", "receipts")
+	cmd.MarkFlagsMutuallyExclusive("cursor", "cursor-file")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if command, err = cli.UserCommand(cmd, args); len(args) > len(command) {
 			opts.Session = args[0]
@@ -152,6 +161,9 @@ If it fails, that is reported and the watch goes on.`
 		}
 		if *attention {
 			handle = onAttention(handle)
+		}
+		if cursorFile != "" {
+			return stream(a, watchWithCursorFile(ctx, client, opts, cursorFile), handle)
 		}
 		return stream(a, client.Watch(ctx, opts), handle)
 	})

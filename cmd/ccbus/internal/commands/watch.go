@@ -40,12 +40,18 @@ func stream(a *cli.App, updates iter.Seq2[bus.Update, error], handle func(bus.Up
 	return nil
 }
 
-// viewOf returns the receipt or the session that an update carries.
+// viewOf returns the receipt or the session that an update carries, with its cursor.
 func viewOf(update bus.Update) any {
 	if update.Receipt != nil {
-		return update.Receipt
+		return struct {
+			*bus.Receipt
+			Cursor bus.Cursor `json:"cursor"`
+		}{update.Receipt, update.Cursor}
 	}
-	return update.Session
+	return struct {
+		*bus.Session
+		Cursor bus.Cursor `json:"cursor,omitempty"`
+	}{update.Session, update.Cursor}
 }
 
 // changePrinter prints a line per change. As text, it leaves out a line that
@@ -149,6 +155,7 @@ func (l *liveList) follow(ctx context.Context, client *bus.Client, filter bus.Fi
 	return func(yield func(bus.Update, error) bool) {
 		for update, err := range client.Watch(ctx, bus.WatchOptions{All: filter.All || filter.State != ""}) {
 			selected := false
+			update.Cursor = "" // The list has no flag that takes one.
 			if update.Session != nil {
 				selected, err = selects(*update.Session)
 			}

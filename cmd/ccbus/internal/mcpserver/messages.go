@@ -11,6 +11,7 @@ import (
 type deliveryArgs struct {
 	Message string       `json:"message" jsonschema:"The text, at most 256 KiB. The receiver reads it as a prompt"`
 	ID      string       `json:"id,omitempty" jsonschema:"A key of your choice: a repeat with the same key sends nothing new"`
+	As      string       `json:"as,omitempty" jsonschema:"A name to send under, by which list_sent finds it from another session"`
 	Notify  bool         `json:"notify,omitempty" jsonschema:"Be woken with the reply when it is acked, so that you can end your turn. You hear of a nack anyway"`
 	Steer   bool         `json:"steer,omitempty" jsonschema:"Join the receiver's running turn instead of waiting for a turn of its own"`
 	NoRetry bool         `json:"no_retry,omitempty" jsonschema:"Make the first failure final"`

@@ -36,7 +36,7 @@ func (s *server) send(ctx context.Context, c *bus.Client, in sendArgs) (bus.Rece
 		To: in.SessionID, Body: in.Message, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
 		ExplicitAck: in.ExplicitAck, Wake: in.Wake, AwaitAck: in.AwaitAck, ReturnOnWaiting: in.ReturnOnWaiting, Timeout: s.limit(ctx, in),
 	}
-	receipt, err := c.Send(ctx, m)
+	receipt, err := c.Send(bus.WithSender(ctx, in.As), m)
 	if err != nil && ctx.Err() != nil || timedOut(err) && in.Timeout == 0 {
 		s.cutShort.put(digest, key)
 	}
@@ -64,7 +64,7 @@ func (s *server) broadcast(ctx context.Context, c *bus.Client, in broadcastArgs)
 		return receiptList{}, err
 	}
 	key := cmp.Or(in.ID, bus.RandomID())
-	receipts, err := c.Broadcast(ctx, bus.Broadcast{
+	receipts, err := c.Broadcast(bus.WithSender(ctx, in.As), bus.Broadcast{
 		Body: in.Message, Repo: repo, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
 	})
 	return receiptList{Receipts: receipts}, inDoubt(err, key)

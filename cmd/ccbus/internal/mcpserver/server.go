@@ -66,6 +66,7 @@ func newServer(opts Options, p patience) *server {
 	s.addSessionTools()
 	s.addMessageTools()
 	s.addReceiptTools()
+	s.addJobTools()
 	s.addCoordinationTools()
 	s.addAccountTools()
 	s.addMoreTool()
