@@ -99,6 +99,7 @@ func (st *State) lastVerdict(session events.SessionID, id events.BarrierID) *ver
 }
 
 // Barriers returns the barriers that stand, and those that ended in the request's period, in the order in which they were raised.
+// They lack their sessions' names.
 func (st *State) Barriers(request bus.BarriersRequest, now events.Time) []bus.Barrier {
 	since, list := now.Add(-cmp.Or(time.Duration(request.Since), 7*24*time.Hour)), []bus.Barrier{}
 	for _, v := range st.Verdicts {
@@ -161,9 +162,6 @@ func (st *State) barrierView(v verdict, state bus.BarrierState) bus.Barrier {
 		ID: v.ID, SessionID: v.Session, Machine: cmp.Or(v.Machine, st.machine), Holder: SenderOf(v.By),
 		State: state, Reason: v.Reason, Detail: bus.Text(v.Detail), Generation: v.Generation, Head: bus.Text(v.Head),
 		RaisedAt: TimeOf(v.RaisedAt), EndedAt: TimeOf(v.At),
-	}
-	if s := st.Sessions[v.Session]; s != nil {
-		view.SessionName = s.view.Name
 	}
 	if s := st.Sessions[v.By.Session]; s != nil && !v.By.Remote {
 		view.Holder.Name = s.view.Name

@@ -82,6 +82,9 @@ func (s *scenario) ask(question string, w words) {
 	case "accounts":
 		s.printAccounts(w)
 		return
+	case "report":
+		s.printReport(w)
+		return
 	case "accepted":
 		answer, err = []string{"yes"}, s.state.CheckAccepted(events.Machine(w[0]))
 	default:

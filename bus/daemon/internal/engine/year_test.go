@@ -6,12 +6,15 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/daemontest"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config/paths"
@@ -21,11 +24,16 @@ import (
 
 var year = flag.Bool("year", false, "simulate a whole year of 2,000 turns a day, and not a short one")
 
-const day = 24 * time.Hour
+const (
+	day      = 24 * time.Hour
+	sessions = 12
+)
 
 // use simulates daily use of a real store, with a dozen new sessions every day.
 type use struct {
-	t      *testing.T
+	t testing.TB
+	// folder gives the folder of each of a day's sessions.
+	folder func(n int) string
 	paths  paths.Paths
 	store  *store.Store
 	engine *engine.Engine
@@ -41,7 +49,6 @@ func (u *use) open() {
 
 // live logs one day. A turn takes three frames, each with a cursor, and every fifth carries a bus message.
 func (u *use) live(morning events.Time, turns int) {
-	const sessions = 12
 	var readings projections.Observe
 	for n := range turns {
 		id, at := events.SessionID(events.DeriveID(fmt.Sprint(morning, n%sessions))), morning.Add(time.Duration(n)*day/time.Duration(turns))
@@ -59,9 +66,9 @@ func (u *use) live(morning events.Time, turns int) {
 			add(presence(events.Idle), events.MessageStored{Message: events.BusMessage{ID: in.ID, Body: in.Preview}}, events.DeliveryStarted{ID: in.ID, Attempt: 1})
 		}
 		add(events.TurnStarted{At: at}, events.MessageTaken{Message: in}, presence(events.Busy))
-		add(events.Active{At: at + 1})
+		add(events.Active{At: at + 1}, events.TokensUsed{Uses: []events.Use{{At: at, Tokens: events.Tokens{Input: 20, Output: 900, CacheRead: 80_000}}}})
 		if add(end, presence(events.Idle)); n >= turns-sessions {
-			add(events.Described{Profile: events.Profile{Name: "worker", Cwd: "/home/dev/project"}}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})
+			add(events.Described{Profile: events.Profile{Name: "worker", Cwd: u.folder(n % sessions)}}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})
 		}
 	}
 	_, err := u.engine.Commit(readings)
@@ -103,7 +110,7 @@ func TestALongUseEndsWithTheStoreOfItsSecondMonth(t *testing.T) {
 	if *year {
 		month, days, turns = 30, 365, 2000
 	}
-	u := &use{t: t, paths: paths.Under(t.TempDir())}
+	u := &use{t: t, paths: paths.Under(t.TempDir()), folder: func(int) string { return "/home/dev/project" }}
 	u.open()
 	defer func() { u.store.Close() }()
 	var early footprint
@@ -124,5 +131,37 @@ func TestALongUseEndsWithTheStoreOfItsSecondMonth(t *testing.T) {
 	if late.sessions != 12*days || late.receipts != early.receipts || late.frames > early.frames+uint64(month) ||
 		late.disk > early.disk+rows*rowOnDisk+blocks || late.heap > early.heap+rows*rowInMemory+blocks {
 		t.Errorf("from %+v to %+v", early, late)
+	}
+}
+
+// BenchmarkReportOnAYear compacts only every month, which leaves the same store sooner. Each session of a day has a repository of its own.
+func BenchmarkReportOnAYear(b *testing.B) {
+	box := livetest.Sandbox(b)
+	u := &use{t: b, paths: paths.Under(box.BusHome), folder: func(n int) string { return box.Path(fmt.Sprint("repo", n)) }}
+	for n := range sessions {
+		git := exec.CommandContext(b.Context(), "sh", "-c", `git init -q "$0" && git -C "$0" -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first`, u.folder(n))
+		git.Env = box.Env()
+		livetest.Must(b, git.Run())
+	}
+	u.open()
+	now := engine.Now().Add(-365 * day)
+	for left := 364; left >= 0; left-- {
+		u.live(now, 2000)
+		if now = now.Add(day); left%30 == 0 {
+			livetest.Must(b, u.engine.Compact(b.Context(), now, 30*day))
+		}
+	}
+	u.measure()
+	u.store.Close()
+	client := daemontest.Start(b, box).Client
+	for _, days := range []time.Duration{1, 365} {
+		b.Run(fmt.Sprintf("days=%d", days), func(b *testing.B) {
+			for b.Loop() {
+				report, err := client.Report(b.Context(), bus.ReportRequest{Since: bus.Duration(days * day)})
+				if err != nil || len(report.Done) < 300 || len(report.AtRisk) != sessions {
+					b.Fatalf("%d done, %d at risk, %v", len(report.Done), len(report.AtRisk), err)
+				}
+			}
+		})
 	}
 }

@@ -45,7 +45,7 @@ func (g Git) Inspect(ctx context.Context, dir string, counts Counts) (Checkout, 
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git has not answered in %v", timeout))
 	defer cancel()
 	head, err := g.head(ctx, dir)
-	if err != nil && isOutsideRepository(dir) {
+	if err != nil && checkoutOf(dir) == "" {
 		return Checkout{}, nil
 	}
 	checkout := Checkout{Head: head}
@@ -115,18 +115,6 @@ func (g Git) isUnborn(ctx context.Context, dir string) bool {
 	_, err = g.run(ctx, dir, "show-ref", "--verify", "--quiet", branch)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	return exited && exit.ExitCode() == 1
-}
-
-// isOutsideRepository reports whether neither dir nor a folder above it has a .git. It does not
-// need git, which fails alike for a folder in no repository and for a damaged repository.
-func isOutsideRepository(dir string) bool {
-	for dir = resolved(dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); !errors.Is(err, fs.ErrNotExist) {
-			return false
-		} else if dir == filepath.Dir(dir) {
-			return true
-		}
-	}
 }
 
 // run returns git's output. If git fails, the error has what it said.

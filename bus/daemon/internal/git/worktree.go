@@ -2,6 +2,8 @@ package git
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +25,26 @@ func Within(root string) func(dir string) bool {
 			answers[dir] = answer
 		}
 		return answer
+	}
+}
+
+// Top returns the top folder of the checkout that dir is in. It returns dir itself if that is in none, or does not exist.
+func Top(dir string) string {
+	if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) {
+		return dir
+	}
+	return cmp.Or(checkoutOf(dir), dir)
+}
+
+// checkoutOf returns the nearest folder at or above dir that may have a .git, or "". It does not
+// need git, which fails alike for a folder in no repository and for a damaged repository.
+func checkoutOf(dir string) string {
+	for dir = resolved(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); !errors.Is(err, fs.ErrNotExist) {
+			return dir
+		} else if dir == filepath.Dir(dir) {
+			return ""
+		}
 	}
 }
 

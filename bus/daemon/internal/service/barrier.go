@@ -94,10 +94,7 @@ func (r *request) barriers(_ context.Context, request bus.BarriersRequest) ([]bu
 	err := r.checkCallers()
 	list := engine.Query(r.Engine, func(st *projections.State) []bus.Barrier { return st.Barriers(request, engine.Now()) })
 	for i, b := range list {
-		if b.Machine != r.machine() {
-			view, _ := r.ownerOf(b.Machine).current(b.SessionID) // The list does without the name.
-			list[i].SessionName = view.Name
-		}
+		list[i].SessionName = r.nameOf(b.Machine, b.SessionID)
 	}
 	return list, err
 }

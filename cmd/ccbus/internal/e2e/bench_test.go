@@ -323,4 +323,7 @@ func BenchmarkIdle(b *testing.B) {
 	time.Sleep(watched)
 	b.ReportMetric(100*(c.cpuSeconds()-before)/watched.Seconds(), "%-of-a-core")
 	b.ReportMetric(c.megabytes("VmRSS"), "MB")
+	began := time.Now()
+	c.run(0, "report")
+	b.ReportMetric(time.Since(began).Seconds(), "s/report")
 }

@@ -69,6 +69,7 @@ func newServer(opts Options, p patience) *server {
 	s.addJobTools()
 	s.addCoordinationTools()
 	s.addAccountTools()
+	s.addReportTool()
 	s.addMoreTool()
 	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
 	return s
