@@ -72,6 +72,8 @@ type Receipt struct {
 	// IsUnanswered is true if the message was nacked by nobody's choice, and has been neither resent nor dismissed.
 	IsUnanswered bool      `json:"isUnanswered"`
 	ResentAs     MessageID `json:"resentAs,omitempty"`
+	// MovedTo is the session of the message ResentAs, if that is another session. A wait then goes on with that message.
+	MovedTo SessionID `json:"movedTo,omitempty"`
 
 	SentAt    Time     `json:"sentAt"`
 	SettledAt Time     `json:"settledAt"`

@@ -12,7 +12,7 @@ import (
 // that the message was sent with.
 type ReceiptRequest struct {
 	IDs []MessageID `json:"ids"`
-	// AwaitAck waits until all the receipts are final.
+	// AwaitAck waits until all the receipts are final. It answers for a message that has moved with its last receipt.
 	AwaitAck bool `json:"awaitAck,omitempty"`
 	// Any waits until the first receipt is final, and answers with that receipt alone.
 	Any bool `json:"any,omitempty"`
@@ -26,7 +26,7 @@ func (c *Client) Receipt(ctx context.Context, id MessageID) (Receipt, error) {
 	return only(c.Lookup(ctx, ReceiptRequest{IDs: []MessageID{id}}))
 }
 
-// Await waits until a message is final. It returns the receipt with ErrNacked too.
+// Await waits until a message is final, and follows it through any move. It returns the receipt with ErrNacked too.
 func (c *Client) Await(ctx context.Context, id MessageID) (Receipt, error) {
 	return only(c.Lookup(ctx, ReceiptRequest{IDs: []MessageID{id}, AwaitAck: true}))
 }
@@ -63,6 +63,9 @@ func withReceiptsHeard(ctx context.Context, heard *[]Receipt) context.Context {
 			(*heard)[i] = r
 		} else {
 			places[first], *heard = len(*heard), append(*heard, r)
+		}
+		if r.MovedTo != "" {
+			places[r.ResentAs] = places[first]
 		}
 	})
 }
@@ -140,12 +143,24 @@ type MessageRequest struct {
 
 func (r *MessageRequest) message() *MessageID { return &r.ID }
 
-var resendVerb = wire.Declare[MessageRequest, Receipt]("resend", "The new receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)
+// ResendRequest names a message to send again.
+type ResendRequest struct {
+	ID MessageID `json:"id"`
+	// To is another session of this machine that gets the message. Default: the message's own session.
+	To string `json:"to,omitempty"`
+}
+
+var resendVerb = wire.Declare[ResendRequest, Receipt]("resend", "The new receipt").OnMessage(func(r *ResendRequest) *MessageID { return &r.ID }, wire.ForAccepted)
 
 // Resend sends a nacked message of any source again as a bus message, and returns the new receipt. A
 // message is resent once: a second call returns the same receipt.
 func (c *Client) Resend(ctx context.Context, id MessageID) (Receipt, error) {
-	return call(ctx, c, resendVerb, MessageRequest{id})
+	return c.ResendTo(ctx, ResendRequest{ID: id})
+}
+
+// ResendTo is Resend, and can send the message to another session. It then fails as Move does, and a wait for the message follows it there.
+func (c *Client) ResendTo(ctx context.Context, request ResendRequest) (Receipt, error) {
+	return call(ctx, c, resendVerb, request)
 }
 
 var dismissVerb = wire.Declare[MessageRequest, Receipt]("dismiss", "The receipt").OnMessage((*MessageRequest).message, wire.ForAccepted)

@@ -74,6 +74,7 @@ const (
 	ReasonCancelled     = events.ReasonCancelled
 	ReasonSealed        = events.ReasonSealed
 	ReasonSuperseded    = events.ReasonSuperseded
+	ReasonMoved         = events.ReasonMoved
 )
 
 // The sources of a message.

@@ -20,6 +20,9 @@ type BusMessage struct {
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
 	// ResendOf is the nacked message that this one repeats.
 	ResendOf MessageID `msgpack:"ro,omitempty" json:"resendOf,omitempty"`
+	// MovedFrom is the session of that message, if it is another. Untried means that no turn can have worked on it.
+	MovedFrom SessionID `msgpack:"mf,omitempty" json:"movedFrom,omitempty"`
+	Untried   bool      `msgpack:"ut,omitempty" json:"untried,omitempty"`
 }
 
 // Delivery is one attempt at giving a bus message to a session's client.

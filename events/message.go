@@ -39,6 +39,7 @@ const (
 	ReasonCancelled     Reason = "cancelled"
 	ReasonSealed        Reason = "sealed"
 	ReasonSuperseded    Reason = "superseded"
+	ReasonMoved         Reason = "moved"
 )
 
 // MarshalJSON writes the absence of a reason as null.

@@ -37,6 +37,7 @@ type RemoteReceiptChanged struct {
 	Background  bool      `msgpack:"bg,omitempty" json:"background,omitempty"`
 	Unanswered  bool      `msgpack:"u,omitempty" json:"unanswered,omitempty"`
 	ResentAs    MessageID `msgpack:"ra,omitempty" json:"resentAs,omitempty"`
+	MovedTo     SessionID `msgpack:"mt,omitempty" json:"movedTo,omitempty"`
 }
 
 // Step is one state in the history of a remote message. The last step is the present state.

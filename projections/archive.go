@@ -104,7 +104,7 @@ func (f *fold) prune(before events.Time) {
 		if len(s.Usage.Periods) > 0 {
 			s.Usage.age(f.now, before)
 		}
-		if s.Rescan != nil && s.hasHistoryBefore(before) {
+		if s.Rescan != nil && f.hasHistoryBefore(s, before) {
 			// The rescan has logged the text again, in frames that are too young to be purged.
 			f.erasureOf(id)
 		}
@@ -120,25 +120,28 @@ func (f *fold) prune(before events.Time) {
 	}
 }
 
-// expired reports whether a settled message may be pruned.
-func (s *session) expired(m *message, before events.Time) bool {
-	return m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil
+// expired reports whether a settled message may be pruned. One that has moved stays for as long as
+// the message that it became, since its key leads there.
+func (st *State) expired(s *session, m *message, before events.Time) bool {
+	next := st.movedOn(m)
+	return m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil &&
+		(next == nil || next.State.Final() && st.expired(st.Sessions[next.session], next, before))
 }
 
-func (s *session) hasHistoryBefore(before events.Time) bool {
+func (st *State) hasHistoryBefore(s *session, before events.Time) bool {
 	return slices.ContainsFunc(s.Archive, func(b batch) bool { return b.LoggedAt < before }) ||
-		slices.ContainsFunc(s.Settled, func(m *message) bool { return s.expired(m, before) })
+		slices.ContainsFunc(s.Settled, func(m *message) bool { return st.expired(s, m, before) })
 }
 
 // HasHistoryBefore reports whether a [Prune] would forget a receipt, or text of a session's row.
 func (st *State) HasHistoryBefore(before events.Time) bool {
 	for _, s := range st.Sessions {
-		if s.hasHistoryBefore(before) || s.errorExpired(before) || len(s.lapsedNames(before)) > 0 {
+		if st.hasHistoryBefore(s, before) || s.errorExpired(before) || len(s.lapsedNames(before)) > 0 {
 			return true
 		}
 	}
 	return slices.ContainsFunc(st.Verdicts, func(v verdict) bool { return v.At < before }) ||
-		slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+		slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return st.Outbox.expired(p, before) })
 }
 
 // IsUpkeep reports whether a frame is one that a compaction leaves, and so no reason for another.
@@ -153,7 +156,7 @@ func (st *State) forgetSettled(s *session, before events.Time) {
 	}
 	kept := len(s.Settled)
 	s.Settled = shrunk(s.Settled, func(m *message) bool {
-		old := s.expired(m, before)
+		old := st.expired(s, m, before)
 		if old && m.Bus != nil {
 			delete(st.busMessages, m.ID)
 		}

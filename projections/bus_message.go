@@ -28,7 +28,7 @@ var busMessageKind = kind{apply: func(f *fold, s *session, e events.Event) {
 	case events.NeverShown:
 		f.neverShown(s, e)
 	case events.RetractionRequested:
-		pending(e.Then.ID, func(m *message) { m.Retraction = new(e.Then) })
+		pending(e.Then.ID, func(m *message) { m.retractionRequested(e.Then) })
 	case events.RetractionFailed:
 		pending(e.ID, func(m *message) { f.retractionFailed(m, e) })
 	case events.Nacked:
@@ -87,7 +87,7 @@ func (f *fold) nackedNext(id events.MessageID) bool {
 
 // resent notes that a message has been resent under a new id. The original is in s, or in a session that s replaced.
 func (f *fold) resent(s *session, original, as events.MessageID) {
-	if m := cmp.Or(s.byID[original], f.locate(original)); m != nil {
+	if m := cmp.Or(s.byID[original], f.locate(original)); m != nil && m.ResentAs != as {
 		m.ResentAs = as
 		f.touch(m)
 		f.session(m.session).recount()

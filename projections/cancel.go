@@ -38,6 +38,8 @@ func NotCancelled(r bus.Receipt) error {
 	switch {
 	case r.State == bus.Nacked && r.Reason == bus.ReasonCancelled:
 		return nil
+	case r.MovedTo != "":
+		return conflict("message %s has moved to another session; `ccbus cancel %s` withdraws it there", r.MessageID, r.ResentAs)
 	case r.State.Final():
 		return conflict("message %s is %s already", r.MessageID, r.State)
 	case r.Detail != "":
@@ -53,7 +55,7 @@ func (s *session) retractable(m *message) bool {
 // Retract is the effect that takes a bus message out of its client's queue. Its result is [Retracted].
 type Retract struct {
 	Session events.SessionID
-	// Then names the message, and ends it if the effect succeeds.
+	// Then names the message, and ends it if the effect succeeds. With the reason for a move, it puts it back in the bus.
 	Then events.Nacked
 }
 
@@ -67,7 +69,7 @@ func (a *agenda) planRetraction(s *session, m *message) {
 	switch {
 	case m.Retraction == nil || !a.takeIfDue(a.now):
 	case m.inBus():
-		a.log(s.id, *m.Retraction)
+		a.log(s.id, afterRetraction(*m.Retraction))
 	case s.retractable(m):
 		a.start(s.id, Retract{s.id, *m.Retraction})
 	default:
@@ -95,7 +97,7 @@ func (c Retracted) decide(d *decision) error {
 	case c.Failure != nil:
 		d.log(m.session, events.RetractionFailed{ID: m.ID, Detail: c.Failure.Error()})
 	default:
-		d.log(m.session, c.Then)
+		d.log(m.session, afterRetraction(c.Then))
 	}
 	return nil
 }

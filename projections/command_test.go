@@ -63,6 +63,8 @@ func (s *scenario) run(command words) {
 		}
 	case "folders":
 		s.watchFolders(command[1:])
+	case "follow", "next", "inbox":
+		s.showMove(command[0], command[1])
 	case "dismiss-damage":
 		s.decide(projections.DismissDamage{})
 	case "claims":
@@ -140,6 +142,9 @@ func (s *scenario) presence(id events.SessionID, activity events.Activity, w wor
 	p := events.Presence{Liveness: events.Alive, Evidence: "it is alive", PID: 1, Started: s.started[id], Activity: activity, Background: w.has("background")}
 	p.Queued, _ = strconv.Atoi(w.get("queued"))
 	p.Inbox = events.Inbox{Eager: w.has("eager"), Durable: w.has("durable"), Retractable: w.has("durable"), Gate: events.Gate(w.get("gate")), Refill: 2000}
+	if w.has("menu") {
+		p.Wait.Kind = events.WaitLimitMenu
+	}
 	p.Unrecorded, p.LostUntil, p.IdleSince = w.has("unrecorded"), s.after(w, "lost"), s.after(w, "rested")
 	p.Inbox.Burst, _ = strconv.Atoi(w.get("burst"))
 	return events.PresenceChanged{Presence: p}

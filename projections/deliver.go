@@ -70,7 +70,7 @@ func (st *State) nextDelivery(s *session) (m *message, at events.Time, wake bool
 		return nil, 0, false
 	}
 
-	if at = max(at, m.NotBefore); wake {
+	if at = max(at, m.NotBefore, s.PausedUntil); wake {
 		at = max(at, s.waker().NotBefore)
 	}
 	if s.limited() {

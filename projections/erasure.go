@@ -102,7 +102,7 @@ func namesReceiver(preview, name string) bool {
 // expireTitle forgets a title or a name that is the text of a message which is about to be pruned. A client
 // that has a better title may still keep the first message in its cursor.
 func (f *fold) expireTitle(s *session, before events.Time) {
-	if !s.hasHistoryBefore(before) {
+	if !f.hasHistoryBefore(s, before) {
 		return
 	}
 	first := s.firstMessage()

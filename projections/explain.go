@@ -70,7 +70,7 @@ func (s *session) standingObstacle() explanation {
 	case s.Limit.HitsWithoutReset > 0:
 		return explanation{Detail: "the session is at a usage limit with no reset in sight, which is probed now and then"}
 	}
-	return explanation{Detail: "the message waits for the usage limit to reset"}
+	return explanation{Detail: "the message waits for the usage limit to reset; `ccbus move` can give it to another session"}
 }
 
 // explainWaiting explains a message that only the bus has. Only the first message in line names the

@@ -8,14 +8,17 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// Find returns the receipts that an id, a prefix or a sender's key may mean. A request from
+// Find returns the receipts that an id, a prefix or a sender's key may mean. A key follows its message through any move. A request from
 // another machine finds none of the messages that this one has sent elsewhere.
 func (st *State) Find(id events.MessageID, fromMember bool) []bus.Receipt {
 	ofKey := st.IDOfKey(string(id))
 	if m := st.busMessages[ofKey]; m != nil && !m.From.Remote {
-		return []bus.Receipt{st.receipt(m)}
+		return []bus.Receipt{st.Followed(st.receipt(m))}
 	}
-	if p := cmp.Or(st.Outbox.byID[ofKey], st.Outbox.byID[id]); p != nil && !fromMember {
+	if p := st.Outbox.byID[ofKey]; p != nil && !fromMember {
+		return []bus.Receipt{st.Followed(p.receipt())}
+	}
+	if p := st.Outbox.byID[id]; p != nil && !fromMember {
 		return []bus.Receipt{p.receipt()}
 	}
 	found := st.findInSessions(id)

@@ -58,6 +58,9 @@ type message struct {
 	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
 	// NotRetracted says why the last retraction failed.
 	NotRetracted string `msgpack:"notRetracted,omitempty"`
+	// AskedBackAttempt is the last attempt that a move has asked back. MovedBy is the request of the move that stored the message.
+	AskedBackAttempt int               `msgpack:"askedBack,omitempty"`
+	MovedBy          events.RequestKey `msgpack:"movedBy,omitempty"`
 	// Carried means that an open turn has taken the message, and that the turn's outcome will decide the receipt.
 	Carried bool `msgpack:"carried,omitempty"`
 	// Turn identifies the turn that has taken the message, since several may be open.

@@ -14,7 +14,7 @@ var ccbus = events.Party{Name: "ccbus"}
 // needsNotice reports whether the sender of a message that has just settled is to be told.
 func (f *fold) needsNotice(m *message) bool {
 	if m.Bus != nil {
-		return !m.Bus.Notice && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Bus.Notify)
+		return !m.Bus.Notice && m.Reason != events.ReasonMoved && !m.From.Remote && m.From.Session != "" && (m.State == bus.Nacked || m.Bus.Notify)
 	}
 	return m.Source == events.FromPeer && m.State == bus.Nacked && m.Reason != events.ReasonUnconfirmed && !f.history && f.now.Sub(m.changedAt()) < noticeLife
 }

@@ -37,7 +37,7 @@ func (st *State) HasReport(r bus.Receipt) bool {
 // PendingRemoteMessages yields the remote messages that are not final, oldest first, and whether their owners have them.
 func (st *State) PendingRemoteMessages(yield func(events.RemoteMessageStored, bool) bool) {
 	for _, p := range st.Outbox.Pending {
-		if !yield(events.RemoteMessageStored{Message: p.Message, To: p.To, Key: p.Key}, p.Report.Revision != 0) {
+		if !yield(events.RemoteMessageStored{Message: p.Message, To: p.To, Key: p.Key}, p.withOwner()) {
 			return
 		}
 	}
@@ -55,7 +55,7 @@ func (st *State) pendingFor(at events.Address) (ids []events.MessageID) {
 // OnItsWay reports whether a remote message is pending, and its owner has not confirmed it.
 func (st *State) OnItsWay(id events.MessageID) bool {
 	p := st.Outbox.byID[id]
-	return p != nil && p.Report.Revision == 0 && !p.state().Final()
+	return p != nil && !p.withOwner() && !p.state().Final()
 }
 
 // OnTheirWay returns the messages for a session for which OnItsWay is true.
@@ -83,7 +83,10 @@ func (c OwnerReports) decide(d *decision) error {
 		e := events.RemoteReceiptChanged{
 			ID: r.MessageID, Revision: r.Revision, Session: r.SessionID, Detail: string(r.Detail), NeedsPerson: r.NeedsPerson,
 			Attempts: r.Attempts, RetryAt: events.At(r.RetryAt.Time), Generation: r.Generation, Reply: events.CutReply(string(r.Reply)),
-			Replies: r.Replies, Tokens: loggedTokens(r.Tokens), Background: r.BackgroundPending, Unanswered: r.IsUnanswered, ResentAs: r.ResentAs,
+			Replies: r.Replies, Tokens: loggedTokens(r.Tokens), Background: r.BackgroundPending, Unanswered: r.IsUnanswered, ResentAs: r.ResentAs, MovedTo: r.MovedTo,
+		}
+		if !events.SubjectSafe(e.ResentAs) || !events.SubjectSafe(e.MovedTo) {
+			e.MovedTo = ""
 		}
 		for _, change := range r.History {
 			e.History = append(e.History, events.Step{At: events.At(change.At.Time), State: string(change.State), Reason: change.Reason})

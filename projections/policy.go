@@ -63,5 +63,5 @@ var retryable = []events.Reason{events.ReasonUsageLimited, events.ReasonRateLimi
 
 // deliberate lists the reasons for a nack that was somebody's choice.
 var deliberate = []events.Reason{
-	events.ReasonInterrupted, events.ReasonCancelled, events.ReasonRefused, events.ReasonSealed, events.ReasonDeclined, events.ReasonNeedsInput,
+	events.ReasonInterrupted, events.ReasonCancelled, events.ReasonRefused, events.ReasonSealed, events.ReasonDeclined, events.ReasonNeedsInput, events.ReasonMoved,
 }

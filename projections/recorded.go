@@ -61,6 +61,10 @@ func (f *fold) messageLost(s *session, e events.MessageLost) {
 	if m == nil || m.State == bus.Processing && !m.hidden() && m.Carried && e.Reason == events.ReasonDropped {
 		return
 	}
+	if m.leftForMove(e) {
+		f.takenBack(m)
+		return
+	}
 	cause := e.Detail
 	if cause == "" && e.Reason == events.ReasonRefused {
 		cause = s.Presence.Inbox.GateFix

@@ -53,7 +53,7 @@ func (p *remoteMessage) state() bus.ReceiptState { return bus.ReceiptState(p.las
 var remoteMessageKind = kind{
 	applyToBus: applyToOutbox,
 	prune: func(st *State, before events.Time) {
-		st.Outbox.Settled = shrunk(st.Outbox.Settled, func(p *remoteMessage) bool { return p.LoggedAt < before && !p.NoticeDue })
+		st.Outbox.Settled = shrunk(st.Outbox.Settled, func(p *remoteMessage) bool { return st.Outbox.expired(p, before) })
 		st.Outbox.reindex()
 	},
 	finish: func(f *fold, changes *Changes) {
@@ -81,6 +81,7 @@ func applyToOutbox(f *fold, e events.Event) {
 	case events.RemoteReceiptChanged:
 		if p := o.byID[e.ID]; p != nil && p.isNews(e) {
 			f.report(p, e)
+			f.followRemote(p)
 		}
 	case events.Nacked:
 		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
@@ -164,7 +165,7 @@ func (p *remoteMessage) receipt() bus.Receipt {
 	r := bus.Receipt{
 		MessageID: p.Message.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Message.From), Preview: bus.Text(p.Preview),
 		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
-		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs,
+		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs, MovedTo: e.MovedTo,
 		Key: bus.Text(p.Message.SendKey), Tokens: tokensView(e.Tokens), SentAt: TimeOf(p.SentAt), Revision: p.Revision,
 	}
 	if r.State.Final() {

@@ -54,6 +54,7 @@ func (st *State) render(s *session) bus.Session {
 		if inbox.Obstacle == "" && inbox.Gate != events.GateOpen {
 			view.InboxProblem = bus.Text(inbox.GateFix)
 		}
+		view.InboxProblem = st.withNamesakes(s, view.InboxProblem)
 	}
 	return view
 }
@@ -99,6 +100,9 @@ func (st *State) receipt(m *message) bus.Receipt {
 	}
 	if m.Bus != nil {
 		r.Key = bus.Text(m.Bus.SendKey)
+	}
+	if next := st.movedOn(m); next != nil {
+		r.MovedTo = next.addressee()
 	}
 	if m.From.Session != "" {
 		r.From.Machine = cmp.Or(r.From.Machine, st.machine)

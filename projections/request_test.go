@@ -86,7 +86,12 @@ func (s *scenario) call(verb string, w words) {
 		if r.Machine != "here" {
 			to = s.recipient(r.Address(), w)
 		}
-		s.decide(projections.Resend{Receipt: r, Recalled: s.recalled(), By: by, To: to, Disk: s.disk()})
+		if w.get("to") != "" {
+			to = s.recipient(w.get("to"), w)
+		}
+		s.decide(projections.Resend{Receipt: r, Recalled: s.recalled(), By: by, To: to, Disk: s.disk(), Elsewhere: w.get("to") != ""})
+	case "move":
+		s.move(call.Key, by, w)
 	case "reply":
 		sender := events.Party{Session: events.SessionID(w[1])}
 		s.decide(projections.Reply{ID: s.id(w[2]), From: events.SessionID(w[0]), Key: sender.Key(), Text: w[2]})
@@ -276,6 +281,7 @@ func (s *scenario) hub(what string, w words) {
 		r.Revision, _ = strconv.ParseUint(w.get("rev"), 10, 64)
 		r.History = []bus.Change{{At: projections.TimeOf(s.now), State: bus.ReceiptState(w[1]), Reason: events.Reason(w.get("reason"))}}
 		r.IsUnanswered = w.has("unanswered")
+		r.ResentAs, r.MovedTo = events.MessageID(w.get("as")), events.SessionID(w.get("to"))
 		s.decide(projections.OwnerReports{Owner: events.Machine(cmp.Or(w.get("from"), "there")), Receipts: []bus.Receipt{r}})
 	case "forgets":
 		s.decide(projections.Abandon{Owner: "there", IDs: []events.MessageID{s.id(w[0])}, Cause: projections.OwnerForgot})

@@ -52,6 +52,8 @@ type Resend struct {
 	Path string
 	To   Recipient
 	Disk Disk
+	// Elsewhere means that the request has named To, which is to be another session than the message's.
+	Elsewhere bool
 }
 
 // ResendID returns the id of a message's resend. It is the same on the sender's machine
@@ -62,6 +64,14 @@ func ResendID(r bus.Receipt) events.MessageID {
 
 func (c Resend) decide(d *decision) error {
 	r := c.Receipt
+	if c.Elsewhere {
+		if r = d.Followed(r); d.hasMovedTo(r, d.Successor(c.To.SessionID)) && (r.State != bus.Nacked || r.MessageID != c.Receipt.MessageID) {
+			return nil
+		}
+		if err := c.checkElsewhere(d); err != nil {
+			return err
+		}
+	}
 	switch {
 	case r.State != bus.Nacked:
 		return conflict("message %s is %s, and only one that is nacked can be resent", r.MessageID, r.State)
@@ -78,13 +88,53 @@ func (c Resend) decide(d *decision) error {
 		original.From = c.By
 	}
 	// Another machine may send a message here, but may not start a program.
-	request := bus.Message{Body: original.Body, ExplicitAck: original.ExplicitAck, Notify: original.Notify, Wake: original.Wake && !c.By.Remote}
+	request := bus.Message{ID: original.SendKey, Body: original.Body, ExplicitAck: original.ExplicitAck, Notify: original.Notify, Wake: original.Wake && !c.By.Remote}
 	m, err := d.compose(ResendID(r), original.From, request, cmp.Or(c.Path, original.Path))
 	if err != nil {
 		return err
 	}
-	m.ResendOf = r.MessageID
+	if m.ResendOf = r.MessageID; c.Elsewhere {
+		m.MovedFrom, c.To.Session = r.SessionID, d.Current(c.To.SessionID)
+	}
 	return d.store(c.To, m, c.Disk)
+}
+
+// checkElsewhere refuses a resend to another session for the reasons for which a move is refused.
+func (c Resend) checkElsewhere(d *decision) error {
+	r, to := d.Latest(c.Receipt), d.Sessions[d.Successor(c.To.SessionID)]
+	switch m := d.messageOf(r); {
+	case r.Machine != d.machine:
+		return ResendStaysLocal(r)
+	case c.To.Machine != d.machine:
+		return StaysLocal("resend --to", c.To.Session)
+	case !r.State.Final():
+		return conflict("message %[1]s is %[2]s, and only one that is nacked can be resent; `ccbus move %[1]s --to %[3]s` moves it", r.MessageID, r.State, to.id)
+	case r.ResentAs != "":
+		return conflict("message %s has been sent again already, as %s; move or resend that one", r.MessageID, r.ResentAs)
+	case d.Successor(r.SessionID) == to.id:
+		return badRequest("message %s was for the session %s; to send it there again, name no session", r.MessageID, to.id)
+	case m != nil && r.State == bus.Nacked:
+		return cmp.Or(d.Sessions[m.session].checkMovable(m, d.now), d.checkTarget(to, 1))
+	}
+	return nil
+}
+
+// ResendStaysLocal refuses to resend another machine's message to another session.
+func ResendStaysLocal(r bus.Receipt) error { return notOnThisMachine("resend --to", r) }
+
+// ResendIsEarly is MoveIsEarly for a resend to another session.
+func (st *State) ResendIsEarly(r bus.Receipt, now events.Time) bool {
+	m := st.messageOf(r)
+	return m != nil && st.Sessions[m.session].justCut(m, now)
+}
+
+// ResendAnswer returns the receipt that answers a resend which has been decided and applied.
+func (st *State) ResendAnswer(c Resend) bus.Receipt {
+	if c.Elsewhere {
+		return st.Followed(c.Receipt)
+	}
+	r, _ := st.Receipt(ResendID(c.Receipt))
+	return r
 }
 
 // original returns the sender, the text and the flags of the message that is resent.

@@ -121,20 +121,16 @@ func (d *decision) logStored(to Recipient, m events.BusMessage, then ...events.E
 // repeats reports whether the log has a message's id already, and refuses another message under that id.
 func (st *State) repeats(to Recipient, m events.BusMessage) (bool, error) {
 	var sentTo string
-	var same bool
 	var digest events.Digest
 	if p := st.Outbox.byID[m.ID]; p != nil {
 		sentTo, digest = p.To.String(), p.Digest
-		same = p.To.Machine == to.Machine && (p.To.Session == to.SessionID || p.Report.Session == to.SessionID)
 	} else if earlier := st.busMessages[m.ID]; earlier != nil {
-		addressed := cmp.Or(earlier.AddressedTo, earlier.session)
-		sentTo, digest = string(addressed), earlier.Digest
-		same = to.Machine == st.machine && st.Successor(addressed) == st.Successor(to.SessionID)
+		sentTo, digest = string(earlier.addressee()), earlier.Digest
 	} else {
 		return false, nil
 	}
 	switch {
-	case !same:
+	case !st.wasFor(m.ID, to.Session):
 		return true, badRequest("that id was used for a message to another session, %s", sentTo)
 	case digest != events.DigestOf(m.Body):
 		return true, badRequest("that id was used for message %s, which has another text", m.ID)

@@ -60,6 +60,8 @@ type session struct {
 	Seal    seal        `msgpack:"seal,omitempty"`
 
 	Usage usage `msgpack:"usage,omitempty"`
+	// PausedUntil is set while messages are taken back for a move.
+	PausedUntil events.Time `msgpack:"paused,omitempty"`
 
 	// Pending is in order of arrival. Archive holds the acked prompts, and Settled all other final messages.
 	Pending []*message `msgpack:"pending,omitempty"`
@@ -80,6 +82,8 @@ type session struct {
 	unanswered int
 	// sequels lists the nacked messages whose turn the client may go on with.
 	sequels []*message
+	// strandedAs is the name under which State.stranded has the session.
+	strandedAs string
 	// touched and archiving last for one frame.
 	touched   bool
 	archiving []*message

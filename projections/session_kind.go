@@ -71,6 +71,7 @@ func applyToSession(f *fold, s *session, e events.Event) {
 
 // finishSessions derives what follows from the frame as a whole, and renders the views.
 func finishSessions(f *fold, changes *Changes) {
+	f.touchNamesakes()
 	for _, s := range f.sessions {
 		f.nackUndeliverable(s)
 		f.announceSequels(s)

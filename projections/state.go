@@ -21,6 +21,8 @@ type State struct {
 	questions []question
 	// senderNames are the names that this machine had when it stored them.
 	senderNames []events.Machine
+	// stranded has, by name, the gone sessions for which mail waits.
+	stranded map[string][]events.SessionID
 }
 
 // stored is what a snapshot holds. Its msgpack keys, and those of every type in it, must never change.
@@ -65,6 +67,7 @@ func New(machine events.Machine) *State {
 			Outbox:     outbox{byID: map[events.MessageID]*remoteMessage{}},
 		},
 		busMessages: map[events.MessageID]*message{},
+		stranded:    map[string][]events.SessionID{},
 	}
 }
 
@@ -206,6 +209,9 @@ func Restore(machine events.Machine, r io.Reader) (*State, error) {
 	st.Outbox.reindex()
 	for id, s := range st.Sessions {
 		s.id = id
+		st.indexStranded(s)
+	}
+	for _, s := range st.Sessions {
 		s.recount()
 		s.view = st.render(s)
 		for _, m := range slices.Concat(s.Settled, s.Pending) {

@@ -22,6 +22,16 @@ func workFolder(facts *track.Facts) string {
 	return folder
 }
 
+// takeName follows the registry's name, but not what only a resume does to it: each process of a session that
+// nobody has named makes up another name, and a headless one does not say that a person chose the session's.
+func (c *cursor) takeName(name string, source nameSource) {
+	switch {
+	case name == "", c.Name != "" && source == nameFromFolder, name == c.Name && c.NameSource == nameFromPerson:
+	default:
+		c.Name, c.NameSource = name, source
+	}
+}
+
 // profile joins what the registry, the transcript and the desktop app's entry say about the session.
 func (o *observation) profile() events.Profile {
 	c := &o.cursor
@@ -31,9 +41,7 @@ func (o *observation) profile() events.Profile {
 	}
 	k := cmp.Or(o.desktopEntry, &desktopEntry{})
 	f := &c.Track.Facts
-	if name := events.Preview(e.Name); name != "" {
-		c.Name, c.NameSource = name, e.NameSource
-	}
+	c.takeName(events.Preview(e.Name), e.NameSource)
 	c.Alias = cmp.Or(events.Preview(e.HostSession), c.Alias)
 	// A registry entry is lost at an exit and at /clear, so the cursor keeps what it said.
 	f.Cwd, f.Version, f.Entrypoint = cmp.Or(e.Cwd, f.Cwd), cmp.Or(f.Version, e.Version), cmp.Or(f.Entrypoint, e.Entrypoint)

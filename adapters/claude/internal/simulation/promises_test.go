@@ -15,7 +15,7 @@ func (w *world) checkChanges(before bus.Session, changes projections.Changes) {
 		if was, settled := w.final[r.MessageID]; settled && was != r.State {
 			w.failf("%s was %s, and is %s", r.Preview, was, r.State)
 		}
-		if r.Source != events.FromBus || !r.State.Final() {
+		if r.Source != events.FromBus || !r.State.Final() || r.SessionID != session {
 			continue
 		}
 		w.final[r.MessageID] = r.State
@@ -28,6 +28,7 @@ func (w *world) checkChanges(before bus.Session, changes projections.Changes) {
 	}
 	for _, s := range changes.Sessions {
 		switch {
+		case s.SessionID != session:
 		case s.QueueGeneration < before.QueueGeneration || s.DrainedGeneration < before.DrainedGeneration:
 			w.failf("a generation fell: %+v", s)
 		case s.ExecutionState == bus.Gone && before.ExecutionState != bus.Gone && c.alive:
@@ -44,7 +45,7 @@ func (w *world) mayBeNacked(r bus.Receipt) bool {
 	case w.client.onDisk[r.MessageID]:
 		// With --no-retry a limit is final, even though the client then goes on by itself.
 		return r.Reason == events.ReasonUsageLimited
-	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired:
+	case r.Reason == events.ReasonCancelled || r.Reason == events.ReasonExpired || r.Reason == events.ReasonMoved:
 		return !w.clientHolds(r.MessageID)
 	case r.Reason == events.ReasonSessionExited || r.Reason == events.ReasonDropped && slices.Contains(w.client.suffered[r.MessageID], events.ReasonSessionExited):
 		// A kill takes with it the records of how the turn really ended, or that there was one.
@@ -108,7 +109,7 @@ func (w *world) checkNothingIsLost() {
 func (w *world) checkUnanswered() {
 	for _, m := range w.accepted {
 		r, _ := w.daemon.state.Receipt(m.ID)
-		chosen := r.Reason == events.ReasonCancelled || r.Reason == events.ReasonInterrupted
+		chosen := r.Reason == events.ReasonCancelled || r.Reason == events.ReasonInterrupted || r.Reason == events.ReasonMoved
 		switch {
 		case r.IsUnanswered && w.client.onDisk[m.ID]:
 			w.failf("%s is unanswered, though the client has finished it", m.Body)

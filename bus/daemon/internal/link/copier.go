@@ -102,6 +102,11 @@ func (l *Link) wakeCopier(to bus.Machine, add func(*extras)) {
 // OutboxChanged says that the outbox has a new message for a machine. It never blocks.
 func (l *Link) OutboxChanged(to bus.Machine) { l.wakeCopier(to, func(*extras) {}) }
 
+// AskForReceipts asks a machine for the present receipts of the pending messages that it has from this one. It never blocks.
+func (l *Link) AskForReceipts(owner bus.Machine) {
+	l.wakeCopier(owner, func(e *extras) { e.ask = true })
+}
+
 // SendReceipt sends a receipt, with its text, to the machine that sent the message. It never blocks.
 func (l *Link) SendReceipt(to bus.Machine, r bus.Receipt) {
 	l.mu.Lock()

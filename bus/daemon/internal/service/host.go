@@ -27,6 +27,9 @@ func (s *Service) share(changes projections.Changes) {
 			if r.Revision == 1 {
 				l.OutboxChanged(r.Machine)
 			}
+			if r.MovedTo != "" {
+				l.AskForReceipts(r.Machine) // The new message's receipt may have come first, and been passed over.
+			}
 			continue
 		}
 		own = append(own, query(s, (*projections.State).PublicReceipt, r))

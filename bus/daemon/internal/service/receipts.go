@@ -48,32 +48,51 @@ const hubPoll = 200 * time.Millisecond
 
 // awaitReceipts follows receipts until the request's wait is over, and returns them as they then stand.
 func (r *request) awaitReceipts(ctx context.Context, receipts []bus.Receipt, request bus.ReceiptRequest) ([]bus.Receipt, error) {
-	ctx, cancel := within(ctx, request.Timeout)
+	defer r.noteReceiptWait(ctx, request, receipts)()
+	limited, cancel := within(ctx, request.Timeout)
 	defer cancel()
 	reported := make([]uint64, len(receipts))
 	over := func() bool {
+		var moved bool
 		for i := range receipts {
-			receipt := &receipts[i]
-			if !receipt.State.Final() {
-				*receipt = query(r.Service, (*projections.State).Latest, *receipt)
-			}
-			if receipt.Revision != reported[i] {
-				reported[i] = receipt.Revision
-				r.report(bus.Progress{Receipt: receipt})
-			}
+			moved = r.follow(&receipts[i], &reported[i]) || moved
+		}
+		if moved {
+			r.waitInstead(ctx, projections.AwaitedSessions(request, receipts))
 		}
 		return projections.WaitIsOver(request, receipts)
 	}
-	for slices.ContainsFunc(receipts, r.knownOnlyToHub) && ctx.Err() == nil && !over() {
-		round, cancel := context.WithTimeout(ctx, hubPoll)
+	for !over() && limited.Err() == nil && slices.ContainsFunc(receipts, r.knownOnlyToHub) {
+		round, cancel := context.WithTimeout(limited, hubPoll)
 		_ = r.Engine.Await(round, over) // The loop's condition tells the ends apart.
 		cancel()
-		r.pollHub(ctx, receipts)
+		r.pollHub(limited, receipts)
 	}
-	if err := r.Engine.Await(ctx, over); err != nil && !errors.Is(err, errTimedOut) {
+	if err := r.Engine.Await(limited, over); err != nil && !errors.Is(err, errTimedOut) {
 		return receipts, err
 	}
 	return projections.WaitAnswer(request, receipts), nil
+}
+
+// follow brings a receipt up to date and reports each change, through any move of its message. It returns whether there was one.
+func (r *request) follow(receipt *bus.Receipt, reported *uint64) (moved bool) {
+	for {
+		if !receipt.State.Final() {
+			*receipt = query(r.Service, (*projections.State).Latest, *receipt)
+		}
+		if receipt.Revision != *reported {
+			*reported = receipt.Revision
+			r.report(bus.Progress{Receipt: receipt})
+		}
+		if receipt.MovedTo == "" {
+			return moved
+		}
+		var goesOn bool
+		if r.Engine.Read(func(st *projections.State) { *receipt, goesOn = st.MovedOn(*receipt) }); !goesOn {
+			return moved
+		}
+		moved, *reported = true, 0
+	}
 }
 
 func (s *Service) knownOnlyToHub(r bus.Receipt) bool {

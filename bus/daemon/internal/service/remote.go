@@ -41,6 +41,10 @@ func (o remote) serve(ctx context.Context, r *request) (any, error) {
 	switch fields := r.fields.(type) {
 	case *bus.BarrierRequest:
 		return o.barrier(ctx, r, *fields)
+	case *bus.ResendRequest:
+		if fields.To != "" {
+			return nil, projections.ResendStaysLocal(r.receipt)
+		}
 	case *bus.ConcludeRequest:
 		answer, err := o.forward(ctx, r)
 		result, _ := answer.(bus.BarrierResult)

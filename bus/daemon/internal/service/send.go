@@ -16,17 +16,16 @@ import (
 func init() {
 	handle("send", (*request).send)
 	handle("broadcast", (*request).broadcast)
-	handle("resend", (*request).resend)
 }
 
 func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) {
+	send := projections.Send{Message: m, From: r.sender(ctx), To: r.confirmedRecipient(ctx, r.session), Path: r.Caller.Env["PATH"], Disk: r.disk()}
+	r.Engine.Read(func(st *projections.State) { send.ID = st.IDOfKey(cmp.Or(m.ID, rand.Text())) })
 	if m.AwaitAck {
-		if err := r.beginWait(ctx, r.session.SessionID); err != nil {
+		if err := r.beginWait(ctx, query(r.Service, (*projections.State).AwaitedBySend, send)...); err != nil {
 			return bus.Receipt{}, err
 		}
 	}
-	send := projections.Send{Message: m, From: r.sender(ctx), To: r.confirmedRecipient(ctx, r.session), Path: r.Caller.Env["PATH"], Disk: r.disk()}
-	r.Engine.Read(func(st *projections.State) { send.ID = st.IDOfKey(cmp.Or(m.ID, rand.Text())) })
 	receipts, err := r.store(send, send.ID)
 	if err == nil && m.AwaitAck {
 		receipts, err = r.awaitReceipts(ctx, receipts, bus.ReceiptRequest{ReturnOnWaiting: m.ReturnOnWaiting, Timeout: m.Timeout})
@@ -50,12 +49,14 @@ func (r *request) confirmedRecipient(ctx context.Context, view bus.Session) proj
 	return r.recipient(view)
 }
 
-// store commits a command that stores messages, and returns a receipt for each of their ids.
+// store commits a command that stores messages, and returns a receipt for each of their ids, after any move.
 func (s *Service) store(c projections.Command, ids ...events.MessageID) ([]bus.Receipt, error) {
 	receipts := make([]bus.Receipt, len(ids))
 	return receipts, s.Engine.CommitAndRead(c, func(st *projections.State) {
 		for i, id := range ids {
-			receipts[i], _ = st.Receipt(id)
+			if stored, known := st.Receipt(id); known {
+				receipts[i] = st.Followed(stored)
+			}
 		}
 	})
 }
@@ -74,23 +75,6 @@ func (r *request) broadcast(ctx context.Context, b bus.Broadcast) ([]bus.Receipt
 		broadcast.To, broadcast.IDs = append(broadcast.To, r.confirmedRecipient(ctx, view)), append(broadcast.IDs, id)
 	}
 	return r.store(broadcast, broadcast.IDs...)
-}
-
-func (r *request) resend(ctx context.Context, _ bus.MessageRequest) (bus.Receipt, error) {
-	if r.receipt.ResentAs != "" {
-		return r.find(ctx, r.receipt.ResentAs)
-	}
-	resend := projections.Resend{Receipt: r.receipt, By: r.sender(ctx), Path: r.Caller.Env["PATH"], Disk: r.disk()}
-	if recall := query(r.Service, (*projections.State).RecallFor, r.receipt); recall != nil {
-		resend.Recalled = r.recall(*recall)
-	}
-	to, err := r.ownerOf(r.receipt.Machine).latest(ctx, r.receipt.SessionID)
-	if err != nil {
-		return bus.Receipt{}, err
-	}
-	resend.To = r.confirmedRecipient(ctx, to)
-	receipts, err := r.store(resend, projections.ResendID(r.receipt))
-	return receipts[0], err
 }
 
 // Reply passes on what a session said to the sender that has a key.

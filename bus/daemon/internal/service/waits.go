@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -18,6 +19,8 @@ const recheckEvery = time.Second
 type waits struct {
 	mu    sync.Mutex
 	edges projections.Waits
+	// forReceipts has those that wait for receipts, and so would wait for another session after a move.
+	forReceipts []*projections.ReceiptWait
 }
 
 // beginWait notes that the calling session waits for others until the request ends or calls endWait,
@@ -56,6 +59,43 @@ func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) er
 		}
 	})
 	return nil
+}
+
+// waitInstead changes the sessions that the request waits for. It ends the request if that closes a circle.
+func (r *request) waitInstead(ctx context.Context, targets []events.SessionID) {
+	r.endWait()
+	if err := r.beginWait(ctx, targets...); err != nil {
+		r.abort(projections.MovedIntoCircle(err))
+	}
+}
+
+// noteReceiptWait notes which receipts the calling session waits for, until end is called.
+func (r *request) noteReceiptWait(ctx context.Context, request bus.ReceiptRequest, receipts []bus.Receipt) (end func()) {
+	by := r.sender(ctx)
+	if by.Session == "" || by.Remote {
+		return func() {}
+	}
+	w, own := &r.waits, &projections.ReceiptWait{Waiter: by.Session, Request: request, Receipts: slices.Clone(receipts)}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.forReceipts = append(w.forReceipts, own)
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.forReceipts = slices.DeleteFunc(w.forReceipts, func(each *projections.ReceiptWait) bool { return each == own })
+	}
+}
+
+// allWaits returns the waits of all machines, and this machine's waits for receipts.
+func (s *Service) allWaits() (all projections.Waits, forReceipts []projections.ReceiptWait) {
+	all = s.remoteWaits()
+	maps.Copy(all, host{s}.Waits())
+	s.waits.mu.Lock()
+	defer s.waits.mu.Unlock()
+	for _, w := range s.waits.forReceipts {
+		forReceipts = append(forReceipts, *w)
+	}
+	return all, forReceipts
 }
 
 // recheckWait ends the request if its wait turns out to be in a circle. The other machines' waits arrive

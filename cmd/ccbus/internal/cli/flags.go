@@ -87,7 +87,16 @@ func TimeoutFlag(cmd *cobra.Command, into *bus.Duration, wait string) {
 // TextFlag adds a flag for a text. It refuses an empty text, which is most often
 // an unset variable, and invalid UTF-8, which JSON would silently change.
 func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
-	addFlag(cmd, name, "text", usage, cobra.NoFileCompletions, func(text string) error {
+	addFlag(cmd, name, "text", usage, cobra.NoFileCompletions, parseText(into))
+}
+
+// OtherSessionFlag is TextFlag for a session.
+func OtherSessionFlag(cmd *cobra.Command, into *string, name, usage string) {
+	addFlag(cmd, name, "session", usage, completeSessions, parseText(into))
+}
+
+func parseText(into *string) func(string) error {
+	return func(text string) error {
 		switch *into = text; {
 		case strings.TrimSpace(text) == "":
 			return errors.New("it is empty")
@@ -95,7 +104,7 @@ func TextFlag(cmd *cobra.Command, into *string, name, usage string) {
 			return errors.New("it is not valid UTF-8")
 		}
 		return nil
-	})
+	}
 }
 
 // SessionFlag adds --session, for the holder of a claim.

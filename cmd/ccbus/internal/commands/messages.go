@@ -16,7 +16,7 @@ import (
 
 var messageCommands = group{
 	sendCommand, broadcastCommand, receiptCommand, receiptsCommand, unansweredCommand,
-	resendCommand, dismissCommand, cancelCommand, forgetCommand, ackCommand, nackCommand,
+	resendCommand, moveCommand, dismissCommand, cancelCommand, forgetCommand, ackCommand, nackCommand,
 }
 
 func sendCommand(a *cli.App, cmd *cobra.Command) {
@@ -122,10 +122,18 @@ func resendCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Send an unanswered message again"
 	cmd.Long = `Send a nacked message again, as a bus message. If its whole text can no longer be
 read, nothing is sent. A message that had --wake wakes the session again, with your
-PATH, unless you are on another machine. JSON: the new receipt.`
-	cmd.Example = "  ccbus resend 3f9c01ab"
+PATH, unless you are on another machine. With --to it goes to another session, on
+the terms of "ccbus move". JSON: the new receipt.`
+	cmd.Example = `  ccbus resend 3f9c01ab
+  ccbus resend 3f9c01ab --to spare`
+
+	var request bus.ResendRequest
+	cli.OtherSessionFlag(cmd, &request.To, "to", "send it to this `session` instead of its own")
 	cmd.ValidArgsFunction = cli.CompleteUnanswered
-	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Resend, render.ReceiptLine)
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Receipt, error) {
+		request.ID = bus.MessageID(args[0])
+		return client.ResendTo(ctx, request)
+	}, render.ReceiptLine)
 }
 
 func dismissCommand(a *cli.App, cmd *cobra.Command) {

@@ -120,7 +120,7 @@ func (r *report) checkClients(clients []bus.ClientStatus, sessions []bus.Session
 func (r *report) checkSessions(sessions []bus.Session) {
 	for _, s := range sessions {
 		if s.InboxProblem != "" && s.ExecutionState.Alive() {
-			r.add(severityWarning, "inbox_problem", fmt.Sprintf("Messages will not get into %s session %s by themselves.", s.Client, s.SessionID), string(s.InboxProblem))
+			r.add(severityWarning, "inbox_problem", fmt.Sprintf("Some messages will not get into %s session %s by themselves.", s.Client, s.SessionID), string(s.InboxProblem))
 		}
 		if s.ExecutionState == bus.Unknown && s.QueuedMessagesCount > 0 {
 			r.add(severityWarning, "state_unknown", fmt.Sprintf("Messages wait for %s session %s, whose state is unknown: %s", s.Client, s.SessionID, s.StateReason),

@@ -161,7 +161,7 @@ func (s *server) addReceiptTools() {
 
 	add(s, tool{"resend_message", "Resend a dropped message", prompts,
 		"Sends an unanswered message again, whole, and returns the new receipt. The receiver is told that part of the work may be done.",
-	}, ofMessage((*bus.Client).Resend))
+	}, resend)
 
 	add(s, tool{"dismiss_message", "Dismiss a dropped message", withdraws,
 		"Strikes a message off the unanswered list, so that it no longer fails a barrier. Its work stays undone.",

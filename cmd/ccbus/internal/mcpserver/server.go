@@ -67,6 +67,7 @@ func newServer(opts Options, p patience) *server {
 	s.addMessageTools()
 	s.addReceiptTools()
 	s.addJobTools()
+	s.addMoveTools()
 	s.addCoordinationTools()
 	s.addAccountTools()
 	s.addReportTool()

@@ -81,6 +81,7 @@ func ReceiptFields(out *display.Screen, r bus.Receipt) {
 		display.Labelled("settled", when(r.SettledAt)),
 		display.Labelled("attempts", countText(r.Attempts)),
 		display.Labelled("resent as", r.ResentAs),
+		display.Labelled("moved to", r.MovedTo),
 		display.Labelled("background", onlyIf(r.BackgroundPending, "work was still running when it settled")),
 		display.Labelled("history", strings.Join(history, "\n")),
 		display.Labelled("said", strings.Join(r.Replies, "\n")),

@@ -20,7 +20,7 @@ function callouts(session) {
   return [
     call && callout(call.look, call.headline, call.text),
     reset && call?.look !== 'error' && callout('usage_limited', `The limit resets ${reset}, at ${clock(session.resetsAt)}`, session.lastTurnError),
-    session.inboxProblem && session.inboxProblem !== call?.text && callout('held', 'Messages will not get in by themselves', session.inboxProblem),
+    session.inboxProblem && session.inboxProblem !== call?.text && callout('held', 'Some messages will not get in by themselves', session.inboxProblem),
   ];
 }
 

@@ -27,7 +27,7 @@ export function callOf(session) {
   return {
     look: 'waiting',
     headline: WANTS[attention === 'held' ? 'held_message' : waitingFor?.kind] ?? 'Waits for you',
-    text: waitingFor?.preview ?? session.inboxProblem ?? session.stateReason,
+    text: waitingFor?.preview ?? (attention === 'held' ? session.inboxProblem : null) ?? session.stateReason,
     since: waitingFor?.since,
   };
 }
