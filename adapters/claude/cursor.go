@@ -15,6 +15,8 @@ type cursor struct {
 	Stamp  tail.Stamp    `msgpack:"s,omitempty"`
 	Damage events.Damage `msgpack:"d,omitempty"`
 	Track  track.State   `msgpack:"t,omitempty"`
+	// Subagents says how far the tokens in the subagents' transcripts have been counted.
+	Subagents *driver.Subagents[track.Responses] `msgpack:"sa,omitempty"`
 
 	// Hosts are the processes that are not known to have ended, the oldest first.
 	Hosts []entry `msgpack:"h,omitempty"`
@@ -54,6 +56,6 @@ type cursor struct {
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	return driver.Rewind(stored, func(c *cursor) {
 		c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, driver.Reported{}
-		c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled = "", "", false
+		c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled, c.Subagents = "", "", false, nil
 	})
 }

@@ -118,6 +118,7 @@ func TestAForksCopiesCountForNothing(t *testing.T) {
 			r.write(fork(r.turn("one")+r.turn("two"), r.turn("own")), r.turn("next"))
 			r.look(0)
 			r.want("own acked", "next acked")
+			r.wantInput(200, 100, 100)
 		})
 	}
 }
@@ -162,6 +163,7 @@ func TestAForkThatIsReadInPartsCountsNoCopy(t *testing.T) {
 	r.write()
 	r.look(0)
 	r.want("own processing")
+	r.wantInput(0, 0)
 }
 
 func TestAReplyAfterACutPromptAcksNoFailedTurn(t *testing.T) {

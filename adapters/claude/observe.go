@@ -89,6 +89,7 @@ func (o *observation) ReadRecords() (more bool, err error) {
 	if more, err = o.read(); o.knownOnlyByFile() && o.original != "" {
 		return false, driver.ErrNoSession
 	}
+	o.countSubagents(more)
 	c, t := &o.cursor, &o.tracker
 	t.Gate, _ = o.gate()
 	if h := o.host(); h != nil && t.ClearedAt != 0 && t.ClearedAt >= h.StartedAt {
@@ -201,7 +202,7 @@ func (o *observation) folder() string {
 
 func (o *observation) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	c, t := &o.cursor, &o.tracker
-	if t.Advanced {
+	if t.Counted(); t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
 	// Damage keeps the transcript's first path, so that /cd does not count a fault twice.

@@ -73,6 +73,7 @@ func (o *observation) readFile(switched bool) (more bool, err error) {
 	}
 	if start == 0 {
 		o.seen = make(uuids, min(f.Stamp().Size, driver.Budget)/usualRecord)
+		o.responses = []events.Digest{}
 	}
 	rewrites := c.Damage.Rewrites
 	more, postponed := o.readLines(f)
@@ -119,6 +120,7 @@ func (o *observation) readLines(f *tail.File) (more, postponed bool) {
 					return driver.Stop
 				}
 			}
+			o.noteResponse(&r)
 			t.Read(&r, line.Offset+int64(at))
 		}
 		if t.Undecided() {

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"path/filepath"
-	"strings"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/claude/internal/track"
@@ -10,7 +9,7 @@ import (
 
 // DenialsOf implements [track.Lookup]. A subagent has a transcript of its own.
 func (o *observation) DenialsOf(agent string) (denials track.Denials) {
-	path := filepath.Join(strings.TrimSuffix(o.file.path, transcriptSuffix), "subagents", "agent-"+agent+transcriptSuffix)
+	path := filepath.Join(subagentsDir(o.file.path), "agent-"+agent+transcriptSuffix)
 	eachRecord(o.Look, path, func(r *record.Record, _ int64) bool {
 		denials.Read(r)
 		return denials.Tool == ""

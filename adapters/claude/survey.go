@@ -18,6 +18,9 @@ type liveSession struct {
 	dir string
 	// seen holds the offset of each uuid in its transcript, once that has been needed.
 	seen uuids
+	// responses holds the ids of the responses in its transcript, once those have been needed.
+	responses []events.Digest
+	subagents subagentWatch
 	// future is the latest modification time of its files that is ahead of the clock, first seen at futureSeenAt.
 	future       int64
 	futureSeenAt events.Time
@@ -28,8 +31,8 @@ func (a *Adapter) Survey(depth adapters.Depth, look *tail.Look) []adapters.Sight
 	a.registry.scan(true)
 	a.registry.noteFailures(look, nil)
 	live := slices.Concat(a.registry.changed(), a.jobs.changed(look))
-	for id := range a.live.All() {
-		if a.transcripts.hasChanged(id) || a.LostProcess(id) {
+	for id, s := range a.live.All() {
+		if a.transcripts.hasChanged(id) || s.subagents.hasChanged() || a.LostProcess(id) {
 			live = append(live, id)
 		}
 	}

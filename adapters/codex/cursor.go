@@ -38,6 +38,10 @@ type cursor struct {
 	// HeadlessEndedAt is when the last task ended, if `codex exec` ran it.
 	HeadlessEndedAt events.Time `msgpack:"x,omitempty"`
 
+	// Counter and Subagents say which tokens have been counted.
+	Counter   counter                            `msgpack:"tk,omitempty"`
+	Subagents *driver.Subagents[subagentCounter] `msgpack:"sa,omitempty"`
+
 	// QueueDir is the folder of the stored queue. QueueDirKnown: the thread's last process showed it.
 	QueueDir      string     `msgpack:"qd,omitempty"`
 	QueueDirKnown bool       `msgpack:"qp,omitempty"`

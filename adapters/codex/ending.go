@@ -108,6 +108,7 @@ func (t *tracker) end(k *task, end events.TurnEnded, isTurn bool) {
 	if k.awaitsItem() && !t.rereading() {
 		t.Unrecorded = unrecordedReason(end, k.Announced)
 	}
+	t.meterTask(k, end.At)
 	i := slices.Index(t.Tasks, k)
 	t.Tasks, t.HeadlessEndedAt = slices.Delete(t.Tasks, i, i+1), 0
 	if k.Headless {

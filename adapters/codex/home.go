@@ -37,6 +37,8 @@ type home struct {
 	queues map[string]*storedQueue
 	// subagents has an entry for each thread whose first record has been read. The entry is nil unless the thread is a subagent.
 	subagents map[events.SessionID]*subagent
+	// owned lists the subagents of each owner.
+	owned map[events.SessionID][]events.SessionID
 	// surveyed: the first survey is over, so any change from now on is recent.
 	surveyed bool
 }
@@ -51,7 +53,7 @@ type threadStamp struct {
 func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
-		subagents: map[events.SessionID]*subagent{}, queues: map[string]*storedQueue{},
+		subagents: map[events.SessionID]*subagent{}, owned: map[events.SessionID][]events.SessionID{}, queues: map[string]*storedQueue{},
 		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
 	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // A relative path is relative to each process's own folder.

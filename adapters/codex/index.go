@@ -42,6 +42,8 @@ type index struct {
 	refiled map[string]events.SessionID
 	// unread holds the renamed files whose first record has not been written yet, or with the cause those that cannot be read.
 	unread map[string]error
+	// unvisited holds the threads that findSubagents has yet to look at.
+	unvisited []newThread
 }
 
 func newIndex(dir string) index {
@@ -203,6 +205,9 @@ func (x *index) add(id events.SessionID, p rolloutFile) {
 func (x *index) file(id events.SessionID, p rolloutFile) {
 	if id != x.threadOf(p.path) {
 		x.refiled[p.path] = id
+	}
+	if len(x.rollouts[id]) == 0 {
+		x.unvisited = append(x.unvisited, newThreadOf(id))
 	}
 	x.rollouts[id], x.moved[id] = append(x.rollouts[id], p), true
 }

@@ -85,7 +85,7 @@ func parseRecord(text []byte) record {
 		return r
 	case r.at == 0:
 		return broken
-	case r.kind == kindIgnored, r.kind == kindActivity, r.kind == kindToolCall, r.kind == kindToolOutput:
+	case r.kind == kindIgnored, r.kind == kindResponse, r.kind == kindActivity, r.kind == kindToolCall, r.kind == kindToolOutput:
 		return r
 	}
 	var whole struct {
@@ -130,7 +130,9 @@ func (h header) kind() kind {
 		return kindMeta
 	case "turn_context":
 		return kindContext
-	case "world_state", "token_usage_record", "compacted", "dynamic_tools_updated", "security_risk_score", "realtime_item",
+	case "token_usage_record":
+		return kindResponse
+	case "world_state", "compacted", "dynamic_tools_updated", "security_risk_score", "realtime_item",
 		"inter_agent_communication", "inter_agent_communication_metadata":
 		return kindIgnored
 	case "response_item":

@@ -80,6 +80,7 @@ func (v *visit) ReadRecords() (more bool, err error) {
 	v.files = v.filesToRead(byAge)
 	more, err = v.read(v.files)
 	v.Profile.Account = v.account()
+	v.countSubagents(more)
 	v.described = v.profile()
 	return more, err
 }
@@ -104,7 +105,7 @@ func (v *visit) Judge() events.Presence {
 }
 
 func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
-	if v.active != 0 {
+	if v.events = v.meter.Report(v.events, v.Now); v.active != 0 {
 		v.emit(events.Active{At: v.active})
 	}
 	var changedAt events.Time
@@ -153,7 +154,7 @@ func (v *visit) isSession(f folder) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.subagentOf(v.Look, v.id) != nil {
-		if owner := h.ownerOf(v.id); owner != v.id && w.State == lockHeld {
+		if owner := h.ownerOf(v.id); h.subagents[owner] == nil && h.index.knows(owner) {
 			h.host.Touch(owner)
 		}
 		return false

@@ -30,7 +30,8 @@ const (
 	kindAgentText                // the model said something that the task's end record may not repeat
 	kindReview                   // a review opens
 	kindVerdict                  // a review ends, with or without a result
-	kindRateLimits               // how much of each usage window is spent
+	kindResponse                 // the model has finished a response
+	kindRateLimits               // the tokens so far, and how much of each usage window is spent
 	kindFailure                  // an error, in versions that report it apart from the task's end
 	kindFinished                 // a task ends, with or without an error
 	kindAborted                  // a task is stopped
@@ -99,6 +100,7 @@ type payload struct {
 	Attribution struct {
 		Trigger trigger `json:"turn_trigger"`
 		Parent  string  `json:"parent_turn_id"`
+		Root    string  `json:"root_turn_id"`
 	} `json:"turn_attribution"`
 
 	Item        item             `json:"item"`
@@ -110,6 +112,7 @@ type payload struct {
 	Verdict     *verdict         `json:"review_output"`
 
 	RateLimits rateLimits     `json:"rate_limits"`
+	Info       jsontext.Value `json:"info"`
 	Reply      string         `json:"last_agent_message"`
 	Error      jsontext.Value `json:"error"`
 	ErrorInfo  jsontext.Value `json:"codex_error_info"`

@@ -1,7 +1,7 @@
 package codex
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
@@ -35,13 +35,32 @@ func (h *home) subagentOf(look *tail.Look, id events.SessionID) *subagent {
 	case known:
 		h.subagents[id] = nil
 	}
-	return h.subagents[id]
+	s := h.subagents[id]
+	if s != nil && s.owner != "" {
+		h.owned[s.owner] = append(h.owned[s.owner], id)
+	}
+	return s
 }
 
-// ownerOf returns a subagent's owner, or else the thread itself, whose visit then meets any failure. The caller must hold h.mu.
+// subagentsOf returns the known subagents of a thread, and theirs. The caller must hold h.mu.
+func (h *home) subagentsOf(id events.SessionID) []events.SessionID {
+	all := []events.SessionID{id}
+	for i := 0; i < len(all); i++ {
+		all = append(all, slices.DeleteFunc(slices.Clone(h.owned[all[i]]), func(each events.SessionID) bool { return each == id })...)
+	}
+	return all[1:]
+}
+
+// ownerOf returns the session that a subagent works for, or else the thread itself, whose visit then meets any failure. The caller must hold h.mu.
 func (h *home) ownerOf(id events.SessionID) events.SessionID {
-	if s := h.subagentOf(new(tail.Look), id); s != nil {
-		return cmp.Or(s.owner, id)
+	// In older versions a subagent of a subagent names only its parent.
+	const maxDepth = 16
+	for range maxDepth {
+		s := h.subagentOf(new(tail.Look), id)
+		if s == nil || s.owner == "" {
+			break
+		}
+		id = s.owner
 	}
 	return id
 }

@@ -18,6 +18,7 @@ type tracker struct {
 	id     events.SessionID
 	look   *tail.Look
 	events []events.Event
+	meter  driver.Meter
 	// active is the time of the last record that added to the conversation.
 	active events.Time
 }
@@ -39,8 +40,13 @@ func (t *tracker) line(from *fileProgress, line tail.Line) {
 			}
 		case r.kind == kindUnknown:
 			driver.NoteUnknownType(&t.Damage, r.name)
+		case r.kind == kindResponse:
+			if from.Rereading == nil && t.Copying == notCopied {
+				t.count(r)
+			}
 		case r.kind != kindIgnored && t.isNew(from, r) && !t.isCopy(r):
 			r.file, r.offset = from.Path, line.Offset
+			t.count(r)
 			t.apply(r)
 			t.Last = r.at
 		}
@@ -216,7 +222,6 @@ func (t *tracker) isCopy(r record) bool {
 // predatesFork reports whether a task began before the fork was made. A copied record gets a new timestamp, but keeps
 // its task id and its started_at. Most task ids are version 7 UUIDs, which sort by age; a goal's id is random.
 func (t *tracker) predatesFork(r record) bool {
-	sortsByAge := func(id string) bool { return len(id) == 36 && id[14] == '7' }
 	forked := int64(t.Profile.CreatedAt) / 1000
 	switch started := int64(r.StartedAt); {
 	case sortsByAge(r.turn) && sortsByAge(string(t.id)):
@@ -226,3 +231,6 @@ func (t *tracker) predatesFork(r record) bool {
 	}
 	return r.at < t.Profile.CreatedAt+copyTime
 }
+
+// sortsByAge reports whether an id is a version 7 UUID, which begins with its time.
+func sortsByAge(id string) bool { return len(id) == 36 && id[14] == '7' }

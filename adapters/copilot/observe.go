@@ -106,6 +106,7 @@ func (v *visit) Judge() events.Presence {
 
 func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found bool) {
 	list, v.Account = v.Track.drain(), v.account()
+	list = v.Track.meter.Report(list, v.Now)
 	// While the workspace file is being rewritten, or once it is deleted, the last profile stands.
 	if v.workspaceErr == nil || v.Reported.Profile == 0 {
 		list = v.Reported.Describe(list, v.profile(v.workspace))

@@ -24,6 +24,7 @@ const (
 	contextChanged      recordType = "session.context_changed"
 	permissionsChanged  recordType = "session.permissions_changed"
 	taskComplete        recordType = "session.task_complete"
+	usageRecord         recordType = "session.usage_record"
 	userMessage         recordType = "user.message"
 	notification        recordType = "system.notification"
 	callStart           recordType = "assistant.turn_start" // starts one model call and its tools, not a whole turn
@@ -170,7 +171,7 @@ func matters(t recordType, line []byte, allResults bool) bool {
 	case toolComplete:
 		return allResults || bytes.Contains(line, []byte(shellMark))
 	case sessionStart, sessionResume, sessionShutdown, sessionError, modelChange, contextChanged, permissionsChanged, taskComplete,
-		userMessage, notification, callStart, callEnd, assistantMessage, abort,
+		usageRecord, userMessage, notification, callStart, callEnd, assistantMessage, abort,
 		permissionRequested, permissionCompleted, subagentStarted, subagentCompleted, subagentFailed:
 		return true
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -40,6 +41,10 @@ type tracker struct {
 	Tasks     []task      `msgpack:"k,omitempty"`
 	Queue     queue       `msgpack:"q,omitempty"`
 
+	// Counted holds the keys of the latest records of tokens.
+	Counted []events.Digest `msgpack:"tk,omitempty"`
+
+	meter  driver.Meter
 	out    []events.Event
 	active events.Time
 }
@@ -141,6 +146,9 @@ func (t *tracker) apply(r *record) {
 	w := t.attribute(r)
 	t.trackWaits(w, r)
 	t.trackTasks(r)
+	if r.Type == usageRecord {
+		t.countTokens(w, r)
+	}
 	if w.Turn != nil {
 		w.Turn.trackDenials(r)
 	}

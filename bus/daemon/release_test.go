@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -87,6 +88,14 @@ func (r *rig) stillHas(want releaseState) {
 	got := r.picture()
 	if len(got.Receipts) != len(want.Local.Receipts) || len(r.status().Store.Problems) > 0 {
 		r.t.Errorf("the problems are %q, and the daemon has\n%s\nwant\n%s", r.status().Store.Problems, got, want.Local)
+	}
+	// The transcripts have six responses, whose tokens the first release did not count.
+	var input int64
+	for _, s := range got.Sessions {
+		input += cmp.Or(s.Tokens, new(bus.Tokens)).Input
+	}
+	if input != 600 {
+		r.t.Errorf("the sessions have %d tokens of input", input)
 	}
 	for _, was := range slices.Concat(want.Local.Receipts, want.Remote) {
 		is := r.receipt(was.MessageID)

@@ -112,7 +112,7 @@ func (r Reply) Stall(gate *livetest.Gate) Reply {
 	return r
 }
 
-// write sends the reply. n makes its ids unique.
+// write sends the reply. n makes its ids and its tokens differ from those of other replies.
 func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody, n int) {
 	if !r.before.Pass(req.Context()) {
 		return
@@ -124,7 +124,11 @@ func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody,
 	}
 	message := Object{
 		"id": fmt.Sprintf("msg_mock%d", n), "type": "message", "role": "assistant", "model": body.Model,
-		"content": []Object{}, "usage": Object{"input_tokens": 100, "output_tokens": 1},
+		"content": []Object{},
+		"usage": Object{
+			"input_tokens": 100 + n, "output_tokens": 1, "cache_read_input_tokens": 300 + 3*n,
+			"cache_creation_input_tokens": 50 + 5*n, "cache_creation": Object{"ephemeral_5m_input_tokens": 50 + 5*n},
+		},
 	}
 	stop, whole := "end_turn", Object{"type": "text", "text": r.text}
 	start, delta := Object{"type": "text", "text": ""}, Object{"type": "text_delta", "text": r.text}
@@ -160,7 +164,7 @@ func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody,
 	}
 	event("content_block_stop", Object{"index": 0})
 	if !r.cut {
-		event("message_delta", Object{"delta": Object{"stop_reason": stop}, "usage": Object{"output_tokens": 10}})
+		event("message_delta", Object{"delta": Object{"stop_reason": stop}, "usage": Object{"output_tokens": 10 + 2*n}})
 		event("message_stop", Object{})
 	}
 }

@@ -209,3 +209,8 @@ func (th *Thread) UsageLimit(resetsAt time.Time) {
 
 // Interrupt ends the turn as Esc does.
 func (th *Thread) Interrupt() { th.Event("turn_aborted", `"reason":"interrupted"`) }
+
+// Response adds the record that ends a response of the model. Its tokens follow in a token_count.
+func (th *Thread) Response() {
+	th.Record("token_usage_record", fmt.Sprintf(`"thread_id":%q,"turn_id":%q`, th.ID, th.turnID()))
+}

@@ -68,7 +68,7 @@ func (m *Model) next(conversation string) Reply {
 }
 
 // handler serves one API. Only the agent's own requests offer the shell tool.
-func (m *Model) handler(shellTool string, stream func(r Reply, id string) []Object) http.HandlerFunc {
+func (m *Model) handler(shellTool string, stream func(r Reply, n int64) []Object) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		var body struct{ Messages, Input json.RawMessage }
 		data, err := io.ReadAll(req.Body)
@@ -88,7 +88,7 @@ func (m *Model) handler(shellTool string, stream func(r Reply, id string) []Obje
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range stream(reply, fmt.Sprint("mock", m.answered.Add(1))) {
+		for _, event := range stream(reply, m.answered.Add(1)) {
 			fmt.Fprintf(w, "data: %s\n\n", encode(event))
 		}
 		fmt.Fprint(w, "data: [DONE]\n\n")

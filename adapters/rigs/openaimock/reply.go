@@ -2,6 +2,7 @@ package openaimock
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 
@@ -51,8 +52,9 @@ func (r Reply) refuse(w http.ResponseWriter) {
 	_, _ = w.Write([]byte(encode(Object{"error": r.failure}))) // The client may have hung up.
 }
 
-// chat returns the events of the Chat Completions API.
-func (r Reply) chat(id string) []Object {
+// chat returns the events of the Chat Completions API. n makes its ids and its tokens differ from those of other replies.
+func (r Reply) chat(n int64) []Object {
+	id := fmt.Sprint("mock", n)
 	delta, finish := Object{"role": "assistant", "content": r.text}, "stop"
 	if r.tool != "" {
 		call := Object{"index": 0, "id": "call_" + id, "type": "function", "function": Object{"name": r.tool, "arguments": encode(r.arguments)}}
@@ -62,11 +64,14 @@ func (r Reply) chat(id string) []Object {
 		choice["index"] = 0
 		return Object{"id": id, "object": "chat.completion.chunk", "created": 1, "model": "mock", "choices": []Object{choice}}
 	}
-	return []Object{chunk(Object{"delta": delta}), chunk(Object{"delta": Object{}, "finish_reason": finish})}
+	last := chunk(Object{"delta": Object{}, "finish_reason": finish})
+	last["usage"] = usage(n, "prompt_tokens", "completion_tokens")
+	return []Object{chunk(Object{"delta": delta}), last}
 }
 
 // response returns the events of the Responses API.
-func (r Reply) response(id string) []Object {
+func (r Reply) response(n int64) []Object {
+	id := fmt.Sprint("mock", n)
 	item := Object{"type": "message", "role": "assistant", "id": "msg_" + id, "content": []Object{{"type": "output_text", "text": r.text}}}
 	if r.tool != "" {
 		item = Object{"type": "function_call", "id": "fc_" + id, "call_id": "call_" + id, "name": r.tool, "arguments": encode(r.arguments)}
@@ -77,8 +82,14 @@ func (r Reply) response(id string) []Object {
 	return []Object{
 		{"type": "response.created", "response": Object{"id": id}},
 		{"type": "response.output_item.done", "output_index": 0, "item": item},
-		{"type": "response.completed", "response": Object{"id": id}},
+		{"type": "response.completed", "response": Object{"id": id, "usage": usage(n, "input_tokens", "output_tokens")}},
 	}
+}
+
+// usage returns the tokens of the nth reply, under the keys that an API has for input and output.
+func usage(n int64, input, output string) Object {
+	in, out := 500+9*n, 10+2*n
+	return Object{input: in, output: out, "total_tokens": in + out, input + "_details": Object{"cached_tokens": 300 + 3*n, "cache_write_tokens": 50 + 5*n}}
 }
 
 func encode(value Object) string {

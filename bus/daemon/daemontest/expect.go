@@ -1,6 +1,7 @@
 package daemontest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,4 +72,17 @@ func (d *Daemon) receipts(id string) (all []bus.Receipt, brief []string) {
 		brief = append(brief, strings.TrimSpace(fmt.Sprintf("%.20s %s %s", r.Preview, r.State, r.Reason)))
 	}
 	return all, brief
+}
+
+// WantInput requires the input tokens of a session, and then of each of its receipts. Zero stands for null.
+func (d *Daemon) WantInput(id string, want ...int64) {
+	d.t.Helper()
+	got := []int64{cmp.Or(d.Session(id).Tokens, new(bus.Tokens)).Input}
+	all, _ := d.receipts(id)
+	for _, r := range all {
+		got = append(got, cmp.Or(r.Tokens, new(bus.Tokens)).Input)
+	}
+	if !slices.Equal(got, want) {
+		d.t.Errorf("the session and its receipts have %v tokens of input, want %v", got, want)
+	}
 }

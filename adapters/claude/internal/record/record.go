@@ -25,6 +25,7 @@ type Record struct {
 	LogicalParent            Value
 	Aborted, APIError        Value // of an assistant record
 	RequestedModel           Value // of an assistant record
+	RequestID                Value // of an assistant record
 	Operation, Content       Value // of a queue operation; Content also of a system record
 	StoppedTask              Value // of a queue operation
 	PendingAgents            Value // of turn_duration
@@ -43,7 +44,8 @@ func (r *Record) Get(key string) Value { return r.whole.Get(key) }
 
 // Message is what a user or assistant record says.
 type Message struct {
-	Model, StopReason Value
+	ID, Model, StopReason Value
+	Usage                 Usage
 	// Blocks holds plain string content as one text block.
 	Blocks []Block
 }
@@ -179,6 +181,8 @@ func (r *Record) field(key []byte) *Value {
 		return &r.Denial
 	case "requestedModel":
 		return &r.RequestedModel
+	case "requestId":
+		return &r.RequestID
 	case "isAbortedMidStream":
 		return &r.Aborted
 	case "customTitle", "aiTitle", "summary":
@@ -193,6 +197,11 @@ func (m *Message) scan(s *scanner) {
 	*m = Message{Blocks: m.Blocks[:0]}
 	s.object(func(key []byte) {
 		switch string(key) {
+		case "id":
+			m.ID = s.value()
+		case "usage":
+			m.Usage = Usage{}
+			m.Usage.scan(s)
 		case "model":
 			m.Model = s.value()
 		case "stop_reason":

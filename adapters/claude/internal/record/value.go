@@ -62,6 +62,9 @@ func (v Value) Int() int64 {
 	if len(v) == 0 {
 		return 0
 	}
+	if n, err := strconv.Atoi(string(v)); err == nil && len(v) < 16 {
+		return int64(n)
+	}
 	n, err := strconv.ParseFloat(string(v), 64)
 	if err != nil || n > 1<<53 || n < -1<<53 {
 		return 0

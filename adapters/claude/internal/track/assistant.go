@@ -48,6 +48,7 @@ func (t *Tracker) assistant(r *record.Record) {
 	open.EndSign, open.Overtaken, open.UnknownPrompt, open.LastMessageAt = noSign, false, false, t.offset
 	open.Uncertain, open.PastLostStep, open.MaybeOrphan = false, false, false
 	t.takeAbsorbed()
+	t.count(r, t.at, open)
 	switch {
 	case !synthetic:
 		t.output(r)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -101,6 +102,7 @@ func (t *Tracker) retract() {
 		return !isQueued || !slices.ContainsFunc(t.Queue, func(own queued) bool { return own.Message.ID == q.Message.ID })
 	})
 	t.forgetTurns()
+	t.Meter = driver.Meter{}
 	t.Holds, t.Tasks, t.Sends, t.ReplyTo = nil, nil, nil, nil
 	t.ClearedAt, t.Facts.CreatedAt = 0, 0
 }

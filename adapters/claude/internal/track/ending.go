@@ -36,6 +36,7 @@ func (t *Tracker) endDecided() {
 // end closes a turn, and reports the outcome that its verdict gives.
 func (t *Tracker) end(open *turn, exited bool) {
 	end, at := open.End, max(open.Start, open.End.At)
+	t.meterTurn(open, max(at, t.at))
 	switch {
 	case open.decided():
 	case open.Uncertain, open.Verdict == maybeReplied:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
+	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -70,6 +71,9 @@ type State struct {
 	Scheduled bool `msgpack:"sc,omitempty"`
 	// ReplyTo holds the latest addresses of ccbus's reply sockets that the session was given.
 	ReplyTo []string `msgpack:"rt,omitempty"`
+	// Responses says which tokens have been counted. SidechainAt is the time of the latest that a subagent wrote here.
+	Responses   Responses   `msgpack:"tk,omitempty"`
+	SidechainAt events.Time `msgpack:"sd,omitempty"`
 }
 
 // Lookup answers the questions that need more than the current record.
@@ -102,6 +106,7 @@ type Tracker struct {
 	MayOweRecords func() bool
 
 	Events []events.Event
+	Meter  driver.Meter
 	// Damage lists the record types that have no rule.
 	Damage *events.Damage
 	// Advanced: this read found more conversation. ClearedAt is when /clear began the session, if this read saw that.
@@ -138,6 +143,7 @@ var bookkeeping = strings.Fields(`mode atis-latch tools-used last-prompt cost-st
 // Read applies the record at an offset of the file.
 func (t *Tracker) Read(r *record.Record, offset int64) {
 	if r.Sidechain.True() {
+		t.sidechain(r, offset)
 		return
 	}
 	if offset < t.Offset {

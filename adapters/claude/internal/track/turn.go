@@ -84,6 +84,8 @@ type turn struct {
 	// Index and Parent are the turnIndex and parent of the first prompt. A batch's other prompts have the same Index.
 	Index  int64 `msgpack:"i,omitempty"`
 	Parent link  `msgpack:"p,omitempty"`
+	// Prompt is the digest of its promptId, which the subagents that the turn starts have too.
+	Prompt events.Digest `msgpack:"pi,omitempty"`
 	// ExpectsMarker: the turn cut the previous turn short, whose interrupt marker may still be written.
 	ExpectsMarker bool `msgpack:"in,omitempty"`
 	Terminal      bool `msgpack:"t,omitempty"`
@@ -136,7 +138,7 @@ func (t *Tracker) joins(r *record.Record, msg events.Message, queuedAt events.Ti
 func (t *Tracker) start(r *record.Record, b beginning) {
 	next := &turn{
 		Key: events.TurnKey(t.self), Start: t.at, Index: r.TurnPosition.Get("turnIndex").Int(), Parent: linkOf(r.Parent),
-		Terminal: t.MarksStart && r.Entrypoint.Is("cli"), LastMessageAt: t.offset, WantsReply: t.WantsReply,
+		Terminal: t.MarksStart && r.Entrypoint.Is("cli"), LastMessageAt: t.offset, WantsReply: t.WantsReply, Prompt: PromptOf(r),
 	}
 	if t.self == 0 {
 		next.Key = events.TurnKey(t.offset + 1)

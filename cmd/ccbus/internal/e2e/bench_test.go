@@ -130,7 +130,7 @@ func (c *cli) scan(b *testing.B, keepStore bool, sessions int) (time.Duration, f
 }
 
 func BenchmarkScan(b *testing.B) {
-	ccusage := livetest.Install(b, livetest.Package{Name: "ccusage", Version: "20.0.24", Program: "@ccusage/ccusage-" + livetest.Platform() + "/bin/ccusage"})
+	ccusage := installCCUsage(b)
 	for _, h := range []history{{sessions: 1000, turns: 20}, {sessions: 1000, turns: 12, chatty: true}} {
 		b.Run(fmt.Sprint("chatty=", h.chatty), func(b *testing.B) {
 			c := newCLI(b, livetest.Sandbox(b))

@@ -80,6 +80,7 @@ func ReceiptFields(out *display.Screen, r bus.Receipt) {
 		display.Labelled("sent", when(r.SentAt)),
 		display.Labelled("settled", when(r.SettledAt)),
 		display.Labelled("attempts", countText(r.Attempts)),
+		display.Labelled("tokens", TokensText(r.Tokens)),
 		display.Labelled("resent as", r.ResentAs),
 		display.Labelled("moved to", r.MovedTo),
 		display.Labelled("background", onlyIf(r.BackgroundPending, "work was still running when it settled")),

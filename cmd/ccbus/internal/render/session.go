@@ -126,6 +126,7 @@ func SessionFields(out *display.Screen, s bus.SessionDetail) {
 		display.Labelled("client", display.Join(", ", display.Join(" ", string(s.Client), string(s.ClientVersion)), string(s.Entrypoint), pid)),
 		display.Labelled("account", s.Account),
 		display.Labelled("model", display.Join(", ", string(s.Model), string(s.Effort))),
+		display.Labelled("tokens", TokensText(s.Tokens)),
 		display.Labelled("machine", s.Machine),
 		display.Labelled("folder", display.ShortPath(s.Cwd)),
 		display.Labelled("worktree", s.WorktreeName),
