@@ -84,6 +84,9 @@ type Rewinder interface {
 	Rewind(cursor events.Cursor) events.Cursor
 }
 
+// ErrUnwatched marks the failed Observe of a session whose config folder has been taken out of the settings.
+var ErrUnwatched = errors.New("is no longer in")
+
 // ErrNotDelivered marks a failed delivery that cannot have reached the client.
 var ErrNotDelivered = errors.New("not delivered")
 

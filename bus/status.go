@@ -26,8 +26,19 @@ type Status struct {
 	Damage []Damage `json:"damage"`
 	// Hub is nil unless the machine has joined one.
 	Hub *HubStatus `json:"hub"`
-	// PassEnv lists the names in the setting passEnv, as the daemon read it.
+	// PassEnv lists the names in the setting passEnv.
 	PassEnv []PassedVariable `json:"passEnv"`
+	Config  ConfigStatus     `json:"config"`
+}
+
+// ConfigStatus says what of config.yaml is not in effect.
+type ConfigStatus struct {
+	// Path is the file that the daemon follows. It need not exist.
+	Path string `json:"path"`
+	// Problem says why the file is bad. The daemon keeps its last good settings meanwhile.
+	Problem Text `json:"problem"`
+	// NeedsRestart lists the changed keys that take effect only at the daemon's next start: machine and port.
+	NeedsRestart []string `json:"needsRestart"`
 }
 
 // Damage counts the faults of one of a client's files.

@@ -126,6 +126,8 @@ type key struct {
 	kind     kind
 	// fields are the keys of each object, if the setting is a list of objects.
 	fields keySet
+	// workDir is where a relative path is taken from, unless it is in the file. Empty is the working folder.
+	workDir string
 }
 
 type keySet []key

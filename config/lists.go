@@ -28,13 +28,13 @@ func splitPaths(text string) (list []string) {
 
 // pathsOf returns the paths in the items of a value. A separator that is not followed by the start of a
 // path may be part of a name. That is so in an item of a YAML list, and in a folder that exists.
-func pathsOf(items []string, v value) (all []string, err error) {
+func pathsOf(items []string, v value, base string) (all []string, err error) {
 	if v.exact {
 		return items, nil
 	}
 	for _, item := range items {
 		for _, typed := range splitPaths(item) {
-			if !v.listedInFile() && mayBeList(typed, filepath.Dir(v.file)) {
+			if !v.listedInFile() && mayBeList(typed, base) {
 				return nil, fmt.Errorf("%q may be one path or several; begin each of several with ~/, ./ or /, or create the folder of that name first", typed)
 			}
 			all = append(all, typed)

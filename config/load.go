@@ -178,12 +178,15 @@ func (k key) check(v value) (data any, shown []string, err error) {
 	if !k.list {
 		shown[0] = strings.TrimSpace(shown[0])
 	}
+	base := k.workDir
+	if v.file != "" {
+		base = filepath.Dir(v.file)
+	}
 	if k.kind.isPaths {
-		shown, err = pathsOf(shown, v)
+		shown, err = pathsOf(shown, v, base)
 	}
 	if err == nil {
-		// With no file, a relative path is taken from ".", the working folder.
-		shown, err = k.kind.check(shown, filepath.Dir(v.file))
+		shown, err = k.kind.check(shown, base)
 	}
 	if err != nil {
 		return nil, nil, invalid{v.source, fmt.Sprintf("%s: %v", k.name, err)}

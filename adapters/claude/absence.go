@@ -120,7 +120,7 @@ func (o *observation) verdict() events.Presence {
 	case c.Departure != "":
 		return ended(c.Departure)
 	case o.file.path == "" && c.Path != "" && !o.transcripts.covers(c.Path) && !booted:
-		return undetermined("the folder of its transcript is not there, or is no longer in claude.dirs")
+		return undetermined("the folder of its transcript is not there")
 	case stale != 0:
 		o.LookAgainIn(lateFlush)
 		return undetermined(fmt.Sprintf("/clear began it, perhaps in process %d, which Claude Code %s may leave registered under the old id", stale, version))

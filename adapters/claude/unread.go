@@ -11,7 +11,14 @@ import (
 // requireFolders fails the visit of a session with no transcript if the folder is missing in which it was last
 // seen. A folder whose disk is not mounted seems missing, and does not show that the session has ended or was deleted.
 func (o *observation) requireFolders() {
-	switch c := &o.cursor; {
+	c := &o.cursor
+	leftRunning := o.host() != nil && !o.Watches(o.host().configDir())
+	if c.Path != "" && !c.Deleted {
+		o.RequireWatched(filepath.Dir(rootOf(c.Path)), o.file.path != "", leftRunning)
+	} else if len(c.Hosts) > 0 {
+		o.RequireWatched(c.Hosts[0].configDir(), o.file.path != "", leftRunning)
+	}
+	switch {
 	case o.file.path != "" || c.Deleted:
 	case o.transcripts.inRoots(c.Path):
 		o.Look.Require(rootOf(c.Path))

@@ -71,6 +71,9 @@ func (v *visit) FindProcesses() bool {
 			v.LookAgainIn(changeRecheck)
 		}
 	}
+	found := slices.ContainsFunc(v.folders, func(f folder) bool { return len(f.files) > 0 })
+	held := slices.ContainsFunc(v.folders, func(f folder) bool { return f.lock.State == lockHeld })
+	v.RequireWatched(v.Home, found, len(v.Holders) > 0 && !held)
 	return slices.ContainsFunc(v.folders, func(f folder) bool { return !v.First || v.isSession(f) })
 }
 

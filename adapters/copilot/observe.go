@@ -45,6 +45,8 @@ type visit struct {
 func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.Time) (adapters.Observation, error) {
 	v := &visit{Visit: a.Begin(id, stored, now), adapter: a}
 	if v.home = a.find(v.Look, id, !v.First); v.home == nil || v.First && v.home.holdsCopy(v.Look, id) {
+		last, _ := driver.Decode[cursor](stored) // A cursor that cannot be decoded names no folder.
+		v.RequireWatched(last.Home, false, false)
 		return adapters.Observation{}, v.Look.Err()
 	}
 	open, listErr := v.home.openSessions(v.Look)
@@ -58,6 +60,9 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 
 func (v *visit) FindProcesses() bool {
 	v.evidence = v.home.gather(v.Look, v.ID, &v.hostState)
+	if v.RequireWatched(v.Home, !v.evidence.missing, v.Host != nil && len(v.evidence.hosts()) == 0); v.Look.Err() != nil {
+		return true
+	}
 	// A folder whose disk is not mounted seems missing, or empty. That does not show that the session was deleted.
 	if v.evidence.missing && !v.First {
 		v.Look.Require(cmp.Or(v.adapter.homeAt(v.Home), v.home).sessions())

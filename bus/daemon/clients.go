@@ -24,22 +24,31 @@ func Schema() config.Schema {
 func clients(opts Options) []adapters.Adapter {
 	var list []adapters.Adapter
 	for _, client := range catalog.Clients {
-		if section := opts.Config.Clients[string(client.Name)]; section != nil {
-			list = append(list, client.New(adapters.Options{
-				Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, Home: opts.Paths.State,
-				Env: adapters.Environment(opts.Env).ForClient(slices.Concat(opts.Config.PassEnv, client.Variables), catalog.SessionVariables()),
-			}))
+		if options, known := adapterOptions(opts, &opts.Config, client); known {
+			list = append(list, client.New(options))
 		}
 	}
 	return list
 }
 
+// adapterOptions returns what some settings make a client's adapter from, if they have a section for the client.
+func adapterOptions(opts Options, c *config.Config, client adapters.Declaration) (_ adapters.Options, known bool) {
+	section := c.Clients[string(client.Name)]
+	if section == nil {
+		return adapters.Options{}, false
+	}
+	return adapters.Options{
+		Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, Home: opts.Paths.State,
+		Env: adapters.Environment(opts.Env).ForClient(slices.Concat(c.PassEnv, client.Variables), catalog.SessionVariables()),
+	}, true
+}
+
 // passedVariables says what becomes of each name in the setting passEnv.
-func passedVariables(opts Options) []bus.PassedVariable {
+func passedVariables(env adapters.Environment, c *config.Config) []bus.PassedVariable {
 	list := []bus.PassedVariable{}
-	for _, name := range opts.Config.PassEnv {
+	for _, name := range c.PassEnv {
 		list = append(list, bus.PassedVariable{
-			Name: name, IsSet: adapters.Environment(opts.Env).Get(name) != "", IsWithheld: adapters.MarksSession(name, catalog.SessionVariables()),
+			Name: name, IsSet: env.Get(name) != "", IsWithheld: adapters.MarksSession(name, catalog.SessionVariables()),
 		})
 	}
 	return list

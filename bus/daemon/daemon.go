@@ -34,12 +34,16 @@ import (
 type Options struct {
 	Paths paths.Paths
 	// Config is the settings at the start. A part of the daemon gets the present ones from [service.Service.Config].
-	Config  config.Config
+	Config config.Config
+	// Reread, if set, gives the settings as their files have them now. The daemon calls it before each request, and twice a second.
+	Reread  func() config.Reading
 	Version string
 	// Env is its environment, of which a client that it starts gets a part. Default: this process's.
 	Env []string
 	// Logger defaults to none.
 	Logger *slog.Logger
+	// LogLevel, if set, is kept to the setting logLevel.
+	LogLevel *slog.LevelVar
 	// Ready, if set, is called once requests are answered.
 	Ready func(bus.Env)
 }
@@ -73,12 +77,14 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
-		Paths: opts.Paths, PassEnv: passedVariables(opts),
+		Paths:    opts.Paths,
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}
+	settings := newReloader(opts, svc)
+	svc.Settings = settings
 	svc.Observer = observer.Open(observer.Options{Engine: eng, Adapters: clients(opts), Born: st.Log.Created, Reply: svc.Reply, Logger: opts.Logger})
 	if err = svc.Open(opts.Config, membership, damage); err == nil {
-		err = serve(ctx, opts, svc, home)
+		err = serve(ctx, opts, svc, home, settings)
 	}
 	svc.Observer.Close()
 	if err == nil {
@@ -97,7 +103,7 @@ func Run(ctx context.Context, opts Options) error {
 }
 
 // serve runs the daemon's chores, and returns when all have ended.
-func serve(ctx context.Context, opts Options, svc *service.Service, home *home) error {
+func serve(ctx context.Context, opts Options, svc *service.Service, home *home, settings *reloader) error {
 	ctx, stop := context.WithCancel(ctx)
 	chores, end := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
@@ -109,7 +115,7 @@ func serve(ctx context.Context, opts Options, svc *service.Service, home *home) 
 	steps := dispatcher.New(svc.Engine, svc, opts.Logger)
 	svc.Engine.Listen(func(changes projections.Changes) { steps.Touch(changes.Touched...) })
 	home.keepMembership(svc.RestoreMembership)
-	keeper := &keeper{svc: svc, home: home, retention: opts.Config.Retention}
+	keeper := &keeper{svc: svc, home: home, settings: settings}
 	keeper.begin(ctx)
 	running.Go(func() { svc.Observer.Run(chores) })
 	running.Go(func() { steps.Run(chores) })

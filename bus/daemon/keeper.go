@@ -25,9 +25,9 @@ const (
 
 // keeper keeps the state folder whole, and within the retention.
 type keeper struct {
-	svc       *service.Service
-	home      *home
-	retention time.Duration
+	svc      *service.Service
+	home     *home
+	settings *reloader
 	// compacted is by the wall clock, which goes on while the machine sleeps.
 	compacted time.Time
 }
@@ -39,9 +39,14 @@ func (k *keeper) begin(ctx context.Context) {
 	}
 }
 
+// compact erases what is older than the retention, unless that may come from a file that is half written.
 func (k *keeper) compact(ctx context.Context) error {
-	now := engine.Now()
-	err := errors.Join(k.svc.Engine.Compact(ctx, now, k.retention), k.svc.EraseCopies(now.Add(-k.retention)))
+	settings, now := k.settings.reload(), engine.Now()
+	if settings.Provisional {
+		return nil
+	}
+	retention := settings.Config.Retention
+	err := errors.Join(k.svc.Engine.Compact(ctx, now, retention), k.svc.EraseCopies(now.Add(-retention)))
 	if err == nil {
 		k.compacted = now.Std()
 	}
@@ -56,8 +61,6 @@ func (k *keeper) warn(ctx context.Context, err error) {
 
 // compactInTurn writes checkpoints, and compacts the store and checks each of its bytes, until ctx ends.
 func (k *keeper) compactInTurn(ctx context.Context) {
-	tick := time.NewTicker(min(k.retention, 30*time.Second))
-	defer tick.Stop()
 	if k.compacted.IsZero() {
 		select {
 		case <-ctx.Done():
@@ -69,16 +72,18 @@ func (k *keeper) compactInTurn(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-k.settings.changed:
+		case <-time.After(min(k.svc.Config().Retention, 30*time.Second)):
 		}
 		k.warn(ctx, errors.Join(k.svc.Engine.Checkpoint(checkpointFrames), k.svc.Engine.Erase()))
-		if time.Since(k.compacted).Abs() >= min(k.retention, compactEvery) {
+		if now := k.settings.reload(); !now.Provisional && time.Since(k.compacted).Abs() >= min(now.Config.Retention, compactEvery) {
 			k.warn(ctx, errors.Join(k.svc.Engine.Mend(store.EveryByte), k.compact(ctx)))
 		}
 	}
 }
 
-// watch puts back what is deleted from the state folder or damaged in it, until ctx ends or another daemon has the folder.
+// watch puts back what is deleted from the state folder or damaged in it, and follows the settings,
+// until ctx ends or another daemon has the folder.
 func (k *keeper) watch(ctx context.Context) error {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
@@ -99,6 +104,7 @@ func (k *keeper) watch(ctx context.Context) error {
 			k.svc.Logger.Warn("cannot keep the state folder whole", "cause", err)
 		}
 		failing = err != nil
+		k.settings.reload()
 	}
 }
 

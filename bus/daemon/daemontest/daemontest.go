@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,8 @@ type Daemon struct {
 
 	t    testing.TB
 	stop func()
+	// settings are those that the running daemon finds when it looks.
+	settings atomic.Pointer[config.Config]
 }
 
 // Start runs a daemon on the machine "here", which looks for clients in box alone.
@@ -73,6 +76,18 @@ func (d *Daemon) WaitingClient() *bus.Client {
 	return client
 }
 
+// Reconfigure changes the settings under the running daemon, as an edit of config.yaml does.
+func (d *Daemon) Reconfigure(change func(*config.Config)) {
+	next := d.Options.Config
+	next.Clients = map[string]*config.Client{}
+	for name, section := range d.Options.Config.Clients {
+		next.Clients[name] = new(*section)
+	}
+	change(&next)
+	d.Options.Config = next
+	d.settings.Store(&next)
+}
+
 // Stop ends the daemon, if it runs.
 func (d *Daemon) Stop() {
 	if d.stop != nil {
@@ -90,6 +105,8 @@ func (d *Daemon) Restart() {
 	d.Stop()
 	ready, ended := make(chan bus.Env, 1), make(chan error, 1)
 	opts := d.Options
+	d.settings.Store(new(opts.Config))
+	opts.Reread = func() config.Reading { return config.Reading{Config: d.settings.Load()} }
 	opts.Ready = func(env bus.Env) { ready <- env }
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { ended <- daemon.Run(ctx, opts) }()

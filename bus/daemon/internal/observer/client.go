@@ -28,9 +28,10 @@ const expectEvery = 500 * time.Millisecond
 
 // client is the observer's part for one adapter, and that adapter's [adapters.Host].
 type client struct {
-	o       *Observer
-	name    events.Client
-	adapter adapters.Adapter
+	o    *Observer
+	name events.Client
+	// current gives the adapter, which Replace changes.
+	current atomic.Pointer[func() adapters.Adapter]
 	// surveying is read-locked from asking the adapter what has changed until the answer is queued.
 	surveying sync.RWMutex
 	// syncs shares the surveys of each depth among the callers of Sync.
@@ -50,11 +51,13 @@ type client struct {
 }
 
 func newClient(o *Observer, adapter adapters.Adapter) *client {
-	return &client{
-		o: o, name: adapter.Client(), adapter: adapter, syncs: [2]*shared{newShared(), newShared()},
+	c := &client{
+		o: o, name: adapter.Client(), syncs: [2]*shared{newShared(), newShared()},
 		changed: make(chan string, eventBacklog), lost: make(chan struct{}, 1), expected: make(chan struct{}, 1),
 		lanes: [2]lane{{ready: sync.Cond{L: &o.queue.mu}}, {ready: sync.Cond{L: &o.queue.mu}}},
 	}
+	c.current.Store(new(func() adapters.Adapter { return adapter }))
+	return c
 }
 
 func (c *client) Watch(dir string)          { c.o.watcher.add(dir, c) }
@@ -85,11 +88,13 @@ func (c *client) ask(call func()) {
 }
 
 // survey queues the sessions that may have changed.
-func (c *client) survey(depth adapters.Depth) {
+func (c *client) survey(depth adapters.Depth) { c.surveyWith(c.adapter(), depth) }
+
+func (c *client) surveyWith(adapter adapters.Adapter, depth adapters.Depth) {
 	c.ask(func() {
 		var look tail.Look
 		look.Fail(c.guarded(func() {
-			for _, s := range c.adapter.Survey(depth, &look) {
+			for _, s := range adapter.Survey(depth, &look) {
 				c.o.queue.add(target{c, s.ID}, depthOf(s.Live))
 			}
 		}))
@@ -124,8 +129,9 @@ func (c *client) followFiles(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case path := <-c.changed:
+			adapter := c.adapter()
 			c.ask(func() {
-				for _, id := range c.adapter.Changed(path) {
+				for _, id := range adapter.Changed(path) {
 					c.Touch(id)
 				}
 			})

@@ -48,12 +48,15 @@ func (c *client) noteSurvey(depth adapters.Depth, failures []error) {
 	c.o.queue.retry(c, depth)
 }
 
+// mayPass reports whether a reading has failed, and another may succeed with the same settings.
+func mayPass(failure error) bool { return failure != nil && !errors.Is(failure, adapters.ErrUnwatched) }
+
 // retry queues a client's jobs that have failed, down to a depth.
 func (q *queue) retry(c *client, depth adapters.Depth) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, j := range q.jobs {
-		if j.client == c && j.failure != nil && j.depth <= depth {
+		if j.client == c && mayPass(j.failure) && j.depth <= depth {
 			q.list(q.want(j.target, j.depth))
 		}
 	}
@@ -72,12 +75,12 @@ func (q *queue) failures(c *client) map[events.SessionID]error {
 }
 
 // unknown names the sessions that cannot be read. It leaves out the old ones whose folder is
-// missing, since a client that has been removed leaves those behind for good.
+// missing or unwatched, since a client that has been removed leaves those behind for good.
 func (c *client) unknown() (list []string) {
 	failures := c.o.queue.failures(c)
 	c.o.Engine.Read(func(st *projections.State) {
 		for id, failure := range failures {
-			if view, known := st.Session(id); !known || !errors.Is(failure, tail.ErrMissing) || projections.IsCurrent(&view, time.Now()) {
+			if view, known := st.Session(id); !known || mayPass(failure) && !errors.Is(failure, tail.ErrMissing) || projections.IsCurrent(&view, time.Now()) {
 				list = append(list, fmt.Sprintf("session %s is unknown: %v", id, failure))
 			}
 		}

@@ -52,7 +52,7 @@ type Observer struct {
 // Open opens the adapters, and queues every session that they or the log know of.
 func Open(opts Options) *Observer {
 	o := &Observer{Options: opts, watcher: newWatcher(opts.Logger), queue: newQueue()}
-	for _, adapter := range o.Adapters {
+	for _, adapter := range opts.Adapters {
 		c := newClient(o, adapter)
 		o.clients = append(o.clients, c)
 		adapter.Open(c)
@@ -79,7 +79,7 @@ func (o *Observer) client(name events.Client) *client {
 // Adapter returns a client's adapter, or nil.
 func (o *Observer) Adapter(name events.Client) adapters.Adapter {
 	if c := o.client(name); c != nil {
-		return c.adapter
+		return c.adapter()
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (o *Observer) Run(ctx context.Context) {
 // Close closes the adapters. Call it once Run and every other call have returned.
 func (o *Observer) Close() {
 	o.searches.Wait()
-	for _, adapter := range o.Adapters {
+	for _, adapter := range o.Adapters() {
 		adapter.Close()
 	}
 	o.watcher.close()

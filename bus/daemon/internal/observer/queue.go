@@ -150,7 +150,7 @@ func (q *queue) release(j *job, more bool, again time.Duration, failure error) {
 			q.scanned++
 		}
 	}
-	if failure != nil && j.depth == adapters.Live {
+	if mayPass(failure) && j.depth == adapters.Live {
 		again = retryEvery
 	}
 	if j.stopTimer(); again > 0 && !q.closed {

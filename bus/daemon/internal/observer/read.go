@@ -136,13 +136,14 @@ func (o *Observer) read(j *job) reading {
 // the files, and keeps only what the cursor knows that the files no longer show.
 func (r *reading) observe(cursor events.Cursor, rewind bool) {
 	var err error
+	adapter := r.adapter()
 	panicked := r.guarded(func() {
-		if rewinder, ok := r.adapter.(adapters.Rewinder); ok && rewind && cursor != nil {
+		if rewinder, ok := adapter.(adapters.Rewinder); ok && rewind && cursor != nil {
 			cursor = rewinder.Rewind(cursor)
 		} else if rewind {
 			cursor = nil
 		}
-		r.Observation, err = r.adapter.Observe(r.id, cursor, r.at)
+		r.Observation, err = adapter.Observe(r.id, cursor, r.at)
 	})
 	if r.failure = nil; panicked != nil || err != nil {
 		r.failure, r.More = fmt.Errorf("%w: %w", ErrUnread, cmp.Or(panicked, err)), false

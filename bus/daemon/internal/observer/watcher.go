@@ -94,6 +94,19 @@ func (w *watcher) remove(dir string) {
 	}
 }
 
+// removeAll stops watching a client's folders.
+func (w *watcher) removeAll(c *client) {
+	w.mu.Lock()
+	owners := maps.Clone(w.owners)
+	maps.DeleteFunc(w.refused, func(_ string, r refusal) bool { return r.owner == c })
+	w.mu.Unlock()
+	for dir, owner := range owners {
+		if owner == c {
+			w.remove(dir)
+		}
+	}
+}
+
 // run passes on file events until ctx ends, and tells the clients when some may have been missed.
 func (w *watcher) run(ctx context.Context, clients []*client) {
 	var events <-chan fsnotify.Event

@@ -1,6 +1,9 @@
 package service
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/config"
@@ -8,12 +11,46 @@ import (
 	"github.com/ccbus/ccbus/projections"
 )
 
+// Settings follows the files that the settings come from.
+type Settings interface {
+	// Reload returns once the settings that are on disk are in effect, or have turned out to be bad.
+	Reload()
+	// Describe fills in what a status says of the settings.
+	Describe(*bus.Status)
+}
+
+// configuration is what the daemon goes by.
+type configuration struct {
+	current atomic.Pointer[config.Config]
+	// logging is held while the settings are logged, and guards acceptFrom, which comes from the membership.
+	logging    sync.Mutex
+	acceptFrom []bus.Machine
+}
+
 // Config returns the settings that are in effect. They change while the daemon runs, so
 // call it at each use and keep nothing of it. The result is shared, and must not be changed.
-func (s *Service) Config() *config.Config { return s.config.Load() }
+func (s *Service) Config() *config.Config { return s.config.current.Load() }
 
-// configure logs the settings that rules go by, with those of a membership unless that is nil.
+// Reconfigure puts other settings into effect.
+func (s *Service) Reconfigure(c config.Config) error {
+	s.config.logging.Lock()
+	defer s.config.logging.Unlock()
+	s.config.current.Store(&c)
+	return s.logSettings()
+}
+
+// configure logs the settings, with those of a membership unless that is nil.
 func (s *Service) configure(m *link.Membership) error {
+	s.config.logging.Lock()
+	defer s.config.logging.Unlock()
+	if s.config.acceptFrom = nil; m != nil {
+		s.config.acceptFrom = m.AcceptFrom
+	}
+	return s.logSettings()
+}
+
+// logSettings logs the settings that rules go by.
+func (s *Service) logSettings() error {
 	c := s.Config()
 	settings := events.Settings{
 		TTL:               events.MillisOf(c.TTL),
@@ -22,8 +59,6 @@ func (s *Service) configure(m *link.Membership) error {
 		OwnName:           bus.Machine(c.Machine),
 		Accounts:          accountsOf(c),
 	}
-	if m != nil {
-		settings.AcceptFrom = m.AcceptFrom
-	}
+	settings.AcceptFrom = s.config.acceptFrom
 	return s.commit(projections.Configure(settings))
 }

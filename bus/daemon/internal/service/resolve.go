@@ -108,7 +108,7 @@ func (r *request) only(ctx context.Context, query string, found []bus.Session) (
 
 // missed says what the latest surveys could not read. Another machine is not told.
 func (r *request) missed() (list []string) {
-	for _, adapter := range r.Observer.Adapters {
+	for _, adapter := range r.Observer.Adapters() {
 		if !r.member.Remote {
 			list = append(list, r.Observer.Missed(adapter.Client())...)
 		}
@@ -182,7 +182,7 @@ func (r *request) identify(ctx context.Context) events.SessionID {
 		}
 	}
 	for _, candidate := range append(candidates, adapters.Caller{Env: r.Caller.Env}) {
-		for _, adapter := range r.Observer.Adapters {
+		for _, adapter := range r.Observer.Adapters() {
 			if id := adapter.Identify(candidate); r.exists(ctx, id) {
 				return query(r.Service, (*projections.State).Current, id).SessionID
 			}

@@ -51,6 +51,7 @@ type request struct {
 func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields any) (any, error) {
 	// The digest bounds the key, and keeps apart the keys of different verbs and machines.
 	call.Key = events.RequestKey(events.DeriveID(verb.Name, string(call.member.Machine), cmp.Or(string(call.Key), rand.Text())))
+	s.Settings.Reload()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &request{Service: s, Call: call, verb: verb, fields: fields, endWait: func() {}, abort: abort}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -34,11 +33,10 @@ type Service struct {
 	Stop func()
 	// User is who runs the daemon.
 	Version, User string
-	// PassEnv says what becomes of each name in the setting passEnv.
-	PassEnv []bus.PassedVariable
-	Logger  *slog.Logger
+	Settings      Settings
+	Logger        *slog.Logger
 
-	config    atomic.Pointer[config.Config]
+	config    configuration
 	started   time.Time
 	waits     waits
 	bookmarks bookmarks
@@ -56,7 +54,7 @@ func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), E
 // Open takes up where the last run left off, and connects to the hub. It takes the settings, and what
 // link.Load returned: a machine whose membership is damaged works alone, and says so.
 func (s *Service) Open(c config.Config, m *link.Membership, damage error) error {
-	s.config.Store(&c)
+	s.config.current.Store(&c)
 	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
 		return err
 	}

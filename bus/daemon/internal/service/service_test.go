@@ -48,12 +48,16 @@ func (*lateStarter) Observe(id events.SessionID, cursor events.Cursor, _ events.
 	}}, nil
 }
 
+type fixedSettings struct{ Settings }
+
+func (fixedSettings) Reload() {}
+
 func TestAWaitForASessionToStartSurveysOldSessionsOnce(t *testing.T) {
 	logger, client := slog.New(slog.DiscardHandler), &lateStarter{}
 	st, err := store.Open(t.Context(), store.Options{Paths: paths.Under(t.TempDir()), Machine: "here", Logger: logger})
 	livetest.Must(t, err)
 	defer st.Close()
-	s := &Service{Store: st, Logger: logger}
+	s := &Service{Store: st, Settings: fixedSettings{}, Logger: logger}
 	s.Engine, err = engine.Open(t.Context(), st, "here")
 	livetest.Must(t, err)
 	s.Observer = observer.Open(observer.Options{Engine: s.Engine, Adapters: []adapters.Adapter{client}, Logger: logger})

@@ -49,13 +49,14 @@ func (r *request) status(ctx context.Context, _ struct{}) (bus.Status, error) {
 	health := engine.Query(r.Engine, (*projections.State).Health)
 	status := bus.Status{
 		PID: os.Getpid(), Version: r.Version, Machine: r.machine(), Hub: r.hubStatus(ctx), StartedAt: projections.TimeOf(events.At(r.started)),
-		Scan: r.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMessages, Damage: health.Damage, PassEnv: r.PassEnv,
+		Scan: r.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMessages, Damage: health.Damage,
 		Store: bus.StoreStatus{
 			Path: r.Store.Dir, Format: events.Version, Frames: extent.Frames, Bytes: r.Store.Size(),
 			FreeBytes: r.disk().Free, Problems: append(append([]string{}, problems...), health.Problems...),
 		},
 	}
-	for _, adapter := range r.Observer.Adapters {
+	r.Settings.Describe(&status)
+	for _, adapter := range r.Observer.Adapters() {
 		report := adapter.Report()
 		status.Clients = append(status.Clients, bus.ClientStatus{
 			Client: adapter.Client(), TestedVersion: report.Tested,

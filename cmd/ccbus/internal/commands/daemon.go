@@ -33,7 +33,7 @@ reads other folders, and says what to do. An older binary never restarts a newer
 	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
 	detach := cmd.Flags().Bool("detach", false, "run in the background, log to daemon.log in the state folder, and return when ready")
 	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
-		settings, err := daemon.Schema().Load(p, cmd.Flags())
+		settings, err := daemon.Schema().Follow(p, cmd.Flags())
 		switch {
 		case err != nil:
 			return err

@@ -28,7 +28,7 @@ import (
 // maxDaemonLog is the size above which a start renames daemon.log to daemon.log.old.
 const maxDaemonLog = 4 << 20
 
-func serve(ctx context.Context, a *cli.App, p paths.Paths, settings config.Config) error {
+func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Follower) error {
 	// The process that started the daemon may have closed the pipe before the ready line is
 	// written. Notify keeps SIGPIPE from ending the daemon and, unlike Ignore, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -36,9 +36,11 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings config.Confi
 	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
 		return err
 	}
+	start, level := *settings.Read().Config, new(slog.LevelVar)
+	level.Set(start.LogLevel)
 	return daemon.Run(ctx, daemon.Options{
-		Paths: p, Config: settings, Version: a.Build.Version,
-		Logger: slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: settings.LogLevel})),
+		Paths: p, Config: start, Reread: settings.Read, LogLevel: level, Version: a.Build.Version,
+		Logger: slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: level})),
 		Ready: func(env bus.Env) {
 			_ = a.Print(env, func(out *display.Screen) { out.Printf("ccbus is serving %s at %s\n", env.Machine, env.NatsURL) })
 		},

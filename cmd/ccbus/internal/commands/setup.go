@@ -16,6 +16,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/doctor"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/mcpserver"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -44,7 +45,7 @@ func configCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "config"
 	cmd.Short = "Show the settings and where each came from, or set one"
 	cmd.Long = `Show each setting's value and origin: a "CCBUS_*" variable, over config.yaml, over
-the default. The daemon reads the settings as it starts. See docs/configuration.md.
+the default. A running daemon follows the file. See docs/configuration.md.
 JSON: {key, value, origin, source, description}, or an array of them.`
 	cmd.Example = `  ccbus config
   ccbus config set adoptPeerMessages true`
@@ -114,8 +115,8 @@ func setSetting(a *cli.App, p paths.Paths, key, value string) error {
 		switch {
 		case setting.Origin != config.FromFile:
 			a.Note("The new value is saved, but %s outranks the file.", setting.Source)
-		case paths.Locked(p.Lock()):
-			a.Note("The daemon reads its settings as it starts: run `ccbus stop`, then any command.")
+		case paths.Locked(p.Lock()) && (setting.Key == "machine" || setting.Key == "port"):
+			a.Note("This key takes effect at the daemon's next start. %s", render.RestartAdvice)
 		}
 	})
 }

@@ -83,19 +83,19 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 	if err == nil {
 		settings, err = daemon.Schema().Load(p, nil)
 	}
-	if err != nil {
-		r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names.")
+	if err == nil {
+		r.checkPrograms(settings)
+	} else if r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names."); p.State == "" || !paths.Locked(p.Lock()) {
 		return r
 	}
-	r.checkPrograms(settings)
-	if err := r.askDaemon(ctx, a, settings); err != nil {
+	if err := r.askDaemon(ctx, a); err != nil {
 		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
 	return r
 }
 
 // askDaemon runs every check on the daemon's answers.
-func (r *report) askDaemon(ctx context.Context, a *cli.App, settings config.Config) error {
+func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
 	client, err := a.Connect(ctx)
 	if err != nil {
 		return err
@@ -117,7 +117,8 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, settings config.Conf
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	r.checkDaemon(status, a.Build.Version)
 	r.checkWatch(ctx, client)
-	r.checkPassEnv(settings.PassEnv, status.PassEnv)
+	r.checkConfig(status.Config)
+	r.checkPassEnv(status.PassEnv)
 	r.checkStore(status.Store)
 	if status.Hub != nil {
 		r.checkHub(*status.Hub, members)

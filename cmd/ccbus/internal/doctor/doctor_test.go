@@ -51,10 +51,10 @@ func TestDoctorFindings(t *testing.T) {
 
 func TestDoctorNamesEachVariableThatAWokenClientWouldLack(t *testing.T) {
 	var got report
-	got.checkPassEnv([]string{"GOOD", "UNSET", "ADDED"}, []bus.PassedVariable{
+	got.checkPassEnv([]bus.PassedVariable{
 		{Name: "GOOD", IsSet: true}, {Name: "UNSET"}, {Name: "CLAUDECODE", IsSet: true, IsWithheld: true},
 	})
-	want := []string{"UNSET, which is not set in the daemon", "CLAUDECODE, which marks", "ADDED, but did not when the daemon started"}
+	want := []string{"UNSET, which is not set in the daemon", "CLAUDECODE, which marks"}
 	if len(got) != len(want) {
 		t.Fatalf("the findings: %+v", got)
 	}

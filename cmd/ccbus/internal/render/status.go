@@ -57,6 +57,9 @@ func hubText(hub *bus.HubStatus) string {
 // DamageAdvice says what to do about the store's problems.
 const DamageAdvice = "Check the disk, and what else writes to the state folder. Then run `ccbus rebuild --dismiss-damage` to end this report."
 
+// RestartAdvice says how a setting that needs a restart is put into effect.
+const RestartAdvice = "Run `ccbus stop`, and then any command."
+
 // StatusFields writes all of the daemon's status.
 func StatusFields(out *display.Screen, s bus.Status) {
 	var scan string
@@ -81,6 +84,12 @@ func StatusFields(out *display.Screen, s bus.Status) {
 	}
 	if warn("problem", s.Store.Problems...); len(s.Store.Problems) > 0 {
 		warn("to do", DamageAdvice)
+	}
+	if s.Config.Problem != "" {
+		warn("problem", string(s.Config.Problem)+"\nThe last good settings stay in effect.")
+	}
+	for _, key := range s.Config.NeedsRestart {
+		warn("to do", "The new value of "+key+" needs a restart. "+RestartAdvice)
 	}
 	for _, c := range s.Clients {
 		warn("problem", c.Problems...)

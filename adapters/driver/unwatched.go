@@ -1,0 +1,35 @@
+package driver
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ccbus/ccbus/adapters"
+)
+
+// Watches reports whether a folder is one of the client's config folders, by any path.
+func (d *Driver) Watches(dir string) bool {
+	if slices.ContainsFunc(d.opts.Folders, func(folder string) bool { return filepath.Clean(folder) == dir }) {
+		return true
+	}
+	info, _ := os.Stat(dir) // A folder that cannot be found is the same as no other.
+	return slices.ContainsFunc(d.opts.Folders, func(folder string) bool {
+		other, _ := os.Stat(folder)
+		return os.SameFile(info, other)
+	})
+}
+
+// RequireWatched fails the visit of a session that was last seen in a config folder which the settings no longer
+// name. What ccbus does not look at shows neither an end nor a deletion.
+//
+// A session whose files are found in a watched folder goes on there, unless it was left running in dir and dir is still there.
+func (v *Visit) RequireWatched(dir string, found, leftRunning bool) {
+	if dir == "" || v.driver.Watches(dir) {
+		return
+	}
+	if !found || leftRunning && v.Look.Stamp(dir).Exists() {
+		v.Look.Fail(fmt.Errorf("%s %w %s.dirs", dir, adapters.ErrUnwatched, v.driver.Client()))
+	}
+}
