@@ -91,9 +91,9 @@ func (e Environment) where(keep func(name string) bool) Environment {
 // shortestSecret keeps values such as 1 or true from being taken for keys.
 const shortestSecret = 8
 
-// conceal replaces with $NAME, in text, the value of each variable that may be a secret:
+// Conceal replaces with $NAME, in text, the value of each variable that may be a secret:
 // any that is not ordinary, and a proxy's address, which may hold a password.
-func (e Environment) conceal(text string) string {
+func (e Environment) Conceal(text string) string {
 	value := func(pair string) string { return pair[strings.IndexByte(pair, '=')+1:] }
 	added := e.where(func(name string) bool {
 		return !isOrdinary(name) || named(strings.ToUpper(name), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")

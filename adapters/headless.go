@@ -170,7 +170,7 @@ func (r *run) wait(ctx context.Context) error {
 // values of variables that may be secrets are concealed.
 func (r *run) failure(cause error) error {
 	said, _ := io.ReadAll(io.NewSectionReader(r.stderr, 0, 4<<10))
-	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Environment(r.cmd.Env).conceal(string(said))))
+	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Environment(r.cmd.Env).Conceal(string(said))))
 }
 
 func scratchFile(content string) (*os.File, error) {

@@ -29,6 +29,8 @@ type Status struct {
 	// PassEnv lists the names in the setting passEnv.
 	PassEnv []PassedVariable `json:"passEnv"`
 	Config  ConfigStatus     `json:"config"`
+	// Alerts lists where alerts go.
+	Alerts []AlertTarget `json:"alerts"`
 }
 
 // ConfigStatus says what of config.yaml is not in effect.

@@ -37,6 +37,7 @@ type Config struct {
 	AdoptPeerMessages bool          `key:"adoptPeerMessages" default:"false" meaning:"Resend a client's own cross-session message when it is dropped"`
 	LogLevel          slog.Level    `key:"logLevel" default:"info" meaning:"How much the daemon logs: debug, info, warn or error"`
 	PassEnv           []string      `key:"passEnv" kind:"variables" meaning:"More of the daemon's variables that a woken client gets, by name"`
+	Alerts            []Alert       `key:"alerts" kind:"alerts" meaning:"Where alerts go: URLs, the desktop and commands"`
 
 	// Clients holds the section of each client in the [Schema], by its name.
 	Clients map[string]*Client `key:",remain"`

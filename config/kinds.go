@@ -24,6 +24,8 @@ type kind struct {
 	takes string
 	// isPaths says that one item may hold several paths.
 	isPaths bool
+	// checkObject checks each item of a list of objects as a whole, once its fields are right.
+	checkObject func(fields map[string]any) error
 }
 
 // checker returns a value's items in their usual spelling, or an error that says what
@@ -42,9 +44,13 @@ var kinds = map[string]kind{
 	"port":          {check: parsed(portNumber, "is not a port; use 1 to 65535, or 0 for any free one")},
 	"program":       {check: each(program)},
 	"folder":        {check: each(folder)},
-	"folders":       {each(plainFolder), "a path or a list of paths", true},
-	"patterns":      {each(folderPattern), "a path or a list of paths", true},
+	"folders":       {check: each(plainFolder), takes: "a path or a list of paths", isPaths: true},
+	"patterns":      {check: each(folderPattern), takes: "a path or a list of paths", isPaths: true},
 	"variables":     {check: variableNames, takes: "a name or a list of names, with no values"},
+	"alerts":        {checkObject: oneAlertTarget},
+	"alertURL":      {check: each(alertURL), takes: "one URL; give each an entry of its own"},
+	"alertKinds":    {check: alertKinds, takes: "a list such as [attention, limit]"},
+	"commandLine":   {check: commandLine, takes: "a list such as [PROGRAM, ARGUMENT]; put an argument that has brackets, braces or a colon between quotes"},
 }
 
 func anyText(items []string, _ string) ([]string, error) { return items, nil }

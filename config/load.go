@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -124,7 +125,11 @@ var ErrInvalid = paths.ErrInvalid
 // invalid is an error in what the user wrote at source, which may be empty.
 type invalid struct{ source, problem string }
 
-func (e invalid) Error() string { return strings.TrimPrefix(e.source+": "+e.problem, ": ") }
+// Error leaves out the rest of a URL that the problem quotes, since that may be an alert's, in the wrong place.
+func (e invalid) Error() string {
+	problem := regexp.MustCompile(`"[^"]*://(?:[^"\\]|\\.)*"`).ReplaceAllString(e.problem, `"…://…"`)
+	return strings.TrimPrefix(e.source+": "+problem, ": ")
+}
 
 func (invalid) Is(target error) bool { return target == ErrInvalid }
 
@@ -145,6 +150,9 @@ func (keys keySet) values(entries []entry, file string) (values map[string]any, 
 	values, lines := map[string]any{}, map[string]int{}
 	for _, e := range entries {
 		k, err := keys.find(e.name, at(file, e.key))
+		if err != nil && strings.ContainsAny(e.name, "?&=@/") {
+			err = invalid{at(file, e.key), "the line has what seems a part of a URL in the place of a key; put the whole URL between quotes, after its key"}
+		}
 		if first, twice := lines[k.name]; twice {
 			err = invalid{at(file, e.key), fmt.Sprintf("%s is set on line %d too; keep one", k.name, first)}
 		}
@@ -201,21 +209,30 @@ func (k key) check(v value) (data any, shown []string, err error) {
 func (k key) checkObjects(items []*yaml.Node, v value) (objects []map[string]any, shown []string, problems error) {
 	for i, item := range items {
 		if item = resolved(item); item.Kind != yaml.MappingNode {
-			return nil, nil, invalid{v.source, k.name + " takes a list of objects, in config.yaml"}
+			if v.file != "" {
+				v.source = at(v.file, item)
+			}
+			first := strings.TrimPrefix(k.fields[0].name, k.name+".")
+			return nil, nil, invalid{v.source, fmt.Sprintf("%s takes a list of objects, in config.yaml; begin each with a key, as in \"- %s: \"", k.name, first)}
 		}
-		given, err := k.fields.values(entriesOf(item, k.name+"."), v.file)
-		problems = errors.Join(problems, err)
+		given, wrong := k.fields.values(entriesOf(item, k.name+"."), v.file)
 		object := map[string]any{}
 		for _, field := range k.fields {
 			v, ok := given[field.name].(value)
 			if !ok {
 				v = field.fallback
 			}
-			if ok || field.list || v.node.Value != "" {
-				object[strings.TrimPrefix(field.name, k.name+".")], _, err = field.check(v)
-				problems = errors.Join(problems, err)
+			if ok || v.node.Value != "" || len(v.node.Content) > 0 {
+				data, _, err := field.check(v)
+				object[strings.TrimPrefix(field.name, k.name+".")], wrong = data, errors.Join(wrong, err)
 			}
 		}
+		if wrong == nil && k.kind.checkObject != nil {
+			if err := k.kind.checkObject(object); err != nil {
+				wrong = invalid{at(v.file, item), fmt.Sprintf("%s: %v", k.name, err)}
+			}
+		}
+		problems = errors.Join(problems, wrong)
 		objects, shown = append(objects, object), append(shown, fmt.Sprintf("#%d", i+1))
 	}
 	return objects, shown, problems

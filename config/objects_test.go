@@ -64,7 +64,7 @@ func TestAMistakeInAnObjectNamesItsOwnLine(t *testing.T) {
 		"- name: a\n  Name: b":             `:3: workers.name is set on line 2 too`,
 		"- name: a\n  maxAtOnce: many":     `:3: workers.maxAtOnce: "many" is not a whole number`,
 		"- name: [a, b]":                   `:2: workers.name takes one plain value`,
-		"- name: a\n- b":                   `:1: workers takes a list of objects`,
+		"- name: a\n- b":                   `:3: workers takes a list of objects`,
 	} {
 		if _, _, err := loadTeam(t, p, "workers:\n"+text); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), p.ConfigFile()+want) {
 			t.Errorf("%q: %v\nwant %s", text, err, want)

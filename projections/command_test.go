@@ -91,6 +91,8 @@ func (s *scenario) run(command words) {
 			reading.Failure = errors.New("its files cannot be read")
 		}
 		s.decide(projections.Observe{reading})
+	case "alerts":
+		s.alerts(command[1], command[2:])
 	case "finish":
 		s.finish(command[1:])
 	case "restart":
@@ -163,6 +165,14 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 			s.started[p.MovedTo] = s.started[id]
 		}
 		return events.PresenceChanged{Presence: p}
+	case "prompt":
+		e := s.presence(id, events.Blocked, w).(events.PresenceChanged)
+		e.Presence.Wait = events.Wait{Kind: events.WaitKind(first), Tool: w.get("tool"), Preview: w.get("text"), Since: cmp.Or(s.after(w, "at"), s.now)}
+		return e
+	case "called":
+		return events.Described{Profile: events.Profile{Name: w[0], NameIsPublic: true, Account: events.Stay{Dir: w.get("in")}}}
+	case "titled":
+		return events.Described{Profile: events.Profile{Name: w[0], Title: w[0]}}
 	case "unknown":
 		return events.PresenceChanged{}
 	case "send":

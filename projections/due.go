@@ -36,6 +36,9 @@ func (st *State) Wants(e Effect) bool {
 
 // KeepsResultAtStop reports whether an effect's result holds even if a stop of the daemon may have cut the effect short.
 func KeepsResultAtStop(e Effect, result Command) bool {
+	if sent, ok := result.(AlertSent); ok {
+		return sent.Failure == ""
+	}
 	retracted, ok := result.(Retracted)
 	return e.Terms().AfterCrash != events.Repeat || ok && retracted.Failure == nil
 }

@@ -241,6 +241,8 @@ func (s *scenario) finish(w words) {
 	case projections.Recall:
 		s.names[projections.ResendID(e.Receipt)] = string(e.Receipt.MessageID) + "-again"
 		s.decide(projections.Adopt{Receipt: e.Receipt, Recalled: s.recalled(), Disk: s.disk()})
+	case projections.SendAlert:
+		s.sendAlert(e)
 	case projections.Inspect:
 		result := projections.Inspected{Inspect: e, Head: s.world["head"], Failure: s.failure("git")}
 		if count, err := strconv.Atoi(s.world["unpushed"]); err == nil {

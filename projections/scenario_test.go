@@ -177,6 +177,8 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	case projections.Ping:
 	case projections.Inspect:
 		s.printf("%s ask git about %s", at, effect.Session)
+	case projections.SendAlert:
+		s.printf("%s alert %.4s to %s", at, effect.ID, effect.To)
 	case projections.Reread:
 		s.printf("%s rescanned", at)
 	case nil:
@@ -225,6 +227,8 @@ func (s *scenario) checkReplay() {
 // dump is all that a state can be asked.
 func (s *scenario) dump(st *projections.State) string {
 	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.AccountUsage(0, s.now), st.Token, st.Verdicts, st.Served}
+	alerts, _ := st.RecentAlerts(bus.AlertsRequest{}, s.now)
+	all = append(all, alerts, st.AlertTargets())
 	for _, e := range entities(st) {
 		view, _ := st.Session(e.Session())
 		step, next := st.Due(e, s.now.Add(time.Hour))

@@ -72,6 +72,8 @@ type session struct {
 	Missing    uint64  `msgpack:"missing,omitempty"`
 	Unrepaired bool    `msgpack:"unrepaired,omitempty"`
 	Rescan     *rescan `msgpack:"rescan,omitempty"`
+	// NewsFrom is a time before which what ccbus has read of the session is history, and gives no alert.
+	NewsFrom events.Time `msgpack:"newsFrom,omitempty"`
 
 	id   events.SessionID
 	view bus.Session

@@ -39,6 +39,7 @@ type stored struct {
 	ProbedAt events.Time     `msgpack:"probedAt,omitempty"`
 	Outbox   outbox          `msgpack:"outbox"`
 	Settings events.Settings `msgpack:"settings,omitempty"`
+	Alerts   alerts          `msgpack:"alerts,omitempty"`
 	// Served holds what recent requests need if they are repeated, and Verdicts the barriers that have ended.
 	Served   []servedRequest `msgpack:"served,omitempty"`
 	Verdicts []verdict       `msgpack:"verdicts,omitempty"`

@@ -16,8 +16,10 @@ import (
 	"os/user"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/dispatcher"
+	"github.com/ccbus/ccbus/bus/daemon/internal/alert"
 	"github.com/ccbus/ccbus/bus/daemon/internal/api"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
@@ -40,6 +42,8 @@ type Options struct {
 	Version string
 	// Env is its environment, of which a client that it starts gets a part. Default: this process's.
 	Env []string
+	// NotifyDesktop is a command that shows the text on its stdin as a notification. Without it, alerts to the desktop fail.
+	NotifyDesktop []string
 	// Logger defaults to none.
 	Logger *slog.Logger
 	// LogLevel, if set, is kept to the setting logLevel.
@@ -78,6 +82,7 @@ func Run(ctx context.Context, opts Options) error {
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
 		Paths:    opts.Paths,
+		Alerts:   alert.Sender{Env: opts.Env, Marks: catalog.SessionVariables(), Desktop: opts.NotifyDesktop},
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}
 	settings := newReloader(opts, svc)

@@ -54,15 +54,16 @@ func (r *reloader) apply(next config.Config) {
 		r.opts.Logger.Warn("a setting takes effect only at the next start", slog.Any("keys", keys))
 	}
 	next.Machine, next.Port = r.opts.Config.Machine, r.opts.Config.Port
+	// The log must say since when a folder is watched before it has any of that folder's history.
+	if err := r.svc.Reconfigure(next); err != nil {
+		r.opts.Logger.Error("cannot log the settings", "cause", err)
+	}
 	for _, client := range catalog.Clients {
 		if to, known := adapterOptions(r.opts, &next, client); known {
 			if from, _ := adapterOptions(r.opts, r.last.Config, client); !reflect.DeepEqual(from, to) {
 				r.svc.Observer.Replace(client.New(to))
 			}
 		}
-	}
-	if err := r.svc.Reconfigure(next); err != nil {
-		r.opts.Logger.Error("cannot log the settings", "cause", err)
 	}
 	select {
 	case r.changed <- struct{}{}:

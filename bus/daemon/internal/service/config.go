@@ -57,6 +57,7 @@ func (s *Service) logSettings() error {
 		StallAfter:        events.MillisOf(c.StallAfter),
 		AdoptPeerMessages: c.AdoptPeerMessages,
 		OwnName:           bus.Machine(c.Machine),
+		Alerts:            alertTargets(c),
 		Accounts:          accountsOf(c),
 	}
 	settings.AcceptFrom = s.config.acceptFrom

@@ -48,6 +48,8 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.inspect(ctx, e)
 	case projections.LiftRemoteBarrier:
 		return s.lift(ctx, e)
+	case projections.SendAlert:
+		return s.sendAlert(ctx, e)
 	}
 	panic(fmt.Sprintf("the effect %T has no code", effect))
 }

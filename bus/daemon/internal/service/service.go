@@ -10,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/alert"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
@@ -26,6 +27,7 @@ type Service struct {
 	Engine   *engine.Engine
 	Observer *observer.Observer
 	Git      git.Git
+	Alerts   alert.Sender
 	Paths    paths.Paths
 	// Announce tells clients of the endpoint, when that has changed.
 	Announce func(bus.Env) error

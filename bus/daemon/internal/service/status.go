@@ -50,6 +50,7 @@ func (r *request) status(ctx context.Context, _ struct{}) (bus.Status, error) {
 	status := bus.Status{
 		PID: os.Getpid(), Version: r.Version, Machine: r.machine(), Hub: r.hubStatus(ctx), StartedAt: projections.TimeOf(events.At(r.started)),
 		Scan: r.Observer.Scan(), Sessions: health.Sessions, PendingMessages: health.PendingMessages, Damage: health.Damage,
+		Alerts: engine.Query(r.Engine, (*projections.State).AlertTargets),
 		Store: bus.StoreStatus{
 			Path: r.Store.Dir, Format: events.Version, Frames: extent.Frames, Bytes: r.Store.Size(),
 			FreeBytes: r.disk().Free, Problems: append(append([]string{}, problems...), health.Problems...),

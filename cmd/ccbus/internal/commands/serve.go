@@ -36,11 +36,16 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
 		return err
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	start, level := *settings.Read().Config, new(slog.LevelVar)
 	level.Set(start.LogLevel)
 	return daemon.Run(ctx, daemon.Options{
 		Paths: p, Config: start, Reread: settings.Read, LogLevel: level, Version: a.Build.Version,
-		Logger: slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: level})),
+		Logger:        slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: level})),
+		NotifyDesktop: []string{self, notifyName},
 		Ready: func(env bus.Env) {
 			_ = a.Print(env, func(out *display.Screen) { out.Printf("ccbus is serving %s at %s\n", env.Machine, env.NatsURL) })
 		},

@@ -14,7 +14,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-var sessionCommands = group{lsCommand, showCommand, reportCommand, accountsCommand, uiCommand, watchCommand, logCommand}
+var sessionCommands = group{lsCommand, showCommand, reportCommand, alertsCommand, accountsCommand, uiCommand, watchCommand, logCommand}
 
 func lsCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "ls"

@@ -120,6 +120,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
 	r.checkConfig(status.Config)
 	r.checkPassEnv(status.PassEnv)
 	r.checkStore(status.Store)
+	r.checkAlerts(status.Alerts)
 	if status.Hub != nil {
 		r.checkHub(*status.Hub, members)
 	}

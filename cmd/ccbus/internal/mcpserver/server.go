@@ -71,6 +71,7 @@ func newServer(opts Options, p patience) *server {
 	s.addCoordinationTools()
 	s.addAccountTools()
 	s.addReportTool()
+	s.addAlertTools()
 	s.addMoreTool()
 	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
 	return s

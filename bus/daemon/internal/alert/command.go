@@ -1,0 +1,75 @@
+package alert
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/proc"
+)
+
+const (
+	// maxOutput is how much of a command's stderr is kept.
+	maxOutput = 1000
+	// pipeGrace is how long a command's children may hold its streams open after it has ended.
+	pipeGrace = 250 * time.Millisecond
+)
+
+// run gives a command some input, and fails unless the command exits 0. If ctx ends first, the command and its children are killed.
+func run(ctx context.Context, command []string, env adapters.Environment, input string) *Failure {
+	var stderr ending
+	cmd := adapters.Headless{Command: command[0], Args: command[1:], Env: env}.Cmd()
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), &stderr, pipeGrace
+	proc.Detach(cmd)
+	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) {
+		return &Failure{Cause: "its program is not on the daemon's PATH"}
+	} else if err != nil {
+		return &Failure{Cause: "its program cannot be started: " + rootOf(err).Error()}
+	}
+	spare := context.AfterFunc(ctx, func() { killWithChildren(cmd.Process) })
+	err := cmd.Wait()
+	if spare(); cmd.ProcessState != nil && cmd.ProcessState.Success() {
+		return nil
+	}
+	return &Failure{Cause: "it ended with " + err.Error(), Output: concealed(string(stderr), command[1:], env)}
+}
+
+// rootOf leaves out the path that an error names.
+func rootOf(err error) error {
+	if named, ok := errors.AsType[*fs.PathError](err); ok {
+		return named.Err
+	}
+	if named, ok := errors.AsType[*exec.Error](err); ok {
+		return named.Err
+	}
+	return err
+}
+
+// concealed returns a command's output on one line, without the URLs, the arguments and the variables that may be secrets.
+func concealed(output string, arguments []string, env adapters.Environment) string {
+	if len(output) == maxOutput {
+		_, output, _ = strings.Cut(output, " ") // A word that was cut could not be recognised.
+	}
+	given := strings.Fields(strings.Join(arguments, " "))
+	words := strings.Fields(env.Conceal(strings.ToValidUTF8(output, "")))
+	for i, word := range words {
+		if strings.Contains(word, "://") || slices.ContainsFunc(given, func(g string) bool { return len(g) >= 8 && strings.Contains(word, g) }) {
+			words[i] = "…"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// ending keeps the last maxOutput bytes that are written to it.
+type ending []byte
+
+func (e *ending) Write(data []byte) (int, error) {
+	all := slices.Concat(*e, data)
+	*e = all[max(len(all)-maxOutput, 0):]
+	return len(data), nil
+}
