@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
@@ -78,8 +79,13 @@ func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
 	p.waitReceipt("in-its-queue", bus.Held)
 	p.send("in-the-bus")
 
-	spare, _ := startCodex(c, rig, "--no-daemon")
-	p.run(0, "move", "--from", p.id, "--to", spare.id)
+	rig.Start(c.env, "--no-daemon")
+	var others []bus.Session
+	livetest.WaitFor(t, "a second session", func() bool {
+		others = slices.DeleteFunc(c.allSessions(), func(s bus.Session) bool { return string(s.SessionID) == p.id || s.ExecutionState != bus.Idle })
+		return len(others) == 1
+	})
+	p.run(0, "move", "--from", p.id, "--to", string(others[0].SessionID))
 	p.run(0, "receipt", "in-its-queue", "in-the-bus", "--await-ack")
 	s.Type("go on")
 	p.waitUntil("the first session's next turn", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Completed && s.IsDrained })

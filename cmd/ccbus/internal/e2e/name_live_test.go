@@ -40,3 +40,35 @@ func TestLiveANameStaysThroughAResumeAndAWake(t *testing.T) {
 		})
 	}
 }
+
+// wantNameStays names a session in its terminal, and requires that name after a resume and after a wake.
+func (p liveSession) wantNameStays(typeIn func(string), kill, resume func()) {
+	p.t.Helper()
+	p.send("hello")
+	p.wantAck("hello", "ok", 1)
+	p.run(0, "wait", p.id, "--until", "drained")
+	typeIn("/rename worker")
+	p.waitUntil("the name", func(s bus.Session) bool { return s.Name == "worker" })
+	kill()
+	p.waitState(bus.Gone)
+	resume()
+	p.send("again")
+	p.wantAck("again", "ok", 1)
+	resumed := p.show(p.id).Name
+	kill()
+	p.wantWake()
+	if woken := p.show(p.id).Name; resumed != "worker" || woken != "worker" {
+		p.t.Errorf("the name is %q after a resume, and %q after a wake", resumed, woken)
+	}
+}
+
+func TestLiveCodexKeepsAName(t *testing.T) {
+	c, rig := newCodexRig(t)
+	p, s := startCodex(c, rig)
+	p.wantNameStays(s.Type, func() { s.Kill(); rig.KillDaemon() }, s.Resume)
+}
+
+func TestLiveCopilotKeepsAName(t *testing.T) {
+	p, s := startCopilot(t, true)
+	p.wantNameStays(s.Type, func() { s.Kill() }, s.Resume)
+}
