@@ -20,7 +20,7 @@ type FindStatus string
 
 // The answers for a key.
 const (
-	// Found: the key names one message.
+	// Found: the key names one message. If that has been moved or resent, a key gives its last receipt.
 	Found FindStatus = "found"
 	// NotFound: this machine has no such message, or has had it for longer than the retention. A send with the key stores a new one.
 	NotFound FindStatus = "none"

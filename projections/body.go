@@ -26,7 +26,8 @@ type BodySource struct {
 func (st *State) BodySource(r bus.Receipt) (BodySource, error) {
 	r = st.Latest(r)
 	source := BodySource{ID: r.MessageID}
-	switch p, m := st.remoteMessageOf(r), st.anyMessageOf(r); {
+	first := st.beforeMove(r)
+	switch p, m := st.remoteMessageOf(first), st.anyMessageOf(first); {
 	case st.KnownOnlyToHub(r):
 		return source, conflict("message %s is on machine %s, and its text goes only to there and to its sender", r.MessageID, r.Machine)
 	case st.isForgotten(r.SessionID, r.MessageID):

@@ -29,8 +29,10 @@ func (st *State) FindEach(keys []string) (findings []bus.Finding) {
 		if m := st.busMessages[id]; m != nil && m.From.Remote || m == nil && st.Outbox.byID[id] == nil {
 			id = events.MessageID(key)
 		}
-		if r, known := st.Receipt(id); known {
+		if r, known := st.Receipt(id); known && id == events.MessageID(key) {
 			direct[key] = r
+		} else if known {
+			direct[key] = st.lastSending(r)
 		} else {
 			others[key] = nil
 		}
@@ -48,6 +50,7 @@ func (st *State) FindEach(keys []string) (findings []bus.Finding) {
 			finding.Status = bus.Ambiguous
 		case len(copies[key]) == 1:
 			r, _ = st.Receipt(copies[key][0])
+			r = st.lastSending(r)
 			finding.Receipt = &r
 		case len(others[key]) > 0:
 			finding.Receipt = &st.receipts(others[key])[0]
@@ -64,11 +67,19 @@ func (st *State) FindEach(keys []string) (findings []bus.Finding) {
 	return findings
 }
 
-// copiesOfBroadcasts returns the ids of the messages that were broadcast with each of some keys.
+// lastSending follows a receipt through each move and resend that this machine has stored.
+func (st *State) lastSending(r bus.Receipt) bus.Receipt {
+	for r.ResentAs != "" && st.resendOf(r.ResentAs) == r.MessageID {
+		r, _ = st.Receipt(r.ResentAs)
+	}
+	return r
+}
+
+// copiesOfBroadcasts returns the ids of the messages that were broadcast with each of some keys, without their resends.
 func (st *State) copiesOfBroadcasts(keys map[string][]*message) map[string][]events.MessageID {
 	copies := map[string][]events.MessageID{}
 	note := func(m *events.BusMessage) {
-		if _, wanted := keys[m.SendKey]; wanted {
+		if _, wanted := keys[m.SendKey]; wanted && st.busMessages[m.ResendOf] == nil && st.Outbox.byID[m.ResendOf] == nil {
 			copies[m.SendKey] = append(copies[m.SendKey], m.ID)
 		}
 	}

@@ -100,6 +100,18 @@ func (st *State) Followed(r bus.Receipt) bus.Receipt {
 	return r
 }
 
+// beforeMove returns the receipt that a move has ended to make r, or else r. A move logs
+// no text, and the message that is moved keeps its body.
+func (st *State) beforeMove(r bus.Receipt) bus.Receipt {
+	m, p := st.busMessages[r.MessageID], st.remoteMessageOf(r)
+	if m != nil && m.MovedBy != "" || p != nil && p.Message.MovedFrom != "" {
+		if earlier, known := st.Receipt(st.resendOf(r.MessageID)); known {
+			return earlier
+		}
+	}
+	return r
+}
+
 // wasFor reports whether the message with an id has been for a session at any time.
 func (st *State) wasFor(id events.MessageID, to bus.Session) bool {
 	for p := st.Outbox.byID[id]; p != nil; p = st.Outbox.movedOn(p) {

@@ -52,3 +52,19 @@ func TestAWaitThatHasFollowedAMoveIsForTheNewSession(t *testing.T) {
 	livetest.Must(t, err)
 	r.WantReceipts(first.ID(), "hello acked", "nacked moved")
 }
+
+func TestTheKeyOfABroadcastsOnlyCopyFollowsItsMove(t *testing.T) {
+	r := newRig(t)
+	busy := r.session("busy", claudesim.Turn{claudesim.Tool(claudesim.On(make(chan struct{})))})
+	busy.Type("work")
+	livetest.Must(t, busy.WaitStatus(r.ctx, claudesim.Busy))
+	_, err := r.Client.Broadcast(r.ctx, bus.Broadcast{Body: "rebase", ID: "all"})
+	livetest.Must(t, err)
+	spare := r.session("spare")
+	_, err = r.Client.Move(r.ctx, bus.MoveRequest{From: "busy", To: "spare"})
+	livetest.Must(t, err)
+	found, err := r.Client.Find(r.ctx, "all")
+	if err != nil || found[0].Status != bus.Found || string(found[0].Receipt.SessionID) != spare.ID() {
+		t.Errorf("found %+v, %v", found, err)
+	}
+}

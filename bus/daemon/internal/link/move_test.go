@@ -40,6 +40,9 @@ func TestASenderFollowsAMessageThatItsOwnerMoves(t *testing.T) {
 	if got := home.wantAck(sent.MessageID); got.Reply != "done there" || got.Key != "job" || string(got.SessionID) != last.ID() {
 		t.Errorf("the sender has %+v", got)
 	}
+	if body, err := home.Body(home.ctx, "job"); err != nil || body.Text != "work" {
+		t.Errorf("the sender reads %+v, %v", body, err)
+	}
 	if again := home.send(bus.Message{To: "worker", Body: "work", ID: "job", AwaitAck: true}); again.Reply != "done there" || len(last.Prompts()) != 2 {
 		t.Errorf("the same send again gives %+v", again)
 	}

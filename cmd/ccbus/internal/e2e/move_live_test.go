@@ -79,7 +79,7 @@ func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
 	p.waitReceipt("in-its-queue", bus.Held)
 	p.send("in-the-bus")
 
-	rig.Start(c.env, "--no-daemon")
+	rig.Start(c.env)
 	var others []bus.Session
 	livetest.WaitFor(t, "a second session", func() bool {
 		others = slices.DeleteFunc(c.allSessions(), func(s bus.Session) bool { return string(s.SessionID) == p.id || s.ExecutionState != bus.Idle })
