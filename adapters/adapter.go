@@ -15,7 +15,7 @@ import (
 
 // Adapter turns one client's files into events, and delivers bus messages to its
 // sessions. The daemon owns the file watcher, the timers and the log, and decides what
-// is sent when. An adapter may also be a [Waker], [Retractor], [Screener] or [Rewinder].
+// is sent when. An adapter may also be a [Waker], [Retractor], [Screener], [Measurer] or [Rewinder].
 //
 // Methods are called concurrently, but never Observe twice at once for one session.
 type Adapter interface {
@@ -75,6 +75,13 @@ type Retractor interface {
 type Screener interface {
 	// Screen describes a prompt as Observe will once the client has recorded it.
 	Screen(prompt string) events.Message
+}
+
+// Measurer is an Adapter whose sessions can grow their files without giving an event.
+type Measurer interface {
+	// Measure adds up the files that a session's work writes to, its subagents' included, given the
+	// cursor that Observe has just returned. It is called only for a session that seems to have stalled.
+	Measure(id events.SessionID, cursor events.Cursor) events.Growth
 }
 
 // Rewinder is an Adapter whose cursor holds facts that the files no longer show, such as

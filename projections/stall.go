@@ -40,7 +40,7 @@ var stallKind = kind{
 		case events.Active:
 			w.Watched = w.Watched || !f.history && !s.Rescan.covers(e.At)
 		case events.Grew:
-			w.Growth = events.Growth{Bytes: e.Growth.Bytes, At: min(e.Growth.At, f.now)}
+			w.Growth = events.Growth{Bytes: e.Growth.Bytes, At: max(w.Growth.At, min(e.Growth.At, f.now))}
 		case events.StallPutOff:
 			w.PutOffUntil = e.Until
 		case events.Stalled:

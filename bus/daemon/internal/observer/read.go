@@ -109,11 +109,13 @@ func (o *Observer) refresh(ctx context.Context, t target) error {
 func (o *Observer) read(j *job) reading {
 	r := reading{job: j, at: engine.Now()}
 	var client events.Client
-	var logged, outdated bool
+	var logged, outdated, measures bool
+	var measured events.Growth
 	var former events.Cursor
 	o.Engine.Read(func(st *projections.State) {
 		client, r.from = st.Cursor(j.id)
 		r.unreadCause = st.UnreadCause(j.id)
+		measured, measures = st.NeedsGrowth(j.id, r.at)
 		s, _ := st.Session(j.id)
 		logged, outdated, former = !s.LastActivityAt.IsZero(), st.Outdated(j.id), st.FormerCursor(j.id)
 	})
@@ -128,6 +130,9 @@ func (o *Observer) read(j *job) reading {
 	default:
 		r.observe(former, true)
 		j.history = logged || projections.IsHistory(r.Events, events.At(o.Born), r.at)
+	}
+	if measures {
+		r.measure(measured)
 	}
 	return r
 }
