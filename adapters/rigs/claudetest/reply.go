@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ type Reply struct {
 	text  string
 	tool  string
 	input Object
+	// also are the other tool calls of the same answer.
+	also []Reply
 
 	status    int // of an error; 0 for a message
 	errorType string
@@ -100,6 +103,12 @@ func Failure(status int, errorType string) Reply { return Reply{status: status, 
 // CutStream sends text and hangs up before the message ends.
 func CutStream(text string) Reply { return Reply{text: text, cut: true} }
 
+// And adds another tool call to a reply that is one.
+func (r Reply) And(call Reply) Reply {
+	r.also = append(slices.Clip(r.also), call)
+	return r
+}
+
 // After sends nothing of the reply until the gate opens.
 func (r Reply) After(gate *livetest.Gate) Reply {
 	r.before = gate
@@ -163,6 +172,12 @@ func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody,
 		return
 	}
 	event("content_block_stop", Object{"index": 0})
+	for i, call := range r.also {
+		input, _ := json.Marshal(call.input) // The input is a literal in a test.
+		event("content_block_start", Object{"index": i + 1, "content_block": Object{"type": "tool_use", "id": fmt.Sprintf("toolu_mock%d_%d", n, i), "name": call.tool, "input": Object{}}})
+		event("content_block_delta", Object{"index": i + 1, "delta": Object{"type": "input_json_delta", "partial_json": string(input)}})
+		event("content_block_stop", Object{"index": i + 1})
+	}
 	if !r.cut {
 		event("message_delta", Object{"delta": Object{"stop_reason": stop}, "usage": Object{"output_tokens": 10 + 2*n}})
 		event("message_stop", Object{})
