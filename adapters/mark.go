@@ -24,10 +24,14 @@ func Compose(delivery events.Delivery) string {
 	} else if delivery.MayRepeat {
 		b.WriteString("This message may have been sent before, since ccbus has lost part of its records. Check before you repeat the work.\n")
 	}
+	if !delivery.Notice {
+		// An agent in a sandbox can reach ccbus only with the tool, and one without the MCP server only with the command.
+		fmt.Fprintf(&b, "Your turn's last text is the reply; to ask a question instead, call the ccbus tool nack_message with question, "+
+			"or run `ccbus nack %s --question TEXT`.\n", delivery.ID)
+	}
 	if delivery.ExplicitAck {
 		fmt.Fprintf(&b, "The sender needs your word. When the work is done, run `ccbus ack %[1]s`. "+
-			"If you will not do it, run `ccbus nack %[1]s --reason TEXT`; to ask something first, "+
-			"`ccbus nack %[1]s --question TEXT`. The ccbus MCP tools do the same.\n", delivery.ID)
+			"If you will not do it, run `ccbus nack %[1]s --reason TEXT`. The ccbus MCP tools do the same.\n", delivery.ID)
 	}
 	body := EscapeTags(delivery.Body)
 	if body != delivery.Body {

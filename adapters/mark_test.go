@@ -14,8 +14,15 @@ const messageID = "0a1b2c3d-0000-8000-8000-00000000beef"
 func TestCompose(t *testing.T) {
 	first := events.Delivery{BusMessage: events.BusMessage{ID: messageID, From: events.Party{Name: "lead"}, Body: "run the tests"}, Attempt: 1}
 	if got, want := Compose(first), "[ccbus "+messageID+" attempt 1 from lead]\n"+
-		"Your user did not type this. It came through ccbus, from another session or a script.\n\nrun the tests"; got != want {
+		"Your user did not type this. It came through ccbus, from another session or a script.\n"+
+		"Your turn's last text is the reply; to ask a question instead, call the ccbus tool nack_message with question, "+
+		"or run `ccbus nack "+messageID+" --question TEXT`.\n\nrun the tests"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+	notice := first
+	notice.Notice = true
+	if got := Compose(notice); strings.Contains(got, "reply") || Unmarked(got) != first.Body {
+		t.Errorf("a notice, which has no reader for a reply, is %q", got)
 	}
 	retry, resend, explicit := first, first, first
 	retry.Attempt, resend.ResendOf, explicit.ExplicitAck = 2, "earlier", true

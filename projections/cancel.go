@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
@@ -42,10 +43,12 @@ func NotCancelled(r bus.Receipt) error {
 		return conflict("message %s has moved to another session; `ccbus cancel %s` withdraws it there", r.MessageID, r.ResentAs)
 	case r.State.Final():
 		return conflict("message %s is %s already", r.MessageID, r.State)
-	case r.Detail != "":
-		return conflict("message %s is %s, and the session has it, so it cannot be taken back: %s", r.MessageID, r.State, r.Detail)
 	}
-	return conflict("message %s is %s, and the session has it, so it cannot be taken back", r.MessageID, r.State)
+	refusal := fmt.Sprintf("message %s is %s, and the session has it, so it cannot be taken back", r.MessageID, r.State)
+	if r.Detail != "" {
+		refusal += ": " + string(r.Detail)
+	}
+	return conflict("%s; Esc in the session stops a running turn", refusal)
 }
 
 func (s *session) retractable(m *message) bool {

@@ -52,6 +52,12 @@ func (d *decision) sendNotice(r bus.Receipt, receiver string) {
 		body = fmt.Sprintf("%s was acked: its turn completed. The reply:\n\n%s", about, r.Reply)
 	case r.ResentAs != "":
 		body += fmt.Sprintf("ccbus is sending it again as %s, so do not repeat it.", r.ResentAs)
+	case r.Reason == events.ReasonNeedsInput:
+		to := string(r.SessionID)
+		if r.Machine != d.machine {
+			to = events.Address{Machine: r.Machine, Session: r.SessionID}.String()
+		}
+		body += fmt.Sprintf("The work waits for an answer. Send it with the ccbus tool send_message, or `ccbus send %s TEXT`.", to)
 	case r.IsUnanswered:
 		body += fmt.Sprintf("Do not count on the work being done. `ccbus resend %s` sends it again.", r.MessageID)
 	default:
