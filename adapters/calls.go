@@ -22,6 +22,15 @@ func (c *Calls) Add(id, tool string) {
 	*c = append((*c)[max(len(*c)+1-maxCalls, 0):], call{events.DigestOf(id), events.Preview(tool)})
 }
 
+// Tool returns the name of a call's tool, or "" if the call was not noted.
+func (c Calls) Tool(id string) string {
+	digest := events.DigestOf(id)
+	if i := slices.IndexFunc(c, func(each call) bool { return each.ID == digest }); i >= 0 {
+		return c[i].Tool
+	}
+	return ""
+}
+
 // Take forgets a call, and returns the name of its tool. That is never empty, even for a call that was not noted.
 func (c *Calls) Take(id string) (tool string) {
 	digest := events.DigestOf(id)

@@ -94,8 +94,7 @@ func (o *observation) presence() (p events.Presence) {
 	p.Background = t.Background(status)
 	switch {
 	case status == track.Waiting:
-		p.Activity, p.Wait = events.Blocked, t.Wait(h.WaitingFor)
-		p.Wait.Since = h.StatusAt
+		o.describeWait(&p, h)
 	case status == track.Busy && t.Turn == nil && t.Delegating():
 		p.Activity = events.Delegating
 	case status == track.Busy:

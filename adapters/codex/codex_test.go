@@ -184,8 +184,16 @@ func TestTheDaemonShowsAnApprovalAndTakesASteer(t *testing.T) {
 	th.Type("push")
 	th.Call("git push")
 	daemon.Approving.Store(true)
-	if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait.Preview != "exec_command git push" {
+	if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait.Tool != "exec_command" || wait.Preview != "exec_command: git push" {
 		t.Errorf("it waits for %+v", wait)
+	}
+	th.Record("response_item", `"type":"custom_tool_call","name":"apply_patch"`)
+	if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait.Tool != "" || wait.Preview != "one of: exec_command: git push | apply_patch" {
+		t.Errorf("with two calls it waits for %+v", wait)
+	}
+	th.Record("response_item", `"type":"function_call_output","output":"done"`)
+	if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait.Tool != "apply_patch" {
+		t.Errorf("after the first output it waits for %+v", wait)
 	}
 	daemon.Approving.Store(false)
 	d.WantState(th.ID, bus.Running, "")

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -135,9 +136,17 @@ func (v *visit) askWait(h *home, k *task) events.Wait {
 	if kind == "" {
 		return events.Wait{}
 	}
-	line, err := tail.LineAt(k.File, k.CallOffset)
-	v.Look.Note(err)
-	return events.Wait{Kind: kind, Preview: describeCall(line), Since: k.CalledAt}
+	var calls []adapters.OpenCall
+	for _, offset := range k.CallOffsets {
+		line, err := tail.LineAt(k.File, offset)
+		v.Look.Note(err)
+		calls = append(calls, describeCall(line))
+	}
+	wait := adapters.PermissionWait(calls...)
+	if wait.Kind, wait.Since = kind, k.CalledAt; kind != events.WaitPermission {
+		wait.Tool = ""
+	}
+	return wait
 }
 
 // waitingFor asks Codex's daemon what a thread wants from a person. Once a question has timed out,

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -198,7 +199,7 @@ func parseTime(text string) events.Time {
 }
 
 // describeCall returns a preview of the tool call on a line, for the person who is asked to approve it.
-func describeCall(line []byte) string {
+func describeCall(line []byte) adapters.OpenCall {
 	var call struct {
 		Payload struct {
 			Name      string `json:"name"`
@@ -210,5 +211,5 @@ func describeCall(line []byte) string {
 	}
 	_ = json.Unmarshal(line, &call, lenient) // The preview leaves out what cannot be decoded.
 	_ = json.Unmarshal([]byte(call.Payload.Arguments), &arguments, lenient)
-	return events.Preview(call.Payload.Name + " " + arguments.Command)
+	return adapters.OpenCall{Tool: call.Payload.Name, About: arguments.Command}
 }

@@ -59,10 +59,11 @@ type task struct {
 	Late  []events.Message `msgpack:"l,omitempty"`
 	// Reply is a reply that no end record will repeat: a plan, a review's result, or the last text of an Unbracketed task.
 	Reply string `msgpack:"r,omitempty"`
-	// Calls counts the tool calls that have no output yet. CallOffset and CalledAt locate the latest call.
-	Calls      int         `msgpack:"n,omitempty"`
-	CallOffset int64       `msgpack:"c,omitempty"`
-	CalledAt   events.Time `msgpack:"ca,omitempty"`
+	// Calls counts the tool calls that have no output yet. CallOffsets locate the latest of them, and CalledAt is the time of the last.
+	// Codex writes the outputs in the order of the calls.
+	Calls       int         `msgpack:"n,omitempty"`
+	CallOffsets []int64     `msgpack:"co,omitempty"`
+	CalledAt    events.Time `msgpack:"ca,omitempty"`
 	// OpenCalls and Denied are kept for a Headless task: the calls with no output, and the first tool that needed a person.
 	OpenCalls adapters.Calls `msgpack:"oc,omitempty"`
 	Denied    string         `msgpack:"dn,omitempty"`
@@ -178,9 +179,11 @@ func (t *tracker) progress(r record) {
 	case kindToolCall:
 		k.Calls++
 		k.noteDenial(r)
-		k.CallOffset, k.CalledAt, k.Reply, k.PossibleReply, t.active = r.offset, r.at, "", 0, r.at
+		k.CallOffsets = append(k.CallOffsets[max(len(k.CallOffsets)+1-maxOpenCalls, 0):], r.offset)
+		k.CalledAt, k.Reply, k.PossibleReply, t.active = r.at, "", 0, r.at
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
+		k.CallOffsets = k.CallOffsets[max(len(k.CallOffsets)-k.Calls, 0):]
 		k.noteDenial(r)
 	case kindAgentMessage, kindAgentText:
 		if t.active = r.at; !k.Review { // Codex itself writes a review's last text, even if the review failed.
@@ -220,3 +223,6 @@ func (t *tracker) takeAgentText(k *task, r record) {
 		k.PossibleReply = digestOfReply(text)
 	}
 }
+
+// maxOpenCalls is more than a model makes at once.
+const maxOpenCalls = 32

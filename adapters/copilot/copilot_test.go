@@ -83,8 +83,9 @@ func TestAShellThatEndsDuringAModelCallDoesNotHideTheReply(t *testing.T) {
 func TestFilesAloneShowPromptsAndBackgroundShells(t *testing.T) {
 	d, s, _ := start(t)
 	s.Type("work")
-	s.Record("permission.requested", `"requestId":"r","permissionRequest":{"fullCommandText":"git push"}`)
-	if wait := d.WantState(s.ID, bus.Waiting, "permission").WaitingFor; wait.Preview != "git push" {
+	s.Record("assistant.message", `"toolRequests":[{"toolCallId":"c1","name":"bash"},{"toolCallId":"c2","name":"view"}]`)
+	s.Record("permission.requested", `"requestId":"r","permissionRequest":{"kind":"shell","toolCallId":"c1","fullCommandText":"git push"}`)
+	if wait := d.WantState(s.ID, bus.Waiting, "permission").WaitingFor; wait.Tool != "bash" || wait.Preview != "bash: git push" {
 		t.Errorf("it waits for %+v", wait)
 	}
 	s.Record("permission.completed", `"requestId":"r"`)

@@ -115,6 +115,7 @@ type recordData struct {
 	ResolvedByHook bool           `json:"resolvedByHook"`
 	Permission     struct {
 		Kind      string `json:"kind"`
+		Call      string `json:"toolCallId"`
 		Command   string `json:"fullCommandText"`
 		FileName  string `json:"fileName"`
 		Path      string `json:"path"`

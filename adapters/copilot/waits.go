@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -32,17 +33,20 @@ type wait struct {
 func (t *tracker) trackWaits(by *writer, r *record) {
 	d := &r.data
 	var turn events.TurnKey
+	var calls adapters.Calls
 	if by.Turn != nil {
-		turn = by.Turn.Key
+		turn, calls = by.Turn.Key, by.Turn.Calls
 	}
 	switch {
 	case r.Type == permissionRequested && !d.ResolvedByHook:
 		p := d.Permission
-		t.await(r, turn, d.RequestID, events.WaitPermission, cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.ToolName, p.Intention, p.Kind))
+		t.await(r, turn, d.RequestID, adapters.PermissionWait(adapters.OpenCall{
+			Tool: cmp.Or(calls.Tool(p.Call), p.ToolName, p.Kind), About: cmp.Or(p.Command, p.FileName, p.Path, p.URL, p.Intention),
+		}))
 	case r.Type == toolStart && d.ToolName == askTool:
-		t.await(r, turn, d.ToolCallID, events.WaitQuestion, questionIn(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.Wait{Kind: events.WaitQuestion, Preview: questionIn(d.Arguments)})
 	case r.Type == toolStart && d.ToolName == planTool:
-		t.await(r, turn, d.ToolCallID, events.WaitDialog, questionIn(d.Arguments))
+		t.await(r, turn, d.ToolCallID, events.Wait{Kind: events.WaitDialog, Preview: questionIn(d.Arguments)})
 	case len(t.Waits) == 0:
 	case r.Type == permissionCompleted, r.Type == toolComplete:
 		key := events.DigestOf(cmp.Or(d.RequestID, d.ToolCallID))
@@ -53,9 +57,9 @@ func (t *tracker) trackWaits(by *writer, r *record) {
 	}
 }
 
-func (t *tracker) await(r *record, turn events.TurnKey, id string, kind events.WaitKind, preview string) {
-	if len(t.Waits) < maxTracked {
-		t.Waits = append(t.Waits, wait{events.Wait{Kind: kind, Preview: events.Preview(preview), Since: r.at}, events.DigestOf(id), r.agent(), turn})
+func (t *tracker) await(r *record, turn events.TurnKey, id string, w events.Wait) {
+	if w.Since = r.at; len(t.Waits) < maxTracked {
+		t.Waits = append(t.Waits, wait{w, events.DigestOf(id), r.agent(), turn})
 	}
 }
 
@@ -66,7 +70,7 @@ func questionIn(arguments []byte) string {
 		Summary  string `json:"summary"`
 	}
 	_ = json.Unmarshal(arguments, &a, lenient) // Arguments of another shape give no preview.
-	return cmp.Or(a.Question, a.Message, a.Summary)
+	return events.Preview(cmp.Or(a.Question, a.Message, a.Summary))
 }
 
 // agent identifies the subagent that wrote the record, and is zero for the main one.

@@ -10,7 +10,7 @@ import (
 // rewound forgets the turns' offsets, which are those of a file that has been replaced.
 func (t *Tracker) rewound() {
 	for _, open := range t.turns() {
-		open.Spans, open.LastMessageAt, open.ReplyAt, open.CallAt = nil, 0, 0, 0
+		open.Spans, open.LastMessageAt, open.ReplyAt = nil, 0, 0
 	}
 	if t.LastOwner = 0; t.Restartable != nil {
 		t.Restartable.Spans = nil
@@ -48,9 +48,6 @@ func (t *Tracker) relocate(r *record.Record) {
 func (t *Tracker) regain(open *turn, r *record.Record) {
 	if _, repeats := t.Lookup.Where(r.UUID, t.offset); repeats {
 		return
-	}
-	if linkOf(r.UUID) == open.LastCall {
-		open.CallAt = t.offset
 	}
 	var branch []int64
 	for at := t.offset; r != nil && len(branch) < maxSpans && !open.holds(at); r = t.Lookup.Record(at) {

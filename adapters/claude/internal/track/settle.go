@@ -1,9 +1,7 @@
 package track
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/events"
@@ -121,7 +119,7 @@ func (t *Tracker) turnSettles(open *turn, status Status, since events.Time) even
 	return 0
 }
 
-// Wait describes what a waiting process wants, given the registry's waitingFor.
+// Wait says what sort of thing a waiting process wants, given the registry's waitingFor.
 func (t *Tracker) Wait(words string) events.Wait {
 	held := slices.IndexFunc(t.Holds, func(h hold) bool { return h.Dialog })
 	limited := t.Limited || t.Turn != nil && t.Turn.End.Outcome == events.UsageLimited
@@ -129,33 +127,11 @@ func (t *Tracker) Wait(words string) events.Wait {
 	case words == "permission prompt" && held >= 0:
 		return events.Wait{Kind: events.WaitHeldMessage, Preview: t.Holds[held].Message.Preview}
 	case words == "permission prompt", words == "sandbox request", words == "worker request":
-		return events.Wait{Kind: events.WaitPermission, Preview: t.openCall()}
+		return events.Wait{Kind: events.WaitPermission}
 	case words == "input needed":
-		return events.Wait{Kind: events.WaitQuestion, Preview: t.openCall()}
+		return events.Wait{Kind: events.WaitQuestion}
 	case limited:
 		return events.Wait{Kind: events.WaitLimitMenu}
 	}
 	return events.Wait{Kind: events.WaitDialog}
-}
-
-// openCall returns a preview of the latest turn's last tool call.
-func (t *Tracker) openCall() string {
-	if t.Turn == nil || t.Turn.CallAt == 0 {
-		return ""
-	}
-	r := t.Lookup.Record(t.Turn.CallAt)
-	if r == nil {
-		return ""
-	}
-	for _, b := range slices.Backward(r.Message.Blocks) {
-		if !b.Type.Is("tool_use") {
-			continue
-		}
-		if question := b.Input.Get("questions").First().Get("question").Text(); question != "" {
-			return events.Preview(question)
-		}
-		about := cmp.Or(b.Input.Get("command").Text(), b.Input.Get("file_path").Text(), b.Input.Get("url").Text())
-		return events.Preview(strings.TrimSuffix(b.Name.Text()+": "+about, ": "))
-	}
-	return ""
 }

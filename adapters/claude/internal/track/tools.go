@@ -26,7 +26,7 @@ func (t *Tracker) toolCalls(r *record.Record) (found bool) {
 		if !b.Type.Is("tool_use") {
 			continue
 		}
-		found, t.owner.CallAt, t.owner.LastCall = true, t.offset, t.self
+		found, t.owner.LastCall = true, t.self
 		switch {
 		case b.Name.Is("SendMessage"), b.Name.Is("mcp__ccd_session_mgmt__send_message"):
 			msg := plainMessage(envelope.Envelope{Body: b.Input.Get("message").Text()})

@@ -51,10 +51,9 @@ type turn struct {
 	EndsInText bool `msgpack:"w,omitempty"`
 	// Yielded: the turn's last step is output of the model that calls no tool.
 	Yielded bool `msgpack:"y,omitempty"`
-	// ReplyAt and CallAt are the offsets of the turn's last text and last tool call. LastMessageAt is that of its first
+	// ReplyAt is the offset of the turn's last text. LastMessageAt is that of its first
 	// prompt, its last absorbed message or the model's last record, whichever came last.
 	ReplyAt       int64 `msgpack:"r,omitempty"`
-	CallAt        int64 `msgpack:"c,omitempty"`
 	LastMessageAt int64 `msgpack:"sa,omitempty"`
 
 	// Tip is the turn's last record, and Spans say where all its records are in the file.
