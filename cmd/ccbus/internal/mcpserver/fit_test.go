@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -158,9 +157,11 @@ func TestAnyResultFitsAndLosesNothing(t *testing.T) {
 			return structured.(object)
 		}
 		got := restored(fitted(page, nil), true, func(c cursor) object { return fitted(s.shelf.find(c)) })
-		var want object
-		data, _ := json.Marshal(page)
-		if err := json.Unmarshal(data, &want); err != nil || !reflect.DeepEqual(got["receipts"], want["receipts"]) {
+		var read receiptPage
+		data, _ := json.Marshal(got)
+		err := json.Unmarshal(data, &read)
+		data, _ = json.Marshal(read.Receipts)
+		if want, _ := json.Marshal(page.Receipts); err != nil || string(data) != string(want) {
 			t.Fatalf("got %.2000v", fmt.Sprint(got))
 		}
 	})

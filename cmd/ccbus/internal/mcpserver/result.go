@@ -51,7 +51,9 @@ func (s *server) result(to reader, out any, failed error) (_ *mcp.CallToolResult
 	if err != nil {
 		return nil, nil, err
 	}
-	fitted, left := d.fit()
+	brief := d
+	brief.fields = compact(d.fields, false).(object)
+	fitted, left := brief.fit()
 	s.shelf.keep(left)
 	switch {
 	case hasOut && to == model:

@@ -27,7 +27,21 @@ func schemaOf[T any](types typeSchemas) *jsonschema.Schema {
 func resultSchema[Out any]() *jsonschema.Schema {
 	schema := schemaOf[Out](viewTypes(reflect.TypeFor[Out]()))
 	maps.Copy(schema.Properties, schemaOf[notes](viewTypes(reflect.TypeFor[notes]())).Properties)
+	requireNothing(schema)
 	return schema
+}
+
+// requireNothing makes every field optional at any depth, since a model's result is [compact].
+func requireNothing(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	schema.Required = nil
+	requireNothing(schema.Items)
+	requireNothing(schema.AdditionalProperties)
+	for _, field := range schema.Properties {
+		requireNothing(field)
+	}
 }
 
 // argumentTypes use one plain type each, since some models' APIs take no other schema.

@@ -15,7 +15,8 @@ const sessionStates = `executionState:
 - idle: alive, between turns. It does not show that the last turn succeeded (see lastTurnOutcome) or that nothing is queued (see isDrained).
 - dormant: no process, but its app can bring it back. Not dead.
 - gone: every process of it has ended. It does not show that its work was finished.
-- unknown: ccbus cannot tell, and stateReason says why. It may well be at work.`
+- unknown: ccbus cannot tell, and stateReason says why. It may well be at work.
+attention "stalled": nothing has moved for a long time; see stall. "question": the agent waits for an answer, which any message gives; see question.`
 
 type sessionArgs struct {
 	SessionID string `json:"session_id" jsonschema:"A session's id, unique id prefix of 8 characters or more, alias (local_...) or name, or self"`
@@ -44,7 +45,7 @@ func (a waitArgs) timeout() bus.Duration { return a.Timeout }
 func (s *server) addSessionTools() {
 	add(s, tool{"list_sessions", "List sessions", reads,
 		"Lists the other coding-agent sessions, of every client, the most recently active first. " +
-			"When hasMore is true, a session that is not listed may still be alive.\n" + sessionStates,
+			"When hasMore is true, a session that is not listed may still be alive. get_session has more fields.\n" + sessionStates,
 	}, s.listSessions)
 
 	add(s, tool{"get_session", "Get a session", reads,
