@@ -196,7 +196,10 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 // Forgotten returns the last view that is published of a session that its machine no longer keeps.
 // Nothing is left to say whether its name is private.
 func Forgotten(s bus.Session) bus.Session {
-	s.Name, s.LastTurnError, s.Question = "", "", nil
+	s.Name, s.LastTurnError, s.Question, s.Stall = "", "", nil, nil
+	if s.Attention == bus.AttentionQuestion || s.Attention == bus.AttentionStalled {
+		s.Attention = ""
+	}
 	if s.Revision++; IsGone(&s) {
 		return s
 	}

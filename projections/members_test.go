@@ -123,10 +123,10 @@ func TestNoMessageIsStoredOnceTheHubIsSureToRefuseThisMachine(t *testing.T) {
 func TestAViewForOtherMachinesClaimsNothingThatIsNotKnown(t *testing.T) {
 	waiting := bus.Session{
 		Machine: "away", Revision: 4, Title: "secret", ExecutionState: bus.Waiting, Attention: bus.AttentionWaiting, IsRunning: new(true), IsProcessing: new(true),
-		WaitingFor: &bus.WaitingFor{Kind: "permission", Preview: "secret", Since: secondsLater(0)}, IsDrained: true, QueueIsExact: true,
+		WaitingFor: &bus.WaitingFor{Kind: "permission", Tool: "Bash", Preview: "secret", Since: secondsLater(0)}, IsDrained: true, QueueIsExact: true,
 	}
 	public := waiting
-	public.Title, public.WaitingFor = "", &bus.WaitingFor{Kind: "permission", Since: secondsLater(0)}
+	public.Title, public.WaitingFor = "", &bus.WaitingFor{Kind: "permission", Tool: "Bash", Since: secondsLater(0)}
 	for name, c := range map[string]struct{ got, want bus.Session }{
 		"out of reach": {projections.OutOfReach(waiting, heardAt), bus.Session{
 			Machine: "away", Revision: 4, Title: "secret", ExecutionState: bus.Unknown,
@@ -138,6 +138,16 @@ func TestAViewForOtherMachinesClaimsNothingThatIsNotKnown(t *testing.T) {
 		"forgotten": {projections.Forgotten(bus.Session{ExecutionState: bus.Idle, IsRunning: new(true), IsDrained: true}), bus.Session{
 			Revision: 1, ExecutionState: bus.Unknown, StateReason: "its machine no longer has a record of it",
 		}},
+		"stalled, and out of reach": {
+			projections.OutOfReach(bus.Session{Machine: "away", ExecutionState: bus.Gone, Attention: bus.AttentionStalled, Stall: &bus.Stall{}}, time.Time{}),
+			projections.OutOfReach(bus.Session{Machine: "away", ExecutionState: bus.Gone}, time.Time{}),
+		},
+		"a question": {
+			projections.PublicSession(bus.Session{Question: &bus.Question{MessageID: "m", Preview: "secret"}}), bus.Session{Question: &bus.Question{MessageID: "m"}},
+		},
+		"a forgotten question": {
+			projections.Forgotten(bus.Session{ExecutionState: bus.Gone, Attention: bus.AttentionQuestion, Question: &bus.Question{}}), bus.Session{Revision: 1, ExecutionState: bus.Gone},
+		},
 		"gone and forgotten": {projections.Forgotten(bus.Session{ExecutionState: bus.Gone}), bus.Session{Revision: 1, ExecutionState: bus.Gone}},
 		"public":             {projections.PublicSession(waiting), public},
 	} {

@@ -168,7 +168,7 @@ func lastHeardOf(v *bus.Session) time.Time {
 // IsCurrent reports whether a session has a process, has messages waiting, or was active in the day
 // before now and is not archived.
 func IsCurrent(v *bus.Session, now time.Time) bool {
-	return v.ExecutionState.Alive() || v.PID != nil || v.QueuedMessagesCount > 0 ||
+	return v.ExecutionState.Alive() || v.PID != nil || v.QueuedMessagesCount > 0 || v.Question != nil ||
 		!v.IsArchived && now.Sub(lastHeardOf(v)) < 24*time.Hour
 }
 

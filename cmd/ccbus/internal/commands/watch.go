@@ -77,9 +77,10 @@ func changePrinter(a *cli.App) func(bus.Update) error {
 // however often the session's view changes meanwhile.
 func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 	type need struct {
-		attention    bus.Attention
-		waitingSince int64
-		unanswered   int
+		attention             bus.Attention
+		waitingSince          int64
+		unanswered            int
+		stalledSince, askedAt int64
 	}
 	needs := map[string]need{}
 	return func(update bus.Update) error {
@@ -88,8 +89,17 @@ func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 		if s.WaitingFor != nil {
 			now.waitingSince = s.WaitingFor.Since.UnixMilli()
 		}
-		needs[s.Address()] = now
-		if now.attention == "" || now.attention == was.attention && now.waitingSince == was.waitingSince && now.unanswered <= was.unanswered {
+		if s.Stall != nil {
+			now.stalledSince = s.Stall.Since.UnixMilli()
+		}
+		if s.Question != nil {
+			now.askedAt = s.Question.Since.UnixMilli()
+		}
+		// A question or a stall lasts while more urgent needs come and go, and counts only when it begins.
+		lasts := now.attention == bus.AttentionQuestion || now.attention == bus.AttentionStalled
+		began := now.askedAt > was.askedAt || now.stalledSince > was.stalledSince || now.unanswered > was.unanswered ||
+			!lasts && (now.attention != was.attention || now.waitingSince != was.waitingSince)
+		if needs[s.Address()] = now; now.attention == "" || !began {
 			return nil
 		}
 		return handle(update)

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,16 +31,26 @@ func TestAnAlertComesOncePerNeed(t *testing.T) {
 		return bus.Session{Attention: bus.AttentionWaiting, WaitingFor: &bus.WaitingFor{Since: fromNoon(since)}}
 	}
 	unanswered := func(n int) bus.Session { return bus.Session{Attention: bus.AttentionUnanswered, UnansweredCount: n} }
+	asks := func(s bus.Session, since time.Duration) bus.Session {
+		s.Attention, s.Question = cmp.Or(s.Attention, bus.AttentionQuestion), &bus.Question{Since: fromNoon(since)}
+		return s
+	}
+	stalled := func(since time.Duration) bus.Session {
+		return bus.Session{Attention: bus.AttentionStalled, Stall: &bus.Stall{Since: fromNoon(since)}}
+	}
 	var alerts []uint64
 	handle := onAttention(func(u bus.Update) error {
 		alerts = append(alerts, u.Session.Revision)
 		return nil
 	})
-	for i, s := range []bus.Session{{}, waiting(0), waiting(0), waiting(time.Second), {}, unanswered(1), unanswered(2), unanswered(1)} {
+	for i, s := range []bus.Session{
+		{}, waiting(0), waiting(0), waiting(time.Second), {}, unanswered(1), unanswered(2), unanswered(1),
+		asks(bus.Session{}, 0), asks(waiting(0), 0), asks(bus.Session{}, 0), asks(bus.Session{}, time.Second), stalled(0), stalled(0), stalled(time.Second),
+	} {
 		s.Revision = uint64(i)
 		_ = handle(bus.Update{Session: &s})
 	}
-	if want := []uint64{1, 3, 5, 6}; !slices.Equal(alerts, want) {
+	if want := []uint64{1, 3, 5, 6, 8, 9, 11, 12, 14}; !slices.Equal(alerts, want) {
 		t.Errorf("alerts at %v, want %v", alerts, want)
 	}
 }

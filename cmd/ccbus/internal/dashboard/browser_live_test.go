@@ -60,6 +60,27 @@ func TestChangesArriveLive(t *testing.T) {
 	p.sees(".banner", "expired")
 }
 
+func TestAStallAndAQuestionNeedYou(t *testing.T) {
+	w := newWorld(t)
+	w.daemon.Stop()
+	w.daemon.Options.Config.StallAfter = time.Second
+	w.daemon.Restart()
+	asked := make(chan struct{})
+	worker := w.worker("api", claudesim.Turn{claudesim.Tool(claudesim.On(asked)), claudesim.Reply("I have asked")})
+	sent := w.daemon.Send(bus.Message{To: worker.ID(), Body: "migrate"})
+	p := w.open(wide)
+	p.sees(".need", "api", "Stalled: writes nothing")
+
+	inWorker := bus.WithCaller(t.Context(), bus.Caller{SessionID: bus.SessionID(worker.ID())})
+	_, err := w.client.Nack(inWorker, bus.NackRequest{ID: sent.MessageID, Question: "Which database?"})
+	livetest.Must(t, err)
+	close(asked)
+	p.click(".need a", "Has a question", "Which database?")
+	p.sees(".story", "Which database?")
+	p.click(".need button", "Dismiss")
+	p.sees(".needs", "Nothing needs you")
+}
+
 func TestActionsByClick(t *testing.T) {
 	w := newWorld(t)
 	worker := w.worker("api", claudesim.Turn{claudesim.ServerError()}, claudesim.Turn{claudesim.Reply("pushed")}, claudesim.Turn{claudesim.Tool(claudesim.Forever)})

@@ -50,12 +50,16 @@ export function actionButton(label, path, done, style) {
   return h('button', { key: label, class: style, type: 'button', 'aria-disabled': String(state.busy.has(path)), onclick: () => act(path, done) }, label);
 }
 
+export function dismissButton(messageId) {
+  return actionButton('Dismiss', `messages/${encodeURIComponent(messageId)}/dismiss`, 'Dismissed.');
+}
+
 export function messageActions(receipt) {
   const path = `messages/${encodeURIComponent(receipt.messageId)}`;
   const cancellable = receipt.source === 'bus' && ['stored', 'retrying', 'queued'].includes(receipt.state);
   return [
     receipt.state === 'nacked' && !receipt.resentAs && actionButton('Resend', `${path}/resend`, 'Stored again, as a new message.', 'primary'),
-    receipt.isUnanswered && actionButton('Dismiss', `${path}/dismiss`, 'Dismissed.'),
+    receipt.isUnanswered && dismissButton(receipt.messageId),
     cancellable && actionButton('Cancel', `${path}/cancel`, 'Cancelled.'),
   ];
 }

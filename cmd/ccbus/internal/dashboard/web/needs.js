@@ -1,6 +1,6 @@
 // The top of the page: the sessions and messages that need a person.
 
-import { messageActions } from './api.js';
+import { dismissButton, messageActions } from './api.js';
 import { h } from './dom.js';
 import { glyph, labelled } from './glyphs.js';
 import { changed, keyOf, linkTo, state } from './state.js';
@@ -16,12 +16,20 @@ const WANTS = {
   dialog: 'Has a dialog open',
 };
 
+const STALLS = { turn: 'Stalled: writes nothing', mail: 'Stalled: does not take its messages' };
+
 // Returns what a session needs from a person, or nothing.
 export function callOf(session) {
-  const { attention, waitingFor } = session;
+  const { attention, waitingFor, stall, question } = session;
   if (attention === 'blocked') {
     const reset = countdown(session.resetsAt);
     return { look: 'error', headline: reset ? `Blocked; resets ${reset}` : 'Blocked', text: session.lastTurnError ?? session.stateReason, since: session.lastActivityAt };
+  }
+  if (attention === 'stalled') {
+    return { look: 'error', headline: STALLS[stall.cause] ?? 'Stalled', text: session.inboxProblem ?? session.stateReason, since: stall.since };
+  }
+  if (attention === 'question') {
+    return { look: 'waiting', headline: 'Has a question; send the answer', text: question.preview, since: question.since, messageId: question.messageId };
   }
   if (attention !== 'held' && attention !== 'waiting') return null;
   return {
@@ -32,7 +40,7 @@ export function callOf(session) {
   };
 }
 
-// Prompts and holds come first, the longest wait on top; then blocked sessions; then unanswered messages.
+// Prompts, holds and questions come first, the longest wait on top; then blocked and stalled sessions; then unanswered messages.
 export function currentNeeds() {
   const calls = [...state.sessions.values()].filter(callOf).map((session) => ({ session, ...callOf(session) }));
   calls.sort((a, b) => (a.look === 'error') - (b.look === 'error') || (Date.parse(a.since) || 0) - (Date.parse(b.since) || 0));
@@ -46,11 +54,11 @@ export function currentNeeds() {
   }))];
 }
 
-function need({ session, receipt, look, headline, text, since }) {
+function need({ session, receipt, look, headline, text, since, messageId }) {
   const key = keyOf(receipt ?? session);
   const place = [session?.repository && lastPart(session.repository), session?.machine !== state.machine && session?.machine];
   return h('li.need', { key: receipt?.messageId ?? key, class: look },
-    h('a.stop', { href: linkTo(key, receipt?.messageId) },
+    h('a.stop', { href: linkTo(key, receipt?.messageId ?? messageId) },
       glyph(look),
       h('span.who', null,
         h('strong.clip', null, session ? nameOf(session) : receipt.sessionName ?? receipt.sessionId),
@@ -61,7 +69,7 @@ function need({ session, receipt, look, headline, text, since }) {
           receipt?.unpushedCommits > 0 && h('span.tag.risk', null, count(receipt.unpushedCommits, 'unpushed commit')),
           h('span.minor', null, receipt && `from ${senderOf(receipt)}, `, ago(since))),
         h('span.clip', { title: text }, text))),
-    receipt && h('span.actions', null, messageActions(receipt)));
+    (receipt || messageId) && h('span.actions', null, receipt ? messageActions(receipt) : dismissButton(messageId)));
 }
 
 export function needsSection(needs) {
