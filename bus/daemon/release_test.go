@@ -89,17 +89,17 @@ func (r *rig) stillHas(want releaseState) {
 	if len(got.Receipts) != len(want.Local.Receipts) || len(r.status().Store.Problems) > 0 {
 		r.t.Errorf("the problems are %q, and the daemon has\n%s\nwant\n%s", r.status().Store.Problems, got, want.Local)
 	}
-	// The transcripts have six responses, whose tokens the first release did not count.
+	// The transcripts have four responses of the model, whose tokens the first release did not count.
 	var input int64
 	for _, s := range got.Sessions {
 		input += cmp.Or(s.Tokens, new(bus.Tokens)).Input
 	}
-	if input != 600 {
+	if input != 400 {
 		r.t.Errorf("the sessions have %d tokens of input", input)
 	}
 	for _, was := range slices.Concat(want.Local.Receipts, want.Remote) {
 		is := r.receipt(was.MessageID)
-		is.Revision = was.Revision
+		is.Revision, is.Tokens = was.Revision, nil
 		if !was.State.Final() && !is.State.Final() && len(is.History) >= len(was.History) {
 			is.State, is.Reason, is.Detail, is.RetryAt, is.History = was.State, was.Reason, was.Detail, was.RetryAt, is.History[:len(was.History)]
 		}
