@@ -58,7 +58,8 @@ type contents struct{ file, rest string }
 
 func contentsOf(p paths.Paths) contents {
 	data, err := os.ReadFile(p.ConfigFile())
-	return contents{string(bytes.TrimRight(data, " \t\r\n")), fmt.Sprint(err, misnamed(p.ConfigFile(), err == nil))}
+	recorded, unread := os.ReadFile(p.Recorded())
+	return contents{string(bytes.TrimRight(data, " \t\r\n")), fmt.Sprint(err, misnamed(p.ConfigFile(), err == nil), string(recorded), unread)}
 }
 
 // Follow is [Schema.Load] for a program that goes on running, and that may leave its working folder.

@@ -26,9 +26,11 @@ type Origin string
 // The layers, from the weakest to the strongest.
 const (
 	FromDefault Origin = "default"
-	FromFile    Origin = "file"
-	FromEnv     Origin = "env"
-	FromFlag    Origin = "flag"
+	// FromRecording is the default together with the folders of each [Recording].
+	FromRecording Origin = "recorded"
+	FromFile      Origin = "file"
+	FromEnv       Origin = "env"
+	FromFlag      Origin = "flag"
 )
 
 // Setting is one effective setting, as it is shown to the user.
@@ -67,9 +69,18 @@ func (s Schema) Get(p paths.Paths, name string) (Setting, error) {
 	return settings[slices.Index(s.Keys(), k.name)], nil
 }
 
-// load fills the struct that the keys were made from. Viper picks each key's layer.
-// That layer's value is checked while its place is still known, and viper then decodes it.
+// load fills the struct that the keys were made from.
 func (keys keySet) load(p paths.Paths, flags *pflag.FlagSet, into any) ([]Setting, error) {
+	keys, err := keys.withRecorded(p.Recorded())
+	if err != nil {
+		return nil, err
+	}
+	return keys.loadOver(p, flags, into)
+}
+
+// loadOver is load for the layers above the keys' defaults. Viper picks each key's layer.
+// That layer's value is checked while its place is still known, and viper then decodes it.
+func (keys keySet) loadOver(p paths.Paths, flags *pflag.FlagSet, into any) ([]Setting, error) {
 	file, err := readFile(p.ConfigFile())
 	if err != nil {
 		return nil, err
@@ -182,6 +193,9 @@ func (k key) check(v value) (data any, shown []string, err error) {
 			return nil, nil, invalid{v.source, k.name + " takes " + cmp.Or(k.kind.takes, "one plain value")}
 		}
 		shown = append(shown, item.Value)
+	}
+	if v.origin == FromRecording { // They are full paths, in which nothing is to be expanded again.
+		return shown, shown, nil
 	}
 	if !k.list {
 		shown[0] = strings.TrimSpace(shown[0])

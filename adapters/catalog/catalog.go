@@ -40,6 +40,11 @@ func SessionVariables() []string {
 	return collect(func(c adapters.Declaration) []string { return slices.Concat(c.IdentityVariables, c.SessionVariables) })
 }
 
+// Variables returns those of the daemon's variables that any client's adapter or config folder goes by.
+func Variables() []string {
+	return collect(func(c adapters.Declaration) []string { return append([]string{c.DirVariable}, c.Variables...) })
+}
+
 // MCPCaller applies every client's [adapters.Declaration.MCPCaller].
 func MCPCaller(env map[string]string, meta map[string]any) (session events.SessionID) {
 	for _, client := range Clients {

@@ -41,7 +41,7 @@ func (p *Plan) attempt() (err error) {
 	defer func() {
 		held.release()
 		for _, c := range p.Changes {
-			if err == nil && c.Action == Delete {
+			if err == nil && c.Action == Delete && !c.edits[0].KeepFolder {
 				_ = os.Remove(filepath.Dir(c.Path)) // The folder stays if the user has put something in it.
 			}
 		}

@@ -73,6 +73,8 @@ type Edit struct {
 	Rewrite func(*Draft) error
 	// Own says that the file and its folder are ccbus's own. They are removed once the text is empty.
 	Own bool
+	// KeepFolder says that the folder of an Own file stays, since it has other uses.
+	KeepFolder bool
 	// UTF16 says that the client also reads the file as Windows PowerShell saves it.
 	UTF16 bool
 }

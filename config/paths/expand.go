@@ -45,6 +45,14 @@ func Expand(typed string) (string, error) {
 	return path + rest, nil
 }
 
+// VariablesIn returns the names of the variables that [Expand] may look for in a text.
+func VariablesIn(typed string) (names []string) {
+	for _, match := range variable.FindAllStringSubmatch(typed, -1) {
+		names = append(names, match[1]+match[2]+match[3])
+	}
+	return names
+}
+
 // Abs is [Expand] for a path that is relative to the working folder.
 func Abs(typed string) (string, error) {
 	path, err := Expand(typed)

@@ -100,6 +100,18 @@ func usual(goos string, getenv func(string) string) (Paths, error) {
 // ConfigFile is the user's settings. It need not exist.
 func (p Paths) ConfigFile() string { return filepath.Join(p.Config, "config.yaml") }
 
+// Recorded is the file with the clients' folders that setup and the service's installation have seen.
+func (p Paths) Recorded() string { return filepath.Join(p.Config, "folders.json") }
+
+// Service is the file that describes the installed service.
+func (p Paths) Service() string { return filepath.Join(p.State, "service.json") }
+
+// ServiceLock is the file that the service's process holds locked for as long as it runs.
+func (p Paths) ServiceLock() string { return filepath.Join(p.State, "service.lock") }
+
+// ServingLock is the file that the service's process holds locked while the daemon is its own.
+func (p Paths) ServingLock() string { return filepath.Join(p.State, "serving.lock") }
+
 // Store is the folder of the JetStream store.
 func (p Paths) Store() string { return filepath.Join(p.State, "store") }
 

@@ -27,6 +27,8 @@ type App struct {
 	Build          Build
 	// JSON is the flag --json.
 	JSON bool
+	// daemonEnv is the environment in which the daemon's start is asked for. Nil is this process's.
+	daemonEnv []string
 }
 
 // Build describes this binary.

@@ -17,6 +17,8 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/userservice"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -70,7 +72,7 @@ func (a *App) connect(ctx context.Context, timed bool) (*bus.Client, error) {
 	if err := a.stopOlderDaemon(replacing, p); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return nil, err
 	}
-	return bus.Connect(ctx, bus.Options{Command: self, Lazy: timed})
+	return bus.Connect(ctx, bus.Options{Command: self, Env: a.daemonEnv, Lazy: timed})
 }
 
 // Progress returns a function that shows, on stderr, the daemon's first scan and the steps of a wait.
@@ -131,12 +133,20 @@ func (a *App) stopOlderDaemon(ctx context.Context, p paths.Paths) error {
 	return client.Stop(ctx)
 }
 
-// startedAlike reports whether this process may replace the running daemon: the daemon is
-// detached, has the machine name that the settings give, and reads every folder in them.
+// IsDetached reports whether a command started the daemon that has this pid in the background.
+func IsDetached(p paths.Paths, pid int) bool {
+	last, _ := os.ReadFile(p.DetachedPID())
+	return string(last) == strconv.Itoa(pid)
+}
+
+// startedAlike reports whether this process may replace the running daemon: the service would start this very
+// program, or the daemon is detached, has the machine name that the settings give, and reads every folder in them.
 func startedAlike(p paths.Paths, status bus.Status) bool {
-	pid, _ := os.ReadFile(p.DetachedPID())
+	if s, _ := userservice.Installed(p); s != nil && userservice.IsServing(p) {
+		return launch.IsThisProgram(s.Program)
+	}
 	settings, err := daemon.Schema().Load(p, nil)
-	if err != nil || string(pid) != strconv.Itoa(status.PID) || status.Hub == nil && settings.Machine != string(status.Machine) {
+	if err != nil || !IsDetached(p, status.PID) || status.Hub == nil && settings.Machine != string(status.Machine) {
 		return false
 	}
 	for _, c := range status.Clients {

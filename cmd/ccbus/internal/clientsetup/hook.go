@@ -24,7 +24,7 @@ const (
 func HookCommand(a *cli.App) *cobra.Command {
 	hook := &cobra.Command{
 		Use: "hook", Short: "Answer a client's hook; setup installs these", Hidden: true,
-		Long: "The hook that setup installs, for a prompt and for a session's start. The client runs it; it is not in the help.",
+		Long: "The hook that setup installs, for a prompt and for a session's start. It starts the daemon if none runs.\nThe client runs it; it is not in the help.",
 	}
 	for _, client := range catalog.Clients {
 		if client.Hook == nil {
@@ -40,6 +40,7 @@ func HookCommand(a *cli.App) *cobra.Command {
 				if err != nil {
 					return nil // No daemon can be found either, so the prompt is admitted.
 				}
+				defer a.StartDaemonForSession()
 				return client.Hook(a.Stdin, a.Stdout.Raw, folders.State, func(session bus.SessionID, prompt string) (string, bool) {
 					return askToAdmit(cmd.Context(), bus.AdmitRequest{Client: client.Name, Session: session, Prompt: prompt})
 				})

@@ -6,8 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +17,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -84,22 +84,23 @@ func (s *setupRun) command(client adapters.Declaration) *cobra.Command {
 
 // run gathers the edits for each of a client's accounts, and carries them out.
 func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client setup.Client) error {
-	settings, err := daemon.Schema().Load(p, nil)
+	folders, toRecord, err := daemon.Schema().Own(p)
 	if err != nil {
 		return err
 	}
-	request := setup.Request{Remove: s.remove, Env: folderVariables(p)}
-	if request.Program, err = lastingPath(); err != nil {
+	request := setup.Request{Remove: s.remove, Env: launch.FolderVariables(p)}
+	if request.Program, err = launch.LastingPath(); err != nil {
 		return err
 	}
-	var edits, optional []setup.Edit
-	for _, request.Dir = range settings.Clients[name].Dirs {
+	var edits, optional, recordings []setup.Edit
+	for _, request.Dir = range folders[name] {
 		edits = append(edits, client.Edits(request)...)
+		recordings = append(recordings, launch.Record(p, "setup "+name+" "+request.Dir, toRecord, s.remove))
 		if client.Choice != nil {
 			optional = append(optional, client.Choice.Edits(request)...)
 		}
 	}
-	notes := client.Notes
+	notes := append(slices.Clone(client.Notes), launch.UnkeptSettings("A daemon that the client starts")...)
 	if s.remove {
 		notes = client.RemovalNotes
 	}
@@ -119,7 +120,7 @@ func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client s
 	if s.chosen {
 		edits = append(edits, optional...)
 	}
-	return s.carryOut(ctx, name, edits, notes)
+	return s.carryOut(ctx, name, append(edits, recordings...), notes)
 }
 
 func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Edit, notes []string) error {
@@ -128,7 +129,7 @@ func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Ed
 		return err
 	}
 	if !s.JSON {
-		showPlan(s.Stdout, plan)
+		ShowPlan(s.Stdout, plan)
 	}
 	if len(plan.Changes) > 0 && !s.dryRun {
 		if err := s.confirm(ctx); err != nil {
@@ -154,7 +155,8 @@ func (s *setupRun) carryOut(ctx context.Context, client string, edits []setup.Ed
 	})
 }
 
-func showPlan(out *display.Screen, plan setup.Plan) {
+// ShowPlan writes each file of a plan, with its reasons and its lines.
+func ShowPlan(out *display.Screen, plan setup.Plan) {
 	styles := map[byte]display.Style{'+': display.Green, '-': display.Red}
 	for _, change := range plan.Changes {
 		out.Line(display.Bold.Of(change.Path), display.Dim.Format(" (%s)", change.Action))
@@ -185,36 +187,4 @@ func (s *setupRun) confirm(ctx context.Context) error {
 		return errors.New("nothing was changed")
 	}
 	return err
-}
-
-// folderVariables returns the variables that have moved ccbus's folders. A client
-// may start its servers without them, and those would then find another daemon.
-func folderVariables(p paths.Paths) map[string]string {
-	if os.Getenv(setup.HomeVariable) != "" {
-		return map[string]string{setup.HomeVariable: p.State}
-	}
-	env := map[string]string{}
-	for _, name := range []string{setup.StateVariable, setup.ConfigVariable} {
-		if value := os.Getenv(name); value != "" {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-// lastingPath is this executable's path. It prefers the path found in PATH, which may be
-// a package manager's link that outlives an upgrade.
-func lastingPath() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", fmt.Errorf("find the ccbus executable: %w", err)
-	}
-	if onPath, err := exec.LookPath("ccbus"); err == nil {
-		a, errA := os.Stat(self)
-		b, errB := os.Stat(onPath)
-		if errA == nil && errB == nil && os.SameFile(a, b) {
-			return onPath, nil
-		}
-	}
-	return self, nil
 }

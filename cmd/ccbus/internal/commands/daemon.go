@@ -10,11 +10,12 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
-var daemonCommands = group{serveCommand, statusCommand, stopCommand, envCommand, rebuildCommand, versionCommand}
+var daemonCommands = group{serveCommand, serviceCommand, statusCommand, stopCommand, envCommand, rebuildCommand, versionCommand}
 
 func serveCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "serve"
@@ -23,7 +24,8 @@ func serveCommand(a *cli.App, cmd *cobra.Command) {
 The flags outrank the settings of those names. It logs to stderr, and prints one
 line when it is ready. JSON: as for "ccbus env".
 
-Other commands start the daemon with --detach. A newer binary restarts such a daemon;
+Other commands start the daemon with --detach, which starts the service instead if one
+is installed and no other flag is given. A newer binary restarts such a daemon;
 no message is lost, and waits go on. It leaves a daemon that runs in the foreground or
 reads other folders, and says what to do. An older binary never restarts a newer daemon.`
 	cmd.Example = "  ccbus serve --log-level debug"
@@ -33,6 +35,9 @@ reads other folders, and says what to do. An older binary never restarts a newer
 	cmd.Flags().String("log-level", "", "log from this `level` on: debug, info, warn or error")
 	detach := cmd.Flags().Bool("detach", false, "run in the background, log to daemon.log in the state folder, and return when ready")
 	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
+		if err := launch.ShedSession(p); err != nil {
+			return err
+		}
 		settings, err := daemon.Schema().Follow(p, cmd.Flags())
 		switch {
 		case err != nil:
@@ -40,7 +45,9 @@ reads other folders, and says what to do. An older binary never restarts a newer
 		case *detach:
 			return startDetached(ctx, p, cmd.Flags())
 		}
-		return serve(ctx, a, p, settings)
+		return serve(ctx, a, p, settings, a.Stderr.Raw, func(env bus.Env) {
+			_ = a.Print(env, func(out *display.Screen) { out.Printf("ccbus is serving %s at %s\n", env.Machine, env.NatsURL) })
+		})
 	})
 }
 
@@ -66,9 +73,13 @@ func stopCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "End the daemon"
 	cmd.Long = `End the daemon, and exit 0 if none ran. Pending messages stay on disk, but are not
 delivered until a command starts the daemon again. A command that is waiting or
-watching does so at once. JSON: {stopped}.`
+watching does so at once, and so does a client that is set up, at its next session or
+prompt. The service too stays stopped until then, or until its next login or boot. JSON: {stopped}.`
 	cmd.Example = "  ccbus stop"
 	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error {
+		if err := endServicesWait(ctx, p); err != nil {
+			a.Note("The service may start the daemon again: %v", err)
+		}
 		client, err := cli.RunningDaemon(ctx, p)
 		said := "No daemon is running."
 		if client != nil {

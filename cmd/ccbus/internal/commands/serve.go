@@ -20,7 +20,6 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
-	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -28,7 +27,7 @@ import (
 // maxDaemonLog is the size above which a start renames daemon.log to daemon.log.old.
 const maxDaemonLog = 4 << 20
 
-func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Follower) error {
+func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Follower, log io.Writer, ready func(bus.Env)) error {
 	// The process that started the daemon may have closed the pipe before the ready line is
 	// written. Notify keeps SIGPIPE from ending the daemon and, unlike Ignore, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -44,36 +43,45 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 	level.Set(start.LogLevel)
 	return daemon.Run(ctx, daemon.Options{
 		Paths: p, Config: start, Reread: settings.Read, LogLevel: level, Version: a.Build.Version,
-		Logger:        slog.New(slog.NewTextHandler(a.Stderr.Raw, &slog.HandlerOptions{Level: level})),
+		Logger:        slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})),
+		Ready:         ready,
 		NotifyDesktop: []string{self, notifyName},
-		Ready: func(env bus.Env) {
-			_ = a.Print(env, func(out *display.Screen) { out.Printf("ccbus is serving %s at %s\n", env.Machine, env.NatsURL) })
-		},
 	})
 }
 
-// startDetached runs `serve` with no terminal, and waits for its ready line.
-func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) error {
-	cannotStart := func(err error) error { return fmt.Errorf("the daemon cannot start: %w", err) }
-	self, err := os.Executable()
-	if err = errors.Join(err, p.Ensure()); err != nil {
-		return cannotStart(err)
+func openDaemonLog(p paths.Paths) (*os.File, error) {
+	if err := p.Ensure(); err != nil {
+		return nil, err
 	}
 	if info, err := os.Stat(p.DaemonLog()); err == nil && info.Size() > maxDaemonLog {
 		_ = os.Rename(p.DaemonLog(), p.DaemonLog()+".old")
 	}
-	log, err := os.OpenFile(p.DaemonLog(), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	return os.OpenFile(p.DaemonLog(), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// startDetached starts the service, or else runs `serve` with no terminal and waits for its ready line.
+func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) error {
+	var settings []string
+	flags.Visit(func(f *pflag.Flag) {
+		if f.Name != "detach" && f.Name != "json" {
+			settings = append(settings, "--"+f.Name+"="+f.Value.String())
+		}
+	})
+	if len(settings) == 0 && startedByService(ctx, p) || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	cannotStart := func(err error) error { return fmt.Errorf("the daemon cannot start: %w", err) }
+	self, err := os.Executable()
+	if err != nil {
+		return cannotStart(err)
+	}
+	log, err := openDaemonLog(p)
 	if err != nil {
 		return cannotStart(err)
 	}
 	defer log.Close()
 	logged, _ := log.Seek(0, io.SeekEnd)
-	cmd := exec.Command(self, "serve")
-	flags.Visit(func(f *pflag.Flag) {
-		if f.Name != "detach" && f.Name != "json" {
-			cmd.Args = append(cmd.Args, "--"+f.Name+"="+f.Value.String())
-		}
-	})
+	cmd := exec.Command(self, append([]string{"serve"}, settings...)...)
 	cmd.Stderr = log
 	proc.Detach(cmd)
 	stdout, err := cmd.StdoutPipe()

@@ -26,10 +26,11 @@ var setupCommands = group{demoCommand, clientsetup.Command, mcpCommand, doctor.C
 func mcpCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "mcp"
 	cmd.Short = "Serve the bus's tools to an agent, over stdio"
-	cmd.Long = `Run an MCP server. An agent's client starts it, and "ccbus setup" registers it. The
-first tool call starts the daemon if none runs. See docs/orchestrating.md.`
+	cmd.Long = `Run an MCP server. An agent's client starts it, and "ccbus setup" registers it. It
+starts the daemon if none runs. See docs/orchestrating.md.`
 	cmd.Example = "  claude mcp add ccbus -- ccbus mcp"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		a.StartDaemonForSession()
 		err := mcpserver.Serve(cmd.Context(), mcpserver.Stdio(a.Stdin, os.Stdout), mcpserver.Options{
 			Version: a.Build.Version, Connect: a.Connect, Process: bus.ThisProcess(), Identify: catalog.MCPCaller, Folder: paths.Folder,
 			Escape: adapters.EscapeTags, Agents: catalog.MCPNames(),
@@ -45,7 +46,8 @@ func configCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "config"
 	cmd.Short = "Show the settings and where each came from, or set one"
 	cmd.Long = `Show each setting's value and origin: a "CCBUS_*" variable, over config.yaml, over
-the default. A running daemon follows the file. See docs/configuration.md.
+the recorded folders and the default. A running daemon follows the files. See
+docs/configuration.md.
 JSON: {key, value, origin, source, description}, or an array of them.`
 	cmd.Example = `  ccbus config
   ccbus config set adoptPeerMessages true`

@@ -55,7 +55,7 @@ type diagnosis struct {
 func Command(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "doctor"
 	cmd.Short = "Check the setup, and say how to mend what is wrong"
-	cmd.Long = `Check the settings, the daemon, the store, the clients and their sessions. Each
+	cmd.Long = `Check the settings, the daemon, its service, the store, the clients and their sessions. Each
 finding has a stable code and a fix. Warnings exit 0, and errors 1.
 
 JSON: {version, go, platform, ok, findings}. It is safe to paste into a bug report:
@@ -91,6 +91,7 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 	if err := r.askDaemon(ctx, a); err != nil {
 		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
+	r.checkService(ctx, p)
 	return r
 }
 

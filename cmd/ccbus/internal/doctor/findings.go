@@ -39,12 +39,11 @@ func (r *report) checkPassEnv(passed []bus.PassedVariable) {
 	warn := func(name, problem, fix string) {
 		r.add(severityWarning, "pass_env", "passEnv names "+name+", "+problem+", so a woken client does not get it.", fix)
 	}
-	const restart = "Run `ccbus stop`, and then `ccbus serve --detach` in a shell that has the variable."
 	for _, v := range passed {
 		if v.IsWithheld {
 			warn(v.Name, "which marks a command as part of another session", "Take it out of passEnv.")
 		} else if !v.IsSet {
-			warn(v.Name, "which is not set in the daemon", restart)
+			warn(v.Name, "which is not set in the daemon", passEnvAdvice())
 		}
 	}
 }

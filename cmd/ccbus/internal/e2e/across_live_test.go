@@ -19,10 +19,10 @@ func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
 	box := livetest.Sandbox(t)
 	copilotRig, codexRig := copilottest.New(t, box), codextest.New(t, box)
 	c := newCLI(t, box, slices.Concat(copilotRig.Env(), codexRig.Env())...)
-	c.run(0, "setup", "copilot", "--yes")
+	c.setUp("copilot")
 	// Codex gives an MCP server only the variables that its entry names.
 	livetest.Append(t, filepath.Join(codexRig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-	c.run(0, "setup", "codex", "--yes")
+	c.setUp("codex")
 	codex, terminal := startCodex(c, codexRig)
 	copilot := liveSession{c, copilotRig.Model, copilotRig.Start(c.env).ID}
 	copilot.waitState(bus.Idle)

@@ -27,7 +27,7 @@ func newBarrierRig(t *testing.T, withHook bool) *barrierRig {
 	claude := claudetest.New(t)
 	r := &barrierRig{cli: newCLI(t, claude.Box), claude: claude, merging: claude.Gate()}
 	if withHook {
-		r.run(0, "setup", "claude", "--yes")
+		r.setUp("claude")
 	}
 	r.worker = claude.Start(claudetest.Options{Name: "worker"})
 	return r

@@ -32,7 +32,7 @@ func TestLiveCopilotBarrierWaitsForADetachedShell(t *testing.T) {
 
 func TestLiveCopilotTurnOutlivesAnotherProcessAndItsTranscript(t *testing.T) {
 	c, rig := newCopilotRig(t)
-	c.run(0, "setup", "copilot", "--yes")
+	c.setUp("copilot")
 	p := liveSession{c, rig.Model, rig.Start(c.env).ID}
 	p.waitUntil("the extension", func(s bus.Session) bool { return s.QueueIsExact })
 	begin := func(key string) *livetest.Gate {
@@ -68,7 +68,7 @@ func TestLiveCopilotSessionGoesOnInAnotherAccount(t *testing.T) {
 	rig := copilottest.New(t, box)
 	own, work := box.Path(".copilot"), box.Path(".copilot-work")
 	c := newCLI(t, box, append(rig.Env(), "CCBUS_COPILOT_DIRS="+own+string(filepath.ListSeparator)+work)...)
-	c.run(0, "setup", "copilot", "--yes")
+	c.setUp("copilot")
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)
 	p := liveSession{c, rig.Model, id}

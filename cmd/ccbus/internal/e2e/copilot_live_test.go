@@ -24,7 +24,7 @@ func startCopilot(t *testing.T, withExtension bool) (liveSession, *copilottest.S
 	t.Helper()
 	c, rig := newCopilotRig(t)
 	if withExtension {
-		c.run(0, "setup", "copilot", "--yes")
+		c.setUp("copilot")
 	}
 	s := rig.Start(c.env)
 	p := liveSession{c, rig.Model, s.ID}
@@ -117,7 +117,7 @@ func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMessage(t *testing.T) 
 
 func TestLiveCopilotHeadlessRunTakesAMessageAtOnceAndGivesItBack(t *testing.T) {
 	c, rig := newCopilotRig(t)
-	c.run(0, "setup", "copilot", "--yes")
+	c.setUp("copilot")
 	cmd, id := rig.Headless(c.env, "from-a-script")
 	p := liveSession{c, rig.Model, id}
 	first := p.gate()

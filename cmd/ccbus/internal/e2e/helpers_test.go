@@ -111,3 +111,16 @@ func (c *cli) blocked(name string) *claudesim.Session {
 		return claudesim.Turn{claudesim.Permission(claudesim.Forever)}
 	}})
 }
+
+// awaitDaemon waits for a daemon, and starts none.
+func (c *cli) awaitDaemon() {
+	c.t.Helper()
+	livetest.Poll(c.t, pollInterval, "a daemon", func() bool { return c.start("status")().code == 0 })
+}
+
+// setUp runs setup, and starts the daemon with the test's variables, which one that the client starts would lack.
+func (c *cli) setUp(client string) {
+	c.t.Helper()
+	c.run(0, "setup", client, "--yes")
+	c.run(0, "env")
+}

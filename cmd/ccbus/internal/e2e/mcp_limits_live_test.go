@@ -74,7 +74,7 @@ func withEachToolUser(t *testing.T, test func(*testing.T, *cli, toolUser)) {
 		"claude": func(t *testing.T) (*cli, toolUser) {
 			rig := claudetest.New(t)
 			c := newCLI(t, rig.Box)
-			c.run(0, "setup", "claude", "--yes")
+			c.setUp("claude")
 			return c, claudeToolUser(c, rig)
 		},
 		"codex": func(t *testing.T) (*cli, toolUser) {
@@ -82,7 +82,7 @@ func withEachToolUser(t *testing.T, test func(*testing.T, *cli, toolUser)) {
 			rig := codextest.New(t, box)
 			c := newCLI(t, box, rig.Env()...)
 			livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-			c.run(0, "setup", "codex", "--yes")
+			c.setUp("codex")
 			p, _ := startCodex(c, rig)
 			return c, p.toolUser(codextest.BusTool)
 		},
@@ -90,7 +90,7 @@ func withEachToolUser(t *testing.T, test func(*testing.T, *cli, toolUser)) {
 			box := livetest.Sandbox(t)
 			rig := copilottest.New(t, box)
 			c := newCLI(t, box, rig.Env()...)
-			c.run(0, "setup", "copilot", "--yes")
+			c.setUp("copilot")
 			p := liveSession{c, rig.Model, rig.Start(c.env).ID}
 			p.waitState(bus.Idle)
 			return c, p.toolUser(copilottest.BusTool)

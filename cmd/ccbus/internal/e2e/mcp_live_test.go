@@ -13,7 +13,7 @@ func TestLiveMCPOneSessionGetsAnothersAck(t *testing.T) {
 	t.Parallel()
 	claude := claudetest.New(t)
 	c := newCLI(t, claude.Box)
-	c.run(0, "setup", "claude", "--yes")
+	c.setUp("claude")
 	claude.Start(claudetest.Options{Name: "worker"})
 	parent := claude.Start(claudetest.Options{Name: "parent"})
 	// The server that is already running must not go by the id it was started with.

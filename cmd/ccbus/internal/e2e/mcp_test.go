@@ -29,6 +29,7 @@ func TestTheMCPCommandOutlivesABadFrame(t *testing.T) {
 			t.Errorf("%.50s got %q (%v), want %s", step.frame, answers.Text(), err, step.want)
 		}
 	}
+	c.awaitDaemon()
 	livetest.Must(t, in.Close())
 	livetest.Must(t, server.Wait())
 }

@@ -112,7 +112,7 @@ func TestLiveManagedSettingsOutrankTheUsers(t *testing.T) {
 
 func TestLiveABarrierIsEnforcedOnlyWhereTheProcessRunsTheHook(t *testing.T) {
 	r := newClaudeRig(t)
-	r.run(0, "setup", "claude", "--yes")
+	r.setUp("claude")
 	want := func(session, when string, enforced bool) {
 		t.Helper()
 		if result := decode[bus.BarrierResult](t, r.run(0, "barrier", session, "--json")); result.Enforced != enforced {

@@ -24,6 +24,7 @@ func TestNoBarrierIsEnforcedOnceTheHooksProgramCannotRun(t *testing.T) {
 			livetest.Must(t, err)
 			t.Cleanup(func() { livetest.Must(t, worker.Close()) })
 
+			c.run(0, "env")
 			hook := c.command(program, "hook", "claude")
 			hook.Env = append(hook.Env, fmt.Sprint("CLAUDE_PID=", worker.Entry().PID))
 			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"hook_event_name":"SessionStart","transcript_path":%q}`, worker.ID(), worker.TranscriptPath()))

@@ -57,18 +57,16 @@ func TestSetupChangesNoFileWhenOneCannotBeParsed(t *testing.T) {
 	}
 }
 
-func TestHookAdmitsEverythingAndStartsNoDaemon(t *testing.T) {
+func TestHookAdmitsEverythingWhenNoDaemonCanStart(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, livetest.Sandbox(t), "CCBUS_TTL=nonsense")
+	c := newCLI(t, livetest.Sandbox(t))
+	livetest.Put(t, filepath.Join(c.box.BusHome, "config.yaml"), "ttl: nonsense\n")
 	for _, stdin := range []string{`{"session_id":"s","prompt":"hello"}`, "", "{", "[1]"} {
 		hook := c.command(c.path, "hook", "claude", "--no-such-flag")
 		hook.Stdin = strings.NewReader(stdin)
 		if o := c.launch(hook)(); o != (outcome{}) {
 			t.Errorf("%q: %+v", stdin, o)
 		}
-	}
-	if _, err := os.Stat(filepath.Join(c.box.BusHome, "daemon.log")); err == nil {
-		t.Error("a daemon was started")
 	}
 }
 

@@ -171,6 +171,7 @@ func (p program) natsNames(t *testing.T, l list) {
 }
 
 func (p program) tools(t *testing.T, l list) {
+	p.run(t, "env") // A daemon that the server started would not have the machine's name.
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: p.command("mcp")}, nil)
 	livetest.Must(t, err)
 	defer session.Close()

@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config"
+)
+
+// with returns c with more variables.
+func (c *cli) with(env ...string) *cli {
+	other := *c
+	other.env = slices.Concat(c.env, env)
+	return &other
+}
+
+func (c *cli) daemonVariables() []string {
+	return strings.Split(livetest.Read(c.t, fmt.Sprintf("/proc/%d/environ", c.status().PID)), "\x00")
+}
+
+func (c *cli) claudeFolders() []string {
+	clients := c.status().Clients
+	return clients[slices.IndexFunc(clients, func(s bus.ClientStatus) bool { return s.Client == bus.Claude })].Folders
+}
+
+func TestASessionStartsTheDaemonWithoutItsProjectsVariables(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"hook claude", "mcp"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			c := newCLI(t, livetest.Sandbox(t))
+			livetest.Put(t, c.box.Path("ccbus", "config.yaml"), "passEnv: [GORACE, NAMED, CLAUDECODE]\ncodex:\n  dirs: [$WORK/codex]\n")
+			kept := []string{"NAMED=key", "WORK=" + c.box.Home, "LANG=C", "CLAUDE_CONFIG_DIR=" + c.box.Path("other")}
+			dropped := []string{"CLAUDECODE=1", "CLAUDE_PID=1", "ANTHROPIC_API_KEY=key", "CCBUS_TTL=nonsense", "CCBUS_PASS_ENV=ANTHROPIC_API_KEY", "GIT_DIR=/x"}
+			c.with("WORK=/w", "CLAUDE_CONFIG_DIR="+c.box.Path("work")).run(0, "setup", "claude", "--yes")
+
+			// The command's stdin is empty, so it ends before the daemon is up.
+			if o := c.with(slices.Concat(kept, dropped)...).start(strings.Fields(command)...)(); o != (outcome{}) {
+				t.Fatalf("%+v", o)
+			}
+			c.awaitDaemon()
+			got := c.daemonVariables()
+			for _, pair := range slices.Concat(kept, dropped) {
+				if slices.Contains(got, pair) != slices.Contains(kept, pair) {
+					t.Errorf("wrong about %s: %q", pair, got)
+				}
+			}
+			if got, want := c.claudeFolders(), []string{c.box.Path("other"), c.box.Path("work")}; !slices.Equal(got, want) {
+				t.Errorf("the daemon watches %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestSetupRecordsEachAccountByItself(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, livetest.Sandbox(t))
+	work := c.with("CLAUDE_CONFIG_DIR=" + c.box.Path("work"))
+	c.run(0, "ls")
+	want := func(folders ...string) {
+		t.Helper()
+		if got := query[config.Setting](c, "config", "get", "claude.dirs"); got.Value != strings.Join(folders, ":") || (got.Origin == config.FromRecording) != (len(folders) > 1) {
+			t.Errorf("got %+v, want %q", got, folders)
+		}
+		if got := c.claudeFolders(); !slices.Equal(got, folders) {
+			t.Errorf("the running daemon watches %q, want %q", got, folders)
+		}
+	}
+	if said := work.with("CCBUS_TTL=1h").run(0, "setup", "claude", "--yes", "--json"); !strings.Contains(said, "does not get CCBUS_TTL") {
+		t.Errorf("setup said %s", said)
+	}
+	want(c.box.Path(".claude"), c.box.Path("work"))
+	c.run(0, "setup", "claude", "--yes")
+	c.run(0, "setup", "claude", "--yes", "--remove")
+	if want(c.box.Path(".claude"), c.box.Path("work")); !strings.Contains(livetest.Read(t, c.box.Path("work", "settings.json")), "hook claude") {
+		t.Error("the removal reached another account")
+	}
+	work.run(0, "setup", "claude", "--yes", "--remove")
+	want(c.box.Path(".claude"))
+}
