@@ -57,6 +57,7 @@ func (s *server) result(to reader, out any, failed error) (_ *mcp.CallToolResult
 	s.shelf.keep(left)
 	switch {
 	case hasOut && to == model:
+		// Claude Code and Codex show only this. Copilot CLI shows the text too, unless the two are the same.
 		structured = fitted
 	case hasOut:
 		structured = d.whole()
