@@ -109,6 +109,17 @@ func (r Reply) And(call Reply) Reply {
 	return r
 }
 
+// Quota adds the headers that tell a subscription how much of its five hours and seven days it has used, from 0 to 1.
+func (r Reply) Quota(fiveHours, sevenDays float64, resetsAt time.Time) Reply {
+	const prefix = "Anthropic-Ratelimit-Unified-"
+	r.header = http.Header{prefix + "Status": {"allowed"}}
+	for window, used := range map[string]float64{"5h": fiveHours, "7d": sevenDays} {
+		r.header.Set(prefix+window+"-Utilization", fmt.Sprint(used))
+		r.header.Set(prefix+window+"-Reset", strconv.FormatInt(resetsAt.Unix(), 10))
+	}
+	return r
+}
+
 // After sends nothing of the reply until the gate opens.
 func (r Reply) After(gate *livetest.Gate) Reply {
 	r.before = gate
@@ -126,8 +137,7 @@ func (r Reply) write(w http.ResponseWriter, req *http.Request, body requestBody,
 	if !r.before.Pass(req.Context()) {
 		return
 	}
-	if r.status != 0 {
-		maps.Copy(w.Header(), r.header)
+	if maps.Copy(w.Header(), r.header); r.status != 0 {
 		writeJSON(w, r.status, Object{"type": "error", "error": Object{"type": r.errorType, "message": "mock " + r.errorType}})
 		return
 	}
