@@ -36,6 +36,8 @@ type Declaration struct {
 
 	New   func(Options) Adapter
 	Setup setup.Client
+	// LiveIn returns the sessions that a live process hosts in a folder, which need not be watched, nor be the client's.
+	LiveIn func(dir string) []events.SessionID
 	// Hook is `ccbus hook NAME`, for a client that can ask before it runs a prompt. It may be nil.
 	Hook func(stdin io.Reader, stdout io.Writer, stateDir string, admit Admit) error
 }

@@ -36,7 +36,7 @@ type Quota struct {
 // AccountUsage is an account, and what became of it in a period.
 type AccountUsage struct {
 	Account
-	// Tokens is nil if no session of the account has told any.
+	// Tokens is nil if no session of the account has told of any in the period.
 	Tokens *Tokens `json:"tokens"`
 	// LostToLimits is how long the account was at a usage limit.
 	LostToLimits Duration `json:"lostToLimits"`

@@ -89,6 +89,13 @@ func (st *State) accountUsage(since, now events.Time) []bus.AccountUsage {
 		if a := st.account(key); a != nil {
 			usage.LostToLimits = bus.Duration(a.Limits.lost(since, now).Round(time.Second))
 		}
+		var tokens events.Tokens
+		for _, s := range st.Sessions {
+			if s.Client == key.Client {
+				tokens = tokens.Plus(s.tokensIn(key.Dir, since))
+			}
+		}
+		usage.Tokens = tokensView(tokens)
 		list = append(list, usage)
 	}
 	return list

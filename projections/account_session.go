@@ -21,7 +21,9 @@ type sessionAccount struct {
 
 // accountNews is something that a session has learnt of its account, from a request that was made at a time.
 type accountNews struct {
-	at   events.Time
+	at events.Time
+	// dir is the account's folder, if the event names it.
+	dir  string
 	note func(*account)
 }
 
@@ -50,16 +52,16 @@ func applyToAccount(f *fold, s *session, e events.Event) {
 	case events.TurnEnded:
 		switch began, ended := a.OpenSince, timeOf(e.At); {
 		case e.Outcome == events.UsageLimited:
-			a.news = append(a.news, accountNews{ended, func(in *account) { in.Limits.noteHit(hit{ended, e.ResetsAt}) }})
+			a.news = append(a.news, accountNews{at: ended, note: func(in *account) { in.Limits.noteHit(hit{ended, e.ResetsAt}) }})
 		case e.Outcome == events.Completed && began != 0:
-			a.news = append(a.news, accountNews{began, func(in *account) { in.Limits.noteWork(began) }})
+			a.news = append(a.news, accountNews{at: began, note: func(in *account) { in.Limits.noteWork(began) }})
 		}
 		if e.Only == 0 {
 			a.OpenSince = 0
 		}
 	case events.QuotaSeen:
 		e.At = timeOf(e.At)
-		a.news = append(a.news, accountNews{e.At, func(in *account) { in.noteQuota(e) }})
+		a.news = append(a.news, accountNews{at: e.At, dir: e.Dir, note: func(in *account) { in.noteQuota(e) }})
 	}
 }
 
@@ -72,7 +74,9 @@ func (a *sessionAccount) enter(stay events.Stay, now events.Time) {
 		// What earlier readings have found stays with the earlier folder.
 		stay.Since = now
 		for _, n := range a.news {
-			stay.Since = min(stay.Since, n.at)
+			if n.dir == "" {
+				stay.Since = min(stay.Since, n.at)
+			}
 		}
 	}
 	a.Stays = slices.DeleteFunc(a.Stays, func(was events.Stay) bool { return was.Since >= stay.Since })
@@ -95,11 +99,24 @@ func (a *sessionAccount) prune(before events.Time) {
 	}
 }
 
+// tokensIn returns the tokens that a session has used in one folder since a time. The minute of a change counts for the later folder.
+func (s *session) tokensIn(dir string, since events.Time) (sum events.Tokens) {
+	var later events.Tokens
+	for _, stay := range slices.Backward(s.Account.Stays) {
+		all := loggedTokens(new(s.tokensSince(max(stay.Since, since))))
+		if stay.Dir == dir {
+			sum = sum.Plus(all.Beyond(later))
+		}
+		later = all
+	}
+	return sum
+}
+
 // finishAccounts passes what the frame's sessions have learnt to their accounts.
 func finishAccounts(f *fold, _ *Changes) {
 	for _, s := range f.sessions {
 		for _, n := range s.Account.news {
-			key := events.Account{Client: s.Client, Dir: s.Account.dirAt(n.at)}
+			key := events.Account{Client: s.Client, Dir: cmp.Or(n.dir, s.Account.dirAt(n.at))}
 			if key.Dir == "" {
 				continue
 			}

@@ -1,10 +1,15 @@
 package claude
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters/driver"
+	"github.com/ccbus/ccbus/adapters/proc"
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -31,4 +36,24 @@ func (o *observation) account() events.Stay {
 		w.Host, w.HostHasLeft = events.Stay{Dir: all[0].configDir(), Since: all[0].StartedAt}, len(o.hosts) == 0
 	}
 	return w.Stay(c.Account)
+}
+
+// resumesIn returns the config folder in which to resume a transcript. Several may share the file through a link.
+func (a *Adapter) resumesIn(file transcriptFile, was events.Stay) string {
+	if slices.Contains(a.opts.Dirs, was.Dir) && tail.SameFile(file.path, filepath.Join(was.Dir, strings.TrimPrefix(file.path, file.configDir()))) {
+		return was.Dir
+	}
+	return file.configDir()
+}
+
+// liveIn implements [adapters.Declaration.LiveIn].
+func liveIn(dir string) (ids []events.SessionID) {
+	paths, _ := fs.Glob(os.DirFS(dir), "sessions/*.json") // The pattern is valid.
+	for _, path := range paths {
+		var e entry
+		if _, err := readJSON(filepath.Join(dir, path), &e); err == nil && e.Session != "" && !e.hostsNothing() && proc.Check(e.process()).State == proc.Alive {
+			ids = append(ids, e.Session)
+		}
+	}
+	return ids
 }

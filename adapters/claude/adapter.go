@@ -15,6 +15,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/claudesetup"
 	"github.com/ccbus/ccbus/adapters/claude/internal/envelope"
+	"github.com/ccbus/ccbus/adapters/claude/internal/quota"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/events"
@@ -31,6 +32,7 @@ var Declaration = adapters.Declaration{
 	IdentityVariables: []string{"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"},
 	SessionVariables:  []string{"CLAUDECODE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_*"},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	LiveIn:            liveIn,
 	Setup:             claudesetup.Client,
 	Hook:              claudesetup.Hook,
 	MCPName:           "claude-code",
@@ -58,6 +60,7 @@ type Adapter struct {
 	jobs         jobs
 	desktop      desktopEntries
 	replySockets replySockets
+	quotas       quotaNotes
 }
 
 // New returns an adapter that has not looked at anything yet.
@@ -70,6 +73,7 @@ func New(opts adapters.Options) *Adapter {
 	for _, dir := range opts.Dirs {
 		a.jobs.rosters = append(a.jobs.rosters, &roster{dir: dir})
 	}
+	a.quotas.dir = quota.Folder(opts.Home)
 	a.replySockets.open(a)
 	return a
 }

@@ -48,6 +48,8 @@ type cursor struct {
 	Alias      string      `msgpack:"a,omitempty"`
 	// Account is the config folder that the session is in.
 	Account events.Stay `msgpack:"ac,omitempty"`
+	// QuotaAt is the time of the last quota that was reported.
+	QuotaAt events.Time `msgpack:"qa,omitempty"`
 
 	Reported driver.Reported `msgpack:"r,omitempty"`
 }
@@ -56,6 +58,6 @@ type cursor struct {
 func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
 	return driver.Rewind(stored, func(c *cursor) {
 		c.Position, c.Stamp, c.Damage, c.Track, c.Reported = tail.Position{}, tail.Stamp{}, events.Damage{}, track.State{Facts: c.Track.Facts}, driver.Reported{}
-		c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled, c.Subagents = "", "", false, nil
+		c.ParkedAs, c.Track.Facts.Title, c.Track.Facts.Retitled, c.Subagents, c.QuotaAt = "", "", false, nil, 0
 	})
 }

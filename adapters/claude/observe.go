@@ -205,6 +205,7 @@ func (o *observation) Summarize(presence *events.Presence) (list []events.Event,
 	if t.Counted(); t.Advanced {
 		t.Events = append(t.Events, events.Active{At: t.Latest})
 	}
+	t.Events = append(t.Events, o.quotaNews()...)
 	// Damage keeps the transcript's first path, so that /cd does not count a fault twice.
 	if !c.Damage.None() {
 		c.Damage.Path = cmp.Or(c.Damage.Path, c.Path)

@@ -30,7 +30,7 @@ type liveSession struct {
 func (a *Adapter) Survey(depth adapters.Depth, look *tail.Look) []adapters.Sighting {
 	a.registry.scan(true)
 	a.registry.noteFailures(look, nil)
-	live := slices.Concat(a.registry.changed(), a.jobs.changed(look))
+	live := slices.Concat(a.registry.changed(), a.jobs.changed(look), a.quotas.changed())
 	for id, s := range a.live.All() {
 		if a.transcripts.hasChanged(id) || s.subagents.hasChanged() || a.LostProcess(id) {
 			live = append(live, id)

@@ -40,15 +40,15 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 // resumption is the run that resumes a session as it was.
 func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Headless, error) {
 	look := new(tail.Look)
-	path := a.transcripts.locate(look, delivery.To, c.Path).path
-	if path == "" || look.Err() != nil {
+	file := a.transcripts.locate(look, delivery.To, c.Path)
+	if file.path == "" || look.Err() != nil {
 		return adapters.Headless{}, cmp.Or(look.Err(), errors.New("the session has no transcript to resume"))
 	}
 	args := []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}
 	facts := &c.Track.Facts
 	return adapters.Headless{
 		Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: append(args, setupArgs(facts)...),
-		Env: inAccount(a.opts.Env, filepath.Dir(rootOf(path))),
+		Env: inAccount(a.opts.Env, a.resumesIn(file, c.Account)),
 	}, nil
 }
 

@@ -102,6 +102,7 @@ var Declaration = adapters.Declaration{
 	IdentityVariables: []string{threadVariable},
 	SessionVariables:  []string{"CODEX_SANDBOX*"},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	LiveIn:            liveIn,
 	Setup:             codexsetup.Client,
 	MCPName:           "codex-mcp-client",
 	// Codex puts no id in an MCP server's environment, but names the thread in each call. A

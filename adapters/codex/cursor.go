@@ -33,6 +33,8 @@ type cursor struct {
 	Tasks []*task `msgpack:"ts,omitempty"`
 	// SpentUntil is when the usage windows that were last reported as used up will have reset.
 	SpentUntil events.Time `msgpack:"sp,omitempty"`
+	// Quota is as it was last told.
+	Quota []events.QuotaWindow `msgpack:"qt,omitempty"`
 	// AfterBusMessage: the last message from outside the thread was a bus message, so replies are kept.
 	AfterBusMessage bool `msgpack:"m,omitempty"`
 	// HeadlessEndedAt is when the last task ended, if `codex exec` ran it.

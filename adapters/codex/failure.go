@@ -16,6 +16,8 @@ import (
 
 // rateLimits are an account's usage windows, as the provider last reported them.
 type rateLimits struct {
+	// ID names the allowance. Some models have one of their own.
+	ID        string `json:"limit_id"`
 	Primary   window `json:"primary"`
 	Secondary window `json:"secondary"`
 	// Credits pay for usage beyond the windows.
@@ -38,6 +40,7 @@ func (a rateLimits) outOfCredits() bool {
 
 type window struct {
 	UsedPercent float64 `json:"used_percent"`
+	Minutes     float64 `json:"window_minutes"`
 	ResetsAt    int64   `json:"resets_at"`
 }
 

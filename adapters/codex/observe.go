@@ -111,6 +111,9 @@ func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found
 	if v.events = v.meter.Report(v.events, v.Now); v.active != 0 {
 		v.emit(events.Active{At: v.active})
 	}
+	for _, quota := range v.quotas {
+		v.emit(quota)
+	}
 	var changedAt events.Time
 	if presence != nil && v.Reported.Presence == 0 {
 		changedAt = max(v.Last, presence.Started)

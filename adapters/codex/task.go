@@ -162,6 +162,9 @@ func (t *tracker) announce(k *task) {
 
 // progress handles a record from the middle of a task.
 func (t *tracker) progress(r record) {
+	if r.kind == kindRateLimits {
+		t.noteQuota(r)
+	}
 	if r.kind == kindRateLimits && (r.RateLimits.hasWindows() || r.RateLimits.hasCredits()) {
 		if t.SpentUntil = r.RateLimits.resetsAt(); r.RateLimits.hasCredits() {
 			t.SpentUntil = 0

@@ -21,6 +21,8 @@ type tracker struct {
 	meter  driver.Meter
 	// active is the time of the last record that added to the conversation.
 	active events.Time
+	// quotas are the last that this reading has found.
+	quotas []events.QuotaSeen
 }
 
 func (t *tracker) emit(e events.Event) { t.events = append(t.events, e) }

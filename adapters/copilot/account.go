@@ -24,8 +24,28 @@ func (v *visit) account() events.Stay {
 	return w.Stay(v.Account)
 }
 
+// resumesIn returns the config folder in which to resume a home's session. Several may share its files through a link.
+func (a *Adapter) resumesIn(h *home, id events.SessionID, was events.Stay) string {
+	if last := a.homeAt(was.Dir); last != nil && tail.SameFile(last.folder(id), h.folder(id)) {
+		return was.Dir
+	}
+	return h.dir
+}
+
 // started reports whether a process was started in this home. Homes that share their sessions
 // through a link all show the process's lock, but only its own has its log.
 func (h *home) started(look *tail.Look, w processState) bool {
 	return slices.ContainsFunc(h.logs(look), func(l processLog) bool { return l.pid == w.lock && l.began >= w.started.Add(-startSlack) })
+}
+
+// liveIn implements [adapters.Declaration.LiveIn].
+func liveIn(dir string) (ids []events.SessionID) {
+	look, h := new(tail.Look), home{dir: dir}
+	for _, folder := range look.List(h.sessions()) {
+		id := events.SessionID(folder.Name())
+		if e := h.gather(look, id, new(hostState)); len(e.hosts()) > 0 {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

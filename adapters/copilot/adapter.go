@@ -82,5 +82,6 @@ var Declaration = adapters.Declaration{
 	Dir: ".copilot", DirVariable: "COPILOT_HOME",
 	IdentityVariables: []string{sessionVariable},
 	New:               func(o adapters.Options) adapters.Adapter { return New(o) },
+	LiveIn:            liveIn,
 	Setup:             copilotsetup.Client(Extension),
 }

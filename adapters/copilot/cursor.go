@@ -46,3 +46,8 @@ func (c *cursor) profile(w workspace) events.Profile {
 	}
 	return p
 }
+
+// Rewind implements [adapters.Rewinder]. It keeps the account, which only a process may have shown.
+func (*Adapter) Rewind(stored events.Cursor) events.Cursor {
+	return driver.Rewind(stored, func(c *cursor) { *c = cursor{Account: c.Account} })
+}

@@ -74,7 +74,7 @@ func (v *visit) FindProcesses() bool {
 
 func (v *visit) ReadRecords() (more bool, err error) {
 	more, err = v.read()
-	v.unwatched = v.Grew && v.Host == nil
+	v.unwatched = v.Grew && v.Host == nil && v.Reported.Presence != 0
 	hosted := len(v.evidence.hosts()) > 0
 	if v.First && err == nil && !v.stamp.transcript.Exists() && v.Position.Offset == 0 && !hosted {
 		// The session was never used, or is only just starting.
@@ -123,7 +123,7 @@ func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found
 		list = append(list, events.Superseded{By: v.successor})
 	}
 	var changedAt events.Time
-	if v.First {
+	if v.Reported.Presence == 0 {
 		changedAt = max(v.Track.Latest, v.evidence.entry.RefreshedAt, v.Started)
 	}
 	return v.Reported.Present(list, presence, changedAt), v.Position.Offset > 0 && !v.Missing

@@ -33,6 +33,6 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	}
 	return adapters.Headless{
 		Command: a.command, Args: args, Dir: cmp.Or(c.Track.Cwd, w.Cwd),
-		Env: adapters.Environment(a.env).Without("COPILOT_ALLOW_ALL"), Set: []string{"COPILOT_HOME=" + h.dir}, Path: delivery.Path, Stdin: adapters.Compose(delivery),
+		Env: adapters.Environment(a.env).Without("COPILOT_ALLOW_ALL"), Set: []string{"COPILOT_HOME=" + a.resumesIn(h, delivery.To, c.Account)}, Path: delivery.Path, Stdin: adapters.Compose(delivery),
 	}.Run(ctx)
 }

@@ -17,8 +17,18 @@ type Client struct {
 	Edits         func(Request) []Edit
 	// Notes tell the user what is left to do, such as restarting open sessions.
 	Notes, RemovalNotes []string
-	// Choice may be nil.
+	// Choice and Tap may be nil.
 	Choice *Choice
+	Tap    *Tap
+}
+
+// Tap is the way to a client's quota through its status line. Setup adds it only for its flag, and any removal takes it out.
+type Tap struct {
+	Flag, Usage string
+	// Take notes the quota in the status line's input, for the daemon of a state folder.
+	Take func(input []byte, stateDir string) error
+	// HiddenBy names the setting that keeps a process from running its account's tap, or returns "".
+	HiddenBy func(dir, cwd string, pid int) string
 }
 
 // Choice is a part of a setup that is made, or removed, only if the user asks for it:
@@ -41,6 +51,8 @@ type Request struct {
 	// Env holds the variables that Program needs to find the user's daemon. It is
 	// empty unless the user has moved ccbus's folders.
 	Env map[string]string
+	// Tap asks for the client's [Tap] too.
+	Tap bool
 	// Remove takes out what setup put in.
 	Remove bool
 }

@@ -21,6 +21,13 @@ func StampOf(path string) Stamp {
 	return stampOf(info)
 }
 
+// SameFile reports whether two paths lead to one file or folder. A path that cannot be looked at is the same as no other.
+func SameFile(a, b string) bool {
+	x, errA := os.Stat(a)
+	y, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(x, y)
+}
+
 func stampOf(info fs.FileInfo) Stamp {
 	if info == nil {
 		return Stamp{}

@@ -24,9 +24,10 @@ const hookSeconds = 10
 var Client = setup.Client{
 	Summary: "Give Claude Code the MCP tools, and the hook that enforces a seal",
 	Edits: func(r setup.Request) []setup.Edit {
-		return []setup.Edit{server(r), promptHook(r), startHook(r)}
+		return []setup.Edit{server(r), promptHook(r), startHook(r), statusLine(r)}
 	},
 	Notes: []string{"Sessions that are open get the MCP tools when they are next started."},
+	Tap:   statusLineTap,
 	Choice: &setup.Choice{
 		Flag:  "accept-inbound",
 		Usage: "also let messages in without approval, in sessions that bypass permissions; --yes alone does not",
@@ -154,13 +155,15 @@ func findHooks(d *setup.Document, r setup.Request, event layers.HookEvent) (path
 	return paths
 }
 
-// hookCommand is for a POSIX shell, which the client uses on Windows too.
-func hookCommand(r setup.Request) string {
+func hookCommand(r setup.Request) string { return commandWith(r, layers.HookArgs) }
+
+// commandWith runs ccbus with arguments. It is for a POSIX shell, which the client uses on Windows too.
+func commandWith(r setup.Request, args string) string {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		b.WriteString(name + "=" + shellWord(r.Env[name]) + " ")
 	}
-	return b.String() + shellWord(filepath.ToSlash(r.Program)) + layers.HookArgs
+	return b.String() + shellWord(filepath.ToSlash(r.Program)) + args
 }
 
 var plainWord = regexp.MustCompile(`^[\w/.:+@-]+$`)

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -83,7 +84,7 @@ func (m *Model) handler(shellTool string, stream func(r Reply, n int64) []Object
 		if !reply.gate.Pass(req.Context()) {
 			return
 		}
-		if reply.status != 0 {
+		if maps.Copy(w.Header(), reply.header); reply.status != 0 {
 			reply.refuse(w)
 			return
 		}

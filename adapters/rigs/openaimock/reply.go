@@ -3,7 +3,6 @@ package openaimock
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -39,6 +38,12 @@ func Failure(status int, failure Object, header http.Header) Reply {
 	return Reply{status: status, failure: failure, header: header}
 }
 
+// With adds headers to the reply.
+func (r Reply) With(header http.Header) Reply {
+	r.header = header
+	return r
+}
+
 // After sends nothing of the reply until the gate opens.
 func (r Reply) After(gate *livetest.Gate) Reply {
 	r.gate = gate
@@ -46,7 +51,6 @@ func (r Reply) After(gate *livetest.Gate) Reply {
 }
 
 func (r Reply) refuse(w http.ResponseWriter) {
-	maps.Copy(w.Header(), r.header)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(r.status)
 	_, _ = w.Write([]byte(encode(Object{"error": r.failure}))) // The client may have hung up.

@@ -24,18 +24,21 @@ const wordPart = `'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>()#` + "`]"
 var (
 	wordParts     = regexp.MustCompile(wordPart)
 	assignment    = regexp.MustCompile(`^(\w+)=((?:` + wordPart + `)*)[ \t]+`)
-	programAndArg = regexp.MustCompile(`^((?:` + wordPart + `)+)` + strings.ReplaceAll(HookArgs, " ", `[ \t]+`) + `$`)
+	programAndArg = regexp.MustCompile(`^((?:` + wordPart + `)+)[ \t]+(\w+)[ \t]+(\w+)$`)
 )
 
 // ParseHook reads a hook's command. ok is false for any that does more, such as a list, a pipe or a redirection.
-func ParseHook(command string) (h HookCommand, ok bool) {
+func ParseHook(command string) (h HookCommand, ok bool) { return ParseCall(command, HookArgs) }
+
+// ParseCall is ParseHook for a command that ends in these two arguments.
+func ParseCall(command, args string) (h HookCommand, ok bool) {
 	command = strings.TrimSpace(command)
 	for m := assignment.FindStringSubmatch(command); m != nil; m = assignment.FindStringSubmatch(command) {
 		h.Variables, command = append(h.Variables, m[1]), command[len(m[0]):]
 		h.unquote(m[2])
 	}
 	m := programAndArg.FindStringSubmatch(command)
-	if m == nil {
+	if m == nil || " "+m[2]+" "+m[3] != args {
 		return HookCommand{}, false
 	}
 	h.Program = h.unquote(m[1])

@@ -58,6 +58,8 @@ type setupRun struct {
 	yes, dryRun, remove bool
 	// chosen is the flag of the client's [setup.Choice].
 	chosen bool
+	// tap is the flag of its [setup.Tap].
+	tap bool
 }
 
 // setupResult is the answer of setup under --json.
@@ -77,6 +79,9 @@ func (s *setupRun) command(client adapters.Declaration) *cobra.Command {
 		cmd.Flags().BoolVar(&s.chosen, choice.Flag, false, choice.Usage)
 		example = "--yes --" + choice.Flag
 	}
+	if tap := client.Setup.Tap; tap != nil {
+		cmd.Flags().BoolVar(&s.tap, tap.Flag, false, tap.Usage)
+	}
 	cmd.Example = fmt.Sprintf("  ccbus setup %s\n  ccbus setup %[1]s %s", name, example)
 	cmd.RunE = cli.WithPaths(func(ctx context.Context, p paths.Paths, _ []string) error { return s.run(ctx, p, name, client.Setup) })
 	return cmd
@@ -88,7 +93,7 @@ func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client s
 	if err != nil {
 		return err
 	}
-	request := setup.Request{Remove: s.remove, Env: launch.FolderVariables(p)}
+	request := setup.Request{Remove: s.remove, Tap: s.tap, Env: launch.FolderVariables(p)}
 	if request.Program, err = launch.LastingPath(); err != nil {
 		return err
 	}

@@ -115,6 +115,10 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
 	if err != nil {
 		return err
 	}
+	accounts, err := client.Accounts(ctx)
+	if err != nil {
+		return err
+	}
 	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	r.checkDaemon(status, a.Build.Version)
 	r.checkWatch(ctx, client)
@@ -126,6 +130,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
 		r.checkHub(*status.Hub, members)
 	}
 	r.checkClients(status.Clients, sessions)
+	r.checkAccounts(accounts, sessions)
 	r.checkSessions(sessions)
 	r.checkDamage(status.Damage)
 	return nil

@@ -26,7 +26,7 @@ func AccountTable(out *display.Screen, accounts []bus.Account) {
 	}
 	out.Table([]display.Column{
 		{Title: "NAME", Min: 14}, {Title: "CLIENT", Spare: 3}, {Title: "FOLDER", Min: 14, Spare: 4, KeepEnd: true}, {Title: "ALIVE", Spare: 1},
-		{Title: "LIMITED"}, {Title: "QUOTA USED", Min: 14}, {Title: "SEEN", Spare: 2},
+		{Title: "LIMITED"}, {Title: "QUOTA USED", Min: 32}, {Title: "SEEN", Spare: 2},
 	}, rows)
 }
 
