@@ -77,31 +77,29 @@ func (r *clientRig) expire() {
 func TestACursorMissesNoAck(t *testing.T) {
 	r := newClientRig(t)
 	r.job("before")
-	for name, meanwhile := range map[string]func(bus.MessageID) error{
-		"nothing": func(bus.MessageID) error { return nil },
-		"restarts": func(bus.MessageID) error {
+	for name, meanwhile := range map[string]func(bus.MessageID){
+		"nothing": func(bus.MessageID) {},
+		"restarts": func(bus.MessageID) {
 			r.daemon.Restart()
 			r.daemon.Restart()
-			return nil
 		},
-		"forget": func(id bus.MessageID) error {
+		"forget": func(id bus.MessageID) {
 			_, err := r.Forget(r.ctx, bus.ForgetRequest{IDs: []bus.MessageID{id}})
-			return err
+			livetest.Must(t, err)
 		},
-		"rebuild": func(bus.MessageID) error {
+		"rebuild": func(bus.MessageID) {
 			_, err := r.Rebuild(r.ctx, bus.RebuildRequest{})
-			return err
+			livetest.Must(t, err)
 		},
-		"a new name": func(bus.MessageID) error {
+		"a new name": func(bus.MessageID) {
 			r.daemon.Options.Config.Machine = "renamed"
 			r.daemon.Restart()
-			return nil
 		},
 	} {
 		t.Log("meanwhile:", name)
 		cursor := r.cursorNow()
 		id := r.job(name)
-		livetest.Must(t, meanwhile(id))
+		meanwhile(id)
 		r.wantAcksSince(r.wantAcksSince(cursor, id))
 	}
 }
@@ -199,7 +197,7 @@ func TestAWatcherThatFallsBehindTheRetentionIsTold(t *testing.T) {
 func TestAWatcherOfAQuietSessionOutlastsTheRetention(t *testing.T) {
 	r := newClientRig(t)
 	quiet := r.session("quiet")
-	r.daemon.Options.Config.Retention = 3 * time.Second
+	r.daemon.Options.Config.Retention = 2 * time.Second
 	r.daemon.Restart()
 	ended := make(chan error)
 	go func() {
@@ -214,11 +212,30 @@ func TestAWatcherOfAQuietSessionOutlastsTheRetention(t *testing.T) {
 		ended <- r.ctx.Err()
 	}()
 	livetest.Must(t, <-ended)
-	id := r.job("pruned")
-	livetest.WaitFor(t, "the receipt to be pruned", func() bool {
-		_, err := r.Receipt(r.ctx, id)
-		return errors.Is(err, bus.ErrUnknownMessage)
-	})
+	// The second is pruned more than the retention after the watch has last had to go on.
+	for _, body := range []string{"first", "second"} {
+		id := r.job(body)
+		livetest.Poll(t, 200*time.Millisecond, "the receipt to be pruned", func() bool {
+			_, err := r.Receipt(r.ctx, id)
+			return errors.Is(err, bus.ErrUnknownMessage)
+		})
+	}
 	_, err := r.Seal(r.ctx, quiet.ID())
 	livetest.Must(t, errors.Join(err, <-ended))
+}
+
+func TestAWatcherWhoseStoreIsReplacedMissesNoAckOfTheNewOne(t *testing.T) {
+	r := newClientRig(t)
+	until := r.pullWatch(bus.WatchOptions{Receipts: true})
+	until(isCurrent)
+	r.daemon.Stop()
+	livetest.Must(t, os.RemoveAll(r.daemon.Options.Paths.Store()))
+	r.daemon.Restart()
+	id := r.job("in the new store")
+	updates := until(isCurrent)
+	if !slices.ContainsFunc(updates, func(u bus.Update) bool {
+		return u.Receipt != nil && u.Receipt.MessageID == id && u.Receipt.State == bus.Acked
+	}) {
+		t.Errorf("the watch was current after %+v", updates)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
+	"github.com/ccbus/ccbus/adapters/rigs/codexsim"
+	"github.com/ccbus/ccbus/adapters/rigs/copilotsim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
@@ -172,4 +174,39 @@ func TestBodyIsTheWholeTextOrAnError(t *testing.T) {
 	refused(receipts[0].MessageID, "ccbus forget")
 	livetest.Must(t, os.Remove(r.worker.TranscriptPath()))
 	refused(receipts[1].MessageID, "cannot be read again")
+}
+
+func TestBodyReadsThePromptsOfEachClient(t *testing.T) {
+	r := newClientRig(t)
+	text := "a \"long\"\n\n\tprompt " + strings.Repeat("é", 300) + " end"
+	thread, copilot := codexsim.Start(t, r.box), copilotsim.Start(t, r.box)
+	thread.Type(text)
+	thread.Reply("done")
+	copilot.Type(text)
+	copilot.Reply("done")
+	for _, session := range []string{thread.ID, copilot.ID} {
+		receipts, err := r.Receipts(r.ctx, session)
+		livetest.Must(t, err)
+		if body, err := r.Body(r.ctx, receipts[0].MessageID); err != nil || body.Text != text {
+			t.Errorf("got %+v, %v", body, err)
+		}
+	}
+}
+
+func TestASessionFindsWhatItSentBeforeAClearAndWithItsOwnTool(t *testing.T) {
+	r := newClientRig(t)
+	lead, text := r.session("lead"), strings.Repeat("peer ", 100)+"end"
+	inLead := func() context.Context { return bus.WithCaller(r.ctx, bus.Caller{SessionID: bus.SessionID(lead.ID())}) }
+	_, err := r.Send(inLead(), bus.Message{To: "worker", Body: "by bus", ID: "job", AwaitAck: true})
+	livetest.Must(t, err)
+	lead.Script(claudesim.Turn{claudesim.SendMessage(r.worker.Address(), text), claudesim.Reply("sent")})
+	lead.Type("tell the worker")
+	peer := r.daemon.AwaitReceipts("worker", "by bus acked", "peer peer peer peer  acked")[1]
+	if body, err := r.Body(r.ctx, peer.MessageID); err != nil || body.Text != text {
+		t.Errorf("got %+v, %v", body, err)
+	}
+	before := lead.ID()
+	lead.Clear()
+	livetest.WaitFor(t, "the /clear", func() bool { return r.daemon.Session(before).SupersededBy != "" })
+	r.wantSent(inLead(), bus.SentRequest{From: bus.Me}, "job", "")
 }

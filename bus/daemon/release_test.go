@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,6 +100,9 @@ func (r *rig) stillHas(want releaseState) {
 	}
 	for _, was := range slices.Concat(want.Local.Receipts, want.Remote) {
 		is := r.receipt(was.MessageID)
+		if body, err := r.Client.Body(r.ctx, is.MessageID); is.Source == bus.FromBus && (err != nil || !strings.HasPrefix(body.Text, string(was.Preview))) {
+			r.t.Errorf("the text of %+v is %q, %v", was, body.Text, err)
+		}
 		is.Revision, is.Tokens = was.Revision, nil
 		if !was.State.Final() && !is.State.Final() && len(is.History) >= len(was.History) {
 			is.State, is.Reason, is.Detail, is.RetryAt, is.History = was.State, was.Reason, was.Detail, was.RetryAt, is.History[:len(was.History)]

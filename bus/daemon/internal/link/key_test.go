@@ -45,3 +45,36 @@ func TestAKeyStaysOnItsSendersMachineUntilItIsForgotten(t *testing.T) {
 		}
 	}
 }
+
+func TestAMessagesTextAndItsSendersListStayWithItsTwoMachines(t *testing.T) {
+	home, away, worker := pair(t)
+	third := home.member("third", "away")
+	third.wait("worker", bus.UntilAlive)
+	sent, err := home.Send(bus.WithSender(home.ctx, "nightly"), bus.Message{To: "worker", Body: "SECRET", ID: "job", AwaitAck: true})
+	home.must(err)
+	_, err = away.Send(bus.WithSender(away.ctx, "nightly"), bus.Message{To: "worker", Body: "its own", AwaitAck: true})
+	away.must(err)
+
+	for m, from := range map[*machine]string{home: "nightly", away: "name:nightly@home"} {
+		if body, err := m.Body(m.ctx, sent.MessageID); err != nil || body.Text != "SECRET" {
+			t.Errorf("got %+v, %v", body, err)
+		}
+		if list, err := m.Sent(m.ctx, bus.SentRequest{From: from, Session: worker.ID()}); err != nil || len(list) != 1 || list[0].MessageID != sent.MessageID {
+			t.Errorf("from %s are %+v, %v", from, list, err)
+		}
+	}
+	if list, err := away.Sent(away.ctx, bus.SentRequest{From: "nightly"}); err != nil || len(list) != 1 || list[0].Preview != "its own" {
+		t.Errorf("the owner's own are %+v, %v", list, err)
+	}
+	for m, want := range map[*machine]bus.FindStatus{home: bus.Found, away: bus.NotFound} {
+		if found, err := m.Find(m.ctx, "job"); err != nil || found[0].Status != want {
+			t.Errorf("found %+v, %v", found, err)
+		}
+	}
+	third.eventually("the hub to have the receipt", func() error {
+		_, err := third.Receipt(third.ctx, sent.MessageID)
+		return err
+	})
+	_, err = third.Body(third.ctx, sent.MessageID)
+	third.wantError(err, bus.ErrConflict)
+}
