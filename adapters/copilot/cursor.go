@@ -21,6 +21,8 @@ type cursor struct {
 	Home string `msgpack:"hm,omitempty"`
 	// Account is the config folder that the session is in, which is not known if it has no process and several folders share it.
 	Account events.Stay `msgpack:"acct,omitempty"`
+	// QuotaAt is the time of the last quota that was reported.
+	QuotaAt events.Time `msgpack:"qa,omitempty"`
 	// Missing: the transcript had been read before, and was not there at the last visit.
 	Missing bool `msgpack:"mi,omitempty"`
 	// NoRecords: the transcript has lines, and none of them is a record.

@@ -55,6 +55,7 @@ type extensionReport struct {
 	Dialog events.Wait `json:"dialog"`
 	// RecordedAt is the time of the latest record that the client has made, which may not be on disk yet.
 	RecordedAt events.Time `json:"recordedAt"`
+	Quota      quotaReport `json:"quota"`
 
 	// process is the extension's own process, and client is its parent, whose pid is Host.
 	process proc.ID

@@ -1,8 +1,8 @@
 // The ccbus extension for GitHub Copilot CLI. `ccbus setup copilot` writes this
 // file and replaces it; `ccbus setup copilot --remove` deletes it.
 //
-// The client runs one copy for each open session. It reports the session's queue
-// and background work in ccbus.<pid>.json in the session's folder. On a socket that
+// The client runs one copy for each open session. It reports the session's queue, background
+// work and quota in ccbus.<pid>.json in the session's folder. On a socket that
 // only this user can reach it sends a message, or takes one back out of the queue,
 // and does nothing else. Standard output belongs to the client: never print.
 import { joinSession } from "@github/copilot-sdk/extension";
@@ -39,6 +39,7 @@ const socket = socketPath();
 
 const dialogs = new Map();
 let recordedAt = 0;
+let quota;
 let written = "";
 let refreshing = false;
 let stale = false;
@@ -84,7 +85,7 @@ async function refresh() {
     while (stale) {
         stale = false;
         state = await look().catch((error) => ({ problem: String(error) }));
-        saved = save({ ...state, dialog: dialogs.values().next().value, recordedAt });
+        saved = save({ ...state, dialog: dialogs.values().next().value, recordedAt, quota });
     }
     refreshing = false;
     // Work can end without an event, so a session is polled while it has any.
@@ -117,6 +118,8 @@ session.on((event) => {
         dialogs.set(event.data.requestId, { kind: DIALOGS.get(family), preview: text.slice(0, TEXT_SHOWN), since: at });
     } else if (DIALOGS.has(family)) {
         dialogs.delete(event.data.requestId);
+    } else if (event.type === "assistant.usage" && Object.keys(event.data.quotaSnapshots ?? {}).length > 0) {
+        quota = { at, snapshots: event.data.quotaSnapshots };
     } else if (!NEWS.has(event.type)) {
         return;
     }

@@ -116,6 +116,7 @@ func (v *visit) Summarize(presence *events.Presence) (list []events.Event, found
 	if v.workspaceErr == nil || v.Reported.Profile == 0 {
 		list = v.Reported.Describe(list, v.profile(v.workspace))
 	}
+	list = append(list, v.quotaNews()...)
 	damage := v.Damage
 	damage.Path = v.home.transcript(v.ID)
 	list = v.Reported.Damaged(list, damage)

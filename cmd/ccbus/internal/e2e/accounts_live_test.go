@@ -80,3 +80,17 @@ func TestLiveCodexTellsItsQuota(t *testing.T) {
 	p.wantAck("work", "done", 1)
 	p.waitQuota("codex", 42.5, 7, reset)
 }
+
+func TestLiveCopilotTellsItsQuota(t *testing.T) {
+	p, _ := startCopilot(t, true)
+	reset := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
+	p.model.On("work", openaimock.Text("done").With(http.Header{
+		"X-Quota-Snapshot-Premium_interactions": {"ent=300&ov=0.0&ovPerm=false&rem=57.5&rst=" + reset.Format(time.RFC3339)},
+		"X-Quota-Snapshot-Chat":                 {"ent=-1&ov=0.0&ovPerm=false&rem=100.0&rst=" + reset.Format(time.RFC3339)},
+	}))
+	p.send("work")
+	p.wantAck("work", "done", 1)
+	if q := p.account("copilot").Quota; len(q) != 1 || q[0].Window != "premium_interactions" || q[0].UsedPercent != 42.5 || !q[0].ResetsAt.Equal(reset) {
+		t.Errorf("the quota is %+v", q)
+	}
+}
