@@ -26,7 +26,7 @@ export function callOf(session) {
     return { look: 'error', headline: reset ? `Blocked; resets ${reset}` : 'Blocked', text: session.lastTurnError ?? session.stateReason, since: session.lastActivityAt };
   }
   if (attention === 'stalled') {
-    return { look: 'error', headline: STALLS[stall.cause] ?? 'Stalled', text: session.inboxProblem ?? session.stateReason, since: stall.since };
+    return { look: 'error', headline: STALLS[stall.cause] ?? 'Stalled', text: (stall.cause === 'mail' ? session.inboxProblem : null) ?? session.stateReason, since: stall.since };
   }
   if (attention === 'question') {
     return { look: 'waiting', headline: 'Has a question; send the answer', text: question.preview, since: question.since, messageId: question.messageId };
