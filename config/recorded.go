@@ -54,7 +54,7 @@ func (keys keySet) withRecorded(path string) (keySet, error) {
 		dirs := slices.Clone(own)
 		for _, by := range slices.Sorted(maps.Keys(recordings)) {
 			for _, dir := range recordings[by][client] {
-				if !slices.Contains(dirs, dir) {
+				if !slices.ContainsFunc(dirs, func(had string) bool { return sameFolder(had, dir) }) {
 					dirs = append(dirs, dir)
 				}
 			}
@@ -64,6 +64,15 @@ func (keys keySet) withRecorded(path string) (keySet, error) {
 		}
 	}
 	return keys, err
+}
+
+func sameFolder(a, b string) bool {
+	if a == b {
+		return true
+	}
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func readRecordings(path string) (recordings map[string]Recording, err error) {

@@ -47,3 +47,27 @@ func TestRecordedFoldersAddToTheDefaultAndYieldToTheFile(t *testing.T) {
 		t.Errorf("with the file, Own would record %q, %v", toRecord, err)
 	}
 }
+
+func TestARecordedFolderIsNotWatchedTwiceThroughALink(t *testing.T) {
+	p, target := paths.Under(t.TempDir()), t.TempDir()
+	link := filepath.Join(p.State, "link")
+	t.Setenv("AGENT_DIR", link)
+	if err := errors.Join(os.Symlink(target, link), os.WriteFile(p.Recorded(), fmt.Appendf(nil, `{"by":{"agent":[%q]}}`, target), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := (Schema{{Name: "agent", DirVariable: "AGENT_DIR", Command: "agent"}}).Get(p, "agent.dirs"); got.Value != link {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+// The service's files get the values of these.
+func TestOnlyVariablesThatAreExpandedCountAsInAValue(t *testing.T) {
+	p := paths.Under(t.TempDir())
+	text := "passEnv: [TOKEN]\nagent:\n  dirs: ['${WORK}/a']\nalerts:\n  - command: [$BIN/sh, -c, 'page $TOKEN']\n"
+	if err := os.WriteFile(p.ConfigFile(), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := (Schema{{Name: "agent"}}).VariablesOfFile(p); !slices.Equal(got.InValues, []string{"WORK", "BIN"}) || !slices.Equal(got.Passed, []string{"TOKEN"}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -11,7 +11,7 @@ import (
 
 // Variables are the names of the variables that config.yaml depends on.
 type Variables struct {
-	// Passed are those of passEnv, and InValues those that a value has, as in $WORK/.claude.
+	// Passed are those of passEnv, and InValues those that a path has, as in $WORK/.claude.
 	Passed, InValues []string
 }
 
@@ -24,9 +24,29 @@ func (s Schema) VariablesOfFile(p paths.Paths) (names Variables) {
 	}
 	keys := s.keys()
 	for _, e := range f.entries(keys) {
-		names.InValues = append(names.InValues, variablesIn(e.value)...)
-		if k, _ := keys.find(e.name, ""); k.name == "passEnv" {
+		switch k, err := keys.find(e.name, ""); {
+		case k.name == "passEnv":
 			_, names.Passed, _ = k.check(value{node: resolved(e.value)})
+		case k.fields != nil:
+			names.InValues = append(names.InValues, variablesInPrograms(resolved(e.value))...)
+		case err == nil:
+			names.InValues = append(names.InValues, variablesIn(e.value)...)
+		}
+	}
+	return names
+}
+
+// variablesInPrograms is variablesIn for a list of objects, in which only a command's program is a path.
+// A $NAME in an argument may be a secret for a shell.
+func variablesInPrograms(list *yaml.Node) (names []string) {
+	for _, object := range list.Content {
+		if object = resolved(object); object.Kind != yaml.MappingNode {
+			continue
+		}
+		for _, e := range entriesOf(object, "") {
+			if command := resolved(e.value); fold(e.name) == "command" {
+				names = append(names, paths.VariablesIn(append(slices.Clip(command.Content), command)[0].Value)...)
+			}
 		}
 	}
 	return names

@@ -20,6 +20,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -31,12 +32,9 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 	// The process that started the daemon may have closed the pipe before the ready line is
 	// written. Notify keeps SIGPIPE from ending the daemon and, unlike Ignore, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	self, err := launch.LastingPath()
 	// The folder that the daemon was started in may be a worktree that is about to be removed.
-	if err := errors.Join(p.Ensure(), os.Chdir(p.State)); err != nil {
-		return err
-	}
-	self, err := os.Executable()
-	if err != nil {
+	if err := errors.Join(err, p.Ensure(), os.Chdir(p.State)); err != nil {
 		return err
 	}
 	start, level := *settings.Read().Config, new(slog.LevelVar)

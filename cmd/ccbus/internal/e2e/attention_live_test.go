@@ -68,7 +68,7 @@ func TestLiveAnAgentAsksWithTheEnvelopesCommand(t *testing.T) {
 func TestLiveCodexAsksWithTheEnvelopesTool(t *testing.T) {
 	c, rig := newCodexRig(t)
 	livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-	c.run(0, "setup", "codex", "--yes")
+	c.setUp("codex")
 	p, _ := startCodex(c, rig)
 	p.model.On("nack_message with question", codextest.BusTool("nack_message", openaimock.Object{"message_id": "migrate", "question": "Which one?"}))
 	p.send("migrate")

@@ -46,13 +46,9 @@ func (c *cli) serviceStatus() userservice.Status {
 	return status
 }
 
-func (c *cli) awaitService(state userservice.State) (status userservice.Status) {
+func (c *cli) awaitService(state userservice.State) {
 	c.t.Helper()
-	livetest.Poll(c.t, pollInterval, "the service to be "+string(state), func() bool {
-		status = c.serviceStatus()
-		return status.State == state
-	})
-	return status
+	livetest.Poll(c.t, pollInterval, "the service to be "+string(state), func() bool { return c.serviceStatus().State == state })
 }
 
 func TestTheServiceTakesOverTheDaemonAndCommandsStartIt(t *testing.T) {

@@ -36,8 +36,8 @@ func FolderVariables(p paths.Paths) map[string]string {
 // FromSession returns this process's environment, marked for [ShedSession].
 func FromSession() []string { return append(os.Environ(), sessionMark+"=1") }
 
-// ShedSession, in a process whose environment is from [FromSession], drops all variables but those that
-// a woken client may get and those that config.yaml names. The rest are one project's keys and settings.
+// ShedSession drops all variables but those that a woken client may get and those that config.yaml names,
+// if this process's environment is from [FromSession]. The rest are one project's keys and settings.
 func ShedSession(p paths.Paths) (err error) {
 	if os.Getenv(sessionMark) == "" {
 		return nil
