@@ -53,10 +53,11 @@ func TestAlertTargets(t *testing.T) {
 func TestABadAlertEntryNamesItsLineAndNoSecret(t *testing.T) {
 	p := home(t)
 	for entry, want := range map[string]string{
-		"- ntfy://host/SECRET": `:3: alerts takes a list of objects, in config.yaml; begin each with a key, as in "- url: "`,
-		"-":                    ":3: alerts takes a list of objects",
-		"- url:":               ":3: alerts: the entry says nowhere to send",
-		"- on: [limit]":        ":3: alerts: the entry says nowhere to send",
+		"- ntfy://host/SECRET":           `:3: alerts takes a list of objects, in config.yaml; begin each with a key, as in "- url: "`,
+		"-":                              ":3: alerts takes a list of objects",
+		"- url:\u00a0ntfy://host/SECRET": ":3: the line has a no-break space",
+		"- url:":                         ":3: alerts: the entry says nowhere to send",
+		"- on: [limit]":                  ":3: alerts: the entry says nowhere to send",
 		"- url: ntfy://host/SECRET\n  desktop: true":      ":3: alerts: the entry has url and desktop",
 		"- url: https://host/SECRET":                      ":3: alerts.url: for a webhook, begin it with generic+https://",
 		"- url: SECRET":                                   ":3: alerts.url: it does not begin with SERVICE://; the services are bark, ",

@@ -226,6 +226,9 @@ func (k key) checkObjects(items []*yaml.Node, v value) (objects []map[string]any
 			if v.file != "" {
 				v.source = at(v.file, item)
 			}
+			if noBreakSpace.MatchString(item.Value) {
+				return nil, nil, invalid{v.source, hasNoBreakSpace}
+			}
 			first := strings.TrimPrefix(k.fields[0].name, k.name+".")
 			return nil, nil, invalid{v.source, fmt.Sprintf("%s takes a list of objects, in config.yaml; begin each with a key, as in \"- %s: \"", k.name, first)}
 		}

@@ -38,6 +38,8 @@ var (
 	quotedWindowsPath = regexp.MustCompile(`^[^#']*"([A-Za-z]:|~|%\w+%)\\[^\\]`)
 )
 
+const hasNoBreakSpace = "the line has a no-break space, as text that is copied from a page may; type a plain space"
+
 // malformed explains the parser's error, which names no cause for characters that cannot be seen or that YAML reserves.
 func (f *file) malformed(err error) error {
 	// A tab is to blame only if the error changes without it.
@@ -52,7 +54,7 @@ func (f *file) malformed(err error) error {
 		case bytes.HasPrefix(line, []byte("```")):
 			return invalid{place, "the line is a Markdown fence; remove it"}
 		case noBreakSpace.Match(line):
-			return invalid{place, "the line has a no-break space, as text that is copied from a page may; type a plain space"}
+			return invalid{place, hasNoBreakSpace}
 		case tabs && tabInIndentation.Match(line):
 			return invalid{place, "the line is indented with a tab, which YAML does not allow; use spaces"}
 		case bareVariable.Match(line):
