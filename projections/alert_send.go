@@ -15,8 +15,10 @@ const (
 	burstSize, burstWindow = 5, 10 * time.Second
 	// An alert that did not arrive is tried again after firstRetry, and less often up to lastAlertRetry.
 	lastAlertRetry = 10 * time.Minute
-	// alertLimit is how long an attempt may take, of which AlertReadingLimit may go on reading the sessions' files.
-	alertLimit, AlertReadingLimit = 20 * time.Second, 5 * time.Second
+	// alertLimit is how long an attempt may take.
+	alertLimit = 20 * time.Second
+	// AlertReadingLimit is how much of an attempt may go on reading the sessions' files.
+	AlertReadingLimit = 5 * time.Second
 )
 
 // SendAlert is the effect that sends one message to one target. Its result is [AlertSent].
