@@ -3,6 +3,7 @@
 package adapters_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -31,15 +32,19 @@ type twoAccounts struct {
 	first, second string
 }
 
+func (c client) inTwoAccounts(t *testing.T) twoAccounts {
+	box := livetest.Sandbox(t)
+	work, folder := *box, filepath.Join("."+string(c.name), transcriptFolders[c.name])
+	work.Home = box.Path("w")
+	return twoAccounts{c, box, &work, box.Path(folder), work.Path(folder)}
+}
+
 func forTwoAccounts(t *testing.T, check func(t *testing.T, c twoAccounts)) {
 	t.Parallel()
 	for _, c := range clients {
 		t.Run(string(c.name), func(t *testing.T) {
 			t.Parallel()
-			box := livetest.Sandbox(t)
-			work, folder := *box, filepath.Join("."+string(c.name), transcriptFolders[c.name])
-			work.Home = box.Path("w")
-			check(t, twoAccounts{c, box, &work, box.Path(folder), work.Path(folder)})
+			check(t, c.inTwoAccounts(t))
 		})
 	}
 }
@@ -62,6 +67,26 @@ func (c twoAccounts) want(t *testing.T, d *daemontest.Daemon, id, description st
 	}
 	if account := d.Session(id).Account; got != description || string(account) != "w/."+string(c.name) {
 		t.Errorf("the session is in %q, and the accounts are %s, want %s", account, got, description)
+	}
+}
+
+// share makes the second folder of transcripts a link to the first.
+func (c twoAccounts) share(t *testing.T) {
+	livetest.Must(t, os.MkdirAll(c.first, 0o700))
+	livetest.Must(t, os.MkdirAll(filepath.Dir(c.second), 0o700))
+	livetest.Must(t, os.Symlink(c.first, c.second))
+}
+
+func (c twoAccounts) wantWakeInSecond(t *testing.T, d *daemontest.Daemon, id string) {
+	t.Helper()
+	told := c.box.Path("told")
+	program := c.box.Path("bin", string(c.name))
+	livetest.Put(t, program, "#!/bin/sh\necho $CLAUDE_CONFIG_DIR$CODEX_HOME$COPILOT_HOME >"+told+".new; mv "+told+".new "+told+"\n")
+	livetest.Must(t, os.Chmod(program, 0o700))
+	d.Send(bus.Message{To: id, Body: "wake up", Wake: true})
+	livetest.WaitFor(t, "the wake", func() bool { _, err := os.Stat(told); return err == nil })
+	if dir := livetest.Read(t, told); dir != filepath.Dir(c.second)+"\n" {
+		t.Errorf("the session is woken in %q", dir)
 	}
 }
 
@@ -90,9 +115,7 @@ func TestContractALimitIsTheAccountsUntilALaterTurnCompletes(t *testing.T) {
 
 func TestContractSharedTranscriptsLeaveASessionInTheAccountOfItsProcess(t *testing.T) {
 	forTwoAccounts(t, func(t *testing.T, c twoAccounts) {
-		livetest.Must(t, os.MkdirAll(c.first, 0o700))
-		livetest.Must(t, os.MkdirAll(filepath.Dir(c.second), 0o700))
-		livetest.Must(t, os.Symlink(c.first, c.second))
+		c.share(t)
 		s := c.start(t, c.work)
 		// Copilot CLI logs its start in the folder that it uses.
 		locks, _ := filepath.Glob(filepath.Join(c.second, s.id, "inuse.*.lock"))
@@ -108,17 +131,24 @@ func TestContractSharedTranscriptsLeaveASessionInTheAccountOfItsProcess(t *testi
 		d.Restart()
 		c.want(t, d, s.id, "(0 false)(0 false)")
 
-		// A wake resumes it there too.
-		told := c.box.Path("told")
-		program := c.box.Path("bin", string(c.name))
-		livetest.Put(t, program, "#!/bin/sh\necho $CLAUDE_CONFIG_DIR$CODEX_HOME$COPILOT_HOME >"+told+".new; mv "+told+".new "+told+"\n")
-		livetest.Must(t, os.Chmod(program, 0o700))
-		d.Send(bus.Message{To: s.id, Body: "wake up", Wake: true})
-		livetest.WaitFor(t, "the wake", func() bool { _, err := os.Stat(told); return err == nil })
-		if dir := livetest.Read(t, told); dir != filepath.Dir(c.second)+"\n" {
-			t.Errorf("the session is woken in %q", dir)
-		}
+		c.wantWakeInSecond(t, d, s.id)
 	})
+}
+
+func TestAKilledProcessOfClaudeCodeStillShowsItsAccount(t *testing.T) {
+	t.Parallel()
+	c := clients[0].inTwoAccounts(t)
+	c.share(t)
+	s := c.start(t, c.work)
+	s.prompt("work")
+	livetest.WaitFor(t, "the reply", func() bool {
+		data, _ := os.ReadFile(s.transcript)
+		return bytes.Contains(data, []byte("turn_duration"))
+	})
+	s.kill()
+	d := c.serve(t)
+	c.want(t, d, s.id, "(0 false)(0 false)")
+	c.wantWakeInSecond(t, d, s.id)
 }
 
 func TestContractLiveSessionsAreFoundInAFolderThatIsNotWatched(t *testing.T) {
