@@ -17,7 +17,8 @@ type Caller struct {
 	// PID is the calling process, whose ancestors may be a session's.
 	PID int `json:"pid,omitempty"`
 	// Env holds the identity variables that the clients set for their commands, and the PATH for a session
-	// that the caller wakes. If Env has no PATH, a woken session gets the daemon's.
+	// that the caller wakes. If Env has no PATH, a woken session gets the daemon's. PWD is the folder from
+	// which a session's relative folder is taken. Without it, that is the folder of the caller's session.
 	Env map[string]string `json:"env,omitempty"`
 }
 
@@ -34,6 +35,9 @@ func ThisProcess() Caller {
 		if value := os.Getenv(name); value != "" {
 			caller.Env[name] = value
 		}
+	}
+	if dir, err := os.Getwd(); err == nil {
+		caller.Env["PWD"] = dir
 	}
 	return caller
 }

@@ -28,7 +28,8 @@ type Message struct {
 	// ExplicitAck tells the agent to ack or nack the message itself.
 	ExplicitAck bool `json:"explicitAck,omitempty"`
 	// Wake resumes a Gone session headlessly, so that it takes the message as a live session would. The
-	// client's process gets the Caller's PATH, and few of the daemon's variables.
+	// client's process gets the Caller's PATH, and few of the daemon's variables. It also holds for a pending
+	// message with the same ID that was sent without it.
 	Wake bool `json:"wake,omitempty"`
 	// Notify sends the sending session a notice on an ack too, with the reply.
 	Notify bool `json:"notify,omitempty"`

@@ -23,6 +23,8 @@ var busMessageKind = kind{apply: func(f *fold, s *session, e events.Event) {
 		pending(e.ID, func(m *message) { f.deliveryStarted(s, m, e) })
 	case events.DeliveryFailed:
 		pending(e.ID, func(m *message) { f.deliveryFailed(m, e) })
+	case events.WakeRequested:
+		f.wakeRequested(s, e)
 	case events.WakeRanOut:
 		pending(e.ID, func(m *message) { m.WakeRanOut = true })
 	case events.NeverShown:

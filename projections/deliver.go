@@ -25,7 +25,7 @@ func (a *agenda) planDelivery(s *session) {
 	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1, MayRepeat: m.MayRepeat}
 	var effect Effect = Deliver{delivery}
 	if wake {
-		delivery.Path = s.waker().Bus.Path
+		delivery.Path = s.waker().wakePath()
 		effect = Wake{delivery}
 	}
 	a.start(s.id, effect, events.DeliveryStarted{ID: m.ID, Attempt: delivery.Attempt, Woke: wake, Passenger: s.wouldRide(m, wake)})
@@ -105,7 +105,7 @@ func (f *fold) deliveryStarted(s *session, m *message, e events.DeliveryStarted)
 		s.Generation++
 		m.Generation = s.Generation
 	}
-	m.Attempts, m.Since, m.Woke, m.NotBefore = e.Attempt, f.now, e.Woke, 0
+	m.Attempts, m.Since, m.Woke, m.NotBefore, m.WakeFailed = e.Attempt, f.now, e.Woke, 0, false
 	if m.WakeRanOut, m.Passenger = false, e.Passenger; e.Woke {
 		m.WokenAt = f.now
 	}

@@ -50,7 +50,7 @@ func (s *session) standingObstacle() explanation {
 		return explanation{}
 	case s.wakes():
 	case p.Liveness == events.Ended:
-		return explanation{Detail: "the session is gone; the message waits until it is resumed"}
+		return explanation{Detail: "the session is gone; the message waits until it is resumed, as by `ccbus wake " + string(s.id) + "`"}
 	case p.Liveness == events.Parked:
 		return explanation{Detail: "the session is dormant; the message waits until its host brings it back"}
 	case p.Liveness != events.Alive:
@@ -96,7 +96,8 @@ func (s *session) explainWaiting(m *message, standing explanation, first bool) e
 	default:
 		x.Detail = "it waits until the session is between turns"
 	}
-	if m.State == bus.Retrying {
+	x.NeedsPerson = x.NeedsPerson || m.WakeFailed && !s.wakes() && s.hasNoProcess()
+	if m.State == bus.Retrying || m.WakeFailed {
 		x.Detail, x.RetryAt = m.Cause+"; "+x.Detail, m.NotBefore
 		if s.limited() {
 			x.RetryAt = max(x.RetryAt, s.Limit.Until, s.ContinueBy)

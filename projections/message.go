@@ -52,6 +52,9 @@ type message struct {
 	// such a delivery last failed.
 	Passenger bool        `msgpack:"passenger,omitempty"`
 	SetDownAt events.Time `msgpack:"setDownAt,omitempty"`
+	// WakeRequest is set while `ccbus wake` holds for the message. WakeFailed means that Cause says why its last such wake failed.
+	WakeRequest *wakeRequest `msgpack:"wakeRequest,omitempty"`
+	WakeFailed  bool         `msgpack:"wakeFailed,omitempty"`
 	// Retraction is set while the message is to be taken out of the client's queue. It is logged if that succeeds.
 	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
 	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
@@ -230,6 +233,7 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 	f.move(m, end.state, end.reason, end.at)
 	m.Since, m.NotBefore, m.Retraction, m.Sequel = 0, 0, nil, s.firstSequel(m)
 	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
+	m.WakeRequest, m.WakeFailed = nil, false
 	m.Explanation = explanation{Detail: m.Cause}
 	m.NoticeDue = f.needsNotice(m)
 	s.Pending = without(s.Pending, m)
@@ -305,7 +309,7 @@ func (f *fold) fail(s *session, m *message, why failure) {
 	case m.heldToTheEnd(why):
 		why.reason, why.cause = events.ReasonExpired, "the woken session held it, and nobody let it in: "+m.Explanation.Detail
 	default:
-		if !limited && (why.reason != events.ReasonSessionExited || m.Bus.Wake) {
+		if !limited && (why.reason != events.ReasonSessionExited || m.asksForWake()) {
 			m.NotBefore = f.now.Add(backoff(m.ID, m.Failures))
 		}
 		f.retry(m, why)

@@ -80,5 +80,5 @@ func (st *State) withNamesakes(s *session, problem bus.Text) bus.Text {
 	if len(gone) == 1 {
 		return problem + bus.Text("mail waits for a gone session of the same name; resume that, or bring the mail here with "+commands[0])
 	}
-	return problem + bus.Text(fmt.Sprintf("mail waits for %d gone sessions of the same name; resume them, or bring the mail here with %s", len(gone), strings.Join(commands, ", ")))
+	return problem + bus.Text(fmt.Sprintf("mail waits for %d gone sessions of the same name; wake each with `ccbus wake`, or bring the mail here with %s", len(gone), strings.Join(commands, ", ")))
 }

@@ -70,6 +70,11 @@ func (s *scenario) call(verb string, w words) {
 			m.Body = " "
 		}
 		s.decide(projections.Send{ID: s.id(w[1]), Message: m, From: by, To: s.recipient(w[0], w), Disk: s.disk()})
+	case "wake":
+		if s.decide(projections.RequestWake{Session: events.SessionID(w[0]), Path: w.get("path")}) {
+			answer := s.state.Waking(events.SessionID(w[0]))
+			s.printf("waking=%t with %d: %s", answer.IsWaking, len(answer.Receipts), answer.Detail)
+		}
 	case "broadcast":
 		b := projections.Broadcast{Request: bus.Broadcast{ID: w.get("id"), Body: w[1]}, From: by, Disk: s.disk()}
 		for name := range strings.SplitSeq(w[0], ",") {

@@ -49,10 +49,13 @@ func Nearest(query string, here, elsewhere []bus.Session) []bus.Session {
 	return append(here, elsewhere...)
 }
 
+// maxQuery allows for the longest path of a folder.
+const maxQuery = 4096
+
 // CheckQuery refuses a query that can name no session.
 func CheckQuery(query string) error {
-	if query == "" || len(query) > maxName {
-		return badRequest("name a session by its id or name, of at most %d bytes", maxName)
+	if query == "" || len(query) > maxQuery {
+		return badRequest("name a session by its id, name, branch or folder, in at most %d bytes", maxQuery)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package projections
 import (
 	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -50,11 +49,11 @@ func (c Send) decide(d *decision) error {
 	if err != nil {
 		return err
 	}
+	if repeated, err := d.repeats(c.To, m); repeated && err == nil && m.Wake {
+		return d.wakeForRepeat(c.To, m)
+	}
 	return d.store(c.To, m, c.Disk)
 }
-
-// maxPath is more than any system lets a variable hold.
-const maxPath = 128 << 10
 
 // compose checks a request, and returns the message that it asks for.
 func (d *decision) compose(id events.MessageID, from events.Party, request bus.Message, path string) (events.BusMessage, error) {
@@ -72,10 +71,8 @@ func (d *decision) compose(id events.MessageID, from events.Party, request bus.M
 		return m, badRequest("the key of --id has %d bytes, and the limit is 1 KiB", len(m.SendKey))
 	case m.Notify && from.Session == "":
 		return m, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
-	case len(m.Path) > maxPath || strings.ContainsRune(m.Path, 0):
-		return m, badRequest("the caller's PATH has a NUL byte, or is over 128 KiB")
 	}
-	return m, nil
+	return m, checkPath(m.Path)
 }
 
 // store logs a message, or refuses it. The log's one order decides between a message and a seal.
@@ -152,7 +149,7 @@ func (st *State) obstruction(to Recipient, m events.BusMessage) error {
 		}
 		pending = st.Sessions[at.Session].pendingBusMessages()
 	case m.Wake:
-		return badRequest("--wake stays within one machine, and the session is on %s", to.Machine)
+		return wakeStaysLocal(to.Machine)
 	case to.Unreachable != nil:
 		return to.Unreachable
 	case SeemsSealed(to.Session) || st.hasRemoteBarrierOn(at):

@@ -34,12 +34,12 @@ func (m *message) keepsWokenProcess() bool {
 // wakes reports whether a bus message asks for the session to be resumed, and the session can be.
 func (s *session) wakes() bool {
 	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
-		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && m.Bus.Wake && (m.inBus() || m.Woke) })
+		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.asksForWake() && (m.inBus() || m.Woke) })
 }
 
 // waker returns the first waiting message that asks for a wake, or nil. An earlier message may be delivered before it.
 func (s *session) waker() *message {
-	return firstOf(s.Pending, func(m *message) bool { return m.inBus() && m.Bus.Wake })
+	return firstOf(s.Pending, func(m *message) bool { return m.inBus() && m.asksForWake() })
 }
 
 // planWakeEnd plans when a woken process is let go. Ending the process withdraws a held message, so it

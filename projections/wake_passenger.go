@@ -24,9 +24,11 @@ func (m *message) sparedBy(why failure) bool {
 		!why.continues && (!m.Bus.NoRetry || m.State != bus.Processing)
 }
 
-// setDown puts a passenger back in line. If the process was started with it, the message that asked for the wake fails.
+// setDown puts a passenger back in line. If the process was started with it, whatever asked for the wake fails.
 func (f *fold) setDown(s *session, m *message, why failure) {
-	if waker := s.waker(); waker != nil && m.Woke {
+	if m.Woke && m.WakeRequest != nil {
+		f.requestedWakeFailed(s, m, &why)
+	} else if waker := s.waker(); m.Woke && waker != nil && waker.Bus.Wake {
 		charged := why
 		if charged.cause += fmt.Sprintf(" (with the earlier message %s)", m.ID); m.heldToTheEnd(why) {
 			charged.reason = events.ReasonExpired

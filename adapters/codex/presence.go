@@ -144,7 +144,7 @@ func (t *tracker) obstacle(s evidence) string {
 	case t.RolloutLostAt != 0:
 		return rolloutLostReason + ", so no turn can be seen; close the thread, and resume it if a rollout is left"
 	case t.anyTask(func(k *task) bool { return k.Headless }), len(t.Tasks) == 0 && t.HeadlessEndedAt != 0 && t.HeadlessEndedAt >= t.Since:
-		return "`codex exec` takes no message while it runs; resume the thread afterwards, or send with --wake"
+		return "`codex exec` takes no message while it runs; afterwards resume the thread, or run `ccbus wake`"
 	case s.embedded && !s.hasRollout:
 		return "a thread outside Codex's daemon takes no message before its first prompt; type one there"
 	}

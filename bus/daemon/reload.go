@@ -1,7 +1,7 @@
 package daemon
 
 import (
-	"log/slog"
+	"fmt"
 	"reflect"
 	"sync"
 
@@ -36,27 +36,31 @@ func (r *reloader) reload() config.Reading {
 	}
 	now := r.opts.Reread()
 	if now.Config != r.last.Config && !reflect.DeepEqual(now.Config, r.last.Config) {
-		r.apply(*now.Config)
+		if err := r.apply(*now.Config); err != nil {
+			now = config.Reading{Config: r.last.Config, Provisional: r.last.Provisional, Problem: fmt.Errorf("the new settings cannot be stored: %w", err)}
+		}
 	}
 	if now.Problem != nil && (r.last.Problem == nil || r.last.Problem.Error() != now.Problem.Error()) {
-		r.opts.Logger.Error("the settings are bad, so the last good ones stay", "cause", now.Problem)
+		r.opts.Logger.Error("the settings cannot be used, so the last good ones stay", "cause", now.Problem)
 	}
 	r.last = now
 	return now
 }
 
-func (r *reloader) apply(next config.Config) {
+// apply puts settings into effect, or else changes nothing.
+func (r *reloader) apply(next config.Config) error {
+	waiting := r.needRestart(&next)
+	next.Machine, next.Port = r.opts.Config.Machine, r.opts.Config.Port
+	// The log must say since when a folder is watched before it has any of that folder's history.
+	if err := r.svc.Reconfigure(next); err != nil {
+		return err
+	}
 	if r.opts.LogLevel != nil {
 		r.opts.LogLevel.Set(next.LogLevel)
 	}
 	r.opts.Logger.Info("the settings have changed")
-	if keys := r.needRestart(&next); len(keys) > 0 {
-		r.opts.Logger.Warn("a setting takes effect only at the next start", slog.Any("keys", keys))
-	}
-	next.Machine, next.Port = r.opts.Config.Machine, r.opts.Config.Port
-	// The log must say since when a folder is watched before it has any of that folder's history.
-	if err := r.svc.Reconfigure(next); err != nil {
-		r.opts.Logger.Error("cannot log the settings", "cause", err)
+	if len(waiting) > 0 {
+		r.opts.Logger.Warn("a setting takes effect only at the next start", "keys", waiting)
 	}
 	for _, client := range catalog.Clients {
 		if to, known := adapterOptions(r.opts, &next, client); known {
@@ -69,6 +73,7 @@ func (r *reloader) apply(next config.Config) {
 	case r.changed <- struct{}{}:
 	default:
 	}
+	return nil
 }
 
 // needRestart lists the keys that the daemon cannot change while it runs, and that have another value in c.

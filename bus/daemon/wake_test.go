@@ -131,3 +131,20 @@ func TestStatusSaysWhatBecomesOfEachNameInPassEnv(t *testing.T) {
 		t.Errorf("with a NUL in the PATH: %v", err)
 	}
 }
+
+func TestWakeDoesTheWaitingMailInOrderWithTheCallersPathAndTheNewSettings(t *testing.T) {
+	s := newSleeper(t)
+	s.send(bus.Message{To: "worker", Body: "one"})
+	s.send(bus.Message{To: "worker", Body: "two"})
+	s.Reconfigure(func(c *config.Config) { c.PassEnv = []string{"OTHER_PROJECT"} })
+	answer, err := s.Client.Wake(bus.WithCaller(s.ctx, s.from("/wakers")), "worker")
+	if err != nil || !answer.IsWaking || len(answer.Receipts) != 2 {
+		t.Fatalf("%+v, %v", answer, err)
+	}
+	variables := s.rise()
+	if !slices.Contains(variables, "PATH="+s.from("/wakers").Env["PATH"]) || !slices.Contains(variables, "OTHER_PROJECT=key") || slices.Contains(variables, "NAMED=yes") {
+		t.Errorf("the client had %q", variables)
+	}
+	s.AwaitReceipts(s.worker.ID(), "hello acked", "one acked", "two acked")
+	s.sink()
+}

@@ -55,28 +55,56 @@ func resolved(dir string) string {
 	return filepath.Clean(dir)
 }
 
-// commonDir returns the folder that all worktrees of dir's repository share, or "".
-// It reads the files .git and commondir itself, because running git for each of many folders is slow.
-func commonDir(dir string) string {
-	follow := func(from, file, prefix string) string {
-		data, _ := os.ReadFile(file)
-		target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix)
-		switch {
-		case !ok || target == "":
-			return ""
-		case filepath.IsAbs(target):
-			return target
-		}
-		return filepath.Join(from, target)
+// The functions below read git's files themselves, because running git for each of many folders is slow.
+
+// Branch returns the branch that is checked out in a folder, or "" if its files name none.
+func Branch(dir string) string {
+	if !filepath.IsAbs(dir) {
+		return ""
 	}
+	own := gitDir(resolved(dir))
+	if own == "" {
+		return ""
+	}
+	head, _ := os.ReadFile(filepath.Join(own, "HEAD"))
+	// A repository that keeps its branches in a table has the name .invalid there.
+	if branch, found := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/"); found && branch != ".invalid" {
+		return branch
+	}
+	return ""
+}
+
+// commonDir returns the folder that all worktrees of dir's repository share, or "".
+func commonDir(dir string) string {
+	own := gitDir(dir)
+	if own == "" {
+		return ""
+	}
+	return resolved(cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own))
+}
+
+// gitDir returns git's own folder for the worktree that dir is in, or "".
+func gitDir(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		own := filepath.Join(dir, ".git")
 		if _, err := os.Stat(own); err == nil {
-			own = cmp.Or(follow(dir, own, "gitdir: "), own)
-			return resolved(cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own))
+			return cmp.Or(follow(dir, own, "gitdir: "), own)
 		}
 		if dir == filepath.Dir(dir) {
 			return ""
 		}
 	}
+}
+
+// follow returns the path that a file has after a prefix, or "". A relative one is taken from the folder from.
+func follow(from, file, prefix string) string {
+	data, _ := os.ReadFile(file)
+	target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix)
+	switch {
+	case !ok || target == "":
+		return ""
+	case filepath.IsAbs(target):
+		return target
+	}
+	return filepath.Join(from, target)
 }

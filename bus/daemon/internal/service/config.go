@@ -31,12 +31,16 @@ type configuration struct {
 // call it at each use and keep nothing of it. The result is shared, and must not be changed.
 func (s *Service) Config() *config.Config { return s.config.current.Load() }
 
-// Reconfigure puts other settings into effect.
+// Reconfigure puts other settings into effect, unless they cannot be logged.
 func (s *Service) Reconfigure(c config.Config) error {
 	s.config.logging.Lock()
 	defer s.config.logging.Unlock()
-	s.config.current.Store(&c)
-	return s.logSettings()
+	last := s.config.current.Swap(&c)
+	err := s.logSettings()
+	if err != nil {
+		s.config.current.Store(last)
+	}
+	return err
 }
 
 // configure logs the settings, with those of a membership unless that is nil.

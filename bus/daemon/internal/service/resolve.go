@@ -88,22 +88,26 @@ func (s *Service) withOutbox(sessions []bus.Session) []bus.Session {
 	return sessions
 }
 
-// matches returns the sessions that best fit a query, among those that are known.
+// matches returns the sessions that best fit a query, among those that are known. A name outranks a branch or a folder.
 func (r *request) matches(ctx context.Context, query string) []bus.Session {
 	found := engine.Query(r.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
-	hub := r.hub(ctx)
-	if hub == nil {
-		return found
+	if hub := r.hub(ctx); hub != nil {
+		found = projections.Nearest(query, found, r.withOutbox(hub.Matching(query)))
 	}
-	return projections.Nearest(query, found, r.withOutbox(hub.Matching(query)))
+	if len(found) == 0 {
+		found, _ = r.atWork(ctx, query)
+	}
+	return found
 }
 
 func (r *request) only(ctx context.Context, query string, found []bus.Session) (bus.Session, error) {
 	var current []bus.Session
+	var causes []string
 	if len(found) == 0 {
 		current, _ = r.sessions(ctx, bus.Filter{}, true) // The zero filter is never refused.
+		_, causes = r.atWork(ctx, query)
 	}
-	return projections.OnlySession(query, found, current, r.missed()...)
+	return projections.OnlySession(query, found, current, append(causes, r.missed()...)...)
 }
 
 // missed says what the latest surveys could not read. Another machine is not told.

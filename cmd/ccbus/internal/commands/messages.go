@@ -16,7 +16,7 @@ import (
 
 var messageCommands = group{
 	sendCommand, broadcastCommand, receiptCommand, receiptsCommand, unansweredCommand,
-	resendCommand, moveCommand, dismissCommand, cancelCommand, forgetCommand, ackCommand, nackCommand,
+	resendCommand, moveCommand, wakeCommand, dismissCommand, cancelCommand, forgetCommand, ackCommand, nackCommand,
 }
 
 func sendCommand(a *cli.App, cmd *cobra.Command) {
@@ -40,7 +40,7 @@ stdout even on those exits.`
 	sender := senderFlag(cmd)
 	deliveryFlags(cmd, &m.ID, &m.TTL, &m.NoRetry, &m.Steer, &m.Notify)
 	cmd.Flags().BoolVar(&m.ExplicitAck, "explicit-ack", false, "have the agent ack or nack the message itself")
-	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would")
+	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would; also for an --id that was sent without it")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := cli.OnlyWith("await-ack", "timeout", "return-on-waiting")(cmd, args); err != nil {
 			return err

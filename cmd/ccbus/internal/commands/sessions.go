@@ -71,7 +71,8 @@ func showCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Long = `Show one session, the evidence for its state, and its unpushed commits.
 
 SESSION is an id, a unique id prefix, an alias or a name, with @machine where
-needed. "self" is the session that the command runs in.
+needed. "self" is the session that the command runs in. "branch:NAME" or a folder, such
+as "." or "./web", is the one live session that is at work there.
 JSON: the session, with "unpushedCommits", which is null outside a repository.`
 	cmd.Example = `  ccbus show worker
   ccbus show self --json`

@@ -63,6 +63,37 @@ func TestLiveWakeClaudeAsItWas(t *testing.T) {
 	wantFile(t, filepath.Join(r.Project, "denied"), false)
 }
 
+func TestLiveWakeClaudeForTheMailThatWaits(t *testing.T) {
+	r, _ := goneClaude(t)
+	const id = "2d7f8d63-5f0e-4c0a-9d55-1f6a3c9e2b42"
+	r.launch(r.Command(claudetest.Options{}, "-p", "hello", "--session-id", id, "--permission-mode", "acceptEdits", "--model", "claude-sonnet-4-6"))().want(t, 0)
+	r.run(0, "wait", id, "--until", "gone")
+	edited := filepath.Join(r.Project, "edited")
+	r.Model.On("second-job", claudetest.Tool("Write", claudetest.Object{"file_path": edited, "content": "text"}))
+	keys := []string{"first-job", "second-job", "third-job"}
+	for _, key := range keys {
+		r.run(0, "send", id, key, "--id", key)
+	}
+	r.run(0, "wake", id)
+	r.run(0, "wake", id)
+	var last bus.Receipt
+	for _, key := range keys {
+		got := r.waitReceiptUntil(key, "settle", func(r bus.Receipt) bool { return r.State.Final() })
+		if got.State != bus.Acked || got.Attempts != 1 || got.SettledAt.Before(last.SettledAt.Time) {
+			t.Errorf("%s: %+v, after %+v", key, got, last)
+		}
+		last = got
+	}
+	r.run(0, "wait", id, "--until", "gone")
+	wantFile(t, edited, true)
+	if s := r.show(id); s.Model != "claude-sonnet-4-6" || string(s.Cwd) != r.Project {
+		t.Errorf("the session: %+v", s)
+	}
+
+	r.run(0, "send", id, "fourth-job", "--id", "fourth")
+	r.run(0, "send", id, "fourth-job", "--id", "fourth", "--wake", "--await-ack", "--timeout", "2m")
+}
+
 func TestLiveWakeClaudeThatCannotSignInLeavesOtherMessagesWaiting(t *testing.T) {
 	r, id := goneClaude(t)
 	r.Model.Default(claudetest.Failure(http.StatusUnauthorized, "authentication_error"))

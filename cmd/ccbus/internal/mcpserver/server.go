@@ -73,6 +73,7 @@ func newServer(opts Options, p patience) *server {
 	s.addAccountTools()
 	s.addReportTool()
 	s.addAlertTools()
+	s.addWakeTool()
 	s.addMoreTool()
 	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
 	return s
@@ -119,10 +120,13 @@ func (s *server) readerOf(req *mcp.CallToolRequest) reader {
 }
 
 // caller says who makes one call.
-func (s *server) caller(meta mcp.Meta) bus.Caller {
+func (s *server) caller(req *mcp.CallToolRequest) bus.Caller {
 	caller := s.opts.Process
 	caller.Env = map[string]string{}
 	maps.Copy(caller.Env, s.opts.Process.Env)
-	caller.SessionID = cmp.Or(s.opts.Identify(caller.Env, meta), caller.SessionID)
+	if s.readerOf(req) == model {
+		delete(caller.Env, "PWD") // An agent means the folder of its session, which may have changed since this server started.
+	}
+	caller.SessionID = cmp.Or(s.opts.Identify(caller.Env, req.Params.Meta), caller.SessionID)
 	return caller
 }

@@ -47,7 +47,7 @@ func addLocal[In, Out any](s *server, t tool, run func(context.Context, In) (Out
 		InputSchema: schemaOf[In](argumentTypes), OutputSchema: resultSchema[Out](),
 	}
 	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
-		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req.Params.Meta)), req)
+		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req)), req)
 		defer stop()
 		to := s.readerOf(req)
 		if to == program && req.Params.GetProgressToken() != nil {

@@ -1,0 +1,153 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/events"
+)
+
+// wakeRequest is what `ccbus wake` leaves on each message that waits. The messages are its passengers, so
+// when the wakes keep failing it is the request that ends, and no message.
+type wakeRequest struct {
+	Path     string `msgpack:"path,omitempty"`
+	Failures int    `msgpack:"failures,omitempty"`
+}
+
+// RequestWake asks for a gone session to be resumed for the mail that waits. [State.Waking] answers it.
+type RequestWake struct {
+	Session events.SessionID
+	// Path is the caller's PATH.
+	Path string
+}
+
+// mailHolder returns the session that has the mail which is sent to id.
+func (st *State) mailHolder(id events.SessionID) *session {
+	if s := st.Sessions[id]; !s.Continued {
+		return s
+	}
+	return st.Sessions[st.Successor(id)]
+}
+
+func (c RequestWake) decide(d *decision) error {
+	s := d.mailHolder(c.Session)
+	if err := checkPath(c.Path); err != nil || s.executionState().Alive() || s.pendingBusMessages() == 0 {
+		return err
+	}
+	// No new process gets past a message that the client holds, and none is started with nothing to give it.
+	stuck := firstOf(s.Pending, func(m *message) bool { return m.Bus != nil && m.State == bus.Held && !m.Woke })
+	if stuck == nil && !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.inBus() || m.Woke }) {
+		stuck = firstOf(s.Pending, func(m *message) bool { return m.Bus != nil })
+	}
+	switch state := s.executionState(); {
+	case state != bus.Gone:
+		return conflict("%s is %s (%s), and only a gone session is woken, since a second process would fork it; its mail waits", label(s.view), state, s.stateReason())
+	case s.Seal.closed():
+		return notWhileSealed(s)
+	case stuck != nil:
+		return conflict("the client itself has message %s, so resume %s in a terminal: %s", stuck.ID, label(s.view), stuck.Explanation.Detail)
+	}
+	d.log(s.id, events.WakeRequested{Path: c.Path})
+	return nil
+}
+
+func notWhileSealed(s *session) error {
+	return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and is not woken until `ccbus unseal %s`", label(s.view), s.Seal.By.Label(), s.id)
+}
+
+// maxPath is more than any system lets a variable hold.
+const maxPath = 128 << 10
+
+func checkPath(path string) error {
+	if len(path) > maxPath || strings.ContainsRune(path, 0) {
+		return badRequest("the caller's PATH has a NUL byte, or is over 128 KiB")
+	}
+	return nil
+}
+
+// Waking answers a [RequestWake] that has been decided.
+func (st *State) Waking(id events.SessionID) bus.Waking {
+	s := st.mailHolder(id)
+	answer := bus.Waking{IsWaking: s.wakes(), Receipts: []bus.Receipt{}}
+	for _, m := range s.Pending {
+		if m.Bus != nil {
+			answer.Receipts = append(answer.Receipts, st.receipt(m))
+		}
+	}
+	switch name := label(s.view); {
+	case s.executionState().Alive():
+		answer.Detail = fmt.Sprintf("%s is %s, so it needs no wake", name, s.executionState())
+	case !answer.IsWaking:
+		answer.Detail = fmt.Sprintf("no mail waits for %s, so it was not woken; `ccbus send --wake` wakes it with a new message", name)
+	case s.limited():
+		answer.Detail = name + " will be woken when its usage limit resets"
+	default:
+		answer.Detail = name + " is being woken"
+	}
+	return answer
+}
+
+// wakeForRepeat decides a send with a wake whose message is stored already.
+func (d *decision) wakeForRepeat(to Recipient, sent events.BusMessage) error {
+	m := d.busMessages[sent.ID]
+	switch {
+	case to.Machine != d.machine:
+		return wakeStaysLocal(to.Machine)
+	case m.State.Final(), m.Bus.Wake && m.Bus.Path == sent.Path:
+	case !d.Sessions[m.session].Seal.closed():
+		d.log(m.session, events.WakeRequested{ID: m.ID, Path: sent.Path})
+	case !m.Bus.Wake:
+		return notWhileSealed(d.Sessions[m.session])
+	}
+	return nil
+}
+
+func wakeStaysLocal(machine bus.Machine) error {
+	return badRequest("--wake stays within one machine, and the session is on %s", machine)
+}
+
+// wakeRequested also ends any back-off, since whoever asks may have mended the cause.
+func (f *fold) wakeRequested(s *session, e events.WakeRequested) {
+	for _, m := range s.Pending {
+		switch {
+		case m.Bus == nil || e.ID != "" && e.ID != m.ID:
+			continue
+		case e.ID == "" && !m.Bus.Wake:
+			m.WakeRequest = &wakeRequest{Path: e.Path}
+		default:
+			m.Bus.Wake, m.Bus.Path, m.WakeRequest = true, e.Path, nil
+		}
+		if m.WakeFailed = false; s.hasNoProcess() {
+			m.NotBefore = 0
+		}
+	}
+}
+
+// requestedWakeFailed counts the failure of a process that was started with m. The request ends where a message with a wake would be nacked.
+func (f *fold) requestedWakeFailed(s *session, m *message, why *failure) {
+	if m.heldToTheEnd(*why) {
+		why.cause, why.incurable = "the woken session held it, and nobody let it in: "+m.Explanation.Detail, true
+	}
+	m.WakeRequest.Failures++
+	m.WakeFailed, m.Cause = true, why.cause
+	if m.WakeRequest.Failures < MaxFailures && !why.incurable {
+		m.NotBefore = f.now.Add(backoff(m.ID, m.WakeRequest.Failures))
+		return
+	}
+	for _, other := range s.Pending {
+		other.WakeRequest = nil
+	}
+}
+
+// asksForWake reports whether a gone session is resumed for m.
+func (m *message) asksForWake() bool { return m.Bus != nil && (m.Bus.Wake || m.WakeRequest != nil) }
+
+// wakePath is the PATH of a process that is woken because m asks for it.
+func (m *message) wakePath() string {
+	if m.WakeRequest != nil {
+		return m.WakeRequest.Path
+	}
+	return m.Bus.Path
+}
