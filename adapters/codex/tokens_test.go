@@ -2,6 +2,7 @@ package codex_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -111,8 +112,10 @@ func TestSubagentsCountForTheirSessionAndForTheTurnThatStartedThem(t *testing.T)
 			th.Type("two")
 			tokenCount(child, 3, 2)
 			tokenCount(child, 11, 8)
-			child.Kill()
-			grandchild.Kill()
+			for _, each := range []*codexsim.Thread{child, grandchild} {
+				each.Kill()
+				livetest.Must(t, os.Remove(box.Path(".codex", "thread-writer-locks", each.ID+".lock")))
+			}
 			d.Restart()
 			livetest.WaitFor(t, "the last response", func() bool { return d.Session(th.ID).Tokens.Input >= 15 })
 			d.WantInput(th.ID, 15, 7, 0)
