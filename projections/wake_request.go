@@ -92,6 +92,9 @@ func (st *State) Waking(id events.SessionID) bus.Waking {
 // wakeForRepeat decides a send with a wake whose message is stored already.
 func (d *decision) wakeForRepeat(to Recipient, sent events.BusMessage) error {
 	m := d.busMessages[sent.ID]
+	for m != nil && d.movedOn(m) != nil {
+		m = d.movedOn(m)
+	}
 	switch {
 	case to.Machine != d.machine:
 		return wakeStaysLocal(to.Machine)
