@@ -14,7 +14,7 @@ import (
 func StatusLineCommand(a *cli.App) *cobra.Command {
 	parent := &cobra.Command{
 		Use: "statusline", Short: "Read the quota from a status line's input; setup installs this", Hidden: true,
-		Long: "The tap that \"setup --statusline\" installs. It copies its input to its output, and leaves the quota\nin a file for the daemon. The client runs it; it is not in the help.",
+		Long: "The tap that setup can add to a status line. It copies its input to its output, and leaves the quota\nin a file for the daemon. The client runs it; it is not in the help.",
 	}
 	for _, client := range catalog.Clients {
 		tap := client.Setup.Tap
