@@ -147,7 +147,7 @@ func (s *session) commandForWaitingMail() string {
 
 func itemOf(r bus.Receipt) bus.ReportItem {
 	return bus.ReportItem{
-		Kind: bus.ItemMessage, SessionID: r.SessionID, Machine: r.Machine, MessageID: r.MessageID, Key: bus.Text(r.Key),
+		Kind: bus.ItemMessage, SessionID: r.SessionID, Machine: r.Machine, MessageID: r.MessageID, Key: r.Key,
 		State: bus.Text(r.State), Reason: bus.Text(r.Reason), At: cmp.Or(r.SettledAt, r.SentAt),
 		Preview: r.Preview, Detail: r.Detail, Reply: bus.Text(events.Preview(string(r.Reply))), Next: "ccbus receipt " + string(r.MessageID),
 	}
