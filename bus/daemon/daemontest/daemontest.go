@@ -106,7 +106,9 @@ func (d *Daemon) Restart() {
 	ready, ended := make(chan bus.Env, 1), make(chan error, 1)
 	opts := d.Options
 	d.settings.Store(new(opts.Config))
-	opts.Reread = func() config.Reading { return config.Reading{Config: d.settings.Load()} }
+	if opts.Reread == nil {
+		opts.Reread = func() config.Reading { return config.Reading{Config: d.settings.Load()} }
+	}
 	opts.Ready = func(env bus.Env) { ready <- env }
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { ended <- daemon.Run(ctx, opts) }()
