@@ -78,7 +78,7 @@ func (s *scenario) call(verb string, w words) {
 	case "broadcast":
 		b := projections.Broadcast{Request: bus.Broadcast{ID: w.get("id"), Body: w[1]}, From: by, Disk: s.disk()}
 		for name := range strings.SplitSeq(w[0], ",") {
-			if to := s.recipient(name, w); projections.TakesBroadcast(to.Session, by) {
+			if to := s.recipient(name, w); s.state.TakesBroadcast(to.Session, by) {
 				b.To, b.IDs = append(b.To, to), append(b.IDs, s.state.BroadcastID("key", to.Session))
 				s.names[b.IDs[len(b.IDs)-1]] = "copy"
 			}

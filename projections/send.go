@@ -173,8 +173,12 @@ type Broadcast struct {
 	Disk Disk
 }
 
-// TakesBroadcast reports whether a session gets a sender's broadcast.
-func TakesBroadcast(v bus.Session, from events.Party) bool {
+// TakesBroadcast reports whether a session gets a sender's broadcast. One that was gone when its files
+// could last be read gets none, or each old session of a folder that is no longer watched would.
+func (st *State) TakesBroadcast(v bus.Session, from events.Party) bool {
+	if s := st.Sessions[v.SessionID]; s != nil && s.Unread != nil && s.Unread.Liveness == events.Ended {
+		return false
+	}
 	return v.ExecutionState != bus.Gone && v.SessionID != from.Session
 }
 

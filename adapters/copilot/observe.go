@@ -46,7 +46,7 @@ func (a *Adapter) Observe(id events.SessionID, stored events.Cursor, now events.
 	v := &visit{Visit: a.Begin(id, stored, now), adapter: a}
 	if v.home = a.find(v.Look, id, !v.First); v.home == nil || v.First && v.home.holdsCopy(v.Look, id) {
 		last, _ := driver.Decode[cursor](stored) // A cursor that cannot be decoded names no folder.
-		v.RequireWatched(last.Home, false, false)
+		v.RequireWatched(last.Home, false, last.Host != nil)
 		return adapters.Observation{}, v.Look.Err()
 	}
 	open, listErr := v.home.openSessions(v.Look)

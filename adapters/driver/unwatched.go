@@ -25,11 +25,12 @@ func (d *Driver) Watches(dir string) bool {
 // name. What ccbus does not look at shows neither an end nor a deletion.
 //
 // A session whose files are found in a watched folder goes on there, unless it was left running in dir and dir is still there.
+// One that had ended stays so if dir has gone too, since nothing can resume it unseen.
 func (v *Visit) RequireWatched(dir string, found, leftRunning bool) {
 	if dir == "" || v.driver.Watches(dir) {
 		return
 	}
-	if !found || leftRunning && v.Look.Stamp(dir).Exists() {
+	if exists := v.Look.Stamp(dir).Exists(); !found && (exists || leftRunning) || exists && leftRunning {
 		v.Look.Fail(fmt.Errorf("%s %w %s.dirs", dir, adapters.ErrUnwatched, v.driver.Client()))
 	}
 }

@@ -245,6 +245,11 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 				for i := range got.Sessions {
 					got.Sessions[i].HasPrivateName = false // The field is younger than these stores.
 				}
+				for i, receipt := range got.Receipts[:min(len(got.Receipts), len(want.Receipts))] {
+					if was := want.Receipts[i].Detail; !receipt.State.Final() && strings.HasPrefix(string(receipt.Detail), string(was)) {
+						got.Receipts[i].Detail = was // A later version may add advice to what a message waits for.
+					}
+				}
 				if got.withoutRevisions() != want.withoutRevisions() || len(r.status().Store.Problems) > 0 {
 					t.Errorf("from %s:\n%s\nwant\n%s", from, got, want)
 				}

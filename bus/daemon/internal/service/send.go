@@ -70,7 +70,10 @@ func (r *request) broadcast(ctx context.Context, b bus.Broadcast) ([]bus.Receipt
 		return nil, err
 	}
 	broadcast, key := projections.Broadcast{Request: b, From: r.sender(ctx), Disk: r.disk()}, cmp.Or(b.ID, rand.Text())
-	for _, view := range slices.DeleteFunc(sessions, func(v bus.Session) bool { return !projections.TakesBroadcast(v, broadcast.From) }) {
+	r.Engine.Read(func(st *projections.State) {
+		sessions = slices.DeleteFunc(sessions, func(v bus.Session) bool { return !st.TakesBroadcast(v, broadcast.From) })
+	})
+	for _, view := range sessions {
 		id := engine.Query(r.Engine, func(st *projections.State) events.MessageID { return st.BroadcastID(key, view) })
 		broadcast.To, broadcast.IDs = append(broadcast.To, r.confirmedRecipient(ctx, view)), append(broadcast.IDs, id)
 	}
