@@ -44,6 +44,8 @@ func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command s
 		return "has a message held for approval", answerThere
 	case attention == bus.AttentionBlocked:
 		return "is blocked by an error that no wait will cure", "Run: " + show
+	case attention == bus.AttentionQuestion && st.Sessions[id].executionState() == bus.Gone:
+		return "has a question", fmt.Sprintf("Put your answer after: ccbus send %s --wake", id)
 	case attention == bus.AttentionQuestion:
 		return "has a question", fmt.Sprintf("Put your answer after: ccbus send %s", id)
 	case attention == bus.AttentionUnanswered && events.SubjectSafe(c.Message):
@@ -52,8 +54,8 @@ func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command s
 		return "left a message unanswered", "Run: ccbus unanswered"
 	case c.Stall == events.StallTurn:
 		return "is stalled, and has written nothing since " + clockTime(c.Since), "Look at the session; see: " + show
-	case c.Stall == events.StallMail && (v.ExecutionState == bus.Gone || v.ExecutionState == bus.Dormant):
-		return "is stalled, with mail waiting since " + clockTime(c.Since), "Run: ccbus wake " + string(id)
+	case c.Stall == events.StallMail && st.Sessions[c.Session].refusesWake() == nil:
+		return "is stalled, with mail waiting since " + clockTime(c.Since), "Run: ccbus wake " + string(c.Session)
 	case c.Stall == events.StallMail:
 		return "is stalled, with mail waiting since " + clockTime(c.Since), "Run: " + show
 	case c.Wait == events.WaitPermission:

@@ -36,6 +36,15 @@ func (c RequestWake) decide(d *decision) error {
 	if err := checkPath(c.Path); err != nil || s.executionState().Alive() || s.pendingBusMessages() == 0 {
 		return err
 	}
+	if err := s.refusesWake(); err != nil {
+		return err
+	}
+	d.log(s.id, events.WakeRequested{Path: c.Path})
+	return nil
+}
+
+// refusesWake says why a session that has mail cannot be woken for it, or returns nil.
+func (s *session) refusesWake() error {
 	// No new process gets past a message that the client holds, and none is started with nothing to give it.
 	stuck := firstOf(s.Pending, func(m *message) bool { return m.Bus != nil && m.State == bus.Held && !m.Woke })
 	if stuck == nil && !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.inBus() || m.Woke }) {
@@ -49,7 +58,6 @@ func (c RequestWake) decide(d *decision) error {
 	case stuck != nil:
 		return conflict("the client itself has message %s, so resume %s in a terminal: %s", stuck.ID, label(s.view), stuck.Explanation.Detail)
 	}
-	d.log(s.id, events.WakeRequested{Path: c.Path})
 	return nil
 }
 
