@@ -178,6 +178,34 @@ func TestASubagentIsNoSessionButKeepsItsOwnerRunning(t *testing.T) {
 	d.WantState(th.ID, bus.Idle, "")
 }
 
+func TestASubagentsApprovalPromptIsItsOwners(t *testing.T) {
+	d, th, box := start(t)
+	daemon := th.Serve(nil)
+	children := map[string]*codexsim.Thread{}
+	for _, command := range []string{"make", "git push", "sleep 9"} {
+		child := codexsim.New(t, box)
+		child.Load()
+		child.Meta(codex.Version, fmt.Sprintf(`"session_id":%[1]q,"parent_thread_id":%[1]q`, th.ID))
+		child.Type("a part of the work")
+		child.Call(command)
+		children[command] = child
+	}
+	d.WantState(th.ID, bus.Running, "subagent")
+	wantPrompt := func(command string) {
+		t.Helper()
+		daemon.ApprovingSubagent.Store(children[command].ID)
+		if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait == nil || wait.Tool != "exec_command" || string(wait.Preview) != "exec_command: "+command {
+			t.Errorf("it waits for %+v", wait)
+		}
+	}
+	wantPrompt("git push")
+	th.Type("wait for them")
+	th.Call("its own")
+	wantPrompt("make")
+	daemon.ApprovingSubagent.Store("none")
+	d.WantState(th.ID, bus.Running, "")
+}
+
 func TestTheDaemonShowsAnApprovalAndTakesASteer(t *testing.T) {
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)

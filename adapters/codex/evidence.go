@@ -9,9 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/tail"
@@ -116,67 +114,10 @@ func (v *visit) gatherEvidence() evidence {
 		return s
 	}
 	s.deleted = !slices.ContainsFunc(f.files, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
-	s.embedded, s.delegating = h.embedded(v.Look, w), h.delegating(v.Look, v.id, w.PID, v.Now)
-	for _, k := range slices.Backward(v.Tasks) {
-		if k.Calls > 0 && !s.embedded {
-			s.wait = v.askWait(h, k)
-			v.LookAgainIn(min(max(v.Now.Sub(k.CalledAt), minAskInterval), maxAskInterval))
-			break
-		}
+	var delegated []openCalls
+	s.delegating, delegated = h.delegating(v.Look, v.id, w.PID, v.Now)
+	if s.embedded = h.embedded(v.Look, w); !s.embedded {
+		s.wait = v.firstWait(h, append(openCallsOf(v.id, v.Tasks), delegated...))
 	}
 	return s
-}
-
-// askWait asks Codex's daemon whether a task's open tool call is waiting for a person. No file shows that.
-func (v *visit) askWait(h *home, k *task) events.Wait {
-	kind, err := h.waitingFor(v.id)
-	if v.Look.NoteShortage(err); err != nil {
-		v.problem = fmt.Errorf("an approval prompt would be shown as running, because Codex's daemon cannot be asked: %w", err)
-	}
-	if kind == "" {
-		return events.Wait{}
-	}
-	var calls []adapters.OpenCall
-	for _, offset := range k.CallOffsets {
-		line, err := tail.LineAt(k.File, offset)
-		v.Look.Note(err)
-		calls = append(calls, describeCall(line))
-	}
-	wait := adapters.PermissionWait(calls...)
-	if wait.Kind, wait.Since = kind, k.CalledAt; kind != events.WaitPermission {
-		wait.Tool = ""
-	}
-	return wait
-}
-
-// waitingFor asks Codex's daemon what a thread wants from a person. Once a question has timed out,
-// it fails at once and asks in the background, one question at a time, until the daemon responds.
-// Otherwise a hung daemon would delay every answer that needs this client's threads to be read.
-func (h *home) waitingFor(id events.SessionID) (events.WaitKind, error) {
-	ask := func() (events.WaitKind, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-		defer cancel()
-		defer func() {
-			if h.hungAt.Store(0); ctx.Err() != nil {
-				h.hungAt.Store(time.Now().UnixMilli())
-			}
-		}()
-		server, err := h.dialDaemon(ctx)
-		if err != nil {
-			return "", err
-		}
-		defer server.close()
-		return server.waitingFor(id)
-	}
-	// While any thread waits, the questions follow each other closely. An older time-out says nothing about now.
-	if time.Since(time.UnixMilli(h.hungAt.Load())) > 10*maxAskInterval {
-		return ask()
-	}
-	if h.probing.CompareAndSwap(false, true) {
-		go func() {
-			defer h.probing.Store(false)
-			_, _ = ask() // The thread's next observation asks again.
-		}()
-	}
-	return "", fmt.Errorf("it has not answered within %v", askTimeout)
 }

@@ -125,7 +125,7 @@ func (t *tracker) activity(s evidence) events.Activity {
 	switch {
 	case t.RolloutLostAt != 0:
 		return events.Unreported
-	case len(t.Tasks) > 0 && s.wait.Kind != "":
+	case (len(t.Tasks) > 0 || s.delegating) && s.wait.Kind != "":
 		return events.Blocked
 	case len(t.Tasks) > 0:
 		return events.Busy

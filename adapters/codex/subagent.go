@@ -66,8 +66,8 @@ func (h *home) ownerOf(id events.SessionID) events.SessionID {
 }
 
 // delegating reports whether a subagent of the session has a task open, or has a rollout that cannot be read to its end.
-// holder is the session's process, in which its subagents run too.
-func (h *home) delegating(look *tail.Look, session events.SessionID, holder int, now events.Time) bool {
+// It also returns their open tool calls. holder is the session's process, in which its subagents run too.
+func (h *home) delegating(look *tail.Look, session events.SessionID, holder int, now events.Time) (busy bool, calls []openCalls) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id := range h.index.locks {
@@ -81,7 +81,7 @@ func (h *home) delegating(look *tail.Look, session events.SessionID, holder int,
 			continue
 		}
 		if look.Fail(first.Err()); s == nil {
-			return true // Only its first record would show whose subagent it is, if anyone's.
+			return true, calls // Only its first record would show whose subagent it is, if anyone's.
 		}
 		t := tracker{cursor: s.progress, id: id, look: look}
 		var err error
@@ -92,9 +92,8 @@ func (h *home) delegating(look *tail.Look, session events.SessionID, holder int,
 			t.cursor = cursor{} // What was read may rest on the failure.
 		}
 		s.progress = t.cursor
-		if err != nil || t.anyTask(func(k *task) bool { return k.At >= w.loadedAt(look, now) || k.ClockSetBack }) {
-			return true
-		}
+		open := slices.DeleteFunc(slices.Clone(t.Tasks), func(k *task) bool { return k.At < w.loadedAt(look, now) && !k.ClockSetBack })
+		busy, calls = busy || err != nil || len(open) > 0, append(calls, openCallsOf(id, open)...)
 	}
-	return false
+	return busy, calls
 }

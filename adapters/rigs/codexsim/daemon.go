@@ -26,6 +26,8 @@ type Daemon struct {
 	DB *sql.DB
 	// Approving makes the thread's status say that it waits for an approval.
 	Approving atomic.Bool
+	// ApprovingSubagent is the id of another thread that waits for an approval.
+	ApprovingSubagent atomic.Value
 
 	thread *Thread
 	model  func(prompt string)
@@ -81,8 +83,8 @@ type request struct {
 	ID     int
 	Method string
 	Params struct {
-		ClientUserMessageID, ExpectedTurnID, QueuedSubmissionID string
-		Input                                                   []struct{ Text string }
+		ThreadID, ClientUserMessageID, ExpectedTurnID, QueuedSubmissionID string
+		Input                                                             []struct{ Text string }
 	}
 }
 
@@ -117,7 +119,7 @@ func (d *Daemon) serve(w http.ResponseWriter, req *http.Request) {
 func (d *Daemon) answer(r request) (result string, err error) {
 	switch p, th := r.Params, d.thread; {
 	case r.Method == "initialize":
-	case r.Method == "thread/read" && d.Approving.Load():
+	case r.Method == "thread/read" && (d.Approving.Load() || d.ApprovingSubagent.Load() == p.ThreadID):
 		result = `"thread":{"status":{"type":"active","activeFlags":["waitingOnApproval"]}}`
 	case r.Method == "thread/read":
 	case r.Method == "turn/steer" && p.ExpectedTurnID == th.turnID():

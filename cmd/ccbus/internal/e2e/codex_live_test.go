@@ -96,6 +96,22 @@ func TestLiveCodexBarrierWaitsForAnApprovalAndAFollowUp(t *testing.T) {
 	}
 }
 
+func TestLiveCodexWaitsAtASubagentsApprovalPrompt(t *testing.T) {
+	c, rig := newCodexRig(t)
+	rig.Sandbox("read-only")
+	p, s := startCodex(c, rig)
+	p.model.On("delegate-it", codextest.Subagent("a-part"), openaimock.Text("delegated"))
+	p.model.On("a-part", codextest.NeedsApproval("touch approved"), openaimock.Text("my part is done"))
+	p.send("delegate-it")
+	p.wantAck("delegate-it", "delegated", 1)
+	if wait := p.waitState(bus.Waiting).WaitingFor; wait.Tool != "exec_command" || !strings.Contains(string(wait.Preview), "touch approved") {
+		t.Errorf("it waits for %+v", wait)
+	}
+	s.WaitScreen("(y)")
+	s.Keys("y")
+	p.run(0, "wait", p.id, "--until", "drained")
+}
+
 func TestLiveCodexOutsideTheDaemonHoldsAMessageAfterEscAndKeepsItOverAKill(t *testing.T) {
 	c, rig := newCodexRig(t)
 	p, s := startCodex(c, rig, "--no-daemon")
