@@ -17,6 +17,7 @@ type report struct {
 	*State
 	page  bus.Report
 	since events.Time
+	now   events.Time
 	// involved has the sessions whose folders are looked at.
 	involved map[events.SessionID]bool
 }
@@ -24,7 +25,7 @@ type report struct {
 // Report returns a report that lacks AtRisk, and the folders of which git must be asked for that. It lacks the sessions' names too.
 func (st *State) Report(request bus.ReportRequest, now events.Time) (bus.Report, []bus.Folder) {
 	period := cmp.Or(request.Since, bus.Duration(24*time.Hour))
-	r := report{State: st, since: now.Add(-time.Duration(period)), involved: map[events.SessionID]bool{}}
+	r := report{State: st, now: now, since: now.Add(-time.Duration(period)), involved: map[events.SessionID]bool{}}
 	r.page = bus.Report{Since: TimeOf(r.since), At: TimeOf(now), Accounts: st.accountUsage(r.since, now)}
 	for _, s := range st.Sessions {
 		r.addSession(s)
@@ -84,7 +85,9 @@ func (r *report) addSession(s *session) {
 		r.involved[s.id] = true
 	}
 	if s.hasOwnLine() {
-		r.add(&r.page.NeedsPerson, s.reportItem())
+		r.add(&r.page.NeedsPerson, s.reportItem(r.now))
+	} else if s.Last.Outcome != "" && s.Last.At >= r.since {
+		r.addLastTurn(s)
 	}
 	for _, m := range s.Pending {
 		if !m.hidden() && !m.isNotice() && (m.Bus != nil || recent) {
@@ -111,45 +114,71 @@ func (r *report) addSession(s *session) {
 	}
 }
 
-func (s *session) reportItem() bus.ReportItem {
-	v := &s.view
-	item := bus.ReportItem{
-		Kind: bus.ItemSession, SessionID: s.id, Machine: v.Machine, State: bus.Text(v.ExecutionState), Attention: v.Attention,
-		At: v.LastActivityAt, Next: "ccbus show " + string(s.id),
+// addLastTurn lists a session that stopped on a failed turn of which no receipt tells, such as one that background work began.
+func (r *report) addLastTurn(s *session) {
+	why := failureOf(s.Last)
+	if s.Last.Outcome == events.Completed || !slices.Contains(retryable, why.reason) || s.turnOpen() || s.SupersededBy != "" {
+		return
 	}
+	tells := func(m *message) bool {
+		return !m.hidden() && !m.isNotice() && slices.ContainsFunc(m.History, func(h step) bool { return h.At >= why.at && h.Reason == why.reason })
+	}
+	if slices.ContainsFunc(s.Pending, tells) || slices.ContainsFunc(s.Settled, tells) {
+		return
+	}
+	item, list := s.plainItem(), &r.page.Failed
+	item.Reason, item.At, item.Detail = bus.Text(why.reason), TimeOf(why.at), bus.Text(why.cause)
+	if s.ContinueBy != 0 {
+		item.Detail, list = item.Detail+"; the client is set to go on with it", &r.page.Pending
+	}
+	r.add(list, item)
+}
+
+func (s *session) plainItem() bus.ReportItem {
+	v := &s.view
+	return bus.ReportItem{
+		Kind: bus.ItemSession, SessionID: s.id, Machine: v.Machine, State: bus.Text(v.ExecutionState), At: v.LastActivityAt, Next: "ccbus show " + string(s.id),
+	}
+}
+
+func (s *session) reportItem(now events.Time) bus.ReportItem {
+	v, item := &s.view, s.plainItem()
+	item.Attention = v.Attention
 	switch held := firstOf(s.Pending, func(m *message) bool { return m.State == bus.Held }); {
 	case held != nil:
 		item.At, item.Preview, item.Detail = TimeOf(held.changedAt()), bus.Text(held.Preview), bus.Text(held.Explanation.Detail)
 	case v.WaitingFor != nil:
 		item.At, item.Preview, item.Detail = cmp.Or(v.WaitingFor.Since, item.At), cmp.Or(v.WaitingFor.Preview, v.WaitingFor.Tool), bus.Text(s.waitWords())
 	case v.Attention == bus.AttentionBlocked:
-		item.Detail, item.Next = v.LastTurnError, cmp.Or(s.commandForWaitingMail(), item.Next)
+		item.Detail, item.Next = v.LastTurnError, cmp.Or(s.commandForWaitingMail(now), item.Next)
 	case v.Stall.Cause == bus.StallTurn:
 		item.At, item.Detail = v.Stall.Since, "it is at work, and none of its files grows; Esc there stops the turn"
 	default:
-		item.At, item.Detail, item.Next = v.Stall.Since, "mail waits that it will not take without help", cmp.Or(s.commandForWaitingMail(), item.Next)
+		item.At, item.Detail, item.Next = v.Stall.Since, "mail waits that it will not take without help", cmp.Or(s.commandForWaitingMail(now), item.Next)
 	}
 	return item
 }
 
 // commandForWaitingMail returns the command that gets a session's waiting mail going, or "" if there is none or it needs none.
-func (s *session) commandForWaitingMail() string {
+func (s *session) commandForWaitingMail(now events.Time) string {
 	switch {
-	case s == nil || !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && !m.isNotice() }):
+	case s == nil || s.turnOpen() || s.ContinueBy != 0 || !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && !m.isNotice() }):
 		return ""
-	case s.limited() || s.Last.Incurable && !s.turnOpen():
+	case s.limited() && (s.Limit.ResetsAt == 0 || s.Limit.Until > now) || s.Last.Incurable:
 		return "ccbus move --from " + string(s.id) + " --to SESSION"
-	case s.executionState() == bus.Gone && !s.wakes():
-		return "ccbus wake " + string(s.id)
+	case s.executionState() != bus.Gone || s.wakes() || !slices.ContainsFunc(s.Pending, (*message).inBus):
+		return ""
+	case s.Seal.closed():
+		return "ccbus unseal " + string(s.id)
 	}
-	return ""
+	return "ccbus wake " + string(s.id)
 }
 
 func itemOf(r bus.Receipt) bus.ReportItem {
 	return bus.ReportItem{
 		Kind: bus.ItemMessage, SessionID: r.SessionID, Machine: r.Machine, MessageID: r.MessageID, Key: r.Key,
 		State: bus.Text(r.State), Reason: bus.Text(r.Reason), At: cmp.Or(r.SettledAt, r.SentAt),
-		Preview: r.Preview, Detail: r.Detail, Reply: bus.Text(events.Preview(string(r.Reply))), Next: "ccbus receipt " + string(r.MessageID),
+		Preview: r.Preview, Detail: r.Detail, Reply: bus.Text(events.Preview(string(r.Reply))), Next: "ccbus receipt " + shellWord(string(r.MessageID)),
 	}
 }
 
@@ -158,7 +187,7 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 	item := itemOf(receipt)
 	switch old := item.At.Before(r.page.Since.Time); {
 	case !receipt.State.Final():
-		item.Next = cmp.Or(s.commandForWaitingMail(), item.Next+" --await-ack")
+		item.Next = cmp.Or(s.commandForWaitingMail(r.now), item.Next+" --await-ack")
 		if receipt.NeedsPerson && !s.hasOwnLine() {
 			r.add(&r.page.NeedsPerson, item)
 		} else {
@@ -173,7 +202,11 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 		}
 		r.add(&r.page.Done, item)
 	case receipt.IsUnanswered:
-		item.Next = "ccbus resend " + string(receipt.MessageID)
+		verb := "resend"
+		if r.isForgotten(receipt.SessionID, receipt.MessageID) {
+			verb = "dismiss"
+		}
+		item.Next = "ccbus " + verb + " " + shellWord(string(receipt.MessageID))
 		r.add(&r.page.Failed, item)
 	case slices.Contains(deliberate, receipt.Reason) && receipt.ResentAs == "" && receipt.Reason != events.ReasonCancelled && receipt.Source != bus.FromUser:
 		r.add(&r.page.Failed, item)
