@@ -52,9 +52,9 @@ ID          NAME               ACCOUNT      STATE    LAST TURN      QUEUE  ACTIV
 0199aaaa-2  Fix the flaky ch…  claude-work  waiting                        now                      permission: git pus…
 `)
 		wantText(t, onTerminal(80, draw), `
-ID          NAME              STATE    LAST TURN      QUEUE  NOTE
-0199aaaa-1  api               idle     usage_limited  3      resets in 1h 52m
-0199aaaa-2  Fix the flaky c…  waiting                        permission: git pu…
+ID          NAME            ACCOUNT      STATE    BRANCH        NOTE
+0199aaaa-1  api             claude       idle     …the-new-api  resets in 1h 52m
+0199aaaa-2  Fix the flaky…  claude-work  waiting                permission: git…
 `)
 	})
 }

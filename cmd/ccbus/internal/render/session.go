@@ -79,9 +79,9 @@ func SessionTable(out *display.Screen, sessions []bus.Session) {
 		})
 	}
 	out.Table([]display.Column{
-		{Title: "ID"}, {Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10, Spare: 3}, {Title: "CLIENT", Spare: 7},
-		{Title: "ACCOUNT", Min: 12, Spare: 4}, {Title: "STATE"}, {Title: "LAST TURN", Spare: 1}, {Title: "QUEUE", Spare: 2}, {Title: "ACTIVE", Spare: 5},
-		{Title: "BRANCH", Min: 12, Spare: 6, KeepEnd: true}, {Title: "FOLDER", Min: 18, Spare: 8, KeepEnd: true}, {Title: "NOTE", Min: 16},
+		{Title: "ID"}, {Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10, Spare: 5}, {Title: "CLIENT", Spare: 7},
+		{Title: "ACCOUNT", Min: 12, Spare: 1}, {Title: "STATE"}, {Title: "LAST TURN", Spare: 3}, {Title: "QUEUE", Spare: 4}, {Title: "ACTIVE", Spare: 6},
+		{Title: "BRANCH", Min: 12, Spare: 2, KeepEnd: true}, {Title: "FOLDER", Min: 18, Spare: 8, KeepEnd: true}, {Title: "NOTE", Min: 16},
 	}, rows)
 }
 
