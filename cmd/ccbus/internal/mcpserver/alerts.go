@@ -1,13 +1,17 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ccbus/ccbus/bus"
 )
 
+// mostAlerts is how many alerts the daemon keeps.
+const mostAlerts = 1000
+
 type alertsArgs struct {
-	Limit int `json:"limit,omitempty" jsonschema:"How many. Default: 20"`
+	Limit count `json:"limit,omitempty" jsonschema:"How many. Default: 20"`
 }
 
 // listedAlert has a session's id in place of its view.
@@ -30,12 +34,13 @@ func (s *server) addAlertTools() {
 	add(s, tool{"list_alerts", "List recent alerts", reads,
 		"Lists the alerts that ccbus has raised for the user, newest first, and whether each arrived.",
 	}, func(ctx context.Context, c *bus.Client, in alertsArgs) (alertList, error) {
-		alerts, err := c.Alerts(ctx, bus.AlertsRequest{Limit: in.Limit})
+		limit := int(cmp.Or(in.Limit, defaultCount))
+		alerts, err := c.Alerts(ctx, bus.AlertsRequest{Limit: min(limit+1, mostAlerts)})
 		if err != nil {
 			return alertList{}, err
 		}
-		list := alertList{Alerts: []listedAlert{}}
-		for _, a := range alerts {
+		list := alertList{Alerts: []listedAlert{}, HasMore: len(alerts) > limit}
+		for _, a := range alerts[:min(limit, len(alerts))] {
 			listed := listedAlert{AlertID: a.AlertID, Kind: a.Kind, Text: a.Text, At: a.At, Deliveries: a.Deliveries}
 			if a.Session != nil {
 				listed.SessionID = a.Session.SessionID

@@ -25,4 +25,10 @@ func TestAnAgentListsAlerts(t *testing.T) {
 	if got := list[0]; got.SessionID != bus.SessionID(worker.ID()) || !strings.Contains(got.Text, "permission") || got.Deliveries[0].Target != "no-such-pager" {
 		t.Errorf("the alert is %+v", got)
 	}
+	r.session("other").Script(claudesim.Turn{claudesim.Permission(claudesim.Forever)})
+	use[bus.Receipt](a, "send_message", object{"session_id": "other", "message": "work"})
+	livetest.WaitFor(t, "a second alert", func() bool { return len(use[alertList](a, "list_alerts", nil).Alerts) > 1 })
+	if page := use[alertList](a, "list_alerts", object{"limit": 1}); len(page.Alerts) != 1 || !page.HasMore {
+		t.Errorf("with a limit: %+v", page)
+	}
 }

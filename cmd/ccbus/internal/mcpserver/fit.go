@@ -23,6 +23,8 @@ const (
 	cutCost = 150
 	// A text keeps fairText bytes before a list gets its second item, and leastText bytes in any case.
 	fairText, leastText = 1000, 200
+	// fairItems is what a list further down keeps until the lists of the result itself are whole.
+	fairItems = 20
 
 	readOn     = "This result was cut to fit. Call read_more with each cursor in more for the rest."
 	escapeNote = "Tags in these texts that could pass for your client's were given one more backslash after the opening bracket. Leave it out if you copy them."
@@ -94,9 +96,10 @@ func (d draft) fit() (object, []remainder) {
 		})
 		*bound = best
 	}
-	widen(&b.nested, maxResult)
+	widen(&b.nested, fairItems)
 	widen(&b.text, fairText)
 	widen(&b.items, maxResult/10)
+	widen(&b.nested, maxResult)
 	widen(&b.text, maxResult)
 	return d.cut(b)
 }

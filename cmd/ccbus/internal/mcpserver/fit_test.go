@@ -200,3 +200,15 @@ func TestAResultEscapesAClientsTagsOnceAndStillFits(t *testing.T) {
 		t.Error("the reply and its rest are not the text")
 	}
 }
+
+func TestAListDeepInAResultLeavesRoomForTheOthers(t *testing.T) {
+	id := bus.SessionID(strings.Repeat("s", 36))
+	d := draft{escape: adapters.EscapeTags}
+	livetest.Must(t, d.add(bus.Report{
+		NeedsPerson: slices.Repeat([]bus.ReportItem{{SessionID: id}}, 8),
+		AtRisk:      []bus.Folder{{Sessions: slices.Repeat([]bus.SessionID{id}, 500)}},
+	}))
+	if got, left := d.fit(); len(got["needsPerson"].([]any)) != 8 || len(left) != 1 || left[0].Field != "atRisk[0].sessions" {
+		t.Errorf("%d lines are kept, and %v is left out", len(got["needsPerson"].([]any)), got["more"])
+	}
+}
