@@ -25,6 +25,8 @@ type Client struct {
 // Tap is the way to a client's quota through its status line. Setup adds it only for its flag, and any removal takes it out.
 type Tap struct {
 	Flag, Usage string
+	// Edit is the one of the client's edits that is about the tap. A removal with the flag makes no other.
+	Edit func(Request) Edit
 	// Take notes the quota in the status line's input, for the daemon of a state folder.
 	Take func(input []byte, stateDir string) error
 	// HiddenBy names the setting that keeps a process from running its account's tap, or returns "".

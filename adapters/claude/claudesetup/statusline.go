@@ -38,7 +38,8 @@ var (
 
 var statusLineTap = &setup.Tap{
 	Flag:     "statusline",
-	Usage:    "also read the quota from the status line; what your own status line prints does not change",
+	Usage:    "also read the quota from the status line, which prints what it did; with --remove, take out only this",
+	Edit:     statusLine,
 	Take:     takeQuota,
 	HiddenBy: tapHiddenBy,
 }

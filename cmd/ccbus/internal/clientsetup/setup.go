@@ -99,6 +99,10 @@ func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client s
 	}
 	var edits, optional, recordings []setup.Edit
 	for _, request.Dir = range folders[name] {
+		if s.remove && s.tap && !s.chosen {
+			edits = append(edits, client.Tap.Edit(request))
+			continue
+		}
 		edits = append(edits, client.Edits(request)...)
 		recordings = append(recordings, launch.Record(p, "setup "+name+" "+request.Dir, toRecord, s.remove))
 		if client.Choice != nil {

@@ -35,7 +35,14 @@ func TestSetupClaudeChangesOnlyWhatWasAgreedTo(t *testing.T) {
 		t.Errorf("a second run gave %s", again)
 	}
 
-	c.run(0, "setup", "claude", "--yes", "--accept-inbound")
+	untapped := livetest.Read(t, settings) + livetest.Read(t, c.box.Path(".claude.json"))
+	c.run(0, "setup", "claude", "--yes", "--statusline")
+	c.run(0, "setup", "claude", "--yes", "--statusline", "--remove")
+	if got := livetest.Read(t, settings) + livetest.Read(t, c.box.Path(".claude.json")); got != untapped {
+		t.Errorf("--remove --statusline gave\n%s", got)
+	}
+
+	c.run(0, "setup", "claude", "--yes", "--accept-inbound", "--statusline")
 	c.run(0, "setup", "claude", "--yes", "--remove")
 	if got := livetest.Read(t, settings); strings.Contains(got, "hook") || !strings.Contains(got, `"crossSessionInbound": "accept"`) {
 		t.Errorf("--remove gave\n%s", got)
