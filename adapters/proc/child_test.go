@@ -11,8 +11,12 @@ import (
 
 const childVariable = "PROC_TEST_CHILD"
 
+// beforeReading is what a child does first.
+var beforeReading = func() {}
+
 func TestMain(m *testing.M) {
 	if os.Getenv(childVariable) != "" {
+		beforeReading()
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
@@ -26,9 +30,9 @@ type child struct {
 	stdin io.Closer
 }
 
-func startChild(t *testing.T) *child {
+func startChild(t *testing.T, args ...string) *child {
 	t.Helper()
-	c := &child{cmd: exec.Command(os.Args[0])}
+	c := &child{cmd: exec.Command(os.Args[0], args...)}
 	c.cmd.Env = []string{childVariable + "=1", "GORACE=atexit_sleep_ms=0"}
 	Detach(c.cmd)
 	var err error

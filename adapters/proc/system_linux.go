@@ -28,7 +28,16 @@ func domain() string {
 	return fmt.Sprintf("linux:%s:%s", bytes.TrimSpace(machine), namespace)
 }
 
+// inspect looks twice at a zombie. A thread that replaces its process first ends the thread
+// that had the pid, and a reading that began before then shows that dead thread.
 func inspect(pid int) (process, error) {
+	if p, err := readStat(pid); err != nil || !p.zombie {
+		return p, err
+	}
+	return readStat(pid)
+}
+
+func readStat(pid int) (process, error) {
 	stat, err := os.ReadFile(procPath(pid, "stat"))
 	if err == nil {
 		return parseStat(string(stat))
