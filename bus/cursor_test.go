@@ -29,10 +29,14 @@ func (r *clientRig) watchOnce(opts bus.WatchOptions) (updates []bus.Update, _ bu
 	return nil, "", r.ctx.Err()
 }
 
-func (r *clientRig) cursorNow() bus.Cursor {
+// cursorNow returns a cursor that is past all that has happened. A first watch's may lie before views that are still being published.
+func (r *clientRig) cursorNow() (cursor bus.Cursor) {
 	r.t.Helper()
-	_, cursor, err := r.watchOnce(bus.WatchOptions{})
-	livetest.Must(r.t, err)
+	for range 2 {
+		var err error
+		_, cursor, err = r.watchOnce(bus.WatchOptions{Cursor: cursor})
+		livetest.Must(r.t, err)
+	}
 	return cursor
 }
 
