@@ -158,7 +158,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "idle", "busy", "blocked", "delegating":
 		return s.presence(id, events.Activity(verb), w)
 	case "ended", "parked":
-		p := events.Presence{Liveness: events.Liveness(verb), Evidence: "it has " + verb, Unresumable: w.has("deleted"), Inbox: events.Inbox{Durable: w.has("durable")}}
+		p := events.Presence{Liveness: events.Liveness(verb), Evidence: "it has " + verb, Unresumable: w.has("deleted"), Inbox: events.Inbox{Durable: w.has("durable"), Retractable: w.has("durable")}}
 		p.MovedTo, p.Background = events.SessionID(w.get("to")), w.has("background")
 		p.QueueUnread = w.has("unread")
 		if p.MovedTo != "" {

@@ -127,10 +127,10 @@ func (s *session) explainInClient(m *message) explanation {
 		return explanation{Detail: "the session waits on a person: " + s.waitWords(), NeedsPerson: true}
 	case m.AwaitsOwnAck:
 		return explanation{Detail: "its turn completed; it waits through background work for the agent's own ack"}
+	case m.State == bus.Queued && m.NotRetracted != "":
+		return explanation{Detail: "it could not be taken out of the client's queue: " + m.NotRetracted, NeedsPerson: s.hasNoProcess()}
 	case m.State == bus.Queued && s.hasNoProcess():
 		return explanation{Detail: "it stays in the client's own queue until the session is resumed"}
-	case m.State == bus.Queued && m.NotRetracted != "":
-		return explanation{Detail: "it could not be taken out of the client's queue: " + m.NotRetracted}
 	case m.shown():
 		return explanation{}
 	case s.Presence.Unrecorded:

@@ -31,6 +31,7 @@ func (id SessionEntity) plan(a *agenda) {
 		a.planWakeEnd(s, m)
 		a.planRetraction(s, m)
 		a.planExpiry(s, m)
+		a.planTakeBack(s, m)
 	}
 	a.planDelivery(s)
 	for _, m := range s.noticesDue {

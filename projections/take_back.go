@@ -9,6 +9,7 @@ import (
 
 // Before messages move, those in a client's queue are taken back into the bus, one at a time and the last first. They
 // are still their session's then. So whenever the move fails or is cut short, they are delivered to it again, in order.
+// A wake takes messages back in the same way.
 
 // pauseLimit ends the pause of a move whose request has been lost. It outlasts a retraction.
 const pauseLimit = 2 * clientLimit

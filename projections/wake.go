@@ -34,7 +34,20 @@ func (m *message) keepsWokenProcess() bool {
 // wakes reports whether a bus message asks for the session to be resumed, and the session can be.
 func (s *session) wakes() bool {
 	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
-		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.asksForWake() && (m.inBus() || m.Woke) })
+		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.asksForWake() && (m.inBus() || m.Woke || s.leftInQueue(m)) })
+}
+
+// leftInQueue reports whether m lies in the stored queue of a session with no process, and may yet be given back.
+func (s *session) leftInQueue(m *message) bool {
+	return m.State == bus.Queued && s.retractable(m) && s.hasNoProcess() && m.NotRetracted == ""
+}
+
+// planTakeBack plans to take a message out of a stored queue before a wake, since a woken process is started with one
+// message, and that must be the first.
+func (a *agenda) planTakeBack(s *session, m *message) {
+	if s.leftInQueue(m) && m.Retraction == nil && s.wakes() {
+		a.logAt(a.now, s.id, events.RetractionRequested{Then: events.Nacked{ID: m.ID, Reason: events.ReasonMoved}})
+	}
 }
 
 // waker returns the first waiting message that asks for a wake, or nil. An earlier message may be delivered before it.

@@ -47,7 +47,7 @@ func (c RequestWake) decide(d *decision) error {
 func (s *session) refusesWake() error {
 	// No new process gets past a message that the client holds, and none is started with nothing to give it.
 	stuck := firstOf(s.Pending, func(m *message) bool { return m.Bus != nil && m.State == bus.Held && !m.Woke })
-	if stuck == nil && !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.inBus() || m.Woke }) {
+	if stuck == nil && !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.inBus() || m.Woke || s.retractable(m) }) {
 		stuck = firstOf(s.Pending, func(m *message) bool { return m.Bus != nil })
 	}
 	switch state := s.executionState(); {
@@ -131,7 +131,7 @@ func (f *fold) wakeRequested(s *session, e events.WakeRequested) {
 			m.Bus.Wake, m.Bus.Path, m.WakeRequest = true, e.Path, nil
 		}
 		if m.WakeFailed = false; s.hasNoProcess() {
-			m.NotBefore = 0
+			m.NotBefore, m.NotRetracted = 0, ""
 		}
 	}
 }

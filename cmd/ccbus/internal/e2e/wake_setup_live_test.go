@@ -173,3 +173,60 @@ func TestLiveWakeCodexAsItWas(t *testing.T) {
 	c.wakeFor(free, "must-ask", "exec_command")
 	wantFile(t, c.box.Path("proj", "denied"), false)
 }
+
+func TestLiveWakeClaudeInItsOwnAccount(t *testing.T) {
+	r := newClaudeRig(t)
+	second := r.Account("second")
+	r.env = append(r.env, "CCBUS_CLAUDE_DIRS="+r.ConfigDir+string(filepath.ListSeparator)+second.ConfigDir)
+	const id = "3e7f8d63-5f0e-4c0a-9d55-1f6a3c9e2b43"
+	r.launch(second.Command(claudetest.Options{Env: []string{"CLAUDE_CONFIG_DIR=" + second.ConfigDir}}, "-p", "hello", "--session-id", id))().want(t, 0)
+	r.wantWakeFor(id, "first-job", "second-job")
+	if s := r.show(id); s.Account != "second" {
+		t.Errorf("the session: %+v", s)
+	}
+}
+
+// wantWakeFor sends messages to a gone session, and requires one wake to have them done in order.
+func (c *cli) wantWakeFor(session string, keys ...string) {
+	c.t.Helper()
+	c.run(0, "wait", session, "--until", "gone")
+	for _, key := range keys {
+		c.run(0, "send", session, key, "--id", key)
+	}
+	c.run(0, "wake", session)
+	var last bus.Receipt
+	for _, key := range keys {
+		got := c.waitReceiptUntil(key, "settle", func(r bus.Receipt) bool { return r.State.Final() })
+		if got.State != bus.Acked || got.SettledAt.Before(last.SettledAt.Time) {
+			c.t.Errorf("%s: %+v, after %+v", key, got, last)
+		}
+		last = got
+	}
+	c.run(0, "wait", session, "--until", "gone")
+}
+
+func TestLiveWakeCopilotForTheMailThatWaits(t *testing.T) {
+	c, rig := newCopilotRig(t)
+	first, id := rig.Headless(c.env, "hello")
+	c.launch(first)().want(t, 0)
+	c.wantWakeFor(id, "first-job", "second-job")
+	if seen := rig.Model.Requests("second-job"); len(seen) != 1 || strings.Count(seen[0], "first-job") != 1 {
+		t.Errorf("the model got %q", seen)
+	}
+}
+
+func TestLiveWakeCodexForMailInItsOwnQueue(t *testing.T) {
+	c, rig := newCodexRig(t)
+	p, s := startCodex(c, rig, "--no-daemon")
+	p.model.On("cut-short", openaimock.Text("never").After(p.gate()))
+	s.Type("cut-short")
+	p.model.WaitRequest("cut-short")
+	// Outside Codex's daemon, a steer goes into the stored queue.
+	p.send("first-job", "--steer")
+	p.waitReceipt("first-job", bus.Queued)
+	s.Kill()
+	c.wantWakeFor(p.id, "first-job", "second-job")
+	if seen := p.model.Requests("second-job"); len(seen) != 1 || strings.Count(seen[0], "first-job") != 1 || !c.show(p.id).IsDrained {
+		t.Errorf("the model got %q, and the session is %+v", seen, c.show(p.id))
+	}
+}
