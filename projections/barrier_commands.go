@@ -33,8 +33,8 @@ func (c RaiseBarrier) decide(d *decision) error {
 	if v := d.lastVerdict(s.id, r.ID); v != nil && !v.Void && (v.Key == c.Key || c.repeats(v, s)) {
 		return nil
 	}
-	if own == nil && s.Seal.Barrier != nil || own != nil && own.Terms.Key != c.Key && isOtherProcess(own.Caller, c.Caller) {
-		return bus.Errorf(bus.CodeSealed, "another barrier is in progress on %s; wait for it, or end it with `ccbus unseal %[1]s`", s.id)
+	if own == nil && s.Seal.Barrier != nil || own != nil && own.Terms.Key != c.Key && (isOtherProcess(own.Caller, c.Caller) || !own.isFromMachineOf(c.By)) {
+		return anotherBarrier(s)
 	}
 	final := c.finalID(d.State, s, own)
 	if own != nil && own.finalID() != final {
@@ -45,6 +45,16 @@ func (c RaiseBarrier) decide(d *decision) error {
 		return c.Disk.check(2 * len(r.Final))
 	}
 	return nil
+}
+
+func anotherBarrier(s *session) error {
+	return bus.Errorf(bus.CodeSealed, "another barrier is in progress on %s; wait for it, or end it with `ccbus unseal %[1]s`", s.id)
+}
+
+// isFromMachineOf reports whether a barrier was raised on a caller's machine. Only that machine knows if the
+// holder lives, so a caller on another must neither resume the barrier nor end it, even under the same id.
+func (b *barrier) isFromMachineOf(caller events.Party) bool {
+	return b.By.Remote == caller.Remote && (!caller.Remote || b.By.Machine == caller.Machine)
 }
 
 func (c RaiseBarrier) terms() events.BarrierTerms {
@@ -110,10 +120,15 @@ func checkBarrier(r bus.BarrierRequest) error {
 type ConcludeBarrier struct {
 	Session events.SessionID
 	ID      events.BarrierID
+	By      events.Party
 }
 
 func (c ConcludeBarrier) decide(d *decision) error {
-	if s, b := d.standing(c.Session, c.ID); b != nil {
+	switch s, b := d.standing(c.Session, c.ID); {
+	case b == nil:
+	case !b.isFromMachineOf(c.By):
+		return anotherBarrier(s)
+	default:
 		d.log(s.id, events.BarrierConcluding{ID: c.ID})
 	}
 	return nil
@@ -124,13 +139,14 @@ func (c ConcludeBarrier) decide(d *decision) error {
 type GiveUpBarrier struct {
 	Session events.SessionID
 	ID      events.BarrierID
+	By      events.Party
 	Run     string
 	// Failure says how the caller's command failed, if that is the cause.
 	Failure string
 }
 
 func (c GiveUpBarrier) decide(d *decision) error {
-	if s, b := d.standing(c.Session, c.ID); b != nil && (c.Run == "" || c.Run == b.Terms.Run) {
+	if s, b := d.standing(c.Session, c.ID); b != nil && b.isFromMachineOf(c.By) && (c.Run == "" || c.Run == b.Terms.Run) {
 		d.endBarrier(s, events.BarrierEnded{ID: b.ID, CommandFailed: c.Failure != "", Detail: events.Preview(c.Failure)})
 	}
 	return nil

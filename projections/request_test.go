@@ -56,10 +56,13 @@ func (s *scenario) span(w words, key string) bus.Duration {
 }
 
 // call makes a request as the daemon would. Its first word is the target, by=SESSION names
-// the caller, and key=KEY makes it a repeat of an earlier request with that key.
+// the caller, on=MACHINE its machine, and key=KEY makes it a repeat of an earlier request with that key.
 func (s *scenario) call(verb string, w words) {
 	s.calls++
 	by := events.Party{Name: cmp.Or(w.get("by"), "person"), Session: events.SessionID(w.get("by")), Machine: "here", Remote: w.has("member")}
+	if on := w.get("on"); on != "" {
+		by.Machine, by.Remote = events.Machine(on), true
+	}
 	call := projections.Call{Verb: projections.Verb(verb), Key: events.RequestKey(cmp.Or(w.get("key"), fmt.Sprint(s.calls))), By: by}
 	switch verb {
 	case "configure":
@@ -175,9 +178,9 @@ func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Par
 		waits = s.decide(raise)
 	case verb == "conclude":
 		b.hold = false
-		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id})
+		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id, By: by})
 	case verb == "give-up":
-		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, Run: w.get("run"), Failure: w.get("failure")})
+		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, By: by, Run: w.get("run"), Failure: w.get("failure")})
 	case verb == "caller-ends":
 		s.decide(projections.CallerEnded{PID: pid})
 	case verb == "unreadable":

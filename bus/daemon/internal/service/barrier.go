@@ -35,7 +35,7 @@ func (r *request) barrier(ctx context.Context, request bus.BarrierRequest) (bus.
 	}
 	result, err := r.awaitBarrier(ctx, request.ID, request.Hold)
 	if err != nil && !stopping(ctx) {
-		err = errors.Join(err, r.commit(projections.GiveUpBarrier{Session: r.session.SessionID, ID: request.ID, Run: run}))
+		err = errors.Join(err, r.commit(projections.GiveUpBarrier{Session: r.session.SessionID, ID: request.ID, By: r.sender(ctx), Run: run}))
 	}
 	return result, err
 }
@@ -80,11 +80,11 @@ func (r *request) awaitBarrier(ctx context.Context, id bus.BarrierID, hold bool)
 func (r *request) conclude(ctx context.Context, request bus.ConcludeRequest) (bus.BarrierResult, error) {
 	session := r.session.SessionID
 	if request.Failed {
-		giveUp := projections.GiveUpBarrier{Session: session, ID: request.ID, Failure: request.Detail}
+		giveUp := projections.GiveUpBarrier{Session: session, ID: request.ID, By: r.sender(ctx), Failure: request.Detail}
 		err := r.commit(giveUp)
 		return query(r.Service, (*projections.State).GivenUp, giveUp), err
 	}
-	if err := r.commit(projections.ConcludeBarrier{Session: session, ID: request.ID}); err != nil {
+	if err := r.commit(projections.ConcludeBarrier{Session: session, ID: request.ID, By: r.sender(ctx)}); err != nil {
 		return bus.BarrierResult{}, err
 	}
 	return r.awaitBarrier(ctx, request.ID, false)
