@@ -39,7 +39,8 @@ func TestEachSenderFindsItsOwnMessagesAfterARestart(t *testing.T) {
 	// The program has been started from a session this time.
 	send(bus.WithSender(inLead, "nightly"), "other", "n2", true)
 	send(bus.WithSender(person, "weekly"), "worker", "w1", true)
-	send(inLead, "worker", "l1", true)
+	// A caller's Name stands only for a sender that is no session.
+	send(bus.WithCaller(r.ctx, bus.Caller{SessionID: bus.SessionID(lead.ID()), Name: "weekly"}), "worker", "l1", true)
 	send(person, "worker", "p1", true)
 	send(bus.WithSender(person, "other"), "worker", "o1", true)
 	defer r.slowTurn()()

@@ -12,8 +12,10 @@ import (
 type Caller struct {
 	// SessionID names the session outright.
 	SessionID SessionID `json:"sessionId,omitempty"`
-	// Name is what the caller's messages are from, up to 200 characters. Default: its session's name, else user@machine.
+	// Name stands for a sender that is no session. Default: user@machine.
 	Name string `json:"name,omitempty"`
+	// As is the name that the caller's messages are from, in a session too. It is cut to 200 characters.
+	As string `json:"as,omitempty"`
 	// PID is the calling process, whose ancestors may be a session's.
 	PID int `json:"pid,omitempty"`
 	// Env holds the identity variables that the clients set for their commands, and the PATH for a session
@@ -53,7 +55,7 @@ func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
 
-// WithSender gives the caller a Name for the calls that use the returned context, and leaves the rest of it as
+// WithSender sets the caller's As for the calls that use the returned context, and leaves the rest of it as
 // it is. A program that keeps to one name finds its messages again after a restart, with Sent.
 func WithSender(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, senderKey{}, name)
@@ -67,7 +69,7 @@ func (c *Client) caller(ctx context.Context) Caller {
 		caller = ThisProcess()
 	}
 	if name, _ := ctx.Value(senderKey{}).(string); name != "" {
-		caller.Name = name
+		caller.As = name
 	}
 	if caller.PID == os.Getpid() && caller.Env != nil {
 		caller.Env = maps.Clone(caller.Env)

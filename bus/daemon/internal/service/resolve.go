@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -202,11 +203,13 @@ func (r *request) sender(ctx context.Context) events.Party {
 	}
 	if r.party == nil {
 		r.party = &events.Party{Session: r.identify(ctx), Machine: r.machine()}
-		if name := events.Preview(r.Caller.Name); name != "" {
-			r.party.Name, r.party.Named = name, true
-		} else if view, known := r.view(r.party.Session); known {
+		view, inSession := r.view(r.party.Session)
+		switch as, name := events.Preview(r.Caller.As), events.Preview(r.Caller.Name); {
+		case as != "" || name != "" && !inSession:
+			r.party.Name, r.party.Named = cmp.Or(as, name), true
+		case inSession:
 			r.party.Name = string(view.Name)
-		} else {
+		default:
 			r.party.Name = r.User + "@" + string(r.party.Machine)
 		}
 	}
