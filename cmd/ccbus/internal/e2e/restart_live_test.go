@@ -75,10 +75,17 @@ func TestDocsDurableConsumerInJavaScript(t *testing.T) {
 	startNode()
 	prints("unheard nacked")
 
+	// A job that has moved has not failed.
+	c.blocked("busy")
+	c.run(0, "send", "busy", "first in line")
+	c.run(0, "send", "busy", "moved", "--as", "nightly", "--id", "moved")
+	c.run(0, "move", "moved", "--to", "worker")
+	prints("moved acked")
+
 	c.run(0, "forget", "first")
 	send(0, "rewritten", "--await-ack")
 	prints("rewritten acked")
-	if all := livetest.Read(t, printed.Name()); strings.Contains(all, "foreign") {
+	if all := livetest.Read(t, printed.Name()); strings.Contains(all, "foreign") || strings.Contains(all, "moved nacked") {
 		t.Errorf("it printed %s", all)
 	}
 }
