@@ -50,14 +50,16 @@ func (r *request) beginBarrier(ctx context.Context, o owner, request *bus.Barrie
 	if err := r.beginWait(ctx, r.session.SessionID); err != nil {
 		return err
 	}
-	if err := r.checkCallers(); err != nil {
-		return err
-	}
 	var caller proc.ID // Without a process, the barrier ends with its request.
 	if !r.member.Remote {
 		caller, _ = proc.Identify(cmp.Or(request.HolderPID, r.Caller.PID))
 	}
-	if err = r.commit(begin(events.Process(caller))); err == nil {
+	// The barrier that is in the way may be that of a process which has just ended.
+	command := begin(events.Process(caller))
+	if err = r.commit(command); errors.Is(err, bus.ErrSealed) {
+		err = cmp.Or(r.checkCallers(), r.commit(command))
+	}
+	if err == nil {
 		r.callers.Add(caller)
 	}
 	return err

@@ -109,9 +109,9 @@ func TestLiveBarrierWithoutTheHookSeesABreachAndAFailedTurn(t *testing.T) {
 
 func TestLiveBarrierWithTheHookRefusesPeerMessagesAndPrompts(t *testing.T) {
 	r := newBarrierRig(t, true)
+	r.run(0, "stop")
 	r.worker.Type("the daemon is down")
 	r.worker.WaitTurns(1)
-	r.run(1, "status")
 
 	wait := r.startBarrier("--final", "Make no further changes")
 	livetest.WaitFor(t, "the command", r.mergeBegan)
