@@ -105,6 +105,9 @@ func commandLine(items []string, base string) ([]string, error) {
 	if strings.Contains(items[0], "://") {
 		return nil, errors.New("it begins with a URL, and not a program; write it as [PROGRAM, ARGUMENT], or use the key url")
 	}
+	if name, _, has := strings.Cut(items[0], "="); has && !strings.ContainsAny(name, `/\ `) {
+		return nil, errors.New("it begins with a variable, and not a program; name the variable in passEnv, or write it as [env, NAME=VALUE, PROGRAM]")
+	}
 	path, err := program(items[0], base)
 	if strings.ContainsAny(items[0], " \t\n") && (err != nil || !paths.ExistsUpTo(path, strings.LastIndexAny(path, " \t\n"))) {
 		return nil, errors.New("no program has that name, and no shell splits it into words; write it as [PROGRAM, ARGUMENT]")

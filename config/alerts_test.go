@@ -83,6 +83,7 @@ func TestABadAlertEntryNamesItsLineAndNoSecret(t *testing.T) {
 		"- command: []":                                   ":3: alerts.command: it names no program",
 		"- command: page-me --token SECRET":               ":3: alerts.command: no program has that name, and no shell splits it",
 		"- command: ~/bin/page-me --token SECRET":         ":3: alerts.command: no program has that name, and no shell splits it",
+		"- command: [TOKEN=SECRET, page-me]":              ":3: alerts.command: it begins with a variable",
 		"- command: [https://host/SECRET]":                ":3: alerts.command: it begins with a URL",
 		"- command: [curl, -H, Authorization: SECRET]":    ":3: alerts.command takes a list such as",
 		"- url: ntfy://host/a\n  url: ntfy://host/SECRET": ":4: alerts.url is set on line 3 too",
