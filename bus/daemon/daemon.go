@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/user"
@@ -42,8 +43,8 @@ type Options struct {
 	Version string
 	// Env is its environment, of which a client that it starts gets a part. Default: this process's.
 	Env []string
-	// NotifyDesktop is a command that shows the text on its stdin as a notification. Without it, alerts to the desktop fail.
-	NotifyDesktop []string
+	// AlertHelpers are the commands that it runs for alerts. Without them, alerts to the desktop fail.
+	AlertHelpers AlertHelpers
 	// Logger defaults to none.
 	Logger *slog.Logger
 	// LogLevel, if set, is kept to the setting logLevel.
@@ -51,6 +52,12 @@ type Options struct {
 	// Ready, if set, is called once requests are answered.
 	Ready func(bus.Env)
 }
+
+// AlertHelpers are the commands for what cannot be done in the daemon's own process.
+type AlertHelpers = alert.Helpers
+
+// PostAlert is the work of the command AlertHelpers.Post, given its stdin. That command must print the error to stderr.
+func PostAlert(ctx context.Context, stdin io.Reader) error { return alert.Post(ctx, stdin) }
 
 // Run serves until ctx ends, a client stops it, or the store cannot be written.
 func Run(ctx context.Context, opts Options) error {
@@ -82,7 +89,7 @@ func Run(ctx context.Context, opts Options) error {
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
 		Paths:    opts.Paths,
-		Alerts:   alert.Sender{Env: opts.Env, Marks: catalog.SessionVariables(), Desktop: opts.NotifyDesktop},
+		Alerts:   alert.Sender{Env: opts.Env, Marks: catalog.SessionVariables(), Helpers: opts.AlertHelpers},
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}
 	settings := newReloader(opts, svc)

@@ -18,9 +18,18 @@ type Sender struct {
 	// Env is the daemon's environment, and Marks are its variables that no program may get.
 	Env   adapters.Environment
 	Marks []string
-	// Desktop is a command that shows the line on its stdin as a notification. It is a
-	// process of its own, since the library that does so can hang, and starts programs.
+	Helpers
+}
+
+// Helpers are the commands for what cannot be done in the daemon's own process.
+type Helpers struct {
+	// Desktop shows the line on its stdin as a notification. The library that does so can hang, and starts programs.
 	Desktop []string
+	// Post calls [Post]. Without it, a server that never answers can keep a connection open for each attempt.
+	Post []string
+	// Guard reads a JSON list of process ids, and ends those and their children when its stdin closes.
+	// Without it, a command can outlive a daemon that is killed.
+	Guard []string
 }
 
 // Failure says why an alert did not arrive.
@@ -37,12 +46,14 @@ func (f *Failure) Error() string { return f.Cause }
 // target does. passEnv names the variables that a command gets besides the ordinary ones.
 func (s Sender) Send(ctx context.Context, to config.Alert, passEnv []string, alert bus.Alert) (failure *Failure) {
 	switch {
+	case cannotBeInterrupted(to.URL) && len(s.Post) > 0:
+		failure = s.postApart(ctx, to.URL, alert)
 	case to.URL != "":
 		failure = sendToURL(ctx, to.URL, alert)
 	case to.Desktop:
 		failure = s.show(ctx, alert.Text)
 	default:
-		failure = run(ctx, to.Command, s.Env.ForClient(passEnv, s.Marks), jsonOf(alert)+"\n")
+		failure = s.run(ctx, to.Command, s.Env.ForClient(passEnv, s.Marks), jsonOf(alert)+"\n")
 	}
 	if failure != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		failure.Cause = "it did not answer in time"
@@ -61,7 +72,7 @@ func (s Sender) show(ctx context.Context, text string) *Failure {
 	if dir := env.Get("XDG_RUNTIME_DIR"); runtime.GOOS == "linux" && dir != "" && env.Get(sessionBus) == "" {
 		env = slices.Concat(env, []string{sessionBus + "=unix:path=" + filepath.Join(dir, "bus")})
 	}
-	failure := run(ctx, s.Desktop, env, inertOnDesktop(text))
+	failure := s.run(ctx, s.Desktop, env, inertOnDesktop(text))
 	if failure != nil {
 		failure.Cause = "no desktop took the notification"
 	}

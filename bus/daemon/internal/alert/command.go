@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os/exec"
@@ -21,7 +22,7 @@ const (
 )
 
 // run gives a command some input, and fails unless the command exits 0. If ctx ends first, the command and its children are killed.
-func run(ctx context.Context, command []string, env adapters.Environment, input string) *Failure {
+func (s Sender) run(ctx context.Context, command []string, env adapters.Environment, input string) *Failure {
 	var stderr ending
 	cmd := adapters.Headless{Command: command[0], Args: command[1:], Env: env}.Cmd()
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), &stderr, pipeGrace
@@ -31,12 +32,33 @@ func run(ctx context.Context, command []string, env adapters.Environment, input 
 	} else if err != nil {
 		return &Failure{Cause: "its program cannot be started: " + rootOf(err).Error()}
 	}
+	defer s.guard(cmd.Process.Pid)()
 	spare := context.AfterFunc(ctx, func() { killWithChildren(cmd.Process) })
 	err := cmd.Wait()
 	if spare(); cmd.ProcessState != nil && cmd.ProcessState.Success() {
 		return nil
 	}
 	return &Failure{Cause: "it ended with " + err.Error(), Output: concealed(string(stderr), command[1:], env)}
+}
+
+// guard has a process ended with its children if the daemon is killed before release is called. An alert matters
+// more than that, so it does nothing if the guard cannot be started, as while ccbus is being upgraded.
+func (s Sender) guard(pid int) (release func()) {
+	id, err := proc.Identify(pid)
+	if err != nil || len(s.Guard) == 0 {
+		return func() {}
+	}
+	guard := adapters.Headless{Command: s.Guard[0], Args: s.Guard[1:], Env: s.Env.ForClient(nil, s.Marks)}.Cmd()
+	proc.Detach(guard)
+	pipe, err := guard.StdinPipe()
+	if err != nil || guard.Start() != nil {
+		return func() {}
+	}
+	_ = json.NewEncoder(pipe).Encode([]proc.ID{id}) // It fails only if someone has killed the guard.
+	return func() {
+		_ = guard.Process.Kill()
+		_ = guard.Wait() // It can only say that the guard was killed.
+	}
 }
 
 // rootOf leaves out the path that an error names.

@@ -25,7 +25,7 @@ import (
 	"github.com/ccbus/ccbus/config"
 )
 
-// sendToURL does not wait for the services that cannot be interrupted, which are mail, MQTT and Matrix's login.
+// sendToURL returns when ctx ends, even if the service cannot be interrupted.
 func sendToURL(ctx context.Context, url config.AlertURL, alert bus.Alert) *Failure {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

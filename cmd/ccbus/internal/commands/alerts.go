@@ -64,8 +64,15 @@ arrived at all of them. JSON: the alert, with its deliveries.`
 	})
 }
 
-// notifyName is the hidden command that the daemon runs for an alert to the desktop.
-const notifyName = "notify-desktop"
+// The daemon runs these hidden commands for an alert to the desktop, and to a URL whose service cannot be interrupted.
+const notifyName, postName = "notify-desktop", "post-alert"
+
+func postCommand(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: postName, Short: "Send the alert on stdin by mail, MQTT or Matrix", Hidden: true, Args: cli.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.PostAlert(cmd.Context(), a.Stdin) },
+	}
+}
 
 func notifyCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{

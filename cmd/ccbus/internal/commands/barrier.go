@@ -108,10 +108,10 @@ func barrierAction(a *cli.App, command []string) func(context.Context, bus.Barri
 	}
 }
 
-// guardCommand is what a barrier starts beside its command.
+// guardCommand is what a barrier starts beside its command, and the daemon beside an alert's.
 func guardCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use: process.GuardCommand, Short: "End a barrier's command if the barrier is killed", Hidden: true, Args: cli.Takes(),
+		Use: process.GuardCommand, Short: "End a barrier's or an alert's command if ccbus is killed", Hidden: true, Args: cli.Takes(),
 		RunE: func(*cobra.Command, []string) error { return process.Guard(a.Stdin) },
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/process"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -41,9 +42,9 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 	level.Set(start.LogLevel)
 	return daemon.Run(ctx, daemon.Options{
 		Paths: p, Config: start, Reread: settings.Read, LogLevel: level, Version: a.Build.Version,
-		Logger:        slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})),
-		Ready:         ready,
-		NotifyDesktop: []string{self, notifyName},
+		Logger:       slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})),
+		Ready:        ready,
+		AlertHelpers: daemon.AlertHelpers{Desktop: []string{self, notifyName}, Post: []string{self, postName}, Guard: []string{self, process.GuardCommand}},
 	})
 }
 
