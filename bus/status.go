@@ -41,6 +41,8 @@ type ConfigStatus struct {
 	Problem Text `json:"problem"`
 	// NeedsRestart lists the changed keys that take effect only at the daemon's next start: machine and port.
 	NeedsRestart []string `json:"needsRestart"`
+	// Values has each setting by its key, as the daemon's own flags, variables and files give it.
+	Values map[string]string `json:"values"`
 }
 
 // Damage counts the faults of one of a client's files.

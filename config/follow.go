@@ -30,6 +30,8 @@ const (
 type Reading struct {
 	// Config is the last good settings. It is another pointer after each change.
 	Config *Config
+	// Settings is Config as it is shown to the user.
+	Settings []Setting
 	// Problem says why the files, as they are now, are not in effect.
 	Problem error
 	// Provisional means that nothing may be erased by Config.Retention yet. It is the default, and the
@@ -124,7 +126,7 @@ func (f *Follower) load() {
 	}
 	last := f.reading
 	byDefault := slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == "retention" && s.Origin == FromDefault })
-	f.reading = Reading{Config: &next, Provisional: byDefault && (last.Config == nil || last.Provisional || last.Config.Retention > next.Retention)}
+	f.reading = Reading{Config: &next, Settings: settings, Provisional: byDefault && (last.Config == nil || last.Provisional || last.Config.Retention > next.Retention)}
 }
 
 func (f *Follower) trustInTime() {

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/ccbus/ccbus/config/duration"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -71,4 +72,24 @@ func (s Schema) VariablesSet() (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// LongerRetention returns the name of the variable that gives this process a longer retention than
+// config.yaml or the default does, or "". A daemon without that variable would erase history.
+func (s Schema) LongerRetention(p paths.Paths) string {
+	keys := s.keys()
+	k, _ := keys.find("retention", "")
+	otherwise, _ := duration.Parse(k.fallback.node.Value)
+	if f, err := readFile(p.ConfigFile()); err == nil {
+		for _, e := range f.entries(keys) {
+			if inFile, err := duration.Parse(resolved(e.value).Value); err == nil && fold(e.name) == k.name {
+				otherwise = inFile
+			}
+		}
+	}
+	spellings, _ := keys.spellings()
+	if given, err := duration.Parse(os.Getenv(spellings[k.variable()])); err != nil || given <= otherwise {
+		return ""
+	}
+	return spellings[k.variable()]
 }

@@ -37,7 +37,8 @@ func (r *reloader) reload() config.Reading {
 	now := r.opts.Reread()
 	if now.Config != r.last.Config && !reflect.DeepEqual(now.Config, r.last.Config) {
 		if err := r.apply(*now.Config); err != nil {
-			now = config.Reading{Config: r.last.Config, Provisional: r.last.Provisional, Problem: fmt.Errorf("the new settings cannot be stored: %w", err)}
+			now = r.last
+			now.Problem = fmt.Errorf("the new settings cannot be stored: %w", err)
 		}
 	}
 	if now.Problem != nil && (r.last.Problem == nil || r.last.Problem.Error() != now.Problem.Error()) {
@@ -95,7 +96,10 @@ func (r *reloader) Reload() { r.reload() }
 func (r *reloader) Describe(status *bus.Status) {
 	now := r.reload()
 	status.PassEnv = passedVariables(r.opts.Env, now.Config)
-	status.Config = bus.ConfigStatus{Path: r.opts.Paths.ConfigFile(), NeedsRestart: r.needRestart(now.Config)}
+	status.Config = bus.ConfigStatus{Path: r.opts.Paths.ConfigFile(), NeedsRestart: r.needRestart(now.Config), Values: map[string]string{}}
+	for _, setting := range now.Settings {
+		status.Config.Values[setting.Key] = setting.Value
+	}
 	if now.Problem != nil {
 		status.Config.Problem = bus.Text(now.Problem.Error())
 	}

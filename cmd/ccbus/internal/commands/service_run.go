@@ -91,31 +91,3 @@ func serveInChild(ctx context.Context, program string, log *os.File, ready func(
 	}
 	return cmd.Wait()
 }
-
-// startedByService has an installed service start the daemon, so that it is started again after a crash. It reports
-// whether a daemon now answers. If none does, the caller starts one itself, for which the service then stands by.
-func startedByService(ctx context.Context, p paths.Paths) bool {
-	s, _ := userservice.Installed(p)
-	if s == nil || !s.HasFile() || setup.CheckProgram(s.Program) != nil {
-		return false
-	}
-	return s.Start(ctx, func() bool {
-		client, err := bus.Connect(ctx, bus.Options{NoStart: true})
-		if err == nil {
-			client.Close()
-		}
-		return err == nil
-	}) == nil
-}
-
-// endServicesWait keeps a service that stands by from taking over from a daemon that is about to be stopped.
-func endServicesWait(ctx context.Context, p paths.Paths) error {
-	if !userservice.IsActive(p) {
-		return nil
-	}
-	s, err := userservice.Find(p)
-	if err != nil {
-		return err
-	}
-	return s.EndWait(ctx)
-}

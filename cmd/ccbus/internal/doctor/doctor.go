@@ -88,7 +88,7 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 	} else if r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names."); p.State == "" || !paths.Locked(p.Lock()) {
 		return r
 	}
-	if err := r.askDaemon(ctx, a); err != nil {
+	if err := r.askDaemon(ctx, a, p); err != nil {
 		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
 	r.checkService(ctx, p)
@@ -96,7 +96,7 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 }
 
 // askDaemon runs every check on the daemon's answers.
-func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
+func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths) error {
 	client, err := a.Connect(ctx)
 	if err != nil {
 		return err
@@ -123,6 +123,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App) error {
 	r.checkDaemon(status, a.Build.Version)
 	r.checkWatch(ctx, client)
 	r.checkConfig(status.Config)
+	r.checkValues(p, status.Config.Values)
 	r.checkPassEnv(status.PassEnv)
 	r.checkStore(status.Store)
 	r.checkAlerts(status.Alerts)

@@ -23,31 +23,6 @@ func (r *report) checkDaemon(status bus.Status, version string) {
 	}
 }
 
-// checkConfig names what of the settings is not in effect in the daemon.
-func (r *report) checkConfig(c bus.ConfigStatus) {
-	if c.Problem != "" {
-		*r = slices.DeleteFunc(*r, func(f finding) bool { return f.Code == "config_invalid" && f.Message == string(c.Problem) })
-		r.add(severityError, "config_invalid", string(c.Problem), "Correct or remove what the message names. Until then the daemon keeps its last good settings.")
-	}
-	for _, key := range c.NeedsRestart {
-		r.add(severityWarning, "restart_needed", "The new value of "+key+" takes effect only at the daemon's next start.", render.RestartAdvice)
-	}
-}
-
-// checkPassEnv names each variable in the setting passEnv that a woken client would not get.
-func (r *report) checkPassEnv(passed []bus.PassedVariable) {
-	warn := func(name, problem, fix string) {
-		r.add(severityWarning, "pass_env", "passEnv names "+name+", "+problem+", so a woken client does not get it.", fix)
-	}
-	for _, v := range passed {
-		if v.IsWithheld {
-			warn(v.Name, "which marks a command as part of another session", "Take it out of passEnv.")
-		} else if !v.IsSet {
-			warn(v.Name, "which is not set in the daemon", passEnvAdvice())
-		}
-	}
-}
-
 func (r *report) checkStore(store bus.StoreStatus) {
 	for _, problem := range store.Problems {
 		r.add(severityError, "store_damaged", "The store has been damaged. "+problem+".", render.DamageAdvice)

@@ -56,6 +56,28 @@ func TestASessionStartsTheDaemonWithoutItsProjectsVariables(t *testing.T) {
 	}
 }
 
+func TestASessionsDaemonErasesNothingThatTheUsersVariableKeeps(t *testing.T) {
+	t.Parallel()
+	for retention, isKept := range map[string]bool{"52w": true, "1s": false} {
+		c := newCLI(t, livetest.Sandbox(t))
+		shell := c.with("CCBUS_RETENTION="+retention, "CCBUS_STALL_AFTER=1h", "CCBUS_TTL=8d")
+		shell.run(0, "hook", "claude")
+		c.awaitDaemon()
+		if slices.Contains(c.daemonVariables(), "CCBUS_RETENTION="+retention) != isKept {
+			t.Errorf("with %s the daemon has %q", retention, c.daemonVariables())
+		}
+		said := shell.run(0, "doctor", "--json")
+		if !strings.Contains(said, "CCBUS_STALL_AFTER") || strings.Contains(said, "CCBUS_TTL") || strings.Contains(said, "CCBUS_RETENTION") == isKept {
+			t.Errorf("with %s doctor said %s", retention, said)
+		}
+		c.run(0, "config", "set", "stallAfter", "1h")
+		c.run(0, "config", "set", "retention", "7d")
+		if said := c.run(0, "doctor", "--json"); strings.Contains(said, "stallAfter") || strings.Contains(said, "value of retention") != isKept {
+			t.Errorf("with %s and the file doctor said %s", retention, said)
+		}
+	}
+}
+
 func TestSetupRecordsEachAccountByItself(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))

@@ -190,3 +190,15 @@ func TestTheServiceRunsALinkAndDoctorSaysWhenThatHasGone(t *testing.T) {
 		t.Error("it is still installed")
 	}
 }
+
+func TestNoServiceIsInstalledThatWouldEraseWhatTheUsersVariableKeeps(t *testing.T) {
+	c := withManager(t)
+	shell := c.with("CCBUS_RETENTION=52w")
+	if o := shell.start("service", "install")(); o.code != 1 || !strings.Contains(o.stderr, "ccbus config set retention") || c.serviceStatus().State != userservice.NotInstalled {
+		t.Fatalf("%+v", o)
+	}
+	c.run(0, "config", "set", "retention", "52w")
+	if said := shell.run(0, "service", "install", "--dry-run"); strings.Contains(said, "would fail") {
+		t.Errorf("once the file has it, a dry run says %s", said)
+	}
+}

@@ -36,14 +36,14 @@ func FolderVariables(p paths.Paths) map[string]string {
 // FromSession returns this process's environment, marked for [ShedSession].
 func FromSession() []string { return append(os.Environ(), sessionMark+"=1") }
 
-// ShedSession drops all variables but those that a woken client may get and those that config.yaml names,
-// if this process's environment is from [FromSession]. The rest are one project's keys and settings.
+// ShedSession drops all variables but those that a woken client may get, those that config.yaml names and one that
+// lengthens the retention, if this process's environment is from [FromSession]. The rest are one project's keys and settings.
 func ShedSession(p paths.Paths) (err error) {
 	if os.Getenv(sessionMark) == "" {
 		return nil
 	}
 	names := daemon.Schema().VariablesOfFile(p)
-	env := kept(p, slices.Concat(names.Passed, names.InValues))
+	env := kept(p, slices.Concat(names.Passed, names.InValues, strings.Fields(daemon.Schema().LongerRetention(p))))
 	os.Clearenv()
 	delete(env, sessionMark)
 	for name, value := range env {
