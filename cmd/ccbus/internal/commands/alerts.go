@@ -67,13 +67,6 @@ arrived at all of them. JSON: the alert, with its deliveries.`
 // The daemon runs these hidden commands for an alert to the desktop, and to a URL whose service cannot be interrupted.
 const notifyName, postName = "notify-desktop", "post-alert"
 
-func postCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use: postName, Short: "Send the alert on stdin by mail, MQTT or Matrix", Hidden: true, Args: cli.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.PostAlert(cmd.Context(), a.Stdin) },
-	}
-}
-
 func notifyCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use: notifyName, Short: "Show the text on stdin as a notification", Hidden: true, Args: cli.Takes(),

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -46,6 +47,13 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 		Ready:        ready,
 		AlertHelpers: daemon.AlertHelpers{Desktop: []string{self, notifyName}, Post: []string{self, postName}, Guard: []string{self, process.GuardCommand}},
 	})
+}
+
+func postCommand(a *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: postName, Short: "Send the alert on stdin by mail, MQTT or Matrix", Hidden: true, Args: cli.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.PostAlert(cmd.Context(), a.Stdin) },
+	}
 }
 
 func openDaemonLog(p paths.Paths) (*os.File, error) {
