@@ -30,8 +30,12 @@ func (c RaiseBarrier) decide(d *decision) error {
 		return err
 	}
 	s, own := d.standing(c.Session, r.ID)
-	if v := d.lastVerdict(s.id, r.ID); v != nil && !v.Void && (v.Key == c.Key || c.repeats(v, s)) {
+	switch v := d.lastVerdict(s.id, r.ID); {
+	case v == nil || v.Void:
+	case v.Key == c.Key, c.repeats(v, s) && s.IsDrained:
 		return nil
+	case c.repeats(v, s):
+		return conflict("the barrier %.80q has already held through its command, but %s is not drained just now: %s; try again once it is", r.ID, label(s.view), d.undrained(s))
 	}
 	if own == nil && s.Seal.Barrier != nil || own != nil && own.Terms.Key != c.Key && (isOtherProcess(own.Caller, c.Caller) || !own.isFromMachineOf(c.By)) {
 		return anotherBarrier(s)
@@ -65,11 +69,11 @@ func (c RaiseBarrier) terms() events.BarrierTerms {
 	}
 }
 
-// repeats reports whether a request asks again for a barrier that has held through its command, with nothing new in
-// the session since. It then gets that verdict, so that the command does not run twice.
+// repeats reports whether a request asks again for a barrier that has held through its command, with no
+// message taken since. Such a request raises no barrier, so that the command does not run twice.
 func (c RaiseBarrier) repeats(v *verdict, s *session) bool {
 	return c.Request.Hold && v.OK && v.Acted && v.Checks == checksOf(c.terms()) &&
-		v.Session == s.id && s.Seal.Barrier == nil && s.IsDrained && s.EffectiveGeneration <= v.Generation
+		v.Session == s.id && s.Seal.Barrier == nil && s.EffectiveGeneration <= v.Generation
 }
 
 // isOtherProcess reports whether a barrier's holder is known, and is not the caller. The caller must
