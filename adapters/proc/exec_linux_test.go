@@ -21,7 +21,9 @@ func init() {
 			_ = os.WriteFile(os.Args[2], nil, 0o600)
 			return
 		}
-		go func() { panic(syscall.Exec(os.Args[0], []string{os.Args[0], strconv.Itoa(left - 1), os.Args[2]}, os.Environ())) }()
+		go func() {
+			panic(syscall.Exec(os.Args[0], []string{os.Args[0], strconv.Itoa(left - 1), os.Args[2]}, os.Environ()))
+		}()
 		select {}
 	}
 }
