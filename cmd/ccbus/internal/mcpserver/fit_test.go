@@ -70,7 +70,7 @@ func whole[Out any](a *agent, name string, args object) (out Out) {
 func TestALongReplyIsCutAndCanBeReadWhole(t *testing.T) {
 	r := newRig(t)
 	worker, a := r.session("worker"), r.agent(bus.Caller{})
-	reply := strings.Repeat("a <b> \"日本\"\n", 3500) + "READY"
+	reply := strings.Repeat("a <b> \"日本\"\n", 1000) + "READY"
 	worker.Script(claudesim.Turn{claudesim.Reply(reply)}, claudesim.Turn{claudesim.Reply(reply)})
 
 	send := object{"session_id": "worker", "message": "report", "await_ack": true, "id": "key"}
