@@ -206,6 +206,24 @@ func TestASubagentsApprovalPromptIsItsOwners(t *testing.T) {
 	d.WantState(th.ID, bus.Running, "")
 }
 
+// An alert tells one prompt from another by its time, and no record lies between these two.
+func TestASecondPromptForTheSameCallsBeginsLater(t *testing.T) {
+	d, th, _ := start(t)
+	daemon := th.Serve(nil)
+	th.Type("push")
+	th.Call("git push")
+	daemon.Approving.Store(true)
+	first := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor.Since
+	daemon.Approving.Store(false)
+	d.WantState(th.ID, bus.Running, "")
+	daemon.Approving.Store(true)
+	second := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor.Since
+	d.Restart()
+	if again := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor.Since; !second.After(first.Time) || !again.Equal(second.Time) {
+		t.Errorf("the first began at %v and the second at %v, or after a restart at %v", first, second, again)
+	}
+}
+
 func TestTheDaemonShowsAnApprovalAndTakesASteer(t *testing.T) {
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)

@@ -72,6 +72,11 @@ type cursor struct {
 	// HiddenWriter: the conversation grew although no process is visible.
 	HiddenWriter bool `msgpack:"u,omitempty"`
 
+	// Prompting: a prompt was open when Codex last told. AnsweredAt is when one was last found closed. The
+	// next prompt is no older than that, though it may be for the same calls.
+	Prompting  bool        `msgpack:"wp,omitempty"`
+	AnsweredAt events.Time `msgpack:"wa,omitempty"`
+
 	Damage   events.Damage   `msgpack:"d"`
 	Reported driver.Reported `msgpack:"r"`
 }

@@ -40,6 +40,8 @@ type evidence struct {
 	embedded   bool
 	delegating bool
 	wait       events.Wait
+	// unasked: Codex's daemon could not be asked, so a prompt may be open all the same.
+	unasked bool
 }
 
 // inspect returns the thread's files and lock in one config folder, and the files that the lock's holder has open.
@@ -118,6 +120,7 @@ func (v *visit) gatherEvidence() evidence {
 	s.delegating, delegated = h.delegating(v.Look, v.id, w.PID, v.Now)
 	if s.embedded = h.embedded(v.Look, w); !s.embedded {
 		s.wait = v.firstWait(h, append(openCallsOf(v.id, v.Tasks), delegated...))
+		s.unasked = v.problem != nil
 	}
 	return s
 }

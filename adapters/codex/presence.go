@@ -48,7 +48,11 @@ func (t *tracker) conclude(s evidence, now events.Time) (p events.Presence, agai
 	}
 	p.LostUntil = t.RolloutLostAt
 	if p.Activity == events.Blocked {
+		t.Prompting, t.AnsweredAt = true, min(t.AnsweredAt, now) // The clock may have been set back.
 		p.Wait = s.wait
+		p.Wait.Since = max(p.Wait.Since, t.AnsweredAt)
+	} else if t.Prompting && p.Liveness == events.Alive && !s.unasked {
+		t.Prompting, t.AnsweredAt = false, now
 	}
 	return p, again
 }
