@@ -18,6 +18,8 @@ type Server struct {
 	Table string
 	// Defaults are further keys of the entry. Each is set unless the user has given it a value.
 	Defaults map[string]any
+	// Passes is the entry's list of the variables to pass on, for a client that gives a server few unless they are named.
+	Passes string
 }
 
 // EditServer puts ccbus's MCP server in a file, or takes it out. It sets key by key, so that the
@@ -50,6 +52,9 @@ func (r Request) EditServer(d *Document, s Server) error {
 			err = errors.Join(err, d.Set(s.Defaults[key], at(key)...))
 		}
 	}
+	if s.Passes != "" {
+		err = errors.Join(err, addNames(d, r.Needs, at(s.Passes)))
+	}
 	for _, name := range FolderVariables {
 		if value, isSet := r.Env[name]; isSet {
 			err = errors.Join(err, d.Set(value, at("env", name)...))
@@ -58,6 +63,19 @@ func (r Request) EditServer(d *Document, s Server) error {
 		}
 	}
 	return err
+}
+
+// addNames adds to a list the names that it lacks. A list that has anything but names is left alone.
+func addNames(d *Document, names, path []string) error {
+	var had []string
+	if d.has(path) && !d.Get(&had, path...) {
+		return nil
+	}
+	lacking := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(had, name) })
+	if len(lacking) == 0 {
+		return nil
+	}
+	return d.Set(append(had, lacking...), path...)
 }
 
 // mayHaveWritten reports whether a server's command is missing or only runs `ccbus mcp`, from wherever ccbus was then.

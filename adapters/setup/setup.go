@@ -53,6 +53,8 @@ type Request struct {
 	// Env holds the variables that Program needs to find the user's daemon. It is
 	// empty unless the user has moved ccbus's folders.
 	Env map[string]string
+	// Needs names the further variables that a daemon should have if Program starts one.
+	Needs []string
 	// Tap asks for the client's [Tap] too.
 	Tap bool
 	// Remove takes out what setup put in.

@@ -13,7 +13,7 @@ import (
 // awaits an ack takes as long as another session's turn.
 const toolTimeout = 24 * 60 * 60
 
-var server = setup.Server{Table: "mcp_servers", Defaults: map[string]any{"tool_timeout_sec": toolTimeout}}
+var server = setup.Server{Table: "mcp_servers", Passes: "env_vars", Defaults: map[string]any{"tool_timeout_sec": toolTimeout}}
 
 // Client is `ccbus setup codex`.
 var Client = setup.Client{

@@ -93,7 +93,7 @@ func (s *setupRun) run(ctx context.Context, p paths.Paths, name string, client s
 	if err != nil {
 		return err
 	}
-	request := setup.Request{Remove: s.remove, Tap: s.tap, Env: launch.FolderVariables(p)}
+	request := setup.Request{Remove: s.remove, Tap: s.tap, Env: launch.FolderVariables(p), Needs: launch.Needs(p)}
 	if request.Program, err = launch.LastingPath(); err != nil {
 		return err
 	}

@@ -78,6 +78,26 @@ func TestASessionsDaemonErasesNothingThatTheUsersVariableKeeps(t *testing.T) {
 	}
 }
 
+func TestSetupHasCodexPassOnWhatTheDaemonNeeds(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, livetest.Sandbox(t))
+	file := c.box.Path(".codex", "config.toml")
+	livetest.Put(t, file, "[mcp_servers.ccbus]\nenv_vars = [\"MINE\"]\n")
+	livetest.Put(t, c.box.Path("ccbus", "config.yaml"), "passEnv: [NAMED, CLAUDECODE]\n")
+	c.with("HTTPS_PROXY=http://me:s3cret@127.0.0.1:1", "SSH_AUTH_SOCK=/s3cret", "OTHER_KEY=s3cret").run(0, "setup", "codex", "--yes")
+	text := livetest.Read(t, file)
+	for word, want := range map[string]bool{
+		"MINE": true, "NAMED": true, "HTTPS_PROXY": true, "SSH_AUTH_SOCK": true, "s3cret": false, "OTHER_KEY": false, "CLAUDECODE": false, "PATH": false,
+	} {
+		if strings.Contains(text, word) != want {
+			t.Errorf("wrong about %s:\n%s", word, text)
+		}
+	}
+	if c.run(0, "setup", "codex", "--yes"); livetest.Read(t, file) != text {
+		t.Errorf("a shell that lacks them has left\n%s", livetest.Read(t, file))
+	}
+}
+
 func TestSetupRecordsEachAccountByItself(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, livetest.Sandbox(t))

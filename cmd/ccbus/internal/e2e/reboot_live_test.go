@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
-	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -63,10 +61,13 @@ func TestLiveStartingCopilotBringsTheDaemonBack(t *testing.T) {
 
 func TestLiveStartingCodexBringsTheDaemonBack(t *testing.T) {
 	c, rig := newCodexRig(t)
-	// Codex gives an MCP server only the variables that its entry names. The proxy keeps a client off the network.
-	livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"HTTPS_PROXY\", \"NO_PROXY\"]\n")
 	c.run(0, "config", "set", "codex.command", strings.TrimSpace(c.run(0, "config", "get", "codex.command")))
 	c.run(0, "setup", "codex", "--yes")
 	s := rig.Start(c.env)
 	c.wantBackAfterReboot(s.ID, "after-the-reboot", func() { s.Kill(); rig.KillDaemon() }, s.Resume, func() { rig.Model.WaitRequest("after-the-reboot") })
+	// Codex gives an MCP server only the variables that its entry names.
+	c.run(0, "config", "set", "passEnv", "HTTPS_PROXY")
+	if passed := c.status().PassEnv; len(passed) != 1 || !passed[0].IsSet {
+		t.Errorf("the daemon lacks the proxy: %+v", passed)
+	}
 }

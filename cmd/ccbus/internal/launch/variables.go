@@ -65,6 +65,18 @@ func ForService(p paths.Paths) map[string]string {
 	return env
 }
 
+// Needs names the variables that a session's daemon would keep of this shell's, and those of passEnv.
+// It leaves out those that every client gives an MCP server, or that setup writes with their values.
+func Needs(p paths.Paths) []string {
+	given := append(strings.Fields("PATH HOME USER LOGNAME SHELL TERM COLORTERM TMPDIR LANG"), setup.FolderVariables...)
+	inFile := daemon.Schema().VariablesOfFile(p)
+	names := slices.DeleteFunc(slices.AppendSeq(inFile.Passed, maps.Keys(kept(p, inFile.InValues))), func(name string) bool {
+		return slices.Contains(given, name) || adapters.MarksSession(name, catalog.SessionVariables())
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // kept returns the variables that every client gets, those that name a client's folder, and more by name.
 func kept(p paths.Paths, more []string) map[string]string {
 	env := map[string]string{}
