@@ -131,7 +131,8 @@ func watchCommand(a *cli.App, cmd *cobra.Command) {
 daemon too. JSON: a session per line; the lines with a "messageId" are receipts.
 
 COMMAND runs once for each line, in place of printing it, with the JSON on stdin.
-If it fails, that is reported and the watch goes on.
+If it fails, that is reported and the watch goes on. With --cursor-file the watch then
+exits 1, and the next one begins with that line.
 
 Each JSON line has a "cursor". With --cursor, the watch prints what has changed since
 that line, in place of the sessions as they stand. --cursor-file saves and reads it for
@@ -158,7 +159,14 @@ you. A line may then come twice. Exit 2 means that the cursor cannot be gone on 
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 		handle := changePrinter(a)
 		if len(command) > 0 {
-			handle = func(update bus.Update) error { return runOnUpdate(ctx, a, update, command) }
+			handle = func(update bus.Update) error {
+				err := runOnUpdate(ctx, a, update, command)
+				if err != nil && cursorFile == "" {
+					a.Report(cli.Coded(err))
+					return nil
+				}
+				return err
+			}
 		}
 		if *attention {
 			handle = onAttention(handle)

@@ -106,8 +106,7 @@ func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 	}
 }
 
-// runOnUpdate runs the user's command with the update on stdin. A command that fails
-// is reported, and does not end the watch.
+// runOnUpdate runs the user's command with the update on stdin.
 func runOnUpdate(ctx context.Context, a *cli.App, update bus.Update, command []string) error {
 	line, err := cli.JSONLine(viewOf(update))
 	if err != nil {
@@ -116,7 +115,7 @@ func runOnUpdate(ctx context.Context, a *cli.App, update bus.Update, command []s
 	child := a.Child(command)
 	child.Stdin = bytes.NewReader(line)
 	if err := process.Run(ctx, child); err != nil && ctx.Err() == nil {
-		a.Report(bus.Errorf(bus.CodeFailed, "%s: %v", command[0], err))
+		return bus.Errorf(bus.CodeFailed, "%s: %v", command[0], err)
 	}
 	return nil
 }
