@@ -31,16 +31,47 @@ func subagentFiles(look *tail.Look, dir string) (files []driver.SubagentFile, si
 		if entry.IsDir() {
 			below, sizeBelow := subagentFiles(look, path)
 			files, size = append(files, below...), size+sizeBelow
-		} else if entry.Type()&fs.ModeType == 0 && strings.HasPrefix(entry.Name(), "agent-") && strings.HasSuffix(path, transcriptSuffix) {
-			file := driver.SubagentFile{Key: events.DigestOf(entry.Name()), Stamp: tail.StampOf(path)}
-			file.Open = func(from tail.Position) (*tail.File, func(), error) {
-				f, err := tail.Open(path, from)
-				return f, func() { _ = f.Close() }, err
-			}
+		} else if isSubagents(entry) {
+			file := subagentFile(path)
 			files, size = append(files, file), size+file.Stamp.Size
 		}
 	}
 	return files, size
+}
+
+func isSubagents(entry fs.DirEntry) bool {
+	return entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), "agent-") && strings.HasSuffix(entry.Name(), transcriptSuffix)
+}
+
+func subagentFile(path string) driver.SubagentFile {
+	return driver.SubagentFile{Key: events.DigestOf(filepath.Base(path)), Stamp: tail.StampOf(path), Open: func(from tail.Position) (*tail.File, func(), error) {
+		f, err := tail.Open(path, from)
+		return f, func() { _ = f.Close() }, err
+	}}
+}
+
+// subagentsBeside lists the transcripts that an old version wrote beside the session's own. Only their records name the session.
+func (o *observation) subagentsBeside() (files []driver.SubagentFile) {
+	dir := filepath.Dir(o.file.path)
+	entries, err := os.ReadDir(dir)
+	o.Look.NoteShortage(err)
+	for _, entry := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !isSubagents(e) }) {
+		path := filepath.Join(dir, entry.Name())
+		session := o.transcripts.parents.Get(path)
+		if session == "" {
+			var own tail.Look
+			eachRecord(&own, path, func(r *record.Record, _ int64) bool {
+				session = events.SessionID(r.SessionID.Text())
+				return session == ""
+			})
+			o.Look.NoteShortage(own.Failures()...)
+			o.transcripts.parents.SetIf(session != "", path, session)
+		}
+		if session == o.ID {
+			files = append(files, subagentFile(path))
+		}
+	}
+	return files
 }
 
 // subagentWatch lets a survey see that the subagents of a live session have written. It is zero while none can be at work.
@@ -66,6 +97,9 @@ func (o *observation) countSubagents(more bool) {
 	files, size := subagentFiles(o.Look, subagentsDir(o.file.path))
 	if h := o.host(); h != nil && (h.Status != track.Idle || t.Turn != nil || t.Delegating()) {
 		o.subagents = subagentWatch{subagentsDir(o.file.path), size}
+	}
+	if t.Facts.AgentsBeside {
+		files = append(files, o.subagentsBeside()...)
 	}
 	t.MeterOpenTurns()
 	var r record.Record

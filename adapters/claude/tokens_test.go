@@ -201,3 +201,23 @@ func TestACopyOfATranscriptAddsOnlyItsOwnTokens(t *testing.T) {
 	r.put(claudesim.TranscriptPath(r.box.Path("work"), "/p", string(id)), "\n"+livetest.Read(t, r.path())+r.turn("three"))
 	r.wantInput(301, 100, 100, 100)
 }
+
+func TestTheSubagentsOfAnOldVersionAreBesideTheSessions(t *testing.T) {
+	r := newRig(t)
+	beside := func(name string) string { return filepath.Join(filepath.Dir(r.path()), name+transcriptSuffix) }
+	r.write(r.line("2.0.77", "user", `"message":{"content":"work"}`))
+	of := func(session events.SessionID, line string) string {
+		return strings.Replace(line, `"uuid"`, fmt.Sprintf(`"isSidechain":true,"sessionId":%q,"uuid"`, session), 1)
+	}
+	r.put(beside("agent-own"), of(id, r.block("a", `"input_tokens":1`)))
+	r.put(beside("agent-other"), of("another", r.block("b", `"input_tokens":2`)))
+	r.put(beside("agent-empty"), "")
+	// A newer version has resumed the session.
+	r.write(r.block("c", `"input_tokens":4`))
+	for range 2 {
+		if got := r.look(0).Tokens; got == nil || got.Input != 5 {
+			t.Errorf("the session has %+v", got)
+		}
+		r.rescan()
+	}
+}

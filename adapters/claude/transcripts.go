@@ -21,6 +21,8 @@ type transcripts struct {
 	roots []string
 	// endings holds the ending of each file that has been asked about, by path.
 	endings driver.Table[string, ending]
+	// parents holds the session of each subagent's transcript that lies beside the sessions' own, by path.
+	parents driver.Table[string, events.SessionID]
 	// files holds each session's transcripts, sorted by path. A list is replaced, never changed.
 	files driver.Table[events.SessionID, []transcriptFile]
 }

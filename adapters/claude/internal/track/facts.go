@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/ccbus/ccbus/adapters/claude/internal/record"
 	"github.com/ccbus/ccbus/adapters/driver"
 	"github.com/ccbus/ccbus/events"
@@ -49,7 +51,12 @@ type Facts struct {
 	Mode       string      `msgpack:"pm,omitempty"`
 	CreatedAt  events.Time `msgpack:"at,omitempty"`
 	Setup      Setup       `msgpack:"su,omitempty"`
+	// AgentsBeside means that a version before firstWithSubagentsDir has written to the session.
+	AgentsBeside bool `msgpack:"ab,omitempty"`
 }
+
+// firstWithSubagentsDir is the first version that is known to give a session's subagents a folder.
+const firstWithSubagentsDir = "v2.1.2"
 
 func (t *Tracker) bookkeeping(r *record.Record) {
 	f := &t.Facts
@@ -77,6 +84,7 @@ func (t *Tracker) describe(r *record.Record) {
 	f := &t.Facts
 	if r.Version.IsText() && !r.Version.Is(f.Version) {
 		f.Version, t.MarksStart, t.MarksEnd, t.RecordsStopHooks = events.Preview(r.Version.Text()), false, false, false
+		f.AgentsBeside = f.AgentsBeside || semver.Compare("v"+f.Version, firstWithSubagentsDir) < 0
 	}
 	r.Cwd.Store(&f.Cwd)
 	r.Branch.Store(&f.Branch)
