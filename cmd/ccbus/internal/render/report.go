@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,11 +43,15 @@ func sectionsOf(r bus.Report) []section {
 	}
 	return []section{
 		{title: "Needs you", entries: entriesOf(r.NeedsPerson, display.Yellow)}, failed, {title: "Pending", entries: entriesOf(r.Pending, display.Cyan)},
-		done, {title: "At risk", entries: each(r.AtRisk, folderEntry)}, {title: "Accounts", entries: each(r.Accounts, accountEntry)},
+		done, {title: "At risk", entries: each(r.AtRisk, folderEntry)}, {title: "Accounts", entries: slices.DeleteFunc(each(r.Accounts, accountEntry), entry.isBare)},
 	}
 }
 
 func (s section) isEmpty() bool { return len(s.entries) == 0 && s.more == "" }
+
+func (e entry) isBare() bool {
+	return !slices.ContainsFunc(e.fields, func(f display.Field) bool { return f.Value.Text != "" })
+}
 
 func each[T any](items []T, entryOf func(T) entry) (entries []entry) {
 	for _, item := range items {

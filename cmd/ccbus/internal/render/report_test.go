@@ -21,7 +21,7 @@ func TestReportOnATerminal(t *testing.T) {
 				{Cwd: "/srv/shop", UnpushedCommits: new(1), DirtyFiles: new(2), Next: "git -C /srv/shop status"},
 				{Cwd: "/srv/old", Detail: "the folder does not exist", Next: "ccbus show s3"},
 			},
-			Accounts: []bus.AccountUsage{{Account: bus.Account{Name: "claude"}, LostToLimits: bus.Duration(90 * time.Minute)}},
+			Accounts: []bus.AccountUsage{{Account: bus.Account{Name: "claude"}, LostToLimits: bus.Duration(90 * time.Minute)}, {Account: bus.Account{Name: "unused"}}},
 		}
 		_, page, _ := strings.Cut(onTerminal(50, func(out *display.Screen) { Report(out, r) }), ": ")
 		wantText(t, page, `
