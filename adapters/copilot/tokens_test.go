@@ -2,6 +2,7 @@ package copilot_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,4 +39,43 @@ func TestEachResponseCountsOnce(t *testing.T) {
 	d.WantInput(s.ID, 63, 3, 40, 16)
 	livetest.Put(t, s.Path, "\n"+livetest.Read(t, s.Path))
 	d.WantInput(s.ID, 63, 3, 40, 16)
+}
+
+func TestAVersionWithoutRecordsOfUsageTellsItsTokensAtAShutdown(t *testing.T) {
+	const running, accounted = `"eventsFileSizeBytes":1,`, `"eventsFileSizeBytes":1,"accountingSnapshot":{},`
+	d, s, _ := start(t)
+	s.Type("one")
+	s.Reply("ok")
+	shutDown := func(kind string, input int, want int64) {
+		t.Helper()
+		s.Record("session.resume", "")
+		s.Record("session.shutdown", kind+fmt.Sprintf(`"modelMetrics":{"a":{"usage":{"inputTokens":%d}},"b":{"usage":{"inputTokens":1}}}`, input-1))
+		if got := d.Session(s.ID).Tokens; got == nil || got.Input != want {
+			t.Errorf("after %s%d: %+v, want %d", kind, input, got, want)
+		}
+	}
+	shutDown("", 20, 20)
+	shutDown("", 30, 50)
+	d.Restart()
+	shutDown(running, 34, 54)
+	shutDown(running, 32, 54)
+	shutDown(running, 35, 55)
+	s.Record("session.usage_record", `"usage":{"inputTokens":100}`)
+	shutDown(accounted, 135, 155)
+	shutDown(running, 136, 156)
+}
+
+func TestAForkDoesNotCountTheTotalThatItHasCopied(t *testing.T) {
+	d, s, _ := start(t)
+	total := func(n int) string {
+		return fmt.Sprintf(`"eventsFileSizeBytes":1,"modelMetrics":{"a":{"usage":{"inputTokens":%d}}}`, n)
+	}
+	s.Type("one")
+	first, rest, _ := strings.Cut(livetest.Read(t, s.Path), "\n")
+	copied := `{"type":"session.shutdown","id":"copy","timestamp":"2020-01-01T00:00:00Z","data":{` + total(20) + "}}\n"
+	livetest.Put(t, s.Path, first+"\n"+copied+rest)
+	s.Record("session.shutdown", total(23))
+	if got := d.Session(s.ID).Tokens; got == nil || got.Input != 3 {
+		t.Errorf("got %+v", got)
+	}
 }

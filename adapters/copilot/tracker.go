@@ -43,6 +43,8 @@ type tracker struct {
 
 	// Counted holds the keys of the latest records of tokens.
 	Counted []events.Digest `msgpack:"tk,omitempty"`
+	// Total is the part of the client's running total that has been counted, here or in the session that this one is a fork of.
+	Total events.Tokens `msgpack:"tt,omitempty"`
 
 	meter  driver.Meter
 	out    []events.Event
@@ -131,7 +133,11 @@ func (t *tracker) wantsResults() bool { return len(t.Waits)+len(t.Tasks) > 0 }
 
 // apply handles the transcript's next record.
 func (t *tracker) apply(r *record) {
-	if t.skips(r) || t.isDuplicate(r) {
+	skipped := t.skips(r)
+	if skipped && r.Type == sessionShutdown {
+		t.noteTotal(r)
+	}
+	if skipped || t.isDuplicate(r) {
 		return
 	}
 	t.Latest = max(t.Latest, r.at)
@@ -173,6 +179,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 			t.open(r)
 		}
 	case sessionShutdown:
+		t.meter.Add(r.at, 0, t.noteTotal(r))
 		if t.endWriter(w, r.at); len(t.Writers) == 0 {
 			t.exit(r.at)
 			t.Closed = r.at
