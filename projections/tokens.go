@@ -160,7 +160,7 @@ func (f *fold) noteCarried(turn events.TurnKey, m *message) {
 // noteCarriedBefore is noteCarried for an attempt at a bus message that a rescan finds, and that is over. Its tokens may
 // have been in frames that were lost, or from before ccbus counted tokens.
 func (f *fold) noteCarriedBefore(s *session, e events.MessageTaken) {
-	if m := s.byID[e.Message.ID]; m != nil && m.Bus != nil && e.Message.Attempt > 0 && s.Rescan.covers(e.Message.At) {
+	if m := s.byID[e.Message.ID]; m != nil && m.Bus != nil && e.Message.Attempt > 0 && s.Rescan.mayHaveCounted(e.Message.At) {
 		f.noteCarried(e.Turn, m)
 	}
 }

@@ -148,6 +148,7 @@ func TestADamagedLogIsReportedAndWhatTranscriptsShowComesBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.history()
+			tokens := *r.picture().Sessions[0].Tokens
 			r.Stop()
 			path := r.storePath("jetstream", "$G", "streams", "CCBUS_LOG", "msgs", "1.blk")
 			block, err := os.ReadFile(path)
@@ -161,6 +162,9 @@ func TestADamagedLogIsReportedAndWhatTranscriptsShowComesBack(t *testing.T) {
 				})
 				if len(r.status().Store.Problems) == 0 {
 					t.Error("the store passes for complete")
+				}
+				if got := *r.picture().Sessions[0].Tokens; got != tokens {
+					t.Errorf("the session has the tokens %+v, want %+v", got, tokens)
 				}
 			}
 		})
