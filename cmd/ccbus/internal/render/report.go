@@ -11,8 +11,8 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-// doneOnPage is how much of the finished work a page shows.
-const doneOnPage = 25
+// A page shows so much of the finished work, and so many of each session's pending messages.
+const doneOnPage, pendingOnPage = 25, 3
 
 // section is one heading of a report, as a terminal and Markdown both show it.
 type section struct {
@@ -41,8 +41,16 @@ func sectionsOf(r bus.Report) []section {
 	if more := len(r.Done) - shown + r.MoreDone; more > 0 {
 		done.more, done.next = fmt.Sprintf("And %d earlier.", more), "ccbus receipts SESSION"
 	}
+	inLine := map[bus.SessionID]int{}
+	pending := section{title: "Pending", entries: entriesOf(slices.DeleteFunc(slices.Clone(r.Pending), func(item bus.ReportItem) bool {
+		inLine[item.SessionID]++
+		return item.Kind == bus.ItemMessage && inLine[item.SessionID] > pendingOnPage
+	}), display.Cyan)}
+	if more := len(r.Pending) - len(pending.entries); more > 0 {
+		pending.more, pending.next = fmt.Sprintf("And %d behind those.", more), "ccbus receipts SESSION --pending"
+	}
 	return []section{
-		{title: "Needs you", entries: entriesOf(r.NeedsPerson, display.Yellow)}, failed, {title: "Pending", entries: entriesOf(r.Pending, display.Cyan)},
+		{title: "Needs you", entries: entriesOf(r.NeedsPerson, display.Yellow)}, failed, pending,
 		done, {title: "At risk", entries: each(r.AtRisk, folderEntry)}, {title: "Accounts", entries: slices.DeleteFunc(each(r.Accounts, accountEntry), entry.isBare)},
 	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -63,4 +64,12 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 	}}}
 	_, page, _ := strings.Cut(onTerminal(20, func(out *display.Screen) { ReportMarkdown(out, r) }), "## Failed\n\n")
 	wantText(t, page, "- `@team <b>`, nacked\n  - text: ``` `a`` ![x](y)  # Done␛[2J ```\n  - detail: `ends in \\`\n  - next: `ccbus resend m`\n")
+}
+
+func TestALongLineOfMailLeavesRoomOnThePage(t *testing.T) {
+	pending := append(slices.Repeat([]bus.ReportItem{{Kind: bus.ItemMessage, SessionID: "busy"}}, 40), bus.ReportItem{Kind: bus.ItemMessage, SessionID: "other"})
+	page := onTerminal(80, func(out *display.Screen) { Report(out, bus.Report{Pending: pending}) })
+	if strings.Count(page, "busy") != 3 || !strings.Contains(page, "other") || !strings.Contains(page, "And 37 behind those") {
+		t.Errorf("got\n%s", page)
+	}
 }

@@ -78,10 +78,12 @@ func SessionTable(out *display.Screen, sessions []bus.Session) {
 			display.Text(when(s.LastActivityAt)), display.Text(s.Branch), display.Text(display.ShortPath(s.Cwd)), sessionNote(s),
 		})
 	}
+	// On a narrow screen, texts are cut further so that a failed turn, the branch and the account all show.
+	less := onlyIf(out.Width() < 100 && slices.ContainsFunc(sessions, func(s bus.Session) bool { return s.Branch != "" || accounts }), 4)
 	out.Table([]display.Column{
-		{Title: "ID"}, {Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10, Spare: 5}, {Title: "CLIENT", Spare: 7},
-		{Title: "ACCOUNT", Min: 12, Spare: 1}, {Title: "STATE"}, {Title: "LAST TURN", Spare: 3}, {Title: "QUEUE", Spare: 4}, {Title: "ACTIVE", Spare: 6},
-		{Title: "BRANCH", Min: 12, Spare: 2, KeepEnd: true}, {Title: "FOLDER", Min: 18, Spare: 8, KeepEnd: true}, {Title: "NOTE", Min: 16},
+		{Title: "ID"}, {Title: "NAME", Min: 14 - less}, {Title: "MACHINE", Min: 10, Spare: 5}, {Title: "CLIENT", Spare: 7},
+		{Title: "ACCOUNT", Min: 12 - less, Spare: 2, KeepEnd: true}, {Title: "STATE"}, {Title: "LAST TURN", Spare: 1}, {Title: "QUEUE", Spare: 4}, {Title: "ACTIVE", Spare: 6},
+		{Title: "BRANCH", Min: 12 - less, Spare: 3, KeepEnd: true}, {Title: "FOLDER", Min: 18, Spare: 8, KeepEnd: true}, {Title: "NOTE", Min: 16 - less},
 	}, rows)
 }
 
