@@ -57,7 +57,7 @@ func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command s
 	case c.Stall == events.StallMail && st.Sessions[c.Session].refusesWake() == nil:
 		return "is stalled, with mail waiting since " + clockTime(c.Since), "Run: ccbus wake " + string(c.Session)
 	case c.Stall == events.StallMail:
-		return "is stalled, with mail waiting since " + clockTime(c.Since), "Run: " + show
+		return "is stalled, with mail waiting since " + clockTime(c.Since), "For the cause, run: ccbus receipts --pending " + string(c.Session)
 	case c.Wait == events.WaitPermission:
 		return "is waiting for permission to use " + cmp.Or(oneLine(c.Tool, 100), "a tool"), answerThere
 	case c.Wait == events.WaitQuestion:
