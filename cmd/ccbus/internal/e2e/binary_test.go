@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
+
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
@@ -102,6 +104,9 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), livetest.Timeout)
 		defer cancel()
+		for c.isStartingDaemon() && ctx.Err() == nil {
+			time.Sleep(20 * time.Millisecond)
+		}
 		stop := exec.CommandContext(ctx, path, "stop")
 		stop.Env = c.env
 		_ = stop.Run() // There may be no daemon.
@@ -111,6 +116,18 @@ func newCLI(t testing.TB, box *sandbox.Sandbox, env ...string) *cli {
 		}
 	})
 	return c
+}
+
+// isStartingDaemon reports whether the hook or the MCP server has left a command behind that is to start the sandbox's daemon.
+func (c *cli) isStartingDaemon() bool {
+	all, _ := process.Processes() // Where none can be listed, none is waited for.
+	return slices.ContainsFunc(all, func(p *process.Process) bool {
+		if args, _ := p.CmdlineSlice(); len(args) != 2 || args[1] != "env" {
+			return false
+		}
+		env, _ := p.Environ()
+		return slices.Contains(env, "HOME="+c.box.Home)
+	})
 }
 
 // outcome is how a command ended.
