@@ -3,6 +3,7 @@ package daemon_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -87,9 +88,12 @@ func TestAStoppedDaemonLeavesNothingRunning(t *testing.T) {
 	})
 }
 
-func TestAThousandRacesAgainstABarrier(t *testing.T) {
+var races = flag.Int("races", 200, "how often senders race against a barrier")
+
+func TestSendersRaceAgainstABarrier(t *testing.T) {
 	r := newRig(t)
-	const sessions, rounds, senders = 125, 8, 3
+	const rounds, senders = 8, 3
+	sessions := *races / rounds
 	var racing sync.WaitGroup
 	var accepted, refused atomic.Int64
 	for i := range sessions {

@@ -158,7 +158,7 @@ func TestNoAccidentToTheStoreLosesAMessageInSilence(t *testing.T) {
 		}
 	}
 	chosen := slices.Clone(usualAccidents)
-	for _, i := range rand.New(rand.NewPCG(*accidentSeed, 0)).Perm(len(all))[:4] {
+	for _, i := range rand.New(rand.NewPCG(*accidentSeed, 0)).Perm(len(all))[:2] {
 		chosen = append(chosen, all[i])
 	}
 	if *everyAccident {

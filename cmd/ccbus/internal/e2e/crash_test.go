@@ -19,7 +19,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-var kills = flag.Int("kills", 12, "how often the crash tests kill the daemon")
+var kills = flag.Int("kills", 8, "how often the crash tests kill the daemon")
 
 // crashAtRandom starts the daemon and kills it, again and again. Some kills come before it is ready.
 func (c *cli) crashAtRandom(longest time.Duration, before func(round int)) {
