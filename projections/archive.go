@@ -15,7 +15,7 @@ import (
 type batch struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
 	LoggedAt events.Time
-	// Data is a list of archived, and then a list of their tokens, which format 1 lacks.
+	// Data is a list of archived, and then a list of their supplements, which format 1 lacks.
 	Data []byte
 }
 
@@ -32,23 +32,39 @@ type archived struct {
 	Revision     uint64
 }
 
+type supplement struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // It tells msgpack to leave out the keys.
+	Tokens   events.Tokens
+	// AckedAfter stands in for a History that is the usual one, which is then left out. That saves a fifth of the bytes.
+	AckedAfter events.Time
+}
+
+// usualHistory is that of a prompt which a turn took at once.
+func usualHistory(sentAt, ackedAfter events.Time) []step {
+	return []step{{At: sentAt, State: bus.Processing}, {At: sentAt + ackedAfter, State: bus.Acked}}
+}
+
 // archive encodes the prompts that a frame has acked or changed. The batches stay in the order in which their prompts were first logged.
 func (s *session) archive() {
 	if len(s.archiving) == 0 {
 		return
 	}
-	lists, tokens := map[events.Time][]archived{}, map[events.Time][]events.Tokens{}
+	lists, supplements := map[events.Time][]archived{}, map[events.Time][]supplement{}
 	for _, m := range s.archiving {
+		history, more := m.History, supplement{Tokens: m.tokens(), AckedAfter: m.changedAt() - m.SentAt}
+		if slices.Equal(history, usualHistory(m.SentAt, more.AckedAfter)) {
+			history = nil
+		}
 		lists[m.LoggedAt] = append(lists[m.LoggedAt], archived{
 			ID: m.ID, FormerID: m.FormerID, From: m.From.Name, Preview: m.Preview, Digest: m.Digest, Generation: m.Generation,
-			SentAt: m.SentAt, History: m.History, Background: m.Background, Revision: m.Revision,
+			SentAt: m.SentAt, History: history, Background: m.Background, Revision: m.Revision,
 		})
-		tokens[m.LoggedAt] = append(tokens[m.LoggedAt], m.tokens())
+		supplements[m.LoggedAt] = append(supplements[m.LoggedAt], more)
 		delete(s.byID, m.ID)
 	}
 	for _, at := range slices.Sorted(maps.Keys(lists)) {
 		var data bytes.Buffer
-		_ = errors.Join(events.MarshalTo(&data, new(lists[at])), events.MarshalTo(&data, new(tokens[at]))) // Plain structs always encode.
+		_ = errors.Join(events.MarshalTo(&data, new(lists[at])), events.MarshalTo(&data, new(supplements[at]))) // Plain structs always encode.
 		i := len(s.Archive)
 		for i > 0 && s.Archive[i-1].LoggedAt > at {
 			i--
@@ -62,9 +78,9 @@ func (s *session) archive() {
 
 func (b batch) messages(session events.SessionID) []*message {
 	var list []archived
-	var tokens []events.Tokens
+	var supplements []supplement
 	data := bytes.NewReader(b.Data)
-	_ = errors.Join(events.UnmarshalFrom(data, &list), events.UnmarshalFrom(data, &tokens)) // A snapshot that holds it has passed its checksum.
+	_ = errors.Join(events.UnmarshalFrom(data, &list), events.UnmarshalFrom(data, &supplements)) // A snapshot that holds it has passed its checksum.
 	messages := make([]*message, len(list))
 	for i, a := range list {
 		messages[i] = &message{
@@ -73,8 +89,11 @@ func (b batch) messages(session events.SessionID) []*message {
 			Background: a.Background, LoggedAt: b.LoggedAt, Revision: a.Revision, session: session,
 		}
 	}
-	for i, t := range tokens {
-		messages[i].Cost = costOf(t)
+	for i, more := range supplements {
+		m := messages[i]
+		if m.Cost = costOf(more.Tokens); len(m.History) == 0 {
+			m.History = usualHistory(m.SentAt, more.AckedAfter)
+		}
 	}
 	return messages
 }
