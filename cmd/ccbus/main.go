@@ -20,10 +20,13 @@ var version string
 // deferCollection makes garbage collection rare for the first second. At start-up the heap
 // is small and only grows, so collections would be frequent and would free little.
 // The limit is for a daemon that loads many waiting bodies in that second.
+//
+// After that it collects twice as often as Go's default. What the daemon keeps of a long scan lies
+// among that scan's garbage, so the less of that there is, the more memory can be given back.
 func deferCollection() {
 	usual, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(250<<20)
 	time.AfterFunc(time.Second, func() {
-		debug.SetGCPercent(usual)
+		debug.SetGCPercent(usual >> 1) // A shift leaves -1, for GOGC=off, as it is.
 		debug.SetMemoryLimit(limit)
 	})
 }
