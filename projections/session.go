@@ -299,7 +299,7 @@ func (f *fold) updateDrained(s *session) {
 // clockSetBack pulls a session's timers back after the clock has been set back, so that short waits stay short.
 func (f *fold) clockSetBack(s *session) {
 	s.LoggedAt, s.ChangedAt, s.PacedTo = f.now, min(s.ChangedAt, f.now), min(s.PacedTo, f.now)
-	s.Gaps = recordGaps{min(s.Gaps.Until, f.now), min(s.Gaps.IdleAt, f.now)}
+	s.Gaps.Until, s.Gaps.IdleAt = min(s.Gaps.Until, f.now), min(s.Gaps.IdleAt, f.now)
 	f.ProbedAt = min(f.ProbedAt, f.now)
 	for _, m := range s.Pending {
 		m.Since, m.NotBefore = min(m.Since, f.now), min(m.NotBefore, f.now.Add(firstRetry))

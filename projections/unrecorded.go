@@ -15,6 +15,8 @@ type recordGaps struct {
 	Until events.Time `msgpack:"until,omitempty"`
 	// IdleAt is when the session's process last said that it became idle.
 	IdleAt events.Time `msgpack:"rested,omitempty"`
+	// EagerSince is when that process started, if it is one that gets its messages in the middle of a turn.
+	EagerSince events.Time `msgpack:"eager,omitempty"`
 }
 
 // notePresence updates the gaps for a change of presence.
@@ -25,14 +27,18 @@ func (g *recordGaps) notePresence(was, is events.Presence, now events.Time) {
 		g.Until = now
 	}
 	if is.IdleSince != 0 && is.Started == was.Started {
-		g.IdleAt = min(is.IdleSince, now)
+		if g.IdleAt, g.EagerSince = min(is.IdleSince, now), 0; is.Inbox.Eager {
+			g.EagerSince = is.Started
+		}
 	}
 }
 
 // mayHaveRunUnseen reports whether a message that the client got at a given time may have run although
 // no record says so. Sending such a message again could have its work done twice.
 func (s *session) mayHaveRunUnseen(since events.Time) bool {
-	workedUnrecorded := s.Gaps.IdleAt > since && s.ActiveAt < since
+	// Such a process may get a message between its turn's last record and the idle status that follows from that turn.
+	endsOwnTurn := s.Gaps.EagerSince != 0 && s.ActiveAt >= s.Gaps.EagerSince && s.Gaps.IdleAt.Sub(s.ActiveAt) <= RecordLag
+	workedUnrecorded := s.Gaps.IdleAt > since && s.ActiveAt < since && !endsOwnTurn
 	return s.Presence.Unrecorded && since >= s.Presence.Started || s.Gaps.Until >= since || workedUnrecorded
 }
 
