@@ -44,9 +44,13 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	return run.Run(ctx)
 }
 
+// awaitTools has Codex wait for its MCP servers. It would otherwise begin the turn without the tools of any that takes over
+// a second to start. Codex records the prompt only afterwards, so the wait must be well within the minute that a wake has to show it.
+const awaitTools = "mcp_optional_startup_grace_ms=20000"
+
 // resumeArgs resume a thread as it was. Left to itself, `codex exec` takes the sandbox and the model from config.toml.
 func (c *cursor) resumeArgs(id events.SessionID) []string {
-	args := append([]string{"exec"}, c.Permissions.args()...)
+	args := append([]string{"exec", "-c", awaitTools}, c.Permissions.args()...)
 	if c.Profile.Model != "" {
 		args = append(args, "-m", c.Profile.Model)
 	}

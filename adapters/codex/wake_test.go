@@ -75,7 +75,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 }
 
 func TestAWakeResumesAThreadAsItWas(t *testing.T) {
-	const resumed = ` -c model_provider="local" resume ID -`
+	const waits, resumed = `-c mcp_optional_startup_grace_ms=20000 `, ` -c model_provider="local" resume ID -`
 	for context, want := range map[string]string{
 		`"model":"big","effort":"high","sandbox_policy":{"type":"read-only"}`: `-s read-only -m big -c model_reasoning_effort="high"`,
 		`"sandbox_policy":{"type":"workspace-write","writable_roots":["/a b"],"network_access":true,"exclude_slash_tmp":true}`: `-s workspace-write ` +
@@ -99,8 +99,8 @@ func TestAWakeResumesAThreadAsItWas(t *testing.T) {
 		livetest.Must(t, err)
 		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor))
 		a.Close()
-		if got := strings.Replace(livetest.Read(t, box.Path("arguments")), th.ID, "ID", 1); got != want+resumed {
-			t.Errorf("after %s\n got %s\nwant %s", context, got, want+resumed)
+		if got := strings.Replace(livetest.Read(t, box.Path("arguments")), th.ID, "ID", 1); got != waits+want+resumed {
+			t.Errorf("after %s\n got %s\nwant %s", context, got, waits+want+resumed)
 		}
 	}
 }

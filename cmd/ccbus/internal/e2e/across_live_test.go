@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -20,9 +19,7 @@ func TestLiveCopilotAndCodexMessageEachOtherOverMCP(t *testing.T) {
 	copilotRig, codexRig := copilottest.New(t, box), codextest.New(t, box)
 	c := newCLI(t, box, slices.Concat(copilotRig.Env(), codexRig.Env())...)
 	c.setUp("copilot")
-	// Codex gives an MCP server only the variables that its entry names.
-	livetest.Append(t, filepath.Join(codexRig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-	c.setUp("codex")
+	c.setUpCodex(codexRig)
 	codex, terminal := startCodex(c, codexRig)
 	copilot := liveSession{c, copilotRig.Model, copilotRig.Start(c.env).ID}
 	copilot.waitState(bus.Idle)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -65,12 +66,21 @@ func TestLiveAnAgentAsksWithTheEnvelopesCommand(t *testing.T) {
 	r.wantQuestion("worker", "Which one?")
 }
 
-func TestLiveCodexAsksWithTheEnvelopesTool(t *testing.T) {
+// A woken thread starts its MCP servers and its turn at once, and here the server takes longer than Codex would wait.
+func TestLiveAWokenCodexAsksWithTheEnvelopesTool(t *testing.T) {
 	c, rig := newCodexRig(t)
-	livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-	c.setUp("codex")
-	p, _ := startCodex(c, rig)
+	server := rig.Serve(c.env)
+	p := liveSession{c, rig.Model, server.Start()}
+	server.Kill()
+	p.waitState(bus.Gone)
+	livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), fmt.Sprintf(`
+[mcp_servers.ccbus]
+command = "sh"
+args = ["-c", 'sleep 3; exec "$0" mcp', %q]
+env_vars = ["GORACE", "CCBUS_HOME"]
+`, c.path))
 	p.model.On("nack_message with question", codextest.BusTool("nack_message", openaimock.Object{"message_id": "migrate", "question": "Which one?"}))
-	p.send("migrate")
+	p.send("migrate", "--wake")
+	p.wantNack("migrate", bus.ReasonNeedsInput)
 	p.wantQuestion(p.id, "Which one?")
 }

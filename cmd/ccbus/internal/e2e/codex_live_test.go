@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,28 @@ func startCodex(c *cli, rig *codextest.Rig, args ...string) (liveSession, *codex
 	p := liveSession{c, rig.Model, s.ID}
 	p.waitState(bus.Idle)
 	return p, s
+}
+
+// startPausedCodex starts a thread outside Codex's daemon, and pauses its queue with Esc.
+func startPausedCodex(c *cli, rig *codextest.Rig) (liveSession, *codextest.Session) {
+	c.t.Helper()
+	p, s := startCodex(c, rig, "--no-daemon")
+	p.model.On("stop-me", openaimock.Text("never").After(p.gate()))
+	s.Type("stop-me")
+	p.model.WaitRequest("stop-me")
+	s.Keys("Escape")
+	p.waitUntil("the interrupt", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Interrupted })
+	return p, s
+}
+
+// setUpCodex gives Codex the bus's tools, for a test whose first turn calls one.
+func (c *cli) setUpCodex(rig *codextest.Rig) {
+	c.t.Helper()
+	// Codex would wait only a second for the server, and the mock calls a tool whether or not it was offered.
+	rig.Set("mcp_optional_startup_grace_ms = 0")
+	// Codex gives an MCP server only the variables that its entry names.
+	livetest.Append(c.t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
+	c.setUp("codex")
 }
 
 func TestLiveCodexAcksSteersAndNacks(t *testing.T) {
@@ -114,13 +137,7 @@ func TestLiveCodexWaitsAtASubagentsApprovalPrompt(t *testing.T) {
 
 func TestLiveCodexOutsideTheDaemonHoldsAMessageAfterEscAndKeepsItOverAKill(t *testing.T) {
 	c, rig := newCodexRig(t)
-	p, s := startCodex(c, rig, "--no-daemon")
-	p.model.On("stop-me", openaimock.Text("never").After(p.gate()))
-	s.Type("stop-me")
-	p.model.WaitRequest("stop-me")
-	s.Keys("Escape")
-	p.waitUntil("the interrupt", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Interrupted })
-
+	p, s := startPausedCodex(c, rig)
 	p.send("take-me-back")
 	p.waitReceipt("take-me-back", bus.Held)
 	p.run(0, "cancel", "take-me-back")

@@ -5,7 +5,6 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -81,8 +80,7 @@ func withEachToolUser(t *testing.T, test func(*testing.T, *cli, toolUser)) {
 			box := livetest.Sandbox(t)
 			rig := codextest.New(t, box)
 			c := newCLI(t, box, rig.Env()...)
-			livetest.Append(t, filepath.Join(rig.Dir, "config.toml"), "\n[mcp_servers.ccbus]\nenv_vars = [\"GORACE\"]\n")
-			c.setUp("codex")
+			c.setUpCodex(rig)
 			p, _ := startCodex(c, rig)
 			return c, p.toolUser(codextest.BusTool)
 		},

@@ -69,12 +69,7 @@ func TestLiveMailMovesFromALimitedAccountToAFreeOne(t *testing.T) {
 
 func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
 	c, rig := newCodexRig(t)
-	p, s := startCodex(c, rig, "--no-daemon")
-	p.model.On("stop-me", openaimock.Text("never").After(p.gate()))
-	s.Type("stop-me")
-	p.model.WaitRequest("stop-me")
-	s.Keys("Escape")
-	p.waitUntil("the interrupt", func(s bus.Session) bool { return s.LastTurnOutcome == bus.Interrupted })
+	p, s := startPausedCodex(c, rig)
 	p.send("in-its-queue")
 	p.waitReceipt("in-its-queue", bus.Held)
 	p.send("in-the-bus")
