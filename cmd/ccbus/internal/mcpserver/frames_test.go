@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"strings"
@@ -12,24 +13,33 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
-func TestABadFrameIsAnsweredAndTheServerGoesOn(t *testing.T) {
-	t.Parallel()
+// serveOnPipes runs a server with no daemon until the test ends. ask writes a line to it, and reads its next answer.
+func serveOnPipes[Answer any](t *testing.T) (ask func(line string) Answer) {
 	in, toServer := io.Pipe()
 	fromServer, out := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- Serve(t.Context(), Stdio(in, out), Options{Escape: adapters.EscapeTags})
+		served <- Serve(context.WithoutCancel(t.Context()), Stdio(in, out), Options{Escape: adapters.EscapeTags})
 		in.Close()
 		out.Close()
 	}()
+	t.Cleanup(func() {
+		toServer.Close()
+		livetest.Must(t, <-served)
+	})
 	answers := json.NewDecoder(fromServer)
-	ask := func(line string) (answer frameError) {
+	return func(line string) (answer Answer) {
 		t.Helper()
 		_, err := io.WriteString(toServer, line+"\n")
 		livetest.Must(t, err)
 		livetest.Must(t, answers.Decode(&answer))
 		return answer
 	}
+}
+
+func TestABadFrameIsAnsweredAndTheServerGoesOn(t *testing.T) {
+	t.Parallel()
+	ask := serveOnPipes[frameError](t)
 	const ping = `{"jsonrpc":"2.0","id":99,"method":"ping"}`
 	ask("\uFEFF" + ping)
 	huge := `"params":{"id":1,"text":"` + strings.Repeat("x", maxFrame+5000) + `"}`
@@ -55,6 +65,4 @@ func TestABadFrameIsAnsweredAndTheServerGoesOn(t *testing.T) {
 			t.Errorf("after %.50s: id %s, %+v", c.frame, got.ID, got.Error)
 		}
 	}
-	toServer.Close()
-	livetest.Must(t, <-served)
 }

@@ -60,10 +60,11 @@ func Serve(ctx context.Context, transport mcp.Transport, opts Options) error {
 }
 
 func newServer(opts Options, p patience) *server {
-	s := &server{opts: opts, patience: p, mcp: mcp.NewServer(
-		&mcp.Implementation{Name: "ccbus", Version: opts.Version},
-		&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
-	)}
+	self := mcp.InitializeResult{
+		ServerInfo:   &mcp.Implementation{Name: "ccbus", Version: opts.Version},
+		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	}
+	s := &server{opts: opts, patience: p, mcp: mcp.NewServer(self.ServerInfo, &mcp.ServerOptions{Instructions: self.Instructions, Capabilities: self.Capabilities})}
 	s.addSessionTools()
 	s.addMessageTools()
 	s.addReceiptTools()
@@ -75,7 +76,7 @@ func newServer(opts Options, p patience) *server {
 	s.addAlertTools()
 	s.addWakeTool()
 	s.addMoreTool()
-	s.mcp.AddReceivingMiddleware(s.codeBadArguments)
+	s.mcp.AddReceivingMiddleware(s.codeBadArguments, allowSecondHandshake(self))
 	return s
 }
 
