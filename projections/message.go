@@ -39,6 +39,10 @@ type message struct {
 	Failures      int `msgpack:"failures,omitempty"`
 	// MayRepeat means that the message was waiting when the log lost frames, which may have had a delivery of it.
 	MayRepeat bool `msgpack:"mayRepeat,omitempty"`
+	// AwaitsRescan means that the client had the message when the log lost frames, which may have had its turn.
+	// DoubtedAttempt is the last attempt whose process ended after work of which the log has no record.
+	AwaitsRescan   bool `msgpack:"awaitsRescan,omitempty"`
+	DoubtedAttempt int  `msgpack:"doubted,omitempty"`
 	// FailedWrites counts the deliveries in a row that could not be written to the client.
 	FailedWrites int         `msgpack:"bounces,omitempty"`
 	NotBefore    events.Time `msgpack:"notBefore,omitempty"`

@@ -107,6 +107,9 @@ func (s *session) reconcile(m *message, end ending) (_ ending, keep bool) {
 
 func (f *fold) rescan(s *session, e events.Rescanned) {
 	s.Unrepaired = false
+	for _, m := range s.Pending {
+		m.AwaitsRescan = false
+	}
 	if s.Presence.Unresumable && len(f.ahead) == 0 {
 		return
 	}

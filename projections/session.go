@@ -103,6 +103,9 @@ func (s *session) noteFrame(frame events.Frame) {
 		s.Missing += lost
 		s.Revision += lost
 		s.Unrepaired = true
+		for _, m := range s.Pending {
+			m.AwaitsRescan = m.inClient()
+		}
 	}
 	s.Seq, s.LoggedAt = frame.Seq, max(s.LoggedAt, frame.At)
 	s.Client = cmp.Or(frame.Client, s.Client)
@@ -221,8 +224,11 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			// The process that was woken for the message has not been seen yet.
 		case m.AwaitsOwnAck && m.AgentAcked:
 			f.ack(s, m, at)
-		case (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
-			f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
+		case (!m.shown() || !s.Presence.Inbox.Durable) && (m.DoubtedAttempt == m.Attempts && m.Attempts > 0 || s.mayHaveRunUnseen(m.Since)):
+			// A rescan reports the process's end again, after whatever the files show of the message.
+			if m.DoubtedAttempt = m.Attempts; !m.AwaitsRescan || s.Presence.Unresumable {
+				f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
+			}
 		case m.State == bus.Processing:
 			f.fail(s, m, failure{at: at, reason: events.ReasonSessionExited, cause: "the session ended before the work was done"})
 		case !s.Presence.Inbox.Durable:
