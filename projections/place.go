@@ -1,7 +1,9 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ccbus/ccbus/bus"
@@ -31,9 +33,42 @@ func (p Place) String() string {
 	return "in " + p.Folder
 }
 
-// MayBeAtWork reports whether a session counts for a place. One whose process cannot be judged does, so that no other is taken for it.
-func MayBeAtWork(v *bus.Session) bool {
+// mayBeAtWork reports whether a session counts for a place. One whose process cannot be judged does, so that no other is taken for it.
+func mayBeAtWork(v *bus.Session) bool {
 	return v.ExecutionState.Alive() || v.ExecutionState == bus.Unknown && v.PID != nil
+}
+
+// MayBeAtWork returns this machine's sessions that count for a place.
+func (st *State) MayBeAtWork() (sessions []bus.Session) {
+	for v := range st.Views() {
+		if mayBeAtWork(v) {
+			sessions = append(sessions, *v)
+		}
+	}
+	return sessions
+}
+
+// Whereabouts is what the caller can tell of a machine's folders.
+type Whereabouts struct {
+	// BranchOf returns the branch that a folder is on now, or "" if that is not known.
+	BranchOf   func(folder string) string
+	SameFolder func(a, b string) bool
+}
+
+// Among cuts a list to the sessions of a machine that are at work at the place, the most recent first.
+// A folder's present branch outranks the one that its session last recorded.
+func (p Place) Among(sessions []bus.Session, machine bus.Machine, w Whereabouts) []bus.Session {
+	sessions = slices.DeleteFunc(sessions, func(v bus.Session) bool {
+		switch {
+		case v.Machine != machine || !mayBeAtWork(&v):
+			return true
+		case p.Branch != "":
+			return cmp.Or(w.BranchOf(string(v.Cwd)), string(v.Branch)) != p.Branch
+		}
+		return !w.SameFolder(string(v.Cwd), p.Folder)
+	})
+	SortByRecency(sessions)
+	return sessions
 }
 
 // NobodyAt says why a place names no session.

@@ -2,11 +2,11 @@ package driver
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/adapters/tail"
 )
 
 // Watches reports whether a folder is one of the client's config folders, by any path.
@@ -14,11 +14,7 @@ func (d *Driver) Watches(dir string) bool {
 	if slices.ContainsFunc(d.opts.Folders, func(folder string) bool { return filepath.Clean(folder) == dir }) {
 		return true
 	}
-	info, _ := os.Stat(dir) // A folder that cannot be found is the same as no other.
-	return slices.ContainsFunc(d.opts.Folders, func(folder string) bool {
-		other, _ := os.Stat(folder)
-		return os.SameFile(info, other)
-	})
+	return slices.ContainsFunc(d.opts.Folders, func(folder string) bool { return tail.SameFile(dir, folder) })
 }
 
 // RequireWatched fails the visit of a session that was last seen in a config folder which the settings no longer
