@@ -16,8 +16,9 @@ func init() { handle("move", (*request).move) }
 func (r *request) move(ctx context.Context, request bus.MoveRequest) ([]bus.Receipt, error) {
 	move, err := r.prepareMove(ctx, request)
 	if err == nil && engine.Query(r.Engine, func(st *projections.State) bool { return st.MoveIsEarly(move, engine.Now()) }) {
-		time.Sleep(projections.QuietPeriod)
-		move, err = r.prepareMove(ctx, request)
+		if err = awaitQuietPeriod(ctx); err == nil {
+			move, err = r.prepareMove(ctx, request)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -36,6 +37,16 @@ func (r *request) move(ctx context.Context, request bus.MoveRequest) ([]bus.Rece
 		case move.Asked == "":
 			return query(r.Service, (*projections.State).MoveAnswer, move), nil
 		}
+	}
+}
+
+// awaitQuietPeriod gives a client the time to write that it will go on with a turn that was cut.
+func awaitQuietPeriod(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(projections.QuietPeriod):
+		return nil
 	}
 }
 

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
@@ -20,7 +19,9 @@ func (r *request) resend(ctx context.Context, request bus.ResendRequest) (receip
 		resend.Recalled = r.recall(*recall)
 	}
 	if resend.Elsewhere && engine.Query(r.Engine, func(st *projections.State) bool { return st.ResendIsEarly(r.receipt, engine.Now()) }) {
-		time.Sleep(projections.QuietPeriod)
+		if err := awaitQuietPeriod(ctx); err != nil {
+			return receipt, err
+		}
 	}
 	to, err := r.ownerOf(r.receipt.Machine).latest(ctx, r.receipt.SessionID)
 	if err == nil && resend.Elsewhere {
