@@ -55,6 +55,15 @@ func (st *State) Receipts(id events.SessionID) []bus.Receipt {
 	return []bus.Receipt{}
 }
 
+// PageOfReceipts is Receipts for one page of a known session's, and renders no others.
+func (st *State) PageOfReceipts(id events.SessionID, page bus.PageRequest) []bus.Receipt {
+	list := listed(st.Sessions[id].messages())
+	if list = list[min(page.After, uint64(len(list))):]; page.Limit > 0 {
+		list = list[:min(page.Limit, len(list))]
+	}
+	return st.receipts(list)
+}
+
 // PendingReceipts returns those of a known session's receipts that are not final, oldest first.
 func (st *State) PendingReceipts(id events.SessionID) []bus.Receipt {
 	return st.receipts(slices.Clone(st.Sessions[id].Pending))
@@ -72,12 +81,18 @@ func (st *State) RecentReceipts(id events.SessionID, since events.Time) []bus.Re
 	return st.receipts(slices.DeleteFunc(list, func(m *message) bool { return m.State.Final() && m.changedAt() < since }))
 }
 
-// receipts renders a list, which it reorders.
-func (st *State) receipts(list []*message) []bus.Receipt {
+// listed reorders a list to have the oldest message first, and cuts it to those that have a receipt.
+func listed(list []*message) []*message {
 	list = slices.DeleteFunc(list, (*message).hidden)
 	slices.SortFunc(list, func(a, b *message) int {
 		return cmp.Or(cmp.Compare(a.SentAt, b.SentAt), cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.ID, b.ID), cmp.Compare(a.session, b.session))
 	})
+	return list
+}
+
+// receipts renders a list, which it reorders.
+func (st *State) receipts(list []*message) []bus.Receipt {
+	list = listed(list)
 	receipts := make([]bus.Receipt, len(list))
 	for i, m := range list {
 		receipts[i] = st.receipt(m)

@@ -123,11 +123,7 @@ func (r *request) seen(ctx context.Context, receipts ...bus.Receipt) {
 }
 
 func (r *request) receipts(_ context.Context, page bus.PageRequest) ([]bus.Receipt, error) {
-	list := query(r.Service, (*projections.State).Receipts, r.session.SessionID)
-	if list = list[min(page.After, uint64(len(list))):]; page.Limit > 0 {
-		list = list[:min(page.Limit, len(list))]
-	}
-	return list, nil
+	return engine.Query(r.Engine, func(st *projections.State) []bus.Receipt { return st.PageOfReceipts(r.session.SessionID, page) }), nil
 }
 
 func (r *request) unanswered(ctx context.Context, request bus.UnansweredRequest) ([]bus.Unanswered, error) {
