@@ -27,8 +27,7 @@ func (st *State) alertText(c events.AlertCause, v bus.Session, quote string) (li
 }
 
 func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command string) {
-	id := st.Successor(c.Session)
-	show := "ccbus show " + string(id)
+	show := "ccbus show " + string(st.Successor(c.Session))
 	answerThere := "Answer in the session; see: " + show
 	switch attention := bus.Attention(c.Attention); {
 	case c.Kind == events.AlertLimit:
@@ -44,10 +43,8 @@ func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command s
 		return "has a message held for approval", answerThere
 	case attention == bus.AttentionBlocked:
 		return "is blocked by an error that no wait will cure", "Run: " + show
-	case attention == bus.AttentionQuestion && st.Sessions[id].executionState() == bus.Gone:
-		return "has a question", fmt.Sprintf("Put your answer after: ccbus send %s --wake", id)
 	case attention == bus.AttentionQuestion:
-		return "has a question", fmt.Sprintf("Put your answer after: ccbus send %s", id)
+		return "has a question", "Put your answer after: " + st.commandToAnswer(c.Session)
 	case attention == bus.AttentionUnanswered && events.SubjectSafe(c.Message):
 		return fmt.Sprintf("left a message unanswered (%s)", strings.ReplaceAll(string(c.Reason), "_", " ")), "Run: ccbus resend " + string(c.Message)
 	case attention == bus.AttentionUnanswered:

@@ -99,7 +99,7 @@ func (r *report) addSession(s *session) {
 		case m.hidden() || m.isNotice():
 		case m.callsForAnswer():
 			item := itemOf(r.receipt(m))
-			item.Attention, item.Next = bus.AttentionQuestion, "ccbus send "+r.addressOf(r.machine, s.id)+" ANSWER"
+			item.Attention, item.Next = bus.AttentionQuestion, r.commandToAnswer(s.id)+" ANSWER"
 			r.add(&r.page.NeedsPerson, item)
 		case m.changedAt() < r.since && !m.unanswered(), m.Dismissed, m.Answered, m.Sequel.answers():
 		default:
@@ -159,6 +159,15 @@ func (s *session) reportItem(now events.Time) bus.ReportItem {
 	return item
 }
 
+// commandToAnswer returns the command that sends an answer to a session's question, less the answer.
+func (st *State) commandToAnswer(asker events.SessionID) string {
+	s := st.Sessions[st.Successor(asker)]
+	if s.executionState() == bus.Gone {
+		return "ccbus send " + string(s.id) + " --wake"
+	}
+	return "ccbus send " + string(s.id)
+}
+
 // commandForWaitingMail returns the command that gets a session's waiting mail going, or "" if there is none or it needs none.
 func (s *session) commandForWaitingMail(now events.Time) string {
 	switch {
@@ -178,7 +187,7 @@ func itemOf(r bus.Receipt) bus.ReportItem {
 	return bus.ReportItem{
 		Kind: bus.ItemMessage, SessionID: r.SessionID, Machine: r.Machine, MessageID: r.MessageID, Key: r.Key,
 		State: bus.Text(r.State), Reason: bus.Text(r.Reason), At: cmp.Or(r.SettledAt, r.SentAt),
-		Preview: r.Preview, Detail: r.Detail, Reply: bus.Text(events.Preview(string(r.Reply))), Next: "ccbus receipt " + shellWord(string(r.MessageID)),
+		Preview: r.Preview, Detail: r.Detail, Reply: bus.Text(events.Preview(string(r.Reply))), Next: "ccbus receipt " + events.ShellWord(string(r.MessageID)),
 	}
 }
 
@@ -206,7 +215,7 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 		if r.isForgotten(receipt.SessionID, receipt.MessageID) {
 			verb = "dismiss"
 		}
-		item.Next = "ccbus " + verb + " " + shellWord(string(receipt.MessageID))
+		item.Next = "ccbus " + verb + " " + events.ShellWord(string(receipt.MessageID))
 		r.add(&r.page.Failed, item)
 	case slices.Contains(deliberate, receipt.Reason) && receipt.ResentAs == "" && receipt.Reason != events.ReasonCancelled && receipt.Source != bus.FromUser:
 		r.add(&r.page.Failed, item)

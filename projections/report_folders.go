@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -33,7 +32,7 @@ func AtRisk(folders []bus.Folder, checkouts []Checkout) []bus.Folder {
 	for i, f := range folders {
 		c := checkouts[i]
 		f.UnpushedCommits, f.DirtyFiles, f.Next = c.Unpushed, c.Dirty, "ccbus show "+string(f.Sessions[0])
-		switch git := "git -C " + shellWord(f.Cwd); {
+		switch git := "git -C " + events.ShellWord(f.Cwd); {
 		case c.Failure != nil:
 			f.Detail = bus.Text(events.Preview(c.Failure.Error()))
 			unknown = append(unknown, f)
@@ -52,12 +51,4 @@ func AtRisk(folders []bus.Folder, checkouts []Checkout) []bus.Folder {
 	slices.SortFunc(counted, byPath)
 	slices.SortFunc(unknown, byPath)
 	return append(counted, unknown...)
-}
-
-// shellWord quotes a text for a POSIX shell, unless it needs no quotes.
-func shellWord(text string) string {
-	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

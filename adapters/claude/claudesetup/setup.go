@@ -8,13 +8,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
 	"github.com/ccbus/ccbus/adapters/setup"
+	"github.com/ccbus/ccbus/events"
 )
 
 // hookSeconds is how long the client waits for the hook, should the hook's own time limit fail.
@@ -161,16 +161,7 @@ func hookCommand(r setup.Request) string { return commandWith(r, layers.HookArgs
 func commandWith(r setup.Request, args string) string {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		b.WriteString(name + "=" + shellWord(r.Env[name]) + " ")
+		b.WriteString(name + "=" + events.ShellWord(r.Env[name]) + " ")
 	}
-	return b.String() + shellWord(filepath.ToSlash(r.Program)) + args
-}
-
-var plainWord = regexp.MustCompile(`^[\w/.:+@-]+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return b.String() + events.ShellWord(filepath.ToSlash(r.Program)) + args
 }

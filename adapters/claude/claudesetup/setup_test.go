@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/setup"
+	"github.com/ccbus/ccbus/events"
 )
 
 // settingsAfter runs the edits of settings.json on text.
@@ -126,7 +127,7 @@ func TestOnlyACommandThatSetupMayHaveWrittenIsChanged(t *testing.T) {
 		"CCBUS_HOME=$PWD/b ccbus hook claude": false,
 		`"$(pick)/ccbus" hook claude`:         false,
 		"~/bin/ccbus hook claude":             false,
-		shellWord(script) + " hook claude":    false,
+		events.ShellWord(script) + " hook claude":    false,
 	} {
 		before := `{"hooks":{"UserPromptSubmit":[{"hooks":[{"command":` + strconv.Quote(command) + `}]}]}}`
 		installed, removed := settingsAfter(t, before, promptHook(request(false))), settingsAfter(t, before, promptHook(request(true)))

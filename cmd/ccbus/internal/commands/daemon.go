@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 )
 
 var daemonCommands = group{serveCommand, serviceCommand, statusCommand, stopCommand, envCommand, rebuildCommand, versionCommand}
@@ -101,10 +101,9 @@ shell to evaluate, so that the stock "nats" CLI connects. JSON: {natsUrl, nkeyFi
 	cmd.Example = `  eval "$(ccbus env)" && nats sub 'ccbus.session.>'
   ccbus env --json`
 
-	shellWord := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Env, func(out *display.Screen, env bus.Env) {
 		out.Printf("export NATS_URL=%s\nexport NATS_NKEY=%s\nexport CCBUS_MACHINE=%s\n",
-			shellWord(env.NatsURL), shellWord(env.NkeyFile), shellWord(string(env.Machine)))
+			events.ShellQuote(env.NatsURL), events.ShellQuote(env.NkeyFile), events.ShellQuote(string(env.Machine)))
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/events"
 )
 
 // checkAccounts names the accounts that ccbus does not watch, and the sessions that cannot tell their quota.
@@ -52,16 +52,8 @@ func (r *report) checkUnwatched(client adapters.Declaration, watched []string, a
 	if len(unwatched) > 0 {
 		list := strings.Join(slices.Concat(watched, unwatched), string(filepath.ListSeparator))
 		r.add(severityWarning, "account_unwatched", fmt.Sprintf("%s has %s, which ccbus does not watch.", client.Title, strings.Join(found, " and ")),
-			fmt.Sprintf("Run `ccbus config set %s.dirs %s`, and then `ccbus setup %[1]s`.", client.Name, shellWord(list)))
+			fmt.Sprintf("Run `ccbus config set %s.dirs %s`, and then `ccbus setup %[1]s`.", client.Name, events.ShellWord(list)))
 	}
-}
-
-// shellWord quotes a word, if need be, for a POSIX shell.
-func shellWord(word string) string {
-	if regexp.MustCompile(`^[\w/.:+@-]+$`).MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func (r *report) checkTap(client adapters.Declaration, account bus.Account, alive []bus.Session) {
