@@ -119,7 +119,7 @@ func (f *fold) dismissed(s *session, id events.MessageID) {
 		m.Dismissed = true
 		s.unanswered--
 		f.touch(m)
-	} else if m != nil && m.asks() {
+	} else if m != nil && (m.asks() || s.doubts(m)) {
 		m.Dismissed = true
 	}
 }

@@ -99,6 +99,10 @@ func (st *State) leadsTo(from, to events.SessionID) bool {
 
 // carryOver moves a pending message from the session old to the session next, which will run it.
 func (f *fold) carryOver(old, next *session, m *message) {
+	if old.doubts(m) {
+		// The process that had the message ended before this move, so only the old session's files can show its turn.
+		return
+	}
 	old.forget(m)
 	if existing := next.byID[m.ID]; existing != nil {
 		// The new session's files were read first.

@@ -224,9 +224,9 @@ func (f *fold) processEnded(s *session, at events.Time, hadIt func(since events.
 			// The process that was woken for the message has not been seen yet.
 		case m.AwaitsOwnAck && m.AgentAcked:
 			f.ack(s, m, at)
-		case (!m.shown() || !s.Presence.Inbox.Durable) && (m.DoubtedAttempt == m.Attempts && m.Attempts > 0 || s.mayHaveRunUnseen(m.Since)):
+		case s.doubts(m), (!m.shown() || !s.Presence.Inbox.Durable) && s.mayHaveRunUnseen(m.Since):
 			// A rescan reports the process's end again, after whatever the files show of the message.
-			if m.DoubtedAttempt = m.Attempts; !m.AwaitsRescan || s.Presence.Unresumable {
+			if m.DoubtedAttempt = m.Attempts; !m.AwaitsRescan || !s.Unrepaired || s.Presence.Unresumable {
 				f.nack(s, m, events.ReasonUnconfirmed, unrecordedCause, at)
 			}
 		case m.State == bus.Processing:

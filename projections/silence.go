@@ -50,6 +50,8 @@ func (a *agenda) planSilences(s *session) {
 // silenceAbout returns the silence that would end a pending message which the client has, if there is one.
 func (s *session) silenceAbout(m *message) (q silence, is bool) {
 	switch {
+	case s.doubts(m):
+		return silence{max(m.Since, s.ChangedAt), slowShowWithin, events.Nacked{ID: m.ID, Reason: events.ReasonUnconfirmed, Detail: unrecordedCause}}, true
 	case s.holdInDoubt(m):
 		return s.holdEnd(m)
 	case m.movedButUntaken() && (s.free() || s.Presence.Liveness == events.Ended):

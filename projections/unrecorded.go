@@ -42,6 +42,12 @@ func (s *session) mayHaveRunUnseen(since events.Time) bool {
 	return s.Presence.Unrecorded && since >= s.Presence.Started || s.Gaps.Until >= since || workedUnrecorded
 }
 
+// doubts reports whether m is pending only so that a rescan can decide it, since its process has ended after
+// work of which the log has no record. Unless the files show what became of it, it is nacked as unconfirmed.
+func (s *session) doubts(m *message) bool {
+	return m.inClient() && m.Attempts > 0 && m.DoubtedAttempt == m.Attempts && (!m.shown() || !s.Presence.Inbox.Durable)
+}
+
 // recordsLostSince reports whether records from after a given time are known to be lost. It looks
 // ahead in the frame, since the presence that reports the loss is the frame's last event.
 func (f *fold) recordsLostSince(s *session, since events.Time) bool {
