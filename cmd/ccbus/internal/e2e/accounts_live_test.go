@@ -90,6 +90,8 @@ func TestLiveCopilotTellsItsQuota(t *testing.T) {
 	}))
 	p.send("work")
 	p.wantAck("work", "done", 1)
+	// The quota comes through the extension, which is a process of its own and may report it after the turn.
+	livetest.Poll(t, pollInterval, "the quota", func() bool { return len(p.account("copilot").Quota) > 0 })
 	if q := p.account("copilot").Quota; len(q) != 1 || q[0].Window != "premium_interactions" || q[0].UsedPercent != 42.5 || !q[0].ResetsAt.Equal(reset) {
 		t.Errorf("the quota is %+v", q)
 	}

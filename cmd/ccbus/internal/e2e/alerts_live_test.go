@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,8 +28,8 @@ type webhook struct {
 	hangs atomic.Bool
 }
 
-// newWebhook writes a config.yaml that has a webhook, and other settings.
-func newWebhook(t *testing.T, c *cli, settings string) *webhook {
+// newWebhook writes a config.yaml that has a webhook.
+func newWebhook(t *testing.T, c *cli) *webhook {
 	w := &webhook{t: t, got: make(chan bus.Alert, 100)}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var alert bus.Alert
@@ -42,7 +43,7 @@ func newWebhook(t *testing.T, c *cli, settings string) *webhook {
 	}))
 	t.Cleanup(server.Close)
 	livetest.Must(t, os.MkdirAll(c.box.BusHome, 0o700))
-	livetest.Must(t, os.WriteFile(filepath.Join(c.box.BusHome, "config.yaml"), []byte(settings+"alerts:\n  - url: generic+"+server.URL+"\n"), 0o600))
+	livetest.Must(t, os.WriteFile(filepath.Join(c.box.BusHome, "config.yaml"), []byte("alerts:\n  - url: generic+"+server.URL+"\n"), 0o600))
 	return w
 }
 
@@ -65,11 +66,10 @@ func (w *webhook) next(cause bus.Attention, words string) bus.Alert {
 func (w *webhook) wantOnly(c *cli, alert bus.Alert) {
 	w.t.Helper()
 	var told []bus.SentAlert
-	for _, a := range query[[]bus.SentAlert](c, "alerts") {
-		if a.Deliveries[0].State != bus.AlertPassed {
-			told = append(told, a)
-		}
-	}
+	livetest.Poll(w.t, pollInterval, "the result of each alert", func() bool {
+		told = slices.DeleteFunc(query[[]bus.SentAlert](c, "alerts"), func(a bus.SentAlert) bool { return a.Deliveries[0].State == bus.AlertPassed })
+		return !slices.ContainsFunc(told, func(a bus.SentAlert) bool { return a.Deliveries[0].State == bus.AlertPending })
+	})
 	if len(told) != 1 || told[0].AlertID != alert.AlertID || told[0].Deliveries[0].State != bus.AlertArrived || len(w.got) > 0 {
 		w.t.Errorf("the alerts are %+v, and %d more have arrived", told, len(w.got))
 	}
@@ -77,16 +77,19 @@ func (w *webhook) wantOnly(c *cli, alert bus.Alert) {
 
 func TestLiveATurnThatHangsGivesOneAlertThroughCrashes(t *testing.T) {
 	r := newClaudeRig(t)
-	hook := newWebhook(t, r.cli, "stallAfter: 8s\n")
+	hook := newWebhook(t, r.cli)
 	r.worker()
 	gate := r.Gate()
 	r.Model.Script(claudetest.Text("done").After(gate))
 	hook.hangs.Store(true)
 	r.run(0, "send", "worker", "SECRET work", "--id", "job")
 	r.waitReceipt("job", bus.Processing)
+	r.Model.WaitRequest("SECRET work")
 
 	// The daemon is killed once the turn hangs, and again when the alert is on its way.
+	// stallAfter is short only while the turn hangs, so that a slow step before or after that is no stall.
 	r.killDaemon()
+	r.run(0, "config", "set", "stallAfter", "8s")
 	r.run(0, "serve", "--detach")
 	first := hook.next(bus.AttentionStalled, "worker")
 	r.killDaemon()
@@ -98,6 +101,10 @@ func TestLiveATurnThatHangsGivesOneAlertThroughCrashes(t *testing.T) {
 	r.killDaemon()
 	r.run(0, "rebuild", "--rescan")
 	r.waitSession("worker", "the stall", func(s bus.Session) bool { return s.Attention == bus.AttentionStalled })
+	r.run(0, "config", "set", "stallAfter", "1h")
+	if s := r.show("worker"); s.Attention != bus.AttentionStalled {
+		t.Errorf("before the turn goes on, the session is %+v", s)
+	}
 
 	gate.Open()
 	r.waitReceipt("job", bus.Acked)
@@ -109,7 +116,7 @@ func TestLiveATurnThatHangsGivesOneAlertThroughCrashes(t *testing.T) {
 
 func TestLiveAnAlertNamesThePromptsTool(t *testing.T) {
 	r := newClaudeRig(t)
-	hook := newWebhook(t, r.cli, "")
+	hook := newWebhook(t, r.cli)
 	worker := r.worker()
 	r.Model.Script(claudetest.NeedsApproval(), claudetest.Text("done"))
 	wait := r.sendOnce("SECRET work")
