@@ -34,7 +34,8 @@ func TestLiveMailMovesFromALimitedAccountToAFreeOne(t *testing.T) {
 			r.Model.WaitRequest("do job-1")
 			r.run(0, "send", "worker", "do job-2", "--id", "job-2")
 			r.run(0, "send", "worker", "do job-3", "--id", "job-3")
-			r.waitReceipt("job-1", bus.Retrying)
+			continues := func(got bus.Receipt) bool { return strings.Contains(string(got.Detail), "continue by itself") }
+			r.waitReceiptUntil("job-1", "wait for the client to continue", func(got bus.Receipt) bool { return got.State == bus.Retrying && continues(got) })
 			accounts := decode[[]bus.Account](t, r.run(0, "accounts", "--json"))
 			if i := slices.IndexFunc(accounts, func(a bus.Account) bool { return !a.LimitedUntil.IsZero() }); i < 0 || accounts[i].Name != "claude" || !accounts[i].LimitedUntil.Equal(reset) ||
 				slices.ContainsFunc(accounts[i+1:], func(a bus.Account) bool { return !a.LimitedUntil.IsZero() }) {
@@ -45,7 +46,7 @@ func TestLiveMailMovesFromALimitedAccountToAFreeOne(t *testing.T) {
 			}
 
 			stop(worker)
-			r.waitReceiptUntil("job-1", "be the bus's again", func(got bus.Receipt) bool { return !strings.Contains(string(got.Detail), "continue by itself") })
+			r.waitReceiptUntil("job-1", "be the bus's again", func(got bus.Receipt) bool { return !continues(got) })
 			r.run(0, "move", "--from", "worker", "--to", "spare")
 			if got := decode[bus.Receipt](t, wait().want(t, 0)); got.Reply != "done" || string(got.SessionID) != free {
 				t.Errorf("the waiting send has %+v", got)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,8 +80,10 @@ func TestLiveWakeClaudeForTheMailThatWaits(t *testing.T) {
 	var last bus.Receipt
 	for _, key := range keys {
 		got := r.waitReceiptUntil(key, "settle", func(r bus.Receipt) bool { return r.State.Final() })
-		if got.State != bus.Acked || got.Attempts != 1 || got.SettledAt.Before(last.SettledAt.Time) {
-			t.Errorf("%s: %+v, after %+v", key, got, last)
+		// A delivery that meets the run's exit is repeated, so it is the model that must see each message once.
+		runs := slices.DeleteFunc(r.Model.Requests(key), func(q claudetest.Request) bool { return !strings.Contains(q.Latest, key) })
+		if got.State != bus.Acked || len(runs) != 1 || got.SettledAt.Before(last.SettledAt.Time) {
+			t.Errorf("%s ran %d times: %+v, after %+v", key, len(runs), got, last)
 		}
 		last = got
 	}
