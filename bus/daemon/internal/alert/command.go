@@ -33,12 +33,23 @@ func (s Sender) run(ctx context.Context, command []string, env adapters.Environm
 		return &Failure{Cause: "its program cannot be started: " + rootOf(err).Error()}
 	}
 	defer s.guard(cmd.Process.Pid)()
-	spare := context.AfterFunc(ctx, func() { killWithChildren(cmd.Process) })
-	err := cmd.Wait()
-	if spare(); cmd.ProcessState != nil && cmd.ProcessState.Success() {
+	killed := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() {
+		killWithChildren(cmd.Process)
+		close(killed)
+	})
+	var cause string
+	switch err := cmd.Wait(); {
+	case !spare():
+		// Its exit status says nothing, since a script may exit 0 when its child is killed.
+		<-killed
+		cause = "it was stopped before it had ended"
+	case cmd.ProcessState != nil && cmd.ProcessState.Success():
 		return nil
+	default:
+		cause = "it ended with " + err.Error()
 	}
-	return &Failure{Cause: "it ended with " + err.Error(), Output: concealed(string(stderr), command[1:], env)}
+	return &Failure{Cause: cause, Output: concealed(string(stderr), command[1:], env)}
 }
 
 // guard has a process ended with its children if the daemon is killed before release is called. An alert matters

@@ -51,8 +51,8 @@ func TestACommandsFailureHasItsCauseAndNoSecret(t *testing.T) {
 }
 
 func TestACommandThatHangsIsKilledWithItsChildren(t *testing.T) {
-	// With job control, a child has a process group of its own.
-	command, written := shell(t, `trap '' TERM; sleep 600 & a=$!; set -m; sleep 600 & echo $$ $a $! > "$0"; wait`)
+	// With job control, a child has a process group of its own. The command exits 0 if it outlives its first child.
+	command, written := shell(t, `trap '' TERM; sleep 600 & a=$!; set -m; for i in {1..20}; do sleep 600 & done; echo $$ $(jobs -p) > "$0"; wait $a; exit 0`)
 	command[0] = "bash"
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan *Failure)
