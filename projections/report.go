@@ -161,11 +161,11 @@ func (s *session) reportItem(now events.Time) bus.ReportItem {
 
 // commandToAnswer returns the command that sends an answer to a session's question, less the answer.
 func (st *State) commandToAnswer(asker events.SessionID) string {
-	s := st.Sessions[st.Successor(asker)]
-	if s.executionState() == bus.Gone {
-		return "ccbus send " + string(s.id) + " --wake"
+	id := st.Successor(asker)
+	if s := st.Sessions[id]; s != nil && s.executionState() == bus.Gone {
+		return "ccbus send " + string(id) + " --wake"
 	}
-	return "ccbus send " + string(s.id)
+	return "ccbus send " + string(id)
 }
 
 // commandForWaitingMail returns the command that gets a session's waiting mail going, or "" if there is none or it needs none.
