@@ -55,3 +55,29 @@ func TestCloseRemovesEverything(t *testing.T) {
 		t.Errorf("home after Close: %v", err)
 	}
 }
+
+func TestOnlyTheServersSwapOfItsOptionsIsNoRace(t *testing.T) {
+	const server = "github.com/nats-io/nats-server/v2/server."
+	report := func(writer, caller string) string {
+		return "==================\nWARNING: DATA RACE\nWrite at 0x10 by goroutine 1:\n  " + writer + "()\n      a.go:1\n  " + caller + "()\n      b.go:2\n==================\n"
+	}
+	swap := report(server+"(*Server).setOpts", "hub.adopt")
+	for text, isRace := range map[string]bool{
+		swap:                                  false,
+		swap + report("hub.adopt", "hub.run"): true,
+		report(server+"(*Server).reloadOptions", "hub.adopt"): true,
+		report("hub.adopt", server+"(*Server).setOpts"):       true,
+	} {
+		box := open(t)
+		log := box.Path("data-race.1")
+		if err := os.WriteFile(log, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := box.Races(); (err != nil) != isRace {
+			t.Errorf("got %v for\n%s", err, text)
+		}
+		if err := os.Remove(log); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
