@@ -43,7 +43,8 @@ func TestASnapshotMakesNoCopyOfTheWaitingBodies(t *testing.T) {
 		u.engine, err = engine.Open(t.Context(), u.store, "here")
 		livetest.Must(t, err)
 	}) / (count * size)
-	if pending := engine.Query(u.engine, (*projections.State).Health).PendingMessages; saving > 0.5 || loading > 2 || pending != count {
+	// A copy would add 1 to either. The race detector drops pooled buffers at random, which adds up to about 0.5 to saving.
+	if pending := engine.Query(u.engine, (*projections.State).Health).PendingMessages; saving >= 1 || loading > 2 || pending != count {
 		t.Errorf("saving allocates %.1f times the bodies, and loading %d of them %.1f times", saving, pending, loading)
 	}
 }
