@@ -2,7 +2,6 @@ package alert
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os/exec"
@@ -59,17 +58,14 @@ func (s Sender) guard(pid int) (release func()) {
 	if err != nil || len(s.Guard) == 0 {
 		return func() {}
 	}
-	guard := adapters.Headless{Command: s.Guard[0], Args: s.Guard[1:], Env: s.Env.ForClient(nil, s.Marks)}.Cmd()
-	proc.Detach(guard)
-	pipe, err := guard.StdinPipe()
-	if err != nil || guard.Start() != nil {
+	cmd := adapters.Headless{Command: s.Guard[0], Args: s.Guard[1:], Env: s.Env.ForClient(nil, s.Marks)}.Cmd()
+	proc.Detach(cmd)
+	guard, err := proc.StartGuard(cmd)
+	if err != nil {
 		return func() {}
 	}
-	_ = json.NewEncoder(pipe).Encode([]proc.ID{id}) // It fails only if someone has killed the guard.
-	return func() {
-		_ = guard.Process.Kill()
-		_ = guard.Wait() // It can only say that the guard was killed.
-	}
+	guard.Watch(id)
+	return guard.Release
 }
 
 // rootOf leaves out the path that an error names.

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+
+	"github.com/ccbus/ccbus/adapters/proc"
 )
 
 // GuardCommand is the hidden command of ccbus that calls Guard.
@@ -19,35 +21,27 @@ const GuardCommand = "guard"
 // On Linux it also ends the descendants whose parents have ended. They become this process's children,
 // and are reaped while the command runs, so nothing else in the program may start a process meanwhile.
 func RunGuarded(ctx context.Context, cmd *exec.Cmd) error {
-	guard, pipe, err := startGuard()
+	guard, err := startGuard()
 	if err != nil {
 		return fmt.Errorf("cannot start its guard: %w", err)
 	}
-	defer func() {
-		_ = guard.Process.Kill()
-		_ = guard.Wait() // It can only say that the guard was killed.
-	}()
+	defer guard.Release()
 	isOrphan := adoptOrphans()
-	t := tree{isOrphan: func(pid int) bool { return pid != guard.Process.Pid && isOrphan(pid) }}
+	t := tree{isOrphan: func(pid int) bool { return pid != guard.PID() && isOrphan(pid) }}
 	if err := t.start(ctx, cmd); err != nil {
 		return err
 	}
-	defer reapOrphans(cmd.Process.Pid, guard.Process.Pid)()
-	_ = json.NewEncoder(pipe).Encode(t.alive) // It fails only if someone has killed the guard.
+	defer reapOrphans(cmd.Process.Pid, guard.PID())()
+	guard.Watch(t.alive...)
 	return t.wait(ctx, cmd)
 }
 
-func startGuard() (*exec.Cmd, io.Writer, error) {
+func startGuard() (*proc.Guard, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	guard := exec.Command(self, GuardCommand) //nolint:noctx // It has to outlive this process.
-	pipe, err := guard.StdinPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	return guard, pipe, guard.Start()
+	return proc.StartGuard(exec.Command(self, GuardCommand)) //nolint:noctx // It has to outlive this process.
 }
 
 // Guard reads a command's process from a pipe, and ends it and its descendants when the pipe closes.
