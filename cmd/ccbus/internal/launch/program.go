@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/ccbus/ccbus/adapters/tail"
 )
 
 // LastingPath is this executable's path. It prefers the path found in PATH, and then the
@@ -27,7 +29,5 @@ func LastingPath() (string, error) {
 // IsThisProgram reports whether a path leads to the running executable.
 func IsThisProgram(path string) bool {
 	self, _ := os.Executable()
-	a, errA := os.Stat(self)
-	b, errB := os.Stat(path)
-	return errA == nil && errB == nil && os.SameFile(a, b)
+	return tail.SameFile(self, path)
 }
