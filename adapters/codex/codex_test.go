@@ -206,13 +206,20 @@ func TestASubagentsApprovalPromptIsItsOwners(t *testing.T) {
 	d.WantState(th.ID, bus.Running, "")
 }
 
-// An alert tells one prompt from another by its time, and no record lies between these two.
-func TestASecondPromptForTheSameCallsBeginsLater(t *testing.T) {
+// startAtApproval starts a thread that waits in Codex's daemon for leave to run `git push`.
+func startAtApproval(t *testing.T) (*daemontest.Daemon, *codexsim.Thread, *codexsim.Daemon) {
+	t.Helper()
 	d, th, _ := start(t)
 	daemon := th.Serve(nil)
 	th.Type("push")
 	th.Call("git push")
 	daemon.Approving.Store(true)
+	return d, th, daemon
+}
+
+// An alert tells one prompt from another by its time, and no record lies between these two.
+func TestASecondPromptForTheSameCallsBeginsLater(t *testing.T) {
+	d, th, daemon := startAtApproval(t)
 	first := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor.Since
 	daemon.Approving.Store(false)
 	d.WantState(th.ID, bus.Running, "")
@@ -225,11 +232,7 @@ func TestASecondPromptForTheSameCallsBeginsLater(t *testing.T) {
 }
 
 func TestTheDaemonShowsAnApprovalAndTakesASteer(t *testing.T) {
-	d, th, _ := start(t)
-	daemon := th.Serve(nil)
-	th.Type("push")
-	th.Call("git push")
-	daemon.Approving.Store(true)
+	d, th, daemon := startAtApproval(t)
 	if wait := d.WantState(th.ID, bus.Waiting, "permission").WaitingFor; wait.Tool != "exec_command" || wait.Preview != "exec_command: git push" {
 		t.Errorf("it waits for %+v", wait)
 	}

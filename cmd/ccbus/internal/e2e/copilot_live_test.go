@@ -115,15 +115,22 @@ func TestLiveCopilotWithoutTheExtensionIsWatchedButTakesNoMessage(t *testing.T) 
 	}
 }
 
-func TestLiveCopilotHeadlessRunTakesAMessageAtOnceAndGivesItBack(t *testing.T) {
+// startBusyCopilotRun starts a headless run whose first turn lasts until the gate opens. Its next turn answers "second".
+func startBusyCopilotRun(t *testing.T) (_ liveSession, first *livetest.Gate, wait func() outcome) {
+	t.Helper()
 	c, rig := newCopilotRig(t)
 	c.setUp("copilot")
 	cmd, id := rig.Headless(c.env, "from-a-script")
 	p := liveSession{c, rig.Model, id}
-	first := p.gate()
+	first = p.gate()
 	p.model.On("from-a-script", openaimock.Text("first").After(first), openaimock.Text("second"))
-	run := c.launch(cmd)
+	wait = c.launch(cmd)
 	p.model.WaitRequest("from-a-script")
+	return p, first, wait
+}
+
+func TestLiveCopilotHeadlessRunTakesAMessageAtOnceAndGivesItBack(t *testing.T) {
+	p, first, run := startBusyCopilotRun(t)
 
 	p.send("take-me-back")
 	p.waitReceipt("take-me-back", bus.Queued)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudetest"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
-	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -92,25 +91,18 @@ func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
 }
 
 func TestLiveMailMovesOutOfCopilotsQueue(t *testing.T) {
-	c, rig := newCopilotRig(t)
-	c.setUp("copilot")
-	cmd, id := rig.Headless(c.env, "from-a-script")
-	p := liveSession{c, rig.Model, id}
-	busy := p.gate()
-	p.model.On("from-a-script", openaimock.Text("first").After(busy))
-	run := c.launch(cmd)
-	p.model.WaitRequest("from-a-script")
+	p, busy, run := startBusyCopilotRun(t)
 	for _, key := range []string{"first-job", "second-job"} {
 		p.send(key)
 		p.waitReceipt(key, bus.Queued)
 	}
 
-	spare := c.replier("spare", "done")
-	p.run(0, "move", "--from", id, "--to", "spare")
+	spare := p.replier("spare", "done")
+	p.run(0, "move", "--from", p.id, "--to", "spare")
 	p.run(0, "receipt", "first-job", "second-job", "--await-ack")
 	busy.Open()
 	run().want(t, 0)
-	if got := c.receipts(spare.ID()); len(got) != 2 || got[0].Key != "first-job" || len(p.model.Requests("-job")) > 0 {
+	if got := p.receipts(spare.ID()); len(got) != 2 || got[0].Key != "first-job" || len(p.model.Requests("-job")) > 0 {
 		t.Errorf("the other session has %+v, and Copilot's model got %q", got, p.model.Requests("-job"))
 	}
 }
