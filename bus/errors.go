@@ -17,6 +17,8 @@ const (
 	CodeUnknownSession   Code = "unknown_session"
 	CodeAmbiguousSession Code = "ambiguous_session"
 	CodeUnknownMessage   Code = "unknown_message"
+	CodeUnknownTask      Code = "unknown_task"
+	CodeTaskFailed       Code = "task_failed"
 	CodeStaleCursor      Code = "stale_cursor"
 	CodeNacked           Code = "nacked"
 	CodeTimeout          Code = "timeout"
@@ -43,6 +45,10 @@ var (
 	ErrAmbiguousSession = &Error{Code: CodeAmbiguousSession, Message: "ambiguous session"}
 	// ErrUnknownMessage: no receipt matches.
 	ErrUnknownMessage = &Error{Code: CodeUnknownMessage, Message: "unknown message"}
+	// ErrUnknownTask: no task matches.
+	ErrUnknownTask = &Error{Code: CodeUnknownTask, Message: "unknown task"}
+	// ErrTaskFailed: the awaited tasks are all final, and one is not done.
+	ErrTaskFailed = &Error{Code: CodeTaskFailed, Message: "a task is not done"}
 	// ErrStaleCursor: a watch cannot go on from its cursor without a gap.
 	ErrStaleCursor = &Error{Code: CodeStaleCursor, Message: "stale cursor"}
 	// ErrNacked: an awaited message ended nacked; its receipt has the reason.

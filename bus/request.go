@@ -88,6 +88,8 @@ type Progress struct {
 	Scan *Scan `json:"scan,omitempty"`
 	// Receipt: an awaited message was stored, or has changed.
 	Receipt *Receipt `json:"receipt,omitempty"`
+	// Task: an awaited task as it is, or after a change.
+	Task *Task `json:"task,omitempty"`
 	// Step: a wait has reached this step, in words for a person.
 	Step string `json:"step,omitempty"`
 }

@@ -142,6 +142,9 @@ type Session struct {
 	IsArchived    bool `json:"isArchived"`
 	IsRemote      bool `json:"isRemote"`
 
+	// TaskID is the task for which ccbus started the session, if any.
+	TaskID TaskID `json:"taskId"`
+
 	// Tokens is nil until the client has told of a response.
 	Tokens *Tokens `json:"tokens"`
 

@@ -23,6 +23,8 @@ type Settings struct {
 	Alerts []AlertTarget `msgpack:"alerts,omitempty" json:"alerts"`
 	// Accounts are the config folders that ccbus watches.
 	Accounts []Account `msgpack:"accounts,omitempty" json:"accounts"`
+	// Agents are the agent profiles, first choice first.
+	Agents []Agent `msgpack:"agents,omitempty" json:"agents"`
 }
 
 // RequestKey is the same for a request and for each repeat of it.

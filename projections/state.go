@@ -85,6 +85,9 @@ type Changes struct {
 	Sessions []bus.Session
 	// Receipts leaves out the receipts that a first scan found already settled.
 	Receipts []bus.Receipt
+	Tasks    []bus.Task
+	// RemovedTasks are the tasks that are forgotten, by `task rm` or by the retention.
+	RemovedTasks []events.TaskID
 	// Touched are the entities for which another step may now be due.
 	Touched []Entity
 }

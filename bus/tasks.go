@@ -1,0 +1,98 @@
+package bus
+
+import (
+	"context"
+
+	"github.com/ccbus/ccbus/bus/internal/wire"
+)
+
+// TasksRequest asks for a list of the tasks of every repository.
+type TasksRequest struct {
+	// All includes the tasks that were done or cancelled more than a day ago.
+	All bool `json:"all,omitempty"`
+}
+
+var tasksVerb = wire.Declare[TasksRequest, []Task]("tasks", "Tasks")
+
+// Tasks lists tasks, in the order in which they were added.
+func (c *Client) Tasks(ctx context.Context, request TasksRequest) ([]Task, error) {
+	return call(ctx, c, tasksVerb, request)
+}
+
+// TaskRequest names one task: by its id, or by its name, which is sought in the caller's repository first and then in all.
+type TaskRequest struct {
+	Task string `json:"task"`
+}
+
+var taskVerb = wire.Declare[TaskRequest, Task]("task", "The task")
+
+// Task returns one task, or ErrUnknownTask.
+func (c *Client) Task(ctx context.Context, task string) (Task, error) {
+	return call(ctx, c, taskVerb, TaskRequest{task})
+}
+
+var taskLogVerb = wire.Declare[TaskRequest, TaskLog]("task_log", "`{task, spec, entries}`")
+
+// TaskLog returns a task with its definition and its history, which has the output of its commands.
+func (c *Client) TaskLog(ctx context.Context, task string) (TaskLog, error) {
+	return call(ctx, c, taskLogVerb, TaskRequest{task})
+}
+
+// TaskSelection names several tasks as a TaskRequest names one, or all of them.
+type TaskSelection struct {
+	Tasks []string `json:"tasks,omitempty"`
+	All   bool     `json:"all,omitempty"`
+}
+
+// WaitTasksRequest asks to wait for tasks. With All, those are the tasks that [Client.Tasks] lists when the wait begins.
+type WaitTasksRequest struct {
+	TaskSelection
+	// ReturnOnWaiting ends the wait with ErrNeedsPerson when one of the tasks needs a person.
+	ReturnOnWaiting bool `json:"returnOnWaiting,omitempty"`
+	// Timeout ends it with ErrTimeout. Zero: none.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+var waitTasksVerb = wire.Declare[WaitTasksRequest, []Task]("wait_tasks", "Tasks, also beside an error")
+
+// WaitTasks returns when every task is final or blocked, with ErrTaskFailed unless all are done. The tasks are returned beside
+// that error, ErrNeedsPerson and ErrTimeout too. Each task, and then each change of one, is reported as [Progress].
+func (c *Client) WaitTasks(ctx context.Context, request WaitTasksRequest) ([]Task, error) {
+	return callWithin(ctx, c, waitTasksVerb, &request, &request.Timeout)
+}
+
+var cancelTaskVerb = wire.Declare[TaskRequest, Task]("cancel_task", "The task")
+
+// CancelTask stops a task's worker and commands, keeps its work, and returns when they have ended. A task
+// that is done, or whose work lands meanwhile, gives ErrConflict.
+func (c *Client) CancelTask(ctx context.Context, task string) (Task, error) {
+	return call(ctx, c, cancelTaskVerb, TaskRequest{task})
+}
+
+var retryTaskVerb = wire.Declare[TaskRequest, Task]("retry_task", "The task")
+
+// RetryTask has a failed or cancelled task go on from its work, with its rounds and budgets anew. A task that needs a person tries again at once.
+func (c *Client) RetryTask(ctx context.Context, task string) (Task, error) {
+	return call(ctx, c, retryTaskVerb, TaskRequest{task})
+}
+
+var removeTaskVerb = wire.Declare[TaskRequest, Task]("remove_task", "The task as it last was")
+
+// RemoveTask forgets a final task. Its branch and worktree stay, unless all in them has landed.
+func (c *Client) RemoveTask(ctx context.Context, task string) (Task, error) {
+	return call(ctx, c, removeTaskVerb, TaskRequest{task})
+}
+
+var pauseTasksVerb = wire.Declare[TaskSelection, []Task]("pause_tasks", "Tasks")
+
+// PauseTasks has tasks start and land nothing more. Their open turns go on to their end.
+func (c *Client) PauseTasks(ctx context.Context, tasks TaskSelection) ([]Task, error) {
+	return call(ctx, c, pauseTasksVerb, tasks)
+}
+
+var resumeTasksVerb = wire.Declare[TaskSelection, []Task]("resume_tasks", "Tasks")
+
+// ResumeTasks undoes PauseTasks.
+func (c *Client) ResumeTasks(ctx context.Context, tasks TaskSelection) ([]Task, error) {
+	return call(ctx, c, resumeTasksVerb, tasks)
+}
