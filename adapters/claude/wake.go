@@ -44,7 +44,7 @@ func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Head
 	if file.path == "" || look.Err() != nil {
 		return adapters.Headless{}, cmp.Or(look.Err(), errors.New("the session has no transcript to resume"))
 	}
-	args := []string{"-p", "--resume", string(delivery.To), "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}
+	args := slices.Insert(slices.Clone(headlessArgs), 1, "--resume", string(delivery.To))
 	facts := &c.Track.Facts
 	return adapters.Headless{
 		Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: append(args, setupArgs(facts)...),
