@@ -4,6 +4,7 @@
 //	sandbox                             a throw-away home
 //	livetest                            waits, files, terminals, pinned programs and the parts of a mock model
 //	claudesim, codexsim, copilotsim     simulated clients, which write a client's files and need only Go
+//	simworker                           claudesim as a program, which works on a task by a script
 //	claudetest, codextest, copilottest  the real clients, for tests with the build tag "live"
 //	openaimock                          the mock model of Codex and Copilot CLI
 package rigs

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/commands"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/demo"
 )
 
 // version is set by a release build: -ldflags "-X main.version=v1.2.3".
@@ -32,6 +33,7 @@ func deferCollection() {
 }
 
 func main() {
+	demo.RunIfWorker()
 	deferCollection()
 	// The first signal lets the command tidy up. A second ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -89,6 +89,16 @@ func tool(w Wait, ask bool) Step {
 	}}
 }
 
+// Repeat takes a step again and again, until it fails or the turn is stopped.
+func Repeat(step Step) Step {
+	return Step{func(t *turn) (err error) {
+		for err == nil {
+			err = step.run(t)
+		}
+		return err
+	}}
+}
+
 // Background leaves a shell running, which wakes the session when w is over.
 func Background(w Wait) Step {
 	return Step{func(t *turn) error {

@@ -61,7 +61,11 @@ func (s *Session) spawn() error {
 			return err
 		}
 	}
-	child, err := startStandIn(s.box.Env())
+	start := func() (*standIn, error) { return startStandIn(s.box.Env()) }
+	if s.opts.OwnProcess {
+		start = ownProcess
+	}
+	child, err := start()
 	if err != nil {
 		return err
 	}
@@ -69,7 +73,7 @@ func (s *Session) spawn() error {
 	time.Sleep(time.Millisecond)
 	p := &process{standIn: child, drops: map[dropSeries][]string{}}
 	p.entry = NewEntry(time.Now(), child.Identity, s.transcript.sessionID, s.opts.Cwd)
-	p.entry.Socket = filepath.Join(sockets, fmt.Sprintf("%d.sock", child.PID))
+	p.entry.Socket, p.entry.Entrypoint = filepath.Join(sockets, fmt.Sprintf("%d.sock", child.PID)), s.opts.Entrypoint
 	if s.opts.Name != "" {
 		p.entry.Name, p.entry.NameSource = s.opts.Name, "user"
 	}

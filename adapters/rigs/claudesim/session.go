@@ -34,6 +34,13 @@ type Options struct {
 	// FlushLag is how long records stay in memory, where Kill loses them. Even
 	// at zero, a change of status reaches the disk before the records behind it.
 	FlushLag time.Duration
+	// Entrypoint defaults to Terminal.
+	Entrypoint Entrypoint
+	// SessionID defaults to a new one. With Resume, the session takes up the transcript that another process has left.
+	SessionID string
+	Resume    bool
+	// OwnProcess registers the session under the calling process, and starts no stand-in. Exit and Kill then end no process.
+	OwnProcess bool
 }
 
 // Session is a running simulated client. Its methods are safe for concurrent
@@ -60,8 +67,16 @@ func Start(box *sandbox.Sandbox, opts Options) (*Session, error) {
 	opts.Cwd = cmp.Or(opts.Cwd, box.Path("proj"))
 	opts.ConfigDir = cmp.Or(opts.ConfigDir, box.Path(".claude"))
 	opts.PermissionMode = cmp.Or(opts.PermissionMode, Prompting)
+	opts.Entrypoint = cmp.Or(opts.Entrypoint, Terminal)
 	s := &Session{box: box, opts: opts, changed: make(chan struct{})}
-	s.newTranscript()
+	s.newTranscript(cmp.Or(opts.SessionID, uuid.NewString()))
+	if opts.Resume {
+		written, err := os.ReadFile(TranscriptPath(opts.ConfigDir, opts.Cwd, opts.SessionID))
+		if err != nil {
+			return nil, fmt.Errorf("resume: %w", err)
+		}
+		s.transcript.takeUp(written)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.spawn(); err != nil {
@@ -226,8 +241,9 @@ func (s *Session) flush() {
 	s.flushed = *s.transcript
 }
 
-func (s *Session) newTranscript() {
-	s.transcript = NewTranscript(uuid.NewString(), s.opts.Cwd)
+func (s *Session) newTranscript(id string) {
+	s.transcript = NewTranscript(id, s.opts.Cwd)
+	s.transcript.Entrypoint = s.opts.Entrypoint
 	s.transcript.PermissionMode, s.transcript.GitBranch = s.opts.PermissionMode, cmp.Or(s.opts.Branch, s.transcript.GitBranch)
 	s.flushed = *s.transcript
 }

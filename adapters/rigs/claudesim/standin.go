@@ -3,6 +3,7 @@ package claudesim
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 )
@@ -11,7 +12,12 @@ import (
 // but read a pipe, so it ends when the simulator does, however that ends.
 type standIn struct {
 	Identity
-	cmd *exec.Cmd
+	cmd *exec.Cmd // nil for the simulator's own process
+}
+
+func ownProcess() (*standIn, error) {
+	id, err := identify(os.Getpid())
+	return &standIn{Identity: id}, err
 }
 
 func startStandIn(env []string) (*standIn, error) {
@@ -38,6 +44,9 @@ func startStandIn(env []string) (*standIn, error) {
 
 // kill leaves the process a zombie.
 func (p *standIn) kill() error {
+	if p.cmd == nil {
+		return nil
+	}
 	if err := p.cmd.Process.Kill(); err != nil {
 		return err
 	}
@@ -45,4 +54,8 @@ func (p *standIn) kill() error {
 }
 
 // reap is safe to call twice. Wait's error only says that the process was killed.
-func (p *standIn) reap() { _ = p.cmd.Wait() }
+func (p *standIn) reap() {
+	if p.cmd != nil {
+		_ = p.cmd.Wait()
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 const clearCommand = "/clear"
@@ -64,7 +66,7 @@ func (s *Session) startNext() {
 func (s *Session) begin(msgs []Message) {
 	if isClear(msgs[0]) {
 		s.flush()
-		s.newTranscript()
+		s.newTranscript(uuid.NewString())
 		s.transcript.Cleared(time.Now())
 		return
 	}

@@ -14,8 +14,12 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
+	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
 )
+
+// RunIfWorker does not return if a demo has started this program as a simulated worker.
+func RunIfWorker() { simworker.RunIfCalled() }
 
 // Demo is a throw-away home with a daemon of its own.
 type Demo struct {
