@@ -27,6 +27,18 @@ func (a *App) Note(format string, args ...any) {
 	}
 }
 
+// Warn writes warnings to stderr, with --json as one object.
+func (a *App) Warn(warnings []string) {
+	if a.JSON && len(warnings) > 0 {
+		a.Stderr.ClearStatus()
+		_ = writeJSON(a.Stderr, map[string][]string{"warnings": warnings}) // There is nowhere to report a failure to write.
+		return
+	}
+	for _, warning := range warnings {
+		a.Stderr.Hanging(display.Yellow.Of("Warning: "), display.Text(warning))
+	}
+}
+
 func writeJSON(screen *display.Screen, value any) error {
 	line, err := JSONLine(value)
 	if err == nil {

@@ -49,6 +49,7 @@ between them. A message is acked only when the turn that carried it completed.`,
 	sessionCommands.addTo(a, root, "See sessions")
 	messageCommands.addTo(a, root, "Send messages")
 	coordinationCommands.addTo(a, root, "Coordinate")
+	taskCommands.addTo(a, root, "Hand over tasks")
 	setupCommands.addTo(a, root, "Set up and try")
 	machineCommands.addTo(a, root, "Join machines")
 	daemonCommands.addTo(a, root, "Run the daemon")

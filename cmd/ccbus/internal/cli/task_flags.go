@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/plan"
+)
+
+// TaskFlags adds a flag for each option of a task. A plan's keys are read by the same rules.
+func TaskFlags(cmd *cobra.Command, spec *bus.TaskSpec) {
+	completions := map[plan.Kind]cobra.CompletionFunc{
+		plan.Folder: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		plan.Tasks:  inList(CompleteTasks(func(bus.Task) bool { return true })),
+	}
+	for _, option := range plan.Options() {
+		complete := completions[option.Kind]
+		if complete == nil {
+			complete = cobra.NoFileCompletions
+		}
+		parse := func(text string) error {
+			// An empty text is most often an unset variable, and would silently drop a check or a dependency.
+			if err := parseText(new(string))(text); err != nil {
+				return err
+			}
+			return option.Set(spec, text)
+		}
+		if option.Kind == plan.Switch {
+			cmd.Flags().BoolFunc(option.Flag(), option.Usage, parse)
+		} else {
+			addFlag(cmd, option.Flag(), string(option.Kind), option.Usage, complete, parse)
+		}
+	}
+}
+
+// inList completes the last word of a list such as "a,b".
+func inList(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		last := strings.LastIndex(typed, ",") + 1
+		words, directive := complete(cmd, nil, typed[last:])
+		for i := range words {
+			words[i] = typed[:last] + words[i]
+		}
+		return words, directive
+	}
+}
+
+// CompleteTasks completes the names of the tasks that are wanted.
+func CompleteTasks(wanted func(bus.Task) bool) cobra.CompletionFunc {
+	return fromDaemon(func(ctx context.Context, client *bus.Client, _ string, add offer) {
+		tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true})
+		for _, t := range slices.Backward(tasks) {
+			if wanted(t) {
+				add(t.Name, display.Join(", ", string(t.State), display.ShortPath(t.Repo)))
+			}
+		}
+	})
+}
