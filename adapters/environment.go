@@ -78,6 +78,20 @@ func (e Environment) Without(name string) Environment {
 	return e.where(func(key string) bool { return !named(key, name) })
 }
 
+// With returns e with some KEY=VALUE pairs in the place of any others of their names.
+func (e Environment) With(pairs ...string) Environment {
+	for _, pair := range pairs {
+		name, _, _ := strings.Cut(pair, "=")
+		e = append(e.Without(name), pair)
+	}
+	return e
+}
+
+// LookPath finds a program as a start with these variables would. It does not resolve links.
+func (e Environment) LookPath(program string) (string, error) {
+	return findProgram(program, e.Get("PATH"))
+}
+
 func (e Environment) where(keep func(name string) bool) Environment {
 	kept := Environment{}
 	for _, pair := range e.pairs() {

@@ -114,10 +114,8 @@ func commandLine(items []string, base string) ([]string, error) {
 	}
 	line := []string{path}
 	for _, argument := range items[1:] {
-		if err == nil && (strings.HasPrefix(argument, "~/") || strings.HasPrefix(argument, `~\`)) {
-			var home string
-			home, err = folder("~", base)
-			argument = home + argument[1:]
+		if err == nil {
+			argument, err = fromHome(argument, base)
 		}
 		line = append(line, argument)
 	}

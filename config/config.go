@@ -29,15 +29,17 @@ import (
 // it, if its type does not say enough. A slice of structs is a list of objects, whose
 // fields take the same tags.
 type Config struct {
-	Machine           string        `key:"machine" kind:"machine" meaning:"This machine's name in subjects, views and SESSION@machine"`
-	Port              int           `key:"port" kind:"port" default:"0" meaning:"The server's loopback port; 0 takes any free one"`
-	TTL               time.Duration `key:"ttl" default:"8d" meaning:"How long a message may wait before it expires"`
-	Retention         time.Duration `key:"retention" default:"30d" meaning:"How long settled history is kept"`
-	StallAfter        time.Duration `key:"stallAfter" default:"20m" meaning:"How long a turn or waiting mail may stand still before the session needs attention"`
-	AdoptPeerMessages bool          `key:"adoptPeerMessages" default:"false" meaning:"Resend a client's own cross-session message when it is dropped"`
-	LogLevel          slog.Level    `key:"logLevel" default:"info" meaning:"How much the daemon logs: debug, info, warn or error"`
-	PassEnv           []string      `key:"passEnv" kind:"variables" meaning:"More of the daemon's variables that a woken client gets, by name"`
-	Alerts            []Alert       `key:"alerts" kind:"alerts" meaning:"Where alerts go: URLs, the desktop and commands"`
+	Machine           string            `key:"machine" kind:"machine" meaning:"This machine's name in subjects, views and SESSION@machine"`
+	Port              int               `key:"port" kind:"port" default:"0" meaning:"The server's loopback port; 0 takes any free one"`
+	TTL               time.Duration     `key:"ttl" default:"8d" meaning:"How long a message may wait before it expires"`
+	Retention         time.Duration     `key:"retention" default:"30d" meaning:"How long settled history is kept"`
+	StallAfter        time.Duration     `key:"stallAfter" default:"20m" meaning:"How long a turn or waiting mail may stand still before the session needs attention"`
+	AdoptPeerMessages bool              `key:"adoptPeerMessages" default:"false" meaning:"Resend a client's own cross-session message when it is dropped"`
+	LogLevel          slog.Level        `key:"logLevel" default:"info" meaning:"How much the daemon logs: debug, info, warn or error"`
+	PassEnv           []string          `key:"passEnv" kind:"variables" meaning:"More of the daemon's variables that a woken client, a worker and a task's commands get, by name"`
+	Alerts            []Alert           `key:"alerts" kind:"alerts" meaning:"Where alerts go: URLs, the desktop and commands"`
+	Agents            []Agent           `key:"agents" kind:"agents" meaning:"The agent profiles: how workers are started"`
+	Commands          map[string]string `key:"commands" kind:"commands" meaning:"Shell commands by name, for the tasks that agents add"`
 
 	// Clients holds the section of each client in the [Schema], by its name.
 	Clients map[string]*Client `key:",remain"`
@@ -63,13 +65,17 @@ type ClientDefaults struct {
 	Command          string
 	// DesktopApp is its desktop app's name. A client without one has no key desktopDirs.
 	DesktopApp string
+	// Marks are the variables that make a command part of its sessions, where * matches any rest.
+	// Variables are those by which its files are found. A profile may set neither.
+	Marks, Variables []string
 }
 
 // keys returns every setting, with the defaults that depend on the machine or on a client.
 func (s Schema) keys() keySet {
 	keys := keysOf(reflect.TypeFor[Config](), "")
 	host, _ := os.Hostname()
-	keys[slices.Index(keys.names(), "machine")].fallback.node = scalar(machineFromHost(host))
+	keys.named("machine").fallback.node = scalar(machineFromHost(host))
+	s.checkClientsOf(keys.named("agents"))
 	for _, client := range s {
 		for _, k := range keysOf(reflect.TypeFor[Client](), client.Name+".") {
 			k.meaning = strings.NewReplacer("TITLE", client.Title, "APP", client.DesktopApp).Replace(k.meaning)
@@ -163,6 +169,8 @@ func (keys keySet) names() []string {
 	return names
 }
 
+func (keys keySet) named(name string) *key { return &keys[slices.Index(keys.names(), name)] }
+
 // fold makes logLevel, LOGLEVEL, log_level and log-level one name.
 func fold(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""))
@@ -180,7 +188,9 @@ func (keys keySet) find(name, source string) (key, error) {
 func (keys keySet) spellings() (map[string]string, error) {
 	known := []string{paths.HomeVariable}
 	for _, k := range keys {
-		known = append(known, k.variable())
+		if k.kind.label == "" && !k.kind.isCommands { // No variable can give these, so a name like theirs is the user's own.
+			known = append(known, k.variable())
+		}
 	}
 	return paths.Spellings(known...)
 }

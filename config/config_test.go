@@ -23,7 +23,7 @@ import (
 var schema = func() (s Schema) {
 	for _, c := range catalog.Clients {
 		if c.Name == events.Claude || c.Name == events.Copilot || c.Name == events.Codex {
-			s = append(s, ClientDefaults{string(c.Name), c.Title, c.Dir, c.DirVariable, c.Command, c.DesktopApp})
+			s = append(s, ClientDefaults{string(c.Name), c.Title, c.Dir, c.DirVariable, c.Command, c.DesktopApp, slices.Concat(c.IdentityVariables, c.SessionVariables), c.Variables})
 		}
 	}
 	return s
@@ -191,7 +191,7 @@ func TestTheManualListsEveryKey(t *testing.T) {
 	for _, k := range schema.keys() {
 		row := "| `" + k.name + "` | `" + k.variable() + "` | " + k.meaning + " | "
 		// A default that depends on the machine is given in words.
-		if !k.list && k.name != "machine" {
+		if !k.list && !k.kind.isCommands && k.name != "machine" {
 			row += "`" + k.fallback.node.Value + "` |"
 		}
 		if !strings.Contains(string(page), row) {

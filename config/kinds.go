@@ -24,6 +24,12 @@ type kind struct {
 	takes string
 	// isPaths says that one item may hold several paths.
 	isPaths bool
+	// onlyList refuses one value in the place of a list.
+	onlyList bool
+	// isCommands says that the value is a map from a name to shell text.
+	isCommands bool
+	// label is the field that names each item of a list of objects. No two may have the same name.
+	label string
 	// checkObject checks each item of a list of objects as a whole, once its fields are right.
 	checkObject func(fields map[string]any) error
 }
@@ -50,6 +56,14 @@ var kinds = map[string]kind{
 	"alerts":        {checkObject: oneAlertTarget},
 	"alertURL":      {check: each(alertURL), takes: "one URL; give each an entry of its own"},
 	"alertKinds":    {check: alertKinds, takes: "a list such as [attention, limit]"},
+	"agents":        {label: "name"},
+	"agentName":     {check: each(agentName)},
+	"account":       {check: each(plainFolder)},
+	"agentProgram":  {check: each(agentProgram)},
+	"arguments":     {check: arguments, onlyList: true, takes: "a list such as [--model, NAME], since no shell splits a string into words; put an argument that has brackets, braces or a colon between quotes"},
+	"assignments":   {onlyList: true, takes: "a list such as [NAME=value, OTHER=value]; put an item that has a comma, brackets or a colon between quotes"},
+	"count":         {check: parsed(count, "is not a whole number of at least 1")},
+	"commands":      {isCommands: true},
 	"commandLine":   {check: commandLine, takes: "a list such as [PROGRAM, ARGUMENT]; put an argument that has brackets, braces or a colon between quotes"},
 }
 
@@ -150,6 +164,15 @@ func program(text, base string) (string, error) {
 	return folder(text, base)
 }
 
+// fromHome expands a leading ~/ in a text that need not be a path.
+func fromHome(text, base string) (string, error) {
+	if !strings.HasPrefix(text, "~/") && !strings.HasPrefix(text, `~\`) {
+		return text, nil
+	}
+	home, err := folder("~", base)
+	return home + text[1:], err
+}
+
 // absolute expands ~ and variables and resolves a relative path, since the daemon does not run
 // where it was started. quote is applied to the folder that is put in front of what was typed.
 func absolute(typed, base string, quote func(string) string) (string, error) {
@@ -160,7 +183,7 @@ func absolute(typed, base string, quote func(string) string) (string, error) {
 	case path == "":
 		return "", errors.New("the path is empty; give one, such as ~/agents")
 	case filepath.IsAbs(path):
-		if rest, fromHome := strings.CutPrefix(typed, "~"); fromHome && strings.HasSuffix(path, rest) {
+		if rest, inHome := strings.CutPrefix(typed, "~"); inHome && strings.HasSuffix(path, rest) {
 			return filepath.Join(quote(strings.TrimSuffix(path, rest)), rest), nil
 		}
 		return filepath.Clean(path), nil

@@ -100,10 +100,14 @@ func (keys keySet) loadOver(p paths.Paths, flags *pflag.FlagSet, into any) ([]Se
 	if err != nil {
 		return nil, err
 	}
-	return settings, layers.UnmarshalExact(into, func(c *mapstructure.DecoderConfig) {
+	err = layers.UnmarshalExact(into, func(c *mapstructure.DecoderConfig) {
 		c.TagName = "key"
 		c.DecodeHook = mapstructure.ComposeDecodeHookFunc(decodeDuration, mapstructure.TextUnmarshallerHookFunc())
 	})
+	if c, whole := into.(*Config); whole && err == nil {
+		err = c.settleAgents(settings[slices.Index(keys.names(), "agents")].Source)
+	}
+	return settings, err
 }
 
 func decodeDuration(_, to reflect.Type, data any) (any, error) {
@@ -181,9 +185,14 @@ func (keys keySet) values(entries []entry, file string) (values map[string]any, 
 // check returns v as data that viper can decode, and as the items that the user is shown.
 // It takes text as it was typed, so that "machine: 007" keeps its zeros.
 func (k key) check(v value) (data any, shown []string, err error) {
+	if k.kind.isCommands {
+		return k.checkCommands(v)
+	}
 	items := []*yaml.Node{v.node}
 	if k.list && v.node.Kind == yaml.SequenceNode {
 		items = v.node.Content
+	} else if k.kind.onlyList {
+		return nil, nil, invalid{v.source, k.name + " takes " + k.kind.takes}
 	}
 	if k.fields != nil {
 		return k.checkObjects(items, v)
@@ -219,7 +228,7 @@ func (k key) check(v value) (data any, shown []string, err error) {
 	return shown[0], shown, nil
 }
 
-// checkObjects is check for a list of objects. It shows only their numbers, since a field may hold a secret.
+// checkObjects is check for a list of objects. It shows only their labels or numbers, since a field may hold a secret.
 func (k key) checkObjects(items []*yaml.Node, v value) (objects []map[string]any, shown []string, problems error) {
 	for i, item := range items {
 		if item = resolved(item); item.Kind != yaml.MappingNode {
@@ -231,6 +240,9 @@ func (k key) checkObjects(items []*yaml.Node, v value) (objects []map[string]any
 			}
 			first := strings.TrimPrefix(k.fields[0].name, k.name+".")
 			return nil, nil, invalid{v.source, fmt.Sprintf("%s takes a list of objects, in config.yaml; begin each with a key, as in \"- %s: \"", k.name, first)}
+		}
+		if stray := strayWord(item, k.fields, k.name+"."); stray != nil && k.kind.label != "" {
+			return nil, nil, invalid{at(v.file, stray), k.name + ": the line has a word that is neither a key nor in a list; put a list between brackets, as in args: [--model, NAME]"}
 		}
 		given, wrong := k.fields.values(entriesOf(item, k.name+"."), v.file)
 		object := map[string]any{}
@@ -249,8 +261,12 @@ func (k key) checkObjects(items []*yaml.Node, v value) (objects []map[string]any
 				wrong = invalid{at(v.file, item), fmt.Sprintf("%s: %v", k.name, err)}
 			}
 		}
+		label, _ := object[k.kind.label].(string)
+		if first := slices.IndexFunc(shown, func(other string) bool { return strings.EqualFold(other, label) }); first >= 0 {
+			wrong = errors.Join(wrong, invalid{at(v.file, items[i]), fmt.Sprintf("%s: the %s %s is used on line %d too; give each its own", k.name, k.kind.label, label, items[first].Line)})
+		}
 		problems = errors.Join(problems, wrong)
-		objects, shown = append(objects, object), append(shown, fmt.Sprintf("#%d", i+1))
+		objects, shown = append(objects, object), append(shown, cmp.Or(label, fmt.Sprintf("#%d", i+1)))
 	}
 	return objects, shown, problems
 }

@@ -65,3 +65,13 @@ func (f *file) malformed(err error) error {
 	}
 	return invalid{f.path, "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
 }
+
+// strayWord finds what YAML takes for an unknown key with no value in {args: a, b}. It may be a secret.
+func strayWord(object *yaml.Node, fields keySet, prefix string) *yaml.Node {
+	for _, e := range entriesOf(object, prefix) {
+		if _, err := fields.find(e.name, ""); err != nil && object.Style == yaml.FlowStyle && isNull(e.value) {
+			return e.key
+		}
+	}
+	return nil
+}

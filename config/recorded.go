@@ -30,8 +30,8 @@ func (s Schema) Own(p paths.Paths) (all, toRecord Recording, err error) {
 	all, toRecord = Recording{}, Recording{}
 	for _, setting := range settings {
 		if client, isDirs := strings.CutSuffix(setting.Key, ".dirs"); isDirs {
-			if all[client] = c.Clients[client].Dirs; setting.Origin != FromFile {
-				toRecord[client] = all[client]
+			if all[client] = c.Dirs(client); setting.Origin != FromFile {
+				toRecord[client] = c.Clients[client].Dirs
 			}
 		}
 	}

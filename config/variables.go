@@ -30,14 +30,14 @@ func (s Schema) VariablesOfFile(p paths.Paths) (names Variables) {
 			_, names.Passed, _ = k.check(value{node: resolved(e.value)})
 		case k.fields != nil:
 			names.InValues = append(names.InValues, variablesInPrograms(resolved(e.value))...)
-		case err == nil:
+		case err == nil && !k.kind.isCommands:
 			names.InValues = append(names.InValues, variablesIn(e.value)...)
 		}
 	}
 	return names
 }
 
-// variablesInPrograms is variablesIn for a list of objects, in which only a command's program is a path.
+// variablesInPrograms is variablesIn for a list of objects, in which only a dir and a command's program are paths.
 // A $NAME in an argument may be a secret for a shell.
 func variablesInPrograms(list *yaml.Node) (names []string) {
 	for _, object := range list.Content {
@@ -45,7 +45,7 @@ func variablesInPrograms(list *yaml.Node) (names []string) {
 			continue
 		}
 		for _, e := range entriesOf(object, "") {
-			if command := resolved(e.value); fold(e.name) == "command" {
+			if command := resolved(e.value); fold(e.name) == "command" || fold(e.name) == "dir" {
 				names = append(names, paths.VariablesIn(append(slices.Clip(command.Content), command)[0].Value)...)
 			}
 		}

@@ -23,6 +23,19 @@ var Clients = []adapters.Declaration{
 	codex.Declaration,
 }
 
+// Named returns the client that has a name.
+func Named(name events.Client) (_ adapters.Declaration, known bool) {
+	if i := slices.Index(Names(), string(name)); i >= 0 {
+		return Clients[i], true
+	}
+	return adapters.Declaration{}, false
+}
+
+// Names returns the clients' names.
+func Names() []string {
+	return collect(func(c adapters.Declaration) []string { return []string{string(c.Name)} })
+}
+
 // Titles lists the clients for a sentence, with a conjunction such as "or" before the last.
 func Titles(conjunction string) string {
 	titles := collect(func(c adapters.Declaration) []string { return []string{c.Title} })

@@ -6,6 +6,7 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/service"
 	"github.com/ccbus/ccbus/config"
 )
 
@@ -15,6 +16,7 @@ func Schema() config.Schema {
 	for _, c := range catalog.Clients {
 		schema = append(schema, config.ClientDefaults{
 			Name: string(c.Name), Title: c.Title, Dir: c.Dir, DirVariable: c.DirVariable, Command: c.Command, DesktopApp: c.DesktopApp,
+			Marks: slices.Concat(c.IdentityVariables, c.SessionVariables), Variables: c.Variables,
 		})
 	}
 	return schema
@@ -38,8 +40,8 @@ func adapterOptions(opts Options, c *config.Config, client adapters.Declaration)
 		return adapters.Options{}, false
 	}
 	return adapters.Options{
-		Dirs: section.Dirs, Command: section.Command, DesktopDirs: section.DesktopDirs, Home: opts.Paths.State,
-		Env: adapters.Environment(opts.Env).ForClient(slices.Concat(c.PassEnv, client.Variables), catalog.SessionVariables()),
+		Dirs: c.Dirs(string(client.Name)), Command: section.Command, DesktopDirs: section.DesktopDirs, Home: opts.Paths.State,
+		Env: service.Heritage(opts.Env, opts.Paths, c).ForClient(client, ""),
 	}, true
 }
 

@@ -88,7 +88,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	svc := &service.Service{
 		Store: st, Engine: eng, Git: git.Git{Env: opts.Env}, Version: opts.Version, User: userName(), Logger: opts.Logger,
-		Paths:    opts.Paths,
+		Paths: opts.Paths, Env: opts.Env,
 		Alerts:   alert.Sender{Env: opts.Env, Marks: catalog.SessionVariables(), Helpers: opts.AlertHelpers},
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
 	}

@@ -97,6 +97,14 @@ func usual(goos string, getenv func(string) string) (Paths, error) {
 	return p, nil
 }
 
+// Home is the value of CCBUS_HOME that gives these Paths, or "" if they are two folders.
+func (p Paths) Home() string {
+	if p.State != p.Config {
+		return ""
+	}
+	return p.State
+}
+
 // ConfigFile is the user's settings. It need not exist.
 func (p Paths) ConfigFile() string { return filepath.Join(p.Config, "config.yaml") }
 

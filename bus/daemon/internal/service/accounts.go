@@ -26,7 +26,7 @@ func (r *request) accounts(ctx context.Context, _ struct{}) ([]bus.Account, erro
 // accountsOf lists the config folders of each client.
 func accountsOf(c *config.Config) (list []events.Account) {
 	for _, client := range slices.Sorted(maps.Keys(c.Clients)) {
-		for _, dir := range c.Clients[client].Dirs {
+		for _, dir := range c.Dirs(client) {
 			if account := (events.Account{Client: events.Client(client), Dir: filepath.Clean(dir)}); !slices.Contains(list, account) {
 				list = append(list, account)
 			}

@@ -25,6 +25,8 @@ type configuration struct {
 	// logging is held while the settings are logged, and guards acceptFrom, which comes from the membership.
 	logging    sync.Mutex
 	acceptFrom []bus.Machine
+	// path, which logging guards too, is the PATH that clients were last looked for on. Empty is the daemon's.
+	path string
 }
 
 // Config returns the settings that are in effect. They change while the daemon runs, so
@@ -63,6 +65,7 @@ func (s *Service) logSettings() error {
 		OwnName:           bus.Machine(c.Machine),
 		Alerts:            alertTargets(c),
 		Accounts:          accountsOf(c),
+		Agents:            s.agentsOf(c),
 	}
 	settings.AcceptFrom = s.config.acceptFrom
 	return s.commit(projections.Configure(settings))

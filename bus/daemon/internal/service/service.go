@@ -29,6 +29,8 @@ type Service struct {
 	Git      git.Git
 	Alerts   alert.Sender
 	Paths    paths.Paths
+	// Env is the daemon's environment. Nil is this process's.
+	Env []string
 	// Announce tells clients of the endpoint, when that has changed.
 	Announce func(bus.Env) error
 	// Stop ends the daemon.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,7 +18,6 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/userservice"
-	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -150,7 +148,7 @@ func startedAlike(p paths.Paths, status bus.Status) bool {
 		return false
 	}
 	for _, c := range status.Clients {
-		for _, dir := range cmp.Or(settings.Clients[string(c.Client)], &config.Client{}).Dirs {
+		for _, dir := range settings.Dirs(string(c.Client)) {
 			if !slices.Contains(c.Folders, dir) {
 				return false
 			}

@@ -11,7 +11,7 @@ import (
 // checkPrograms names each setting of a client that runs ccbus from a place where it no longer is. It needs no daemon.
 func (r *report) checkPrograms(settings config.Config) {
 	for _, client := range catalog.Clients {
-		for _, dir := range settings.Clients[string(client.Name)].Dirs {
+		for _, dir := range settings.Dirs(string(client.Name)) {
 			uses, err := client.Setup.Uses(dir)
 			if err != nil {
 				r.add(severityWarning, "settings_unreadable", fmt.Sprintf("The settings of %s cannot be checked: %v.", client.Title, err),
