@@ -16,8 +16,8 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
-// MaxRequest is the most bytes that the daemon takes in one request.
-const MaxRequest = 2 << 20
+// MaxRequest is the most bytes that the daemon takes in one request, other than one that adds tasks.
+const MaxRequest = wire.MaxRequest
 
 const (
 	// restartPause lets a daemon that is stopping finish before it is started again.
@@ -57,7 +57,7 @@ func callInDoubt[Request, Answer any](ctx context.Context, c *Client, verb wire.
 		if limit != 0 {
 			*timeout = max(limit-Duration(time.Since(start)), Duration(time.Millisecond))
 		}
-		data, err := encodeRequest(c.caller(ctx), request)
+		data, err := encodeRequest(verb.Verb, c.caller(ctx), request)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func callInDoubt[Request, Answer any](ctx context.Context, c *Client, verb wire.
 }
 
 // encodeRequest returns the request's fields with the caller beside them.
-func encodeRequest[Request any](caller Caller, request Request) ([]byte, error) {
+func encodeRequest[Request any](verb *wire.Verb, caller Caller, request Request) ([]byte, error) {
 	data, requestErr := json.Marshal(request)
 	from, callerErr := json.Marshal(caller)
 	fields := map[string]json.RawMessage{"caller": from}
@@ -97,8 +97,8 @@ func encodeRequest[Request any](caller Caller, request Request) ([]byte, error) 
 		return nil, Errorf(CodeBadRequest, "%v", err)
 	}
 	data, _ = json.Marshal(fields) // Each field is valid JSON by now.
-	if len(data) > MaxRequest {
-		return nil, Errorf(CodeBadRequest, "the request is %d bytes; the limit is 2 MiB", len(data))
+	if err := verb.CheckSize(data); err != nil {
+		return nil, Errorf(CodeBadRequest, "%v", err)
 	}
 	return data, nil
 }

@@ -78,7 +78,8 @@ type AddedTasks struct {
 	Warnings []string `json:"warnings"`
 }
 
-var addTasksVerb = wire.Declare[AddTasksRequest, AddedTasks]("add_tasks", "`{tasks, warnings}`")
+// A plan of 1 MiB grows by its defaults and its places, and JSON takes six bytes for some characters.
+var addTasksVerb = wire.Declare[AddTasksRequest, AddedTasks]("add_tasks", "`{tasks, warnings}`").UpTo(32 << 20)
 
 // AddTasks stores tasks, and returns once they are on disk. The same name and definition again give the same task.
 // Another definition, like any other fault in the request, fails with ErrBadRequest and adds nothing.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,8 +11,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ccbus/ccbus/config/paths"
 )
@@ -38,32 +35,15 @@ func readFile(path string) (*file, error) {
 	if err := misnamed(path, err == nil); err != nil {
 		return nil, err
 	}
+	f := &file{path: path}
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		f.text, f.crlf, err = PlainText(data)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("read the settings: %w", err)
 	}
-	// The YAML parser takes CRLF, but then puts comments in the wrong places.
-	f := &file{path: path, text: bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))}
-	f.crlf = len(f.text) != len(data)
-	for decoder := yaml.NewDecoder(bytes.NewReader(f.text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return f, nil
-		} else if err != nil {
-			return nil, f.malformed(err)
-		}
-		switch root := document.Content[0]; {
-		case isNull(root):
-		case f.document != nil:
-			return nil, invalid{at(path, root), "a second YAML document starts here; remove the --- above it"}
-		case root.Kind != yaml.MappingNode:
-			return nil, invalid{at(path, root), `expected lines of "key: value", such as "ttl: 8d"`}
-		default:
-			f.document = &document
-		}
-	}
+	f.document, err = ParseYAML(path, f.text, "ttl: 8d")
+	return f, err
 }
 
 func at(path string, node *yaml.Node) string { return fmt.Sprintf("%s:%d", path, node.Line) }

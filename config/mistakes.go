@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -36,34 +38,56 @@ var (
 	bareVariable = regexp.MustCompile(`^[^#'"]*([:-] +%\w+%|\[[^#'"]*(%\w+%|\$\{))`)
 	// quotedWindowsPath matches one in double quotes whose backslashes are not doubled.
 	quotedWindowsPath = regexp.MustCompile(`^[^#']*"([A-Za-z]:|~|%\w+%)\\[^\\]`)
+	// unquotedText matches a key whose value has a colon, begins with a reserved mark, or goes on after its quotes or brackets.
+	unquotedText = regexp.MustCompile(`^( *(?:- +)?\w+: +)(?:[^'"\[{|> ].*:(?: .*)?|[@*\x60].*|(?:"[^"\\]*"|'[^']*'|\[[^\]]*\]) *[^ #'].*)$`)
 )
 
 const hasNoBreakSpace = "the line has a no-break space, as text that is copied from a page may; type a plain space"
 
+// maxSuspects bounds the lines for whose sake a text is parsed again.
+const maxSuspects = 10
+
 // malformed explains the parser's error, which names no cause for characters that cannot be seen or that YAML reserves.
-func (f *file) malformed(err error) error {
-	// A tab is to blame only if the error changes without it.
-	without := yaml.Unmarshal(tabInIndentation.ReplaceAll(f.text, []byte("  ")), new(yaml.Node))
-	tabs := without == nil || without.Error() != err.Error()
-	for i, line := range bytes.Split(f.text, []byte("\n")) {
-		switch place := fmt.Sprintf("%s:%d", f.path, i+1); {
+func malformed(path string, text []byte, err error) error {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	var from int // The parser names the line of the fault, or one above it.
+	_, _ = fmt.Sscanf(problem, "line %d:", &from)
+	// A text of several lines may hold anything, so what looks wrong is to blame only if the error changes without it.
+	suspects := 0
+	changedBy := func(mended ...[]byte) bool {
+		if suspects++; suspects > maxSuspects {
+			return false
+		}
+		without := yaml.Unmarshal(bytes.Join(mended, []byte("\n")), new(yaml.Node))
+		return without == nil || without.Error() != err.Error()
+	}
+	lines := bytes.Split(text, []byte("\n"))
+	for i, line := range lines {
+		blamed := func(pattern *regexp.Regexp, mended []byte) bool {
+			return i+2 >= from && pattern.Match(line) && changedBy(slices.Concat(lines[:i], [][]byte{mended}, lines[i+1:])...)
+		}
+		switch place := fmt.Sprintf("%s:%d", path, i+1); {
 		case bytes.ContainsRune(line, 0):
 			return invalid{place, "the line has a NUL, as UTF-16 without a byte-order mark does; save the file as UTF-8"}
 		case !utf8.Valid(line):
 			return invalid{place, "the line is not UTF-8; save the file as UTF-8"}
+		case bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }):
+			return invalid{place, "the line has a control character, as text that is copied from a terminal may; remove it"}
 		case bytes.HasPrefix(line, []byte("```")):
 			return invalid{place, "the line is a Markdown fence; remove it"}
-		case noBreakSpace.Match(line):
+		case blamed(noBreakSpace, bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))):
 			return invalid{place, hasNoBreakSpace}
-		case tabs && tabInIndentation.Match(line):
+		case blamed(tabInIndentation, bytes.ReplaceAll(line, []byte("\t"), []byte("  "))):
 			return invalid{place, "the line is indented with a tab, which YAML does not allow; use spaces"}
-		case bareVariable.Match(line):
+		case blamed(bareVariable, nil):
 			return invalid{place, "YAML gives % and { a meaning there; put the path between single quotes"}
-		case quotedWindowsPath.Match(line):
+		case blamed(quotedWindowsPath, nil):
 			return invalid{place, `YAML takes a \ between double quotes for an escape; put the path between single quotes`}
+		case blamed(unquotedText, unquotedText.ReplaceAll(line, []byte("${1}x"))):
+			return invalid{place, `YAML gives a meaning to ": " in a value, and to a mark at its start; put the whole value between single quotes, or on the lines below a |`}
 		}
 	}
-	return invalid{f.path, "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+	return invalid{path, "not valid YAML: " + problem}
 }
 
 // strayWord finds what YAML takes for an unknown key with no value in {args: a, b}. It may be a secret.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/ccbus/ccbus/events"
@@ -19,7 +20,12 @@ type Verb struct {
 	Session func(request any) *string
 	Message func(request any) *events.MessageID
 	Remote  Remote
+	// MaxRequest is the most bytes that the daemon takes in one request.
+	MaxRequest int
 }
+
+// MaxRequest is the limit of a verb that declares none.
+const MaxRequest = 2 << 20
 
 // Remote says what becomes of a request whose target belongs to another machine.
 type Remote int
@@ -50,8 +56,22 @@ type Typed[Request, Answer any] struct{ *Verb }
 
 // Declare adds a verb to the API.
 func Declare[Request, Answer any](name, reply string) Typed[Request, Answer] {
-	Verbs[name] = &Verb{Name: name, Reply: reply, Request: reflect.TypeFor[Request](), Answer: reflect.TypeFor[Answer]()}
+	Verbs[name] = &Verb{Name: name, Reply: reply, MaxRequest: MaxRequest, Request: reflect.TypeFor[Request](), Answer: reflect.TypeFor[Answer]()}
 	return Typed[Request, Answer]{Verbs[name]}
+}
+
+// UpTo gives the verb's requests another limit, in bytes.
+func (t Typed[Request, Answer]) UpTo(limit int) Typed[Request, Answer] {
+	t.MaxRequest = limit
+	return t
+}
+
+// CheckSize refuses a request that is too large.
+func (v *Verb) CheckSize(request []byte) error {
+	if len(request) > v.MaxRequest {
+		return fmt.Errorf("the request is %d bytes; the limit is %d MiB", len(request), v.MaxRequest>>20)
+	}
+	return nil
 }
 
 // OnSession says that the verb acts on the session that a field names.

@@ -36,8 +36,8 @@ const (
 
 // decode returns a pointer to a verb's request, and the caller that stands beside its fields.
 func decode(verb *wire.Verb, data []byte) (fields any, caller bus.Caller, err error) {
-	if len(data) > bus.MaxRequest {
-		return nil, caller, fmt.Errorf("the request is %d bytes; the limit is 2 MiB", len(data))
+	if err := verb.CheckSize(data); err != nil {
+		return nil, caller, err
 	}
 	request := reflect.New(reflect.StructOf([]reflect.StructField{
 		{Name: "Caller", Type: reflect.TypeFor[bus.Caller](), Tag: `json:"caller"`},

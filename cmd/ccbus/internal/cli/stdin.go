@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/plan"
 )
 
 // Interactive reports whether stdin is a terminal.
@@ -28,8 +29,8 @@ func (a *App) Ask(ctx context.Context, question string) (bool, error) {
 }
 
 // interruptible runs read, but returns as soon as ctx ends: a read of stdin cannot be cancelled.
-func interruptible(ctx context.Context, read func() (string, error)) (string, error) {
-	var text string
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var text T
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -40,7 +41,7 @@ func interruptible(ctx context.Context, read func() (string, error)) (string, er
 	case err := <-done:
 		return text, err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return none, ctx.Err()
 	}
 }
 
@@ -53,6 +54,14 @@ func (a *App) Body(ctx context.Context, args []string) (string, error) {
 		return "", BadCall("TEXT is missing: give it as an argument, pipe it in, or use - to type it")
 	}
 	return interruptible(ctx, func() (string, error) { return readBody(a.Stdin) })
+}
+
+// Plan reads the plan in a file, or on stdin if the path is "-".
+func (a *App) Plan(ctx context.Context, path string) ([]bus.TaskSpec, error) {
+	if path != "-" {
+		return plan.ReadFile(path)
+	}
+	return interruptible(ctx, func() ([]bus.TaskSpec, error) { return plan.Read(a.Stdin, "stdin", ".") })
 }
 
 // readBody reads UTF-8, or what a byte-order mark says, and turns CRLF into LF. It reads no

@@ -15,9 +15,9 @@ import (
 )
 
 // awaitTasks waits for tasks, and shows their progress: as a live table on a terminal, and else as a line
-// for each change. added is what the command has just stored, if anything, and again is the command that takes the wait up again.
-func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus.WaitTasksRequest, added *bus.AddedTasks, again string) error {
-	board := &taskBoard{adviser: newAdviser(ctx, a, client), places: map[bus.TaskID]int{}}
+// for each change. added is what the command has just stored, if anything.
+func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus.WaitTasksRequest, added bus.AddedTasks) error {
+	board := &taskBoard{adviser: newAdviser(ctx, a, client), warnings: added.Warnings, places: map[bus.TaskID]int{}}
 	live := !a.JSON && a.Stdout.Controls
 	var drawing sync.WaitGroup
 	done := make(chan struct{})
@@ -34,11 +34,8 @@ func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus
 			}
 		}
 	}
-	if added != nil {
-		board.warnings = added.Warnings
-		for _, t := range added.Tasks {
-			hear(t)
-		}
+	for _, t := range added.Tasks {
+		hear(t)
 	}
 	others := a.Progress()
 	tasks, err := client.WaitTasks(bus.WithProgress(ctx, func(p bus.Progress) {
@@ -60,7 +57,7 @@ func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus
 		}
 	}
 	if errors.Is(err, bus.ErrTimeout) || errors.Is(err, bus.ErrNeedsPerson) || errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("%w\nThe tasks go on. To go on waiting: %s", err, again)
+		err = fmt.Errorf("%w\nThe tasks go on. Run the same command again to go on waiting.", err)
 	}
 	return cmp.Or(err, cli.Show(a, tasks, nil, cli.OrNote(a, func(out *display.Screen, tasks []bus.Task) {
 		if live {

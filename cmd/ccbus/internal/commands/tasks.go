@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-var taskCommands = group{taskCommand}
+var taskCommands = group{taskCommand, runCommand}
 
 func taskCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "task add|ls|show|log|wait|cancel|retry|rm|pause|resume"
@@ -122,7 +122,7 @@ as final. Ctrl-C leaves the tasks running. JSON: an array of tasks, on 3 and 4 t
 	waitFlags(cmd, &request)
 	cmd.ValidArgsFunction = completeAnyTask
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-		return awaitTasks(ctx, a, client, request, nil, "ccbus task wait "+selectionWords(request.TaskSelection))
+		return awaitTasks(ctx, a, client, request, bus.AddedTasks{})
 	})
 }
 
@@ -140,13 +140,6 @@ func selectTasks(cmd *cobra.Command, into *bus.TaskSelection, usage string) {
 		}
 		return nil
 	}
-}
-
-func selectionWords(s bus.TaskSelection) string {
-	if s.All {
-		return "--all"
-	}
-	return display.Join(" ", s.Tasks...)
 }
 
 func taskCancelCommand(a *cli.App, cmd *cobra.Command) {

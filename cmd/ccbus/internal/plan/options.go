@@ -23,6 +23,7 @@ const (
 	Tasks    Kind = "tasks"
 	Profiles Kind = "profiles"
 	Switch   Kind = "bool"
+	required Kind = "text"
 	command  Kind = "command"
 	number   Kind = "n"
 	period   Kind = "duration"

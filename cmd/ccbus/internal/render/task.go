@@ -111,7 +111,7 @@ func TaskLog(out *display.Screen, log bus.TaskLog) {
 		display.Labelled("prompt", strings.TrimRight(spec.Prompt, "\n")),
 		display.Labelled("setup", spec.Setup),
 		display.Labelled("check", spec.Check),
-		display.Labelled("lands on", display.Join(" and ", onlyIf(spec.Merge, spec.Base), onlyIf(spec.Push != "", spec.Push+"/"+spec.Base))),
+		display.Labelled("lands on", landsOn(spec, log.Task.Base)),
 		display.Labelled("then", spec.Then),
 	)
 	out.Line()

@@ -1,0 +1,41 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// PlainText returns a file's content as UTF-8 with LF line ends and no byte-order mark, and says whether it had CRLF.
+// The YAML parser takes CRLF, but then puts comments in the wrong places.
+func PlainText(data []byte) (text []byte, crlf bool, err error) {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	return text, len(text) != len(data), err
+}
+
+// ParseYAML returns the one document of a [PlainText], which holds a mapping, or nil if it holds nothing. An error
+// matches [ErrInvalid], and begins with path. example is a line that would be right at the top of the file.
+func ParseYAML(path string, text []byte, example string) (only *yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return only, nil
+		} else if err != nil {
+			return nil, malformed(path, text, err)
+		}
+		switch root := document.Content[0]; {
+		case isNull(root):
+		case only != nil:
+			return nil, invalid{at(path, root), "a second YAML document starts here; remove the --- above it"}
+		case root.Kind != yaml.MappingNode:
+			return nil, invalid{at(path, root), `expected lines of "key: value", such as "` + example + `"`}
+		default:
+			only = &document
+		}
+	}
+}
