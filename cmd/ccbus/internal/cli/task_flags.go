@@ -2,21 +2,25 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/plan"
+	"github.com/ccbus/ccbus/config/paths"
 )
 
 // TaskFlags adds a flag for each option of a task. A plan's keys are read by the same rules.
 func TaskFlags(cmd *cobra.Command, spec *bus.TaskSpec) {
 	completions := map[plan.Kind]cobra.CompletionFunc{
-		plan.Folder: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		plan.Tasks:  inList(CompleteTasks(func(bus.Task) bool { return true })),
+		plan.Folder:   cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		plan.Profiles: inList(CompleteProfiles),
+		plan.Tasks:    inList(CompleteTasks(func(bus.Task) bool { return true })),
 	}
 	for _, option := range plan.Options() {
 		complete := completions[option.Kind]
@@ -60,4 +64,19 @@ func CompleteTasks(wanted func(bus.Task) bool) cobra.CompletionFunc {
 			}
 		}
 	})
+}
+
+// CompleteProfiles completes the names of the agent profiles. It needs no daemon.
+func CompleteProfiles(_ *cobra.Command, _ []string, typed string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
+	p, err := paths.Default()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	settings, _ := daemon.Schema().Load(p, nil) // Completion has no way to show an error.
+	for _, profile := range settings.Profiles(slices.Sorted(maps.Keys(settings.Clients))...) {
+		if strings.HasPrefix(profile.Name, typed) {
+			words = append(words, cobra.CompletionWithDesc(profile.Name, display.Inert(profile.Client+", "+display.ShortPath(profile.Dir))))
+		}
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }

@@ -34,15 +34,15 @@ func newAdviser(ctx context.Context, a *cli.App, client *bus.Client) adviser {
 	})}
 }
 
-// advice names the task by its id if its name could mean a task of another repository.
-func (v adviser) advice(t bus.Task) string {
-	return render.TaskAdvice(t, func(t bus.Task) string {
-		if v.named()[t.Name] == 1 {
-			return t.Name
-		}
-		return string(t.TaskID)
-	})
+// handle is the task's name, or its id if the name could mean a task of another repository.
+func (v adviser) handle(t bus.Task) string {
+	if v.named()[t.Name] == 1 {
+		return t.Name
+	}
+	return string(t.TaskID)
 }
+
+func (v adviser) advice(t bus.Task) string { return render.TaskAdvice(t, v.handle) }
 
 func (v adviser) advise(tasks ...bus.Task) {
 	for _, t := range tasks {

@@ -57,7 +57,12 @@ JSON: the task.`
 			return err
 		}
 		a.Warn(added.Warnings)
-		return cli.Show(a, added.Tasks[0], nil, newAdviser(ctx, a, client).line)
+		return cli.Show(a, added.Tasks[0], nil, func(out *display.Screen, t bus.Task) {
+			v := newAdviser(ctx, a, client)
+			if v.line(out, t); a.Stderr.Terminal && !t.State.Final() {
+				a.Note("`ccbus task wait %s` shows its progress.", v.handle(t))
+			}
+		})
 	})
 }
 
