@@ -45,6 +45,8 @@ type Options struct {
 	Env []string
 	// AlertHelpers are the commands that it runs for alerts. Without them, alerts to the desktop fail.
 	AlertHelpers AlertHelpers
+	// RunHelpers are the commands that host the workers and the commands of tasks. Without them, none can start.
+	RunHelpers RunHelpers
 	// Logger defaults to none.
 	Logger *slog.Logger
 	// LogLevel, if set, is kept to the setting logLevel.
@@ -91,6 +93,9 @@ func Run(ctx context.Context, opts Options) error {
 		Paths: opts.Paths, Env: opts.Env,
 		Alerts:   alert.Sender{Env: opts.Env, Marks: catalog.SessionVariables(), Helpers: opts.AlertHelpers},
 		Announce: func(env bus.Env) error { return home.announce(env, opts.Version) },
+	}
+	if svc.Runs, err = runHost(opts); err != nil {
+		return err
 	}
 	settings := newReloader(opts, svc)
 	svc.Settings = settings

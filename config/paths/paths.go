@@ -135,6 +135,9 @@ func (p Paths) Endpoint() string { return filepath.Join(p.State, "daemon.json") 
 // DetachedPID is the file with the pid of the last daemon that a command started.
 func (p Paths) DetachedPID() string { return filepath.Join(p.State, "detached.pid") }
 
+// Runs is the folder with a folder for each start of a task's worker or command.
+func (p Paths) Runs() string { return filepath.Join(p.State, "runs") }
+
 // UserKey is the file with the nkey seed that clients connect with.
 func (p Paths) UserKey() string { return filepath.Join(p.State, "user.nk") }
 

@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,9 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/family"
 )
 
 // Sandbox is a set of private directories under one short path.
@@ -111,7 +115,23 @@ func (s *Sandbox) Races() (races error) {
 	return races
 }
 
-// Close removes the sandbox, and its error includes Races. Stop the processes that use the sandbox first.
+// endRuns kills the workers and commands of tasks, which outlive their daemon. Their tmux server then exits.
+func (s *Sandbox) endRuns() (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	for _, state := range []string{s.Path("*"), s.Path(".local", "state", "ccbus")} {
+		runs, _ := filepath.Glob(filepath.Join(state, "runs", "*")) // The pattern is well formed.
+		for _, run := range runs {
+			if _, missing := os.Stat(filepath.Join(run, "verdict")); missing != nil {
+				run, _ = filepath.EvalSymlinks(run) // A folder that has gone since has no run.
+				err = errors.Join(err, family.Family(run).End(ctx, 0))
+			}
+		}
+	}
+	return err
+}
+
+// Close ends the runs of tasks and removes the sandbox, and its error includes Races. Stop the other processes that use the sandbox first.
 func (s *Sandbox) Close() error {
-	return errors.Join(s.Races(), os.RemoveAll(s.Home))
+	return errors.Join(s.endRuns(), s.Races(), os.RemoveAll(s.Home))
 }

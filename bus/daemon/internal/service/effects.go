@@ -50,6 +50,14 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.lift(ctx, e)
 	case projections.SendAlert:
 		return s.sendAlert(ctx, e)
+	case projections.StartWorker:
+		return s.startWorker(ctx, e)
+	case projections.AwaitWorker:
+		return s.endRun(ctx, e.Run, e.Session, s.Runs.Await)
+	case projections.StopRun:
+		return s.endRun(ctx, e.Run, e.Session, s.Runs.Stop)
+	case projections.RunCommand:
+		return s.runCommand(ctx, e)
 	}
 	panic(fmt.Sprintf("the effect %T has no code", effect))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/git"
 	"github.com/ccbus/ccbus/bus/daemon/internal/link"
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
+	"github.com/ccbus/ccbus/bus/daemon/internal/runs"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
@@ -28,6 +29,7 @@ type Service struct {
 	Observer *observer.Observer
 	Git      git.Git
 	Alerts   alert.Sender
+	Runs     *runs.Host
 	Paths    paths.Paths
 	// Env is the daemon's environment. Nil is this process's.
 	Env []string

@@ -53,7 +53,7 @@ between them. A message is acked only when the turn that carried it completed.`,
 	setupCommands.addTo(a, root, "Set up and try")
 	machineCommands.addTo(a, root, "Join machines")
 	daemonCommands.addTo(a, root, "Run the daemon")
-	root.AddCommand(clientsetup.HookCommand(a), clientsetup.StatusLineCommand(a), guardCommand(a), notifyCommand(a), postCommand(a))
+	root.AddCommand(clientsetup.HookCommand(a), clientsetup.StatusLineCommand(a), guardCommand(a), notifyCommand(a), postCommand(a), superviseCommand(), workCommand())
 
 	root.SetHelpCommandGroupID("Set up and try")
 	root.InitDefaultHelpCmd()

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ccbus/ccbus/adapters/family"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
@@ -46,6 +47,7 @@ func serve(ctx context.Context, a *cli.App, p paths.Paths, settings *config.Foll
 		Logger:       slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})),
 		Ready:        ready,
 		AlertHelpers: daemon.AlertHelpers{Desktop: []string{self, notifyName}, Post: []string{self, postName}, Guard: []string{self, process.GuardCommand}},
+		RunHelpers:   daemon.RunHelpers{Supervise: []string{self, superviseName}, Work: []string{self, workName}},
 	})
 }
 
@@ -53,6 +55,23 @@ func postCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use: postName, Short: "Send the alert on stdin by mail, MQTT or Matrix", Hidden: true, Args: cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.PostAlert(cmd.Context(), a.Stdin) },
+	}
+}
+
+// A daemon of an earlier version may run these commands, so their names stay.
+const superviseName, workName = "supervise", "work"
+
+func superviseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: superviseName, Short: "Mind a task's worker or command", Hidden: true, Args: cli.Takes("PATH..."),
+		RunE: func(_ *cobra.Command, args []string) error { return daemon.Supervise(args) },
+	}
+}
+
+func workCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: workName, Short: "Run a task's worker for its supervisor", Hidden: true, Args: cli.Takes(),
+		RunE: func(*cobra.Command, []string) error { return daemon.Work() },
 	}
 }
 
@@ -91,6 +110,7 @@ func startDetached(ctx context.Context, p paths.Paths, flags *pflag.FlagSet) err
 	cmd := exec.Command(self, append([]string{"serve"}, settings...)...)
 	cmd.Stderr = log
 	proc.Detach(cmd)
+	family.Free(cmd) // A task's worker may be what starts the daemon.
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

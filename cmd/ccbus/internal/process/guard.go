@@ -26,12 +26,12 @@ func RunGuarded(ctx context.Context, cmd *exec.Cmd) error {
 		return fmt.Errorf("cannot start its guard: %w", err)
 	}
 	defer guard.Release()
-	isOrphan := adoptOrphans()
+	isOrphan := proc.AdoptOrphans()
 	t := tree{isOrphan: func(pid int) bool { return pid != guard.PID() && isOrphan(pid) }}
 	if err := t.start(ctx, cmd); err != nil {
 		return err
 	}
-	defer reapOrphans(cmd.Process.Pid, guard.PID())()
+	defer proc.ReapOrphans(cmd.Process.Pid, guard.PID())()
 	guard.Watch(t.alive...)
 	return t.wait(ctx, cmd)
 }

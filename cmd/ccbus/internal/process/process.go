@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"syscall"
 	"time"
 
 	system "github.com/shirou/gopsutil/v4/process"
@@ -83,8 +82,8 @@ func (t *tree) add(pid int) {
 	}
 }
 
-// update drops the processes that have ended, adds those that have been started, and reports whether any is left.
-func (t *tree) update() bool {
+// update drops the processes that have ended, adds those that have been started, and returns those that are left.
+func (t *tree) update() ([]proc.ID, error) {
 	t.alive = slices.DeleteFunc(t.alive, func(id proc.ID) bool { return proc.Check(id).State != proc.Alive })
 	pids, _ := system.Pids() // Without a list, the processes that are known still end.
 	for _, each := range pids {
@@ -95,27 +94,11 @@ func (t *tree) update() bool {
 			t.add(pid)
 		}
 	}
-	return len(t.alive) > 0
+	return t.alive, nil
 }
 
-// end sends SIGTERM only once, so that what the processes start in order to tidy up can finish.
 func (t *tree) end() {
-	t.update()
-	t.signal(syscall.SIGTERM)
-	for began := time.Now(); t.update() && time.Since(began) < grace+killWithin; time.Sleep(poll) {
-		if time.Since(began) > grace {
-			t.signal(os.Kill)
-		}
-	}
-}
-
-func (t *tree) signal(signal os.Signal) {
-	for _, id := range t.alive {
-		if p, err := os.FindProcess(id.PID); err == nil {
-			if p.Signal(signal) != nil {
-				_ = p.Kill() // Windows cannot send SIGTERM. Any other failure is seen by the next update.
-			}
-			_ = p.Release()
-		}
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), grace+killWithin)
+	defer cancel()
+	_ = proc.End(ctx, grace, t.update) // What is left then cannot be killed.
 }

@@ -1,17 +1,17 @@
-package process
+package proc
 
 import (
 	"os"
 	"os/signal"
 	"slices"
 
-	system "github.com/shirou/gopsutil/v4/process"
+	gopsutil "github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes this process the parent of its descendants' orphans, and returns the test for one. A child
+// AdoptOrphans makes this process the parent of its descendants' orphans, and returns the test for one. A child
 // in another session is none: it is a daemon, such as ccbus's own, that is meant to outlive its parent.
-func adoptOrphans() func(pid int) bool {
+func AdoptOrphans() func(pid int) bool {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // If this fails, no orphan comes here.
 	own, _ := unix.Getsid(0)                                // It cannot fail for the caller's own.
 	return func(pid int) bool {
@@ -20,14 +20,14 @@ func adoptOrphans() func(pid int) bool {
 	}
 }
 
-// reapOrphans reaps each child that ends, but for this process's own, until stop is called. An
+// ReapOrphans reaps each child that ends, but for this process's own, until stop is called. An
 // orphan would otherwise stay as a zombie, and a script that waits for it to go would wait for ever.
-func reapOrphans(own ...int) (stop func()) {
+func ReapOrphans(own ...int) (stop func()) {
 	ended := make(chan os.Signal, 1)
 	signal.Notify(ended, unix.SIGCHLD)
 	go func() {
 		for more := true; more; _, more = <-ended {
-			pids, _ := system.Pids() // Without a list, the next signal tries again.
+			pids, _ := gopsutil.Pids() // Without a list, the next signal tries again.
 			for _, pid := range pids {
 				if !slices.Contains(own, int(pid)) {
 					_, _ = unix.Wait4(int(pid), nil, unix.WNOHANG, nil) // It fails for one that is no child.

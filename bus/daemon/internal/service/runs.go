@@ -1,0 +1,45 @@
+package service
+
+import (
+	"context"
+
+	"github.com/ccbus/ccbus/bus/daemon/internal/runs"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+func runEnded(run projections.Run, end runs.End, cut error) projections.Command {
+	if cut != nil {
+		return nil
+	}
+	return projections.RunEnded{Run: run, How: end.How, Cause: end.Cause, Output: end.Output}
+}
+
+func (s *Service) startWorker(ctx context.Context, e projections.StartWorker) projections.Command {
+	client, job, err := s.job(e.Agent, e.Path)
+	if err != nil {
+		if end, refused, cut := s.Runs.Refuse(ctx, e.ID, err); refused {
+			return runEnded(e.Run, end, cut)
+		}
+	}
+	job.Name, job.Repo, job.Dir, job.Session, job.Resume = e.Name, e.Repo, e.Dir, e.Session, e.Resume
+	started, end, cut := s.Runs.Start(ctx, e.ID, runs.Worker{Client: client, Job: job})
+	if started == nil {
+		return runEnded(e.Run, end, cut)
+	}
+	return projections.WorkerStarted{Run: e.Run, Session: started.Session, InTerminal: started.InTerminal, CannotCommit: started.CannotCommit}
+}
+
+// endRun has a session's files read once await has given its run's end.
+func (s *Service) endRun(ctx context.Context, run projections.Run, session events.SessionID, await func(context.Context, events.RunID) (runs.End, error)) projections.Command {
+	end, cut := await(ctx, run.ID)
+	if cut == nil && session != "" && s.Refresh(ctx, session) != nil {
+		cut = ctx.Err() // Any other failure is in the log, and has made the session unknown.
+	}
+	return runEnded(run, end, cut)
+}
+
+func (s *Service) runCommand(ctx context.Context, e projections.RunCommand) projections.Command {
+	end, cut := s.Runs.Run(ctx, e.ID, runs.Command{Shell: e.Shell, Dir: e.Dir, Env: s.commandEnv(e.Path), Added: e.Env, Timeout: e.Timeout})
+	return runEnded(e.Run, end, cut)
+}
