@@ -123,6 +123,12 @@ func (p Paths) ServingLock() string { return filepath.Join(p.State, "serving.loc
 // Store is the folder of the JetStream store.
 func (p Paths) Store() string { return filepath.Join(p.State, "store") }
 
+// Worktrees is the folder in which tasks' worktrees are made. The state folder's links are resolved, as git and the clients resolve them.
+func (p Paths) Worktrees() string {
+	state, _ := filepath.EvalSymlinks(p.State) // It fails only while the folder is missing.
+	return filepath.Join(cmp.Or(state, p.State), "worktrees")
+}
+
 // Lock is the file that the daemon holds locked for as long as it runs.
 func (p Paths) Lock() string { return filepath.Join(p.State, "daemon.lock") }
 

@@ -108,3 +108,25 @@ func follow(from, file, prefix string) string {
 	}
 	return filepath.Join(from, target)
 }
+
+// Folders returns git's own folder for the worktree or bare repository whose top is dir, and the folder
+// that all of its worktrees share. Both are "" if dir is no such top.
+func Folders(dir string) (own, common string) {
+	link := filepath.Join(dir, ".git")
+	for _, own := range []string{cmp.Or(follow(dir, link, "gitdir: "), link), dir} {
+		common := cmp.Or(follow(own, filepath.Join(own, "commondir"), ""), own)
+		_, noHead := os.Stat(filepath.Join(own, "HEAD"))
+		if _, noObjects := os.Stat(filepath.Join(common, "objects")); noHead == nil && noObjects == nil {
+			return own, resolved(common)
+		}
+	}
+	return "", ""
+}
+
+// WorktreeOf returns the linked worktree that one of git's own folders belongs to, or "". The worktree need not exist.
+func WorktreeOf(own string) string {
+	if link := follow(own, filepath.Join(own, "gitdir"), ""); link != "" {
+		return filepath.Dir(link)
+	}
+	return ""
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/ccbus/ccbus/bus/daemon/internal/observer"
 	"github.com/ccbus/ccbus/bus/daemon/internal/runs"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
+	"github.com/ccbus/ccbus/bus/daemon/internal/taskgit"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 	"github.com/ccbus/ccbus/projections"
@@ -49,6 +50,7 @@ type Service struct {
 	// callers watches the processes whose end gives a barrier up, or frees a claim.
 	callers    *proc.Watcher
 	membership membership
+	taskGit    taskgit.Effects
 }
 
 // ErrStopping is the cause with which requests and effects end when the daemon does.

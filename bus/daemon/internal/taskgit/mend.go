@@ -1,0 +1,101 @@
+package taskgit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/ccbus/ccbus/projections"
+)
+
+func (j *job) mend(e projections.Mend) (result projections.Mended, err error) {
+	result.Mend = e
+	own := j.own(j.Worktree)
+	if own == "" {
+		return result, j.noWorktree()
+	}
+	if j.wasCut {
+		j.unlock(own)
+	}
+	if lock := j.lingering(filepath.Join(own, "index.lock")); lock != "" {
+		return result, fmt.Errorf("%s is in the way; delete it if no git is running there, or retry the task, which does that", lock)
+	}
+	if err := j.undoTransplant(own); err != nil {
+		return result, err
+	}
+	head, astray, err := j.position(own)
+	if result.Obstacle = astray; astray != "" || err != nil {
+		return result, err
+	}
+	switch e.What {
+	case projections.CommitAll:
+		result.Obstacle, err = j.commitAll(own)
+	case projections.BeginMerge:
+		result.Obstacle, err = j.beginMerge(own)
+	case projections.Transplant:
+		return j.transplant(e, own, head)
+	}
+	// A hook exits with 1. A key that cannot sign is nothing that a worker could mend.
+	if _, byHook := errors.AsType[rejected](err); byHook && exitCode(err) == 1 {
+		result.Obstacle, err = err.Error(), nil
+	}
+	return result, err
+}
+
+func (j *job) commitAll(own string) (obstacle string, err error) {
+	merging := unfinished(own) == aMerge
+	if marked, err := j.marked(merging); len(marked) > 0 || err != nil {
+		return "These files still have conflict markers:\n" + listed(marked, "\n"), err
+	}
+	if err := j.do(j.Worktree, "add", "--all"); err != nil {
+		return "", err
+	}
+	message := "Merge " + j.Base + " into " + j.Branch
+	if !merging {
+		message = "Do task " + j.Name
+		if _, err := j.ask(j.Worktree, "diff-index", "--quiet", "--cached", "--ignore-submodules=none", "HEAD", "--"); exitCode(err) != 1 {
+			return "", err
+		}
+	}
+	return "", j.whyNoCommit(j.Worktree, j.doWithHooks(j.Worktree, "commit", "--quiet", "-m", message))
+}
+
+// conflictMarker matches the first and the last line of a conflict.
+const conflictMarker = `^(<{7,}|>{7,}) `
+
+// marked returns the tracked files with conflict markers that were not committed so, on either side of a merge.
+func (j *job) marked(merging bool) ([]string, error) {
+	since := func(commit string) ([]string, error) {
+		return j.askList(j.Worktree, "diff-index", "--name-only", "-z", "-G"+conflictMarker, commit, "--")
+	}
+	files, err := since("HEAD")
+	theirs := files
+	if err == nil && merging {
+		theirs, err = since("MERGE_HEAD")
+	}
+	marker := regexp.MustCompile("(?m)" + conflictMarker)
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		text, _ := os.ReadFile(filepath.Join(j.Worktree, file)) // A file that is gone has no markers.
+		return !slices.Contains(theirs, file) || !marker.Match(text)
+	}), err
+}
+
+func (j *job) beginMerge(own string) (obstacle string, err error) {
+	if unfinished(own) == aMerge {
+		if conflict, err := j.conflicts(j.Worktree); conflict != "" || err != nil {
+			return conflict, err
+		}
+		return j.commitAll(own)
+	}
+	tip, err := j.tip()
+	if err != nil {
+		return "", err
+	}
+	if dirty, err := j.dirty(j.Worktree); dirty != "" || err != nil {
+		return "The base cannot be merged while these files are not committed:\n" + dirty, err
+	}
+	return j.merge(j.Worktree, tip, "--ff", "Merge "+j.Base+" into "+j.Branch)
+}
