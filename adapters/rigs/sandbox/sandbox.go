@@ -120,10 +120,11 @@ func (s *Sandbox) endRuns() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	for _, state := range []string{s.Path("*"), s.Path(".local", "state", "ccbus")} {
-		runs, _ := filepath.Glob(filepath.Join(state, "runs", "*")) // The pattern is well formed.
-		for _, run := range runs {
+		claims, _ := filepath.Glob(filepath.Join(state, "runs", "*.claim")) // The pattern is well formed.
+		for _, claim := range claims {
+			claim, _ = filepath.EvalSymlinks(claim) // One that has gone since has no run.
+			run := strings.TrimSuffix(claim, ".claim")
 			if _, missing := os.Stat(filepath.Join(run, "verdict")); missing != nil {
-				run, _ = filepath.EvalSymlinks(run) // A folder that has gone since has no run.
 				err = errors.Join(err, family.Family(run).End(ctx, 0))
 			}
 		}

@@ -114,12 +114,13 @@ func TestAStoppedRunNeverStarts(t *testing.T) {
 
 func TestASupervisorWhoseDaemonDiedBeforeTheClaimLeavesTheRunToTheNext(t *testing.T) {
 	r := headless(t)
-	livetest.Must(t, r.folder("a").make())
+	livetest.Must(t, errors.Join(r.Recover(nil), r.folder("a").make()))
 	if err := r.detached([]string{r.self, "supervise", string(r.folder("a"))}).Run(); err == nil {
 		t.Error("it went on with no plan")
 	}
-	livetest.Must(t, r.Recover([]events.RunID{"a"}))
+	livetest.Must(t, r.Recover([]events.RunID{"a", "only logged"}))
 	r.run("a", r.command("true"), events.RunSucceeded)
+	r.run("only logged", r.command("true"), events.RunSucceeded)
 }
 
 func TestARunThatWasCutIsNotRepeated(t *testing.T) {
@@ -127,7 +128,10 @@ func TestARunThatWasCutIsNotRepeated(t *testing.T) {
 	// A power cut leaves a claim, whose content may be lost, and no process.
 	livetest.Put(t, r.folder("a").file(claimFile), "")
 	r.run("a", r.command("echo > ran"), events.RunCut)
-	// The folder of this one was deleted while no daemon ran.
+	r.run("b", r.command("true"), events.RunSucceeded)
+	livetest.Must(t, os.RemoveAll(string(r.folder("b"))))
+	r.run("b", r.command("echo > ran"), events.RunCut)
+	livetest.Must(t, os.RemoveAll(r.Dir))
 	livetest.Must(t, r.Recover([]events.RunID{"b"}))
 	if r.run("b", r.command("echo > ran"), events.RunCut); r.ran("ran") {
 		t.Error("it ran again")
@@ -167,7 +171,7 @@ func TestPruningSparesOpenRunsAndEndsForgottenOnes(t *testing.T) {
 	r.leave("forgotten", r.command(`echo $$ > pid; sleep 1000`), "pid")
 	child := r.process("pid")
 	livetest.Must(t, r.Prune(t.Context(), func() []events.RunID { return []events.RunID{"open"} }))
-	if left, _ := os.ReadDir(r.Dir); len(left) != 1 || left[0].Name() != "open" {
+	if left, _ := os.ReadDir(r.Dir); len(left) != 2 || left[0].Name() != "open" {
 		t.Errorf("left: %v", left)
 	}
 	r.expect(proc.Ended, child)

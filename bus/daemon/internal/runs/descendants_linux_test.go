@@ -85,6 +85,7 @@ func TestADaemonAndSharedHelpersOutliveTheRunThatStartedThem(t *testing.T) {
 func TestASupervisorThatCannotBeSeenIsNotTakenForDead(t *testing.T) {
 	r := headless(t)
 	livetest.Put(t, r.folder("a").file(claimFile), "")
+	livetest.Must(t, r.folder("a").make())
 	elsewhere := flock.New(r.folder("a").file(lockFile))
 	livetest.Must(t, elsewhere.Lock())
 	defer elsewhere.Close()

@@ -18,8 +18,9 @@ type folder string
 
 // The files of a run. Those with content have JSON, which a later version of ccbus must be able to read.
 const (
-	// claimFile is made once, by the supervisor that runs it or by a daemon that keeps it from starting. It has the Terminal.
-	claimFile = "claim"
+	// claimFile is made once, by the supervisor that runs it or by a daemon that keeps it from starting. It has the
+	// Terminal. It lies beside the folder, so that a run whose folder is deleted does not start again.
+	claimFile = ".claim"
 	// lockFile is held by the supervisor, which shows that one to a daemon in another pid namespace.
 	lockFile = "lock"
 	// hostedFile has the adapters.Hosted of a worker, and failureFile the End that its adapter's error means.
@@ -35,7 +36,12 @@ const (
 
 func (f folder) family() family.Family { return family.Family(f) }
 
-func (f folder) file(name string) string { return filepath.Join(string(f), name) }
+func (f folder) file(name string) string {
+	if name == claimFile {
+		return string(f) + name
+	}
+	return filepath.Join(string(f), name)
+}
 
 func (f folder) make() error { return os.MkdirAll(string(f), 0o700) }
 
@@ -60,7 +66,7 @@ func (f folder) claim(in Terminal) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(in), file.Sync(), file.Close(), syncFolder(string(f)), syncFolder(filepath.Dir(string(f))))
+	return errors.Join(json.NewEncoder(file).Encode(in), file.Sync(), file.Close(), syncFolder(filepath.Dir(string(f))))
 }
 
 func syncFolder(path string) error {

@@ -9,10 +9,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters"
@@ -91,7 +93,7 @@ func (h *Host) Start(ctx context.Context, id events.RunID, worker Worker) (*Star
 			}
 			var hosted adapters.Hosted
 			known, err := r.read(hostedFile, &hosted)
-			if in, failure := h.Terminal(id); r.sound(errors.Join(err, failure)) && known {
+			if in, _, failure := h.Terminal(id); r.sound(errors.Join(err, failure)) && known {
 				started = &Started{hosted, in != Terminal{}}
 			}
 			return started != nil
@@ -127,41 +129,52 @@ func (h *Host) Refuse(ctx context.Context, id events.RunID, cause error) (End, b
 	return r.end, true, err
 }
 
-// Terminal returns the terminal of a run, which is the zero value if it has none.
-func (h *Host) Terminal(id events.RunID) (in Terminal, err error) {
-	_, err = h.folder(id).read(claimFile, &in)
-	return in, err
+// Terminal returns the terminal of a run, which is the zero value if it has none. started is false until its supervisor has claimed it.
+func (h *Host) Terminal(id events.RunID) (in Terminal, started bool, err error) {
+	started, err = h.folder(id).read(claimFile, &in)
+	return in, started, err
 }
 
-// Recover claims the runs that an earlier daemon was to start, and that have no folder. That folder may have been deleted after the run.
-func (h *Host) Recover(open []events.RunID) (err error) {
+// intactFile shows that Dir has not been emptied, and so that a run with no claim has never started.
+const intactFile = "intact"
+
+// Recover is for a daemon's start. If Dir has been emptied, it claims the runs that are open in the log, since they may have run.
+func (h *Host) Recover(open []events.RunID) error {
+	root := folder(h.Dir)
+	if root.has(intactFile) {
+		return nil
+	}
+	if err := root.make(); err != nil {
+		return err
+	}
 	for _, id := range open {
-		if f := h.folder(id); f.lacks("") {
-			err = errors.Join(err, f.make(), f.claim(Terminal{}))
+		if err := h.folder(id).claim(Terminal{}); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
 		}
 	}
-	return err
+	return os.WriteFile(root.file(intactFile), nil, 0o600)
 }
 
 // Prune removes the folders of the runs that open does not list, and first ends any of those that lives.
 // It calls open after it has listed the folders, so that it spares a run that begins meanwhile.
 func (h *Host) Prune(ctx context.Context, open func() []events.RunID) error {
 	entries, err := os.ReadDir(h.Dir)
-	if absent(err) || len(entries) == 0 {
+	if absent(err) {
 		return nil
 	}
-	wanted := open()
+	passed := append(open(), intactFile)
 	for _, entry := range entries {
-		id := events.RunID(entry.Name())
-		if !entry.IsDir() || slices.Contains(wanted, id) {
+		id := events.RunID(strings.TrimSuffix(entry.Name(), claimFile))
+		if slices.Contains(passed, id) {
 			continue
 		}
-		if !h.folder(id).has(verdictFile) {
+		f := h.folder(id)
+		if passed = append(passed, id); !f.has(verdictFile) {
 			if _, err := h.Stop(ctx, id); err != nil {
 				return err
 			}
 		}
-		err = errors.Join(err, os.RemoveAll(string(h.folder(id))))
+		err = errors.Join(err, os.RemoveAll(string(f)), os.RemoveAll(f.file(claimFile)))
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func (r *rig) inPane(id events.RunID, worker Worker) Terminal {
 	if !r.start(id, worker).InTerminal {
 		r.t.Fatal("the worker is headless")
 	}
-	in, err := r.Terminal(id)
+	in, _, err := r.Terminal(id)
 	livetest.Must(r.t, err)
 	return in
 }
@@ -115,7 +115,7 @@ func TestAFailedWorkerLeavesThePanesText(t *testing.T) {
 	for i := range 8 {
 		id := events.RunID(fmt.Sprint(i))
 		end := r.work(id, worker, events.RunFailed)
-		if in, _ := r.Terminal(id); end.Output != "not signed in: $KEY" || in == (Terminal{}) {
+		if in, _, _ := r.Terminal(id); end.Output != "not signed in: $KEY" || in == (Terminal{}) {
 			t.Fatalf("%+v in %+v", end, in)
 		}
 	}
