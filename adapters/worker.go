@@ -26,6 +26,8 @@ type Job struct {
 	Name string
 	// Account is the client's config folder. Command is its program, to be looked up in the PATH of Env at each start.
 	Account, Command string
+	// Bus is the ccbus program, for a client whose agent needs its MCP server to ask a question.
+	Bus string
 	// Args are the profile's arguments, as the client takes them in a terminal.
 	Args []string
 	// Env is the client's whole environment, but for what the adapter adds.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,20 +32,20 @@ func openCallsOf(thread events.SessionID, tasks []*task) []openCalls {
 }
 
 // firstWait returns the oldest prompt that is open in a session's threads, which are its own and its subagents'.
-func (v *visit) firstWait(h *home, threads []openCalls) events.Wait {
+func (v *visit) firstWait(h *home, socket string, threads []openCalls) events.Wait {
 	slices.SortFunc(threads, func(a, b openCalls) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.thread, b.thread)) })
 	for _, open := range threads {
 		v.LookAgainIn(min(max(v.Now.Sub(open.at), minAskInterval), maxAskInterval))
-		if wait := v.askWait(h, open); wait.Kind != "" {
+		if wait := v.askWait(h, socket, open); wait.Kind != "" {
 			return wait
 		}
 	}
 	return events.Wait{}
 }
 
-// askWait asks Codex's daemon whether a task's open tool call is waiting for a person. No file shows that.
-func (v *visit) askWait(h *home, open openCalls) events.Wait {
-	kind, err := h.waitingFor(open.thread)
+// askWait asks the thread's server whether a task's open tool call is waiting for a person. No file shows that.
+func (v *visit) askWait(h *home, socket string, open openCalls) events.Wait {
+	kind, err := h.waitingFor(socket, open.thread)
 	if v.Look.NoteShortage(err); err != nil {
 		v.problem = fmt.Errorf("an approval prompt would be shown as running, because Codex's daemon cannot be asked: %w", err)
 	}
@@ -64,34 +65,43 @@ func (v *visit) askWait(h *home, open openCalls) events.Wait {
 	return wait
 }
 
-// waitingFor asks Codex's daemon what a thread wants from a person. Once a question has timed out,
-// it fails at once and asks in the background, one question at a time, until the daemon responds.
-// Otherwise a hung daemon would delay every answer that needs this client's threads to be read.
-func (h *home) waitingFor(id events.SessionID) (events.WaitKind, error) {
+// hang says that the last question to a server timed out.
+type hang struct {
+	at time.Time
+	// probing is set while a question is open in the background.
+	probing bool
+}
+
+// waitingFor asks a server what a thread wants from a person. Once a question has timed out,
+// it fails at once and asks in the background, one question at a time, until the server responds.
+// Otherwise a hung server would delay every answer that needs this client's threads to be read.
+func (h *home) waitingFor(socket string, id events.SessionID) (events.WaitKind, error) {
 	ask := func() (events.WaitKind, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 		defer cancel()
-		defer func() {
-			if h.hungAt.Store(0); ctx.Err() != nil {
-				h.hungAt.Store(time.Now().UnixMilli())
+		defer h.locked(func() {
+			if delete(h.hangs, socket); ctx.Err() != nil {
+				h.hangs[socket] = &hang{at: time.Now()}
 			}
-		}()
-		server, err := h.dialDaemon(ctx)
+		})
+		server, err := dial(ctx, socket, busName)
 		if err != nil {
 			return "", err
 		}
 		defer server.close()
 		return server.waitingFor(id)
 	}
-	// While any thread waits, the questions follow each other closely. An older time-out says nothing about now.
-	if time.Since(time.UnixMilli(h.hungAt.Load())) > 10*maxAskInterval {
+	var hung *hang
+	h.locked(func() {
+		// While any thread waits, the questions follow each other closely. An older time-out says nothing about now.
+		maps.DeleteFunc(h.hangs, func(_ string, old *hang) bool { return time.Since(old.at) > 10*maxAskInterval })
+		if hung = h.hangs[socket]; hung != nil && !hung.probing {
+			hung.probing = true
+			go func() { _, _ = ask() }() // The thread's next observation asks again.
+		}
+	})
+	if hung == nil {
 		return ask()
-	}
-	if h.probing.CompareAndSwap(false, true) {
-		go func() {
-			defer h.probing.Store(false)
-			_, _ = ask() // The thread's next observation asks again.
-		}()
 	}
 	return "", fmt.Errorf("it has not answered within %v", askTimeout)
 }

@@ -75,18 +75,18 @@ func (s *server) submit(delivery events.Delivery, cwd string, tasks []*task) err
 	return err
 }
 
-// connect dials Codex's daemon if the daemon hosts the thread and answers, and otherwise starts a private server.
-// So a daemon that is stopped finds its messages in the stored queue, from which they can still be taken back.
+// connect dials the server that hosts the thread if it has a socket and answers, and otherwise starts a private server.
+// So a server that is stopped finds its messages in the stored queue, from which they can still be taken back.
 func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) (s *server, hosts bool, err error) {
 	look := new(tail.Look)
-	inDaemon := h.mayBeInDaemon(look, id)
+	socket := h.hostOf(look, id)
 	if err := look.Err(); err != nil {
 		return nil, false, err
 	}
-	if inDaemon {
+	if socket != "" {
 		ctx, giveUp := context.WithCancel(ctx)
 		patience := time.AfterFunc(greetingTimeout, giveUp)
-		s, err = h.dialDaemon(ctx)
+		s, err = dial(ctx, socket, busName)
 		if inTime := patience.Stop(); err == nil && inTime {
 			return s, true, nil
 		} else if err == nil {
@@ -97,24 +97,31 @@ func (a *Adapter) connect(ctx context.Context, h location, id events.SessionID) 
 	return s, false, err
 }
 
-func (h location) mayBeInDaemon(look *tail.Look, id events.SessionID) bool {
-	w := h.lockOf(look, id)
-	return w.State == lockHeld && !h.embedded(look, w)
+// hostOf returns the socket of the server that has the thread loaded, or "".
+func (h location) hostOf(look *tail.Look, id events.SessionID) string {
+	if w := h.lockOf(look, id); w.State == lockHeld {
+		return h.socketOf(look, id, w)
+	}
+	return ""
 }
 
-// Ping implements [adapters.Pinger]. Only Codex's daemon has a socket. Any other process
+// Ping implements [adapters.Pinger]. Only Codex's daemon and a worker have a socket. Any other process
 // takes its messages from the stored queue, where they can be seen.
 func (a *Adapter) Ping(ctx context.Context, id events.SessionID, stored events.Cursor) error {
 	h, _, err := a.locate(id, stored)
-	switch look := new(tail.Look); {
-	case err != nil:
+	if err != nil {
 		return err
-	case h.lockOf(look, id).State != lockHeld:
+	}
+	look := new(tail.Look)
+	w := h.lockOf(look, id)
+	if w.State != lockHeld {
 		return cmp.Or(look.Err(), errors.New("the thread has no process"))
-	case !h.mayBeInDaemon(look, id):
+	}
+	socket := h.socketOf(look, id, w)
+	if socket == "" {
 		return look.Err()
 	}
-	switch s, err := h.dialDaemon(ctx); {
+	switch s, err := dial(ctx, socket, busName); {
 	case err == nil:
 		s.close()
 	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED):

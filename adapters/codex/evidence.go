@@ -36,7 +36,7 @@ type evidence struct {
 	queueFault string
 	// mayOweRecords reports whether the thread's process is stopped, so that a quiet rollout proves nothing.
 	mayOweRecords func() bool
-	// embedded: the thread is known to run outside the app-server daemon.
+	// embedded: the thread is known to run outside Codex's daemon and any worker's server.
 	embedded   bool
 	delegating bool
 	wait       events.Wait
@@ -118,8 +118,9 @@ func (v *visit) gatherEvidence() evidence {
 	s.deleted = !slices.ContainsFunc(f.files, f.writes) && slices.ContainsFunc(f.open, func(o proc.OpenFile) bool { return o.Deleted && isRollout(o.Path) })
 	var delegated []openCalls
 	s.delegating, delegated = h.delegating(v.Look, v.id, w.PID, v.Now)
-	if s.embedded = h.embedded(v.Look, w); !s.embedded {
-		s.wait = v.firstWait(h, append(openCallsOf(v.id, v.Tasks), delegated...))
+	socket := h.socketOf(v.Look, v.id, w)
+	if s.embedded = socket == ""; !s.embedded {
+		s.wait = v.firstWait(h, socket, append(openCallsOf(v.id, v.Tasks), delegated...))
 		s.unasked = v.problem != nil
 	}
 	return s

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,15 +23,13 @@ type home struct {
 	sqliteHome, userHome string
 	host                 *driver.Driver
 	stamps               driver.Stamps[threadStamp]
-	// hungAt is when the last question to Codex's daemon timed out, or zero if it was answered.
-	hungAt atomic.Int64
-	// probing is set while a question is open in the background.
-	probing atomic.Bool
 
 	mu      sync.Mutex
 	index   index
 	names   names
 	setting queueSetting
+	// hangs has an entry for each server that does not answer, by its socket.
+	hangs map[string]*hang
 	// queues holds each queue that a thread of this home has had, by its folder.
 	queues map[string]*storedQueue
 	// subagents has an entry for each thread whose first record has been read. The entry is nil unless the thread is a subagent.
@@ -54,7 +51,7 @@ func newHome(dir string, env adapters.Environment, host *driver.Driver) *home {
 	h := &home{
 		dir: dir, host: host, index: newIndex(dir), names: names{of: map[events.SessionID]string{}},
 		subagents: map[events.SessionID]*subagent{}, owned: map[events.SessionID][]events.SessionID{}, queues: map[string]*storedQueue{},
-		userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
+		hangs: map[string]*hang{}, userHome: cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")),
 	}
 	if named := env.Get(sqliteVariable); filepath.IsAbs(named) { // A relative path is relative to each process's own folder.
 		h.sqliteHome = filepath.Clean(named)

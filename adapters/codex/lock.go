@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
 	"github.com/ccbus/ccbus/adapters/proc"
@@ -131,23 +130,4 @@ func probe(path string) (lockState, error) {
 		return lockUnreadable, fmt.Errorf("cannot tell whether %s is locked: %w", path, err)
 	}
 	return lockHidden, nil
-}
-
-func (h *home) controlSocket() (string, error) {
-	// The link's own path may be too long for a socket address, so its target is used.
-	return filepath.EvalSymlinks(filepath.Join(h.dir, "app-server-control", "app-server-control.sock"))
-}
-
-// embedded reports whether the lock's holder is known to be a client that runs the thread itself, not the app-server daemon.
-// ccbus then stays away from the daemon: if it were the daemon's first client, the user's later threads would carry its name.
-func (h *home) embedded(look *tail.Look, w writerLock) bool {
-	if _, err := h.controlSocket(); err != nil {
-		return true
-	}
-	var daemon struct {
-		PID int `json:"pid"`
-	}
-	data, err := os.ReadFile(filepath.Join(h.dir, "app-server-daemon", "daemon.pid"))
-	look.NoteShortage(err)
-	return err == nil && json.Unmarshal(data, &daemon, lenient) == nil && w.PID != 0 && w.PID != daemon.PID
 }

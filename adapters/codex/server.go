@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/coder/websocket"
@@ -18,19 +20,23 @@ import (
 )
 
 const (
+	// busName is the name under which the daemon connects.
+	busName    = "ccbus"
 	maxMessage = 32 << 20
 	// exitGrace is how long a private server gets to close its databases before it is killed.
 	exitGrace = 3 * time.Second
 )
 
-// server is a connection to a Codex app server, for one call at a time. ccbus never resumes a thread on it,
-// because Codex would then send that thread's approval prompts to ccbus.
+// server is a connection to a Codex app server, for one call at a time. Only a worker loads a thread on it,
+// because Codex then sends that thread's approval prompts there.
 type server struct {
 	// write and read carry whole JSON messages. They fail once the connection's context has ended.
 	write func(message []byte) error
 	read  func() ([]byte, error)
 	close func()
 	calls int
+	// declines has each request of the server answered with an error, since nobody could answer it.
+	declines bool
 }
 
 // refusal is an error answer of the server, which means that the call had no effect.
@@ -40,13 +46,18 @@ type refusal struct {
 
 func (r *refusal) Error() string { return "Codex refused: " + events.Preview(r.Message) }
 
-// params is the union of the parameters of all the calls that ccbus makes.
+// params is the union of the parameters of the calls that ccbus makes, but for those that load a thread.
 type params struct {
 	Thread       events.SessionID `json:"threadId,omitempty"`
 	ClientID     string           `json:"clientUserMessageId,omitempty"`
 	Input        []content        `json:"input,omitempty"`
 	ExpectedTurn string           `json:"expectedTurnId,omitempty"`
 	Row          string           `json:"queuedSubmissionId,omitempty"`
+	Name         string           `json:"name,omitempty"`
+	Folder       string           `json:"cwd,omitempty"`
+	Command      []string         `json:"command,omitempty"`
+	Sandbox      jsontext.Value   `json:"sandboxPolicy,omitzero"`
+	Permissions  string           `json:"permissionProfile,omitempty"`
 	Folders      []string         `json:"cwds,omitempty"`
 	Reload       bool             `json:"forceReload,omitzero"`
 	ClientInfo   jsontext.Value   `json:"clientInfo,omitzero"`
@@ -70,10 +81,10 @@ type result struct {
 	} `json:"thread"`
 }
 
-// initialize makes the protocol's handshake, and closes s if that fails.
-func initialize(s *server) (*server, error) {
+// initialize makes the protocol's handshake under a name, and closes s if that fails.
+func initialize(s *server, name string) (*server, error) {
 	_, err := s.call("initialize", params{
-		ClientInfo: jsontext.Value(`{"name":"ccbus","version":"1"}`), Capabilities: jsontext.Value(`{"experimentalApi":true}`),
+		ClientInfo: jsontext.Value(`{"name":"` + name + `","version":"1"}`), Capabilities: jsontext.Value(`{"experimentalApi":true}`),
 	})
 	if err == nil {
 		err = s.write([]byte(`{"method":"initialized"}`))
@@ -85,36 +96,60 @@ func initialize(s *server) (*server, error) {
 	return s, nil
 }
 
-func (s *server) call(method string, p params) (result, error) {
+func (s *server) call(method string, p params) (result, error) { return call[result](s, method, p) }
+
+// call makes a call whose answer is an R.
+func call[R any, P params | threadSettings](s *server, method string, p P) (r R, err error) {
 	s.calls++
 	data, err := json.Marshal(struct {
 		ID     int    `json:"id"`
 		Method string `json:"method"`
-		Params params `json:"params"`
+		Params P      `json:"params"`
 	}{s.calls, method, p}, lenient)
 	if err == nil {
 		err = s.write(data)
 	}
 	for err == nil {
-		if data, err = s.read(); err != nil {
-			break
-		}
-		var answer struct {
-			ID     int      `json:"id"`
-			Method string   `json:"method"`
-			Result result   `json:"result"`
-			Error  *refusal `json:"error"`
-		}
+		var m message
 		// The server also sends notifications about all its threads, which are skipped.
-		if json.Unmarshal(data, &answer, lenient) != nil || answer.Method != "" || answer.ID != s.calls {
+		if m, err = s.next(); err != nil || m.Method != "" || string(m.ID) != strconv.Itoa(s.calls) {
 			continue
 		}
-		if answer.Error == nil {
-			return answer.Result, nil
+		if m.Error != nil {
+			err = m.Error
+		} else if err = json.Unmarshal(m.Result, &r, lenient); err == nil {
+			return r, nil
 		}
-		err = answer.Error
 	}
-	return result{}, fmt.Errorf("%s: %w", method, err)
+	return r, fmt.Errorf("%s: %w", method, err)
+}
+
+// message is an answer, which has an ID, a notification, which has a Method, or a request, which has both.
+type message struct {
+	ID     jsontext.Value `json:"id"`
+	Method string         `json:"method"`
+	Result jsontext.Value `json:"result"`
+	Error  *refusal       `json:"error"`
+}
+
+// next reads a message. One that cannot be decoded is returned empty.
+func (s *server) next() (m message, err error) {
+	data, err := s.read()
+	if err != nil || json.Unmarshal(data, &m, lenient) != nil {
+		return message{}, err
+	}
+	if s.declines && m.Method != "" && m.ID != nil {
+		err = s.write(fmt.Appendf(nil, `{"id":%s,"error":{"code":-32000,"message":%q}}`, m.ID, nobodyToAsk))
+	}
+	return m, err
+}
+
+// listen reads until the connection fails.
+func (s *server) listen() (err error) {
+	for err == nil {
+		_, err = s.next()
+	}
+	return err
 }
 
 // isQueued reports whether the thread's stored queue is known to hold a message with the given client id.
@@ -140,9 +175,10 @@ func (s *server) waitingFor(id events.SessionID) (events.WaitKind, error) {
 	return "", err
 }
 
-// dialDaemon opens a WebSocket on the control socket of Codex's daemon.
-func (h *home) dialDaemon(ctx context.Context) (*server, error) {
-	path, err := h.controlSocket()
+// dial opens a WebSocket to an app server, such as Codex's daemon.
+func dial(ctx context.Context, socket, name string) (*server, error) {
+	// The socket is a link, whose own path may be too long for an address.
+	path, err := filepath.EvalSymlinks(socket)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +200,7 @@ func (h *home) dialDaemon(ctx context.Context) (*server, error) {
 			return message, err
 		},
 		close: func() { _ = conn.CloseNow() },
-	})
+	}, name)
 }
 
 // startServer starts a private `codex app-server`, which has one JSON message per line on its standard input and output.
@@ -202,5 +238,5 @@ func (a *Adapter) startServer(ctx context.Context, h location, path string) (*se
 			defer time.AfterFunc(exitGrace, func() { _ = cmd.Process.Kill() }).Stop()
 			_ = cmd.Wait() // Only the server's answers matter, not its exit status.
 		},
-	})
+	}, busName)
 }

@@ -64,7 +64,7 @@ type task struct {
 	Calls       int         `msgpack:"n,omitempty"`
 	CallOffsets []int64     `msgpack:"co,omitempty"`
 	CalledAt    events.Time `msgpack:"ca,omitempty"`
-	// OpenCalls and Denied are kept for a Headless task: the calls with no output, and the first tool that needed a person.
+	// OpenCalls and Denied are kept for a Headless task and a worker's: the calls with no output, and the first tool that needed a person.
 	OpenCalls adapters.Calls `msgpack:"oc,omitempty"`
 	Denied    string         `msgpack:"dn,omitempty"`
 	// Resets is when the used-up usage windows reset. OutOfCredits: the task's last request needed credits, and found none.
@@ -181,13 +181,13 @@ func (t *tracker) progress(r record) {
 	switch r.kind {
 	case kindToolCall:
 		k.Calls++
-		k.noteDenial(r)
+		t.noteDenial(k, r)
 		k.CallOffsets = append(k.CallOffsets[max(len(k.CallOffsets)+1-maxOpenCalls, 0):], r.offset)
 		k.CalledAt, k.Reply, k.PossibleReply, t.active = r.at, "", 0, r.at
 	case kindToolOutput:
 		k.Calls, t.active = max(k.Calls-1, 0), r.at
 		k.CallOffsets = k.CallOffsets[max(len(k.CallOffsets)-k.Calls, 0):]
-		k.noteDenial(r)
+		t.noteDenial(k, r)
 	case kindAgentMessage, kindAgentText:
 		if t.active = r.at; !k.Review { // Codex itself writes a review's last text, even if the review failed.
 			t.takeAgentText(k, r)

@@ -30,7 +30,7 @@ type order struct {
 func (s *supervisor) workCommand() (*exec.Cmd, error) {
 	o := order{*s.Worker, s.folder}
 	cmd := exec.Command(s.Work[0], s.Work[1:]...) //nolint:noctx // Its family is ended instead.
-	cmd.Dir, cmd.Env = o.Worker.Job.Dir, slices.Clone(o.Worker.Job.Env)
+	cmd.Dir, cmd.Env, o.Worker.Job.Bus = o.Worker.Job.Dir, slices.Clone(o.Worker.Job.Env), cmd.Path
 	if o.Worker.Job.Env, o.Worker.Job.Terminal = nil, s.Terminal != (Terminal{}); o.Worker.Job.Terminal {
 		for _, name := range []string{"TMUX", "TMUX_PANE", "TERM"} {
 			cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
