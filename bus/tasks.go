@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"strings"
 
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
@@ -53,12 +54,37 @@ type WaitTasksRequest struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-var waitTasksVerb = wire.Declare[WaitTasksRequest, []Task]("wait_tasks", "Tasks, also beside an error")
+var waitTasksVerb = wire.Declare[WaitTasksRequest, []Task]("wait_tasks", "Tasks as they stand when the wait ends")
 
 // WaitTasks returns when every task is final or blocked, with ErrTaskFailed unless all are done. The tasks are returned beside
 // that error, ErrNeedsPerson and ErrTimeout too. Each task, and then each change of one, is reported as [Progress].
 func (c *Client) WaitTasks(ctx context.Context, request WaitTasksRequest) ([]Task, error) {
-	return callWithin(ctx, c, waitTasksVerb, &request, &request.Timeout)
+	tasks, err := callWithin(ctx, c, waitTasksVerb, &request, &request.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	return tasks, request.Outcome(tasks)
+}
+
+// Outcome is the error with which a wait ends if the tasks stay as they are, or nil if all are done.
+func (r WaitTasksRequest) Outcome(tasks []Task) error {
+	var open, undone []string
+	for _, t := range tasks {
+		switch {
+		case t.NeedsPerson && r.ReturnOnWaiting:
+			return Errorf(CodeNeedsPerson, "the task %s needs a person: %s", t.Name, t.Detail)
+		case !t.State.Final() && !t.IsBlocked:
+			open = append(open, t.Name)
+		case t.State != TaskDone:
+			undone = append(undone, t.Name)
+		}
+	}
+	if len(open) > 0 {
+		return Errorf(CodeTimeout, "timed out; still under way: %.200s", strings.Join(open, ", "))
+	} else if len(undone) > 0 {
+		return Errorf(CodeTaskFailed, "not done: %.200s", strings.Join(undone, ", "))
+	}
+	return nil
 }
 
 var cancelTaskVerb = wire.Declare[TaskRequest, Task]("cancel_task", "The task")

@@ -18,6 +18,8 @@ type BusMessage struct {
 	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
 	// Notice marks a message in which ccbus tells a sender what became of another message.
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
+	// ForTask marks a task's own message to its worker.
+	ForTask bool `msgpack:"ft,omitempty" json:"forTask,omitempty"`
 	// ResendOf is the nacked message that this one repeats.
 	ResendOf MessageID `msgpack:"ro,omitempty" json:"resendOf,omitempty"`
 	// MovedFrom is the session of that message, if it is another. Untried means that no turn can have worked on it.

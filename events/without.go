@@ -12,7 +12,7 @@ import (
 // The fields of events, at any depth, that can hold or quote what a person or a model has written.
 // A new field of that sort must take one of these names, or be added here.
 var (
-	textFields = []string{"Body", "SendKey", "Preview", "Reply", "Replies", "Text", "Detail", "Error", "Final", "Expect"}
+	textFields = []string{"Body", "SendKey", "Preview", "Reply", "Replies", "Text", "Detail", "Error", "Final", "Expect", "Output"}
 	nameFields = []string{"Name", "Title"}
 )
 

@@ -154,6 +154,9 @@ func (st *State) hasHistoryBefore(s *session, before events.Time) bool {
 
 // HasHistoryBefore reports whether a [Prune] would forget a receipt, or text of a session's row.
 func (st *State) HasHistoryBefore(before events.Time) bool {
+	if slices.ContainsFunc(st.Tasks, func(t *task) bool { return st.taskExpired(t, before) }) {
+		return true
+	}
 	for _, s := range st.Sessions {
 		if st.hasHistoryBefore(s, before) || s.errorExpired(before) || len(s.lapsedNames(before)) > 0 {
 			return true

@@ -49,6 +49,8 @@ func (s *session) standingObstacle() explanation {
 	case s.wakes() && !s.limited():
 		return explanation{}
 	case s.wakes():
+	case p.Liveness == events.Ended && s.isMinded():
+		return explanation{Detail: "the message waits until the task " + s.task.Name + " has a worker again"}
 	case p.Liveness == events.Ended:
 		return explanation{Detail: "the session is gone; the message waits until it is resumed, as by `ccbus wake " + string(s.id) + "`"}
 	case p.Liveness == events.Parked:

@@ -138,13 +138,16 @@ func (m *message) inBus() bool {
 
 func (m *message) isNotice() bool { return m.Bus != nil && m.Bus.Notice }
 
+// isForTask reports whether a task has sent m, and so deals with its failure.
+func (m *message) isForTask() bool { return m.Bus != nil && m.Bus.ForTask }
+
 // unanswered reports whether m was dropped and still calls for a person's attention. A prompt or peer
 // message that is only unconfirmed may well have been answered, and does not count.
 func (m *message) unanswered() bool {
 	if m.Reason == events.ReasonUnconfirmed && m.Source != events.FromBus {
 		return false
 	}
-	return m.State == bus.Nacked && !slices.Contains(deliberate, m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice() && !m.Sequel.answers()
+	return m.State == bus.Nacked && !slices.Contains(deliberate, m.Reason) && !m.Dismissed && m.ResentAs == "" && !m.isNotice() && !m.isForTask() && !m.Sequel.answers()
 }
 
 // changedAt is the time of the last step, which for a final receipt is when it settled.

@@ -33,6 +33,9 @@ func (st *State) render(s *session) bus.Session {
 	if view.LastTurnOutcome == events.Unconfirmed {
 		view.LastTurnOutcome, view.LastTurnError = "", ""
 	}
+	if s.task != nil {
+		view.TaskID = s.task.ID
+	}
 	if view.Aliases == nil {
 		view.Aliases = []string{}
 	}

@@ -77,6 +77,8 @@ type session struct {
 
 	id   events.SessionID
 	view bus.Session
+	// task is the task for which ccbus started the session, or nil.
+	task *task
 	// byID indexes Pending and Settled.
 	byID map[events.MessageID]*message
 	// noticesDue lists the settled messages whose senders must be told, and unanswered counts the unanswered ones.

@@ -98,7 +98,7 @@ func (s *session) atWork() bool {
 // strands reports whether m is mail that no turn has, and that nothing known will bring to a turn.
 func (s *session) strands(m *message) bool {
 	switch p := &s.Presence; {
-	case m.Bus == nil || m.isNotice() || m.State == bus.Processing || s.wakes():
+	case m.Bus == nil || m.isNotice() || m.State == bus.Processing || s.wakes() || s.hasNoProcess() && s.task != nil && !s.task.isOver():
 		return false
 	case p.Liveness != events.Alive:
 		return true

@@ -23,6 +23,7 @@ type State struct {
 	senderNames []events.Machine
 	// stranded has, by name, the gone sessions for which mail waits.
 	stranded map[string][]events.SessionID
+	taskIndex
 }
 
 // stored is what a snapshot holds. Its msgpack keys, and those of every type in it, must never change.
@@ -53,6 +54,8 @@ type stored struct {
 	Unerased map[events.SessionID]bool     `msgpack:"unerased"`
 	// KnownAccounts are those of which a session has learnt something.
 	KnownAccounts []*account `msgpack:"accounts,omitempty"`
+	// Tasks are in the order in which they were added, each after those that it comes after.
+	Tasks []*task `msgpack:"tasks,omitempty"`
 }
 
 // New returns the state of an empty log on the named machine.
@@ -69,6 +72,7 @@ func New(machine events.Machine) *State {
 		},
 		busMessages: map[events.MessageID]*message{},
 		stranded:    map[string][]events.SessionID{},
+		taskIndex:   taskIndex{map[events.TaskID]*task{}, map[events.SessionID]*task{}},
 	}
 }
 
@@ -77,6 +81,9 @@ func (st *State) Rename(machine events.Machine) {
 	st.machine = machine
 	for _, s := range st.Sessions {
 		s.view.Machine = machine
+	}
+	for _, t := range st.Tasks {
+		t.view.Machine = machine
 	}
 }
 
@@ -176,7 +183,11 @@ type fold struct {
 	sessions       []*session
 	messages       []*message
 	remoteMessages []*remoteMessage
+	tasks          []*task
+	removedTasks   []events.TaskID
 	touched        []Entity
+	// queueChanged means that what the queued tasks wait for may have changed.
+	queueChanged bool
 }
 
 // session returns a session that the frame may change, creating it if need be.
@@ -215,6 +226,7 @@ func Restore(machine events.Machine, r io.Reader) (*State, error) {
 		s.id = id
 		st.indexStranded(s)
 	}
+	st.indexTasks()
 	for _, s := range st.Sessions {
 		s.recount()
 		s.view = st.render(s)

@@ -33,7 +33,7 @@ func (m *message) keepsWokenProcess() bool {
 
 // wakes reports whether a bus message asks for the session to be resumed, and the session can be.
 func (s *session) wakes() bool {
-	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable &&
+	return s.Presence.Liveness == events.Ended && !s.Presence.Unresumable && !s.isMinded() &&
 		slices.ContainsFunc(s.Pending, func(m *message) bool { return m.asksForWake() && (m.inBus() || m.Woke || s.leftInQueue(m)) })
 }
 

@@ -53,6 +53,8 @@ func (s *session) refusesWake() error {
 	switch state := s.executionState(); {
 	case state != bus.Gone:
 		return conflict("%s is %s (%s), and only a gone session is woken, since a second process would fork it; its mail waits", label(s.view), state, s.stateReason())
+	case s.isMinded():
+		return conflict("%s is a worker of the task %s, and only that task resumes it, so that no second worker is in its worktree; see `ccbus task show %[2]s`", label(s.view), s.task.Name)
 	case s.Seal.closed():
 		return notWhileSealed(s)
 	case stuck != nil:

@@ -1,0 +1,142 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/daemon/internal/git"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+func init() {
+	handle("tasks", func(r *request, _ context.Context, request bus.TasksRequest) ([]bus.Task, error) {
+		return r.listTasks(request), nil
+	})
+	handle("task", func(r *request, ctx context.Context, request bus.TaskRequest) (bus.Task, error) {
+		return r.task(ctx, request.Task)
+	})
+	handle("task_log", (*request).taskLog)
+	handle("wait_tasks", (*request).waitTasks)
+	handle("cancel_task", steerOne(projections.CancelTask))
+	handle("retry_task", steerOne(projections.RetryTask))
+	handle("remove_task", steerOne(projections.RemoveTask))
+	handle("pause_tasks", steerSome(projections.PauseTask))
+	handle("resume_tasks", steerSome(projections.ResumeTask))
+}
+
+func (s *Service) listTasks(request bus.TasksRequest) []bus.Task {
+	return engine.Query(s.Engine, func(st *projections.State) []bus.Task { return st.ListTasks(request, engine.Now()) })
+}
+
+// task returns the task that the caller means by a name or an id.
+func (r *request) task(ctx context.Context, name string) (view bus.Task, err error) {
+	here := r.folder(ctx, ".")
+	r.Engine.Read(func(st *projections.State) {
+		view, err = st.FindTask(name, func(repo string) bool { return here != "" && git.Within(repo)(here) })
+	})
+	return view, err
+}
+
+func (r *request) selectedTasks(ctx context.Context, selection bus.TaskSelection) (list []bus.Task, err error) {
+	if err := projections.CheckSelection(selection); err != nil || selection.All {
+		return r.listTasks(bus.TasksRequest{}), err
+	}
+	for _, name := range selection.Tasks {
+		view, err := r.task(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, view)
+	}
+	return list, nil
+}
+
+func (r *request) taskLog(ctx context.Context, request bus.TaskRequest) (log bus.TaskLog, err error) {
+	view, err := r.task(ctx, request.Task)
+	if err == nil {
+		r.Engine.Read(func(st *projections.State) { log, err = st.TaskLog(view.TaskID) })
+	}
+	return log, err
+}
+
+// update replaces each view with the latest.
+func (s *Service) update(list []bus.Task) {
+	s.Engine.Read(func(st *projections.State) {
+		for i := range list {
+			list[i] = st.LatestTask(list[i])
+		}
+	})
+}
+
+func (r *request) waitTasks(ctx context.Context, request bus.WaitTasksRequest) ([]bus.Task, error) {
+	list, err := r.selectedTasks(ctx, request.TaskSelection)
+	if waiter := r.sender(ctx).Session; err == nil {
+		r.Engine.Read(func(st *projections.State) { list, err = st.AwaitedTasks(list, request.All, waiter) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	limited, cancel := within(ctx, request.Timeout)
+	defer cancel()
+	reported := make([]uint64, len(list))
+	err = r.Engine.Await(limited, func() bool {
+		r.update(list)
+		for i, view := range list {
+			if reported[i] != view.Revision {
+				reported[i] = view.Revision
+				r.report(bus.Progress{Task: &view})
+			}
+		}
+		return !errors.Is(request.Outcome(list), bus.ErrTimeout)
+	})
+	if errors.Is(err, errTimedOut) {
+		err = nil // The client tells the outcome from the tasks.
+	}
+	return list, err
+}
+
+func (r *request) steer(ctx context.Context, action projections.TaskAction, list []bus.Task) error {
+	c := projections.SteerTasks{Key: r.Key, By: r.sender(ctx), Action: action, Path: r.Caller.Env["PATH"]}
+	for _, view := range list {
+		c.Tasks = append(c.Tasks, view.TaskID)
+	}
+	return r.commit(c)
+}
+
+func steerSome(action projections.TaskAction) func(*request, context.Context, bus.TaskSelection) ([]bus.Task, error) {
+	return func(r *request, ctx context.Context, selection bus.TaskSelection) ([]bus.Task, error) {
+		list, err := r.selectedTasks(ctx, selection)
+		if err == nil {
+			err = r.steer(ctx, action, list)
+		}
+		r.update(list)
+		return list, err
+	}
+}
+
+// steerOne answers once the dispatcher has done what the action leaves to it.
+func steerOne(action projections.TaskAction) func(*request, context.Context, bus.TaskRequest) (bus.Task, error) {
+	return func(r *request, ctx context.Context, request bus.TaskRequest) (bus.Task, error) {
+		view, err := r.task(ctx, request.Task)
+		if err != nil {
+			return view, err
+		}
+		list := []bus.Task{view}
+		err = r.steer(ctx, action, list)
+		if err == nil && action != projections.RetryTask {
+			err = r.awaitSteered(ctx, view.TaskID)
+		}
+		if r.update(list); action == projections.CancelTask {
+			err = cmp.Or(err, projections.NotCancelledTask(list[0]))
+		}
+		return list[0], err
+	}
+}
+
+func (s *Service) awaitSteered(ctx context.Context, id events.TaskID) error {
+	return s.await(ctx, func(st *projections.State) bool { return st.IsSteered(id) })
+}
