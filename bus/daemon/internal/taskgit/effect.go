@@ -30,6 +30,8 @@ type job struct {
 	// common is the folder that the repository's worktrees share.
 	common string
 	turn   chan struct{}
+	// step is the same for each repeat of the effect.
+	step string
 	// wasCut means that a crash has cut the task's last effect.
 	wasCut bool
 	// leftRunning means that a git of this job goes on without it.
@@ -39,7 +41,7 @@ type job struct {
 // Do carries out one of the effects that have a [projections.Site]. envFor gives the environment for a PATH.
 func (all *Effects) Do(ctx context.Context, effect projections.Effect, envFor func(path string) adapters.Environment) projections.Command {
 	at := func(site projections.Site) *job {
-		j := &job{Site: site, runner: runner{ctx: ctx, env: envFor(site.Path)}}
+		j := &job{Site: site, step: string(effect.Terms().ID), runner: runner{ctx: ctx, env: envFor(site.Path)}}
 		_, j.common = git.Folders(site.Repo)
 		turn, _ := all.turns.LoadOrStore(j.common, make(chan struct{}, 1))
 		j.turn = turn.(chan struct{})

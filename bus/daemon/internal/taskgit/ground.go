@@ -62,7 +62,7 @@ func (s *Survey) Ground(dir string, task bus.TaskSpec) projections.Ground {
 	remoteAlias, remote := f.refs["refs/remotes/"+task.Push+"/"+ground.Base]
 	switch {
 	case strings.HasPrefix(alias, branches):
-		ground.Base = strings.TrimPrefix(alias, branches)
+		ground.NoBase = fmt.Sprintf("%s is only another name for the branch %s; name that as the base", ground.Base, strings.TrimPrefix(alias, branches))
 	case ground.Base == "":
 		ground.NoBase = fmt.Sprintf("no branch is checked out in %s, whose HEAD is detached; name a base", dir)
 	case local, remote && remoteAlias == "":

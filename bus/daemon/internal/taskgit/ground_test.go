@@ -25,7 +25,7 @@ func TestTheGroundOfATask(t *testing.T) {
 		want p.Ground
 	}{
 		{"my repo/sub", bus.TaskSpec{}, p.Ground{Repo: "my repo", Base: "main"}},
-		{"link", bus.TaskSpec{Base: "master"}, p.Ground{Repo: "my repo", Base: "main"}},
+		{"link", bus.TaskSpec{Base: "master"}, p.Ground{Repo: "my repo", Base: "master", NoBase: "another name for the branch main"}},
 		{"linked", bus.TaskSpec{}, p.Ground{Repo: "my repo", Base: "linked"}},
 		{"origin.git", bus.TaskSpec{}, p.Ground{Repo: "origin.git", Base: "main"}},
 		{"apart", bus.TaskSpec{}, p.Ground{Repo: "apart", Base: "main"}},

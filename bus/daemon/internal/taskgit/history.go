@@ -111,7 +111,7 @@ func (j *job) landedAs(tip, since, head events.Commit) (events.Commit, error) {
 	}
 	whole, err := j.has(tip, head)
 	if err == nil && !whole {
-		err = lasting{fmt.Errorf("%s has this task's merge %.12s, but not its commit %.12s, and a task is never merged twice; merge %s yourself, then retry the task",
+		err = lasting{fmt.Errorf("%s has this task's merge %.12s, but not its commit %.12s, and a task is never merged twice; merge %s yourself",
 			j.baseName(), merge, head, j.Branch)}
 	}
 	return merge, err

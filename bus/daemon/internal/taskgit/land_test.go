@@ -74,6 +74,14 @@ func TestABranchThatTheUserHasJustSwitchedToIsNotMoved(t *testing.T) {
 	same(r, r.user("git status -s; echo *"), "a b")
 }
 
+func TestABaseThatHasBecomeAnAliasIsNotMovedUnderItsCheckout(t *testing.T) {
+	r := newRig(t).work("put c 1")
+	land := r.landing()
+	r.user("git branch -m trunk; git symbolic-ref refs/heads/main refs/heads/trunk")
+	r.fails(land, "another name")
+	same(r, r.user("git status -s"), "")
+}
+
 func TestATaskLandsInABareRepositoryAndOnAnOddBase(t *testing.T) {
 	r := newRig(t)
 	r.Base = "-x=y"

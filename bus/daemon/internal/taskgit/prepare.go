@@ -29,10 +29,9 @@ func (j *job) prepare(e projections.Prepare) (result projections.Prepared, err e
 	if err != nil {
 		return result, err
 	}
-	if own != "" {
+	if result.Remade = e.Head != "" && (own == "" || read(own, madeBy) == j.step); own != "" {
 		return result, j.undoTransplant(own)
 	}
-	result.Remade = e.Head != ""
 	return result, j.add(j.Worktree, j.Branch)
 }
 

@@ -37,7 +37,16 @@ func TestPrepareLeavesABranchThatSomebodyElseMade(t *testing.T) {
 	r := newRig(t)
 	r.user("git branch ccbus/api")
 	same(r, r.fails(p.Prepare{Site: r.Site}, "somebody else", "ccbus/api").Lasting, true)
-	same(r, exists(r.Worktree), false)
+	result[p.Tidied](r, p.Tidy{Site: r.Site, AndBranch: true})
+	same(r, r.user("git branch --list ccbus/api; ls ../worktrees"), "ccbus/api")
+}
+
+func TestATaskThatNeverBeganLeavesNothingWhenItIsRemoved(t *testing.T) {
+	r := newRig(t)
+	r.user("hook post-checkout false")
+	r.fails(p.Prepare{Site: r.Site}, "post-checkout")
+	result[p.Tidied](r, p.Tidy{Site: r.Site, AndBranch: true})
+	same(r, r.user("git branch --list ccbus/api; ls ../worktrees"), "")
 }
 
 func TestADeletedWorktreeAndBranchAreMadeAgainWithTheirWork(t *testing.T) {
@@ -45,7 +54,11 @@ func TestADeletedWorktreeAndBranchAreMadeAgainWithTheirWork(t *testing.T) {
 	head := r.head()
 	r.user("git worktree add -q ../mine; rm -r ../mine ../worktrees")
 	same(r, r.fails(p.Examine{Site: r.Site}, "is gone", "retry").Lasting, true)
-	same(r, result[p.Prepared](r, p.Prepare{Site: r.Site, Head: r.prepared.Start}).Remade, true)
+	for range 2 { // The repeat must say so too, or the setup would not run again.
+		same(r, result[p.Prepared](r, p.Prepare{Site: r.Site, Head: r.prepared.Start}).Remade, true)
+	}
+	r.user("echo an earlier step > .git/worktrees/api/ccbus-made-by")
+	same(r, result[p.Prepared](r, p.Prepare{Site: r.Site, Head: r.prepared.Start}).Remade, false)
 	same(r, r.examine().Head, head)
 	r.user("test -d .git/worktrees/mine; git worktree remove ../worktrees/api; git branch -D ccbus/api")
 	result[p.Prepared](r, p.Prepare{Site: r.Site, Head: head})

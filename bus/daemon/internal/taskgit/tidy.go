@@ -21,10 +21,19 @@ func (j *job) tidy(e projections.Tidy) projections.Command {
 		if j.Remote != "" && j.common != "" {
 			_ = j.do(j.Repo, "update-ref", "-d", j.fetched())
 		}
-		if e.Landed == "" {
-			return nil
+		if j.common != "" && j.isHalfMade(j.Worktree) { // No worker has been in it.
+			_ = j.remove(j.Worktree)
 		}
-		return j.removeLanded(e)
+		if e.Landed != "" {
+			return j.removeLanded(e)
+		}
+		if e.AndBranch && j.common != "" && !exists(j.Worktree) {
+			// A Prepare may have made the branch, and then failed.
+			if _, start, err := j.beginningOfBranch(); err == nil {
+				return j.removeLanded(projections.Tidy{Landed: start, AndBranch: true})
+			}
+		}
+		return nil
 	})
 	if errors.Is(j.ctx.Err(), context.Canceled) {
 		return nil

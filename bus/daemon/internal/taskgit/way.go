@@ -52,7 +52,12 @@ func (j *job) way(onto, commit events.Commit) (dir, obstacle string, err error) 
 	case err != nil:
 		return "", "", err
 	case len(checkouts) == 0:
-		return "", j.locked(locks), nil
+		// Through a symbolic ref, a branch would move under its checkout.
+		target, err := j.find(j.Repo, "symbolic-ref", "--quiet", branches+j.Base)
+		if target != "" {
+			err = lasting{fmt.Errorf("the base %s has become another name for %s; make it a branch again, then retry the task", j.Base, target)}
+		}
+		return "", j.locked(locks), err
 	case len(checkouts) > 1:
 		return "", fmt.Sprintf("%s is checked out in both %s and %s; switch one of them to another branch", j.Base, checkouts[0].dir, checkouts[1].dir), nil
 	}

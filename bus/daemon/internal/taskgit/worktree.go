@@ -15,6 +15,9 @@ import (
 // making is the reason for which a worktree is locked until it is whole. Git writes that before anything else.
 func making(dir string) string { return "ccbus is making " + dir }
 
+// madeBy is a file in git's own folder for a worktree. It names the step that has made the worktree, for a repeat of that step.
+const madeBy = "ccbus-made-by"
+
 // own returns git's own folder for one of the task's worktrees, or "" if that is not a whole worktree of the repository.
 // Git must not be run in such a folder, since it would look for a repository above it.
 func (j *job) own(dir string) string {
@@ -55,6 +58,9 @@ func (j *job) add(dir, at string, options ...string) error {
 		return err
 	case own == "":
 		return fmt.Errorf("git has not made the worktree %s", dir)
+	}
+	if err := os.WriteFile(filepath.Join(own, madeBy), []byte(j.step), 0o600); err != nil {
+		return err
 	}
 	return os.Remove(filepath.Join(own, "locked"))
 }
