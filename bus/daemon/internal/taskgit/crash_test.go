@@ -5,6 +5,8 @@ package taskgit_test
 import (
 	"context"
 	"encoding/gob"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strconv"
@@ -20,9 +22,9 @@ import (
 
 // TestMain stands in for a daemon if it is asked to, and carries out the effect on its stdin.
 func TestMain(m *testing.M) {
-	gob.Register(p.Mend{})
-	gob.Register(p.Stage{})
-	gob.Register(p.Land{})
+	for _, effect := range []p.Effect{p.Prepare{}, p.Mend{}, p.Stage{}, p.Land{}, p.Tidy{}} {
+		gob.Register(effect)
+	}
 	if os.Getenv("TASKGIT_DAEMON") == "" {
 		os.Exit(m.Run())
 	}
@@ -31,18 +33,28 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	new(taskgit.Effects).Do(context.Background(), effect, func(string) adapters.Environment { return os.Environ() })
+	fmt.Println("done")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+// startDaemon runs an effect in another process, which writes a line at the effect's end and then waits to be killed.
+func startDaemon(r *rig, effect p.Effect, env ...string) (daemon *exec.Cmd, stdout io.Reader) {
+	program, err := os.Executable()
+	livetest.Must(r.T, err)
+	daemon = exec.Command(program)
+	daemon.Env = r.env.With(append(env, "TASKGIT_DAEMON=1")...)
+	stdin, err := daemon.StdinPipe()
+	livetest.Must(r.T, err)
+	stdout, err = daemon.StdoutPipe()
+	livetest.Must(r.T, err)
+	livetest.Must(r.T, daemon.Start())
+	livetest.Must(r.T, gob.NewEncoder(stdin).Encode(&effect))
+	return daemon, stdout
 }
 
 // killDaemon runs an effect in another process, and kills that once a hook has made the file began. andGit also kills the git that the file pid names.
 func killDaemon(r *rig, effect p.Effect, andGit bool) {
-	program, err := os.Executable()
-	livetest.Must(r.T, err)
-	daemon := exec.Command(program)
-	daemon.Env = r.env.With("TASKGIT_DAEMON=1")
-	stdin, err := daemon.StdinPipe()
-	livetest.Must(r.T, err)
-	livetest.Must(r.T, daemon.Start())
-	livetest.Must(r.T, gob.NewEncoder(stdin).Encode(&effect))
+	daemon, _ := startDaemon(r, effect)
 	r.await("began")
 	livetest.Must(r.T, daemon.Process.Kill())
 	_ = daemon.Wait()

@@ -34,6 +34,15 @@ func TestAMergeIsBegunForAWorkerAndConcludedWithoutMarkers(t *testing.T) {
 	same(r, r.examine().Dirty, "")
 }
 
+func TestAMergeThatWasKilledIsBegunAgain(t *testing.T) {
+	r := newRig(t).work("put c 1")
+	r.user("put e 1; hook pre-merge-commit '" + held + "'")
+	killDaemon(r, r.mending(p.BeginMerge), true)
+	r.worker("git rm -q --cached e") // The file had been written, but not the index.
+	same(r, r.mend(p.BeginMerge).Obstacle, "")
+	same(r, r.commit("ccbus/api^2"), r.commit("main"))
+}
+
 // rewritten takes the file secret out of the base, after a task has started with it and with another's work.
 func rewritten(t *testing.T, script string) *rig {
 	r := newRig(t)

@@ -1,8 +1,10 @@
 package taskgit
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/ccbus/ccbus/events"
@@ -30,7 +32,8 @@ func (j *job) prepare(e projections.Prepare) (result projections.Prepared, err e
 		return result, err
 	}
 	if result.Remade = e.Head != "" && (own == "" || read(own, madeBy) == j.step); own != "" {
-		return result, j.undoTransplant(own)
+		// Whatever a cut Mend has left is now the worker's to deal with, and must not be undone later.
+		return result, errors.Join(os.RemoveAll(filepath.Join(own, merging)), os.RemoveAll(filepath.Join(own, transplanting)))
 	}
 	return result, j.add(j.Worktree, j.Branch)
 }

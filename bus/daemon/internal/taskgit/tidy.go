@@ -100,7 +100,8 @@ func (j *job) nothingElse(landed events.Commit) error {
 		return cmp.Or(err, errors.New("it has files that are not committed:\n"+dirty))
 	}
 	stashes, err := j.ask(j.Repo, "log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--format=%gs", "refs/stash", "--")
-	if err != nil || strings.Contains(stashes, " "+j.Branch+": ") {
+	// An older git names only the last part of the branch.
+	if err != nil || strings.Contains(stashes, " "+j.Branch+": ") || strings.Contains(stashes, "n "+j.Name+": ") {
 		return cmp.Or(err, errors.New("a stash was made in it"))
 	}
 	return j.nothingHidden(j.Worktree)

@@ -84,14 +84,13 @@ func (j *job) rebase(dir string, from, onto events.Commit) (obstacle string, err
 	return err.Error(), cmp.Or(unsure, j.noIdentity(dir))
 }
 
-// undoTransplant puts the worktree back on its branch, if a rebase of ccbus's own is in progress there. Git moves the
-// branch last of all. `git rebase --abort` would need files that a killed rebase may not have written.
+// undoTransplant puts the worktree back on its branch, if a rebase of ccbus's own is in progress there. Git moves the branch last of all.
 func (j *job) undoTransplant(own string) error {
 	if !exists(filepath.Join(own, transplanting)) {
 		return nil
 	}
-	if unfinished(own) == aRebase {
-		if err := j.do(j.Worktree, "checkout", "--quiet", "--force", j.Branch, "--"); err != nil {
+	if _, onto, _ := strings.Cut(read(own, transplanting), " "); onto != "" && unfinished(own) == aRebase {
+		if err := j.putBack(onto); err != nil {
 			return err
 		}
 		if err := errors.Join(os.RemoveAll(filepath.Join(own, "REBASE_HEAD")), os.RemoveAll(filepath.Join(own, "rebase-merge"))); err != nil {
