@@ -1,0 +1,72 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/ccbus/ccbus/adapters"
+	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/daemon/internal/taskgit"
+	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
+)
+
+func init() { handle("add_tasks", (*request).addTasks) }
+
+func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (answer bus.AddedTasks, err error) {
+	add := projections.AddTasks{
+		Key: r.Key, Request: request, By: r.sender(ctx), Commands: r.Config().Commands,
+		Path: r.Caller.Env["PATH"], Worktrees: r.Paths.Worktrees(), Disk: r.disk(),
+	}
+	survey := taskgit.NewSurvey(ctx, r.commandEnv(add.Path))
+	for _, task := range request.Tasks {
+		ground := projections.Ground{NoRepo: "the caller's folder is not known; give the repository's full path"}
+		if dir := r.folder(ctx, cmp.Or(task.Repo, ".")); dir != "" {
+			ground = survey.Ground(dir, task)
+		}
+		add.Grounds = append(add.Grounds, ground)
+	}
+	if err := cmp.Or(context.Cause(ctx), r.noticeClients(add.Path)); err != nil {
+		return answer, err
+	}
+	if err := r.Engine.CommitAndRead(add, func(st *projections.State) { answer = st.AddedTasks(add) }); err != nil {
+		return bus.AddedTasks{}, err
+	}
+	for _, warning := range r.foresee(survey, add, answer.Tasks) {
+		if !slices.Contains(answer.Warnings, warning) {
+			answer.Warnings = append(answer.Warnings, warning)
+		}
+	}
+	return answer, nil
+}
+
+// foresee says what is sure to stop the unfinished ones among some tasks. It asks once for each repository, and for each profile there.
+func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, tasks []bus.Task) (warnings []string) {
+	asked := map[string][]events.AgentName{}
+	for i, task := range tasks {
+		if task.State.Final() {
+			continue
+		}
+		repo := add.Grounds[i].Repo
+		if _, known := asked[repo]; !known {
+			asked[repo], warnings = nil, append(warnings, survey.Foresee(repo)...)
+		}
+		for _, agent := range query(s, (*projections.State).AgentsFor, add.Request.Tasks[i]) {
+			if slices.Contains(asked[repo], agent.Profile) {
+				continue
+			}
+			asked[repo] = append(asked[repo], agent.Profile)
+			client, job, err := s.job(agent.Profile, add.Path)
+			job.Dir, job.Repo, job.Name = cmp.Or(string(task.Worktree), filepath.Join(add.Worktrees, task.Name)), repo, task.Name
+			if worker, can := s.Observer.Adapter(client).(adapters.Worker); can && err == nil {
+				warnings = append(warnings, worker.Foresee(job)...)
+			} else {
+				warnings = append(warnings, fmt.Sprintf("The agent profile %s cannot work on a task; choose another.", agent.Profile))
+			}
+		}
+	}
+	return warnings
+}
