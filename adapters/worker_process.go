@@ -14,7 +14,7 @@ import (
 // Program finds the job's program. It resolves no link, since a client's update deletes the file that its link led to.
 // The error wraps [ErrCannotWork], and has the fix.
 func (j Job) Program() (string, error) {
-	path, err := findProgram(j.Command, j.Env.Get("PATH"))
+	path, err := j.Env.LookPath(j.Command)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w; install it, or give its path as the profile's command", ErrCannotWork, err)
 	}

@@ -37,6 +37,8 @@ type extensionReport struct {
 	StartedAt events.Time `json:"startedAt"`
 	Socket    string      `json:"socket"`
 	Token     string      `json:"token"`
+	// Held: the extension keeps this headless session open between turns, as a task's worker.
+	Held bool `json:"held"`
 	// At is when the fields below last changed.
 	At events.Time `json:"at"`
 	// Problem says why the extension could not ask the client. Processing, the counts and Queue are then not known.

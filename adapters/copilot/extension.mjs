@@ -4,7 +4,7 @@
 // The client runs one copy for each open session. It reports the session's queue, background
 // work and quota in ccbus.<pid>.json in the session's folder. On a socket that
 // only this user can reach it sends a message, or takes one back out of the queue,
-// and does nothing else. Standard output belongs to the client: never print.
+// and it keeps a task's headless worker open. Standard output belongs to the client: never print.
 import { joinSession } from "@github/copilot-sdk/extension";
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
@@ -12,12 +12,14 @@ import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import readline from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const PROTOCOL = 1;
 const TEXT_SHOWN = 1500; // enough for the mark of a bus message and a preview
 const MAX_REQUEST = 4 << 20;
 const MAX_SOCKET_DIR = 70; // A socket's whole path is limited to about 100 bytes.
 const RECHECK_MS = 1000;
+const HOLD_POLL_MS = 50;
 
 const RECORDED = new Set(["user.message", "system.notification", "assistant.turn_end", "session.error", "abort"]);
 const NEWS = new Set([
@@ -32,6 +34,8 @@ const DIALOGS = new Map([
 
 const startedAt = Date.now();
 const session = await joinSession({});
+const holdFile = process.env.CCBUS_COPILOT_HOLD ?? "";
+const hold = path.basename(holdFile) === session.sessionId ? await holdOpen() : undefined;
 const stateFile = path.join(session.workspacePath, `ccbus.${process.pid}.json`);
 const token = randomBytes(16).toString("hex");
 const litter = [stateFile];
@@ -44,6 +48,21 @@ let written = "";
 let refreshing = false;
 let stale = false;
 let recheck;
+
+// Keeps a headless client from exiting, by a task that never ends, and returns its id. The client is about to run a
+// placeholder prompt, which a hook refuses once holdFile exists. No message may be sent until that is over.
+async function holdOpen() {
+    const until = async (wanted) => {
+        while ((await session.rpc.metadata.isProcessing()).processing !== wanted) await sleep(HOLD_POLL_MS);
+    };
+    await until(true);
+    const { task } = await session.rpc.tasks.register({
+        type: "client", clientTaskId: "ccbus", description: "Waiting for mail from ccbus", cancellable: false,
+    });
+    fs.writeFileSync(holdFile, "");
+    await until(false);
+    return task.id;
+}
 
 function socketPath() {
     if (process.platform === "win32") {
@@ -61,7 +80,7 @@ async function look() {
     const { tasks } = await session.rpc.tasks.list();
     const pending = await session.rpc.queue.pendingItems();
     const { processing } = await session.rpc.metadata.isProcessing();
-    const unfinished = tasks.filter((task) => task.status === "running");
+    const unfinished = tasks.filter((task) => task.status === "running" && task.id !== hold);
     const running = unfinished.filter((task) => task.attachmentMode !== "detached");
     const steers = pending.steeringMessages.slice(pending.inFlightSteeringCount ?? 0);
     return {
@@ -97,7 +116,7 @@ async function refresh() {
 function save(state) {
     const text = JSON.stringify(state);
     if (text === written) return true;
-    const identity = { protocol: PROTOCOL, session: session.sessionId, host: process.ppid, startedAt, socket, token };
+    const identity = { protocol: PROTOCOL, session: session.sessionId, host: process.ppid, startedAt, socket, token, held: hold && true };
     try {
         fs.writeFileSync(`${stateFile}.new`, JSON.stringify({ ...identity, at: Date.now(), ...state }), { mode: 0o600 });
         fs.renameSync(`${stateFile}.new`, stateFile);
@@ -136,7 +155,8 @@ async function answer(request) {
         case "send":
         case "steer":
             // With no source, the client shows the message in the user's timeline.
-            await session.rpc.send({ prompt: request.text, mode: request.op === "steer" ? "immediate" : "enqueue" });
+            // A queued message waits for every task, so in a session that is held open it would never run.
+            await session.rpc.send({ prompt: request.text, mode: request.op === "steer" || hold ? "immediate" : "enqueue" });
             refresh();
             return { ok: true };
         case "retract": {

@@ -195,8 +195,8 @@ func (v *visit) describeAlive(w processState) {
 	}
 	p.PID, p.Started = w.id.PID, v.Started
 	p.Inbox.Obstacle = s.report.obstacle()
-	// A headless run works through its queue, and then exits.
-	p.Inbox.Eager = s.report != nil && !v.Host.Terminal && e.doubt == ""
+	// A headless run works through its queue, and then exits, unless it is held open.
+	p.Inbox.Eager = s.report != nil && !s.report.Held && !v.Host.Terminal && e.doubt == ""
 	v.LookAgain(v.Track.settle(s, v.Now))
 	v.LookAgain(v.Track.describeActivity(p, s, v.Now))
 	if w.id.Start == "" {

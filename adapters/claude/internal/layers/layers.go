@@ -154,3 +154,10 @@ func (s *Stack) StartMode() string {
 	}
 	return cmp.Or(s.Launch.mode, permissions.DefaultMode)
 }
+
+// SkipsBypassWarning reports whether the user has accepted the warning that comes with bypassing permissions.
+func (s *Stack) SkipsBypassWarning() bool {
+	return slices.ContainsFunc([]source{s.user, s.local, s.flag, s.managed}, func(files source) bool {
+		return files.isTrue("skipDangerousModePermissionPrompt")
+	})
+}
