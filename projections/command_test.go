@@ -93,6 +93,10 @@ func (s *scenario) run(command words) {
 		s.decide(projections.Observe{reading})
 	case "alerts":
 		s.alerts(command[1], command[2:])
+	case "profiles":
+		s.profiles(command[1:])
+	case "task":
+		s.task(command[1], command[2:])
 	case "finish":
 		s.finish(command[1:])
 	case "restart":
@@ -213,7 +217,7 @@ func (s *scenario) event(id events.SessionID, verb string, w words) events.Event
 	case "ack":
 		return events.Confirmed{ID: first, Reply: w.get("reply")}
 	case "nack":
-		return events.Nacked{ID: first, Reason: events.Reason(w[1]), Detail: w.get("detail")}
+		return events.Nacked{ID: s.id(w[0]), Reason: events.Reason(w[1]), Detail: w.get("detail")}
 	case "dismiss":
 		return events.Dismissed{ID: first}
 	case "clear":

@@ -82,6 +82,8 @@ type scenario struct {
 
 	out   strings.Builder
 	shown map[string]string
+	// showsOnlyTasks leaves out the views of sessions and messages, and the steps that only log.
+	showsOnlyTasks bool
 }
 
 func newScenario(t *testing.T) *scenario {
@@ -112,6 +114,15 @@ func (s *scenario) commit(frame events.Frame) {
 	changes, err := s.state.Apply(frame)
 	must(s.t, err)
 	s.apply(s.restored, data)
+	if s.showLetter(frame); s.showsOnlyTasks {
+		changes.Receipts, changes.Sessions = nil, nil
+	}
+	for _, v := range changes.Tasks {
+		s.show(v.Name, taskWords(v))
+	}
+	for range changes.RemovedTasks {
+		s.printf("a task is forgotten")
+	}
 	for _, r := range changes.Receipts {
 		s.show(s.short(r.MessageID)+"@"+string(r.SessionID), receiptWords(r))
 	}
@@ -139,7 +150,7 @@ func entities(st *projections.State) []projections.Entity {
 func (s *scenario) doWhatIsDue(until events.Time) {
 	for {
 		s.running = slices.DeleteFunc(s.running, func(e projections.Effect) bool {
-			if !s.state.Wants(e) {
+			if name, _ := s.describe(e); !s.state.Wants(e) && name == "" {
 				s.printf("%s stop: %s", since(s.now.Std()), e.Terms().ID)
 			}
 			return !s.state.Wants(e)
@@ -168,6 +179,9 @@ func (s *scenario) doWhatIsDue(until events.Time) {
 
 // take prints and logs a step. Its effect has a result at once, unless it is one that lasts or the world is slow.
 func (s *scenario) take(e projections.Entity, step *projections.Step) {
+	if s.takeForTask(e, step) {
+		return
+	}
 	at, last := since(s.now.Std()), step.Frames[len(step.Frames)-1].Events
 	switch effect := step.Effect.(type) {
 	case projections.Deliver:
@@ -176,7 +190,9 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 		s.printf("%s deliver %s to %s, attempt %d wake", at, s.short(effect.ID), effect.To, effect.Attempt)
 	case projections.Ping:
 	case projections.Inspect:
-		s.printf("%s ask git about %s", at, effect.Session)
+		if !s.showsOnlyTasks {
+			s.printf("%s ask git about %s", at, effect.Session)
+		}
 	case projections.SendAlert:
 		s.printf("%s alert %.4s to %s", at, effect.ID, effect.To)
 	case projections.Reread:
@@ -184,7 +200,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	case nil:
 		if settled, ok := last[0].(events.NoticeSettled); ok {
 			s.printf("%s follow up %s", at, s.short(settled.ID))
-		} else if kind := events.KindOf(last[0]); kind != "quiet" {
+		} else if kind := events.KindOf(last[0]); kind != "quiet" && !s.showsOnlyTasks {
 			s.printf("%s %s", at, kind)
 		}
 	default:
@@ -228,7 +244,7 @@ func (s *scenario) checkReplay() {
 func (s *scenario) dump(st *projections.State) string {
 	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.AccountUsage(0, s.now), st.Token, st.Verdicts, st.Served}
 	alerts, _ := st.RecentAlerts(bus.AlertsRequest{}, s.now)
-	all = append(all, alerts, st.AlertTargets())
+	all = append(all, alerts, st.AlertTargets(), st.ListTasks(bus.TasksRequest{All: true}, s.now))
 	for _, e := range entities(st) {
 		view, _ := st.Session(e.Session())
 		step, next := st.Due(e, s.now.Add(time.Hour))

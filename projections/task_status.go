@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -69,7 +68,10 @@ func (f *fold) statusOf(t *task) taskStatus {
 		return taskStatus{State: bus.TaskLanding, Detail: t.Trouble, Need: needCheckout}
 	case closing:
 		// A task shows its end only once nothing of it runs.
-		return taskStatus{State: cmp.Or(t.Status.State, bus.TaskPending), Detail: "it is ending"}
+		if !t.Status.State.Final() {
+			return taskStatus{State: t.Status.State, Detail: "it is ending"}
+		}
+		fallthrough
 	case settled, removing:
 		return taskStatus{State: t.End.State, Detail: t.End.Detail}
 	case finishing:
@@ -138,9 +140,10 @@ func (f *fold) workingStatus(t *task) taskStatus {
 		status.Detail, status.Need = "the worker has shown no session, and may wait at a dialog; "+t.toAttach(), needStart
 	case t.Crew.Placed || f.awaitsSession(t):
 		status.Detail = "its worker is starting"
-	case s == nil, t.Crew.Worker != nil && w == nil && f.needsWorker(t):
+	case s == nil:
 	case s.limited() && !s.turnOpen() && f.needsWorker(t):
 		status.State, status.Detail = bus.TaskPending, waitsForReset(s.Limit.Until)
+	case t.Crew.Worker != nil && w == nil && f.needsWorker(t):
 	default:
 		if status.Need, status.Detail = f.sessionNeed(t, s); status.Need == "" && f.isOverdue(t) {
 			status.Detail, status.Need = fmt.Sprintf("the worker has stood still for too long: %s; %s", f.undrained(s), t.toAttach()), needLook
