@@ -25,6 +25,9 @@ type WatchOptions struct {
 	All bool
 	// Receipts adds receipts: first those that are pending, then every change.
 	Receipts bool
+	// Tasks adds this machine's tasks: first those that [Client.Tasks] lists, by All, and then every change.
+	// With Session, that is only the task which the session works for. A task that is removed gives no update.
+	Tasks bool
 	// Cursor is that of the last update that an earlier watch has dealt with. The watch then begins with
 	// the changes since, in place of the current views. A view may come again, and of several changes to one view only the last may come.
 	// If a change could be missing, the watch ends with ErrStaleCursor.
@@ -35,6 +38,7 @@ type WatchOptions struct {
 type Update struct {
 	Session *Session
 	Receipt *Receipt
+	Task    *Task
 	// Current says that the watch is up to date. It comes after the first views, and
 	// after the changes that were made before each reconnection.
 	Current bool
@@ -110,6 +114,8 @@ type watcher struct {
 	// progress is set once the watch has begun.
 	progress
 	begun bool
+	// task is that of the session to which the watch is narrowed.
+	task TaskID
 	// opened means that the watch has resolved its session, and has given any first views.
 	opened bool
 	// idleOn is the connection on which the watch has had all there is, and waits for more.
@@ -214,6 +220,9 @@ func (w *watcher) filters() []string {
 	if w.opts.Receipts {
 		filters = append(filters, wire.ReceiptPrefix+"*."+session+".*")
 	}
+	if w.opts.Tasks && (w.session == "" || w.task != "") {
+		filters = append(filters, wire.TaskSubject("*", cmp.Or(w.task, "*")))
+	}
 	return filters
 }
 
@@ -250,7 +259,20 @@ func (w *watcher) current(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return w.currentTasks(ctx)
+}
+
+func (w *watcher) currentTasks(ctx context.Context) error {
+	if !w.opts.Tasks {
+		return nil
+	}
+	tasks, err := w.client.Tasks(ctx, TasksRequest{All: w.opts.All || w.task != ""})
+	for _, t := range tasks {
+		if (w.session == "" || t.TaskID == w.task) && !w.give(wire.TaskSubject(t.Machine, t.TaskID), t.Revision, Update{Task: &t}) {
+			return errWatchEnded
+		}
+	}
+	return err
 }
 
 // changes yields each new view until the connection closes, which also ends a call of Next. The watch
@@ -305,6 +327,11 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 		var s Session
 		err := json.Unmarshal(msg.Data(), &s)
 		return Update{Session: &s}, s.Revision, err == nil && s.ExecutionState != "" && msg.Subject() == wire.SessionSubject(s.Machine, s.SessionID)
+	}
+	if strings.HasPrefix(msg.Subject(), wire.TaskPrefix) {
+		var t Task
+		err := json.Unmarshal(msg.Data(), &t)
+		return Update{Task: &t}, t.Revision, err == nil && t.Repo != "" && msg.Subject() == wire.TaskSubject(t.Machine, t.TaskID)
 	}
 	var r Receipt
 	err := json.Unmarshal(msg.Data(), &r)

@@ -92,7 +92,7 @@ func (w *watcher) resolve(ctx context.Context) (Session, error) {
 			w.session, w.opts.Session, detail.SessionID)
 	}
 	if err == nil {
-		w.session = detail.SessionID
+		w.session, w.task = detail.SessionID, detail.TaskID
 	}
 	return detail.Session, err
 }

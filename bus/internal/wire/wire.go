@@ -17,6 +17,7 @@ const (
 	LogPrefix     = "ccbus.log."
 	SessionPrefix = "ccbus.session."
 	ReceiptPrefix = "ccbus.receipt."
+	TaskPrefix    = "ccbus.task."
 )
 
 // Headers.
@@ -39,4 +40,9 @@ func SessionSubject(machine events.Machine, id events.SessionID) string {
 // ReceiptSubject is where a receipt is published.
 func ReceiptSubject(machine events.Machine, session events.SessionID, id events.MessageID) string {
 	return ReceiptPrefix + string(machine) + "." + string(session) + "." + string(id)
+}
+
+// TaskSubject is where a task's view is published.
+func TaskSubject(machine events.Machine, id events.TaskID) string {
+	return TaskPrefix + string(machine) + "." + string(id)
 }

@@ -115,10 +115,14 @@ func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
 			changes, _ = e.state.Apply(frames[i]) // Apply refuses only a stale frame, and Decide has just numbered this one.
 			e.position = position
 		})
-		e.store.Views.Add(position, changes.Sessions, changes.Receipts, frames[i].History)
+		e.store.Views.Add(position, viewsIn(changes), frames[i].History)
 		e.tellListeners(changes)
 	}
 	return frames, nil
+}
+
+func viewsIn(c projections.Changes) store.Changed {
+	return store.Changed{Sessions: c.Sessions, Receipts: c.Receipts, Tasks: c.Tasks, RemovedTasks: c.RemovedTasks}
 }
 
 // update runs change with the readers locked out, and wakes the callers of Await. The caller holds writing.
@@ -141,7 +145,7 @@ func (e *Engine) tellListeners(changes projections.Changes) {
 func (e *Engine) Relay(sessions []bus.Session, receipts []bus.Receipt) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	e.store.Views.Add(e.position, sessions, receipts, false)
+	e.store.Views.Add(e.position, store.Changed{Sessions: sessions, Receipts: receipts}, false)
 	e.update(func() {})
 }
 

@@ -29,7 +29,7 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	e.saved = r.position
 	err = r.replay(ctx, s.Log, extent.Last, func(at store.Position, changes projections.Changes) {
 		if at > s.Views.Published && !s.Views.Empty {
-			s.Views.Add(at, changes.Sessions, changes.Receipts, false)
+			s.Views.Add(at, viewsIn(changes), false)
 		}
 	})
 	if err != nil {
@@ -186,6 +186,6 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 			}
 		}
 	}
-	e.store.Views.Add(e.position, all.Sessions, all.Receipts, false)
+	e.store.Views.Add(e.position, viewsIn(all), false)
 	return all
 }

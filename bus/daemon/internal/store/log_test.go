@@ -184,7 +184,7 @@ func TestAKillWhileTheStreamsAreMadeIsNoDamage(t *testing.T) {
 	}
 	s = open(t, home)
 	s.mustAppend(t, decision(1))
-	s.Views.Add(1, []bus.Session{{Machine: "here", SessionID: "s0"}}, nil, false)
+	s.Views.Add(1, Changed{Sessions: []bus.Session{{Machine: "here", SessionID: "s0"}}}, false)
 	livetest.Must(t, errors.Join(s.Views.Flush(), s.Check(EveryByte)))
 	if findings, _ := s.Report.Findings(); len(findings) > 0 {
 		t.Errorf("the report is %q", findings)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -34,7 +35,7 @@ type Views struct {
 	ledger  *ledger
 	machine events.Machine
 	// Published is the log position up to which views were in the stream at the start.
-	// Empty says that the stream held nothing then, and Renamed that it has lost the sessions' views to a new name of the machine.
+	// Empty says that the stream held nothing then, and Renamed that it has lost the views of sessions and tasks to a new name of the machine.
 	Published      Position
 	Empty, Renamed bool
 
@@ -49,16 +50,23 @@ type Views struct {
 	queue []change
 }
 
-// change holds the views that one frame changed.
+// Changed holds the views that one frame changed.
+type Changed struct {
+	Sessions []bus.Session
+	Receipts []bus.Receipt
+	Tasks    []bus.Task
+	// RemovedTasks leave the stream. Their bytes stay in its files until a Rewrite.
+	RemovedTasks []events.TaskID
+}
+
 type change struct {
-	at       Position
-	sessions []bus.Session
-	receipts []bus.Receipt
+	Changed
+	at Position
 }
 
 func (v *Views) config() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: wire.ViewsStream, Subjects: []string{wire.SessionPrefix + "*.*", wire.ReceiptPrefix + "*.*.*"},
+		Name: wire.ViewsStream, Subjects: []string{wire.SessionPrefix + "*.*", wire.ReceiptPrefix + "*.*.*", wire.TaskPrefix + "*.*"},
 		MaxMsgsPerSubject: keptPerSubject, AllowAtomicPublish: true, Duplicates: time.Second,
 		Metadata: map[string]string{"machine": string(v.machine)},
 	}
@@ -69,10 +77,9 @@ func (v *Views) open(ctx context.Context) error {
 	renamed := err == nil && stream.CachedInfo().Config.Metadata["machine"] != string(v.machine)
 	if renamed {
 		v.notePublished(ctx, stream)
-		// Receipts stay, as in Rename.
-		v.Renamed, err = true, stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))
+		v.Renamed, err = true, purgeForRename(ctx, stream)
 	}
-	if renamed && err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+	if err == nil && (renamed || !slices.Equal(stream.CachedInfo().Config.Subjects, v.config().Subjects)) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = v.js.CreateOrUpdateStream(ctx, v.config())
 	}
 	if err != nil {
@@ -116,13 +123,13 @@ func (v *Views) wake() {
 
 // Add queues the views that the log has changed by a position. Nobody waits for history, the findings of
 // a first scan, so it is published with the next change or within historyLag, and does not slow the scan.
-func (v *Views) Add(at Position, sessions []bus.Session, receipts []bus.Receipt, history bool) {
-	if len(sessions)+len(receipts) == 0 {
+func (v *Views) Add(at Position, c Changed, history bool) {
+	if len(c.Sessions)+len(c.Receipts)+len(c.Tasks)+len(c.RemovedTasks) == 0 {
 		return
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.queue = append(v.queue, change{at, sessions, receipts}); !history {
+	if v.queue = append(v.queue, change{c, at}); !history {
 		v.wake()
 	} else if len(v.queue) == 1 {
 		time.AfterFunc(historyLag, v.wake)
@@ -152,10 +159,11 @@ func (v *Views) Flush() error {
 	v.queue = nil
 	v.mu.Unlock()
 	var messages []*nats.Msg
+	var removed []events.TaskID
 	for _, c := range queue {
-		messages = append(messages, c.messages()...)
+		messages, removed = append(messages, c.messages()...), append(removed, c.RemovedTasks...)
 	}
-	if err := v.storeAndNote(messages); err != nil {
+	if err := cmp.Or(v.storeAndNote(messages), v.purgeTasks(removed)); err != nil {
 		// Later views must not be published ahead of these.
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -180,6 +188,15 @@ func (v *Views) storeAndNote(messages []*nats.Msg) error {
 	}
 	v.files.grew(v.last)
 	v.ledger.note(func(m *marks) { m.ViewsEnd = v.last })
+	return nil
+}
+
+func (v *Views) purgeTasks(ids []events.TaskID) error {
+	for _, id := range ids {
+		if err := v.stream.Purge(context.Background(), jetstream.WithPurgeSubject(wire.TaskSubject("*", id))); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -224,18 +241,24 @@ func (c change) messages() (list []*nats.Msg) {
 		header := nats.Header{wire.LogSeqHeader: {strconv.FormatUint(uint64(max(c.at, 1)-1), 10)}}
 		list = append(list, &nats.Msg{Subject: subject, Data: data, Header: header})
 	}
-	for _, r := range c.receipts {
+	for _, r := range c.Receipts {
 		data, _ := json.Marshal(r) // A view always encodes.
 		if r.FormerID != "" {
 			add(wire.ReceiptSubject(r.Machine, r.SessionID, r.FormerID), data)
 		}
 		add(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID), data)
 	}
-	for _, s := range c.sessions {
+	for _, s := range c.Sessions {
 		data, _ := json.Marshal(s) // A view always encodes.
 		add(wire.SessionSubject(s.Machine, s.SessionID), data)
 	}
-	list[len(list)-1].Header.Set(wire.LogSeqHeader, strconv.FormatUint(uint64(c.at), 10))
+	for _, t := range c.Tasks {
+		data, _ := json.Marshal(t) // A view always encodes.
+		add(wire.TaskSubject(t.Machine, t.TaskID), data)
+	}
+	if len(list) > 0 {
+		list[len(list)-1].Header.Set(wire.LogSeqHeader, strconv.FormatUint(uint64(c.at), 10))
+	}
 	return list
 }
 
@@ -251,13 +274,17 @@ func (v *Views) HasReceiptBefore(ctx context.Context, before events.Time) bool {
 	return err == nil && events.At(first.Time) < before
 }
 
-// Rename deletes the sessions' views, which the caller publishes again under the machine's new
-// name. Receipts stay, because a durable consumer may not have read them yet.
+// Rename deletes the views of sessions and tasks, which the caller publishes again under the machine's new name.
 func (v *Views) Rename(ctx context.Context, machine events.Machine) error {
-	if err := errors.Join(v.Flush(), v.stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">"))); err != nil {
+	if err := errors.Join(v.Flush(), purgeForRename(ctx, v.stream)); err != nil {
 		return err
 	}
 	v.machine = machine
 	_, err := v.js.UpdateStream(ctx, v.config())
 	return err
+}
+
+// purgeForRename leaves the receipts, because a durable consumer may not have read them yet.
+func purgeForRename(ctx context.Context, stream jetstream.Stream) error {
+	return errors.Join(stream.Purge(ctx, jetstream.WithPurgeSubject(wire.SessionPrefix+">")), stream.Purge(ctx, jetstream.WithPurgeSubject(wire.TaskPrefix+">")))
 }
