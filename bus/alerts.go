@@ -17,10 +17,14 @@ type (
 
 // The kinds of alert.
 const (
-	// AlertAttention: a session needs a person.
+	// AlertAttention: a session or a task needs a person.
 	AlertAttention = events.AlertAttention
 	// AlertLimit: an account is at a usage limit.
 	AlertLimit = events.AlertLimit
+	// AlertTaskFailed: a task has failed.
+	AlertTaskFailed = events.AlertTaskFailed
+	// AlertTaskDone: a task is done.
+	AlertTaskDone = events.AlertTaskDone
 	// AlertDigest stands for several alerts that came close together.
 	AlertDigest = events.AlertDigest
 	// AlertTest is sent by TestAlert.
@@ -37,11 +41,11 @@ type Alert struct {
 	Attention Attention `json:"attention"`
 	// MessageID is the message that is held, was dropped, or has the question.
 	MessageID MessageID `json:"messageId"`
-	// Session is the view as it is when the alert is sent or listed.
+	// Session is the view as it is when the alert is sent or listed. It is nil for a task that has had no worker.
 	Session *Session `json:"session"`
-	// Task is always nil.
-	Task *struct{} `json:"task"`
-	At   Time      `json:"at"`
+	// Task is the view of the task that the alert is about, or that its session works for.
+	Task *Task `json:"task"`
+	At   Time  `json:"at"`
 	// Alerts are those that a digest stands for.
 	Alerts []Alert `json:"alerts,omitempty"`
 }

@@ -18,8 +18,9 @@ var forgetVerb = wire.Declare[ForgetRequest, []Receipt]("forget", "The receipts,
 
 // Forget erases the text of messages from this machine's state folder, and returns their receipts, which
 // stay without it. Resends, notices and a broadcast's other copies lose the text too, and so does a title
-// or a name that a client has made from it. If one of the messages is pending, Forget fails with
-// ErrConflict and erases nothing. It changes no transcript, and nothing on another machine.
+// or a name that a client has made from it, and a task that has copies. If one of the messages is pending, or has the
+// prompt of a task that is not final, Forget fails with ErrConflict and erases nothing. It changes
+// no transcript, and nothing on another machine.
 func (c *Client) Forget(ctx context.Context, request ForgetRequest) ([]Receipt, error) {
 	return call(ctx, c, forgetVerb, request)
 }

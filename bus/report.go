@@ -12,8 +12,8 @@ type ReportRequest struct {
 	Since Duration `json:"since,omitempty"`
 }
 
-// Report says what became of the work in a period. It covers this machine's sessions, and the messages and barriers
-// that went from here to another machine. What needs a person or is pending is listed however old it is.
+// Report says what became of the work in a period. It covers this machine's sessions and tasks, and the messages and barriers
+// that went from here to another machine. What needs a person or is pending is listed however old it is, and so is a task that has failed.
 type Report struct {
 	Since Time `json:"since"`
 	At    Time `json:"at"`
@@ -38,18 +38,21 @@ const (
 	ItemSession ItemKind = "session"
 	ItemMessage ItemKind = "message"
 	ItemBarrier ItemKind = "barrier"
+	ItemTask    ItemKind = "task"
 )
 
-// ReportItem is one line of a report. The fields are those of its session, receipt or barrier, and are empty where they do not apply.
+// ReportItem is one line of a report. The fields are those of its session, receipt, barrier or task, and are empty where they do not apply.
 type ReportItem struct {
 	Kind        ItemKind  `json:"kind"`
 	SessionID   SessionID `json:"sessionId"`
 	Machine     Machine   `json:"machine"`
 	SessionName Text      `json:"sessionName"`
 	MessageID   MessageID `json:"messageId"`
+	TaskID      TaskID    `json:"taskId"`
+	TaskName    Text      `json:"taskName"`
 	// Key is the id that a message was sent with, or a barrier's id.
 	Key Text `json:"key"`
-	// State is an ExecutionState, a ReceiptState or a BarrierState, by Kind. Reason is a Reason or a BarrierReason.
+	// State is an ExecutionState, a ReceiptState, a BarrierState or a TaskState, by Kind. Reason is a Reason, a BarrierReason or a TaskReason.
 	State     Text      `json:"state"`
 	Reason    Text      `json:"reason"`
 	Attention Attention `json:"attention"`

@@ -144,6 +144,8 @@ type Session struct {
 
 	// TaskID is the task for which ccbus started the session, if any.
 	TaskID TaskID `json:"taskId"`
+	// TaskName is that task's name. Another machine does not see it.
+	TaskName Text `json:"taskName"`
 
 	// Tokens is nil until the client has told of a response.
 	Tokens *Tokens `json:"tokens"`

@@ -44,6 +44,10 @@ type AlertCause struct {
 	Stall     StallCause `msgpack:"st,omitempty" json:"stall,omitempty"`
 	Since     Time       `msgpack:"at,omitempty" json:"since"`
 	ResetsAt  Time       `msgpack:"rs,omitempty" json:"resetsAt,omitempty"`
+	// Task is set, in place of Session, for a cause that is a task's own. Need says for what it needs a person.
+	Task       TaskID     `msgpack:"tk,omitempty" json:"task,omitempty"`
+	Need       string     `msgpack:"n,omitempty" json:"need,omitempty"`
+	TaskReason TaskReason `msgpack:"tr,omitempty" json:"taskReason,omitempty"`
 }
 
 // AlertRaised says that some targets are to be told of a cause.

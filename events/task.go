@@ -196,6 +196,12 @@ type TaskRetried struct {
 	Path   string `msgpack:"pa,omitempty" json:"path,omitempty"`
 }
 
+// TaskForgotten takes from a task what may quote its messages, its workers or its commands, and perhaps its prompt.
+type TaskForgotten struct {
+	OfTask `msgpack:",inline"`
+	Prompt bool `msgpack:"p,omitempty" json:"prompt,omitempty"`
+}
+
 // TaskRemoved forgets a task.
 type TaskRemoved struct {
 	OfTask `msgpack:",inline"`
@@ -225,10 +231,11 @@ func (TaskEnding) kind() Kind          { return "task_ending" }
 func (TaskOverdue) kind() Kind         { return "task_overdue" }
 func (TaskPaused) kind() Kind          { return "task_paused" }
 func (TaskRetried) kind() Kind         { return "task_retried" }
+func (TaskForgotten) kind() Kind       { return "task_forgotten" }
 func (TaskRemoved) kind() Kind         { return "task_removed" }
 
 func init() {
 	register(TaskAdded{}, TaskMoved{}, TaskNoted{}, TaskAssigned{}, TaskPrepared{}, TaskRunBegan{}, TaskWorkerSeen{}, TaskWorkerDismissed{},
 		TaskRunEnded{}, TaskMishap{}, TaskInstructed{}, TaskAcked{}, TaskExamined{}, TaskStaged{}, TaskCheckFailed{}, TaskBaseTried{},
-		TaskFaulted{}, TaskDelayed{}, TaskLandingBegan{}, TaskLanded{}, TaskEnding{}, TaskOverdue{}, TaskPaused{}, TaskRetried{}, TaskRemoved{})
+		TaskFaulted{}, TaskDelayed{}, TaskLandingBegan{}, TaskLanded{}, TaskEnding{}, TaskOverdue{}, TaskPaused{}, TaskRetried{}, TaskForgotten{}, TaskRemoved{})
 }

@@ -93,6 +93,9 @@ var alertKind = kind{
 			}
 			changes.Touched = append(changes.Touched, causeEntity(s.id))
 		}
+		for _, view := range changes.Tasks {
+			changes.Touched = append(changes.Touched, f.alertEntitiesOf(f.tasksByID[view.TaskID])...)
+		}
 	},
 	prune: func(st *State, before events.Time) {
 		maps.DeleteFunc(st.Alerts.ByID, func(_ events.AlertID, a *alert) bool { return a.At < before && !st.mayRecur(a.Cause, before) })
@@ -107,6 +110,9 @@ func (st *State) alertEntities() (all []Entity) {
 	if len(all) > 0 {
 		for id := range st.Sessions {
 			all = append(all, causeEntity(id))
+		}
+		for _, t := range st.Tasks {
+			all = append(all, taskCauseEntity(t.ID))
 		}
 	}
 	return all
@@ -255,7 +261,7 @@ func (f *fold) sendingEnded(e events.SendingEnded) {
 		}
 		if d.InFlight, d.EndedAt = false, f.now; slices.Contains(e.Passed, id) {
 			d.State, d.Attempts = bus.AlertPassed, d.Attempts-1
-			f.touched = append(f.touched, causeEntity(a.Cause.Session)) // The cause may be back already.
+			f.touched = append(f.touched, entityOf(a.Cause)) // The cause may be back already.
 			continue
 		}
 		d.Failure, d.Output, t.Failure = e.Failure, e.Output, e.Failure

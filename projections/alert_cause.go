@@ -106,11 +106,18 @@ func (st *State) causes(s *session, now events.Time) []cause {
 			list = append(list, c)
 		}
 	}
+	for i, c := range list {
+		list[i].paused = c.paused || st.leftToTask(s, c.AlertCause)
+	}
 	return list
 }
 
 // findCause returns an alert's cause as it now is, if the state still has it.
 func (st *State) findCause(of events.AlertCause, now events.Time) (cause, bool) {
+	if t := st.tasksByID[of.Task]; t != nil {
+		c, found := t.cause()
+		return c, found && c.ID == of.ID
+	}
 	s := st.Sessions[of.Session]
 	if s == nil {
 		return cause{}, false
@@ -140,7 +147,7 @@ func (st *State) hasPassed(of events.AlertCause, now events.Time) bool {
 		return false
 	}
 	c, found := st.findCause(of, now)
-	return !found || c.paused
+	return !found || c.paused || s != nil && st.leftToTask(s, of)
 }
 
 // isNews reports whether a cause is news to a target: it is live, or it began while the target
@@ -148,6 +155,25 @@ func (st *State) hasPassed(of events.AlertCause, now events.Time) bool {
 func (st *State) isNews(s *session, c cause, t *alertTarget) bool {
 	from := max(t.Since[c.Kind], st.Alerts.watchedSince(s.account()), s.NewsFrom, st.PrunedBefore)
 	return c.live || c.Since >= from && !s.Rescan.covers(c.Since)
+}
+
+// untold returns the targets that have yet to hear of a cause which is news to them.
+func (st *State) untold(c cause, isNews func(*alertTarget) bool) (to []events.TargetID) {
+	for _, t := range st.Alerts.Targets {
+		d := st.Alerts.ByID[c.ID].to(t.ID)
+		if told := d != nil && (d.pending() || d.State == bus.AlertArrived); !told && !c.paused && t.takes(c.Kind) && isNews(t) {
+			to = append(to, t.ID)
+		}
+	}
+	return to
+}
+
+// entityOf returns the entity that raises a cause's alert.
+func entityOf(c events.AlertCause) Entity {
+	if c.Task != "" {
+		return taskCauseEntity(c.Task)
+	}
+	return causeEntity(c.Session)
 }
 
 // causeEntity raises the alerts for one session.
@@ -163,14 +189,7 @@ func (id causeEntity) plan(a *agenda) {
 	}
 	var raised []events.Event
 	for _, c := range a.causes(s, a.now) {
-		var to []events.TargetID
-		for _, t := range a.Alerts.Targets {
-			d := a.Alerts.ByID[c.ID].to(t.ID)
-			if told := d != nil && (d.pending() || d.State == bus.AlertArrived); !told && !c.paused && t.takes(c.Kind) && a.isNews(s, c, t) {
-				to = append(to, t.ID)
-			}
-		}
-		if len(to) > 0 && len(raised) < maxAlerts {
+		if to := a.untold(c, func(t *alertTarget) bool { return a.isNews(s, c, t) }); len(to) > 0 && len(raised) < maxAlerts {
 			raised = append(raised, events.AlertRaised{Cause: c.AlertCause, To: to})
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // An alert's text begins with a word of ours, so that no program takes it for an option. It ends with
-// a command that has only ids, which are safe in a shell. Names and quotations stand between the two.
+// a command that has only ids and the names of tasks, which are safe in a shell. Names and quotations stand between the two.
 
 // alertText returns an alert's line, and a shorter one for a digest. v and quote have only what the target may see.
 func (st *State) alertText(c events.AlertCause, v bus.Session, quote string) (line, brief string) {
@@ -20,10 +20,14 @@ func (st *State) alertText(c events.AlertCause, v bus.Session, quote string) (li
 		who = fmt.Sprintf("%s (%s)", oneLine(string(v.Name), 60), who)
 	}
 	what, command := st.alertWords(c, v)
-	if quote = oneLine(quote, events.MaxPreview); quote != "" {
-		quote = ": “" + strings.NewReplacer("“", `"`, "”", `"`).Replace(quote) + "”"
+	return fmt.Sprintf("Session %s on %s %s%s. %s", who, st.machine, what, quoted(quote), command), who + " " + what
+}
+
+func quoted(text string) string {
+	if text = oneLine(text, events.MaxPreview); text == "" {
+		return ""
 	}
-	return fmt.Sprintf("Session %s on %s %s%s. %s", who, st.machine, what, quote, command), who + " " + what
+	return ": “" + strings.NewReplacer("“", `"`, "”", `"`).Replace(text) + "”"
 }
 
 func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command string) {
@@ -67,10 +71,13 @@ func (st *State) alertWords(c events.AlertCause, v bus.Session) (what, command s
 	return "is waiting at a dialog", answerThere
 }
 
-// textWithoutSession is the text of a test, or of an alert whose session a damaged store has lost.
+// textWithoutSession is the text of a test, or of an alert whose task is removed or whose session a damaged store has lost.
 func (st *State) textWithoutSession(c events.AlertCause) string {
 	if c.Kind == events.AlertTest {
 		return fmt.Sprintf("This is a test of the alerts of ccbus on %s. Run: ccbus alerts", st.machine)
+	}
+	if c.Task != "" {
+		return fmt.Sprintf("Task %s on %s has been removed since this alert. Run: ccbus task ls", c.Task, st.machine)
 	}
 	return fmt.Sprintf("Session %s on %s needed a person. Run: ccbus ls", c.Session, st.machine)
 }

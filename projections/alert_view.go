@@ -63,21 +63,39 @@ func (st *State) sentAlert(a *alert, now events.Time) bus.SentAlert {
 func (st *State) renderAlert(a *alert, previews bool, now events.Time) (_ bus.Alert, brief string) {
 	c := a.Cause
 	view := bus.Alert{AlertID: c.ID, Kind: c.Kind, Attention: bus.Attention(c.Attention), MessageID: c.Message, At: TimeOf(a.At)}
-	s := st.Sessions[c.Session]
-	if s == nil {
-		view.Text = st.textWithoutSession(c)
-		return view, view.Text
+	s, t := st.Sessions[c.Session], st.tasksByID[c.Task]
+	if t != nil {
+		s = st.workerSession(t)
+	} else if s != nil {
+		t = s.task
 	}
-	session, quote := PublicSession(s.view), ""
 	present, holds := st.findCause(c, now)
 	if holds {
 		c.Tool = present.Tool
 	}
-	if previews {
-		session, quote = s.view, s.quoteFor(c, holds)
+	var quote string
+	if s != nil {
+		if view.Session = new(PublicSession(s.view)); previews {
+			view.Session, quote = new(s.view), s.quoteFor(c, holds && c.Task == "")
+		}
 	}
-	view.Session = &session
-	view.Text, brief = st.alertText(c, session, quote)
+	if t != nil {
+		if view.Task = new(publicTask(t.view)); previews {
+			view.Task = new(t.view)
+		}
+		if c.Task != "" && holds {
+			quote = string(view.Task.Detail)
+		}
+	}
+	switch {
+	case c.Task != "" && t != nil, t != nil && sharedNeed(c) != "" && (!t.isOver() || a.At <= t.SettledAt):
+		view.Text, brief = st.taskAlertText(t, c, quote)
+	case s != nil:
+		view.Text, brief = st.alertText(c, *view.Session, quote)
+	default:
+		view.Text = st.textWithoutSession(c)
+		brief = view.Text
+	}
 	return view, brief
 }
 

@@ -154,7 +154,7 @@ func (st *State) hasHistoryBefore(s *session, before events.Time) bool {
 
 // HasHistoryBefore reports whether a [Prune] would forget a receipt, or text of a session's row.
 func (st *State) HasHistoryBefore(before events.Time) bool {
-	if slices.ContainsFunc(st.Tasks, func(t *task) bool { return st.taskExpired(t, before) }) {
+	if slices.ContainsFunc(st.Tasks, func(t *task) bool { return st.taskExpired(t, before) || t.textExpired(before) }) {
 		return true
 	}
 	for _, s := range st.Sessions {

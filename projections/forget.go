@@ -18,7 +18,7 @@ func CheckForget(request bus.ForgetRequest) error {
 }
 
 // Forget takes the text from final messages, or from all that a session of any machine has had, and
-// from every message that repeats that text. It refuses them all if one is pending.
+// from every message and task that repeats that text. It refuses them all if one is pending.
 type Forget struct {
 	Receipts []bus.Receipt
 	Session  bus.Session
@@ -49,7 +49,11 @@ func (c Forget) decide(d *decision) error {
 	if whole != nil {
 		ids[whole.id] = nil
 	}
-	for _, r := range d.withRepeats(d.Forgets(c)) {
+	list, inTasks, err := d.forgetInTasks(d.withRepeats(d.Forgets(c)), whole)
+	if err != nil {
+		return err
+	}
+	for _, r := range list {
 		m := d.busMessages[r.MessageID]
 		switch {
 		case m != nil && m.isNotice():
@@ -69,6 +73,9 @@ func (c Forget) decide(d *decision) error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(ids)) {
 		d.log(id, events.Forgotten{IDs: ids[id], All: whole != nil && id == whole.id})
+	}
+	if len(inTasks) > 0 {
+		d.tell(inTasks...)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (t PrivateText) AddedTo(s bus.Session) bus.Session {
 
 // PublicSession returns s as every member of a hub may see it. The title goes, since a client may take it from the first prompt.
 func PublicSession(s bus.Session) bus.Session {
-	if s.Title, s.LastTurnError = "", ""; s.HasPrivateName {
+	if s.Title, s.LastTurnError, s.TaskName = "", "", ""; s.HasPrivateName {
 		s.Name = ""
 	}
 	if s.WaitingFor != nil {
@@ -49,6 +49,12 @@ func PublicSession(s bus.Session) bus.Session {
 		s.Question = &bus.Question{MessageID: s.Question.MessageID, Since: s.Question.Since}
 	}
 	return s
+}
+
+// publicTask returns a task without what may quote its prompt, its workers or its commands.
+func publicTask(t bus.Task) bus.Task {
+	t.Detail, t.Reply = "", ""
+	return t
 }
 
 // isPublicName reports whether a name is known to be a session's present name, and not private.

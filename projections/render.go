@@ -34,7 +34,7 @@ func (st *State) render(s *session) bus.Session {
 		view.LastTurnOutcome, view.LastTurnError = "", ""
 	}
 	if s.task != nil {
-		view.TaskID = s.task.ID
+		view.TaskID, view.TaskName = s.task.ID, bus.Text(s.task.Name)
 	}
 	if view.Aliases == nil {
 		view.Aliases = []string{}

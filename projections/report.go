@@ -30,6 +30,9 @@ func (st *State) Report(request bus.ReportRequest, now events.Time) (bus.Report,
 	for _, s := range st.Sessions {
 		r.addSession(s)
 	}
+	for _, t := range st.Tasks {
+		r.addTask(t)
+	}
 	for _, p := range slices.Concat(st.Outbox.Settled, st.Outbox.Pending) {
 		if !p.Message.Notice {
 			r.addReceipt(p.receipt(), nil)
@@ -74,9 +77,9 @@ func (r *report) addressOf(machine events.Machine, session events.SessionID) str
 	return events.Address{Machine: machine, Session: session}.String()
 }
 
-// hasOwnLine reports whether a session needs a person for a cause that is not one of its settled messages.
+// hasOwnLine reports whether a session needs a person for a cause that is not one of its settled messages. A task speaks for its workers.
 func (s *session) hasOwnLine() bool {
-	return s != nil && !slices.Contains([]bus.Attention{"", bus.AttentionQuestion, bus.AttentionUnanswered}, s.view.Attention)
+	return s != nil && !s.hasOpenTask() && !slices.Contains([]bus.Attention{"", bus.AttentionQuestion, bus.AttentionUnanswered}, s.view.Attention)
 }
 
 func (r *report) addSession(s *session) {
@@ -86,17 +89,17 @@ func (r *report) addSession(s *session) {
 	}
 	if s.hasOwnLine() {
 		r.add(&r.page.NeedsPerson, s.reportItem(r.now))
-	} else if s.Last.Outcome != "" && s.Last.At >= r.since {
+	} else if s.Last.Outcome != "" && s.Last.At >= r.since && !s.isLeftToTask() {
 		r.addLastTurn(s)
 	}
 	for _, m := range s.Pending {
-		if !m.hidden() && !m.isNotice() && (m.Bus != nil || recent) {
+		if !m.hidden() && !m.isNotice() && !m.isForTask() && (m.Bus != nil || recent) {
 			r.addReceipt(r.receipt(m), s)
 		}
 	}
 	for _, m := range s.Settled {
 		switch {
-		case m.hidden() || m.isNotice():
+		case m.hidden() || m.isNotice() || m.isForTask(), m.callsForAnswer() && s.hasOpenTask():
 		case m.callsForAnswer():
 			item := itemOf(r.receipt(m))
 			item.Attention, item.Next = bus.AttentionQuestion, r.commandToAnswer(s.id)+" ANSWER"
@@ -171,8 +174,10 @@ func (st *State) commandToAnswer(asker events.SessionID) string {
 // commandForWaitingMail returns the command that gets a session's waiting mail going, or "" if there is none or it needs none.
 func (s *session) commandForWaitingMail(now events.Time) string {
 	switch {
-	case s == nil || s.turnOpen() || s.ContinueBy != 0 || !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && !m.isNotice() }):
+	case s == nil || s.hasOpenTask() || s.turnOpen() || s.ContinueBy != 0 || !slices.ContainsFunc(s.Pending, func(m *message) bool { return m.Bus != nil && !m.isNotice() }):
 		return ""
+	case s.isMinded():
+		return "ccbus task retry " + string(s.task.ID)
 	case s.limited() && (s.Limit.ResetsAt == 0 || s.Limit.Until > now) || s.Last.Incurable:
 		return "ccbus move --from " + string(s.id) + " --to SESSION"
 	case s.executionState() != bus.Gone || s.wakes() || !slices.ContainsFunc(s.Pending, (*message).inBus):
@@ -197,7 +202,7 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 	switch old := item.At.Before(r.page.Since.Time); {
 	case !receipt.State.Final():
 		item.Next = cmp.Or(s.commandForWaitingMail(r.now), item.Next+" --await-ack")
-		if receipt.NeedsPerson && !s.hasOwnLine() {
+		if receipt.NeedsPerson && !s.hasOwnLine() && !s.hasOpenTask() {
 			r.add(&r.page.NeedsPerson, item)
 		} else {
 			r.add(&r.page.Pending, item)
@@ -222,10 +227,13 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 	}
 }
 
-// addBarriers leaves out a failed barrier if another has been raised on its session since.
+// addBarriers leaves out a failed barrier if another has been raised on its session since, and those of tasks.
 func (r *report) addBarriers(barriers []bus.Barrier) {
 	followed := map[string]bool{}
 	for _, b := range slices.Backward(barriers) {
+		if b.Holder == SenderOf(ccbus) {
+			continue
+		}
 		at := r.addressOf(b.Machine, b.SessionID)
 		item := bus.ReportItem{
 			Kind: bus.ItemBarrier, SessionID: b.SessionID, Machine: b.Machine, Key: bus.Text(b.ID), State: bus.Text(b.State), Reason: bus.Text(b.Reason),

@@ -9,10 +9,10 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// foldersOf returns the folder of each session that has one, in the order of the sessions' ids.
+// foldersOf returns the folder of each session that has one, in the order of the sessions' ids. A task that is at work looks after its own.
 func (st *State) foldersOf(sessions map[events.SessionID]bool) (folders []bus.Folder) {
 	for _, id := range slices.Sorted(maps.Keys(sessions)) {
-		if cwd := st.Sessions[id].Profile.Cwd; cwd != "" {
+		if cwd := st.Sessions[id].Profile.Cwd; cwd != "" && !st.Sessions[id].hasOpenTask() {
 			folders = append(folders, bus.Folder{Cwd: cwd, Sessions: []bus.SessionID{id}})
 		}
 	}

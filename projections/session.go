@@ -74,6 +74,8 @@ type session struct {
 	Rescan     *rescan `msgpack:"rescan,omitempty"`
 	// NewsFrom is a time before which what ccbus has read of the session is history, and gives no alert.
 	NewsFrom events.Time `msgpack:"newsFrom,omitempty"`
+	// WorkedUntil is when the task settled for which it was a worker, once that task is removed.
+	WorkedUntil events.Time `msgpack:"workedUntil,omitempty"`
 
 	id   events.SessionID
 	view bus.Session

@@ -98,7 +98,9 @@ type task struct {
 	History   []taskChange `msgpack:"history,omitempty"`
 	CreatedAt events.Time  `msgpack:"created"`
 	SettledAt events.Time  `msgpack:"settled,omitempty"`
-	Revision  uint64       `msgpack:"rev,omitempty"`
+	// ErasedAt is when its text was last forgotten.
+	ErasedAt events.Time `msgpack:"erased,omitempty"`
+	Revision uint64      `msgpack:"rev,omitempty"`
 
 	view    bus.Task
 	touched bool

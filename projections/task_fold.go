@@ -46,6 +46,8 @@ var taskKind = kind{
 			for _, t := range slices.Clone(f.Tasks) {
 				if f.taskExpired(t, e.Before) {
 					f.taskRemoved(t)
+				} else if t.textExpired(e.Before) {
+					f.expireTask(t)
 				}
 			}
 		}
@@ -103,9 +105,10 @@ func (f *fold) taskAdded(e events.TaskAdded) {
 func (f *fold) taskRemoved(t *task) {
 	f.Tasks, f.removedTasks = without(f.Tasks, t), append(f.removedTasks, t.ID)
 	delete(f.tasksByID, t.ID)
+	f.erasureOf(events.BusSession)
 	for _, id := range t.Crew.Sessions {
 		if delete(f.tasksBySession, id); f.Sessions[id] != nil {
-			f.session(id).task = nil
+			f.session(id).task, f.session(id).WorkedUntil = nil, t.SettledAt
 		}
 	}
 }
@@ -146,6 +149,8 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 		t.Paused, t.MovedAt = e.Paused, f.now
 	case events.TaskRetried:
 		f.taskRetried(t, e)
+	case events.TaskForgotten:
+		f.forgetTask(t, e.Prompt)
 	case events.TaskRemoved:
 		f.taskRemoved(t)
 	default:

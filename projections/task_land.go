@@ -2,7 +2,6 @@ package projections
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -147,7 +146,7 @@ func (d *decision) settle(t *task) {
 		d.log(s.id, events.Sealed{By: ccbus})
 	}
 	if to := d.Successor(t.By.Session); t.Notify && d.Sessions[to] != nil {
-		id := events.DeriveID("notice", string(t.ID), fmt.Sprint(t.Step))
+		id := t.noticeID(t.Step)
 		d.log(to, events.MessageStored{Message: events.BusMessage{ID: id, From: ccbus, Body: d.taskNotice(t), ExpiresAt: d.now.Add(noticeLife), Notice: true}})
 	}
 }

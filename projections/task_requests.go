@@ -119,6 +119,8 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 	switch waits := t.Status.Need != "" || t.Status.State == bus.TaskPending && d.unmet(t) == nil; {
 	case t.Phase == removing || t.Phase == settled && t.End.State == bus.TaskDone:
 		return conflict("the task %s is %s, and has nothing to retry", t.Name, t.Status.State)
+	case t.Prompt == "" && !t.Work.Delivered:
+		return conflict("the prompt of the task %s was erased with `ccbus forget`; to go on from its work, add another task with --base %s", t.Name, TaskBranch(t.Name))
 	case t.Phase == settled && d.unfinishedTasks() >= bus.MaxUnfinishedTasks:
 		return errTooManyTasks
 	case t.Phase == settled && t.Work.Delivered:

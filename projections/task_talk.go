@@ -93,7 +93,7 @@ func (a *agenda) planMessage(t *task, s *session) {
 	if t.Paused || s.sealedByOthers() || !a.takeIfDue(a.now) {
 		return
 	}
-	id := events.DeriveID("task", string(t.ID), fmt.Sprint(t.Talk.Sent))
+	id := t.messageID(t.Talk.Sent)
 	a.tell(events.TaskInstructed{OfTask: t.of(), Message: id})
 	a.unseal(s)
 	a.log(s.id, events.MessageStored{Message: events.BusMessage{ID: id, From: ccbus, Body: t.letter(), ForTask: true}})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +26,10 @@ func verbsTable() string {
 	table.WriteString(verbsHeader)
 	for _, name := range slices.Sorted(maps.Keys(wire.Verbs)) {
 		verb, fields := wire.Verbs[name], map[string][]string{}
-		for field := range verb.Request.Fields() {
+		for _, field := range reflect.VisibleFields(verb.Request) {
+			if field.Anonymous {
+				continue
+			}
 			key, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 			fields[option] = append(fields[option], "`"+key+"`")
 		}

@@ -103,7 +103,7 @@ func (e *Engine) erase(purge store.Position, before events.Time) error {
 		err = e.store.Views.Flush()
 	}
 	if err == nil {
-		err = e.rewrite(store.Rewrite{Purge: purge, Before: before, Sessions: e.state.Unerased, Strip: e.state.Strip, Pending: e.state.PendingIDs()})
+		err = e.rewrite(store.Rewrite{Purge: purge, Before: before, Sessions: e.state.Unerased, Strip: e.state.Strip, Pending: e.state.PendingIDs(), Tasks: e.state.TaskIDs()})
 	}
 	if err == nil {
 		e.saved = e.position

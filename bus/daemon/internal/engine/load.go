@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/store"
 	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
@@ -160,13 +161,13 @@ type selection int
 
 const (
 	everyView selection = iota
-	// missingViews are the views of current sessions, and of their pending receipts, that the stream does not hold.
+	// missingViews are the views of tasks, of current sessions and of their pending receipts that the stream does not hold.
 	missingViews
 	// finalReceiptsToo is for a stream that may have lost receipts before a durable consumer had read them.
 	finalReceiptsToo
 )
 
-// republish queues the views of sessions and of their pending receipts, and returns them. The caller holds writing.
+// republish queues the views of tasks, of sessions and of their pending receipts, and returns them. The caller holds writing.
 func (e *Engine) republish(ctx context.Context, which selection) (all projections.Changes) {
 	wanted := func(subject string) bool { return which != missingViews || !e.store.Views.Has(ctx, subject) }
 	receiptsOf := e.state.PendingReceipts
@@ -184,6 +185,11 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 			if wanted(wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID)) {
 				all.Receipts = append(all.Receipts, r)
 			}
+		}
+	}
+	for _, t := range e.state.ListTasks(bus.TasksRequest{All: true}, Now()) {
+		if wanted(wire.TaskSubject(t.Machine, t.TaskID)) {
+			all.Tasks = append(all.Tasks, t)
 		}
 	}
 	e.store.Views.Add(e.position, viewsIn(all), false)

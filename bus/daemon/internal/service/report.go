@@ -3,6 +3,9 @@ package service
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,7 +33,7 @@ func (r *request) morningReport(ctx context.Context, request bus.ReportRequest) 
 			list[i].SessionName = r.nameOf(item.Machine, item.SessionID)
 		}
 	}
-	folders = byCheckout(folders)
+	folders = byCheckout(slices.DeleteFunc(folders, r.isRemovedWorktree))
 	page.AtRisk = projections.AtRisk(folders, r.inspectAll(ctx, folders))
 	return page, context.Cause(ctx)
 }
@@ -42,6 +45,11 @@ func (s *Service) nameOf(machine bus.Machine, id bus.SessionID) bus.Text {
 		view, _ = s.ownerOf(machine).current(id) // A list does without the name.
 	}
 	return view.Name
+}
+
+func (s *Service) isRemovedWorktree(f bus.Folder) bool {
+	_, err := os.Stat(f.Cwd)
+	return errors.Is(err, fs.ErrNotExist) && query(s, (*projections.State).WasWorker, f.Sessions[0])
 }
 
 // byCheckout makes one folder of all that are in the same checkout.

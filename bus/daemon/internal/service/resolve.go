@@ -89,22 +89,44 @@ func (s *Service) withOutbox(sessions []bus.Session) []bus.Session {
 	return sessions
 }
 
-// matches returns the sessions that best fit a query, among those that are known. A name outranks a branch or a folder.
+// matches returns the sessions that best fit a query, among those that are known. A name outranks a task, a branch or a folder.
 func (r *request) matches(ctx context.Context, query string) []bus.Session {
 	found := engine.Query(r.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
 	if hub := r.hub(ctx); hub != nil {
 		found = projections.Nearest(query, found, r.withOutbox(hub.Matching(query)))
 	}
-	if len(found) == 0 {
-		found, _ = r.atWork(ctx, query)
+	if len(found) > 0 {
+		return found
 	}
+	if worker, isTask, err := r.workerOf(ctx, query); isTask && err == nil {
+		return []bus.Session{worker}
+	}
+	found, _ = r.atWork(ctx, query)
 	return found
+}
+
+// workerOf returns the session of the task that a query names, if it names one.
+func (r *request) workerOf(ctx context.Context, query string) (worker bus.Session, isTask bool, err error) {
+	name, isTask := projections.TaskNamedBy(query, r.machine())
+	if !isTask {
+		return worker, false, nil
+	} else if r.member.Remote {
+		return worker, true, projections.ErrTaskOfAnother
+	}
+	task, err := r.task(ctx, name)
+	if err == nil {
+		r.Engine.Read(func(st *projections.State) { worker, err = st.WorkerOf(task) })
+	}
+	return worker, true, err
 }
 
 func (r *request) only(ctx context.Context, query string, found []bus.Session) (bus.Session, error) {
 	var current []bus.Session
 	var causes []string
 	if len(found) == 0 {
+		if worker, isTask, err := r.workerOf(ctx, query); isTask {
+			return worker, err
+		}
 		current, _ = r.sessions(ctx, bus.Filter{}, true) // The zero filter is never refused.
 		_, causes = r.atWork(ctx, query)
 	}

@@ -118,7 +118,8 @@ func (r *request) waitUntilAlive(ctx, limited context.Context, request bus.WaitR
 	waitErr := r.Engine.Await(limited, func() bool {
 		found := r.matches(ctx, query)
 		if len(found) == 0 {
-			return false
+			_, _, err = r.workerOf(ctx, query) // A task that has ended will have no worker.
+			return errors.Is(err, bus.ErrBadRequest)
 		}
 		if view, err = r.only(ctx, query, found); err == nil {
 			view, _ = r.ownerOf(view.Machine).current(view.SessionID) // A session that is lost is not alive.

@@ -36,6 +36,8 @@ type Rewrite struct {
 	Sessions map[events.SessionID]bool
 	Strip    func(events.Frame) events.Frame
 	Pending  map[events.MessageID]bool
+	// If the Sessions include events.BusSession, only the last view of each of these Tasks stays, and none of another task.
+	Tasks map[events.TaskID]bool
 }
 
 // Rewrite leaves sound files that hold the state, and of the streams only what r keeps. No byte of
@@ -138,12 +140,17 @@ func (r Rewrite) editViews() edit {
 		if events.At(time.Unix(0, view.at)) < r.Before || logSeqOf(view.header) < r.Purge {
 			return false
 		}
-		// A subject ends in a session's id, or in that and a message's id.
+		// A subject ends in a task's id, a session's id, or that and a message's id.
 		tokens := strings.Split(string(view.subject), ".")
+		id := tokens[len(tokens)-1]
+		if bytes.HasPrefix(view.subject, []byte(wire.TaskPrefix)) && r.Sessions[events.BusSession] {
+			stays := r.Tasks[events.TaskID(id)] && !seen[wire.TaskPrefix+id]
+			seen[wire.TaskPrefix+id] = true
+			return stays
+		}
 		if len(tokens) < 4 || !r.Sessions[events.SessionID(tokens[3])] {
 			return true
 		}
-		id := tokens[len(tokens)-1]
 		superseded := seen[id]
 		seen[id] = true
 		if superseded || len(tokens) == 4 {

@@ -17,7 +17,7 @@ func forgetCommand(a *cli.App, cmd *cobra.Command) {
 in the state folder. Their receipts stay, without preview, reply or detail. Resends,
 notices and a broadcast's other copies lose the text too, and so does a title or a name
 that the client made from it. If one of the messages is pending, this erases nothing
-and exits 5.
+and exits 5. A task loses its copies of its workers' text; see docs/security.md.
 
 The client's own transcript still has the text, and so may another machine that sent or
 got the message. JSON: an array of receipts.`

@@ -126,9 +126,10 @@ func openDashboard(a *cli.App, client *bus.Client, flags dashboardFlags, subtitl
 
 func watchCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "watch [SESSION] [flags] [-- COMMAND...]"
-	cmd.Short = "Follow sessions as they change"
+	cmd.Short = "Follow sessions and tasks as they change"
 	cmd.Long = `Print the sessions as they stand, and then each change, across restarts of the
-daemon too. JSON: a session per line; the lines with a "messageId" are receipts.
+daemon too. JSON: a session per line; the lines with a "messageId" are receipts,
+and those with a "repo" are tasks. JSON and COMMAND get tasks only with --tasks.
 
 COMMAND runs once for each line, in place of printing it, with the JSON on stdin.
 If it fails, that is reported and the watch goes on. With --cursor-file the watch then
@@ -145,6 +146,7 @@ you. A line may then come twice. Exit 2 means that the cursor cannot be gone on 
 	var command []string
 	attention := cmd.Flags().Bool("attention", false, "only when a session comes to need a person, once for each need")
 	cmd.Flags().BoolVar(&opts.Receipts, "receipts", false, "pending receipts and their changes too; not with --attention")
+	cmd.Flags().BoolVar(&opts.Tasks, "tasks", false, "tasks and their changes too, or SESSION's task; the default for text")
 	var cursorFile string
 	cli.TextFlag(cmd, (*string)(&opts.Cursor), "cursor", "go on after the line that had this `cursor`")
 	cli.FileFlag(cmd, &cursorFile, "cursor-file", "go on from the cursor in this file, if it exists, and keep it up to date")
@@ -157,6 +159,9 @@ you. A line may then come twice. Exit 2 means that the cursor cannot be gone on 
 		return err
 	}
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
+		if !cmd.Flags().Changed("tasks") {
+			opts.Tasks = !a.JSON && len(command) == 0
+		}
 		handle := changePrinter(a)
 		if len(command) > 0 {
 			handle = func(update bus.Update) error {

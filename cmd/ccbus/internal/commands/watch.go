@@ -40,13 +40,19 @@ func stream(a *cli.App, updates iter.Seq2[bus.Update, error], handle func(bus.Up
 	return nil
 }
 
-// viewOf returns the receipt or the session that an update carries, with its cursor.
+// viewOf returns the receipt, the task or the session that an update carries, with its cursor.
 func viewOf(update bus.Update) any {
 	if update.Receipt != nil {
 		return struct {
 			*bus.Receipt
 			Cursor bus.Cursor `json:"cursor"`
 		}{update.Receipt, update.Cursor}
+	}
+	if update.Task != nil {
+		return struct {
+			*bus.Task
+			Cursor bus.Cursor `json:"cursor"`
+		}{update.Task, update.Cursor}
 	}
 	return struct {
 		*bus.Session
@@ -55,7 +61,7 @@ func viewOf(update bus.Update) any {
 }
 
 // changePrinter prints a line per change. As text, it leaves out a line that
-// would repeat the previous line of the same session.
+// would repeat the previous line of the same session or task.
 func changePrinter(a *cli.App) func(bus.Update) error {
 	shown := map[string][]display.Span{}
 	return func(update bus.Update) error {
@@ -65,7 +71,7 @@ func changePrinter(a *cli.App) func(bus.Update) error {
 				out.Line(append([]display.Span{clock, display.Text("message ")}, render.ReceiptSpans(*r)...)...)
 				return
 			}
-			if key, line := update.Session.Address(), render.SessionSpans(*update.Session); !slices.Equal(line, shown[key]) {
+			if key, line := lineOf(update); !slices.Equal(line, shown[key]) {
 				shown[key] = line
 				out.Line(append([]display.Span{clock}, line...)...)
 			}
@@ -73,8 +79,16 @@ func changePrinter(a *cli.App) func(bus.Update) error {
 	}
 }
 
-// onAttention calls handle once each time that a session comes to need a person,
-// however often the session's view changes meanwhile.
+// lineOf describes an update's session or task, and returns a key that stands for it.
+func lineOf(update bus.Update) (key string, line []display.Span) {
+	if t := update.Task; t != nil {
+		return "task:" + string(t.TaskID), append([]display.Span{display.Text("task ")}, render.TaskSpans(*t)...)
+	}
+	return update.Session.Address(), render.SessionSpans(*update.Session)
+}
+
+// onAttention calls handle once each time that a session or a task comes to need a person, however
+// often its view changes meanwhile. What a task's worker waits for is told of the session alone.
 func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 	type need struct {
 		attention             bus.Attention
@@ -82,8 +96,16 @@ func onAttention(handle func(bus.Update) error) func(bus.Update) error {
 		unanswered            int
 		stalledSince, askedAt int64
 	}
-	needs := map[string]need{}
+	needs, tasksInNeed := map[string]need{}, map[bus.TaskID]bool{}
 	return func(update bus.Update) error {
+		if t := update.Task; t != nil {
+			began := t.NeedsPerson && !tasksInNeed[t.TaskID]
+			worker := needs[bus.Session{SessionID: t.SessionID, Machine: t.Machine}.Address()].attention
+			if tasksInNeed[t.TaskID] = t.NeedsPerson; !began || worker != "" && worker != bus.AttentionUnanswered {
+				return nil
+			}
+			return handle(update)
+		}
 		s := *update.Session
 		was, now := needs[s.Address()], need{attention: s.Attention, unanswered: s.UnansweredCount}
 		if s.WaitingFor != nil {

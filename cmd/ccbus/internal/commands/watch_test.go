@@ -55,6 +55,29 @@ func TestAnAlertComesOncePerNeed(t *testing.T) {
 	}
 }
 
+func TestATasksNeedComesOnceAndNotBesideItsWorkers(t *testing.T) {
+	var alerts []bus.Cursor
+	handle := onAttention(func(u bus.Update) error {
+		alerts = append(alerts, u.Cursor)
+		return nil
+	})
+	task := func(needsPerson bool) *bus.Task {
+		return &bus.Task{TaskID: "t", SessionID: "worker", Machine: "here", NeedsPerson: needsPerson}
+	}
+	worker := func(attention bus.Attention) *bus.Session {
+		return &bus.Session{SessionID: "worker", Machine: "here", Attention: attention}
+	}
+	for _, update := range []bus.Update{
+		{Task: task(false)}, {Session: worker(bus.AttentionWaiting), Cursor: "prompt"}, {Task: task(true)}, {Session: worker("")}, {Task: task(false)},
+		{Task: task(true), Cursor: "checkout"}, {Task: task(true)},
+	} {
+		_ = handle(update)
+	}
+	if want := []bus.Cursor{"prompt", "checkout"}; !slices.Equal(alerts, want) {
+		t.Errorf("alerts at %q, want %q", alerts, want)
+	}
+}
+
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 
 func fromNoon(d time.Duration) bus.Time { return bus.Time{Time: noon.Add(d)} }

@@ -10,13 +10,16 @@ var (
 	internalFields = []string{"revision", "hasPrivateName"}
 	// quietFields say nothing when they are false, 0 or empty. None of them can be null.
 	quietFields = []string{
-		"aliases", "backgroundPending", "isArchived", "isRemote", "isSealed", "isUnanswered", "needsPerson", "queuedMessagesCount", "unansweredCount",
+		"after", "aliases", "backgroundPending", "isArchived", "isBlocked", "isPaused", "isRemote", "isSealed", "isUnanswered", "needsPerson",
+		"queuedMessagesCount", "unansweredCount", "warnings",
 	}
 	// sessionDetails are left out of a session in a list. get_session has them.
 	sessionDetails = []string{
 		"clientVersion", "createdAt", "drainedGeneration", "effort", "entrypoint", "isProcessing", "isRunning", "lastCompletedAt",
 		"lastProcessedMessageId", "originCwd", "pid", "queueGeneration", "sourceBranch", "tokens", "worktreePath",
 	}
+	// taskDetails are left out of a task in a list. get_task has them.
+	taskDetails = []string{"attempts", "createdAt", "head", "machine", "rounds", "settledAt", "tokens", "worktree"}
 )
 
 // compact returns a copy of a JSON value without the fields that are null or tell a model nothing.
@@ -29,12 +32,13 @@ func compact(value any, inList bool) any {
 		}
 		return list
 	case object:
-		row := inList && value["queueGeneration"] != nil
+		row, isTask := inList && value["queueGeneration"] != nil, value["isBlocked"] != nil
 		fields := object{}
 		for name, field := range value {
 			switch {
 			case field == nil, slices.Contains(internalFields, name), isEmpty(field) && slices.Contains(quietFields, name):
 			case row && slices.Contains(sessionDetails, name), row && name == "queueIsExact" && field == true:
+			case isTask && (name == "history" || inList && slices.Contains(taskDetails, name)):
 			default:
 				fields[name] = compact(field, false)
 			}

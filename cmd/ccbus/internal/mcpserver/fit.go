@@ -19,6 +19,8 @@ const maxResult = 9500
 const (
 	// cutMark ends a text that was cut.
 	cutMark = "\n[ccbus: cut here; read_more has the rest]"
+	// outputCutMark begins a command's output that was cut. Its end is kept, since that says how the command ended.
+	outputCutMark = "[ccbus: cut here; read_more has the start]\n"
 	// cutCost is about what a cut adds to a result. A text is not cut to save less.
 	cutCost = 150
 	// A text keeps fairText bytes before a list gets its second item, and leastText bytes in any case.
@@ -167,6 +169,13 @@ func (c *cutter) value(field string, value any) any {
 	case string:
 		if fitting(value, c.text+cutCost) == len(value) {
 			return c.shown(value)
+		}
+		if strings.HasSuffix(field, ".output") {
+			backward := []rune(value)
+			slices.Reverse(backward)
+			start := len(value) - fitting(string(backward), c.text)
+			c.leave(field, remainder{text: value[:start]})
+			return outputCutMark + c.shown(value[start:])
 		}
 		end := fitting(value, c.text)
 		c.leave(field, remainder{text: value[end:]})

@@ -68,6 +68,8 @@ func describe(p bus.Progress) string {
 		return fmt.Sprintf("reading sessions: %d of %d", p.Scan.Done, p.Scan.Total)
 	case p.Receipt != nil:
 		return display.Join(": ", fmt.Sprintf("message %s is %s", p.Receipt.MessageID, p.Receipt.State), string(p.Receipt.Detail))
+	case p.Task != nil:
+		return display.Join(": ", fmt.Sprintf("task %s is %s", p.Task.Name, p.Task.State), string(p.Task.Detail))
 	}
 	return p.Step
 }

@@ -23,28 +23,38 @@ func schemaOf[T any](types typeSchemas) *jsonschema.Schema {
 	return schema
 }
 
+// argumentSchema gives each argument one plain type, at any depth, since some models' APIs take no other schema.
+func argumentSchema[In any]() *jsonschema.Schema {
+	schema := schemaOf[In](argumentTypes)
+	eachSchema(schema, func(s *jsonschema.Schema) {
+		if len(s.Types) == 2 && s.Types[0] == "null" {
+			s.Type, s.Types = s.Types[1], nil
+		}
+	})
+	return schema
+}
+
 // resultSchema describes a tool's own fields, and the notes.
 func resultSchema[Out any]() *jsonschema.Schema {
 	schema := schemaOf[Out](viewTypes(reflect.TypeFor[Out]()))
 	maps.Copy(schema.Properties, schemaOf[notes](viewTypes(reflect.TypeFor[notes]())).Properties)
-	requireNothing(schema)
+	eachSchema(schema, func(s *jsonschema.Schema) { s.Required = nil }) // A model's result is [compact].
 	return schema
 }
 
-// requireNothing makes every field optional at any depth, since a model's result is [compact].
-func requireNothing(schema *jsonschema.Schema) {
+// eachSchema visits a schema and those within it.
+func eachSchema(schema *jsonschema.Schema, visit func(*jsonschema.Schema)) {
 	if schema == nil {
 		return
 	}
-	schema.Required = nil
-	requireNothing(schema.Items)
-	requireNothing(schema.AdditionalProperties)
+	visit(schema)
+	eachSchema(schema.Items, visit)
+	eachSchema(schema.AdditionalProperties, visit)
 	for _, field := range schema.Properties {
-		requireNothing(field)
+		eachSchema(field, visit)
 	}
 }
 
-// argumentTypes use one plain type each, since some models' APIs take no other schema.
 var argumentTypes = typeSchemas{
 	reflect.TypeFor[bus.Duration]():    {Type: "string"},
 	reflect.TypeFor[[]bus.MessageID](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}, MinItems: new(1)},

@@ -18,6 +18,7 @@ Only a receipt in state "acked" shows that the turn which carried a message comp
 Only executionState "gone" shows that a session has ended. "idle", "dormant" and "unknown" do not.
 The bus keeps and retries a message that is not final, through usage limits too: wait for it with get_receipts, and do not send it again.
 Before you merge or take over a session's work, pass its barrier.
+To have new workers do jobs that ccbus checks and merges, use add_tasks.
 A result leaves out fields that are null, and flags and counts that say nothing.
 A wait ends after 50 seconds, and a long result is cut. The field "next" of the result then says how to go on.`
 
@@ -70,6 +71,7 @@ func newServer(opts Options, p patience) *server {
 	s.addReceiptTools()
 	s.addJobTools()
 	s.addMoveTools()
+	s.addTaskTools()
 	s.addCoordinationTools()
 	s.addAccountTools()
 	s.addReportTool()

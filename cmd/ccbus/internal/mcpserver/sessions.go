@@ -19,7 +19,7 @@ const sessionStates = `executionState:
 attention "stalled": nothing has moved for a long time; see stall. "question": the agent waits for an answer, which any message gives; see question.`
 
 type sessionArgs struct {
-	SessionID string `json:"session_id" jsonschema:"A session's id, unique id prefix of 8 characters or more, alias (local_...) or name; self; or branch:NAME or a folder, for the one live session there"`
+	SessionID string `json:"session_id" jsonschema:"A session's id, unique id prefix of 8 characters or more, alias (local_...) or name; self; task:NAME; or branch:NAME or a folder, for the one live session there"`
 }
 
 type listSessionsArgs struct {

@@ -44,7 +44,7 @@ func addLocal[In, Out any](s *server, t tool, run func(context.Context, In) (Out
 	t.impact.Title = t.title
 	described := &mcp.Tool{
 		Name: t.name, Title: t.title, Description: t.description, Annotations: &t.impact,
-		InputSchema: schemaOf[In](argumentTypes), OutputSchema: resultSchema[Out](),
+		InputSchema: argumentSchema[In](), OutputSchema: resultSchema[Out](),
 	}
 	mcp.AddTool(s.mcp, described, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		ctx, stop := withProgress(bus.WithCaller(ctx, s.caller(req)), req)

@@ -30,5 +30,8 @@ func answerText(s bus.Session) string {
 		return ""
 	}
 	to := string(s.SessionID) + onlyIf(s.IsRemote, "@"+string(s.Machine)) + onlyIf(s.ExecutionState == bus.Gone, " --wake")
+	if s.TaskName != "" {
+		to = "task:" + string(s.TaskName)
+	}
 	return fmt.Sprintf("`ccbus send %s TEXT`; `ccbus receipt %s` has the whole question, and `ccbus dismiss` drops it", to, s.Question.MessageID)
 }

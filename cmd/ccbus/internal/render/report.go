@@ -43,7 +43,7 @@ func sectionsOf(r bus.Report) []section {
 	}
 	inLine := map[bus.SessionID]int{}
 	pending := section{title: "Pending", entries: entriesOf(slices.DeleteFunc(slices.Clone(r.Pending), func(item bus.ReportItem) bool {
-		inLine[item.SessionID]++
+		inLine[item.SessionID] += onlyIf(item.Kind != bus.ItemTask, 1)
 		return item.Kind == bus.ItemMessage && inLine[item.SessionID] > pendingOnPage
 	}), display.Cyan)}
 	if more := len(r.Pending) - len(pending.entries); more > 0 {
@@ -72,7 +72,7 @@ func entriesOf(items []bus.ReportItem, style display.Style) []entry {
 	return each(items, func(item bus.ReportItem) entry {
 		state := onlyIf(item.Kind == bus.ItemBarrier, "barrier ") + string(item.State) + onlyIf(item.Reason != "", " ("+string(item.Reason)+")")
 		return entry{
-			subject: cmp.Or(string(item.SessionName), string(item.SessionID)), state: style.Of(cmp.Or(string(item.Attention), state)), at: item.At, next: item.Next,
+			subject: cmp.Or(onlyIf(item.Kind == bus.ItemTask, "task "+string(item.TaskName)), string(item.SessionName), string(item.SessionID)), state: style.Of(cmp.Or(string(item.Attention), state)), at: item.At, next: item.Next,
 			fields: []display.Field{
 				display.Labelled("id", item.Key), display.Labelled("text", item.Preview), display.Labelled("detail", item.Detail),
 				display.Labelled("reply", item.Reply), display.Labelled("commit", item.Head),

@@ -44,12 +44,18 @@ func sessionNote(s bus.Session) display.Span {
 		questionText(s.Question),
 		onlyIf(s.ResetsAt.After(time.Now()), "resets "+when(s.ResetsAt)),
 		onlyIf(s.UnansweredCount > 0, strconv.Itoa(s.UnansweredCount)+" unanswered"),
+		taskText(s),
 		onlyIf(s.IsSealed, "sealed"),
 		onlyIf(s.BackgroundPending, "background work"),
 		onlyIf(s.SupersededBy != "", "replaced"),
 		onlyIf(s.IsArchived, "archived"),
 		onlyIf(s.ExecutionState == bus.Unknown, s.StateReason),
 	))
+}
+
+// taskText names the task of a worker's session. Of another machine's, only the id is known.
+func taskText(s bus.Session) string {
+	return onlyIf(s.TaskID != "", "task "+cmp.Or(string(s.TaskName), fmt.Sprintf("%.8s", string(s.TaskID))))
 }
 
 func waitingText(w *bus.WaitingFor) string {
@@ -112,6 +118,7 @@ func SessionFields(out *display.Screen, s bus.SessionDetail) {
 		display.Labelled("title", s.Title),
 		display.Labelled("id", s.SessionID),
 		display.Labelled("aliases", strings.Join(s.Aliases, ", ")),
+		display.Labelled("task", display.Join(", ", string(s.TaskName), string(s.TaskID))),
 		display.Labelled("replaced by", s.SupersededBy),
 		display.Field{Label: "state", Value: stateSpan(s.ExecutionState)},
 		display.Labelled("evidence", s.StateReason),
