@@ -137,7 +137,9 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 		then = append(then, events.TaskWorkerDismissed{OfTask: t.of()}, events.TaskInstructed{OfTask: t.of()}, t.move(working))
 	}
 	d.tell(append([]events.Event{events.TaskRetried{OfTask: t.of(), Path: c.Path}, t.note("retried by %s", c.By.Label())}, then...)...)
-	d.unseal(d.workerSession(t))
+	if !t.Work.Delivered && t.Phase != hindered {
+		d.unseal(d.workerSession(t))
+	}
 	return nil
 }
 

@@ -177,7 +177,7 @@ func (a *agenda) planLeftMail(t *task) {
 				continue
 			}
 			end := events.Nacked{ID: m.ID, Reason: events.ReasonCancelled, Detail: "its task has ended, or has gone on without it"}
-			moves := !m.Bus.ForTask && id != t.Crew.Session && t.Phase == working && t.Talk.Message != ""
+			moves := !m.Bus.ForTask && id != t.Crew.Session && t.Phase == working && t.Crew.Resumable && !t.Talk.messageIsDue()
 			if moves {
 				end.Reason = events.ReasonMoved
 			}

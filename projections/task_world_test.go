@@ -89,6 +89,8 @@ func (w *simulation) perform(effect projections.Effect) func() projections.Comma
 			return nil
 		}
 		return func() projections.Command { return projections.NotDelivered{Delivery: e.Delivery, Cause: errors.New("no socket")} }
+	case projections.Wake:
+		w.failf("%s is woken beside its task", e.To)
 	case projections.Ping:
 		return func() projections.Command { return projections.Pinged{Session: e.Session} }
 	case projections.Inspect:
