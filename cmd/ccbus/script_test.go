@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	stamped := func(v string) func() {
 		return func() { version = v; main() }
 	}
-	testscript.Main(m, map[string]func(){"ccbus": main, "ccbus-1.9": stamped("1.9.0"), "ccbus-1.10": stamped("v1.10.0")})
+	testscript.Main(m, map[string]func(){"ccbus": main, "simulated-claude": main, "ccbus-1.9": stamped("1.9.0"), "ccbus-1.10": stamped("v1.10.0")})
 }
 
 // TestScripts runs each scenario in testdata/script against a real daemon, in a
@@ -44,6 +44,7 @@ func TestMain(m *testing.M) {
 //	occupy VAR                       listen on a loopback port, and set VAR to it
 //	flood SESSION COUNT              store so many messages, through package bus
 //	start, signal, finish            see script_jobs_test.go
+//	workers, turn, repo              see script_tasks_test.go
 //	sim, open                        see script_sim_test.go
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -55,6 +56,7 @@ func TestScripts(t *testing.T) {
 			"fill": scripted(3, cmdFill), "start": scripted(2, cmdStart), "signal": scripted(2, cmdSignal),
 			"finish": scripted(2, cmdFinish), "sim": scripted(2, cmdSim), "open": scripted(1, cmdOpen),
 			"occupy": scripted(1, cmdOccupy), "flood": scripted(2, cmdFlood),
+			"workers": scripted(1, cmdWorkers), "turn": scripted(2, cmdTurn), "repo": scripted(1, cmdRepo),
 		},
 	})
 }

@@ -44,11 +44,11 @@ func (v adviser) handle(t bus.Task) string {
 
 func (v adviser) advice(t bus.Task) string { return render.TaskAdvice(t, v.handle) }
 
-func (v adviser) advise(tasks ...bus.Task) {
-	for _, t := range tasks {
-		if advice := v.advice(t); advice != "" {
-			v.app.Note("%s: %s.", t.Name, advice)
-		}
+func (v adviser) advise(t bus.Task) { v.note(t, v.advice(t)) }
+
+func (v adviser) note(t bus.Task, text string) {
+	if text != "" {
+		v.app.Note("%s: %s.", t.Name, text)
 	}
 }
 
@@ -59,5 +59,7 @@ func (v adviser) line(out *display.Screen, t bus.Task) {
 
 func (v adviser) table(out *display.Screen, tasks []bus.Task) {
 	render.TaskTable(out, tasks)
-	v.advise(tasks...)
+	for _, t := range tasks {
+		v.note(t, render.TaskNote(out, t, v.advice(t)))
+	}
 }

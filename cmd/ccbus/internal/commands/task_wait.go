@@ -29,7 +29,7 @@ func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus
 		if was, isNews := board.put(t); isNews && !a.JSON && !live {
 			a.Stderr.ClearStatus()
 			render.TaskSteps(a.Stdout, was, t)
-			if t.NeedsPerson && !was.NeedsPerson {
+			if board.advice(t) != board.advice(was) {
 				board.advise(t)
 			}
 		}
@@ -61,11 +61,9 @@ func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus
 	}
 	return cmp.Or(err, cli.Show(a, tasks, nil, cli.OrNote(a, func(out *display.Screen, tasks []bus.Task) {
 		if live {
-			render.TaskTable(out, tasks)
+			board.table(out, tasks)
 		}
 		a.Note("%s.", render.TaskCounts(tasks))
-		// In a pipe, a need for a person was advised on when it began.
-		board.advise(slices.DeleteFunc(slices.Clone(tasks), func(t bus.Task) bool { return t.NeedsPerson && !live })...)
 	}, "There is no task to wait for.")))
 }
 

@@ -4,10 +4,11 @@ import (
 	"strings"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
 )
 
-// TaskAdvice says what a person can do about a task that does not go on by itself, and is empty
-// for any other. handle gives the word by which a command finds the task.
+// TaskAdvice says what a person can do about a task that does not go on by itself. It is empty for any other,
+// and for one that waits with a detail that names the command. handle gives the word by which a command finds the task.
 func TaskAdvice(t bus.Task, handle func(bus.Task) string) string {
 	var advice string
 	switch {
@@ -16,10 +17,9 @@ func TaskAdvice(t bus.Task, handle func(bus.Task) string) string {
 		advice = "`ccbus task log %` shows what happened, and `ccbus task retry %` goes on from its work"
 	case t.State == bus.TaskCancelled:
 		advice = "`ccbus task retry %` goes on from its work, and `ccbus task rm %` forgets it"
+	case detailHasCommand(t):
 	case t.IsBlocked:
 		advice = "it starts once the tasks that it comes after are retried and done; `ccbus task cancel %` gives it up"
-	case t.NeedsPerson && t.State == bus.TaskWorking:
-		advice = "`ccbus attach %` opens its worker's terminal, and `ccbus send task:% TEXT` answers a question"
 	case t.NeedsPerson:
 		advice = "it goes on by itself once that is mended, and `ccbus task retry %` tries at once"
 	case t.IsPaused:
@@ -29,4 +29,12 @@ func TaskAdvice(t bus.Task, handle func(bus.Task) string) string {
 		return ""
 	}
 	return strings.ReplaceAll(advice, "%", handle(t))
+}
+
+func detailHasCommand(t bus.Task) bool { return strings.Contains(string(t.Detail), "`ccbus ") }
+
+// TaskNote is advice for a task in a table, with the whole detail in front where a terminal may have cut what matters.
+func TaskNote(out *display.Screen, t bus.Task, advice string) string {
+	repeats := out.Terminal && (t.NeedsPerson || t.State == bus.TaskFailed || detailHasCommand(t))
+	return display.Join("; ", onlyIf(repeats, strings.TrimSuffix(display.Inert(string(t.Detail)), ".")), advice)
 }

@@ -18,6 +18,9 @@ func TaskSteps(out *display.Screen, was, t bus.Task) {
 	}
 	changes := changesSince(was.History, t.History)
 	if len(changes) == 0 {
+		if t.Detail == "" {
+			was.Detail = "" // The end of a step within a state is no news.
+		}
 		if !slices.Equal(TaskSpans(was), TaskSpans(t)) {
 			write(time.Now(), t)
 		}
@@ -54,8 +57,8 @@ func TaskBoard(out *display.Screen, tasks []bus.Task, warnings []string, advice 
 
 	notes := linesOf(out, func(out *display.Screen) {
 		for _, t := range urgent[:min(len(urgent), room)] {
-			if next := advice(t); next != "" {
-				out.Hanging(display.Span{}, display.Yellow.Format("%s: %s.", t.Name, display.Join("; ", onlyIf(t.NeedsPerson, display.Inert(string(t.Detail))), next)))
+			if note := TaskNote(out, t, advice(t)); note != "" {
+				out.Hanging(display.Span{}, display.Yellow.Format("%s: %s.", t.Name, note))
 			}
 		}
 		for _, warning := range warnings {

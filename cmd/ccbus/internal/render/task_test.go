@@ -30,23 +30,24 @@ func manyTasks() []bus.Task {
 	tasks[196].State, tasks[196].Detail = bus.TaskPending, "waits for a free worker"
 	tasks[197].State, tasks[197].Agent = bus.TaskWorking, "main"
 	tasks[198].State, tasks[198].Reason, tasks[198].Rounds = bus.TaskFailed, bus.TaskCheckFailed, 3
-	tasks[199].State, tasks[199].NeedsPerson, tasks[199].Detail = bus.TaskWorking, true, "asks: 日本語?"
+	tasks[199].State, tasks[199].NeedsPerson, tasks[199].Detail = bus.TaskWorking, true, "asks 日本語; run `ccbus attach job-199`"
 	return tasks
 }
 
 func TestABoardShowsTheTasksThatMatterFirst(t *testing.T) {
-	wantText(t, board(120, 12, manyTasks(), "The folder is not trusted."), `
+	wantText(t, strings.ReplaceAll(board(120, 12, manyTasks(), "The folder is not trusted."), "`", "'"), `
 200 tasks: 1 pending, 2 working, 196 done, 1 failed. Ctrl-C leaves them running.
 NAME     STATE                  AGENT  ROUNDS  DETAIL
 job-0    done                                  landed on main as 4be1f07a9c
 job-196  pending                               waits for a free worker
 job-197  working                main
 job-198  failed (check_failed)         3
-job-199  working (needs you)                   asks: 日本語?
+job-199  working (needs you)                   asks 日本語; run 'ccbus attach job-199'
 and 195 more
-job-199: asks: 日本語?; `+"`ccbus attach job-199` opens its worker's terminal, and `ccbus send task:job-199 TEXT` answers a"+`
-question.
-job-198: `+"`ccbus task log job-198` shows what happened, and `ccbus task retry job-198` goes on from its work.\n")
+job-199: asks 日本語; run 'ccbus attach job-199'.
+job-198: 'ccbus task log job-198' shows what happened, and 'ccbus task retry job-198' goes on from its work.
+Warning: The folder is not trusted.
+`)
 }
 
 func TestABoardFitsAnyTerminal(t *testing.T) {
@@ -80,6 +81,7 @@ func TestStepsAreNeitherRepeatedNorLost(t *testing.T) {
 		for want, views := range map[string][2]bus.Task{
 			"checking|":                         {{}, view(0, 3, "")},
 			"":                                  {view(0, 3, "runs"), view(0, 3, "runs")},
+			"|":                                 {view(0, 3, "runs"), view(0, 3, "")},
 			"pending  b|":                       {view(0, 1, "a"), view(0, 1, "b")},
 			"checking|working|":                 {view(0, 2, ""), view(0, 4, "")},
 			"working|checking|failed  the end|": {view(0, 3, ""), view(2, 6, "the end")},
@@ -89,7 +91,7 @@ func TestStepsAreNeitherRepeatedNorLost(t *testing.T) {
 			for line := range strings.Lines(onTerminal(80, func(out *display.Screen) { TaskSteps(out, views[0], views[1]) })) {
 				got += strings.TrimSpace(line[len("00:00:00  api"):]) + "|"
 			}
-			if got != want {
+			if got != strings.TrimPrefix(want, "|") {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
@@ -101,7 +103,6 @@ func TestEachTaskThatDoesNotGoOnHasItsNextCommand(t *testing.T) {
 		"task log a":    {State: bus.TaskFailed, IsPaused: true},
 		"task rm a":     {State: bus.TaskCancelled},
 		"task cancel a": {State: bus.TaskPending, IsBlocked: true},
-		"attach a":      {State: bus.TaskWorking, NeedsPerson: true},
 		"task retry a":  {State: bus.TaskLanding, NeedsPerson: true},
 		"task resume a": {State: bus.TaskPending, IsPaused: true},
 	} {
