@@ -102,6 +102,12 @@ func (term *Terminal) Screen() string {
 	return term.tmux("capture-pane", "-p", "-J")
 }
 
+// Resize gives the terminal another size.
+func (term *Terminal) Resize(width, height int) {
+	term.t.Helper()
+	term.tmux("resize-window", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height))
+}
+
 // Keys presses keys, by their tmux names: "Escape", "Enter", "Up", "C-c".
 func (term *Terminal) Keys(keys ...string) {
 	term.t.Helper()
