@@ -60,8 +60,9 @@ type Adapter interface {
 // Waker is an Adapter whose client can resume a session that has no process.
 type Waker interface {
 	// Wake resumes the session without a terminal and delivers a message. It returns when that
-	// run or ctx has ended. The run outlives ctx. Errors are as for Deliver.
-	Wake(ctx context.Context, delivery events.Delivery, cursor events.Cursor) error
+	// run or ctx has ended. The run outlives ctx. Errors are as for Deliver. A profile, if there
+	// is one, has only its Account, Command, Args and Env, and its Args win over what the wake would restore.
+	Wake(ctx context.Context, delivery events.Delivery, cursor events.Cursor, profile *Job) error
 }
 
 // Retractor is an Adapter whose client lets a queued message be taken back.

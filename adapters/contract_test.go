@@ -76,7 +76,7 @@ func TestContractAClientThatIsNotInstalledIsNoError(t *testing.T) {
 		failures := []error{a.Deliver(t.Context(), delivery, nil)}
 		waker, wakes := a.(adapters.Waker)
 		if wakes {
-			failures = append(failures, waker.Wake(t.Context(), delivery, nil))
+			failures = append(failures, waker.Wake(t.Context(), delivery, nil, nil))
 		}
 		retractor, retracts := a.(adapters.Retractor)
 		if retracts && retractor.Retract(t.Context(), "nobody", "m", nil) == nil {

@@ -28,6 +28,21 @@ type Headless struct {
 	// Path is the run's PATH, where Command is looked for first. Empty keeps Env's.
 	Path  string
 	Stdin string
+	// private are the arguments that may hold a secret.
+	private []string
+}
+
+// As returns the run with a profile's program and variables, unless that is nil. account is the config folder that the
+// run is in. The caller places the profile's arguments.
+func (h Headless) As(profile *Job, account string) (Headless, error) {
+	if profile == nil {
+		return h, nil
+	}
+	if profile.Account != filepath.Clean(account) {
+		return h, fmt.Errorf("the profile is for the account in %s, and the session is in %s", profile.Account, account)
+	}
+	h.Command, h.Env, h.Path, h.private = profile.Command, profile.Env, "", profile.Args
+	return h, nil
 }
 
 // Cmd prepares the run, without its standard streams.
@@ -113,10 +128,11 @@ func (h Headless) Host(ctx context.Context, ready func() bool, deliver func() er
 
 // run is a client that has been started. err is set before ended is closed.
 type run struct {
-	cmd    *exec.Cmd
-	stderr *os.File
-	ended  chan struct{}
-	err    error
+	cmd     *exec.Cmd
+	private []string
+	stderr  *os.File
+	ended   chan struct{}
+	err     error
 }
 
 func (h Headless) start(stdin *os.File) (*run, error) {
@@ -127,7 +143,7 @@ func (h Headless) start(stdin *os.File) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{cmd: h.Cmd(), stderr: stderr, ended: make(chan struct{})}
+	r := &run{cmd: h.Cmd(), private: h.private, stderr: stderr, ended: make(chan struct{})}
 	r.cmd.Stdin, r.cmd.Stderr = stdin, stderr
 	proc.Detach(r.cmd)
 	if err := r.cmd.Start(); err != nil {
@@ -167,10 +183,10 @@ func (r *run) wait(ctx context.Context) error {
 }
 
 // failure adds the client's stderr to cause. The error is stored in the log, so the
-// values of variables that may be secrets are concealed.
+// variables and arguments that may be secrets are concealed.
 func (r *run) failure(cause error) error {
 	said, _ := io.ReadAll(io.NewSectionReader(r.stderr, 0, 4<<10))
-	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Environment(r.cmd.Env).Conceal(string(said))))
+	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Job{Env: r.cmd.Env, Args: r.private}.Conceal(string(said))))
 }
 
 func scratchFile(content string) (*os.File, error) {

@@ -31,6 +31,8 @@ type Message struct {
 	// client's process gets the Caller's PATH, and few of the daemon's variables. It also holds for a pending
 	// message with the same ID that was sent without it.
 	Wake bool `json:"wake,omitempty"`
+	// Agent names the profile that Wake resumes the session with, as for [Client.WakeAs]. A resend or a move does not keep it.
+	Agent AgentName `json:"agent,omitempty"`
 	// Notify sends the sending session a notice on an ack too, with the reply.
 	Notify bool `json:"notify,omitempty"`
 

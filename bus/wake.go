@@ -17,7 +17,14 @@ type Waking struct {
 	Receipts []Receipt `json:"receipts"`
 }
 
-var wakeVerb = wire.Declare[SessionRequest, Waking]("wake", "`{isWaking, detail, receipts}`").OnSession(func(r *SessionRequest) *string { return &r.Session }, wire.Refused)
+// WakeRequest is the request of the verb wake.
+type WakeRequest struct {
+	Session string `json:"session"`
+	// Agent names the profile that the session is resumed with, if any.
+	Agent AgentName `json:"agent,omitempty"`
+}
+
+var wakeVerb = wire.Declare[WakeRequest, Waking]("wake", "`{isWaking, detail, receipts}`").OnSession(func(r *WakeRequest) *string { return &r.Session }, wire.Refused)
 
 // Wake resumes a Gone session headlessly, as it was, for the mail that waits for it. It returns once the request is
 // on disk, and is safe to repeat. The session is woken as often as it takes to do each of those messages, in order.
@@ -25,5 +32,11 @@ var wakeVerb = wire.Declare[SessionRequest, Waking]("wake", "`{isWaking, detail,
 // The client's process gets the Caller's PATH. If it cannot be started, the mail goes on waiting, and its receipts say why.
 // A session that is Dormant or Unknown is refused with ErrConflict, and one that is sealed with ErrSealed.
 func (c *Client) Wake(ctx context.Context, session string) (Waking, error) {
-	return call(ctx, c, wakeVerb, SessionRequest{Session: session})
+	return c.WakeAs(ctx, session, "")
+}
+
+// WakeAs is Wake with an agent profile's command, arguments and variables. Its arguments win over what Wake would restore,
+// and may skip permissions. A profile that is unknown, or for another client or account, is refused with ErrBadRequest.
+func (c *Client) WakeAs(ctx context.Context, session string, agent AgentName) (Waking, error) {
+	return call(ctx, c, wakeVerb, WakeRequest{Session: session, Agent: agent})
 }

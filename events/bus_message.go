@@ -16,6 +16,8 @@ type BusMessage struct {
 	Notify      bool `msgpack:"nt,omitempty" json:"notify,omitempty"`
 	// Path is the PATH for a client that is woken for the message. Empty means the daemon's PATH.
 	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
+	// Agent is the profile with which a client is woken for the message, if any.
+	Agent AgentName `msgpack:"ag,omitempty" json:"agent,omitempty"`
 	// Notice marks a message in which ccbus tells a sender what became of another message.
 	Notice bool `msgpack:"no,omitempty" json:"notice,omitempty"`
 	// ForTask marks a task's own message to its worker.

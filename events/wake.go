@@ -5,8 +5,9 @@ type WakeRequested struct {
 	// ID names a message that was sent again with a wake, and is from now on as if it had had one. Without
 	// it, the request is for all pending bus messages, and a wake that fails costs them nothing.
 	ID MessageID `msgpack:"id,omitempty" json:"id,omitempty"`
-	// Path is as in [BusMessage].
-	Path string `msgpack:"pa,omitempty" json:"path,omitempty"`
+	// Path and Agent are as in [BusMessage].
+	Path  string    `msgpack:"pa,omitempty" json:"path,omitempty"`
+	Agent AgentName `msgpack:"ag,omitempty" json:"agent,omitempty"`
 }
 
 func (WakeRequested) kind() Kind { return "wake_requested" }

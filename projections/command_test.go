@@ -65,6 +65,8 @@ func (s *scenario) run(command words) {
 		s.watchFolders(command[1:])
 	case "follow", "next", "inbox":
 		s.showMove(command[0], command[1])
+	case "wake-profiles":
+		s.setProfiles(command[1:])
 	case "dismiss-damage":
 		s.decide(projections.DismissDamage{})
 	case "claims":

@@ -25,7 +25,7 @@ func (a *agenda) planDelivery(s *session) {
 	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1, MayRepeat: m.MayRepeat}
 	var effect Effect = Deliver{delivery}
 	if wake {
-		delivery.Path = s.waker().wakePath()
+		delivery.Path, delivery.Agent = s.waker().wakeTerms()
 		effect = Wake{delivery}
 	}
 	a.start(s.id, effect, events.DeliveryStarted{ID: m.ID, Attempt: delivery.Attempt, Woke: wake, Passenger: s.wouldRide(m, wake)})

@@ -68,13 +68,13 @@ func (s *scenario) call(verb string, w words) {
 	case "configure":
 		s.decide(projections.Configure{StallAfter: events.MillisOf(time.Duration(s.span(w, "stall"))), TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
 	case "send":
-		m := bus.Message{ID: w.get("id"), Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
+		m := bus.Message{ID: w.get("id"), Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), Agent: events.AgentName(w.get("agent")), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
 		if w.has("empty") {
 			m.Body = " "
 		}
 		s.decide(projections.Send{ID: s.id(w[1]), Message: m, From: by, To: s.recipient(w[0], w), Disk: s.disk()})
 	case "wake":
-		if s.decide(projections.RequestWake{Session: events.SessionID(w[0]), Path: w.get("path")}) {
+		if s.decide(projections.RequestWake{Session: events.SessionID(w[0]), Path: w.get("path"), Agent: events.AgentName(w.get("agent"))}) {
 			answer := s.state.Waking(events.SessionID(w[0]))
 			s.printf("waking=%t with %d: %s", answer.IsWaking, len(answer.Receipts), answer.Detail)
 		}

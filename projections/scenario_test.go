@@ -187,7 +187,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	case projections.Deliver:
 		s.printf("%s deliver %s to %s, attempt %d", at, s.short(effect.ID), effect.To, effect.Attempt)
 	case projections.Wake:
-		s.printf("%s deliver %s to %s, attempt %d wake", at, s.short(effect.ID), effect.To, effect.Attempt)
+		s.printf("%s deliver %s to %s, attempt %d %s", at, s.short(effect.ID), effect.To, effect.Attempt, strings.TrimSpace("wake "+string(effect.Agent)))
 	case projections.Ping:
 	case projections.Inspect:
 		if !s.showsOnlyTasks {

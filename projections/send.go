@@ -52,6 +52,11 @@ func (c Send) decide(d *decision) error {
 	if repeated, err := d.repeats(c.To, m); repeated && err == nil && m.Wake {
 		return d.wakeForRepeat(c.To, m)
 	}
+	if c.To.Machine == d.machine {
+		if err := d.checkWakeAgent(c.To.SessionID, m.Agent); err != nil {
+			return err
+		}
+	}
 	return d.store(c.To, m, c.Disk)
 }
 
@@ -59,7 +64,7 @@ func (c Send) decide(d *decision) error {
 func (d *decision) compose(id events.MessageID, from events.Party, request bus.Message, path string) (events.BusMessage, error) {
 	m := events.BusMessage{
 		ID: id, From: from, Body: request.Body, SendKey: events.ChosenKey(request.ID), ExpiresAt: d.expiresAt(request.TTL),
-		NoRetry: request.NoRetry, Steer: request.Steer, ExplicitAck: request.ExplicitAck, Wake: request.Wake, Notify: request.Notify,
+		NoRetry: request.NoRetry, Steer: request.Steer, ExplicitAck: request.ExplicitAck, Wake: request.Wake, Agent: request.Agent, Notify: request.Notify,
 	}
 	if m.Wake {
 		m.Path = path
@@ -69,6 +74,8 @@ func (d *decision) compose(id events.MessageID, from events.Party, request bus.M
 		return m, err
 	case len(m.SendKey) > events.MaxSendKey:
 		return m, badRequest("the key of --id has %d bytes, and the limit is 1 KiB", len(m.SendKey))
+	case m.Agent != "" && !m.Wake:
+		return m, badRequest("--agent names the profile that a session is woken with, so it needs --wake")
 	case m.Notify && from.Session == "":
 		return m, badRequest("--notify tells the sending session, and this command runs in none; use --await-ack")
 	}

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,8 +13,9 @@ import (
 // wakeRequest is what `ccbus wake` leaves on each message that waits. The messages are its passengers, so
 // when the wakes keep failing it is the request that ends, and no message.
 type wakeRequest struct {
-	Path     string `msgpack:"path,omitempty"`
-	Failures int    `msgpack:"failures,omitempty"`
+	Path     string           `msgpack:"path,omitempty"`
+	Agent    events.AgentName `msgpack:"agent,omitempty"`
+	Failures int              `msgpack:"failures,omitempty"`
 }
 
 // RequestWake asks for a gone session to be resumed for the mail that waits. [State.Waking] answers it.
@@ -21,6 +23,8 @@ type RequestWake struct {
 	Session events.SessionID
 	// Path is the caller's PATH.
 	Path string
+	// Agent is the profile to resume it with, if any.
+	Agent events.AgentName
 }
 
 // mailHolder returns the session that has the mail which is sent to id.
@@ -33,13 +37,13 @@ func (st *State) mailHolder(id events.SessionID) *session {
 
 func (c RequestWake) decide(d *decision) error {
 	s := d.mailHolder(c.Session)
-	if err := checkPath(c.Path); err != nil || s.executionState().Alive() || s.pendingBusMessages() == 0 {
+	if err := cmp.Or(checkPath(c.Path), d.checkWakeAgent(s.id, c.Agent)); err != nil || s.executionState().Alive() || s.pendingBusMessages() == 0 {
 		return err
 	}
 	if err := s.refusesWake(); err != nil {
 		return err
 	}
-	d.log(s.id, events.WakeRequested{Path: c.Path})
+	d.log(s.id, events.WakeRequested{Path: c.Path, Agent: c.Agent})
 	return nil
 }
 
@@ -108,10 +112,13 @@ func (d *decision) wakeForRepeat(to Recipient, sent events.BusMessage) error {
 	switch {
 	case to.Machine != d.machine:
 		return wakeStaysLocal(to.Machine)
-	case m.State.Final(), m.Bus.Wake && m.Bus.Path == sent.Path:
+	case m.State.Final(), m.Bus.Wake && m.Bus.Path == sent.Path && m.Bus.Agent == sent.Agent:
 	case !d.Sessions[m.session].Seal.closed():
-		d.log(m.session, events.WakeRequested{ID: m.ID, Path: sent.Path})
-	case !m.Bus.Wake:
+		if err := d.checkWakeAgent(m.session, sent.Agent); err != nil { // The message may have moved.
+			return err
+		}
+		d.log(m.session, events.WakeRequested{ID: m.ID, Path: sent.Path, Agent: sent.Agent})
+	case !m.Bus.Wake, m.Bus.Agent != sent.Agent:
 		return notWhileSealed(d.Sessions[m.session])
 	}
 	return nil
@@ -128,9 +135,9 @@ func (f *fold) wakeRequested(s *session, e events.WakeRequested) {
 		case m.Bus == nil || e.ID != "" && e.ID != m.ID:
 			continue
 		case e.ID == "" && !m.Bus.Wake:
-			m.WakeRequest = &wakeRequest{Path: e.Path}
+			m.WakeRequest = &wakeRequest{Path: e.Path, Agent: e.Agent}
 		default:
-			m.Bus.Wake, m.Bus.Path, m.WakeRequest = true, e.Path, nil
+			m.Bus.Wake, m.Bus.Path, m.Bus.Agent, m.WakeRequest = true, e.Path, e.Agent, nil
 		}
 		if m.WakeFailed = false; s.hasNoProcess() {
 			m.NotBefore, m.NotRetracted = 0, ""
@@ -157,10 +164,10 @@ func (f *fold) requestedWakeFailed(s *session, m *message, why *failure) {
 // asksForWake reports whether a gone session is resumed for m.
 func (m *message) asksForWake() bool { return m.Bus != nil && (m.Bus.Wake || m.WakeRequest != nil) }
 
-// wakePath is the PATH of a process that is woken because m asks for it.
-func (m *message) wakePath() string {
+// wakeTerms are the PATH and the profile of a process that is woken because m asks for it.
+func (m *message) wakeTerms() (path string, agent events.AgentName) {
 	if m.WakeRequest != nil {
-		return m.WakeRequest.Path
+		return m.WakeRequest.Path, m.WakeRequest.Agent
 	}
-	return m.Bus.Path
+	return m.Bus.Path, m.Bus.Agent
 }

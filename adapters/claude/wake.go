@@ -20,12 +20,12 @@ const configDirVariable = "CLAUDE_CONFIG_DIR"
 // Wake implements [adapters.Waker]. It resumes the session with -p and no prompt,
 // and delivers to its inbox. Given as a prompt, the message would bypass the inbox setting,
 // have the files that it names attached, and look to the model as if its user had typed it.
-func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor) error {
+func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored events.Cursor, profile *adapters.Job) error {
 	c, err := driver.Decode[cursor](stored)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
-	run, err := a.resumption(delivery, &c)
+	run, err := a.resumption(delivery, &c, profile)
 	if err != nil {
 		return adapters.NotDelivered(err)
 	}
@@ -37,19 +37,21 @@ func (a *Adapter) Wake(ctx context.Context, delivery events.Delivery, stored eve
 	return run.Host(ctx, ready, func() error { return a.Deliver(context.WithoutCancel(ctx), delivery, stored) })
 }
 
-// resumption is the run that resumes a session as it was.
-func (a *Adapter) resumption(delivery events.Delivery, c *cursor) (adapters.Headless, error) {
+// resumption is the run that resumes a session as it was. Of a flag that is given twice the client takes the later, which is the profile's.
+func (a *Adapter) resumption(delivery events.Delivery, c *cursor, profile *adapters.Job) (adapters.Headless, error) {
 	look := new(tail.Look)
 	file := a.transcripts.locate(look, delivery.To, c.Path)
 	if file.path == "" || look.Err() != nil {
 		return adapters.Headless{}, cmp.Or(look.Err(), errors.New("the session has no transcript to resume"))
 	}
 	args := slices.Insert(slices.Clone(headlessArgs), 1, "--resume", string(delivery.To))
-	facts := &c.Track.Facts
-	return adapters.Headless{
-		Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: append(args, setupArgs(facts)...),
-		Env: inAccount(a.opts.Env, a.resumesIn(file, c.Account)),
-	}, nil
+	facts, account := &c.Track.Facts, a.resumesIn(file, c.Account)
+	if args = append(args, setupArgs(facts)...); profile != nil {
+		args = append(args, profile.Args...)
+	}
+	run, err := adapters.Headless{Command: a.opts.Command, Dir: workFolder(facts), Path: delivery.Path, Args: args, Env: a.opts.Env}.As(profile, account)
+	run.Env = inAccount(run.Env, account)
+	return run, err
 }
 
 // askingModes are the permission modes that a wake restores. efforts are the values that --effort takes.

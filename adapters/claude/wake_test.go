@@ -174,7 +174,7 @@ func TestAWakeResumesASessionAsItWas(t *testing.T) {
 			_, stored := r.state.Cursor(id)
 			known, err := driver.Decode[cursor](stored)
 			livetest.Must(t, err)
-			run, err := r.adapter.resumption(events.Delivery{To: id}, &known)
+			run, err := r.adapter.resumption(events.Delivery{To: id}, &known, nil)
 			livetest.Must(t, err)
 			_, got, _ := strings.Cut(strings.Join(run.Args, " "), " --permission-mode ")
 			if got != c.want || run.Dir != filepath.Join(r.box.Home, c.folder) {

@@ -68,7 +68,7 @@ func TestAWakeQueuesNoSecondCopyForAPausedThread(t *testing.T) {
 	id := events.SessionID(th.ID)
 	seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
 	livetest.Must(t, err)
-	err = a.Wake(t.Context(), events.Delivery{BusMessage: events.BusMessage{ID: "m", Body: "message"}, To: id, Attempt: 2}, seen.Cursor)
+	err = a.Wake(t.Context(), events.Delivery{BusMessage: events.BusMessage{ID: "m", Body: "message"}, To: id, Attempt: 2}, seen.Cursor, nil)
 	if !errors.Is(err, adapters.ErrNotDelivered) || !strings.Contains(err.Error(), "earlier attempt") {
 		t.Errorf("the wake gave %v", err)
 	}
@@ -97,7 +97,7 @@ func TestAWakeResumesAThreadAsItWas(t *testing.T) {
 		id := events.SessionID(th.ID)
 		seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
 		livetest.Must(t, err)
-		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor))
+		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor, nil))
 		a.Close()
 		if got := strings.Replace(livetest.Read(t, box.Path("arguments")), th.ID, "ID", 1); got != waits+want+resumed {
 			t.Errorf("after %s\n got %s\nwant %s", context, got, waits+want+resumed)

@@ -3,6 +3,7 @@
 package copilot_test
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -40,7 +41,7 @@ func TestATurnThatLackedAPersonForAToolNeedsInput(t *testing.T) {
 	}
 }
 
-func TestAWakeRestoresAssistedApprovalAndNeverAllowsAll(t *testing.T) {
+func TestAWakeRestoresAssistedApprovalAndAllowsAllOnlyByAProfile(t *testing.T) {
 	box := livetest.Sandbox(t)
 	program := box.Path("copilot")
 	livetest.Put(t, program, "#!/bin/sh\nshift; printf %s \"$*$COPILOT_ALLOW_ALL\" >arguments\n")
@@ -59,9 +60,25 @@ func TestAWakeRestoresAssistedApprovalAndNeverAllowsAll(t *testing.T) {
 		s.Record(c.kind, c.fields)
 		seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
 		livetest.Must(t, err)
-		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor))
+		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor, nil))
 		if got := livetest.Read(t, box.Path("arguments")); got != c.want {
 			t.Errorf("after %s the client got %q, want %q", c.fields, got, c.want)
 		}
+	}
+
+	s.Record("session.permissions_changed", `"allowAllPermissionMode":"auto"`)
+	seen, err := a.Observe(id, nil, events.At(time.Now().Add(time.Minute)))
+	livetest.Must(t, err)
+	profile := &adapters.Job{Account: box.Path(".copilot"), Command: program, Env: box.Env()}
+	for own, want := range map[string]string{"--allow-all": "--allow-all", "--model=m": "--assisted-approval --model=m"} {
+		profile.Args = []string{own}
+		livetest.Must(t, a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor, profile))
+		if got := livetest.Read(t, box.Path("arguments")); got != want {
+			t.Errorf("with a profile the client got %q, want %q", got, want)
+		}
+	}
+	profile.Account = box.Path("another")
+	if err := a.Wake(t.Context(), events.Delivery{To: id, Attempt: 1}, seen.Cursor, profile); !errors.Is(err, adapters.ErrNotDelivered) {
+		t.Errorf("a profile that has moved to another account gave %v", err)
 	}
 }

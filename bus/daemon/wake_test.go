@@ -4,7 +4,9 @@ package daemon_test
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,7 +29,7 @@ func newSleeper(t *testing.T) sleeper {
 	r := newRig(t, func(c *config.Config) { c.PassEnv = []string{"NAMED", "UNSET", "CLAUDECODE"} })
 	r.Options.Env = append(r.Options.Env, "NAMED=yes", "OTHER_PROJECT=key", "CLAUDECODE=1", "CLAUDE_CONFIG_DIR="+r.box.Path(".claude"))
 	r.Restart()
-	livetest.Put(t, r.box.Path("bin", "claude"), "#!/bin/sh\ncd; env >a; mv a started; cat >b; mv b input\n")
+	livetest.Put(t, r.box.Path("bin", "claude"), "#!/bin/sh\ncd; env >a; echo \"ARGS=$*\" >>a; mv a started; cat >b; mv b input\n")
 	livetest.Must(t, os.Chmod(r.box.Path("bin", "claude"), 0o700))
 	s := sleeper{r, r.session("worker")}
 	r.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true})
@@ -147,4 +149,37 @@ func TestWakeDoesTheWaitingMailInOrderWithTheCallersPathAndTheNewSettings(t *tes
 	}
 	s.AwaitReceipts(s.worker.ID(), "hello acked", "one acked", "two acked")
 	s.sink()
+}
+
+func TestAWakeWithAProfileGetsItsProgramArgumentsAndVariablesAndLogsNone(t *testing.T) {
+	s := newSleeper(t)
+	livetest.Put(t, s.box.Path("refuses"), "#!/bin/sh\necho \"refused $KEY\" \"$@\" | sed 's/-p .* --key //' >&2; exit 1\n")
+	livetest.Must(t, os.Chmod(s.box.Path("refuses"), 0o700))
+	night := config.Agent{Name: "night", Client: "claude", Args: []string{"--key", "secret-in-args"}, Env: []string{"KEY=secret-in-env", "NAMED=mine"}}
+	broken := night
+	broken.Name, broken.Command = "broken", s.box.Path("refuses")
+	s.Reconfigure(func(c *config.Config) { c.Agents = []config.Agent{night, broken} })
+
+	failed, err := s.Client.Send(s.ctx, bus.Message{To: "worker", Body: "fails", Wake: true, Agent: "broken", NoRetry: true, AwaitAck: true})
+	if !errors.Is(err, bus.ErrNacked) || !strings.Contains(string(failed.Detail), "refused $KEY $ARG2") {
+		t.Errorf("%+v, %v", failed, err)
+	}
+	s.send(bus.Message{To: "worker", Body: "waits"})
+	_, err = s.Client.WakeAs(bus.WithCaller(s.ctx, s.from("/wakers")), "worker", "night")
+	livetest.Must(t, err)
+	got := strings.Join(s.rise(), "\n")
+	for _, want := range []string{"KEY=secret-in-env\n", "NAMED=mine\n", "PATH=/wakers:", " --key secret-in-args\n"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("the client lacks %q in\n%s", want, got)
+		}
+	}
+	s.AwaitReceipts(s.worker.ID(), "hello acked", "fails nacked error", "waits acked")
+	s.sink()
+	s.Stop()
+	livetest.Must(t, filepath.WalkDir(s.box.BusHome, func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "secret-in-") {
+			t.Errorf("%s holds a secret of the profile", path)
+		}
+		return nil
+	}))
 }

@@ -38,6 +38,18 @@ func (s *Service) job(agent events.AgentName, path string) (events.Client, adapt
 	return "", adapters.Job{}, fmt.Errorf("%w: config.yaml has no agent profile %q", adapters.ErrCannotWork, agent)
 }
 
+// wakeProfile returns the profile that a wake names, which the settings may have changed since it was asked for.
+func (s *Service) wakeProfile(delivery events.Delivery) (*adapters.Job, error) {
+	client, job, err := s.job(delivery.Agent, delivery.Path)
+	if err == nil && client != query(s, (*projections.State).Current, delivery.To).Client {
+		err = fmt.Errorf("the profile %s is now for another client", delivery.Agent)
+	}
+	if err != nil {
+		return nil, adapters.NotDelivered(err)
+	}
+	return &job, nil
+}
+
 // noticeClients logs which clients are installed for a caller with some PATH. Call it before a decision that goes by the profiles.
 func (s *Service) noticeClients(path string) error {
 	s.config.logging.Lock()

@@ -110,8 +110,12 @@ func (s *Service) ping(ctx context.Context, session events.SessionID) projection
 
 func (s *Service) wake(ctx context.Context, delivery events.Delivery) projections.Command {
 	waker, cursor, err := adapterOf[adapters.Waker](s, delivery.To)
+	var profile *adapters.Job
+	if err == nil && delivery.Agent != "" {
+		profile, err = s.wakeProfile(delivery)
+	}
 	if err == nil {
-		err = waker.Wake(ctx, delivery, cursor)
+		err = waker.Wake(ctx, delivery, cursor, profile)
 	}
 	result := projections.WakeEnded{
 		Delivery: delivery, Failure: err, Delivered: !errors.Is(err, adapters.ErrNotDelivered), LetGo: ctx.Err() != nil, Stopping: stopping(ctx),

@@ -41,11 +41,15 @@ stdout even on those exits.`
 	deliveryFlags(cmd, &m.ID, &m.TTL, &m.NoRetry, &m.Steer, &m.Notify)
 	cmd.Flags().BoolVar(&m.ExplicitAck, "explicit-ack", false, "have the agent ack or nack the message itself")
 	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would; also for an --id that was sent without it")
+	agent := agentFlag(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := cli.OnlyWith("await-ack", "timeout", "return-on-waiting")(cmd, args); err != nil {
 			return err
 		}
-		m.To = args[0]
+		if err := cli.OnlyWith("wake", "agent")(cmd, args); err != nil {
+			return err
+		}
+		m.To, m.Agent = args[0], *agent
 		m.Body, err = a.Body(cmd.Context(), args[1:])
 		return err
 	}
@@ -122,8 +126,8 @@ func resendCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Send an unanswered message again"
 	cmd.Long = `Send a nacked message again, as a bus message. If its whole text can no longer be
 read, nothing is sent. A message that had --wake wakes the session again, with your
-PATH, unless you are on another machine. With --to it goes to another session, on
-the terms of "ccbus move". JSON: the new receipt.`
+PATH and no --agent, unless you are on another machine. With --to it goes to another
+session, on the terms of "ccbus move". JSON: the new receipt.`
 	cmd.Example = `  ccbus resend 3f9c01ab
   ccbus resend 3f9c01ab --to spare`
 

@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ccbus/ccbus/bus"
@@ -18,10 +20,18 @@ If the client cannot be started, the mail goes on waiting, and its receipts say 
 
 Exit 0 also means that there was nothing to do: the session is alive, or has no mail.
 A session that is dormant, unknown or sealed exits 5. JSON: {isWaking, detail, receipts}.`
-	cmd.Example = "  ccbus wake worker"
-	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Wake, func(out *display.Screen, w bus.Waking) {
+	cmd.Example = `  ccbus wake worker
+  ccbus wake worker --agent night`
+	agent := agentFlag(cmd)
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Waking, error) {
+		return client.WakeAs(ctx, args[0], *agent)
+	}, func(out *display.Screen, w bus.Waking) {
 		if out.Line(display.Text(w.Detail + ".")); len(w.Receipts) > 0 {
 			render.ReceiptTable(out, w.Receipts)
 		}
 	})
+}
+
+func agentFlag(cmd *cobra.Command) *bus.AgentName {
+	return (*bus.AgentName)(cmd.Flags().String("agent", "", "wake the session with the command, args and env of the agent profile of this `name`"))
 }

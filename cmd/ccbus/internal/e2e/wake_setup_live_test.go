@@ -29,7 +29,7 @@ func (c *cli) wakeFor(session, key, denied string) {
 	c.run(0, "wait", session, "--until", "gone")
 }
 
-func wantFile(t *testing.T, path string, exists bool) {
+func wantFile(t testing.TB, path string, exists bool) {
 	t.Helper()
 	if _, err := os.Stat(path); (err == nil) != exists {
 		t.Errorf("%s should exist: %t; %v", path, exists, err)
