@@ -186,7 +186,7 @@ func (r *run) wait(ctx context.Context) error {
 // variables and arguments that may be secrets are concealed.
 func (r *run) failure(cause error) error {
 	said, _ := io.ReadAll(io.NewSectionReader(r.stderr, 0, 4<<10))
-	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Job{Env: r.cmd.Env, Args: r.private}.Conceal(string(said))))
+	return fmt.Errorf("%s: %w: %s", r.cmd.Args[0], cause, events.Preview(Job{Env: r.cmd.Env, Args: r.private}.Secrets().Conceal(string(said))))
 }
 
 func scratchFile(content string) (*os.File, error) {

@@ -14,7 +14,7 @@ type Worker interface {
 	// it leaves behind. When ctx ends, it asks the client to exit. It types nothing, and grants the client nothing.
 	Work(ctx context.Context, job Job) error
 	// Foresee says what is sure to stop a worker for this job, such as a trust dialog. Each sentence has its fix.
-	// It starts nothing and writes nothing, and job.Dir need not exist yet.
+	// It starts nothing and writes nothing, and job.Dir need not exist yet. With no Repo and no Dir, it says what holds for every repository.
 	Foresee(job Job) []string
 }
 

@@ -42,7 +42,9 @@ func readFile(path string) (*file, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("read the settings: %w", err)
 	}
-	f.document, err = ParseYAML(path, f.text, "ttl: 8d")
+	if f.document, err = ParseYAML(path, f.text, "ttl: 8d"); f.document != nil {
+		err = lostMarks(path, strings.Split(string(f.text), "\n"), f.document)
+	}
 	return f, err
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -98,4 +99,15 @@ func strayWord(object *yaml.Node, fields keySet, prefix string) *yaml.Node {
 		}
 	}
 	return nil
+}
+
+// lostMarks refuses each value below a node that would lose its first word or its !, and so perhaps mean its opposite.
+func lostMarks(path string, lines []string, node *yaml.Node) (problems error) {
+	if node.Kind == yaml.ScalarNode && LosesMark(lines, node) {
+		return invalid{at(path, node), "YAML would drop the ! at the start of a value; put the whole value between single quotes"}
+	}
+	for _, child := range node.Content {
+		problems = errors.Join(problems, lostMarks(path, lines, child))
+	}
+	return problems
 }

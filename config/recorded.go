@@ -51,12 +51,18 @@ func (keys keySet) withRecorded(path string) (keySet, error) {
 		if wrong != nil {
 			continue // It is reported if no stronger layer has a value.
 		}
-		dirs := slices.Clone(own)
+		// The recorded ones go first, so that a profile's account does not depend on which session has started the daemon.
+		var listed, dirs []string
 		for _, by := range slices.Sorted(maps.Keys(recordings)) {
-			for _, dir := range recordings[by][client] {
-				if !slices.ContainsFunc(dirs, func(had string) bool { return sameFolder(had, dir) }) {
-					dirs = append(dirs, dir)
-				}
+			listed = append(listed, recordings[by][client]...)
+		}
+		for _, dir := range append(listed, own...) {
+			isSame := func(other string) bool { return sameFolder(other, dir) }
+			if i := slices.IndexFunc(own, isSame); i >= 0 {
+				dir = own[i]
+			}
+			if !slices.ContainsFunc(dirs, isSame) {
+				dirs = append(dirs, dir)
 			}
 		}
 		if len(dirs) > len(own) {

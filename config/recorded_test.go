@@ -33,7 +33,7 @@ func TestRecordedFoldersAddToTheDefaultAndYieldToTheFile(t *testing.T) {
 		}
 	}
 	got, err := load(p.Recorded(), fmt.Sprintf(`{"one":{"agent":[%q,%q]},"two":{"agent":[%[1]q],"unknown":[]}}`, recorded, own))
-	if !slices.Equal(got, []string{own, recorded}) {
+	if !slices.Equal(got, []string{recorded, own}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if all, toRecord, err := schema.Own(p); !slices.Equal(all["agent"], []string{own}) || !slices.Equal(toRecord["agent"], []string{own}) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -38,4 +39,22 @@ func ParseYAML(path string, text []byte, example string) (only *yaml.Node, err e
 			only = &document
 		}
 	}
+}
+
+// LosesMark reports whether a value in these lines begins with what YAML takes for a tag, as the command "! grep TODO" does. The tree does not show a lone !.
+func LosesMark(lines []string, value *yaml.Node) bool {
+	if value.Line > len(lines) || value.Style&yaml.TaggedStyle != 0 {
+		return value.Tag != "!!str" && value.Style&yaml.TaggedStyle != 0
+	}
+	line := lines[value.Line-1]
+	if !strings.Contains(line, "!") {
+		return false
+	}
+	column := 0
+	for i := range line {
+		if column++; column == value.Column {
+			return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(line[i:], "&"+value.Anchor), " "), "!")
+		}
+	}
+	return false
 }

@@ -54,7 +54,7 @@ func (*Adapter) Foresee(job adapters.Job) (warnings []string) {
 	case args.thread.Sandbox != "":
 	case s.Sandbox == readOnly && s.Permissions == "", s.Sandbox == "" && s.Permissions == ":read-only":
 		warnings = append(warnings, "Codex's settings make its sandbox read-only, so a worker can change no file by itself; "+fix)
-	case s.Sandbox == "" && s.Permissions == "" && s.trustIn(job) == "":
+	case job.Repo != "" && s.Sandbox == "" && s.Permissions == "" && s.trustIn(job) == "":
 		warnings = append(warnings, fmt.Sprintf("Codex does not trust %s, so a worker can change no file by itself; run `codex` there once and trust it, or %s", job.Repo, fix))
 	}
 	return warnings

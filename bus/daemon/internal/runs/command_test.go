@@ -202,9 +202,9 @@ func TestAHeadlessWorkerIsAskedToStopAndLeavesItsLastWords(t *testing.T) {
 	r.ends(events.RunStopped)(r.Stop(t.Context(), "a"))
 	r.line("asked")
 
-	worker := r.worker(`echo chat; echo "bad key $KEY" >&2; exit 3`)
+	worker := r.worker(`echo chat; echo "bad key $KEY, in-an-argument" >&2; exit 3`)
 	worker.Job.Env = append(worker.Job.Env, "KEY=s3cret-s3cret")
-	if end := r.work("b", worker, events.RunFailed); end.Output != "bad key $KEY\n" || !strings.Contains(end.Cause, "status 3") {
+	if end := r.work("b", worker, events.RunFailed); end.Output != "bad key $KEY, $ARG2\n" || !strings.Contains(end.Cause, "status 3") {
 		t.Errorf("%+v", end)
 	}
 }

@@ -129,7 +129,7 @@ func (s *supervisor) child() (cmd *exec.Cmd, secrets adapters.Environment, err e
 		cmd, secrets = shell(s.Command.Shell), s.Command.Env
 		cmd.Dir, cmd.Env = s.Command.Dir, slices.Concat(secrets, s.Command.Added)
 	case s.Worker != nil && len(s.Work) > 0:
-		secrets = s.Worker.Job.Env
+		secrets = s.Worker.Job.Secrets()
 		cmd, err = s.workCommand()
 	default:
 		err = errors.New("the daemon is of another version; run `ccbus stop`")

@@ -66,7 +66,7 @@ func Work(adapterFor func(events.Client, adapters.Job) adapters.Adapter) error {
 	if err == nil {
 		return nil
 	}
-	end := End{How: events.RunFailed, Cause: job.Env.Conceal(err.Error())}
+	end := End{How: events.RunFailed, Cause: job.Secrets().Conceal(err.Error())}
 	if errors.Is(err, adapters.ErrCannotWork) {
 		end.How = events.RunNotStarted
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ccbus/ccbus/adapters/catalog"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/cli"
@@ -55,8 +56,9 @@ type diagnosis struct {
 func Command(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "doctor"
 	cmd.Short = "Check the setup, and say how to mend what is wrong"
-	cmd.Long = `Check the settings, the daemon, its service, the store, the clients and their sessions. Each
-finding has a stable code and a fix. Warnings exit 0, and errors 1.
+	cmd.Long = `Check the settings, the daemon, its service, the store, the clients and their sessions,
+and what tasks need, if you use them. Each finding has a stable code and a fix. Warnings
+exit 0, and errors 1.
 
 JSON: {version, go, platform, ok, findings}. It is safe to paste into a bug report:
 it has no message text, session names or keys, and paths have "~", "<user>" and
@@ -88,7 +90,7 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 	} else if r.add(severityError, "config_invalid", err.Error(), "Correct or remove what the message names."); p.State == "" || !paths.Locked(p.Lock()) {
 		return r
 	}
-	if err := r.askDaemon(ctx, a, p); err != nil {
+	if err := r.askDaemon(ctx, a, p, settings); err != nil {
 		r.add(severityError, "daemon_unavailable", err.Error(), "See "+p.DaemonLog()+", or run `ccbus serve` to watch it start.")
 	}
 	r.checkService(ctx, p)
@@ -96,7 +98,7 @@ func examine(ctx context.Context, a *cli.App) (r report) {
 }
 
 // askDaemon runs every check on the daemon's answers.
-func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths) error {
+func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths, settings config.Config) error {
 	client, err := a.Connect(ctx)
 	if err != nil {
 		return err
@@ -132,6 +134,8 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths) error
 	}
 	r.checkClients(status.Clients, sessions)
 	r.checkAccounts(accounts, sessions)
+	tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true}) // An older daemon has none.
+	r.checkTasks(ctx, settings, catalog.Heritage{Env: likeDaemons(nil, status.PassEnv), Pass: settings.PassEnv, Home: p.Home()}, accounts, len(tasks) > 0)
 	r.checkSessions(sessions)
 	r.checkDamage(status.Damage)
 	return nil

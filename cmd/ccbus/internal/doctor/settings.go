@@ -25,7 +25,7 @@ func (r *report) checkConfig(c bus.ConfigStatus) {
 // checkPassEnv names each variable in the setting passEnv that a woken client would not get.
 func (r *report) checkPassEnv(passed []bus.PassedVariable) {
 	warn := func(name, problem, fix string) {
-		r.add(severityWarning, "pass_env", "passEnv names "+name+", "+problem+", so a woken client does not get it.", fix)
+		r.add(severityWarning, "pass_env", "passEnv names "+name+", "+problem+", so no worker or woken client gets it.", fix)
 	}
 	for _, v := range passed {
 		if v.IsWithheld {

@@ -36,6 +36,7 @@ func TestLiveWakeClaudeWithAProfile(t *testing.T) {
 	for _, mode := range []string{"--dangerously-skip-permissions", "--permission-mode, bypassPermissions"} {
 		t.Run(mode, func(t *testing.T) {
 			r, id := goneClaude(t)
+			r.Settings(claudetest.Object{"permissions": claudetest.Object{}})
 			// A session that skips permissions would hold the message.
 			const accepts = `--settings, '{"crossSessionInbound": "accept"}', `
 			r.wantProfileWins(id, "client: claude, args: [--model, claude-sonnet-4-6, "+accepts+mode+"]", "claude-sonnet-4-6", "Bash",

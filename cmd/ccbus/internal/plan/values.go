@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
 
@@ -44,7 +45,7 @@ func (r *reader) set(spec *bus.TaskSpec, option Option, value *yaml.Node) error 
 			err = errors.New("it takes a name or a list of names, such as [a, b]")
 		case item.Kind != yaml.ScalarNode:
 			err = errors.New(`it takes one value; put a text that begins with [, { or -, or that has ": ", between quotes`)
-		case r.losesMark(item):
+		case config.LosesMark(r.lines, item):
 			err = errors.New("YAML would drop the ! at the start; put the whole value between quotes")
 		case item.Style == 0 && len(item.LineComment) > 1 && !strings.ContainsAny(item.LineComment[1:2], " \t#") && (option.Kind == required || option.Kind == command):
 			err = errors.New("YAML would drop all from the # on; put the whole value between quotes, or a space after the # of a comment")
@@ -59,24 +60,6 @@ func (r *reader) set(spec *bus.TaskSpec, option Option, value *yaml.Node) error 
 		}
 	}
 	return nil
-}
-
-// losesMark reports whether a value begins with what YAML takes for a tag, as the command "! grep TODO" does. The tree does not show a lone !.
-func (r *reader) losesMark(value *yaml.Node) bool {
-	if value.Line > len(r.lines) || value.Style&yaml.TaggedStyle != 0 {
-		return value.Tag != "!!str" && value.Style&yaml.TaggedStyle != 0
-	}
-	line := r.lines[value.Line-1]
-	if !strings.Contains(line, "!") {
-		return false
-	}
-	column := 0
-	for i := range line {
-		if column++; column == value.Column {
-			return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(line[i:], "&"+value.Anchor), " "), "!")
-		}
-	}
-	return false
 }
 
 func (r *reader) folderOf(typed string) (string, error) {
