@@ -59,7 +59,7 @@ func (k *keeper) warn(ctx context.Context, err error) {
 	}
 }
 
-// compactInTurn writes checkpoints, and compacts the store and checks each of its bytes, until ctx ends.
+// compactInTurn writes checkpoints, prunes the runs, and compacts the store and checks each of its bytes, until ctx ends.
 func (k *keeper) compactInTurn(ctx context.Context) {
 	if k.compacted.IsZero() {
 		select {
@@ -75,7 +75,7 @@ func (k *keeper) compactInTurn(ctx context.Context) {
 		case <-k.settings.changed:
 		case <-time.After(min(k.svc.Config().Retention, 30*time.Second)):
 		}
-		k.warn(ctx, errors.Join(k.svc.Engine.Checkpoint(checkpointFrames), k.svc.Engine.Erase()))
+		k.warn(ctx, errors.Join(k.svc.Engine.Checkpoint(checkpointFrames), k.svc.Engine.Erase(), k.svc.PruneRuns(ctx)))
 		if now := k.settings.reload(); !now.Provisional && time.Since(k.compacted).Abs() >= min(now.Config.Retention, compactEvery) {
 			k.warn(ctx, errors.Join(k.svc.Engine.Mend(store.EveryByte), k.compact(ctx)))
 		}

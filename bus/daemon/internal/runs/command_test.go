@@ -79,7 +79,9 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 	r.says(r.run("folder", command, events.RunNotStarted).Cause, "folder cannot be entered", command.Dir)
 
 	worker := r.worker("")
-	worker.Job.Command = "missing"
+	worker.Job.Dir = command.Dir
+	r.says(r.work("worktree", worker, events.RunFailed).Cause, "folder cannot be entered", command.Dir)
+	worker.Job.Dir, worker.Job.Command = r.box.Home, "missing"
 	r.says(r.work("program", worker, events.RunNotStarted).Cause, "missing", "install it")
 	worker.Client = "other"
 	r.says(r.work("client", worker, events.RunNotStarted).Cause, `no worker for "other"`)
@@ -97,6 +99,13 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 	if r.ran("ran") {
 		t.Error("a command ran")
 	}
+}
+
+func TestAProgramThatIsBeingReplacedIsTriedAgain(t *testing.T) {
+	r := headless(t)
+	old := r.box.Path("ccbus-old")
+	r.Helpers.Supervise = []string{"/bin/sh", "-c", `[ -e "$0" ] && exec "$@"; echo > "$0"; exit 126`, old, r.self, "supervise"}
+	r.run("a", r.command("true"), events.RunSucceeded)
 }
 
 func TestAStoppedRunNeverStarts(t *testing.T) {

@@ -101,17 +101,16 @@ func TestALookThatFailsIsNoDeath(t *testing.T) {
 	r := newRig(t)
 	r.start("a", r.worker(`echo $$ > pid; exec sleep 1000`))
 	child := r.process("pid")
+	livetest.Must(t, r.folder("b").make())
 	var limit syscall.Rlimit
 	livetest.Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	livetest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	end, err := r.Await(ctx, "a")
-	unstarted, failure := r.Run(ctx, "b", r.command("true"))
-	livetest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
-	if err == nil || failure == nil {
-		t.Errorf("they have ended with %+v and %+v", end, unstarted)
-	}
-	r.expect(proc.Alive, child)
+	time.AfterFunc(100*time.Millisecond, func() { _ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit) })
 	r.run("b", r.command("true"), events.RunSucceeded)
+	if r.expect(proc.Alive, child); err == nil {
+		t.Errorf("it has ended with %+v", end)
+	}
 }

@@ -48,17 +48,21 @@ func receiver(r io.Reader) *msgpack.Decoder {
 	return decoder
 }
 
-// launches is how many supervisors may fail to start before a run is given up.
-const launches = 3
+// launches is how many supervisors may fail to start before a run is given up. They are spread over a grace, since an upgrade
+// may have taken the program away for a moment.
+const launches = 5
 
 // begin returns once the run is claimed, or has ended.
 func (r *run) begin(ctx context.Context, p plan) error {
 	p.Work, p.Grace = r.Helpers.Work, r.grace()
 	var failure error
-	failures := 0
+	var failures int
+	var next time.Time
 	err := r.until(ctx, func() bool {
 		if !r.lacks(claimFile) {
 			return true
+		} else if time.Now().Before(next) {
+			return false
 		}
 		if r.lacks("") {
 			members, err := r.family().Members()
@@ -74,7 +78,7 @@ func (r *run) begin(ctx context.Context, p plan) error {
 		if ctx.Err() != nil || isShortage(failure) && !r.sound(failure) {
 			return false
 		} else if failure != nil {
-			failures++
+			failures, next = failures+1, time.Now().Add(r.grace()/launches)
 		}
 		return failure == nil || failures == launches
 	})

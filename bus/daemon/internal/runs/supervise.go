@@ -99,7 +99,11 @@ func (s *supervisor) run(ctx context.Context) End {
 		return notStarted(err)
 	}
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
-		return notStarted(fmt.Errorf("its folder cannot be entered: %w", cmp.Or(err, fmt.Errorf("%s is a file", cmd.Dir))))
+		end := notStarted(fmt.Errorf("its folder cannot be entered: %w", cmp.Or(err, fmt.Errorf("%s is a file", cmd.Dir))))
+		if s.Worker != nil {
+			end.How = events.RunFailed // That is no fault of its profile, and the worktree can be made again.
+		}
+		return end
 	}
 	output := newOutput(secrets)
 	drain, err := s.start(cmd, output)

@@ -111,8 +111,7 @@ func TestAFailedWorkerLeavesThePanesText(t *testing.T) {
 	r := withTmux(t)
 	worker := r.worker(`printf '%190s\033[31m%s\033[0m\n' 'not signed in: ' "$KEY"; exit 1`)
 	worker.Job.Env = append(slices.Clone(r.env), "KEY=a-s3cret-that-is-wrapped")
-	// One after another, each start meets a server that is exiting.
-	for i := range 8 {
+	for i := range 3 {
 		id := events.RunID(fmt.Sprint(i))
 		end := r.work(id, worker, events.RunFailed)
 		if in, _, _ := r.Terminal(id); end.Output != "not signed in: $KEY" || in == (Terminal{}) {
@@ -162,4 +161,15 @@ func TestABrokenTmuxLeavesTheWorkerHeadless(t *testing.T) {
 	if r.start("a", r.worker("sleep 1000")).InTerminal {
 		t.Error("it is in a terminal")
 	}
+}
+
+func TestAServerThatIsJustExitingIsTriedAgain(t *testing.T) {
+	r := headless(t)
+	tmux, err := exec.LookPath("tmux")
+	livetest.Must(t, err)
+	script := `#!/bin/sh
+[ -e "$HOME/tried" ] && exec "` + tmux + `" "$@"
+echo > "$HOME/tried"; echo server exited unexpectedly >&2; exit 1`
+	livetest.Must(t, os.WriteFile(r.box.Path("bin", "tmux"), []byte(script), 0o700))
+	r.inPane("a", r.worker("sleep 1000"))
 }

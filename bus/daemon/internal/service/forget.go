@@ -34,7 +34,7 @@ func (r *request) forget(ctx context.Context, request bus.ForgetRequest) ([]bus.
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.Engine.Erase(), r.EraseCopies(engine.Now().Add(time.Millisecond))); err != nil {
+	if err := errors.Join(r.Engine.Erase(), r.PruneRuns(ctx), r.EraseCopies(engine.Now().Add(time.Millisecond))); err != nil {
 		return nil, fmt.Errorf("the text is gone from the receipts, but not yet from the disk: %w", err)
 	}
 	return query(r.Service, (*projections.State).Forgets, forget), nil

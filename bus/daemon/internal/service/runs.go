@@ -2,11 +2,30 @@ package service
 
 import (
 	"context"
+	"time"
 
+	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/bus/daemon/internal/runs"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
+
+// prunePatience bounds the wait for a forgotten run that cannot be killed.
+const prunePatience = 30 * time.Second
+
+func (s *Service) openRuns() (ids []events.RunID) {
+	for _, run := range engine.Query(s.Engine, (*projections.State).Runs) {
+		ids = append(ids, run.ID)
+	}
+	return ids
+}
+
+// PruneRuns removes the files of the runs that the log has seen end, or does not know.
+func (s *Service) PruneRuns(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, prunePatience)
+	defer cancel()
+	return s.Runs.Prune(ctx, s.openRuns)
+}
 
 func runEnded(run projections.Run, end runs.End, cut error) projections.Command {
 	if cut != nil {

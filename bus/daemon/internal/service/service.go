@@ -66,6 +66,10 @@ func (s *Service) Open(c config.Config, m *link.Membership, damage error) error 
 	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
 		return err
 	}
+	// A log that has been restored gives the ids of later runs again, and must not find their verdicts.
+	if err := errors.Join(s.Runs.Recover(s.openRuns()), s.PruneRuns(context.Background())); err != nil {
+		s.Logger.Warn("cannot prepare the folder of the tasks' runs", "cause", err)
+	}
 	s.started = time.Now()
 	s.Engine.Listen(s.share)
 	s.callers = proc.NewWatcher(func(caller proc.ID) {

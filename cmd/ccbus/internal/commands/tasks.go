@@ -11,7 +11,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-var taskCommands = group{taskCommand, runCommand}
+var taskCommands = group{taskCommand, runCommand, attachCommand}
 
 func taskCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "task add|ls|show|log|wait|cancel|retry|rm|pause|resume"
