@@ -83,20 +83,16 @@ func equip(job adapters.Job, dir string) (args, env []string, err error) {
 	}
 	if _ = readSettings(job.Account, "mcp-config.json", &registered); registered.Servers.Own == nil { // The client reports a file that is not valid.
 		path := filepath.Join(dir, "servers.json")
-		args, err = append(args, "--additional-mcp-config=@"+path), errors.Join(err, writeServer(path, job.Env))
+		args, err = append(args, "--additional-mcp-config=@"+path), errors.Join(err, writeServer(path, job))
 	}
 	return args, env, err
 }
 
-// writeServer registers this program as the MCP server, as `ccbus setup copilot` would.
-func writeServer(path string, env adapters.Environment) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	server := mcpServer{"local", program, []string{"mcp"}, []string{"*"}, map[string]string{}}
+// writeServer registers the MCP server, as `ccbus setup copilot` would.
+func writeServer(path string, job adapters.Job) error {
+	server := mcpServer{"local", job.Bus, []string{"mcp"}, []string{"*"}, map[string]string{}}
 	for _, name := range setup.FolderVariables {
-		if value := env.Get(name); value != "" {
+		if value := job.Env.Get(name); value != "" {
 			server.Env[name] = value
 		}
 	}
