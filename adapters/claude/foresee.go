@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude/internal/layers"
@@ -30,7 +31,8 @@ func (*Adapter) Foresee(job adapters.Job) []string {
 	if stack.StartMode() == layers.Bypassing && os.Geteuid() == 0 && job.Env.Get("IS_SANDBOX") != "1" && job.Env.Get("CLAUDE_CODE_BUBBLEWRAP") == "" {
 		list = append(list, "Claude Code refuses to bypass permissions as root; run ccbus as another user, or give the profile another permission mode")
 	}
-	if job.Terminal {
+	// A program of another name may stand in for the client, and ask nothing.
+	if job.Terminal && strings.HasPrefix(filepath.Base(job.Command), Declaration.Command) {
 		list = append(list, dialogs(job, stack)...)
 	}
 	return list

@@ -39,13 +39,19 @@ const (
 	maxSocket, socketName = 103, 16
 )
 
+// Tmux finds the tmux that would give a job's worker its terminal.
+func (h *Host) Tmux(job adapters.Job) (program string, found bool) {
+	program, err := job.Env.LookPath("tmux")
+	if err != nil {
+		program, err = h.Env.LookPath("tmux")
+	}
+	return program, err == nil && runtime.GOOS != "windows"
+}
+
 // launchInTerminal gives exec.ErrNotFound if there is no tmux. After any failure, the pane that it may have made gets no plan, and ends.
 func (r *run) launchInTerminal(ctx context.Context, p plan) error {
-	tmux, err := p.Worker.Job.Env.LookPath("tmux")
-	if err != nil {
-		tmux, err = r.Env.LookPath("tmux")
-	}
-	if err != nil || runtime.GOOS == "windows" {
+	tmux, found := r.Tmux(p.Worker.Job)
+	if !found {
 		return exec.ErrNotFound
 	}
 	dir, err := r.socketFolder()

@@ -61,6 +61,7 @@ func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, task
 			asked[repo] = append(asked[repo], agent.Profile)
 			client, job, err := s.job(agent.Profile, add.Path)
 			job.Dir, job.Repo, job.Name = cmp.Or(string(task.Worktree), filepath.Join(add.Worktrees, task.Name)), repo, task.Name
+			_, job.Terminal = s.Runs.Tmux(job)
 			if worker, can := s.Observer.Adapter(client).(adapters.Worker); can && err == nil {
 				warnings = append(warnings, worker.Foresee(job)...)
 			} else {
