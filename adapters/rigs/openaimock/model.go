@@ -20,7 +20,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
-// Model answers "ok" unless On says otherwise. A client's side requests, such as
+// Model answers "ok" unless On or Route says otherwise. A client's side requests, such as
 // for a title, use no scripted reply and are not logged. It is safe for concurrent use.
 type Model struct {
 	// URL is the server's root. The API is below /v1.
@@ -30,8 +30,9 @@ type Model struct {
 	t        testing.TB
 	answered atomic.Int64
 
-	mu  sync.Mutex
-	log []string
+	mu    sync.Mutex
+	log   []string
+	route func(conversation string) Reply
 }
 
 // New starts a model that runs until the test ends.
@@ -42,6 +43,13 @@ func New(t testing.TB) *Model {
 	mux.HandleFunc("POST /v1/responses", m.handler("exec_command", Reply.response))
 	m.URL = livetest.Serve(t, mux)
 	return m
+}
+
+// Route sets a function that answers each request for which On has no reply. It is called from the server's goroutines, one call at a time.
+func (m *Model) Route(route func(conversation string) Reply) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.route = route
 }
 
 // Requests returns the conversations that hold marker, as JSON.
@@ -64,6 +72,9 @@ func (m *Model) next(conversation string) Reply {
 	m.log = append(m.log, conversation)
 	if reply, ok := m.Take(conversation); ok {
 		return reply
+	}
+	if m.route != nil {
+		return m.route(conversation)
 	}
 	return Text("ok")
 }

@@ -21,7 +21,7 @@ import (
 
 var (
 	everyAccident = flag.Bool("every-accident", false, "bring each accident on each file of the store, and not a sample")
-	accidentSeed  = flag.Uint64("accident-seed", 1, "choose the sample, and where a file is cut or flipped")
+	accidentSeed  = flag.Uint64("accident-seed", 1, "choose the sample, where a file is cut or flipped, and when the night's daemon is killed")
 )
 
 // The harms that come to a file.
