@@ -86,6 +86,13 @@ func TestAStageThatWasKilledIsMadeAgain(t *testing.T) {
 	r.lands(r.landing())
 }
 
+func TestAHalfMadeStageDoesNotKeepTheBaseFromBeingFetched(t *testing.T) {
+	r := newRig(t).withRemote().work("put c 1")
+	r.stage()
+	r.user(`(cd ../other; put d 1; git push -q); cd .git/worktrees/api-stage; echo "ccbus is making $HOME/worktrees/api-stage" > locked; : > commondir`)
+	r.lands(r.landing())
+}
+
 func TestAHooksBackgroundJobHoldsNothingUp(t *testing.T) {
 	r := newRig(t).work(`put c 1; hook post-merge 'rm "$0"; while [ -d "$HOME" ]; do sleep 0.1; done &'`)
 	r.lands(r.landing())

@@ -1,6 +1,6 @@
 // Package taskgit carries out the git effects of tasks with the user's own git, config and hooks.
 //
-// It goes by exit codes, plumbing and git's files, and never by git's sentences, which may be in any language.
+// It goes by exit codes, plumbing and git's files, and not by git's sentences, which may be in any language.
 package taskgit
 
 import (
@@ -89,7 +89,7 @@ func carryOut[E any, R projections.Command](j *job, do func(*job, E) (R, error),
 	}
 	_, isRejected := errors.AsType[rejected](err)
 	_, isLasting := errors.AsType[lasting](err)
-	if isDiskFull(err) {
+	if j.isDiskFull(err) {
 		return projections.GitFailed{Site: j.Site, Cause: fmt.Errorf("the disk is full; make room on it: %w", err)}
 	}
 	return projections.GitFailed{Site: j.Site, Cause: err, Rejected: isRejected, Lasting: isLasting}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -37,9 +40,16 @@ func exitCode(err error) int {
 	return -1
 }
 
-// isDiskFull goes by the system's words. In another language those still name the cause.
-func isDiskFull(err error) bool {
-	return strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error())
+// isDiskFull reports whether a failure may come from a full disk. Git often says only that it could not write, so a write is tried.
+func (j *job) isDiskFull(failure error) bool {
+	if strings.Contains(strings.ToLower(failure.Error()), syscall.ENOSPC.Error()) {
+		return true
+	}
+	return j.common != "" && slices.ContainsFunc([]string{j.common, filepath.Dir(j.Stage)}, func(dir string) bool {
+		probe := filepath.Join(dir, "ccbus-probe-"+string(j.Task))
+		defer os.Remove(probe)
+		return errors.Is(os.WriteFile(probe, make([]byte, 64<<10), 0o600), syscall.ENOSPC)
+	})
 }
 
 // maxWords bounds what is kept of git's output, or of a list of files.
@@ -97,7 +107,7 @@ func (r runner) noIdentity(dir string) error {
 
 // whyNoCommit marks the failure of a git that had only its commit left to make.
 func (j *job) whyNoCommit(dir string, err error) error {
-	if exitCode(err) < 0 || isDiskFull(err) {
+	if exitCode(err) < 0 || j.isDiskFull(err) {
 		return err
 	} else if unknown := j.noIdentity(dir); unknown != nil {
 		return unknown

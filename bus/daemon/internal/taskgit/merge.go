@@ -15,7 +15,7 @@ func (j *job) merge(dir string, commit events.Commit, forward, message string) (
 	if exitCode(err) < 0 {
 		return "", err
 	}
-	if conflict, unsure := j.conflicts(dir); conflict != "" && !isDiskFull(err) || unsure != nil {
+	if conflict, unsure := j.conflicts(dir); conflict != "" && !j.isDiskFull(err) || unsure != nil {
 		return conflict, unsure
 	}
 	if own := j.own(dir); own != "" && unfinished(own) == aMerge {

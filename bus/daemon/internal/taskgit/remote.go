@@ -16,6 +16,9 @@ func (j *job) fetched() string { return "refs/ccbus-bases/" + string(j.Task) }
 // fetch returns the commit of the remote's base, or "" if the remote has no such branch. It moves none of the user's refs.
 func (j *job) fetch() (events.Commit, error) {
 	_ = os.Remove(filepath.Join(j.common, j.fetched()+".lock"))
+	if j.isHalfMade(j.Stage) { // A fetch reads of every worktree, and may fail at such a one.
+		_ = j.remove(j.Stage)
+	}
 	err := j.amongWorktrees(func() error {
 		return j.do(j.Repo, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",
 			"--", j.Remote, "+"+branches+j.Base+":"+j.fetched())

@@ -42,7 +42,7 @@ func newRig(t *testing.T) *rig {
 // named returns a rig for another task in the same repository.
 func (r *rig) named(name string) *rig {
 	other := *r
-	other.Task, other.Site.Name, other.Branch = events.TaskID("id-"+name), name, p.TaskBranch(name)
+	other.Task, other.Name, other.Branch = events.TaskID("id-"+name), name, p.TaskBranch(name)
 	other.Worktree, other.Stage = filepath.Join(r.home, "worktrees", name), filepath.Join(r.home, "worktrees", name+"-stage")
 	return &other
 }

@@ -74,7 +74,7 @@ func (j *job) replant(e projections.Mend, own string, tip events.Commit) (start 
 func (j *job) rebase(dir string, from, onto events.Commit) (obstacle string, err error) {
 	err = j.doWithHooks(dir, "-c", "rebase.updateRefs=false", "-c", "rebase.rebaseMerges=false", "rebase", "--quiet", "--merge", "--strategy=ort",
 		"--no-autosquash", "--no-autostash", "--no-fork-point", "--onto", string(onto), string(from))
-	if exitCode(err) < 0 || isDiskFull(err) {
+	if exitCode(err) < 0 || j.isDiskFull(err) {
 		return "", err
 	}
 	conflict, unsure := j.conflicts(dir)

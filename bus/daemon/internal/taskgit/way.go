@@ -47,7 +47,7 @@ func (j *job) way(onto, commit events.Commit) (dir, obstacle string, err error) 
 		return "", obstacle, nil
 	}
 	checkouts, err := j.checkoutsOf(j.Base)
-	locks := []string{filepath.Join(j.common, branches+j.Base+".lock")}
+	locks := []string{filepath.Join(j.common, branches+j.Base+".lock"), filepath.Join(j.common, refTableLock)}
 	switch {
 	case err != nil:
 		return "", "", err
@@ -69,7 +69,7 @@ func (j *job) way(onto, commit events.Commit) (dir, obstacle string, err error) 
 	if what := unfinished(own); what != "" {
 		return dir, fmt.Sprintf("%s is in the middle of %s; finish or abort that", dir, what), nil
 	}
-	for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock"} {
+	for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock", refTableLock} {
 		locks = append(locks, filepath.Join(own, name))
 	}
 	if obstacle := j.locked(locks); obstacle != "" || checkouts[0].head != onto {

@@ -104,9 +104,16 @@ func removeAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
+// refTableLock is the lock of all refs, in a repository that keeps them in a table.
+const refTableLock = "reftable/tables.list.lock"
+
 // unlock deletes the lock files that a killed git has left of the task's branch and, unless own is empty, its worktree.
 func (j *job) unlock(own string) {
 	_ = os.Remove(filepath.Join(j.common, branches+j.Branch+".lock"))
+	if own == "" {
+		return
+	}
+	_ = os.Remove(filepath.Join(own, refTableLock))
 	entries, _ := os.ReadDir(own)
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), ".lock") {
