@@ -66,6 +66,8 @@ type task struct {
 	Notify       bool             `msgpack:"notify,omitempty"`
 	Path         string           `msgpack:"path,omitempty"`
 	Worktree     string           `msgpack:"worktree"`
+	// Client is the first profile's when the task was added, or retried after its workers had failed.
+	Client events.Client `msgpack:"client,omitempty"`
 	// After has the names of Terms.After, which stay when those tasks are removed.
 	After []string `msgpack:"after,omitempty"`
 

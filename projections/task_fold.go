@@ -90,7 +90,7 @@ func (f *fold) touchTask(t *task) {
 func (f *fold) taskAdded(e events.TaskAdded) {
 	t := &task{
 		ID: e.Task, Name: e.TaskName, Prompt: e.Body, PromptDigest: e.Digest, Terms: e.Terms, By: e.By, Notify: e.Notify, Path: e.Path, Worktree: e.Worktree,
-		Phase: queued, MovedAt: f.now, CreatedAt: f.now,
+		Client: f.firstClient(), Phase: queued, MovedAt: f.now, CreatedAt: f.now,
 	}
 	for _, id := range e.Terms.After {
 		if before := f.tasksByID[id]; before != nil {
@@ -210,7 +210,7 @@ func (t *task) barrierID(step uint64) events.BarrierID {
 
 func (f *fold) taskRetried(t *task, e events.TaskRetried) {
 	if t.End.Reason == bus.TaskWorkerFailed {
-		t.Crew.Agent, t.Crew.Resumable, t.Talk.Acked = events.Agent{}, false, false
+		t.Client, t.Crew.Agent, t.Crew.Resumable, t.Talk.Acked = f.firstClient(), events.Agent{}, false, false
 	}
 	if !t.isOver() {
 		t.LimitsLiftedAt = f.now

@@ -120,11 +120,26 @@ func (st *State) agents(names []events.AgentName, client events.Client) (list []
 		}
 	}
 	for _, agent := range all {
-		if len(names) == 0 && agent.Account.Client == cmp.Or(client, all[0].Account.Client) {
+		if len(names) == 0 && agent.Account.Client == cmp.Or(client, st.firstClient()) {
 			list = append(list, agent)
 		}
 	}
 	return list
+}
+
+func (st *State) firstClient() events.Client {
+	if len(st.Settings.Agents) == 0 {
+		return ""
+	}
+	return st.Settings.Agents[0].Account.Client
+}
+
+// NeedsProfile reports whether a task that is not done may go on with the profile that is named for a client.
+func (st *State) NeedsProfile(client string) bool {
+	return slices.ContainsFunc(st.Tasks, func(t *task) bool {
+		byDefault := len(t.Terms.Agents) == 0 && string(cmp.Or(t.Crew.Agent.Account.Client, t.Client)) == client
+		return t.End.State != bus.TaskDone && (byDefault || slices.Contains(t.Terms.Agents, events.AgentName(client)))
+	})
 }
 
 // agentChoice is the profiles that may take a task now, first choice first, and the next time at which another may.
@@ -136,7 +151,7 @@ type agentChoice struct {
 // chooseAgents keeps a task with its session unless that is at a limit for longer than the task's patience. A profile whose worker
 // was given up is not used again, but that the only one gets a second session.
 func (st *State) chooseAgents(t *task, now events.Time) (choice agentChoice) {
-	all := st.agents(t.Terms.Agents, t.Crew.Agent.Account.Client)
+	all := st.agents(t.Terms.Agents, cmp.Or(t.Crew.Agent.Account.Client, t.Client))
 	usable := slices.DeleteFunc(slices.Clone(all), func(a events.Agent) bool { return slices.Contains(t.Crew.GivenUp, a.Profile) })
 	if len(usable) == 0 && len(t.Crew.GivenUp) == 1 {
 		usable = all

@@ -23,7 +23,7 @@ func (*Adapter) Foresee(job adapters.Job) []string {
 	list := adapters.Obstacles(missing, checkArgs(job))
 	look := new(tail.Look)
 	stack := layers.Read(look, layers.Process{
-		ConfigDir: job.Account, ManagedDir: layers.ManagedDir(), Cwd: job.Repo, Launch: layers.ParseLaunch(look, job.Args, job.Repo),
+		ConfigDir: job.Account, ManagedDir: layers.ManagedDir(), Cwd: cmp.Or(job.Repo, job.Account), Launch: layers.ParseLaunch(look, job.Args, job.Repo),
 	})
 	if gate, fix := stack.Gate(stack.StartMode()); gate != events.GateOpen {
 		list = append(list, fmt.Sprintf("Claude Code will %s the task's instruction: %s", gate, fix))
@@ -86,7 +86,7 @@ func dialogs(job adapters.Job, stack *layers.Stack) (list []string) {
 	if !a.Onboarded {
 		list = append(list, fmt.Sprintf("Claude Code has not been set up in %s; run `%s` once, and sign in", job.Account, run))
 	}
-	if !a.trusts(job) && job.Env.Get("CLAUDE_CODE_SANDBOXED") == "" {
+	if job.Repo != "" && !a.trusts(job) && job.Env.Get("CLAUDE_CODE_SANDBOXED") == "" {
 		list = append(list, fmt.Sprintf("Claude Code will ask whether you trust %s; run `%s` there once, and say yes", job.Repo, run))
 	}
 	key := job.Env.Get("ANTHROPIC_API_KEY")

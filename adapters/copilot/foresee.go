@@ -62,7 +62,7 @@ func checkTrust(job adapters.Job) error {
 		Trusted []string `json:"trustedFolders"`
 		Older   []string `json:"trusted_folders"`
 	}
-	if !job.Terminal || job.Env.Get("COPILOT_ALLOW_ALL") == "true" || readSettings(job.Account, "config.json", &config) != nil {
+	if !job.Terminal || job.Repo == "" || job.Env.Get("COPILOT_ALLOW_ALL") == "true" || readSettings(job.Account, "config.json", &config) != nil {
 		return nil //nolint:nilerr // Nothing is sure.
 	}
 	for _, trusted := range slices.Concat(config.Trusted, config.Older) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/catalog"
-	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
 	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 	"github.com/ccbus/ccbus/events"
@@ -50,29 +49,40 @@ func (s *Service) wakeProfile(delivery events.Delivery) (*adapters.Job, error) {
 	return &job, nil
 }
 
-// noticeClients logs which clients are installed for a caller with some PATH. Call it before a decision that goes by the profiles.
-func (s *Service) noticeClients(path string) error {
-	s.config.logging.Lock()
-	defer s.config.logging.Unlock()
-	s.config.path = path
-	return s.logSettings()
+// withClients runs a step that goes by the profiles, once the log says which clients are installed for the caller.
+// Another caller's PATH does not come between the two.
+func (r *request) withClients(step func() error) error {
+	r.config.logging.Lock()
+	defer r.config.logging.Unlock()
+	r.config.path = r.Caller.Env["PATH"]
+	if err := r.logSettings(); err != nil {
+		return err
+	}
+	return step()
+}
+
+// withAgent is withClients for a step that goes by the profiles only if it names one.
+func (r *request) withAgent(agent events.AgentName, step func() error) error {
+	if agent == "" {
+		return step()
+	}
+	return r.withClients(step)
 }
 
 // agentsOf lists the profiles for the rules. Without any in the settings, those of the clients that are installed come
-// first, and then those that were logged before, since a task that was added with another PATH may be using them.
+// first, and then those that tasks need, which may have been added with another PATH.
 func (s *Service) agentsOf(c *config.Config) (agents []events.Agent) {
 	var clients []string
 	if len(c.Agents) == 0 {
+		var needed []string
 		for _, profile := range c.Profiles(catalog.Names()...) {
 			if _, err := s.commandEnv(s.config.path).LookPath(profile.Command); err == nil {
 				clients = append(clients, profile.Client)
+			} else if query(s, (*projections.State).NeedsProfile, profile.Client) {
+				needed = append(needed, profile.Client)
 			}
 		}
-		for _, last := range engine.Query(s.Engine, func(st *projections.State) []events.Agent { return st.Settings.Agents }) {
-			if client := string(last.Account.Client); string(last.Profile) == client && !slices.Contains(clients, client) {
-				clients = append(clients, client)
-			}
-		}
+		clients = append(clients, needed...)
 	}
 	for _, p := range c.Profiles(clients...) {
 		agents = append(agents, events.Agent{Profile: events.AgentName(p.Name), Account: events.Account{Client: events.Client(p.Client), Dir: p.Dir}, Max: p.Max})

@@ -26,7 +26,11 @@ func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) 
 			return bus.Receipt{}, err
 		}
 	}
-	receipts, err := r.store(send, send.ID)
+	receipts := make([]bus.Receipt, 1)
+	err := r.withAgent(m.Agent, func() (err error) {
+		receipts, err = r.store(send, send.ID)
+		return err
+	})
 	if err == nil && m.AwaitAck {
 		receipts, err = r.awaitReceipts(ctx, receipts, bus.ReceiptRequest{ReturnOnWaiting: m.ReturnOnWaiting, Timeout: m.Timeout})
 	}

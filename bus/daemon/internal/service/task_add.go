@@ -29,13 +29,21 @@ func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (an
 		}
 		add.Grounds = append(add.Grounds, ground)
 	}
-	if err := cmp.Or(context.Cause(ctx), r.noticeClients(add.Path)); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return answer, err
 	}
-	if err := r.Engine.CommitAndRead(add, func(st *projections.State) { answer = st.AddedTasks(add) }); err != nil {
+	var agents [][]events.Agent
+	if err := r.withClients(func() error {
+		return r.Engine.CommitAndRead(add, func(st *projections.State) {
+			answer = st.AddedTasks(add)
+			for _, task := range request.Tasks {
+				agents = append(agents, st.AgentsFor(task))
+			}
+		})
+	}); err != nil {
 		return bus.AddedTasks{}, err
 	}
-	for _, warning := range r.foresee(survey, add, answer.Tasks) {
+	for _, warning := range r.foresee(survey, add, answer.Tasks, agents) {
 		if !slices.Contains(answer.Warnings, warning) {
 			answer.Warnings = append(answer.Warnings, warning)
 		}
@@ -44,7 +52,7 @@ func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (an
 }
 
 // foresee says what is sure to stop the unfinished ones among some tasks. It asks once for each repository, and for each profile there.
-func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, tasks []bus.Task) (warnings []string) {
+func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, tasks []bus.Task, agents [][]events.Agent) (warnings []string) {
 	asked := map[string][]events.AgentName{}
 	for i, task := range tasks {
 		if task.State.Final() {
@@ -54,7 +62,7 @@ func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, task
 		if _, known := asked[repo]; !known {
 			asked[repo], warnings = nil, append(warnings, survey.Foresee(repo)...)
 		}
-		for _, agent := range query(s, (*projections.State).AgentsFor, add.Request.Tasks[i]) {
+		for _, agent := range agents[i] {
 			if slices.Contains(asked[repo], agent.Profile) {
 				continue
 			}
@@ -63,7 +71,9 @@ func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, task
 			job.Dir, job.Repo, job.Name = cmp.Or(string(task.Worktree), filepath.Join(add.Worktrees, task.Name)), repo, task.Name
 			_, job.Terminal = s.Runs.Tmux(job)
 			if worker, can := s.Observer.Adapter(client).(adapters.Worker); can && err == nil {
-				warnings = append(warnings, worker.Foresee(job)...)
+				for _, warning := range worker.Foresee(job) {
+					warnings = append(warnings, job.Secrets().Conceal(warning))
+				}
 			} else {
 				warnings = append(warnings, fmt.Sprintf("The agent profile %s cannot work on a task; choose another.", agent.Profile))
 			}

@@ -104,6 +104,9 @@ func (r *request) steer(ctx context.Context, action projections.TaskAction, list
 	for _, view := range list {
 		c.Tasks = append(c.Tasks, view.TaskID)
 	}
+	if action == projections.RetryTask {
+		return r.withClients(func() error { return r.commit(c) })
+	}
 	return r.commit(c)
 }
 

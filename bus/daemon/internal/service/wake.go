@@ -11,6 +11,8 @@ func init() { handle("wake", (*request).requestWake) }
 
 func (r *request) requestWake(_ context.Context, request bus.WakeRequest) (answer bus.Waking, err error) {
 	wake := projections.RequestWake{Session: r.session.SessionID, Path: r.Caller.Env["PATH"], Agent: request.Agent}
-	err = r.Engine.CommitAndRead(wake, func(st *projections.State) { answer = st.Waking(wake.Session) })
+	err = r.withAgent(wake.Agent, func() error {
+		return r.Engine.CommitAndRead(wake, func(st *projections.State) { answer = st.Waking(wake.Session) })
+	})
 	return answer, err
 }

@@ -15,10 +15,13 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
+// unknownValue stands for the value of a variable that only the daemon has.
+const unknownValue = "?"
+
 // likeDaemons returns this shell's variables, in which those of passEnv are set only if the daemon has them.
 func likeDaemons(env adapters.Environment, passed []bus.PassedVariable) adapters.Environment {
 	for _, v := range passed {
-		value := cmp.Or(env.Get(v.Name), "set")
+		value := cmp.Or(env.Get(v.Name), unknownValue)
 		if env = env.Without(v.Name); v.IsSet {
 			env = env.With(v.Name + "=" + value)
 		}
@@ -27,7 +30,7 @@ func likeDaemons(env adapters.Environment, passed []bus.PassedVariable) adapters
 }
 
 // checkAgents says what would stop a worker of each profile, for a task that is added from this shell. accounts are the daemon's.
-func (r *report) checkAgents(settings config.Config, from catalog.Heritage, accounts []bus.Account) {
+func (r *report) checkAgents(settings config.Config, from catalog.Heritage, accounts []bus.Account, terminal bool) {
 	before := len(*r)
 	for i, profile := range settings.Profiles(catalog.Names()...) {
 		client, _ := catalog.Named(events.Client(profile.Client))
@@ -36,7 +39,9 @@ func (r *report) checkAgents(settings config.Config, from catalog.Heritage, acco
 		if first := slices.IndexFunc(accounts, func(a bus.Account) bool { return a.Client == client.Name }); first >= 0 && (!given || settings.Agents[i].Dir == "") {
 			profile.Dir = accounts[first].Dir
 		}
-		job := adapters.Job{Account: profile.Dir, Command: profile.Command, Args: profile.Args, Env: from.ForWorker(client, profile.Dir, "", profile.Env)}
+		job := adapters.Job{
+			Account: profile.Dir, Command: profile.Command, Args: profile.Args, Env: from.ForWorker(client, profile.Dir, "", profile.Env), Terminal: terminal,
+		}
 		if _, err := job.Program(); err == nil {
 			r.checkAgent(profile, client, job)
 		} else if given {
@@ -58,7 +63,11 @@ func (r *report) checkAgent(profile config.Agent, client adapters.Declaration, j
 	}
 	var obstacles []string
 	if worker, works := client.New(adapters.Options{Dirs: []string{job.Account}, Command: job.Command, Env: job.Env}).(adapters.Worker); works {
-		obstacles = worker.Foresee(job)
+		// What depends on a value that is not known is not sure.
+		without := job
+		without.Env = slices.DeleteFunc(slices.Clone(job.Env), func(pair string) bool { return strings.HasSuffix(pair, "="+unknownValue) })
+		regardless := worker.Foresee(without)
+		obstacles = slices.DeleteFunc(worker.Foresee(job), func(obstacle string) bool { return !slices.Contains(regardless, obstacle) })
 	}
 	for _, obstacle := range obstacles {
 		r.add(severityWarning, "agent_blocked", "A worker of the profile "+profile.Name+" is sure to be stopped.", strings.TrimSuffix(job.Secrets().Conceal(obstacle), ".")+".")

@@ -23,9 +23,10 @@ func (r *report) checkTasks(ctx context.Context, settings config.Config, from ca
 		return
 	}
 	env := from.ForCommand("")
-	r.checkAgents(settings, from, accounts)
+	_, noTmux := ask(ctx, env, "tmux", "-V")
+	r.checkAgents(settings, from, accounts, noTmux == nil && runtime.GOOS != "windows")
 	r.checkGit(ctx, env)
-	if _, err := ask(ctx, env, "tmux", "-V"); err != nil && runtime.GOOS != "windows" {
+	if noTmux != nil && runtime.GOOS != "windows" {
 		r.add(severityWarning, "tmux_missing", "This shell has no tmux that works, so workers are headless, and nobody can answer a worker's prompt.",
 			"Install tmux, or give each profile args that let it work without asking.")
 	}

@@ -29,18 +29,20 @@ func TestDoctorSaysWhatTasksLack(t *testing.T) {
 		agents          []config.Agent
 		commands        map[string]string
 	}{
-		"no use of tasks":            {},
-		"nothing installed":          {hasTasks: true, want: "agent_none git_missing tmux_missing"},
-		"only the installed clients": {installed: "codex tmux git=2.9.5", hasTasks: true, want: "agent_blocked git_old"},
-		"all is well":                {installed: "codex tmux git=3.0.1.windows.1", agents: codex(config.Agent{}), want: "agent_found"},
-		"no program":                 {installed: tools, agents: codex(config.Agent{}), want: "agent_program"},
-		"no folder":                  {installed: "codex " + tools, agents: codex(config.Agent{Dir: "/no/such"}), want: "agent_folder"},
-		"an argument is refused":     {installed: "codex " + tools, agents: codex(config.Agent{Args: []string{"SECRET-SECRET"}}), want: "agent_blocked"},
+		"no use of tasks":              {},
+		"nothing installed":            {hasTasks: true, want: "agent_none git_missing tmux_missing"},
+		"only the installed clients":   {installed: "codex tmux git=2.9.5", hasTasks: true, want: "agent_blocked git_old"},
+		"all is well":                  {installed: "codex tmux git=3.0.1.windows.1", agents: codex(config.Agent{}), want: "agent_found"},
+		"no repository is asked about": {installed: "claude copilot " + tools, hasTasks: true, want: "agent_found agent_found"},
+		"no program":                   {installed: tools, agents: codex(config.Agent{}), want: "agent_program"},
+		"no folder":                    {installed: "codex " + tools, agents: codex(config.Agent{Dir: "/no/such"}), want: "agent_folder"},
+		"an argument is refused":       {installed: "codex " + tools, agents: codex(config.Agent{Args: []string{"SECRET-SECRET"}}), want: "agent_blocked"},
 		"commands": {installed: tools, want: "agent_none command_empty command_syntax",
 			commands: map[string]string{"a": " ", "b": "SECRET-SECRET 'open", "c": `echo >"$HOME/ran"`}},
 	} {
 		box := livetest.Sandbox(t)
 		livetest.Must(t, os.MkdirAll(box.Path(".codex"), 0o700))
+		livetest.Put(t, box.Path("this-shells", ".claude.json"), `{"hasCompletedOnboarding": true}`)
 		for program := range strings.FieldsSeq(c.installed) {
 			program, version, _ := strings.Cut(program, "=")
 			livetest.Put(t, box.Path("bin", program), "#!/bin/sh\necho git version "+version)
@@ -51,7 +53,7 @@ func TestDoctorSaysWhatTasksLack(t *testing.T) {
 			settings.Clients[string(client.Name)] = &config.Client{Dirs: []string{box.Path("this-shells")}, Command: client.Command}
 		}
 		var got report
-		from := catalog.Heritage{Env: adapters.Environment(box.Env()).With("PATH=" + box.Path("bin"))}
+		from := catalog.Heritage{Env: adapters.Environment(box.Env()).With("PATH="+box.Path("bin"), "ANTHROPIC_API_KEY="+unknownValue), Pass: []string{"ANTHROPIC_API_KEY"}}
 		got.checkTasks(t.Context(), settings, from, []bus.Account{{Client: bus.Codex, Dir: box.Path(".codex")}}, c.hasTasks)
 		var codes []string
 		for _, f := range got {
@@ -67,7 +69,7 @@ func TestDoctorSaysWhatTasksLack(t *testing.T) {
 
 func TestDoctorJudgesAProfileByTheVariablesThatTheDaemonHas(t *testing.T) {
 	got := likeDaemons(adapters.Environment{"BOTH=a", "SHELLS=b"}, []bus.PassedVariable{{Name: "BOTH", IsSet: true}, {Name: "SHELLS"}, {Name: "DAEMONS", IsSet: true}})
-	if !slices.Equal(got, adapters.Environment{"BOTH=a", "DAEMONS=set"}) {
+	if !slices.Equal(got, adapters.Environment{"BOTH=a", "DAEMONS=?"}) {
 		t.Errorf("got %q", got)
 	}
 }
