@@ -99,6 +99,8 @@ func (s *scenario) run(command words) {
 		s.profiles(command[1:])
 	case "task":
 		s.task(command[1], command[2:])
+	case "secrets":
+		s.printSecrets()
 	case "finish":
 		s.finish(command[1:])
 	case "restart":

@@ -1,6 +1,7 @@
 package projections_test
 
 import (
+	"cmp"
 	"errors"
 	"testing"
 
@@ -13,7 +14,7 @@ func (s *scenario) printReport(w words) {
 	r, folders := s.state.Report(bus.ReportRequest{Since: s.span(w, "since")}, s.now)
 	for i, list := range [][]bus.ReportItem{r.NeedsPerson, r.Failed, r.Pending, r.Done} {
 		for _, item := range list {
-			s.printf("%s: %s %s%s %s%s%s => %s", []string{"needs a person", "failed", "pending", "done"}[i], item.Kind, item.SessionID,
+			s.printf("%s: %s %s%s %s%s%s => %s", []string{"needs a person", "failed", "pending", "done"}[i], item.Kind, cmp.Or(string(item.TaskName), string(item.SessionID)),
 				word(item.MessageID != "", "%s", s.short(item.MessageID)), item.State, word(item.Reason != "", "(%s)", item.Reason),
 				word(item.Attention != "", "attention=%s", item.Attention), item.Next)
 		}

@@ -21,7 +21,7 @@ func (st *State) WorkerOf(t bus.Task) (bus.Session, error) {
 	case t.State == bus.TaskDone:
 		return view, badRequest("the task %s is done, and has no worker any more; `ccbus task show %[1]s` gives its last session", t.Name)
 	case t.State.Final():
-		return view, badRequest("the task %s is %s, and has no worker until `ccbus task retry %[1]s`; `ccbus task show %[1]s` gives its last session", t.Name, t.State)
+		return view, badRequest("the task %s has ended as %s, and has no worker until `ccbus task retry %[1]s`; `ccbus task show %[1]s` gives its last session", t.Name, t.State)
 	case !known:
 		return view, bus.Errorf(bus.CodeUnknownSession, "the task %s is %s, and has no worker yet; `ccbus wait task:%[1]s --until alive` waits for one", t.Name, t.State)
 	}

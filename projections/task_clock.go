@@ -105,6 +105,12 @@ func (st *State) awaitsSession(t *task) bool {
 	return w != nil && t.Phase == working && (!w.Seen || s == nil || s.Presence.Liveness != events.Alive && s.Host.SeenAt < w.StartedAt)
 }
 
+// AwaitsSession reports whether a task's worker has been started, and has yet to show its session.
+func (st *State) AwaitsSession(id events.TaskID) bool {
+	t := st.tasksByID[id]
+	return t != nil && st.awaitsSession(t)
+}
+
 // runsOutside reports whether one of a task's sessions has a process that is not its worker, as when a person has resumed it.
 func (st *State) runsOutside(t *task) *session {
 	for _, id := range t.Crew.Sessions {

@@ -3,7 +3,6 @@ package projections
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -30,13 +29,8 @@ func (st *State) forgetInTasks(list []bus.Receipt, whole *session) (_ []bus.Rece
 	for _, t := range st.Tasks {
 		e, concerned := events.TaskForgotten{OfTask: t.of()}, whole != nil && whole.task == t
 		e.Prompt = concerned
-		quoted := []string{lastReplyWas}
 		for _, r := range named {
-			ofWorker := st.tasksBySession[r.SessionID] == t
-			if m := st.busMessages[r.MessageID]; ofWorker && m != nil && m.isForTask() && m.Bus.Body != "" {
-				quoted, e.Prompt = append(quoted, m.Bus.Body), e.Prompt || strings.HasPrefix(m.Bus.Body, t.Prompt)
-			}
-			concerned = concerned || ofWorker
+			concerned, e.Prompt = concerned || st.tasksBySession[r.SessionID] == t, e.Prompt || slices.Contains(t.Talk.Briefings, r.MessageID)
 		}
 		if !concerned {
 			continue
@@ -44,9 +38,7 @@ func (st *State) forgetInTasks(list []bus.Receipt, whole *session) (_ []bus.Rece
 			return nil, nil, err
 		}
 		forgotten = append(forgotten, e)
-		for _, m := range st.copiesOf(t, func(body string) bool {
-			return e.Prompt || slices.ContainsFunc(quoted, func(text string) bool { return strings.Contains(body, text) })
-		}) {
+		for _, m := range st.copiesOf(t, e.Prompt) {
 			list = append(list, st.receipt(m))
 		}
 	}
@@ -64,10 +56,12 @@ func (st *State) checkPromptIsSpare(t *task) error {
 	return nil
 }
 
-// copiesOf returns a task's notices, and those of its messages that repeat a text.
-func (st *State) copiesOf(t *task, repeats func(body string) bool) (list []*message) {
+// copiesOf returns a task's notices, and its messages: all of them, or those that may quote an earlier message or its reply.
+// Those are a second briefing, and one that follows a message which was not acked.
+func (st *State) copiesOf(t *task, all bool) (list []*message) {
 	for n := range t.Talk.Sent {
-		if m := st.busMessages[t.messageID(n)]; m != nil && repeats(m.Bus.Body) {
+		m, before := st.busMessages[t.messageID(n)], st.busMessages[t.messageID(n-1)]
+		if m != nil && (all || n > 0 && slices.Contains(t.Talk.Briefings, m.ID) || before != nil && before.State != bus.Acked) {
 			list = append(list, m)
 		}
 	}

@@ -14,14 +14,11 @@ import (
 
 const remadeNote = "The worktree had been deleted, and was made again from the branch. Whatever was not committed is lost. Look at what is there, and finish the task."
 
-// lastReplyWas comes before a worker's reply in a letter to the next.
-const lastReplyWas = " The last reply was:\n\n"
-
 // letter is a task's next message. A session that has acked the instruction gets only what is new.
 func (t *task) letter() string {
 	k := &t.Talk
 	news := paragraphs(k.Told, k.Note)
-	if k.Briefed && news != "" {
+	if !k.briefingIsDue() {
 		return news
 	}
 	var before string
@@ -29,7 +26,7 @@ func (t *task) letter() string {
 		before = fmt.Sprintf("Work on this task has begun already, in this folder, and was cut short. `git log %s..HEAD` and `git status` show what has been done. Go on from there.", short(t.Work.Start))
 	}
 	if k.Reply != "" {
-		before += lastReplyWas + events.Preview(k.Reply)
+		before += " The last reply was:\n\n" + events.Preview(k.Reply)
 	}
 	return paragraphs(t.Prompt, "---", t.houseRules(), before, news)
 }

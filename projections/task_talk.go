@@ -16,6 +16,8 @@ type talk struct {
 	Sent    int              `msgpack:"sent,omitempty"`
 	Acked   bool             `msgpack:"acked,omitempty"`
 	Briefed bool             `msgpack:"briefed,omitempty"`
+	// Briefings are the messages that have had the prompt.
+	Briefings []events.MessageID `msgpack:"briefings,omitempty"`
 	// Note is what the next message must say. Told is what was said and has not been acked, and so is said again.
 	Note   string `msgpack:"note,omitempty"`
 	Told   string `msgpack:"told,omitempty"`
@@ -26,6 +28,9 @@ type talk struct {
 func (k *talk) apply(e events.TaskEvent) {
 	switch e := e.(type) {
 	case events.TaskInstructed:
+		if e.Message != "" && k.briefingIsDue() {
+			k.Briefings = append(k.Briefings, e.Message)
+		}
 		if k.Message, k.Acked = e.Message, false; e.Message != "" {
 			k.Sent, k.Told, k.Note = k.Sent+1, paragraphs(k.Told, k.Note), ""
 		}
@@ -39,6 +44,9 @@ func (k *talk) apply(e events.TaskEvent) {
 		}
 	}
 }
+
+// briefingIsDue reports whether the next message has the prompt.
+func (k *talk) briefingIsDue() bool { return !k.Briefed || k.Told == "" && k.Note == "" }
 
 // messageIsDue reports whether the worker has yet to be told something.
 func (k *talk) messageIsDue() bool { return k.Message == "" && (!k.Acked || k.Note != "") }

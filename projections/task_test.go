@@ -49,10 +49,16 @@ func (s *scenario) task(verb string, w words) {
 		for _, e := range log.Entries {
 			s.printf("%s %s: %s%s", since(e.At.Time), e.State, e.Text, word(e.Output != "", "%q", e.Output))
 		}
+	case "worker":
+		worker, err := s.state.WorkerOf(t)
+		s.printf("%s", map[bool]any{true: worker.SessionID, false: err}[err == nil])
 	case "turn":
 		s.turn(t.SessionID, w[1:])
 	case "dies":
-		i := slices.IndexFunc(s.running, func(e projections.Effect) bool { await, ok := e.(projections.AwaitWorker); return ok && await.Task == t.TaskID })
+		i := slices.IndexFunc(s.running, func(e projections.Effect) bool {
+			await, ok := e.(projections.AwaitWorker)
+			return ok && await.Task == t.TaskID
+		})
 		run := s.running[i].(projections.AwaitWorker).Run
 		s.running = slices.Delete(s.running, i, i+1)
 		s.run(words{string(t.SessionID), "ended"})
@@ -75,7 +81,9 @@ func (s *scenario) addTasks(key events.RequestKey, by events.Party, all words) {
 	}
 	for part := range strings.SplitSeq(strings.Join(all, " "), ";") {
 		w := words(strings.Fields(part))
-		list := func(key string) []string { return strings.FieldsFunc(w.get(key), func(r rune) bool { return r == ',' }) }
+		list := func(key string) []string {
+			return strings.FieldsFunc(w.get(key), func(r rune) bool { return r == ',' })
+		}
 		spec := bus.TaskSpec{
 			Name: w[0], Prompt: cmp.Or(w.get("text"), "Do "+w[0]+"."), After: list("after"), Merge: w.has("merge"), Push: w.get("push"), AllowEmpty: w.has("allow-empty"),
 			MaxTime: s.span(w, "max-time"), Places: map[string]string{"name": w.get("at")},

@@ -55,7 +55,7 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 	case projections.StartWorker:
 		return s.startWorker(ctx, e)
 	case projections.AwaitWorker:
-		return s.endRun(ctx, e.Run, e.Session, s.Runs.Await)
+		return s.awaitWorker(ctx, e)
 	case projections.StopRun:
 		return s.endRun(ctx, e.Run, e.Session, s.Runs.Stop)
 	case projections.RunCommand:

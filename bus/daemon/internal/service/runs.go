@@ -49,6 +49,23 @@ func (s *Service) startWorker(ctx context.Context, e projections.StartWorker) pr
 	return projections.WorkerStarted{Run: e.Run, Session: started.Session, InTerminal: started.InTerminal, CannotCommit: started.CannotCommit}
 }
 
+// expectWorkerFor is how long a new worker's session is looked for. After that the sweeps find it.
+const expectWorkerFor = 20 * time.Second
+
+// awaitWorker also looks for the worker's session, which no file event announces if its account's folder is new.
+func (s *Service) awaitWorker(ctx context.Context, e projections.AwaitWorker) projections.Command {
+	expecting, found := context.WithTimeout(ctx, expectWorkerFor)
+	defer found()
+	s.Observer.Expect(expecting)
+	go func() {
+		defer found()
+		_ = s.Engine.Await(expecting, func() bool { // An error only ends the looking.
+			return !engine.Query(s.Engine, func(st *projections.State) bool { return st.AwaitsSession(e.Task) })
+		})
+	}()
+	return s.endRun(ctx, e.Run, e.Session, s.Runs.Await)
+}
+
 // endRun has a session's files read once await has given its run's end.
 func (s *Service) endRun(ctx context.Context, run projections.Run, session events.SessionID, await func(context.Context, events.RunID) (runs.End, error)) projections.Command {
 	end, cut := await(ctx, run.ID)

@@ -18,10 +18,11 @@ import (
 func demoCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "demo"
 	cmd.Short = "See ccbus at work on simulated sessions"
-	cmd.Long = `Show a message that survives a usage limit, and a barrier that holds a merge. The
-demo needs no agent and no account. Its workers are simulated, and a real daemon
-watches their files in a throw-away home. It does not see your own sessions, and
-leaves nothing behind. JSON: a line for each step.`
+	cmd.Long = `Show a task that is handed over at a usage limit, mended after a failed check and
+merged; a message that survives a limit; and a barrier that holds a merge. The demo
+needs no agent and no account, and git only for the task. Its workers are simulated,
+and a real daemon runs them in a throw-away home. It uses none of your sessions, git
+settings or tmux, and leaves nothing behind. JSON: a line for each step.`
 	cmd.Example = `  ccbus demo
   ccbus demo --ui`
 
@@ -84,7 +85,7 @@ func demoUnderDashboard(ctx context.Context, a *cli.App, d *demo.Demo, flags das
 }
 
 var resultStyles = map[string]display.Style{
-	"retrying": display.Yellow, "sealed": display.Yellow, "acked": display.Green, "merged": display.Green, "nacked": display.Red,
+	"retrying": display.Yellow, "sealed": display.Yellow, "acked": display.Green, "merged": display.Green, "done": display.Green, "nacked": display.Red,
 }
 
 func narrate(a *cli.App, line demo.Line) {

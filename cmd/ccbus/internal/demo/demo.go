@@ -9,7 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
@@ -29,6 +32,8 @@ type Demo struct {
 	box     *sandbox.Sandbox
 	daemon  *exec.Cmd
 	workers []*claudesim.Session
+	// noGit says why git cannot be used, if it cannot.
+	noGit error
 }
 
 // Open runs the daemon of the ccbus binary at program in a new home. The daemon is
@@ -39,17 +44,43 @@ func Open(ctx context.Context, program string) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{box: box, daemon: exec.CommandContext(ctx, program, "serve")}
-	if err := d.startDaemon(ctx); err != nil {
+	d := &Demo{box: box, daemon: exec.Command(program, "serve")}
+	if err = d.configure(ctx, program); err == nil {
+		err = d.startDaemon(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the demo's daemon: %w", err), d.Close())
 	}
 	return d, nil
 }
 
+// configure makes the simulated worker the daemon's only client, with two accounts. Its workers are headless, since its PATH has no tmux.
+func (d *Demo) configure(ctx context.Context, program string) error {
+	path, noGit := d.setUpGit(ctx)
+	d.noGit = noGit
+	d.daemon.Env = slices.Concat(d.box.Env(), gitEnv, []string{"PATH=" + cmp.Or(path, d.box.TempDir)})
+	worker, err := simworker.Install(program, d.box.Home)
+	if err != nil {
+		return err
+	}
+	settings := fmt.Sprintf(`machine: demo
+passEnv: [GIT_CONFIG_NOSYSTEM, GIT_ATTR_NOSYSTEM, GORACE]
+claude: {command: %q}
+agents:
+  - {name: first, client: claude, dir: %q}
+  - {name: spare, client: claude, dir: %q}
+`, worker, d.account("first"), d.account("spare"))
+	return os.WriteFile(filepath.Join(d.box.BusHome, "config.yaml"), []byte(settings), 0o600)
+}
+
+func (d *Demo) account(profile string) simworker.Account {
+	return simworker.Account(d.box.Path(".claude-" + profile))
+}
+
 // startDaemon connects to the daemon as soon as the daemon has printed its ready line.
 func (d *Demo) startDaemon(ctx context.Context) error {
 	var log bytes.Buffer
-	d.daemon.Dir, d.daemon.Env, d.daemon.Stderr = d.box.Home, append(d.box.Env(), "CCBUS_MACHINE=demo"), &log
+	d.daemon.Dir, d.daemon.Stderr = d.box.Home, &log
 	stdout, err := d.daemon.StdoutPipe()
 	if err == nil {
 		err = d.daemon.Start()
@@ -71,6 +102,13 @@ func (d *Demo) Home() string { return d.box.Home }
 // Close ends the daemon and the workers, and removes the home.
 func (d *Demo) Close() error {
 	if d.Client != nil {
+		// A daemon that stops ends the git that it runs. A Ctrl-C may be stopping it already.
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		if d.Client.Stop(ctx) != nil {
+			defer context.AfterFunc(ctx, func() { _ = d.daemon.Process.Kill() })()
+			_ = d.daemon.Wait()
+		}
 		d.Client.Close()
 	}
 	if d.daemon.Process != nil {

@@ -36,9 +36,12 @@ type Line struct {
 	Text  string `json:"text"`
 }
 
-// Play runs both parts of the demo. It fails if the daemon does not behave as they describe.
+// Play runs the parts of the demo. It fails if the daemon does not behave as they describe.
 func (d *Demo) Play(ctx context.Context, say func(Line)) error {
 	ctx = asLead(ctx)
+	if err := d.showTask(ctx, say); err != nil {
+		return err
+	}
 	if err := d.showUsageLimit(ctx, say); err != nil {
 		return err
 	}
@@ -50,15 +53,15 @@ func (d *Demo) showUsageLimit(ctx context.Context, say func(Line)) error {
 	var resetsAt time.Time
 	_, err := d.startWorker(ctx, "database", "shop", claudesim.Options{Model: func(prompt claudesim.Prompt) claudesim.Turn {
 		if resetsAt.IsZero() {
-			resetsAt = prompt.At.Add(6 * time.Second).Truncate(time.Second)
-			return claudesim.Turn{claudesim.Tool(claudesim.For(1500 * time.Millisecond)), claudesim.UsageLimit(resetsAt)}
+			resetsAt = prompt.At.Add(5 * time.Second).Truncate(time.Second)
+			return claudesim.Turn{claudesim.Tool(claudesim.For(700 * time.Millisecond)), claudesim.UsageLimit(resetsAt)}
 		}
-		return working(1500*time.Millisecond, "Done. The migration is in, and its tests pass.")
+		return working(700*time.Millisecond, "Done. The migration is in, and its tests pass.")
 	}})
 	if err != nil {
 		return err
 	}
-	say(Line{Kind: Heading, Text: "1. A usage limit cuts a message off"})
+	say(Line{Kind: Heading, Text: "2. A usage limit cuts a message off"})
 	say(Line{Kind: Remark, Text: "The worker goes idle, just as if it had finished. ccbus reads how the turn ended."})
 	say(Line{Kind: Command, Text: fmt.Sprintf("ccbus send database %q --await-ack", task)})
 	var told bus.ReceiptState
@@ -114,15 +117,15 @@ func (d *Demo) showBarrier(ctx context.Context, say func(Line)) error {
 	}
 	sealed := make(chan struct{})
 	worker.Script(
-		claudesim.Turn{write("refunds.go", claudesim.On(sealed)), claudesim.Think(claudesim.For(1500 * time.Millisecond)), claudesim.Reply("Refunds are ready to merge.")},
-		claudesim.Turn{write("refunds_test.go", claudesim.For(2500*time.Millisecond)), claudesim.Reply("The tests are in.")},
+		claudesim.Turn{write("refunds.go", claudesim.On(sealed)), claudesim.Think(claudesim.For(700 * time.Millisecond)), claudesim.Reply("Refunds are ready to merge.")},
+		claudesim.Turn{write("refunds_test.go", claudesim.For(1500*time.Millisecond)), claudesim.Reply("The tests are in.")},
 	)
 	worker.Type("Implement refunds")
 	if err := worker.WaitStatus(ctx, claudesim.Busy); err != nil {
 		return err
 	}
 
-	say(Line{Kind: Heading, Text: "2. A barrier holds a merge until a follow-up is done"})
+	say(Line{Kind: Heading, Text: "3. A barrier holds a merge until a follow-up is done"})
 	say(Line{Kind: Remark, Text: `The worker is about to say "ready to merge", with a follow-up still waiting behind that turn.`})
 	say(Line{Kind: Command, Text: fmt.Sprintf("ccbus send refunds %q", followUp)})
 	receipt, err := d.Client.Send(ctx, bus.Message{To: "refunds", Body: followUp})

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"time"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
@@ -45,8 +43,11 @@ func extraWorkers(resetsAt time.Time) []extraWorker {
 // turn, they complete whatever they are sent.
 func (d *Demo) Populate(ctx context.Context) error {
 	ctx = asLead(ctx)
-	if err := d.commitWithoutPushing(ctx, "billing"); err != nil {
-		return err
+	if d.noGit == nil {
+		// Its work is on no remote.
+		if err := d.makeRepository(ctx, d.box.Path("billing"), "Start", "Round VAT"); err != nil {
+			return err
+		}
 	}
 	for _, e := range extraWorkers(time.Now().Add(47 * time.Minute)) {
 		if err := d.add(ctx, e); err != nil {
@@ -78,21 +79,4 @@ func (d *Demo) add(ctx context.Context, e extraWorker) error {
 		err = errors.Join(err, claimErr)
 	}
 	return err
-}
-
-// commitWithoutPushing makes folder a repository with work that is on no remote.
-// If git is missing, folder stays a plain folder.
-func (d *Demo) commitWithoutPushing(ctx context.Context, folder string) error {
-	if err := os.Mkdir(d.box.Path(folder), 0o700); err != nil {
-		return err
-	}
-	commit := []string{"-c", "user.name=demo", "-c", "user.email=demo@localhost", "commit", "--allow-empty", "--message"}
-	for _, args := range [][]string{{"init"}, append(commit, "Start"), append(commit, "Round VAT")} {
-		git := exec.CommandContext(ctx, "git", args...)
-		git.Dir, git.Env = d.box.Path(folder), append(d.box.Env(), "GIT_CONFIG_NOSYSTEM=1")
-		if git.Run() != nil {
-			break
-		}
-	}
-	return nil
 }

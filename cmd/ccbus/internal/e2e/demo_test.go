@@ -11,9 +11,12 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -56,7 +59,7 @@ func (f foreground) pressCtrlC() {
 	livetest.Must(f.t, syscall.Kill(-f.cmd.Process.Pid, syscall.SIGINT))
 }
 
-// leavesNothing requires an exit code, no process left in the group, and the folder gone.
+// leavesNothing requires an exit code, no process left, and the folder gone.
 func (f foreground) leavesNothing(code int, folder string) {
 	f.t.Helper()
 	for f.lines.Scan() {
@@ -66,6 +69,13 @@ func (f foreground) leavesNothing(code int, folder string) {
 		f.t.Errorf("%v, want exit %d", f.cmd.ProcessState, code)
 	}
 	livetest.WaitFor(f.t, "its processes to end", func() bool { return syscall.Kill(-f.cmd.Process.Pid, 0) != nil })
+	livetest.WaitFor(f.t, "its workers and their supervisors to end", func() bool {
+		all, err := process.Processes()
+		return err == nil && !slices.ContainsFunc(all, func(p *process.Process) bool {
+			env, _ := p.Environ() // It may be another user's.
+			return slices.Contains(env, "HOME="+folder)
+		})
+	})
 	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
 		f.t.Errorf("%s is still there: %v", folder, err)
 	}
@@ -88,15 +98,39 @@ func firstViews(t testing.TB, link string) string {
 
 func TestDemoTellsItsStory(t *testing.T) {
 	t.Parallel()
-	demo := newCLI(t, livetest.Sandbox(t)).foreground("demo")
+	// The user's git settings would refuse every commit, and their tmux and their agent leave a trace.
+	box := livetest.Sandbox(t)
+	livetest.Put(t, box.Path(".gitconfig"), "[commit]\ngpgSign = true\n[gpg]\nprogram = false\n")
+	for _, name := range []string{"tmux", "claude"} {
+		livetest.Put(t, box.Path("bin", name), "#!/bin/sh\n: > "+box.Path("trace")+"\n")
+		livetest.Must(t, os.Chmod(box.Path("bin", name), 0o700))
+	}
+	demo := newCLI(t, box, "PATH="+box.Path("bin")+":"+os.Getenv("PATH"), "GIT_CONFIG_SYSTEM="+box.Path(".gitconfig")).foreground("demo")
 	home := strings.TrimPrefix(demo.next(`simulated.* `+demoHome), "simulated. They write real session files in ")
 	for _, line := range []string{
+		`first is at a usage limit`, `spare takes over`, `coupons.go:4: .*TODO`, `goes back to the worker`, `the check has passed`,
+		`done .*No price goes below zero`, `Merge branch 'ccbus/coupons'`,
 		`retrying +usage_limited`, `processing .*attempt 2`, `acked .*The migration is in`,
 		`sealed`, `acked .*The tests are in`, `merged +refunds.go and refunds_test.go`,
 	} {
 		demo.next(line)
 	}
-	demo.leavesNothing(0, home)
+	if demo.leavesNothing(0, home); livetest.Exists(box.Path("trace")) {
+		t.Error("it ran the user's tmux or agent")
+	}
+}
+
+func TestDemoSaysThatGitIsMissingAndGoesOn(t *testing.T) {
+	t.Parallel()
+	box := livetest.Sandbox(t)
+	cat, err := exec.LookPath("cat")
+	livetest.Must(t, errors.Join(err, os.Symlink(cat, box.Path("cat"))))
+	demo := newCLI(t, box, "PATH="+box.Home).foreground("demo")
+	home := demo.next(demoHome)
+	demo.next(`tasks need git .*not found.* Install git`)
+	demo.next(`processing`)
+	demo.pressCtrlC()
+	demo.leavesNothing(130, home)
 }
 
 func TestDemoTidiesUpWhenItIsCutShort(t *testing.T) {
@@ -110,7 +144,7 @@ func TestDemoTidiesUpWhenItIsCutShort(t *testing.T) {
 			t.Parallel()
 			demo := newCLI(t, livetest.Sandbox(t)).foreground("demo", "--json")
 			home := demo.next(demoHome)
-			demo.next(`"label":"processing"`)
+			demo.next(`starting a worker of the profile spare`)
 			cut(demo)
 			demo.leavesNothing(130, home)
 		})

@@ -19,7 +19,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-var long = flag.Bool("long", false, "send 3,000 messages through the faults, sit out an MCP wait, and run the whole night's plan, which takes minutes")
+var long = flag.Bool("long", false, "send 3,000 messages through the faults, sit out an MCP wait, tell every story of a task, and run the whole night's plan, which takes minutes")
 
 // fault is one thing that goes wrong while messages are sent.
 type fault string

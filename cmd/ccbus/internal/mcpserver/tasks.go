@@ -145,9 +145,6 @@ func (s *server) addTaskTools() {
 
 // addTasks asks for notices only if the caller is a session, which alone can get them.
 func (s *server) addTasks(ctx context.Context, c *bus.Client, in addTasksArgs) (added bus.AddedTasks, err error) {
-	if in.Repo, err = s.folder(in.Repo); err != nil {
-		return added, err
-	}
 	_, err = c.Get(ctx, bus.Self)
 	unheard := errors.Is(err, bus.ErrUnknownSession) && !in.NoNotify
 	in.NoNotify = in.NoNotify || unheard

@@ -1,0 +1,63 @@
+//go:build unix
+
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ccbus/ccbus/adapters/family"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+func TestARestartOfTheDaemonEndsNoWorkerAndNoCommand(t *testing.T) { restartBesideTasks(t) }
+
+func restartBesideTasks(t *testing.T, programs ...string) {
+	t.Parallel()
+	w := newWorkshop(t, livetest.Sandbox(t), 2, programs...)
+	busy, last := w.project(t, "busy"), w.project(t, "last")
+	working := busy.add(bus.TaskSpec{Merge: true}, work("a", busy.halt()...))
+	finishing := last.add(bus.TaskSpec{Merge: true, Then: "echo once >> " + last.flag("ran") + "; " + last.haltCommand()}, work("a"))
+	busy.awaitFlag("halted")
+	last.awaitFlag("halted")
+	w.run(0, "stop")
+	w.run(0, "task", "ls")
+	w.killDaemon()
+	// Both end while no daemon runs.
+	busy.raise("go")
+	last.raise("go")
+	w.run(0, "task", "wait", "--all")
+	heard, err := w.account.Heard(working.name)
+	if view := working.lands("a"); view.Attempts != 1 || len(heard) != 1 {
+		t.Errorf("the worker started %d times, and heard %q (%v)", view.Attempts, heard, err)
+	}
+	if finishing.lands("a"); livetest.Read(t, last.flag("ran")) != "once\n" {
+		t.Error("the last command ran again")
+	}
+}
+
+func TestACrashThatCutsTheLastCommandFailsTheTask(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t, livetest.Sandbox(t), 1)
+	p := w.project(t, "api")
+	j := p.add(bus.TaskSpec{Merge: true, Then: "echo once >> " + p.flag("ran") + "; " + p.haltCommand()}, work("a"))
+	p.awaitFlag("halted")
+	w.killDaemon()
+	claims, err := filepath.Glob(filepath.Join(w.box.BusHome, "runs", "*.claim"))
+	livetest.Must(t, err)
+	for _, claim := range claims {
+		livetest.Must(t, family.Family(strings.TrimSuffix(claim, ".claim")).End(t.Context(), 0))
+	}
+
+	w.run(3, "task", "wait", j.name)
+	if j.fails(bus.TaskThenFailed, "its effect is unknown"); livetest.Read(t, p.flag("ran")) != "once\n" {
+		t.Error("the last command ran again by itself")
+	}
+	p.raise("go")
+	w.run(0, "task", "retry", j.name)
+	if j.lands("a"); livetest.Read(t, p.flag("ran")) != "once\nonce\n" {
+		t.Error("the retry did not run the last command")
+	}
+}
