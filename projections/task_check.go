@@ -113,6 +113,10 @@ func (c Examined) decide(d *decision) error {
 	case t.Phase == confirming:
 		d.confirmed(t, c)
 	default:
+		// A branch that was deleted keeps its last known commit, and work that the base has got meanwhile is still the task's.
+		if c.Head = cmp.Or(c.Head, t.Work.Head); c.Head == t.Work.Head {
+			c.HasWork = c.HasWork || t.Work.HasWork
+		}
 		d.tell(events.TaskExamined{OfTask: t.of(), Head: c.Head, HasWork: c.HasWork})
 		d.examined(t, c)
 	}
