@@ -101,6 +101,7 @@ func TestABadProfileOrCommandNamesItsLineAndNoSecret(t *testing.T) {
 		first + "  dir: /a\n  env: [CLAUDE_CONFIG_DIR=/b]":    `:2: agents: env has CLAUDE_CONFIG_DIR`,
 		first + "claude: {dirs: []}":                          `:1: agents: a has no dir, and claude.dirs is empty`,
 		"commands:\n  a: ! grep SECRET":                       `:2: YAML would drop the ! at the start`,
+		"agents:\n- name:\u00a0a\n  client: claude":           `:2: the line has a no-break space`,
 		"commands: [echo SECRET]":                             `:1: commands takes lines of "NAME: shell text"`,
 		"commands:\n  a: x\n  a: SECRET":                      `:3: commands: a is set on line 2 too`,
 		"commands:\n  a: [ -f SECRET ]":                       `:2: commands: a takes shell text`,

@@ -34,7 +34,7 @@ func misnamed(path string, exists bool) error {
 var (
 	tabInIndentation = regexp.MustCompile(`(?m)^ *\t[ \t]*`)
 	// noBreakSpace matches one where YAML needs a space: before a key, or after its colon or a dash.
-	noBreakSpace = regexp.MustCompile(`^ *(-|[\w.-]+:)?\x{A0}`)
+	noBreakSpace = regexp.MustCompile(`^ *(-|(- +)?[\w.-]+:)?\x{A0}`)
 	// bareVariable matches %NAME% at the start of a value, and that or ${NAME} in a list in brackets.
 	bareVariable = regexp.MustCompile(`^[^#'"]*([:-] +%\w+%|\[[^#'"]*(%\w+%|\$\{))`)
 	// quotedWindowsPath matches one in double quotes whose backslashes are not doubled.
