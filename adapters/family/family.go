@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	system "github.com/shirou/gopsutil/v4/process"
@@ -28,7 +29,9 @@ type Member struct {
 }
 
 // shared matches the command lines of the helpers that whoever first needs them starts, and that then serve all of the user's programs.
-const shared = `^(\S*[/\\])?(gpg-agent|dirmngr|keyboxd)(\.exe)?( |$)|^\S*git[ -]credential-cache--daemon |^ssh: .* \[mux\]`
+var shared = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\S*[/\\])?(gpg-agent|dirmngr|keyboxd)(\.exe)?( |$)|^\S*git[ -]credential-cache--daemon |^ssh: .* \[mux\]`)
+})
 
 // Members lists the family, but for this process, the helpers that the user's programs share, and what those have
 // started. An empty list with no error proves that the family has ended.
@@ -41,7 +44,7 @@ func (f Family) Members() ([]Member, error) {
 			continue
 		}
 		args, _ := (&system.Process{Pid: int32(id.PID)}).CmdlineSlice() // A process may hide its command line.
-		if is, _ := regexp.MatchString(shared, strings.Join(args, " ")); is {
+		if shared().MatchString(strings.Join(args, " ")) {
 			spared = append(spared, id.PID)
 		} else {
 			members = append(members, Member{id, args})

@@ -220,8 +220,8 @@ func TestAHeadlessWorkerIsAskedToStopAndLeavesItsLastWords(t *testing.T) {
 
 func TestASandboxEndsTheRunsThatATestLeaves(t *testing.T) {
 	r := headless(t)
-	r.start("a", r.worker(`echo $$ > pid; sleep 1000`))
-	left := []proc.ID{r.process("pid"), r.supervisorOf("a")}
+	r.start("left", r.worker(`echo $$ > pid; sleep 1000`))
+	left := []proc.ID{r.process("pid"), r.supervisorOf("left")}
 	livetest.Must(t, r.box.Close())
 	r.expect(proc.Ended, left...)
 }

@@ -100,11 +100,11 @@ func TestNoNameOrPathIsParsedAndALongRuntimeFolderIsPassedOver(t *testing.T) {
 	worker := r.worker("pwd > " + r.box.Path("tree", "dir") + "; sleep 1000")
 	worker.Job.Dir, worker.Job.Name = awkward, "-a.b:#(echo);"
 	in := r.inPane("a;", worker)
-	defer r.Stop(t.Context(), "a;")
 	if r.line("dir") != awkward || !strings.HasPrefix(in.Socket, r.box.TempDir) {
 		t.Errorf("it is in %s, with %+v", r.line("dir"), in)
 	}
 	r.tmux(in, "has-session", "-t", "="+in.Session)
+	r.ends(events.RunStopped)(r.Stop(t.Context(), "a;"))
 }
 
 func TestAFailedWorkerLeavesThePanesText(t *testing.T) {

@@ -65,6 +65,11 @@ func TestAttachShowsAWorkerInsideTheUsersTmuxAndCtrlZLeavesIt(t *testing.T) {
 	if kept := c.launch(c.command(in.Tmux, "-S", in.Socket, "show-environment", "-t", "="+in.Session))().want(t, 0); strings.Contains(kept, "s3cret") {
 		t.Errorf("the session has %s", kept)
 	}
+	// In another session of ccbus's own server, it switches to the worker's.
+	c.launch(c.command(in.Tmux, "-S", in.Socket, "new-session", "-d", "-s", "own", "/bin/sh", "-c", "echo elsewhere; read key; ccbus attach api", ";", "switch-client", "-t", "own"))().want(t, 0)
+	term.WaitScreen("elsewhere")
+	term.Keys("Enter")
+	term.WaitScreen("This worker is simulated")
 	term.Keys("C-z")
 	term.WaitExit()
 
@@ -124,4 +129,13 @@ func TestALastCommandIsNotRepeatedAfterTheRunsFolderIsDeleted(t *testing.T) {
 	if count := livetest.Read(t, c.box.Path("count")); count != "ran\n" {
 		t.Errorf("it %q", count)
 	}
+}
+
+func TestRunsStartAfterTheDaemonsProgramIsReplaced(t *testing.T) {
+	t.Parallel()
+	c := hosting(t, "tmux", "cp", "mv")
+	c.launch(c.command("/bin/sh", "-ec", `cp "$0" old; PATH=$HOME/bin ./old env; cp "$0" new; mv new old`, c.path))().want(t, 0)
+	livetest.Put(t, c.box.Path("go"), "")
+	c.hostedTask("--check", "true")
+	c.run(0, "task", "wait", "api")
 }
