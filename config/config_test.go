@@ -154,7 +154,7 @@ func TestAMistakeNamesItsPlaceAndTheFix(t *testing.T) {
 		"ttl: 1h\nTTL: 2h":             `:2: ttl is set on line 1 too`,
 		"ttl=8d":                       `:1: expected lines of "key: value"`,
 		"ttl: 1h\n---\nport: 1":        `:3: a second YAML document`,
-		"claude:\n  command: 'x":       `: not valid YAML: line 2`,
+		"claude:\n  command: 'x":       `:2: not valid YAML`,
 		"tll: 1\nport: x\nttl: sooner": `:3: ttl: "sooner"`,
 	} {
 		save(t, p, text)

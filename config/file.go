@@ -43,7 +43,7 @@ func readFile(path string) (*file, error) {
 		return nil, fmt.Errorf("read the settings: %w", err)
 	}
 	if f.document, err = ParseYAML(path, f.text, "ttl: 8d"); f.document != nil {
-		err = lostMarks(path, strings.Split(string(f.text), "\n"), f.document)
+		err = lostMarks(path, MarksIn(f.text), f.document)
 	}
 	return f, err
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
+	"sort"
 	"unicode"
 	"unicode/utf8"
 
@@ -45,27 +45,25 @@ var (
 
 const hasNoBreakSpace = "the line has a no-break space, as text that is copied from a page may; type a plain space"
 
-// maxSuspects bounds the lines for whose sake a text is parsed again.
+// maxSuspects is how many lines, up to the one on which the parser fails, may be to blame.
 const maxSuspects = 10
 
 // malformed explains the parser's error, which names no cause for characters that cannot be seen or that YAML reserves.
 func malformed(path string, text []byte, err error) error {
-	problem := strings.TrimPrefix(err.Error(), "yaml: ")
-	var from int // The parser names the line of the fault, or one above it.
-	_, _ = fmt.Sscanf(problem, "line %d:", &from)
-	// A text of several lines may hold anything, so what looks wrong is to blame only if the error changes without it.
-	suspects := 0
-	changedBy := func(mended ...[]byte) bool {
-		if suspects++; suspects > maxSuspects {
-			return false
-		}
-		without := yaml.Unmarshal(bytes.Join(mended, []byte("\n")), new(yaml.Node))
-		return without == nil || without.Error() != err.Error()
-	}
 	lines := bytes.Split(text, []byte("\n"))
+	failsAlike := func(lines [][]byte) bool {
+		decoder, other := yaml.NewDecoder(bytes.NewReader(bytes.Join(lines, []byte("\n")))), error(nil)
+		for other == nil {
+			other = decoder.Decode(new(yaml.Node))
+		}
+		return other.Error() == err.Error()
+	}
+	// The parser may name the line on which the enclosing list began. The fault shows on the last line that it takes to fail.
+	last := sort.Search(len(lines)-1, func(i int) bool { return failsAlike(append(lines[:i+1:i+1], nil)) })
 	for i, line := range lines {
+		// A text of several lines may hold anything, so what looks wrong is to blame only if the error changes without it.
 		blamed := func(pattern *regexp.Regexp, mended []byte) bool {
-			return i+2 >= from && pattern.Match(line) && changedBy(slices.Concat(lines[:i], [][]byte{mended}, lines[i+1:])...)
+			return i <= last && i > last-maxSuspects && pattern.Match(line) && !failsAlike(slices.Concat(lines[:i], [][]byte{mended}, lines[i+1:]))
 		}
 		switch place := fmt.Sprintf("%s:%d", path, i+1); {
 		case bytes.ContainsRune(line, 0):
@@ -88,7 +86,7 @@ func malformed(path string, text []byte, err error) error {
 			return invalid{place, `YAML gives a meaning to ": " in a value, and to a mark at its start; put the whole value between single quotes, or on the lines below a |`}
 		}
 	}
-	return invalid{path, "not valid YAML: " + problem}
+	return invalid{fmt.Sprintf("%s:%d", path, last+1), "not valid YAML: " + regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(err.Error(), "")}
 }
 
 // strayWord finds what YAML takes for an unknown key with no value in {args: a, b}. It may be a secret.
@@ -102,12 +100,12 @@ func strayWord(object *yaml.Node, fields keySet, prefix string) *yaml.Node {
 }
 
 // lostMarks refuses each value below a node that would lose its first word or its !, and so perhaps mean its opposite.
-func lostMarks(path string, lines []string, node *yaml.Node) (problems error) {
-	if node.Kind == yaml.ScalarNode && LosesMark(lines, node) {
+func lostMarks(path string, marks Marks, node *yaml.Node) (problems error) {
+	if node.Kind == yaml.ScalarNode && marks.LostBy(node) {
 		return invalid{at(path, node), "YAML would drop the ! at the start of a value; put the whole value between single quotes"}
 	}
 	for _, child := range node.Content {
-		problems = errors.Join(problems, lostMarks(path, lines, child))
+		problems = errors.Join(problems, lostMarks(path, marks, child))
 	}
 	return problems
 }

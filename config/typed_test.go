@@ -119,7 +119,7 @@ func TestWhatMakesAFileUnreadableIsNamed(t *testing.T) {
 		"claude:\n\tcommand: x":                 ":2: the line is indented with a tab",
 		"claude:\n  command: x\n \tdirs: y":     ":3: the line is indented with a tab",
 		"claude:\n  dirs:\n\t- a\n":             ":3: the line is indented with a tab",
-		"port: [\n\t1,\n":                       ": not valid YAML",
+		"port: [\n\t1,\n":                       ":2: not valid YAML",
 		"t\x00t\x00l\x00:\x00 \x001\x00h\x00":   ":1: the line has a NUL, as UTF-16",
 		"ttl: 1h\n# caf\xe9\n":                  ":2: the line is not UTF-8",
 		"claude.dirs: $CCBUS_TEST_NOT_SET/work": ":1: claude.dirs: \"$CCBUS_TEST_NOT_SET/work\" has the variable CCBUS_TEST_NOT_SET, which is not set",

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strings"
+	"regexp"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -41,20 +42,26 @@ func ParseYAML(path string, text []byte, example string) (only *yaml.Node, err e
 	}
 }
 
-// LosesMark reports whether a value in these lines begins with what YAML takes for a tag, as the command "! grep TODO" does. The tree does not show a lone !.
-func LosesMark(lines []string, value *yaml.Node) bool {
-	if value.Line > len(lines) || value.Style&yaml.TaggedStyle != 0 {
-		return value.Tag != "!!str" && value.Style&yaml.TaggedStyle != 0
-	}
-	line := lines[value.Line-1]
-	if !strings.Contains(line, "!") {
-		return false
-	}
-	column := 0
-	for i := range line {
-		if column++; column == value.Column {
-			return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(line[i:], "&"+value.Anchor), " "), "!")
+// Marks holds the line and column of each ! in a text, or of the anchor in front of it, as the YAML parser counts them.
+type Marks map[[2]int]bool
+
+// MarksIn returns the Marks of a [PlainText].
+func MarksIn(text []byte) Marks {
+	marks, mark := Marks{}, regexp.MustCompile(`(&[\w-]+[ \t]+)?!`)
+	for i, line := range regexp.MustCompile(`[\n\r\x{85}\x{2028}\x{2029}]`).Split(string(text), -1) {
+		column, counted := 1, 0
+		for _, at := range mark.FindAllStringIndex(line, -1) {
+			column, counted = column+utf8.RuneCountInString(line[counted:at[0]]), at[0]
+			marks[[2]int{i + 1, column}] = true
 		}
 	}
-	return false
+	return marks
+}
+
+// LostBy reports whether a value begins with what YAML takes for a tag, as the command "! grep TODO" does. The tree does not show a lone !.
+func (m Marks) LostBy(value *yaml.Node) bool {
+	if value.Style&yaml.TaggedStyle != 0 {
+		return value.Tag != "!!str"
+	}
+	return m[[2]int{value.Line, value.Column}]
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/ccbus/ccbus/bus"
@@ -126,11 +127,11 @@ func wait(text string) (bus.Duration, error) {
 	return bus.Duration(d), err
 }
 
-// limit reads a duration. It refuses zero, which to the bus means the default.
+// limit reads a duration. It refuses zero, which to the bus means the default. The bus counts whole milliseconds.
 func limit(text string) (bus.Duration, error) {
 	d, err := duration.Parse(text)
 	if err == nil && d <= 0 {
 		err = errors.New("it must be above zero")
 	}
-	return bus.Duration(d), err
+	return bus.Duration(max(d, time.Millisecond)), err
 }

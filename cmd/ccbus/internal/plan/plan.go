@@ -69,7 +69,7 @@ func Read(from io.Reader, name, folder string) ([]bus.TaskSpec, error) {
 	if document != nil {
 		root = document.Content[0]
 	}
-	r := &reader{name: name, folder: folder, lines: lineEnd.Split(string(text), -1), options: taskKeys(), merged: map[*yaml.Node]entries{}}
+	r := &reader{name: name, folder: folder, marks: config.MarksIn(text), options: taskKeys(), merged: map[*yaml.Node]entries{}}
 	tasks := r.tasks(root)
 	if len(r.problems) > 0 {
 		return nil, r.refusal()
@@ -84,7 +84,7 @@ func refusal(format string, args ...any) error {
 // reader turns a plan's tree into tasks, and collects its mistakes.
 type reader struct {
 	name, folder string
-	lines        []string
+	marks        config.Marks
 	options      []Option
 	// merged has the entries of each mapping that has been read. They are nil while it is being read.
 	merged   map[*yaml.Node]entries

@@ -3,18 +3,13 @@ package plan
 import (
 	"errors"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ccbus/ccbus/bus"
-	"github.com/ccbus/ccbus/config"
 	"github.com/ccbus/ccbus/config/paths"
 )
-
-// lineEnd matches what the YAML parser counts as one.
-var lineEnd = regexp.MustCompile(`[\n\r\x{85}\x{2028}\x{2029}]`)
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
@@ -45,7 +40,7 @@ func (r *reader) set(spec *bus.TaskSpec, option Option, value *yaml.Node) error 
 			err = errors.New("it takes a name or a list of names, such as [a, b]")
 		case item.Kind != yaml.ScalarNode:
 			err = errors.New(`it takes one value; put a text that begins with [, { or -, or that has ": ", between quotes`)
-		case config.LosesMark(r.lines, item):
+		case r.marks.LostBy(item):
 			err = errors.New("YAML would drop the ! at the start; put the whole value between quotes")
 		case item.Style == 0 && len(item.LineComment) > 1 && !strings.ContainsAny(item.LineComment[1:2], " \t#") && (option.Kind == required || option.Kind == command):
 			err = errors.New("YAML would drop all from the # on; put the whole value between quotes, or a space after the # of a comment")
