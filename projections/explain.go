@@ -139,6 +139,8 @@ func (s *session) explainInClient(m *message) explanation {
 		return explanation{Detail: "it was delivered to a session that keeps no transcript, so it cannot be acked"}
 	case m.Woke:
 		return explanation{Detail: "the session is being woken to take it"}
+	case s.Presence.Inbox.Obstacle != "":
+		return explanation{Detail: s.Presence.Inbox.Obstacle, NeedsPerson: true}
 	}
 	return explanation{Detail: "it was delivered, and the session has not shown it yet"}
 }

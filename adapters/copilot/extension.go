@@ -55,6 +55,8 @@ type extensionReport struct {
 		Text      string `json:"text"`
 	} `json:"queue"`
 	Dialog events.Wait `json:"dialog"`
+	// SignedOut: a turn could not begin for want of an account, and there is still none. The client records nothing of that turn.
+	SignedOut bool `json:"signedOut"`
 	// RecordedAt is the time of the latest record that the client has made, which may not be on disk yet.
 	RecordedAt events.Time `json:"recordedAt"`
 	Quota      quotaReport `json:"quota"`
@@ -73,7 +75,10 @@ func (r *extensionReport) exact() bool {
 func (r *extensionReport) obstacle() string {
 	switch {
 	case r == nil:
-		return "the ccbus extension does not run in this session: run `ccbus setup copilot`, then restart or resume the session"
+		return "the ccbus extension does not run in this session: if its terminal asks whether you trust the folder, answer that; " +
+			"otherwise run `ccbus setup copilot`, then restart or resume the session"
+	case r.SignedOut:
+		return "Copilot CLI is not signed in: run /login in the session's terminal"
 	case r.Protocol != extensionProtocol:
 		return "the session runs the extension of another ccbus version: run `ccbus setup copilot`, then restart or resume the session"
 	}

@@ -32,6 +32,9 @@ const DIALOGS = new Map([
     ["auto_mode_switch", "limit_menu"], ["session_limits_exhausted", "limit_menu"],
 ]);
 
+// The error of a turn that cannot begin, since nobody is signed in.
+const NO_ACCOUNT = /No GitHub OAuth token/;
+
 const startedAt = Date.now();
 const session = await joinSession({});
 const holdFile = process.env.CCBUS_COPILOT_HOLD ?? "";
@@ -44,6 +47,7 @@ const socket = socketPath();
 const dialogs = new Map();
 let recordedAt = 0;
 let quota;
+let signedOut = false;
 let written = "";
 let refreshing = false;
 let stale = false;
@@ -80,11 +84,13 @@ async function look() {
     const { tasks } = await session.rpc.tasks.list();
     const pending = await session.rpc.queue.pendingItems();
     const { processing } = await session.rpc.metadata.isProcessing();
+    signedOut &&= !(await session.rpc.gitHubAuth.getStatus()).isAuthenticated;
     const unfinished = tasks.filter((task) => task.status === "running" && task.id !== hold);
     const running = unfinished.filter((task) => task.attachmentMode !== "detached");
     const steers = pending.steeringMessages.slice(pending.inFlightSteeringCount ?? 0);
     return {
         processing,
+        signedOut,
         tasks: running.length,
         detached: unfinished.length - running.length,
         agents: running.filter((task) => task.type === "agent").length,
@@ -108,7 +114,7 @@ async function refresh() {
     }
     refreshing = false;
     // Work can end without an event, so a session is polled while it has any.
-    if (!saved || state.processing || state.tasks > 0 || state.detached > 0 || state.queue?.length > 0) {
+    if (!saved || signedOut || state.processing || state.tasks > 0 || state.detached > 0 || state.queue?.length > 0) {
         recheck = setTimeout(refresh, RECHECK_MS);
     }
 }
@@ -142,6 +148,7 @@ session.on((event) => {
     } else if (!NEWS.has(event.type)) {
         return;
     }
+    if (event.type === "session.error" && NO_ACCOUNT.test(event.data.message)) signedOut = true;
     if (event.type === "session.idle") dialogs.clear();
     if (RECORDED.has(event.type) && !event.ephemeral) recordedAt = Math.max(recordedAt, at);
     refresh();

@@ -38,6 +38,7 @@ const (
 	subagentStarted     recordType = "subagent.started"
 	subagentCompleted   recordType = "subagent.completed"
 	subagentFailed      recordType = "subagent.failed"
+	hookStart           recordType = "hook.start"
 )
 
 // known reports whether the type is of a family that the client is known to write.
@@ -123,6 +124,9 @@ type recordData struct {
 		ToolName  string `json:"toolName"`
 		Intention string `json:"intention"`
 	} `json:"permissionRequest"`
+	Input struct {
+		Prompt string `json:"prompt"`
+	} `json:"input"`
 	Kind struct {
 		Type    string `json:"type"`
 		ShellID string `json:"shellId"`
@@ -169,6 +173,8 @@ func matters(t recordType, line []byte, allResults bool) bool {
 	switch t {
 	case toolStart:
 		return bytes.Contains(line, []byte(askTool)) || bytes.Contains(line, []byte(planTool))
+	case hookStart:
+		return bytes.Contains(line, []byte(`"prompt":"`+placeholder+`"`))
 	case toolComplete:
 		return allResults || bytes.Contains(line, []byte(shellMark))
 	case sessionStart, sessionResume, sessionShutdown, sessionError, modelChange, contextChanged, permissionsChanged, taskComplete,

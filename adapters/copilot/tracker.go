@@ -174,7 +174,7 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 		t.Version = events.Preview(d.Version)
 		t.Skip = &skipRange{Until: r.at - 1} // In a fork, records dated before its session.start are copies of the parent's.
 	case sessionResume:
-		t.Assisted = false // Each process starts by asking about everything.
+		t.Assisted, w.Held = false, false // Each process starts by asking about everything.
 		if r.opens() && !d.AlreadyInUse && len(t.Writers) == 1 {
 			t.open(r)
 		}
@@ -184,6 +184,8 @@ func (t *tracker) trackProcess(w *writer, r *record) {
 			t.exit(r.at)
 			t.Closed = r.at
 		}
+	case hookStart:
+		w.Held = w.Held || d.Input.Prompt == placeholder
 	case userMessage:
 		t.Closed = 0
 	case modelChange:

@@ -92,7 +92,9 @@ func (t *tracker) trackTurn(w *writer, r *record) {
 	case sessionError:
 		t.fail(w, r)
 	case abort:
-		t.end(w, aborted(r))
+		ended := aborted(r)
+		ended.Exited = w.Held && ended.Outcome == events.Interrupted
+		t.end(w, ended)
 	}
 	switch tn := w.Turn; {
 	case tn == nil:

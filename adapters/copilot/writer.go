@@ -20,6 +20,8 @@ type writer struct {
 	Turn       *turn `msgpack:"t,omitempty"`
 	// AfterBusMessage: the writer's latest turn, not counting wake-ups, carried a bus message, so replies are kept.
 	AfterBusMessage bool `msgpack:"am,omitempty"`
+	// Held: the process is a headless worker. Nobody can stop one of its turns but by ending the process.
+	Held bool `msgpack:"hd,omitempty"`
 	// WakeUp is a message from the client itself that no turn has taken yet.
 	WakeUp *events.Message `msgpack:"wu,omitempty"`
 }
