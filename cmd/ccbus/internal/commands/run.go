@@ -76,7 +76,7 @@ func addWithin(ctx context.Context, client *bus.Client, request bus.AddTasksRequ
 		err = bus.Errorf(bus.CodeUnavailable, "timed out before the daemon had answered")
 	}
 	if err != nil && ctx.Err() != nil && !request.DryRun {
-		err = fmt.Errorf("%w\nAll of the tasks may have been added, or none. It is safe to run the plan again.", err)
+		err = fmt.Errorf("%w\nAll of the tasks may have been added, or none. It is safe to run the plan again", err)
 	}
 	return added, err
 }

@@ -57,7 +57,7 @@ func awaitTasks(ctx context.Context, a *cli.App, client *bus.Client, request bus
 		}
 	}
 	if errors.Is(err, bus.ErrTimeout) || errors.Is(err, bus.ErrNeedsPerson) || errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("%w\nThe tasks go on. Run the same command again to go on waiting.", err)
+		err = fmt.Errorf("%w\nThe tasks go on. Run the same command again to go on waiting", err)
 	}
 	return cmp.Or(err, cli.Show(a, tasks, nil, cli.OrNote(a, func(out *display.Screen, tasks []bus.Task) {
 		if live {
