@@ -76,7 +76,7 @@ func (s *scenario) task(verb string, w words) {
 // addTasks adds a task for each part between ";". A command's text is its key, so that "world check=fails" can name it.
 func (s *scenario) addTasks(key events.RequestKey, by events.Party, all words) {
 	c := projections.AddTasks{
-		Key: key, By: by, Worktrees: "/worktrees", Disk: s.disk(), Commands: map[string]string{"check": "check"},
+		Key: key, By: by, Worktrees: "/worktrees/", Disk: s.disk(), Commands: map[string]string{"check": "check"},
 		Request: bus.AddTasksRequest{Notify: all.has("notify"), DryRun: all.has("dry-run"), NamedCommands: all.has("named")},
 	}
 	for part := range strings.SplitSeq(strings.Join(all, " "), ";") {

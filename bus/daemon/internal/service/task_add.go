@@ -19,7 +19,7 @@ func init() { handle("add_tasks", (*request).addTasks) }
 func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (answer bus.AddedTasks, err error) {
 	add := projections.AddTasks{
 		Key: r.Key, Request: request, By: r.sender(ctx), Commands: r.Config().Commands,
-		Path: r.Caller.Env["PATH"], Worktrees: r.Paths.Worktrees(), Disk: r.disk(),
+		Path: r.Caller.Env["PATH"], Worktrees: r.Paths.Worktrees() + string(filepath.Separator), Disk: r.disk(),
 	}
 	survey := taskgit.NewSurvey(ctx, r.commandEnv(add.Path))
 	for _, task := range request.Tasks {
