@@ -40,19 +40,18 @@ func (r taskRig) add(spec bus.TaskSpec) bus.Task {
 }
 
 // failed adds a task that fails before it has a worker.
-func (r taskRig) failed(name, prompt string) bus.Task {
+func (r taskRig) failed(name, prompt string) {
 	r.t.Helper()
 	r.add(bus.TaskSpec{Name: name, Prompt: prompt, Setup: "echo secret-output | tr a-z A-Z; exit 1"})
-	return r.final(name, bus.TaskFailed)
+	r.final(name, bus.TaskFailed)
 }
 
-func (r taskRig) final(name string, state bus.TaskState) bus.Task {
+func (r taskRig) final(name string, state bus.TaskState) {
 	r.t.Helper()
 	tasks, err := r.Client.WaitTasks(r.ctx, bus.WaitTasksRequest{TaskSelection: bus.TaskSelection{Tasks: []string{name}}})
 	if len(tasks) != 1 || tasks[0].State != state {
 		r.t.Fatalf("the wait gave %+v, %v", tasks, err)
 	}
-	return tasks[0]
 }
 
 // streamHolds waits until the last views of tasks in the stream are those that the daemon lists, each on its subject.
