@@ -99,6 +99,8 @@ func TestTheStreamKeepsATaskUntilItIsRemoved(t *testing.T) {
 	r.WantOnDisk(false, "after the retention", "SECRET-OUTPUT")
 	r.WantOnDisk(true, "for a retry", "SECRET-PROMPT")
 
+	r.session("bystander") // Its view keeps the stream's file from being deleted whole.
+	r.drained("bystander")
 	r.failed("web", "SECRET-WEB")
 	for _, name := range []string{"api", "web"} {
 		_, err = r.Client.RemoveTask(r.ctx, name)
@@ -154,7 +156,7 @@ func TestATaskIsAddressedReportedAndForgotten(t *testing.T) {
 	r := newTaskRig(t)
 	goOn := r.box.Path("go-on")
 	livetest.Must(t, r.Script("api",
-		simworker.Turn{simworker.Write("api.go", ""), simworker.Await(goOn), simworker.Commit("Add it")}, simworker.Turn{simworker.Reply("heard")}))
+		simworker.Turn{simworker.Write("api.go", ""), simworker.Await(goOn), simworker.Commit("Add it"), simworker.Reply("SECRET-REPLY")}))
 	task := r.add(bus.TaskSpec{Name: "api", Prompt: "SECRET-PROMPT", Check: "echo secret-output | tr a-z A-Z", Merge: true})
 	r.add(bus.TaskSpec{Name: "web", Prompt: "Add it", After: []string{"api"}})
 	if _, err := r.Client.Get(r.ctx, "task:web"); !errors.Is(err, bus.ErrUnknownSession) || !strings.Contains(err.Error(), "no worker yet") {
@@ -191,10 +193,10 @@ func TestATaskIsAddressedReportedAndForgotten(t *testing.T) {
 		}
 	}
 
-	r.WantOnDisk(true, "at first", "SECRET-PROMPT", "SECRET-OUTPUT")
+	r.WantOnDisk(true, "at first", "SECRET-PROMPT", "SECRET-OUTPUT", "SECRET-REPLY")
 	_, err = r.Client.Forget(r.ctx, bus.ForgetRequest{Session: string(worker.SessionID)})
 	livetest.Must(t, err)
-	r.staysErased(string(worker.SessionID), []string{"SECRET", `"heard"`})
+	r.staysErased(string(worker.SessionID), []string{"SECRET"})
 	r.Restart()
 	r.streamHolds("after the forgetting", 2)
 	for _, name := range []string{"web", "api"} {
