@@ -29,12 +29,13 @@ import (
 // anyClaude are the profiles of the two accounts of Claude Code.
 const anyClaude = "main,spare"
 
+// shortNight starts Claude Code and Copilot CLI only once each, since they cost several times what Codex does.
 var shortNight = []nightTask{
 	{name: "schema", agents: "codex"},
-	{name: "api", agents: anyClaude, fate: limited | rebooted},
-	{name: "store", agents: "codex", fate: rebooted, after: []string{"schema"}},
-	{name: "form", agents: "copilot", fate: rebooted},
-	{name: "release", agents: "codex", fate: faulty, after: []string{"api", "store", "form"}},
+	{name: "form", agents: "copilot"},
+	{name: "api", agents: "main,codex", fate: limited | rebooted},
+	{name: "store", agents: "codex", fate: rebooted, after: []string{"schema", "form"}},
+	{name: "release", agents: "codex", fate: faulty, after: []string{"api", "store"}},
 }
 
 var wholeNight = []nightTask{
@@ -341,7 +342,7 @@ func (n *night) wantEachFateMet() {
 			met = met && (a.fate&f == 0 || slices.Contains(a.told, complaint) && task.Rounds > 0)
 		}
 		met = met && (a.losesTo == "" || slices.Contains(a.told, conflictComplaint) && task.Rounds > 0)
-		met = met && (a.fate&limited == 0 || n.isLimited && task.Agent == "spare" && task.Attempts > 1)
+		met = met && (a.fate&limited == 0 || n.isLimited && task.Agent != "main" && task.Attempts > 1)
 		met = met && (a.fate&(crashed|rebooted) == 0 || a.wasCut && a.wasToldAgain && task.Attempts > 1)
 		// A session is resumed, unless a limit has it replaced.
 		met = met && (!a.wasCut || task.SessionID == n.cutSessions[name] || a.fate&crashed != 0 && task.Agent == "spare")
