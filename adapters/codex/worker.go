@@ -39,10 +39,7 @@ func (*Adapter) Work(ctx context.Context, job adapters.Job) error {
 	if err != nil {
 		return err
 	}
-	if job.Env == nil {
-		job.Env = os.Environ()
-	}
-	job.Env = append(slices.Clip(job.Env), "CODEX_HOME="+job.Account)
+	job.Env = Declaration.Unmarked(job.Env).With(Declaration.DirVariable + "=" + job.Account)
 	if err := work(ctx, job, args); ctx.Err() == nil {
 		return err
 	}
