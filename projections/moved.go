@@ -35,7 +35,8 @@ func (f *fold) moved(s *session, e events.Moved) {
 	sent := *m.Bus
 	// A steer was meant for the turn of its own session, and would overtake the messages that move with it.
 	sent.ID, sent.ResendOf, sent.MovedFrom, sent.Untried, sent.Steer = e.As, m.ID, s.id, !m.mayHaveRun(), false
-	sent.Agent, m.ResentAs = "", e.As
+	// A task does not follow its message to another session, so a failure there must call for a person.
+	sent.Agent, sent.ForTask, m.ResentAs = "", false, e.As
 	f.nack(s, m, events.ReasonMoved, fmt.Sprintf("%s moved it to session %s, as message %s", e.By.Label(), e.To, e.As), f.now)
 	f.messageStored(f.session(e.To), sent)
 	f.busMessages[e.As].MovedBy = e.Request

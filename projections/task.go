@@ -72,7 +72,8 @@ type task struct {
 	After []string `msgpack:"after,omitempty"`
 
 	Phase events.TaskPhase `msgpack:"phase"`
-	// Step rises whenever the result of an earlier effect must no longer count. MovedAt is when the phase began.
+	// Step rises whenever the result of an earlier effect must no longer count.
+	// MovedAt is when the phase began, or when a pause or a wait for a person last ended.
 	Step    uint64      `msgpack:"step"`
 	MovedAt events.Time `msgpack:"moved"`
 	Paused  bool        `msgpack:"paused,omitempty"`
@@ -85,6 +86,8 @@ type task struct {
 	// Runs counts the runs, and Command is that of a command, while it may have a process.
 	Runs    int          `msgpack:"runs,omitempty"`
 	Command events.RunID `msgpack:"command,omitempty"`
+	// CommandIsLast means that the latest command to have begun is Terms.Then.
+	CommandIsLast bool `msgpack:"last,omitempty"`
 	// LimitsLiftedAt is when a person last asked to try at once, whatever usage limits were known.
 	LimitsLiftedAt events.Time `msgpack:"lifted,omitempty"`
 
@@ -135,8 +138,9 @@ type taskWork struct {
 	// HasTurn means that no other task may land on the base. MayHaveLanded is set from the start of a landing until git's answer.
 	HasTurn       bool `msgpack:"turn,omitempty"`
 	MayHaveLanded bool `msgpack:"mayHaveLanded,omitempty"`
-	// Hindrances counts the landings in a row that the user's checkout has stopped.
+	// Hindrances counts the landings in a row that the user's checkout has stopped, and Overtaken those of this work for which the base had moved.
 	Hindrances int           `msgpack:"hindrances,omitempty"`
+	Overtaken  int           `msgpack:"overtaken,omitempty"`
 	LandedAs   events.Commit `msgpack:"landed,omitempty"`
 	// Delivered means that only the last command is left.
 	Delivered bool `msgpack:"delivered,omitempty"`
@@ -176,6 +180,14 @@ func (t *task) site() Site {
 	}
 }
 
+// afterSetup is the phase for which the worktree is made ready.
+func (t *task) afterSetup() events.TaskPhase {
+	if t.Work.Delivered {
+		return finishing
+	}
+	return working
+}
+
 func (t *task) nextRun() events.RunID { return events.RunID(fmt.Sprintf("%s-%d", t.ID, t.Runs+1)) }
 
 func (t *task) move(phase events.TaskPhase) events.Event {
@@ -200,8 +212,13 @@ func (id taskEntity) plan(a *agenda) {
 	if a.planLeftMail(t); a.taken || !a.pauseIsOver(t) {
 		return
 	}
-	if t.Paused && t.Work.HasTurn && t.Command == "" && !t.Work.MayHaveLanded {
+	// A paused task gives up what others wait for: its turn at the base, or the place for a worker that it has yet to start.
+	switch idle := t.Paused && t.Command == "" && !t.Work.MayHaveLanded; {
+	case idle && t.Work.HasTurn:
 		a.tellAt(a.now, t.move(inLine))
+		return
+	case idle && t.Crew.Placed && t.Phase != preparing:
+		a.tellAt(a.now, t.move(queued))
 		return
 	}
 	switch t.Phase {

@@ -113,7 +113,7 @@ func (st *State) handle(t *task) string {
 // commandFor returns the command that deals with a task's need.
 func (st *State) commandFor(t *task, need taskNeed) string {
 	switch w := t.Crew.Worker; {
-	case need == needAnswer:
+	case need == needAnswer && !st.wasDenied(t):
 		return "ccbus send task:" + st.handle(t) + " TEXT"
 	case (need == needTerminal || need == needStart) && (w == nil || w.InTerminal):
 		return "ccbus attach " + st.handle(t)

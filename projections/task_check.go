@@ -102,7 +102,7 @@ func (c Prepared) decide(d *decision) error {
 	if t.Terms.Setup != "" && (c.Remade || !t.Work.IsSetUp) {
 		d.tell(t.move(settingUp))
 	} else {
-		d.tell(t.move(working))
+		d.tell(t.move(t.afterSetup()))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ const (
 
 // budget is what a task's workers have used since its last retry.
 type budget struct {
-	// Spent is their time in open turns, without that since BusySince. A wait for a person does not count.
+	// Spent is their time in open turns up to BusySince, which is set while one is open. A wait for a person does not count.
 	Spent        events.Millis `msgpack:"spent,omitempty"`
 	BusySince    events.Time   `msgpack:"busy,omitempty"`
 	TokensBefore events.Tokens `msgpack:"before,omitempty"`
@@ -37,15 +38,25 @@ func (m *message) isStuck() bool { return m.Bus != nil && m.Explanation.NeedsPer
 // meter keeps the time of a task's turns. A turn ends with its last record, since the daemon may hear of that much later.
 func (f *fold) meter(t *task) {
 	s, b := f.workerSession(t), &t.Budget
-	switch busy := s != nil && t.Crew.Worker != nil && s.atWork(); {
-	case busy:
-		b.BusySince = min(cmp.Or(b.BusySince, f.now), f.now)
-	case b.BusySince != 0 && s != nil:
-		b.Spent += events.MillisOf(max(min(s.ActiveAt, f.now).Sub(b.BusySince), 0))
-		fallthrough
-	default:
-		b.BusySince = 0
+	busy, until := s != nil && t.Crew.Worker != nil && s.atWork(), f.now
+	if !busy && s != nil {
+		until = min(s.ActiveAt, f.now)
 	}
+	if b.BusySince != 0 {
+		b.Spent += events.MillisOf(min(max(until.Sub(b.BusySince), 0), f.longestSilence(t)))
+	}
+	if b.BusySince = 0; busy {
+		b.BusySince = f.now
+	}
+}
+
+// longestSilence is the most that counts of the time between two frames of an open turn. A daemon that is
+// awake logs the turn's stall by then, so a longer silence without a stall means that the machine has slept.
+func (st *State) longestSilence(t *task) time.Duration {
+	if st.Settings.StallAfter == 0 || t.Status.Need == needTerminal {
+		return math.MaxInt64
+	}
+	return st.Settings.StallAfter.Std() + stallLate
 }
 
 func (st *State) tokensOf(t *task) (sum events.Tokens) {
@@ -73,7 +84,7 @@ func (e clockEntity) plan(a *agenda) {
 		return
 	}
 	a.planBudget(t)
-	if since, limit := a.standsStill(t); since != 0 && t.OverdueSince != since {
+	if since, limit := a.standsStill(t); since != 0 && t.OverdueSince != since && t.Status.Need == "" {
 		a.tellAt(since.Add(limit), events.TaskOverdue{OfTask: t.of(), Since: since})
 	}
 	if w := t.atWork(); a.awaitsSession(t) && !w.InTerminal && a.takeIfDue(w.StartedAt.Add(headlessWithin)) {
@@ -94,7 +105,7 @@ func (a *agenda) planBudget(t *task) {
 		a.failTask(t, bus.TaskOverBudget, fmt.Sprintf("its workers have used %d tokens, and --max-tokens is %d", tokens, t.Terms.MaxTokens))
 	}
 	left := (t.Terms.MaxTime - b.Spent).Std()
-	if (b.BusySince != 0 || left <= 0) && a.takeIfDue(cmp.Or(b.BusySince, a.now).Add(left)) {
+	if (b.BusySince != 0 || left <= 0) && left <= a.longestSilence(t) && a.takeIfDue(cmp.Or(b.BusySince, a.now).Add(left)) {
 		a.failTask(t, bus.TaskOverBudget, fmt.Sprintf("its workers have been at work for %v, which is its --max-time", t.Terms.MaxTime.Std()))
 	}
 }
@@ -132,13 +143,19 @@ func (st *State) standsStill(t *task) (since events.Time, limit time.Duration) {
 		return w.StartedAt, appearWithin
 	case t.Phase == queued && st.runsOutside(t) != nil:
 		return max(t.MovedAt, t.Crew.EndedAt), appearWithin
-	case !t.in(working, sealing, releasing) || s == nil || s.atWork() || s.limited():
+	case !t.in(working, sealing, releasing) || s == nil || s.atWork():
 		return 0, 0
+	case s.limited():
+		return max(t.MovedAt, t.NotBefore, s.ChangedAt, s.Limit.Until, s.ContinueBy), st.patienceWithSilence()
 	case w != nil && slices.ContainsFunc(s.Pending, (*message).isStuck):
 		// A client's inbox may open a moment after its session has appeared.
 		return max(w.StartedAt, s.ChangedAt), appearWithin
 	}
-	return max(t.MovedAt, t.NotBefore, s.ChangedAt), cmp.Or(st.Settings.StallAfter.Std(), stuckAfter)
+	return max(t.MovedAt, t.NotBefore, s.ChangedAt), st.patienceWithSilence()
+}
+
+func (st *State) patienceWithSilence() time.Duration {
+	return cmp.Or(st.Settings.StallAfter.Std(), stuckAfter)
 }
 
 func (st *State) isOverdue(t *task) bool {

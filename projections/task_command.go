@@ -36,7 +36,7 @@ func (t *task) commandName() string {
 
 func (d *decision) commandEnded(t *task, c RunEnded) {
 	if t.Phase == closing {
-		d.tell(events.TaskNoted{OfTask: t.of(), Text: "its command was stopped", Output: c.Output})
+		d.commandStopped(t, c)
 		return
 	}
 	passed, unknown := c.How == events.RunSucceeded, isCut(c.How)
@@ -55,13 +55,13 @@ func (d *decision) commandEnded(t *task, c RunEnded) {
 	case t.Phase == finishing && passed:
 		d.finishTask(t)
 	case t.Phase == finishing && unknown:
-		d.failTask(t, bus.TaskThenFailed, what+", as by a crash, so its effect is unknown; the work itself is delivered, and a retry runs the command again")
+		d.failTask(t, bus.TaskThenFailed, what+", as by a crash"+effectIsUnknown)
 	case t.Phase == finishing:
 		d.failTask(t, bus.TaskThenFailed, withOutput)
 	case unknown:
 		d.cutShort(t, what)
 	case t.Phase == settingUp && passed:
-		d.tell(t.move(working))
+		d.tell(t.move(t.afterSetup()))
 	case t.Phase == settingUp, c.How == events.RunNotStarted:
 		d.failTask(t, bus.TaskSetupFailed, withOutput)
 	case t.Phase == readying && passed:
@@ -75,6 +75,24 @@ func (d *decision) commandEnded(t *task, c RunEnded) {
 		d.checkFailed(t, events.TaskCheckFailed{OfTask: t.of(), Reason: bus.TaskSetupFailed, Detail: what, Output: c.Output})
 	default:
 		d.checkFailed(t, events.TaskCheckFailed{OfTask: t.of(), Reason: bus.TaskCheckFailed, Detail: what, Output: c.Output})
+	}
+}
+
+const effectIsUnknown = ", so its effect is unknown; the work itself is delivered, and a retry runs the command again"
+
+// commandStopped takes the end of a command whose task is ending. If the last command has succeeded first, the task is done.
+func (d *decision) commandStopped(t *task, c RunEnded) {
+	entry := events.TaskNoted{OfTask: t.of(), Text: "its command was stopped", Output: c.Output}
+	switch end := t.End; {
+	case t.CommandIsLast && c.How == events.RunSucceeded:
+		entry.Text = "the last command has passed"
+		d.tell(entry)
+		d.finishTask(t)
+	case t.CommandIsLast && isCut(c.How):
+		end.Detail += " while the last command ran" + effectIsUnknown
+		d.tell(entry, end)
+	default:
+		d.tell(entry)
 	}
 }
 

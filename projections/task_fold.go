@@ -25,6 +25,8 @@ var workerKind = kind{finish: func(f *fold, _ *Changes) {
 		}
 		f.touchTask(s.task)
 		if next := f.Successor(s.id); s.task.Crew.Session == s.id && next != s.id {
+			// After /clear the agent no longer knows its instruction.
+			s.task.Talk.Briefed = s.task.Talk.Briefed && s.Continued
 			f.employ(s.task, next)
 		}
 	}
@@ -167,22 +169,24 @@ func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 	if phase != queued {
 		t.NotBefore, t.Trouble = 0, detail
 	}
+	if from == settingUp && phase == t.afterSetup() {
+		w.IsSetUp = true
+	}
 	switch phase {
 	case queued:
 		t.Crew.Placed = false
 	case working:
-		w.IsSetUp = w.IsSetUp || from == settingUp
 		w.Failed, w.HasTurn = nil, false
 	case sealing:
 		w.Barrier, w.Mended = t.barrierID(t.Step), nil
 	case examining:
-		w.Onto, w.Staged, w.Passed, w.HasTurn, w.Hindrances = "", "", false, false, 0
+		w.Onto, w.Staged, w.Passed, w.HasTurn, w.Hindrances, w.Overtaken = "", "", false, false, 0, 0
 	case committing, merging, rebasing:
 		w.Mended, w.HasTurn = append(w.Mended, phase), false
 	case staging:
 		w.HasTurn, w.Passed = w.HasTurn || from == inLine, false
 		if from == landing {
-			w.Hindrances = 0
+			w.Hindrances, w.Overtaken = 0, w.Overtaken+1
 		}
 	case releasing:
 		w.Passed = from == verifying

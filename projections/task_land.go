@@ -2,10 +2,14 @@ package projections
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 )
+
+// maxOvertaken is how often a task may find that the base has moved since its check.
+const maxOvertaken = 20
 
 // planLanding plans the steps from work that has passed to its delivery.
 func (a *agenda) planLanding(t *task) {
@@ -17,9 +21,12 @@ func (a *agenda) planLanding(t *task) {
 	case hindered:
 		a.run(AwaitWay{site, w.Onto, w.Staged})
 	case finishing:
-		if t.Terms.Then != "" {
+		switch {
+		case t.Crew.Worker != nil:
+			// The last command runs in the worktree, so the worker ends first.
+		case t.Terms.Then != "":
 			a.planCommand(t, t.Terms.Then, t.Worktree)
-		} else if a.takeIfDue(a.now) {
+		case a.takeIfDue(a.now):
 			a.finishTask(t)
 		}
 	}
@@ -53,6 +60,9 @@ func (c Landed) decide(d *decision) error {
 		d.tell(nothing)
 	case c.InTheWay != "":
 		d.tell(nothing, events.TaskMoved{OfTask: t.of(), Phase: hindered, Detail: c.InTheWay}, t.note("it cannot land yet: %s", c.InTheWay))
+	case t.Work.Overtaken+1 >= maxOvertaken:
+		d.tell(nothing)
+		d.failTask(t, bus.TaskConflict, fmt.Sprintf("%s has moved before each of %d tries to land; retry when it is quieter, and see that the check does not move it", t.baseName(), maxOvertaken))
 	default:
 		d.tell(nothing, t.move(staging), t.note("%s has moved, so the work is merged and checked again", t.baseName()))
 	}
@@ -139,10 +149,12 @@ func (d *decision) settle(t *task) {
 		entry = t.note("failed (%s): %s", t.End.Reason, t.End.Detail)
 	}
 	d.tell(entry, t.move(settled))
-	if s := d.workerSession(t); s != nil {
-		if b := s.Seal.Barrier; b != nil && b.ID == t.Work.Barrier {
-			d.endBarrier(s, events.BarrierEnded{ID: b.ID, Detail: "its task has ended"})
+	for _, id := range t.Crew.Sessions {
+		if s := d.Sessions[id]; s != nil && s.Seal.Barrier != nil && s.Seal.Barrier.By == ccbus {
+			d.endBarrier(s, events.BarrierEnded{ID: s.Seal.Barrier.ID, Detail: "its task has ended"})
 		}
+	}
+	if s := d.workerSession(t); s != nil {
 		d.log(s.id, events.Sealed{By: ccbus})
 	}
 	if to := d.Successor(t.By.Session); t.Notify && d.Sessions[to] != nil {

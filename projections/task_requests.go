@@ -123,12 +123,14 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 		return conflict("the prompt of the task %s was erased with `ccbus forget`; to go on from its work, add another task with --base %s", t.Name, TaskBranch(t.Name))
 	case t.Phase == settled && d.unfinishedTasks() >= bus.MaxUnfinishedTasks:
 		return errTooManyTasks
-	case t.Phase == settled && t.Work.Delivered:
+	case t.Phase == settled && t.Work.Delivered && t.Terms.Then == "":
 		then = append(then, t.move(finishing))
-	case t.Phase == settled && t.Talk.Acked && t.End.Reason != bus.TaskWorkerFailed:
+	case t.Phase == settled && (t.Work.Delivered || t.Talk.Acked && t.End.Reason != bus.TaskWorkerFailed):
 		then = append(then, t.move(preparing))
 	case t.Phase == settled:
 		then = append(then, t.move(queued))
+	case t.Status.Blocked || t.Paused && !waits:
+		return conflict("the task %s has nothing to retry: %s", t.Name, t.Status.Detail)
 	case !waits || t.Phase == closing:
 		return conflict("the task %s is %s, and goes on by itself; `ccbus task show %[1]s` says what it waits for", t.Name, t.Status.State)
 	case t.Phase == hindered:
@@ -151,8 +153,11 @@ func (st *State) IsSteered(id events.TaskID) bool {
 
 // NotCancelledTask says why a task that was to be cancelled is not, or returns nil.
 func NotCancelledTask(v bus.Task) error {
-	if v.State != bus.TaskCancelled && v.LandedAs != "" {
+	switch {
+	case v.State != bus.TaskCancelled && v.LandedAs != "":
 		return conflict("the task %s has landed meanwhile, as %s", v.Name, short(v.LandedAs))
+	case v.State == bus.TaskDone:
+		return conflict("the task %s is done already", v.Name)
 	}
 	return nil
 }

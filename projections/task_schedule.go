@@ -169,15 +169,15 @@ func (st *State) chooseAgents(t *task, now events.Time) (choice agentChoice) {
 	return choice
 }
 
-// limitedUntil returns when a profile may next be tried for a task. A limit that names no reset is tried again after a while.
+// limitedUntil returns when a profile may next be tried for a task. A limit that names no reset is tried less often the longer it has lasted.
 func (st *State) limitedUntil(t *task, agent events.Agent, now events.Time) (until events.Time) {
-	if s := st.workerSession(t); s != nil && s.limited() && agent.Account == t.Crew.Agent.Account && s.Limit.At > t.LimitsLiftedAt {
+	if s := st.workerSession(t); t.Crew.Resumable && s != nil && s.limited() && agent.Account == t.Crew.Agent.Account && s.Limit.At > t.LimitsLiftedAt {
 		until = s.Limit.Until
 	}
 	if known := st.account(agent.Account); known != nil && len(known.Limits.Hits) > 0 {
 		last := known.Limits.Hits[len(known.Limits.Hits)-1].At
 		if o, limited := known.Limits.current(now); limited && last > t.LimitsLiftedAt {
-			until = max(until, cmp.Or(o.until, last.Add(noResetProbe)))
+			until = max(until, cmp.Or(o.until, last.Add(min(max(last.Sub(o.since), noResetProbe), lastProbe))))
 		}
 	}
 	return until

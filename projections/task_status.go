@@ -83,7 +83,7 @@ func (f *fold) statusOf(t *task) taskStatus {
 		}
 	case sealing, releasing:
 		if s := f.workerSession(t); f.isOverdue(t) {
-			status.Detail, status.Need = "the worker does not come to rest: "+f.undrained(s), needLook
+			status.Detail, status.Need = "the worker does not come to rest: "+f.undrained(s)+"; "+t.toAttach(), needLook
 		} else if need, detail := f.sessionNeed(t, s); need == needTerminal {
 			status.Detail, status.Need = detail, need
 		}
@@ -130,7 +130,7 @@ func (f *fold) queuedStatus(t *task) taskStatus {
 }
 
 func waitsForReset(at events.Time) string {
-	return "it waits for a usage limit to reset, at " + clock(at)
+	return "it waits for a usage limit to reset, and tries again at " + clock(at)
 }
 
 func (f *fold) workingStatus(t *task) taskStatus {
@@ -141,7 +141,7 @@ func (f *fold) workingStatus(t *task) taskStatus {
 	case t.Crew.Placed || f.awaitsSession(t):
 		status.Detail = "its worker is starting"
 	case s == nil:
-	case s.limited() && !s.turnOpen() && f.needsWorker(t):
+	case s.limited() && !s.turnOpen() && f.needsWorker(t) && !f.isOverdue(t):
 		status.State, status.Detail = bus.TaskPending, waitsForReset(s.Limit.Until)
 	case t.Crew.Worker != nil && w == nil && f.needsWorker(t):
 	default:
@@ -175,6 +175,9 @@ func (st *State) sessionNeed(t *task, s *session) (taskNeed, string) {
 	case t.Talk.messageIsDue() && s.sealedByOthers():
 		return needWord, fmt.Sprintf("the worker was sealed by %s; `ccbus unseal %s` opens it", s.Seal.By.Label(), s.id)
 	case st.needsWorker(t) || s.turnOpen() && st.question(s) == nil:
+	case st.wasDenied(t):
+		what, _, _ := strings.Cut(st.question(s).Cause, ";")
+		return needAnswer, fmt.Sprintf("%s; allow it in the profile's args or the client's settings, and run `ccbus task retry %s`", what, t.Name)
 	case st.question(s) != nil:
 		return needAnswer, fmt.Sprintf("the agent asks %q; answer with `ccbus send task:%s TEXT`", events.Preview(st.question(s).Cause), t.Name)
 	case !s.atRest():
@@ -184,6 +187,12 @@ func (st *State) sessionNeed(t *task, s *session) (taskNeed, string) {
 		return st.restNeed(t, s)
 	}
 	return "", ""
+}
+
+// wasDenied reports whether the question of a task's worker is about a tool that it had to do without. No answer helps with that.
+func (st *State) wasDenied(t *task) bool {
+	asked := st.question(st.workerSession(t))
+	return asked != nil && asked.Denied
 }
 
 // restNeed says why the barrier of a worker that has acked would fail, if it takes a person to change that.

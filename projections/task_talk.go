@@ -61,11 +61,12 @@ func (st *State) needsWorker(t *task) bool {
 func (a *agenda) planWork(t *task) {
 	s, m := a.workerSession(t), a.busMessages[t.Talk.Message]
 	switch w := t.Crew.Worker; {
-	case t.Crew.Placed && t.Paused:
+	case t.Crew.Placed && a.runsOutside(t) != nil:
 		a.tellAt(a.now, t.move(queued))
 	case t.Crew.Placed:
 		a.planStart(t)
 	case w != nil && (w.Dismissed || !w.Seen || s == nil):
+		// The worker is on its way in or out.
 	case t.Talk.Message != "" && (m == nil || m.State.Final()) && a.planOutcome(t, s, m):
 	case w == nil && a.needsWorker(t):
 		a.tellAt(a.now, t.move(queued))
@@ -102,9 +103,10 @@ func (a *agenda) planMessage(t *task, s *session) {
 		return
 	}
 	id := t.messageID(t.Talk.Sent)
-	a.tell(events.TaskInstructed{OfTask: t.of(), Message: id})
 	a.unseal(s)
+	// The message is stored first, so that no view shows the task with nothing for its worker to do.
 	a.log(s.id, events.MessageStored{Message: events.BusMessage{ID: id, From: ccbus, Body: t.letter(), ForTask: true}})
+	a.tell(events.TaskInstructed{OfTask: t.of(), Message: id})
 }
 
 // unseal lifts a task's own seal, and its barrier with that.

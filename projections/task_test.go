@@ -194,7 +194,7 @@ func (s *scenario) resultOf(effect projections.Effect) projections.Command {
 		if view, _ := s.state.Session(e.Session); view.ExecutionState.Alive() {
 			s.run(words{string(e.Session), "ended"})
 		}
-		return projections.RunEnded{Run: e.Run, How: events.RunStopped}
+		return projections.RunEnded{Run: e.Run, How: events.RunEnd(cmp.Or(how, "stopped"))}
 	case projections.RunCommand:
 		if view, _ := s.state.Task(e.Task); how == "" || strings.Contains(string(view.Detail), "base alone") && s.world["base"] != "broken" {
 			return projections.RunEnded{Run: e.Run, How: events.RunSucceeded}

@@ -48,7 +48,9 @@ func (f *fold) showTask(t *task) bool {
 		t.History = lastOf(append(t.History, taskChange{f.now, t.Status.State, t.reason()}), maxEntries)
 	}
 	if t.Status.Need != was.Need {
-		t.NeedSince = f.now
+		if t.NeedSince = f.now; t.Status.Need == "" {
+			t.MovedAt = f.now
+		}
 	}
 	for i := len(t.Entries) - 1; i >= 0 && t.Entries[i].State == ""; i-- {
 		t.Entries[i].State = t.Status.State

@@ -68,7 +68,7 @@ func (f *fold) applyToCrew(t *task, e events.TaskEvent) {
 		c.Agent, c.Placed, c.Resumable = e.Agent, true, e.Resume
 	case events.TaskRunBegan:
 		if t.Runs++; e.Session == "" {
-			t.Command = e.Run
+			t.Command, t.CommandIsLast = e.Run, t.Phase == finishing
 		} else {
 			c.Worker, c.Placed, c.Attempts = &worker{Run: e.Run, Asked: e.Session, StartedAt: f.now}, false, c.Attempts+1
 		}
