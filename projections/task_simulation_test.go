@@ -45,6 +45,11 @@ func TestEverySchedule(t *testing.T) {
 			}
 			w.help()
 		}
+		for _, b := range w.state.Barriers(bus.BarriersRequest{}, w.now) {
+			if b.EndedAt.IsZero() {
+				w.failf("the barrier %s outlasts its task", b.ID)
+			}
+		}
 		w.checkReplay()
 	}
 	t.Logf("seen: %v", seen)
@@ -63,6 +68,9 @@ type simulation struct {
 	// calm means that nothing goes wrong any more.
 	calm bool
 	now  events.Time
+
+	// settings has all the profiles, of which a reload may leave some out.
+	settings projections.Configure
 
 	state   *projections.State
 	log     []events.Frame
@@ -102,6 +110,7 @@ func newSimulation(t *testing.T, seed uint64, seen map[string]int) *simulation {
 		account := events.Account{Client: events.Claude, Dir: "/" + string(name)}
 		settings.Agents, settings.Accounts = append(settings.Agents, events.Agent{Profile: name, Account: account, Max: places}), append(settings.Accounts, account)
 	}
+	w.settings = settings
 	w.decide(settings)
 	add := projections.AddTasks{Key: "plan"}
 	for i := range 1 + w.random.IntN(6) {
@@ -160,6 +169,9 @@ func (w *simulation) decide(c projections.Command) bool {
 func (w *simulation) judge(view bus.Task) {
 	if view.NeedsPerson {
 		w.seen["needs a person"]++
+	}
+	if w.calm && strings.Contains(string(view.Detail), "stood still") {
+		w.failf("%s is said to stand still, though nothing holds it up", view.Name)
 	}
 	if !view.State.Final() {
 		return
@@ -315,6 +327,28 @@ func (w *simulation) trouble() {
 		w.steer(pick(w, projections.CancelTask, projections.PauseTask, projections.ResumeTask, projections.ResumeTask, projections.RetryTask, projections.RetryTask, projections.RetryTask), task)
 	case roll < 100:
 		w.now = w.now.Add(pick(w, time.Second, 15*time.Second, time.Minute))
+	case roll < 103 && len(running) > 0:
+		w.clear(pick(w, running...))
+	case roll < 109:
+		view, _ := w.state.Task(task)
+		w.call(pick[projections.Verb](w, "seal", "unseal", "cancel"), view)
+	case roll < 111:
+		settings := w.settings
+		settings.Agents = settings.Agents[w.random.IntN(len(settings.Agents)):]
+		w.decide(settings)
+	}
+}
+
+// call has a person seal or unseal a task's session, or cancel the first message that waits for it.
+func (w *simulation) call(verb projections.Verb, view bus.Task) {
+	c := projections.Call{Verb: verb, Key: events.RequestKey(fmt.Sprint(len(w.log))), By: events.Party{Name: "person"}, Session: view.SessionID, Request: bus.SessionRequest{}}
+	if _, known := w.state.Session(view.SessionID); !known {
+		return
+	} else if verb != "cancel" {
+		w.decide(c)
+	} else if pending := w.state.PendingReceipts(view.SessionID); len(pending) > 0 {
+		c.Receipt, c.Request = pending[0], bus.MessageRequest{}
+		w.decide(c)
 	}
 }
 
@@ -369,7 +403,10 @@ func (w *simulation) help() {
 	for _, id := range w.order {
 		switch view, _ := w.state.Task(id); {
 		case strings.Contains(string(view.Detail), "ccbus send"):
+			w.call("unseal", view) // A send to a sealed session is refused with that advice.
 			w.send(view)
+		case strings.Contains(string(view.Detail), "ccbus unseal"):
+			w.call("unseal", view)
 		case view.NeedsPerson && view.State != bus.TaskLanding || view.State.Final():
 			w.steer(projections.RetryTask, id)
 		}

@@ -189,7 +189,7 @@ func (st *State) sessionNeed(t *task, s *session) (taskNeed, string) {
 	return "", ""
 }
 
-// wasDenied reports whether the question of a task's worker is about a tool that it had to do without. No answer helps with that.
+// wasDenied reports whether the question of a task's worker is about a tool that it had to do without, which no answer can allow.
 func (st *State) wasDenied(t *task) bool {
 	asked := st.question(st.workerSession(t))
 	return asked != nil && asked.Denied

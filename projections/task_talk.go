@@ -79,12 +79,13 @@ func (a *agenda) planWork(t *task) {
 }
 
 // planLimit stops a worker at a usage limit that it is not to wait out, or whose menu only a person could close.
+// It stops that of a paused task too, which would otherwise begin a turn at the reset.
 func (a *agenda) planLimit(t *task, s *session) bool {
 	atMenu := s.Presence.Activity == events.Blocked && s.Presence.Wait.Kind == events.WaitLimitMenu
 	switch {
 	case s.Last.Incurable && a.takeIfDue(a.now):
 		a.logMishap(t, events.TaskMishap{Detail: t.ofProfile(failureOf(s.Last).cause), Hopeless: true}, 0, "")
-	case atMenu || a.outOfPatience(t, a.now):
+	case atMenu || t.Paused || a.outOfPatience(t, a.now):
 		a.tellAt(a.now, events.TaskWorkerDismissed{OfTask: t.of()}, t.note("the profile %s is at a usage limit until %s, so its worker is stopped", t.Crew.Agent.Profile, clock(s.Limit.Until)))
 	}
 	return a.taken

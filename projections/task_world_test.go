@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
@@ -27,7 +29,8 @@ type worktree struct {
 	// clashesWith is a tip of the base that the branch cannot be merged with.
 	clashesWith events.Commit
 	// acks counts the turns that completed, and thens the runs of the last command.
-	acks, thens int
+	acks, thens   int
+	thenHasPassed bool
 }
 
 // process is a run. One that was stopped before it started has only an end.
@@ -75,7 +78,9 @@ func (w *simulation) running() (list []*process) {
 }
 
 func (w *simulation) mustBeAtRest(task events.TaskID, what string) {
-	if slices.ContainsFunc(w.running(), func(p *process) bool { return p.task == task && (p.client != nil || what == "tidied" || what == "done") }) {
+	if slices.ContainsFunc(w.running(), func(p *process) bool {
+		return p.task == task && (p.client != nil || what == "tidied" || what == "done")
+	}) {
 		w.failf("%s is %s while it has a process", task, what)
 	}
 }
@@ -88,9 +93,16 @@ func (w *simulation) perform(effect projections.Effect) func() projections.Comma
 			c.inbox = append(c.inbox, e.Delivery)
 			return nil
 		}
-		return func() projections.Command { return projections.NotDelivered{Delivery: e.Delivery, Cause: errors.New("no socket")} }
+		return func() projections.Command {
+			return projections.NotDelivered{Delivery: e.Delivery, Cause: errors.New("no socket")}
+		}
 	case projections.Wake:
-		w.failf("%s is woken beside its task", e.To)
+		if view, _ := w.state.Task(w.clients[e.To].task); view.State != bus.TaskDone {
+			w.failf("%s is woken beside its task", e.To)
+		}
+		return func() projections.Command {
+			return projections.WakeEnded{Delivery: e.Delivery, Failure: errors.New("no folder")}
+		}
 	case projections.Ping:
 		return func() projections.Command { return projections.Pinged{Session: e.Session} }
 	case projections.Inspect:
@@ -117,8 +129,7 @@ func (w *simulation) perform(effect projections.Effect) func() projections.Comma
 		return w.ended(e.Run, e.Session)
 	case projections.RunCommand:
 		if w.runs[e.ID] == nil {
-			w.runs[e.ID] = &process{task: e.Task, command: &e}
-			w.commandBegins(e)
+			w.runs[e.ID] = w.commandBegins(e)
 		}
 		return w.ended(e.Run, "")
 	case projections.AwaitWay:
@@ -170,6 +181,18 @@ func (c *client) presence(activity events.Activity) events.Event {
 	return events.PresenceChanged{Presence: events.Presence{Liveness: events.Alive, PID: 1, Started: c.started, Activity: activity}}
 }
 
+// clear has a person give /clear to a worker that is at rest.
+func (w *simulation) clear(p *process) {
+	old := p.client
+	if old == nil || old.inTurn || len(old.inbox) > 0 {
+		return
+	}
+	p.client = &client{id: events.SessionID(fmt.Sprint("cleared", len(w.clients))), task: p.task, alive: true, started: old.started}
+	w.clients[p.client.id], old.alive = p.client, false
+	old.write(events.Superseded{By: p.client.id}, events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}})
+	p.client.write(events.Described{Profile: events.Profile{Account: events.Stay{Dir: "/" + string(p.agent)}}}, p.client.presence(events.Idle))
+}
+
 func (w *simulation) kill(p *process, how events.RunEnd) {
 	if p.end != "" {
 		return
@@ -180,12 +203,19 @@ func (w *simulation) kill(p *process, how events.RunEnd) {
 	}
 }
 
-func (w *simulation) commandBegins(e projections.RunCommand) {
-	if tree := w.trees[e.Task]; e.Shell == "then" {
-		if tree.thens++; tree.thens > 1+w.retries[e.Task] {
-			w.failf("the last command of %s runs again unasked", e.Task)
+func (w *simulation) commandBegins(e projections.RunCommand) *process {
+	p, tree := &process{task: e.Task, command: &e}, w.trees[e.Task]
+	if strings.HasSuffix(e.Dir, ".stage") {
+		return p
+	}
+	if w.mustBeAtRest(e.Task, "given a command in its worktree"); tree.deleted {
+		p.end = events.RunNotStarted
+	} else if e.Shell == "then" {
+		if tree.thens++; tree.thens > 1+w.retries[e.Task] || tree.thenHasPassed {
+			w.failf("the last command of %s runs again, unasked or after a success", e.Task)
 		}
 	}
+	return p
 }
 
 // goOn has a run take its next step.
@@ -193,11 +223,13 @@ func (w *simulation) goOn(p *process) {
 	tree, c := w.trees[p.task], p.client
 	switch {
 	case p.command != nil:
-		p.end = events.RunSucceeded
-		if p.command.Shell == "check" && tree.isBad && w.contains(tree.staged, tree.head) || w.chance(4) {
+		switch p.end = events.RunSucceeded; {
+		case p.command.Shell == "check" && tree.isBad && w.contains(tree.staged, tree.head) || w.chance(4):
 			p.end = pick(w, events.RunFailed, events.RunTimedOut)
-		} else if p.command.Shell == "check" {
+		case p.command.Shell == "check":
 			w.checked[tree.staged] = true
+		case p.command.Shell == "then":
+			tree.thenHasPassed = true
 		}
 	case c.inTurn:
 		w.endTurn(p, tree)
@@ -211,11 +243,11 @@ func (w *simulation) goOn(p *process) {
 func (w *simulation) endTurn(p *process, tree *worktree) {
 	c, end := p.client, events.TurnEnded{At: w.now, Outcome: events.Completed}
 	switch {
-	case w.chance(8):
+	case w.chance(9):
 		end.Outcome, end.ResetsAt = events.UsageLimited, pick(w, 0, w.now.Add(time.Minute), w.now.Add(5*time.Hour))
-	case w.chance(8):
+	case w.chance(7):
 		end.Outcome, end.Incurable = pick(w, events.Errored, events.Interrupted, events.Unconfirmed), w.chance(30)
-	case w.chance(8):
+	case w.chance(6):
 		c.write(events.Nacked{ID: c.carries, Reason: pick(w, events.ReasonNeedsInput, events.ReasonNeedsInput, events.ReasonDeclined)})
 	case w.chance(8):
 	case p.agent == "boxed" || w.chance(8):
