@@ -5,9 +5,11 @@ package e2e
 import (
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/family"
+	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 )
@@ -26,8 +28,8 @@ func restartBesideTasks(t *testing.T, programs ...string) {
 	w.run(0, "task", "ls")
 	w.killDaemon()
 	// Both end while no daemon runs.
-	busy.raise("go")
-	last.raise("go")
+	busy.letGo()
+	last.letGo()
 	w.run(0, "task", "wait", "--all")
 	heard, err := w.account.Heard(working.name)
 	if view := working.lands("a"); view.Attempts != 1 || len(heard) != 1 {
@@ -48,14 +50,21 @@ func TestACrashThatCutsTheLastCommandFailsTheTask(t *testing.T) {
 	claims, err := filepath.Glob(filepath.Join(w.box.BusHome, "runs", "*.claim"))
 	livetest.Must(t, err)
 	for _, claim := range claims {
-		livetest.Must(t, family.Family(strings.TrimSuffix(claim, ".claim")).End(t.Context(), 0))
+		members, err := family.Family(strings.TrimSuffix(claim, ".claim")).Members()
+		livetest.Must(t, err)
+		// As in a power cut, none sees another end.
+		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+			for _, member := range members {
+				proc.Signal(signal, member.ID)
+			}
+		}
 	}
 
 	w.run(3, "task", "wait", j.name)
 	if j.fails(bus.TaskThenFailed, "its effect is unknown"); livetest.Read(t, p.flag("ran")) != "once\n" {
 		t.Error("the last command ran again by itself")
 	}
-	p.raise("go")
+	p.letGo()
 	w.run(0, "task", "retry", j.name)
 	if j.lands("a"); livetest.Read(t, p.flag("ran")) != "once\nonce\n" {
 		t.Error("the retry did not run the last command")

@@ -21,7 +21,7 @@ func (p *project) harmed(spec bus.TaskSpec, harm func(bus.Task), later ...simwor
 	j := p.add(spec, append([]simworker.Turn{work("a", p.halt()...)}, later...)...)
 	p.awaitFlag("halted")
 	harm(j.view())
-	p.raise("go")
+	p.letGo()
 	return j
 }
 
@@ -73,7 +73,7 @@ var harmStories = []story{
 		j := p.add(bus.TaskSpec{Merge: true}, work("a", append(p.halt(), simworker.Git("rebase", "main"))...))
 		p.awaitFlag("halted")
 		p.commit("mine", "")
-		p.raise("go")
+		p.letGo()
 		if view := j.lands("a", "mine"); view.Rounds != 0 || p.git("rev-parse", string(view.Head)+"~") != p.git("rev-parse", "main~") {
 			p.t.Errorf("it took %d rounds, or did not rebase", view.Rounds)
 		}
@@ -101,7 +101,7 @@ var harmStories = []story{
 		p.awaitFlag("halted")
 		lock := filepath.Join(p.gitIn(string(j.view().Worktree), "rev-parse", "--absolute-git-dir"), "index.lock")
 		livetest.Put(p.t, lock, "")
-		p.raise("go")
+		p.letGo()
 		j.fails(bus.TaskDirty, "?? a")
 		j.retry()
 		j.lands("a")
@@ -128,7 +128,7 @@ var harmStories = []story{
 		check := "test ! -e a || test -e " + p.flag("go") + " || sleep 600"
 		j := p.add(bus.TaskSpec{Merge: true, Rounds: new(0), Check: check, CheckTimeout: bus.Duration(3 * time.Second)}, work("a"))
 		j.fails(bus.TaskCheckFailed, "3s")
-		p.raise("go")
+		p.letGo()
 		j.retry()
 		j.lands("a")
 	}},
@@ -144,7 +144,7 @@ var harmStories = []story{
 				p.t.Errorf("%d bytes are kept", len(entry.Output))
 			}
 		}
-		p.raise("go")
+		p.letGo()
 		j.retry()
 		j.lands("a")
 	}},

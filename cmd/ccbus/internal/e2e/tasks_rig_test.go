@@ -30,8 +30,8 @@ type workshop struct {
 	bin string
 }
 
-// newWorkshop has at most max workers at once. They are headless unless tmux is among the programs.
-func newWorkshop(t testing.TB, box *sandbox.Sandbox, max int, programs ...string) *workshop {
+// newWorkshop runs some workers at once. They are headless unless tmux is among the programs.
+func newWorkshop(t testing.TB, box *sandbox.Sandbox, workers int, programs ...string) *workshop {
 	t.Helper()
 	w := &workshop{account: simworker.Account(box.Path("account")), bin: box.Path("bin")}
 	livetest.Must(t, os.Mkdir(w.bin, 0o700))
@@ -47,7 +47,7 @@ func newWorkshop(t testing.TB, box *sandbox.Sandbox, max int, programs ...string
 	livetest.Put(t, filepath.Join(box.BusHome, "config.yaml"), fmt.Sprintf(`agents:
   - {name: main, client: claude, command: %[1]q, dir: %[2]q, max: %[3]d}
   - {name: late, client: claude, command: %[4]q, dir: %[2]q}
-`, worker, w.account, max, filepath.Join(w.bin, filepath.Base(worker))))
+`, worker, w.account, workers, filepath.Join(w.bin, filepath.Base(worker))))
 	w.client = w.connect()
 	return w
 }
@@ -60,9 +60,9 @@ type story struct {
 }
 
 // tellAll runs stories at the same time, beside one daemon.
-func tellAll(t *testing.T, stories []story, programs ...string) {
+func tellAll(t *testing.T, stories []story) {
 	t.Parallel()
-	w := newWorkshop(t, livetest.Sandbox(t), 2*len(stories), programs...)
+	w := newWorkshop(t, livetest.Sandbox(t), 2*len(stories))
 	for i, s := range stories {
 		if !s.long || *long {
 			t.Run(s.name, func(t *testing.T) {
@@ -115,7 +115,8 @@ func (p *project) commit(file, text string) {
 // flag is the path of a file beside the repository, which a worker or a command waits for or writes.
 func (p *project) flag(name string) string { return p.repo + "." + name }
 
-func (p *project) raise(flag string) { livetest.Put(p.t, p.flag(flag), "") }
+// letGo raises the flag "go".
+func (p *project) letGo() { livetest.Put(p.t, p.flag("go"), "") }
 
 func (p *project) awaitFlag(flag string) {
 	p.t.Helper()

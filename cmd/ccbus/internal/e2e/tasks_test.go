@@ -87,7 +87,7 @@ var taskStories = []story{
 		only := bus.TaskSelection{Tasks: []string{j.name}}
 		_, err := p.client.PauseTasks(p.ctx, only)
 		livetest.Must(p.t, err)
-		p.raise("go")
+		p.letGo()
 		j.until("it waits to land", func(v bus.Task) bool { return v.State == bus.TaskLanding })
 		p.add(bus.TaskSpec{Name: "later", Merge: true}, work("b")).lands("b")
 		_, err = p.client.ResumeTasks(p.ctx, only)
@@ -113,7 +113,7 @@ var taskStories = []story{
 		j := p.add(bus.TaskSpec{Merge: true}, work("a", p.halt()...), append(simworker.Turn{simworker.Git("merge", "main")}, work("a")...))
 		p.awaitFlag("halted")
 		p.commit("a", "mine")
-		p.raise("go")
+		p.letGo()
 		j.lands("a")
 		j.wasTold("conflicts with main")
 	}},
@@ -129,7 +129,7 @@ var taskStories = []story{
 	{name: "a permission prompt waits for a person", long: true, tell: func(p *project) {
 		j := p.add(bus.TaskSpec{Merge: true}, work("a", simworker.Permission(p.flag("go"))))
 		j.until("it needs a person", func(v bus.Task) bool { return v.NeedsPerson })
-		p.raise("go")
+		p.letGo()
 		j.lands("a")
 	}},
 
