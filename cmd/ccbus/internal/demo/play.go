@@ -102,8 +102,14 @@ func explain(r bus.Receipt) string {
 
 func (d *Demo) showBarrier(ctx context.Context, say func(Line)) error {
 	const followUp = "One more thing: add tests for it"
-	branch := d.box.Path("shop", "refunds")
-	worker, err := d.startWorker(ctx, "refunds", "shop", claudesim.Options{Model: func(claudesim.Prompt) claudesim.Turn { return working(time.Second, "Done.") }})
+	branch := d.box.Path("payments", "refunds")
+	if d.noGit == nil {
+		// The barrier asks git about the folder, and would otherwise find whatever lies above the home.
+		if err := d.makeRepository(ctx, filepath.Dir(branch), "Start"); err != nil {
+			return err
+		}
+	}
+	worker, err := d.startWorker(ctx, "refunds", "payments", claudesim.Options{Model: func(claudesim.Prompt) claudesim.Turn { return working(time.Second, "Done.") }})
 	if err != nil {
 		return err
 	}

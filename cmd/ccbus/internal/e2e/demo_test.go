@@ -105,7 +105,9 @@ func TestDemoTellsItsStory(t *testing.T) {
 		livetest.Put(t, box.Path("bin", name), "#!/bin/sh\n: > "+box.Path("trace")+"\n")
 		livetest.Must(t, os.Chmod(box.Path("bin", name), 0o700))
 	}
-	demo := newCLI(t, box, "PATH="+box.Path("bin")+":"+os.Getenv("PATH"), "GIT_CONFIG_SYSTEM="+box.Path(".gitconfig")).foreground("demo")
+	// The demo's home lies below a broken repository.
+	livetest.Must(t, os.Mkdir(box.Path(".git"), 0o700))
+	demo := newCLI(t, box, "CCBUS_TEST_TMP="+box.Home, "PATH="+box.Path("bin")+":"+os.Getenv("PATH"), "GIT_CONFIG_SYSTEM="+box.Path(".gitconfig")).foreground("demo")
 	home := strings.TrimPrefix(demo.next(`simulated.* `+demoHome), "simulated. They write real session files in ")
 	for _, line := range []string{
 		`first is at a usage limit`, `spare takes over`, `coupons.go:4: .*TODO`, `goes back to the worker`, `the check has passed`,
