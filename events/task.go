@@ -94,6 +94,12 @@ type TaskRunEnded struct {
 	How    RunEnd `msgpack:"h" json:"how"`
 }
 
+// TaskRunLingers says that a run which should have ended still has a process.
+type TaskRunLingers struct {
+	OfTask `msgpack:",inline"`
+	Run    RunID `msgpack:"r" json:"run"`
+}
+
 // TaskMishap says that a worker has died, or has failed to answer.
 type TaskMishap struct {
 	OfTask `msgpack:",inline"`
@@ -216,6 +222,7 @@ func (TaskRunBegan) kind() Kind        { return "task_run_began" }
 func (TaskWorkerSeen) kind() Kind      { return "task_worker_seen" }
 func (TaskWorkerDismissed) kind() Kind { return "task_worker_dismissed" }
 func (TaskRunEnded) kind() Kind        { return "task_run_ended" }
+func (TaskRunLingers) kind() Kind      { return "task_run_lingers" }
 func (TaskMishap) kind() Kind          { return "task_mishap" }
 func (TaskInstructed) kind() Kind      { return "task_instructed" }
 func (TaskAcked) kind() Kind           { return "task_acked" }
@@ -236,6 +243,6 @@ func (TaskRemoved) kind() Kind         { return "task_removed" }
 
 func init() {
 	register(TaskAdded{}, TaskMoved{}, TaskNoted{}, TaskAssigned{}, TaskPrepared{}, TaskRunBegan{}, TaskWorkerSeen{}, TaskWorkerDismissed{},
-		TaskRunEnded{}, TaskMishap{}, TaskInstructed{}, TaskAcked{}, TaskExamined{}, TaskStaged{}, TaskCheckFailed{}, TaskBaseTried{},
+		TaskRunEnded{}, TaskRunLingers{}, TaskMishap{}, TaskInstructed{}, TaskAcked{}, TaskExamined{}, TaskStaged{}, TaskCheckFailed{}, TaskBaseTried{},
 		TaskFaulted{}, TaskDelayed{}, TaskLandingBegan{}, TaskLanded{}, TaskEnding{}, TaskOverdue{}, TaskPaused{}, TaskRetried{}, TaskForgotten{}, TaskRemoved{})
 }

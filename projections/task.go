@@ -86,6 +86,8 @@ type task struct {
 	// Runs counts the runs, and Command is that of a command, while it may have a process.
 	Runs    int          `msgpack:"runs,omitempty"`
 	Command events.RunID `msgpack:"command,omitempty"`
+	// Lingers is the last run that has outlasted its stop or its time limit.
+	Lingers events.RunID `msgpack:"lingers,omitempty"`
 	// CommandIsLast means that the latest command to have begun is Terms.Then.
 	CommandIsLast bool `msgpack:"last,omitempty"`
 	// LimitsLiftedAt is when a person last asked to try at once, whatever usage limits were known.

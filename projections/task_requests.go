@@ -133,6 +133,8 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 		return conflict("the task %s has nothing to retry: %s", t.Name, t.Status.Detail)
 	case !waits || t.Phase == closing:
 		return conflict("the task %s is %s, and goes on by itself; `ccbus task show %[1]s` says what it waits for", t.Name, t.Status.State)
+	case t.lingers():
+		return conflict("the task %s cannot be retried: %s", t.Name, t.Status.Detail)
 	case t.Phase == hindered:
 		then = append(then, t.move(inLine))
 	case t.Phase != queued:

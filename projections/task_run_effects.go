@@ -19,6 +19,9 @@ type Run struct {
 // forLong is the limit of an effect that only waits. It is started again after that.
 const forLong = 24 * time.Hour
 
+// endWithin is far longer than it takes to kill a run's processes.
+const endWithin = 2 * time.Minute
+
 func workerKey(id events.TaskID) events.EffectKey { return events.EffectKey("worker " + id) }
 func taskKey(id events.TaskID) events.EffectKey   { return events.EffectKey("task " + id) }
 
@@ -68,7 +71,7 @@ type StopRun struct {
 
 // Terms implements [Effect].
 func (e StopRun) Terms() events.EffectStarted {
-	return terms(e.key, events.Repeat, forLong, "stop %s", e.ID)
+	return terms(e.key, events.Repeat, endWithin, "stop %s", e.ID)
 }
 
 // RunCommand runs a shell command of the user's, and waits for its end. Its result is [RunEnded].
@@ -83,8 +86,11 @@ type RunCommand struct {
 
 // Terms implements [Effect].
 func (e RunCommand) Terms() events.EffectStarted {
-	return terms(taskKey(e.Task), events.Repeat, forLong, "run command %s", e.ID)
+	return terms(taskKey(e.Task), events.Repeat, min(e.Timeout, 365*forLong)+endWithin, "run command %s", e.ID)
 }
+
+// RunLingers is the result of a [StopRun] or a [RunCommand] that has reached its time limit. The effect is then started again.
+type RunLingers struct{ Run }
 
 // RunEnded says that no process of a run is left.
 type RunEnded struct {

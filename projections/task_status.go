@@ -58,6 +58,10 @@ var phaseStatus = map[events.TaskPhase]taskStatus{
 }
 
 func (f *fold) statusOf(t *task) taskStatus {
+	if t.lingers() {
+		detail := "a process of its worker or command cannot be ended, as when that runs as root; end it, and the task goes on"
+		return taskStatus{State: t.Status.State, Detail: detail, Need: needLook}
+	}
 	status := phaseStatus[t.Phase]
 	switch t.Phase {
 	case queued:

@@ -63,6 +63,10 @@ func (s *scenario) task(verb string, w words) {
 		s.running = slices.Delete(s.running, i, i+1)
 		s.run(words{string(t.SessionID), "ended"})
 		s.decide(projections.RunEnded{Run: run, How: events.RunEnd(cmp.Or(w.get("how"), "failed")), Cause: "it was killed"})
+	case "lingers":
+		run, _ := s.state.WorkerRun(t.TaskID)
+		s.running = slices.DeleteFunc(s.running, func(e projections.Effect) bool { _, stops := e.(projections.StopRun); return stops })
+		s.decide(projections.RunLingers{Run: run})
 	case "goes-on":
 		i := slices.IndexFunc(s.running, func(e projections.Effect) bool { return e.Terms().Key == events.EffectKey("task "+t.TaskID) })
 		effect := s.running[i]

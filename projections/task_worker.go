@@ -90,6 +90,8 @@ func (f *fold) applyToCrew(t *task, e events.TaskEvent) {
 		} else {
 			c.Worker, c.EndedAt, f.queueChanged = nil, f.now, true
 		}
+	case events.TaskRunLingers:
+		t.Lingers = e.Run
 	case events.TaskMishap:
 		f.mishap(t, e)
 	case events.TaskAcked:
@@ -201,6 +203,18 @@ func (c RunEnded) decide(d *decision) error {
 		d.workerEnded(t, c)
 	}
 	return nil
+}
+
+func (c RunLingers) decide(d *decision) error {
+	if t := d.tasksByID[c.Task]; t != nil && t.Lingers != c.ID {
+		d.tell(events.TaskRunLingers{OfTask: t.of(), Run: c.ID})
+	}
+	return nil
+}
+
+// lingers reports whether a run of the task has a process that could not be ended.
+func (t *task) lingers() bool {
+	return t.Lingers != "" && (t.Lingers == t.Command || t.Crew.Worker != nil && t.Lingers == t.Crew.Worker.Run)
 }
 
 // workerEnded counts the end of a worker that was still needed. One that had nothing left to do is not missed.

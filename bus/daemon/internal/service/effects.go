@@ -57,9 +57,9 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 	case projections.AwaitWorker:
 		return s.awaitWorker(ctx, e)
 	case projections.StopRun:
-		return s.endRun(ctx, e.Run, e.Session, s.Runs.Stop)
+		return orLingers(ctx, e.Run, s.endRun(ctx, e.Run, e.Session, s.Runs.Stop))
 	case projections.RunCommand:
-		return s.runCommand(ctx, e)
+		return orLingers(ctx, e.Run, s.runCommand(ctx, e))
 	}
 	panic(fmt.Sprintf("the effect %T has no code", effect))
 }

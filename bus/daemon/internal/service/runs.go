@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
@@ -73,6 +74,14 @@ func (s *Service) endRun(ctx context.Context, run projections.Run, session event
 		cut = ctx.Err() // Any other failure is in the log, and has made the session unknown.
 	}
 	return runEnded(run, end, cut)
+}
+
+// orLingers gives a result to an effect that has waited in vain for a run's end until its time limit.
+func orLingers(ctx context.Context, run projections.Run, result projections.Command) projections.Command {
+	if result == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return projections.RunLingers{Run: run}
+	}
+	return result
 }
 
 func (s *Service) runCommand(ctx context.Context, e projections.RunCommand) projections.Command {
