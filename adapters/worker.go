@@ -41,6 +41,10 @@ type Job struct {
 	Hosting func(Hosted) `json:"-"`
 }
 
+// WorkerVariable is in the Env of each job, and must reach the client's MCP servers. A ccbus that has it starts no daemon,
+// which would take one profile's account and keys for those of all.
+const WorkerVariable = "CCBUS_WORKER"
+
 // Hosted describes the session of a worker.
 type Hosted struct {
 	Session events.SessionID

@@ -29,16 +29,17 @@ type threadSettings struct {
 	Reviewer    string         `json:"approvalsReviewer,omitempty"`
 	Roots       []string       `json:"runtimeWorkspaceRoots"`
 	Config      struct {
-		Tools *mcpServer `json:"mcp_servers.ccbus,omitempty"`
+		Tools mcpServer `json:"mcp_servers.ccbus,omitzero"`
 	} `json:"config,omitzero"`
 }
 
-// mcpServer is an entry of the setting mcp_servers.
+// mcpServer is an entry of the setting mcp_servers, or what is added to one.
 type mcpServer struct {
-	Command   string   `json:"command"`
-	Args      []string `json:"args"`
-	Variables []string `json:"env_vars"`
-	Tools     []string `json:"enabled_tools"`
+	Command   string            `json:"command,omitempty"`
+	Args      []string          `json:"args,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Variables []string          `json:"env_vars,omitempty"`
+	Tools     []string          `json:"enabled_tools,omitempty"`
 }
 
 // loadedThread is the answer to thread/start and thread/resume, with the settings that are in effect.
@@ -77,7 +78,7 @@ func (s *server) load(job adapters.Job, wanted threadSettings, publish func(even
 		return adapters.Hosted{}, err
 	}
 	var err error
-	if wanted.Config.Tools, err = s.lackingTools(job); err != nil {
+	if wanted.Config.Tools, err = s.busTools(job); err != nil {
 		return adapters.Hosted{}, err
 	}
 	if job.Resume {
@@ -149,18 +150,25 @@ func notSignedIn(job adapters.Job) string {
 	return "Codex is not signed in; run `codex login` with CODEX_HOME=" + job.Account
 }
 
-// lackingTools returns an MCP server with the one tool by which an agent asks a question, or nil if the settings have
-// ccbus's server. From the sandbox, that is the only way to the bus.
-func (s *server) lackingTools(job adapters.Job) (*mcpServer, error) {
+// busTools returns what a worker adds to the settings' entry for ccbus's MCP server. If they have none, that is a
+// server with the one tool by which an agent asks a question: from the sandbox, it is the only way to the bus.
+func (s *server) busTools(job adapters.Job) (mcpServer, error) {
 	answer, err := call[struct {
 		Config struct {
-			Servers map[string]struct{} `json:"mcp_servers"`
+			Servers map[string]struct {
+				Command string `json:"command"`
+			} `json:"mcp_servers"`
 		} `json:"config"`
 	}](s, "config/read", params{Folder: job.Dir})
-	if _, has := answer.Config.Servers["ccbus"]; has || err != nil || job.Bus == "" {
-		return nil, err
+	added := mcpServer{Env: map[string]string{adapters.WorkerVariable: "1"}}
+	switch own, has := answer.Config.Servers["ccbus"]; {
+	case own.Command != "":
+		return added, nil
+	case has || err != nil || job.Bus == "":
+		return mcpServer{}, err
 	}
-	return &mcpServer{Command: job.Bus, Args: []string{"mcp"}, Variables: setup.FolderVariables, Tools: []string{"nack_message"}}, nil
+	added.Command, added.Args, added.Variables, added.Tools = job.Bus, []string{"mcp"}, setup.FolderVariables, []string{"nack_message"}
+	return added, nil
 }
 
 // writeToGit succeeds if a file can be made in the worktree's own git folder and in the repository's.

@@ -91,7 +91,7 @@ func equip(job adapters.Job, dir string) (args, env []string, err error) {
 // writeServer registers the MCP server, as `ccbus setup copilot` would.
 func writeServer(path string, job adapters.Job) error {
 	server := mcpServer{"local", job.Bus, []string{"mcp"}, []string{"*"}, map[string]string{}}
-	for _, name := range setup.FolderVariables {
+	for _, name := range append([]string{adapters.WorkerVariable}, setup.FolderVariables...) {
 		if value := job.Env.Get(name); value != "" {
 			server.Env[name] = value
 		}

@@ -54,7 +54,7 @@ func Work(adapterFor func(events.Client, adapters.Job) adapters.Adapter) error {
 	job := o.Worker.Job
 	var announcing sync.WaitGroup
 	working, done := context.WithCancel(ctx)
-	job.Env = os.Environ()
+	job.Env = append(os.Environ(), adapters.WorkerVariable+"=1")
 	job.Hosting = func(hosted adapters.Hosted) { announcing.Go(func() { o.Folder.announce(working, hosted) }) }
 	if worker, can := adapterFor(o.Worker.Client, job).(adapters.Worker); can {
 		err = worker.Work(working, job)

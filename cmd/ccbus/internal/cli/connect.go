@@ -61,6 +61,9 @@ func (a *App) connect(ctx context.Context, timed bool) (*bus.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if inWorker() {
+		return connectFromWorker(ctx, p, timed)
+	}
 	replacing := ctx
 	if timed {
 		var cancel context.CancelFunc
@@ -71,6 +74,18 @@ func (a *App) connect(ctx context.Context, timed bool) (*bus.Client, error) {
 		return nil, err
 	}
 	return bus.Connect(ctx, bus.Options{Command: self, Env: a.daemonEnv, Lazy: timed})
+}
+
+// connectFromWorker neither starts a daemon nor replaces one.
+func connectFromWorker(ctx context.Context, p paths.Paths, timed bool) (*bus.Client, error) {
+	if timed && paths.Locked(p.Lock()) {
+		return bus.Connect(ctx, bus.Options{NoStart: true, Lazy: true})
+	}
+	client, err := RunningDaemon(ctx, p)
+	if client == nil && err == nil {
+		err = bus.Errorf(bus.CodeUnavailable, "no daemon runs, and a task's worker starts none; try again later")
+	}
+	return client, err
 }
 
 // Progress returns a function that shows, on stderr, the daemon's first scan and the steps of a wait.

@@ -4,10 +4,14 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/launch"
 	"github.com/ccbus/ccbus/config/paths"
 )
+
+// inWorker reports whether this process is part of a task's worker, whose variables are no daemon's.
+func inWorker() bool { return os.Getenv(adapters.WorkerVariable) != "" }
 
 // StartDaemonForSession is for a command that a session's client runs. It has a daemon started if none
 // runs, and neither waits for that nor reports a failure, which the next command meets again.
@@ -15,7 +19,7 @@ import (
 func (a *App) StartDaemonForSession() {
 	a.daemonEnv = launch.FromSession()
 	p, err := paths.Default()
-	if err != nil || paths.Locked(p.Lock()) {
+	if err != nil || inWorker() || paths.Locked(p.Lock()) {
 		return
 	}
 	self, err := os.Executable()

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/codex"
@@ -101,6 +105,27 @@ func (w codexWorker) wantQuestionAsked(key string) {
 	w.send(key)
 	w.wantQuestion(w.id, "Which one?")
 	w.run(0, "wait", w.id, "--until", "idle")
+}
+
+// wantMarkedServers requires that the sandbox has MCP servers of ccbus's, and that each knows it is a worker's.
+func (c *cli) wantMarkedServers() {
+	c.t.Helper()
+	all, err := process.Processes()
+	livetest.Must(c.t, err)
+	found := false
+	for _, p := range all {
+		if args, _ := p.CmdlineSlice(); len(args) != 2 || args[1] != "mcp" {
+			continue
+		}
+		if env, _ := p.Environ(); slices.Contains(env, "HOME="+c.box.Home) {
+			if found = true; adapters.Environment(env).Get(adapters.WorkerVariable) == "" {
+				c.t.Errorf("an MCP server could start a daemon with %q", env)
+			}
+		}
+	}
+	if !found && runtime.GOOS == "linux" { // Elsewhere the variables of a process are not shown.
+		c.t.Error("no MCP server runs")
+	}
 }
 
 func TestLiveCodexWorkerWithoutATerminal(t *testing.T) {
@@ -200,6 +225,8 @@ func TestLiveCodexWorkerHasItsProfilesArguments(t *testing.T) {
 	c.setUpCodex(rig)
 	w = c.mustWorkOn(rig, resuming(job, w.Session, "-s", "workspace-write", "--enable", "request_permissions_tool"))
 	w.wantDenied("send_message", codextest.BusTool("send_message", openaimock.Object{"to": "nobody", "message": "hello"}))
+	c.wantMarkedServers()
+	w.wantQuestionAsked("with-the-users-entry")
 	w.wantDenied("request_permissions", openaimock.Tool("", "request_permissions", openaimock.Object{"permissions": openaimock.Object{"network": openaimock.Object{"enabled": true}}}))
 
 	for cause, args := range map[string][]string{"not signed in": {"-c", "model_provider=openai"}, "sometimes": {"-a", "sometimes"}} {

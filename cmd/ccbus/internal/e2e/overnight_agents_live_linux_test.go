@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
 
@@ -118,7 +119,7 @@ func (a *actor) command(profile, mail string) string {
 	}
 	errs := func(f fate) bool { return a.fate&f != 0 && !reads(complaints[f]) }
 	mayCommit := !strings.Contains(mail, "sandbox cannot commit")
-	var steps []string
+	steps := []string{"printenv " + adapters.WorkerVariable}
 	for _, before := range a.after {
 		steps = append(steps, "test -f "+before+".txt")
 	}

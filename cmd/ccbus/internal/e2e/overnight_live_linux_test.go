@@ -229,6 +229,7 @@ func (n *night) allAreHeld() bool {
 
 func (n *night) reboot() {
 	n.look()
+	n.wantMarkedServers()
 	n.killAll()
 	livetest.Must(n.t, os.RemoveAll(n.box.RuntimeDir))
 	livetest.Must(n.t, os.Mkdir(n.box.RuntimeDir, 0o700))

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/family"
 	"github.com/ccbus/ccbus/adapters/proc"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -69,4 +70,21 @@ func TestACrashThatCutsTheLastCommandFailsTheTask(t *testing.T) {
 	if j.lands("a"); livetest.Read(t, p.flag("ran")) != "once\nonce\n" {
 		t.Error("the retry did not run the last command")
 	}
+}
+
+func TestAWorkerStartsNoDaemonWithItsProfilesVariables(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, livetest.Sandbox(t))
+	inWorker := func(args ...string) outcome {
+		cmd := c.command(c.path, args...)
+		cmd.Env = append([]string{adapters.WorkerVariable + "=1"}, cmd.Env...)
+		return c.launch(cmd)()
+	}
+	inWorker("mcp").want(t, 0)
+	livetest.WaitFor(t, "the end of any start", func() bool { return !c.isStartingDaemon() })
+	if o := inWorker("ls"); o.code != 1 || !strings.Contains(o.stderr, "a task's worker starts none") {
+		t.Errorf("with no daemon: %+v", o)
+	}
+	c.run(0, "ls")
+	inWorker("ls").want(t, 0)
 }
