@@ -72,7 +72,7 @@ func (a *agenda) planDrain(s *session, b *barrier) {
 	if shown := b.recordsShownAt(s); j == (judgement{}) && !a.reached(shown) {
 		j.waitsFor = "a message from just before the seal may not have shown yet"
 	}
-	switch inspect := (Inspect{s.id, s.Profile.Cwd, b.Terms.RequirePushed, b.Terms.RequireClean, s.Generation, max(s.ChangedAt, b.Since)}); {
+	switch inspect := (Inspect{s.id, s.Profile.Cwd, b.Terms.RequirePushed, b.Terms.RequireClean, s.taskPath(), s.Generation, max(s.ChangedAt, b.Since)}); {
 	case j.reason != "":
 		a.failAt(a.now, s, j)
 	case j.waitsFor != "":

@@ -38,9 +38,18 @@ type Inspect struct {
 	Dir           string
 	CountUnpushed bool
 	CountDirty    bool
+	// Path is the PATH of the session's task, if it has one. The daemon's own may have no git.
+	Path string
 	// These are part of the effect's id, so git's answer no longer counts once the session has done anything more.
 	generation uint64
 	changedAt  events.Time
+}
+
+func (s *session) taskPath() string {
+	if s.task == nil {
+		return ""
+	}
+	return s.task.Path
 }
 
 // Terms implements [Effect].

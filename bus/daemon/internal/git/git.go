@@ -22,7 +22,11 @@ import (
 const timeout = 10 * time.Second
 
 // Git runs the git program with the variables in Env, or with this process's if Env is nil.
-type Git struct{ Env []string }
+type Git struct {
+	Env []string
+	// Program is the path of git. Without one it is sought in this process's PATH.
+	Program string
+}
 
 // Checkout is what is known of a folder. It is zero for a folder in no repository.
 type Checkout struct {
@@ -120,7 +124,7 @@ func (g Git) isUnborn(ctx context.Context, dir string) bool {
 // run returns git's output. If git fails, the error has what it said.
 func (g Git) run(ctx context.Context, dir string, args ...string) (string, error) {
 	// A look must take no lock that the session's own git would trip over, and start no monitor that the repository names.
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor="}, args...)...)
+	cmd := exec.CommandContext(ctx, cmp.Or(g.Program, "git"), append([]string{"--no-optional-locks", "-c", "core.fsmonitor="}, args...)...)
 	// A child of git's must not keep the output open once git has been killed.
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, g.Env, time.Second
 	// A daemon that a git hook started has inherited these variables, which name the hook's repository.

@@ -113,7 +113,13 @@ func (s *Service) checkCallers() (err error) {
 
 // inspect asks git about a drained session's folder.
 func (s *Service) inspect(ctx context.Context, e projections.Inspect) projections.Command {
-	checkout, err := s.Git.Inspect(ctx, e.Dir, git.Counts{Unpushed: e.CountUnpushed, Dirty: e.CountDirty})
+	tool := s.Git
+	if e.Path != "" {
+		env := s.commandEnv(e.Path)
+		tool.Env = env
+		tool.Program, _ = env.LookPath("git") // If there is none, the daemon's is tried.
+	}
+	checkout, err := tool.Inspect(ctx, e.Dir, git.Counts{Unpushed: e.CountUnpushed, Dirty: e.CountDirty})
 	if stopping(ctx) {
 		return nil // The stop has cut git short, which says nothing of the folder.
 	}

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +17,16 @@ import (
 )
 
 func TestARestartOfTheDaemonEndsNoWorkerAndNoCommand(t *testing.T) { restartBesideTasks(t) }
+
+func TestATaskNeedsNoGitOnTheDaemonsPath(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t, livetest.Sandbox(t), 1)
+	w.run(0, "stop")
+	bare := *w.cli
+	bare.env = slices.Concat(w.env, []string{"PATH=" + binDir})
+	bare.run(0, "task", "ls")
+	w.project(t, "bare").add(bus.TaskSpec{Merge: true}, work("a")).lands("a")
+}
 
 func restartBesideTasks(t *testing.T, programs ...string) {
 	t.Parallel()
