@@ -39,6 +39,8 @@ func (n *newTask) checkTexts() error {
 		return n.refuse("rounds", "rounds cannot be negative")
 	case s.MaxTokens < 0:
 		return n.refuse("maxTokens", "maxTokens cannot be negative")
+	case s.Merge && s.Push != "":
+		return n.refuse("push", "it can land in one place only; give --merge for your own base, or --push for the remote's, which `git pull` then brings to yours")
 	case n.ground.Repo == "":
 		return n.refuse("repo", "%s", n.ground.NoRepo)
 	}
@@ -133,6 +135,10 @@ func (n *newTask) place(st *State, known map[nameInRepo]*task, given map[nameInR
 		var before events.TaskAdded
 		key := nameInRepo{terms.Repo, name}
 		switch stored := cmp.Or(known[key], st.tasksByID[events.TaskID(name)]); {
+		case n.known != nil && slices.Contains(n.known.After, name):
+			// That task may have been removed since, and its name given to a new one.
+			terms.After = append(terms.After, n.known.Terms.After[slices.Index(n.known.After, name)])
+			continue
 		case given[key] != nil:
 			if err := given[key].place(st, known, given, ordered, path); err != nil {
 				return err
@@ -140,14 +146,14 @@ func (n *newTask) place(st *State, known map[nameInRepo]*task, given map[nameInR
 			before = given[key].added
 		case stored != nil && stored.Terms.Repo == terms.Repo && stored.Phase != removing:
 			before = events.TaskAdded{OfTask: stored.of(), Terms: stored.Terms}
-		case n.known != nil && slices.Contains(n.known.After, name):
-			terms.After = append(terms.After, n.known.Terms.After[slices.Index(n.known.After, name)])
-			continue
 		default:
 			return n.refuse("after", "it comes after %.80q, and its repository has no such task", name)
 		}
 		if meantToLand(*terms) && !meantToLand(before.Terms) {
 			return n.refuse("after", "it lands, and would bring in the work of %s, which does not; give both --merge or --push, or neither", name)
+		}
+		if terms.Push != "" && terms.Push != before.Terms.Push {
+			return n.refuse("after", "it is pushed to %.80q, and would publish there the work of %s with all commits below that; give both the same --push", terms.Push, name)
 		}
 		terms.After = append(terms.After, before.Task)
 	}
