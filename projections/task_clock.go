@@ -132,6 +132,12 @@ func (st *State) runsOutside(t *task) *session {
 	return nil
 }
 
+// mayPassDialog reports whether a worker shows a dialog while a message is due. A client may open with an offer, which the message closes.
+func (st *State) mayPassDialog(t *task) bool {
+	s := st.workerSession(t)
+	return t.atWork() != nil && s != nil && s.executionState() == bus.Waiting && s.Presence.Wait.Kind == events.WaitDialog && !s.turnOpen() && st.needsWorker(t)
+}
+
 // standsStill returns since when a task has waited for something that has no time limit of its own, and
 // for how long it may. It returns zero if the task waits for nothing of that kind.
 func (st *State) standsStill(t *task) (since events.Time, limit time.Duration) {
@@ -141,6 +147,8 @@ func (st *State) standsStill(t *task) (since events.Time, limit time.Duration) {
 		return 0, 0
 	case st.awaitsSession(t):
 		return w.StartedAt, appearWithin
+	case st.mayPassDialog(t):
+		return max(w.StartedAt, s.Presence.Wait.Since), appearWithin
 	case t.Phase == queued && st.runsOutside(t) != nil:
 		return max(t.MovedAt, t.Crew.EndedAt), appearWithin
 	case !t.in(working, sealing, releasing) || s == nil || s.atWork():

@@ -77,6 +77,9 @@ func (f *fold) statusOf(t *task) taskStatus {
 		}
 		fallthrough
 	case settled, removing:
+		if t.End.State == bus.TaskDone && t.Terms.Push != "" && t.Work.LandedAs != "" {
+			return taskStatus{State: bus.TaskDone, Detail: fmt.Sprintf("landed on %s as %.10s", t.baseName(), t.Work.LandedAs)}
+		}
 		return taskStatus{State: t.End.State, Detail: t.End.Detail}
 	case finishing:
 		if t.Terms.Then != "" {
@@ -168,6 +171,7 @@ func (t *task) toAttach() string {
 func (st *State) sessionNeed(t *task, s *session) (taskNeed, string) {
 	stuck := firstOf(s.Pending, (*message).isStuck)
 	switch m, alive := st.busMessages[t.Talk.Message], t.atWork() != nil; {
+	case st.mayPassDialog(t) && !st.isOverdue(t):
 	case alive && s.executionState() == bus.Waiting:
 		return needTerminal, s.waitWords() + "; " + t.toAttach()
 	case alive && s.stalled().cause == events.StallTurn:
