@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -185,6 +186,9 @@ A task that is not final exits 5. JSON: the task as it last was.`
 		out.Line(display.Plain.Format("Removed %s.", t.Name))
 		if t.Attempts > 0 && t.LandedAs == "" {
 			a.Note("Work that has not landed stays on the branch %s.", t.Branch)
+		}
+		if _, err := os.Stat(string(t.Worktree)); err == nil {
+			a.Note("Its worktree stays in %s. To use the name again, run `git worktree remove` on that, and delete the branch.", t.Worktree)
 		}
 	})
 }
