@@ -34,6 +34,8 @@ sandbox_mode = %q
 check_for_update_on_startup = false
 analytics.enabled = false
 features = { plugins = false, apps = false }
+# A sandbox that is killed leaves empty folders in each that it may write.
+sandbox_workspace_write.exclude_slash_tmp = true
 
 [model_providers.mock]
 name = "mock"

@@ -4,6 +4,7 @@ package git_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,7 +28,7 @@ func TestAGitThatGivesNoAnswerIsAnError(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bin, repository := t.TempDir(), t.TempDir()
 			t.Setenv("PATH", bin)
-			livetest.Must(t, os.Mkdir(filepath.Join(repository, ".git"), 0o700))
+			livetest.Must(t, os.MkdirAll(filepath.Join(repository, ".git", "refs"), 0o700))
 			if c.script != "" {
 				livetest.Must(t, os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\n"+c.script), 0o700))
 			}
@@ -43,5 +44,15 @@ func TestAGitThatGivesNoAnswerIsAnError(t *testing.T) {
 				t.Errorf("got %+v, %v, want an error with %q", checkout, err, c.want)
 			}
 		})
+	}
+}
+
+// Codex's sandbox leaves an empty .git in the folders that it may write, /tmp among them, when it is killed.
+func TestAnEmptyGitFolderAboveIsNoRepository(t *testing.T) {
+	above := t.TempDir()
+	dir := filepath.Join(above, "plain")
+	livetest.Must(t, errors.Join(os.Mkdir(filepath.Join(above, ".git"), 0o700), os.Mkdir(dir, 0o700)))
+	if checkout, err := (git.Git{Env: []string{}}).Inspect(t.Context(), dir, git.Counts{}); err != nil || checkout.Head != "" || git.Top(dir) != dir {
+		t.Errorf("got %+v, %v and the top %s", checkout, err, git.Top(dir))
 	}
 }

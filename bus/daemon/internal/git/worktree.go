@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/ccbus/ccbus/adapters/tail"
 )
 
 // Within returns a test for whether a folder is in any worktree of root's repository. If root is in
@@ -40,7 +42,8 @@ func Top(dir string) string {
 // need git, which fails alike for a folder in no repository and for a damaged repository.
 func checkoutOf(dir string) string {
 	for dir = resolved(dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); !errors.Is(err, fs.ErrNotExist) {
+		own := filepath.Join(dir, ".git")
+		if _, err := os.Lstat(own); !errors.Is(err, fs.ErrNotExist) && !tail.IsEmptyFolder(own) {
 			return dir
 		} else if dir == filepath.Dir(dir) {
 			return ""
@@ -87,7 +90,7 @@ func commonDir(dir string) string {
 func gitDir(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		own := filepath.Join(dir, ".git")
-		if _, err := os.Stat(own); err == nil {
+		if _, err := os.Stat(own); err == nil && !tail.IsEmptyFolder(own) {
 			return cmp.Or(follow(dir, own, "gitdir: "), own)
 		}
 		if dir == filepath.Dir(dir) {

@@ -2,6 +2,7 @@ package taskgit
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/ccbus/ccbus/events"
@@ -22,6 +23,9 @@ func (j *job) examine(e projections.Examine) (result projections.Examined, err e
 	}
 	if unfinished(own) == aMerge {
 		result.Dirty = strings.TrimSuffix("A merge is in progress, and is not committed.\n"+result.Dirty, "\n")
+	}
+	if lock := filepath.Join(own, "index.lock"); result.Dirty != "" && j.lingering(lock) != "" {
+		result.Dirty += "\nNothing can be committed while " + lock + " is there; delete it if no git is running."
 	}
 	if result.Head == "" {
 		return result, nil

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -98,7 +99,7 @@ func (r repositories) of(s *bus.Session) bus.Text {
 func mainCheckout(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		info, err := os.Stat(filepath.Join(dir, ".git"))
-		if err != nil {
+		if err != nil || tail.IsEmptyFolder(filepath.Join(dir, ".git")) {
 			continue
 		}
 		if !info.Mode().IsRegular() {

@@ -102,7 +102,7 @@ var harmStories = []story{
 		lock := filepath.Join(p.gitIn(string(j.view().Worktree), "rev-parse", "--absolute-git-dir"), "index.lock")
 		livetest.Put(p.t, lock, "")
 		p.letGo()
-		j.fails(bus.TaskDirty, "?? a")
+		j.fails(bus.TaskDirty, "index.lock")
 		j.retry()
 		j.lands("a")
 	}},
