@@ -39,12 +39,19 @@ func (c *Config) Profiles(clients ...string) (profiles []Agent) {
 	}
 	for _, a := range agents {
 		if dirs := c.Dirs(a.Client); len(dirs) > 0 {
-			a.Dir, a.Command = filepath.Clean(cmp.Or(a.Dir, dirs[0])), cmp.Or(a.Command, c.Clients[a.Client].Command)
+			a.Dir, a.Command = filepath.Clean(cmp.Or(a.Dir, c.unnamed(dirs))), cmp.Or(a.Command, c.Clients[a.Client].Command)
 			a.Max = cmp.Or(a.Max, defaultMaxWorkers)
 			profiles = append(profiles, a)
 		}
 	}
 	return profiles
+}
+
+// unnamed returns the first of a client's folders that no profile names, or else the first.
+func (c *Config) unnamed(dirs []string) string {
+	return dirs[max(slices.IndexFunc(dirs, func(dir string) bool {
+		return !slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Dir == dir })
+	}), 0)]
 }
 
 // Dirs returns the folders of a client's accounts: those of its section, and then those that only a profile names.

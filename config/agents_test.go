@@ -136,3 +136,11 @@ func TestOnlyTheNamesOfProfilesAndCommandsAreShown(t *testing.T) {
 		t.Errorf("a service would keep %q", kept)
 	}
 }
+
+func TestAProfileWithNoDirDoesNotTakeAnothersAccount(t *testing.T) {
+	p := home(t)
+	save(t, p, "claude: {dirs: [~/work, ~/own]}\nagents: [{name: main, client: claude}, {name: spare, client: claude, dir: ~/work}]")
+	if c := mustLoad(t, p); c.Profiles()[0].Dir != filepath.Join(p.State, "own") {
+		t.Errorf("main is in %s", c.Profiles()[0].Dir)
+	}
+}

@@ -115,10 +115,10 @@ func TestSetupRecordsEachAccountByItself(t *testing.T) {
 	if said := work.with("CCBUS_TTL=1h").run(0, "setup", "claude", "--yes", "--json"); !strings.Contains(said, "does not get CCBUS_TTL") {
 		t.Errorf("setup said %s", said)
 	}
-	want(c.box.Path(".claude"), c.box.Path("work"))
+	want(c.box.Path("work"), c.box.Path(".claude"))
 	c.run(0, "setup", "claude", "--yes")
 	c.run(0, "setup", "claude", "--yes", "--remove")
-	if want(c.box.Path(".claude"), c.box.Path("work")); !strings.Contains(livetest.Read(t, c.box.Path("work", "settings.json")), "hook claude") {
+	if want(c.box.Path("work"), c.box.Path(".claude")); !strings.Contains(livetest.Read(t, c.box.Path("work", "settings.json")), "hook claude") {
 		t.Error("the removal reached another account")
 	}
 	work.run(0, "setup", "claude", "--yes", "--remove")
