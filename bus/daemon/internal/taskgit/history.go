@@ -29,7 +29,11 @@ func (j *job) findTip() (events.Commit, error) {
 func (j *job) tip() (events.Commit, error) {
 	tip, err := j.findTip()
 	if err == nil && tip == "" {
-		err = lasting{fmt.Errorf("the base %s does not exist; make that branch again, then retry the task", j.baseName())}
+		remedy := "make that branch again"
+		if j.Remote != "" {
+			remedy = "push that branch"
+		}
+		err = lasting{fmt.Errorf("the base %s does not exist; %s, then retry the task", j.baseName(), remedy)}
 	}
 	return tip, err
 }

@@ -133,6 +133,6 @@ func TestAPushThatFailsIsToldApart(t *testing.T) {
 	})
 	t.Run("its base deleted", func(t *testing.T) {
 		r, land := pushing(t, "git -C ../origin.git branch -m main trunk")
-		same(r, r.fails(land, "main of origin does not exist").Lasting, true)
+		same(r, r.fails(land, "main of origin does not exist; push that branch").Lasting, true)
 	})
 }
