@@ -37,7 +37,7 @@ type TaskSpec struct {
 	Setup string `json:"setup,omitempty"`
 	Check string `json:"check,omitempty"`
 	Then  string `json:"then,omitempty"`
-	// Merge lands the work on Base. Push lands it on that remote's Base. Only one may be set. With neither, it stays on its branch.
+	// Merge lands the work on Base. Push lands it on that remote's Base. With both, it is pushed, and Base is then fast-forwarded. With neither, it stays on its branch.
 	Merge bool   `json:"merge,omitempty"`
 	Push  string `json:"push,omitempty"`
 

@@ -46,6 +46,8 @@ const (
 	inLine   events.TaskPhase = "in_line"
 	landing  events.TaskPhase = "landing"
 	hindered events.TaskPhase = "hindered"
+	// following brings the local base up to the remote's, for a task that lands on both.
+	following events.TaskPhase = "following"
 	// finishing runs the last command.
 	finishing events.TaskPhase = "finishing"
 	// closing stops what runs and tidies up. settled is final, and removing tidies up before the task is forgotten.
@@ -236,7 +238,7 @@ func (id taskEntity) plan(a *agenda) {
 		a.planCheck(t)
 	case releasing:
 		a.planRelease(t)
-	case confirming, landing, hindered, finishing:
+	case confirming, landing, hindered, following, finishing:
 		a.planLanding(t)
 	case closing, removing:
 		a.planEnd(t)

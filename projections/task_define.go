@@ -39,8 +39,6 @@ func (n *newTask) checkTexts() error {
 		return n.refuse("rounds", "rounds cannot be negative")
 	case s.MaxTokens < 0:
 		return n.refuse("maxTokens", "maxTokens cannot be negative")
-	case s.Merge && s.Push != "":
-		return n.refuse("push", "it can land in one place only; give --merge for your own base, or --push for the remote's, which `git pull` then brings to yours")
 	case n.ground.Repo == "":
 		return n.refuse("repo", "%s", n.ground.NoRepo)
 	}

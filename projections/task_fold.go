@@ -198,6 +198,8 @@ func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 		}
 	case hindered:
 		w.HasTurn, w.Hindrances = false, w.Hindrances+1
+	case following:
+		w.HasTurn = false
 	case finishing:
 		w.HasTurn, w.Delivered = false, true
 	case closing:

@@ -206,6 +206,25 @@ func (e AwaitWay) Terms() events.EffectStarted {
 // WayCleared is the result of an [AwaitWay].
 type WayCleared struct{ Site }
 
+// Follow fast-forwards the local base to Commit, which has been pushed. Its Site has no Remote. It keeps
+// trying for as long as the obstacle is InTheWay. Its result is [Followed].
+type Follow struct {
+	Site
+	Commit   events.Commit
+	InTheWay string
+}
+
+// Terms implements [Effect].
+func (e Follow) Terms() events.EffectStarted {
+	return terms(taskKey(e.Task), events.Repeat, forLong, "follow the remote for %s, step %d", e.Task, e.step)
+}
+
+// Followed is the result of a [Follow]. Unless something is InTheWay, the local base has the commit.
+type Followed struct {
+	Site
+	InTheWay string
+}
+
 // Tidy removes the second worktree. It is run only while no worker or command is. Its result is [Tidied], even if git fails.
 type Tidy struct {
 	Site

@@ -20,6 +20,9 @@ func (a *agenda) planLanding(t *task) {
 		a.run(Land{Site: site, Onto: w.Onto, Commit: w.Staged}, events.TaskLandingBegan{OfTask: t.of()})
 	case hindered:
 		a.run(AwaitWay{site, w.Onto, w.Staged})
+	case following:
+		site.Remote = ""
+		a.run(Follow{site, w.LandedAs, t.obstacle()})
 	case finishing:
 		switch {
 		case t.Crew.Worker != nil:
@@ -70,7 +73,30 @@ func (c Landed) decide(d *decision) error {
 }
 
 func (d *decision) landed(t *task, as events.Commit) {
-	d.tell(events.TaskLanded{OfTask: t.of(), As: as}, t.move(finishing), t.note("it has landed on %s as %s", t.baseName(), short(as)), events.TaskWorkerDismissed{OfTask: t.of()})
+	next := finishing
+	if t.Terms.Merge && t.Terms.Push != "" {
+		next = following
+	}
+	d.tell(events.TaskLanded{OfTask: t.of(), As: as}, t.move(next), t.note("it has landed on %s as %s", t.baseName(), short(as)), events.TaskWorkerDismissed{OfTask: t.of()})
+}
+
+// obstacle says what of the user's keeps the local base from moving, or is empty.
+func (t *task) obstacle() string {
+	if t.in(hindered, following) && t.Delays == 0 {
+		return t.Trouble
+	}
+	return ""
+}
+
+func (c Followed) decide(d *decision) error {
+	switch t := d.at(c.Site); {
+	case t == nil:
+	case c.InTheWay != "":
+		d.tell(events.TaskMoved{OfTask: t.of(), Phase: following, Detail: c.InTheWay}, t.note("your own %s cannot follow yet: %s", c.Base, c.InTheWay))
+	default:
+		d.tell(t.move(finishing), t.note("your own %s has it too", c.Base))
+	}
+	return nil
 }
 
 func (c WayCleared) decide(d *decision) error {

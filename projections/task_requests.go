@@ -135,13 +135,15 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 		return conflict("the task %s is %s, and goes on by itself; `ccbus task show %[1]s` says what it waits for", t.Name, t.Status.State)
 	case t.lingers():
 		return conflict("the task %s cannot be retried: %s", t.Name, t.Status.Detail)
+	case t.Phase == following:
+		then = append(then, t.move(following))
 	case t.Phase == hindered:
 		then = append(then, t.move(inLine))
 	case t.Phase != queued:
 		then = append(then, events.TaskWorkerDismissed{OfTask: t.of()}, events.TaskInstructed{OfTask: t.of()}, t.move(working))
 	}
 	d.tell(append([]events.Event{events.TaskRetried{OfTask: t.of(), Path: c.Path}, t.note("retried by %s", c.By.Label())}, then...)...)
-	if !t.Work.Delivered && t.Phase != hindered {
+	if !t.Work.Delivered && !t.in(hindered, following) {
 		d.unseal(d.workerSession(t))
 	}
 	return nil

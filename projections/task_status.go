@@ -54,6 +54,7 @@ var phaseStatus = map[events.TaskPhase]taskStatus{
 	confirming: {State: bus.TaskChecking},
 	inLine:     {State: bus.TaskLanding, Detail: "it waits for its turn to land"},
 	landing:    {State: bus.TaskLanding},
+	following:  {State: bus.TaskLanding},
 	finishing:  {State: bus.TaskLanding},
 }
 
@@ -70,6 +71,10 @@ func (f *fold) statusOf(t *task) taskStatus {
 		status = f.workingStatus(t)
 	case hindered:
 		return taskStatus{State: bus.TaskLanding, Detail: t.Trouble, Need: needCheckout}
+	case following:
+		if t.obstacle() != "" {
+			return taskStatus{State: bus.TaskLanding, Detail: t.Trouble, Need: needCheckout}
+		}
 	case closing:
 		// A task shows its end only once nothing of it runs.
 		if !t.Status.State.Final() {

@@ -180,6 +180,8 @@ func (s *scenario) describe(effect projections.Effect) (string, events.TaskID) {
 		return "land " + string(e.Commit) + word(e.OnlyLook, "only looking"), e.Task
 	case projections.AwaitWay:
 		return "await the checkout", e.Task
+	case projections.Follow:
+		return map[bool]string{false: "follow", true: "await following"}[e.InTheWay != ""], e.Task
 	case projections.Tidy:
 		return "tidy" + word(e.Landed != "", "all that %s has", e.Landed) + word(e.AndBranch, "with the branch"), e.Task
 	}
@@ -253,6 +255,8 @@ func (s *scenario) gitResult(effect projections.Effect, how string) projections.
 		site, result = e.Site, landed
 	case projections.AwaitWay:
 		site, result = e.Site, projections.WayCleared{Site: e.Site}
+	case projections.Follow:
+		site, result = e.Site, projections.Followed{Site: e.Site, InTheWay: is("in-the-way")}
 	case projections.Tidy:
 		site, result = e.Site, projections.Tidied{Site: e.Site}
 	}

@@ -57,7 +57,7 @@ func TestAPaneHasExactlyTheJobsVariablesAndNoSecretIsKept(t *testing.T) {
 	r.inPane("second", second)
 	got := slices.DeleteFunc(strings.Split(r.line("vars"), "\n"), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(second.Job.Env.Without("TERM"), pair) || slices.Contains([]string{"PWD", "SHLVL", "_", "CCBUS_FAMILY"}, name)
+		return slices.Contains(second.Job.Env.Without("TERM"), pair) || slices.Contains([]string{"PWD", "SHLVL", "_", "CCBUS_FAMILY", "CCBUS_WORKER"}, name)
 	})
 	slices.Sort(got)
 	if len(got) != 3 || got[0] == "TERM=dumb" || !strings.HasPrefix(got[1], "TMUX="+in.Socket) || got[2] != "TMUX_PANE=%1" {

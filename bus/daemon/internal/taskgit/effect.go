@@ -61,15 +61,21 @@ func (all *Effects) Do(ctx context.Context, effect projections.Effect, envFor fu
 	case projections.Land:
 		return carryOut(at(e.Site), (*job).land, e)
 	case projections.AwaitWay:
-		result := carryOut(at(e.Site), (*job).awaitWay, e)
-		if ctx.Err() != nil {
-			return nil // At its time limit, it is started again.
-		}
-		return result
+		return unlessOver(ctx, carryOut(at(e.Site), (*job).awaitWay, e))
+	case projections.Follow:
+		return unlessOver(ctx, carryOut(at(e.Site), (*job).follow, e))
 	case projections.Tidy:
 		return at(e.Site).tidy(e)
 	}
 	panic(fmt.Sprintf("%T is no effect of git", effect))
+}
+
+// unlessOver leaves an effect that waits without a result at its time limit, so that it is started again.
+func unlessOver(ctx context.Context, result projections.Command) projections.Command {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return result
 }
 
 func carryOut[E any, R projections.Command](j *job, do func(*job, E) (R, error), effect E) projections.Command {

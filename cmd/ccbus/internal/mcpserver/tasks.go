@@ -22,7 +22,7 @@ type taskSpecArgs struct {
 	Check        string          `json:"check,omitempty" jsonschema:"The name of a command that must pass"`
 	Then         string          `json:"then,omitempty" jsonschema:"The name of a command that runs last"`
 	Merge        bool            `json:"merge,omitempty" jsonschema:"Land it on the base. Default: it stays on the branch ccbus/NAME"`
-	Push         string          `json:"push,omitempty" jsonschema:"Land it on the base of this remote, in place of merge"`
+	Push         string          `json:"push,omitempty" jsonschema:"Land it on the base of this remote"`
 	AllowEmpty   bool            `json:"allow_empty,omitempty" jsonschema:"No commit is needed: the reply is the result"`
 	Rounds       *int            `json:"rounds,omitempty" jsonschema:"How often a fault goes back to the worker. Default: 3"`
 	Patience     *bus.Duration   `json:"patience,omitempty" jsonschema:"How long to wait at a usage limit before the next profile takes over. Default: 10m"`

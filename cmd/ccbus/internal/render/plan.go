@@ -28,5 +28,5 @@ func PlanTable(out *display.Screen, specs []bus.TaskSpec, tasks []bus.Task) {
 }
 
 func landsOn(spec bus.TaskSpec, base string) string {
-	return onlyIf(spec.Merge, base) + onlyIf(spec.Push != "", spec.Push+"/"+base)
+	return onlyIf(spec.Merge, base) + onlyIf(spec.Merge && spec.Push != "", ", ") + onlyIf(spec.Push != "", spec.Push+"/"+base)
 }
