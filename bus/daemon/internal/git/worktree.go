@@ -3,12 +3,11 @@ package git
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/ccbus/ccbus/adapters/tail"
 )
 
 // Within returns a test for whether a folder is in any worktree of root's repository. If root is in
@@ -43,12 +42,26 @@ func Top(dir string) string {
 func checkoutOf(dir string) string {
 	for dir = resolved(dir); ; dir = filepath.Dir(dir) {
 		own := filepath.Join(dir, ".git")
-		if _, err := os.Lstat(own); !errors.Is(err, fs.ErrNotExist) && !tail.IsEmptyFolder(own) {
+		if _, err := os.Lstat(own); !errors.Is(err, fs.ErrNotExist) && !isEmptyFolder(own) {
 			return dir
 		} else if dir == filepath.Dir(dir) {
 			return ""
 		}
 	}
+}
+
+// isEmptyFolder reports whether a path is known to be a folder with nothing in it. An empty .git makes no
+// repository, and Codex's sandbox leaves one in each folder that it may write.
+func isEmptyFolder(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return false
+	}
+	folder, err := os.Open(path)
+	if err == nil {
+		defer folder.Close()
+		_, err = folder.Readdirnames(1)
+	}
+	return errors.Is(err, io.EOF)
 }
 
 func resolved(dir string) string {
@@ -90,7 +103,7 @@ func commonDir(dir string) string {
 func gitDir(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		own := filepath.Join(dir, ".git")
-		if _, err := os.Stat(own); err == nil && !tail.IsEmptyFolder(own) {
+		if _, err := os.Stat(own); err == nil && !isEmptyFolder(own) {
 			return cmp.Or(follow(dir, own, "gitdir: "), own)
 		}
 		if dir == filepath.Dir(dir) {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ccbus/ccbus/adapters/tail"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -99,10 +98,13 @@ func (r repositories) of(s *bus.Session) bus.Text {
 func mainCheckout(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		info, err := os.Stat(filepath.Join(dir, ".git"))
-		if err != nil || tail.IsEmptyFolder(filepath.Join(dir, ".git")) {
+		if err != nil {
 			continue
 		}
 		if !info.Mode().IsRegular() {
+			if _, err := os.Stat(filepath.Join(dir, ".git", "HEAD")); err != nil {
+				continue
+			}
 			return dir
 		}
 		// In a worktree .git is a file: "gitdir: MAIN/.git/worktrees/NAME".

@@ -49,7 +49,7 @@ func TestASessionStartsTheDaemonWithoutItsProjectsVariables(t *testing.T) {
 					t.Errorf("wrong about %s: %q", pair, got)
 				}
 			}
-			if got, want := c.claudeFolders(), []string{c.box.Path("other"), c.box.Path("work")}; !slices.Equal(got, want) {
+			if got, want := c.claudeFolders(), []string{c.box.Path("work"), c.box.Path("other")}; !slices.Equal(got, want) {
 				t.Errorf("the daemon watches %q, want %q", got, want)
 			}
 		})

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -64,10 +65,10 @@ func (p liveSession) wantAckAfterOwnShell(shell func(command string) openaimock.
 func (p liveSession) wantSteer(shell func(command string) openaimock.Reply, taken func()) {
 	p.t.Helper()
 	tool := p.gate()
-	p.model.On("long-job", shell("touch "+p.box.Path("began")+"; "+tool.Command()))
+	p.model.On("long-job", shell("touch "+filepath.Join(p.box.TempDir, "began")+"; "+tool.Command()))
 	p.model.On("change-course", openaimock.Text("changed"))
 	p.send("long-job")
-	livetest.WaitFor(p.t, "the tool to begin", func() bool { return livetest.Exists(p.box.Path("began")) })
+	livetest.WaitFor(p.t, "the tool to begin", func() bool { return livetest.Exists(filepath.Join(p.box.TempDir, "began")) })
 	p.send("change-course", "--steer")
 	taken()
 	tool.Open()
