@@ -176,7 +176,7 @@ type Verified struct {
 type Land struct {
 	Site
 	Onto, Commit events.Commit
-	// OnlyLook moves nothing, and finds out whether an earlier Land has.
+	// OnlyLook begins no move, and finds out whether an earlier Land has made one. It finishes one that was cut halfway.
 	OnlyLook bool
 }
 

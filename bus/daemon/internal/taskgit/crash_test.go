@@ -127,17 +127,6 @@ func TestNeitherAStopNorAKillOfTheDaemonCutsAFastForward(t *testing.T) {
 	}
 }
 
-func TestAFastForwardThatWasKilledGoesOnOnceItsLocksAreGone(t *testing.T) {
-	r := newRig(t).work("put a 2; put c 1; git rm -q b; git commit -qm less")
-	land := r.landing()
-	r.user(midForward)
-	killDaemon(r, land, true)
-	r.says(result[p.Landed](r, land).InTheWay, "main.lock", "delete it")
-	r.user("rm .git/HEAD.lock .git/refs/heads/main.lock")
-	r.lands(land)
-	same(r, r.user("git status -s"), "")
-}
-
 func TestAHookThatHangsIsEndedWithItsEffect(t *testing.T) {
 	r := newRig(t).work(`put c 1; hook pre-merge-commit 'trap "" TERM; ` + held + `'`)
 	ctx, cancel := context.WithCancel(t.Context())

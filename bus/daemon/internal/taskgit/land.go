@@ -26,7 +26,10 @@ func (j *job) land(e projections.Land) (result projections.Landed, err error) {
 		if tip == "" || err != nil {
 			return result, err
 		}
-		if tip != e.Onto || e.OnlyLook {
+		if tip != e.Onto {
+			j.dropRecord(tip)
+		}
+		if tip != e.Onto || e.OnlyLook && !exists(j.record()) {
 			result.As, err = j.arrivedAs(tip, e)
 			return result, err
 		}
@@ -37,16 +40,26 @@ func (j *job) land(e projections.Land) (result projections.Landed, err error) {
 			failure = j.push(e.Commit)
 			continue
 		}
-		checkout, obstacle, err := j.way(e.Onto, e.Commit)
+		checkout, left, obstacle, err := j.way(e.Onto, e.Commit)
+		if e.OnlyLook && left == nil {
+			return result, err
+		}
 		if result.InTheWay = obstacle; obstacle != "" || err != nil {
 			return result, err
 		}
-		if checkout != "" {
-			failure = j.fastForward(checkout, e.Commit)
+		if f := (forward{onto: e.Onto, commit: e.Commit, dir: checkout}); left == nil {
+			failure = j.recorded(f, func() error { return j.move(f) })
 		} else {
-			failure = j.do(j.Repo, "update-ref", "-m", "ccbus: land task "+j.Name, branches+j.Base, string(e.Commit), string(e.Onto))
+			failure = j.finish(left)
 		}
 	}
+}
+
+func (j *job) move(f forward) error {
+	if f.dir != "" {
+		return j.fastForward(f.dir, f.commit)
+	}
+	return j.do(j.Repo, "update-ref", "-m", "ccbus: land task "+j.Name, branches+j.Base, string(f.commit), string(f.onto))
 }
 
 // arrivedAs returns the commit by which the base, now at tip, has the task, or "".
@@ -105,7 +118,7 @@ const (
 
 func (j *job) awaitWay(e projections.AwaitWay) (projections.WayCleared, error) {
 	for interval := firstWayPoll; ; interval = min(2*interval, longestWayPoll) {
-		if _, obstacle, err := j.way(e.Onto, e.Commit); obstacle == "" || err != nil {
+		if _, _, obstacle, err := j.way(e.Onto, e.Commit); obstacle == "" || err != nil {
 			return projections.WayCleared{Site: j.Site}, err
 		}
 		if !j.pause(interval) {

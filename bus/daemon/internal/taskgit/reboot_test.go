@@ -27,6 +27,7 @@ func TestATaskLandsWholeThoughEachEffectIsCutByAReboot(t *testing.T) {
 				daemon, stdout := startDaemon(r, effect, "CUT="+command, "AFTER="+after)
 				if _, err := stdout.Read(make([]byte, 1)); err == nil {
 					t.Log("which was too late")
+					_ = daemon.Process.Kill()
 				}
 				_ = daemon.Wait()
 				return effect
@@ -43,7 +44,11 @@ func TestATaskLandsWholeThoughEachEffectIsCutByAReboot(t *testing.T) {
 			same(r, r.examine(), p.Examined{Site: r.Site, Head: r.head(), HasWork: true})
 			cut(r.staging(), "add", "merge")
 			land := r.landing()
+			r.user("git switch -q main")
+			cut(land, "--ff-only")
+			cut(land, "--ff-only")
 			r.lands(land)
+			same(r, r.user("git status -s; find .git -name '*.lock' ! -path '*/worktrees/*'"), "")
 			same(r, result[p.Tidied](r, cut(p.Tidy{Site: r.Site, Landed: land.Commit}, "ls-files")).Removed, true)
 			same(r, r.user("git fsck --no-dangling; git worktree list | grep -c .; echo $(git ls-tree --name-only main; ls ../worktrees)"), "2\n.gitignore a b c d e f one")
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -18,6 +19,7 @@ func (j *job) tidy(e projections.Tidy) projections.Command {
 	err := j.alone(func() error {
 		// A stage that cannot be removed is no reason to keep the rest.
 		_ = j.remove(j.Stage)
+		_ = os.Remove(j.record())
 		if j.Remote != "" && j.common != "" {
 			_ = j.do(j.Repo, "update-ref", "-d", j.fetched())
 		}

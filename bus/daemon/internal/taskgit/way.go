@@ -42,47 +42,59 @@ func (j *job) checkoutsOf(branch string) (found []checkout, err error) {
 }
 
 // way returns the folder in which the base is checked out, if any, and says what keeps it from moving from onto to commit.
-func (j *job) way(onto, commit events.Commit) (dir, obstacle string, err error) {
+// What is left of a move that was cut is no obstacle.
+func (j *job) way(onto, commit events.Commit) (dir string, left *remains, obstacle string, err error) {
 	if obstacle := j.heldDetached(); obstacle != "" {
-		return "", obstacle, nil
+		return "", nil, obstacle, nil
 	}
 	checkouts, err := j.checkoutsOf(j.Base)
 	locks := []string{filepath.Join(j.common, branches+j.Base+".lock"), filepath.Join(j.common, refTableLock)}
 	switch {
 	case err != nil:
-		return "", "", err
+		return "", nil, "", err
 	case len(checkouts) == 0:
 		// Through a symbolic ref, a branch would move under its checkout.
 		target, err := j.find(j.Repo, "symbolic-ref", "--quiet", branches+j.Base)
 		if target != "" {
 			err = lasting{fmt.Errorf("the base %s has become another name for %s; make it a branch again, then retry the task", j.Base, target)}
 		}
-		return "", j.locked(locks), err
+		if err == nil {
+			left, err = j.remainsOf(onto, commit, "", locks)
+		}
+		if left != nil {
+			return "", left, "", nil
+		}
+		return "", nil, j.locked(locks), err
 	case len(checkouts) > 1:
-		return "", fmt.Sprintf("%s is checked out in both %s and %s; switch one of them to another branch", j.Base, checkouts[0].dir, checkouts[1].dir), nil
+		return "", nil, fmt.Sprintf("%s is checked out in both %s and %s; switch one of them to another branch", j.Base, checkouts[0].dir, checkouts[1].dir), nil
 	}
 	dir = checkouts[0].dir
 	own, _ := git.Folders(dir)
 	if own == "" {
-		return dir, fmt.Sprintf("%s is checked out in %s, which is missing; bring that back, or run `git worktree unlock` on it", j.Base, dir), nil
+		return dir, nil, fmt.Sprintf("%s is checked out in %s, which is missing; bring that back, or run `git worktree unlock` on it", j.Base, dir), nil
 	}
 	if what := unfinished(own); what != "" {
-		return dir, fmt.Sprintf("%s is in the middle of %s; finish or abort that", dir, what), nil
+		return dir, nil, fmt.Sprintf("%s is in the middle of %s; finish or abort that", dir, what), nil
 	}
 	for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock", refTableLock} {
 		locks = append(locks, filepath.Join(own, name))
 	}
+	if checkouts[0].head == onto {
+		if left, err := j.remainsOf(onto, commit, dir, locks); left != nil || err != nil {
+			return dir, left, "", err
+		}
+	}
 	if obstacle := j.locked(locks); obstacle != "" || checkouts[0].head != onto {
-		return dir, obstacle, nil
+		return dir, nil, obstacle, nil
 	}
 	if conflict, err := j.conflicts(dir); conflict != "" || err != nil {
-		return dir, fmt.Sprintf("%s has files in conflict; resolve them: %s", dir, strings.ReplaceAll(conflict, "\n", ", ")), err
+		return dir, nil, fmt.Sprintf("%s has files in conflict; resolve them: %s", dir, strings.ReplaceAll(conflict, "\n", ", ")), err
 	}
 	files, err := j.overwritten(dir, onto, commit)
 	if len(files) > 0 {
 		obstacle = fmt.Sprintf("the merge would overwrite what you have not committed in %s; commit it, stash it or move it away: %s", dir, listed(files, ", "))
 	}
-	return dir, obstacle, err
+	return dir, nil, obstacle, err
 }
 
 // heldDetached says where the base is being rebased or bisected. It is not checked out meanwhile, but git will come back to it.
