@@ -90,7 +90,8 @@ const merging = "ccbus-merging"
 
 func (j *job) beginMerge(own string) (obstacle string, err error) {
 	mark := filepath.Join(own, merging)
-	if cut := read(own, merging); cut != "" && unfinished(own) == "" {
+	// A git that was killed may have made MERGE_HEAD, and not written it.
+	if cut := read(own, merging); cut != "" && (unfinished(own) == "" || unfinished(own) == aMerge && read(own, "MERGE_HEAD") == "") {
 		if err := j.putBack(cut); err != nil {
 			return "", err
 		}

@@ -43,6 +43,15 @@ func TestAMergeThatWasKilledIsBegunAgain(t *testing.T) {
 	same(r, r.commit("ccbus/api^2"), r.commit("main"))
 }
 
+func TestAMergeThatWasKilledAsItWroteItsHeadIsBegunAgain(t *testing.T) {
+	r := newRig(t).work("put c 1")
+	r.user("put e 1; hook pre-merge-commit '" + held + "'")
+	killDaemon(r, r.mending(p.BeginMerge), true)
+	r.worker(`: > "$(git rev-parse --git-dir)/MERGE_HEAD"`)
+	same(r, r.mend(p.BeginMerge).Obstacle, "")
+	same(r, r.commit("ccbus/api^2"), r.commit("main"))
+}
+
 // rewritten takes the file secret out of the base, after a task has started with it and with another's work.
 func rewritten(t *testing.T, script string) *rig {
 	r := newRig(t)
