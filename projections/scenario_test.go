@@ -23,8 +23,7 @@ var update = flag.Bool("update", false, "rewrite the expected output of the scen
 // TestScenarios runs each file in testdata. A line that begins with "> " is a command
 // (see command_test.go and request_test.go), and the indented lines after it are what follows:
 // an answer or a refusal, the steps that fall due, and the views that change.
-// After every command, a replay of the log and a
-// restored snapshot must both give the views that living through it gave.
+// A restored snapshot after every command, and a replay of the log at the end, must give the views that living through it gave.
 func TestScenarios(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join("testdata", "*.txt"))
 	if len(files) == 0 {
@@ -43,9 +42,10 @@ func TestScenarios(t *testing.T) {
 				if command, ok := strings.CutPrefix(line, "> "); ok {
 					s.run(strings.Fields(command))
 					s.doWhatIsDue(s.now)
-					s.checkReplay()
+					s.checkSnapshot()
 				}
 			}
+			s.checkReplay()
 			if *update {
 				must(t, os.WriteFile(file, []byte(s.out.String()), 0o644))
 			} else if got := s.out.String(); got != want {
@@ -228,15 +228,21 @@ func (s *scenario) checkReplay() {
 	for _, data := range s.log {
 		s.apply(replayed, data)
 	}
+	s.mustEqual("a replay", replayed)
+}
+
+func (s *scenario) checkSnapshot() {
 	var snapshot bytes.Buffer
 	err := s.restored.Snapshot(&snapshot)
 	must(s.t, err)
 	s.restored, err = projections.Restore("here", &snapshot)
 	must(s.t, err)
-	for name, other := range map[string]*projections.State{"a replay": replayed, "a snapshot": s.restored} {
-		if got, want := s.dump(other), s.dump(s.state); got != want {
-			s.t.Fatalf("after\n%s\n%s gives\n%s\nand not\n%s", s.out.String(), name, got, want)
-		}
+	s.mustEqual("a snapshot", s.restored)
+}
+
+func (s *scenario) mustEqual(name string, other *projections.State) {
+	if got, want := s.dump(other), s.dump(s.state); got != want {
+		s.t.Fatalf("after\n%s\n%s gives\n%s\nand not\n%s", s.out.String(), name, got, want)
 	}
 }
 

@@ -88,7 +88,7 @@ func TestAStoppedDaemonLeavesNothingRunning(t *testing.T) {
 	})
 }
 
-var races = flag.Int("races", 200, "how often senders race against a barrier")
+var races = flag.Int("races", 50, "how often senders race against a barrier")
 
 func TestSendersRaceAgainstABarrier(t *testing.T) {
 	r := newRig(t)

@@ -82,6 +82,7 @@ func TestLiveCodexTellsItsQuota(t *testing.T) {
 }
 
 func TestLiveCopilotTellsItsQuota(t *testing.T) {
+	onlyInLongRuns(t)
 	p, _ := startCopilot(t, true)
 	reset := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
 	p.model.On("work", openaimock.Text("done").With(http.Header{

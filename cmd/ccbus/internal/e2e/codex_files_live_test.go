@@ -137,6 +137,7 @@ func TestLiveCodexAnImportAGoalAndAForkAnswerNothing(t *testing.T) {
 }
 
 func TestLiveCodexGoesOnInASecondAccount(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCodexRig(t)
 	second := rig.Account("second")
 	livetest.Put(t, filepath.Join(c.box.BusHome, "config.yaml"), fmt.Sprintf("codex:\n  dirs: [%q, %q]\n", rig.Dir, second.Dir))

@@ -184,6 +184,7 @@ func TestLiveCodexWorkerWithoutATerminal(t *testing.T) {
 }
 
 func TestLiveCodexWorkerHasItsProfilesArguments(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCodexRig(t)
 	rig.Sandbox("read-only")
 	job := c.codexJob(rig, "--dangerously-bypass-approvals-and-sandbox", "-m", "first-model")

@@ -15,6 +15,7 @@ import (
 )
 
 func TestLiveCopilotBarrierWaitsForADetachedShell(t *testing.T) {
+	onlyInLongRuns(t)
 	p, _ := startCopilot(t, true)
 	shell := p.gate()
 	p.model.On("deploy-it", copilottest.DetachedShell(shell.Command()), openaimock.Text("it runs"))
@@ -31,6 +32,7 @@ func TestLiveCopilotBarrierWaitsForADetachedShell(t *testing.T) {
 }
 
 func TestLiveCopilotTurnOutlivesAnotherProcessAndItsTranscript(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	c.setUp("copilot")
 	p := liveSession{c, rig.Model, rig.Start(c.env).ID}
@@ -63,6 +65,7 @@ func TestLiveCopilotTurnOutlivesAnotherProcessAndItsTranscript(t *testing.T) {
 }
 
 func TestLiveCopilotSessionGoesOnInAnotherAccount(t *testing.T) {
+	onlyInLongRuns(t)
 	t.Parallel()
 	box := livetest.Sandbox(t)
 	rig := copilottest.New(t, box)

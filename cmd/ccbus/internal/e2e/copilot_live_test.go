@@ -130,6 +130,7 @@ func startBusyCopilotRun(t *testing.T) (_ liveSession, first *livetest.Gate, wai
 }
 
 func TestLiveCopilotHeadlessRunTakesAMessageAtOnceAndGivesItBack(t *testing.T) {
+	onlyInLongRuns(t)
 	p, first, run := startBusyCopilotRun(t)
 
 	p.send("take-me-back")

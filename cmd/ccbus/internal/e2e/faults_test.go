@@ -19,7 +19,15 @@ import (
 	"github.com/ccbus/ccbus/bus"
 )
 
-var long = flag.Bool("long", false, "send 3,000 messages through the faults, sit out an MCP wait, tell every story of a task, and run the whole night's plan, which takes minutes")
+var long = flag.Bool("long", false, "run the whole of each long test, and the tests that are too costly for every landing")
+
+// onlyInLongRuns leaves a costly test to the flag -long.
+func onlyInLongRuns(t *testing.T) {
+	t.Helper()
+	if !*long {
+		t.Skip("it runs with -long")
+	}
+}
 
 // fault is one thing that goes wrong while messages are sent.
 type fault string

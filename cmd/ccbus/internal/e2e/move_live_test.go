@@ -68,6 +68,7 @@ func TestLiveMailMovesFromALimitedAccountToAFreeOne(t *testing.T) {
 }
 
 func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCodexRig(t)
 	p, s := startPausedCodex(c, rig)
 	p.send("in-its-queue")
@@ -91,6 +92,7 @@ func TestLiveMailMovesOutOfCodexsQueue(t *testing.T) {
 }
 
 func TestLiveMailMovesOutOfCopilotsQueue(t *testing.T) {
+	onlyInLongRuns(t)
 	p, busy, run := startBusyCopilotRun(t)
 	for _, key := range []string{"first-job", "second-job"} {
 		p.send(key)

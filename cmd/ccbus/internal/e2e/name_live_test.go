@@ -63,12 +63,14 @@ func (p liveSession) wantNameStays(typeIn func(string), kill, resume func()) {
 }
 
 func TestLiveCodexKeepsAName(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCodexRig(t)
 	p, s := startCodex(c, rig)
 	p.wantNameStays(s.Type, func() { s.Kill(); rig.KillDaemon() }, s.Resume)
 }
 
 func TestLiveCopilotKeepsAName(t *testing.T) {
+	onlyInLongRuns(t)
 	p, s := startCopilot(t, true)
 	p.wantNameStays(s.Type, func() { s.Kill() }, s.Resume)
 }

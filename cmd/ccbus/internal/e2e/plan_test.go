@@ -64,6 +64,7 @@ func TestDocsGoFromOneTaskToAPlan(t *testing.T) {
 
 // JSON takes six bytes for each < of the prompts.
 func TestAPlanAtItsLimitsGetsThrough(t *testing.T) {
+	onlyInLongRuns(t)
 	t.Parallel()
 	r := newPlanRig(t)
 	var plan strings.Builder

@@ -53,6 +53,7 @@ func TestLiveStartingClaudeBringsTheDaemonBack(t *testing.T) {
 }
 
 func TestLiveStartingCopilotBringsTheDaemonBack(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	c.run(0, "setup", "copilot", "--yes")
 	s := rig.Start(c.env)
@@ -60,6 +61,7 @@ func TestLiveStartingCopilotBringsTheDaemonBack(t *testing.T) {
 }
 
 func TestLiveStartingCodexBringsTheDaemonBack(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCodexRig(t)
 	c.run(0, "config", "set", "codex.command", strings.TrimSpace(c.run(0, "config", "get", "codex.command")))
 	c.run(0, "setup", "codex", "--yes")

@@ -68,6 +68,7 @@ func (p liveSession) wantOneRun(text string) {
 }
 
 func TestLiveAStoppedCopilotRunsItsMessageOnce(t *testing.T) {
+	onlyInLongRuns(t)
 	p, s := startCopilot(t, true)
 	p.model.On("while-stopped", openaimock.Text("ran"))
 	goOn := p.stop(p.id, s.Terminal)

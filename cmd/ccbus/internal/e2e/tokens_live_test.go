@@ -94,6 +94,7 @@ func TestLiveTokensOfCodex(t *testing.T) {
 
 // ccusage counts a session of Copilot only once it has shut down.
 func TestLiveTokensOfCopilot(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	rig.Model.On("delegate-it", openaimock.Tool("", "task", openaimock.Object{"agent_type": "general-purpose", "name": "kid", "description": "a test", "prompt": "a-part"}))
 	run, id := rig.Headless(c.env, "delegate-it")

@@ -46,6 +46,7 @@ func TestLiveWakeClaudeWithAProfile(t *testing.T) {
 }
 
 func TestLiveWakeCopilotWithAProfile(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)

@@ -172,6 +172,7 @@ func TestLiveWakeClaudeOutlivesTheDaemonAndRunsAMessageOnce(t *testing.T) {
 }
 
 func TestLiveWakeCopilotTakesAMessageAsText(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t, "NAMED="+passedKey)
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)

@@ -125,6 +125,7 @@ func TestLiveWakeCopilotAsItWas(t *testing.T) {
 }
 
 func TestLiveWakeCopilotStillPlans(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	first, id := rig.Headless(c.env, "hello")
 	first.Args = append(first.Args, "--mode", "plan")
@@ -209,6 +210,7 @@ func (c *cli) wantWakeFor(session string, keys ...string) {
 }
 
 func TestLiveWakeCopilotForTheMailThatWaits(t *testing.T) {
+	onlyInLongRuns(t)
 	c, rig := newCopilotRig(t)
 	first, id := rig.Headless(c.env, "hello")
 	c.launch(first)().want(t, 0)
