@@ -153,6 +153,9 @@ func (st *State) standsStill(t *task) (since events.Time, limit time.Duration) {
 		return max(t.MovedAt, t.Crew.EndedAt), appearWithin
 	case !t.in(working, sealing, releasing) || s == nil || s.atWork():
 		return 0, 0
+	case t.Phase == working && (t.Talk.messageIsDue() || t.atWork() == nil && st.needsWorker(t)):
+		// It is about to get a worker or a message, or says that a seal keeps it from that.
+		return 0, 0
 	case s.limited():
 		return max(t.MovedAt, t.NotBefore, s.ChangedAt, s.Limit.Until, s.ContinueBy), st.patienceWithSilence()
 	case w != nil && slices.ContainsFunc(s.Pending, (*message).isStuck):

@@ -153,7 +153,7 @@ func (f *fold) workingStatus(t *task) taskStatus {
 	case t.Crew.Placed || f.awaitsSession(t):
 		status.Detail = "its worker is starting"
 	case s == nil:
-	case s.limited() && !s.turnOpen() && f.needsWorker(t) && !f.isOverdue(t):
+	case s.limited() && !s.turnOpen() && !s.sealedByOthers() && f.needsWorker(t) && !f.isOverdue(t):
 		status.State, status.Detail = bus.TaskPending, waitsForReset(s.Limit.Until)
 	case t.Crew.Worker != nil && w == nil && f.needsWorker(t):
 	default:

@@ -75,6 +75,9 @@ func (a *agenda) planWork(t *task) {
 		a.planMessage(t, s)
 	case t.Talk.Acked && s.atRest() && s.Seal.Barrier == nil:
 		a.planRest(t, s)
+	case t.Talk.Acked && s.atRest() && s.Seal.Barrier.By == ccbus:
+		// The session has got an earlier barrier of the task's through a /clear that was read late.
+		a.logAt(a.now, s.id, events.BarrierEnded{ID: s.Seal.Barrier.ID, Detail: "its task has gone on without it"})
 	}
 }
 

@@ -215,7 +215,7 @@ func (s *scenario) startWorker(e projections.StartWorker, how string) projection
 		return projections.RunEnded{Run: e.Run, How: map[string]events.RunEnd{"missing": events.RunNotStarted, "dies": events.RunFailed}[how], Cause: "it " + how}
 	}
 	id := e.Session
-	if view, _ := s.state.Task(e.Task); !e.Resume {
+	if view, _ := s.state.Task(e.Task); !e.Resume || how == "cleared" {
 		id = events.SessionID(fmt.Sprintf("%s%d", e.Name, view.Attempts))
 	}
 	if how != "silent" {
