@@ -1,6 +1,7 @@
 package codex_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -105,6 +106,8 @@ func TestSubagentsCountForTheirSessionAndForTheTurnThatStartedThem(t *testing.T)
 			grandchild := spawn(fmt.Sprintf(`"parent_thread_id":%q`, child.ID), "")
 			tokenCount(grandchild, 4, 4)
 			if watched {
+				// A subagent that is younger than its owner's last record is found by its own reading, and counted at the owner's next.
+				livetest.WaitFor(t, "the subagents' responses", func() bool { return cmp.Or(d.Session(th.ID).Tokens, new(bus.Tokens)).Input >= 7 })
 				d.WantInput(th.ID, 7, 7)
 			}
 			th.Reply("ok")
