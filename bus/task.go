@@ -32,6 +32,8 @@ const (
 	TaskFailed TaskState = "failed"
 	// TaskCancelled is final until a retry. The branch and the worktree stay.
 	TaskCancelled TaskState = "cancelled"
+	// TaskUnknown: its machine is out of reach, and it was not final when last heard of.
+	TaskUnknown TaskState = "unknown"
 )
 
 // The reasons for which a task fails.
@@ -54,16 +56,25 @@ const (
 	TaskDeclined TaskReason = "declined"
 	// TaskThenFailed: the work is delivered, but the last command failed or was cut short.
 	TaskThenFailed TaskReason = "then_failed"
+	// TaskRefused: the machine that it was sent to takes no tasks from its sender, or no longer does.
+	TaskRefused TaskReason = "refused"
 )
 
 // Task is the view of an instruction that ccbus sees through to a checked commit.
 type Task struct {
-	TaskID  TaskID  `json:"taskId"`
-	Name    string  `json:"name"`
+	TaskID TaskID `json:"taskId"`
+	Name   string `json:"name"`
+	// Machine owns the task, and AddedOn is the machine on which it was added.
 	Machine Machine `json:"machine"`
-	Repo    string  `json:"repo"`
-	Base    string  `json:"base"`
-	Branch  string  `json:"branch"`
+	AddedOn Machine `json:"addedOn"`
+	// MovedTo is set in the cancelled task that a retry on another machine leaves behind.
+	MovedTo Text `json:"movedTo"`
+	// Repo is a folder on Machine. It is empty until that machine has found the repository.
+	Repo string `json:"repo"`
+	// RemoteURL is that of the remote that the task is pushed to, without credentials. It names the repository among machines.
+	RemoteURL Text   `json:"remoteUrl"`
+	Base      string `json:"base"`
+	Branch    string `json:"branch"`
 	// Worktree is where the workers work. The folder is made when the task starts, and removed when all in it has landed.
 	Worktree Text `json:"worktree"`
 

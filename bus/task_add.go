@@ -18,6 +18,9 @@ const (
 // MaxUnfinishedTasks is how many tasks may be waiting or under way at once.
 const MaxUnfinishedTasks = 1000
 
+// AnyMachine, in TaskSpec.On, stands for every other member that takes tasks from this machine.
+const AnyMachine Machine = "any"
+
 // TaskSpec defines a task. Only Name and Prompt are required.
 type TaskSpec struct {
 	// Name is unique within the repository. It has 1 to 64 of A-Z, a-z, 0-9, ".", "_" and "-", and begins with a letter or a digit.
@@ -32,6 +35,8 @@ type TaskSpec struct {
 	After []string `json:"after,omitempty"`
 	// Agents are the profiles to use, first choice first. Default: those of the first profile's client.
 	Agents []AgentName `json:"agents,omitempty"`
+	// On names the machines that may take the task, or is AnyMachine alone. It needs Push. Default: this machine.
+	On []Machine `json:"on,omitempty"`
 
 	// Setup makes a new worktree ready, Check must pass on the tree that is delivered, and Then runs last. Each is a shell command.
 	Setup string `json:"setup,omitempty"`

@@ -95,11 +95,24 @@ func (c *Client) CancelTask(ctx context.Context, task string) (Task, error) {
 	return call(ctx, c, cancelTaskVerb, TaskRequest{task})
 }
 
-var retryTaskVerb = wire.Declare[TaskRequest, Task]("retry_task", "The task")
+// RetryTaskRequest names a task as a TaskRequest does.
+type RetryTaskRequest struct {
+	Task string `json:"task"`
+	// On is as in TaskSpec. Default: the task stays with its owner.
+	On []Machine `json:"on,omitempty"`
+}
+
+var retryTaskVerb = wire.Declare[RetryTaskRequest, Task]("retry_task", "The task")
 
 // RetryTask has a failed or cancelled task go on from its work, with its rounds and budgets anew. A task that needs a person tries again at once.
 func (c *Client) RetryTask(ctx context.Context, task string) (Task, error) {
-	return call(ctx, c, retryTaskVerb, TaskRequest{task})
+	return c.RetryTaskOn(ctx, task)
+}
+
+// RetryTaskOn has one of some machines start a task again from the base, if the task was added here with On. Its owner must have
+// ended it, or be out of reach; that owner then cancels it when it is back, and the work still lands only once.
+func (c *Client) RetryTaskOn(ctx context.Context, task string, machines ...Machine) (Task, error) {
+	return call(ctx, c, retryTaskVerb, RetryTaskRequest{task, machines})
 }
 
 var removeTaskVerb = wire.Declare[TaskRequest, Task]("remove_task", "The task as it last was")

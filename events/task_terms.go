@@ -15,6 +15,9 @@ func (c Commit) MarshalJSON() ([]byte, error) { return NullIfEmpty(c) }
 // RunID names one start of a worker or of a task's command. No run starts twice. It is safe as a file's name.
 type RunID string
 
+// RemoteURL is the URL of a git remote, without credentials.
+type RemoteURL string
+
 // AgentName names an agent profile.
 type AgentName string
 
@@ -28,10 +31,12 @@ type Agent struct {
 
 // TaskTerms are what was asked of a task, with the defaults filled in. The fields are those of bus.TaskSpec.
 type TaskTerms struct {
-	// Repo is the repository's main folder.
-	Repo  string   `msgpack:"r" json:"repo"`
-	Base  string   `msgpack:"b" json:"base"`
-	After []TaskID `msgpack:"af,omitempty" json:"after,omitempty"`
+	// Repo is the repository's main folder. For a task from another machine, it and Push are empty until the repository has been found by its URL.
+	Repo string `msgpack:"r" json:"repo"`
+	// URL is that of the remote Push, without credentials.
+	URL   RemoteURL `msgpack:"u,omitempty" json:"remoteUrl,omitempty"`
+	Base  string    `msgpack:"b" json:"base"`
+	After []TaskID  `msgpack:"af,omitempty" json:"after,omitempty"`
 	// Agents is empty for the profiles of the first profile's client.
 	Agents []AgentName `msgpack:"ag,omitempty" json:"agents,omitempty"`
 

@@ -154,6 +154,14 @@ func (t *task) of() events.OfTask { return events.OfTask{Task: t.ID} }
 
 func (t *task) in(phases ...events.TaskPhase) bool { return slices.Contains(phases, t.Phase) }
 
+// addedOn returns the machine on which the task was added.
+func (t *task) addedOn(st *State) bus.Machine {
+	if t.By.Remote {
+		return t.By.Machine
+	}
+	return st.machine
+}
+
 // isOver reports whether the task has settled.
 func (t *task) isOver() bool { return t.in(settled, removing) }
 

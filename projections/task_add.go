@@ -34,6 +34,9 @@ type Ground struct {
 	Base, NoBase string
 	// NoRemote says why the task's remote is not one of the repository's.
 	NoRemote string
+	// URL is the remote's. NoURL says why another machine could not use it.
+	URL   events.RemoteURL
+	NoURL string
 	// Taken names a branch that keeps the task's branch from being made.
 	Taken string
 }

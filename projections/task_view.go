@@ -73,7 +73,8 @@ func (t *task) reason() events.TaskReason {
 
 func (st *State) renderTask(t *task) bus.Task {
 	view := bus.Task{
-		TaskID: t.ID, Name: t.Name, Machine: st.machine, Repo: t.Terms.Repo, Base: t.Terms.Base, Branch: TaskBranch(t.Name), Worktree: bus.Text(t.Worktree),
+		TaskID: t.ID, Name: t.Name, Machine: st.machine, AddedOn: t.addedOn(st), Repo: t.Terms.Repo, RemoteURL: bus.Text(t.Terms.URL),
+		Base: t.Terms.Base, Branch: TaskBranch(t.Name), Worktree: bus.Text(t.Worktree),
 		State: t.Status.State, Reason: t.reason(), Detail: bus.Text(t.Status.Detail), NeedsPerson: t.Status.Need != "", IsPaused: t.Paused, IsBlocked: t.Status.Blocked,
 		After: append([]string{}, t.After...), Agent: bus.Text(t.Crew.Agent.Profile), SessionID: t.Crew.Session, Attempts: t.Crew.Attempts, Rounds: t.Talk.Rounds,
 		Head: t.Work.Head, LandedAs: t.Work.LandedAs, Reply: bus.Text(t.Talk.Reply), Tokens: tokensView(st.tokensOf(t)),

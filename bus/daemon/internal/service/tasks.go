@@ -22,7 +22,9 @@ func init() {
 	handle("task_log", (*request).taskLog)
 	handle("wait_tasks", (*request).waitTasks)
 	handle("cancel_task", steerOne(projections.CancelTask))
-	handle("retry_task", steerOne(projections.RetryTask))
+	handle("retry_task", func(r *request, ctx context.Context, request bus.RetryTaskRequest) (bus.Task, error) {
+		return steerOne(projections.RetryTask)(r, ctx, bus.TaskRequest{Task: request.Task})
+	})
 	handle("remove_task", steerOne(projections.RemoveTask))
 	handle("pause_tasks", steerSome(projections.PauseTask))
 	handle("resume_tasks", steerSome(projections.ResumeTask))
