@@ -46,6 +46,8 @@ type HubStatus struct {
 	// Problem says why the link is not up, or what fails though it is.
 	Problem    Text      `json:"problem"`
 	AcceptFrom []Machine `json:"acceptFrom"`
+	// TasksFrom names the members that may start programs on this machine, with tasks and with Message.Wake.
+	TasksFrom []Machine `json:"tasksFrom"`
 }
 
 // MachineState says whether a member can be reached. The sessions of one that is
@@ -82,6 +84,8 @@ type Member struct {
 	// WaitingMail counts the messages that the member has not taken yet, as each sender last reported them.
 	WaitingMail int       `json:"waitingMail"`
 	AcceptFrom  []Machine `json:"acceptFrom"`
+	// TasksFrom names the members that may start programs on this one.
+	TasksFrom []Machine `json:"tasksFrom"`
 }
 
 var joinVerb = wire.Declare[JoinRequest, HubStatus]("join", "The [link to the hub](commands.md#join)")
@@ -92,17 +96,31 @@ func (c *Client) Join(ctx context.Context, request JoinRequest) (HubStatus, erro
 	return call(ctx, c, joinVerb, request)
 }
 
-// AcceptRequest replaces the list of members that this machine accepts.
+// AcceptRequest replaces the list of members that this machine accepts, the list of those that may start programs on it, or both.
 type AcceptRequest struct {
+	// AcceptFrom stays as it is if it is nil and TasksFrom is not. A member that leaves this list leaves the other too.
 	AcceptFrom []Machine `json:"acceptFrom"`
+	// TasksFrom stays as it is if it is nil. Its members are added to AcceptFrom.
+	TasksFrom []Machine `json:"tasksFrom,omitzero"`
 }
 
-var acceptVerb = wire.Declare[AcceptRequest, HubStatus]("accept", "The link to the hub. `acceptFrom` replaces the list")
+var acceptVerb = wire.Declare[AcceptRequest, HubStatus]("accept", "The link to the hub. `acceptFrom` and `tasksFrom` replace their lists. With `tasksFrom`, a null `acceptFrom` keeps its list")
 
 // AcceptFrom replaces the list of members whose messages, seals and cancels this machine takes.
-// Messages that the machine has already taken stay.
+// Messages that the machine has already taken stay. It lets no member start programs.
 func (c *Client) AcceptFrom(ctx context.Context, machines ...Machine) (HubStatus, error) {
-	return call(ctx, c, acceptVerb, AcceptRequest{machines})
+	return c.Accept(ctx, AcceptRequest{AcceptFrom: machines})
+}
+
+// AcceptTasksFrom replaces the list of members that may start programs on this machine, with tasks and
+// with Message.Wake. No permission prompt stands in their way. The machine then takes their messages too.
+func (c *Client) AcceptTasksFrom(ctx context.Context, machines ...Machine) (HubStatus, error) {
+	return c.Accept(ctx, AcceptRequest{TasksFrom: append([]Machine{}, machines...)})
+}
+
+// Accept does the work of AcceptFrom and AcceptTasksFrom in one step.
+func (c *Client) Accept(ctx context.Context, request AcceptRequest) (HubStatus, error) {
+	return call(ctx, c, acceptVerb, request)
 }
 
 // Left answers Leave.

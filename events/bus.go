@@ -19,6 +19,8 @@ type Settings struct {
 	OwnName Machine `msgpack:"name,omitempty" json:"ownName"`
 	// AcceptFrom lists the members whose messages and requests this machine takes.
 	AcceptFrom []Machine `msgpack:"accept,omitempty" json:"acceptFrom"`
+	// TasksFrom lists the members that may start programs on this machine.
+	TasksFrom []Machine `msgpack:"tasks,omitempty" json:"tasksFrom"`
 	// Alerts are the targets of alerts.
 	Alerts []AlertTarget `msgpack:"alerts,omitempty" json:"alerts"`
 	// Accounts are the config folders that ccbus watches.

@@ -38,6 +38,7 @@ type Heartbeat struct {
 	OldestProtocol int            `json:"oldestProtocol"`
 
 	AcceptFrom []bus.Machine `json:"acceptFrom"`
+	TasksFrom  []bus.Machine `json:"tasksFrom,omitempty"`
 	// Waiting counts the member's remote messages that each other machine has not confirmed.
 	Waiting map[bus.Machine]int `json:"waiting,omitempty"`
 	// Home identifies the member's store.
@@ -125,7 +126,7 @@ func (h *HubLink) memberState(m *MemberFacts) (bus.MachineState, string) {
 func (h *HubLink) Members(others []*MemberFacts, waiting map[bus.Machine]int) []bus.Member {
 	members := []bus.Member{{
 		Machine: h.Machine, IsSelf: true, State: bus.MachineOnline, Detail: h.Problem, Since: h.Since,
-		Version: bus.Text(h.Version), AcceptFrom: h.AcceptFrom,
+		Version: bus.Text(h.Version), AcceptFrom: h.AcceptFrom, TasksFrom: h.TasksFrom,
 	}}
 	if h.Link != bus.LinkUp {
 		members[0].State = bus.MachineUnreachable
@@ -139,6 +140,7 @@ func (h *HubLink) Members(others []*MemberFacts, waiting map[bus.Machine]int) []
 		members = append(members, bus.Member{
 			Machine: m.Name, State: state, Detail: bus.Text(detail), Since: since,
 			Version: bus.Text(m.Last.Version), Sessions: m.Sessions, AcceptFrom: append([]bus.Machine{}, m.Last.AcceptFrom...),
+			TasksFrom: append([]bus.Machine{}, m.Last.TasksFrom...),
 		})
 	}
 	for i, m := range members {

@@ -56,13 +56,14 @@ func CheckJoined(status bus.HubStatus) error {
 
 // DamagedMembership describes a machine whose membership cannot be read.
 func DamagedMembership(machine bus.Machine, cause error) *bus.HubStatus {
-	return &bus.HubStatus{Machine: machine, URLs: []string{}, Link: bus.LinkRefused, Problem: bus.Text(cause.Error()), AcceptFrom: []bus.Machine{}}
+	return &bus.HubStatus{Machine: machine, URLs: []string{}, Link: bus.LinkRefused, Problem: bus.Text(cause.Error()), AcceptFrom: []bus.Machine{}, TasksFrom: []bus.Machine{}}
 }
 
 // Alone lists the machines of a bus that has no hub.
 func Alone(status bus.Status) []bus.Member {
 	return []bus.Member{{
-		Machine: status.Machine, IsSelf: true, State: bus.MachineOnline, Since: status.StartedAt, Version: bus.Text(status.Version), AcceptFrom: []bus.Machine{},
+		Machine: status.Machine, IsSelf: true, State: bus.MachineOnline, Since: status.StartedAt, Version: bus.Text(status.Version),
+		AcceptFrom: []bus.Machine{}, TasksFrom: []bus.Machine{},
 	}}
 }
 

@@ -17,6 +17,9 @@ func (c Configure) decide(d *decision) error {
 	if len(settings.AcceptFrom) == 0 {
 		settings.AcceptFrom = nil // As it is decoded.
 	}
+	if len(settings.TasksFrom) == 0 {
+		settings.TasksFrom = nil
+	}
 	if !reflect.DeepEqual(settings, d.Settings) {
 		d.log(events.BusSession, events.Configured{Settings: settings})
 	}

@@ -21,6 +21,7 @@ const verbsHeader = "| Verb | Request | Optional | Reply | For another machine's
 func verbsTable() string {
 	remote := map[wire.Remote]string{
 		wire.Refused: "Refused", wire.ForAnyMember: "Goes to the owner", wire.ForAccepted: "Goes to the owner, which must accept this machine",
+		wire.ForGranted: "Goes to the owner, which must take tasks from this machine",
 	}
 	var table strings.Builder
 	table.WriteString(verbsHeader)
@@ -31,6 +32,7 @@ func verbsTable() string {
 				continue
 			}
 			key, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+			option = strings.Replace(option, "omitzero", "omitempty", 1)
 			fields[option] = append(fields[option], "`"+key+"`")
 		}
 		row := fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", name, strings.Join(fields[""], ", "), strings.Join(fields["omitempty"], ", "), verb.Reply, remote[verb.Remote])

@@ -40,10 +40,14 @@ const (
 	ForAnyMember
 	// ForAccepted requests go to the owner, which answers only the members that it accepts.
 	ForAccepted
+	// ForGranted requests go to the owner, which answers only the members that may start programs on it.
+	ForGranted
 )
 
 // Forwarded reports whether the verb's requests go to their target's owner.
-func (v *Verb) Forwarded() bool { return v.Remote == ForAnyMember || v.Remote == ForAccepted }
+func (v *Verb) Forwarded() bool {
+	return v.Remote == ForAnyMember || v.Remote == ForAccepted || v.Remote == ForGranted
+}
 
 // Subject returns the subject on which the daemon takes the verb.
 func (v *Verb) Subject() string { return APIPrefix + v.Name }

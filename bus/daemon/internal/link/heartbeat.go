@@ -79,6 +79,7 @@ func (c *connection) publishHeartbeat(state projections.HeartbeatState) {
 	}
 	c.mu.Lock()
 	h.AcceptFrom, h.ViewKeyID, h.greeting, c.greeting = c.hub.AcceptFrom, c.viewKey.ID(), c.greeting, greeting{}
+	h.TasksFrom = c.hub.TasksFrom
 	c.mu.Unlock()
 
 	c.signer.Lock()

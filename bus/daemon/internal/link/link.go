@@ -85,7 +85,7 @@ func New(opts Options) *Link {
 		Options: opts, name: m.Name, keys: m.Secret.Keys(),
 		instance: rand.Text(), started: time.Now(), beatDue: newSignal(), showDue: newSignal(), saveDue: newSignal(),
 		goodbye: projections.HeartbeatStopped,
-		hub:     projections.HubLink{HubStatus: bus.HubStatus{Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom}, Version: opts.Version},
+		hub:     projections.HubLink{HubStatus: bus.HubStatus{Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom, TasksFrom: m.TasksFrom}, Version: opts.Version},
 		peers:   map[bus.Machine]*peer{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
 	l.public, l.changed.L = l.keys.Public(), &l.mu
@@ -184,11 +184,11 @@ func (l *Link) Status() bus.HubStatus {
 	return l.hub.HubStatus
 }
 
-// SetAcceptFrom changes the list of accepted machines that the others are shown. The host enforces it.
-func (l *Link) SetAcceptFrom(list []bus.Machine) {
+// SetTrust changes the lists of accepted and granted machines that the others are shown. The host enforces them.
+func (l *Link) SetTrust(t projections.Trust) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.hub.AcceptFrom = list
+	l.hub.AcceptFrom, l.hub.TasksFrom = t.AcceptFrom, t.TasksFrom
 	if l.beatDue.raise(); l.conn != nil {
 		l.conn.uplinkDue.raise()
 	}

@@ -29,8 +29,8 @@ type Membership struct {
 	Address     hubwire.Address     `json:"address"`
 	Credentials hubwire.Credentials `json:"credentials,omitzero"`
 	// Home tells this machine from another that is given the same token.
-	Home       string        `json:"home"`
-	AcceptFrom []bus.Machine `json:"acceptFrom"`
+	Home string `json:"home"`
+	projections.Trust
 }
 
 func membershipFile(p paths.Paths) string { return filepath.Join(p.State, "membership.json") }
@@ -39,7 +39,7 @@ func cacheFile(p paths.Paths) string      { return filepath.Join(p.State, "machi
 // Load returns the machine's membership, or nil if it has none.
 func Load(p paths.Paths) (*Membership, error) {
 	data, err := os.ReadFile(membershipFile(p))
-	var m Membership
+	m := Membership{Trust: projections.Trust{TasksFrom: []bus.Machine{}}}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
@@ -110,11 +110,11 @@ func requested(request bus.JoinRequest, current *Membership) (*Membership, error
 		if !slices.Equal(current.Secret, m.Secret) {
 			memberAs = current.Name
 		}
-		if m.Home = current.Home; request.AcceptFrom == nil {
+		if m.Home, m.Trust = current.Home, current.Trust; request.AcceptFrom == nil {
 			request.AcceptFrom = current.AcceptFrom
 		}
 	}
-	m.AcceptFrom, err = projections.AcceptList(request.AcceptFrom)
+	m.Trust, err = m.Changed(bus.AcceptRequest{AcceptFrom: request.AcceptFrom})
 	return m, cmp.Or(projections.CheckJoin(request, m.Address.Team, memberAs), errors.Join(err, hubwire.CheckURLs(m.Address.URLs)))
 }
 

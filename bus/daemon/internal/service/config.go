@@ -22,9 +22,9 @@ type Settings interface {
 // configuration is what the daemon goes by.
 type configuration struct {
 	current atomic.Pointer[config.Config]
-	// logging is held while the settings are logged, and guards acceptFrom, which comes from the membership.
-	logging    sync.Mutex
-	acceptFrom []bus.Machine
+	// logging is held while the settings are logged, and guards trust, which comes from the membership.
+	logging sync.Mutex
+	trust   projections.Trust
 	// path, which logging guards too, is the PATH that clients were last looked for on. Empty is the daemon's.
 	path string
 }
@@ -49,8 +49,8 @@ func (s *Service) Reconfigure(c config.Config) error {
 func (s *Service) configure(m *link.Membership) error {
 	s.config.logging.Lock()
 	defer s.config.logging.Unlock()
-	if s.config.acceptFrom = nil; m != nil {
-		s.config.acceptFrom = m.AcceptFrom
+	if s.config.trust = (projections.Trust{}); m != nil {
+		s.config.trust = m.Trust
 	}
 	return s.logSettings()
 }
@@ -67,6 +67,6 @@ func (s *Service) logSettings() error {
 		Accounts:          accountsOf(c),
 		Agents:            s.agentsOf(c),
 	}
-	settings.AcceptFrom = s.config.acceptFrom
+	settings.AcceptFrom, settings.TasksFrom = s.config.trust.AcceptFrom, s.config.trust.TasksFrom
 	return s.commit(projections.Configure(settings))
 }

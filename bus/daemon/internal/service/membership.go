@@ -105,14 +105,14 @@ func (r *request) accept(_ context.Context, request bus.AcceptRequest) (bus.HubS
 	}
 	m := *r.membership.saved
 	var err error
-	if m.AcceptFrom, err = projections.AcceptList(request.AcceptFrom); err == nil {
+	if m.Trust, err = m.Changed(request); err == nil {
 		err = r.save(&m)
 	}
 	if err != nil {
 		return bus.HubStatus{}, err
 	}
 	r.membership.saved = &m
-	r.link().SetAcceptFrom(m.AcceptFrom)
+	r.link().SetTrust(m.Trust)
 	return r.link().Status(), nil
 }
 

@@ -243,7 +243,9 @@ func (h host) Answer(ctx context.Context, from bus.Machine, name string, data js
 	verb := wire.Verbs[name]
 	var err error
 	h.s.Engine.Read(func(st *projections.State) {
-		if verb == nil || verb.Remote != wire.ForAnyMember {
+		if verb != nil && verb.Remote == wire.ForGranted {
+			err = st.CheckGranted(from)
+		} else if verb == nil || verb.Remote != wire.ForAnyMember {
 			err = st.CheckAccepted(from)
 		}
 		if err == nil && (verb == nil || !verb.Forwarded()) {

@@ -52,16 +52,22 @@ until you name their senders with --accept-from, or later with "ccbus accept".`
 
 func acceptCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "accept [NAME,...|all|none]"
-	cmd.Short = "Show or change the machines that this one takes messages from"
+	cmd.Short = "Show or change the machines that this one takes messages and tasks from"
 	cmd.Long = `Show or change the members whose messages, seals and cancels this machine takes. An
-argument replaces the list. Messages that were taken already stay. JSON: the hub link.`
+argument replaces the list. Messages that were taken already stay. JSON: the hub link.
+
+Starting programs is a grant of its own, since no permission prompt stands in the way:
+tasks and "send --wake" are taken only from the members that --tasks names. Those are
+accepted too, and a member that is no longer accepted loses the grant.`
 	cmd.Example = `  ccbus accept desk,laptop
   ccbus accept --add builder
+  ccbus accept --tasks laptop
   ccbus accept none`
 
-	var add, remove []bus.Machine
+	var add, remove, tasks []bus.Machine
 	cli.ListFlag(cmd, &add, "add", "accept these `machines` too")
 	cli.ListFlag(cmd, &remove, "remove", "no longer accept these `machines`")
+	cli.ListFlag(cmd, &tasks, "tasks", "let only these `machines`, or all or none, start programs here")
 	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.HubStatus, error) {
 		status, err := client.Status(ctx)
 		switch {
@@ -69,7 +75,11 @@ argument replaces the list. Messages that were taken already stay. JSON: the hub
 			return bus.HubStatus{}, err
 		case status.Hub == nil:
 			return bus.HubStatus{}, cli.BadCall("this machine is no member of a hub; run `ccbus join TOKEN` first")
-		case len(args)+len(add)+len(remove) == 0:
+		case cmd.Flags().Changed("tasks") && len(tasks) == 0:
+			return bus.HubStatus{}, cli.BadCall("--tasks is empty; give it names, all or none")
+		case slices.ContainsFunc(remove, func(m bus.Machine) bool { return slices.Contains(tasks, m) || slices.Contains(tasks, bus.Everyone) }):
+			return bus.HubStatus{}, cli.BadCall("--tasks covers a machine that --remove names, and only an accepted machine can have the grant")
+		case len(args)+len(add)+len(remove)+len(tasks) == 0:
 			return *status.Hub, nil
 		}
 		list := status.Hub.AcceptFrom
@@ -81,9 +91,11 @@ argument replaces the list. Messages that were taken already stay. JSON: the hub
 		} else if len(remove) > 0 && !slices.Equal(remove, list) {
 			return bus.HubStatus{}, cli.BadCall("this machine accepts all; name those that it is to go on accepting, as in `ccbus accept desk,laptop`")
 		}
-		return client.AcceptFrom(ctx, slices.DeleteFunc(list, func(m bus.Machine) bool { return slices.Contains(remove, m) })...)
+		list = slices.DeleteFunc(append([]bus.Machine{}, list...), func(m bus.Machine) bool { return slices.Contains(remove, m) })
+		return client.Accept(ctx, bus.AcceptRequest{AcceptFrom: list, TasksFrom: tasks})
 	}, func(out *display.Screen, link bus.HubStatus) {
 		out.Printf("%s accepts messages from %s.\n", link.Machine, render.MachineNames(link.AcceptFrom))
+		out.Printf("It takes tasks and --wake from %s.\n", render.MachineNames(link.TasksFrom))
 	})
 }
 

@@ -47,8 +47,8 @@ func (r *report) checkHub(hub bus.HubStatus, members []bus.Member) {
 			"Check the network, and that the hub runs. Messages for other machines wait here.")
 		return
 	}
-	r.add(severityOK, "hub_linked", fmt.Sprintf("This machine is on a hub of %s, and accepts messages from %s.",
-		display.Count(len(members), "member"), render.MachineNames(hub.AcceptFrom)), "")
+	r.add(severityOK, "hub_linked", fmt.Sprintf("This machine is on a hub of %s, and accepts messages from %s. It takes tasks and --wake from %s.",
+		display.Count(len(members), "member"), render.MachineNames(hub.AcceptFrom), render.MachineNames(hub.TasksFrom)), "")
 	if hub.Problem != "" {
 		r.add(severityWarning, "hub_problem", "The hub fails at "+string(hub.Problem)+".",
 			"Check that most of its nodes run. If a team's cluster has lost its streams, run `ccbus hub attach`.")

@@ -244,7 +244,7 @@ func TestTheCommandsOfAMember(t *testing.T) {
 	for _, c := range []struct{ args, want string }{
 		{"accept", "cloud,desk"}, {"accept --add box --remove cloud", "box,desk"}, {"accept all", "all"}, {"accept --add box", "all"}, {"accept none", "none"},
 	} {
-		if got := laptop.run(0, strings.Fields(c.args)...); got != "laptop accepts messages from "+c.want+".\n" {
+		if got := laptop.run(0, strings.Fields(c.args)...); got != "laptop accepts messages from "+c.want+".\nIt takes tasks and --wake from none.\n" {
 			t.Errorf("%s: %q", c.args, got)
 		}
 	}

@@ -37,12 +37,13 @@ func MachineTable(out *display.Screen, members []bus.Member) {
 		detail := display.Join("; ", onlyIf(m.IsSelf, "this machine"), string(m.Detail))
 		rows = append(rows, []display.Span{
 			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(when(m.Since)), display.Text(m.Version),
-			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)), display.Dim.Of(detail),
+			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)),
+			display.Text(MachineNames(m.TasksFrom)), display.Dim.Of(detail),
 		})
 	}
 	out.Table([]display.Column{
 		{Title: "MACHINE"}, {Title: "STATE"}, {Title: "SINCE"}, {Title: "VERSION", Min: 10, Spare: 1}, {Title: "SESSIONS", Spare: 2},
-		{Title: "WAITING"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
+		{Title: "WAITING"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "GRANTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
 	}, rows)
 }
 
@@ -51,7 +52,8 @@ func hubText(hub *bus.HubStatus) string {
 	if hub == nil {
 		return ""
 	}
-	return display.Join("\n", strings.Join(hub.URLs, ", "), display.Join(": ", "the link is "+string(hub.Link), string(hub.Problem)))
+	return display.Join("\n", strings.Join(hub.URLs, ", "), display.Join(": ", "the link is "+string(hub.Link), string(hub.Problem)),
+		"takes messages from "+MachineNames(hub.AcceptFrom)+", and tasks from "+MachineNames(hub.TasksFrom))
 }
 
 // DamageAdvice says what to do about the store's problems.
