@@ -28,7 +28,14 @@ const moduleRoot = "../../../.."
 
 var binDir string
 
+// builtEnv names the binDir of the test binary that has started this one.
+const builtEnv = "CCBUS_TEST_BUILT"
+
 func TestMain(m *testing.M) {
+	if binDir = os.Getenv(builtEnv); binDir != "" {
+		m.Run()
+		return
+	}
 	var err error
 	if binDir, err = os.MkdirTemp("", "ccbus-e2e"); err != nil {
 		panic(err)
@@ -45,6 +52,9 @@ func build(name, pkg string) (string, error) {
 	path := filepath.Join(binDir, name)
 	if runtime.GOOS == "windows" {
 		path += ".exe"
+	}
+	if livetest.Exists(path) {
+		return path, nil
 	}
 	if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, buildFlags, []string{pkg})...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
@@ -76,6 +86,8 @@ type cli struct {
 	path string
 	// env is the whole environment, with the binary first on PATH.
 	env []string
+	// prefix goes before each command, to run it on another host.
+	prefix []string
 	// polling is made on first use, by poller.
 	polling *bus.Client
 }
@@ -141,7 +153,8 @@ type outcome struct {
 func (c *cli) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(c.t.Context(), livetest.Timeout)
 	c.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, args...)
+	argv := slices.Concat(c.prefix, []string{program}, args)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = c.box.Home, c.env, time.Second
 	return cmd
 }

@@ -63,7 +63,14 @@ type member struct {
 // newMember starts a daemon beside sessions that answer a message with its own last line.
 func newMember(t testing.TB, name bus.Machine, sessions int) *member {
 	t.Helper()
-	m := &member{cli: newCLI(t, livetest.Sandbox(t)), name: name}
+	return newCLI(t, livetest.Sandbox(t)).asMember(name, sessions)
+}
+
+// asMember is newMember for a sandbox that exists.
+func (c *cli) asMember(name bus.Machine, sessions int) *member {
+	t := c.t
+	t.Helper()
+	m := &member{cli: c, name: name}
 	for i := range sessions {
 		s := m.simulate(claudesim.Options{Name: fmt.Sprint("w", i), Model: func(p claudesim.Prompt) claudesim.Turn {
 			return claudesim.Turn{claudesim.Reply("did " + lastLine(p))}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -92,6 +93,8 @@ type hubRig struct {
 type hubNode struct {
 	*service
 	name, address, route, streams string
+	// machine is where the node runs, if not beside the administrator.
+	machine *cli
 }
 
 func newHub(t testing.TB, kind hubKind) *hubRig {
@@ -116,14 +119,15 @@ func (h *hubRig) startOwn() {
 	}
 	first := hub.Dir(filepath.Join(h.box.BusHome, "hub"))
 	for i, n := range h.nodes {
-		dir, args := first, []string{h.path, "hub", "serve", "--listen", n.address}
+		on := cmp.Or(n.machine, h.cli)
+		dir, args := first, []string{on.path, "hub", "serve", "--listen", n.address}
 		if i > 0 {
-			dir = hub.Dir(h.box.Path(n.name))
+			dir = hub.Dir(on.box.Path(n.name))
 			args = append(args, "--dir", string(dir), "--identity", first.IdentityFile())
 		} else if len(cluster) > 1 {
 			args = append(args, "--cluster", strings.Join(cluster, ","))
 		}
-		n.service, n.streams = h.service(n.name, args...), dir.Streams()
+		n.service, n.streams = on.service(n.name, args...), dir.Streams()
 		n.start()
 		livetest.WaitFor(h.t, n.name+" to listen", func() bool { return strings.Contains(n.logged(), "is serving the hub") })
 	}

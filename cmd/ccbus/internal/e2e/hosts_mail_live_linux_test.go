@@ -1,0 +1,107 @@
+//go:build live
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/ccbus/ccbus/adapters/rigs/hosts"
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
+)
+
+// linkFault befalls one member. One that passes lets mail through while it lasts.
+type linkFault struct {
+	name       string
+	begin, end func()
+	passes     bool
+}
+
+// Two members send to each other while the link of one fails in each way. A long run keeps each
+// cut until both ends have noticed it, and a short one mends it under their open connections.
+func TestLiveMailOverHosts(t *testing.T) {
+	t.Parallel()
+	kinds, each := []hubKind{ownNode}, 3
+	if *long {
+		kinds, each = []hubKind{ownNode, ownCluster}, 25
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			onHosts(t, func(s site) { mailThroughFaults(s, kind, each) })
+		})
+	}
+}
+
+func mailThroughFaults(s site, kind hubKind, each int) {
+	t, h := s.t, s.newHub(kind)
+	laptop, desk := s.newMember("laptop", 1), s.newMember("desk", 1)
+	h.join(laptop.cli, "laptop", "--accept-from", "all")
+	h.join(desk.cli, "desk", "--accept-from", "all")
+	link := laptop.host
+	faults := []linkFault{
+		{"a cut inwards", func() { link.Cut(hosts.Inbound) }, link.Mend, false},
+		{"a cut outwards", func() { link.Cut(hosts.Outbound) }, link.Mend, false},
+		{"a full cut", func() { link.Cut(hosts.Both) }, link.Mend, false},
+		{"20% loss", func() { link.Lose(20) }, link.Mend, true},
+		{"delay", func() { link.Delay(150*time.Millisecond, 50*time.Millisecond) }, link.Mend, true},
+	}
+	if *long {
+		faults = append(faults, linkFault{"sleep", link.Sleep, link.Wake, false}, linkFault{"a crash", laptop.crash, laptop.boot, false})
+	}
+
+	var sent []numberedMessage
+	send := func(ctx context.Context, from, to hostedMember) {
+		m := numberedMessage{from.member, to.member, to.sessions[0], fmt.Sprintf("%s to w0@%s: %d", from.name, to.name, len(sent))}
+		_, err := persist(ctx, func() (bus.Receipt, error) {
+			return from.client.Send(ctx, bus.Message{To: m.session.ID() + "@" + string(to.name), Body: m.body, ID: m.body})
+		})
+		livetest.Must(t, err)
+		sent = append(sent, m)
+	}
+	for _, f := range faults {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*livetest.Timeout)
+		defer cancel()
+		awaitOnline(laptop.cli, 2)
+		awaitOnline(desk.cli, 2)
+		dropped, began := link.Dropped(), time.Now()
+		// The fault strikes while the first messages are under way.
+		for range each {
+			send(ctx, laptop, desk)
+			send(ctx, desk, laptop)
+		}
+		f.begin()
+		isUp := f.name != "sleep" && f.name != "a crash"
+		for range each {
+			if send(ctx, desk, laptop); isUp {
+				send(ctx, laptop, desk)
+			}
+		}
+		if f.name != "delay" {
+			livetest.Poll(t, pollInterval, f.name+" to drop packets", func() bool { return link.Dropped() > dropped })
+		}
+		if f.passes {
+			checkDelivery(ctx, t, sent)
+		} else {
+			if *long {
+				awaitOnline(desk.cli, 1)
+			}
+			if *long && isUp {
+				livetest.Poll(t, pollInterval, "the laptop to notice "+f.name, func() bool { return laptop.status().Hub.Link != bus.LinkUp })
+			}
+			// No receipt can have come back.
+			for _, m := range sent[len(sent)-2:] {
+				if r := query[bus.Receipt](m.from.cli, "receipt", m.body); r.State != bus.Stored {
+					t.Errorf("through %s, %q is %s", f.name, m.body, r.State)
+				}
+			}
+		}
+		lasted := time.Since(began)
+		f.end()
+		checkDelivery(ctx, t, sent)
+		t.Logf("%s: %.1fs, %d packets dropped; all acked %.1fs later", f.name, lasted.Seconds(), link.Dropped()-dropped, (time.Since(began) - lasted).Seconds())
+	}
+}
