@@ -80,7 +80,7 @@ func (st *State) renderAlert(a *alert, previews bool, now events.Time) (_ bus.Al
 		}
 	}
 	if t != nil {
-		if view.Task = new(publicTask(t.view)); previews {
+		if view.Task = new(PublicTask(t.view)); previews {
 			view.Task = new(t.view)
 		}
 		if c.Task != "" && holds {

@@ -51,8 +51,8 @@ func PublicSession(s bus.Session) bus.Session {
 	return s
 }
 
-// publicTask returns a task without what may quote its prompt, its workers or its commands.
-func publicTask(t bus.Task) bus.Task {
+// PublicTask returns a task as every member of a hub may see it: without what may quote its prompt, its workers or its commands.
+func PublicTask(t bus.Task) bus.Task {
 	t.Detail, t.Reply = "", ""
 	return t
 }

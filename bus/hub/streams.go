@@ -28,6 +28,9 @@ func streamsFor(roster hubwire.Roster) []jetstream.StreamConfig {
 	}, {
 		Name: hubwire.ReceiptsStream, Description: "ccbus: the latest view of each receipt, without text",
 		Subjects: []string{wire.ReceiptPrefix + "*.*.*"}, MaxAge: 8 * day,
+	}, {
+		Name: hubwire.TasksStream, Description: "ccbus: the latest view of each task, without text",
+		Subjects: []string{wire.TaskPrefix + "*.*"}, MaxAge: hubwire.ViewsMaxAge,
 	}}
 	for _, m := range roster.Active() {
 		if !m.Observer {

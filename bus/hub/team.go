@@ -31,6 +31,20 @@ type Attached struct {
 	Streams  []string `json:"streams"`
 	Replicas int      `json:"replicas"`
 	Dir      Dir      `json:"dir"`
+	// Users are the members and observers, with the permissions that this version needs.
+	Users []User `json:"users"`
+}
+
+// User is a member or an observer as a team's cluster must know it.
+type User struct {
+	Name        bus.Machine `json:"name"`
+	Nkey        string      `json:"nkey"`
+	Permissions Permissions `json:"permissions"`
+}
+
+// Entry is the user as a nats-server configuration file lists it.
+func (u User) Entry() string {
+	return Invitation{Change: Change{Nkey: u.Nkey}, Permissions: u.Permissions}.UserEntry()
 }
 
 // Attach makes a team's cluster the hub, and creates the streams that it lacks.
@@ -74,7 +88,10 @@ func (d Dir) Attach(ctx context.Context, team Team) (Attached, error) {
 	if err != nil {
 		return Attached{}, err
 	}
-	attached := Attached{URLs: id.Address.URLs, Replicas: id.Replicas, Dir: d}
+	attached := Attached{URLs: id.Address.URLs, Replicas: id.Replicas, Dir: d, Users: []User{}}
+	for _, m := range roster.Active() {
+		attached.Users = append(attached.Users, User{m.Name, m.Keys.Login, Permissions(m.Permissions())})
+	}
 	for _, stream := range streamsFor(roster) {
 		attached.Streams = append(attached.Streams, stream.Name)
 	}

@@ -21,6 +21,8 @@ const (
 	ViewsStream = "CCBUS_HUB_VIEWS"
 	// ReceiptsStream keeps each receipt, without its text.
 	ReceiptsStream = "CCBUS_HUB_RECEIPTS"
+	// TasksStream keeps each task's public view, or its tombstone.
+	TasksStream = "CCBUS_HUB_TASKS"
 	// MessageStreamPrefix begins the name of each member's own stream.
 	MessageStreamPrefix = "CCBUS_HUB_MAIL_"
 )
@@ -82,10 +84,10 @@ const directGet = "$JS.API.DIRECT.GET."
 
 // Permissions returns all that m needs. A member can create no stream and no consumer.
 func (m Member) Permissions() Permissions {
-	views := []string{RosterSubject, HeartbeatPrefix + "*", wire.SessionPrefix + ">", wire.ReceiptPrefix + ">"}
+	views := []string{RosterSubject, HeartbeatPrefix + "*", wire.SessionPrefix + ">", wire.ReceiptPrefix + ">", wire.TaskPrefix + ">"}
 	if m.Observer {
 		p := Permissions{Publish: []string{"$JS.API.INFO", "$JS.FC.>"}, Subscribe: append(views, "_INBOX.>")}
-		for _, stream := range []string{ViewsStream, ReceiptsStream} {
+		for _, stream := range []string{ViewsStream, ReceiptsStream, TasksStream} {
 			p.Publish = append(p.Publish, directGet+stream, directGet+stream+".>", "$JS.API.STREAM.INFO."+stream,
 				"$JS.API.CONSUMER.*."+stream, "$JS.API.CONSUMER.*."+stream+".>", "$JS.API.CONSUMER.MSG.NEXT."+stream+".*",
 				"$JS.ACK."+stream+".>", "$JS.ACK.*.*."+stream+".>")
@@ -99,6 +101,7 @@ func (m Member) Permissions() Permissions {
 			MessageSubject("*", m.Name, "*"), CallSubject("*", m.Name), inbox,
 			directGet + ViewsStream, directGet + ReceiptsStream, directGet + stream,
 			"$JS.API.STREAM.INFO." + stream, "$JS.API.STREAM.PURGE." + stream,
+			Below(wire.TaskPrefix, m.Name), directGet + TasksStream,
 		},
 		Subscribe: append(views, Below(MessagePrefix, m.Name), Below(CallPrefix, m.Name), inbox),
 	}

@@ -133,7 +133,7 @@ func (c *connection) closed(nc *nats.Conn) {
 
 func (c *connection) failed(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if errors.Is(err, nats.ErrPermissionViolation) {
-		c.report(beingAllowed, fmt.Errorf("%w; it needs the permissions that `ccbus hub invite` printed", err))
+		c.report(beingAllowed, fmt.Errorf("%w; it needs the permissions that `ccbus hub attach` prints", err))
 	}
 }
 

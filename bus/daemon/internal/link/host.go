@@ -18,6 +18,8 @@ type Host interface {
 	// Views returns this machine's sessions, and the public form of their receipts that are pending or
 	// have settled since a time.
 	Views(since time.Time) ([]bus.Session, []bus.Receipt)
+	// Tasks returns every task of the log.
+	Tasks() []bus.Task
 	// Show passes on changes of the other machines' views, in order.
 	Show(sessions []bus.Session, receipts []bus.Receipt)
 

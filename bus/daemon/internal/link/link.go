@@ -76,6 +76,8 @@ type Link struct {
 	unsaved bool
 	calling map[callKey]chan call
 	serving map[callKey]*served
+
+	ownTasks ownTasks
 }
 
 // New returns a link that knows what the last run knew. Run connects it.
@@ -88,6 +90,7 @@ func New(opts Options) *Link {
 		hub:     projections.HubLink{HubStatus: bus.HubStatus{Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom, TasksFrom: m.TasksFrom}, Version: opts.Version},
 		peers:   map[bus.Machine]*peer{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
+	l.ownTasks = newOwnTasks()
 	l.public, l.changed.L = l.keys.Public(), &l.mu
 	l.hub.Disconnected(errors.New("it has not connected yet"), false, now())
 	l.loadCache()
@@ -104,6 +107,7 @@ func (l *Link) Run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { every(ctx, saveEvery, l.showDue, l.showChanges) })
 	tasks.Go(func() { l.keepCache(ctx) })
+	tasks.Go(func() { l.keepTasks(ctx) })
 
 	for pause := minPause; ctx.Err() == nil; pause = min(2*pause, maxPause) {
 		began := time.Now()

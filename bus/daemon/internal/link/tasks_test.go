@@ -5,12 +5,13 @@ import (
 	"os"
 	"testing"
 
+	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 )
 
-func TestOfATaskOnlyItsWorkersSessionCrossesTheHub(t *testing.T) {
+func TestATaskCrossesTheHubWithoutItsText(t *testing.T) {
 	r := newRig(t)
 	home, away := r.member("home"), r.alone()
 	workshop := away.daemon.OpenWorkshop(away.box)
@@ -32,9 +33,13 @@ func TestOfATaskOnlyItsWorkersSessionCrossesTheHub(t *testing.T) {
 		t.Errorf("another machine lists %+v, %v", tasks, err)
 	}
 	listener := home.fakeMember("listener")
-	for _, stream := range []string{hubwire.ViewsStream, hubwire.ReceiptsStream} {
+	livetest.WaitFor(t, "the hub to have the task", func() bool {
+		stored := listener.stored(hubwire.TasksStream, ">")
+		return len(stored) == 1 && bytes.Contains(stored[0].Data, []byte(`"state":"done"`))
+	})
+	for _, stream := range []string{hubwire.ViewsStream, hubwire.ReceiptsStream, hubwire.TasksStream} {
 		for _, stored := range listener.stored(stream, ">") {
-			if bytes.Contains(stored.Data, []byte("SECRET")) || bytes.Contains(stored.Data, []byte(workshop.Repo)) {
+			if bytes.Contains(stored.Data, []byte("SECRET")) {
 				t.Errorf("the hub holds %s", stored.Data)
 			}
 		}

@@ -99,7 +99,7 @@ func TestTheHubKeepsAMemberToItsOwnSubjects(t *testing.T) {
 	p, stream := r.fakeMember("mallory"), hubwire.MessageStream("away")
 	for _, subject := range []string{
 		hubwire.MessageSubject("away", "home", "1"), hubwire.CallSubject("away", "home"),
-		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), hubwire.HeartbeatSubject("away"), "ccbus.hub.sync",
+		wire.SessionSubject("away", "s"), wire.ReceiptSubject("away", "s", "m"), wire.TaskSubject("away", "t"), hubwire.HeartbeatSubject("away"), "ccbus.hub.sync",
 		"$JS.API.DIRECT.GET." + stream, "$JS.API.STREAM.MSG.GET." + stream, "$JS.API.CONSUMER.CREATE." + stream, "$JS.API.STREAM.PURGE." + stream,
 		"$JS.API.STREAM.PURGE." + hubwire.ViewsStream, "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE." + hubwire.MessageStream("mallory"),
 	} {

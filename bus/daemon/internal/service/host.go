@@ -38,7 +38,10 @@ func (s *Service) share(changes projections.Changes) {
 		}
 	}
 	l.Publish(changes.Sessions, own)
+	l.PublishTasks(changes.Tasks, changes.RemovedTasks)
 }
+
+func (h host) Tasks() []bus.Task { return engine.Query(h.s.Engine, (*projections.State).TaskViews) }
 
 func (h host) Views(since time.Time) (sessions []bus.Session, receipts []bus.Receipt) {
 	h.s.Engine.Read(func(st *projections.State) {

@@ -78,7 +78,8 @@ func hubAttachCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "attach [URL...]"
 	cmd.Short = "Make a NATS cluster that your team runs the hub"
 	cmd.Long = `Create the streams that your team's NATS cluster lacks. Run this again, with no
-arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`
+arguments, if the cluster has lost them, and after an upgrade. It prints the permissions
+that each member needs on stderr. JSON: {urls, streams, replicas, dir, users}.`
 	cmd.Example = "  ccbus hub attach tls://nats.example.com:4222 --creds admin.creds"
 
 	var team hub.Team
@@ -92,6 +93,10 @@ arguments, if the cluster has lost them. JSON: {urls, streams, replicas, dir}.`
 		return cli.Show(a, attached, err, func(out *display.Screen, attached hub.Attached) {
 			out.Printf("The hub is %s, with %s.\n", strings.Join(attached.URLs, ", "), display.Count(len(attached.Streams), "stream"))
 			a.Note("Back up %s. `ccbus hub invite NAME` prints a machine's token, and the permissions that it needs.", attached.Dir)
+			for _, user := range attached.Users {
+				a.Note("The user that %s logs in as needs these permissions:", user.Name)
+				_, _ = a.Stderr.Raw.Write([]byte(user.Entry() + "\n"))
+			}
 		})
 	})
 }

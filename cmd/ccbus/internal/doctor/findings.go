@@ -51,7 +51,7 @@ func (r *report) checkHub(hub bus.HubStatus, members []bus.Member) {
 		display.Count(len(members), "member"), render.MachineNames(hub.AcceptFrom), render.MachineNames(hub.TasksFrom)), "")
 	if hub.Problem != "" {
 		r.add(severityWarning, "hub_problem", "The hub fails at "+string(hub.Problem)+".",
-			"Check that most of its nodes run. If a team's cluster has lost its streams, run `ccbus hub attach`.")
+			"Check that most of its nodes run. Upgrade ccbus on the hub's host too. For a team's cluster, run `ccbus hub attach`, and give each user the permissions that it prints.")
 	}
 	for _, m := range members {
 		switch {
