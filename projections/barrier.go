@@ -112,7 +112,7 @@ func (f *fold) barrierRaised(s *session, e events.BarrierRaised) {
 func (f *fold) barrierEnded(s *session, b *barrier, e events.BarrierEnded) {
 	s.Seal.Barrier = nil
 	if e.Succeeded {
-		s.Seal.Lasting, s.Seal.SucceededBarrier = true, e.ID
+		s.Seal.Lasting, s.Seal.OnlyFor, s.Seal.SucceededBarrier = true, "", e.ID
 	}
 	f.noteVerdict(s, b, e)
 }

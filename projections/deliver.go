@@ -19,7 +19,7 @@ func (e Deliver) Terms() events.EffectStarted {
 // planDelivery plans the next attempt at one of a session's bus messages.
 func (a *agenda) planDelivery(s *session) {
 	m, at, wake := a.nextDelivery(s)
-	if m == nil || !a.takeIfDue(at) {
+	if m == nil || !a.mayDeliver(s, m, wake) || !a.takeIfDue(at) {
 		return
 	}
 	delivery := events.Delivery{BusMessage: *m.Bus, To: s.id, Attempt: m.Attempts + 1, MayRepeat: m.MayRepeat}

@@ -32,6 +32,9 @@ func (f *fold) explainPending(s *session) {
 			x = s.explainInClient(m)
 			first = first && (m.Bus == nil || m.AwaitsOwnAck)
 		}
+		if m.Revoked {
+			x.Detail = strings.TrimSuffix(revokedWords(m.From.Machine)+", and the session has it already; "+x.Detail, "; ")
+		}
 		if stall.cause == events.StallTurn {
 			x.Detail, x.NeedsPerson = strings.TrimPrefix(x.Detail+"; the session has stalled: none of its files grows", "; "), true
 		}

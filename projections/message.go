@@ -63,6 +63,8 @@ type message struct {
 	Retraction        *events.Nacked `msgpack:"retraction,omitempty"`
 	FailedRetractions int            `msgpack:"failedRetractions,omitempty"`
 	RetractAfter      events.Time    `msgpack:"retractAfter,omitempty"`
+	// Revoked means that its sender's machine was revoked while the message was pending.
+	Revoked bool `msgpack:"revoked,omitempty"`
 	// NotRetracted says why the last retraction failed.
 	NotRetracted string `msgpack:"notRetracted,omitempty"`
 	// AskedBackAttempt is the last attempt that a move has asked back. MovedBy is the request of the move that stored the message.

@@ -15,6 +15,8 @@ type Receive struct {
 	Message events.BusMessage
 	TTL     time.Duration
 	Disk    Disk
+	// Revoked means that the key which has sent the message is revoked.
+	Revoked bool
 }
 
 func (c Receive) decide(d *decision) error {
@@ -24,7 +26,9 @@ func (c Receive) decide(d *decision) error {
 		return nil
 	}
 	objection := d.objectionTo(from)
-	if err := bus.CheckBody(m.Body); objection == "" && err != nil {
+	if err := bus.CheckBody(m.Body); c.Revoked {
+		objection = revokedWords(from)
+	} else if objection == "" && err != nil {
 		objection = err.Error()
 	}
 	if _, own := d.ReceivedFrom(from, m.ResendOf); !own || objection != "" {

@@ -307,6 +307,12 @@ func (s *scenario) hub(what string, w words) {
 		}
 	case "ends":
 		s.decide(projections.EndRemoteBarrier{ID: events.BarrierID(w[0]), OwnerAnswered: w.has("answered"), Result: bus.BarrierResult{OK: w.has("ok")}})
+	case "revokes":
+		s.decide(projections.MemberRevoked{Machine: events.Machine(w[0]), Key: cmp.Or(w.get("key"), w[0]), Replaced: w.has("replaced")})
+	case "awaited":
+		s.decide(projections.AwaitRoster{})
+	case "heard":
+		s.decide(projections.RosterHeard{})
 	case "leave":
 		s.decide(projections.LeaveHub{})
 	default:

@@ -12,6 +12,8 @@ import (
 type seal struct {
 	Lasting bool         `msgpack:"lasting,omitempty"`
 	By      events.Party `msgpack:"by,omitempty"`
+	// OnlyFor is set if the lasting seal stands only because one other machine has asked for it with `seal`.
+	OnlyFor events.Machine `msgpack:"onlyFor,omitempty"`
 	// Generation is the session's generation when the inbox closed.
 	Generation uint64   `msgpack:"gen,omitempty"`
 	Barrier    *barrier `msgpack:"barrier,omitempty"`
@@ -25,12 +27,31 @@ var sealKind = kind{apply: func(f *fold, s *session, e events.Event) {
 	switch e := e.(type) {
 	case events.Sealed:
 		s.close(e.By)
-		s.Seal.Lasting = true
+		s.Seal.last(e.By)
 	case events.Unsealed:
 		f.unsealed(s)
 		s.Seal = seal{}
 	}
 }}
+
+// last makes the seal a lasting one at a party's request.
+func (s *seal) last(by events.Party) {
+	if !s.Lasting && by.Remote {
+		s.OnlyFor = by.Machine
+	} else if !comesFrom(by, s.OnlyFor) {
+		s.OnlyFor = ""
+	}
+	s.Lasting = true
+}
+
+// withdraw lifts a lasting seal that stands only for a machine. A barrier stays.
+func (s *seal) withdraw(machine events.Machine) {
+	if s.OnlyFor == machine {
+		if s.Lasting, s.OnlyFor = false, ""; s.Barrier != nil {
+			s.By = s.Barrier.By
+		}
+	}
+}
 
 func (s *session) close(by events.Party) {
 	if !s.Seal.closed() {
@@ -41,6 +62,9 @@ func (s *session) close(by events.Party) {
 // inherited restates old's seal for the session that replaces it, which counts
 // its own generations.
 func (s seal) inherited(old, next *session) seal {
+	if next.Seal.Lasting && s.OnlyFor != next.Seal.OnlyFor {
+		s.OnlyFor = ""
+	}
 	s.Generation, s.Lasting = next.Generation, s.Lasting || next.Seal.Lasting
 	if b := s.Barrier; b != nil {
 		b.Breached = b.Breached || b.Passed && old.EffectiveGeneration > b.Generation

@@ -30,6 +30,7 @@ func (id SessionEntity) plan(a *agenda) {
 	for _, m := range s.Pending {
 		a.planWakeEnd(s, m)
 		a.planRetraction(s, m)
+		a.planRefusal(s, m)
 		a.planExpiry(s, m)
 		a.planTakeBack(s, m)
 	}
@@ -58,8 +59,7 @@ func (e Reread) Terms() events.EffectStarted {
 func (a *agenda) planExpiry(s *session, m *message) {
 	switch {
 	case m.Bus == nil || m.Bus.ExpiresAt == 0:
-	case s.Unread != nil && m.Attempts > 0:
-		// Only the files can show what has become of a message that was delivered.
+	case s.mayHaveTaken(m):
 	case m.inBus():
 		if a.takeIfDue(m.Bus.ExpiresAt) {
 			a.skipsReading = s.Unread != nil

@@ -41,6 +41,8 @@ type stored struct {
 	Outbox   outbox          `msgpack:"outbox"`
 	Settings events.Settings `msgpack:"settings,omitempty"`
 	Alerts   alerts          `msgpack:"alerts,omitempty"`
+	// Revocations are those of the hub's members that this machine has acted on.
+	Revocations revocations `msgpack:"revocations,omitempty"`
 	// Served holds what recent requests need if they are repeated, and Verdicts the barriers that have ended.
 	Served   []servedRequest `msgpack:"served,omitempty"`
 	Verdicts []verdict       `msgpack:"verdicts,omitempty"`

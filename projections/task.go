@@ -221,7 +221,7 @@ func (id taskEntity) plan(a *agenda) {
 	if t == nil {
 		return
 	}
-	if a.planLeftMail(t); a.taken || !a.pauseIsOver(t) {
+	if a.planLeftMail(t); a.taken || !a.pauseIsOver(t) || !t.in(closing, removing) && !a.mayActFor(t.By) {
 		return
 	}
 	// A paused task gives up what others wait for: its turn at the base, or the place for a worker that it has yet to start.

@@ -29,7 +29,7 @@ func (scheduler) plan(a *agenda) {
 		switch {
 		case a.taken:
 			return
-		case t.Paused || !t.in(queued, inLine) || !a.pauseIsOver(t):
+		case t.Paused || !t.in(queued, inLine) || !a.pauseIsOver(t) || !a.mayActFor(t.By):
 		case t.Phase == queued && a.unmet(t) == nil && a.runsOutside(t) == nil:
 			a.planPlace(t, holders)
 		case t.Phase == inLine && !busy[t.landingPlace()] && t.Work.Passed:

@@ -38,6 +38,9 @@ func (s *scenario) findTask(name string) bus.Task {
 func (s *scenario) task(verb string, w words) {
 	s.calls++
 	key, by := events.RequestKey(cmp.Or(w.get("key"), fmt.Sprint(s.calls))), events.Party{Name: "person", Session: events.SessionID(w.get("by"))}
+	if from := w.get("from"); from != "" {
+		by.Machine, by.Remote = events.Machine(from), true
+	}
 	if verb == "add" {
 		s.addTasks(key, by, w)
 		return

@@ -167,7 +167,7 @@ func (id workerEntity) plan(a *agenda) {
 		a.run(StopRun{run, t.Crew.Session, id.Key()})
 	case w.Seen:
 		a.run(AwaitWorker{run, t.Crew.Session})
-	default:
+	case a.mayActFor(t.By):
 		a.run(StartWorker{
 			Run: run, Name: t.Name, Repo: t.Terms.Repo, Dir: t.Worktree, Agent: t.Crew.Agent.Profile, Path: t.Path,
 			Session: w.Asked, Resume: w.Asked == t.Crew.Session,

@@ -161,7 +161,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 		case c.calling[key] <- m:
 		default:
 		}
-	case m.For != c.id || m.Kind != asking:
+	case m.For != c.id || m.Kind != asking || c.peers[from] == nil || c.peers[from].Revoked:
 	case s == nil:
 		ctx := c.begin(run, key, m.Verb)
 		calls.Go(func() { c.serve(ctx, key, m) })

@@ -51,6 +51,8 @@ type connection struct {
 	// The rest is guarded by the link's mu. up waits to be published.
 	up          changes
 	auditWanted bool
+	// rosterHeard means that the hub has given its roster, and revokedMailSwept that the stream has been cleared since the last revocation.
+	rosterHeard, revokedMailSwept bool
 	// echoed is the latest of this machine's stamps that has come back from the hub.
 	echoed   hubwire.Stamp
 	greeting greeting

@@ -39,6 +39,15 @@ type Host interface {
 	// Accepted returns the receipt of a message that Accept has logged.
 	Accepted(from bus.Machine, id bus.MessageID) (bus.Receipt, bool)
 
+	// HasRevoked reports whether Revoke has been called for a key, in any run.
+	HasRevoked(key string) bool
+	// Revoke ends what a revoked machine has asked for.
+	Revoke(projections.MemberRevoked) error
+	// RosterHeard says that Revoke has been called for each revocation that the hub knows of.
+	RosterHeard() error
+	// Refuse is Accept for a message from a key that is revoked.
+	Refuse(ctx context.Context, from bus.Machine, message Message) error
+
 	// Waits says which sessions of this machine wait for which sessions.
 	Waits() projections.Waits
 	// Answer serves another machine's request. After a restart it may get the same request again.

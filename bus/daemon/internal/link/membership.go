@@ -178,9 +178,15 @@ func (l *Link) adoptRoster(signed []byte) bool {
 // hearRoster takes what is on the roster's subject. If that is stale or forged, it publishes
 // the newest roster again.
 func (c *connection) hearRoster(signed []byte) {
+	if err := c.enforceRoster(signed); err != nil {
+		c.end(err)
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.adoptRoster(signed) && c.signedRoster != nil {
+	if c.adoptRoster(signed) {
+		c.rosterHeard = true
+	} else if c.signedRoster != nil {
 		_ = c.nc.Publish(hubwire.RosterSubject, c.signedRoster) // If this is lost, the other members and the next connection do the same.
 	}
 	if isRevoked(c.roster, c.public.Login) {

@@ -23,8 +23,11 @@ var errOutOfOrder = errors.New("the message before it has not arrived")
 
 // decrypt decodes msg, if the peer that its subject names has encrypted it for this machine.
 func decrypt[T any](l *Link, msg *nats.Msg, into *T) bool {
-	p := l.peer(hubwire.Author(msg.Subject))
-	if p == nil {
+	l.mu.Lock()
+	p := l.peers[hubwire.Author(msg.Subject)]
+	heard := p != nil && !p.Revoked
+	l.mu.Unlock()
+	if !heard {
 		return false
 	}
 	body, ok := p.channel.Decrypt(msg)
@@ -106,12 +109,22 @@ func (c *connection) sweep() {
 }
 
 // clearStream handles all that waits in this machine's stream, and then deletes it there.
-func (c *connection) clearStream() error {
+func (c *connection) clearStream() (err error) {
 	c.mu.Lock()
-	noRoster := c.roster == nil
+	heard, refuse := c.rosterHeard, !c.revokedMailSwept
+	c.revokedMailSwept = heard
 	c.mu.Unlock()
-	if noRoster {
+	if !heard {
 		return errors.New("the hub has not said who its members are")
+	}
+	// A team's cluster may let a revoked machine go on publishing, so only one sweep logs its messages.
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.revokedMailSwept = c.revokedMailSwept && (err == nil || !refuse)
+	}()
+	if err := c.Host.RosterHeard(); err != nil {
+		return err
 	}
 
 	name := hubwire.MessageStream(c.name)
@@ -124,6 +137,9 @@ func (c *connection) clearStream() error {
 	for stored, err := range hubwire.Read(c.ctx, c.nc, name, hubwire.Below(hubwire.MessagePrefix, c.name)) {
 		if err == nil && stream == nil {
 			stream, err = c.js.Stream(c.ctx, name)
+		}
+		if err == nil && refuse {
+			err = c.refuseRevoked(stored.Msg)
 		}
 		if err == nil {
 			last, err = stored.Seq, receive(stored)

@@ -101,11 +101,15 @@ func (h host) Accepted(from bus.Machine, id bus.MessageID) (r bus.Receipt, known
 	return r, known
 }
 
-func (h host) Accept(ctx context.Context, from bus.Machine, m link.Message) (receipt bus.Receipt, err error) {
+func (h host) Accept(ctx context.Context, from bus.Machine, m link.Message) (bus.Receipt, error) {
+	return h.receive(ctx, from, m, false)
+}
+
+func (h host) receive(ctx context.Context, from bus.Machine, m link.Message, revoked bool) (receipt bus.Receipt, err error) {
 	if !h.s.exists(ctx, m.Session) && ctx.Err() != nil {
 		return receipt, ctx.Err()
 	}
-	receive := projections.Receive{To: m.Session, TTL: m.TTL, Disk: h.s.disk(), Message: events.BusMessage{
+	receive := projections.Receive{To: m.Session, TTL: m.TTL, Disk: h.s.disk(), Revoked: revoked, Message: events.BusMessage{
 		ID: m.ID, From: m.From.On(from), Body: m.Body, NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
 	}}
 	err = h.s.Engine.CommitAndRead(receive, func(st *projections.State) { receipt = st.Received(receive, engine.Now()) })

@@ -240,8 +240,13 @@ func (o remote) endBarrier(ctx context.Context, r *request, end projections.EndR
 
 // Answer serves another machine's request, and answers without the text of any message.
 func (h host) Answer(ctx context.Context, from bus.Machine, name string, data json.RawMessage, report func(bus.Progress)) (json.RawMessage, error) {
-	verb := wire.Verbs[name]
-	var err error
+	requests := h.s.guests.of(from)
+	requests.RLock()
+	defer requests.RUnlock()
+	verb, err := wire.Verbs[name], ctx.Err()
+	if err != nil {
+		return nil, err
+	}
 	h.s.Engine.Read(func(st *projections.State) {
 		if verb != nil && verb.Remote == wire.ForGranted {
 			err = st.CheckGranted(from)

@@ -50,6 +50,7 @@ type Service struct {
 	// callers watches the processes whose end gives a barrier up, or frees a claim.
 	callers    *proc.Watcher
 	membership membership
+	guests     guests
 	taskGit    taskgit.Effects
 }
 
@@ -84,6 +85,10 @@ func (s *Service) Open(c config.Config, m *link.Membership, damage error) error 
 		s.Logger.Warn("cannot join the hub", "cause", damage)
 		s.membership.damage.Store(&damage)
 	} else if m != nil {
+		if err := s.commit(projections.AwaitRoster{}); err != nil {
+			s.callers.Close()
+			return err
+		}
 		s.startLink(m)
 	}
 	return nil
