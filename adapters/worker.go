@@ -16,6 +16,9 @@ type Worker interface {
 	// Foresee says what is sure to stop a worker for this job, such as a trust dialog. Each sentence has its fix.
 	// It starts nothing and writes nothing, and job.Dir need not exist yet. With no Repo and no Dir, it says what holds for every repository.
 	Foresee(job Job) []string
+	// Distrust says how a person tells the client to trust job.Repo, or is empty if one has. It goes by the client's own
+	// settings, whether or not the client would ask this job's worker. It starts nothing and writes nothing.
+	Distrust(job Job) string
 }
 
 // Job is what a worker is started with.

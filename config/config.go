@@ -40,6 +40,7 @@ type Config struct {
 	Alerts            []Alert           `key:"alerts" kind:"alerts" meaning:"Where alerts go: URLs, the desktop and commands"`
 	Agents            []Agent           `key:"agents" kind:"agents" meaning:"The agent profiles: how workers are started"`
 	Commands          map[string]string `key:"commands" kind:"commands" meaning:"Shell commands by name, for the tasks that agents add"`
+	Repos             []string          `key:"repos" kind:"folders" meaning:"The checkouts in which tasks from other machines work"`
 
 	// Clients holds the section of each client in the [Schema], by its name.
 	Clients map[string]*Client `key:",remain"`

@@ -49,6 +49,15 @@ type TaskNoted struct {
 	Output string `msgpack:"o,omitempty" json:"output,omitempty"`
 }
 
+// TaskLocated gives a task from another machine its repository, and this machine's name for the remote.
+type TaskLocated struct {
+	OfTask `msgpack:",inline"`
+	Repo   string `msgpack:"r" json:"repo"`
+	Remote string `msgpack:"p" json:"remote"`
+	// IsClone means that ccbus has cloned the repository, and no person has named it.
+	IsClone bool `msgpack:"c,omitempty" json:"isClone,omitempty"`
+}
+
 // TaskAssigned gives a task one of a profile's places for a worker.
 type TaskAssigned struct {
 	OfTask `msgpack:",inline"`
@@ -216,6 +225,7 @@ type TaskRemoved struct {
 func (TaskAdded) kind() Kind           { return "task_added" }
 func (TaskMoved) kind() Kind           { return "task_moved" }
 func (TaskNoted) kind() Kind           { return "task_noted" }
+func (TaskLocated) kind() Kind         { return "task_located" }
 func (TaskAssigned) kind() Kind        { return "task_assigned" }
 func (TaskPrepared) kind() Kind        { return "task_prepared" }
 func (TaskRunBegan) kind() Kind        { return "task_run_began" }
@@ -242,7 +252,7 @@ func (TaskForgotten) kind() Kind       { return "task_forgotten" }
 func (TaskRemoved) kind() Kind         { return "task_removed" }
 
 func init() {
-	register(TaskAdded{}, TaskMoved{}, TaskNoted{}, TaskAssigned{}, TaskPrepared{}, TaskRunBegan{}, TaskWorkerSeen{}, TaskWorkerDismissed{},
+	register(TaskAdded{}, TaskMoved{}, TaskNoted{}, TaskLocated{}, TaskAssigned{}, TaskPrepared{}, TaskRunBegan{}, TaskWorkerSeen{}, TaskWorkerDismissed{},
 		TaskRunEnded{}, TaskRunLingers{}, TaskMishap{}, TaskInstructed{}, TaskAcked{}, TaskExamined{}, TaskStaged{}, TaskCheckFailed{}, TaskBaseTried{},
 		TaskFaulted{}, TaskDelayed{}, TaskLandingBegan{}, TaskLanded{}, TaskEnding{}, TaskOverdue{}, TaskPaused{}, TaskRetried{}, TaskForgotten{}, TaskRemoved{})
 }

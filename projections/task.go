@@ -20,7 +20,14 @@ import (
 //	                                                               ▲──────── if it has its turn ──────┘
 //
 // A failure or a cancel leads from any phase to closing. Its messages and its barrier are ordinary ones.
+//
+// A task from another machine begins with locating. In a clone, it passes through trusting on its way to preparing.
 const (
+	// locating finds or clones the repository.
+	locating events.TaskPhase = "locating"
+	// trusting looks whether the worker's client trusts the clone, and untrusted waits until it does.
+	trusting  events.TaskPhase = "trusting"
+	untrusted events.TaskPhase = "untrusted"
 	// queued waits for its dependencies, and for a place for a worker.
 	queued events.TaskPhase = "queued"
 	// preparing makes the worktree, and settingUp runs the setup command there. Both come before each start of a worker.
@@ -72,6 +79,9 @@ type task struct {
 	Client events.Client `msgpack:"client,omitempty"`
 	// After has the names of Terms.After, which stay when those tasks are removed.
 	After []string `msgpack:"after,omitempty"`
+	// WasLocated means that Terms.Repo was found by Terms.URL, and InClone that ccbus has cloned it.
+	WasLocated bool `msgpack:"located,omitempty"`
+	InClone    bool `msgpack:"clone,omitempty"`
 
 	Phase events.TaskPhase `msgpack:"phase"`
 	// Step rises whenever the result of an earlier effect must no longer count.
@@ -166,7 +176,9 @@ func (t *task) addedOn(st *State) bus.Machine {
 func (t *task) isOver() bool { return t.in(settled, removing) }
 
 // meantToLand reports whether a task with these terms lands its work, if it has any.
-func meantToLand(terms events.TaskTerms) bool { return terms.Merge || terms.Push != "" }
+func meantToLand(terms events.TaskTerms) bool {
+	return terms.Merge || terms.Push != "" || terms.URL != ""
+}
 
 func (t *task) lands() bool { return meantToLand(t.Terms) && t.Work.HasWork }
 
@@ -234,6 +246,10 @@ func (id taskEntity) plan(a *agenda) {
 		return
 	}
 	switch t.Phase {
+	case locating:
+		a.planLocating(t)
+	case trusting, untrusted:
+		a.run(AwaitTrust{t.site(), t.Crew.Agent.Profile, t.Phase == untrusted})
 	case preparing:
 		a.run(Prepare{t.site(), a.needs(t), t.Work.Head})
 	case settingUp:

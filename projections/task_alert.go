@@ -135,6 +135,8 @@ func (st *State) taskAlertText(t *task, c events.AlertCause, quote string) (line
 		what, command = fmt.Sprintf("has failed (%s)", c.TaskReason), "Its work is kept. To go on, run: ccbus task retry "+st.handle(t)
 	case need == needStart:
 		what = "has a worker that has not started, and may wait at a dialog"
+	case need == needTrust:
+		what = "cannot start until you trust its clone"
 	case need == needCheckout:
 		what, command = "cannot land, since your checkout is in the way", "It lands by itself once that is clear. "+command
 	case need == needLook:

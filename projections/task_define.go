@@ -52,7 +52,7 @@ func (c AddTasks) define(st *State, n *newTask, index int) error {
 		return events.MillisOf(time.Duration(cmp.Or(d, fallback)))
 	}
 	terms := events.TaskTerms{
-		Repo: g.Repo, Base: cmp.Or(s.Base, g.Base), Agents: unique(s.Agents), Merge: s.Merge, Push: s.Push,
+		Repo: g.Repo, URL: g.URL, Base: cmp.Or(s.Base, g.Base), Agents: unique(s.Agents), Merge: s.Merge, Push: s.Push,
 		Rounds: *cmp.Or(s.Rounds, new(bus.DefaultRounds)), Patience: span(*cmp.Or(s.Patience, new(bus.DefaultPatience)), 0),
 		CheckTimeout: span(s.CheckTimeout, bus.DefaultCheckTimeout), MaxTime: span(s.MaxTime, bus.DefaultMaxTime), MaxTokens: s.MaxTokens, AllowEmpty: s.AllowEmpty,
 	}
@@ -64,25 +64,34 @@ func (c AddTasks) define(st *State, n *newTask, index int) error {
 		OfTask: events.OfTask{Task: id}, TaskName: s.Name, Body: s.Prompt, Digest: events.DigestOf(s.Prompt), Terms: terms, By: c.By, Notify: c.Request.Notify, Path: c.Path,
 		Worktree: fmt.Sprintf("%s%s-%.8s", c.Worktrees, s.Name, id),
 	}
-	unknown := slices.IndexFunc(s.Agents, func(name events.AgentName) bool { return st.agents([]events.AgentName{name}, "") == nil })
-	switch {
+	switch unknown := st.unknownProfile(s.Agents); {
 	case n.known != nil:
-		// The user may have checked out another branch since.
-		n.added.Task, n.added.Terms.Base = n.known.ID, cmp.Or(s.Base, n.known.Terms.Base)
+		// The user may have checked out another branch since, or have changed the remote's URL.
+		n.added.Task, n.added.Terms.Base, n.added.Terms.URL = n.known.ID, cmp.Or(s.Base, n.known.Terms.Base), n.known.Terms.URL
 	case g.NoRemote != "":
 		return n.refuse("push", "%s", g.NoRemote)
 	case g.NoBase != "":
 		return n.refuse("base", "%s", g.NoBase)
 	case g.Taken != "":
 		return n.refuse("name", "its branch %s is taken by the branch %s; choose another name, or delete or rename that branch", TaskBranch(s.Name), g.Taken)
-	case unknown >= 0:
-		var names []events.AgentName
-		for _, agent := range st.Settings.Agents {
-			names = append(names, agent.Profile)
-		}
-		return n.refuse("agents", "there is no agent profile %.80q; %s", s.Agents[unknown], offered("`agents`", names))
+	case unknown != "":
+		return n.refuse("agents", "%s", unknown)
 	}
 	return nil
+}
+
+// unknownProfile says which of some profiles does not exist, or returns "".
+func (st *State) unknownProfile(wanted []events.AgentName) string {
+	var names []events.AgentName
+	for _, agent := range st.Settings.Agents {
+		names = append(names, agent.Profile)
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return fmt.Sprintf("there is no agent profile %.80q; %s", name, offered("`agents`", names))
+		}
+	}
+	return ""
 }
 
 // command sets shell to the command that a key gives or names.

@@ -92,8 +92,9 @@ func (f *fold) touchTask(t *task) {
 func (f *fold) taskAdded(e events.TaskAdded) {
 	t := &task{
 		ID: e.Task, Name: e.TaskName, Prompt: e.Body, PromptDigest: e.Digest, Terms: e.Terms, By: e.By, Notify: e.Notify, Path: e.Path, Worktree: e.Worktree,
-		Client: f.firstClient(), Phase: queued, MovedAt: f.now, CreatedAt: f.now,
+		Client: f.firstClient(), MovedAt: f.now, CreatedAt: f.now,
 	}
+	t.Phase = t.firstPhase()
 	for _, id := range e.Terms.After {
 		if before := f.tasksByID[id]; before != nil {
 			t.After = append(t.After, before.Name)
@@ -122,6 +123,8 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 		f.taskMoved(t, e.Phase, e.Detail)
 	case events.TaskNoted:
 		t.enter(taskEntry{At: f.now, Text: e.Text, Output: e.Output})
+	case events.TaskLocated:
+		f.taskLocated(t, e)
 	case events.TaskPrepared:
 		w.Tip, w.Start, w.Head = e.Tip, e.Start, cmp.Or(w.Head, e.Start)
 		if e.Remade {
@@ -173,7 +176,7 @@ func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 		w.IsSetUp = true
 	}
 	switch phase {
-	case queued:
+	case queued, untrusted:
 		t.Crew.Placed = false
 	case working:
 		w.Failed, w.HasTurn = nil, false

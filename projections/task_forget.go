@@ -80,7 +80,7 @@ func (f *fold) forgetTask(t *task, prompt bool) {
 	t.Entries, t.Talk.Reply, t.Talk.Told, t.ErasedAt = nil, "", "", f.now
 	t.enter(taskEntry{At: f.now, Text: "its reply and its earlier entries were erased"})
 	for _, detail := range []*string{&t.End.Detail, &t.Crew.LastMishap, &t.Trouble} {
-		if *detail != "" && (!t.in(hindered, following) || detail != &t.Trouble) {
+		if *detail != "" && (!t.in(untrusted, hindered, following) || detail != &t.Trouble) {
 			*detail = erasedDetail
 		}
 	}

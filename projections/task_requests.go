@@ -127,11 +127,11 @@ func (c SteerTasks) retry(d *decision, t *task) error {
 		then = append(then, t.move(finishing))
 	case t.Phase == settled && (t.Work.Delivered || t.Talk.Acked && t.End.Reason != bus.TaskWorkerFailed):
 		then = append(then, t.move(preparing))
-	case t.Phase == settled:
-		then = append(then, t.move(queued))
+	case t.in(settled, untrusted):
+		then = append(then, t.move(t.firstPhase()))
 	case t.Status.Blocked || t.Paused && !waits:
 		return conflict("the task %s has nothing to retry: %s", t.Name, t.Status.Detail)
-	case !waits || t.Phase == closing:
+	case !waits || t.in(locating, trusting, closing):
 		return conflict("the task %s is %s, and goes on by itself; `ccbus task show %[1]s` says what it waits for", t.Name, t.Status.State)
 	case t.lingers():
 		return conflict("the task %s cannot be retried: %s", t.Name, t.Status.Detail)

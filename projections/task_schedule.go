@@ -90,7 +90,7 @@ func (a *agenda) assign(t *task, agent events.Agent) {
 	if !a.takeIfDue(a.now) {
 		return
 	}
-	a.tell(events.TaskAssigned{OfTask: t.of(), Agent: agent, Resume: a.resumes(t, agent)}, t.move(preparing))
+	a.tell(events.TaskAssigned{OfTask: t.of(), Agent: agent, Resume: a.resumes(t, agent)}, t.move(t.placedPhase()))
 	if last := t.Crew.Agent.Profile; last != "" && last != agent.Profile {
 		a.tell(t.note("the profile %s takes over from %s", agent.Profile, last))
 	}

@@ -21,6 +21,8 @@ const (
 	needMail taskNeed = "mail"
 	// needStart: the worker has shown no session, as at a trust dialog.
 	needStart taskNeed = "start"
+	// needTrust: its repository is a clone that nobody has trusted.
+	needTrust taskNeed = "trust"
 	// needWord: a person has stopped or sealed the worker, or its mail cannot get in.
 	needWord taskNeed = "word"
 	// needCheckout: the user's checkout is in the way of the landing.
@@ -39,6 +41,8 @@ type taskStatus struct {
 }
 
 var phaseStatus = map[events.TaskPhase]taskStatus{
+	locating:   {State: bus.TaskPending, Detail: "its repository is being found or cloned"},
+	trusting:   {State: bus.TaskPending, Detail: "it waits for a free worker"},
 	preparing:  {State: bus.TaskWorking, Detail: "its worktree is being prepared"},
 	settingUp:  {State: bus.TaskWorking, Detail: "the setup runs"},
 	sealing:    {State: bus.TaskWorking, Detail: "the worker has acked, and is being drained"},
@@ -69,6 +73,8 @@ func (f *fold) statusOf(t *task) taskStatus {
 		status = f.queuedStatus(t)
 	case working:
 		status = f.workingStatus(t)
+	case untrusted:
+		return taskStatus{State: bus.TaskPending, Detail: t.Trouble, Need: needTrust}
 	case hindered:
 		return taskStatus{State: bus.TaskLanding, Detail: t.Trouble, Need: needCheckout}
 	case following:

@@ -45,6 +45,10 @@ func (s *scenario) task(verb string, w words) {
 		s.addTasks(key, by, w)
 		return
 	}
+	if verb == "arrives" {
+		s.taskArrives(w)
+		return
+	}
 	t := s.findTask(w[0])
 	switch verb {
 	case "log":
@@ -171,6 +175,10 @@ func (s *scenario) describe(effect projections.Effect) (string, events.TaskID) {
 		return e.Shell + word(strings.HasSuffix(e.Dir, ".stage"), "on the stage") + word(true, "as run %s", e.ID[len(e.Task)+1:]), e.Task
 	case projections.Prepare:
 		return "prepare" + word(len(e.Needs) > 0, "with %v", e.Needs), e.Task
+	case projections.Locate:
+		return "locate " + string(e.URL), e.Task
+	case projections.AwaitTrust:
+		return map[bool]string{false: "trust by ", true: "await trust by "}[e.Waits] + string(e.Agent), e.Task
 	case projections.Examine:
 		return "examine", e.Task
 	case projections.Mend:
@@ -235,6 +243,10 @@ func (s *scenario) gitResult(effect projections.Effect, how string) projections.
 	switch e := effect.(type) {
 	case projections.Prepare:
 		site, result = e.Site, projections.Prepared{Site: e.Site, Tip: tip, Start: tip, Remade: how == "remade"}
+	case projections.Locate:
+		site, result = e.Site, located(e, how)
+	case projections.AwaitTrust:
+		site, result = e.Site, projections.TrustSeen{Site: e.Site, Distrust: map[string]string{"no": "run the client in " + e.Repo}[s.world["trust"]]}
 	case projections.Examine:
 		head := events.Commit(cmp.Or(s.world["head"], strings.ToUpper(e.Name)))
 		site, result = e.Site, projections.Examined{Site: e.Site, Head: head, HasWork: how != "empty", Dirty: is("dirty"), Astray: is("astray"), Rewritten: how == "rewritten"}

@@ -38,6 +38,14 @@ func (*Adapter) Foresee(job adapters.Job) []string {
 	return list
 }
 
+// Distrust implements [adapters.Worker].
+func (*Adapter) Distrust(job adapters.Job) string {
+	if a, err := readAnswers(job); err == nil && a.trusts(job) {
+		return ""
+	}
+	return fmt.Sprintf("run `%s` in %s once, and say yes", job.Invocation(Declaration), job.Repo)
+}
+
 // answers are the parts of the client's state file that say which of its first questions have been answered.
 type answers struct {
 	Onboarded bool `json:"hasCompletedOnboarding"`
@@ -67,13 +75,14 @@ func readAnswers(job adapters.Job) (a answers, err error) {
 }
 
 // trusts reports whether the worktree is trusted, itself or by its main checkout. Trust in a folder above them does not count.
+// In a sandbox that says so, the client trusts every folder.
 func (a *answers) trusts(job adapters.Job) bool {
 	for dir, project := range a.Projects {
 		if project.Trusted && (dir == job.Dir || tail.SameFile(dir, job.Repo)) {
 			return true
 		}
 	}
-	return false
+	return job.Env.Get("CLAUDE_CODE_SANDBOXED") != ""
 }
 
 // dialogs describes the questions that the client will ask in a terminal before its session begins.
@@ -86,7 +95,7 @@ func dialogs(job adapters.Job, stack *layers.Stack) (list []string) {
 	if !a.Onboarded {
 		list = append(list, fmt.Sprintf("Claude Code has not been set up in %s; run `%s` once, and sign in", job.Account, run))
 	}
-	if job.Repo != "" && !a.trusts(job) && job.Env.Get("CLAUDE_CODE_SANDBOXED") == "" {
+	if job.Repo != "" && !a.trusts(job) {
 		list = append(list, fmt.Sprintf("Claude Code will ask whether you trust %s; run `%s` there once, and say yes", job.Repo, run))
 	}
 	key := job.Env.Get("ANTHROPIC_API_KEY")

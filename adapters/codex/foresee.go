@@ -60,6 +60,15 @@ func (*Adapter) Foresee(job adapters.Job) (warnings []string) {
 	return warnings
 }
 
+// Distrust implements [adapters.Worker].
+func (*Adapter) Distrust(job adapters.Job) string {
+	args, _ := parseArgs(job) // Bad arguments stop the worker later, with their own error.
+	if s, _ := settingsFor(job, args); s.trustIn(job) == "trusted" {
+		return ""
+	}
+	return fmt.Sprintf("run `%s` in %s once, and trust it", job.Invocation(Declaration), job.Repo)
+}
+
 // settingsFor reads the user's settings, then those of a trusted repository, then those in the arguments.
 func settingsFor(job adapters.Job, args workerArgs) (s workerSettings, err error) {
 	read := func(dir string) error {

@@ -55,23 +55,33 @@ func checkEnabled(job adapters.Job) error {
 	return nil
 }
 
-// checkTrust fails if the client would ask whether to trust the worktree. It does not ask if it trusts the worktree,
-// the main checkout, or a folder above either.
+// Distrust implements [adapters.Worker].
+func (*Adapter) Distrust(job adapters.Job) string {
+	if trusted, _ := trusts(job); trusted {
+		return ""
+	}
+	return fmt.Sprintf("run `%s` in %s once, and tell it to remember the folder", job.Invocation(Declaration), job.Repo)
+}
+
+// checkTrust fails if the client would ask whether to trust the worktree.
 func checkTrust(job adapters.Job) error {
+	if trusted, unsure := trusts(job); !job.Terminal || job.Repo == "" || trusted || unsure != nil {
+		return nil //nolint:nilerr // Nothing is sure.
+	}
+	return fmt.Errorf("Copilot CLI will ask whether you trust %s; run `%s` there once, and tell it to remember the folder", //nolint:staticcheck // It begins with a name.
+		job.Repo, job.Invocation(Declaration))
+}
+
+// trusts reports whether the client trusts the worktree, the main checkout, or a folder above either.
+func trusts(job adapters.Job) (bool, error) {
 	var config struct {
 		Trusted []string `json:"trustedFolders"`
 		Older   []string `json:"trusted_folders"`
 	}
-	if !job.Terminal || job.Repo == "" || job.Env.Get("COPILOT_ALLOW_ALL") == "true" || readSettings(job.Account, "config.json", &config) != nil {
-		return nil //nolint:nilerr // Nothing is sure.
-	}
-	for _, trusted := range slices.Concat(config.Trusted, config.Older) {
-		if within(job.Repo, trusted) || within(job.Dir, trusted) {
-			return nil
-		}
-	}
-	return fmt.Errorf("Copilot CLI will ask whether you trust %s; run `%s` there once, and tell it to remember the folder", //nolint:staticcheck // It begins with a name.
-		job.Repo, job.Invocation(Declaration))
+	err := readSettings(job.Account, "config.json", &config)
+	return job.Env.Get("COPILOT_ALLOW_ALL") == "true" || slices.ContainsFunc(slices.Concat(config.Trusted, config.Older), func(trusted string) bool {
+		return within(job.Repo, trusted) || within(job.Dir, trusted)
+	}), err
 }
 
 func within(dir, folder string) bool {

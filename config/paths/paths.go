@@ -124,9 +124,14 @@ func (p Paths) ServingLock() string { return filepath.Join(p.State, "serving.loc
 func (p Paths) Store() string { return filepath.Join(p.State, "store") }
 
 // Worktrees is the folder in which tasks' worktrees are made. The state folder's links are resolved, as git and the clients resolve them.
-func (p Paths) Worktrees() string {
+func (p Paths) Worktrees() string { return p.resolved("worktrees") }
+
+// Clones is the folder in which repositories are cloned for tasks from other machines. Links are resolved as for [Paths.Worktrees].
+func (p Paths) Clones() string { return p.resolved("clones") }
+
+func (p Paths) resolved(name string) string {
 	state, _ := filepath.EvalSymlinks(p.State) // It fails only while the folder is missing.
-	return filepath.Join(cmp.Or(state, p.State), "worktrees")
+	return filepath.Join(cmp.Or(state, p.State), name)
 }
 
 // Lock is the file that the daemon holds locked for as long as it runs.

@@ -54,6 +54,7 @@ func (shellWorker) Work(ctx context.Context, job adapters.Job) error {
 }
 
 func (shellWorker) Foresee(adapters.Job) []string { return nil }
+func (shellWorker) Distrust(adapters.Job) string  { return "" }
 
 // rig is a host in a sandbox, whose runs work in the folder "tree".
 type rig struct {

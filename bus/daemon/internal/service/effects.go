@@ -50,6 +50,10 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.lift(ctx, e)
 	case projections.Prepare, projections.Examine, projections.Mend, projections.Stage, projections.Verify, projections.Land, projections.AwaitWay, projections.Follow, projections.Tidy:
 		return s.taskGit.Do(ctx, effect, s.commandEnv)
+	case projections.Locate:
+		return s.locate(ctx, e)
+	case projections.AwaitTrust:
+		return s.awaitTrust(ctx, e)
 	case projections.SendAlert:
 		return s.sendAlert(ctx, e)
 	case projections.StartWorker:

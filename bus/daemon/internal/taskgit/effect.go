@@ -19,7 +19,7 @@ import (
 
 // Effects carries out effects. Its zero value is ready, and it is safe for concurrent use.
 type Effects struct {
-	// turns has a channel for each repository, which is full while a worktree is added or removed there.
+	// turns has a channel for each repository, which is full while a worktree is added or removed there, or while it is located.
 	turns sync.Map
 }
 
@@ -43,8 +43,7 @@ func (all *Effects) Do(ctx context.Context, effect projections.Effect, envFor fu
 	at := func(site projections.Site) *job {
 		j := &job{Site: site, step: string(effect.Terms().ID), runner: runner{ctx: ctx, env: envFor(site.Path)}}
 		_, j.common = git.Folders(site.Repo)
-		turn, _ := all.turns.LoadOrStore(j.common, make(chan struct{}, 1))
-		j.turn = turn.(chan struct{})
+		j.turn = all.turnAt(j.common)
 		return j
 	}
 	switch e := effect.(type) {
@@ -70,6 +69,11 @@ func (all *Effects) Do(ctx context.Context, effect projections.Effect, envFor fu
 	panic(fmt.Sprintf("%T is no effect of git", effect))
 }
 
+func (all *Effects) turnAt(folder string) chan struct{} {
+	turn, _ := all.turns.LoadOrStore(folder, make(chan struct{}, 1))
+	return turn.(chan struct{})
+}
+
 // unlessOver leaves an effect that waits without a result at its time limit, so that it is started again.
 func unlessOver(ctx context.Context, result projections.Command) projections.Command {
 	if ctx.Err() != nil {
@@ -87,6 +91,11 @@ func carryOut[E any, R projections.Command](j *job, do func(*job, E) (R, error),
 		result, err = do(j, effect)
 		return err
 	})
+	return j.outcome(result, err)
+}
+
+// outcome returns an effect's result, or else what its failure means.
+func (j *job) outcome(result projections.Command, err error) projections.Command {
 	switch {
 	case errors.Is(j.ctx.Err(), context.Canceled):
 		return nil
@@ -144,7 +153,7 @@ func (j *job) inTurn(do func() error) error {
 		defer func() { <-j.turn }()
 		return do()
 	case <-j.ctx.Done():
-		return fmt.Errorf("another task is still making its worktree in %s: %w", j.Repo, j.ctx.Err())
+		return fmt.Errorf("another task is still making its worktree or its clone: %w", j.ctx.Err())
 	}
 }
 

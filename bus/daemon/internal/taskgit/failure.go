@@ -75,8 +75,9 @@ func (w *lastWords) text(env adapters.Environment) string {
 	if space := bytes.IndexAny(kept, " \n"); w.cut && space >= 0 {
 		kept = kept[space:]
 	}
-	text := regexp.MustCompile(`://[^/\s]*@`).ReplaceAllString(env.Conceal(string(kept)), "://")
+	text := regexp.MustCompile(`://\S*@`).ReplaceAllString(env.Conceal(string(kept)), "://")
 	text = regexp.MustCompile(`(://[^\s?]*)\?[^\s']*`).ReplaceAllString(text, "$1")
+	text = regexp.MustCompile(`[^\s:@/']+:[^\s@]+@`).ReplaceAllString(text, "") // ssh takes a password for part of the user's name.
 	if len(text) > maxWords {
 		text = "…" + text[len(text)-maxWords:]
 	}

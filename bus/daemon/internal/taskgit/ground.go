@@ -35,6 +35,7 @@ type repository struct {
 	// below has a branch for each folder of branches.
 	below   map[string]string
 	remotes []string
+	urls    map[string]remoteOf
 }
 
 // NewSurvey returns a Survey for one request.
@@ -75,6 +76,18 @@ func (s *Survey) Ground(dir string, task bus.TaskSpec) projections.Ground {
 		// What was given may be a URL with a password.
 		name := lastWords{kept: []byte(task.Push)}
 		ground.NoRemote = fmt.Sprintf("%s has no remote %q; `git remote` lists its remotes", f.main, name.text(adapters.Environment{}))
+	} else if task.Push != "" {
+		remote := s.url(f.repository, task.Push)
+		ground.URL, ground.NoURL = remote.url, remote.fault
+	}
+	if len(task.On) > 0 && task.Push != "" {
+		// Its owner asks the remote for the base, and has branches of its own.
+		if ground.Taken = ""; task.Base != "" {
+			ground.NoBase = ""
+		}
+		if err := projections.CheckRemote(ground.URL, ground.Base); err != nil && ground.URL != "" && ground.NoBase == "" {
+			ground.NoBase = err.Error()
+		}
 	}
 	return ground
 }
@@ -115,7 +128,7 @@ func (s *Survey) repositoryOf(dir string) (*repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &repository{main: main, refs: map[string]string{}, below: map[string]string{}, remotes: lines(remotes)}
+	r := &repository{main: main, refs: map[string]string{}, below: map[string]string{}, remotes: lines(remotes), urls: map[string]remoteOf{}}
 	for _, line := range lines(refs) {
 		name, target, _ := strings.Cut(line, " ")
 		r.refs[name] = target

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/taskgit"
+	"github.com/ccbus/ccbus/events"
 	p "github.com/ccbus/ccbus/projections"
 )
 
@@ -29,7 +30,7 @@ func TestTheGroundOfATask(t *testing.T) {
 		{"linked", bus.TaskSpec{}, p.Ground{Repo: "my repo", Base: "linked"}},
 		{"origin.git", bus.TaskSpec{}, p.Ground{Repo: "origin.git", Base: "main"}},
 		{"apart", bus.TaskSpec{}, p.Ground{Repo: "apart", Base: "main"}},
-		{"link", bus.TaskSpec{Base: "far", Push: "origin"}, p.Ground{Repo: "my repo", Base: "far"}},
+		{"link", bus.TaskSpec{Base: "far", Push: "origin"}, p.Ground{Repo: "my repo", Base: "far", URL: events.RemoteURL(r.home + "/origin.git")}},
 		{"link", bus.TaskSpec{Name: "one"}, p.Ground{Repo: "my repo", Base: "main", Taken: "ccbus/one"}},
 		{"link", bus.TaskSpec{Name: "two"}, p.Ground{Repo: "my repo", Base: "main", Taken: "ccbus/two/more"}},
 		{"other", bus.TaskSpec{Name: "one"}, p.Ground{Repo: "other", Base: "main", Taken: "ccbus"}},

@@ -29,13 +29,17 @@ func (j *job) findTip() (events.Commit, error) {
 func (j *job) tip() (events.Commit, error) {
 	tip, err := j.findTip()
 	if err == nil && tip == "" {
-		remedy := "make that branch again"
-		if j.Remote != "" {
-			remedy = "push that branch"
-		}
-		err = lasting{fmt.Errorf("the base %s does not exist; %s, then retry the task", j.baseName(), remedy)}
+		err = j.noBase()
 	}
 	return tip, err
+}
+
+func (j *job) noBase() error {
+	remedy := "make that branch again"
+	if j.Remote != "" {
+		remedy = "push that branch"
+	}
+	return lasting{fmt.Errorf("the base %s does not exist; %s, then retry the task", j.baseName(), remedy)}
 }
 
 func (j *job) baseName() string {

@@ -26,10 +26,18 @@ func (j *job) fetch() (events.Commit, error) {
 	if err == nil {
 		return j.resolve(j.Repo, j.fetched())
 	}
-	if exitCode(j.do(j.Repo, "ls-remote", "--exit-code", "--", j.Remote, branches+j.Base)) == 2 {
+	if has, unsure := j.remoteHasBase(); !has && unsure == nil {
 		return "", nil
 	}
 	return "", fmt.Errorf("cannot fetch %s, which must be in reach without a prompt: %w", j.baseName(), err)
+}
+
+func (j *job) remoteHasBase() (bool, error) {
+	err := j.do(j.Repo, "ls-remote", "--exit-code", "--", j.Remote, branches+j.Base)
+	if exitCode(err) == 2 {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // push offers a commit to the remote's base. It runs in the stage if it can, so that a pre-push hook sees the tree that is pushed.

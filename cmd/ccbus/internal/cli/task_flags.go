@@ -20,6 +20,7 @@ func TaskFlags(cmd *cobra.Command, spec *bus.TaskSpec) {
 	completions := map[plan.Kind]cobra.CompletionFunc{
 		plan.Folder:   cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		plan.Profiles: inList(CompleteProfiles),
+		plan.Machines: inList(completeOwners),
 		plan.Tasks:    inList(CompleteTasks(func(bus.Task) bool { return true })),
 	}
 	for _, option := range plan.Options() {
@@ -41,6 +42,23 @@ func TaskFlags(cmd *cobra.Command, spec *bus.TaskSpec) {
 		}
 	}
 }
+
+// OnFlag adds the flag --on of a task to a command that takes no other of its options.
+func OnFlag(cmd *cobra.Command, into *[]bus.Machine, usage string) {
+	addFlag(cmd, "on", string(plan.Machines), usage, inList(completeOwners), func(text string) error {
+		machines, err := plan.MachinesIn(text)
+		*into = append(*into, machines...)
+		return err
+	})
+}
+
+var completeOwners = fromDaemon(func(ctx context.Context, client *bus.Client, _ string, add offer) {
+	add(string(bus.AnyMachine), "any that takes your tasks")
+	members, _ := client.Machines(ctx)
+	for _, m := range members {
+		add(string(m.Machine), "")
+	}
+})
 
 // inList completes the last word of a list such as "a,b".
 func inList(complete cobra.CompletionFunc) cobra.CompletionFunc {

@@ -30,10 +30,17 @@ no "taskId", and warnings go to stderr as {warnings}.`
 	var add bus.AddTasksRequest
 	var wait bus.WaitTasksRequest
 	cmd.Flags().BoolVar(&add.DryRun, "dry-run", false, "check the plan and list its tasks, but add none")
+	var on []bus.Machine
+	cli.OnFlag(cmd, &on, `run the tasks for which the plan has no "on" on one of these machines, or on any that takes your tasks`)
 	waitFlags(cmd, &wait)
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		add.Tasks, err = a.Plan(cmd.Context(), args[0])
+		for i, task := range add.Tasks {
+			if _, given := task.Places["on"]; !given {
+				add.Tasks[i].On = on
+			}
+		}
 		return err
 	}
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {

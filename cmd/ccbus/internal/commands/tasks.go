@@ -162,10 +162,17 @@ func taskRetryCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "retry NAME"
 	cmd.Short = "Have a failed or cancelled task go on from its work"
 	cmd.Long = `Have a failed or cancelled task go on from its work, with its rounds and budgets anew.
-A task that needs a person tries again at once. JSON: the task.`
-	cmd.Example = "  ccbus task retry api"
+A task that needs a person tries again at once. With --on, a task that was added with --on
+starts again from the base on another machine, and still lands only once. JSON: the task.`
+	cmd.Example = `  ccbus task retry api
+  ccbus task retry api --on desk`
+
+	var on []bus.Machine
+	cli.OnFlag(cmd, &on, "start it again on one of these machines, or on any that takes your tasks")
 	cmd.ValidArgsFunction = cli.CompleteTasks(func(t bus.Task) bool { return t.NeedsPerson || t.State.Final() && t.State != bus.TaskDone })
-	cmd.RunE = changeTask(a, (*bus.Client).RetryTask)
+	cmd.RunE = changeTask(a, func(client *bus.Client, ctx context.Context, task string) (bus.Task, error) {
+		return client.RetryTaskOn(ctx, task, on...)
+	})
 }
 
 func changeTask(a *cli.App, change func(*bus.Client, context.Context, string) (bus.Task, error)) cli.RunE {

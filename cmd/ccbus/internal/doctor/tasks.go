@@ -17,15 +17,16 @@ import (
 	"github.com/ccbus/ccbus/config"
 )
 
-// checkTasks checks what tasks need, but only for a user who has a task, a profile or a named command.
+// checkTasks checks what tasks need, but only for a user who has a task, a profile, a named command or a repo.
 func (r *report) checkTasks(ctx context.Context, settings config.Config, from catalog.Heritage, accounts []bus.Account, hasTasks bool) {
-	if settings.Clients == nil || !hasTasks && len(settings.Agents)+len(settings.Commands) == 0 {
+	if settings.Clients == nil || !hasTasks && len(settings.Agents)+len(settings.Commands)+len(settings.Repos) == 0 {
 		return
 	}
 	env := from.ForCommand("")
 	_, noTmux := ask(ctx, env, "tmux", "-V")
 	r.checkAgents(settings, from, accounts, noTmux == nil && runtime.GOOS != "windows")
 	r.checkGit(ctx, env)
+	r.checkRepos(ctx, env, settings.Repos)
 	if noTmux != nil && runtime.GOOS != "windows" {
 		r.add(severityWarning, "tmux_missing", "This shell has no tmux that works, so workers are headless, and nobody can answer a worker's prompt.",
 			"Install tmux, or give each profile args that let it work without asking.")

@@ -18,6 +18,7 @@ type taskSpecArgs struct {
 	After        []string        `json:"after,omitempty" jsonschema:"Names of tasks whose work it starts from, of this call or an earlier one"`
 	Base         string          `json:"base,omitempty" jsonschema:"The branch to start from and land on. Default: the one that is checked out"`
 	Agents       []bus.AgentName `json:"agents,omitempty" jsonschema:"Agent profiles, first choice first"`
+	On           []bus.Machine   `json:"on,omitempty" jsonschema:"Machines that may run it, or the one word any. It needs push. Default: this machine"`
 	Setup        string          `json:"setup,omitempty" jsonschema:"The name of a command that makes a new worktree ready"`
 	Check        string          `json:"check,omitempty" jsonschema:"The name of a command that must pass"`
 	Then         string          `json:"then,omitempty" jsonschema:"The name of a command that runs last"`
@@ -43,7 +44,7 @@ func (a addTasksArgs) request() bus.AddTasksRequest {
 	request := bus.AddTasksRequest{NamedCommands: true, Notify: !a.NoNotify, DryRun: a.DryRun}
 	for _, t := range a.Tasks {
 		request.Tasks = append(request.Tasks, bus.TaskSpec{
-			Name: t.Name, Prompt: t.Prompt, Repo: a.Repo, Base: t.Base, After: t.After, Agents: t.Agents,
+			Name: t.Name, Prompt: t.Prompt, Repo: a.Repo, Base: t.Base, After: t.After, Agents: t.Agents, On: t.On,
 			Setup: t.Setup, Check: t.Check, Then: t.Then, Merge: t.Merge, Push: t.Push, AllowEmpty: t.AllowEmpty,
 			Rounds: t.Rounds, Patience: t.Patience, CheckTimeout: t.CheckTimeout, MaxTime: t.MaxTime, MaxTokens: t.MaxTokens,
 		})
@@ -53,6 +54,11 @@ func (a addTasksArgs) request() bus.AddTasksRequest {
 
 type taskArgs struct {
 	Task string `json:"task" jsonschema:"A task's name or taskId"`
+}
+
+type retryTaskArgs struct {
+	taskArgs
+	On []bus.Machine `json:"on,omitempty" jsonschema:"Start a task that was added with on again from the base, on one of these machines or on any"`
 }
 
 type taskSelectionArgs struct {
@@ -125,11 +131,15 @@ func (s *server) addTaskTools() {
 
 	add(s, tool{"cancel_task", "Cancel a task", withdraws,
 		"Stops a task's worker. Its work stays, and retry_task goes on from it.",
-	}, ofTask((*bus.Client).CancelTask))
+	}, func(ctx context.Context, c *bus.Client, in taskArgs) (bus.Task, error) {
+		return c.CancelTask(ctx, in.Task)
+	})
 
 	add(s, tool{"retry_task", "Retry a task", prompts,
 		"Has a failed or cancelled task go on from its work, with its rounds and limits anew.",
-	}, ofTask((*bus.Client).RetryTask))
+	}, func(ctx context.Context, c *bus.Client, in retryTaskArgs) (bus.Task, error) {
+		return c.RetryTaskOn(ctx, in.Task, in.On...)
+	})
 
 	add(s, tool{"pause_tasks", "Pause or resume tasks", records,
 		"Has tasks start and land nothing more; their open turns go on. With resume, they go on again.",
@@ -162,11 +172,4 @@ func (s *server) waitForTasks(ctx context.Context, c *bus.Client, in waitTasksAr
 		err = advised{err, "Call get_task for what went wrong, and retry_task to go on from the work."}
 	}
 	return list, err
-}
-
-// ofTask makes a tool of a method of the client that takes only a task.
-func ofTask(method func(*bus.Client, context.Context, string) (bus.Task, error)) handler[taskArgs, bus.Task] {
-	return func(ctx context.Context, c *bus.Client, in taskArgs) (bus.Task, error) {
-		return method(c, ctx, in.Task)
-	}
 }

@@ -76,6 +76,7 @@ func (r *reader) ownEntries(mapping *yaml.Node, keys []string) entries {
 var otherWords = map[string]string{
 	"needs": "after", "dependson": "after", "depends": "after", "dependencies": "after", "deps": "after", "requires": "after",
 	"text": "prompt", "instruction": "prompt", "instructions": "prompt", "description": "prompt", "id": "name",
+	"runson": "on", "runon": "on", "machine": "on", "machines": "on", "host": "on", "hosts": "on",
 	"repository": "repo", "dir": "repo", "cwd": "repo", "branch": "base", "test": "check", "retries": "rounds", "jobs": "tasks", "steps": "tasks",
 }
 
@@ -91,6 +92,8 @@ func (r *reader) suggestion(e entry, mapping *yaml.Node, keys []string) string {
 	switch {
 	case mapping.Style&yaml.FlowStyle != 0 && isNull(e.value) && e.value.Value == "":
 		return "between braces, put a text that has a comma between quotes, and a list between brackets"
+	case typed == "true" && slices.Contains(keys, "on"):
+		return `did you mean on? A program that reads YAML 1.1 writes that key back as true, unless it is between quotes`
 	case slices.Contains(keys, otherWords[typed]):
 		return "did you mean " + otherWords[typed] + "?"
 	case slices.ContainsFunc(r.options, func(o Option) bool { return o.Key == e.key.Value }):

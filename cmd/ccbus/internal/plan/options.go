@@ -23,6 +23,7 @@ const (
 	Folder   Kind = "dir"
 	Tasks    Kind = "tasks"
 	Profiles Kind = "profiles"
+	Machines Kind = "machines"
 	Switch   Kind = "bool"
 	required Kind = "text"
 	command  Kind = "command"
@@ -60,6 +61,7 @@ func Options() []Option {
 		{"base", "branch", "the branch that it starts from, and lands on (default: the one that is checked out)", field(asTyped, func(s spec, v string) { s.Base = v })},
 		{"after", Tasks, "start when these tasks are done, from a commit that has their work", field(names[string], func(s spec, v []string) { s.After = append(s.After, v...) })},
 		{"agents", Profiles, "the profiles to use, first choice first (default: those of the first profile's client)", field(names[bus.AgentName], func(s spec, v []bus.AgentName) { s.Agents = append(s.Agents, v...) })},
+		{"on", Machines, "run it on one of these machines, or on any that takes your tasks; it needs --push (default: this machine)", field(MachinesIn, func(s spec, v []bus.Machine) { s.On = append(s.On, v...) })},
 		{"setup", command, "a shell command that makes a new worktree ready", field(asTyped, func(s spec, v string) { s.Setup = v })},
 		{"check", command, "a shell command that must exit 0 on the tree that is delivered", field(asTyped, func(s spec, v string) { s.Check = v })},
 		{"merge", Switch, "land the work on the base", field(boolean, func(s spec, v bool) { s.Merge = v })},
@@ -96,6 +98,9 @@ func names[S ~string](text string) (list []S, err error) {
 	}
 	return list, nil
 }
+
+// MachinesIn reads the value of the option "on".
+func MachinesIn(text string) ([]bus.Machine, error) { return names[bus.Machine](text) }
 
 func boolean(text string) (bool, error) {
 	i := slices.Index([]string{"false", "true", "no", "yes", "off", "on", "0", "1"}, strings.ToLower(text))

@@ -51,6 +51,7 @@ const everyKey = `defaults:
   base: trunk
   after: first
   agents: [main, spare]
+  on: [desk, no, 010]
   setup: make deps
   check: make test
   merge: true
@@ -72,7 +73,7 @@ tasks:
 func TestEveryKeyHasItsFieldAndItsPlace(t *testing.T) {
 	requireTasks(t, everyKey, bus.TaskSpec{
 		Name: "a", Prompt: "Two lines,\n\tone with a tab: é 🙂\n", Repo: filepath.Join(folder, "api"), Base: "trunk", After: []string{"first"},
-		Agents: []bus.AgentName{"main", "spare"}, Setup: "make deps", Check: "make test", Merge: true, Push: "origin", Then: "gh pr create",
+		Agents: []bus.AgentName{"main", "spare"}, On: []bus.Machine{"desk", "no", "010"}, Setup: "make deps", Check: "make test", Merge: true, Push: "origin", Then: "gh pr create",
 		Rounds: new(0), Patience: new(bus.Duration(0)), CheckTimeout: bus.Duration(90 * time.Minute), MaxTime: bus.Duration(24 * time.Hour), MaxTokens: 2e6, AllowEmpty: true,
 	})
 	places := read(t, everyKey)[0].Places
@@ -88,7 +89,7 @@ func TestEveryKeyHasItsFieldAndItsPlace(t *testing.T) {
 func TestATaskOverridesADefaultAlsoToFalseOrEmpty(t *testing.T) {
 	defaults, _, _ := strings.Cut(everyKey, "tasks:")
 	requireTasks(t, defaults+`tasks:
-  - {name: a, prompt: p, repo: '', base: null, after: [], agents: one, setup: "", check: ~, merge: false, push: , then: '',
+  - {name: a, prompt: p, repo: '', base: null, after: [], agents: one, on: [], setup: "", check: ~, merge: false, push: , then: '',
      rounds: 5, patience: , checkTimeout: , maxTime: , maxTokens: , allowEmpty: no}`,
 		bus.TaskSpec{Name: "a", Prompt: "p", Repo: folder, Agents: []bus.AgentName{"one"}, Rounds: new(5)})
 }

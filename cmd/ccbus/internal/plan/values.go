@@ -22,7 +22,7 @@ func resolved(node *yaml.Node) *yaml.Node {
 
 // set gives a task one value. It takes text as it was typed, so that "check: true" is a command. An empty value gives nothing.
 func (r *reader) set(spec *bus.TaskSpec, option Option, value *yaml.Node) error {
-	items, isList := []*yaml.Node{value}, option.Kind == Tasks || option.Kind == Profiles
+	items, isList := []*yaml.Node{value}, option.Kind == Tasks || option.Kind == Profiles || option.Kind == Machines
 	switch {
 	case isList && value.Kind == yaml.SequenceNode:
 		items = value.Content

@@ -177,7 +177,7 @@ func TestThePublicClientStaysLight(t *testing.T) {
 
 // Replaying the log must give the same views as living through it.
 func TestProjectionsArePure(t *testing.T) {
-	pure := strings.Fields("./events ./projections ./bus bytes cmp container encoding errors fmt hash io iter maps math path/filepath reflect regexp slices sort strconv strings time unicode")
+	pure := strings.Fields("./events ./projections ./bus bytes cmp container encoding errors fmt hash io iter maps math net/netip net/url path reflect regexp slices sort strconv strings time unicode")
 	impure := map[string]string{
 		"time": "Now Since Until Sleep After AfterFunc Tick NewTimer NewTicker Local LoadLocation",
 		"fmt":  "Print Printf Println",
