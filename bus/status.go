@@ -31,6 +31,14 @@ type Status struct {
 	Config  ConfigStatus     `json:"config"`
 	// Alerts lists where alerts go.
 	Alerts []AlertTarget `json:"alerts"`
+	// Metrics is nil while the setting metrics is off.
+	Metrics *MetricsStatus `json:"metrics"`
+}
+
+// MetricsStatus says where the daemon's metrics are served, or else why they are not.
+type MetricsStatus struct {
+	URL     Text `json:"url"`
+	Problem Text `json:"problem"`
 }
 
 // ConfigStatus says what of config.yaml is not in effect.

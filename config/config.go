@@ -36,6 +36,7 @@ type Config struct {
 	StallAfter        time.Duration     `key:"stallAfter" default:"20m" meaning:"How long a turn or waiting mail may stand still before the session needs attention"`
 	AdoptPeerMessages bool              `key:"adoptPeerMessages" default:"false" meaning:"Resend a client's own cross-session message when it is dropped"`
 	LogLevel          slog.Level        `key:"logLevel" default:"info" meaning:"How much the daemon logs: debug, info, warn or error"`
+	Metrics           string            `key:"metrics" default:"off" meaning:"Where the daemon serves /metrics and /healthz: a loopback port, IP:PORT or off"`
 	PassEnv           []string          `key:"passEnv" kind:"variables" meaning:"More of the daemon's variables that a woken client, a worker and a task's commands get, by name"`
 	Alerts            []Alert           `key:"alerts" kind:"alerts" meaning:"Where alerts go: URLs, the desktop and commands"`
 	Agents            []Agent           `key:"agents" kind:"agents" meaning:"The agent profiles: how workers are started"`

@@ -55,6 +55,8 @@ func (s *scenario) run(command words) {
 		for _, r := range s.state.Receipts(events.SessionID(command[1])) {
 			s.printf("%s gen=%d %s: %s", s.short(r.MessageID), r.Generation, receiptWords(r), cmp.Or(r.Detail, "-"))
 		}
+	case "metrics":
+		s.printMetrics(command[1:])
 	case "tokens":
 		s.printTokens(events.SessionID(command[1]), command[2:])
 	case "previews":

@@ -239,7 +239,10 @@ func (f *fold) settle(s *session, m *message, state bus.ReceiptState, reason eve
 		s.forget(m)
 		return
 	}
-	f.move(m, end.state, end.reason, end.at)
+	wasFinal := m.State.Final()
+	if f.move(m, end.state, end.reason, end.at); m.isMetered() && !wasFinal {
+		f.ends.messages = append(f.ends.messages, messageEnd{m.route(), m.State, m.Reason, m.changedAt().Sub(m.SentAt)})
+	}
 	m.Since, m.NotBefore, m.Retraction, m.Sequel = 0, 0, nil, s.firstSequel(m)
 	m.Carried, m.AwaitsOwnAck, m.AwaitsContinue, m.Woke = false, false, false, false
 	m.WakeRequest, m.WakeFailed = nil, false

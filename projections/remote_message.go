@@ -144,6 +144,7 @@ func (f *fold) report(p *remoteMessage, e events.RemoteReceiptChanged) {
 	if wasFinal || !p.state().Final() {
 		return
 	}
+	f.ends.messages = append(f.ends.messages, messageEnd{routeOutgoing, p.state(), p.last().Reason, f.now.Sub(p.SentAt)})
 	o := &f.Outbox
 	o.Pending, o.Settled = without(o.Pending, p), append(o.Settled, p)
 	if p.LoggedAt = f.now; p.state() == bus.Acked {

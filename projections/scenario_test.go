@@ -79,6 +79,7 @@ type scenario struct {
 	// names stand in for the ids that ccbus derives.
 	names map[events.MessageID]string
 	calls int
+	tally projections.Tally
 
 	out   strings.Builder
 	shown map[string]string
@@ -114,6 +115,7 @@ func (s *scenario) commit(frame events.Frame) {
 	changes, err := s.state.Apply(frame)
 	must(s.t, err)
 	s.apply(s.restored, data)
+	s.tally.Add(changes.Ends)
 	if s.showLetter(frame); s.showsOnlyTasks {
 		changes.Receipts, changes.Sessions = nil, nil
 	}

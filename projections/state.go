@@ -99,6 +99,8 @@ type Changes struct {
 	RemovedTasks []events.TaskID
 	// Touched are the entities for which another step may now be due.
 	Touched []Entity
+	// Ends is what the metrics count.
+	Ends Ends
 }
 
 // ErrStale is the error for a frame that is not later than its session's last.
@@ -136,6 +138,7 @@ func (st *State) Apply(frame events.Frame) (Changes, error) {
 			k.finish(&f, &changes)
 		}
 	}
+	changes.Ends = f.ends
 	return changes, nil
 }
 
@@ -190,6 +193,7 @@ type fold struct {
 	touched        []Entity
 	// queueChanged means that what the queued tasks wait for may have changed.
 	queueChanged bool
+	ends         Ends
 }
 
 // session returns a session that the frame may change, creating it if need be.

@@ -46,6 +46,9 @@ func (f *fold) showTask(t *task) bool {
 	was := t.Status
 	if t.Status = f.statusOf(t); t.Status.State != was.State {
 		t.History = lastOf(append(t.History, taskChange{f.now, t.Status.State, t.reason()}), maxEntries)
+		if t.Status.State.Final() {
+			f.ends.tasks = append(f.ends.tasks, t.labels())
+		}
 	}
 	if t.Status.Need != was.Need {
 		if t.NeedSince = f.now; t.Status.Need == "" {

@@ -148,6 +148,8 @@ func serve(ctx context.Context, opts Options, svc *service.Service, home *home, 
 		return err
 	}
 	defer requests.Close()
+	settings.monitor.serve(settings.measure)
+	defer settings.monitor.serve(nil)
 	env := svc.Endpoint()
 	if err := svc.Announce(env); err != nil {
 		return err

@@ -98,7 +98,7 @@ func (k *keeper) watch(ctx context.Context) error {
 			return err
 		}
 		if err == nil {
-			err = errors.Join(k.home.restore(), k.svc.RestoreMembership(), k.svc.Engine.Mend(store.WithViews))
+			err = errors.Join(k.home.restore(), k.svc.RestoreMembership(), k.svc.SaveAddresses(), k.svc.Engine.Mend(store.WithViews))
 		}
 		if err != nil && !failing {
 			k.svc.Logger.Warn("cannot keep the state folder whole", "cause", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/service"
 	"github.com/ccbus/ccbus/config"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // reloader puts changed settings into effect. It is safe for concurrent use.
@@ -17,6 +18,7 @@ type reloader struct {
 	svc  *service.Service
 	// changed tells the keeper that there are new settings.
 	changed chan struct{}
+	monitor monitor
 
 	mu sync.Mutex
 	// last is the reading that is in effect.
@@ -24,11 +26,12 @@ type reloader struct {
 }
 
 func newReloader(opts Options, svc *service.Service) *reloader {
-	return &reloader{opts: opts, svc: svc, changed: make(chan struct{}, 1), last: config.Reading{Config: &opts.Config}}
+	return &reloader{opts: opts, svc: svc, changed: make(chan struct{}, 1), monitor: monitor{svc: svc}, last: config.Reading{Config: &opts.Config}}
 }
 
 // reload returns once the settings that were on disk at the call are in effect, or have turned out to be bad.
 func (r *reloader) reload() config.Reading {
+	defer r.monitor.follow()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.opts.Reread == nil {
@@ -89,12 +92,21 @@ func (r *reloader) needRestart(c *config.Config) []string {
 	return keys
 }
 
+// measure returns the daemon's metrics and health.
+func (r *reloader) measure() projections.Measurement {
+	r.mu.Lock()
+	bad := r.last.Problem != nil
+	r.mu.Unlock()
+	return r.svc.Measure(bad)
+}
+
 // Reload implements [service.Settings].
 func (r *reloader) Reload() { r.reload() }
 
 // Describe implements [service.Settings].
 func (r *reloader) Describe(status *bus.Status) {
 	now := r.reload()
+	status.Metrics = r.monitor.follow()
 	status.PassEnv = passedVariables(r.opts.Env, now.Config)
 	status.Config = bus.ConfigStatus{Path: r.opts.Paths.ConfigFile(), NeedsRestart: r.needRestart(now.Config), Values: map[string]string{}}
 	for _, setting := range now.Settings {

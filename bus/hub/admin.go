@@ -44,6 +44,8 @@ type Invitation struct {
 	// NkeyFile and CAFile are what an observer connects with.
 	NkeyFile string `json:"nkeyFile,omitempty"`
 	CAFile   string `json:"caFile,omitempty"`
+	// ServerName is in the certificate of every node that ccbus runs, at whatever address an observer reaches it.
+	ServerName string `json:"serverName,omitempty"`
 }
 
 // UserEntry is the member as a nats-server configuration file lists it.
@@ -80,6 +82,9 @@ func (d Dir) InviteObserver(ctx context.Context, name bus.Machine, folder string
 	seed, err := keys.Login.Seed()
 	invitation.NkeyFile = filepath.Join(folder, string(name)+".nk")
 	err = errors.Join(err, paths.WritePrivate(invitation.NkeyFile, seed))
+	if !id.Address.Team {
+		invitation.ServerName = hubwire.ServerName
+	}
 	if id.Address.CA != "" {
 		invitation.CAFile = filepath.Join(folder, string(name)+"-ca.pem")
 		err = errors.Join(err, paths.WritePrivate(invitation.CAFile, []byte(id.Address.CA)))
@@ -142,8 +147,8 @@ const (
 	nodeTimeout = 3 * time.Second
 )
 
-// administer connects to the hub, and learns what other nodes have changed.
-func (d Dir) administer(ctx context.Context) (*admin, error) {
+// reach connects to the hub, if it is in reach.
+func (d Dir) reach(ctx context.Context) (*admin, error) {
 	a := &admin{dir: d}
 	var err error
 	for deadline := time.Now().Add(startTimeout); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
@@ -160,6 +165,16 @@ func (d Dir) administer(ctx context.Context) (*admin, error) {
 		return nil, ctx.Err()
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no hub in %s; run this where `ccbus hub serve` or `ccbus hub attach` has run", d)
+	case err != nil:
+		return nil, err
+	}
+	return a, nil
+}
+
+// administer connects to the hub, and learns what other nodes have changed.
+func (d Dir) administer(ctx context.Context) (*admin, error) {
+	a, err := d.reach(ctx)
+	switch {
 	case err != nil:
 		return nil, err
 	case a.Address.Team && a.nc == nil:
@@ -204,7 +219,7 @@ func (a *admin) apply(ctx context.Context, m hubwire.Member) (Change, error) {
 	}
 	// The list is published first, because a revoked machine cannot hear of it once it is cut off.
 	if m.Revoked {
-		_ = a.nc.Publish(hubwire.RosterSubject, a.Secret.Keys().SignRoster(a.roster)) // It is published again below.
+		_ = a.publishRoster() // It is published again below.
 	}
 	silent, err := a.exchange(ctx, true)
 	if err != nil {
@@ -214,9 +229,9 @@ func (a *admin) apply(ctx context.Context, m hubwire.Member) (Change, error) {
 		change.Warnings = append(change.Warnings, fmt.Sprintf("node %s did not answer; it gets the change when it is back with the others", node.Address))
 	}
 	// A plain publish reaches the members even when the streams have no leader.
-	err = errors.Join(a.nc.Publish(hubwire.RosterSubject, a.Secret.Keys().SignRoster(a.roster)), a.nc.Flush())
+	err = errors.Join(a.publishRoster(), a.nc.Flush())
 	if err == nil && 2*len(silent) <= len(a.Nodes) {
-		err = provision(ctx, a.nc, a.identity, a.roster)
+		err = a.dir.provision(ctx, a.nc, a.identity, a.roster)
 	}
 	switch {
 	case err != nil && a.Address.Team:
@@ -227,13 +242,20 @@ func (a *admin) apply(ctx context.Context, m hubwire.Member) (Change, error) {
 	return change, nil
 }
 
+func (a *admin) publishRoster() error {
+	addresses, err := a.dir.mergeAddresses(a.identity, "")
+	return errors.Join(err, a.nc.PublishMsg(a.Secret.Keys().RosterMessage(a.roster, addresses)))
+}
+
 // exchange merges this copy of the list with the hub's. It waits for every node if
 // all is set, or else for most of them, and returns the nodes that have not answered.
 func (a *admin) exchange(ctx context.Context, all bool) (silent []Node, err error) {
 	if a.Address.Team {
 		// If the cluster's list is missing or damaged, this copy will replace it.
-		held, _ := heldRoster(ctx, a.nc, a.identity)
-		a.roster, err = a.dir.merge(a.identity, held)
+		held, addresses, _ := heldRoster(ctx, a.nc, a.identity)
+		if _, err = a.dir.mergeAddresses(a.identity, addresses); err == nil {
+			a.roster, err = a.dir.merge(a.identity, held)
+		}
 		return nil, err
 	}
 	answers := make(chan *nats.Msg, 64)

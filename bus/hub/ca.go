@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
@@ -43,7 +44,7 @@ func newIdentity() (identity, error) {
 	return id, err
 }
 
-// tlsConfigs issues a certificate for this run of a node. A route between nodes requires
+// tlsConfigs issues the certificates for this run of a node. A route between nodes requires
 // a client certificate from the same CA, which only a node can issue.
 func (id identity) tlsConfigs() (clients, routes *tls.Config, err error) {
 	block, _ := pem.Decode([]byte(id.Address.CA))
@@ -57,28 +58,43 @@ func (id identity) tlsConfigs() (clients, routes *tls.Config, err error) {
 		return nil, nil, err
 	}
 
-	leaf := certificate(hubwire.ServerName)
-	leaf.KeyUsage = x509.KeyUsageDigitalSignature
-	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
-	leaf.DNSNames = []string{hubwire.ServerName}
-	// Other NATS clients check the host that they dialled.
-	for _, node := range id.Nodes {
-		host, _, _ := net.SplitHostPort(node.Address)
-		if ip := net.ParseIP(host); ip != nil {
-			leaf.IPAddresses = append(leaf.IPAddresses, ip)
-		} else {
-			leaf.DNSNames = append(leaf.DNSNames, host)
-		}
+	issue := func(addresses ...string) (*tls.Certificate, error) {
+		der, err := x509.CreateCertificate(rand.Reader, id.leaf(addresses), ca, key.Public(), caKey)
+		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 	}
-	der, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
+	own, err := issue()
 	if err != nil {
 		return nil, nil, err
 	}
 
-	clients = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
-	routes = clients.Clone()
+	// A host's addresses come and go, and a client is told only of the one that it has reached.
+	clients = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return issue(hello.Conn.LocalAddr().String())
+	}}
+	routes = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{*own}}
 	routes.RootCAs = x509.NewCertPool()
 	routes.RootCAs.AddCert(ca)
 	routes.ClientCAs, routes.ClientAuth, routes.ServerName = routes.RootCAs, tls.RequireAndVerifyClientCert, hubwire.ServerName
 	return clients, routes, nil
+}
+
+// leaf returns the template of a node's certificate. Members check hubwire.ServerName. Other NATS clients check
+// the host that they dialled, so it also names each node, loopback for a tunnel, and the hosts of more addresses.
+func (id identity) leaf(addresses []string) *x509.Certificate {
+	leaf := certificate(hubwire.ServerName)
+	leaf.KeyUsage = x509.KeyUsageDigitalSignature
+	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	leaf.DNSNames, leaf.IPAddresses = []string{hubwire.ServerName, "localhost"}, []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}
+	for _, node := range id.Nodes {
+		addresses = append(addresses, node.Address)
+	}
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address)
+		if ip, err := netip.ParseAddr(host); err == nil {
+			leaf.IPAddresses = append(leaf.IPAddresses, ip.AsSlice())
+		} else if host != "" {
+			leaf.DNSNames = append(leaf.DNSNames, host)
+		}
+	}
+	return leaf
 }

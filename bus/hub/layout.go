@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/internal/metrics"
 )
 
 // DefaultListen is where a hub listens unless it is told otherwise.
@@ -41,6 +42,8 @@ func ParseNode(text string) (Node, error) {
 	return Node{Address: address, Route: route}, nil
 }
 
+func (n Node) url() string { return "tls://" + n.Address }
+
 func splitAddress(address string) (string, int, error) {
 	host, text, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(text, 10, 16)
@@ -56,6 +59,8 @@ func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUns
 type endpoint struct {
 	Listen    string `json:"listen"`
 	Advertise string `json:"advertise"`
+	// Metrics is where it serves its metrics, if it does.
+	Metrics string `json:"metrics,omitempty"`
 }
 
 // layout is a node's hub, and the node's own part in it.
@@ -96,13 +101,13 @@ func (o Options) layOut() (layout, error) {
 	}
 	l.Address.URLs = nil
 	for _, node := range l.Nodes {
-		l.Address.URLs = append(l.Address.URLs, "tls://"+node.Address)
+		l.Address.URLs = append(l.Address.URLs, node.url())
 	}
 	if l.index = slices.IndexFunc(l.Nodes, func(n Node) bool { return n.Address == l.Advertise }); l.index < 0 {
 		return l, bus.Errorf(bus.CodeBadRequest, "%s is none of the cluster's nodes (%s); say which one this is with --listen or --advertise",
 			l.Advertise, strings.ReplaceAll(strings.Join(l.Address.URLs, ", "), "tls://", ""))
 	}
-	return l, errors.Join(writeJSON(o.Dir.IdentityFile(), l.identity), writeJSON(o.Dir.nodeFile(), l.endpoint))
+	return l, errors.Join(o.Dir.saveIdentity(l.identity), writeJSON(o.Dir.nodeFile(), l.endpoint))
 }
 
 func (n Node) overlaps(other Node) bool {
@@ -141,7 +146,12 @@ func (o Options) endpoint() (endpoint, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return saved, err
 	}
-	p := endpoint{Listen: cmp.Or(o.Listen, saved.Listen, DefaultListen), Advertise: o.Advertise}
+	p := endpoint{Listen: cmp.Or(o.Listen, saved.Listen, DefaultListen), Advertise: o.Advertise, Metrics: cmp.Or(o.Metrics, saved.Metrics)}
+	if metrics.IsOff(p.Metrics) {
+		p.Metrics = ""
+	} else if _, err := metrics.ParseAddress(p.Metrics); err != nil {
+		return p, bus.Errorf(bus.CodeBadRequest, "%v", err)
+	}
 	host, port, err := splitAddress(p.Listen)
 	if err != nil {
 		return p, err

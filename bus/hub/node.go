@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -11,7 +12,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/metrics"
+	"github.com/ccbus/ccbus/projections"
 )
 
 const (
@@ -28,8 +32,9 @@ const (
 // syncMessage is what passes on syncSubject, and the answer to it.
 type syncMessage struct {
 	// Node names the sender, and is empty if that is a command.
-	Node   string          `json:"node,omitempty"`
-	Roster json.RawMessage `json:"roster"`
+	Node      string                  `json:"node,omitempty"`
+	Roster    json.RawMessage         `json:"roster"`
+	Addresses hubwire.SignedAddresses `json:"addresses,omitempty"`
 }
 
 // node keeps a running server's users and streams in step with the member list.
@@ -75,11 +80,20 @@ func (n *node) run(ctx context.Context, ready func(Serving)) error {
 		return err
 	}
 	if !n.clustered() {
-		if err := provision(ctx, nc, n.identity, n.current()); err != nil && ctx.Err() == nil {
+		if err := n.dir.provision(ctx, nc, n.identity, n.current()); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	ready(Serving{Listen: n.Listen, URLs: n.Address.URLs, Dir: n.dir})
+	serving := Serving{Listen: n.Listen, URLs: n.Address.URLs, Dir: n.dir}
+	if n.Metrics != "" {
+		monitor, err := metrics.Listen(n.Metrics, func() projections.Measurement { return n.measure(ctx, nc) })
+		if err != nil {
+			return fmt.Errorf("%w; give --metrics another address, or off", err)
+		}
+		defer monitor.Close()
+		serving.Metrics = bus.Text(monitor.URL)
+	}
+	ready(serving)
 
 	var background sync.WaitGroup
 	background.Go(func() { repeat(ctx, func() bool { return n.share(nc) }) })
@@ -89,7 +103,7 @@ func (n *node) run(ctx context.Context, ready func(Serving)) error {
 		if !n.server.JetStreamIsLeader() {
 			return false
 		}
-		err := provision(ctx, nc, n.identity, n.current())
+		err := n.dir.provision(ctx, nc, n.identity, n.current())
 		if err != nil && ctx.Err() == nil && err.Error() != lastProblem {
 			lastProblem = err.Error()
 			n.log.Warn("the hub's streams are not ready", "cause", err)
@@ -135,7 +149,8 @@ func (n *node) share(nc *nats.Conn) (informed bool) {
 }
 
 func (n *node) message() []byte {
-	data, _ := json.Marshal(syncMessage{Node: n.name(n.index), Roster: n.Secret.Keys().SignRoster(n.current())})
+	addresses, _ := n.dir.mergeAddresses(n.identity, "") // The leader's provision reports a folder that cannot be read.
+	data, _ := json.Marshal(syncMessage{Node: n.name(n.index), Roster: n.Secret.Keys().SignRoster(n.current()), Addresses: addresses})
 	return data
 }
 
@@ -147,6 +162,9 @@ func (n *node) hear(msg *nats.Msg) {
 	roster, err := n.key().Roster(heard.Roster)
 	if err != nil {
 		return
+	}
+	if _, err := n.dir.mergeAddresses(n.identity, heard.Addresses); err != nil {
+		n.log.Error("cannot save the hub's addresses", "cause", err)
 	}
 	if err := n.adopt(roster, heard.Node != ""); err != nil {
 		n.log.Error("cannot apply the member list", "cause", err)

@@ -31,6 +31,8 @@ type Options struct {
 	Cluster []Node
 	// Identity is a copy of the first node's identity file, for each further node.
 	Identity string
+	// Metrics is where /metrics and /healthz are served: a loopback port, IP:PORT or off. Default: off.
+	Metrics string
 
 	// Logger may be nil.
 	Logger *slog.Logger
@@ -44,6 +46,8 @@ type Serving struct {
 	// URLs are those of all nodes.
 	URLs []string `json:"urls"`
 	Dir  Dir      `json:"dir"`
+	// Metrics is the URL of the node's metrics, if it serves them.
+	Metrics bus.Text `json:"metrics"`
 }
 
 // Serve runs a node until ctx ends.

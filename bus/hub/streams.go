@@ -46,8 +46,8 @@ func streamsFor(roster hubwire.Roster) []jetstream.StreamConfig {
 }
 
 // provision creates the streams that are missing, deletes those of revoked members,
-// and stores the member list in the hub.
-func provision(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Roster) error {
+// and stores the member list and the addresses in the hub.
+func (d Dir) provision(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.Roster) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err
@@ -79,24 +79,25 @@ func provision(ctx context.Context, nc *nats.Conn, id identity, roster hubwire.R
 		}
 	}
 
-	held, err := heldRoster(ctx, nc, id)
-	if err == nil && held.Version() >= roster.Version() && held != nil {
-		return nil
+	held, heldAddresses, unheld := heldRoster(ctx, nc, id)
+	addresses, err := d.mergeAddresses(id, heldAddresses)
+	if err != nil || unheld == nil && held.Version() >= roster.Version() && held != nil && addresses == heldAddresses {
+		return err
 	}
-	if _, err := js.Publish(ctx, hubwire.RosterSubject, id.Secret.Keys().SignRoster(roster.Merge(held))); err != nil {
+	if _, err := js.PublishMsg(ctx, id.Secret.Keys().RosterMessage(roster.Merge(held), addresses)); err != nil {
 		return fmt.Errorf("publishing the member list: %w", err)
 	}
 	return nil
 }
 
-// heldRoster returns the member list in the hub's stream, or nil if there is none.
-func heldRoster(ctx context.Context, nc *nats.Conn, id identity) (hubwire.Roster, error) {
+// heldRoster returns the member list in the hub's stream, or nil if there is none, and the addresses beside it.
+func heldRoster(ctx context.Context, nc *nats.Conn, id identity) (hubwire.Roster, hubwire.SignedAddresses, error) {
 	for stored, err := range hubwire.Read(ctx, nc, hubwire.ViewsStream, hubwire.RosterSubject) {
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		roster, err := id.key().Roster(stored.Data)
-		return append(hubwire.Roster{}, roster...), err
+		return append(hubwire.Roster{}, roster...), hubwire.AddressesIn(stored.Msg), err
 	}
-	return nil, nil
+	return nil, "", nil
 }

@@ -76,12 +76,12 @@ func (d Dir) Attach(ctx context.Context, team Team) (Attached, error) {
 			id.Replicas = 3
 		}
 	}
-	held, err := heldRoster(ctx, nc, id)
+	held, _, err := heldRoster(ctx, nc, id)
 	if errors.Is(err, hubwire.ErrOtherHub) {
 		return Attached{}, bus.Errorf(bus.CodeConflict, "this NATS account is already another ccbus hub; copy that hub's folder to %s, or use another account", d)
 	}
 
-	if err := errors.Join(os.MkdirAll(string(d), 0o700), writeJSON(d.IdentityFile(), id)); err != nil {
+	if err := errors.Join(os.MkdirAll(string(d), 0o700), d.saveIdentity(id)); err != nil {
 		return Attached{}, err
 	}
 	roster, err := d.merge(id, held)
@@ -95,7 +95,7 @@ func (d Dir) Attach(ctx context.Context, team Team) (Attached, error) {
 	for _, stream := range streamsFor(roster) {
 		attached.Streams = append(attached.Streams, stream.Name)
 	}
-	return attached, provision(ctx, nc, id, roster)
+	return attached, d.provision(ctx, nc, id, roster)
 }
 
 func (t Team) applyTo(id *identity) error {

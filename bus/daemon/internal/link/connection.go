@@ -110,6 +110,7 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.tasks.Go(func() { c.each(announcements, c.hearAnnouncement) })
 	c.tasks.Go(func() { c.each(packets, c.hearPacket) })
 	c.tasks.Go(c.upload)
+	c.tasks.Go(c.followAddresses)
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.fetchDue, c.fetch) })
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.sweepDue, c.sweep) })
 	c.tasks.Go(func() { every(c.ctx, time.Second, nil, c.expire) })

@@ -28,6 +28,8 @@ type Membership struct {
 	Hub         hubwire.HubKey      `json:"hub"`
 	Address     hubwire.Address     `json:"address"`
 	Credentials hubwire.Credentials `json:"credentials,omitzero"`
+	// AddressSerial is that of the last addresses that the hub has sent.
+	AddressSerial int64 `json:"addressSerial,omitempty"`
 	// Home tells this machine from another that is given the same token.
 	Home string `json:"home"`
 	projections.Trust

@@ -23,6 +23,8 @@ type rig struct {
 	// address is where the hub listens, and stopHub ends it.
 	address string
 	stopHub func()
+	// metrics is where the hub serves those from its next start.
+	metrics string
 }
 
 func newRig(t *testing.T) *rig {
@@ -46,7 +48,7 @@ func (r *rig) serveHub() {
 	serving, stop := context.WithCancel(context.Background())
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
-		ended <- hub.Serve(serving, hub.Options{Dir: r.dir, Listen: r.address, Ready: func(hub.Serving) { close(ready) }})
+		ended <- hub.Serve(serving, hub.Options{Dir: r.dir, Listen: r.address, Metrics: r.metrics, Ready: func(hub.Serving) { close(ready) }})
 	}()
 	select {
 	case err := <-ended:

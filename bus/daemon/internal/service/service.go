@@ -52,6 +52,7 @@ type Service struct {
 	membership membership
 	guests     guests
 	taskGit    taskgit.Effects
+	tally      tally
 }
 
 // ErrStopping is the cause with which requests and effects end when the daemon does.
@@ -64,6 +65,7 @@ func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), E
 // link.Load returned: a machine whose membership is damaged works alone, and says so.
 func (s *Service) Open(c config.Config, m *link.Membership, damage error) error {
 	s.config.current.Store(&c)
+	s.Engine.Listen(s.tally.add)
 	if err := errors.Join(s.configure(m), s.commit(projections.Restarted{})); err != nil {
 		return err
 	}
@@ -99,6 +101,9 @@ func (s *Service) Close() {
 	s.membership.changing.Lock()
 	defer s.membership.changing.Unlock()
 	s.stopLink()
+	if err := s.saveAddresses(); err != nil {
+		s.Logger.Warn("cannot save the hub's addresses", "cause", err)
+	}
 	s.callers.Close()
 }
 

@@ -24,7 +24,7 @@ none of these commands needs the daemon. See docs/machines.md.`
   ccbus hub invite laptop`
 
 	cmd.PersistentFlags().String("dir", "", "the hub's `folder` (default: hub in ccbus's state folder)")
-	group{hubServeCommand, hubAttachCommand, hubInviteCommand, hubRevokeCommand}.addTo(a, cmd, "")
+	group{hubServeCommand, hubAttachCommand, hubInviteCommand, hubRevokeCommand, hubStatusCommand, hubAnnounceCommand}.addTo(a, cmd, "")
 	cmd.Args = cli.Takes()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
@@ -45,7 +45,7 @@ func hubServeCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Run a hub, or one node of it, in the foreground"
 	cmd.Long = `Run a hub with a store of its own, and TLS from a CA that it makes. For three
 nodes, give the first --cluster, and each other a copy of the first one's
-identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it listens.`
+identity.json. A node remembers its flags. JSON: {listen, urls, dir, metrics}, once it listens.`
 	cmd.Example = `  ccbus hub serve --listen :7411 --advertise hub.example.com:7411
   ccbus hub serve --advertise one:7411 --cluster one:7411,two:7411,three:7411
   ccbus hub serve --advertise two:7411 --identity identity.json`
@@ -54,6 +54,7 @@ identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it li
 	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on this `host:port` (default "+hub.DefaultListen+")")
 	cmd.Flags().StringVar(&opts.Advertise, "advertise", "", "the `host:port` that tokens tell members to connect to (default: that of --listen, or this host's name)")
 	cli.FileFlag(cmd, &opts.Identity, "identity", "a copy of the first node's identity `file`")
+	cmd.Flags().StringVar(&opts.Metrics, "metrics", "", "serve /metrics and /healthz at this `address`: a loopback port, IP:PORT or off (default off)")
 	cluster := cmd.Flags().String("cluster", "", "every node of a new cluster, as `host:port[/routeport],...`")
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, _ []string) error {
 		for _, text := range cli.CommaSeparated[string](*cluster) {
@@ -67,6 +68,9 @@ identity.json. A node remembers its flags. JSON: {listen, urls, dir}, once it li
 		opts.Ready = func(s hub.Serving) {
 			_ = a.Print(s, func(out *display.Screen) {
 				out.Printf("ccbus is serving the hub %s on %s\n", strings.Join(s.URLs, ", "), s.Listen)
+				if s.Metrics != "" {
+					out.Printf("Its metrics are at %s\n", s.Metrics)
+				}
 				a.Note("Back up %s and %s.", dir.IdentityFile(), dir.MembersFile())
 			})
 		}
@@ -106,7 +110,7 @@ func hubInviteCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Print the token with which a machine joins"
 	cmd.Long = `Print one machine's token, alone on stdout. It is a secret, and the hub keeps no copy.
 With --observer, write a key that only reads the views, for any NATS client.
-JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
+JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile, serverName}.`
 	cmd.Example = `  ccbus hub invite laptop
   ccbus hub invite orchestrator --observer .`
 
@@ -123,7 +127,8 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile}.`
 			if invitation.Token != "" {
 				_, _ = out.Raw.Write([]byte(invitation.Token + "\n"))
 			} else {
-				out.Fields(display.Labelled("urls", strings.Join(invitation.URLs, ",")), display.Labelled("nkey", invitation.NkeyFile), display.Labelled("ca", invitation.CAFile))
+				out.Fields(display.Labelled("urls", strings.Join(invitation.URLs, ",")), display.Labelled("nkey", invitation.NkeyFile), display.Labelled("ca", invitation.CAFile),
+					display.Labelled("server name", invitation.ServerName))
 			}
 			if invitation.Team {
 				a.Note("Add this user to the cluster, or give these permissions to the user that %s logs in as:", invitation.Name)

@@ -14,7 +14,7 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
-var machineCommands = group{hubCommand, joinCommand, acceptCommand, leaveCommand, machinesCommand}
+var machineCommands = group{hubCommand, joinCommand, rejoinCommand, acceptCommand, leaveCommand, machinesCommand}
 
 func joinCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "join [TOKEN]"
@@ -22,7 +22,7 @@ func joinCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Long = `Join a hub under the name in a token from "ccbus hub invite". The token is read from
 stdin if it is - or left out, which keeps it out of the shell's history. A token that
 is damaged, revoked, for another hub or in use exits 2. A member may join again with
-its own token, to change --url, --creds or --nkey. JSON: the hub link.
+its own token, to change --creds or --nkey. JSON: the hub link.
 
 A message is a prompt, and a prompt runs code, so this machine takes no messages
 until you name their senders with --accept-from, or later with "ccbus accept".`
@@ -36,6 +36,9 @@ until you name their senders with --accept-from, or later with "ccbus accept".`
 	cli.FileFlag(cmd, &request.NkeyFile, "nkey", "or with this nkey seed file")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if request.Token, err = a.Body(cmd.Context(), args); errors.Is(err, bus.ErrBadRequest) {
+			if len(request.URLs) > 0 {
+				return cli.BadCall("give the token, as an argument or on stdin; a member needs none for `ccbus rejoin URL`")
+			}
 			return cli.BadCall("give the token that `ccbus hub invite NAME` printed, as an argument or on stdin")
 		}
 		return err

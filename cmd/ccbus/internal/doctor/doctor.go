@@ -129,6 +129,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths, setti
 	r.checkPassEnv(status.PassEnv)
 	r.checkStore(status.Store)
 	r.checkAlerts(status.Alerts)
+	r.checkMetrics(status.Metrics)
 	if status.Hub != nil {
 		r.checkHub(*status.Hub, members)
 	}

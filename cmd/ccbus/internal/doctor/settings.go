@@ -51,3 +51,14 @@ func (r *report) checkValues(p paths.Paths, inDaemon map[string]string) {
 		}
 	}
 }
+
+func (r *report) checkMetrics(metrics *bus.MetricsStatus) {
+	switch {
+	case metrics == nil:
+	case metrics.Problem != "":
+		r.add(severityError, "metrics_failing", "The metrics are not served: "+string(metrics.Problem)+".",
+			"Free the port, or run `ccbus config set metrics PORT` with another one, or with off. All else works meanwhile.")
+	default:
+		r.add(severityOK, "metrics_served", "The metrics are at "+string(metrics.URL)+".", "")
+	}
+}

@@ -84,6 +84,11 @@ func StatusFields(out *display.Screen, s bus.Status) {
 			fields = append(fields, display.Field{Label: label, Value: display.Yellow.Of(text)})
 		}
 	}
+	if m := s.Metrics; m != nil && m.Problem != "" {
+		warn("problem", string(m.Problem))
+	} else if m != nil {
+		fields = append(fields, display.Labelled("metrics", m.URL))
+	}
 	if warn("problem", s.Store.Problems...); len(s.Store.Problems) > 0 {
 		warn("to do", DamageAdvice)
 	}
