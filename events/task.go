@@ -54,6 +54,8 @@ type TaskLocated struct {
 	OfTask `msgpack:",inline"`
 	Repo   string `msgpack:"r" json:"repo"`
 	Remote string `msgpack:"p" json:"remote"`
+	// Machine is this one, by the name that the task's merge will have.
+	Machine Machine `msgpack:"m" json:"machine"`
 	// IsClone means that ccbus has cloned the repository, and no person has named it.
 	IsClone bool `msgpack:"c,omitempty" json:"isClone,omitempty"`
 }
@@ -172,6 +174,8 @@ type TaskFaulted struct {
 type TaskDelayed struct {
 	OfTask `msgpack:",inline"`
 	Detail string `msgpack:"d,omitempty" json:"detail"`
+	// Outage means that the cause is a remote that is out of reach, or busy.
+	Outage bool `msgpack:"o,omitempty" json:"outage,omitempty"`
 }
 
 // TaskLandingBegan is logged before the base is moved. Until git has answered, the base may have the work.
@@ -183,6 +187,8 @@ type TaskLandingBegan struct {
 type TaskLanded struct {
 	OfTask `msgpack:",inline"`
 	As     Commit `msgpack:"a,omitempty" json:"as"`
+	// Yielded means that another task has landed first.
+	Yielded bool `msgpack:"y,omitempty" json:"yielded,omitempty"`
 }
 
 // TaskEnding says in which state a task will settle, once its processes have ended.

@@ -3,6 +3,7 @@ package projections
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -79,9 +80,9 @@ type task struct {
 	Client events.Client `msgpack:"client,omitempty"`
 	// After has the names of Terms.After, which stay when those tasks are removed.
 	After []string `msgpack:"after,omitempty"`
-	// WasLocated means that Terms.Repo was found by Terms.URL, and InClone that ccbus has cloned it.
-	WasLocated bool `msgpack:"located,omitempty"`
-	InClone    bool `msgpack:"clone,omitempty"`
+	// LocatedOn is this machine, if it has found Terms.Repo by Terms.URL. InClone means that it has cloned that.
+	LocatedOn bus.Machine `msgpack:"located,omitempty"`
+	InClone   bool        `msgpack:"clone,omitempty"`
 
 	Phase events.TaskPhase `msgpack:"phase"`
 	// Step rises whenever the result of an earlier effect must no longer count.
@@ -89,10 +90,11 @@ type task struct {
 	Step    uint64      `msgpack:"step"`
 	MovedAt events.Time `msgpack:"moved"`
 	Paused  bool        `msgpack:"paused,omitempty"`
-	// NotBefore delays the next try after a failure, of which Trouble is the cause. Delays counts those of the phase.
+	// NotBefore delays the next try after a failure, of which Trouble is the cause. Outages counts those of the phase in which the remote was out of reach, and Delays the others.
 	NotBefore events.Time `msgpack:"notBefore,omitempty"`
 	Trouble   string      `msgpack:"trouble,omitempty"`
 	Delays    int         `msgpack:"delays,omitempty"`
+	Outages   int         `msgpack:"outages,omitempty"`
 	// OverdueSince is the start of a wait that has lasted too long.
 	OverdueSince events.Time `msgpack:"overdue,omitempty"`
 	// Runs counts the runs, and Command is that of a command, while it may have a process.
@@ -152,7 +154,7 @@ type taskWork struct {
 	// HasTurn means that no other task may land on the base. MayHaveLanded is set from the start of a landing until git's answer.
 	HasTurn       bool `msgpack:"turn,omitempty"`
 	MayHaveLanded bool `msgpack:"mayHaveLanded,omitempty"`
-	// Hindrances counts the landings in a row that the user's checkout has stopped, and Overtaken those of this work for which the base had moved.
+	// Hindrances counts the landings in a row that the user's checkout has stopped, and Overtaken those of this work for which the base had moved, since another task last went first.
 	Hindrances int           `msgpack:"hindrances,omitempty"`
 	Overtaken  int           `msgpack:"overtaken,omitempty"`
 	LandedAs   events.Commit `msgpack:"landed,omitempty"`
@@ -201,6 +203,7 @@ func (t *task) site() Site {
 	return Site{
 		Task: t.ID, Name: t.Name, Repo: t.Terms.Repo, Base: t.Terms.Base, Remote: t.Terms.Push,
 		Branch: TaskBranch(t.Name), Worktree: t.Worktree, Stage: t.Worktree + ".stage", Path: t.Path, step: t.Step,
+		Machine: t.LocatedOn, Searched: t.Work.Tip, Silence: firstSilence * time.Duration(1+t.Outages+t.Delays),
 	}
 }
 

@@ -139,12 +139,13 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 	case events.TaskBaseTried:
 		w.Base = e
 	case events.TaskDelayed:
-		t.Step, t.Delays, t.Trouble = t.Step+1, t.Delays+1, e.Detail
-		t.NotBefore = f.now.Add(doubled(firstTaskPause, longestTaskPause, t.Delays))
+		f.taskDelayed(t, e)
 	case events.TaskLandingBegan:
 		w.MayHaveLanded = true
 	case events.TaskLanded:
-		w.MayHaveLanded, w.LandedAs = false, e.As
+		if w.MayHaveLanded, w.LandedAs = false, e.As; e.Yielded {
+			w.Overtaken = 0
+		}
 	case events.TaskEnding:
 		t.End = e
 		f.taskMoved(t, closing, "")
@@ -167,7 +168,7 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 // taskMoved also records what it means to have reached a phase.
 func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 	w, from := &t.Work, t.Phase
-	t.Phase, t.Step, t.MovedAt, t.Delays = phase, t.Step+1, f.now, 0
+	t.Phase, t.Step, t.MovedAt, t.Delays, t.Outages = phase, t.Step+1, f.now, 0, 0
 	// The pause after a worker's mishap lasts until the next worker.
 	if phase != queued {
 		t.NotBefore, t.Trouble = 0, detail

@@ -7,7 +7,7 @@ import (
 )
 
 // The effects of this file ask git to do something for a task. Each can be repeated, from wherever a crash has cut it.
-// Each has the result that its comment names, or [GitFailed]. One whose context is cancelled has none.
+// Each has the result that its comment names, [GitFailed] or [LandedElsewhere]. One whose context is cancelled has none.
 
 // Site is where a task's work lives.
 type Site struct {
@@ -19,6 +19,11 @@ type Site struct {
 	Branch, Worktree, Stage string
 	// Path is the PATH for git and its hooks.
 	Path string
+	// Machine is this one, if another may work on the same task. The base is then searched for that one's merge, back to the commit Searched.
+	Machine  events.Machine
+	Searched events.Commit
+	// Silence is how long git may say nothing while it talks to the remote. Zero is no limit.
+	Silence time.Duration
 	// step tells one effect of a task from an earlier one of the same kind.
 	step uint64
 }
@@ -39,6 +44,8 @@ type GitFailed struct {
 	Rejected bool
 	// Lasting means that trying again cannot help, as when the repository is gone.
 	Lasting bool
+	// Outage means that the remote is out of reach, or that another's push has its base locked.
+	Outage bool
 }
 
 // Prepare sees to it that the branch and the worktree exist. It is run only while no worker is. A new branch starts from the base's tip,
@@ -183,13 +190,15 @@ type Land struct {
 // Terms implements [Effect].
 func (e Land) Terms() events.EffectStarted { return e.terms("land") }
 
-// Landed is the result of a [Land]. With no field set, the base has moved on, or OnlyLook has found nothing.
+// Landed is the result of a [Land]. Without As or InTheWay, the base has moved on, or OnlyLook has found nothing.
 type Landed struct {
 	Site
 	// As is the commit with the task's trailer that git now shows the base to contain.
 	As events.Commit
 	// InTheWay says what in the user's checkout keeps the base from moving, and how to clear it.
 	InTheWay string
+	// Yielded means that the remote's base has moved on by the landing of another task.
+	Yielded bool
 }
 
 // AwaitWay waits, changing nothing, until the user's checkout would let the files that differ between Onto and Commit be updated. Its result is [WayCleared].

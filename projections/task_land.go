@@ -8,7 +8,8 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// maxOvertaken is how often a task may find that the base has moved since its check.
+// maxOvertaken is how often a task may find that the base has moved since its check. A landing from another
+// machine starts the count anew, since each machine has only so many tasks.
 const maxOvertaken = 20
 
 // planLanding plans the steps from work that has passed to its delivery.
@@ -63,6 +64,9 @@ func (c Landed) decide(d *decision) error {
 		d.tell(nothing)
 	case c.InTheWay != "":
 		d.tell(nothing, events.TaskMoved{OfTask: t.of(), Phase: hindered, Detail: c.InTheWay}, t.note("it cannot land yet: %s", c.InTheWay))
+	case c.Yielded:
+		nothing.Yielded = true
+		d.tell(nothing, t.move(staging), t.note("another task has landed on %s first, so the work is merged and checked again", t.baseName()))
 	case t.Work.Overtaken+1 >= maxOvertaken:
 		d.tell(nothing)
 		d.failTask(t, bus.TaskConflict, fmt.Sprintf("%s has moved before each of %d tries to land; retry when it is quieter, and see that the check does not move it", t.baseName(), maxOvertaken))
@@ -114,6 +118,8 @@ func (c GitFailed) decide(d *decision) error {
 		d.tell(events.TaskLanded{OfTask: t.of()}, t.note("git cannot say whether the work has landed, which a retry finds out: %s", cause))
 	case t.Work.Failed != nil:
 		d.checkFault(t, *t.Work.Failed, false)
+	case c.Outage && t.waitsOut(d.now):
+		d.tell(events.TaskDelayed{OfTask: t.of(), Detail: cause, Outage: true})
 	case !c.Lasting && t.Delays < maxDelays:
 		d.tell(events.TaskDelayed{OfTask: t.of(), Detail: cause})
 	case c.Rejected:

@@ -49,7 +49,7 @@ type TrustSeen struct {
 // firstPhase is where a task begins, and where a retry begins that needs a worker. Until a task from another machine has a branch,
 // nothing ties it to a folder, and a person may have named a better one.
 func (t *task) firstPhase() events.TaskPhase {
-	if t.Terms.Repo == "" || t.WasLocated && t.Work.Start == "" {
+	if t.Terms.Repo == "" || t.LocatedOn != "" && t.Work.Start == "" {
 		return locating
 	}
 	return queued
@@ -91,13 +91,13 @@ func (c Located) decide(d *decision) error {
 	case unknown != "":
 		d.failTask(t, bus.TaskSetupFailed, fmt.Sprintf("on %s, %s", d.machine, unknown))
 	default:
-		d.tell(events.TaskLocated{OfTask: t.of(), Repo: c.Repo, Remote: c.Remote, IsClone: c.IsClone}, entry, t.move(queued))
+		d.tell(events.TaskLocated{OfTask: t.of(), Repo: c.Repo, Remote: c.Remote, Machine: d.machine, IsClone: c.IsClone}, entry, t.move(queued))
 	}
 	return nil
 }
 
 func (f *fold) taskLocated(t *task, e events.TaskLocated) {
-	t.Terms.Repo, t.Terms.Push, t.WasLocated, t.InClone, t.Client = e.Repo, e.Remote, true, e.IsClone, f.firstClient()
+	t.Terms.Repo, t.Terms.Push, t.LocatedOn, t.InClone, t.Client = e.Repo, e.Remote, e.Machine, e.IsClone, f.firstClient()
 	f.queueChanged = true // It may be blocked, and with it those that come after it.
 }
 

@@ -264,6 +264,9 @@ func (s *scenario) gitResult(effect projections.Effect, how string) projections.
 		site, result = e.Site, projections.Verified{Site: e.Site, Changed: is("changed")}
 	case projections.Land:
 		landed := projections.Landed{Site: e.Site, InTheWay: is("in-the-way")}
+		if left, err := strconv.Atoi(s.world["rivals"]); err == nil && left > 0 {
+			s.world["rivals"], landed.Yielded, how = strconv.Itoa(left-1), true, "moved"
+		}
 		if how == "" && e.Onto == tip && !e.OnlyLook || how == "happened" {
 			landed.As, s.world["tip"] = e.Commit, string(e.Commit)
 		}
@@ -275,8 +278,11 @@ func (s *scenario) gitResult(effect projections.Effect, how string) projections.
 	case projections.Tidy:
 		site, result = e.Site, projections.Tidied{Site: e.Site}
 	}
-	if how == "fails" || how == "rejected" || how == "gone" {
-		return projections.GitFailed{Site: site, Cause: errors.New("git says " + how), Rejected: how == "rejected", Lasting: how == "gone"}
+	if how == "elsewhere" {
+		return projections.LandedElsewhere{Site: site, As: "THEIRS", By: "desk"}
+	}
+	if how == "fails" || how == "rejected" || how == "gone" || how == "cut" {
+		return projections.GitFailed{Site: site, Cause: errors.New("git says " + how), Rejected: how == "rejected", Lasting: how == "gone", Outage: how == "cut"}
 	}
 	return result
 }

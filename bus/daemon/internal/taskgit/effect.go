@@ -102,12 +102,16 @@ func (j *job) outcome(result projections.Command, err error) projections.Command
 	case err == nil:
 		return result
 	}
+	if other, is := errors.AsType[landedElsewhere](err); is {
+		return projections.LandedElsewhere{Site: j.Site, As: other.as, By: other.by}
+	}
+	_, isOutage := errors.AsType[outage](err)
 	_, isRejected := errors.AsType[rejected](err)
 	_, isLasting := errors.AsType[lasting](err)
 	if j.isDiskFull(err) {
 		return projections.GitFailed{Site: j.Site, Cause: fmt.Errorf("the disk is full; make room on it: %w", err)}
 	}
-	return projections.GitFailed{Site: j.Site, Cause: err, Rejected: isRejected, Lasting: isLasting}
+	return projections.GitFailed{Site: j.Site, Cause: err, Rejected: isRejected, Lasting: isLasting, Outage: isOutage && !isLasting}
 }
 
 func (j *job) noRepository() error {

@@ -14,20 +14,24 @@ import (
 	"github.com/ccbus/ccbus/adapters"
 )
 
-// rejected and lasting mark an error for the fields of those names in projections.GitFailed.
+// rejected, lasting and outage mark an error for the fields of those names in projections.GitFailed.
 type (
 	rejected struct{ error }
 	lasting  struct{ error }
+	outage   struct{ error }
 )
 
 func (e rejected) Unwrap() error { return e.error }
 func (e lasting) Unwrap() error  { return e.error }
+func (e outage) Unwrap() error   { return e.error }
 
 // gitError is a run of git that has failed.
 type gitError struct {
 	command, words string
 	// code is -1 unless git has exited by itself.
 	code int
+	// hung means that it was ended for its silence, or at the effect's time limit.
+	hung bool
 }
 
 func (e *gitError) Error() string { return "git " + e.command + ": " + e.words }
@@ -38,6 +42,11 @@ func exitCode(err error) int {
 		return failure.code
 	}
 	return -1
+}
+
+func hasHung(err error) bool {
+	failure, is := errors.AsType[*gitError](err)
+	return is && failure.hung
 }
 
 // isDiskFull reports whether a failure may come from a full disk. Git often says only that it could not write, so a write is tried.
@@ -82,6 +91,13 @@ func (w *lastWords) text(env adapters.Environment) string {
 		text = "…" + text[len(text)-maxWords:]
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(text, ""))
+}
+
+// withoutProgress drops the lines in which git counts objects.
+func withoutProgress(said []byte) []byte {
+	const progress = `(?m)^(remote: )?([^\r\n]*(: +\d+% \(\d+/\d+\)|ing objects: \d+)|Delta compression using|Total \d+ \(delta)[^\r\n]*\n?`
+	said = bytes.ReplaceAll(bytes.ReplaceAll(said, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	return regexp.MustCompile(progress).ReplaceAll(said, nil)
 }
 
 // listed joins as many items as fit in maxWords.

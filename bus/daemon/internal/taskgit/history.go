@@ -91,7 +91,9 @@ func without(commits ...events.Commit) (args []string) {
 	return args
 }
 
-func (j *job) trailer() string { return "Ccbus-Task: " + string(j.Task) }
+const taskKey = "Ccbus-Task: "
+
+func (j *job) trailer() string { return taskKey + string(j.Task) }
 
 // withTrailer chooses the commits that have the trailer as a line. A hook may have added a paragraph after it.
 func (j *job) withTrailer() []string {

@@ -30,7 +30,9 @@ func (j *job) land(e projections.Land) (result projections.Landed, err error) {
 			j.dropRecord(tip)
 		}
 		if tip != e.Onto || e.OnlyLook && !exists(j.record()) {
-			result.As, err = j.arrivedAs(tip, e)
+			if result.As, err = j.arrivedAs(tip, e); result.As == "" && err == nil && j.Remote != "" {
+				result.Yielded, err = j.hasOtherTasks(tip, e.Onto)
+			}
 			return result, err
 		}
 		if j.Remote != "" && try > 0 || try == forwardTries {

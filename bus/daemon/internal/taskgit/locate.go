@@ -97,9 +97,9 @@ func (j *job) clone(url events.RemoteURL, dir string) error {
 		return err
 	}
 	defer removeAll(partial) //nolint:errcheck // The next clone tries again.
-	r := j.runner
+	r := j.watched(j.Silence)
 	r.env = r.env.With("GIT_ALLOW_PROTOCOL=" + projections.RemoteProtocols)
-	if err := r.do(filepath.Dir(dir), "clone", "--quiet", "--no-local", "--no-recurse-submodules", "--origin="+origin, "--", string(url), partial); err != nil {
+	if err := r.do(filepath.Dir(dir), "clone", "--progress", "--no-local", "--no-recurse-submodules", "--origin="+origin, "--", string(url), partial); err != nil {
 		return fmt.Errorf("cannot clone %s, which must be in reach without a prompt: %w", url, err)
 	}
 	return os.Rename(partial, dir)

@@ -20,20 +20,31 @@ func (j *job) fetch() (events.Commit, error) {
 		_ = j.remove(j.Stage)
 	}
 	err := j.amongWorktrees(func() error {
-		return j.do(j.Repo, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",
+		return j.watched(j.Silence).do(j.Repo, "fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",
 			"--", j.Remote, "+"+branches+j.Base+":"+j.fetched())
 	})
 	if err == nil {
-		return j.resolve(j.Repo, j.fetched())
+		tip, err := j.resolve(j.Repo, j.fetched())
+		if err != nil {
+			return "", err
+		}
+		return tip, j.checkOthers(tip)
 	}
-	if has, unsure := j.remoteHasBase(); !has && unsure == nil {
+	err = fmt.Errorf("cannot fetch %s, which must be in reach without a prompt: %w", j.baseName(), err)
+	if hasHung(err) {
+		return "", outage{err}
+	}
+	switch has, unsure := j.remoteHasBase(); {
+	case unsure != nil:
+		return "", outage{err}
+	case !has:
 		return "", nil
 	}
-	return "", fmt.Errorf("cannot fetch %s, which must be in reach without a prompt: %w", j.baseName(), err)
+	return "", err
 }
 
 func (j *job) remoteHasBase() (bool, error) {
-	err := j.do(j.Repo, "ls-remote", "--exit-code", "--", j.Remote, branches+j.Base)
+	err := j.watched(j.Silence).do(j.Repo, "ls-remote", "--exit-code", "--", j.Remote, branches+j.Base)
 	if exitCode(err) == 2 {
 		return false, nil
 	}
@@ -50,10 +61,20 @@ func (j *job) push(commit events.Commit) error {
 	if _, common := git.Folders(dir); common != j.common || !filepath.IsAbs(url) && exists(filepath.Join(j.Repo, url)) {
 		dir = j.Repo // A relative path leads to the remote only from here.
 	}
-	err = j.doWithHooks(dir, "-c", "remote."+j.Remote+".mirror=false", "push", "--porcelain", "--no-follow-tags", "--", j.Remote, string(commit)+":"+branches+j.Base)
+	hooks, options, err := j.hooks(dir)
+	if err != nil {
+		return err
+	}
+	r := j.runner
+	if !exists(filepath.Join(hooks, "pre-push")) { // That may run tests, and say nothing for long.
+		r = r.watched(j.Silence)
+	}
+	err = r.do(dir, append(options, "-c", "remote."+j.Remote+".mirror=false", "push", "--porcelain", "--progress", "--no-follow-tags", "--", j.Remote, string(commit)+":"+branches+j.Base)...)
 	switch {
 	case err == nil:
 		return nil
+	case hasHung(err) || strings.Contains(err.Error(), "cannot lock ref") || strings.Contains(err.Error(), "(failed to update ref"):
+		return outage{fmt.Errorf("cannot push to %s: %w", j.baseName(), err)}
 	case exitCode(err) == 1 && !strings.Contains(err.Error(), "[remote failure]"):
 		return rejected{fmt.Errorf("the push to %s was rejected: %w", j.baseName(), err)}
 	}

@@ -23,6 +23,8 @@ type runner struct {
 	env adapters.Environment
 	// stdin, if set, is an empty file.
 	stdin *os.File
+	// silence, if set, is how long git may write nothing.
+	silence time.Duration
 }
 
 // elsewhere are the variables that would turn git to another repository, or change what a path means.
@@ -79,11 +81,13 @@ func (r runner) run(dir string, stdout io.Writer, args []string) error {
 	if err != nil {
 		return lasting{errors.New("git is not in the PATH that the task was added with; install it there")}
 	}
-	cmd := exec.CommandContext(r.ctx, program, slices.Concat(overrides, args)...)
 	var said lastWords
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, stdout, &said
+	ctx, stderr, stop := r.watch(&said)
+	defer stop()
+	cmd := exec.CommandContext(ctx, program, slices.Concat(overrides, args)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, stdout, stderr
 	if stdout == nil {
-		cmd.Stdout = &said
+		cmd.Stdout = stderr
 	}
 	cmd.Env, cmd.WaitDelay, cmd.Cancel = env, endGrace, func() error { return terminate(cmd) }
 	if r.stdin != nil {
@@ -94,12 +98,19 @@ func (r runner) run(dir string, stdout io.Writer, args []string) error {
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
+	if slices.Contains(args, "--progress") {
+		said.kept = withoutProgress(said.kept)
+	}
 	failure := &gitError{command: commandOf(args), words: said.text(r.env), code: -1}
-	if r.ctx.Err() != nil {
+	if failure.hung = ctx.Err() != nil; failure.hung {
 		if cmd.Process != nil {
 			killRest(cmd)
 		}
-		failure.words = strings.TrimSpace("it has not ended in time\n" + failure.words)
+		why := "it has not ended in time"
+		if cause := context.Cause(ctx); errors.Is(cause, errSilent) {
+			why = cause.Error()
+		}
+		failure.words = strings.TrimSpace(why + "\n" + failure.words)
 	} else if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		failure.code = exit.ExitCode()
 	}
@@ -122,14 +133,25 @@ func commandOf(args []string) string {
 // doWithHooks is do in one of the task's worktrees. A relative core.hooksPath may name a folder that only the
 // user's checkout has, since a tool has made it there and git ignores it. The hooks then come from that one.
 func (j *job) doWithHooks(dir string, args ...string) error {
-	hooks, err := j.find(dir, "config", "--type=path", "--get", "core.hooksPath")
+	_, options, err := j.hooks(dir)
 	if err != nil {
 		return err
 	}
-	if hooks != "" && !filepath.IsAbs(hooks) && !exists(filepath.Join(dir, hooks)) {
-		args = append([]string{"-c", "core.hooksPath=" + filepath.Join(j.Repo, hooks)}, args...)
+	return j.do(dir, append(options, args...)...)
+}
+
+// hooks returns the folder of the hooks for one of the task's worktrees, and the options that make git take them from there.
+func (j *job) hooks(dir string) (folder string, options []string, err error) {
+	switch folder, err = j.find(dir, "config", "--type=path", "--get", "core.hooksPath"); {
+	case folder == "":
+		return filepath.Join(j.common, "hooks"), nil, err
+	case filepath.IsAbs(folder):
+		return folder, nil, err
+	case exists(filepath.Join(dir, folder)):
+		return filepath.Join(dir, folder), nil, err
 	}
-	return j.do(dir, args...)
+	folder = filepath.Join(j.Repo, folder)
+	return folder, []string{"-c", "core.hooksPath=" + folder}, err
 }
 
 // amongWorktrees runs a git that reads of every worktree. It stumbles over one that is just being made, and then waits its turn.

@@ -41,6 +41,9 @@ func (j *job) stage(e projections.Stage) (result projections.Staged, err error) 
 // mergeHead makes the task's merge commit in the stage.
 func (j *job) mergeHead(tip, head events.Commit) (conflict string, err error) {
 	message := fmt.Sprintf("Merge branch '%s' into %s\n\n%s", j.Branch, j.Base, j.trailer())
+	if j.Machine != "" {
+		message += "\n" + machineKey + string(j.Machine)
+	}
 	if merged, err := j.has(tip, head); err != nil {
 		return "", err
 	} else if !merged {
