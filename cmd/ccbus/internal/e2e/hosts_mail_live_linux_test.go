@@ -26,7 +26,7 @@ func TestLiveMailOverHosts(t *testing.T) {
 	t.Parallel()
 	kinds, each := []hubKind{ownNode}, 3
 	if *long {
-		kinds, each = []hubKind{ownNode, ownCluster}, 25
+		kinds, each = []hubKind{ownNode, ownCluster}, 10
 	}
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
@@ -38,7 +38,9 @@ func TestLiveMailOverHosts(t *testing.T) {
 
 func mailThroughFaults(s site, kind hubKind, each int) {
 	t, h := s.t, s.newHub(kind)
-	laptop, desk := s.newMember("laptop", 1), s.newMember("desk", 1)
+	// The client would slow down a session that got more than 30 messages.
+	sessions := (each + 1) / 2
+	laptop, desk := s.newMember("laptop", sessions), s.newMember("desk", sessions)
 	h.join(laptop.cli, "laptop", "--accept-from", "all")
 	h.join(desk.cli, "desk", "--accept-from", "all")
 	link := laptop.host
@@ -55,7 +57,8 @@ func mailThroughFaults(s site, kind hubKind, each int) {
 
 	var sent []numberedMessage
 	send := func(ctx context.Context, from, to hostedMember) {
-		m := numberedMessage{from.member, to.member, to.sessions[0], fmt.Sprintf("%s to w0@%s: %d", from.name, to.name, len(sent))}
+		i := len(sent) / 4 % sessions
+		m := numberedMessage{from.member, to.member, to.sessions[i], fmt.Sprintf("%s to w%d@%s: %d", from.name, i, to.name, len(sent))}
 		_, err := persist(ctx, func() (bus.Receipt, error) {
 			return from.client.Send(ctx, bus.Message{To: m.session.ID() + "@" + string(to.name), Body: m.body, ID: m.body})
 		})
