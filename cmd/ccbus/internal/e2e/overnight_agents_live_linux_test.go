@@ -11,6 +11,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/bus"
 )
 
 // fate is something that befalls a task during the night.
@@ -26,6 +27,8 @@ const (
 	idle
 	untidy
 	faulty
+	// awaited: its worker keeps its last reply back until the test lets it go.
+	awaited
 )
 
 // complaints has the words by which the agent knows each fault that comes back to it.
@@ -40,6 +43,8 @@ type nightTask struct {
 	after        []string
 	// losesTo names a task that starts from the same version of a file, changes that as well, and lands first.
 	losesTo string
+	// on is the machine that it is sent to, if any.
+	on bus.Machine
 }
 
 // actor is the scripted agent of one task, in whichever client. It keeps no count: a conversation shows what is to be done.
@@ -76,6 +81,7 @@ type move struct {
 var (
 	envelope   = regexp.MustCompile(`ccbus [0-9a-f-]{36} attempt \d+`)
 	assignment = regexp.MustCompile(`night-task:([a-z0-9-]+)`)
+	baseTip    = regexp.MustCompile(`which is at ([0-9a-f]+), into your branch`)
 )
 
 // The output of an agent's command ends in ranMark, which the command's own text does not have.
@@ -105,6 +111,7 @@ func (c *cast) move(profile, conversation string) move {
 		a.isHeld = true
 		return move{gate: c.never}
 	}
+	a.isHeld = a.isHeld || a.fate&awaited != 0
 	return move{gate: a.gate}
 }
 
@@ -131,8 +138,8 @@ func (a *actor) command(profile, mail string) string {
 	case a.fate&limited != 0:
 		steps = append(steps, "test -f "+a.name+".txt") // The first worker's half is there.
 	case a.losesTo != "" && reads(conflictComplaint):
-		if mayCommit {
-			steps = append(steps, "{ git merge -q main; true; }")
+		if tips := baseTip.FindAllStringSubmatch(mail, -1); mayCommit && tips != nil {
+			steps = append(steps, "{ git merge -q "+tips[len(tips)-1][1]+"; true; }")
 		}
 		steps = append(steps, fmt.Sprintf("echo %s %s >%s", a.losesTo, a.name, a.shared))
 	case a.rival != nil:

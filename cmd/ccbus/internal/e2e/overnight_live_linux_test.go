@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -23,6 +24,7 @@ import (
 	"github.com/ccbus/ccbus/adapters/rigs/copilottest"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/openaimock"
+	"github.com/ccbus/ccbus/adapters/rigs/sandbox"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -73,9 +75,11 @@ func TestLiveOvernight(t *testing.T) {
 		plan = wholeNight
 	}
 	n := newNight(t, plan)
-	n.runUntil(n.allAreHeld)
-	n.reboot()
-	n.runUntil(func() bool { return false })
+	n.startRun()
+	n.until("the reboot", n.allAreHeld)
+	n.reboot("", n.killAll)
+	n.startRun()
+	n.until("the end", nil)
 	n.wantEachLandedOnce()
 	n.wantEachFateMet()
 }
@@ -86,28 +90,58 @@ type night struct {
 	cast
 	plan []nightTask
 	repo string
+	// workplaces are the machines that are awake, by their names on a hub.
+	workplaces map[bus.Machine]*cli
+	// ended gets the outcome of `ccbus run`.
+	ended <-chan outcome
 	// tasks are as they were last seen, by name. changedAt is when any last changed.
 	tasks     map[string]bus.Task
 	changedAt time.Time
 	// cutSessions has the session that each task had when its worker was killed.
 	cutSessions map[string]bus.SessionID
 
-	random      *rand.Rand
-	nextKill    time.Time
-	daemonKills int
+	random       *rand.Rand
+	killsDaemons bool
+	nextKill     time.Time
+	daemonKills  int
 }
 
 func newNight(t *testing.T, plan []nightTask) *night {
 	box := livetest.Sandbox(t)
+	n := castNight(t, box, plan)
+	n.cli = newCLI(t, box, n.hireClients(t, box)...)
+	n.workplaces, n.killsDaemons = map[bus.Machine]*cli{"": n.cli}, *long
+	t.Cleanup(n.end)
+	n.git("checkout", "-q", "-b", "main")
+	n.git("commit", "-q", "--allow-empty", "-m", "Begin")
+	n.writePlan("merge: true")
+	return n
+}
+
+// castNight returns a night that has its agents, and no machine yet. box is the home of whoever runs the plan.
+func castNight(t *testing.T, box *sandbox.Sandbox, plan []nightTask) *night {
+	n := &night{
+		cast: cast{actors: map[string]*actor{}, never: livetest.NewGate(t, box)},
+		plan: plan, repo: box.Path("proj"), tasks: map[string]bus.Task{}, cutSessions: map[string]bus.SessionID{}, random: rand.New(rand.NewPCG(*accidentSeed, 0)),
+	}
+	for _, task := range plan {
+		a := &actor{nightTask: task}
+		if n.actors[task.name] = a; task.losesTo != "" {
+			winner := n.actors[task.losesTo]
+			a.rival, a.shared, a.gate = winner, task.name+".list", livetest.NewGate(t, box)
+			winner.rival, winner.shared, winner.gate = a, a.shared, livetest.NewGate(t, box)
+		} else if task.fate&awaited != 0 {
+			a.gate = livetest.NewGate(t, box)
+		}
+	}
+	return n
+}
+
+// hireClients sets up the real clients and their profiles in a home, with the cast as their models. It returns the variables that they need.
+func (n *night) hireClients(t *testing.T, box *sandbox.Sandbox) (env []string) {
 	main, codex, copilot := claudetest.NewIn(t, box), codextest.New(t, box), copilottest.New(t, box)
 	spare, spareModel := main.Account(".claude-spare"), claudetest.NewModel(t)
 	codex.Sandbox("workspace-write")
-	n := &night{
-		cli:  newCLI(t, box, slices.Concat(codex.Env(), copilot.Env(), main.Env(claudetest.Options{}))...),
-		cast: cast{actors: map[string]*actor{}, never: livetest.NewGate(t, box)},
-		plan: plan, repo: main.Project, tasks: map[string]bus.Task{}, cutSessions: map[string]bus.SessionID{}, random: rand.New(rand.NewPCG(*accidentSeed, 0)),
-	}
-	t.Cleanup(n.end)
 	for profile, model := range map[string]*claudetest.Model{"main": main.Model, "spare": spareModel} {
 		model.Route(func(r claudetest.Request) (claudetest.Reply, bool) {
 			m := n.move(profile, r.Text)
@@ -138,23 +172,15 @@ func newNight(t *testing.T, plan []nightTask) *night {
   - {name: copilot, client: copilot, args: [--allow-all-tools]}
 `, spare.ConfigDir, spareModel.URL))
 	livetest.Put(t, box.Path(".gitconfig"), "[user]\nname = A\nemail = a@example.invalid\n")
-	n.git("checkout", "-q", "-b", "main")
-	n.git("commit", "-q", "--allow-empty", "-m", "Begin")
-	n.writePlan()
-	return n
+	return slices.Concat(codex.Env(), copilot.Env(), main.Env(claudetest.Options{}))
 }
 
-func (n *night) writePlan() {
-	text := fmt.Sprintf("defaults:\n  repo: %q\n  merge: true\n  check: %q\ntasks:\n", n.repo,
+// writePlan takes the key by which the tasks land.
+func (n *night) writePlan(landing string) {
+	text := fmt.Sprintf("defaults:\n  repo: %q\n  %s\n  check: %q\ntasks:\n", n.repo, landing,
 		`if git grep -q -e '^broken' -e '^<<<<<<<'; then echo a-file-''is-broken; exit 1; fi`)
 	for _, task := range n.plan {
-		a := &actor{nightTask: task}
-		if n.actors[task.name] = a; task.losesTo != "" {
-			winner := n.actors[task.losesTo]
-			a.rival, a.shared, a.gate = winner, task.name+".list", livetest.NewGate(n.t, n.box)
-			winner.rival, winner.shared, winner.gate = a, a.shared, livetest.NewGate(n.t, n.box)
-		}
-		text += fmt.Sprintf("  - {name: %s, prompt: 'Do night-task:%[1]s.', agents: [%s], after: [%s]}\n", task.name, task.agents, strings.Join(task.after, ", "))
+		text += fmt.Sprintf("  - {name: %s, prompt: 'Do night-task:%[1]s.', agents: [%s], after: [%s], on: [%s]}\n", task.name, task.agents, strings.Join(task.after, ", "), task.on)
 	}
 	livetest.Put(n.t, n.box.Path("plan.yaml"), text)
 }
@@ -164,32 +190,44 @@ func (n *night) git(args ...string) string {
 	return strings.TrimSpace(n.launch(n.command("git", append([]string{"-C", n.repo}, args...)...))().want(n.t, 0))
 }
 
-// runUntil starts `ccbus run`, and brings on the night's accidents until that has succeeded or enough returns true.
-func (n *night) runUntil(enough func() bool) {
+// startRun starts `ccbus run`.
+func (n *night) startRun() {
 	cmd := exec.CommandContext(n.t.Context(), n.path, "run", n.box.Path("plan.yaml"))
 	cmd.Dir, cmd.Env, cmd.WaitDelay = n.box.Home, n.env, time.Second
 	wait, ended := n.launch(cmd), make(chan outcome, 1)
 	go func() { ended <- wait() }()
-	for n.changedAt = time.Now(); !enough(); {
+	n.ended = ended
+}
+
+// until brings on the night's accidents until enough returns true. If that is nil, it waits for `ccbus run` to succeed.
+func (n *night) until(what string, enough func() bool) {
+	n.t.Helper()
+	for n.changedAt = time.Now(); enough == nil || !enough(); {
 		select {
-		case o := <-ended:
+		case o := <-n.ended:
 			if o.want(n.t, 0); strings.Contains(strings.ToLower(o.stderr), "warning") {
 				n.t.Errorf("it has warned of a set-up that works: %s", o.stderr)
+			}
+			if enough != nil {
+				n.t.Fatalf("the run has ended before %s", what)
 			}
 			return
 		case <-time.After(3 * pollInterval):
 		}
-		if n.look(); time.Since(n.changedAt) > livetest.Timeout {
-			n.t.Fatal("no task has moved for a long time")
+		for machine, c := range n.workplaces {
+			n.look(machine, c)
+		}
+		if time.Since(n.changedAt) > time.Duration(len(n.workplaces))*livetest.Timeout {
+			n.t.Fatalf("no task has moved for a long time, before %s", what)
 		}
 	}
 }
 
-// look reads the tasks and acts on them, unless the daemon is away. It starts none.
-func (n *night) look() {
+// look reads a machine's own tasks and acts on them, unless its daemon is away. It starts none for whoever runs the plan.
+func (n *night) look(machine bus.Machine, c *cli) {
 	ctx, cancel := context.WithTimeout(n.t.Context(), 10*time.Second)
 	defer cancel()
-	client, err := bus.Connect(ctx, bus.Options{Home: n.box.BusHome, NoStart: true})
+	client, err := bus.Connect(ctx, bus.Options{Home: c.box.BusHome, NoStart: c == n.cli, Command: c.path, Env: c.env})
 	if err != nil {
 		return
 	}
@@ -198,6 +236,9 @@ func (n *night) look() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, task := range tasks {
+		if machine != "" && task.Machine != machine {
+			continue
+		}
 		if task.NeedsPerson || task.State == bus.TaskFailed {
 			n.t.Fatalf("%s needs help: %s", task.Name, task.Detail)
 		}
@@ -213,7 +254,7 @@ func (n *night) look() {
 			}
 		}
 	}
-	if *long && time.Now().After(n.nextKill) {
+	if n.killsDaemons && time.Now().After(n.nextKill) {
 		if status, err := client.Status(ctx); err == nil && len(tasks) > 0 && syscall.Kill(status.PID, syscall.SIGKILL) == nil {
 			n.daemonKills, n.nextKill = n.daemonKills+1, time.Now().Add(time.Duration(n.random.Int64N(int64(12*time.Second))))
 		}
@@ -227,12 +268,14 @@ func (n *night) allAreHeld() bool {
 	return !slices.ContainsFunc(n.plan, func(task nightTask) bool { return task.fate&rebooted != 0 && !n.actors[task.name].isHeld })
 }
 
-func (n *night) reboot() {
-	n.look()
-	n.wantMarkedServers()
-	n.killAll()
-	livetest.Must(n.t, os.RemoveAll(n.box.RuntimeDir))
-	livetest.Must(n.t, os.Mkdir(n.box.RuntimeDir, 0o700))
+// reboot takes the function that ends all of a machine's processes.
+func (n *night) reboot(machine bus.Machine, killAll func()) {
+	c := n.workplaces[machine]
+	n.look(machine, c)
+	c.wantMarkedServers()
+	killAll()
+	livetest.Must(n.t, os.RemoveAll(c.box.RuntimeDir))
+	livetest.Must(n.t, os.Mkdir(c.box.RuntimeDir, 0o700))
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, a := range n.actors {
@@ -273,16 +316,20 @@ func (c *cli) killAll() {
 // end leaves no process, and shows the story and the screen of each task that is not done.
 func (n *night) end() {
 	defer n.killAll()
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 40*time.Second)
 	defer cancel()
-	sockets, _ := filepath.Glob(filepath.Join(n.box.RuntimeDir, "ccbus-*", "tmux-*"))
 	for name, task := range n.tasks {
-		if !n.t.Failed() || task.State == bus.TaskDone || len(task.History) < 2 {
+		if !n.t.Failed() || task.State == bus.TaskDone {
 			continue
 		}
+		if n.t.Logf("%s is %s on %s: %s", name, task.State, task.Machine, task.Detail); len(task.History) < 2 {
+			continue
+		}
+		c := cmp.Or(n.workplaces[task.Machine], n.cli)
+		sockets, _ := filepath.Glob(filepath.Join(c.box.RuntimeDir, "ccbus-*", "tmux-*"))
 		for _, args := range [][]string{{"task", "log", name}, {"show", string(task.SessionID)}} {
-			cmd := exec.CommandContext(ctx, n.path, args...)
-			cmd.Env = n.env
+			cmd := exec.CommandContext(ctx, c.path, args...)
+			cmd.Env = c.env
 			out, _ := cmd.CombinedOutput() // The output has any error.
 			n.t.Logf("%s", out)
 		}
@@ -351,7 +398,7 @@ func (n *night) wantEachFateMet() {
 			n.t.Errorf("%s has not met its fate: %+v\n%s", name, *a, n.run(0, "task", "log", name))
 		}
 	}
-	if n.t.Logf("landed by %v, through %d kills of the daemon", landedBy, n.daemonKills); *long && (n.daemonKills < 2 || len(landedBy) < 4) {
+	if n.t.Logf("landed by %v, through %d kills of the daemon", landedBy, n.daemonKills); n.killsDaemons && (n.daemonKills < 2 || len(landedBy) < 4) {
 		n.t.Error("that is too few")
 	}
 }
