@@ -10,7 +10,9 @@ import (
 // ClaimRequest asks for a named lock.
 type ClaimRequest struct {
 	Name ClaimName `json:"name"`
-	// Session is to hold the claim. Default: the caller's session.
+	// On is the claim's home: the machine that keeps it, and must accept this one. Default: this machine.
+	On Machine `json:"on,omitempty"`
+	// Session is to hold the claim, and must be of this machine. Default: the caller's session.
 	Session string `json:"session,omitempty"`
 	// Process holds the claim in place of a session, until it ends or the claim is released.
 	Process *Process `json:"process,omitempty"`
@@ -41,7 +43,8 @@ func (r *ClaimRequest) holder() *string {
 var claimVerb = wire.Declare[ClaimRequest, Claim]("claim", "The claim").OnSession((*ClaimRequest).holder, wire.Refused)
 
 // Claim takes a lock for a session or a process. Another can take the lock only after Release, or once the
-// holder is Gone. A second claim by the holder returns the same token.
+// holder is Gone. A second claim by the holder returns the same token. If the claim's home is out of reach, the error
+// is ErrUnavailable.
 func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error) {
 	return callWithin(ctx, c, claimVerb, &request, &request.Timeout)
 }
@@ -49,6 +52,8 @@ func (c *Client) Claim(ctx context.Context, request ClaimRequest) (Claim, error)
 // ReleaseRequest asks to free a lock.
 type ReleaseRequest struct {
 	Name ClaimName `json:"name"`
+	// On is the claim's home. Default: this machine.
+	On Machine `json:"on,omitempty"`
 	// Session is the holder. Default: the caller's.
 	Session string `json:"session,omitempty"`
 	// PID is the holder, if that is a process.
@@ -80,21 +85,34 @@ type Released struct {
 
 var releaseVerb = wire.Declare[ReleaseRequest, Released]("release", "`{name, released}`").OnSession((*ReleaseRequest).holder, wire.Refused)
 
-// Release frees a lock. It fails with ErrClaimed if another holds it.
+// Release frees a lock. It fails with ErrClaimed if another holds it. If the claim's home is out of reach, the error is
+// ErrUnavailable; the holder has then given the lock up all the same, and the home frees it later.
 func (c *Client) Release(ctx context.Context, request ReleaseRequest) (Released, error) {
 	return call(ctx, c, releaseVerb, request)
 }
 
-var claimsVerb = wire.Declare[struct{}, []Claim]("claims", "Claims")
+// ClaimsRequest asks for the locks that are held.
+type ClaimsRequest struct {
+	// On keeps to the locks whose home is this machine.
+	On Machine `json:"on,omitempty"`
+}
 
-// Claims returns every lock that is held, by name.
-func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
-	return call(ctx, c, claimsVerb, struct{}{})
+var claimsVerb = wire.Declare[ClaimsRequest, []Claim]("claims", "Claims")
+
+// Claims returns by name the held locks whose home is this machine, and then those with another home that are held here.
+func (c *Client) Claims(ctx context.Context) ([]Claim, error) { return c.ClaimsOn(ctx, "") }
+
+// ClaimsOn returns by name the held locks whose home is a machine. With no machine it is Claims.
+func (c *Client) ClaimsOn(ctx context.Context, home Machine) ([]Claim, error) {
+	return call(ctx, c, claimsVerb, ClaimsRequest{On: home})
 }
 
 // Claim is the view of a named lock.
 type Claim struct {
 	Name ClaimName `json:"name"`
+	// Home is the machine that keeps the claim, and Machine is the holder's.
+	Home    Machine `json:"home"`
+	Machine Machine `json:"machine"`
 	// Token is higher than that of every earlier holder.
 	Token uint64 `json:"token"`
 	// The holder is a session or a process. Holder is the session's name, or the process's program.

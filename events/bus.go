@@ -37,6 +37,8 @@ type RequestServed struct {
 	Key RequestKey `msgpack:"k" json:"key"`
 	// Changed is false if the request found nothing to do.
 	Changed bool `msgpack:"c,omitempty" json:"changed"`
+	// Bid is the one that a release has given up.
+	Bid BidID `msgpack:"b,omitempty" json:"bid,omitempty"`
 }
 
 // Pruned forgets the receipts that were logged as settled before a time.

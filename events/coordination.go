@@ -94,13 +94,15 @@ type BarrierEnded struct {
 	CommandFailed bool `msgpack:"c,omitempty" json:"commandFailed,omitempty"`
 }
 
-// Claimed gives a claim to the frame's session, or in a frame of BusSession to a process.
+// Claimed gives a claim to the frame's session, or in a frame of BusSession to a process or to a holder on another machine.
 type Claimed struct {
 	Name  ClaimName `msgpack:"n" json:"name"`
 	Token uint64    `msgpack:"t" json:"token"`
 	// Process is the holder that is no session, and Program says what it runs.
 	Process Process `msgpack:"p,omitempty" json:"process,omitzero"`
 	Program string  `msgpack:"g,omitempty" json:"program,omitempty"`
+	// Bidder is the holder that is on another machine.
+	Bidder Bidder `msgpack:"b,omitempty" json:"bidder,omitzero"`
 }
 
 // Released frees a claim.

@@ -191,14 +191,18 @@ func (st *State) Callers() (callers []events.Process) {
 	for _, c := range st.HeldClaims {
 		callers = append(callers, c.Process)
 	}
+	for _, b := range st.Bids {
+		callers = append(callers, b.Claim.Process)
+	}
 	return callers
 }
 
 // Restarted is the first command of a daemon's run. It suspends the barriers that the last
-// run left, since their callers may have given up while no daemon could hear of it.
+// run left, and gives up its pending bids, since their callers may have given up while no daemon could hear of it.
 type Restarted struct{}
 
 func (Restarted) decide(d *decision) error {
+	d.giveUpBids((*bid).isPending)
 	for s := range d.sessionsWithBarrier {
 		if b := s.Seal.Barrier; b.Phase != resting {
 			d.log(s.id, events.BarrierSuspended{ID: b.ID})

@@ -83,6 +83,11 @@ func (f *fold) supersede(old *session, by events.SessionID) {
 			f.HeldClaims[name] = c
 		}
 	}
+	for _, b := range f.Bids {
+		if b.Claim.Session == old.id {
+			b.Claim.Session = next.id
+		}
+	}
 }
 
 // leadsTo reports whether the session to is the session from, or one of its successors.

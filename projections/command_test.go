@@ -75,6 +75,13 @@ func (s *scenario) run(command words) {
 		for _, c := range s.state.Claims() {
 			s.printf("%s token=%d %s %s", c.Name, c.Token, c.SessionID, c.ExecutionState)
 		}
+		for _, c := range s.state.ClaimsElsewhere() {
+			s.printf("%s on %s token=%d %s %s", c.Name, c.Home, c.Token, c.SessionID, c.ExecutionState)
+		}
+	case "bid":
+		s.bid(command[1], command[2:])
+	case "home":
+		s.home(command[1], command[2:])
 	case "problems":
 		s.printf("%q", s.state.Health().Problems)
 	case "admits":

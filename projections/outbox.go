@@ -121,10 +121,13 @@ func (d *decision) abandon(p *remoteMessage, cause AbandonCause) {
 	d.log(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: events.ReasonDropped, Detail: cause.Detail(p.To.Machine)})
 }
 
-// LeaveHub abandons every remote message that is pending, forgets every remote barrier, and lifts the barriers of other members.
+// LeaveHub abandons every remote message that is pending, forgets every remote barrier and bid, and lifts the barriers of other members.
 type LeaveHub struct{}
 
 func (LeaveHub) decide(d *decision) error {
+	for _, b := range d.Bids {
+		d.log(events.BusSession, events.BidClosed{ID: b.ID})
+	}
 	for _, p := range d.Outbox.Pending {
 		d.abandon(p, SenderLeft)
 	}

@@ -216,7 +216,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	case nil:
 	case projections.Ping:
 		s.ping(effect)
-	case projections.Wake, projections.LiftRemoteBarrier:
+	case projections.Wake, projections.LiftRemoteBarrier, projections.WithdrawBid:
 		s.running = append(s.running, step.Effect)
 	default:
 		if s.running = append(s.running, step.Effect); s.world["slow"] == "" {
@@ -250,7 +250,7 @@ func (s *scenario) mustEqual(name string, other *projections.State) {
 
 // dump is all that a state can be asked.
 func (s *scenario) dump(st *projections.State) string {
-	all := []any{st.Claims(), st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.AccountUsage(0, s.now), st.Token, st.Verdicts, st.Served}
+	all := []any{st.Claims(), st.Bids, st.EndedBids, st.Unanswered(bus.UnansweredRequest{Since: 1 << 60}, s.now), st.Health(), st.AccountUsage(0, s.now), st.Token, st.Verdicts, st.Served}
 	alerts, _ := st.RecentAlerts(bus.AlertsRequest{}, s.now)
 	all = append(all, alerts, st.AlertTargets(), st.ListTasks(bus.TasksRequest{All: true}, s.now))
 	for _, e := range entities(st) {

@@ -34,6 +34,9 @@ type stored struct {
 	HeldClaims map[events.ClaimName]claim `msgpack:"claims"`
 	// Token is the highest token that any claim has had.
 	Token uint64 `msgpack:"token,omitempty"`
+	// Bids are this machine's for the claims of other homes, and EndedBids are other machines' for its own.
+	Bids      []*bid      `msgpack:"bids,omitempty"`
+	EndedBids []*endedBid `msgpack:"endedBids,omitempty"`
 	// Expected holds, by receiver, the peer messages that their receiver has not shown yet.
 	Expected map[events.SessionID][]expectedPeerMessage `msgpack:"expected"`
 	// ProbedAt is when a message was last delivered to any session that is at a usage limit.

@@ -79,6 +79,7 @@ type servedRequest struct {
 	Key     events.RequestKey `msgpack:"key"`
 	Changed bool              `msgpack:"changed,omitempty"`
 	At      events.Time       `msgpack:"at"`
+	Bid     events.BidID      `msgpack:"bid,omitempty"`
 }
 
 // repeatWithin is how long a request's key is remembered at least.
@@ -95,7 +96,7 @@ var requestKind = kind{
 func noteServed(f *fold, e events.Event) {
 	if e, ok := e.(events.RequestServed); ok {
 		f.Served = slices.DeleteFunc(f.Served, func(r servedRequest) bool { return f.now.Sub(r.At) > repeatWithin })
-		f.Served = append(f.Served, servedRequest{e.Key, e.Changed, f.now})
+		f.Served = append(f.Served, servedRequest{e.Key, e.Changed, f.now, e.Bid})
 	}
 }
 

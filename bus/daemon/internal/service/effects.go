@@ -48,6 +48,8 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.inspect(ctx, e)
 	case projections.LiftRemoteBarrier:
 		return s.lift(ctx, e)
+	case projections.WithdrawBid:
+		return s.withdraw(ctx, e)
 	case projections.Prepare, projections.Examine, projections.Mend, projections.Stage, projections.Verify, projections.Land, projections.AwaitWay, projections.Follow, projections.Tidy:
 		return s.taskGit.Do(ctx, effect, s.commandEnv)
 	case projections.Locate:

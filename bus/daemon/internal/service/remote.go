@@ -41,6 +41,8 @@ func (o remote) serve(ctx context.Context, r *request) (any, error) {
 	switch fields := r.fields.(type) {
 	case *bus.BarrierRequest:
 		return o.barrier(ctx, r, *fields)
+	case *bus.ClaimRequest, *bus.ReleaseRequest:
+		return nil, projections.HolderElsewhere(r.session)
 	case *bus.ResendRequest:
 		if fields.To != "" {
 			return nil, projections.ResendStaysLocal(r.receipt)
@@ -246,6 +248,9 @@ func (h host) Answer(ctx context.Context, from bus.Machine, name string, data js
 	verb, err := wire.Verbs[name], ctx.Err()
 	if err != nil {
 		return nil, err
+	}
+	if serve := memberCalls[name]; serve != nil {
+		return serve(ctx, h.s, from, data)
 	}
 	h.s.Engine.Read(func(st *projections.State) {
 		if verb != nil && verb.Remote == wire.ForGranted {

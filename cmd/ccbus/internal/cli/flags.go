@@ -113,6 +113,11 @@ func SessionFlag(cmd *cobra.Command, into *string) {
 	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // It fails only for an unknown flag.
 }
 
+// HomeFlag adds --on, for the machine that keeps a claim. An empty name is refused, since it would mean another lock.
+func HomeFlag(cmd *cobra.Command, into *bus.Machine, usage string) {
+	addFlag(cmd, "on", "machine", usage, cobra.NoFileCompletions, parseText((*string)(into)))
+}
+
 // ListFlag adds a flag that takes a list such as "a,b", and may be repeated.
 func ListFlag[S ~string](cmd *cobra.Command, into *[]S, name, usage string) {
 	cmd.Flags().Func(name, usage, func(list string) error {

@@ -17,6 +17,8 @@ import (
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/render"
 )
 
+const homeUsage = "the machine that keeps the lock (default: this one)"
+
 func claimCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "claim NAME [flags] [-- COMMAND...]"
 	cmd.Short = "Take a named lock for a session, or while a command runs"
@@ -25,13 +27,18 @@ The lock passes on only by "ccbus release", or when its holder is gone. While
 another holds it, this exits 5. JSON: the claim.
 
 With COMMAND, the lock is held for as long as that command's process lives, and the
-token is in CCBUS_CLAIM_TOKEN. The output and the exit code are then the command's own.`
+token is in CCBUS_CLAIM_TOKEN. The output and the exit code are then the command's own.
+
+With --on, that machine keeps the lock, so the holders on every machine that it accepts
+exclude each other. While that machine is out of reach, this exits 1.`
 	cmd.Example = `  ccbus claim deploy
   ccbus claim deploy --session worker --wait --timeout 10m
-  ccbus claim db --wait -- ./migrate.sh`
+  ccbus claim db --wait -- ./migrate.sh
+  ccbus claim db --on desk --wait -- ./migrate.sh`
 
 	var request bus.ClaimRequest
 	cli.SessionFlag(cmd, &request.Session)
+	cli.HomeFlag(cmd, &request.On, homeUsage)
 	cmd.Flags().BoolVar(&request.Wait, "wait", false, "wait until the lock is free")
 	cli.TimeoutFlag(cmd, &request.Timeout, "--wait")
 	cmd.ValidArgsFunction = cli.CompleteClaims
@@ -67,10 +74,12 @@ func releaseCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Free a named lock"
 	cmd.Long = "Free a named lock. If another holds it, this exits 5. JSON: {name, released}."
 	cmd.Example = `  ccbus release deploy
-  ccbus release deploy --force`
+  ccbus release deploy --force
+  ccbus release db --on desk`
 
 	var request bus.ReleaseRequest
 	cli.SessionFlag(cmd, &request.Session)
+	cli.HomeFlag(cmd, &request.On, homeUsage)
 	cmd.Flags().BoolVar(&request.Force, "force", false, "free the lock whoever holds it")
 	cmd.ValidArgsFunction = cli.CompleteClaims
 	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, args []string) (bus.Released, error) {
@@ -88,7 +97,14 @@ func releaseCommand(a *cli.App, cmd *cobra.Command) {
 func claimsCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "claims"
 	cmd.Short = "List the locks that are held"
-	cmd.Long = "List the locks that are held, with each holder's state. JSON: an array of claims."
-	cmd.Example = "  ccbus claims"
-	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Claims, cli.OrNote(a, render.ClaimTable, "Nothing is claimed."))
+	cmd.Long = `List the locks that are held, with each holder's machine and state: those that this
+machine keeps, and those that it holds on others. JSON: an array of claims.`
+	cmd.Example = `  ccbus claims
+  ccbus claims --on desk`
+
+	var home bus.Machine
+	cli.HomeFlag(cmd, &home, "list only the locks that this machine keeps")
+	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) ([]bus.Claim, error) {
+		return client.ClaimsOn(ctx, home)
+	}, cli.OrNote(a, render.ClaimTable, "Nothing is claimed."))
 }

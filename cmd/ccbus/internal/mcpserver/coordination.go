@@ -30,6 +30,7 @@ type barrierList struct {
 
 type releaseArgs struct {
 	Name bus.ClaimName `json:"name" jsonschema:"The lock's name: any text that the sessions agree on, such as a branch or a path"`
+	On   bus.Machine   `json:"on,omitempty" jsonschema:"The machine that keeps the lock, for one that several machines share. Default: this one"`
 }
 
 type claimArgs struct {
@@ -40,6 +41,10 @@ type claimArgs struct {
 }
 
 func (a claimArgs) timeout() bus.Duration { return a.Timeout }
+
+type claimsArgs struct {
+	On bus.Machine `json:"on,omitempty" jsonschema:"Only the locks that this machine keeps"`
+}
 
 type claimList struct {
 	Claims  []bus.Claim `json:"claims"`
@@ -76,19 +81,19 @@ func (s *server) addCoordinationTools() {
 		"Takes a named lock and returns a token higher than every earlier holder's. It passes on only when it is released or its holder is gone, " +
 			"never because the holder is idle, dormant or unknown. It stops no session that does not ask for it.",
 	}, func(ctx context.Context, c *bus.Client, in claimArgs) (bus.Claim, error) {
-		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, Session: in.SessionID, Wait: in.Wait, Timeout: s.limit(ctx, in)})
+		return c.Claim(ctx, bus.ClaimRequest{Name: in.Name, On: in.On, Session: in.SessionID, Wait: in.Wait, Timeout: s.limit(ctx, in)})
 	})
 
 	add(s, tool{"release_claim", "Release a named lock", records,
 		"Frees a lock that your session holds. Only a person can free another's.",
 	}, func(ctx context.Context, c *bus.Client, in releaseArgs) (bus.Released, error) {
-		return c.Release(ctx, bus.ReleaseRequest{Name: in.Name})
+		return c.Release(ctx, bus.ReleaseRequest{Name: in.Name, On: in.On})
 	})
 
 	add(s, tool{"list_claims", "List the locks", reads,
 		"Lists the locks that are held, each with its holder's state and the evidence for it.",
-	}, func(ctx context.Context, c *bus.Client, _ struct{}) (claimList, error) {
-		claims, err := c.Claims(ctx)
+	}, func(ctx context.Context, c *bus.Client, in claimsArgs) (claimList, error) {
+		claims, err := c.ClaimsOn(ctx, in.On)
 		return claimList{Claims: claims}, err
 	})
 }

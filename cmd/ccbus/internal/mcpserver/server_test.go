@@ -229,6 +229,10 @@ func TestAClaimIsTheCallersOwn(t *testing.T) {
 	first := use[bus.Claim](a, "claim", lock)
 	refused[struct{}](b, bus.CodeClaimed, "claim", lock)
 	refused[struct{}](b, bus.CodeClaimed, "release_claim", lock)
+	for _, tool := range []string{"claim", "release_claim"} {
+		refused[struct{}](a, bus.CodeUnknownSession, tool, object{"name": "main", "on": "nowhere"})
+	}
+	refused[struct{}](a, bus.CodeUnknownSession, "list_claims", object{"on": "nowhere"})
 	use[bus.Released](a, "release_claim", lock)
 	use[bus.Claim](b, "claim", lock)
 	if held := use[claimList](a, "list_claims", nil).Claims; len(held) != 1 || held[0].Holder != "b" || held[0].Token <= first.Token {

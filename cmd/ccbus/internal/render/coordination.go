@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/cmd/ccbus/internal/display"
@@ -20,17 +21,19 @@ func withPID(name string, pid *int) string {
 	return display.Join(" ", name, fmt.Sprintf("(pid %d)", *pid))
 }
 
-// ClaimTable writes a row for each claim.
+// ClaimTable writes a row for each claim. It names the machines if any holder is not on its claim's home.
 func ClaimTable(out *display.Screen, claims []bus.Claim) {
+	across := slices.ContainsFunc(claims, func(c bus.Claim) bool { return c.Machine != c.Home })
 	var rows [][]display.Span
 	for _, c := range claims {
 		rows = append(rows, []display.Span{
 			display.Bold.Of(string(c.Name)), display.Plain.Format("%d", c.Token), display.Text(HolderLabel(c)),
+			display.Text(onlyIf(across, string(c.Machine))), display.Text(onlyIf(across, string(c.Home))),
 			stateSpan(c.ExecutionState), display.Text(when(c.ClaimedAt)), display.Dim.Of(c.StateReason),
 		})
 	}
 	out.Table([]display.Column{
-		{Title: "NAME", Min: 20}, {Title: "TOKEN"}, {Title: "HOLDER", Min: 14}, {Title: "STATE"},
+		{Title: "NAME", Min: 20}, {Title: "TOKEN"}, {Title: "HOLDER", Min: 14}, {Title: "MACHINE"}, {Title: "HOME"}, {Title: "STATE"},
 		{Title: "CLAIMED", Spare: 1}, {Title: "EVIDENCE", Min: 20, Spare: 2},
 	}, rows)
 }
