@@ -13,8 +13,15 @@ type ReportRequest struct {
 }
 
 // Report says what became of the work in a period. It covers this machine's sessions and tasks, and the messages and barriers
-// that went from here to another machine. What needs a person or is pending is listed however old it is, and so is a task that has failed.
+// that went from here to another machine. Of the other machines it has the tasks, and the sessions that need a person.
+// What needs a person or is pending is listed however old it is, and so is a task that has failed.
 type Report struct {
+	// Machine made the report.
+	Machine Machine `json:"machine"`
+	// OutOfReach has the members that cannot be heard. Anything there may need a person. Warnings say what else is missing.
+	OutOfReach []Absence `json:"outOfReach"`
+	Warnings   []string  `json:"warnings"`
+
 	Since Time `json:"since"`
 	At    Time `json:"at"`
 	// NeedsPerson has the most urgent first. Failed and Pending have the oldest first, and Done the latest.
@@ -28,6 +35,14 @@ type Report struct {
 	// OlderUnanswered counts the unanswered messages from before Since, and MoreDone what Done leaves out past its first 1,000.
 	OlderUnanswered int `json:"olderUnanswered"`
 	MoreDone        int `json:"moreDone"`
+}
+
+// Absence says why a member is not online.
+type Absence struct {
+	Machine     Machine      `json:"machine"`
+	State       MachineState `json:"state"`
+	Detail      Text         `json:"detail"`
+	LastHeardAt Time         `json:"lastHeardAt"`
 }
 
 // ItemKind says what a line of a report is about.

@@ -67,6 +67,8 @@ type Task struct {
 	// Machine owns the task, and AddedOn is the machine on which it was added.
 	Machine Machine `json:"machine"`
 	AddedOn Machine `json:"addedOn"`
+	// IsRemote says that Machine is not the machine that gave this view.
+	IsRemote bool `json:"isRemote"`
 	// MovedTo is set in the cancelled task that a retry on another machine leaves behind.
 	MovedTo Text `json:"movedTo"`
 	// Repo is a folder on Machine. It is empty until that machine has found the repository.

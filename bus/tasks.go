@@ -7,20 +7,36 @@ import (
 	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
-// TasksRequest asks for a list of the tasks of every repository.
+// TasksRequest asks for a list of the tasks of every repository and machine.
 type TasksRequest struct {
 	// All includes the tasks that were done or cancelled more than a day ago.
 	All bool `json:"all,omitempty"`
+	// Machine leaves only the tasks that one machine owns.
+	Machine Machine `json:"machine,omitempty"`
 }
 
-var tasksVerb = wire.Declare[TasksRequest, []Task]("tasks", "Tasks")
+// TaskList is a list of tasks, in the order in which they were added.
+type TaskList struct {
+	Tasks []Task `json:"tasks"`
+	// Warnings say why the list is partial. It is whole if there are none.
+	Warnings []string `json:"warnings"`
+}
 
-// Tasks lists tasks, in the order in which they were added.
-func (c *Client) Tasks(ctx context.Context, request TasksRequest) ([]Task, error) {
+var tasksVerb = wire.Declare[TasksRequest, TaskList]("tasks", "`{tasks, warnings}`. A warning means that the list is partial")
+
+// TaskList lists the tasks of every machine. Of one that this machine neither owns nor has sent, it has the view without Detail and Reply.
+func (c *Client) TaskList(ctx context.Context, request TasksRequest) (TaskList, error) {
 	return call(ctx, c, tasksVerb, request)
 }
 
+// Tasks is TaskList for a caller that can do with a partial list, as while the hub is out of reach.
+func (c *Client) Tasks(ctx context.Context, request TasksRequest) ([]Task, error) {
+	list, err := c.TaskList(ctx, request)
+	return list.Tasks, err
+}
+
 // TaskRequest names one task: by its id, or by its name, which is sought in the caller's repository first and then in all.
+// This machine's tasks, and those that it has sent, come before other machines'. NAME@MACHINE names one of those.
 type TaskRequest struct {
 	Task string `json:"task"`
 }
@@ -45,7 +61,8 @@ type TaskSelection struct {
 	All   bool     `json:"all,omitempty"`
 }
 
-// WaitTasksRequest asks to wait for tasks. With All, those are the tasks that [Client.Tasks] lists when the wait begins.
+// WaitTasksRequest asks to wait for tasks. With All, those are the tasks that [Client.Tasks] lists when the wait begins,
+// as far as this machine owns them or has sent them.
 type WaitTasksRequest struct {
 	TaskSelection
 	// ReturnOnWaiting ends the wait with ErrNeedsPerson when one of the tasks needs a person.

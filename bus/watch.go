@@ -331,7 +331,7 @@ func decodeView(msg jetstream.Msg) (Update, uint64, bool) {
 	if strings.HasPrefix(msg.Subject(), wire.TaskPrefix) {
 		var t Task
 		err := json.Unmarshal(msg.Data(), &t)
-		return Update{Task: &t}, t.Revision, err == nil && t.Repo != "" && msg.Subject() == wire.TaskSubject(t.Machine, t.TaskID)
+		return Update{Task: &t}, t.Revision, err == nil && t.State != "" && msg.Subject() == wire.TaskSubject(t.Machine, t.TaskID)
 	}
 	var r Receipt
 	err := json.Unmarshal(msg.Data(), &r)

@@ -20,13 +20,21 @@ type report struct {
 	now   events.Time
 	// involved has the sessions whose folders are looked at.
 	involved map[events.SessionID]bool
+
+	fleet Fleet
+	// movedAway has the tasks that another machine's line stands for, and spokenFor the other machines' sessions that have a line.
+	movedAway map[bus.TaskID]bool
+	spokenFor map[events.Address]bool
 }
 
 // Report returns a report that lacks AtRisk, and the folders of which git must be asked for that. It lacks the sessions' names too.
-func (st *State) Report(request bus.ReportRequest, now events.Time) (bus.Report, []bus.Folder) {
+func (st *State) Report(request bus.ReportRequest, fleet Fleet, now events.Time) (bus.Report, []bus.Folder) {
 	period := cmp.Or(request.Since, bus.Duration(24*time.Hour))
 	r := report{State: st, now: now, since: now.Add(-time.Duration(period)), involved: map[events.SessionID]bool{}}
 	r.page = bus.Report{Since: TimeOf(r.since), At: TimeOf(now), Accounts: st.accountUsage(r.since, now)}
+	r.page.Machine, r.page.OutOfReach, r.page.Warnings = st.machine, fleet.Reach.Absent(), fleet.warnings()
+	r.fleet, r.spokenFor = fleet, map[events.Address]bool{}
+	r.addFleet()
 	for _, s := range st.Sessions {
 		r.addSession(s)
 	}
@@ -202,7 +210,7 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 	switch old := item.At.Before(r.page.Since.Time); {
 	case !receipt.State.Final():
 		item.Next = cmp.Or(s.commandForWaitingMail(r.now), item.Next+" --await-ack")
-		if receipt.NeedsPerson && !s.hasOwnLine() && !s.hasOpenTask() {
+		if receipt.NeedsPerson && !s.hasOwnLine() && !s.hasOpenTask() && !r.spokenFor[events.Address{Machine: item.Machine, Session: item.SessionID}] {
 			r.add(&r.page.NeedsPerson, item)
 		} else {
 			r.add(&r.page.Pending, item)

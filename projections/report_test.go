@@ -11,7 +11,7 @@ import (
 
 // printReport prints each line of the report, and the folders that git is to be asked about.
 func (s *scenario) printReport(w words) {
-	r, folders := s.state.Report(bus.ReportRequest{Since: s.span(w, "since")}, s.now)
+	r, folders := s.state.Report(bus.ReportRequest{Since: s.span(w, "since")}, projections.Fleet{}, s.now)
 	for i, list := range [][]bus.ReportItem{r.NeedsPerson, r.Failed, r.Pending, r.Done} {
 		for _, item := range list {
 			s.printf("%s: %s %s%s %s%s%s => %s", []string{"needs a person", "failed", "pending", "done"}[i], item.Kind, cmp.Or(string(item.TaskName), string(item.SessionID)),

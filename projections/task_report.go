@@ -8,10 +8,13 @@ import (
 // addTask gives a task one line, which stands for its worker, its own messages and its barriers too.
 // One that has failed is listed however old it is, since its work waits for a retry.
 func (r *report) addTask(t *task) {
-	v := &t.view
+	v := r.fleet.Reach.Task(t.view)
+	if v.MovedTo != "" && r.movedAway[t.ID] {
+		return
+	}
 	item := bus.ReportItem{
 		Kind: bus.ItemTask, TaskID: t.ID, TaskName: bus.Text(t.Name), SessionID: v.SessionID, Machine: v.Machine, State: bus.Text(v.State), Reason: bus.Text(v.Reason),
-		At: v.History[len(v.History)-1].At, Preview: bus.Text(events.Preview(t.Prompt)), Detail: v.Detail, Head: bus.Text(v.Head), Next: r.commandFor(t, t.Status.Need),
+		At: lastChange(v), Preview: bus.Text(events.Preview(t.Prompt)), Detail: v.Detail, Head: bus.Text(v.Head), Next: r.commandFor(t, t.Status.Need),
 	}
 	switch {
 	case v.NeedsPerson:

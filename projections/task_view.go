@@ -101,13 +101,11 @@ func (st *State) Task(id events.TaskID) (bus.Task, bool) {
 func (st *State) LatestTask(last bus.Task) bus.Task {
 	if t := st.tasksByID[last.TaskID]; t != nil {
 		return t.view
-	} else if !last.State.Final() {
-		last.State, last.Detail, last.NeedsPerson, last.IsBlocked, last.Revision = bus.TaskCancelled, "it has been removed", false, false, last.Revision+1
 	}
-	return last
+	return RemovedTask(last)
 }
 
-// ListTasks answers a request for the tasks.
+// ListTasks returns the tasks of the log, with or without the old ones.
 func (st *State) ListTasks(request bus.TasksRequest, now events.Time) []bus.Task {
 	list := []bus.Task{}
 	for _, t := range st.Tasks {

@@ -159,3 +159,23 @@ func (l *Link) Tasks(ctx context.Context) ([]bus.Task, error) {
 	}
 	return tasks, nil
 }
+
+// ReachOf says how the members stand of which Presence has told.
+func (l *Link) ReachOf(members []projections.MemberFacts) projections.Reach {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hub.Reach(members)
+}
+
+// ReachOfFollowed says, without waiting, how some members stand that the caller follows.
+func (l *Link) ReachOfFollowed(machines []bus.Machine) projections.Reach {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var members []projections.MemberFacts
+	for _, name := range machines {
+		if facts := l.peers[name].facts(); facts != nil {
+			members = append(members, *facts)
+		}
+	}
+	return l.hub.Reach(members)
+}

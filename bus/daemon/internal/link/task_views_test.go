@@ -30,6 +30,11 @@ func (h taskHost) Tasks() []bus.Task                            { return h.tasks
 func (taskHost) Views(time.Time) ([]bus.Session, []bus.Receipt) { return nil, nil }
 func (taskHost) Waiting() map[bus.Machine]int                   { return nil }
 func (taskHost) Outbox(bus.Machine) []link.Outgoing             { return nil }
+func (taskHost) Watched(context.Context) []bus.Machine          { return nil }
+func (taskHost) Withdraw([]bus.Machine) error                   { return nil }
+func (taskHost) Show([]bus.Session, []bus.Receipt)              {}
+func (taskHost) RosterHeard() error                             { return nil }
+func (taskHost) HasRevoked(string) bool                         { return true }
 func (taskHost) Waits() projections.Waits                       { return nil }
 
 // bareLink is a member's link without its daemon.

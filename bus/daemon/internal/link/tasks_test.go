@@ -2,7 +2,9 @@ package link_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -29,19 +31,103 @@ func TestATaskCrossesTheHubWithoutItsText(t *testing.T) {
 	if _, err := home.Get(r.ctx, "task:api@away"); err == nil || err.Error() != "a task is known only on its own machine; name its worker's session by the id" {
 		t.Errorf("its address gave %v", err)
 	}
-	if tasks, err := home.Tasks(r.ctx, bus.TasksRequest{All: true}); err != nil || len(tasks) > 0 {
-		t.Errorf("another machine lists %+v, %v", tasks, err)
-	}
 	listener := home.fakeMember("listener")
 	livetest.WaitFor(t, "the hub to have the task", func() bool {
 		stored := listener.stored(hubwire.TasksStream, ">")
 		return len(stored) == 1 && bytes.Contains(stored[0].Data, []byte(`"state":"done"`))
 	})
+	if own, err := away.Tasks(r.ctx, bus.TasksRequest{}); err != nil || len(own) != 1 || own[0].IsRemote || own[0].Reply != "SECRET-REPLY" {
+		t.Errorf("its owner lists %+v, %v", own, err)
+	}
+	if task, err := home.Task(r.ctx, "api"); err != nil || !task.IsRemote || task.State != bus.TaskDone || task.Reply != "" {
+		t.Errorf("another machine shows %+v, %v", task, err)
+	}
 	for _, stream := range []string{hubwire.ViewsStream, hubwire.ReceiptsStream, hubwire.TasksStream} {
 		for _, stored := range listener.stored(stream, ">") {
 			if bytes.Contains(stored.Data, []byte("SECRET")) {
 				t.Errorf("the hub holds %s", stored.Data)
 			}
 		}
+	}
+}
+
+// listed returns a machine's list of tasks in words.
+func (m *machine) listed(request bus.TasksRequest) string {
+	m.t.Helper()
+	list, err := m.TaskList(m.ctx, request)
+	m.must(err)
+	var words []string
+	for _, task := range list.Tasks {
+		words = append(words, fmt.Sprintf("%s@%s %s", task.Name, task.Machine, task.State))
+	}
+	return strings.Join(append(words, list.Warnings...), ", ")
+}
+
+func (m *machine) lists(want string) {
+	m.t.Helper()
+	livetest.WaitFor(m.t, want, func() bool { return strings.HasPrefix(m.listed(bus.TasksRequest{})+".", want) })
+}
+
+func TestEveryMachinesTasksAreListedAwaitedAndReported(t *testing.T) {
+	r := newRig(t)
+	home := r.member("home")
+	api, db := taskOn("desk", "api", bus.TaskWorking, 1), taskOn("desk", "db", bus.TaskWorking, 1)
+	db.NeedsPerson = true
+	desk, tower := r.bareLink("desk", api, db), r.bareLink("tower", taskOn("tower", "web", bus.TaskFailed, 1))
+	home.lists("api@desk working, db@desk working, web@tower failed.")
+	if got := home.listed(bus.TasksRequest{Machine: "tower"}) + home.listed(bus.TasksRequest{Machine: "home"}); got != "web@tower failed" {
+		t.Errorf("one machine has %s", got)
+	}
+	_, err := home.Tasks(r.ctx, bus.TasksRequest{Machine: "nowhere"})
+	r.wantError(err, bus.ErrBadRequest)
+	if all, err := home.WaitTasks(r.ctx, bus.WaitTasksRequest{TaskSelection: bus.TaskSelection{All: true}}); err != nil || len(all) > 0 {
+		t.Errorf("all are %+v, %v", all, err)
+	}
+	if log, err := home.TaskLog(r.ctx, "db@desk"); err != nil || log.Task.TaskID != "db" {
+		t.Errorf("the log is %+v, %v", log, err)
+	}
+	report, err := home.Report(r.ctx, bus.ReportRequest{})
+	if err != nil || len(report.NeedsPerson) != 1 || report.NeedsPerson[0].Next != "ccbus task show db@desk" || len(report.Failed) != 1 || len(report.OutOfReach) > 0 {
+		t.Errorf("the report is %+v, %v", report, err)
+	}
+
+	states, ended := make(chan bus.TaskState, 16), make(chan error, 1)
+	go func() {
+		ctx := bus.WithProgress(r.ctx, func(p bus.Progress) {
+			if p.Task != nil {
+				states <- p.Task.State
+			}
+		})
+		_, err := home.WaitTasks(ctx, bus.WaitTasksRequest{TaskSelection: bus.TaskSelection{Tasks: []string{"api"}}})
+		ended <- err
+		close(states)
+	}()
+	if state := <-states; state != bus.TaskWorking {
+		t.Fatalf("the wait begins with %s", state)
+	}
+	desk.stop()
+	if state := <-states; state != bus.TaskUnknown {
+		t.Fatalf("the wait goes on with %s", state)
+	}
+	home.lists("api@desk unknown, db@desk unknown, web@tower failed.")
+	report, err = home.Report(r.ctx, bus.ReportRequest{})
+	if err != nil || len(report.NeedsPerson) > 0 || len(report.Pending) != 2 || len(report.OutOfReach) != 1 || report.OutOfReach[0].Machine != "desk" {
+		t.Errorf("the report is %+v, %v", report, err)
+	}
+
+	moved := taskOn("desk", "api", bus.TaskCancelled, 2)
+	moved.MovedTo = "tower"
+	tower.PublishTasks([]bus.Task{taskOn("tower", "api", bus.TaskDone, 1)}, nil)
+	r.runLink(desk.Membership, moved)
+	r.must(<-ended)
+	if got := home.listed(bus.TasksRequest{All: true}); got != "api@tower done, web@tower failed" {
+		t.Errorf("after the move there are %s", got)
+	}
+
+	r.stopHub()
+	home.lists("this is partial")
+	report, err = home.Report(r.ctx, bus.ReportRequest{})
+	if err != nil || len(report.OutOfReach) != 2 || len(report.Warnings) != 1 {
+		t.Errorf("the report is %+v, %v", report, err)
 	}
 }

@@ -27,7 +27,9 @@ func (r *request) morningReport(ctx context.Context, request bus.ReportRequest) 
 		r.report(bus.Progress{Step: warning})
 	}
 	var folders []bus.Folder
-	r.Engine.Read(func(st *projections.State) { page, folders = st.Report(request, engine.Now()) })
+	fleet, release := r.wholeFleet(ctx)
+	defer release()
+	r.Engine.Read(func(st *projections.State) { page, folders = st.Report(request, fleet, engine.Now()) })
 	for _, list := range [][]bus.ReportItem{page.NeedsPerson, page.Failed, page.Pending, page.Done} {
 		for i, item := range list {
 			list[i].SessionName = r.nameOf(item.Machine, item.SessionID)

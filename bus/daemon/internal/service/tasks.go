@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
@@ -13,12 +12,8 @@ import (
 )
 
 func init() {
-	handle("tasks", func(r *request, _ context.Context, request bus.TasksRequest) ([]bus.Task, error) {
-		return r.listTasks(request), nil
-	})
-	handle("task", func(r *request, ctx context.Context, request bus.TaskRequest) (bus.Task, error) {
-		return r.task(ctx, request.Task)
-	})
+	handle("tasks", (*request).fleetTasks)
+	handle("task", (*request).showTask)
 	handle("task_log", (*request).taskLog)
 	handle("wait_tasks", (*request).waitTasks)
 	handle("cancel_task", steerOne(projections.CancelTask))
@@ -34,7 +29,7 @@ func (s *Service) listTasks(request bus.TasksRequest) []bus.Task {
 	return engine.Query(s.Engine, func(st *projections.State) []bus.Task { return st.ListTasks(request, engine.Now()) })
 }
 
-// task returns the task that the caller means by a name or an id.
+// task returns the task of the log that the caller means by a name or an id.
 func (r *request) task(ctx context.Context, name string) (view bus.Task, err error) {
 	here := r.folder(ctx, ".")
 	r.Engine.Read(func(st *projections.State) {
@@ -57,14 +52,6 @@ func (r *request) selectedTasks(ctx context.Context, selection bus.TaskSelection
 	return list, nil
 }
 
-func (r *request) taskLog(ctx context.Context, request bus.TaskRequest) (log bus.TaskLog, err error) {
-	view, err := r.task(ctx, request.Task)
-	if err == nil {
-		r.Engine.Read(func(st *projections.State) { log, err = st.TaskLog(view.TaskID) })
-	}
-	return log, err
-}
-
 // update replaces each view with the latest.
 func (s *Service) update(list []bus.Task) {
 	s.Engine.Read(func(st *projections.State) {
@@ -72,33 +59,6 @@ func (s *Service) update(list []bus.Task) {
 			list[i] = st.LatestTask(list[i])
 		}
 	})
-}
-
-func (r *request) waitTasks(ctx context.Context, request bus.WaitTasksRequest) ([]bus.Task, error) {
-	list, err := r.selectedTasks(ctx, request.TaskSelection)
-	if waiter := r.sender(ctx).Session; err == nil {
-		r.Engine.Read(func(st *projections.State) { list, err = st.AwaitedTasks(list, request.All, waiter) })
-	}
-	if err != nil {
-		return nil, err
-	}
-	limited, cancel := within(ctx, request.Timeout)
-	defer cancel()
-	reported := make([]uint64, len(list))
-	err = r.Engine.Await(limited, func() bool {
-		r.update(list)
-		for i, view := range list {
-			if reported[i] != view.Revision {
-				reported[i] = view.Revision
-				r.report(bus.Progress{Task: &view})
-			}
-		}
-		return !errors.Is(request.Outcome(list), bus.ErrTimeout)
-	})
-	if errors.Is(err, errTimedOut) {
-		err = nil // The client tells the outcome from the tasks.
-	}
-	return list, err
 }
 
 func (r *request) steer(ctx context.Context, action projections.TaskAction, list []bus.Task) error {
@@ -119,7 +79,7 @@ func steerSome(action projections.TaskAction) func(*request, context.Context, bu
 			err = r.steer(ctx, action, list)
 		}
 		r.update(list)
-		return list, err
+		return r.shownTasks(ctx, list...), err
 	}
 }
 
@@ -138,7 +98,7 @@ func steerOne(action projections.TaskAction) func(*request, context.Context, bus
 		if r.update(list); action == projections.CancelTask {
 			err = cmp.Or(err, projections.NotCancelledTask(list[0]))
 		}
-		return list[0], err
+		return r.shownTasks(ctx, list...)[0], err
 	}
 }
 

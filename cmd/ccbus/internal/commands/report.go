@@ -16,9 +16,10 @@ func reportCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Show on one page what happened, and what needs you"
 	cmd.Long = `Show what needs a person, what failed, what is pending and what is done, the folders
 with work that is not pushed or not committed, and what each account has used. Each
-line comes with its next command. See docs/unattended.md.
+line comes with its next command. On a hub it has every machine's tasks and needs, and
+names the machines that are out of reach. See docs/unattended.md.
 
-JSON: {needsPerson, failed, pending, done, atRisk, accounts}, each a list.`
+JSON: {needsPerson, failed, pending, done, atRisk, accounts, outOfReach, warnings}, each a list.`
 	cmd.Example = `  ccbus report
   ccbus report --since 12h --markdown > night.md`
 

@@ -69,15 +69,20 @@ JSON: the task.`
 
 func taskListCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "ls"
-	cmd.Short = "List the tasks of every repository"
-	cmd.Long = "List the tasks of every repository, in the order in which they were added. JSON: an array of tasks."
-	cmd.Example = "  ccbus task ls"
+	cmd.Short = "List the tasks of every repository and machine"
+	cmd.Long = `List the tasks of every repository and machine, in the order in which they were added.
+While the hub is out of reach, a warning on stderr says that the list is partial; with
+--json that is {warnings}. JSON: an array of tasks.`
+	cmd.Example = `  ccbus task ls
+  ccbus task ls --machine desk`
 
 	var request bus.TasksRequest
 	cmd.Flags().BoolVar(&request.All, "all", false, "include those that were done or cancelled more than a day ago")
+	cmd.Flags().StringVar((*string)(&request.Machine), "machine", "", "only those that this `machine` owns")
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
-		tasks, err := client.Tasks(ctx, request)
-		return cli.Show(a, tasks, err, cli.OrNote(a, newAdviser(ctx, a, client).table, "There is no task to list. `ccbus task add NAME TEXT` adds one."))
+		list, err := client.TaskList(ctx, request)
+		defer a.Warn(list.Warnings)
+		return cli.Show(a, list.Tasks, err, cli.OrNote(a, newAdviser(ctx, a, client).table, "There is no task to list. `ccbus task add NAME TEXT` adds one."))
 	})
 }
 
@@ -86,7 +91,8 @@ var completeAnyTask = cli.CompleteTasks(func(bus.Task) bool { return true })
 func taskShowCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "show NAME"
 	cmd.Short = "Show one task"
-	cmd.Long = "Show one task, with its worker's last reply. JSON: the task."
+	cmd.Long = `Show one task, with its worker's last reply. NAME@MACHINE names another machine's,
+which has no detail and no reply unless it was added here. JSON: the task.`
 	cmd.Example = "  ccbus task show api"
 	cmd.ValidArgsFunction = completeAnyTask
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, args []string) error {
@@ -124,7 +130,7 @@ as final. Ctrl-C leaves the tasks running. JSON: an array of tasks, on 3 and 4 t
   ccbus task wait --all --timeout 8h --return-on-waiting`
 
 	var request bus.WaitTasksRequest
-	selectTasks(cmd, &request.TaskSelection, `wait for all that "ccbus task ls" lists`)
+	selectTasks(cmd, &request.TaskSelection, `wait for all in "ccbus task ls" that this machine owns or has sent`)
 	waitFlags(cmd, &request)
 	cmd.ValidArgsFunction = completeAnyTask
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
@@ -220,7 +226,7 @@ func taskResumeCommand(a *cli.App, cmd *cobra.Command) {
 
 func changeTasks(a *cli.App, cmd *cobra.Command, verb string, change func(*bus.Client, context.Context, bus.TaskSelection) ([]bus.Task, error)) {
 	var selection bus.TaskSelection
-	selectTasks(cmd, &selection, verb+" the tasks of every repository")
+	selectTasks(cmd, &selection, verb+" all that this machine owns or has sent")
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 		tasks, err := change(client, ctx, selection)
 		return cli.Show(a, tasks, err, cli.OrNote(a, newAdviser(ctx, a, client).table, "There is no task to "+verb+"."))

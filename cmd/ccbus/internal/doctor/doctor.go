@@ -135,7 +135,7 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths, setti
 	}
 	r.checkClients(status.Clients, sessions)
 	r.checkAccounts(accounts, sessions)
-	tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true}) // An older daemon has none.
+	tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true, Machine: status.Machine}) // An older daemon has none.
 	r.checkTasks(ctx, settings, catalog.Heritage{Env: likeDaemons(nil, status.PassEnv), Pass: settings.PassEnv, Home: p.Home()}, accounts, len(tasks) > 0)
 	r.checkSessions(sessions)
 	r.checkDamage(status.Damage)

@@ -10,6 +10,7 @@ import (
 const taskStates = `A task's state is pending, working, checking or landing, and then final:
 - done: committed and checked, and on the base if merge or push was asked for.
 - failed or cancelled: see reason and detail. The work stays on its branch.
+It is unknown while its machine is out of reach.
 With needsPerson, detail says what the user must do. To answer a worker's question, use send_message with session_id task:NAME.`
 
 type taskSpecArgs struct {
@@ -63,12 +64,13 @@ type retryTaskArgs struct {
 
 type taskSelectionArgs struct {
 	Tasks []string `json:"tasks,omitempty" jsonschema:"Names or taskIds"`
-	All   bool     `json:"all,omitempty" jsonschema:"Every task of every repository, instead of tasks"`
+	All   bool     `json:"all,omitempty" jsonschema:"Every task that this machine owns or has sent, instead of tasks"`
 }
 
 type listTasksArgs struct {
-	All   bool  `json:"all,omitempty" jsonschema:"Include those that ended over a day ago"`
-	Limit count `json:"limit,omitempty" jsonschema:"How many of the latest to return. Default: 20"`
+	All     bool        `json:"all,omitempty" jsonschema:"Include those that ended over a day ago"`
+	Machine bus.Machine `json:"machine,omitempty" jsonschema:"Only this machine's"`
+	Limit   count       `json:"limit,omitempty" jsonschema:"How many of the latest to return. Default: 20"`
 }
 
 type waitTasksArgs struct {
@@ -91,7 +93,8 @@ type taskList struct {
 
 type taskPage struct {
 	taskList
-	Choices bus.TaskChoices `json:"choices" jsonschema:"The names of commands and agent profiles that add_tasks takes"`
+	Warnings []string        `json:"warnings,omitempty" jsonschema:"Why the list is partial"`
+	Choices  bus.TaskChoices `json:"choices" jsonschema:"The names of commands and agent profiles that add_tasks takes"`
 }
 
 func (taskPage) keepsEnd() bool { return true }
@@ -108,11 +111,11 @@ func (s *server) addTaskTools() {
 	}, s.addTasks)
 
 	add(s, tool{"list_tasks", "List tasks", reads,
-		"Lists the latest tasks, oldest first, and the names of commands and agent profiles that add_tasks takes.\n" + taskStates,
+		"Lists the latest tasks of all machines, oldest first, and the names of commands and agent profiles that add_tasks takes.\n" + taskStates,
 	}, func(ctx context.Context, c *bus.Client, in listTasksArgs) (page taskPage, err error) {
-		all, err := c.Tasks(ctx, bus.TasksRequest{All: in.All})
-		if err == nil {
-			page.Tasks, page.HasMore = latest(all, in.Limit)
+		all, err := c.TaskList(ctx, bus.TasksRequest{All: in.All, Machine: in.Machine})
+		if page.Warnings = all.Warnings; err == nil {
+			page.Tasks, page.HasMore = latest(all.Tasks, in.Limit)
 			page.Choices, err = c.TaskChoices(ctx)
 		}
 		return page, err

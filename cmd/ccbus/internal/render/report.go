@@ -32,17 +32,17 @@ type entry struct {
 }
 
 func sectionsOf(r bus.Report) []section {
-	failed := section{title: "Failed", entries: entriesOf(r.Failed, display.Red)}
+	failed := section{title: "Failed", entries: entriesOf(r, r.Failed, display.Red)}
 	if r.OlderUnanswered > 0 {
 		failed.more, failed.next = "Unanswered from before this period: "+display.Count(r.OlderUnanswered, "message")+".", "ccbus unanswered --since 365d"
 	}
 	shown := min(len(r.Done), doneOnPage)
-	done := section{title: "Done", entries: entriesOf(r.Done[:shown], display.Green)}
+	done := section{title: "Done", entries: entriesOf(r, r.Done[:shown], display.Green)}
 	if more := len(r.Done) - shown + r.MoreDone; more > 0 {
 		done.more, done.next = fmt.Sprintf("And %d earlier.", more), "ccbus receipts SESSION"
 	}
 	inLine := map[bus.SessionID]int{}
-	pending := section{title: "Pending", entries: entriesOf(slices.DeleteFunc(slices.Clone(r.Pending), func(item bus.ReportItem) bool {
+	pending := section{title: "Pending", entries: entriesOf(r, slices.DeleteFunc(slices.Clone(r.Pending), func(item bus.ReportItem) bool {
 		inLine[item.SessionID] += onlyIf(item.Kind != bus.ItemTask, 1)
 		return item.Kind == bus.ItemMessage && inLine[item.SessionID] > pendingOnPage
 	}), display.Cyan)}
@@ -50,7 +50,8 @@ func sectionsOf(r bus.Report) []section {
 		pending.more, pending.next = fmt.Sprintf("And %d behind those.", more), "ccbus receipts SESSION --pending"
 	}
 	return []section{
-		{title: "Needs you", entries: entriesOf(r.NeedsPerson, display.Yellow)}, failed, pending,
+		{title: "Out of reach", entries: absenceEntries(r.OutOfReach)},
+		{title: "Needs you", entries: entriesOf(r, r.NeedsPerson, display.Yellow)}, failed, pending,
 		done, {title: "At risk", entries: each(r.AtRisk, folderEntry)}, {title: "Accounts", entries: slices.DeleteFunc(each(r.Accounts, accountEntry), entry.isBare)},
 	}
 }
@@ -68,17 +69,34 @@ func each[T any](items []T, entryOf func(T) entry) (entries []entry) {
 	return entries
 }
 
-func entriesOf(items []bus.ReportItem, style display.Style) []entry {
+func entriesOf(r bus.Report, items []bus.ReportItem, style display.Style) []entry {
 	return each(items, func(item bus.ReportItem) entry {
 		state := onlyIf(item.Kind == bus.ItemBarrier, "barrier ") + string(item.State) + onlyIf(item.Reason != "", " ("+string(item.Reason)+")")
+		subject := cmp.Or(onlyIf(item.Kind == bus.ItemTask, "task "+string(item.TaskName)), string(item.SessionName), string(item.SessionID))
 		return entry{
-			subject: cmp.Or(onlyIf(item.Kind == bus.ItemTask, "task "+string(item.TaskName)), string(item.SessionName), string(item.SessionID)), state: style.Of(cmp.Or(string(item.Attention), state)), at: item.At, next: item.Next,
+			subject: subject + onlyIf(item.Machine != r.Machine, "@"+string(item.Machine)), state: style.Of(cmp.Or(string(item.Attention), state)), at: item.At, next: item.Next,
 			fields: []display.Field{
 				display.Labelled("id", item.Key), display.Labelled("text", item.Preview), display.Labelled("detail", item.Detail),
 				display.Labelled("reply", item.Reply), display.Labelled("commit", item.Head),
 			},
 		}
 	})
+}
+
+// absenceEntries gives one entry to the machines that are out of reach for the same cause, as all are while the hub is.
+func absenceEntries(absent []bus.Absence) (entries []entry) {
+	places := map[bus.Text]int{}
+	for _, a := range absent {
+		if i, known := places[a.Detail]; known {
+			entries[i].subject, entries[i].at = entries[i].subject+", "+string(a.Machine), bus.Time{}
+			continue
+		}
+		places[a.Detail], entries = len(entries), append(entries, entry{
+			subject: string(a.Machine), state: display.Yellow.Of("what needs you there is not known"), at: a.LastHeardAt,
+			fields: []display.Field{display.Labelled("detail", a.Detail)}, next: "ccbus machines",
+		})
+	}
+	return entries
 }
 
 func folderEntry(f bus.Folder) entry {
@@ -115,12 +133,16 @@ func reportTitle(r bus.Report) string {
 
 // reportSummary counts the lists of work, since a page leaves out those that are empty.
 func reportSummary(r bus.Report) string {
-	return fmt.Sprintf("%d for you, %d failed, %d pending, %d done.", len(r.NeedsPerson), len(r.Failed), len(r.Pending), len(r.Done)+r.MoreDone)
+	return fmt.Sprintf("%d for you, %d failed, %d pending, %d done.", len(r.NeedsPerson), len(r.Failed), len(r.Pending), len(r.Done)+r.MoreDone) +
+		onlyIf(len(r.OutOfReach) > 0, " Out of reach: "+display.Count(len(r.OutOfReach), "machine")+".")
 }
 
 // Report writes a report for a terminal. A command is never wrapped, so that it can be copied.
 func Report(out *display.Screen, r bus.Report) {
 	out.Line(display.Dim.Of(reportTitle(r)+": "), display.Text(reportSummary(r)))
+	for _, warning := range r.Warnings {
+		out.Hanging(display.Yellow.Of("Warning: "), display.Text(warning))
+	}
 	for _, s := range sectionsOf(r) {
 		if s.isEmpty() {
 			continue
@@ -145,6 +167,9 @@ func Report(out *display.Screen, r bus.Report) {
 // ReportMarkdown writes a report as Markdown. Text that is not ccbus's own goes in code spans, where it can be no link, mention or HTML.
 func ReportMarkdown(out *display.Screen, r bus.Report) {
 	out.Printf("# ccbus report\n\n%s: %s\n", reportTitle(r), reportSummary(r))
+	for _, warning := range r.Warnings {
+		out.Printf("\nWarning: %s\n", codeSpan(warning))
+	}
 	for _, s := range sectionsOf(r) {
 		if s.isEmpty() {
 			continue

@@ -73,3 +73,33 @@ func TestALongLineOfMailLeavesRoomOnThePage(t *testing.T) {
 		t.Errorf("got\n%s", page)
 	}
 }
+
+func TestAReportMarksOtherMachinesAndNamesThoseOutOfReach(t *testing.T) {
+	r := bus.Report{
+		Machine: "home", Warnings: []string{"this is partial"},
+		OutOfReach: []bus.Absence{{Machine: "a", Detail: "it has gone silent"}, {Machine: "b", Detail: "its daemon was stopped"}, {Machine: "c", Detail: "it has gone silent"}},
+		Failed: []bus.ReportItem{
+			{Kind: bus.ItemTask, TaskName: "api", Machine: "home", State: "failed", Next: "ccbus task retry api"},
+			{Kind: bus.ItemTask, TaskName: "web", Machine: "a", State: "failed", Next: "ccbus task show web@a"},
+		},
+	}
+	_, page, _ := strings.Cut(onTerminal(80, func(out *display.Screen) { Report(out, r) }), ": ")
+	wantText(t, page, `
+0 for you, 2 failed, 0 pending, 0 done. Out of reach: 3 machines.
+Warning: this is partial
+
+OUT OF REACH
+a, c  what needs you there is not known
+  detail it has gone silent
+  next   ccbus machines
+b  what needs you there is not known
+  detail its daemon was stopped
+  next   ccbus machines
+
+FAILED
+task api  failed
+  next   ccbus task retry api
+task web@a  failed
+  next   ccbus task show web@a
+`)
+}

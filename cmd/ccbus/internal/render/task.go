@@ -13,7 +13,7 @@ import (
 
 var taskStyles = map[bus.TaskState]display.Style{
 	bus.TaskWorking: display.Cyan, bus.TaskChecking: display.Cyan, bus.TaskLanding: display.Cyan,
-	bus.TaskDone: display.Green, bus.TaskFailed: display.Red, bus.TaskCancelled: display.Magenta,
+	bus.TaskDone: display.Green, bus.TaskFailed: display.Red, bus.TaskCancelled: display.Magenta, bus.TaskUnknown: display.Yellow,
 }
 
 // TaskStateSpan reads "working", "failed (conflict)" or "pending (paused)".
@@ -35,12 +35,15 @@ func taskDetail(t bus.Task) string {
 
 // TaskSpans describes a task in one line.
 func TaskSpans(t bus.Task) []display.Span {
-	return display.Spaced(display.Bold.Of(t.Name), TaskStateSpan(t), display.Text(onlyIf(t.State == bus.TaskWorking, t.Agent)), display.Dim.Of(taskDetail(t)))
+	return display.Spaced(display.Bold.Of(t.Name+onlyIf(t.IsRemote, "@"+string(t.Machine))), TaskStateSpan(t), display.Text(onlyIf(t.State == bus.TaskWorking, t.Agent)), display.Dim.Of(taskDetail(t)))
 }
 
-// TaskTable writes a row for each task. The repository is shown only if the tasks have several.
+// TaskTable writes a row for each task. The repository is shown only if the tasks have several, and the machine if any is another's.
 func TaskTable(out *display.Screen, tasks []bus.Task) {
-	repos := slices.ContainsFunc(tasks, func(t bus.Task) bool { return t.Repo != tasks[0].Repo })
+	repos := slices.ContainsFunc(tasks, func(t bus.Task) bool {
+		return t.Repo != tasks[0].Repo && (t.RemoteURL == "" || t.RemoteURL != tasks[0].RemoteURL)
+	})
+	machines := slices.ContainsFunc(tasks, func(t bus.Task) bool { return t.IsRemote })
 	var rows [][]display.Span
 	for _, t := range tasks {
 		var since bus.Time
@@ -48,12 +51,13 @@ func TaskTable(out *display.Screen, tasks []bus.Task) {
 			since = t.History[len(t.History)-1].At
 		}
 		rows = append(rows, []display.Span{
-			display.Bold.Of(t.Name), display.Text(onlyIf(repos, display.ShortPath(t.Repo))), TaskStateSpan(t), display.Text(when(since)),
+			display.Bold.Of(t.Name), display.Text(onlyIf(machines, t.Machine)), display.Text(onlyIf(repos, cmp.Or(display.ShortPath(t.Repo), string(t.RemoteURL)))),
+			TaskStateSpan(t), display.Text(when(since)),
 			display.Text(t.Agent), display.Text(countText(t.Rounds)), display.Text(strings.Join(t.After, ",")), display.Dim.Of(taskDetail(t)),
 		})
 	}
 	out.Table([]display.Column{
-		{Title: "NAME", Min: 14}, {Title: "REPO", Min: 14, Spare: 2, KeepEnd: true}, {Title: "STATE"}, {Title: "SINCE", Spare: 4},
+		{Title: "NAME", Min: 14}, {Title: "MACHINE", Min: 10}, {Title: "REPO", Min: 14, Spare: 2, KeepEnd: true}, {Title: "STATE"}, {Title: "SINCE", Spare: 4},
 		{Title: "AGENT", Min: 10, Spare: 3}, {Title: "ROUNDS", Spare: 5}, {Title: "AFTER", Min: 12, Spare: 6}, {Title: "DETAIL", Min: 30, Spare: 1},
 	}, rows)
 }
@@ -65,7 +69,7 @@ func TaskCounts(tasks []bus.Task) string {
 		counts[t.State]++
 	}
 	var parts []string
-	for _, state := range []bus.TaskState{bus.TaskPending, bus.TaskWorking, bus.TaskChecking, bus.TaskLanding, bus.TaskDone, bus.TaskFailed, bus.TaskCancelled} {
+	for _, state := range []bus.TaskState{bus.TaskPending, bus.TaskWorking, bus.TaskChecking, bus.TaskLanding, bus.TaskUnknown, bus.TaskDone, bus.TaskFailed, bus.TaskCancelled} {
 		parts = append(parts, onlyIf(counts[state] > 0, fmt.Sprint(counts[state], " ", state)))
 	}
 	return display.Join(": ", display.Count(len(tasks), "task"), display.Join(", ", parts...))
@@ -83,6 +87,9 @@ func TaskFields(out *display.Screen, t bus.Task, next string) {
 		display.Field{Label: "state", Value: TaskStateSpan(t)},
 		display.Labelled("detail", taskDetail(t)),
 		display.Field{Label: "next", Value: display.Yellow.Of(next)},
+		display.Labelled("machine", onlyIf(t.IsRemote, t.Machine)),
+		display.Labelled("added on", onlyIf(t.AddedOn != t.Machine, t.AddedOn)),
+		display.Labelled("moved to", t.MovedTo),
 		display.Labelled("repository", display.ShortPath(t.Repo)),
 		display.Labelled("base", t.Base),
 		display.Labelled("branch", t.Branch),

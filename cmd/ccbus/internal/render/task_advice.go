@@ -12,7 +12,9 @@ import (
 func TaskAdvice(t bus.Task, handle func(bus.Task) string) string {
 	var advice string
 	switch {
-	case t.State == bus.TaskDone:
+	case t.State == bus.TaskDone || t.State == bus.TaskUnknown:
+	case t.IsRemote && t.Detail == "" && (t.NeedsPerson || t.State == bus.TaskFailed):
+		return "`ccbus task show " + handle(t) + "` on " + string(t.Machine) + " gives the cause"
 	case t.State == bus.TaskFailed:
 		advice = "`ccbus task log %` shows what happened, and `ccbus task retry %` goes on from its work"
 	case t.State == bus.TaskCancelled:

@@ -27,7 +27,7 @@ func TaskSteps(out *display.Screen, was, t bus.Task) {
 		return
 	}
 	for _, missed := range changes[:len(changes)-1] {
-		write(missed.At.Time, bus.Task{Name: t.Name, State: missed.State, Reason: missed.Reason})
+		write(missed.At.Time, bus.Task{Name: t.Name, Machine: t.Machine, IsRemote: t.IsRemote, State: missed.State, Reason: missed.Reason})
 	}
 	write(changes[len(changes)-1].At.Time, t)
 }

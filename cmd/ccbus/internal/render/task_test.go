@@ -130,3 +130,18 @@ func TestATasksTextIsNeverObeyed(t *testing.T) {
 		t.Errorf("%q", shown)
 	}
 }
+
+func TestATableNamesMachinesIfATaskIsAnothers(t *testing.T) {
+	tasks := []bus.Task{
+		{Name: "api", Machine: "home", Repo: "/a", RemoteURL: "ssh://git/shop", State: bus.TaskWorking},
+		{Name: "web", Machine: "desk", IsRemote: true, Repo: "/b", RemoteURL: "ssh://git/shop", State: bus.TaskUnknown},
+	}
+	wantText(t, onTerminal(80, func(out *display.Screen) { TaskTable(out, tasks[:1]); TaskTable(out, tasks) })+TaskCounts(tasks)+"\n", `
+NAME  STATE
+api   working
+NAME  MACHINE  STATE
+api   home     working
+web   desk     unknown
+2 tasks: 1 working, 1 unknown
+`)
+}
