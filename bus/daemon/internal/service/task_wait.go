@@ -90,13 +90,14 @@ func (w *taskWait) readFromHub(ctx context.Context, i int, view bus.Task) error 
 			return err
 		}
 		next, removed, err := l.NextTask(ctx, owner, view.TaskID, after)
-		if errors.Is(err, projections.ErrLinkEnded) && pause(ctx, reachEvery) == nil {
+		if errors.Is(err, projections.ErrLinkEnded) && ctx.Err() == nil {
+			pause(ctx, reachEvery)
 			continue // The machine may have joined again.
 		} else if after = next.Revision; err != nil {
 			return err
 		} else if next.MovedTo != "" {
 			owner, after = bus.Machine(next.MovedTo), 0
-			_ = pause(ctx, reachEvery) // Two leftovers may name each other until the hub has the live task.
+			pause(ctx, reachEvery) // Two leftovers may name each other until the hub has the live task.
 			continue
 		} else if removed {
 			next = projections.RemovedTask(next)
@@ -146,17 +147,7 @@ func (w *taskWait) release() {
 
 // wakeEvery has the engine's waiters look again at intervals, until ctx ends.
 func (s *Service) wakeEvery(ctx context.Context, interval time.Duration) {
-	for pause(ctx, interval) == nil {
+	for pause(ctx, interval); ctx.Err() == nil; pause(ctx, interval) {
 		s.Engine.Relay(nil, nil)
-	}
-}
-
-// pause returns nil after a time, or why ctx has ended before that.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }
