@@ -77,7 +77,7 @@ type Member struct {
 	State   MachineState `json:"state"`
 	// Detail says why the member is not online.
 	Detail Text `json:"detail"`
-	// Since is when the member was found online. If the member is not online, Since is when it was last heard.
+	// Since is when the member connected to the hub. If the member is not online, Since is when it was last heard.
 	Since    Time `json:"since"`
 	Version  Text `json:"version"`
 	Sessions int  `json:"sessions"`

@@ -20,6 +20,8 @@ import (
 type WatchOptions struct {
 	// Session narrows the watch to one session.
 	Session string
+	// Machine narrows the watch to the sessions of one machine.
+	Machine Machine
 	// All begins with every session, not only those that the zero Filter selects.
 	// Changes come for every session either way.
 	All bool
@@ -170,7 +172,10 @@ func (w *watcher) follow(ctx context.Context) error {
 
 // consume yields views through one consumer, and says why that ended.
 func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
-	fresh := !w.begun
+	fresh, knowsWhat := !w.begun, w.opts.Session == "" || w.session != ""
+	if knowsWhat {
+		w.followMachines(ctx)
+	}
 	stream, end, err := w.seek(ctx, nc)
 	switch {
 	case err != nil:
@@ -182,7 +187,9 @@ func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
 	if err != nil {
 		return err
 	}
-	w.opening, w.opened = false, true
+	if w.opening, w.opened = false, true; !knowsWhat {
+		w.followMachines(ctx)
+	}
 
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		FilterSubjects: w.filters(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: w.Sequence + 1, MaxResetAttempts: 1,
@@ -215,10 +222,10 @@ func (w *watcher) consume(ctx context.Context, nc *nats.Conn) error {
 }
 
 func (w *watcher) filters() []string {
-	session := cmp.Or(string(w.session), "*")
-	filters := []string{wire.SessionPrefix + "*." + session}
+	machine, session := cmp.Or(w.opts.Machine, "*"), cmp.Or(w.session, "*")
+	filters := []string{wire.SessionSubject(machine, session)}
 	if w.opts.Receipts {
-		filters = append(filters, wire.ReceiptPrefix+"*."+session+".*")
+		filters = append(filters, wire.ReceiptSubject(machine, session, "*"))
 	}
 	if w.opts.Tasks && (w.session == "" || w.task != "") {
 		filters = append(filters, wire.TaskSubject("*", cmp.Or(w.task, "*")))

@@ -14,8 +14,8 @@ import (
 // The protocols between members that this version speaks. A field that an older member
 // may ignore needs no new number. A member that knows several speaks the other's.
 const (
-	HubProtocol       = 1
-	OldestHubProtocol = 1
+	HubProtocol       = 2
+	OldestHubProtocol = 2
 )
 
 // HeartbeatState is what a member says of itself. It is empty until the member has been heard.
@@ -60,7 +60,7 @@ type MemberFacts struct {
 	Last  Heartbeat
 	Heard time.Time
 	// Live means that the heartbeat is recent and no replay. InReach means that the copy of the
-	// member's views is also current, and has been since a time.
+	// member's views, if they are followed, is also current. The member has then been on the hub since a time.
 	Live, InReach bool
 	Since         bus.Time
 	Sessions      int
@@ -154,12 +154,12 @@ func (h *HubLink) Members(others []*MemberFacts, waiting map[bus.Machine]int) []
 }
 
 // CheckRecipient returns nil if a message can be stored for a machine, which may be out of
-// reach for now. m is nil if the machine is no member.
+// reach or in need of an upgrade for now. m is nil if the machine is no member.
 func (h *HubLink) CheckRecipient(name bus.Machine, m *MemberFacts) error {
 	if m == nil {
 		return bus.Errorf(bus.CodeUnknownSession, "the hub has no machine named %.80q", name)
 	}
-	if state, detail := h.memberState(m); state == bus.MachineLeft || state == bus.MachineIncompatible || h.barred {
+	if state, detail := h.memberState(m); state == bus.MachineLeft || h.barred {
 		return bus.Errorf(bus.CodeUnavailable, "a message cannot reach machine %s: %s", name, detail)
 	}
 	return nil
@@ -189,6 +189,16 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 	if !heard.IsZero() {
 		reason += ", at " + heard.UTC().Format(time.RFC3339)
 	}
+	return noLongerCurrent(s, reason)
+}
+
+// Unfollowed returns the last view that is published here of another machine's session when that machine is no longer followed.
+func Unfollowed(s bus.Session) bus.Session {
+	s.Revision++
+	return noLongerCurrent(s, fmt.Sprintf("machine %s is not followed from here now; the session was %s when that ended", s.Machine, s.ExecutionState))
+}
+
+func noLongerCurrent(s bus.Session, reason string) bus.Session {
 	if s.QueueIsExact = false; s.Attention == bus.AttentionWaiting || s.Attention == bus.AttentionHeld || s.Attention == bus.AttentionStalled {
 		s.Attention = ""
 	}

@@ -37,7 +37,7 @@ func TestAMembersStateDecidesWhatCanReachIt(t *testing.T) {
 	up, down := connectedLink(), connectedLink()
 	down.Disconnected(errors.New("no route"), false, secondsLater(1))
 	running := heartbeatSaying(projections.HeartbeatUp)
-	newer := projections.Heartbeat{State: projections.HeartbeatUp, Version: "v3", Protocol: 3, OldestProtocol: 2}
+	newer := projections.Heartbeat{State: projections.HeartbeatUp, Version: "v3", Protocol: 4, OldestProtocol: 3}
 	for _, c := range []struct {
 		link   *projections.HubLink
 		facts  projections.MemberFacts
@@ -51,8 +51,8 @@ func TestAMembersStateDecidesWhatCanReachIt(t *testing.T) {
 		{up, projections.MemberFacts{Sessions: 1}, bus.MachineUnreachable, "it has gone silent", true},
 		{up, projections.MemberFacts{}, bus.MachineInvited, "it has not been heard from", true},
 		{up, projections.MemberFacts{Last: heartbeatSaying(projections.HeartbeatStopped)}, bus.MachineStopped, "its daemon was stopped", true},
-		{up, projections.MemberFacts{Last: newer}, bus.MachineIncompatible, `it runs ccbus "v3", which shares no protocol with v1 here; upgrade home`, false},
-		{up, projections.MemberFacts{Last: projections.Heartbeat{State: projections.HeartbeatUp, Version: "v0"}}, bus.MachineIncompatible, `it runs ccbus "v0", which shares no protocol with v1 here; upgrade away`, false},
+		{up, projections.MemberFacts{Last: newer}, bus.MachineIncompatible, `it runs ccbus "v3", which shares no protocol with v1 here; upgrade home`, true},
+		{up, projections.MemberFacts{Last: projections.Heartbeat{State: projections.HeartbeatUp, Version: "v0"}}, bus.MachineIncompatible, `it runs ccbus "v0", which shares no protocol with v1 here; upgrade away`, true},
 		{down, projections.MemberFacts{Last: running}, bus.MachineUnreachable, "this machine is not on the hub: no route", true},
 		{down, projections.MemberFacts{Last: heartbeatSaying(projections.HeartbeatLeft)}, bus.MachineLeft, "it has left the hub", false},
 	} {

@@ -49,6 +49,12 @@ func Nearest(query string, here, elsewhere []bus.Session) []bus.Session {
 	return append(here, elsewhere...)
 }
 
+// StaysHere reports whether a query has nothing to look for on other machines, given what Resolve has found on this one.
+func StaysHere(query string, machine bus.Machine, here []bus.Session) bool {
+	_, isTask := TaskNamedBy(query, machine)
+	return isTask || strings.HasSuffix(query, "@"+string(machine)) || len(here) > 0 && rankOn(&here[0], query).kind() >= byName
+}
+
 // maxQuery allows for the longest path of a folder.
 const maxQuery = 4096
 

@@ -36,6 +36,17 @@ func (w Waits) Recheck(waiter events.SessionID, targets []events.SessionID) erro
 	return nil
 }
 
+// Reached returns some sessions, and all that they wait for, directly or not.
+func (w Waits) Reached(from []events.SessionID) (reached []events.SessionID) {
+	seen := map[events.SessionID]bool{}
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		if id := queue[0]; !seen[id] {
+			seen[id], reached, queue = true, append(reached, id), append(queue, w[id]...)
+		}
+	}
+	return reached
+}
+
 // path returns the chain of sessions by which from waits for to, or nil. It deletes the
 // entries that it follows, since two machines may have closed a circle at the same moment.
 func (w Waits) path(from, to events.SessionID) []string {

@@ -184,3 +184,31 @@ func (r *rig) barrierVerb(verb string, request any) (result bus.BarrierResult) {
 	livetest.Must(r.t, json.Unmarshal(answer.Data, &result))
 	return result
 }
+
+// The hub has the heartbeat of a member that still runs the first release, and in that member's stream a message from the same release.
+func TestMailWaitsForAMemberOfAnEarlierProtocol(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join("testdata", "releases", "first-killed")
+	url := reopenHub(t, filepath.Join(dir, "hub"))
+	home := reopen(t, filepath.Join(dir, "home"), url)
+	livetest.WaitFor(t, "away to be found too old", func() bool {
+		members, err := home.Client.Machines(home.ctx)
+		return err == nil && members[0].State == bus.MachineIncompatible && strings.HasSuffix(string(members[0].Detail), "upgrade away")
+	})
+	sent, err := home.Client.Send(home.ctx, bus.Message{To: "far@away", Body: "after the upgrade"})
+	if err != nil || sent.State != bus.Stored {
+		t.Fatalf("%+v, %v", sent, err)
+	}
+
+	// Without its hub, the member knows the sessions that the release had saved.
+	alone := reopen(t, filepath.Join(dir, "home"), "tls://"+livetest.FreeAddress())
+	if view, err := alone.Client.Get(alone.ctx, "far@away"); err != nil || view.ExecutionState != bus.Unknown {
+		t.Errorf("%+v, %v", view, err)
+	}
+
+	away := reopen(t, filepath.Join(dir, "away"), url)
+	livetest.WaitFor(t, "the message, after that of the release", func() bool {
+		got := away.picture().Receipts
+		return len(got) == 3 && got[2].MessageID == sent.MessageID
+	})
+}

@@ -29,8 +29,18 @@ const (
 // with the first error. It needs no consumer. A replica that lags may answer, so
 // the newest messages can be missing. orbit.go's GetBatch would take a time-out for the stream's end.
 func Read(ctx context.Context, nc *nats.Conn, stream, filter string) iter.Seq2[Stored, error] {
+	return readFrom(ctx, nc, stream, filter, `"seq":1`)
+}
+
+// ReadSince is Read for the messages that were stored since a time of the hub's clock.
+func ReadSince(ctx context.Context, nc *nats.Conn, stream, filter string, since time.Time) iter.Seq2[Stored, error] {
+	return readFrom(ctx, nc, stream, filter, fmt.Sprintf(`"start_time":%q`, since.UTC().Format(time.RFC3339Nano)))
+}
+
+// readFrom takes the field of the first request that says where to begin.
+func readFrom(ctx context.Context, nc *nats.Conn, stream, filter, start string) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
-		for from, more := uint64(1), true; more; {
+		for from, more := start, true; more; {
 			var page []Stored
 			var err error
 			if page, more, err = readPage(ctx, nc, stream, filter, from); err != nil {
@@ -38,7 +48,7 @@ func Read(ctx context.Context, nc *nats.Conn, stream, filter string) iter.Seq2[S
 				return
 			}
 			for _, stored := range page {
-				if from = stored.Seq + 1; !yield(stored, nil) {
+				if from = fmt.Sprint(`"seq":`, stored.Seq+1); !yield(stored, nil) {
 					return
 				}
 			}
@@ -46,14 +56,14 @@ func Read(ctx context.Context, nc *nats.Conn, stream, filter string) iter.Seq2[S
 	}
 }
 
-func readPage(ctx context.Context, nc *nats.Conn, stream, filter string, from uint64) (page []Stored, more bool, err error) {
+func readPage(ctx context.Context, nc *nats.Conn, stream, filter, from string) (page []Stored, more bool, err error) {
 	answers := make(chan *nats.Msg, pageMessages+1)
 	inbox, err := nc.ChanSubscribe(nc.NewInbox(), answers)
 	if err != nil {
 		return nil, false, err
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // It fails only when the connection, and so the inbox, is gone.
-	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`, from, filter, pageMessages, pageBytes)
+	request := fmt.Appendf(nil, `{%s,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`, from, filter, pageMessages, pageBytes)
 	if err := nc.PublishRequest(directGet+stream, inbox.Subject, request); err != nil {
 		return nil, false, err
 	}

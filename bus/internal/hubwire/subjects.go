@@ -50,7 +50,7 @@ func MessageSubject(to, from events.Machine, key string) string {
 	return MessagePrefix + string(to) + "." + string(from) + "." + key
 }
 
-// CallSubject carries requests and answers. Nothing stores it.
+// CallSubject carries requests, greetings and their answers. Nothing stores it.
 func CallSubject(to, from events.Machine) string {
 	return CallPrefix + string(to) + "." + string(from)
 }

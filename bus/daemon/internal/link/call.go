@@ -24,6 +24,8 @@ const (
 	asking    callKind = "request"
 	progress  callKind = "progress"
 	answering callKind = "answer"
+	greets    callKind = "greeting"
+	welcomes  callKind = "welcome"
 )
 
 // call is one message of a request to an owner. The hub stores none, so the caller
@@ -59,13 +61,14 @@ type served struct {
 	answer     *call
 }
 
-// WhileInReach runs work, and ends it with the cause once a machine has been out of
+// WhileInReach follows a machine and runs work, which it ends with the cause once the machine has been out of
 // reach for callPatience. The work does not begin unless the machine is in reach within
 // reachPatience, which allows for a machine that has just come back.
 func (l *Link) WhileInReach(ctx context.Context, to bus.Machine, work func(context.Context) error) error {
 	patience, cancel := context.WithTimeout(ctx, reachPatience)
 	defer cancel()
-	if !l.await(patience, func() bool { return l.hub.CheckReach(to, l.peers[to].facts()) == nil }) {
+	defer l.Follow(ctx, to)()
+	if !l.await(patience, func() bool { return l.hub.CheckReach(to, l.member(to).facts()) == nil }) {
 		if err := cmp.Or(context.Cause(ctx), l.Reach(to)); err != nil {
 			return err
 		}
@@ -129,7 +132,7 @@ func (l *Link) Call(ctx context.Context, to bus.Machine, verb string, request fu
 // sendCall may lose the message. The caller's next repeat makes up for that.
 func (l *Link) sendCall(to bus.Machine, m call) {
 	l.mu.Lock()
-	c, p := l.conn, l.peers[to]
+	c, p := l.conn, l.member(to)
 	if p != nil {
 		m.For = p.Last.Connection
 	}
@@ -148,7 +151,14 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 		return
 	}
 	var m call
-	if !decrypt(c.Link, msg, &m) {
+	switch {
+	case !decrypt(c.Link, msg, &m):
+		return
+	case m.Kind == greets:
+		c.answerGreeting(from, m)
+		return
+	case m.Kind == welcomes:
+		c.hearWelcome(from, m)
 		return
 	}
 
@@ -161,7 +171,7 @@ func (c *connection) hearCall(run context.Context, calls *sync.WaitGroup, msg *n
 		case c.calling[key] <- m:
 		default:
 		}
-	case m.For != c.id || m.Kind != asking || c.peers[from] == nil || c.peers[from].Revoked:
+	case m.For != c.id || m.Kind != asking || c.member(from) == nil || c.member(from).Revoked:
 	case s == nil:
 		ctx := c.begin(run, key, m.Verb)
 		calls.Go(func() { c.serve(ctx, key, m) })

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,13 +33,17 @@ const (
 // connection is the state that lasts for one connection to the hub.
 type connection struct {
 	*Link
-	id  string
-	nc  *nats.Conn
-	js  jetstream.JetStream
-	ctx context.Context
-	end context.CancelCauseFunc
+	id    string
+	began time.Time
+	nc    *nats.Conn
+	js    jetstream.JetStream
+	ctx   context.Context
+	end   context.CancelCauseFunc
 	// tasks are the goroutines that end with the connection.
 	tasks sync.WaitGroup
+
+	// heard takes the announcements and the calls. One channel keeps each machine's in order.
+	heard chan *nats.Msg
 
 	uplinkDue, sweepDue, fetchDue signal
 	signer                        signer
@@ -55,7 +60,6 @@ type connection struct {
 	rosterHeard, revokedMailSwept bool
 	// echoed is the latest of this machine's stamps that has come back from the hub.
 	echoed   hubwire.Stamp
-	greeting greeting
 	viewKey  hubwire.ViewKey
 	problems map[activity]string
 }
@@ -74,8 +78,8 @@ const (
 // The requests that it serves run in calls, since they outlive the connection.
 func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c := &connection{
-		Link: l, id: rand.Text(), problems: map[activity]string{}, published: map[string]published{}, handled: map[digest]bool{},
-		uplinkDue: newSignal(), sweepDue: newSignal(), fetchDue: newSignal(),
+		Link: l, id: rand.Text(), began: time.Now(), problems: map[activity]string{}, published: map[string]published{}, handled: map[digest]bool{},
+		uplinkDue: newSignal(), sweepDue: newSignal(), fetchDue: newSignal(), heard: make(chan *nats.Msg, backlog),
 	}
 	c.ctx, c.end = context.WithCancelCause(run)
 	defer c.end(nil)
@@ -93,27 +97,25 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 		return err
 	}
 
-	// The announcements share one channel, which keeps each machine's messages in order.
-	announcements, packets, requests := make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog), make(chan *nats.Msg, backlog)
+	packets := make(chan *nats.Msg, backlog)
 	for subject, channel := range map[string]chan *nats.Msg{
-		hubwire.RosterSubject: announcements, hubwire.HeartbeatPrefix + "*": announcements, wire.SessionPrefix + ">": announcements, wire.ReceiptPrefix + ">": announcements,
-		hubwire.Below(hubwire.MessagePrefix, l.name): packets, hubwire.Below(hubwire.CallPrefix, l.name): requests,
+		hubwire.HeartbeatSubject(l.name): c.heard, hubwire.Below(wire.SessionPrefix, l.name): c.heard, hubwire.Below(wire.ReceiptPrefix, l.name): c.heard,
+		hubwire.RosterSubject: c.heard, hubwire.Below(hubwire.CallPrefix, l.name): c.heard, c.absencePrefix() + "*": c.heard,
+		hubwire.Below(hubwire.MessagePrefix, l.name): packets,
 	} {
 		if _, err := c.nc.ChanSubscribe(subject, channel); err != nil {
 			return err
 		}
 	}
-	c.tasks.Go(func() { c.each(requests, func(msg *nats.Msg) { c.hearCall(run, calls, msg) }) })
+	c.tasks.Go(func() { c.each(c.heard, func(msg *nats.Msg) { c.hear(run, calls, msg) }) })
 	c.report(fetching, c.readMembers())
 
 	c.enter()
-	c.tasks.Go(func() { c.each(announcements, c.hearAnnouncement) })
 	c.tasks.Go(func() { c.each(packets, c.hearPacket) })
 	c.tasks.Go(c.upload)
 	c.tasks.Go(c.followAddresses)
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.fetchDue, c.fetch) })
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.sweepDue, c.sweep) })
-	c.tasks.Go(func() { every(c.ctx, time.Second, nil, c.expire) })
 	c.sweepDue.raise()
 
 	<-c.ctx.Done()
@@ -151,6 +153,21 @@ func (c *connection) each(messages <-chan *nats.Msg, handle func(*nats.Msg)) {
 	}
 }
 
+func (c *connection) hear(run context.Context, calls *sync.WaitGroup, msg *nats.Msg) {
+	switch {
+	case strings.HasPrefix(msg.Subject, hubwire.CallPrefix):
+		c.hearCall(run, calls, msg)
+	case strings.HasPrefix(msg.Subject, c.absencePrefix()):
+		c.hearAbsence(msg)
+	case msg.Subject == hubwire.RosterSubject:
+		c.hearRoster(msg.Data)
+	case hubwire.Author(msg.Subject) == c.name:
+		c.hearOwn(msg)
+	default:
+		c.hearAnnouncement(msg)
+	}
+}
+
 // enter makes this the link's connection, unless it has ended already.
 func (c *connection) enter() {
 	c.mu.Lock()
@@ -162,10 +179,11 @@ func (c *connection) enter() {
 	c.hub.Connected(now())
 	c.showProblem()
 	c.Logger.Info("joined the hub", "url", c.nc.ConnectedUrlRedacted(), "machine", c.name)
-	for _, p := range c.peers {
-		c.fetchIfBehind(p)
+	for _, p := range c.known {
+		c.listenTo(p, true)
 		c.copier(p).due.raise()
 	}
+	c.tendDue.raise()
 	c.changed.Broadcast()
 }
 
@@ -177,8 +195,8 @@ func (c *connection) exit() {
 		c.hub.Disconnected(errLost, false, now())
 	}
 	c.conn = nil
-	for _, p := range c.peers {
-		p.contact, p.fetching = contact{}, false
+	for _, p := range c.known {
+		p.contact, p.subscriptions, p.copier = contact{}, nil, nil
 		c.updateReach(p)
 	}
 	c.changed.Broadcast()

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -49,11 +50,12 @@ func Encode[T any](value T) []byte {
 }
 
 // copier copies the outbox and the receipts for one peer to that peer's message stream on
-// the hub. It lasts for one connection.
+// the hub. It lasts for one connection, or until the peer is dropped.
 type copier struct {
-	c   *connection
-	p   *peer
-	due signal
+	c    *connection
+	p    *peer
+	due  signal
+	stop context.CancelFunc
 
 	// next is guarded by the link's mu.
 	next extras
@@ -74,17 +76,19 @@ type extras struct {
 // copier returns the peer's copier, and starts it at the first call. The caller holds mu,
 // and c is the link's connection.
 func (c *connection) copier(p *peer) *copier {
-	if p.contact.copier == nil {
-		k := &copier{c: c, p: p, due: newSignal(), next: extras{ask: true}, copied: map[bus.MessageID]bool{}}
-		p.contact.copier = k
-		c.tasks.Go(func() { every(c.ctx, beatEvery, k.due, k.round) })
+	if p.copier == nil {
+		ctx, stop := context.WithCancel(c.ctx)
+		k := &copier{c: c, p: p, due: newSignal(), stop: stop, next: extras{ask: true}, copied: map[bus.MessageID]bool{}}
+		p.copier = k
+		k.due.raise()
+		c.tasks.Go(func() { every(ctx, beatEvery, k.due, k.round) })
 	}
-	return p.contact.copier
+	return p.copier
 }
 
 // again makes up for what the peer may have missed or failed to send. The caller holds mu.
 func (k *copier) again() {
-	k.next.repeat, k.next.ask = true, true
+	k.next.repeat, k.next.ask, k.p.used = true, true, time.Now()
 	k.due.raise()
 }
 
@@ -92,7 +96,10 @@ func (k *copier) again() {
 func (l *Link) wakeCopier(to bus.Machine, add func(*extras)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p := l.peers[to]; p != nil && l.conn != nil {
+	if p := l.member(to); p != nil && l.conn != nil {
+		if p.depth == unfollowed {
+			l.tendDue.raise()
+		}
 		k := l.conn.copier(p)
 		add(&k.next)
 		k.due.raise()
@@ -111,7 +118,7 @@ func (l *Link) AskForReceipts(owner bus.Machine) {
 func (l *Link) SendReceipt(to bus.Machine, r bus.Receipt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.peers[to]
+	p := l.member(to)
 	if p == nil || p.receipts[r.MessageID].Revision > r.Revision {
 		return
 	}
@@ -124,7 +131,9 @@ func (k *copier) round() {
 	c, p := k.c, k.p
 	c.mu.Lock()
 	next, receipts, live := k.next, slices.Collect(maps.Values(p.receipts)), p.isLive()
-	skip := c.peers[p.Name] != p || p.hasLeft() || p.Last.Incompatible()
+	// Messages wait until the owner's heartbeat has been read, since it may not be able to take them.
+	heard := p.isHeard()
+	skip := c.known[p.Name] != p || heard && (p.hasLeft() || p.Last.Incompatible())
 	k.next = extras{}
 	c.mu.Unlock()
 	if skip {
@@ -139,7 +148,9 @@ func (k *copier) round() {
 	if next.resend {
 		k.send(b, "resend", packet{Resend: true})
 	}
-	k.copyOutbox(b, next, live)
+	if heard {
+		k.copyOutbox(b, next, live)
+	}
 	err := b.wait()
 	c.report(activity("storing messages for "+p.Name), err)
 

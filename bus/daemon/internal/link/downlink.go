@@ -1,14 +1,17 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
@@ -16,66 +19,36 @@ import (
 	"github.com/ccbus/ccbus/events"
 )
 
-// changes are views that wait to be passed on, in order.
-type changes struct {
-	sessions []bus.Session
-	receipts []bus.Receipt
-}
+// fetchers is how many machines are read from the hub at once.
+const fetchers = 16
 
-func (l *Link) showChanges() {
-	l.mu.Lock()
-	due := l.changes
-	l.changes = changes{}
-	l.mu.Unlock()
-	if len(due.sessions)+len(due.receipts) > 0 {
-		l.Host.Show(due.sessions, due.receipts)
-	}
+// signedAt is an announcement, and when the hub stored it.
+type signedAt struct {
+	hubwire.Announcement
+	at time.Time
 }
 
 // readSigned returns, by subject, the announcements in a stream that match a filter and that keys have signed.
-func readSigned(ctx context.Context, nc *nats.Conn, stream, filter string, keys hubwire.PublicKeys) (map[string]hubwire.Announcement, error) {
-	found := map[string]hubwire.Announcement{}
+func readSigned(ctx context.Context, nc *nats.Conn, stream, filter string, keys hubwire.PublicKeys) (map[string]signedAt, error) {
+	found := map[string]signedAt{}
 	for stored, err := range hubwire.Read(ctx, nc, stream, filter) {
 		if err != nil {
 			return nil, err
 		}
 		if a, signed := keys.Verify(stored.Msg); signed {
-			found[a.Subject] = a
+			found[a.Subject] = signedAt{a, stored.At}
 		}
 	}
 	return found, nil
 }
 
-// readMembers reads the roster, and each member's last heartbeat.
+// readMembers reads the roster.
 func (c *connection) readMembers() error {
 	signed, err := readRoster(c.ctx, c.nc)
-	if err != nil {
-		return err
+	if err == nil {
+		c.hearRoster(signed)
 	}
-	c.hearRoster(signed)
-
-	for stored, err := range hubwire.Read(c.ctx, c.nc, hubwire.ViewsStream, hubwire.HeartbeatPrefix+"*") {
-		if err != nil {
-			return err
-		}
-		p, n, signed := c.verify(stored.Msg)
-		h, valid := heartbeatIn(n)
-		c.mu.Lock()
-		if signed && valid && n.Stamp > p.Stamp {
-			p.lastHeard, p.beatStamp = lastHeard{h, n.Stamp, stored.At}, n.Stamp
-			c.fetchIfBehind(p)
-		}
-		c.mu.Unlock()
-	}
-	return nil
-}
-
-// fetchIfBehind has a peer's views fetched if they do not match its last heartbeat. The caller holds mu.
-func (c *connection) fetchIfBehind(p *peer) {
-	if p.contact.fetchWanted = p.Last.State != "" && !p.Last.Incompatible() && p.Last.Digest != p.digest; p.contact.fetchWanted {
-		p.fetching = true
-		c.fetchDue.raise()
-	}
+	return err
 }
 
 // verify returns the announcement in msg, if the peer that its subject names has signed it.
@@ -88,21 +61,7 @@ func (c *connection) verify(msg *nats.Msg) (*peer, hubwire.Announcement, bool) {
 	return p, n, signed
 }
 
-func (l *Link) peer(name bus.Machine) *peer {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.peers[name]
-}
-
 func (c *connection) hearAnnouncement(msg *nats.Msg) {
-	if msg.Subject == hubwire.RosterSubject {
-		c.hearRoster(msg.Data)
-		return
-	}
-	if hubwire.Author(msg.Subject) == c.name {
-		c.hearOwn(msg)
-		return
-	}
 	p, n, signed := c.verify(msg)
 	if !signed {
 		return
@@ -111,12 +70,12 @@ func (c *connection) hearAnnouncement(msg *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.conn != c || c.peers[p.Name] != p:
+	case c.conn != c || c.known[p.Name] != p || p.depth == unfollowed:
 	case strings.HasPrefix(n.Subject, hubwire.HeartbeatPrefix):
 		if h, valid := heartbeatIn(n); valid {
 			c.hearHeartbeat(p, h, n.Stamp)
 		}
-	case n.Stamp <= p.Stamp || p.Last.Incompatible():
+	case n.Stamp <= p.Stamp || p.depth < views:
 	case strings.HasPrefix(n.Subject, wire.SessionPrefix):
 		p.Stamp = n.Stamp
 		if view := c.mirror(p, n); view != nil {
@@ -125,8 +84,7 @@ func (c *connection) hearAnnouncement(msg *nats.Msg) {
 	default:
 		p.Stamp = n.Stamp
 		if r, valid := receiptIn(n, p.Name); valid && p.isLive() {
-			c.changes.receipts = append(c.changes.receipts, r)
-			c.showDue.raise()
+			c.relayReceipt(p, r)
 		}
 	}
 }
@@ -153,7 +111,7 @@ func (l *Link) mirror(p *peer, n hubwire.Announcement) *mirrored {
 		return view
 	}
 	p.digest += d - view.Digest
-	view.Session, view.Encrypted, view.Digest, p.views[s.SessionID], l.unsaved = s.Session, s.Encrypted, d, view, true
+	view.Session, view.Encrypted, view.Digest, p.views[s.SessionID], p.unsaved = s.Session, s.Encrypted, d, view, true
 	p.decrypt(view)
 	if held || !n.Forgotten {
 		l.show(p, view)
@@ -179,7 +137,7 @@ func (c *connection) compare(p *peer) {
 		}
 		if without == p.Last.Digest {
 			maps.DeleteFunc(p.views, func(_ bus.SessionID, view *mirrored) bool { return view.missing })
-			p.digest = without
+			p.digest, p.unsaved = without, true
 		}
 	}
 	if p.contact.current = p.digest == p.Last.Digest; p.contact.current {
@@ -190,54 +148,97 @@ func (c *connection) compare(p *peer) {
 	}
 }
 
-// fetch reads from the hub's stream the views of each peer whose mirror is behind.
+// fetch reads from the hub's stream what is known there of each peer that has begun to be followed, or whose mirror is behind.
 func (c *connection) fetch() {
 	c.mu.Lock()
 	_, failed := c.problems[fetching]
+	behind := slices.DeleteFunc(slices.Collect(maps.Values(c.known)), func(p *peer) bool { return !p.contact.fetchWanted })
 	c.mu.Unlock()
 	var err error
 	if failed {
 		err = c.readMembers()
 	}
 
-	c.mu.Lock()
-	behind := slices.DeleteFunc(slices.Collect(maps.Values(c.peers)), func(p *peer) bool { return !p.contact.fetchWanted })
-	c.mu.Unlock()
-	repeated := false
-	for i := 0; i < len(behind) && err == nil; i++ {
-		var fetches int
-		fetches, err = c.fetchPeer(behind[i])
-		repeated = repeated || fetches > 1
+	var repeated atomic.Bool
+	reads, ctx := errgroup.WithContext(c.ctx)
+	reads.SetLimit(fetchers)
+	for _, p := range behind {
+		reads.Go(func() error {
+			fetches, err := c.fetchPeer(ctx, p)
+			if fetches > 1 {
+				repeated.Store(true)
+			}
+			return err
+		})
 	}
+	err = cmp.Or(reads.Wait(), err)
 	if c.report(fetching, err); err != nil {
 		c.fetchDue.raise()
 	}
-	if err != nil || repeated {
+	if err != nil || repeated.Load() {
 		sleep(c.ctx, retryPause)
 	}
 }
 
-// fetchPeer reads one peer's views, and returns how many fetches in a row have left the mirror behind.
-func (c *connection) fetchPeer(p *peer) (int, error) {
-	began := time.Now()
-	fetched, err := readSigned(c.ctx, c.nc, hubwire.ViewsStream, hubwire.Below(wire.SessionPrefix, p.Name), p.Keys)
-	if err != nil {
-		return 0, err
-	}
-
+// fetchPeer reads one peer's last heartbeat unless the peer has given it, and its views unless they are not followed or
+// match that heartbeat. It returns how many fetches in a row have left the mirror behind.
+func (c *connection) fetchPeer(ctx context.Context, p *peer) (fetches int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.changed.Broadcast()
-	if p.contact.fetchWanted, p.fetching = false, false; c.conn != c || c.peers[p.Name] != p || p.contact.current {
-		return 0, nil
+	contactBegan := p.contact.began
+	// read lets go of mu meanwhile, and reports whether what it has found is still of use.
+	read := func(filter string) (found map[string]signedAt, ok bool) {
+		c.mu.Unlock()
+		found, err = readSigned(ctx, c.nc, hubwire.ViewsStream, filter, p.Keys)
+		c.mu.Lock()
+		ok = c.conn == c && c.known[p.Name] == p && p.depth > unfollowed && p.contact.began == contactBegan
+		p.contact.tried = p.contact.tried || ok && err != nil
+		return found, ok && err == nil
 	}
+
+	if subject := hubwire.HeartbeatSubject(p.Name); !p.isHeard() {
+		found, ok := read(subject)
+		if !ok {
+			return 0, err
+		}
+		stored := found[subject]
+		if h, valid := heartbeatIn(stored.Announcement); valid && stored.Stamp > p.Stamp && p.contact.proven == "" {
+			p.setLast(lastHeard{h, stored.Stamp, stored.at})
+		}
+	}
+	if p.depth >= views && !p.contact.current && !p.hasLeft() && (p.Last.State == "" || p.Last.Digest != p.digest) {
+		began := time.Now()
+		found, ok := read(hubwire.Below(wire.SessionPrefix, p.Name))
+		if !ok {
+			return 0, err
+		}
+		if p.depth >= views && !p.contact.current {
+			fetches = c.takeFetched(p, found, began)
+		}
+	}
+
+	if !p.isHeard() && p.copier != nil {
+		p.copier.again()
+	}
+	if p.contact.fetchWanted, p.contact.tried, p.contact.read = false, true, true; p.hasLeft() {
+		c.sweepDue.raise()
+	} else if fetches == 0 && p.depth >= views && p.isLive() && !p.contact.current {
+		c.greet(p, false) // The views that have arrived since the last heartbeat are to be compared with a new one.
+	}
+	return fetches, nil
+}
+
+// takeFetched mirrors the views whose reading began at a time, and returns how many fetches
+// in a row have left the mirror behind. The caller holds mu.
+func (c *connection) takeFetched(p *peer, fetched map[string]signedAt, began time.Time) int {
 	for id, view := range p.views {
 		if view.missing = view.heard.Before(began); !view.missing {
 			delete(fetched, wire.SessionSubject(p.Name, id))
 		}
 	}
 	for _, n := range fetched {
-		c.mirror(p, n)
+		c.mirror(p, n.Announcement)
 	}
 	live := p.isLive()
 	if live && p.Stamp == p.beatStamp {
@@ -245,14 +246,9 @@ func (c *connection) fetchPeer(p *peer) (int, error) {
 		c.updateReach(p)
 	}
 	if !live || p.contact.current {
-		return 0, nil
+		return 0
 	}
-	if p.contact.fetches++; p.contact.fetches == 1 {
-		c.greeting.Asks = append(c.greeting.Asks, p.Name)
-	} else {
-		c.greeting.Doubts = append(c.greeting.Doubts, p.Name)
-	}
-	p.contact.fetchWanted = false
-	c.beatDue.raise()
-	return p.contact.fetches, nil
+	p.contact.fetches++
+	c.greet(p, p.contact.fetches > 1)
+	return p.contact.fetches
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 )
 
 const (
-	// beatPause merges the heartbeats that many machines ask for at once.
+	// beatPause merges the heartbeats that many changes call for at once.
 	beatPause    = 50 * time.Millisecond
 	probeTimeout = 2 * time.Second
 )
@@ -33,34 +32,33 @@ type heartbeat struct {
 	Connection string `json:"connection"`
 	// ViewKeyID names the key with which the machine encrypts its sessions' private text.
 	ViewKeyID string `json:"viewKeyId,omitempty"`
-	greeting
-}
-
-// greeting is what a heartbeat says to particular machines.
-type greeting struct {
-	// Greets lists connections that the sender has just heard of. A heartbeat that holds
-	// the reader's own connection cannot be a replay, so no clock is needed to trust it.
-	Greets []string `json:"greets,omitempty"`
-	// Asks lists machines that are to send a heartbeat now.
-	Asks []bus.Machine `json:"asks,omitempty"`
-	// Doubts lists machines whose views on the hub do not match their digest.
-	Doubts []bus.Machine `json:"doubts,omitempty"`
-	// ViewKeys has the sender's view key, encrypted for each of some machines.
-	ViewKeys map[bus.Machine][]byte `json:"viewKeys,omitempty"`
+	// Awaited has the machines of the other members' sessions in Waits.
+	Awaited map[bus.SessionID]bus.Machine `json:"awaited,omitempty"`
+	// Sessions counts the views that Digest covers.
+	Sessions int `json:"sessions"`
+	// UpFor is the age of the connection.
+	UpFor time.Duration `json:"upFor"`
 }
 
 // signer puts a machine's announcements in one order.
 type signer struct {
 	sync.Mutex
 	stamp hubwire.Stamp
-	// digest covers the views that have been published.
-	digest digest
+	// digest covers the views that have been published, of so many sessions. Both are right once ready is set.
+	digest   digest
+	sessions int
+	ready    bool
+}
+
+// next returns a new stamp. The caller holds the signer until it has published what has that stamp.
+func (s *signer) next() hubwire.Stamp {
+	s.stamp = max(s.stamp+1, hubwire.Stamp(time.Now().UnixMicro()))
+	return s.stamp
 }
 
 // sign stamps and signs an announcement. The caller holds the signer until it has published the result.
 func (c *connection) sign(a hubwire.Announcement) *nats.Msg {
-	c.signer.stamp = max(c.signer.stamp+1, hubwire.Stamp(time.Now().UnixMicro()))
-	a.Stamp = c.signer.stamp
+	a.Stamp = c.signer.next()
 	return c.keys.Sign(a)
 }
 
@@ -69,7 +67,8 @@ func (c *connection) beat() {
 	sleep(c.ctx, beatPause)
 }
 
-func (c *connection) publishHeartbeat(state projections.HeartbeatState) {
+// heartbeat returns one that lacks what the signer knows.
+func (c *connection) heartbeat(state projections.HeartbeatState) heartbeat {
 	h := heartbeat{Instance: c.instance, Connection: c.id, Heartbeat: projections.Heartbeat{
 		Machine: c.name, State: state, Version: c.Version, Home: c.Membership.Home,
 		Protocol: projections.HubProtocol, OldestProtocol: projections.OldestHubProtocol,
@@ -78,13 +77,17 @@ func (c *connection) publishHeartbeat(state projections.HeartbeatState) {
 		h.Waiting, h.Waits = c.Host.Waiting(), c.Host.Waits()
 	}
 	c.mu.Lock()
-	h.AcceptFrom, h.ViewKeyID, h.greeting, c.greeting = c.hub.AcceptFrom, c.viewKey.ID(), c.greeting, greeting{}
-	h.TasksFrom = c.hub.TasksFrom
-	c.mu.Unlock()
+	defer c.mu.Unlock()
+	h.AcceptFrom, h.TasksFrom, h.ViewKeyID = c.hub.AcceptFrom, c.hub.TasksFrom, c.viewKey.ID()
+	h.Awaited, h.UpFor = c.ownersOf(h.Waits), time.Since(c.began)
+	return h
+}
 
+func (c *connection) publishHeartbeat(state projections.HeartbeatState) {
+	h := c.heartbeat(state)
 	c.signer.Lock()
 	defer c.signer.Unlock()
-	h.Digest = c.signer.digest
+	h.Digest, h.Sessions = c.signer.digest, c.signer.sessions
 	_ = c.nc.PublishMsg(c.sign(announce(hubwire.HeartbeatSubject(c.name), h))) // It fails only on a connection that is ending.
 }
 
@@ -127,36 +130,27 @@ func (c *connection) answerProbe(msg *nats.Msg) {
 	}
 }
 
-// hearHeartbeat takes a peer's heartbeat that has just arrived. The caller holds mu.
+// hearHeartbeat takes a peer's heartbeat that has just arrived on its subject. The caller holds mu.
 func (c *connection) hearHeartbeat(p *peer, h heartbeat, stamp hubwire.Stamp) {
-	if slices.Contains(h.Greets, c.id) && !slices.Contains(p.contact.proven, h.Connection) {
-		p.contact.proven = append(p.contact.proven, h.Connection)
-		p.Stamp = stamp - 1 // The peer's clock may have been set back since its last connection.
-		c.copier(p).again()
+	if stamp > p.Stamp {
+		c.takeHeartbeat(p, h, stamp)
 	}
-	if h.Usable() && (p.contact.greeted != h.Connection || slices.Contains(h.Asks, c.name) || slices.Contains(h.Doubts, c.name)) {
-		p.contact.greeted = h.Connection
-		c.greeting.Greets = append(c.greeting.Greets, h.Connection)
-		c.giveViewKey(p)
-		c.beatDue.raise()
+	lacksKey := h.ViewKeyID != "" && h.ViewKeyID != p.viewKey.ID() && projections.Accepts(h.AcceptFrom, c.name)
+	if h.Usable() && (p.contact.proven != h.Connection || lacksKey) {
+		c.greet(p, false)
 	}
-	if stamp <= p.Stamp {
-		return
-	}
-	if slices.Contains(h.Doubts, c.name) {
-		c.wantAudit()
-	}
-	c.takeViewKey(p, h)
-	known := p.Last.Connection == h.Connection
-	p.lastHeard, p.beatStamp = lastHeard{h, stamp, time.Now()}, stamp
+}
+
+// takeHeartbeat makes a heartbeat the peer's last. The caller holds mu.
+func (c *connection) takeHeartbeat(p *peer, h heartbeat, stamp hubwire.Stamp) {
+	p.setLast(lastHeard{h, stamp, time.Now()})
+	p.contact.absent = !h.Usable()
 	switch {
 	case p.hasLeft():
 		c.sweepDue.raise()
-	case p.isLive():
+	case p.isLive() && p.depth >= views:
 		c.compare(p)
-	case h.Usable() && known:
-		// The heartbeat in which the peer greeted this connection was lost.
-		c.greeting.Asks = append(c.greeting.Asks, p.Name)
 	}
 	c.updateReach(p)
+	c.changed.Broadcast()
 }

@@ -20,8 +20,13 @@ type Host interface {
 	Views(since time.Time) ([]bus.Session, []bus.Receipt)
 	// Tasks returns every task of the log.
 	Tasks() []bus.Task
-	// Show passes on changes of the other machines' views, in order.
+	// Watched returns the machines whose views have subscribers here, or bus.Everyone.
+	Watched(ctx context.Context) []bus.Machine
+	// Show passes on changes of those machines' views, in order. With none, it says that a mirror has changed.
 	Show(sessions []bus.Session, receipts []bus.Receipt)
+	// Withdraw takes back all that was shown of some machines, or of bus.Everyone, and could still change. That
+	// includes what earlier runs have shown. It may raise a session's revision by one.
+	Withdraw(machines []bus.Machine) error
 
 	// Waiting has an entry for each machine whose outbox is not empty. The entry counts
 	// the messages that the machine has not confirmed, and so may be zero.

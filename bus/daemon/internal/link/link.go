@@ -1,5 +1,5 @@
-// Package link is a member's side of a hub: it publishes this machine's views, mirrors
-// those of the others, and carries remote messages, receipts and requests between them.
+// Package link is a member's side of a hub: it publishes this machine's views, mirrors those
+// of the machines that it follows, and carries remote messages, receipts and requests between them.
 // It is only transport. States, reasons and refusals come from package projections.
 //
 // A member subscribes to the subjects themselves, and reads the hub's streams only
@@ -34,7 +34,7 @@ const (
 	refusedPause = 5 * time.Second
 	// retryPause paces a task that failed while the connection stands.
 	retryPause = time.Second
-	// startPatience bounds the wait for a first picture of the other machines.
+	// startPatience bounds the wait for the first connection.
 	startPatience = 3 * time.Second
 )
 
@@ -55,27 +55,35 @@ type Link struct {
 	keys   hubwire.Keys
 	public hubwire.PublicKeys
 	// instance tells this daemon from another that runs on a copy of the same store.
-	instance                  string
-	started                   time.Time
-	beatDue, showDue, saveDue signal
+	instance                           string
+	started                            time.Time
+	beatDue, showDue, saveDue, tendDue signal
+
+	// showing is held while the host is told of changes, and guards the machines whose withdrawal has failed.
+	showing     sync.Mutex
+	unwithdrawn []bus.Machine
 
 	mu sync.Mutex
 	// changed is signalled when the link, or a peer's reach or views, change.
 	changed sync.Cond
 	conn    *connection
 	hub     projections.HubLink
-	// tried means that the first connection has read the hub, or has failed.
-	tried bool
+	// tried means that the first connection has read the hub, or has failed. ended means that Run has.
+	tried, ended bool
 	// goodbye is the state of the heartbeat that ends Run.
 	goodbye      projections.HeartbeatState
 	roster       hubwire.Roster
 	signedRoster []byte
-	peers        map[bus.Machine]*peer
-	// changes are those of the other machines that the host has not been shown yet.
-	changes changes
-	unsaved bool
-	calling map[callKey]chan call
-	serving map[callKey]*served
+	// others are the names of the other members, sorted.
+	others []bus.Machine
+	// known has only the members that are followed or were dealt with just now. member gives any of them.
+	known  map[bus.Machine]*peer
+	needs  map[need]*tenure
+	toShow toShow
+	// unsaved means that the roster is newer than its file. saving means that files of the cache are being written.
+	unsaved, saving bool
+	calling         map[callKey]chan call
+	serving         map[callKey]*served
 
 	ownTasks ownTasks
 }
@@ -85,10 +93,12 @@ func New(opts Options) *Link {
 	m := opts.Membership
 	l := &Link{
 		Options: opts, name: m.Name, keys: m.Secret.Keys(),
-		instance: rand.Text(), started: time.Now(), beatDue: newSignal(), showDue: newSignal(), saveDue: newSignal(),
+		instance: rand.Text(), started: time.Now(), beatDue: newSignal(), showDue: newSignal(), saveDue: newSignal(), tendDue: newSignal(),
 		goodbye: projections.HeartbeatStopped,
 		hub:     projections.HubLink{HubStatus: bus.HubStatus{Machine: m.Name, URLs: m.Address.URLs, AcceptFrom: m.AcceptFrom, TasksFrom: m.TasksFrom}, Version: opts.Version},
-		peers:   map[bus.Machine]*peer{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
+		// A run that was killed has left its views with the host.
+		toShow: toShow{withdrawn: []bus.Machine{bus.Everyone}},
+		known:  map[bus.Machine]*peer{}, needs: map[need]*tenure{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
 	l.ownTasks = newOwnTasks()
 	l.public, l.changed.L = l.keys.Public(), &l.mu
@@ -104,8 +114,13 @@ func (l *Link) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer l.saveCache()
 	defer l.showChanges()
+	defer l.finish()
 	defer tasks.Wait()
-	tasks.Go(func() { every(ctx, saveEvery, l.showDue, l.showChanges) })
+	l.showDue.raise()
+	l.tendDue.raise()
+	tasks.Go(func() { every(ctx, beatEvery, l.showDue, l.showChanges) })
+	tasks.Go(func() { every(ctx, time.Second, l.tendDue, l.tend) })
+	tasks.Go(func() { l.serveSubscribers(ctx) })
 	tasks.Go(func() { l.keepCache(ctx) })
 	tasks.Go(func() { l.keepTasks(ctx) })
 
@@ -133,6 +148,16 @@ func (l *Link) Run(ctx context.Context) {
 		}
 		sleep(ctx, wait/2+mathrand.N(wait/2))
 	}
+}
+
+// finish ends the waits for other machines. A machine that leaves has no later run to withdraw their views.
+func (l *Link) finish() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended = true; l.goodbye == projections.HeartbeatLeft {
+		l.toShow = toShow{withdrawn: []bus.Machine{bus.Everyone}}
+	}
+	l.changed.Broadcast()
 }
 
 // setDown records why a connection has failed, and reports whether the roster lists this machine as revoked.
@@ -166,19 +191,12 @@ func (l *Link) await(ctx context.Context, done func() bool) bool {
 	return true
 }
 
-// Started waits, in the first seconds of a run, until the machines that are up
-// have been heard. Later it returns at once.
+// Started waits, in the first seconds of a run, until the hub has been reached or
+// found out of reach. Later it returns at once.
 func (l *Link) Started(ctx context.Context) {
 	ctx, cancel := context.WithDeadline(ctx, l.started.Add(startPatience))
 	defer cancel()
-	l.await(ctx, func() bool {
-		for _, p := range l.peers {
-			if l.conn != nil && (p.fetching || p.Last.Usable() && !p.inReach) {
-				return false
-			}
-		}
-		return l.tried
-	})
+	l.await(ctx, func() bool { return l.tried })
 }
 
 // Status describes the link.

@@ -36,7 +36,6 @@ type Membership struct {
 }
 
 func membershipFile(p paths.Paths) string { return filepath.Join(p.State, "membership.json") }
-func cacheFile(p paths.Paths) string      { return filepath.Join(p.State, "machines.cache") }
 
 // Load returns the machine's membership, or nil if it has none.
 func Load(p paths.Paths) (*Membership, error) {
@@ -72,7 +71,7 @@ func (m *Membership) Save(p paths.Paths) error {
 
 // Erase deletes the membership, and what was known of the other machines.
 func Erase(p paths.Paths) error {
-	return errors.Join(os.RemoveAll(cacheFile(p)), os.RemoveAll(membershipFile(p)))
+	return errors.Join(os.RemoveAll(cacheFile(p)), os.RemoveAll(peersDir(p)), os.RemoveAll(membershipFile(p)))
 }
 
 // Join checks a request against the hub that it names, and returns the membership
@@ -145,7 +144,7 @@ func (m *Membership) checkToken(ctx context.Context, nc *nats.Conn) error {
 		return projections.TokenRevoked(m.Name)
 	}
 	stored, err := readSigned(ctx, nc, hubwire.ViewsStream, subject, own)
-	last, _ := heartbeatIn(stored[subject])
+	last, _ := heartbeatIn(stored[subject].Announcement)
 	return cmp.Or(err, projections.CheckNameFree(m.Name, m.Home, last.Heartbeat))
 }
 
@@ -157,22 +156,21 @@ func (l *Link) adoptRoster(signed []byte) bool {
 		return err == nil && roster.Version() == l.roster.Version()
 	}
 	l.roster, l.signedRoster, l.unsaved = roster, signed, true
-	before := l.peers
-	l.peers = map[bus.Machine]*peer{}
+	l.others = nil
 	for _, m := range roster.Active() {
-		switch p := before[m.Name]; {
-		case m.Observer || m.Name == l.name:
-		case p != nil && p.Keys.Login == m.Keys.Login:
-			l.peers[m.Name] = p
-			delete(before, m.Name)
-		default:
-			l.peers[m.Name] = &peer{Member: m, channel: l.keys.Channel(m.Keys), views: map[bus.SessionID]*mirrored{}, receipts: map[bus.MessageID]bus.Receipt{}}
+		if !m.Observer && m.Name != l.name {
+			l.others = append(l.others, m.Name)
 		}
 	}
-	for _, revoked := range before {
-		revoked.contact = contact{}
-		l.updateReach(revoked)
+	slices.Sort(l.others)
+	for _, p := range l.known {
+		if m, _ := roster.Find(p.Name); m.Keys.Login != p.Keys.Login {
+			l.setDepth(p, unfollowed)
+			l.drop(p)
+		}
 	}
+	l.tendDue.raise()
+	l.saveDue.raise()
 	l.changed.Broadcast()
 	return true
 }

@@ -1,22 +1,18 @@
 package link
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
-	"github.com/ccbus/ccbus/config/paths"
+	"github.com/ccbus/ccbus/events"
 	"github.com/ccbus/ccbus/projections"
 )
-
-// saveEvery bounds how stale a crash leaves the cache. A new session is saved sooner.
-const saveEvery = time.Minute
 
 // digest is the hash of a view. A machine's digest is the sum of those of its sessions.
 type digest uint64
@@ -30,20 +26,29 @@ func digestOf(body []byte) digest {
 type peer struct {
 	hubwire.Member
 	channel *hubwire.Channel
+	depth   depth
+	// used is when the peer was last dealt with. unsaved means that its file in the cache is out of date.
+	used    time.Time
+	unsaved bool
 
 	lastHeard
 	// beatStamp is the stamp of its last heartbeat.
 	beatStamp hubwire.Stamp
-	views     map[bus.SessionID]*mirrored
-	digest    digest
+	// views is nil unless they have been read from the cache.
+	views  map[bus.SessionID]*mirrored
+	digest digest
 	// viewKey is the last that the peer has given to this machine.
 	viewKey hubwire.ViewKey
 
-	// inReach means that its views can be shown as they are. since is when that last changed.
-	inReach  bool
-	since    bus.Time
-	fetching bool
-	contact  contact
+	// relayed has the revisions of the receipts that were last passed on.
+	relayed map[bus.MessageID]uint64
+
+	// inReach means that it is live, and that its views, if they are followed, can be shown as they are.
+	inReach bool
+	contact contact
+	// subscriptions and copier belong to the present connection.
+	subscriptions []*nats.Subscription
+	copier        *copier
 	// receipts are those of the peer's messages that the hub has not stored yet.
 	receipts map[bus.MessageID]bus.Receipt
 }
@@ -55,16 +60,19 @@ type lastHeard struct {
 	Heard time.Time     `json:"heard"`
 }
 
-// contact is what is known of a peer through the present connection.
+// contact is what is known of a peer since it began to be followed, through the present connection.
 type contact struct {
-	// greeted is the peer's connection that was greeted last. proven are those that have greeted this one.
-	greeted string
-	proven  []string
+	began time.Time
+	// nonce is that of the greeting that is not answered yet. proven is the peer's connection that has answered last.
+	nonce, proven string
+	// absent means that no answer is to be expected, and waitedFor that a caller has waited for one in vain.
+	absent, waitedFor bool
+	// tried means that the hub's stream has been asked about the peer, and read that it has answered.
+	tried, read bool
 	// current means that the views matched the digest in the peer's last heartbeat.
 	current     bool
 	fetchWanted bool
 	fetches     int
-	copier      *copier
 }
 
 // mirrored is one session of a peer.
@@ -85,7 +93,52 @@ type mirrored struct {
 func (p *peer) hasLeft() bool { return p.Last.State == projections.HeartbeatLeft }
 
 func (p *peer) isLive() bool {
-	return p.Last.Usable() && slices.Contains(p.contact.proven, p.Last.Connection) && time.Since(p.Heard) < lease
+	return p.Last.Usable() && p.contact.proven != "" && p.contact.proven == p.Last.Connection && time.Since(p.Heard) < lease
+}
+
+// isHeard reports whether the peer's last heartbeat is as new as the hub has it.
+func (p *peer) isHeard() bool { return p.contact.read || p.contact.proven != "" }
+
+func (p *peer) setLast(heard lastHeard) {
+	if heard.Last.Connection != p.Last.Connection || heard.Last.State != p.Last.State {
+		p.cacheLater()
+	}
+	p.lastHeard, p.beatStamp = heard, heard.Stamp
+}
+
+// isMember reports whether a name is another member's. The caller holds mu.
+func (l *Link) isMember(name bus.Machine) bool {
+	_, found := slices.BinarySearch(l.others, name)
+	return found
+}
+
+// member returns the peer that has a name, or nil if that is no other member's. A peer that is
+// not followed knows nothing but its keys, and is dropped once it has been left alone. The caller holds mu.
+func (l *Link) member(name bus.Machine) *peer {
+	p := l.known[name]
+	if p == nil {
+		if !l.isMember(name) {
+			return nil
+		}
+		m, _ := l.roster.Find(name)
+		p = &peer{Member: m, channel: l.keys.Channel(m.Keys), receipts: map[bus.MessageID]bus.Receipt{}}
+		l.known[name] = p
+	}
+	p.used = time.Now()
+	return p
+}
+
+func (l *Link) peer(name bus.Machine) *peer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.member(name)
+}
+
+// drop forgets a peer that is not followed. The caller holds mu.
+func (l *Link) drop(p *peer) {
+	if delete(l.known, p.Name); p.copier != nil {
+		p.copier.stop()
+	}
 }
 
 // facts returns what the rules read of a peer, or nil if p is nil.
@@ -93,38 +146,29 @@ func (p *peer) facts() *projections.MemberFacts {
 	if p == nil {
 		return nil
 	}
-	return &projections.MemberFacts{
-		Name: p.Name, Last: p.Last.Heartbeat, Heard: p.Heard, Live: p.isLive(), InReach: p.inReach, Since: p.since, Sessions: len(p.views),
+	facts := &projections.MemberFacts{Name: p.Name, Last: p.Last.Heartbeat, Heard: p.Heard, Live: p.isLive(), InReach: p.inReach, Sessions: p.Last.Sessions}
+	if p.inReach {
+		facts.Since = projections.TimeOf(events.At(p.Heard.Add(-p.Last.UpFor)))
 	}
+	if p.depth >= views {
+		facts.Sessions = len(p.views)
+	}
+	return facts
 }
 
 // updateReach notes whether a peer is in reach, and shows its sessions again if that has changed.
 func (l *Link) updateReach(p *peer) {
-	inReach := l.conn != nil && p.isLive() && p.contact.current
+	inReach := l.conn != nil && p.isLive() && (p.contact.current || p.depth < views)
 	if inReach == p.inReach {
 		return
 	}
-	p.inReach, p.since, l.unsaved = inReach, now(), true
+	if p.inReach = inReach; !inReach && p.depth >= views {
+		p.cacheLater()
+	}
 	for _, view := range p.views {
 		l.show(p, view)
 	}
 	l.changed.Broadcast()
-}
-
-// expire puts the peers out of reach whose lease has ended.
-func (c *connection) expire() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.peers {
-		c.updateReach(p)
-	}
-}
-
-// show gives a view a new revision, and has it passed to the host.
-func (l *Link) show(p *peer, view *mirrored) {
-	view.Shown = max(view.Shown+1, uint64(time.Now().UnixMilli()))
-	l.changes.sessions = append(l.changes.sessions, p.render(view))
-	l.showDue.raise()
 }
 
 func (p *peer) render(view *mirrored) bus.Session {
@@ -133,68 +177,4 @@ func (p *peer) render(view *mirrored) bus.Session {
 		return s
 	}
 	return projections.OutOfReach(s, p.Heard)
-}
-
-// cache is what was last known of the peers, by their keys, so that a daemon that starts
-// while the hub is out of reach can still show their sessions and store messages for
-// them. Losing it loses nothing else.
-type cache struct {
-	Roster []byte                `json:"roster"`
-	Peers  map[string]cachedPeer `json:"peers"`
-}
-
-type cachedPeer struct {
-	lastHeard
-	Views   []mirrored      `json:"views"`
-	ViewKey hubwire.ViewKey `json:"viewKey,omitzero"`
-}
-
-func (l *Link) loadCache() {
-	var saved cache
-	data, err := os.ReadFile(cacheFile(l.Paths))
-	if err != nil || json.Unmarshal(data, &saved) != nil {
-		return
-	}
-	l.adoptRoster(saved.Roster)
-	for _, p := range l.peers {
-		known := saved.Peers[p.Keys.Login]
-		p.lastHeard, p.viewKey = known.lastHeard, known.ViewKey
-		for _, view := range known.Views {
-			p.views[view.SessionID] = &view
-			p.digest += view.Digest
-			l.show(p, &view)
-		}
-	}
-	l.unsaved = false
-}
-
-// keepCache saves the cache until ctx ends, and spends at most half a percent of the time on it.
-func (l *Link) keepCache(ctx context.Context) {
-	every(ctx, saveEvery, l.saveDue, func() {
-		began := time.Now()
-		l.saveCache()
-		sleep(ctx, min(200*time.Since(began), saveEvery))
-	})
-}
-
-func (l *Link) saveCache() {
-	l.mu.Lock()
-	if !l.unsaved {
-		l.mu.Unlock()
-		return
-	}
-	saved := cache{Roster: l.signedRoster, Peers: map[string]cachedPeer{}}
-	for _, p := range l.peers {
-		known := cachedPeer{lastHeard: p.lastHeard, ViewKey: p.viewKey}
-		for _, view := range p.views {
-			known.Views = append(known.Views, *view)
-		}
-		saved.Peers[p.Keys.Login] = known
-	}
-	l.unsaved = false
-	l.mu.Unlock()
-
-	if err := paths.WritePrivate(cacheFile(l.Paths), Encode(saved)); err != nil {
-		l.Logger.Warn("cannot save what is known of the other machines", "cause", err)
-	}
 }

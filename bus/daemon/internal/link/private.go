@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/bus/internal/wire"
@@ -13,7 +11,7 @@ import (
 )
 
 // A session's private text crosses the hub inside its view, encrypted with its machine's view key.
-// The machine gives that key to each member that it accepts, in the heartbeat that greets the member.
+// The machine gives that key to each member that it accepts, in the answer to the member's greeting.
 
 // sharedSession is a session as it is published.
 type sharedSession struct {
@@ -43,17 +41,13 @@ func (l *Link) currentViewKey() hubwire.ViewKey {
 	return l.keys.ViewKey(fmt.Sprint(l.hub.AcceptFrom, revoked))
 }
 
-// renewViewKey takes up the current view key, and reports whether that is a new one. The accepted
-// members are given it before any view needs it.
+// renewViewKey takes up the current view key, and reports whether that is a new one. The heartbeat
+// that names it has the accepted members that follow this machine ask for it.
 func (c *connection) renewViewKey() bool {
 	c.mu.Lock()
 	key := c.currentViewKey()
 	isNew := key != c.viewKey
-	if c.viewKey = key; isNew {
-		for _, p := range c.peers {
-			c.giveViewKey(p)
-		}
-	}
+	c.viewKey = key
 	c.mu.Unlock()
 	if isNew {
 		c.publishHeartbeat(projections.HeartbeatUp)
@@ -61,32 +55,17 @@ func (c *connection) renewViewKey() bool {
 	return isNew
 }
 
-func viewKeySubject(owner bus.Machine) string { return "view key of " + string(owner) }
-
-// giveViewKey puts the view key in the next heartbeat, if the peer is accepted. The caller holds mu.
-func (c *connection) giveViewKey(p *peer) {
-	if !projections.Accepts(c.hub.AcceptFrom, p.Name) {
+// takeViewKey takes a key that a peer has given, and reads what it opens. The caller holds mu.
+func (l *Link) takeViewKey(p *peer, key hubwire.ViewKey) {
+	if key == (hubwire.ViewKey{}) || key == p.viewKey {
 		return
 	}
-	if c.greeting.ViewKeys == nil {
-		c.greeting.ViewKeys = map[bus.Machine][]byte{}
-	}
-	c.greeting.ViewKeys[p.Name] = p.channel.Encrypt(viewKeySubject(c.name), c.viewKey[:]).Data
-}
-
-// takeViewKey takes the view key from a peer's heartbeat, or asks for one that this machine should have. The caller holds mu.
-func (c *connection) takeViewKey(p *peer, h heartbeat) {
-	given, ok := p.channel.Decrypt(&nats.Msg{Subject: viewKeySubject(p.Name), Data: h.ViewKeys[c.name]})
-	if ok && len(given) == len(p.viewKey) && hubwire.ViewKey(given) != p.viewKey {
-		p.viewKey, c.unsaved = hubwire.ViewKey(given), true
-		for _, view := range p.views {
-			if p.decrypt(view) {
-				c.show(p, view)
-			}
+	p.viewKey = key
+	p.cacheLater()
+	for _, view := range p.views {
+		if p.decrypt(view) {
+			l.show(p, view)
 		}
-	}
-	if h.ViewKeyID != "" && h.ViewKeyID != p.viewKey.ID() && projections.Accepts(h.AcceptFrom, c.name) {
-		c.greeting.Asks = append(c.greeting.Asks, p.Name)
 	}
 }
 

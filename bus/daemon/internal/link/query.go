@@ -12,14 +12,14 @@ import (
 )
 
 // Members lists the hub's machines by name. The entry of this machine lacks its count of sessions.
-func (l *Link) Members() []bus.Member {
+func (l *Link) Members(ctx context.Context) []bus.Member {
+	var others []*projections.MemberFacts
+	for _, facts := range l.Presence(ctx) {
+		others = append(others, &facts)
+	}
 	waiting := l.Host.Waiting()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var others []*projections.MemberFacts
-	for _, p := range l.peers {
-		others = append(others, p.facts())
-	}
 	return l.hub.Members(others, waiting)
 }
 
@@ -27,50 +27,41 @@ func (l *Link) Members() []bus.Member {
 func (l *Link) RecipientKey(machine bus.Machine) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.hub.CheckRecipient(machine, l.peers[machine].facts()); err != nil {
+	if err := l.hub.CheckRecipient(machine, l.member(machine).facts()); err != nil {
 		return "", err
 	}
-	return l.peers[machine].Keys.Login, nil
+	return l.member(machine).Keys.Login, nil
 }
 
-// Reach returns nil if a machine is online, and else says why it is not.
+// Reach returns nil if a machine is online, and else says why it is not. It does not wait: a machine
+// that is not followed is out of reach at first, and is heard from then on for as long as this is asked again.
 func (l *Link) Reach(machine bus.Machine) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.hub.CheckReach(machine, l.peers[machine].facts())
+	l.renew(need{machine, heartbeats})
+	return l.hub.CheckReach(machine, l.member(machine).facts())
 }
 
 // Knows reports whether a name is another member's.
-func (l *Link) Knows(machine bus.Machine) bool { return l.peer(machine) != nil }
+func (l *Link) Knows(machine bus.Machine) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.isMember(machine)
+}
 
 // IsFormerMember reports whether a machine is known to be no member any more.
 func (l *Link) IsFormerMember(machine bus.Machine) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.peers[machine]
-	return p == nil && l.roster != nil || p != nil && p.hasLeft()
+	p := l.member(machine)
+	return p == nil && l.roster != nil || p != nil && p.isHeard() && p.hasLeft()
 }
 
-// Waits returns the waits of the machines that are in reach.
-func (l *Link) Waits() projections.Waits {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	all := projections.Waits{}
-	for _, p := range l.peers {
-		for waiter, targets := range p.Last.Waits {
-			if p.inReach && p.views[waiter] != nil {
-				all[waiter] = targets
-			}
-		}
-	}
-	return all
-}
-
-// mirrors yields the sessions of the machines that have not left, as last heard. The caller holds mu.
+// mirrors yields the sessions of the followed machines that have not left, as last heard. The caller holds mu.
 func (l *Link) mirrors(yield func(*bus.Session) bool) {
-	for _, p := range l.peers {
+	for _, p := range l.known {
 		for _, view := range p.views {
-			if !p.hasLeft() && !yield(&view.Session) {
+			if p.depth >= views && !p.hasLeft() && !yield(&view.Session) {
 				return
 			}
 		}
@@ -79,11 +70,11 @@ func (l *Link) mirrors(yield func(*bus.Session) bool) {
 
 // rendered returns a session of mirrors as it is shown here. The caller holds mu.
 func (l *Link) rendered(s *bus.Session) bus.Session {
-	p := l.peers[s.Machine]
+	p := l.known[s.Machine]
 	return p.render(p.views[s.SessionID])
 }
 
-// Sessions returns the sessions of the other machines, in no order. Unless gone is
+// Sessions returns the sessions of the machines that are followed, in no order. Unless gone is
 // set, it leaves out the sessions that were gone when last heard of.
 func (l *Link) Sessions(gone bool) (sessions []bus.Session) {
 	l.mu.Lock()
@@ -96,7 +87,7 @@ func (l *Link) Sessions(gone bool) (sessions []bus.Session) {
 	return sessions
 }
 
-// Matching is projections.Resolve over the other machines' sessions, as they were last heard of.
+// Matching is projections.Resolve over the followed machines' sessions, as they were last heard of.
 func (l *Link) Matching(query string) []bus.Session {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -107,12 +98,12 @@ func (l *Link) Matching(query string) []bus.Session {
 	return found
 }
 
-// Current returns another machine's session, or the session that has replaced it after any /clear.
+// Current returns a followed machine's session, or the session that has replaced it after any /clear.
 func (l *Link) Current(at events.Address) (bus.Session, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.peers[at.Machine]
-	if p == nil || p.views[at.Session] == nil || p.hasLeft() {
+	p := l.known[at.Machine]
+	if p == nil || p.depth < views || p.views[at.Session] == nil || p.hasLeft() {
 		return bus.Session{}, false
 	}
 	view := p.views[at.Session]
@@ -123,6 +114,22 @@ func (l *Link) Current(at events.Address) (bus.Session, bool) {
 	return p.render(view), true
 }
 
+// OwnerOf returns the machine that has a session, if that is followed.
+func (l *Link) OwnerOf(id bus.SessionID) (bus.Machine, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ownerOf(id)
+}
+
+func (l *Link) ownerOf(id bus.SessionID) (bus.Machine, bool) {
+	for _, p := range l.known {
+		if p.depth >= views && p.views[id] != nil {
+			return p.Name, true
+		}
+	}
+	return "", false
+}
+
 // CatchUp waits briefly until the mirror of a session is as new as a view that its
 // owner has given, and returns the session as it is shown here.
 func (l *Link) CatchUp(ctx context.Context, given bus.Session) bus.Session {
@@ -130,8 +137,8 @@ func (l *Link) CatchUp(ctx context.Context, given bus.Session) bus.Session {
 	defer cancel()
 	given.IsRemote = true
 	l.await(ctx, func() bool {
-		p := l.peers[given.Machine]
-		if p == nil || p.views[given.SessionID] == nil || p.views[given.SessionID].Revision < given.Revision {
+		p := l.known[given.Machine]
+		if p == nil || p.depth < views || p.views[given.SessionID] == nil || p.views[given.SessionID].Revision < given.Revision {
 			return false
 		}
 		given = p.render(p.views[given.SessionID])

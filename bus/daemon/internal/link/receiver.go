@@ -24,7 +24,7 @@ var errOutOfOrder = errors.New("the message before it has not arrived")
 // decrypt decodes msg, if the peer that its subject names has encrypted it for this machine.
 func decrypt[T any](l *Link, msg *nats.Msg, into *T) bool {
 	l.mu.Lock()
-	p := l.peers[hubwire.Author(msg.Subject)]
+	p := l.member(hubwire.Author(msg.Subject))
 	heard := p != nil && !p.Revoked
 	l.mu.Unlock()
 	if !heard {
@@ -171,8 +171,8 @@ func (c *connection) clearStream() (err error) {
 func (l *Link) ownerIsGone(owner bus.Machine, o Outgoing) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.peers[owner]
-	return p != nil && p.hasLeft() || (p == nil || p.Keys.Login != o.Key) && isRevoked(l.roster, o.Key)
+	p := l.member(owner)
+	return p != nil && p.isHeard() && p.hasLeft() || (p == nil || p.Keys.Login != o.Key) && isRevoked(l.roster, o.Key)
 }
 
 // outboxIDs returns, by owner, the ids of the messages in the outbox that match.

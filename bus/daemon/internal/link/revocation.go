@@ -42,7 +42,7 @@ func (c *connection) shutOut(roster hubwire.Roster, index int) (replaced bool) {
 	if held && holder.Name == name && (known.Keys.Login == holder.Keys.Login || slices.ContainsFunc(roster[:index], holderOf(holder))) {
 		return true
 	}
-	if p := c.peers[name]; p != nil {
+	if p := c.member(name); p != nil {
 		p.Revoked = true
 	}
 	for key, s := range c.serving {

@@ -173,7 +173,7 @@ func (l *Link) ReachOfFollowed(machines []bus.Machine) projections.Reach {
 	defer l.mu.Unlock()
 	var members []projections.MemberFacts
 	for _, name := range machines {
-		if facts := l.peers[name].facts(); facts != nil {
+		if facts := l.member(name).facts(); facts != nil {
 			members = append(members, *facts)
 		}
 	}

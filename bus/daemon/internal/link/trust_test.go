@@ -27,6 +27,7 @@ type fakeMember struct {
 	keys       hubwire.Keys
 	nc         *nats.Conn
 	violations chan error
+	voice
 }
 
 func (r *rig) fakeMember(name bus.Machine) *fakeMember {
@@ -63,7 +64,7 @@ func (p *fakeMember) channel(to bus.Machine) *hubwire.Channel {
 	return p.keys.Channel(member.Keys)
 }
 
-// packet is an entry of a message stream, as protocol 1 has it.
+// packet is an entry of a message stream.
 type packet struct {
 	Message  *link.Message `json:"letter,omitempty"`
 	After    bus.MessageID `json:"after,omitempty"`
@@ -233,47 +234,14 @@ func TestAMemberCannotPassForAnotherByName(t *testing.T) {
 	}
 }
 
-// heartbeat is as protocol 1 has it, with a field of some later version.
-type heartbeat struct {
-	Machine        bus.Machine `json:"machine"`
-	State          string      `json:"state"`
-	Version        string      `json:"version"`
-	Protocol       int         `json:"protocol"`
-	OldestProtocol int         `json:"oldestProtocol"`
-	Connection     string      `json:"connection"`
-	Digest         uint64      `json:"digest,string"`
-	Greets         []string    `json:"greets"`
-	Later          bool        `json:"addedLater"`
-}
-
-func (p *fakeMember) say(subject string, at time.Time, body []byte) {
-	p.t.Helper()
-	p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: subject, Stamp: hubwire.Stamp(at.UnixMicro()), Body: body})))
-}
-
-// greet has the member "home" find the fake member online.
-func (p *fakeMember) greet(at time.Time, k heartbeat) {
-	p.t.Helper()
-	livetest.WaitFor(p.t, "a heartbeat of home", func() bool {
-		for _, stored := range p.stored(hubwire.ViewsStream, hubwire.HeartbeatSubject("home")) {
-			var theirs heartbeat
-			p.must(json.Unmarshal(stored.Data, &theirs))
-			k.Greets = []string{theirs.Connection}
-		}
-		return k.Greets != nil
-	})
-	k.Machine, k.State = p.name, "up"
-	p.say(hubwire.HeartbeatSubject(p.name), at, link.Encode(k))
-}
-
 func TestOtherVersionsWorkOrSayWhyNot(t *testing.T) {
 	r := newRig(t)
 	p, home := r.fakeMember("newer"), r.member("home")
-	p.greet(time.Now(), heartbeat{Version: "v2.0.0", Protocol: 2, OldestProtocol: 1, Connection: "1"})
+	p.beat(time.Now(), heartbeat{Version: "v2.0.0", Protocol: 3, OldestProtocol: 2, Connection: "1"})
 	if m := home.sees("newer", bus.MachineOnline); m.Version != "v2.0.0" {
 		t.Errorf("%+v", m)
 	}
-	p.greet(time.Now(), heartbeat{Version: "v3.0.0", Protocol: 3, OldestProtocol: 2, Connection: "2"})
+	p.beat(time.Now(), heartbeat{Version: "v3.0.0", Protocol: 4, OldestProtocol: 3, Connection: "2"})
 	if m := home.sees("newer", bus.MachineIncompatible); !strings.Contains(string(m.Detail), "v3.0.0") || !strings.Contains(string(m.Detail), "upgrade home") {
 		t.Errorf("%+v", m)
 	}
@@ -288,10 +256,10 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 	// Its clock is ahead, and after a restart behind.
 	for i, skew := range []time.Duration{time.Hour, -time.Hour} {
 		at, id := time.Now().Add(skew), bus.SessionID(fmt.Sprint("s", i))
-		p.greet(at, heartbeat{Protocol: 1, OldestProtocol: 1, Connection: string(id), Digest: 0})
+		p.beat(at, speaking(string(id)))
 		home.sees("skewed", bus.MachineOnline)
 		view := link.Encode(bus.Session{SessionID: id, Machine: p.name, ExecutionState: bus.Idle, LastActivityAt: bus.Time{Time: at}})
-		p.say(wire.SessionSubject(p.name, id), at.Add(time.Millisecond), view)
+		p.show(id, view, false)
 		home.wait(string(id), bus.UntilAlive)
 
 		sent := home.send(bus.Message{To: string(id), Body: "hello", TTL: bus.Duration(10 * time.Minute)})
@@ -312,16 +280,16 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 		p.send("home", string(id), packet{Message: message(worker.ID(), string(id))})
 		r.must(worker.WaitPrompts(r.ctx, i+1))
 
-		p.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: wire.SessionSubject(p.name, id), Stamp: hubwire.Stamp(at.Add(time.Second).UnixMicro()), Forgotten: true, Body: view})))
+		p.show(id, view, true)
 	}
 }
 
 func TestASilentMachineTurnsUnknown(t *testing.T) {
 	r := newRig(t)
 	p, home := r.fakeMember("silent"), r.member("home")
-	p.greet(time.Now(), heartbeat{Protocol: 1, OldestProtocol: 1, Connection: "1"})
+	p.beat(time.Now(), speaking("1"))
 	home.sees("silent", bus.MachineOnline)
-	p.say(wire.SessionSubject(p.name, "s"), time.Now(), link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle, IsDrained: true}))
+	p.show("s", link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle, IsDrained: true}), false)
 	home.wait("s", bus.UntilAlive)
 	home.sees("silent", bus.MachineUnreachable)
 	if view, err := home.Get(r.ctx, "s"); err != nil || view.ExecutionState != bus.Unknown || view.IsDrained {

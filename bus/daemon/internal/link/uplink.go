@@ -71,6 +71,9 @@ func (c *connection) upload() {
 	for _, s := range sessions {
 		c.publishSession(nil, c.announceSession(s), s.Revision)
 	}
+	c.signer.Lock()
+	c.signer.ready = true
+	c.signer.Unlock()
 	c.beatDue.raise()
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.beatDue, c.beat) })
 
@@ -106,6 +109,9 @@ func (c *connection) publishSession(b *batch, n hubwire.Announcement, revision u
 	if delete(c.published, n.Subject); !n.Forgotten {
 		c.published[n.Subject] = published{revision, digestOf(n.Body)}
 	}
+	c.signer.Lock()
+	c.signer.sessions = len(c.published)
+	c.signer.Unlock()
 	c.publish(b, n, c.published[n.Subject].digest-before)
 }
 

@@ -139,7 +139,7 @@ func (r *request) machines(ctx context.Context, _ struct{}) ([]bus.Member, error
 	status, err := r.status(ctx, struct{}{})
 	members := projections.Alone(status)
 	if l := r.link(); l != nil {
-		members = l.Members()
+		members = l.Members(ctx)
 	}
 	for i := range members {
 		if members[i].IsSelf {

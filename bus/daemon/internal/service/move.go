@@ -24,7 +24,7 @@ func (r *request) move(ctx context.Context, request bus.MoveRequest) ([]bus.Rece
 		return nil, err
 	}
 	for {
-		move.Waits, move.Waiting = r.allWaits()
+		move.Waits, move.Waiting = r.allWaits(ctx, move.To.SessionID)
 		frames, err := r.Engine.Commit(move)
 		if move.Asked = projections.AskedBack(frames); move.Asked != "" {
 			err = r.await(ctx, func(st *projections.State) bool { return !st.IsAskedBack(move.Asked) })

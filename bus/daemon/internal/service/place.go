@@ -15,9 +15,9 @@ import (
 
 // atWork returns the sessions that are at work at the branch or in the folder that a query names. whyNone explains an empty list.
 func (r *request) atWork(ctx context.Context, query string) (found []bus.Session, whyNone []string) {
-	if at, hub := strings.LastIndexByte(query, '@'), r.hub(ctx); at > 0 && hub != nil && hub.Knows(bus.Machine(query[at+1:])) {
+	hub := r.hub(ctx)
+	if machine, named := r.memberIn(ctx, query); named && hub != nil {
 		// Only a wait needs this, since other requests ask that machine. Its disk is out of reach, so its views must do.
-		machine := bus.Machine(query[at+1:])
 		if place, isPlace := projections.PlaceOf(query, machine); isPlace {
 			found = place.Among(hub.Sessions(false), machine, projections.Whereabouts{BranchOf: func(string) string { return "" }, SameFolder: samePath})
 		}

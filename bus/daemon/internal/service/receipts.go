@@ -34,6 +34,11 @@ func (r *request) lookup(ctx context.Context, request bus.ReceiptRequest) (recei
 	if !request.AwaitAck {
 		return receipts, nil
 	}
+	for _, receipt := range receipts {
+		if !receipt.State.Final() && receipt.Machine != r.machine() && r.sender(ctx).Session != "" {
+			r.needs(ctx, receipt.Machine) // Its heartbeat says what the awaited session waits for.
+		}
+	}
 	if err := r.beginWait(ctx, projections.AwaitedSessions(request, receipts)...); err != nil {
 		return nil, err
 	}
@@ -138,7 +143,7 @@ func (r *request) unanswered(ctx context.Context, request bus.UnansweredRequest)
 			unpushed[u.Cwd] = r.Git.Unpushed(ctx, string(u.Cwd))
 		}
 		if u.UnpushedCommits = unpushed[u.Cwd]; query(r.Service, (*projections.State).SentFromHere, u.Receipt) {
-			view, _ := r.ownerOf(u.Machine).current(u.SessionID) // The receipt does without it.
+			view := r.lastKnown(u.Machine, u.SessionID)
 			u.SessionName, u.Cwd = view.Name, view.Cwd
 		}
 	}

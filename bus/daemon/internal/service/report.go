@@ -44,7 +44,7 @@ func (r *request) morningReport(ctx context.Context, request bus.ReportRequest) 
 func (s *Service) nameOf(machine bus.Machine, id bus.SessionID) bus.Text {
 	view, known := s.view(id)
 	if !known {
-		view, _ = s.ownerOf(machine).current(id) // A list does without the name.
+		view = s.lastKnown(machine, id)
 	}
 	return view.Name
 }

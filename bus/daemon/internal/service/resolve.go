@@ -21,8 +21,17 @@ const uuidLength = 36
 
 // resolve returns the one session that a query means: one of this machine with its
 // files just read, or one of another as it was last heard of. It waits for no more
-// of a first scan than could change the answer.
+// of a first scan than could change the answer. The session's machine is followed until the request ends.
 func (r *request) resolve(ctx context.Context, query string) (bus.Session, error) {
+	view, err := r.search(ctx, query)
+	if hub := r.hub(ctx); err == nil && view.IsRemote && hub != nil {
+		r.needs(ctx, view.Machine)
+	}
+	return view, err
+}
+
+// search follows every machine only for a query that neither names one nor is settled on this one.
+func (r *request) search(ctx context.Context, query string) (bus.Session, error) {
 	if err := projections.CheckQuery(query); err != nil {
 		return bus.Session{}, err
 	}
@@ -35,8 +44,14 @@ func (r *request) resolve(ctx context.Context, query string) (bus.Session, error
 	if _, known := r.view(id); known || len(id) == uuidLength && r.exists(ctx, id) {
 		return r.fresh(ctx, id)
 	}
-	if at, hub := strings.LastIndexByte(query, '@'), r.hub(ctx); at > 0 && hub != nil && hub.Knows(bus.Machine(query[at+1:])) {
-		return r.resolveOn(ctx, hub, bus.Machine(query[at+1:]), query)
+	hub := r.hub(ctx)
+	if member, named := r.memberIn(ctx, query); named && hub != nil {
+		return r.resolveOn(ctx, hub, member, query)
+	}
+	if hub != nil {
+		if owner, known := hub.OwnerOf(id); known {
+			r.needs(ctx, owner)
+		}
 	}
 	if err := r.sync(ctx, adapters.Live); err != nil {
 		return bus.Session{}, err
@@ -51,11 +66,29 @@ func (r *request) resolve(ctx context.Context, query string) (bus.Session, error
 	if err := r.sync(ctx, adapters.All); err != nil {
 		return bus.Session{}, err
 	}
+	if hub != nil && !r.staysHere(query) {
+		defer hub.Follow(ctx)()
+	}
 	return r.only(ctx, query, r.matches(ctx, query))
+}
+
+// memberIn returns the other member whose name a query ends in.
+func (r *request) memberIn(ctx context.Context, query string) (_ bus.Machine, named bool) {
+	at, hub := strings.LastIndexByte(query, '@'), r.hub(ctx)
+	return bus.Machine(query[at+1:]), at > 0 && hub != nil && hub.Knows(bus.Machine(query[at+1:]))
+}
+
+func (r *request) matchesHere(query string) []bus.Session {
+	return engine.Query(r.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
+}
+
+func (r *request) staysHere(query string) bool {
+	return projections.StaysHere(query, r.machine(), r.matchesHere(query))
 }
 
 // resolveOn resolves a query that ends in the name of another member.
 func (r *request) resolveOn(ctx context.Context, hub *link.Link, member bus.Machine, query string) (bus.Session, error) {
+	defer hub.Follow(ctx, member)()
 	found := hub.Matching(query)
 	if !projections.IsSureRemoteSession(query, found) && hub.Reach(member) == nil {
 		detail, err := remote{r.Service, member}.show(ctx, r, strings.TrimSuffix(query, "@"+string(member)))
@@ -91,8 +124,8 @@ func (s *Service) withOutbox(sessions []bus.Session) []bus.Session {
 
 // matches returns the sessions that best fit a query, among those that are known. A name outranks a task, a branch or a folder.
 func (r *request) matches(ctx context.Context, query string) []bus.Session {
-	found := engine.Query(r.Engine, func(st *projections.State) []bus.Session { return projections.Resolve(st.Views(), query) })
-	if hub := r.hub(ctx); hub != nil {
+	found := r.matchesHere(query)
+	if hub := r.hub(ctx); hub != nil && !projections.StaysHere(query, r.machine(), found) {
 		found = projections.Nearest(query, found, r.withOutbox(hub.Matching(query)))
 	}
 	if len(found) > 0 {

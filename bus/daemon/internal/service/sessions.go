@@ -47,6 +47,7 @@ func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere
 		inRepo := git.Within(filter.Repo)
 		list = slices.DeleteFunc(list, func(v bus.Session) bool { return !inRepo(string(v.Cwd)) })
 	} else if hub := r.hub(ctx); hub != nil {
+		defer hub.Follow(ctx)()
 		list = append(list, slices.DeleteFunc(r.withOutbox(hub.Sessions(goneElsewhere)), func(v bus.Session) bool { return !selects(&v) })...)
 	}
 	projections.SortByRecency(list)
@@ -113,6 +114,11 @@ func (r *request) waitUntilAlive(ctx, limited context.Context, request bus.WaitR
 	query := request.Session
 	if query == bus.Self {
 		query = view.Address()
+	}
+	if member, named := r.memberIn(ctx, query); named {
+		r.needs(ctx, member)
+	} else if string(view.SessionID) != query && !r.staysHere(query) {
+		r.needs(ctx)
 	}
 	r.Observer.Expect(limited)
 	waitErr := r.Engine.Await(limited, func() bool {

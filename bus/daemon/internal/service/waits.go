@@ -31,7 +31,7 @@ func (r *request) beginWait(ctx context.Context, targets ...events.SessionID) er
 		return nil
 	}
 	w, waiter := &r.waits, by.Session
-	all := r.remoteWaits()
+	all := r.remoteWaits(ctx, targets...)
 	defer r.waitsChanged()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -86,9 +86,9 @@ func (r *request) noteReceiptWait(ctx context.Context, request bus.ReceiptReques
 	}
 }
 
-// allWaits returns the waits of all machines, and this machine's waits for receipts.
-func (s *Service) allWaits() (all projections.Waits, forReceipts []projections.ReceiptWait) {
-	all = s.remoteWaits()
+// allWaits returns the waits of this machine and of those to which some sessions' waits lead, and this machine's waits for receipts.
+func (s *Service) allWaits(ctx context.Context, from ...events.SessionID) (all projections.Waits, forReceipts []projections.ReceiptWait) {
+	all = s.remoteWaits(ctx, from...)
 	maps.Copy(all, host{s}.Waits())
 	s.waits.mu.Lock()
 	defer s.waits.mu.Unlock()
@@ -108,7 +108,7 @@ func (r *request) recheckWait(ctx context.Context, waiter events.SessionID, targ
 			return
 		case <-ticks:
 		}
-		all := r.remoteWaits()
+		all := r.remoteWaits(ctx, targets...)
 		if len(all) > 0 {
 			maps.Copy(all, host{r.Service}.Waits())
 		}
@@ -120,9 +120,9 @@ func (r *request) recheckWait(ctx context.Context, waiter events.SessionID, targ
 	}
 }
 
-func (s *Service) remoteWaits() projections.Waits {
+func (s *Service) remoteWaits(ctx context.Context, from ...events.SessionID) projections.Waits {
 	if l := s.link(); l != nil {
-		return l.Waits()
+		return l.Waits(ctx, from...)
 	}
 	return projections.Waits{}
 }

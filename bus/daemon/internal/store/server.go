@@ -56,10 +56,11 @@ type Store struct {
 	// Damage is what has been found since the store was last rewritten.
 	Damage Damage
 
-	opts   Options
-	server *server.Server
-	js     *publisher
-	ledger *ledger
+	opts      Options
+	server    *server.Server
+	js        *publisher
+	ledger    *ledger
+	consumers consumerList
 	// dir is kept open, so that no other folder can pass for it.
 	dir          *os.File
 	format, base stamp
@@ -93,7 +94,7 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 		return nil, err
 	}
 	s.Log.Created = s.Log.stream.CachedInfo().Created
-	return s, s.Views.listen()
+	return s, errors.Join(s.Views.listen(), s.hearConsumers())
 }
 
 func (s *Store) openStreams(ctx context.Context) error {

@@ -57,6 +57,8 @@ type Changed struct {
 	Tasks    []bus.Task
 	// RemovedTasks leave the stream. Their bytes stay in its files until a Rewrite.
 	RemovedTasks []events.TaskID
+	// RemovedReceipts leave it in the same way.
+	RemovedReceipts []bus.Receipt
 }
 
 type change struct {
@@ -124,7 +126,7 @@ func (v *Views) wake() {
 // Add queues the views that the log has changed by a position. Nobody waits for history, the findings of
 // a first scan, so it is published with the next change or within historyLag, and does not slow the scan.
 func (v *Views) Add(at Position, c Changed, history bool) {
-	if len(c.Sessions)+len(c.Receipts)+len(c.Tasks)+len(c.RemovedTasks) == 0 {
+	if len(c.Sessions)+len(c.Receipts)+len(c.Tasks)+len(c.RemovedTasks)+len(c.RemovedReceipts) == 0 {
 		return
 	}
 	v.mu.Lock()
@@ -159,11 +161,11 @@ func (v *Views) Flush() error {
 	v.queue = nil
 	v.mu.Unlock()
 	var messages []*nats.Msg
-	var removed []events.TaskID
+	var removed []string
 	for _, c := range queue {
-		messages, removed = append(messages, c.messages()...), append(removed, c.RemovedTasks...)
+		messages, removed = append(messages, c.messages()...), append(removed, c.removed()...)
 	}
-	if err := cmp.Or(v.storeAndNote(messages), v.purgeTasks(removed)); err != nil {
+	if err := cmp.Or(v.storeAndNote(messages), v.purge(removed)); err != nil {
 		// Later views must not be published ahead of these.
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -191,9 +193,9 @@ func (v *Views) storeAndNote(messages []*nats.Msg) error {
 	return nil
 }
 
-func (v *Views) purgeTasks(ids []events.TaskID) error {
-	for _, id := range ids {
-		if err := v.stream.Purge(context.Background(), jetstream.WithPurgeSubject(wire.TaskSubject("*", id))); err != nil {
+func (v *Views) purge(subjects []string) error {
+	for _, subject := range subjects {
+		if err := v.stream.Purge(context.Background(), jetstream.WithPurgeSubject(subject)); err != nil {
 			return err
 		}
 	}
@@ -260,6 +262,18 @@ func (c change) messages() (list []*nats.Msg) {
 		list[len(list)-1].Header.Set(wire.LogSeqHeader, strconv.FormatUint(uint64(c.at), 10))
 	}
 	return list
+}
+
+func (c change) removed() (subjects []string) {
+	for _, id := range c.RemovedTasks {
+		subjects = append(subjects, wire.TaskSubject("*", id))
+	}
+	for _, r := range c.RemovedReceipts {
+		if subjects = append(subjects, wire.ReceiptSubject(r.Machine, r.SessionID, r.MessageID)); r.FormerID != "" {
+			subjects = append(subjects, wire.ReceiptSubject(r.Machine, r.SessionID, r.FormerID))
+		}
+	}
+	return subjects
 }
 
 // Has reports whether the stream holds a view on a subject.

@@ -147,10 +147,16 @@ func runFaults(ctx context.Context, t *testing.T, h *hubRig, plan faultPlan) {
 	observer := h.observe("watcher")
 	for _, m := range members {
 		awaitOnline(m.cli, len(members))
-		// A member that is killed while the hub is down knows the other members' sessions only from its cache file.
+		// A member that is killed while the hub is down knows the other members' sessions only from its cache, which has those that it has listed.
+		m.run(0, "ls")
 		livetest.WaitFor(t, "the sessions to be saved", func() bool {
-			saved, _ := os.ReadFile(filepath.Join(m.box.BusHome, "machines.cache"))
-			return strings.Count(string(saved), `"sessionId"`) == (len(members)-1)*plan.sessionsEach
+			files, _ := filepath.Glob(filepath.Join(m.box.BusHome, "machines", "U*"))
+			sessions := 0
+			for _, file := range files {
+				saved, _ := os.ReadFile(file)
+				sessions += strings.Count(string(saved), `"sessionId"`)
+			}
+			return sessions == (len(members)-1)*plan.sessionsEach
 		})
 	}
 
