@@ -13,6 +13,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters"
 	"github.com/ccbus/ccbus/adapters/claude"
+	"github.com/ccbus/ccbus/adapters/codex"
 	"github.com/ccbus/ccbus/adapters/copilot"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 )
@@ -195,4 +196,26 @@ func TestCopilotsTrustDialogIsForeseen(t *testing.T) {
 	}
 	d.put(".copilot/settings.json", `{"extensions":{"mode":"disabled"}}`)
 	d.wantWarnings("turns off the ccbus extension")
+}
+
+func TestOnlyAPersonsAnswerTrustsARepositoryWithOrWithoutATerminal(t *testing.T) {
+	for _, c := range []struct {
+		client            adapters.Declaration
+		file, yes, others string
+	}{
+		{claude.Declaration, ".claude.json", `{"projects":{"REPO":{"hasTrustDialogAccepted":true}}}`, `{"projects":{"REPO":{},"HOME":{"hasTrustDialogAccepted":true}}}`},
+		{copilot.Declaration, ".copilot/config.json", `{"trustedFolders":["REPO"]}`, `{"trustedFolders":["REPO-2"]}`},
+		{codex.Declaration, ".codex/config.toml", "[projects.'REPO']\ntrust_level = 'trusted'", "[projects.'REPO']\ntrust_level = 'untrusted'"},
+	} {
+		d := newDesk(t, c.client)
+		d.Terminal = false
+		for _, settings := range []string{"", c.others, c.yes[:len(c.yes)-1], c.yes} {
+			if settings != "" {
+				d.put(c.file, settings)
+			}
+			if got := d.worker.Distrust(d.Job); (got == "") != (settings == c.yes) || got != "" && !strings.Contains(got, "`"+d.Command+"` in "+d.Repo) {
+				t.Errorf("%s with %q: %q", d.Command, settings, got)
+			}
+		}
+	}
 }

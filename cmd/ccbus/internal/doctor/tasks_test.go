@@ -73,3 +73,17 @@ func TestDoctorJudgesAProfileByTheVariablesThatTheDaemonHas(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDoctorSaysWhichOfTheReposNoTaskCanUse(t *testing.T) {
+	box := livetest.Sandbox(t)
+	env := adapters.Environment(box.Env()).With("PATH="+os.Getenv("PATH"), "GIT_CEILING_DIRECTORIES="+box.Home)
+	_, err := ask(t.Context(), env, "sh", "-ec", "cd; mkdir plain; git init -q alone; git init -q shop; git -C shop remote add origin https://host/shop")
+	livetest.Must(t, err)
+	var got report
+	got.checkRepos(t.Context(), env, []string{box.Path("shop"), box.Path("gone"), box.Path("plain"), box.Path("alone")})
+	if !slices.EqualFunc(got, []string{"repo_missing Folder 2", "repo_missing Folder 3", "repo_no_remote Folder 4"}, func(f finding, want string) bool {
+		return strings.HasPrefix(string(f.Code)+" "+f.Message, want)
+	}) {
+		t.Errorf("got %+v", got)
+	}
+}

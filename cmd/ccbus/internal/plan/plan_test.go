@@ -155,6 +155,7 @@ func TestAMistakeIsToldWithItsLine(t *testing.T) {
 		"tasks:\n- prompt: p":                    ":2: the task has no name",
 		"tasks:\n- name: a\n  prompt: ' '":       ":2: the task has no prompt",
 		"tasks:\n- name: a\n  promt: p":          `:3: unknown key "promt"; did you mean prompt?`,
+		task + "  true: desk":                    `:4: unknown key "true"; did you mean on? A program that reads YAML 1.1`,
 		"task:\n- name: a":                       `:1: unknown key "task"; did you mean tasks?`,
 		"tasks:\n- {name: a, prompt: Do a, b}":   `:2: unknown key "b"; between braces`,
 		"tasks:\n- name: a\n  prompt: Fix #12":   ":3: prompt: YAML would drop all from the # on",
