@@ -58,6 +58,8 @@ const (
 	TaskThenFailed TaskReason = "then_failed"
 	// TaskRefused: the machine that it was sent to takes no tasks from its sender, or no longer does.
 	TaskRefused TaskReason = "refused"
+	// TaskLost: the machine that it was sent to will never report it, so whether its work has landed is not known.
+	TaskLost TaskReason = "lost"
 )
 
 // Task is the view of an instruction that ccbus sees through to a checked commit.

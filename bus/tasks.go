@@ -48,7 +48,7 @@ func (c *Client) Task(ctx context.Context, task string) (Task, error) {
 	return call(ctx, c, taskVerb, TaskRequest{task})
 }
 
-var taskLogVerb = wire.Declare[TaskRequest, TaskLog]("task_log", "`{task, spec, entries}`")
+var taskLogVerb = wire.Declare[TaskRequest, TaskLog]("task_log", "`{task, spec, entries}`").OnTask(wire.ForAccepted)
 
 // TaskLog returns a task with its definition and its history, which has the output of its commands.
 func (c *Client) TaskLog(ctx context.Context, task string) (TaskLog, error) {
@@ -104,7 +104,7 @@ func (r WaitTasksRequest) Outcome(tasks []Task) error {
 	return nil
 }
 
-var cancelTaskVerb = wire.Declare[TaskRequest, Task]("cancel_task", "The task")
+var cancelTaskVerb = wire.Declare[TaskRequest, Task]("cancel_task", "The task").OnTask(wire.ForAccepted)
 
 // CancelTask stops a task's worker and commands, keeps its work, and returns when they have ended. A task
 // that is done, or whose work lands meanwhile, gives ErrConflict.
@@ -119,7 +119,7 @@ type RetryTaskRequest struct {
 	On []Machine `json:"on,omitempty"`
 }
 
-var retryTaskVerb = wire.Declare[RetryTaskRequest, Task]("retry_task", "The task")
+var retryTaskVerb = wire.Declare[RetryTaskRequest, Task]("retry_task", "The task").OnTask(wire.ForAccepted)
 
 // RetryTask has a failed or cancelled task go on from its work, with its rounds and budgets anew. A task that needs a person tries again at once.
 func (c *Client) RetryTask(ctx context.Context, task string) (Task, error) {
@@ -132,21 +132,21 @@ func (c *Client) RetryTaskOn(ctx context.Context, task string, machines ...Machi
 	return call(ctx, c, retryTaskVerb, RetryTaskRequest{task, machines})
 }
 
-var removeTaskVerb = wire.Declare[TaskRequest, Task]("remove_task", "The task as it last was")
+var removeTaskVerb = wire.Declare[TaskRequest, Task]("remove_task", "The task as it last was").OnTask(wire.ForAccepted)
 
 // RemoveTask forgets a final task. Its branch and worktree stay, unless all in them has landed.
 func (c *Client) RemoveTask(ctx context.Context, task string) (Task, error) {
 	return call(ctx, c, removeTaskVerb, TaskRequest{task})
 }
 
-var pauseTasksVerb = wire.Declare[TaskSelection, []Task]("pause_tasks", "Tasks")
+var pauseTasksVerb = wire.Declare[TaskSelection, []Task]("pause_tasks", "Tasks").OnTask(wire.ForAccepted)
 
 // PauseTasks has tasks start and land nothing more. Their open turns go on to their end.
 func (c *Client) PauseTasks(ctx context.Context, tasks TaskSelection) ([]Task, error) {
 	return call(ctx, c, pauseTasksVerb, tasks)
 }
 
-var resumeTasksVerb = wire.Declare[TaskSelection, []Task]("resume_tasks", "Tasks")
+var resumeTasksVerb = wire.Declare[TaskSelection, []Task]("resume_tasks", "Tasks").OnTask(wire.ForAccepted)
 
 // ResumeTasks undoes PauseTasks.
 func (c *Client) ResumeTasks(ctx context.Context, tasks TaskSelection) ([]Task, error) {

@@ -32,6 +32,8 @@ type TaskAdded struct {
 	// Path is the PATH of its workers and commands.
 	Path     string `msgpack:"pa,omitempty" json:"path,omitempty"`
 	Worktree string `msgpack:"w" json:"worktree"`
+	// Outside has those of Terms.After that this machine's log may lack.
+	Outside []Prerequisite `msgpack:"o,omitempty" json:"outside,omitempty"`
 }
 
 // TaskMoved takes a task to a phase. The results of its earlier effects no longer count.

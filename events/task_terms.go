@@ -39,6 +39,8 @@ type TaskTerms struct {
 	After []TaskID  `msgpack:"af,omitempty" json:"after,omitempty"`
 	// Agents is empty for the profiles of the first profile's client.
 	Agents []AgentName `msgpack:"ag,omitempty" json:"agents,omitempty"`
+	// On is kept only by the machine on which the task was added.
+	On []Machine `msgpack:"on,omitempty" json:"on,omitempty"`
 
 	Setup string `msgpack:"s,omitempty" json:"setup,omitempty"`
 	Check string `msgpack:"c,omitempty" json:"check,omitempty"`

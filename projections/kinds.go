@@ -17,7 +17,7 @@ type kind struct {
 	entities func(st *State) []Entity
 }
 
-var kinds = []kind{workerKind, questionKind, sessionKind, stallKind, busMessageKind, moveKind, pingKind, keyKind, sealKind, barrierKind, claimKind, bidKind, remoteMessageKind, remoteBarrierKind, revocationKind, settingsKind, taskKind, alertKind, accountKind, requestKind}
+var kinds = []kind{workerKind, questionKind, sessionKind, stallKind, busMessageKind, moveKind, pingKind, keyKind, sealKind, barrierKind, claimKind, bidKind, remoteMessageKind, remoteBarrierKind, revocationKind, settingsKind, taskKind, taskOrderKind, alertKind, accountKind, requestKind}
 
 // Entities returns everything for which a step may fall due.
 func (st *State) Entities() (all []Entity) {

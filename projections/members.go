@@ -41,6 +41,7 @@ type Heartbeat struct {
 	TasksFrom  []bus.Machine `json:"tasksFrom,omitempty"`
 	// Waiting counts the member's remote messages that each other machine has not confirmed.
 	Waiting map[bus.Machine]int `json:"waiting,omitempty"`
+	Workload
 	// Home identifies the member's store.
 	Home string `json:"home"`
 }

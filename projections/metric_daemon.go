@@ -99,6 +99,9 @@ func (st *State) measureTasks() []*Metric {
 	zeroFinalTasks(tasks)
 	needy.set(0)
 	for _, t := range st.Tasks {
+		if !t.countsHere() {
+			continue
+		}
 		labels := t.labels()
 		tasks.at(labels[:]...).Value++
 		needy.at().Value += oneIf(t.Status.Need != "")

@@ -40,7 +40,7 @@ var (
 	}
 	taskReasons = []events.TaskReason{
 		bus.TaskNoCommit, bus.TaskDirty, bus.TaskCheckFailed, bus.TaskConflict, bus.TaskSetupFailed,
-		bus.TaskWorkerFailed, bus.TaskOverBudget, bus.TaskDeclined, bus.TaskThenFailed, bus.TaskRefused,
+		bus.TaskWorkerFailed, bus.TaskOverBudget, bus.TaskDeclined, bus.TaskThenFailed, bus.TaskRefused, bus.TaskLost,
 	}
 )
 
@@ -63,6 +63,9 @@ type messageEnd struct {
 
 // taskStatusLabels are a task's state and reason.
 type taskStatusLabels [2]string
+
+// countsHere has a task count on one machine: its owner, or its sender if it has none.
+func (t *task) countsHere() bool { return t.Away == nil || t.lacksOwner() }
 
 func (t *task) labels() taskStatusLabels {
 	return taskStatusLabels{labelValue(t.Status.State, taskStates), labelValue(t.reason(), taskReasons)}

@@ -139,7 +139,7 @@ func (LeaveHub) decide(d *decision) error {
 			d.endBarrier(s, events.BarrierEnded{ID: b.ID, Detail: "this machine left the hub"})
 		}
 	}
-	return nil
+	return LoseTasks{Cause: TaskSenderLeft}.decide(d)
 }
 
 // CountAbandoned counts the messages that the frames of a LeaveHub abandon.

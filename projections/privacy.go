@@ -105,6 +105,8 @@ func (st *State) PublicAnswer(answer any, member bus.Machine) (any, error) {
 			a[i] = st.PublicReceipt(a[i])
 		}
 		return a, nil
+	case bus.Task, []bus.Task, bus.TaskLog:
+		return a, nil // A task is found only for the machine that sent it.
 	case bus.BarrierResult:
 		return a, nil // Only an accepted member can ask for it, and its reply is to that member's own message.
 	}

@@ -67,6 +67,9 @@ var epoch = events.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 type scenario struct {
 	t   *testing.T
 	now events.Time
+	// fleet is what the machine sees of the others.
+	machine bus.Machine
+	fleet   func() projections.Prospects
 	// restored is restored from its own snapshot after every command.
 	state, restored *projections.State
 	log             [][]byte
@@ -87,9 +90,11 @@ type scenario struct {
 	showsOnlyTasks bool
 }
 
-func newScenario(t *testing.T) *scenario {
+func newScenario(t *testing.T) *scenario { return newScenarioOn(t, "here") }
+
+func newScenarioOn(t *testing.T, machine bus.Machine) *scenario {
 	return &scenario{
-		t: t, now: epoch, state: projections.New("here"), restored: projections.New("here"),
+		t: t, now: epoch, machine: machine, state: projections.New(machine), restored: projections.New(machine), fleet: func() projections.Prospects { return projections.Prospects{} },
 		started: map[events.SessionID]events.Time{}, shown: map[string]string{}, world: map[string]string{}, names: map[events.MessageID]string{},
 	}
 }
@@ -216,7 +221,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 	case nil:
 	case projections.Ping:
 		s.ping(effect)
-	case projections.Wake, projections.LiftRemoteBarrier, projections.WithdrawBid:
+	case projections.Wake, projections.LiftRemoteBarrier, projections.WithdrawBid, projections.AwaitPrerequisite:
 		s.running = append(s.running, step.Effect)
 	default:
 		if s.running = append(s.running, step.Effect); s.world["slow"] == "" {
@@ -226,7 +231,7 @@ func (s *scenario) take(e projections.Entity, step *projections.Step) {
 }
 
 func (s *scenario) checkReplay() {
-	replayed := projections.New("here")
+	replayed := projections.New(s.machine)
 	for _, data := range s.log {
 		s.apply(replayed, data)
 	}
@@ -237,7 +242,7 @@ func (s *scenario) checkSnapshot() {
 	var snapshot bytes.Buffer
 	err := s.restored.Snapshot(&snapshot)
 	must(s.t, err)
-	s.restored, err = projections.Restore("here", &snapshot)
+	s.restored, err = projections.Restore(s.machine, &snapshot)
 	must(s.t, err)
 	s.mustEqual("a snapshot", s.restored)
 }

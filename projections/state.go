@@ -59,8 +59,11 @@ type stored struct {
 	Unerased map[events.SessionID]bool     `msgpack:"unerased"`
 	// KnownAccounts are those of which a session has learnt something.
 	KnownAccounts []*account `msgpack:"accounts,omitempty"`
-	// Tasks are in the order in which they were added, each after those that it comes after.
+	// Tasks are in the order in which they were added. Those of this machine stand after those that they come after.
 	Tasks []*task `msgpack:"tasks,omitempty"`
+	// TakenOrders are about the tasks that other machines have sent here, and Withdrawals about those that this one has taken from others.
+	TakenOrders map[events.TaskID]takenOrder `msgpack:"orders"`
+	Withdrawals []withdrawal                 `msgpack:"withdrawals,omitempty"`
 }
 
 // New returns the state of an empty log on the named machine.
@@ -68,12 +71,13 @@ func New(machine events.Machine) *State {
 	return &State{
 		machine: machine,
 		stored: stored{
-			Sessions:   map[events.SessionID]*session{},
-			HeldClaims: map[events.ClaimName]claim{},
-			Expected:   map[events.SessionID][]expectedPeerMessage{},
-			Erasures:   map[events.SessionID]*erasure{},
-			Unerased:   map[events.SessionID]bool{},
-			Outbox:     outbox{byID: map[events.MessageID]*remoteMessage{}},
+			Sessions:    map[events.SessionID]*session{},
+			HeldClaims:  map[events.ClaimName]claim{},
+			Expected:    map[events.SessionID][]expectedPeerMessage{},
+			Erasures:    map[events.SessionID]*erasure{},
+			Unerased:    map[events.SessionID]bool{},
+			TakenOrders: map[events.TaskID]takenOrder{},
+			Outbox:      outbox{byID: map[events.MessageID]*remoteMessage{}},
 		},
 		busMessages: map[events.MessageID]*message{},
 		stranded:    map[string][]events.SessionID{},
@@ -88,7 +92,7 @@ func (st *State) Rename(machine events.Machine) {
 		s.view.Machine = machine
 	}
 	for _, t := range st.Tasks {
-		t.view.Machine = machine
+		t.view.Machine, t.view.AddedOn = st.ownerOf(t), t.addedOn(st)
 	}
 }
 
@@ -100,6 +104,8 @@ type Changes struct {
 	Tasks    []bus.Task
 	// RemovedTasks are the tasks that are forgotten, by `task rm` or by the retention.
 	RemovedTasks []events.TaskID
+	// OrderedTo are the machines for which there is a new order about a task.
+	OrderedTo []bus.Machine
 	// Touched are the entities for which another step may now be due.
 	Touched []Entity
 	// Ends is what the metrics count.
@@ -193,6 +199,7 @@ type fold struct {
 	remoteMessages []*remoteMessage
 	tasks          []*task
 	removedTasks   []events.TaskID
+	orderedTo      []bus.Machine
 	touched        []Entity
 	// queueChanged means that what the queued tasks wait for may have changed.
 	queueChanged bool

@@ -62,6 +62,8 @@ const (
 	closing  events.TaskPhase = "closing"
 	settled  events.TaskPhase = "settled"
 	removing events.TaskPhase = "removing"
+	// away stands for all but the last three in a task that was sent to another machine (task_sent.go).
+	away events.TaskPhase = "away"
 )
 
 // task is all that the log says about one task.
@@ -83,6 +85,12 @@ type task struct {
 	// LocatedOn is this machine, if it has found Terms.Repo by Terms.URL. InClone means that it has cloned that.
 	LocatedOn bus.Machine `msgpack:"located,omitempty"`
 	InClone   bool        `msgpack:"clone,omitempty"`
+	// Outside is what was last heard of those of Terms.After that other machines may own.
+	Outside []events.Prerequisite `msgpack:"outside,omitempty"`
+	// Away is set if the task was sent to another machine, and MovedTo if it was sent here and has since been given to another.
+	Away    *sentTask         `msgpack:"away,omitempty"`
+	MovedTo bus.Machine       `msgpack:"movedTo,omitempty"`
+	Orders  events.OrderCount `msgpack:"orders,omitempty"`
 
 	Phase events.TaskPhase `msgpack:"phase"`
 	// Step rises whenever the result of an earlier effect must no longer count.

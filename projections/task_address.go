@@ -12,11 +12,14 @@ func TaskNamedBy(query string, machine bus.Machine) (name string, found bool) {
 }
 
 // ErrTaskOfAnother refuses another machine that asks for a task's session.
-var ErrTaskOfAnother = badRequest("a task is known only on its own machine; name its worker's session by the id")
+var ErrTaskOfAnother = badRequest("a task has that address only on its owner, and on the machine that added it; name its worker's session by the id")
 
-// WorkerOf returns the session of a task's present worker, which need not have a process.
+// WorkerOf returns the session of a task's present worker, which need not have a process. Of another machine's, it knows only the address.
 func (st *State) WorkerOf(t bus.Task) (bus.Session, error) {
 	view, known := st.Session(t.SessionID)
+	if t.Machine != st.machine {
+		view, known = bus.Session{Machine: t.Machine, SessionID: t.SessionID}, t.SessionID != ""
+	}
 	switch {
 	case t.State == bus.TaskDone:
 		return view, badRequest("the task %s is done, and has no worker any more; `ccbus task show %[1]s` gives its last session", t.Name)

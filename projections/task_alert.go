@@ -144,5 +144,5 @@ func (st *State) taskAlertText(t *task, c events.AlertCause, quote string) (line
 	default:
 		what = "cannot go on without you"
 	}
-	return fmt.Sprintf("Task %s on %s %s%s. %s", t.Name, st.machine, what, quoted(quote), command), "task " + t.Name + " " + what
+	return fmt.Sprintf("Task %s on %s %s%s. %s", t.Name, st.ownerOf(t), what, quoted(quote), command), "task " + t.Name + " " + what
 }

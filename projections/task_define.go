@@ -52,7 +52,7 @@ func (c AddTasks) define(st *State, n *newTask, index int) error {
 		return events.MillisOf(time.Duration(cmp.Or(d, fallback)))
 	}
 	terms := events.TaskTerms{
-		Repo: g.Repo, URL: g.URL, Base: cmp.Or(s.Base, g.Base), Agents: unique(s.Agents), Merge: s.Merge, Push: s.Push,
+		Repo: g.Repo, URL: g.URL, Base: cmp.Or(s.Base, g.Base), Agents: unique(s.Agents), On: unique(slices.Sorted(slices.Values(s.On))), Merge: s.Merge, Push: s.Push,
 		Rounds: *cmp.Or(s.Rounds, new(bus.DefaultRounds)), Patience: span(*cmp.Or(s.Patience, new(bus.DefaultPatience)), 0),
 		CheckTimeout: span(s.CheckTimeout, bus.DefaultCheckTimeout), MaxTime: span(s.MaxTime, bus.DefaultMaxTime), MaxTokens: s.MaxTokens, AllowEmpty: s.AllowEmpty,
 	}
@@ -62,7 +62,7 @@ func (c AddTasks) define(st *State, n *newTask, index int) error {
 	id := events.TaskID(events.DeriveID("task", string(c.Key), fmt.Sprint(index)))
 	n.added = events.TaskAdded{
 		OfTask: events.OfTask{Task: id}, TaskName: s.Name, Body: s.Prompt, Digest: events.DigestOf(s.Prompt), Terms: terms, By: c.By, Notify: c.Request.Notify, Path: c.Path,
-		Worktree: fmt.Sprintf("%s%s-%.8s", c.Worktrees, s.Name, id),
+		Worktree: worktreeFor(c.Worktrees, s.Name, id),
 	}
 	switch unknown := st.unknownProfile(s.Agents); {
 	case n.known != nil:
@@ -74,7 +74,7 @@ func (c AddTasks) define(st *State, n *newTask, index int) error {
 		return n.refuse("base", "%s", g.NoBase)
 	case g.Taken != "":
 		return n.refuse("name", "its branch %s is taken by the branch %s; choose another name, or delete or rename that branch", TaskBranch(s.Name), g.Taken)
-	case unknown != "":
+	case unknown != "" && len(s.On) == 0:
 		return n.refuse("agents", "%s", unknown)
 	}
 	return nil
@@ -127,8 +127,35 @@ func unique[T comparable](list []T) (once []T) {
 	return once
 }
 
+// neighbours are the tasks that a new one may come after: those of the log, of its request and of other machines.
+type neighbours struct {
+	*State
+	known map[nameInRepo]*task
+	given map[nameInRepo]*newTask
+	fleet []bus.Task
+}
+
+// outsider returns the task of another machine that a name or an id means.
+func (n *newTask) outsider(fleet []bus.Task, name string) (p events.Prerequisite, _ error) {
+	terms := n.added.Terms
+	found := slices.DeleteFunc(slices.Clone(fleet), func(v bus.Task) bool {
+		return v.Name != name && string(v.TaskID) != name || v.MovedTo != "" || terms.URL == "" || RepositoryKey(events.RemoteURL(v.RemoteURL)) != RepositoryKey(terms.URL)
+	})
+	switch {
+	case len(found) == 0:
+		return p, n.refuse("after", "it comes after %.80q, and its repository has no such task", name)
+	case slices.ContainsFunc(found, func(v bus.Task) bool { return v.TaskID != found[0].TaskID }):
+		return p, n.refuse("after", "several machines have a task %.80q; give its id, which `ccbus task ls --all --json` shows", name)
+	}
+	v := slices.MaxFunc(found, func(a, b bus.Task) int { return cmp.Compare(a.Revision, b.Revision) })
+	if v.Base != terms.Base || !taskID.MatchString(string(v.TaskID)) || !taskName.MatchString(v.Name) {
+		return p, n.refuse("after", "it comes after %.80q of machine %s, which lands on another base, %.80q", name, v.Machine, v.Base)
+	}
+	return events.Prerequisite{Task: v.TaskID, TaskName: v.Name, Owner: v.Machine, State: bus.TaskPending}, nil
+}
+
 // place finds the tasks that n comes after, and adds n to ordered behind them. path names the tasks that have led to n.
-func (n *newTask) place(st *State, known map[nameInRepo]*task, given map[nameInRepo]*newTask, ordered *[]*newTask, path []string) error {
+func (n *newTask) place(st neighbours, ordered *[]*newTask, path []string) error {
 	if path = append(path, n.spec.Name); n.placed {
 		return nil
 	} else if n.visiting {
@@ -140,21 +167,33 @@ func (n *newTask) place(st *State, known map[nameInRepo]*task, given map[nameInR
 	terms := &n.added.Terms
 	for _, name := range unique(n.spec.After) {
 		var before events.TaskAdded
+		var travels bool
 		key := nameInRepo{terms.Repo, name}
-		switch stored := cmp.Or(known[key], st.tasksByID[events.TaskID(name)]); {
+		switch stored := cmp.Or(st.known[key], st.tasksByID[events.TaskID(name)]); {
 		case n.known != nil && slices.Contains(n.known.After, name):
 			// That task may have been removed since, and its name given to a new one.
 			terms.After = append(terms.After, n.known.Terms.After[slices.Index(n.known.After, name)])
 			continue
-		case given[key] != nil:
-			if err := given[key].place(st, known, given, ordered, path); err != nil {
+		case st.given[key] != nil:
+			if err := st.given[key].place(st, ordered, path); err != nil {
 				return err
 			}
-			before = given[key].added
+			before = st.given[key].added
 		case stored != nil && stored.Terms.Repo == terms.Repo && stored.Phase != removing:
-			before = events.TaskAdded{OfTask: stored.of(), Terms: stored.Terms}
+			before, travels = events.TaskAdded{OfTask: stored.of(), Terms: stored.Terms}, stored.Away != nil || stored.By.Remote
+			if stored.MovedTo != "" {
+				n.added.Outside = append(n.added.Outside, stored.moved())
+			}
 		default:
-			return n.refuse("after", "it comes after %.80q, and its repository has no such task", name)
+			p, err := n.outsider(st.fleet, name)
+			if err != nil {
+				return err
+			}
+			terms.After, n.added.Outside = append(terms.After, p.Task), append(n.added.Outside, p)
+			continue
+		}
+		if (travels || len(terms.On)+len(before.Terms.On) > 0) && terms.Push != "" && !sharesBase(*terms, before.Terms) || terms.Push == "" && (travels || len(before.Terms.On) > 0) {
+			return n.refuse("after", "it and %s may be on different machines, so their work must meet on the remote; give both the same --push and base", name)
 		}
 		if meantToLand(*terms) && !meantToLand(before.Terms) {
 			return n.refuse("after", "it lands, and would bring in the work of %s, which does not; give both --merge or --push, or neither", name)

@@ -16,8 +16,12 @@ func OffTheHub(problem bus.Text) error {
 }
 
 // OwnerRevoked says that nothing more will be learned of a machine's tasks.
-func OwnerRevoked(owner bus.Machine) error {
-	return bus.Errorf(bus.CodeUnavailable, "machine %s has been revoked, so what became of its tasks cannot be learned", owner)
+type OwnerRevoked bus.Machine
+
+func (owner OwnerRevoked) Error() string { return owner.Unwrap().Error() }
+
+func (owner OwnerRevoked) Unwrap() error {
+	return bus.Errorf(bus.CodeUnavailable, "machine %s has been revoked, so what became of its tasks cannot be learned", string(owner))
 }
 
 // CheckTaskAddress refuses an owner or an id that cannot be part of a subject.

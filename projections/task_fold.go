@@ -67,7 +67,7 @@ var taskKind = kind{
 }
 
 func (t *task) entities() []Entity {
-	return []Entity{taskEntity(t.ID), workerEntity(t.ID), clockEntity{t.ID, t.Crew.Session}}
+	return []Entity{taskEntity(t.ID), workerEntity(t.ID), clockEntity{t.ID, t.Crew.Session}, prerequisiteEntity(t.ID)}
 }
 
 // taskExpired reports whether the retention forgets a task. One that has failed or was cancelled stays until it is removed.
@@ -92,14 +92,18 @@ func (f *fold) touchTask(t *task) {
 func (f *fold) taskAdded(e events.TaskAdded) {
 	t := &task{
 		ID: e.Task, Name: e.TaskName, Prompt: e.Body, PromptDigest: e.Digest, Terms: e.Terms, By: e.By, Notify: e.Notify, Path: e.Path, Worktree: e.Worktree,
-		Client: f.firstClient(), MovedAt: f.now, CreatedAt: f.now,
+		Outside: slices.Clone(e.Outside), Client: f.firstClient(), MovedAt: f.now, CreatedAt: f.now,
 	}
 	t.Phase = t.firstPhase()
 	for _, id := range e.Terms.After {
 		if before := f.tasksByID[id]; before != nil {
 			t.After = append(t.After, before.Name)
+		} else if i := t.outside(id); i >= 0 {
+			t.After = append(t.After, t.Outside[i].TaskName)
 		}
 	}
+	// Orders arrive in any order, so a task that is here already may come after this one.
+	f.queueChanged = f.queueChanged || e.By.Remote
 	t.enter(taskEntry{At: f.now, Text: "added by " + e.By.Label()})
 	f.Tasks, f.tasksByID[t.ID] = append(f.Tasks, t), t
 	f.touchTask(t)
@@ -107,6 +111,11 @@ func (f *fold) taskAdded(e events.TaskAdded) {
 
 func (f *fold) taskRemoved(t *task) {
 	f.Tasks, f.removedTasks = without(f.Tasks, t), append(f.removedTasks, t.ID)
+	for _, other := range f.Tasks {
+		if i := other.outside(t.ID); i >= 0 && t.MovedTo == "" {
+			other.Outside[i].State, other.Outside[i].LandedAs, other.Outside[i].Removed = t.End.State, t.Work.LandedAs, true
+		}
+	}
 	delete(f.tasksByID, t.ID)
 	f.erasureOf(events.BusSession)
 	for _, id := range t.Crew.Sessions {
@@ -159,6 +168,15 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 		f.forgetTask(t, e.Prompt)
 	case events.TaskRemoved:
 		f.taskRemoved(t)
+	case events.TaskPrerequisiteHeard:
+		t.notePrerequisite(e.Prerequisite)
+		f.queueChanged = true
+	case events.TaskPlaced:
+		f.taskPlaced(t, e)
+	case events.TaskReported:
+		f.taskReported(t, e)
+	case events.TaskWithdrawn:
+		f.taskWithdrawn(t, e.To)
 	default:
 		f.applyToCrew(t, e)
 		t.Talk.apply(e)
@@ -209,7 +227,9 @@ func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 	case closing:
 		w.Failed, w.HasTurn, t.Crew.Placed, t.Talk.Message = nil, false, false, ""
 	case settled:
-		t.SettledAt, t.Paused, f.queueChanged = f.now, false, true
+		if t.SettledAt, t.Paused, f.queueChanged = f.now, false, true; t.End.State == bus.TaskDone {
+			f.orderAgainAfter(t, func(other *task) bool { return other.Status.State == bus.TaskPending && len(f.unmet(other)) == 1 })
+		}
 	}
 }
 
@@ -226,7 +246,7 @@ func (f *fold) taskRetried(t *task, e events.TaskRetried) {
 		t.LimitsLiftedAt = f.now
 	}
 	t.Work.TakesBaseAsItIs, t.Work.Cuts = t.Work.Start == "" && t.End.Reason == bus.TaskSetupFailed, 0
-	t.Path, t.End, t.SettledAt = cmp.Or(e.Path, t.Path), events.TaskEnding{}, 0
+	t.Path, t.End, t.SettledAt, t.MovedTo = cmp.Or(e.Path, t.Path), events.TaskEnding{}, 0, ""
 	t.NotBefore, t.Trouble, t.Work.Hindrances, t.Work.Base = 0, "", 0, events.TaskBaseTried{}
 	t.Crew.Mishaps, t.Crew.GivenUp, t.Talk.Rounds = 0, nil, 0
 	t.Budget, f.queueChanged = budget{TokensBefore: f.tokensOf(t)}, true
@@ -248,10 +268,14 @@ func finishTasks(f *fold, changes *Changes) {
 	for _, t := range f.tasks {
 		show(t)
 	}
-	// A task is stored after those that it comes after, so one pass carries a failure through all that wait for it.
-	for i := 0; f.queueChanged && i < len(f.Tasks); i++ {
-		if t := f.Tasks[i]; t.Phase == queued && f.statusOf(t) != t.Status {
-			show(t)
+	// One pass carries a failure through all that wait for it, unless another machine's tasks have arrived out of order.
+	for pass := 0; f.queueChanged && pass < len(f.Tasks); pass++ {
+		f.queueChanged = false
+		for _, t := range f.Tasks {
+			if was := t.Status; t.in(queued, away) && f.statusOf(t) != was {
+				show(t)
+				f.queueChanged = f.queueChanged || t.By.Remote && t.Status.Blocked != was.Blocked
+			}
 		}
 	}
 	if len(f.Tasks) > 0 {

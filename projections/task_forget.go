@@ -49,7 +49,9 @@ func (st *State) checkPromptIsSpare(t *task) error {
 	if !t.isOver() {
 		return conflict("the task %s is %s, so its prompt is still needed; wait until it is final, or end it with `ccbus task cancel %[1]s`", t.Name, t.Status.State)
 	}
-	waiting := firstOf(st.Tasks, func(other *task) bool { return !other.isOver() && slices.Contains(st.unmet(other), t) })
+	waiting := firstOf(st.Tasks, func(other *task) bool {
+		return !other.isOver() && t.End.State != bus.TaskDone && slices.Contains(other.Terms.After, t.ID)
+	})
 	if waiting != nil {
 		return conflict("the task %s waits for a retry of %s, which needs its prompt; end it with `ccbus task cancel %[1]s`", waiting.Name, t.Name)
 	}
@@ -78,6 +80,9 @@ func (f *fold) forgetTask(t *task, prompt bool) {
 	f.erasureOf(events.BusSession)
 	f.touchTask(t)
 	t.Entries, t.Talk.Reply, t.Talk.Told, t.ErasedAt = nil, "", "", f.now
+	if t.Away != nil {
+		t.Away.Report = events.WithoutText(t.Away.Report).(events.TaskReported)
+	}
 	t.enter(taskEntry{At: f.now, Text: "its reply and its earlier entries were erased"})
 	for _, detail := range []*string{&t.End.Detail, &t.Crew.LastMishap, &t.Trouble} {
 		if *detail != "" && (!t.in(untrusted, hindered, following) || detail != &t.Trouble) {

@@ -90,15 +90,22 @@ func (c SteerTasks) steer(d *decision, t *task) error {
 	case CancelTask:
 		if t.End.State == bus.TaskDone && t.in(closing, settled, removing) {
 			return conflict("the task %s is done already", t.Name)
+		} else if t.End.Reason == bus.TaskLost {
+			return conflict("the task %s has no owner that could be told; `ccbus task rm %[1]s` forgets it", t.Name)
 		} else if t.Phase != removing && (t.End.State != bus.TaskCancelled || !t.in(closing, settled)) {
 			d.tell(events.TaskEnding{OfTask: t.of(), State: bus.TaskCancelled, Detail: "it was cancelled by " + c.By.Label()})
 		}
 	case RetryTask:
+		if t.MovedTo != "" {
+			return conflict("%s has given the task %s to %s, so it is not started here again", t.By.Machine, t.Name, t.MovedTo)
+		} else if t.Away != nil {
+			return c.sendAgain(d, t)
+		}
 		return c.retry(d, t)
 	case RemoveTask:
 		if other := d.dependent(t); !t.isOver() {
 			return conflict("the task %s is %s; `ccbus task cancel %[1]s` stops it", t.Name, t.Status.State)
-		} else if other != nil {
+		} else if other != nil && t.MovedTo == "" {
 			return conflict("the task %s comes after %s, and is not done; cancel and remove it first", other.Name, t.Name)
 		}
 		d.tell(t.move(removing))

@@ -40,31 +40,6 @@ func (scheduler) plan(a *agenda) {
 	}
 }
 
-// unmet returns the tasks that t comes after and that are not done.
-func (st *State) unmet(t *task) (list []*task) {
-	for _, id := range t.Terms.After {
-		if before := st.tasksByID[id]; before != nil && before.Status.State != bus.TaskDone {
-			list = append(list, before)
-		}
-	}
-	return list
-}
-
-// needs returns the work that a task's branch must start with.
-func (st *State) needs(t *task) (list []Need) {
-	for _, id := range t.Terms.After {
-		before := st.tasksByID[id]
-		switch onBase := before != nil && meantToLand(before.Terms) && before.landingPlace() == t.landingPlace(); {
-		case before == nil || !before.Work.HasWork && (onBase || len(before.Terms.After) == 0):
-		case !onBase:
-			list = append(list, Need{Name: before.Name, Commit: before.Work.Head})
-		case !t.Work.TakesBaseAsItIs:
-			list = append(list, Need{Name: before.Name, Commit: before.Work.LandedAs, Landed: true})
-		}
-	}
-	return list
-}
-
 // planPlace gives a task a place, or frees one whose worker only waits.
 func (a *agenda) planPlace(t *task, holders map[events.AgentName][]*task) {
 	choice := a.chooseAgents(t, a.now)
@@ -138,7 +113,7 @@ func (st *State) firstClient() events.Client {
 func (st *State) NeedsProfile(client string) bool {
 	return slices.ContainsFunc(st.Tasks, func(t *task) bool {
 		byDefault := len(t.Terms.Agents) == 0 && string(cmp.Or(t.Crew.Agent.Account.Client, t.Client)) == client
-		return t.End.State != bus.TaskDone && (byDefault || slices.Contains(t.Terms.Agents, events.AgentName(client)))
+		return t.Away == nil && t.End.State != bus.TaskDone && (byDefault || slices.Contains(t.Terms.Agents, events.AgentName(client)))
 	})
 }
 

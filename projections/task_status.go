@@ -29,6 +29,8 @@ const (
 	needCheckout taskNeed = "checkout"
 	// needLook: the task has stood still for too long.
 	needLook taskNeed = "look"
+	// needElsewhere: the machine that the task was sent to says that it needs a person.
+	needElsewhere taskNeed = "elsewhere"
 )
 
 // taskStatus is the part of a task's view that follows from other tasks, its worker and the time.
@@ -71,6 +73,8 @@ func (f *fold) statusOf(t *task) taskStatus {
 	switch t.Phase {
 	case queued:
 		status = f.queuedStatus(t)
+	case away:
+		return f.awayStatus(t)
 	case working:
 		status = f.workingStatus(t)
 	case untrusted:
@@ -122,21 +126,11 @@ func (f *fold) statusOf(t *task) taskStatus {
 }
 
 func (f *fold) queuedStatus(t *task) taskStatus {
-	status := taskStatus{State: bus.TaskPending, Detail: "it waits for a free worker"}
-	var names []string
-	for _, before := range f.unmet(t) {
-		switch state := before.Status.State; {
-		case state.Final():
-			return taskStatus{State: bus.TaskPending, Blocked: true, Detail: fmt.Sprintf("it waits for %[1]s, which is %[2]s; `ccbus task retry %[1]s` goes on with that", before.Name, state)}
-		case before.Status.Blocked:
-			status.Blocked, status.Detail = true, "it waits for "+before.Name+", which comes after a task that is failed or cancelled"
-		}
-		names = append(names, before.Name)
+	if status, waits := f.waitsForOthers(t); waits {
+		return status
 	}
+	status := taskStatus{State: bus.TaskPending, Detail: "it waits for a free worker"}
 	switch s := f.runsOutside(t); {
-	case status.Blocked:
-	case len(names) > 0:
-		status.Detail = "it waits for " + strings.Join(names, ", ")
 	case s != nil && f.isOverdue(t):
 		status.Detail, status.Need = fmt.Sprintf("its session %s is open outside ccbus, and no second worker starts beside that; exit it", s.id), needLook
 	default:

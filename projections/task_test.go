@@ -87,7 +87,7 @@ func (s *scenario) task(verb string, w words) {
 // addTasks adds a task for each part between ";". A command's text is its key, so that "world check=fails" can name it.
 func (s *scenario) addTasks(key events.RequestKey, by events.Party, all words) {
 	c := projections.AddTasks{
-		Key: key, By: by, Worktrees: "/worktrees/", Disk: s.disk(), Commands: map[string]string{"check": "check"},
+		Key: key, By: by, Worktrees: "/worktrees/", Disk: s.disk(), Prospects: s.fleet(), Commands: map[string]string{"check": "check"},
 		Request: bus.AddTasksRequest{Notify: all.has("notify"), DryRun: all.has("dry-run"), NamedCommands: all.has("named")},
 	}
 	for part := range strings.SplitSeq(strings.Join(all, " "), ";") {
@@ -97,7 +97,7 @@ func (s *scenario) addTasks(key events.RequestKey, by events.Party, all words) {
 		}
 		spec := bus.TaskSpec{
 			Name: w[0], Prompt: cmp.Or(w.get("text"), "Do "+w[0]+"."), After: list("after"), Merge: w.has("merge"), Push: w.get("push"), AllowEmpty: w.has("allow-empty"),
-			MaxTime: s.span(w, "max-time"), Places: map[string]string{"name": w.get("at")},
+			On: machines(w.get("machines")), MaxTime: s.span(w, "max-time"), Places: map[string]string{"name": w.get("at")},
 		}
 		for name, command := range map[string]*string{"setup": &spec.Setup, "check": &spec.Check, "then": &spec.Then} {
 			if w.has(name) {
@@ -112,10 +112,13 @@ func (s *scenario) addTasks(key events.RequestKey, by events.Party, all words) {
 		}
 		spec.MaxTokens, _ = strconv.ParseInt(w.get("max-tokens"), 10, 64)
 		ground := projections.Ground{Repo: "/repo", Base: cmp.Or(w.get("on"), "main"), NoBase: w.get("no-base"), Taken: w.get("taken")}
+		if spec.Push != "" {
+			ground.URL = "https://example.com/repo"
+		}
 		c.Request.Tasks, c.Grounds = append(c.Request.Tasks, spec), append(c.Grounds, ground)
 	}
-	if s.decide(c) {
-		for _, warning := range s.state.AddedTasks(c).Warnings {
+	if warnings := s.state.TaskWarnings(c); s.decide(c) {
+		for _, warning := range append(warnings, s.state.AddedTasks(c).Warnings...) {
 			s.printf("warning: %s", warning)
 		}
 	}

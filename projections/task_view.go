@@ -46,7 +46,7 @@ func (f *fold) showTask(t *task) bool {
 	was := t.Status
 	if t.Status = f.statusOf(t); t.Status.State != was.State {
 		t.History = lastOf(append(t.History, taskChange{f.now, t.Status.State, t.reason()}), maxEntries)
-		if t.Status.State.Final() {
+		if t.Status.State.Final() && t.countsHere() {
 			f.ends.tasks = append(f.ends.tasks, t.labels())
 		}
 	}
@@ -86,6 +86,11 @@ func (st *State) renderTask(t *task) bus.Task {
 	for i, change := range t.History {
 		view.History[i] = bus.TaskChange{At: TimeOf(change.At), State: change.State, Reason: change.Reason}
 	}
+	if t.Away != nil {
+		return t.Away.withReport(view)
+	} else if t.Status.State == bus.TaskCancelled {
+		view.MovedTo = bus.Text(t.MovedTo)
+	}
 	return view
 }
 
@@ -124,7 +129,7 @@ func (st *State) TaskLog(id events.TaskID) (bus.TaskLog, error) {
 	}
 	terms := t.Terms
 	log := bus.TaskLog{Task: t.view, Spec: bus.TaskSpec{
-		Name: t.Name, Prompt: t.Prompt, Repo: terms.Repo, Base: terms.Base, After: t.After, Agents: terms.Agents,
+		Name: t.Name, Prompt: t.Prompt, Repo: terms.Repo, Base: terms.Base, After: t.After, Agents: terms.Agents, On: terms.On,
 		Setup: terms.Setup, Check: terms.Check, Then: terms.Then, Merge: terms.Merge, Push: terms.Push,
 		Rounds: &terms.Rounds, Patience: new(bus.Duration(terms.Patience.Std())), CheckTimeout: bus.Duration(terms.CheckTimeout.Std()),
 		MaxTime: bus.Duration(terms.MaxTime.Std()), MaxTokens: terms.MaxTokens, AllowEmpty: terms.AllowEmpty,

@@ -78,6 +78,12 @@ func (v *Verb) CheckSize(request []byte) error {
 	return nil
 }
 
+// OnTask says that the verb acts on tasks, which their handler finds.
+func (t Typed[Request, Answer]) OnTask(remote Remote) Typed[Request, Answer] {
+	t.Remote = remote
+	return t
+}
+
 // OnSession says that the verb acts on the session that a field names.
 func (t Typed[Request, Answer]) OnSession(field func(*Request) *string, remote Remote) Typed[Request, Answer] {
 	t.Session, t.Remote = func(request any) *string { return field(request.(*Request)) }, remote

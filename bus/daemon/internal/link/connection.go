@@ -111,6 +111,7 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.report(fetching, c.readMembers())
 
 	c.enter()
+	c.askAboutTasks()
 	c.tasks.Go(func() { c.each(packets, c.hearPacket) })
 	c.tasks.Go(c.upload)
 	c.tasks.Go(c.followAddresses)

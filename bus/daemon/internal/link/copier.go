@@ -30,6 +30,8 @@ type packet struct {
 	Unknown []bus.MessageID `json:"unknown,omitempty"`
 	// Resend says that the owner has dropped a message that came out of order.
 	Resend bool `json:"resend,omitempty"`
+
+	taskPacket
 }
 
 const (
@@ -64,6 +66,7 @@ type copier struct {
 	// head is the oldest message that is not confirmed.
 	head               bus.MessageID
 	headSince, askedAt time.Time
+	tasks              taskCopier
 }
 
 // extras are what a copier's next round sends besides new messages and receipts.
@@ -151,11 +154,14 @@ func (k *copier) round() {
 	if heard {
 		k.copyOutbox(b, next, live)
 	}
+	k.copyOrders(b, next, heard, live)
+	reportsStored := k.copyReports(b)
 	err := b.wait()
 	c.report(activity("storing messages for "+p.Name), err)
 
 	c.mu.Lock()
 	if err == nil {
+		reportsStored()
 		for _, r := range receipts {
 			if p.receipts[r.MessageID].Revision == r.Revision {
 				delete(p.receipts, r.MessageID)

@@ -74,7 +74,7 @@ func (c *connection) heartbeat(state projections.HeartbeatState) heartbeat {
 		Protocol: projections.HubProtocol, OldestProtocol: projections.OldestHubProtocol,
 	}}
 	if state != projections.HeartbeatLeft {
-		h.Waiting, h.Waits = c.Host.Waiting(), c.Host.Waits()
+		h.Waiting, h.Waits, h.Workload = c.Host.Waiting(), c.Host.Waits(), c.Host.Workload()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

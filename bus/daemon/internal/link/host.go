@@ -15,6 +15,8 @@ import (
 // Host is the daemon as its link sees it. Whatever must outlive a crash is in the
 // host's log, and not in the link. The link holds none of its locks while it calls the host.
 type Host interface {
+	TaskHost
+
 	// Views returns this machine's sessions, and the public form of their receipts that are pending or
 	// have settled since a time.
 	Views(since time.Time) ([]bus.Session, []bus.Receipt)

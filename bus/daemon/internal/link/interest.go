@@ -157,9 +157,13 @@ func (p *peer) isSettled() bool {
 // tend brings each peer to the depth that is needed, and lets go of what is not needed any more.
 func (l *Link) tend() {
 	dealings := slices.Collect(maps.Keys(l.Host.Waiting()))
+	owners := l.ownersAtWork()
 	l.mu.Lock()
 	for _, name := range dealings {
 		l.renew(need{name, views})
+	}
+	for _, name := range owners {
+		l.renew(need{name, heartbeats})
 	}
 	maps.DeleteFunc(l.needs, func(_ need, t *tenure) bool { return t.holders == 0 && time.Now().After(t.until) })
 	for n := range l.needs {
@@ -180,7 +184,7 @@ func (l *Link) tend() {
 			l.maintain(p)
 		}
 	}
-	for _, name := range dealings {
+	for _, name := range append(dealings, owners...) {
 		if p := l.known[name]; p != nil && l.conn != nil {
 			l.conn.copier(p)
 		}
@@ -241,7 +245,7 @@ func (l *Link) maintain(p *peer) {
 	if age := time.Since(p.contact.began); p.contact.nonce != "" && !p.isSettled() && age > retryPause && age < followPatience {
 		c.greet(p, false)
 	}
-	if p.depth == unfollowed && p.views == nil && len(p.receipts) == 0 && time.Since(p.used) > linger {
+	if p.depth == unfollowed && p.views == nil && len(p.receipts)+len(p.reports) == 0 && time.Since(p.used) > linger {
 		l.drop(p)
 	}
 }

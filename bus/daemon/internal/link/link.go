@@ -136,6 +136,7 @@ func (l *Link) Run(ctx context.Context) {
 		if revoked := l.setDown(err); revoked {
 			all := l.outboxIDs(func(bus.Machine, Outgoing) bool { return true })
 			_ = l.abandon(all, projections.SenderRevoked) // The next try to connect repeats it.
+			_ = l.Host.LoseTasks(projections.LoseTasks{Cause: projections.TaskSenderLeft})
 		}
 		if errors.Is(err, projections.ErrSecondCopy) {
 			// Taking over later would accept messages again that the first copy has had.

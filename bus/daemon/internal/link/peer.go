@@ -51,6 +51,8 @@ type peer struct {
 	copier        *copier
 	// receipts are those of the peer's messages that the hub has not stored yet.
 	receipts map[bus.MessageID]bus.Receipt
+	// reports are those of the peer's tasks that the hub has not stored yet.
+	reports map[bus.TaskID]projections.TaskReport
 }
 
 // lastHeard is a peer's last heartbeat, the latest stamp that it has used, and when the heartbeat arrived.

@@ -60,6 +60,9 @@ func (c *connection) receive(msg *nats.Msg, waited time.Duration) error {
 }
 
 func (c *connection) handle(from bus.Machine, in packet, waited time.Duration) error {
+	if err := c.handleTasks(from, in.taskPacket); err != nil {
+		return err
+	}
 	if m := in.Message; m != nil && events.SubjectSafe(m.ID) && events.SubjectSafe(m.Session) {
 		_, known := c.Host.Accepted(from, m.ID)
 		if _, inOrder := c.Host.Accepted(from, in.After); !known && !inOrder && in.After != "" {
@@ -97,10 +100,10 @@ func (c *connection) handle(from bus.Machine, in packet, waited time.Duration) e
 // sweep clears this machine's stream, and abandons the messages for machines that are no members any more.
 func (c *connection) sweep() {
 	// The list is made first: all the receipts of a machine that has left by now are in the stream.
-	orphans := c.outboxIDs(c.ownerIsGone)
+	orphans, lost := c.outboxIDs(c.ownerIsGone), c.orphanedTasks()
 	err := c.clearStream()
 	if err == nil {
-		err = c.abandon(orphans, projections.OwnerLeft)
+		err = cmp.Or(c.abandon(orphans, projections.OwnerLeft), c.loseTasks(lost))
 	}
 	if c.report(sweeping, err); err != nil {
 		c.sweepDue.raise()

@@ -26,16 +26,19 @@ type taskHost struct {
 	tasks []bus.Task
 }
 
-func (h taskHost) Tasks() []bus.Task                            { return h.tasks }
-func (taskHost) Views(time.Time) ([]bus.Session, []bus.Receipt) { return nil, nil }
-func (taskHost) Waiting() map[bus.Machine]int                   { return nil }
-func (taskHost) Outbox(bus.Machine) []link.Outgoing             { return nil }
-func (taskHost) Watched(context.Context) []bus.Machine          { return nil }
-func (taskHost) Withdraw([]bus.Machine) error                   { return nil }
-func (taskHost) Show([]bus.Session, []bus.Receipt)              {}
-func (taskHost) RosterHeard() error                             { return nil }
-func (taskHost) HasRevoked(string) bool                         { return true }
-func (taskHost) Waits() projections.Waits                       { return nil }
+func (h taskHost) Tasks() []bus.Task                                   { return h.tasks }
+func (taskHost) Views(time.Time) ([]bus.Session, []bus.Receipt)        { return nil, nil }
+func (taskHost) Waiting() map[bus.Machine]int                          { return nil }
+func (taskHost) Outbox(bus.Machine) []link.Outgoing                    { return nil }
+func (taskHost) Watched(context.Context) []bus.Machine                 { return nil }
+func (taskHost) Withdraw([]bus.Machine) error                          { return nil }
+func (taskHost) Show([]bus.Session, []bus.Receipt)                     {}
+func (taskHost) RosterHeard() error                                    { return nil }
+func (taskHost) HasRevoked(string) bool                                { return true }
+func (taskHost) LoseTasks(projections.LoseTasks) error                 { return nil }
+func (taskHost) Workload() projections.Workload                        { return projections.Workload{} }
+func (taskHost) TaskOutboxes() map[bus.Machine]*projections.TaskOutbox { return nil }
+func (taskHost) Waits() projections.Waits                              { return nil }
 
 // bareLink is a member's link without its daemon.
 type bareLink struct {

@@ -28,7 +28,7 @@ func TestATaskCrossesTheHubWithoutItsText(t *testing.T) {
 	if worker := home.wait(string(done[0].SessionID)+"@away", bus.UntilGone); worker.TaskID != added.Tasks[0].TaskID || worker.TaskName != "" {
 		t.Errorf("another machine sees %+v", worker)
 	}
-	if _, err := home.Get(r.ctx, "task:api@away"); err == nil || err.Error() != "a task is known only on its own machine; name its worker's session by the id" {
+	if _, err := home.Get(r.ctx, "task:api@away"); err == nil || err.Error() != "a task has that address only on its owner, and on the machine that added it; name its worker's session by the id" {
 		t.Errorf("its address gave %v", err)
 	}
 	listener := home.fakeMember("listener")

@@ -52,10 +52,20 @@ func (s *Service) wakeProfile(delivery events.Delivery) (*adapters.Job, error) {
 // withClients runs a step that goes by the profiles, once the log says which clients are installed for the caller.
 // Another caller's PATH does not come between the two.
 func (r *request) withClients(step func() error) error {
-	r.config.logging.Lock()
-	defer r.config.logging.Unlock()
-	r.config.path = r.Caller.Env["PATH"]
-	if err := r.logSettings(); err != nil {
+	if r.member.Remote {
+		return r.withClientsOn(nil, step)
+	}
+	return r.withClientsOn(new(r.Caller.Env["PATH"]), step)
+}
+
+// withClientsOn is withClients for a PATH, or if that is nil for the last caller's.
+func (s *Service) withClientsOn(path *string, step func() error) error {
+	s.config.logging.Lock()
+	defer s.config.logging.Unlock()
+	if path != nil {
+		s.config.path = *path
+	}
+	if err := s.logSettings(); err != nil {
 		return err
 	}
 	return step()

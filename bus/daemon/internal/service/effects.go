@@ -56,6 +56,8 @@ func (s *Service) Do(ctx context.Context, effect projections.Effect) projections
 		return s.locate(ctx, e)
 	case projections.AwaitTrust:
 		return s.awaitTrust(ctx, e)
+	case projections.AwaitPrerequisite:
+		return s.awaitPrerequisite(ctx, e)
 	case projections.SendAlert:
 		return s.sendAlert(ctx, e)
 	case projections.StartWorker:

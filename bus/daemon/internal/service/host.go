@@ -39,6 +39,7 @@ func (s *Service) share(changes projections.Changes) {
 	}
 	l.Publish(changes.Sessions, own)
 	l.PublishTasks(changes.Tasks, changes.RemovedTasks)
+	s.shareTasks(l, changes)
 }
 
 func (h host) Tasks() []bus.Task { return engine.Query(h.s.Engine, (*projections.State).TaskViews) }

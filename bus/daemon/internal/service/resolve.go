@@ -150,6 +150,9 @@ func (r *request) workerOf(ctx context.Context, query string) (worker bus.Sessio
 	if err == nil {
 		r.Engine.Read(func(st *projections.State) { worker, err = st.WorkerOf(task) })
 	}
+	if err == nil && worker.Machine != r.machine() {
+		worker, err = r.resolve(ctx, projections.AddressOf(worker).String())
+	}
 	return worker, true, err
 }
 

@@ -19,7 +19,10 @@ func init() { handle("add_tasks", (*request).addTasks) }
 func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (answer bus.AddedTasks, err error) {
 	add := projections.AddTasks{
 		Key: r.Key, Request: request, By: r.sender(ctx), Commands: r.Config().Commands,
-		Path: r.Caller.Env["PATH"], Worktrees: r.Paths.Worktrees() + string(filepath.Separator), Disk: r.disk(),
+		Path: r.Caller.Env["PATH"], Worktrees: r.worktrees(), Disk: r.disk(),
+	}
+	if add.Prospects, err = r.prospectsFor(ctx, request); err != nil {
+		return answer, err
 	}
 	survey := taskgit.NewSurvey(ctx, r.commandEnv(add.Path))
 	for _, task := range request.Tasks {
@@ -33,7 +36,9 @@ func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (an
 		return answer, err
 	}
 	var agents [][]events.Agent
+	var warnings []string
 	if err := r.withClients(func() error {
+		warnings = query(r.Service, (*projections.State).TaskWarnings, add)
 		return r.Engine.CommitAndRead(add, func(st *projections.State) {
 			answer = st.AddedTasks(add)
 			for _, task := range request.Tasks {
@@ -43,7 +48,7 @@ func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (an
 	}); err != nil {
 		return bus.AddedTasks{}, err
 	}
-	for _, warning := range r.foresee(survey, add, answer.Tasks, agents) {
+	for _, warning := range append(warnings, r.foresee(survey, add, answer.Tasks, agents)...) {
 		if !slices.Contains(answer.Warnings, warning) {
 			answer.Warnings = append(answer.Warnings, warning)
 		}
@@ -55,7 +60,7 @@ func (r *request) addTasks(ctx context.Context, request bus.AddTasksRequest) (an
 func (s *Service) foresee(survey *taskgit.Survey, add projections.AddTasks, tasks []bus.Task, agents [][]events.Agent) (warnings []string) {
 	asked := map[string][]events.AgentName{}
 	for i, task := range tasks {
-		if task.State.Final() {
+		if task.State.Final() || task.Machine != s.machine() {
 			continue
 		}
 		repo := add.Grounds[i].Repo

@@ -86,12 +86,22 @@ func (r *request) showTask(ctx context.Context, request bus.TaskRequest) (bus.Ta
 }
 
 func (r *request) taskLog(ctx context.Context, request bus.TaskRequest) (log bus.TaskLog, err error) {
-	view, isLogged, err := r.fleetTask(ctx, request.Task)
+	var view bus.Task
+	isLogged := true
+	if r.member.Remote {
+		view, err = r.loggedTask(ctx, request.Task, "")
+	} else {
+		view, isLogged, err = r.fleetTask(ctx, request.Task)
+	}
+	if err != nil {
+		return log, err
+	}
 	if log = projections.PublicTaskLog(view); isLogged {
 		r.Engine.Read(func(st *projections.State) { log, err = st.TaskLog(view.TaskID) })
 	}
-	if err == nil {
-		log.Task = r.shownTasks(ctx, log.Task)[0]
+	if err != nil {
+		return log, err
 	}
-	return log, err
+	log.Task = r.shownTasks(ctx, log.Task)[0]
+	return r.withOwnersLog(ctx, log), nil
 }

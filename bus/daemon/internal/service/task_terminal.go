@@ -23,5 +23,5 @@ func (r *request) taskTerminal(ctx context.Context, request bus.TaskRequest) (bu
 			return bus.TaskTerminal{}, err
 		}
 	}
-	return projections.TerminalOf(view, hasWorker, bus.TaskTerminal{Tmux: in.Program, Socket: in.Socket, Session: in.Session})
+	return projections.TerminalOf(view, r.machine(), hasWorker, bus.TaskTerminal{Tmux: in.Program, Socket: in.Socket, Session: in.Session})
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
@@ -17,9 +18,7 @@ func init() {
 	handle("task_log", (*request).taskLog)
 	handle("wait_tasks", (*request).waitTasks)
 	handle("cancel_task", steerOne(projections.CancelTask))
-	handle("retry_task", func(r *request, ctx context.Context, request bus.RetryTaskRequest) (bus.Task, error) {
-		return steerOne(projections.RetryTask)(r, ctx, bus.TaskRequest{Task: request.Task})
-	})
+	handle("retry_task", (*request).retryTask)
 	handle("remove_task", steerOne(projections.RemoveTask))
 	handle("pause_tasks", steerSome(projections.PauseTask))
 	handle("resume_tasks", steerSome(projections.ResumeTask))
@@ -38,12 +37,25 @@ func (r *request) task(ctx context.Context, name string) (view bus.Task, err err
 	return view, err
 }
 
-func (r *request) selectedTasks(ctx context.Context, selection bus.TaskSelection) (list []bus.Task, err error) {
-	if err := projections.CheckSelection(selection); err != nil || selection.All {
+// loggedTask returns a task of this machine's log that the caller may take an action on. The action is empty for a reading.
+func (r *request) loggedTask(ctx context.Context, name string, action projections.TaskAction) (view bus.Task, err error) {
+	if r.member.Remote {
+		r.Engine.Read(func(st *projections.State) { view, err = st.TaskOfSender(name, r.member.Machine, action) })
+	} else if view, err = r.task(ctx, name); errors.Is(err, bus.ErrUnknownTask) {
+		var isLogged bool
+		if view, isLogged, err = r.fleetTask(ctx, name); err == nil && !isLogged {
+			err = projections.NotSteeredHere(view)
+		}
+	}
+	return view, err
+}
+
+func (r *request) selectedTasks(ctx context.Context, selection bus.TaskSelection, action projections.TaskAction) (list []bus.Task, err error) {
+	if err := projections.CheckSelection(selection); err != nil || selection.All && !r.member.Remote {
 		return r.listTasks(bus.TasksRequest{}), err
 	}
 	for _, name := range selection.Tasks {
-		view, err := r.task(ctx, name)
+		view, err := r.loggedTask(ctx, name, action)
 		if err != nil {
 			return nil, err
 		}
@@ -66,15 +78,18 @@ func (r *request) steer(ctx context.Context, action projections.TaskAction, list
 	for _, view := range list {
 		c.Tasks = append(c.Tasks, view.TaskID)
 	}
-	if action == projections.RetryTask {
+	var err error
+	if c.Tasks, err = r.steerOwners(ctx, c); len(c.Tasks) == 0 {
+		return err
+	} else if action == projections.RetryTask {
 		return r.withClients(func() error { return r.commit(c) })
 	}
-	return r.commit(c)
+	return cmp.Or(r.commit(c), err)
 }
 
 func steerSome(action projections.TaskAction) func(*request, context.Context, bus.TaskSelection) ([]bus.Task, error) {
 	return func(r *request, ctx context.Context, selection bus.TaskSelection) ([]bus.Task, error) {
-		list, err := r.selectedTasks(ctx, selection)
+		list, err := r.selectedTasks(ctx, selection, action)
 		if err == nil {
 			err = r.steer(ctx, action, list)
 		}
@@ -86,7 +101,7 @@ func steerSome(action projections.TaskAction) func(*request, context.Context, bu
 // steerOne answers once the dispatcher has done what the action leaves to it.
 func steerOne(action projections.TaskAction) func(*request, context.Context, bus.TaskRequest) (bus.Task, error) {
 	return func(r *request, ctx context.Context, request bus.TaskRequest) (bus.Task, error) {
-		view, err := r.task(ctx, request.Task)
+		view, err := r.loggedTask(ctx, request.Task, action)
 		if err != nil {
 			return view, err
 		}

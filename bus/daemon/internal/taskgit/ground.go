@@ -81,8 +81,8 @@ func (s *Survey) Ground(dir string, task bus.TaskSpec) projections.Ground {
 		ground.URL, ground.NoURL = remote.url, remote.fault
 	}
 	if len(task.On) > 0 && task.Push != "" {
-		// Its owner asks the remote for the base, and has branches of its own.
-		if ground.Taken = ""; task.Base != "" {
+		// Its owner asks the remote for the base. Its branch must be free here all the same, since it may be given to this machine.
+		if task.Base != "" {
 			ground.NoBase = ""
 		}
 		if err := projections.CheckRemote(ground.URL, ground.Base); err != nil && ground.URL != "" && ground.NoBase == "" {

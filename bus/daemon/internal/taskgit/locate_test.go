@@ -70,7 +70,7 @@ func TestTheURLOfATasksRemote(t *testing.T) {
 			t.Errorf("%s: %+v", remote, got)
 		}
 	}
-	sent := bus.TaskSpec{Name: "api", Push: "both", Base: "only-there", On: []bus.Machine{"desk"}}
+	sent := bus.TaskSpec{Name: "web", Push: "both", Base: "only-there", On: []bus.Machine{"desk"}}
 	same(r, survey.Ground(r.Repo, sent), p.Ground{Repo: r.Repo, Base: "only-there", URL: "git@host:app.git"})
 	sent.Base = "--x"
 	r.says(survey.Ground(r.Repo, sent).NoBase, "does not begin with -")
