@@ -216,11 +216,10 @@ func (st *State) ClaimAsHeard(name events.ClaimName, heard []HoldersHeard) (bus.
 	return view, true
 }
 
-// ErrHolderSilent and ErrHomeSilent end a question to a machine that seems to be in reach.
-var (
-	ErrHolderSilent = bus.Errorf(bus.CodeUnavailable, "its machine has not answered")
-	ErrHomeSilent   = bus.Errorf(bus.CodeUnavailable, "it has not answered")
-)
+// MachineSilent ends a question about claims that a machine has not answered in time.
+func MachineSilent(name bus.Machine) error {
+	return bus.Errorf(bus.CodeUnavailable, "machine %s has not answered, and may be out of reach", name)
+}
 
 // UnknownHome refuses a claim's home that is no member.
 func UnknownHome(name bus.Machine) error {

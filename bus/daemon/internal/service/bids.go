@@ -33,6 +33,13 @@ func (r *request) claimElsewhere(ctx context.Context, request bus.ClaimRequest) 
 	if err = cmp.Or(r.checkHome(ctx, request.On), err); err != nil {
 		return claim, err
 	}
+	// The first attempt is not cut by the timeout, unless the home stays silent.
+	patience := request.Timeout
+	if patience != 0 {
+		patience = max(patience, patience+bus.Duration(askWithin)+verdictSlack) // The sum may overflow.
+	}
+	ctx, cancel := within(ctx, patience)
+	defer cancel()
 	var bid events.BidID
 	// No bid is logged while the home is out of reach, since each would have to be withdrawn.
 	err = l.WhileInReach(ctx, request.On, func(ctx context.Context) error {
@@ -47,7 +54,7 @@ func (r *request) claimElsewhere(ctx context.Context, request bus.ClaimRequest) 
 		return err
 	})
 	if err != nil {
-		err = errors.Join(err, r.commit(projections.EndBidding(bid)))
+		err = errors.Join(timedOut(err, projections.MachineSilent(request.On)), r.commit(projections.EndBidding(bid)))
 	}
 	return claim, err
 }
@@ -122,12 +129,12 @@ func (r *request) claimsElsewhere(ctx context.Context) ([]bus.Claim, error) {
 			homes = append(homes, c.Home)
 		}
 	}
-	patience, cancel := context.WithTimeoutCause(ctx, askWithin, projections.ErrHomeSilent)
-	defer cancel()
 	failures := make([]error, len(homes))
 	var asking sync.WaitGroup
 	for i, home := range homes {
 		asking.Go(func() {
+			patience, cancel := context.WithTimeoutCause(ctx, askWithin, projections.MachineSilent(home))
+			defer cancel()
 			claims, err := listCall.ask(patience, r.Service, home, listRequest{AsLogged: true})
 			if failures[i] = err; err == nil {
 				failures[i] = r.commit(projections.HomeLists{Home: home, Before: before, Claims: claims})

@@ -81,13 +81,16 @@ func (s *Service) askHolders(ctx context.Context, question projections.HolderQue
 	for machine, bids := range query(s, (*projections.State).Bidders, claims) {
 		all = append(all, projections.HoldersHeard{Machine: machine, Asked: bids})
 	}
-	patience, cancel := context.WithTimeoutCause(ctx, askWithin, projections.ErrHolderSilent)
-	defer cancel()
 	var asking sync.WaitGroup
 	for i := range all {
 		heard, question := &all[i], question
 		if question.Bids, heard.IsNoMember = heard.Asked, s.isLostForGood(heard.Machine); !heard.IsNoMember {
-			asking.Go(func() { heard.Answer, heard.Failure = holdersCall.ask(patience, s, heard.Machine, question) })
+			asking.Go(func() {
+				patience, cancel := context.WithTimeoutCause(ctx, askWithin, projections.MachineSilent(heard.Machine))
+				defer cancel()
+				heard.Answer, heard.Failure = holdersCall.ask(patience, s, heard.Machine, question)
+				heard.IsNoMember = heard.Failure != nil && s.isLostForGood(heard.Machine) // The call may have found that out.
+			})
 		}
 	}
 	asking.Wait()
