@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -193,8 +194,8 @@ func (c *connection) begin(run context.Context, key callKey, verb string) contex
 	s.expiry = time.AfterFunc(callPatience, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		// A request that only reads does no harm if it is replayed, so it need not be remembered.
-		if s.answer = expired; wire.Verbs[verb] != nil && wire.Verbs[verb].Remote == wire.ForAnyMember {
+		// A request that does no harm if it is replayed need not be remembered.
+		if s.answer = expired; wire.Verbs[verb] != nil && wire.Verbs[verb].Remote == wire.ForAnyMember || slices.Contains(l.Replayable, verb) {
 			delete(l.serving, key)
 		}
 		cancel()

@@ -43,6 +43,8 @@ type Options struct {
 	Paths      paths.Paths
 	Membership Membership
 	Host       Host
+	// Replayable names the host's calls that are no verbs, and do no harm if they are served again at any later time.
+	Replayable []string
 	// Version is shown to the other members.
 	Version string
 	Logger  *slog.Logger

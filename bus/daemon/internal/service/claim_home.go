@@ -33,6 +33,9 @@ const (
 	askPause = time.Second
 )
 
+// replayableCalls lacks bidCall, since a home does not remember an ended bid for ever.
+var replayableCalls = []string{string(withdrawCall), string(forceCall), string(listCall), string(holdersCall)}
+
 // bidRequest is an attempt from another machine.
 type bidRequest struct {
 	projections.TakeClaimForBid

@@ -43,7 +43,7 @@ func (s *Service) linkTo(to bus.Machine) (*link.Link, error) {
 }
 
 func (s *Service) startLink(m *link.Membership) *link.Link {
-	l := link.New(link.Options{Paths: s.Paths, Membership: *m, Host: host{s}, Version: s.Version, Logger: s.Logger})
+	l := link.New(link.Options{Paths: s.Paths, Membership: *m, Host: host{s}, Replayable: replayableCalls, Version: s.Version, Logger: s.Logger})
 	ctx, cancel := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
 	s.membership.link.Store(l)

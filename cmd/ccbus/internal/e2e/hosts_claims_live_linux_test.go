@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,6 +31,7 @@ func TestLiveRacesForAClaim(t *testing.T) {
 	}
 	onHosts(t, func(s site) {
 		c := newContest(s)
+		c.cutOffAHolder()
 		struck := map[string]int{}
 		for race := range races {
 			var f claimFault
@@ -105,6 +107,31 @@ func newContest(s site) *contest {
 	}
 	c.members[0].run(0, "accept", "laptop,server")
 	return c
+}
+
+// cutOffAHolder checks what each side says during a cut that outlasts its patience.
+func (c *contest) cutOffAHolder() {
+	desk, laptop := c.members[0], c.members[1]
+	laptop.run(0, "claim", "db", "--on", "desk", "--session", "w0")
+	laptop.host.Cut(hosts.Both)
+	for _, step := range []struct {
+		end   func() outcome
+		code  int
+		words string
+	}{
+		{laptop.start("claim", "free", "--on", "desk", "--session", "w0", "--wait", "--timeout", "1ms"), 4, `machine desk has not answered`},
+		{laptop.start("claims"), 0, `db +1 +w0 +laptop +desk +idle .*its home has not confirmed`},
+		{desk.start("claim", "db", "--session", "w0"), 5, `w0 .* on laptop, which is unknown: machine laptop .*out of reach`},
+	} {
+		o := step.end()
+		if o.want(c.t, step.code); !regexp.MustCompile(step.words).MatchString(o.stdout + o.stderr) {
+			c.t.Errorf("%+v lacks %s", o, step.words)
+		}
+	}
+	laptop.host.Mend()
+	(&racer{contest: c, m: laptop, ctx: c.t.Context()}).release()
+	// The home may have got the request that has timed out, and must not keep that grant.
+	desk.run(0, "claim", "free", "--session", "w0", "--wait")
 }
 
 func (c *contest) startDaemon(m hostedMember) {
