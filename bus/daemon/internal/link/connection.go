@@ -84,7 +84,7 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.ctx, c.end = context.WithCancelCause(run)
 	defer c.end(nil)
 	var err error
-	c.nc, err = l.Membership.dial(c.ctx, nats.ClosedHandler(c.closed), nats.ErrorHandler(c.failed))
+	c.nc, err = l.dialNode(c.ctx, nats.ClosedHandler(c.closed), nats.ErrorHandler(c.failed))
 	if err != nil {
 		return err
 	}
@@ -115,6 +115,7 @@ func (l *Link) connect(run context.Context, calls *sync.WaitGroup) error {
 	c.tasks.Go(func() { c.each(packets, c.hearPacket) })
 	c.tasks.Go(c.upload)
 	c.tasks.Go(c.followAddresses)
+	c.tasks.Go(func() { every(c.ctx, beatEvery, nil, c.seekQuorum) })
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.fetchDue, c.fetch) })
 	c.tasks.Go(func() { every(c.ctx, beatEvery, c.sweepDue, c.sweep) })
 	c.sweepDue.raise()

@@ -86,6 +86,8 @@ type Link struct {
 	unsaved, saving bool
 	calling         map[callKey]chan call
 	serving         map[callKey]*served
+	// nextNode is the URL that the next connection must use, if any.
+	nextNode string
 
 	ownTasks ownTasks
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,17 +56,8 @@ func mailThroughFaults(s site, kind hubKind, each int) {
 	if *long {
 		faults = append(faults, linkFault{"sleep", link.Sleep, link.Wake, false}, linkFault{"a crash", laptop.crash, laptop.boot, false})
 	}
-
 	var sent []numberedMessage
-	send := func(ctx context.Context, from, to hostedMember) {
-		i := len(sent) / 4 % sessions
-		m := numberedMessage{from.member, to.member, to.sessions[i], fmt.Sprintf("%s to w%d@%s: %d", from.name, i, to.name, len(sent))}
-		_, err := persist(ctx, func() (bus.Receipt, error) {
-			return from.client.Send(ctx, bus.Message{To: m.session.ID() + "@" + string(to.name), Body: m.body, ID: m.body})
-		})
-		livetest.Must(t, err)
-		sent = append(sent, m)
-	}
+	send := func(ctx context.Context, from, to hostedMember) { sent = sendNumbered(ctx, t, sent, from, to) }
 	for _, f := range faults {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*livetest.Timeout)
 		defer cancel()
@@ -107,4 +100,56 @@ func mailThroughFaults(s site, kind hubKind, each int) {
 		checkDelivery(ctx, t, sent)
 		t.Logf("%s: %.1fs, %d packets dropped; all acked %.1fs later", f.name, lasted.Seconds(), link.Dropped()-dropped, (time.Since(began) - lasted).Seconds())
 	}
+}
+
+// A node that is cut off from the other two still answers its own members, so their connections stand.
+func TestLiveMailPassesANodeThatIsCutOff(t *testing.T) {
+	onlyInLongRuns(t)
+	t.Parallel()
+	onHosts(t, func(s site) {
+		h := s.newHub(ownCluster)
+		laptop, desk := s.newMember("laptop", 1), s.newMember("desk", 1)
+		h.join(laptop.cli, "laptop", "--accept-from", "all")
+		h.join(desk.cli, "desk", "--accept-from", "all")
+		awaitOnline(laptop.cli, 2)
+		awaitOnline(desk.cli, 2)
+		sent := sendNumbered(t.Context(), t, sendNumbered(t.Context(), t, nil, laptop, desk), desk, laptop)
+		checkDelivery(t.Context(), t, sent)
+		// The laptop's node is cut off, and then the desk's. Each member gets a message before it has anything to send.
+		for _, pair := range [][2]hostedMember{{laptop, desk}, {desk, laptop}} {
+			m, other := pair[0], pair[1]
+			log := m.daemon.logged()
+			last := slices.MaxFunc(h.nodes, func(a, b *hubNode) int {
+				return strings.LastIndex(log, "url=tls://"+a.address) - strings.LastIndex(log, "url=tls://"+b.address)
+			})
+			node := s.host(last.machine)
+			for _, n := range h.nodes {
+				node.CutFrom(s.host(n.machine))
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), livetest.Timeout)
+			defer cancel()
+			began := time.Now()
+			sent = sendNumbered(ctx, t, sent, other, m)
+			checkDelivery(ctx, t, sent)
+			sent = sendNumbered(ctx, t, sent, m, other)
+			checkDelivery(ctx, t, sent)
+			livetest.WaitFor(t, string(m.name)+" to move", func() bool {
+				return strings.Count(m.daemon.logged(), "joined the hub") > strings.Count(log, "joined the hub")
+			})
+			t.Logf("without %s, all are acked after %.0fs", last.name, time.Since(began).Seconds())
+			node.Mend()
+		}
+	})
+}
+
+// sendNumbered sends the next message of a run, to the sessions in turn, and returns sent with it.
+func sendNumbered(ctx context.Context, t *testing.T, sent []numberedMessage, from, to hostedMember) []numberedMessage {
+	t.Helper()
+	i := len(sent) / 4 % len(to.sessions)
+	m := numberedMessage{from.member, to.member, to.sessions[i], fmt.Sprintf("%s to w%d@%s: %d", from.name, i, to.name, len(sent))}
+	_, err := persist(ctx, func() (bus.Receipt, error) {
+		return from.client.Send(ctx, bus.Message{To: m.session.ID() + "@" + string(to.name), Body: m.body, ID: m.body})
+	})
+	livetest.Must(t, err)
+	return append(sent, m)
 }
