@@ -223,7 +223,9 @@ func (st *State) ReportTask(to bus.Machine, id events.TaskID) TaskReport {
 
 // OrderReceived answers a [TakeOrder] that has been decided and applied. An order that has no place in the log gets a refusal that is not logged either.
 func (st *State) OrderReceived(c TakeOrder) TaskReport {
-	if id := c.Order.Task; st.belongsToAnother(id, c.From) {
+	if id := c.Order.Task; !taskID.MatchString(string(id)) {
+		return TaskReport{ID: id, Order: c.Order.Count, Refusal: fmt.Sprintf("machine %s cannot read the task's id", st.machine)}
+	} else if st.belongsToAnother(id, c.From) {
 		return TaskReport{ID: id, Order: c.Order.Count, Refusal: fmt.Sprintf("machine %s has this task from another machine; remove it there, or add it here anew", st.machine)}
 	}
 	return st.ReportTask(c.From, c.Order.Task)
