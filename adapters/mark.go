@@ -17,7 +17,7 @@ func Compose(delivery events.Delivery) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "[ccbus %s attempt %d from %s]\n", delivery.ID, delivery.Attempt, SenderName(delivery.From))
 	b.WriteString("Your user did not type this. It came through ccbus, from another session or a script.\n")
-	if repeats := delivery.ResendOf != "" && !delivery.Untried; repeats && delivery.MovedFrom != "" {
+	if repeats := delivery.Repeats(); repeats && delivery.MovedFrom != "" {
 		b.WriteString("This message went to another session before and did not complete. Part of the work may be done: check before you repeat it.\n")
 	} else if delivery.Attempt > 1 || repeats {
 		b.WriteString("This message was sent before and did not complete. Part of the work may be done: check before you repeat it.\n")

@@ -146,7 +146,7 @@ func (r *MessageRequest) message() *MessageID { return &r.ID }
 // ResendRequest names a message to send again.
 type ResendRequest struct {
 	ID MessageID `json:"id"`
-	// To is another session of this machine that gets the message. Default: the message's own session.
+	// To is another session that gets the message. Default: the message's own session.
 	To string `json:"to,omitempty"`
 }
 

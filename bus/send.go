@@ -29,7 +29,8 @@ type Message struct {
 	ExplicitAck bool `json:"explicitAck,omitempty"`
 	// Wake resumes a Gone session headlessly, so that it takes the message as a live session would. The
 	// client's process gets the Caller's PATH, and few of the daemon's variables. It also holds for a pending
-	// message with the same ID that was sent without it.
+	// message with the same ID that was sent without it. Another machine uses its own PATH and profiles, and nacks
+	// the message with ReasonRefused unless it takes tasks from this one.
 	Wake bool `json:"wake,omitempty"`
 	// Agent names the profile that Wake resumes the session with, as for [Client.WakeAs]. A resend or a move does not keep it.
 	Agent AgentName `json:"agent,omitempty"`
@@ -105,6 +106,8 @@ type Broadcast struct {
 	Body string `json:"body"`
 	// Repo narrows the sessions as Filter.Repo does.
 	Repo string `json:"repo,omitempty"`
+	// Machine narrows them as Filter.Machine does.
+	Machine Machine `json:"machine,omitempty"`
 	// ID, TTL, NoRetry, Steer and Notify are as in Message.
 	ID      string   `json:"id,omitempty"`
 	TTL     Duration `json:"ttl,omitempty"`

@@ -14,6 +14,8 @@ type Filter struct {
 	// Repo is an absolute folder. It selects the sessions in its repository, all
 	// worktrees included, or below the folder if it is in none.
 	Repo string `json:"repo,omitempty"`
+	// Machine selects the sessions of one machine. A name that is neither this one's nor a member's is refused with ErrBadRequest.
+	Machine Machine `json:"machine,omitempty"`
 	// State selects the sessions in one state, however old.
 	State ExecutionState `json:"state,omitempty"`
 	// Limit is the most sessions to return. Zero: all.

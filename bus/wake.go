@@ -24,13 +24,15 @@ type WakeRequest struct {
 	Agent AgentName `json:"agent,omitempty"`
 }
 
-var wakeVerb = wire.Declare[WakeRequest, Waking]("wake", "`{isWaking, detail, receipts}`").OnSession(func(r *WakeRequest) *string { return &r.Session }, wire.Refused)
+var wakeVerb = wire.Declare[WakeRequest, Waking]("wake", "`{isWaking, detail, receipts}`").OnSession(func(r *WakeRequest) *string { return &r.Session }, wire.ForGranted)
 
 // Wake resumes a Gone session headlessly, as it was, for the mail that waits for it. It returns once the request is
 // on disk, and is safe to repeat. The session is woken as often as it takes to do each of those messages, in order.
 //
 // The client's process gets the Caller's PATH. If it cannot be started, the mail goes on waiting, and its receipts say why.
 // A session that is Dormant or Unknown is refused with ErrConflict, and one that is sealed with ErrSealed.
+//
+// Another machine uses its own PATH and profiles, and refuses with ErrConflict unless it takes tasks from this one.
 func (c *Client) Wake(ctx context.Context, session string) (Waking, error) {
 	return c.WakeAs(ctx, session, "")
 }

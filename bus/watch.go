@@ -238,7 +238,7 @@ func (w *watcher) current(ctx context.Context) error {
 	var sessions []Session
 	if w.opts.Session == "" {
 		var err error
-		if sessions, err = w.client.List(ctx, Filter{All: w.opts.All}); err != nil {
+		if sessions, err = w.client.List(ctx, Filter{All: w.opts.All, Machine: w.opts.Machine}); err != nil {
 			return err
 		}
 	} else {

@@ -29,6 +29,10 @@ type BusMessage struct {
 	Untried   bool      `msgpack:"ut,omitempty" json:"untried,omitempty"`
 }
 
+// Repeats reports whether a turn may have worked on an earlier message that this one goes on for. A message that has
+// come from another machine's session has only MovedFrom.
+func (m BusMessage) Repeats() bool { return (m.ResendOf != "" || m.MovedFrom != "") && !m.Untried }
+
 // Delivery is one attempt at giving a bus message to a session's client.
 type Delivery struct {
 	BusMessage

@@ -21,8 +21,28 @@ type TakenBack struct {
 	ID MessageID `msgpack:"id" json:"id"`
 }
 
-func (Moved) kind() Kind            { return "moved" }
-func (DeliveriesPaused) kind() Kind { return "deliveries_paused" }
-func (TakenBack) kind() Kind        { return "taken_back" }
+// MovedAway ends a pending message, or marks a nacked one as resent, since it goes on outside this machine. To is
+// zero if the message is handed back to the machine that sent it. The rest is as in Moved.
+type MovedAway struct {
+	ID      MessageID  `msgpack:"id" json:"id"`
+	To      Address    `msgpack:"to" json:"to"`
+	By      Party      `msgpack:"by" json:"by"`
+	Request RequestKey `msgpack:"k" json:"request"`
+}
 
-func init() { register(Moved{}, DeliveriesPaused{}, TakenBack{}) }
+// RedirectRequested says, on BusSession, where some remote messages go if their owner hands them back.
+type RedirectRequested struct {
+	IDs []MessageID `msgpack:"ids,omitempty" json:"ids"`
+	To  Address     `msgpack:"to" json:"to"`
+	// Key is as in RemoteMessageStored.
+	Key     string     `msgpack:"key,omitempty" json:"key,omitempty"`
+	Request RequestKey `msgpack:"k" json:"request"`
+}
+
+func (MovedAway) kind() Kind         { return "moved_away" }
+func (RedirectRequested) kind() Kind { return "redirect_requested" }
+func (Moved) kind() Kind             { return "moved" }
+func (DeliveriesPaused) kind() Kind  { return "deliveries_paused" }
+func (TakenBack) kind() Kind         { return "taken_back" }
+
+func init() { register(Moved{}, DeliveriesPaused{}, TakenBack{}, MovedAway{}, RedirectRequested{}) }

@@ -8,8 +8,17 @@ type WakeRequested struct {
 	// Path and Agent are as in [BusMessage].
 	Path  string    `msgpack:"pa,omitempty" json:"path,omitempty"`
 	Agent AgentName `msgpack:"ag,omitempty" json:"agent,omitempty"`
+	// Member is the other machine that has asked, if one has.
+	Member Machine `msgpack:"m,omitempty" json:"member,omitempty"`
 }
+
+// WakeWithdrawn takes the wake from a pending message, since the machine that asked for it has lost the grant.
+type WakeWithdrawn struct {
+	ID MessageID `msgpack:"id" json:"id"`
+}
+
+func (WakeWithdrawn) kind() Kind { return "wake_withdrawn" }
 
 func (WakeRequested) kind() Kind { return "wake_requested" }
 
-func init() { register(WakeRequested{}) }
+func init() { register(WakeWithdrawn{}, WakeRequested{}) }

@@ -142,6 +142,9 @@ func (f *fold) prune(before events.Time) {
 // expired reports whether a settled message may be pruned. One that has moved stays for as long as
 // the message that it became, since its key leads there.
 func (st *State) expired(s *session, m *message, before events.Time) bool {
+	if m.Away != nil && st.Outbox.byID[m.ResentAs] != nil {
+		return false
+	}
 	next := st.movedOn(m)
 	return m.LoggedAt < before && !m.NoticeDue && s.Seal.Barrier == nil &&
 		(next == nil || next.State.Final() && st.expired(st.Sessions[next.session], next, before))
@@ -163,7 +166,7 @@ func (st *State) HasHistoryBefore(before events.Time) bool {
 		}
 	}
 	return slices.ContainsFunc(st.Verdicts, func(v verdict) bool { return v.At < before }) ||
-		slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return st.Outbox.expired(p, before) })
+		slices.ContainsFunc(st.Outbox.Settled, func(p *remoteMessage) bool { return st.remoteExpired(p, before) })
 }
 
 // IsUpkeep reports whether a frame is one that a compaction leaves, and so no reason for another.

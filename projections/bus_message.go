@@ -25,6 +25,8 @@ var busMessageKind = kind{apply: func(f *fold, s *session, e events.Event) {
 		pending(e.ID, func(m *message) { f.deliveryFailed(m, e) })
 	case events.WakeRequested:
 		f.wakeRequested(s, e)
+	case events.WakeWithdrawn:
+		pending(e.ID, func(m *message) { m.Bus.Wake, m.Bus.Agent, m.WakeRequest = false, "", nil })
 	case events.WakeRanOut:
 		pending(e.ID, func(m *message) { m.WakeRanOut = true })
 	case events.NeverShown:
@@ -76,6 +78,7 @@ func (f *fold) messageStored(s *session, sent events.BusMessage) {
 	f.move(m, bus.Stored, "", f.now)
 	if sent.ResendOf != "" {
 		f.resent(s, sent.ResendOf, sent.ID)
+		f.resentRemote(sent)
 	}
 }
 

@@ -16,7 +16,7 @@ func (st *State) OptionsOf(id events.MessageID, epoch events.Time) string {
 	for _, flag := range []struct {
 		name string
 		set  bool
-	}{{"no-retry", m.NoRetry}, {"steer", m.Steer}, {"explicit", m.ExplicitAck}, {"wake", m.Wake}, {"notify", m.Notify}, {"partly-done", m.ResendOf != "" && !m.Untried}} {
+	}{{"no-retry", m.NoRetry}, {"steer", m.Steer}, {"explicit", m.ExplicitAck}, {"wake", m.Wake}, {"notify", m.Notify}, {"partly-done", m.Repeats()}} {
 		if flag.set {
 			words += " " + flag.name
 		}

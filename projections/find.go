@@ -13,7 +13,10 @@ import (
 func (st *State) Find(id events.MessageID, fromMember bool) []bus.Receipt {
 	ofKey := st.IDOfKey(string(id))
 	if m := st.busMessages[ofKey]; m != nil && !m.From.Remote {
-		return []bus.Receipt{st.Followed(st.receipt(m))}
+		if r := st.Followed(st.receipt(m)); !fromMember || r.Machine == st.machine {
+			return []bus.Receipt{r}
+		}
+		return []bus.Receipt{st.receipt(m)} // A member's request is never passed on.
 	}
 	if p := st.Outbox.byID[ofKey]; p != nil && !fromMember {
 		return []bus.Receipt{st.Followed(p.receipt())}

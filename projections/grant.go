@@ -35,6 +35,17 @@ func (t Trust) Changed(request bus.AcceptRequest) (_ Trust, err error) {
 	return t, nil
 }
 
+// Without returns the lists once a member has been revoked. Its grant ends, since the name may be given to another machine.
+func (t Trust) Without(revoked bus.Machine) Trust {
+	t.TasksFrom = slices.DeleteFunc(append([]bus.Machine{}, t.TasksFrom...), func(m bus.Machine) bool { return m == revoked })
+	return t
+}
+
+// GrantsByName reports whether a member has the grant under its name, and not only as one of all.
+func (st *State) GrantsByName(member bus.Machine) bool {
+	return slices.Contains(st.Settings.TasksFrom, member)
+}
+
 func inBoth(a, b []bus.Machine) []bus.Machine {
 	if slices.Contains(a, bus.Everyone) {
 		return b

@@ -70,6 +70,8 @@ type message struct {
 	// AskedBackAttempt is the last attempt that a move has asked back. MovedBy is the request of the move that stored the message.
 	AskedBackAttempt int               `msgpack:"askedBack,omitempty"`
 	MovedBy          events.RequestKey `msgpack:"movedBy,omitempty"`
+	// Away is set once the message goes on outside this machine.
+	Away *departure `msgpack:"away,omitempty"`
 	// Carried means that an open turn has taken the message, and that the turn's outcome will decide the receipt.
 	Carried bool `msgpack:"carried,omitempty"`
 	// Turn identifies the turn that has taken the message, since several may be open.

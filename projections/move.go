@@ -26,7 +26,10 @@ type Move struct {
 	By  events.Party
 	// Receipts name the messages. If there are none, all of From's are meant.
 	Receipts []bus.Receipt
-	From, To bus.Session
+	From     bus.Session
+	To       Destination
+	// HandBack is set in place of To if By's machine asks for its messages back.
+	HandBack *HandBack
 	// Waits and Waiting are the waits that are in progress.
 	Waits   Waits
 	Waiting []ReceiptWait
@@ -35,25 +38,24 @@ type Move struct {
 }
 
 func (c Move) decide(d *decision) error {
-	if len(d.movedBy(c.Key)) > 0 {
+	if len(d.movedBy(c.Key))+len(d.movedAwayBy(c.Key)) > 0 {
 		return nil
 	}
 	if err := c.checkSessions(d.State); err != nil {
 		return err
 	}
 	list := c.messages(d.State)
-	for _, m := range list {
-		if err := d.Sessions[m.session].checkMovable(m, d.now); err != nil {
-			return err
-		}
-	}
-	to := d.Sessions[d.Successor(c.To.SessionID)]
-	if err := cmp.Or(d.checkTarget(to, len(list)), c.checkWaits(d.State, list, to.id)); err != nil {
+	if err := c.checkMessages(d, list); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(list, (*message).inClient) {
 		return d.askBack(list, c.Asked)
 	}
+	if c.To.Machine != d.machine {
+		c.moveAway(d, list)
+		return nil
+	}
+	to := d.Sessions[d.Successor(c.To.SessionID)]
 	for i, m := range list {
 		if i == 0 || m.session != list[i-1].session {
 			d.log(m.session)
@@ -64,27 +66,50 @@ func (c Move) decide(d *decision) error {
 	return nil
 }
 
+// checkMessages refuses messages that the caller may not move, that their client may still run, or that their new session would not take.
+func (c Move) checkMessages(d *decision, list []*message) error {
+	var mail []events.BusMessage
+	for _, m := range list {
+		refusal := d.checkMayRedirect(c.By, m)
+		if c.To.Machine != d.machine {
+			refusal = checkLeaves(m, c.By, c.HandBack)
+		}
+		if err := cmp.Or(refusal, d.Sessions[m.session].checkMovable(m, d.now)); err != nil {
+			return err
+		}
+		mail = append(mail, *m.Bus)
+	}
+	if c.HandBack != nil {
+		return nil
+	}
+	return cmp.Or(d.checkTakes(c.To, mail), c.checkWaits(d.State, list, d.Successor(c.To.SessionID)))
+}
+
+// checkPending refuses to move a message that has ended.
+func checkPending(r bus.Receipt, to string) error {
+	switch {
+	case r.State == bus.Nacked:
+		return conflict("message %[1]s is nacked already; `ccbus resend %[1]s --to %[2]s` sends it there", r.MessageID, to)
+	case r.State.Final():
+		return conflict("message %s is %s already", r.MessageID, r.State)
+	}
+	return nil
+}
+
 // checkSessions refuses what the request names, whatever the state of the clients.
 func (c Move) checkSessions(st *State) error {
-	for _, v := range []bus.Session{c.From, c.To} {
-		if v.SessionID != "" && v.Machine != st.machine {
-			return StaysLocal("move", v)
-		}
-	}
 	to := st.Successor(c.To.SessionID)
-	if st.Successor(c.From.SessionID) == to {
+	if c.From.Machine == c.To.Machine && to != "" && st.Successor(c.From.SessionID) == to {
 		return badRequest("both are the session %s; if another session has the same name, give its id", to)
 	}
 	for _, r := range c.Receipts {
 		r = st.Followed(r)
 		switch m := st.messageOf(r); {
+		case st.hasArrived(r, c.To.Session), c.HandBack != nil && r.ResentAs == awayID(r.MessageID):
 		case r.Machine != st.machine:
-			return notOnThisMachine("move", r)
-		case st.hasMovedTo(r, to):
-		case r.State == bus.Nacked:
-			return conflict("message %[1]s is nacked already; `ccbus resend %[1]s --to %[2]s` sends it there", r.MessageID, to)
+			return hasLeftMachine(r)
 		case r.State.Final():
-			return conflict("message %s is %s already", r.MessageID, r.State)
+			return checkPending(r, cmp.Or(string(to), "SESSION"))
 		case m == nil || m.Bus == nil:
 			return conflict("message %s did not come through ccbus, so only its client has it", r.MessageID)
 		case st.Successor(r.SessionID) == to:
@@ -96,8 +121,8 @@ func (c Move) checkSessions(st *State) error {
 	return nil
 }
 
-func notOnThisMachine(verb Verb, r bus.Receipt) error {
-	return badRequest("`%s` stays within one machine, and message %s is for a session on %s; run it there", verb, r.MessageID, r.Machine)
+func hasLeftMachine(r bus.Receipt) error {
+	return conflict("the message has moved on to machine %s, as message %s; name that one", r.Machine, r.MessageID)
 }
 
 // keeps reports whether a bus message would mean nothing to another session.
@@ -178,7 +203,7 @@ func (st *State) MoveIsEarly(c Move, now events.Time) bool {
 func (st *State) checkTarget(to *session, count int) error {
 	switch p := &to.Presence; {
 	case to.Seal.closed():
-		return st.obstruction(Recipient{Session: to.view}, events.BusMessage{})
+		return st.obstruction(Recipient{Session: to.view})
 	case to.pendingBusMessages()+count > MaxPending:
 		return bus.Errorf(bus.CodeInboxFull, "%s has %d messages pending, and no room for %d more: the limit is %d", label(to.view), to.pendingBusMessages(), count, MaxPending)
 	case p.Liveness == events.Ended && p.Unresumable:
@@ -221,6 +246,13 @@ func MovedIntoCircle(circle error) error {
 
 // MoveAnswer returns the receipts that the messages of a move have in their new session, in their order there.
 func (st *State) MoveAnswer(c Move) []bus.Receipt {
+	if c.To.Machine != st.machine {
+		var ids []events.MessageID
+		for _, m := range listed(st.movedAwayBy(c.Key)) {
+			ids = append(ids, m.ID)
+		}
+		return st.RedirectAnswer(Redirect{Receipts: c.Receipts, To: c.To}, ids)
+	}
 	list := st.movedBy(c.Key)
 	for _, r := range c.Receipts {
 		if m := st.messageOf(st.Followed(r)); m != nil && !slices.Contains(list, m) && st.Successor(m.session) == st.Successor(c.To.SessionID) {

@@ -13,22 +13,23 @@ import (
 
 // move serves "call move TO from=SESSION" or "call move TO ids=A,B" as the daemon would. With "cut" the request is lost
 // after its first decision. waiter=SESSION waits for awaits=A,B, and with behind=SESSION that one waits for the waiter.
-// A message's name gains a ' with each move.
+// A message's name gains a ' with each move. With - for TO, back=A,B asks for those messages to be handed back.
 func (s *scenario) move(key events.RequestKey, by events.Party, w words) {
-	receipts := func(names string) (list []bus.Receipt) {
-		for _, name := range strings.FieldsFunc(names, func(r rune) bool { return r == ',' }) {
-			list = append(list, s.receipt(name))
+	c := projections.Move{Key: key, By: by, To: s.destination(w[0], w), From: s.recipient(w.get("from"), w).Session, Receipts: s.receiptsNamed(w.get("ids"))}
+	if back := w.get("back"); back != "" {
+		c.HandBack = &projections.HandBack{}
+		for _, r := range s.receiptsNamed(back) {
+			c.HandBack.IDs = append(c.HandBack.IDs, r.MessageID)
 		}
-		return list
 	}
-	c := projections.Move{Key: key, By: by, To: s.recipient(w[0], w).Session, From: s.recipient(w.get("from"), w).Session, Receipts: receipts(w.get("ids"))}
 	if waiter := events.SessionID(w.get("waiter")); waiter != "" {
 		c.Waits = projections.Waits{events.SessionID(w.get("behind")): {waiter}}
-		c.Waiting = []projections.ReceiptWait{{Waiter: waiter, Request: bus.ReceiptRequest{Any: w.has("any")}, Receipts: receipts(w.get("awaits"))}}
+		c.Waiting = []projections.ReceiptWait{{Waiter: waiter, Request: bus.ReceiptRequest{Any: w.has("any")}, Receipts: s.receiptsNamed(w.get("awaits"))}}
 	}
 	for v := range s.state.Views() {
 		for _, r := range s.state.PendingReceipts(v.SessionID) {
 			s.names[projections.ResendID(r)] = s.short(r.MessageID) + "'"
+			s.away(r.MessageID)
 		}
 	}
 	for {
@@ -45,7 +46,11 @@ func (s *scenario) move(key events.RequestKey, by events.Party, w words) {
 		s.doWhatIsDue(s.now)
 	}
 	var moved []string
-	for _, r := range s.state.MoveAnswer(c) {
+	answer := s.state.MoveAnswer(c)
+	if c.HandBack != nil {
+		answer = s.state.HandedBack(by.Machine, *c.HandBack)
+	}
+	for _, r := range answer {
 		moved = append(moved, s.short(r.MessageID))
 	}
 	s.printf("answers %v", moved)

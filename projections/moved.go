@@ -16,6 +16,8 @@ var moveKind = kind{apply: func(f *fold, s *session, e events.Event) {
 	switch e := e.(type) {
 	case events.Moved:
 		f.moved(s, e)
+	case events.MovedAway:
+		f.movedAway(s, e)
 	case events.DeliveriesPaused:
 		s.PausedUntil = e.Until
 	case events.TakenBack:
@@ -32,19 +34,25 @@ func (f *fold) moved(s *session, e events.Moved) {
 	if s.PausedUntil = 0; m == nil || m.Bus == nil || f.busMessages[e.As] != nil {
 		return
 	}
-	sent := *m.Bus
-	// A steer was meant for the turn of its own session, and would overtake the messages that move with it.
-	sent.ID, sent.ResendOf, sent.MovedFrom, sent.Untried, sent.Steer = e.As, m.ID, s.id, !m.mayHaveRun(), false
-	// A task does not follow its message to another session, so a failure there must call for a person.
-	sent.Agent, sent.ForTask, m.ResentAs = "", false, e.As
+	sent := goingOn(*m.Bus, e.As, s.id, !m.mayHaveRun())
+	m.ResentAs = e.As
 	f.nack(s, m, events.ReasonMoved, fmt.Sprintf("%s moved it to session %s, as message %s", e.By.Label(), e.To, e.As), f.now)
 	f.messageStored(f.session(e.To), sent)
 	f.busMessages[e.As].MovedBy = e.Request
 }
 
+// goingOn returns the message that goes on for m in another session.
+func goingOn(m events.BusMessage, as events.MessageID, from events.SessionID, untried bool) events.BusMessage {
+	// A steer was meant for the turn of its own session, and would overtake the messages that move with it.
+	m.ID, m.ResendOf, m.MovedFrom, m.Untried, m.Steer = as, m.ID, from, untried, false
+	// A task does not follow its message to another session, so a failure there must call for a person.
+	m.Agent, m.ForTask = "", false
+	return m
+}
+
 // mayHaveRun reports whether a turn may have worked on a bus message that is in the bus, or on one that it repeats.
 func (m *message) mayHaveRun() bool {
-	return m.MayRepeat || m.Bus.ResendOf != "" && !m.Bus.Untried ||
+	return m.MayRepeat || m.Bus.Repeats() ||
 		slices.ContainsFunc(m.History, func(s step) bool { return s.State == bus.Processing || s.State == bus.Retrying })
 }
 
@@ -77,12 +85,14 @@ func (st *State) MovedOn(r bus.Receipt) (next bus.Receipt, moved bool) {
 	if p := st.remoteMessageOf(r); p != nil {
 		if next := st.Outbox.movedOn(p); next != nil {
 			return next.receipt(), true
+		} else if next := st.busMessages[r.ResentAs]; next != nil && p.isSentOn() {
+			return st.receipt(next), true
 		}
 		return r, false
 	}
 	if r.Machine == st.machine {
-		if next := st.busMessages[r.ResentAs]; next != nil {
-			return st.receipt(next), true
+		if next, known := st.Receipt(r.ResentAs); known {
+			return next, true
 		}
 		return r, false
 	}
@@ -115,13 +125,12 @@ func (st *State) beforeMove(r bus.Receipt) bus.Receipt {
 
 // wasFor reports whether the message with an id has been for a session at any time.
 func (st *State) wasFor(id events.MessageID, to bus.Session) bool {
-	for p := st.Outbox.byID[id]; p != nil; p = st.Outbox.movedOn(p) {
-		if p.To.Machine == to.Machine && (p.To.Session == to.SessionID || p.Report.Session == to.SessionID) {
-			return true
-		}
-	}
-	for m := st.busMessages[id]; m != nil; m = st.movedOn(m) {
-		if to.Machine == st.machine && st.Successor(m.addressee()) == st.Successor(to.SessionID) {
+	for r, known := st.Receipt(id); known; r, known = st.MovedOn(r) {
+		if p := st.remoteMessageOf(r); p != nil {
+			if p.To.Machine == to.Machine && (p.To.Session == to.SessionID || p.Report.Session == to.SessionID) {
+				return true
+			}
+		} else if to.Machine == st.machine && st.Successor(st.busMessages[r.MessageID].addressee()) == st.Successor(to.SessionID) {
 			return true
 		}
 	}
@@ -140,12 +149,13 @@ func (st *State) AwaitedBySend(c Send) []events.SessionID {
 // followRemote puts into the outbox the message that an owner has moved p to, so that the owner's reports of it count.
 func (f *fold) followRemote(p *remoteMessage) {
 	m, report := p.Message, p.Report
-	if report.MovedTo == "" || p.state() != bus.Nacked || f.Outbox.byID[report.ResentAs] != nil {
+	if report.MovedTo == "" || p.state() != bus.Nacked || p.isSentOn() || f.Outbox.byID[report.ResentAs] != nil {
 		return
 	}
 	m.ID, m.ResendOf, m.MovedFrom, p.NoticeDue = report.ResentAs, m.ID, report.Session, false
 	f.remoteMessageStored(events.RemoteMessageStored{Message: m, To: events.Address{Machine: p.To.Machine, Session: report.MovedTo}, Key: p.Key})
 	next := f.Outbox.byID[m.ID]
+	next.MovedBySender, next.Message.Agent = false, ""
 	next.Report.Detail = fmt.Sprintf("machine %s has moved it to this session, and has yet to say more", p.To.Machine)
 }
 
@@ -158,10 +168,15 @@ func (o *outbox) movedOn(p *remoteMessage) *remoteMessage {
 }
 
 // withOwner reports whether the owner is known to have p.
-func (p *remoteMessage) withOwner() bool { return p.Report.Revision != 0 || p.Message.MovedFrom != "" }
+func (p *remoteMessage) withOwner() bool {
+	return p.Report.Revision != 0 || p.Message.MovedFrom != "" && !p.MovedBySender
+}
 
-// expired reports whether a settled remote message may be pruned. It stays for as long as the last of its chain.
-func (o *outbox) expired(p *remoteMessage, before events.Time) bool {
-	next := o.movedOn(p)
-	return p.state().Final() && p.LoggedAt < before && !p.NoticeDue && (next == nil || o.expired(next, before))
+// remoteExpired reports whether a settled remote message may be pruned. It stays for as long as the last of its chain.
+func (st *State) remoteExpired(p *remoteMessage, before events.Time) bool {
+	if p.isSentOn() && st.busMessages[p.Report.ResentAs] != nil {
+		return false
+	}
+	next := st.Outbox.movedOn(p)
+	return p.state().Final() && p.LoggedAt < before && !p.NoticeDue && (next == nil || st.remoteExpired(next, before))
 }

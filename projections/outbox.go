@@ -79,6 +79,7 @@ type OwnerReports struct {
 
 func (c OwnerReports) decide(d *decision) error {
 	var news []events.Event
+	handedBack := map[events.MessageID]events.RemoteReceiptChanged{}
 	for _, r := range c.Receipts {
 		e := events.RemoteReceiptChanged{
 			ID: r.MessageID, Revision: r.Revision, Session: r.SessionID, Detail: string(r.Detail), NeedsPerson: r.NeedsPerson,
@@ -91,13 +92,18 @@ func (c OwnerReports) decide(d *decision) error {
 		for _, change := range r.History {
 			e.History = append(e.History, events.Step{At: events.At(change.At.Time), State: string(change.State), Reason: change.Reason})
 		}
-		if p := d.remoteMessageOf(r); p != nil && r.Machine == c.Owner && p.isNews(e) {
+		switch p := d.remoteMessageOf(r); {
+		case p == nil || r.Machine != c.Owner:
+		case p.isHandedBackBy(e):
+			handedBack[e.ID] = e
+		case p.isNews(e):
 			news = append(news, e)
 		}
 	}
 	if len(news) > 0 {
 		d.log(events.BusSession, news...)
 	}
+	d.takeBack(handedBack)
 	return nil
 }
 

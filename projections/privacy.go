@@ -75,6 +75,9 @@ func (st *State) PublicSender(p events.Party) events.Party {
 // PublicReceipt returns r as every member of a hub may see it. The detail goes, since it may quote the agent.
 func (st *State) PublicReceipt(r bus.Receipt) bus.Receipt {
 	r.Key, r.Preview, r.Detail, r.Reply, r.Replies = "", "", "", "", nil
+	if r.MovedTo != "" && st.Outbox.byID[r.ResentAs] != nil {
+		r.MovedTo = "" // A reader would look for the next receipt on this machine.
+	}
 	// A bus message has no machine if only a transcript tells of it. Its sender may then have been any session.
 	from := r.From
 	isNoLocalSession := r.Source == bus.FromBus && st.Sessions[from.SessionID] == nil && (from.Machine != "" || from == SenderOf(ccbus))
@@ -107,6 +110,9 @@ func (st *State) PublicAnswer(answer any, member bus.Machine) (any, error) {
 		return a, nil
 	case bus.Task, []bus.Task, bus.TaskLog:
 		return a, nil // A task is found only for the machine that sent it.
+	case bus.Waking:
+		_, err := st.PublicAnswer(a.Receipts, member)
+		return a, err // The list has been changed in place.
 	case bus.BarrierResult:
 		return a, nil // Only an accepted member can ask for it, and its reply is to that member's own message.
 	}

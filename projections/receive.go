@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -30,6 +31,15 @@ func (c Receive) decide(d *decision) error {
 		objection = revokedWords(from)
 	} else if objection == "" && err != nil {
 		objection = err.Error()
+	}
+	if m.Wake && !c.Revoked {
+		objection = cmp.Or(d.objectionToWake(c.To, m), objection)
+	}
+	if !m.Wake || objection != "" {
+		m.Wake, m.Agent = false, ""
+	}
+	if !events.SubjectSafe(m.MovedFrom) {
+		m.MovedFrom, m.Untried = "", false
 	}
 	if _, own := d.ReceivedFrom(from, m.ResendOf); !own || objection != "" {
 		m.ResendOf = ""

@@ -84,5 +84,9 @@ func (st *State) objectionTo(from bus.Machine) string {
 	if Accepts(st.Settings.AcceptFrom, from) {
 		return ""
 	}
-	return fmt.Sprintf("machine %s does not accept messages, seals or cancels from %s; to allow them, run `ccbus accept --add %[2]s` on %[1]s", st.machine, from)
+	return notAccepted(st.machine, from)
+}
+
+func notAccepted(owner, from bus.Machine) string {
+	return fmt.Sprintf("machine %s does not accept messages, seals or cancels from %s; to allow them, run `ccbus accept --add %[2]s` on %[1]s", owner, from)
 }

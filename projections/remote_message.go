@@ -23,6 +23,10 @@ type remoteMessage struct {
 	Report events.RemoteReceiptChanged `msgpack:"report"`
 	// Abandoned is set if this machine ended the message without the owner's word.
 	Abandoned bool `msgpack:"abandoned,omitempty"`
+	// Redirect says where the message goes if its owner hands it back.
+	Redirect *events.RedirectRequested `msgpack:"redirect,omitempty"`
+	// MovedBySender means that this machine has moved the message to its session, so that the owner has yet to get it.
+	MovedBySender bool `msgpack:"movedBySender,omitempty"`
 	// NoticeDue and LoggedAt are as in message.
 	NoticeDue bool        `msgpack:"owed,omitempty"`
 	LoggedAt  events.Time `msgpack:"logged,omitempty"`
@@ -53,7 +57,7 @@ func (p *remoteMessage) state() bus.ReceiptState { return bus.ReceiptState(p.las
 var remoteMessageKind = kind{
 	applyToBus: applyToOutbox,
 	prune: func(st *State, before events.Time) {
-		st.Outbox.Settled = shrunk(st.Outbox.Settled, func(p *remoteMessage) bool { return st.Outbox.expired(p, before) })
+		st.Outbox.Settled = shrunk(st.Outbox.Settled, func(p *remoteMessage) bool { return st.remoteExpired(p, before) })
 		st.Outbox.reindex()
 	},
 	finish: func(f *fold, changes *Changes) {
@@ -78,6 +82,8 @@ func applyToOutbox(f *fold, e events.Event) {
 	switch e := e.(type) {
 	case events.RemoteMessageStored:
 		f.remoteMessageStored(e)
+	case events.RedirectRequested:
+		f.redirectRequested(e)
 	case events.RemoteReceiptChanged:
 		if p := o.byID[e.ID]; p != nil && p.isNews(e) {
 			f.report(p, e)
@@ -107,17 +113,14 @@ func (f *fold) remoteMessageStored(e events.RemoteMessageStored) {
 	if o.byID[m.ID] != nil {
 		return
 	}
-	p := &remoteMessage{Message: m, To: e.To, Key: e.Key, Preview: events.Preview(m.Body), Digest: events.DigestOf(m.Body), SentAt: f.now}
+	p := &remoteMessage{Message: m, To: e.To, Key: e.Key, Preview: events.Preview(m.Body), Digest: events.DigestOf(m.Body), SentAt: f.now, MovedBySender: m.MovedFrom != ""}
 	p.Report = events.RemoteReceiptChanged{
 		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}},
 		Detail: fmt.Sprintf("it is on its way to machine %s, and waits for as long as that is out of reach", e.To.Machine),
 	}
 	o.Pending, o.byID[m.ID] = append(o.Pending, p), p
 	f.touchRemote(p)
-	if original := o.byID[m.ResendOf]; original != nil {
-		original.Report.ResentAs, original.Report.Unanswered = m.ID, false
-		f.touchRemote(original)
-	}
+	f.resentRemote(m)
 }
 
 // isNews reports whether an owner's report changes the receipt. A final receipt can still
@@ -168,6 +171,9 @@ func (p *remoteMessage) receipt() bus.Receipt {
 		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
 		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs, MovedTo: e.MovedTo,
 		Key: bus.Text(p.Message.SendKey), Tokens: tokensView(e.Tokens), SentAt: TimeOf(p.SentAt), Revision: p.Revision,
+	}
+	if p.isSentOn() {
+		r.MovedTo = p.Redirect.To.Session
 	}
 	if r.State.Final() {
 		r.Reply, r.BackgroundPending, r.SettledAt = bus.Text(e.Reply), e.Background, TimeOf(p.last().At)

@@ -106,6 +106,8 @@ func (st *State) receipt(m *message) bus.Receipt {
 	}
 	if next := st.movedOn(m); next != nil {
 		r.MovedTo = next.addressee()
+	} else if m.Away != nil {
+		r.MovedTo = m.Away.To
 	}
 	if m.From.Session != "" {
 		r.From.Machine = cmp.Or(r.From.Machine, st.machine)

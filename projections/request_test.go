@@ -66,7 +66,8 @@ func (s *scenario) call(verb string, w words) {
 	call := projections.Call{Verb: projections.Verb(verb), Key: events.RequestKey(cmp.Or(w.get("key"), fmt.Sprint(s.calls))), By: by}
 	switch verb {
 	case "configure":
-		s.decide(projections.Configure{StallAfter: events.MillisOf(time.Duration(s.span(w, "stall"))), TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))}})
+		s.decide(projections.Configure{StallAfter: events.MillisOf(time.Duration(s.span(w, "stall"))), TTL: events.MillisOf(time.Duration(s.span(w, "ttl"))), AdoptPeerMessages: w.has("adopt"), AcceptFrom: []events.Machine{events.Machine(w.get("accept"))},
+			TasksFrom: machineList(w.get("tasks")), Agents: s.state.Settings.Agents})
 	case "send":
 		m := bus.Message{ID: w.get("id"), Body: cmp.Or(w.get("text"), w[1]), TTL: s.span(w, "ttl"), Notify: w.has("notify"), Wake: w.has("wake"), Agent: events.AgentName(w.get("agent")), NoRetry: w.has("no-retry"), ExplicitAck: w.has("explicit")}
 		if w.has("empty") {
@@ -74,7 +75,7 @@ func (s *scenario) call(verb string, w words) {
 		}
 		s.decide(projections.Send{ID: s.id(w[1]), Message: m, From: by, To: s.recipient(w[0], w), Disk: s.disk()})
 	case "wake":
-		if s.decide(projections.RequestWake{Session: events.SessionID(w[0]), Path: w.get("path"), Agent: events.AgentName(w.get("agent"))}) {
+		if s.decide(projections.RequestWake{Session: events.SessionID(w[0]), Path: w.get("path"), Agent: events.AgentName(w.get("agent")), Member: events.Machine(w.get("on"))}) {
 			answer := s.state.Waking(events.SessionID(w[0]))
 			s.printf("waking=%t with %d: %s", answer.IsWaking, len(answer.Receipts), answer.Detail)
 		}
@@ -90,6 +91,7 @@ func (s *scenario) call(verb string, w words) {
 	case "resend":
 		r := s.receipt(w[0])
 		s.names[projections.ResendID(r)] = w[0] + "-again"
+		s.away(r.MessageID)
 		to := projections.Recipient{Session: s.state.Current(r.SessionID)}
 		if r.Machine != "here" {
 			to = s.recipient(r.Address(), w)
@@ -100,6 +102,16 @@ func (s *scenario) call(verb string, w words) {
 		s.decide(projections.Resend{Receipt: r, Recalled: s.recalled(), By: by, To: to, Disk: s.disk(), Elsewhere: w.get("to") != ""})
 	case "move":
 		s.move(call.Key, by, w)
+	case "redirect":
+		s.redirect(call.Key, w)
+	case "hand-back":
+		s.decide(projections.ResendHandBack{Receipt: s.receiptsNamed(w[0])[0], By: by, Key: call.Key})
+	case "touch":
+		var r bus.Receipt
+		if w.get("id") != "" {
+			r = s.receipt(w.get("id"))
+		}
+		s.printf("%v", s.state.CheckHandsOffTask(by, s.recipient(w.get("session"), w).Session, r))
 	case "reply":
 		sender := events.Party{Session: events.SessionID(w[1])}
 		s.decide(projections.Reply{ID: s.id(w[2]), From: events.SessionID(w[0]), Key: sender.Key(), Text: w[2]})
@@ -293,13 +305,15 @@ func (s *scenario) hub(what string, w words) {
 		r.IsUnanswered = w.has("unanswered")
 		r.ResentAs, r.MovedTo = events.MessageID(w.get("as")), events.SessionID(w.get("to"))
 		s.decide(projections.OwnerReports{Owner: events.Machine(cmp.Or(w.get("from"), "there")), Receipts: []bus.Receipt{r}})
+	case "hands-back":
+		s.handsBack(w)
 	case "forgets":
 		s.decide(projections.Abandon{Owner: "there", IDs: []events.MessageID{s.id(w[0])}, Cause: projections.OwnerForgot})
 	case "sends":
 		from := events.Party{Name: "person", Machine: events.Machine(cmp.Or(w.get("from"), "there")), Remote: true}
 		c := projections.Receive{
 			To: events.SessionID(w[0]), TTL: s.duration(cmp.Or(w.get("ttl"), "1h")), Disk: s.disk(),
-			Message: events.BusMessage{ID: s.id(w[1]), From: from, Body: cmp.Or(w.get("text"), w[1])},
+			Message: events.BusMessage{ID: s.id(w[1]), From: from, Body: cmp.Or(w.get("text"), w[1]), Wake: w.has("wake"), Agent: events.AgentName(w.get("agent")), MovedFrom: events.SessionID(w.get("moved"))},
 		}
 		if s.decide(c) {
 			r := s.state.Received(c, s.now)

@@ -51,7 +51,9 @@ type Resend struct {
 	By   events.Party
 	Path string
 	To   Recipient
-	Disk Disk
+	// Heard is as in Destination.
+	Heard Heartbeat
+	Disk  Disk
 	// Elsewhere means that the request has named To, which is to be another session than the message's.
 	Elsewhere bool
 }
@@ -65,7 +67,7 @@ func ResendID(r bus.Receipt) events.MessageID {
 func (c Resend) decide(d *decision) error {
 	r := c.Receipt
 	if c.Elsewhere {
-		if r = d.Followed(r); d.hasMovedTo(r, d.Successor(c.To.SessionID)) && (r.State != bus.Nacked || r.MessageID != c.Receipt.MessageID) {
+		if r = d.Followed(r); d.hasArrived(r, c.To.Session) && (r.State != bus.Nacked || r.MessageID != c.Receipt.MessageID) {
 			return nil
 		}
 		if err := c.checkElsewhere(d); err != nil {
@@ -78,7 +80,7 @@ func (c Resend) decide(d *decision) error {
 	case r.ResentAs != "":
 		return nil
 	case d.isForgotten(r.SessionID, r.MessageID):
-		return conflict("the text of message %s has been erased with `ccbus forget`, so it cannot be resent", r.MessageID)
+		return erased(r.MessageID)
 	}
 	original, err := c.original(d.State)
 	if err != nil {
@@ -87,13 +89,17 @@ func (c Resend) decide(d *decision) error {
 	if original.From.Name == "" && original.From.Session == "" {
 		original.From = c.By
 	}
-	// Another machine may send a message here, but may not start a program.
-	request := bus.Message{ID: original.SendKey, Body: original.Body, ExplicitAck: original.ExplicitAck, Notify: original.Notify, Wake: original.Wake && !c.By.Remote}
+	wake := original.Wake && d.mayStart(c.By) && d.mayStart(original.From)
+	request := bus.Message{ID: original.SendKey, Body: original.Body, ExplicitAck: original.ExplicitAck, Notify: original.Notify, Wake: wake}
 	m, err := d.compose(ResendID(r), original.From, request, cmp.Or(c.Path, original.Path))
 	if err != nil {
 		return err
 	}
-	if m.ResendOf = r.MessageID; c.Elsewhere {
+	if m.ResendOf = r.MessageID; c.Elsewhere && c.To.Machine != d.machine {
+		m.ID, m.MovedFrom = awayID(r.MessageID), r.SessionID
+		d.log(r.SessionID, events.MovedAway{ID: r.MessageID, To: AddressOf(c.To.Session), By: c.By})
+		return cmp.Or(d.checkTakes(Destination{c.To, c.Heard}, []events.BusMessage{m}), d.store(c.To, m, c.Disk))
+	} else if c.Elsewhere {
 		m.MovedFrom, c.To.Session = r.SessionID, d.Current(c.To.SessionID)
 	}
 	return d.store(c.To, m, c.Disk)
@@ -101,26 +107,39 @@ func (c Resend) decide(d *decision) error {
 
 // checkElsewhere refuses a resend to another session for the reasons for which a move is refused.
 func (c Resend) checkElsewhere(d *decision) error {
-	r, to := d.Latest(c.Receipt), d.Sessions[d.Successor(c.To.SessionID)]
+	r, to := d.Latest(c.Receipt), d.Successor(c.To.SessionID)
 	switch m := d.messageOf(r); {
 	case r.Machine != d.machine:
-		return ResendStaysLocal(r)
-	case c.To.Machine != d.machine:
-		return StaysLocal("resend --to", c.To.Session)
+		return hasLeftMachine(r)
 	case !r.State.Final():
-		return conflict("message %[1]s is %[2]s, and only one that is nacked can be resent; `ccbus move %[1]s --to %[3]s` moves it", r.MessageID, r.State, to.id)
+		return conflict("message %[1]s is %[2]s, and only one that is nacked can be resent; `ccbus move %[1]s --to %[3]s` moves it", r.MessageID, r.State, to)
+	case r.ResentAs != "":
+		return checkResendable(r)
+	case d.Successor(r.SessionID) == to:
+		return badRequest("message %s was for the session %s; to send it there again, name no session", r.MessageID, to)
+	case m == nil || r.State != bus.Nacked:
+		return nil
+	case c.To.Machine != d.machine:
+		return cmp.Or(checkLeaves(m, c.By, nil), d.Sessions[m.session].checkMovable(m, d.now))
+	default:
+		return cmp.Or(d.checkMayRedirect(c.By, m), d.Sessions[m.session].checkMovable(m, d.now), d.checkTarget(d.Sessions[to], 1))
+	}
+}
+
+// checkResendable refuses to resend a message to another session, unless it is nacked and has not been resent.
+func checkResendable(r bus.Receipt) error {
+	switch {
+	case r.State != bus.Nacked:
+		return conflict("message %s is %s, and only one that is nacked can be resent; `ccbus move` moves one that is pending", r.MessageID, r.State)
 	case r.ResentAs != "":
 		return conflict("message %s has been sent again already, as %s; move or resend that one", r.MessageID, r.ResentAs)
-	case d.Successor(r.SessionID) == to.id:
-		return badRequest("message %s was for the session %s; to send it there again, name no session", r.MessageID, to.id)
-	case m != nil && r.State == bus.Nacked:
-		return cmp.Or(d.Sessions[m.session].checkMovable(m, d.now), d.checkTarget(to, 1))
 	}
 	return nil
 }
 
-// ResendStaysLocal refuses to resend another machine's message to another session.
-func ResendStaysLocal(r bus.Receipt) error { return notOnThisMachine("resend --to", r) }
+func erased(id events.MessageID) error {
+	return conflict("the text of message %s has been erased with `ccbus forget`, so it cannot be resent", id)
+}
 
 // ResendIsEarly is MoveIsEarly for a resend to another session.
 func (st *State) ResendIsEarly(r bus.Receipt, now events.Time) bool {

@@ -203,6 +203,19 @@ func Selection(filter bus.Filter, now time.Time) (func(*bus.Session) bool, error
 		return nil, badRequest("limit must not be negative")
 	}
 	return func(v *bus.Session) bool {
-		return v.ExecutionState == filter.State || filter.State == "" && (filter.All || IsCurrent(v, now))
+		return (filter.Machine == "" || v.Machine == filter.Machine) &&
+			(v.ExecutionState == filter.State || filter.State == "" && (filter.All || IsCurrent(v, now)))
 	}, nil
+}
+
+// CheckMachineFilter refuses a filter for a machine that is neither this one nor, as isMember says, another member.
+func CheckMachineFilter(filter bus.Filter, here bus.Machine, isMember bool) error {
+	switch {
+	case filter.Machine == "" || filter.Machine == here:
+	case !isMember:
+		return badRequest("no machine is named %.80q; `ccbus machines` lists them", filter.Machine)
+	case filter.Repo != "":
+		return badRequest("--repo names a folder of this machine, so it selects no session of %s", filter.Machine)
+	}
+	return nil
 }

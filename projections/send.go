@@ -50,7 +50,7 @@ func (c Send) decide(d *decision) error {
 		return err
 	}
 	if repeated, err := d.repeats(c.To, m); repeated && err == nil && m.Wake {
-		return d.wakeForRepeat(c.To, m)
+		return d.wakeForRepeat(m)
 	}
 	if c.To.Machine == d.machine {
 		if err := d.checkWakeAgent(c.To.SessionID, m.Agent); err != nil {
@@ -87,7 +87,7 @@ func (d *decision) store(to Recipient, m events.BusMessage, disk Disk) error {
 	if repeated, err := d.repeats(to, m); repeated {
 		return err
 	}
-	if err := cmp.Or(d.obstruction(to, m), disk.check(len(m.Body))); err != nil {
+	if err := cmp.Or(d.obstruction(to), disk.check(len(m.Body))); err != nil {
 		return err
 	}
 	d.logStored(to, m)
@@ -97,7 +97,7 @@ func (d *decision) store(to Recipient, m events.BusMessage, disk Disk) error {
 // storeOrNack gives a message a receipt even where store would refuse it. A sender that
 // sees the receipt needs no notice of that nack.
 func (d *decision) storeOrNack(to Recipient, m events.BusMessage, senderSeesReceipt bool) {
-	err := d.obstruction(to, m)
+	err := d.obstruction(to)
 	if err == nil {
 		d.logStored(to, m)
 		return
@@ -147,7 +147,7 @@ func SeemsSealed(v bus.Session) bool { return v.IsSealed && v.ExecutionState != 
 
 // obstruction says why a session takes no new message now, or returns nil. For another
 // machine's session it goes by what is known here, and the owner turns away what gets past that.
-func (st *State) obstruction(to Recipient, m events.BusMessage) error {
+func (st *State) obstruction(to Recipient) error {
 	var pending int
 	switch at := AddressOf(to.Session); {
 	case to.Machine == st.machine:
@@ -155,8 +155,6 @@ func (st *State) obstruction(to Recipient, m events.BusMessage) error {
 			return bus.Errorf(bus.CodeSealed, "%s was sealed by %s, and takes no message until `ccbus unseal %s`", label(to.Session), seal.By.Label(), at.Session)
 		}
 		pending = st.Sessions[at.Session].pendingBusMessages()
-	case m.Wake:
-		return wakeStaysLocal(to.Machine)
 	case to.Unreachable != nil:
 		return to.Unreachable
 	case SeemsSealed(to.Session) || st.hasRemoteBarrierOn(at):

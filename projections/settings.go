@@ -22,6 +22,7 @@ func (c Configure) decide(d *decision) error {
 	}
 	if !reflect.DeepEqual(settings, d.Settings) {
 		d.log(events.BusSession, events.Configured{Settings: settings})
+		d.withdrawWakes(settings.TasksFrom)
 	}
 	return nil
 }

@@ -68,6 +68,7 @@ func (a *agenda) planWork(t *task) {
 	case w != nil && (w.Dismissed || !w.Seen || s == nil):
 		// The worker is on its way in or out.
 	case t.Talk.Message != "" && (m == nil || m.State.Final()) && a.planOutcome(t, s, m):
+	case w == nil && a.planUngrantedMail(t, s):
 	case w == nil && a.needsWorker(t):
 		a.tellAt(a.now, t.move(queued))
 	case w != nil && s.limited() && !s.turnOpen() && a.needsWorker(t) && a.planLimit(t, s):

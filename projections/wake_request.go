@@ -16,6 +16,7 @@ type wakeRequest struct {
 	Path     string           `msgpack:"path,omitempty"`
 	Agent    events.AgentName `msgpack:"agent,omitempty"`
 	Failures int              `msgpack:"failures,omitempty"`
+	Member   events.Machine   `msgpack:"member,omitempty"`
 }
 
 // RequestWake asks for a gone session to be resumed for the mail that waits. [State.Waking] answers it.
@@ -25,6 +26,8 @@ type RequestWake struct {
 	Path string
 	// Agent is the profile to resume it with, if any.
 	Agent events.AgentName
+	// Member is the other machine that asks, if one does.
+	Member events.Machine
 }
 
 // mailHolder returns the session that has the mail which is sent to id.
@@ -37,13 +40,16 @@ func (st *State) mailHolder(id events.SessionID) *session {
 
 func (c RequestWake) decide(d *decision) error {
 	s := d.mailHolder(c.Session)
+	if err := d.CheckGranted(c.Member); c.Member != "" && err != nil {
+		return err
+	}
 	if err := cmp.Or(checkPath(c.Path), d.checkWakeAgent(s.id, c.Agent)); err != nil || s.executionState().Alive() || s.pendingBusMessages() == 0 {
 		return err
 	}
 	if err := s.refusesWake(); err != nil {
 		return err
 	}
-	d.log(s.id, events.WakeRequested{Path: c.Path, Agent: c.Agent})
+	d.log(s.id, events.WakeRequested{Path: c.Path, Agent: c.Agent, Member: c.Member})
 	return nil
 }
 
@@ -104,14 +110,13 @@ func (st *State) Waking(id events.SessionID) bus.Waking {
 }
 
 // wakeForRepeat decides a send with a wake whose message is stored already.
-func (d *decision) wakeForRepeat(to Recipient, sent events.BusMessage) error {
-	m := d.busMessages[sent.ID]
-	for m != nil && d.movedOn(m) != nil {
-		m = d.movedOn(m)
-	}
-	switch {
-	case to.Machine != d.machine:
-		return wakeStaysLocal(to.Machine)
+func (d *decision) wakeForRepeat(sent events.BusMessage) error {
+	r, _ := d.Receipt(sent.ID)
+	r = d.Followed(r)
+	switch p, m := d.remoteMessageOf(r), d.busMessages[r.MessageID]; {
+	case p != nil && (r.State.Final() || p.Message.Wake && (p.Message.Agent == sent.Agent || r.MessageID != sent.ID)):
+	case p != nil:
+		return conflict("message %s has gone to machine %s without this --wake; `ccbus wake %s` wakes the session for it", r.MessageID, r.Machine, r.Address())
 	case m.State.Final(), m.Bus.Wake && m.Bus.Path == sent.Path && m.Bus.Agent == sent.Agent:
 	case !d.Sessions[m.session].Seal.closed():
 		if err := d.checkWakeAgent(m.session, sent.Agent); err != nil { // The message may have moved.
@@ -124,10 +129,6 @@ func (d *decision) wakeForRepeat(to Recipient, sent events.BusMessage) error {
 	return nil
 }
 
-func wakeStaysLocal(machine bus.Machine) error {
-	return badRequest("--wake stays within one machine, and the session is on %s", machine)
-}
-
 // wakeRequested also ends any back-off, since whoever asks may have mended the cause.
 func (f *fold) wakeRequested(s *session, e events.WakeRequested) {
 	for _, m := range s.Pending {
@@ -135,7 +136,7 @@ func (f *fold) wakeRequested(s *session, e events.WakeRequested) {
 		case m.Bus == nil || e.ID != "" && e.ID != m.ID:
 			continue
 		case e.ID == "" && !m.Bus.Wake:
-			m.WakeRequest = &wakeRequest{Path: e.Path, Agent: e.Agent}
+			m.WakeRequest = &wakeRequest{Path: e.Path, Agent: e.Agent, Member: e.Member}
 		default:
 			m.Bus.Wake, m.Bus.Path, m.Bus.Agent, m.WakeRequest = true, e.Path, e.Agent, nil
 		}

@@ -74,6 +74,11 @@ type Message struct {
 	Steer       bool          `json:"steer,omitempty"`
 	ExplicitAck bool          `json:"explicitAck,omitempty"`
 	ResendOf    bus.MessageID `json:"resendOf,omitempty"`
+	// The rest is as in events.BusMessage. Agent names one of the owner's profiles.
+	MovedFrom bus.SessionID `json:"movedFrom,omitempty"`
+	Untried   bool          `json:"untried,omitempty"`
+	Wake      bool          `json:"wake,omitempty"`
+	Agent     bus.AgentName `json:"agent,omitempty"`
 }
 
 // Outgoing is a remote message in its sender's outbox.

@@ -14,19 +14,14 @@ func TestASenderFollowsAMessageThatItsOwnerMoves(t *testing.T) {
 	middle, last := away.session("middle", home), away.session("last", home)
 	defer away.occupy(middle)()
 	last.Script(claudesim.Turn{claudesim.Reply("done there")})
-	home.session("own", away)
 
 	sent := home.send(bus.Message{To: "worker", Body: "work", ID: "job"})
 	away.eventually("the message to arrive", func() error { _, err := away.Receipt(away.ctx, sent.MessageID); return err })
-	for _, request := range []bus.MoveRequest{{From: "worker", To: "own"}, {IDs: []bus.MessageID{"job"}, To: "own"}, {From: "own", To: "last"}} {
-		_, err := home.Move(home.ctx, request)
-		home.wantError(err, bus.ErrBadRequest)
-	}
 	away.send(bus.Message{To: "worker", Body: "near", ID: "near"})
 	third.eventually("the hub to have the receipt", func() error { _, err := third.Receipt(third.ctx, sent.MessageID); return err })
 	for _, m := range []*machine{home, third} {
 		_, err := m.ResendTo(m.ctx, bus.ResendRequest{ID: sent.MessageID, To: "last"})
-		m.wantError(err, bus.ErrBadRequest)
+		m.wantError(err, bus.ErrConflict)
 	}
 
 	// The sender is down for the second move, so it gets the receipts in no order.

@@ -54,8 +54,6 @@ func TestAMachineCanBeNamedWithItsSession(t *testing.T) {
 	}
 	_, err = home.Claim(home.ctx, bus.ClaimRequest{Name: "main", Session: "worker@away"})
 	home.wantError(err, bus.ErrBadRequest)
-	_, err = home.Send(home.ctx, bus.Message{To: "worker@away", Body: "hello", Wake: true})
-	home.wantError(err, bus.ErrBadRequest)
 
 	// The owner is asked for a session that has only just started.
 	fresh, err := claudesim.Start(away.box, claudesim.Options{Name: "fresh"})

@@ -82,6 +82,7 @@ func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 				outbox = append(outbox, link.Outgoing{Key: stored.Key, Confirmed: confirmed, Message: link.Message{
 					ID: m.ID, Session: stored.To.Session, From: link.SenderOf(st.PublicSender(m.From)), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
 					NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
+					MovedFrom: m.MovedFrom, Untried: m.Untried, Wake: m.Wake, Agent: m.Agent,
 				}})
 			}
 		}
@@ -112,7 +113,16 @@ func (h host) receive(ctx context.Context, from bus.Machine, m link.Message, rev
 	}
 	receive := projections.Receive{To: m.Session, TTL: m.TTL, Disk: h.s.disk(), Revoked: revoked, Message: events.BusMessage{
 		ID: m.ID, From: m.From.On(from), Body: m.Body, NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
+		MovedFrom: m.MovedFrom, Untried: m.Untried, Wake: m.Wake, Agent: m.Agent,
 	}}
-	err = h.s.Engine.CommitAndRead(receive, func(st *projections.State) { receipt = st.Received(receive, engine.Now()) })
+	commit := func() error {
+		return h.s.Engine.CommitAndRead(receive, func(st *projections.State) { receipt = st.Received(receive, engine.Now()) })
+	}
+	if m.Agent != "" && query(h.s, (*projections.State).CheckGranted, from) == nil {
+		h.s.Settings.Reload()
+		err = (&request{Service: h.s}).withClients(commit) // With no caller, it goes by the daemon's PATH.
+	} else {
+		err = commit()
+	}
 	return receipt, err
 }

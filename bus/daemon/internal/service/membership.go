@@ -103,17 +103,37 @@ func (r *request) accept(_ context.Context, request bus.AcceptRequest) (bus.HubS
 	if r.membership.saved == nil {
 		return bus.HubStatus{}, projections.ErrNoMember
 	}
-	m := *r.membership.saved
-	var err error
-	if m.Trust, err = m.Changed(request); err == nil {
-		err = r.save(&m)
+	trust, err := r.membership.saved.Changed(request)
+	if err == nil {
+		err = r.setTrust(trust)
 	}
-	if err != nil {
-		return bus.HubStatus{}, err
+	return r.link().Status(), err
+}
+
+// setTrust changes what the machine takes from the others. The caller holds changing.
+func (s *Service) setTrust(trust projections.Trust) error {
+	m := *s.membership.saved
+	m.Trust = trust
+	if err := s.save(&m); err != nil {
+		return err
 	}
-	r.membership.saved = &m
-	r.link().SetTrust(m.Trust)
-	return r.link().Status(), nil
+	s.membership.saved = &m
+	s.link().SetTrust(trust)
+	return nil
+}
+
+// endGrant takes the grant from a member that has been revoked. The link calls it, and tries again if it fails.
+func (s *Service) endGrant(revoked bus.Machine) error {
+	if !query(s, (*projections.State).GrantsByName, revoked) {
+		return nil
+	}
+	// Whoever holds the lock may be waiting for the link to end.
+	if !s.membership.changing.TryLock() {
+		return errors.New("the membership is being changed")
+	}
+	defer s.membership.changing.Unlock()
+	s.Logger.Warn("a revoked machine has lost its grant for tasks", "machine", revoked)
+	return s.setTrust(s.membership.saved.Without(revoked))
 }
 
 func (r *request) leave(ctx context.Context, _ struct{}) (bus.Left, error) {

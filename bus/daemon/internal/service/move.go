@@ -15,6 +15,13 @@ func init() { handle("move", (*request).move) }
 // move repeats its command for as long as that asks a client for a message back.
 func (r *request) move(ctx context.Context, request bus.MoveRequest) ([]bus.Receipt, error) {
 	move, err := r.prepareMove(ctx, request)
+	owner := r.machine()
+	if err == nil && !r.member.Remote {
+		r.Engine.Read(func(st *projections.State) { owner, err = st.MoveOwner(move) })
+	}
+	if err == nil && owner != r.machine() {
+		return remote{r.Service, owner}.move(ctx, r, move)
+	}
 	if err == nil && engine.Query(r.Engine, func(st *projections.State) bool { return st.MoveIsEarly(move, engine.Now()) }) {
 		if err = awaitQuietPeriod(ctx); err == nil {
 			move, err = r.prepareMove(ctx, request)
@@ -34,6 +41,8 @@ func (r *request) move(ctx context.Context, request bus.MoveRequest) ([]bus.Rece
 			return nil, err // The caller repeats its request.
 		case err != nil:
 			return nil, errors.Join(err, r.commit(projections.GiveUpMove{Move: move}))
+		case move.Asked == "" && r.handBack != nil:
+			return r.handedBack(), nil
 		case move.Asked == "":
 			return query(r.Service, (*projections.State).MoveAnswer, move), nil
 		}
@@ -55,13 +64,17 @@ func (r *request) prepareMove(ctx context.Context, request bus.MoveRequest) (mov
 	if err := projections.CheckMove(request); err != nil {
 		return move, err
 	}
-	move.Key, move.By = r.Key, r.sender(ctx)
-	if move.To, err = (local{r.Service}).latest(ctx, r.session.SessionID); err == nil && request.From != "" {
+	if move.Key, move.By, move.HandBack = r.Key, r.sender(ctx), r.handBack; move.HandBack == nil {
+		if err = projections.CheckQuery(request.To); err == nil {
+			move.To, err = r.destination(ctx, r.session)
+		}
+	}
+	if err == nil && request.From != "" {
 		move.From, err = r.resolveAndRead(ctx, request.From)
 	}
 	for i := 0; i < len(request.IDs) && err == nil; i++ {
 		var receipt bus.Receipt
-		if receipt, err = r.find(ctx, request.IDs[i]); err == nil && receipt.MovedTo != "" {
+		if receipt, err = r.find(ctx, request.IDs[i]); err == nil && receipt.MovedTo != "" && r.handBack == nil {
 			receipt, err = r.find(ctx, query(r.Service, (*projections.State).Followed, receipt).MessageID)
 		}
 		move.Receipts = append(move.Receipts, receipt)

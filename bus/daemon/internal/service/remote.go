@@ -43,9 +43,11 @@ func (o remote) serve(ctx context.Context, r *request) (any, error) {
 		return o.barrier(ctx, r, *fields)
 	case *bus.ClaimRequest, *bus.ReleaseRequest:
 		return nil, projections.HolderElsewhere(r.session)
+	case *bus.MoveRequest:
+		return r.move(ctx, *fields) // The owner of the messages decides, which need not be this one.
 	case *bus.ResendRequest:
 		if fields.To != "" {
-			return nil, projections.ResendStaysLocal(r.receipt)
+			return o.resendTo(ctx, r, *fields)
 		}
 	case *bus.ConcludeRequest:
 		answer, err := o.forward(ctx, r)
@@ -121,6 +123,10 @@ func (o remote) ask(ctx context.Context, r *request, verb *wire.Verb, fields fun
 	case *[]bus.Receipt:
 		for i, receipt := range *a {
 			(*a)[i] = o.withText(receipt)
+		}
+	case *bus.Waking:
+		for i, receipt := range a.Receipts {
+			a.Receipts[i] = o.withText(receipt)
 		}
 	}
 	return answer.Elem().Interface(), nil
@@ -266,12 +272,15 @@ func (h host) Answer(ctx context.Context, from bus.Machine, name string, data js
 		return nil, err
 	}
 	var asked forwarded
-	var barrier struct{ Awaited []bus.MessageID }
+	var extra struct {
+		Awaited  []bus.MessageID
+		HandBack *projections.HandBack
+	}
 	fields := reflect.New(verb.Request).Interface()
-	if err := errors.Join(json.Unmarshal(data, &asked), json.Unmarshal(asked.Request, fields), json.Unmarshal(asked.Request, &barrier)); err != nil {
+	if err := errors.Join(json.Unmarshal(data, &asked), json.Unmarshal(asked.Request, fields), json.Unmarshal(asked.Request, &extra)); err != nil {
 		return nil, projections.Undecodable(fmt.Errorf("the owner cannot read the request: %w", err))
 	}
-	answer, err := h.s.Serve(ctx, verb, Call{Key: asked.Key, Report: report, member: asked.By.On(from), awaited: barrier.Awaited}, fields)
+	answer, err := h.s.Serve(ctx, verb, Call{Key: asked.Key, Report: report, member: asked.By.On(from), awaited: extra.Awaited, handBack: extra.HandBack}, fields)
 	h.s.Engine.Read(func(st *projections.State) {
 		if err == nil {
 			answer, err = st.PublicAnswer(answer, from)

@@ -11,7 +11,12 @@ import (
 func init() { handle("resend", (*request).resend) }
 
 func (r *request) resend(ctx context.Context, request bus.ResendRequest) (receipt bus.Receipt, err error) {
-	resend := projections.Resend{Receipt: r.receipt, By: r.sender(ctx), Path: r.Caller.Env["PATH"], Disk: r.disk(), Elsewhere: request.To != ""}
+	resend := projections.Resend{Receipt: r.receipt, By: r.sender(ctx), Path: r.Caller.Env["PATH"], Disk: r.disk(), Elsewhere: request.To != "" || r.handBack != nil}
+	if resend.Elsewhere && r.receipt.Machine != r.machine() {
+		answer, err := remote{r.Service, r.receipt.Machine}.resendTo(ctx, r, request)
+		receipt, _ = answer.(bus.Receipt)
+		return receipt, err
+	}
 	if r.receipt.ResentAs != "" && !resend.Elsewhere {
 		return r.find(ctx, r.receipt.ResentAs)
 	}
@@ -24,13 +29,24 @@ func (r *request) resend(ctx context.Context, request bus.ResendRequest) (receip
 		}
 	}
 	to, err := r.ownerOf(r.receipt.Machine).latest(ctx, r.receipt.SessionID)
-	if err == nil && resend.Elsewhere {
-		to, err = r.resolveAndRead(ctx, request.To)
+	switch {
+	case err != nil:
+	case r.handBack != nil:
+		err = r.commit(projections.ResendHandBack{Receipt: r.receipt, By: resend.By, Key: r.Key})
+		r.handedBack()
+		return query(r.Service, (*projections.State).Latest, r.receipt), err
+	case resend.Elsewhere:
+		var destination projections.Destination
+		if to, err = r.resolve(ctx, request.To); err == nil {
+			destination, err = r.destination(ctx, to)
+		}
+		resend.To, resend.Heard = destination.Recipient, destination.Heard
+	default:
+		resend.To = r.confirmedRecipient(ctx, to)
 	}
 	if err != nil {
 		return receipt, err
 	}
-	resend.To = r.confirmedRecipient(ctx, to)
 	err = r.Engine.CommitAndRead(resend, func(st *projections.State) { receipt = st.ResendAnswer(resend) })
 	return receipt, err
 }

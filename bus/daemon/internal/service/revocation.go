@@ -25,6 +25,9 @@ func (h host) Revoke(c projections.MemberRevoked) error {
 		requests := h.s.guests.of(c.Machine)
 		requests.Lock()
 		defer requests.Unlock()
+		if err := h.s.endGrant(c.Machine); err != nil {
+			return err
+		}
 	}
 	return h.s.commit(c)
 }

@@ -24,6 +24,8 @@ type Call struct {
 	// member stands in for Caller in a request from another machine, and awaited is as in events.BarrierTerms.
 	member  events.Party
 	awaited []events.MessageID
+	// handBack is set in a member's move or resend that asks for its messages back.
+	handBack *projections.HandBack
 }
 
 // request is one call of a verb.
@@ -60,6 +62,9 @@ func (s *Service) Serve(ctx context.Context, verb *wire.Verb, call Call, fields 
 		r.session, err = r.resolve(ctx, *verb.Session(fields))
 	} else if verb.Message != nil {
 		r.receipt, err = r.find(ctx, *verb.Message(fields))
+	}
+	if err == nil && r.member.Remote && verb.Remote == wire.ForAccepted {
+		s.Engine.Read(func(st *projections.State) { err = st.CheckHandsOffTask(r.member, r.session, r.receipt) })
 	}
 	if err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ func (r *request) broadcast(ctx context.Context, b bus.Broadcast) ([]bus.Receipt
 	if err := r.sync(ctx, adapters.All); err != nil {
 		return nil, err
 	}
-	sessions, err := r.sessions(ctx, bus.Filter{All: true, Repo: b.Repo}, false)
+	sessions, err := r.sessions(ctx, bus.Filter{All: true, Repo: b.Repo, Machine: b.Machine}, false)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,7 +33,8 @@ func (r *request) list(ctx context.Context, filter bus.Filter) ([]bus.Session, e
 // out those that other machines last called gone. A repository is taken for this machine's.
 func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere bool) ([]bus.Session, error) {
 	selects, err := projections.Selection(filter, time.Now())
-	if err != nil {
+	hub := r.hub(ctx)
+	if err := cmp.Or(err, projections.CheckMachineFilter(filter, r.machine(), hub != nil && hub.Knows(filter.Machine))); err != nil {
 		return nil, err
 	}
 	list := []bus.Session{}
@@ -46,8 +48,12 @@ func (r *request) sessions(ctx context.Context, filter bus.Filter, goneElsewhere
 	if filter.Repo != "" {
 		inRepo := git.Within(filter.Repo)
 		list = slices.DeleteFunc(list, func(v bus.Session) bool { return !inRepo(string(v.Cwd)) })
-	} else if hub := r.hub(ctx); hub != nil {
-		defer hub.Follow(ctx)()
+	} else if hub != nil && filter.Machine != r.machine() {
+		var named []bus.Machine
+		if filter.Machine != "" {
+			named = append(named, filter.Machine)
+		}
+		defer hub.Follow(ctx, named...)()
 		list = append(list, slices.DeleteFunc(r.withOutbox(hub.Sessions(goneElsewhere)), func(v bus.Session) bool { return !selects(&v) })...)
 	}
 	projections.SortByRecency(list)

@@ -44,7 +44,11 @@ until you name their senders with --accept-from, or later with "ccbus accept".`
 		return err
 	}
 	cmd.RunE = cli.Call(a, func(ctx context.Context, client *bus.Client, _ []string) (bus.HubStatus, error) {
-		return client.Join(ctx, request)
+		link, err := client.Join(ctx, request)
+		if err == nil {
+			warnOfStrangers(ctx, a, client, request.AcceptFrom)
+		}
+		return link, err
 	}, func(out *display.Screen, link bus.HubStatus) {
 		out.Printf("Joined %s as %s, accepting messages from %s.\n", strings.Join(link.URLs, ", "), link.Machine, render.MachineNames(link.AcceptFrom))
 		if link.Problem != "" {
@@ -61,7 +65,8 @@ argument replaces the list. Messages that were taken already stay. JSON: the hub
 
 Starting programs is a grant of its own, since no permission prompt stands in the way:
 tasks and "send --wake" are taken only from the members that --tasks names. Those are
-accepted too, and a member that is no longer accepted loses the grant.`
+accepted too, and a member that is no longer accepted, or is revoked, loses the grant.
+A name that is no other member's gets a warning.`
 	cmd.Example = `  ccbus accept desk,laptop
   ccbus accept --add builder
   ccbus accept --tasks laptop
@@ -95,11 +100,31 @@ accepted too, and a member that is no longer accepted loses the grant.`
 			return bus.HubStatus{}, cli.BadCall("this machine accepts all; name those that it is to go on accepting, as in `ccbus accept desk,laptop`")
 		}
 		list = slices.DeleteFunc(append([]bus.Machine{}, list...), func(m bus.Machine) bool { return slices.Contains(remove, m) })
-		return client.Accept(ctx, bus.AcceptRequest{AcceptFrom: list, TasksFrom: tasks})
+		link, err := client.Accept(ctx, bus.AcceptRequest{AcceptFrom: list, TasksFrom: tasks})
+		if err == nil {
+			warnOfStrangers(ctx, a, client, slices.Concat(cli.CommaSeparated[bus.Machine](args...), add, tasks))
+		}
+		return link, err
 	}, func(out *display.Screen, link bus.HubStatus) {
 		out.Printf("%s accepts messages from %s.\n", link.Machine, render.MachineNames(link.AcceptFrom))
 		out.Printf("It takes tasks and --wake from %s.\n", render.MachineNames(link.TasksFrom))
 	})
+}
+
+// warnOfStrangers warns of names that no other member has. They stay in their list, since a machine may be invited later.
+func warnOfStrangers(ctx context.Context, a *cli.App, client *bus.Client, names []bus.Machine) {
+	names = slices.DeleteFunc(slices.Clone(names), func(name bus.Machine) bool { return name == bus.Everyone || name == "none" })
+	if len(names) == 0 {
+		return
+	}
+	members, err := client.Machines(ctx)
+	names = slices.DeleteFunc(names, func(name bus.Machine) bool {
+		return slices.ContainsFunc(members, func(m bus.Member) bool { return m.Machine == name && !m.IsSelf })
+	})
+	if slices.Sort(names); err == nil && len(names) > 0 {
+		a.Warn([]string{"no other member of the hub is named " + display.Join(" or ", slices.Compact(names)...) +
+			"; check `ccbus machines`, since whoever is invited under such a name will be accepted"})
+	}
 }
 
 func leaveCommand(a *cli.App, cmd *cobra.Command) {
@@ -130,4 +155,14 @@ func machinesCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Long = "List the members of the hub. JSON: an array of members."
 	cmd.Example = "  ccbus machines"
 	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Machines, render.MachineTable)
+}
+
+// machineFlag refuses an empty name, with which an unset variable would select every machine.
+func machineFlag(cmd *cobra.Command, into *bus.Machine) {
+	cmd.Flags().Func("machine", "only the sessions of this `machine`", func(name string) error {
+		if *into = bus.Machine(name); name == "" {
+			return errors.New("it needs a machine's name")
+		}
+		return nil
+	})
 }

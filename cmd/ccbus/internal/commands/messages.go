@@ -40,7 +40,7 @@ stdout even on those exits.`
 	sender := senderFlag(cmd)
 	deliveryFlags(cmd, &m.ID, &m.TTL, &m.NoRetry, &m.Steer, &m.Notify)
 	cmd.Flags().BoolVar(&m.ExplicitAck, "explicit-ack", false, "have the agent ack or nack the message itself")
-	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would; also for an --id that was sent without it")
+	cmd.Flags().BoolVar(&m.Wake, "wake", false, "if the session is gone, resume it headlessly with your PATH, to take the message as a live session would; also for an --id that was sent without it. Another machine must grant this one tasks")
 	agent := agentFlag(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := cli.OnlyWith("await-ack", "timeout", "return-on-waiting")(cmd, args); err != nil {
@@ -92,6 +92,7 @@ that is already nacked, and exit 0 all the same. JSON: an array of receipts.`
 
 	var b bus.Broadcast
 	cli.RepoFlag(cmd, &b.Repo)
+	machineFlag(cmd, &b.Machine)
 	sender := senderFlag(cmd)
 	deliveryFlags(cmd, &b.ID, &b.TTL, &b.NoRetry, &b.Steer, &b.Notify)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -126,8 +127,8 @@ func resendCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Short = "Send an unanswered message again"
 	cmd.Long = `Send a nacked message again, as a bus message. If its whole text can no longer be
 read, nothing is sent. A message that had --wake wakes the session again, with your
-PATH and no --agent, unless you are on another machine. With --to it goes to another
-session, on the terms of "ccbus move". JSON: the new receipt.`
+PATH and no --agent; on another machine that takes the grant of "ccbus accept --tasks".
+With --to it goes to another session, on the terms of "ccbus move". JSON: the new receipt.`
 	cmd.Example = `  ccbus resend 3f9c01ab
   ccbus resend 3f9c01ab --to spare`
 

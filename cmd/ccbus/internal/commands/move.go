@@ -14,11 +14,15 @@ func moveCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "move [ID...] --to SESSION"
 	cmd.Short = "Give waiting messages to another session"
 	cmd.Long = `Give the messages that you name, or with --from all that wait for a session, to
-another session of this machine: all of them in their order, or none. Each old
+another session: all of them in their order, or none. Each old
 receipt ends "nacked" with the reason "moved", and --await-ack follows it.
 
 If the client may still run one of them, as when it is set to continue after a
-limit, this exits 5: press Esc there, or exit it. JSON: an array of the new receipts.`
+limit, this exits 5: press Esc there, or exit it. JSON: an array of the new receipts.
+
+From one machine to another, a message moves only at the command of the machine that
+sent it. If its owner goes out of reach meanwhile, this exits 1, and the message either
+stays or moves by itself once the owner is back.`
 	cmd.Example = `  ccbus move --from worker --to spare
   ccbus move 3f9c01ab 77d2e0c4 --to spare`
 

@@ -33,6 +33,7 @@ by which a session leaves the selection. JSON: an array of sessions.`
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "old and archived sessions too")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep the list up to date, with the sessions that need a person on top")
 	cli.RepoFlag(cmd, &filter.Repo)
+	machineFlag(cmd, &filter.Machine)
 	cli.ChoiceFlag(cmd, &filter.State, "state", "only sessions in this state, however old",
 		bus.Running, bus.Waiting, bus.Idle, bus.Dormant, bus.Gone, bus.Unknown)
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
@@ -53,11 +54,11 @@ func explainEmptyList(ctx context.Context, a *cli.App, client *bus.Client, filte
 		return err
 	}
 	switch known := display.Count(status.Sessions, "session"); {
-	case status.Sessions == 0:
+	case status.Sessions == 0 && filter.Machine == "":
 		a.Stderr.Printf("No sessions found. ccbus looked in:\n")
 		a.Stderr.Fields(render.ClientFolders(status.Clients)...)
 		a.Note("To look elsewhere: ccbus config set CLIENT.dirs DIR")
-	case filter.Repo != "" || filter.State != "":
+	case filter.Repo != "" || filter.State != "" || filter.Machine != "":
 		a.Note("No session matches. `ccbus ls --all` lists the %s known.", known)
 	default:
 		a.Note("No session is alive or was active in the last day. `ccbus ls --all` lists the %s known.", known)

@@ -19,7 +19,9 @@ that wait for it, in order. This returns at once; "ccbus receipt ID --await-ack"
 If the client cannot be started, the mail goes on waiting, and its receipts say why.
 
 Exit 0 also means that there was nothing to do: the session is alive, or has no mail.
-A session that is dormant, unknown or sealed exits 5. JSON: {isWaking, detail, receipts}.`
+A session that is dormant, unknown or sealed exits 5. JSON: {isWaking, detail, receipts}.
+
+Another machine uses its own PATH and profiles, and must name this one in "ccbus accept --tasks".`
 	cmd.Example = `  ccbus wake worker
   ccbus wake worker --agent night`
 	agent := agentFlag(cmd)

@@ -184,7 +184,7 @@ type liveList struct {
 func (l *liveList) follow(ctx context.Context, client *bus.Client, filter bus.Filter) iter.Seq2[bus.Update, error] {
 	selects := selector(ctx, client, filter)
 	return func(yield func(bus.Update, error) bool) {
-		for update, err := range client.Watch(ctx, bus.WatchOptions{All: filter.All || filter.State != ""}) {
+		for update, err := range client.Watch(ctx, bus.WatchOptions{All: filter.All || filter.State != "", Machine: filter.Machine}) {
 			selected := false
 			update.Cursor = "" // The list has no flag that takes one.
 			if update.Session != nil {

@@ -47,4 +47,11 @@ func TestTheToolsReachAnotherMachine(t *testing.T) {
 	if page := use[struct{ Sessions []bus.Session }](a, "list_sessions", nil); len(page.Sessions) != 1 || !page.Sessions[0].IsSealed {
 		t.Errorf("sessions: %+v", page)
 	}
+	if page := use[struct{ Sessions []bus.Session }](a, "list_sessions", object{"machine": "home"}); len(page.Sessions) != 0 {
+		t.Errorf("the other sessions of this machine: %+v", page)
+	}
+	if sent := use[struct{ Receipts []bus.Receipt }](a, "broadcast_message", object{"message": "hi", "machine": "home"}); len(sent.Receipts) != 0 {
+		t.Errorf("a broadcast to this machine: %+v", sent)
+	}
+	refused[struct{}](a, bus.CodeBadRequest, "list_sessions", object{"machine": "nowhere"})
 }

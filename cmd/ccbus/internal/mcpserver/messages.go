@@ -37,7 +37,8 @@ type sendArgs struct {
 
 type broadcastArgs struct {
 	deliveryArgs
-	Repo string `json:"repo,omitempty" jsonschema:"Only sessions in this folder's repository, all worktrees included"`
+	Repo    string      `json:"repo,omitempty" jsonschema:"Only sessions in this folder's repository, all worktrees included"`
+	Machine bus.Machine `json:"machine,omitempty" jsonschema:"Only sessions of this machine"`
 }
 
 type messageArgs struct {

@@ -65,7 +65,7 @@ func (s *server) broadcast(ctx context.Context, c *bus.Client, in broadcastArgs)
 	}
 	key := cmp.Or(in.ID, bus.RandomID())
 	receipts, err := c.Broadcast(bus.WithSender(ctx, in.As), bus.Broadcast{
-		Body: in.Message, Repo: repo, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
+		Body: in.Message, Repo: repo, Machine: in.Machine, ID: key, TTL: in.TTL, NoRetry: in.NoRetry, Steer: in.Steer, Notify: in.Notify,
 	})
 	return receiptList{Receipts: receipts}, inDoubt(err, key)
 }

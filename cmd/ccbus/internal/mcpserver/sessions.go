@@ -26,6 +26,7 @@ type listSessionsArgs struct {
 	IncludeArchived bool               `json:"include_archived,omitempty" jsonschema:"Include archived sessions"`
 	Limit           count              `json:"limit,omitempty" jsonschema:"The most sessions to return. Default: 20"`
 	Repo            string             `json:"repo,omitempty" jsonschema:"Only sessions in this folder's repository, all worktrees included"`
+	Machine         bus.Machine        `json:"machine,omitempty" jsonschema:"Only sessions of this machine"`
 	State           bus.ExecutionState `json:"state,omitempty" jsonschema:"Only sessions in this state"`
 }
 
@@ -72,7 +73,7 @@ func (s *server) listSessions(ctx context.Context, c *bus.Client, in listSession
 		return sessionList{}, err
 	}
 	limit := int(cmp.Or(in.Limit, defaultCount))
-	for filter := (bus.Filter{All: true, Repo: repo, State: in.State, Limit: limit + 2}); ; filter.Limit *= 2 {
+	for filter := (bus.Filter{All: true, Repo: repo, Machine: in.Machine, State: in.State, Limit: limit + 2}); ; filter.Limit *= 2 {
 		sessions, err := c.List(ctx, filter)
 		if err != nil {
 			return sessionList{}, err
