@@ -14,13 +14,15 @@ type FollowRequest struct {
 	SessionID SessionID `json:"sessionId,omitempty"`
 	// ReceiptsSince adds the receipts that have changed on those machines since a time.
 	ReceiptsSince Time `json:"receiptsSince,omitzero"`
+	// Tasks adds the other machines' tasks.
+	Tasks bool `json:"tasks,omitempty"`
 }
 
 var followVerb = wire.Declare[FollowRequest, struct{}]("follow", "`{}`, once `CCBUS_VIEWS` has the [other machines' views](#other-machines)")
 
 // followMachines has the daemon bring the other machines' views up to date in the stream, before the watch reads it.
 func (w *watcher) followMachines(ctx context.Context) {
-	request := FollowRequest{Machine: w.opts.Machine, SessionID: w.session}
+	request := FollowRequest{Machine: w.opts.Machine, SessionID: w.session, Tasks: w.opts.Tasks}
 	if w.opts.Receipts && w.begun {
 		request.ReceiptsSince.Time = w.At
 	}

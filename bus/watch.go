@@ -20,15 +20,15 @@ import (
 type WatchOptions struct {
 	// Session narrows the watch to one session.
 	Session string
-	// Machine narrows the watch to the sessions of one machine.
+	// Machine narrows the watch to the sessions and tasks of one machine.
 	Machine Machine
 	// All begins with every session, not only those that the zero Filter selects.
 	// Changes come for every session either way.
 	All bool
 	// Receipts adds receipts: first those that are pending, then every change.
 	Receipts bool
-	// Tasks adds this machine's tasks: first those that [Client.Tasks] lists, by All, and then every change.
-	// With Session, that is only the task which the session works for. A task that is removed gives no update.
+	// Tasks adds the tasks of every machine: first those that [Client.Tasks] lists, by All, and then every change.
+	// With Session, that is only the task which the session works for. A task that is removed gives no update if its end has come.
 	Tasks bool
 	// Cursor is that of the last update that an earlier watch has dealt with. The watch then begins with
 	// the changes since, in place of the current views. A view may come again, and of several changes to one view only the last may come.
@@ -228,7 +228,7 @@ func (w *watcher) filters() []string {
 		filters = append(filters, wire.ReceiptSubject(machine, session, "*"))
 	}
 	if w.opts.Tasks && (w.session == "" || w.task != "") {
-		filters = append(filters, wire.TaskSubject("*", cmp.Or(w.task, "*")))
+		filters = append(filters, wire.TaskSubject(machine, cmp.Or(w.task, "*")))
 	}
 	return filters
 }
@@ -273,7 +273,7 @@ func (w *watcher) currentTasks(ctx context.Context) error {
 	if !w.opts.Tasks {
 		return nil
 	}
-	tasks, err := w.client.Tasks(ctx, TasksRequest{All: w.opts.All || w.task != ""})
+	tasks, err := w.client.Tasks(ctx, TasksRequest{All: w.opts.All || w.task != "", Machine: w.opts.Machine})
 	for _, t := range tasks {
 		if (w.session == "" || t.TaskID == w.task) && !w.give(wire.TaskSubject(t.Machine, t.TaskID), t.Revision, Update{Task: &t}) {
 			return errWatchEnded

@@ -120,3 +120,40 @@ new: its views are still being read`; strings.Join(got, "\n") != want {
 		t.Errorf("the report has\n%s", strings.Join(got, "\n"))
 	}
 }
+
+func TestARelayTellsEachChangeOnceAndLeavesNothingStale(t *testing.T) {
+	st, now := withTasks(t, "own"), events.At(heardAt)
+	var relay projections.TaskRelay
+	var stream []bus.Task
+	want := func(step string, views []bus.Task, words string) {
+		t.Helper()
+		var got string
+		for _, view := range views {
+			if got += fmt.Sprintf("%s %s;", view.Name, view.State); len(stream) > 0 && view.Revision <= stream[len(stream)-1].Revision {
+				t.Errorf("%s: the revision of %s has not risen", step, view.Name)
+			}
+			stream = append(stream, view)
+		}
+		if got != words {
+			t.Errorf("%s gives %q, want %q", step, got, words)
+		}
+	}
+	f := projections.Fleet{Reach: fleetReach(), Tasks: []bus.Task{hubTask("a", "up", bus.TaskWorking), hubTask("b", "up", bus.TaskDone)}}
+	f.Tasks[0].Revision, f.Tasks[1].Revision = 1, 1
+	relay.Begin(nil)
+	want("the start", relay.Update(st, f, nil, now), "a working;b done;")
+	want("no change", relay.Update(st, f, nil, now), "")
+	want("a sent task", relay.Pass([]bus.Task{hubTask("sent", "away", bus.TaskWorking)}, "me", now), "sent unknown;")
+	if kept := relay.FromHub(); len(kept) != 2 || kept[0].Name == "sent" || kept[1].Name == "sent" {
+		t.Errorf("after a rewrite it publishes %+v", kept)
+	}
+	want("the end", relay.End(st, now), "a unknown;")
+
+	relay, now = projections.TaskRelay{}, now.Add(time.Second)
+	relay.Begin(stream)
+	want("a restart", relay.Update(st, f, nil, now), "a working;")
+	want("a removal", relay.Update(st, projections.Fleet{Reach: f.Reach}, f.Tasks, now), "a cancelled;")
+	if own := relay.Pass(st.TaskViews(), "me", now); own[0].Revision != 1 || own[0].IsRemote {
+		t.Errorf("this machine's task is published as %+v", own[0])
+	}
+}

@@ -37,6 +37,11 @@ func (h *HubLink) Reach(members []MemberFacts) Reach {
 	return r
 }
 
+// SameAs reports whether each member has the same state in both.
+func (r Reach) SameAs(other Reach) bool {
+	return r.Self == other.Self && maps.EqualFunc(r.Members, other.Members, func(a, b bus.Absence) bool { return a.State == b.State })
+}
+
 // Absent lists by name the members whose sessions are not known, but for those that have left.
 func (r Reach) Absent() []bus.Absence {
 	list := slices.DeleteFunc(slices.AppendSeq([]bus.Absence{}, maps.Values(r.Members)), func(a bus.Absence) bool {

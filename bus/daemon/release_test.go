@@ -76,6 +76,9 @@ func TestWhatAReleaseLeftBehindOpensWhole(t *testing.T) {
 				_, _ = home.Client.Cancel(home.ctx, waiting.MessageID) // It fails until home has heard from away.
 				return home.receipt(waiting.MessageID).Reason == bus.ReasonCancelled
 			})
+			if list, err := home.Client.TaskList(home.ctx, bus.TasksRequest{}); err != nil || len(list.Warnings) > 0 {
+				t.Errorf("the hub does not serve tasks: %q, %v", list.Warnings, err)
+			}
 			if got := away.picture().Receipts; len(got) != 2 || len(away.status().Store.Problems) > 0 {
 				t.Errorf("away has %+v, and the problems %q", got, away.status().Store.Problems)
 			}

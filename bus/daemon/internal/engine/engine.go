@@ -27,6 +27,7 @@ type Engine struct {
 	// writing is held from a decision until its frames are applied.
 	writing   sync.Mutex
 	listeners []func(projections.Changes)
+	taskRelay projections.TaskRelay
 	// saved is the position of the latest snapshot.
 	saved store.Position
 	// keeping is held while snapshots are written. It is taken before writing.
@@ -115,14 +116,15 @@ func (e *Engine) commit(c projections.Command) ([]events.Frame, error) {
 			changes, _ = e.state.Apply(frames[i]) // Apply refuses only a stale frame, and Decide has just numbered this one.
 			e.position = position
 		})
-		e.store.Views.Add(position, viewsIn(changes), frames[i].History)
+		e.store.Views.Add(position, e.viewsIn(changes, e.state.Machine()), frames[i].History)
 		e.tellListeners(changes)
 	}
 	return frames, nil
 }
 
-func viewsIn(c projections.Changes) store.Changed {
-	return store.Changed{Sessions: c.Sessions, Receipts: c.Receipts, Tasks: c.Tasks, RemovedTasks: c.RemovedTasks}
+// viewsIn returns what is published of some changes. The caller holds writing.
+func (e *Engine) viewsIn(c projections.Changes, self events.Machine) store.Changed {
+	return store.Changed{Sessions: c.Sessions, Receipts: c.Receipts, Tasks: e.taskRelay.Pass(c.Tasks, self, Now()), RemovedTasks: c.RemovedTasks}
 }
 
 // update runs change with the readers locked out, and wakes the callers of Await. The caller holds writing.

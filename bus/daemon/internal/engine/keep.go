@@ -107,6 +107,7 @@ func (e *Engine) erase(purge store.Position, before events.Time) error {
 	}
 	if err == nil {
 		e.saved = e.position
+		e.store.Views.Add(e.position, store.Changed{Tasks: e.taskRelay.FromHub()}, false)
 		_, err = e.commit(projections.NoteErased{})
 	}
 	time.AfterFunc(time.Second, debug.FreeOSMemory)

@@ -30,7 +30,7 @@ func Open(ctx context.Context, s *store.Store, machine events.Machine) (*Engine,
 	e.saved = r.position
 	err = r.replay(ctx, s.Log, extent.Last, func(at store.Position, changes projections.Changes) {
 		if at > s.Views.Published && !s.Views.Empty {
-			s.Views.Add(at, viewsIn(changes), false)
+			s.Views.Add(at, e.viewsIn(changes, machine), false)
 		}
 	})
 	if err != nil {
@@ -192,6 +192,6 @@ func (e *Engine) republish(ctx context.Context, which selection) (all projection
 			all.Tasks = append(all.Tasks, t)
 		}
 	}
-	e.store.Views.Add(e.position, viewsIn(all), false)
+	e.store.Views.Add(e.position, e.viewsIn(all, e.state.Machine()), false)
 	return all
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -16,6 +17,7 @@ func (e *Engine) Withdraw(ctx context.Context, machines []bus.Machine) error {
 	err := views.Flush()
 	if err == nil && slices.Contains(machines, bus.Everyone) {
 		machines, err = views.Machines(ctx)
+		err = errors.Join(err, e.withdrawEarlierTasks(ctx))
 	}
 	if err != nil {
 		return err

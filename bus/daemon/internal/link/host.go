@@ -22,6 +22,9 @@ type Host interface {
 	Views(since time.Time) ([]bus.Session, []bus.Receipt)
 	// Tasks returns every task of the log.
 	Tasks() []bus.Task
+	// ShowTasks passes on all of the other machines' tasks, and the tombstones that have come since the last call. WithdrawTasks says that this has ended.
+	ShowTasks(ctx context.Context, f projections.Fleet, removed []bus.Task) error
+	WithdrawTasks()
 	// Watched returns the machines whose views have subscribers here, or bus.Everyone.
 	Watched(ctx context.Context) []bus.Machine
 	// Show passes on changes of those machines' views, in order. With none, it says that a mirror has changed.

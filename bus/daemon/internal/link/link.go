@@ -89,7 +89,8 @@ type Link struct {
 	// nextNode is the URL that the next connection must use, if any.
 	nextNode string
 
-	ownTasks ownTasks
+	ownTasks     ownTasks
+	taskInterest taskInterest
 }
 
 // New returns a link that knows what the last run knew. Run connects it.
@@ -127,6 +128,7 @@ func (l *Link) Run(ctx context.Context) {
 	tasks.Go(func() { l.serveSubscribers(ctx) })
 	tasks.Go(func() { l.keepCache(ctx) })
 	tasks.Go(func() { l.keepTasks(ctx) })
+	tasks.Go(func() { l.serveTaskSubscribers(ctx) })
 
 	for pause := minPause; ctx.Err() == nil; pause = min(2*pause, maxPause) {
 		began := time.Now()

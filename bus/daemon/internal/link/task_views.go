@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -25,6 +26,7 @@ const maxTaskPause = 30 * time.Second
 type taskView struct {
 	bus.Task
 	removed bool
+	stamp   hubwire.Stamp
 }
 
 // taskIn returns the task in msg, if keys have signed it and it belongs on its subject.
@@ -33,7 +35,7 @@ func taskIn(msg *nats.Msg, keys hubwire.PublicKeys) (view taskView, valid bool) 
 	if !signed || json.Unmarshal(n.Body, &view.Task) != nil {
 		return view, false
 	}
-	view.removed = n.Forgotten
+	view.removed, view.stamp = n.Forgotten, n.Stamp
 	return view, view.State != "" && events.SubjectSafe(view.TaskID) && view.Machine == hubwire.Author(n.Subject) && n.Subject == wire.TaskSubject(view.Machine, view.TaskID)
 }
 
@@ -125,24 +127,41 @@ func (c *connection) storedTask(ctx context.Context, subject string) (*nats.Msg,
 	return nil, nil
 }
 
-// Tasks returns the other members' tasks as the hub has them now, in no order. With a failure come those that were read before it.
-func (l *Link) Tasks(ctx context.Context) ([]bus.Task, error) {
-	l.mu.Lock()
-	c, problem, members := l.conn, l.hub.Problem, l.roster.Active()
-	l.mu.Unlock()
-	if c == nil {
-		return nil, projections.OffTheHub(problem)
+// storedTasks yields all that the hub has on the tasks' subjects. A server does not answer a request that it denies, so one that has denied this member its own tasks is not asked.
+func (c *connection) storedTasks(ctx context.Context) iter.Seq2[hubwire.Stored, error] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if denial := c.problems[beingAllowed]; denial != "" && c.problems[storingTasks] != "" {
+		return func(yield func(hubwire.Stored, error) bool) { yield(hubwire.Stored{}, errors.New(denial)) }
 	}
+	return hubwire.Read(ctx, c.nc, hubwire.TasksStream, wire.TaskSubject("*", "*"))
+}
+
+func (l *Link) othersKeys() map[bus.Machine]hubwire.PublicKeys {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	keys := map[bus.Machine]hubwire.PublicKeys{}
-	for _, m := range members {
+	for _, m := range l.roster.Active() {
 		if m.Name != l.name && !m.Observer {
 			keys[m.Name] = m.Keys
 		}
 	}
+	return keys
+}
+
+// Tasks returns the other members' tasks as the hub has them now, in no order. With a failure come those that were read before it.
+func (l *Link) Tasks(ctx context.Context) ([]bus.Task, error) {
+	l.mu.Lock()
+	c, problem := l.conn, l.hub.Problem
+	l.mu.Unlock()
+	if c == nil {
+		return nil, projections.OffTheHub(problem)
+	}
+	keys := l.othersKeys()
 	var tasks []bus.Task
 	// A view that changes while the pages are read comes twice.
 	places := map[string]int{}
-	for stored, err := range hubwire.Read(ctx, c.nc, hubwire.TasksStream, wire.TaskSubject("*", "*")) {
+	for stored, err := range c.storedTasks(ctx) {
 		if err != nil {
 			return tasks, err
 		}

@@ -173,4 +173,5 @@ func TestMailWorksOnAClusterThatIsNotSetUpForTasks(t *testing.T) {
 	away.session("worker", home)
 	home.seesProblem("`ccbus hub attach` prints")
 	home.send(bus.Message{To: "worker", Body: "hello", AwaitAck: true})
+	home.lists("this is partial")
 }

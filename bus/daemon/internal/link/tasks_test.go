@@ -2,15 +2,20 @@ package link_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 )
 
 func TestATaskCrossesTheHubWithoutItsText(t *testing.T) {
@@ -130,4 +135,52 @@ func TestEveryMachinesTasksAreListedAwaitedAndReported(t *testing.T) {
 	if err != nil || len(report.OutOfReach) != 2 || len(report.Warnings) != 1 {
 		t.Errorf("the report is %+v, %v", report, err)
 	}
+}
+
+func TestOtherMachinesTasksAreHeardWhileTheyAreWatched(t *testing.T) {
+	r := newRig(t)
+	home := r.member("home")
+	desk := r.bareLink("desk", taskOn("desk", "api", bus.TaskWorking, 1))
+	home.lists("api@desk working.")
+	nc, stream := home.local()
+	if _, err := stream.GetLastMsgForSubject(r.ctx, wire.TaskSubject("desk", "api")); !errors.Is(err, jetstream.ErrMsgNotFound) {
+		t.Errorf("a member with no subscriber has the task: %v", err)
+	}
+	plain, err := nc.SubscribeSync(wire.TaskPrefix + ">")
+	r.must(err)
+	if msg, err := plain.NextMsgWithContext(r.ctx); err != nil || !bytes.Contains(msg.Data, []byte(`"state":"working"`)) {
+		t.Fatalf("a subscriber gets %+v, %v", msg, err)
+	}
+	r.must(plain.Unsubscribe())
+
+	next, stop := iter.Pull2(home.Watch(r.ctx, bus.WatchOptions{Tasks: true}))
+	defer stop()
+	want := func(name string, state bus.TaskState) {
+		t.Helper()
+		update, err, open := next()
+		for ; open && err == nil && update.Task == nil; update, err, open = next() {
+			continue
+		}
+		if task := update.Task; task == nil || task.Name != name || task.State != state || !task.IsRemote {
+			t.Fatalf("want %s %s, got %+v, %v", name, state, task, err)
+		}
+	}
+	want("api", bus.TaskWorking)
+	desk.PublishTasks([]bus.Task{taskOn("desk", "api", bus.TaskChecking, 2)}, nil)
+	want("api", bus.TaskChecking)
+	desk.stop()
+	want("api", bus.TaskUnknown)
+	desk = r.runLink(desk.Membership, taskOn("desk", "api", bus.TaskChecking, 2))
+	want("api", bus.TaskChecking)
+	desk.PublishTasks([]bus.Task{taskOn("desk", "api", bus.TaskDone, 3)}, []bus.TaskID{"api"})
+	want("api", bus.TaskDone)
+	desk.PublishTasks([]bus.Task{taskOn("desk", "web", bus.TaskWorking, 1)}, nil)
+	want("web", bus.TaskWorking)
+	r.stopHub()
+	want("web", bus.TaskUnknown)
+	r.serveHub()
+	want("web", bus.TaskWorking)
+	_, err = r.dir.Revoke(r.ctx, "desk")
+	r.must(err)
+	want("web", bus.TaskUnknown)
 }

@@ -35,9 +35,11 @@ func (r *request) relay(ctx context.Context, request bus.FollowRequest) (struct{
 	if hub == nil {
 		return struct{}{}, nil
 	}
+	if request.Tasks && request.Machine != r.machine() {
+		hub.RelayTasks(ctx)
+	}
 	switch machine, elsewhere := r.machineBehind(request.Machine, request.SessionID); {
 	case !elsewhere:
-		return struct{}{}, nil
 	case machine == bus.Everyone:
 		hub.Relay(ctx, request.ReceiptsSince.Time)
 	default:
@@ -65,6 +67,7 @@ func (s *Service) machineBehind(machine bus.Machine, session bus.SessionID) (_ b
 
 func (h host) Watched(ctx context.Context) (machines []bus.Machine) {
 	for _, filter := range slices.Compact(slices.Sorted(slices.Values(h.s.Store.Subscribed(ctx)))) {
+		h.s.serveTaskSubscriber(filter)
 		if !server.SubjectsCollide(filter, wire.SessionSubject("*", "*")) && !server.SubjectsCollide(filter, wire.ReceiptSubject("*", "*", "*")) {
 			continue
 		}

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/internal/engine"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/projections"
 )
 
@@ -105,3 +109,16 @@ func (r *request) taskLog(ctx context.Context, request bus.TaskRequest) (log bus
 	log.Task = r.shownTasks(ctx, log.Task)[0]
 	return r.withOwnersLog(ctx, log), nil
 }
+
+// serveTaskSubscriber has the other machines' tasks relayed, if a subscriber's filter covers any.
+func (s *Service) serveTaskSubscriber(filter string) {
+	if l := s.link(); l != nil && server.SubjectsCollide(filter, wire.TaskSubject("*", "*")) && !strings.HasPrefix(filter, wire.TaskSubject(s.machine(), "")) {
+		l.WantTasks()
+	}
+}
+
+func (h host) ShowTasks(ctx context.Context, f projections.Fleet, removed []bus.Task) error {
+	return h.s.Engine.RelayTasks(ctx, f, removed)
+}
+
+func (h host) WithdrawTasks() { h.s.Engine.WithdrawTasks() }

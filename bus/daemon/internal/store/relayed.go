@@ -55,3 +55,18 @@ func (v *Views) Last(ctx context.Context, machine bus.Machine) (sessions []bus.S
 	})
 	return sessions, receipts, err
 }
+
+// LastTasks returns the last view on each task's subject.
+func (v *Views) LastTasks(ctx context.Context) (tasks []bus.Task, err error) {
+	v.js.running.RLock()
+	defer v.js.running.RUnlock()
+	config := jetstream.ConsumerConfig{Description: ownConsumer, DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy, FilterSubject: wire.TaskSubject("*", "*")}
+	err = read(ctx, v.stream, config, func(_ uint64, msg jetstream.Msg) bool {
+		var t bus.Task
+		if json.Unmarshal(msg.Data(), &t) == nil && msg.Subject() == wire.TaskSubject(t.Machine, t.TaskID) {
+			tasks = append(tasks, t)
+		}
+		return true
+	})
+	return tasks, err
+}
