@@ -71,6 +71,8 @@ const (
 	BarrierDirty          BarrierReason = "dirty"
 	BarrierBreached       BarrierReason = "breached"
 	BarrierCommandFailed  BarrierReason = "command_failed"
+	// BarrierUnverified: the action has run, and whether a message got in meanwhile could not be learned.
+	BarrierUnverified BarrierReason = "unverified"
 	// BarrierAbandoned is only in the list of barriers: the caller ended, or stopped waiting, before there was a verdict.
 	BarrierAbandoned BarrierReason = "abandoned"
 )
@@ -114,6 +116,8 @@ type ConcludeRequest struct {
 	Failed bool `json:"failed,omitempty"`
 	// Detail goes with Failed, and says how the caller's command failed. Without it, the barrier is listed as abandoned.
 	Detail string `json:"detail,omitempty"`
+	// KeepSeal has the seal stay even after a breach, for a caller that will not hear the verdict.
+	KeepSeal bool `json:"keepSeal,omitempty"`
 }
 
 var barrierVerb = wire.Declare[BarrierRequest, BarrierResult]("barrier", "The [result](orchestrating.md#the-barrier)").
@@ -125,7 +129,7 @@ var concludeVerb = wire.Declare[ConcludeRequest, BarrierResult]("conclude", "The
 // Barrier seals a session, waits until the session is drained and done, runs action unless action is
 // nil, and then checks that no message got in meanwhile.
 //
-// The seal stays after success, and is lifted on any failure. The error is
+// The seal stays after success, and is lifted on any failure but BarrierUnverified. The error is
 // ErrBarrierFailed, ErrTimeout or the action's own, each with a result that has
 // the reason; or ErrSealed if another barrier is in progress.
 func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action func(context.Context, BarrierResult) error) (BarrierResult, error) {
@@ -164,16 +168,20 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 		giveUp.Detail = events.Preview(err.Error())
 		return result, err
 	}
+	giveUp.Failed, giveUp.KeepSeal = false, true
 	end, err := call(ctx, c, concludeVerb, ConcludeRequest{Session: session, ID: request.ID})
+	if concluded = err == nil; !concluded {
+		end.Reason, end.Detail = BarrierUnverified, Text(err.Error())
+	}
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
 	result.Enforced = result.Enforced && end.Enforced // The hook may have stopped working while action ran.
-	if concluded = err == nil; !concluded {
-		return result, fmt.Errorf("the barrier passed and its command ran, but whether a message got in meanwhile is not known: %w", err)
+	if !concluded && ctx.Err() != nil {
+		return result, fmt.Errorf("%v: %w", result.err(), ctx.Err())
 	}
 	return result, result.err()
 }
 
-// abandon lifts a barrier even though ctx has ended. If the request fails, the daemon lifts the
+// abandon ends a barrier even though ctx has ended. If the request fails, the daemon lifts the
 // barrier when this process ends. A daemon that is silent is not waited for, and gets the request later.
 func (c *Client) abandon(ctx context.Context, request ConcludeRequest) {
 	ctx = WithProgress(context.WithoutCancel(ctx), nil)
@@ -190,6 +198,8 @@ func (r BarrierResult) err() error {
 	switch {
 	case r.OK:
 		return nil
+	case r.Reason == BarrierUnverified:
+		return Errorf(CodeBarrierFailed, "the barrier passed and its command ran, but it is unverified, since a message may have got in meanwhile: %s", r.Detail)
 	case r.Reason == BarrierTimeout:
 		return Errorf(CodeTimeout, "the barrier timed out: %s", r.Detail)
 	}

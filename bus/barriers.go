@@ -23,7 +23,7 @@ const (
 	BarrierForwarded BarrierState = "forwarded"
 	// BarrierSucceeded: it held to its end.
 	BarrierSucceeded BarrierState = "succeeded"
-	// BarrierFailed: it has a reason, and its seal was lifted.
+	// BarrierFailed: it has a reason. Its seal was lifted, unless it is or was unverified.
 	BarrierFailed BarrierState = "failed"
 )
 

@@ -26,6 +26,21 @@ const (
 // Final reports whether the state can no longer change.
 func (s ReceiptState) Final() bool { return s == Acked || s == Nacked }
 
+// Location says where a pending message for another machine's session is.
+type Location = events.Location
+
+// The locations of a message, in the order in which it passes them.
+const (
+	// AtSender: the message has never left its sender's machine, so a cancel needs no other machine.
+	AtSender Location = "sender"
+	// InTransit: the message has been sent, and nobody has confirmed that it has arrived.
+	InTransit Location = "transit"
+	// InHub: the hub has stored the message while its owner was away.
+	InHub Location = "hub"
+	// AtOwner: the machine of its session has the message on disk.
+	AtOwner Location = "owner"
+)
+
 // Sender is who sent a message.
 type Sender struct {
 	Name      Text      `json:"name"`
@@ -57,6 +72,8 @@ type Receipt struct {
 	Reason Reason       `json:"reason"`
 	// Detail says what the message waits for, or why it failed.
 	Detail Text `json:"detail"`
+	// Location is set while a message that this machine has sent to another is pending.
+	Location Location `json:"location,omitempty"`
 	// NeedsPerson is true if the message cannot go on until a person acts.
 	NeedsPerson bool   `json:"needsPerson"`
 	Attempts    int    `json:"attempts"`

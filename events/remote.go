@@ -11,12 +11,37 @@ type Address struct {
 
 func (a Address) String() string { return string(a.Session) + "@" + string(a.Machine) }
 
+// Location says where a remote message is. Package bus names the locations.
+type Location string
+
+// Route says how the way to the owner of a remote message stands.
+type Route string
+
+// The states of the way to an owner.
+const (
+	RouteOnline    Route = "online"
+	RouteOwnerAway Route = "owner_away"
+	RouteLinkDown  Route = "link_down"
+	// The two machines share no protocol, and the one that is named must upgrade.
+	RouteOwnerOutdated  Route = "owner_outdated"
+	RouteSenderOutdated Route = "sender_outdated"
+)
+
 // RemoteMessageStored accepts a bus message for a session of another machine.
 type RemoteMessageStored struct {
 	Message BusMessage `msgpack:"m" json:"mail"`
 	To      Address    `msgpack:"to" json:"to"`
 	// Key is the owner's public key, since the owner's name may pass to another machine.
 	Key string `msgpack:"k" json:"key"`
+	// Route is empty in a log of the first release.
+	Route Route `msgpack:"r,omitempty" json:"route,omitempty"`
+}
+
+// RemoteMessagesLocated says where some pending remote messages are. Without a Location, only their Route has changed.
+type RemoteMessagesLocated struct {
+	IDs      []MessageID `msgpack:"ids" json:"ids"`
+	Location Location    `msgpack:"l,omitempty" json:"location,omitempty"`
+	Route    Route       `msgpack:"r" json:"route"`
 }
 
 // RemoteReceiptChanged is the owner's receipt for a remote message. Its times are by the owner's clock.
@@ -38,6 +63,8 @@ type RemoteReceiptChanged struct {
 	Unanswered  bool      `msgpack:"u,omitempty" json:"unanswered,omitempty"`
 	ResentAs    MessageID `msgpack:"ra,omitempty" json:"resentAs,omitempty"`
 	MovedTo     SessionID `msgpack:"mt,omitempty" json:"movedTo,omitempty"`
+	// Corrects means that the report is for a message that its sender had given up.
+	Corrects bool `msgpack:"c,omitempty" json:"corrects,omitempty"`
 }
 
 // Step is one state in the history of a remote message. The last step is the present state.
@@ -60,7 +87,13 @@ type RemoteBarrierRequested struct {
 	Key RequestKey `msgpack:"k,omitempty" json:"key,omitempty"`
 }
 
-// RemoteBarrierGivenUp says that a remote barrier is no longer wanted, and that its owner must be told to lift it.
+// RemoteBarrierActed says that the command of a remote barrier has run. It is logged before the owner is asked for the verdict.
+type RemoteBarrierActed struct {
+	ID BarrierID `msgpack:"id" json:"id"`
+}
+
+// RemoteBarrierGivenUp says that nobody waits for a remote barrier any more. Its owner must be told to lift it or,
+// after RemoteBarrierActed, to conclude it and keep its seal.
 type RemoteBarrierGivenUp struct {
 	ID BarrierID `msgpack:"id" json:"id"`
 }
@@ -77,12 +110,14 @@ type RemoteBarrierClosed struct {
 }
 
 func (RemoteMessageStored) kind() Kind    { return "mail_posted" }
+func (RemoteMessagesLocated) kind() Kind  { return "mail_located" }
 func (RemoteReceiptChanged) kind() Kind   { return "mail_reported" }
 func (RemoteBarrierRequested) kind() Kind { return "barrier_asked" }
+func (RemoteBarrierActed) kind() Kind     { return "barrier_acted" }
 func (RemoteBarrierGivenUp) kind() Kind   { return "barrier_given_up" }
 func (RemoteBarrierClosed) kind() Kind    { return "barrier_closed" }
 
 func init() {
-	register(RemoteMessageStored{}, RemoteReceiptChanged{}, RemoteBarrierRequested{},
-		RemoteBarrierGivenUp{}, RemoteBarrierClosed{})
+	register(RemoteMessageStored{}, RemoteMessagesLocated{}, RemoteReceiptChanged{}, RemoteBarrierRequested{},
+		RemoteBarrierActed{}, RemoteBarrierGivenUp{}, RemoteBarrierClosed{})
 }

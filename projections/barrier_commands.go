@@ -125,6 +125,8 @@ type ConcludeBarrier struct {
 	Session events.SessionID
 	ID      events.BarrierID
 	By      events.Party
+	// KeepSeal is as in bus.ConcludeRequest.
+	KeepSeal bool
 }
 
 func (c ConcludeBarrier) decide(d *decision) error {
@@ -132,6 +134,8 @@ func (c ConcludeBarrier) decide(d *decision) error {
 	case b == nil:
 	case !b.isFromMachineOf(c.By):
 		return anotherBarrier(s)
+	case c.KeepSeal:
+		d.log(s.id, events.Sealed{By: b.By}, events.BarrierConcluding{ID: c.ID})
 	default:
 		d.log(s.id, events.BarrierConcluding{ID: c.ID})
 	}
@@ -167,7 +171,9 @@ type CallerEnded events.Process
 
 func (c CallerEnded) decide(d *decision) error {
 	for s := range d.sessionsWithBarrier {
-		if b := s.Seal.Barrier; b.Caller == events.Process(c) {
+		if b := s.Seal.Barrier; b.Caller == events.Process(c) && b.Phase == concluding {
+			d.log(s.id, events.Sealed{By: b.By}) // Its command has run, and nobody will hear its verdict.
+		} else if b.Caller == events.Process(c) {
 			d.endBarrier(s, events.BarrierEnded{ID: b.ID, Detail: "its holder's process ended"})
 		}
 	}
@@ -198,13 +204,13 @@ func (st *State) Callers() (callers []events.Process) {
 }
 
 // Restarted is the first command of a daemon's run. It suspends the barriers that the last
-// run left, and gives up its pending bids, since their callers may have given up while no daemon could hear of it.
+// run left draining, and gives up its pending bids, since their callers may have given up while no daemon could hear of it.
 type Restarted struct{}
 
 func (Restarted) decide(d *decision) error {
 	d.giveUpBids((*bid).isPending)
 	for s := range d.sessionsWithBarrier {
-		if b := s.Seal.Barrier; b.Phase != resting {
+		if b := s.Seal.Barrier; b.Phase == draining {
 			d.log(s.id, events.BarrierSuspended{ID: b.ID})
 		}
 	}

@@ -37,6 +37,9 @@ func (id barrierEntity) plan(a *agenda) {
 
 func (id barrierEntity) unreadable(d *decision, cause error) {
 	if s := d.Sessions[id.Session()]; s.Seal.Barrier != nil && s.Seal.Barrier.Phase != resting {
+		if b := s.Seal.Barrier; b.Phase == concluding && b.By != ccbus {
+			d.log(s.id, events.Sealed{By: b.By}) // Its caller's command has run, and stays unverified.
+		}
 		d.endBarrier(s, events.BarrierEnded{ID: s.Seal.Barrier.ID, Reason: string(barrierUnreadable), Detail: cause.Error()})
 	}
 }

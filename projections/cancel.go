@@ -18,6 +18,10 @@ func cancel(d *decision, c Call, _ bus.MessageRequest) error {
 	r, m := d.Latest(c.Receipt), d.messageOf(c.Receipt)
 	end := events.Nacked{ID: r.MessageID, Reason: events.ReasonCancelled, Detail: "it was cancelled by " + c.By.Label()}
 	switch {
+	case r.Location == bus.AtSender:
+		d.log(events.BusSession, end)
+	case r.Location != "":
+		return ErrHasLeft
 	case m != nil && m.inBus():
 		d.log(m.session, end)
 	case m != nil && d.Sessions[m.session].retractable(m):

@@ -27,6 +27,11 @@ func (st *State) damageDismissed() {
 // DoubtDeliveries marks the messages that seem to wait for a delivery after the log has lost frames, and returns
 // their ids. That needs no event, since a snapshot of this state then takes the place of the log.
 func (st *State) DoubtDeliveries() (ids []events.MessageID) {
+	for _, p := range st.Outbox.Pending {
+		if p.Location == bus.AtSender {
+			p.Location = bus.InTransit // A lost frame may have had its departure.
+		}
+	}
 	for id, m := range st.busMessages {
 		if m.inBus() {
 			m.MayRepeat, ids = true, append(ids, id)

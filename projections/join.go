@@ -49,7 +49,7 @@ func CheckNameFree(name bus.Machine, home string, last Heartbeat) error {
 	if last.Home == "" || last.Home == home || last.State == HeartbeatLeft {
 		return nil
 	}
-	return HubRefusal{Cause: fmt.Errorf("the name %s is in use: another machine has joined with this token; "+
+	return HubRefusal{Cause: fmt.Errorf("the name %s is in use: this token has joined from another state folder, which the hub has not seen leave; "+
 		"run `ccbus leave` there, or `ccbus hub revoke %[1]s` and invite it again", name)}
 }
 

@@ -225,16 +225,16 @@ func withUnknownState(s bus.Session, reason string) bus.Session {
 	return s
 }
 
-// AbandonCause says why the owner of a remote message will never report its outcome.
+// AbandonCause says why the owner of a remote message may never report its outcome.
 type AbandonCause string
 
-// The causes for which a remote message is nacked without its owner's word. Each is the format of its detail.
+// The causes for which a remote message is nacked without its owner's word. Each is the format of the start of its detail.
 const (
-	OwnerForgot   AbandonCause = "machine %s took it, and no longer has a record of it"
-	OwnerLeft     AbandonCause = "machine %s is no longer a member of the hub, so what became of the message there cannot be learned"
-	SenderRevoked AbandonCause = "this machine was revoked, so what became of the message on %s cannot be learned"
-	SenderLeft    AbandonCause = "this machine left the hub, so what became of the message on %s cannot be learned"
+	OwnerForgot   AbandonCause = "machine %s took it, but no longer has a record of it"
+	OwnerLeft     AbandonCause = "machine %s is no longer a member of the hub"
+	SenderRevoked AbandonCause = "this machine was revoked before machine %s gave a final receipt"
+	SenderLeft    AbandonCause = "this machine left the hub before machine %s gave a final receipt"
 )
 
-// Detail returns the sentence for the receipt of a message that was abandoned for this cause.
+// Detail returns the cause in words, for the receipt of a message that was abandoned for this cause.
 func (c AbandonCause) Detail(owner bus.Machine) string { return fmt.Sprintf(string(c), owner) }

@@ -171,8 +171,8 @@ func TestAnAbandonedMessageNamesItsCauseAndOwner(t *testing.T) {
 	for cause, want := range map[projections.AbandonCause]string{
 		projections.OwnerForgot:   "machine away took it",
 		projections.OwnerLeft:     "machine away is no longer a member",
-		projections.SenderRevoked: "was revoked, so what became of the message on away",
-		projections.SenderLeft:    "left the hub, so what became of the message on away",
+		projections.SenderRevoked: "was revoked before machine away",
+		projections.SenderLeft:    "left the hub before machine away",
 	} {
 		if got := cause.Detail("away"); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)

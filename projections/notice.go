@@ -60,11 +60,16 @@ func (d *decision) sendNotice(r bus.Receipt, receiver string) {
 		body += fmt.Sprintf("The work waits for an answer. Send it with the ccbus tool send_message, or `ccbus send %s TEXT`.", to)
 	case r.IsUnanswered:
 		body += fmt.Sprintf("Do not count on the work being done. `ccbus resend %s` sends it again.", r.MessageID)
+	case r.Reason == events.ReasonUnconfirmed && r.Machine != d.machine:
+		body += "Do not count on the work being done, and do not send it again before you know that it was not."
 	default:
 		body += "Do not count on the work being done."
 	}
 	if sender := d.Successor(r.From.SessionID); d.Sessions[sender] != nil {
 		id := events.DeriveID("notice", string(r.SessionID), string(r.MessageID))
+		if p := d.remoteMessageOf(r); p != nil && p.Report.Corrects {
+			id = events.DeriveID("correction", string(id))
+		}
 		d.log(sender, events.MessageStored{Message: events.BusMessage{ID: id, From: ccbus, Body: body, ExpiresAt: d.now.Add(noticeLife), Notice: true}})
 	}
 	d.log(d.logOf(r), events.NoticeSettled{ID: r.MessageID})

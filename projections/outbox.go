@@ -75,6 +75,7 @@ func (st *State) WithOutbox(v bus.Session) bus.Session {
 type OwnerReports struct {
 	Owner    bus.Machine
 	Receipts []bus.Receipt
+	Proofs   Proofs
 }
 
 func (c OwnerReports) decide(d *decision) error {
@@ -92,7 +93,9 @@ func (c OwnerReports) decide(d *decision) error {
 		for _, change := range r.History {
 			e.History = append(e.History, events.Step{At: events.At(change.At.Time), State: string(change.State), Reason: change.Reason})
 		}
-		switch p := d.remoteMessageOf(r); {
+		switch p, doubted := d.remoteMessageOf(r), d.Outbox.byID[e.ID]; {
+		case doubted != nil && c.corrects(doubted, e):
+			news = append(news, correction(e))
 		case p == nil || r.Machine != c.Owner:
 		case p.isHandedBackBy(e):
 			handedBack[e.ID] = e
@@ -107,7 +110,7 @@ func (c OwnerReports) decide(d *decision) error {
 	return nil
 }
 
-// Abandon nacks remote messages whose owner will never say how they ended.
+// Abandon nacks remote messages whose owner may never say how they end.
 type Abandon struct {
 	Owner bus.Machine
 	IDs   []events.MessageID
@@ -124,7 +127,11 @@ func (c Abandon) decide(d *decision) error {
 }
 
 func (d *decision) abandon(p *remoteMessage, cause AbandonCause) {
-	d.log(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: events.ReasonDropped, Detail: cause.Detail(p.To.Machine)})
+	reason, outcome := events.ReasonUnconfirmed, "how the message ends is not known here: it may have run, or may still run"
+	if p.location() == bus.AtSender {
+		reason, outcome = events.ReasonDropped, "the message never left this machine"
+	}
+	d.log(events.BusSession, events.Nacked{ID: p.Message.ID, Reason: reason, Detail: cause.Detail(p.To.Machine) + ", and " + outcome})
 }
 
 // LeaveHub abandons every remote message that is pending, forgets every remote barrier and bid, and lifts the barriers of other members.

@@ -128,7 +128,7 @@ func (c Redirect) check(p *remoteMessage) error {
 	case r.State == bus.Nacked && p.Message.Body == "":
 		return erased(r.MessageID)
 	default:
-		return checkResendable(r)
+		return cmp.Or(checkResendable(r), p.checkEnded())
 	}
 }
 

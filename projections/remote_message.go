@@ -2,7 +2,6 @@ package projections
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/ccbus/ccbus/bus"
@@ -27,6 +26,11 @@ type remoteMessage struct {
 	Redirect *events.RedirectRequested `msgpack:"redirect,omitempty"`
 	// MovedBySender means that this machine has moved the message to its session, so that the owner has yet to get it.
 	MovedBySender bool `msgpack:"movedBySender,omitempty"`
+	// StillPending means that the owner has said since that it has the message, and that this has not ended.
+	StillPending bool `msgpack:"stillPending,omitempty"`
+	// Location is where the message was last, before its owner had it.
+	Location bus.Location `msgpack:"location,omitempty"`
+	Route    events.Route `msgpack:"route,omitempty"`
 	// NoticeDue and LoggedAt are as in message.
 	NoticeDue bool        `msgpack:"owed,omitempty"`
 	LoggedAt  events.Time `msgpack:"logged,omitempty"`
@@ -62,14 +66,14 @@ var remoteMessageKind = kind{
 	},
 	finish: func(f *fold, changes *Changes) {
 		for _, p := range f.remoteMessages {
-			if changes.Receipts = append(changes.Receipts, p.receipt()); p.NoticeDue {
+			if changes.Receipts = append(changes.Receipts, p.receipt()); p.NoticeDue || p.location() == bus.AtSender {
 				changes.Touched = append(changes.Touched, remoteMessageEntity(p.Message.ID))
 			}
 		}
 	},
 	entities: func(st *State) (all []Entity) {
-		for _, p := range st.Outbox.Settled {
-			if p.NoticeDue {
+		for _, p := range slices.Concat(st.Outbox.Settled, st.Outbox.Pending) {
+			if p.NoticeDue || p.location() == bus.AtSender {
 				all = append(all, remoteMessageEntity(p.Message.ID))
 			}
 		}
@@ -84,16 +88,22 @@ func applyToOutbox(f *fold, e events.Event) {
 		f.remoteMessageStored(e)
 	case events.RedirectRequested:
 		f.redirectRequested(e)
+	case events.RemoteMessagesLocated:
+		f.remoteMessagesLocated(e)
 	case events.RemoteReceiptChanged:
-		if p := o.byID[e.ID]; p != nil && p.isNews(e) {
+		if p := o.byID[e.ID]; p != nil && e.Corrects && p.inDoubt() {
+			f.corrected(p, e)
+		} else if p != nil && p.isNews(e) {
+			p.Route = events.RouteOnline
 			f.report(p, e)
 			f.followRemote(p)
 		}
 	case events.Nacked:
 		if p := o.byID[e.ID]; p != nil && !p.state().Final() {
-			r := p.Report
+			// A message that may have run is not offered to be sent again.
+			r, offered := p.Report, !slices.Contains(deliberate, e.Reason) && e.Reason != events.ReasonUnconfirmed
 			r.History = append(slices.Clip(r.History), events.Step{At: max(f.now, p.last().At), State: string(bus.Nacked), Reason: e.Reason})
-			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, !slices.Contains(deliberate, e.Reason), true
+			r.Detail, r.NeedsPerson, r.RetryAt, r.Unanswered, p.Abandoned = e.Detail, false, 0, offered, true
 			f.report(p, r)
 		}
 	case events.Dismissed:
@@ -114,10 +124,8 @@ func (f *fold) remoteMessageStored(e events.RemoteMessageStored) {
 		return
 	}
 	p := &remoteMessage{Message: m, To: e.To, Key: e.Key, Preview: events.Preview(m.Body), Digest: events.DigestOf(m.Body), SentAt: f.now, MovedBySender: m.MovedFrom != ""}
-	p.Report = events.RemoteReceiptChanged{
-		Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}},
-		Detail: fmt.Sprintf("it is on its way to machine %s, and waits for as long as that is out of reach", e.To.Machine),
-	}
+	p.Report = events.RemoteReceiptChanged{Session: e.To.Session, History: []events.Step{{At: f.now, State: string(bus.Stored)}}}
+	p.Location, p.Route = firstLocation(e.Route), e.Route
 	o.Pending, o.byID[m.ID] = append(o.Pending, p), p
 	f.touchRemote(p)
 	f.resentRemote(m)
@@ -150,6 +158,10 @@ func (f *fold) report(p *remoteMessage, e events.RemoteReceiptChanged) {
 	f.ends.messages = append(f.ends.messages, messageEnd{routeOutgoing, p.state(), p.last().Reason, f.now.Sub(p.SentAt)})
 	o := &f.Outbox
 	o.Pending, o.Settled = without(o.Pending, p), append(o.Settled, p)
+	f.remoteSettled(p)
+}
+
+func (f *fold) remoteSettled(p *remoteMessage) {
 	if p.LoggedAt = f.now; p.state() == bus.Acked {
 		p.Message.Body = ""
 	}
@@ -168,7 +180,7 @@ func (p *remoteMessage) receipt() bus.Receipt {
 	e := &p.Report
 	r := bus.Receipt{
 		MessageID: p.Message.ID, SessionID: e.Session, Machine: p.To.Machine, Source: events.FromBus, From: SenderOf(p.Message.From), Preview: bus.Text(p.Preview),
-		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(e.Detail), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
+		State: p.state(), Reason: p.last().Reason, Detail: bus.Text(p.detail()), Location: p.location(), NeedsPerson: e.NeedsPerson, RetryAt: TimeOf(e.RetryAt),
 		Attempts: e.Attempts, Generation: e.Generation, Replies: e.Replies, IsUnanswered: e.Unanswered, ResentAs: e.ResentAs, MovedTo: e.MovedTo,
 		Key: bus.Text(p.Message.SendKey), Tokens: tokensView(e.Tokens), SentAt: TimeOf(p.SentAt), Revision: p.Revision,
 	}
@@ -184,16 +196,20 @@ func (p *remoteMessage) receipt() bus.Receipt {
 	return r
 }
 
-// remoteMessageEntity has one step: to tell the sender how the message ended.
+// remoteMessageEntity ends a message that has expired before it left, and tells the sender how a message ended.
 type remoteMessageEntity events.MessageID
 
 func (id remoteMessageEntity) Key() events.EffectKey  { return events.EffectKey("remote message " + id) }
 func (remoteMessageEntity) Session() events.SessionID { return "" }
 
 func (id remoteMessageEntity) plan(a *agenda) {
-	// The second bound is for a clock that has been set back.
 	p := a.Outbox.byID[events.MessageID(id)]
-	if p != nil && p.NoticeDue && (a.takeIfDue(p.LoggedAt.Add(noticeGrace)) || p.LoggedAt.Sub(a.now) > clockSlack && a.takeIfDue(a.now)) {
+	if p == nil {
+		return
+	}
+	a.planUnsentExpiry(p)
+	// The second bound is for a clock that has been set back.
+	if p.NoticeDue && (a.takeIfDue(p.LoggedAt.Add(noticeGrace)) || p.LoggedAt.Sub(a.now) > clockSlack && a.takeIfDue(a.now)) {
 		a.sendNotice(p.receipt(), p.To.String())
 	}
 }

@@ -230,6 +230,8 @@ func (r *report) addReceipt(receipt bus.Receipt, s *session) {
 		}
 		item.Next = "ccbus " + verb + " " + events.ShellWord(string(receipt.MessageID))
 		r.add(&r.page.Failed, item)
+	case s == nil && receipt.Reason == events.ReasonUnconfirmed && receipt.ResentAs == "":
+		r.add(&r.page.Failed, item)
 	case slices.Contains(deliberate, receipt.Reason) && receipt.ResentAs == "" && receipt.Reason != events.ReasonCancelled && receipt.Source != bus.FromUser:
 		r.add(&r.page.Failed, item)
 	}

@@ -32,7 +32,7 @@ func (s *scenario) recipient(name string, w words) projections.Recipient {
 		return projections.Recipient{Session: view}
 	}
 	to := projections.Recipient{Session: bus.Session{SessionID: events.SessionID(id), Machine: events.Machine(machine), IsSealed: w.has("sealed"), ExecutionState: bus.Idle}}
-	if w.has("unreachable") {
+	if to.Route = events.Route(w.get("route")); w.has("unreachable") {
 		to.Unreachable = projections.NoHub(to.Machine)
 	}
 	return to
@@ -190,7 +190,7 @@ func (s *scenario) callBarrier(verb string, key events.RequestKey, by events.Par
 		waits = s.decide(raise)
 	case verb == "conclude":
 		b.hold = false
-		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id, By: by})
+		waits = s.decide(projections.ConcludeBarrier{Session: b.session, ID: b.id, By: by, KeepSeal: w.has("keep")})
 	case verb == "give-up":
 		s.decide(projections.GiveUpBarrier{Session: b.session, ID: b.id, By: by, Run: w.get("run"), Failure: w.get("failure")})
 	case verb == "caller-ends":
@@ -273,7 +273,7 @@ func (s *scenario) finish(w words) {
 		}
 		s.decide(result)
 	case projections.LiftRemoteBarrier:
-		result := projections.RemoteBarrierLifted{LiftRemoteBarrier: e}
+		result := projections.RemoteBarrierLifted{LiftRemoteBarrier: e, Result: bus.BarrierResult{OK: w.has("ok")}}
 		if w.has("unreachable") {
 			result.Failure = projections.NoHub(e.On.Machine)
 		}
@@ -302,11 +302,30 @@ func (s *scenario) hub(what string, w words) {
 		r := s.receipt(w[0])
 		r.Revision, _ = strconv.ParseUint(w.get("rev"), 10, 64)
 		r.History = []bus.Change{{At: projections.TimeOf(s.now), State: bus.ReceiptState(w[1]), Reason: events.Reason(w.get("reason"))}}
-		r.IsUnanswered = w.has("unanswered")
+		r.IsUnanswered, r.Detail = w.has("unanswered"), bus.Text(w.get("detail"))
 		r.ResentAs, r.MovedTo = events.MessageID(w.get("as")), events.SessionID(w.get("to"))
-		s.decide(projections.OwnerReports{Owner: events.Machine(cmp.Or(w.get("from"), "there")), Receipts: []bus.Receipt{r}})
+		proofs := projections.Proofs{}
+		if text := w.get("text"); text != "" {
+			proofs[r.MessageID] = events.DigestOf(text)
+		}
+		s.decide(projections.OwnerReports{Owner: events.Machine(cmp.Or(w.get("from"), "there")), Receipts: []bus.Receipt{r}, Proofs: proofs})
 	case "hands-back":
 		s.handsBack(w)
+	case "route":
+		s.decide(projections.Routes{"there": events.Route(w[0])})
+	case "departs":
+		s.decide(projections.Depart{Owner: "there", Route: events.Route(w[0])})
+	case "stores":
+		s.decide(projections.StoredInHub{s.id(w[0])})
+	case "locates":
+		r := s.receipt(w[0])
+		s.printf("location=%s unanswered=%t: %s", r.Location, r.IsUnanswered, r.Detail)
+	case "acted":
+		s.decide(projections.RemoteCommandRan(w[0]))
+	case "verdicts":
+		for _, b := range s.state.Barriers(bus.BarriersRequest{}, s.now) {
+			s.printf("%s: %s %s %s", b.ID, b.State, b.Reason, b.Detail)
+		}
 	case "forgets":
 		s.decide(projections.Abandon{Owner: "there", IDs: []events.MessageID{s.id(w[0])}, Cause: projections.OwnerForgot})
 	case "sends":

@@ -82,6 +82,9 @@ func (c Resend) decide(d *decision) error {
 	case d.isForgotten(r.SessionID, r.MessageID):
 		return erased(r.MessageID)
 	}
+	if err := d.remoteMessageOf(r).checkEnded(); err != nil {
+		return err
+	}
 	original, err := c.original(d.State)
 	if err != nil {
 		return fmt.Errorf("the text of message %s cannot be read again: %w", r.MessageID, err)

@@ -163,5 +163,10 @@ func (a *agenda) mayActFor(p events.Party) bool {
 
 // mayDeliver is mayActFor for everyone on whose behalf a message would be delivered.
 func (a *agenda) mayDeliver(s *session, m *message, wake bool) bool {
-	return !m.Revoked && a.mayActFor(m.From) && (!wake || a.mayActFor(s.waker().From)) && (!m.isForTask() || s.task == nil || a.mayActFor(s.task.By))
+	if wake {
+		if w := s.waker(); !a.mayActFor(w.From) || w.WakeRequest != nil && !a.mayActFor(events.Party{Remote: w.WakeRequest.Member != ""}) {
+			return false
+		}
+	}
+	return !m.Revoked && a.mayActFor(m.From) && (!m.isForTask() || s.task == nil || a.mayActFor(s.task.By))
 }

@@ -14,6 +14,7 @@ type Recipient struct {
 	// OwnerKey is the public key of another machine. Unreachable says why no message can be stored for that machine.
 	OwnerKey    string
 	Unreachable error
+	Route       events.Route
 }
 
 // Disk is how much room the store has. The zero Disk means that the system does not say.
@@ -117,7 +118,7 @@ func (d *decision) storeOrNack(to Recipient, m events.BusMessage, senderSeesRece
 func (d *decision) logStored(to Recipient, m events.BusMessage, then ...events.Event) {
 	session, stored := to.SessionID, events.Event(events.MessageStored{Message: m})
 	if to.Machine != d.machine {
-		session, stored = events.BusSession, events.RemoteMessageStored{Message: m, To: AddressOf(to.Session), Key: to.OwnerKey}
+		session, stored = events.BusSession, events.RemoteMessageStored{Message: m, To: AddressOf(to.Session), Key: to.OwnerKey, Route: to.Route}
 	}
 	d.log(session, append([]events.Event{stored}, then...)...)
 }

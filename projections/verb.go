@@ -111,5 +111,5 @@ func (st *State) served(key events.RequestKey) *servedRequest {
 // machine owns, so that the request need not go there.
 func (st *State) DecidesHere(verb Verb, r bus.Receipt) bool {
 	p := st.remoteMessageOf(r)
-	return verb == "cancel" && r.State.Final() || verb == "dismiss" && p != nil && p.Abandoned || verb == "resend" && p != nil
+	return verb == "cancel" && (r.State.Final() || p != nil && p.location() == bus.AtSender) || verb == "dismiss" && p != nil && p.Abandoned || verb == "resend" && p != nil
 }

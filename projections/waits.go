@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/events"
@@ -78,11 +79,25 @@ func Condition(until bus.Condition) (func(bus.Session) bool, error) {
 	return conditions[until], nil
 }
 
+// NotHeard returns another machine's session as it is shown when that machine has been asked for it, and has not answered.
+// A link that is cut silently is noticed only when its lease ends, and until then the last view seems current.
+func NotHeard(s bus.Session) bus.Session {
+	if s.ExecutionState == bus.Unknown {
+		return s
+	}
+	unknown := OutOfReach(s, time.Time{})
+	unknown.StateReason = fmt.Sprintf("machine %s does not answer; the session was %s when that was last heard", s.Machine, s.ExecutionState)
+	return unknown
+}
+
 // TimedOut is the error of a wait whose time has run out, given what it still waited for.
 func TimedOut(pending error) error { return bus.Errorf(bus.CodeTimeout, "timed out: %v", pending) }
 
 // Unmet says what a wait for a session still waits for, given the session as it was last seen.
 func Unmet(request bus.WaitRequest, v bus.Session) error {
+	if v.IsRemote && v.ExecutionState == bus.Unknown {
+		return fmt.Errorf("%s is not known to be %s: %s", label(v), request.Until, v.StateReason)
+	}
 	if request.Until == bus.UntilAlive {
 		return fmt.Errorf("no session %q is alive", request.Session)
 	}

@@ -108,7 +108,7 @@ func (r *rig) stillHas(want releaseState) {
 		}
 		is.Revision, is.Tokens = was.Revision, nil
 		if !was.State.Final() && !is.State.Final() && len(is.History) >= len(was.History) {
-			is.State, is.Reason, is.Detail, is.RetryAt, is.History = was.State, was.Reason, was.Detail, was.RetryAt, is.History[:len(was.History)]
+			is.State, is.Reason, is.Detail, is.Location, is.RetryAt, is.History = was.State, was.Reason, was.Detail, was.Location, was.RetryAt, is.History[:len(was.History)]
 		}
 		if !reflect.DeepEqual(is, was) {
 			r.t.Errorf("a receipt was\n%+v\nand is\n%+v", was, r.receipt(was.MessageID))

@@ -49,6 +49,8 @@ type connection struct {
 	signer                        signer
 	// published has, by subject, the session views that the other machines should have. Only upload uses it.
 	published map[string]published
+	// doubtsRaised is only used by sweep.
+	doubtsRaised bool
 	// receiving has packets handled one at a time, and guards the digests of those that are handled.
 	receiving sync.Mutex
 	handled   map[digest]bool

@@ -13,6 +13,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
 	"github.com/ccbus/ccbus/events"
+	"github.com/ccbus/ccbus/projections"
 )
 
 // packet is one entry in a machine's message stream. Any packet may arrive twice, late
@@ -25,7 +26,13 @@ type packet struct {
 	// Ask lists confirmed messages whose present receipts the sender wants.
 	Ask []bus.MessageID `json:"ask,omitempty"`
 
-	Receipts []bus.Receipt `json:"receipts,omitempty"`
+	// InDoubt lists messages that the sender has given up, whose receipts it wants if the owner has them.
+	InDoubt []bus.MessageID `json:"inDoubt,omitempty"`
+
+	Receipts []bus.Receipt      `json:"receipts,omitempty"`
+	Proofs   projections.Proofs `json:"proofs,omitempty"`
+	// Back says that the owner has joined the hub, perhaps after a leave.
+	Back bool `json:"back,omitempty"`
 	// Unknown lists messages that were asked about, and that the owner no longer has.
 	Unknown []bus.MessageID `json:"unknown,omitempty"`
 	// Resend says that the owner has dropped a message that came out of order.
@@ -40,6 +47,8 @@ const (
 	// maxPacket keeps a packet within the 1 MiB that a NATS server takes by default.
 	maxPacket = 900 << 10
 	maxIDs    = 1000
+	// proofSize is what the proof of a receipt adds to a packet, at most.
+	proofSize = 128
 )
 
 // Encode returns JSON without the escapes for HTML, which is how the limit on a message's body counts.
@@ -110,7 +119,10 @@ func (l *Link) wakeCopier(to bus.Machine, add func(*extras)) {
 }
 
 // OutboxChanged says that the outbox has a new message for a machine. It never blocks.
-func (l *Link) OutboxChanged(to bus.Machine) { l.wakeCopier(to, func(*extras) {}) }
+func (l *Link) OutboxChanged(to bus.Machine) {
+	l.wakeCopier(to, func(*extras) {})
+	l.routeDue.raise()
+}
 
 // AskForReceipts asks a machine for the present receipts of the pending messages that it has from this one. It never blocks.
 func (l *Link) AskForReceipts(owner bus.Machine) {
@@ -151,12 +163,16 @@ func (k *copier) round() {
 	if next.resend {
 		k.send(b, "resend", packet{Resend: true})
 	}
+	var published projections.StoredInHub
 	if heard {
-		k.copyOutbox(b, next, live)
+		published = k.copyOutbox(b, next, live)
 	}
 	k.copyOrders(b, next, heard, live)
 	reportsStored := k.copyReports(b)
 	err := b.wait()
+	if err == nil && !live && len(published) > 0 {
+		err = c.Host.Locate(published)
+	}
 	c.report(activity("storing messages for "+p.Name), err)
 
 	c.mu.Lock()
@@ -181,8 +197,13 @@ func (k *copier) send(b *batch, key string, content packet) {
 	b.pace()
 }
 
-func (k *copier) copyOutbox(b *batch, next extras, live bool) {
-	outbox := slices.DeleteFunc(k.c.Host.Outbox(k.p.Name), func(o Outgoing) bool { return o.Key != k.p.Keys.Login })
+// copyOutbox returns the messages that the owner has not confirmed. The hub has them all once the batch has succeeded.
+func (k *copier) copyOutbox(b *batch, next extras, live bool) (published projections.StoredInHub) {
+	outbox, err := k.departures()
+	if err != nil {
+		b.err = err
+		return nil
+	}
 	var head, after bus.MessageID
 	if i := slices.IndexFunc(outbox, func(o Outgoing) bool { return !o.Confirmed }); i >= 0 {
 		head = outbox[i].ID
@@ -205,7 +226,7 @@ func (k *copier) copyOutbox(b *batch, next extras, live bool) {
 			k.copied[o.ID] = true
 			k.send(b, string(o.ID), packet{Message: &o.Message, After: after})
 		}
-		after = o.ID
+		after, published = o.ID, append(published, o.ID)
 	}
 	if head == "" {
 		clear(k.copied)
@@ -218,6 +239,7 @@ func (k *copier) copyOutbox(b *batch, next extras, live bool) {
 			k.send(b, fmt.Sprintf("ask-%x", digestOf(Encode(ids))), packet{Ask: ids})
 		}
 	}
+	return published
 }
 
 // copyReceipts groups receipts into packets. A receipt that is too large alone loses its oldest
@@ -233,13 +255,13 @@ func (k *copier) copyReceipts(b *batch, receipts []bus.Receipt) {
 		if length > maxPacket {
 			r.Detail = bus.Text(events.Preview(string(r.Detail)))
 		}
-		if size += length; size > maxPacket && len(group) > 0 {
-			k.send(b, rand.Text(), packet{Receipts: group})
+		if size += length + proofSize; size > maxPacket && len(group) > 0 {
+			k.send(b, rand.Text(), packet{Receipts: group, Proofs: k.c.Host.Proofs(group)})
 			group, size = nil, length
 		}
 		group = append(group, r)
 	}
 	if len(group) > 0 {
-		k.send(b, rand.Text(), packet{Receipts: group})
+		k.send(b, rand.Text(), packet{Receipts: group, Proofs: k.c.Host.Proofs(group)})
 	}
 }

@@ -39,8 +39,10 @@ type Host interface {
 	// Outbox returns the remote messages for a machine that are not final, oldest first.
 	Outbox(to bus.Machine) []Outgoing
 	// Settle records the owner's receipts for remote messages from this machine.
-	Settle(owner bus.Machine, receipts []bus.Receipt) error
-	// Abandon nacks remote messages whose owner will never report their outcome.
+	Settle(owner bus.Machine, receipts []bus.Receipt, proofs projections.Proofs) error
+	// Locate commits a projections.Routes, Depart or StoredInHub.
+	Locate(projections.Command) error
+	// Abandon nacks remote messages whose owner may never report their outcome.
 	Abandon(owner bus.Machine, ids []bus.MessageID, cause projections.AbandonCause) error
 
 	// Accept logs another machine's message, as stored or as refused, unless its id is
@@ -48,6 +50,15 @@ type Host interface {
 	Accept(ctx context.Context, from bus.Machine, message Message) (bus.Receipt, error)
 	// Accepted returns the receipt of a message that Accept has logged.
 	Accepted(from bus.Machine, id bus.MessageID) (bus.Receipt, bool)
+
+	// Proofs returns what goes with some receipts to the sender of their messages.
+	Proofs(receipts []bus.Receipt) projections.Proofs
+	// InDoubt returns, by owner, the remote messages that were abandoned and may have run.
+	InDoubt() map[bus.Machine][]bus.MessageID
+	// ReceiptInDoubt returns the receipt of a message that a member is in doubt of.
+	ReceiptInDoubt(member bus.Machine, id bus.MessageID) (bus.Receipt, bool)
+	// Correspondents returns the machines whose messages Accept has logged.
+	Correspondents() []bus.Machine
 
 	// HasRevoked reports whether Revoke has been called for a key, in any run.
 	HasRevoked(key string) bool
@@ -91,6 +102,8 @@ type Outgoing struct {
 	Key string
 	// Confirmed means that a receipt has come back, so the owner has the message on disk.
 	Confirmed bool
+	// HasNotLeft means that the message may still be cancelled here, and so must not be published.
+	HasNotLeft bool
 }
 
 // Sender is the author of a message or request, as the sending machine states it.

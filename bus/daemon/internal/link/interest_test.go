@@ -209,7 +209,7 @@ func TestAKnownSessionTakesMailWhileTheHubIsDown(t *testing.T) {
 func TestAnEarlierAnswerToAGreetingProvesNothing(t *testing.T) {
 	r := newRig(t)
 	p, home := r.bystander(), r.member("home")
-	home.wait("s", bus.UntilAlive)
+	home.listsAlive("s")
 	p.mu.Lock()
 	p.replay = p.answered
 	p.mu.Unlock()

@@ -45,6 +45,8 @@ type Options struct {
 	Host       Host
 	// Replayable names the host's calls that are no verbs, and do no harm if they are served again at any later time.
 	Replayable []string
+	// HasJoined means that the link starts for a join, and not with the daemon.
+	HasJoined bool
 	// Version is shown to the other members.
 	Version string
 	Logger  *slog.Logger
@@ -57,9 +59,9 @@ type Link struct {
 	keys   hubwire.Keys
 	public hubwire.PublicKeys
 	// instance tells this daemon from another that runs on a copy of the same store.
-	instance                           string
-	started                            time.Time
-	beatDue, showDue, saveDue, tendDue signal
+	instance                                     string
+	started                                      time.Time
+	beatDue, showDue, saveDue, tendDue, routeDue signal
 
 	// showing is held while the host is told of changes, and guards the machines whose withdrawal has failed.
 	showing     sync.Mutex
@@ -106,6 +108,7 @@ func New(opts Options) *Link {
 		known:  map[bus.Machine]*peer{}, needs: map[need]*tenure{}, calling: map[callKey]chan call{}, serving: map[callKey]*served{},
 	}
 	l.ownTasks = newOwnTasks()
+	l.routeDue = newSignal()
 	l.public, l.changed.L = l.keys.Public(), &l.mu
 	l.hub.Disconnected(errors.New("it has not connected yet"), false, now())
 	l.loadCache()
@@ -127,6 +130,7 @@ func (l *Link) Run(ctx context.Context) {
 	tasks.Go(func() { every(ctx, time.Second, l.tendDue, l.tend) })
 	tasks.Go(func() { l.serveSubscribers(ctx) })
 	tasks.Go(func() { l.keepCache(ctx) })
+	tasks.Go(func() { l.keepRoutes(ctx) })
 	tasks.Go(func() { l.keepTasks(ctx) })
 	tasks.Go(func() { l.serveTaskSubscribers(ctx) })
 

@@ -225,7 +225,7 @@ func TestAMessageIsNackedWhenAMachineLeavesOrIsRevoked(t *testing.T) {
 			away.occupy(worker)
 			sent := home.send(bus.Message{To: "worker", Body: "hello"})
 			home.must(depart(home, away))
-			if r := home.wantNack(sent.MessageID, bus.ReasonDropped); !r.IsUnanswered || !strings.Contains(string(r.Detail), "cannot be learned") {
+			if r := home.wantNack(sent.MessageID, bus.ReasonUnconfirmed); r.IsUnanswered || !strings.Contains(string(r.Detail), "may have run") {
 				t.Errorf("%+v", r)
 			}
 			if r, err := home.Dismiss(home.ctx, sent.MessageID); err != nil || r.IsUnanswered {

@@ -83,11 +83,14 @@ func (c *connection) handle(from bus.Machine, in packet, waited time.Duration) e
 		}
 	}
 
+	if err := c.handleDoubts(from, in); err != nil {
+		return err
+	}
 	if in.Resend {
 		c.wakeCopier(from, func(e *extras) { e.repeat = true })
 	}
 	if receipts := slices.DeleteFunc(in.Receipts, func(r bus.Receipt) bool { return !wellFormed(r, from) }); len(receipts) > 0 {
-		if err := c.Host.Settle(from, receipts); err != nil {
+		if err := c.Host.Settle(from, receipts, in.Proofs); err != nil {
 			return err
 		}
 	}
@@ -103,7 +106,7 @@ func (c *connection) sweep() {
 	orphans, lost := c.outboxIDs(c.ownerIsGone), c.orphanedTasks()
 	err := c.clearStream()
 	if err == nil {
-		err = cmp.Or(c.abandon(orphans, projections.OwnerLeft), c.loseTasks(lost))
+		err = cmp.Or(c.abandon(orphans, projections.OwnerLeft), c.loseTasks(lost), c.raiseDoubts())
 	}
 	if c.report(sweeping, err); err != nil {
 		c.sweepDue.raise()

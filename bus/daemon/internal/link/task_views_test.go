@@ -35,6 +35,7 @@ func (taskHost) Withdraw([]bus.Machine) error                          { return 
 func (taskHost) Show([]bus.Session, []bus.Receipt)                     {}
 func (taskHost) RosterHeard() error                                    { return nil }
 func (taskHost) HasRevoked(string) bool                                { return true }
+func (taskHost) InDoubt() map[bus.Machine][]bus.MessageID              { return nil }
 func (taskHost) LoseTasks(projections.LoseTasks) error                 { return nil }
 func (taskHost) Workload() projections.Workload                        { return projections.Workload{} }
 func (taskHost) TaskOutboxes() map[bus.Machine]*projections.TaskOutbox { return nil }

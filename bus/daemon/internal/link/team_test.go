@@ -108,7 +108,7 @@ func TestATeamsServerWithCredentialsFiles(t *testing.T) {
 	pending := home.send(bus.Message{To: "worker", Body: "more"})
 	_, err = team.dir.Revoke(team.ctx, "home")
 	team.must(err)
-	home.wantNack(pending.MessageID, bus.ReasonDropped)
+	home.wantNack(pending.MessageID, bus.ReasonUnconfirmed)
 	_, err = home.Send(team.ctx, bus.Message{To: "worker", Body: "still here"})
 	team.wantError(err, bus.ErrUnavailable)
 	livetest.WaitFor(t, "the others to forget it", func() bool {

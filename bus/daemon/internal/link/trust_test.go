@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,16 @@ func (p *fakeMember) channel(to bus.Machine) *hubwire.Channel {
 	p.must(err)
 	member, _ := roster.Find(to)
 	return p.keys.Channel(member.Keys)
+}
+
+// listsAlive waits until the machine lists a session as alive. A wait would ask its owner, which a fake member does not answer.
+func (m *machine) listsAlive(id bus.SessionID) {
+	m.t.Helper()
+	livetest.WaitFor(m.t, string(id)+" to be listed", func() bool {
+		list, err := m.List(m.ctx, bus.Filter{All: true})
+		m.must(err)
+		return slices.ContainsFunc(list, func(s bus.Session) bool { return s.SessionID == id && s.ExecutionState.Alive() })
+	})
 }
 
 // packet is an entry of a message stream.
@@ -260,7 +271,7 @@ func TestAClockAnHourOffChangesNoOutcome(t *testing.T) {
 		home.sees("skewed", bus.MachineOnline)
 		view := link.Encode(bus.Session{SessionID: id, Machine: p.name, ExecutionState: bus.Idle, LastActivityAt: bus.Time{Time: at}})
 		p.show(id, view, false)
-		home.wait(string(id), bus.UntilAlive)
+		home.listsAlive(id)
 
 		sent := home.send(bus.Message{To: string(id), Body: "hello", TTL: bus.Duration(10 * time.Minute)})
 		var got packet
@@ -290,7 +301,7 @@ func TestASilentMachineTurnsUnknown(t *testing.T) {
 	p.beat(time.Now(), speaking("1"))
 	home.sees("silent", bus.MachineOnline)
 	p.show("s", link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle, IsDrained: true}), false)
-	home.wait("s", bus.UntilAlive)
+	home.listsAlive("s")
 	home.sees("silent", bus.MachineUnreachable)
 	if view, err := home.Get(r.ctx, "s"); err != nil || view.ExecutionState != bus.Unknown || view.IsDrained {
 		t.Errorf("%+v, %v", view, err)

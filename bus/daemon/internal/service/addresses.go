@@ -23,7 +23,7 @@ func (r *request) rejoin(ctx context.Context, request bus.RejoinRequest) (bus.Hu
 		return bus.HubStatus{}, err
 	}
 	r.stopLink()
-	l := r.startLink(m)
+	l := r.startLink(m, false)
 	l.Started(ctx)
 	return l.Status(), projections.CheckJoined(l.Status())
 }

@@ -86,7 +86,7 @@ func (r *request) conclude(ctx context.Context, request bus.ConcludeRequest) (bu
 		err := r.commit(giveUp)
 		return query(r.Service, (*projections.State).GivenUp, giveUp), err
 	}
-	if err := r.commit(projections.ConcludeBarrier{Session: session, ID: request.ID, By: r.sender(ctx)}); err != nil {
+	if err := r.commit(projections.ConcludeBarrier{Session: session, ID: request.ID, By: r.sender(ctx), KeepSeal: request.KeepSeal}); err != nil {
 		return bus.BarrierResult{}, err
 	}
 	return r.awaitBarrier(ctx, request.ID, false)

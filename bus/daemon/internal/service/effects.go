@@ -147,14 +147,14 @@ func (s *Service) recall(e projections.Recall) (recalled projections.Recalled) {
 // reachPoll is how often lift looks whether an owner has come into reach.
 const reachPoll = 250 * time.Millisecond
 
-// lift tells a barrier's owner to lift it, once that is in reach. A machine that is no member any more cannot be told.
+// lift tells a barrier's owner to lift or conclude it, once that is in reach. A machine that is no member any more cannot be told.
 func (s *Service) lift(ctx context.Context, e projections.LiftRemoteBarrier) projections.Command {
 	owner, result := remote{s, e.On.Machine}, projections.RemoteBarrierLifted{LiftRemoteBarrier: e}
 	for l := s.link(); l != nil && !l.IsFormerMember(owner.name) && ctx.Err() == nil; l = s.link() {
 		if l.Reach(owner.name) == nil {
-			_, result.Failure = owner.ask(ctx, &request{Service: s}, wire.Verbs["conclude"], func() any {
-				return bus.ConcludeRequest{Session: string(e.On.Session), ID: e.ID, Failed: true}
-			})
+			answer, err := owner.ask(ctx, &request{Service: s}, wire.Verbs["conclude"], func() any { return e.Request() })
+			result.Result, _ = answer.(bus.BarrierResult)
+			result.Failure = err
 			break
 		}
 		select {

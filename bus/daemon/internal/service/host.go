@@ -79,7 +79,7 @@ func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 	h.s.Engine.Read(func(st *projections.State) {
 		for stored, confirmed := range st.PendingRemoteMessages {
 			if m := stored.Message; stored.To.Machine == to {
-				outbox = append(outbox, link.Outgoing{Key: stored.Key, Confirmed: confirmed, Message: link.Message{
+				outbox = append(outbox, link.Outgoing{Key: stored.Key, Confirmed: confirmed, HasNotLeft: st.HasNotLeft(m.ID), Message: link.Message{
 					ID: m.ID, Session: stored.To.Session, From: link.SenderOf(st.PublicSender(m.From)), Body: m.Body, TTL: m.ExpiresAt.Sub(now),
 					NoRetry: m.NoRetry, Steer: m.Steer, ExplicitAck: m.ExplicitAck, ResendOf: m.ResendOf,
 					MovedFrom: m.MovedFrom, Untried: m.Untried, Wake: m.Wake, Agent: m.Agent,
@@ -90,8 +90,8 @@ func (h host) Outbox(to bus.Machine) (outbox []link.Outgoing) {
 	return outbox
 }
 
-func (h host) Settle(owner bus.Machine, receipts []bus.Receipt) error {
-	return h.s.commit(projections.OwnerReports{Owner: owner, Receipts: receipts})
+func (h host) Settle(owner bus.Machine, receipts []bus.Receipt, proofs projections.Proofs) error {
+	return h.s.commit(projections.OwnerReports{Owner: owner, Receipts: receipts, Proofs: proofs})
 }
 
 func (h host) Abandon(owner bus.Machine, ids []bus.MessageID, cause projections.AbandonCause) error {

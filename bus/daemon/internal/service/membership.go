@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -42,8 +43,8 @@ func (s *Service) linkTo(to bus.Machine) (*link.Link, error) {
 	return nil, projections.NoHub(to)
 }
 
-func (s *Service) startLink(m *link.Membership) *link.Link {
-	l := link.New(link.Options{Paths: s.Paths, Membership: *m, Host: host{s}, Replayable: replayableCalls, Version: s.Version, Logger: s.Logger})
+func (s *Service) startLink(m *link.Membership, hasJoined bool) *link.Link {
+	l := link.New(link.Options{Paths: s.Paths, Membership: *m, HasJoined: hasJoined, Host: host{s}, Replayable: replayableCalls, Version: s.Version, Logger: s.Logger})
 	ctx, cancel := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
 	s.membership.link.Store(l)
@@ -80,7 +81,7 @@ func (s *Service) rename(ctx context.Context, name bus.Machine) error {
 func (r *request) join(ctx context.Context, request bus.JoinRequest) (bus.HubStatus, error) {
 	r.membership.changing.Lock()
 	defer r.membership.changing.Unlock()
-	m, err := link.Join(ctx, request, r.membership.saved)
+	m, err := link.Join(ctx, request, cmp.Or(r.membership.saved, link.Former(r.Paths)))
 	if err == nil {
 		err = r.save(m)
 	}
@@ -92,7 +93,7 @@ func (r *request) join(ctx context.Context, request bus.JoinRequest) (bus.HubSta
 	if err := r.rename(ctx, m.Name); err != nil {
 		return bus.HubStatus{}, err
 	}
-	l := r.startLink(m)
+	l := r.startLink(m, true)
 	l.Started(ctx)
 	return l.Status(), projections.CheckJoined(l.Status())
 }
@@ -141,6 +142,9 @@ func (r *request) leave(ctx context.Context, _ struct{}) (bus.Left, error) {
 	defer r.membership.changing.Unlock()
 	left := bus.Left{Left: r.membership.saved != nil || r.membership.damage.Load() != nil}
 	if l := r.link(); l != nil {
+		if err := r.membership.saved.KeepHome(r.Paths); err != nil {
+			return bus.Left{}, err
+		}
 		left.Announced = l.Leave()
 		r.stopLink()
 	}

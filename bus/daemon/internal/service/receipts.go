@@ -153,6 +153,11 @@ func (r *request) unanswered(ctx context.Context, request bus.UnansweredRequest)
 // cancel waits for the dispatcher, if the message has to be taken out of its client's queue.
 func (r *request) cancel(ctx context.Context, _ bus.MessageRequest) (bus.Receipt, error) {
 	_, err := r.decide(ctx)
+	if errors.Is(err, projections.ErrHasLeft) {
+		answer, err := r.ownerOf(r.receipt.Machine).serve(ctx, r)
+		receipt, _ := answer.(bus.Receipt)
+		return receipt, err
+	}
 	if err == nil {
 		err = r.await(ctx, func(st *projections.State) bool { return !st.Retracting(r.receipt) })
 	}

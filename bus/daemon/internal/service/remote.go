@@ -50,9 +50,7 @@ func (o remote) serve(ctx context.Context, r *request) (any, error) {
 			return o.resendTo(ctx, r, *fields)
 		}
 	case *bus.ConcludeRequest:
-		answer, err := o.forward(ctx, r)
-		result, _ := answer.(bus.BarrierResult)
-		return result, errors.Join(err, o.endBarrier(ctx, r, projections.EndRemoteBarrier{ID: fields.ID, OwnerAnswered: err == nil, Result: result}))
+		return o.conclude(ctx, r, *fields)
 	}
 	switch {
 	case !r.verb.Forwarded():
@@ -155,7 +153,7 @@ func (o remote) show(ctx context.Context, r *request, query string) (bus.Session
 	return detail, err
 }
 
-// showOrLastHeard lets what was last heard of r's session stand in for an owner that does not answer.
+// showOrLastHeard lets what was last heard of r's session stand in for an owner that does not answer, with its state unknown.
 func (o remote) showOrLastHeard(ctx context.Context, r *request) bus.SessionDetail {
 	if l := o.link(); l != nil && l.Reach(o.name) == nil {
 		patience, cancel := within(ctx, showWithin)
@@ -164,7 +162,7 @@ func (o remote) showOrLastHeard(ctx context.Context, r *request) bus.SessionDeta
 			return detail
 		}
 	}
-	return bus.SessionDetail{Session: r.session}
+	return bus.SessionDetail{Session: projections.NotHeard(r.session)}
 }
 
 func (o remote) current(id events.SessionID) (bus.Session, error) {
@@ -194,6 +192,7 @@ func (o remote) recipient(view bus.Session) projections.Recipient {
 	var l *link.Link
 	if l, to.Unreachable = o.linkTo(o.name); l != nil {
 		to.OwnerKey, to.Unreachable = l.RecipientKey(o.name)
+		to.Route = l.Route(o.name)
 	}
 	return to
 }
@@ -201,6 +200,9 @@ func (o remote) recipient(view bus.Session) projections.Recipient {
 // barrier forwards a barrier. It is logged here first, so that it is lifted at its owner
 // whatever becomes of its caller or of this daemon.
 func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequest) (bus.BarrierResult, error) {
+	if err := o.verify(ctx, request.ID); err != nil {
+		return bus.BarrierResult{}, err
+	}
 	err := r.beginBarrier(ctx, o, &request, func(caller events.Process) projections.Command {
 		return projections.RequestRemoteBarrier{On: projections.AddressOf(r.session), Request: request, By: r.sender(ctx), Caller: caller, Key: r.Key}
 	})
@@ -233,6 +235,33 @@ func (o remote) barrier(ctx context.Context, r *request, request bus.BarrierRequ
 		return projections.OwnerSilent(projections.AddressOf(r.session), request.ID), nil
 	}
 	return result, err
+}
+
+// verify waits for the verdict of an earlier barrier with an id, if that is unverified, so that its command does not run twice.
+func (o remote) verify(ctx context.Context, id bus.BarrierID) error {
+	l, err := o.linkTo(o.name)
+	if err != nil || !query(o.Service, (*projections.State).IsUnverified, id) {
+		return err
+	}
+	return l.WhileInReach(ctx, o.name, func(ctx context.Context) error {
+		return o.await(ctx, func(st *projections.State) bool { return !st.IsUnverified(id) })
+	})
+}
+
+// conclude forwards the end of a barrier that was held up for its caller's command.
+func (o remote) conclude(ctx context.Context, r *request, request bus.ConcludeRequest) (bus.BarrierResult, error) {
+	if !request.Failed {
+		if err := o.commit(projections.RemoteCommandRan(request.ID)); err != nil {
+			return bus.BarrierResult{}, err
+		}
+	}
+	answer, cause := o.forward(ctx, r)
+	result, _ := answer.(bus.BarrierResult)
+	err := o.endBarrier(ctx, r, projections.EndRemoteBarrier{ID: request.ID, OwnerAnswered: cause == nil, Result: result})
+	if err == nil && cause != nil && !request.Failed {
+		return projections.Unverified(projections.AddressOf(r.session), request.ID, cause), nil
+	}
+	return result, errors.Join(cause, err)
 }
 
 // endBarrier logs the end of a forwarded barrier, unless its caller is about to repeat its request.

@@ -33,6 +33,8 @@ func (r *request) send(ctx context.Context, m bus.Message) (bus.Receipt, error) 
 	})
 	if err == nil && m.AwaitAck {
 		receipts, err = r.awaitReceipts(ctx, receipts, bus.ReceiptRequest{ReturnOnWaiting: m.ReturnOnWaiting, Timeout: m.Timeout})
+	} else if err == nil {
+		receipts[0] = r.located(ctx, receipts[0])
 	}
 	return receipts[0], err
 }

@@ -91,7 +91,7 @@ func (s *Service) Open(c config.Config, m *link.Membership, damage error) error 
 			s.callers.Close()
 			return err
 		}
-		s.startLink(m)
+		s.startLink(m, false)
 	}
 	return nil
 }

@@ -76,7 +76,19 @@ func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Sessio
 	limited, cancel := within(ctx, request.Timeout)
 	defer cancel()
 	if request.Until == bus.UntilAlive {
-		return r.waitUntilAlive(ctx, limited, request)
+		for {
+			view, err := r.waitUntilAlive(ctx, limited, request)
+			if !view.IsRemote || err != nil && limited.Err() == nil {
+				return view, err
+			}
+			if confirmed, err := r.ownerOf(view.Machine).confirm(ctx, limited, r, view.SessionID); err == nil && met(confirmed) {
+				return confirmed, nil
+			} else if limited.Err() != nil {
+				return r.lastLook(ctx, limited, request, view)
+			} else if err != nil && !errors.Is(err, bus.ErrUnavailable) {
+				return view, err
+			}
+		}
 	}
 	view, err := r.resolve(ctx, request.Session)
 	if err != nil {
@@ -103,11 +115,23 @@ func (r *request) wait(ctx context.Context, request bus.WaitRequest) (bus.Sessio
 		case lost != nil:
 			return view, lost
 		case limited.Err() != nil:
-			return view, timedOut(context.Cause(limited), projections.Unmet(request, view))
+			return r.lastLook(ctx, limited, request, view)
 		case err != nil && !errors.Is(err, bus.ErrUnavailable):
 			return view, err
 		}
 	}
+}
+
+// lastLook ends a wait whose time has run out. What it says of another machine's session must come from that machine.
+func (r *request) lastLook(ctx, limited context.Context, request bus.WaitRequest, view bus.Session) (bus.Session, error) {
+	if view.IsRemote && ctx.Err() == nil {
+		r.session = view
+		view = remote{r.Service, view.Machine}.showOrLastHeard(ctx, r).Session
+		if met, _ := projections.Condition(request.Until); met(view) && view.SupersededBy == "" {
+			return view, nil
+		}
+	}
+	return view, timedOut(context.Cause(limited), projections.Unmet(request, view))
 }
 
 // waitUntilAlive resolves the name anew at each change, since it may be that of no session

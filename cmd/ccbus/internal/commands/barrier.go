@@ -22,9 +22,11 @@ func barrierCommand(a *cli.App, cmd *cobra.Command) {
 failed or is unanswered, and that the agent has no open question. Then run COMMAND
 in this folder, with the session's commit in CCBUS_HEAD, and check that no message
 got in meanwhile. Exit 6 means that the barrier failed or was breached; 1 that
-COMMAND failed.
+COMMAND failed. With the reason "unverified", exit 6 means that COMMAND ran and that
+the last check could not be made, as when the link to the session's machine is cut.
+The seal is kept then, and "ccbus barriers" has the verdict later.
 
-The barrier's seal stays after success, until "ccbus unseal", and is lifted on any
+The barrier's seal stays after success, until "ccbus unseal", and is lifted on any other
 failure; a seal from "ccbus seal" stays. On SIGINT or SIGTERM, COMMAND and what it has
 started get SIGTERM and 10 seconds, and the seal is lifted once all have ended. If
 ccbus is killed outright, the seal is lifted at once, and they are ended likewise.

@@ -142,8 +142,10 @@ JSON: {name, token, nkey, urls, permissions, team, warnings, nkeyFile, caFile, s
 func hubRevokeCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "revoke NAME"
 	cmd.Short = "Cut a machine off, and free its name"
-	cmd.Long = `Cut a machine off on every node, and free its name. Messages that wait for the
-machine are nacked "dropped". JSON: {name, nkey, team, warnings}.`
+	cmd.Long = `Cut a machine off on every node, and free its name. As each member hears of it, the
+machine's waiting messages there are nacked "refused", its tasks fail, and its barriers
+and seals are lifted. Messages that wait for the machine are nacked "unconfirmed".
+JSON: {name, nkey, team, warnings}.`
 	cmd.Example = "  ccbus hub revoke laptop"
 	cmd.RunE = withHubDir(func(ctx context.Context, dir hub.Dir, args []string) error {
 		change, err := dir.Revoke(ctx, bus.Machine(args[0]))

@@ -131,8 +131,9 @@ func leaveCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "leave"
 	cmd.Short = "End this machine's membership of its hub"
 	cmd.Long = `Leave the hub, delete this machine's keys, and give the machine its own name back.
-Pending messages between it and the other members are nacked "dropped" for their
-senders. JSON: {left, announced, abandoned}.`
+Pending messages between it and the other members may still run. For their senders
+they are nacked "unconfirmed", which their owners correct after a new join. One
+that never left its sender is nacked "dropped". JSON: {left, announced, abandoned}.`
 	cmd.Example = "  ccbus leave"
 	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Leave, func(out *display.Screen, left bus.Left) {
 		if !left.Left {
@@ -141,10 +142,10 @@ senders. JSON: {left, announced, abandoned}.`
 		}
 		out.Printf("Left the hub.\n")
 		if left.Abandoned > 0 {
-			a.Note("Nacked %s for other machines; see `ccbus unanswered`.", display.Count(left.Abandoned, "message"))
+			a.Note("Gave up %s for other machines. Any that has left may still run; see `ccbus report`.", display.Count(left.Abandoned, "message"))
 		}
 		if !left.Announced {
-			a.Note("The hub was out of reach, so the others still wait for this machine; end that with `ccbus hub revoke`.")
+			a.Note("The hub was out of reach, so the others still wait for this machine; join again, or end that with `ccbus hub revoke`.")
 		}
 	})
 }

@@ -156,7 +156,8 @@ func cancelCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "cancel ID"
 	cmd.Short = "Withdraw a message that no turn has taken"
 	cmd.Long = `Withdraw a bus message. Once the client has it and cannot give it back, this
-exits 5. JSON: the receipt.`
+exits 5. A message for another machine needs that machine to be in reach, unless
+it has never left this one. JSON: the receipt.`
 	cmd.Example = "  ccbus cancel 3f9c01ab"
 	cmd.ValidArgsFunction = cli.CompleteMessages(func(r bus.Receipt) bool { return r.Source == bus.FromBus && !r.State.Final() })
 	cmd.RunE = cli.CallWithArg(a, (*bus.Client).Cancel, render.ReceiptLine)
