@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/daemon/daemontest"
@@ -47,7 +48,10 @@ func TestTheHubAndItsMembersAreMeasuredWithoutNamesOrText(t *testing.T) {
 	atHome, atAway := home.serveMetrics(), away.serveMetrics()
 	worker := away.session("MARKED-worker", home)
 	acked := home.send(bus.Message{To: "MARKED-worker", Body: "MARKED prompt", AwaitAck: true})
-	shown := daemontest.WantMetrics(t, atAway, `ccbus_messages_settled_total{reason="",route="incoming",state="acked"} 1`)
+	worker.Script(claudesim.Turn{claudesim.CutStream("MARKED error")})
+	home.wantNack(home.send(bus.Message{To: "MARKED-worker", Body: "MARKED fails", NoRetry: true}).MessageID, bus.ReasonError)
+	shown := daemontest.WantMetrics(t, atAway, `ccbus_messages_settled_total{reason="",route="incoming",state="acked"} 1`,
+		`ccbus_messages_settled_total{reason="error",route="incoming",state="nacked"} 1`)
 	r.hubSees("MARKED-home", bus.MachineOnline)
 
 	away.daemon.Stop()
