@@ -81,11 +81,24 @@ type Member struct {
 	Since    Time `json:"since"`
 	Version  Text `json:"version"`
 	Sessions int  `json:"sessions"`
+	// Tasks counts the member's tasks that have a worker or will get one without a person. Workers has its agent profiles. Both are as last heard.
+	Tasks   int          `json:"tasks"`
+	Workers []WorkerRoom `json:"workers"`
 	// WaitingMail counts the messages that the member has not taken yet, as each sender last reported them.
 	WaitingMail int       `json:"waitingMail"`
 	AcceptFrom  []Machine `json:"acceptFrom"`
 	// TasksFrom names the members that may start programs on this one.
 	TasksFrom []Machine `json:"tasksFrom"`
+}
+
+// WorkerRoom says how many workers one agent profile of a member has, and may have.
+type WorkerRoom struct {
+	Profile AgentName  `json:"profile"`
+	Client  ClientName `json:"client"`
+	Max     int        `json:"max"`
+	Busy    int        `json:"busy"`
+	// IsLimited says that the profile's account is at a usage limit.
+	IsLimited bool `json:"isLimited"`
 }
 
 var joinVerb = wire.Declare[JoinRequest, HubStatus]("join", "The [link to the hub](commands.md#join)")

@@ -122,7 +122,7 @@ func (h *HubLink) memberState(m *MemberFacts) (bus.MachineState, string) {
 	return bus.MachineUnreachable, "it has gone silent"
 }
 
-// Members lists this machine, without its count of sessions, and the others by name. waiting
+// Members lists this machine, without its sessions, tasks and workers, and the others by name. waiting
 // counts this machine's remote messages that each other machine has not confirmed.
 func (h *HubLink) Members(others []*MemberFacts, waiting map[bus.Machine]int) []bus.Member {
 	members := []bus.Member{{
@@ -138,11 +138,11 @@ func (h *HubLink) Members(others []*MemberFacts, waiting map[bus.Machine]int) []
 		if m.InReach {
 			since = m.Since
 		}
-		members = append(members, bus.Member{
+		members = append(members, m.Last.AddedTo(bus.Member{
 			Machine: m.Name, State: state, Detail: bus.Text(detail), Since: since,
 			Version: bus.Text(m.Last.Version), Sessions: m.Sessions, AcceptFrom: append([]bus.Machine{}, m.Last.AcceptFrom...),
 			TasksFrom: append([]bus.Machine{}, m.Last.TasksFrom...),
-		})
+		}))
 	}
 	for i, m := range members {
 		members[i].WaitingMail = waiting[m.Machine]

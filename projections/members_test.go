@@ -78,11 +78,14 @@ func TestMembersAreListedByNameWithTheMessagesThatWaitForEach(t *testing.T) {
 	link := connectedLink()
 	online := &projections.MemberFacts{Name: "zeta", InReach: true, Heard: heardAt, Since: secondsLater(-9), Sessions: 3}
 	online.Last = projections.Heartbeat{Version: "v2", AcceptFrom: []bus.Machine{"home"}, TasksFrom: []bus.Machine{"home"}, Waiting: map[bus.Machine]int{"away": 2, "home": 5}}
+	online.Last.Workload = projections.Workload{Workers: []bus.WorkerRoom{{Profile: "main", Max: 2, Busy: 2}}, Tasks: map[bus.Machine]int{"home": 1, "zeta": 2}}
 	silent := &projections.MemberFacts{Name: "away", Last: heartbeatSaying(projections.HeartbeatUp), Heard: secondsLater(-20).Time, Since: secondsLater(-5)}
 	want := []bus.Member{
-		{Machine: "away", State: bus.MachineUnreachable, Detail: "it has gone silent", Since: secondsLater(-20), WaitingMail: 3, AcceptFrom: []bus.Machine{}, TasksFrom: []bus.Machine{}},
+		{Machine: "away", State: bus.MachineUnreachable, Detail: "it has gone silent", Since: secondsLater(-20), WaitingMail: 3, AcceptFrom: []bus.Machine{}, TasksFrom: []bus.Machine{},
+			Workers: []bus.WorkerRoom{}},
 		{Machine: "home", IsSelf: true, State: bus.MachineOnline, Since: secondsLater(0), Version: "v1", WaitingMail: 5},
-		{Machine: "zeta", State: bus.MachineOnline, Since: secondsLater(-9), Version: "v2", Sessions: 3, AcceptFrom: []bus.Machine{"home"}, TasksFrom: []bus.Machine{"home"}},
+		{Machine: "zeta", State: bus.MachineOnline, Since: secondsLater(-9), Version: "v2", Sessions: 3, AcceptFrom: []bus.Machine{"home"}, TasksFrom: []bus.Machine{"home"},
+			Tasks: 3, Workers: online.Last.Workers},
 	}
 	if got := link.Members([]*projections.MemberFacts{online, silent}, map[bus.Machine]int{"away": 1}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

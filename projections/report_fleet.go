@@ -77,7 +77,7 @@ func (r *report) addOthersSession(s bus.Session) {
 	case s.Attention == "":
 		return
 	case s.Attention == bus.AttentionUnanswered:
-		if count := s.UnansweredCount - r.unansweredFromHere(at); count > 0 && !s.LastActivityAt.Before(r.page.Since.Time) {
+		if count := s.UnansweredCount - r.unansweredFromHere(at); count > 0 && s.TaskID == "" && !s.LastActivityAt.Before(r.page.Since.Time) {
 			item.Detail, item.Next = bus.Text(fmt.Sprintf("messages that it has not answered: %d", count)), "ccbus receipts "+at.String()
 			r.add(&r.page.Failed, item)
 		}

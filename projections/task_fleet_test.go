@@ -86,7 +86,7 @@ func TestEachTaskOfTheFleetIsListedAndFoundOnce(t *testing.T) {
 	_, err := st.FindFleetTask("api", f)
 	wantCoded(t, "a name on two machines", err, bus.ErrBadRequest, "api2@away")
 	_, err = st.FindFleetTask("api", projections.Fleet{Unread: errors.New("it is down")})
-	wantCoded(t, "with no hub", err, bus.ErrUnknownTask, "cannot be read: it is down")
+	wantCoded(t, "with no hub", err, bus.ErrUnavailable, "cannot be read: it is down")
 }
 
 func TestAReportHasWhatNeedsAPersonOnOtherMachines(t *testing.T) {

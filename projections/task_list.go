@@ -91,7 +91,7 @@ func (st *State) FindFleetTask(query string, f Fleet) (bus.Task, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) == 0 && f.Unread != nil:
-		return bus.Task{}, bus.Errorf(bus.CodeUnknownTask, "this machine has no task %.80q, and the other machines' tasks cannot be read: %v", query, f.Unread)
+		return bus.Task{}, bus.Errorf(bus.CodeUnavailable, "this machine has no task %.80q, and the other machines' tasks cannot be read: %v", query, f.Unread)
 	case len(found) == 0:
 		return bus.Task{}, unknownTask(query)
 	}

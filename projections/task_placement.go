@@ -11,21 +11,20 @@ import (
 
 // A task gets its machine when it is added, so that nothing waits for its sender afterwards.
 
-// WorkerRoom is what the other machines are told of one agent profile.
-type WorkerRoom struct {
-	Profile events.AgentName `json:"profile"`
-	Client  events.Client    `json:"client"`
-	Max     int              `json:"max"`
-	Busy    int              `json:"busy"`
-	// Limited means that the profile's account is at a usage limit.
-	Limited bool `json:"limited,omitempty"`
-}
-
 // Workload is the part of a heartbeat by which tasks are placed.
 type Workload struct {
-	Workers []WorkerRoom `json:"workers,omitempty"`
+	Workers []bus.WorkerRoom `json:"workers,omitempty"`
 	// Tasks counts the machine's tasks that have a worker or will want one, by the machine that added them.
 	Tasks map[bus.Machine]int `json:"tasks,omitempty"`
+}
+
+// AddedTo returns a member with its workers and its count of tasks.
+func (w Workload) AddedTo(m bus.Member) bus.Member {
+	m.Workers, m.Tasks = append([]bus.WorkerRoom{}, w.Workers...), 0
+	for _, count := range w.Tasks {
+		m.Tasks += count
+	}
+	return m
 }
 
 // wantsWorker reports whether a task will go on without a person.
@@ -45,7 +44,9 @@ func (st *State) Workload(now events.Time) Workload {
 		}
 	}
 	for _, a := range st.Settings.Agents {
-		w.Workers = append(w.Workers, WorkerRoom{a.Profile, a.Account.Client, a.Max, busy[a.Profile], st.limitedUntil(&task{}, a, now) > now})
+		w.Workers = append(w.Workers, bus.WorkerRoom{
+			Profile: a.Profile, Client: a.Account.Client, Max: a.Max, Busy: busy[a.Profile], IsLimited: st.limitedUntil(&task{}, a, now) > now,
+		})
 	}
 	return w
 }
@@ -99,7 +100,7 @@ func (st *State) placer(prospects Prospects) *placer {
 func (c *Candidate) places(agents []events.AgentName) (all, unlimited int) {
 	for _, w := range c.Last.Workers {
 		if slices.Contains(agents, w.Profile) || len(agents) == 0 && w.Client == c.Last.Workers[0].Client {
-			if all += w.Max; !w.Limited {
+			if all += w.Max; !w.IsLimited {
 				unlimited += w.Max
 			}
 		}

@@ -184,3 +184,45 @@ func TestOtherMachinesTasksAreHeardWhileTheyAreWatched(t *testing.T) {
 	r.must(err)
 	want("web", bus.TaskUnknown)
 }
+
+func TestASentTaskReadsUnknownWhileItsOwnerIsAway(t *testing.T) {
+	r := newRig(t)
+	laptop, owners := r.builders("desk")
+	desk := owners[0]
+	r.must(desk.Script("api", simworker.Turn{simworker.Await(desk.box.Path("never"))}))
+	laptop.add("api", "desk")
+	laptop.awaitTask("api", func(t bus.Task) bool { return t.State == bus.TaskWorking })
+	livetest.WaitFor(t, "the owner's workload", func() bool {
+		seen := laptop.sees("desk", bus.MachineOnline)
+		return seen.Tasks == 1 && len(seen.Workers) == 1 && seen.Workers[0].Busy == 1
+	})
+	if own := desk.sees("desk", bus.MachineOnline); own.Tasks != 1 || len(own.Workers) != 1 {
+		t.Errorf("the owner shows itself as %+v", own)
+	}
+
+	next, stop := iter.Pull2(laptop.Watch(r.ctx, bus.WatchOptions{Tasks: true}))
+	defer stop()
+	watchUntil := func(state bus.TaskState) {
+		t.Helper()
+		for update := (bus.Update{}); update.Task == nil || update.Task.State != state; {
+			var err error
+			var open bool
+			if update, err, open = next(); err != nil || !open {
+				t.Fatalf("the watch ended before %s: %v", state, err)
+			}
+		}
+	}
+	watchUntil(bus.TaskWorking)
+	desk.daemon.Stop()
+	watchUntil(bus.TaskUnknown)
+	laptop.add("web", "desk", "api")
+	laptop.lists("api@desk unknown, web@desk pending.")
+	if report, err := laptop.Report(r.ctx, bus.ReportRequest{}); err != nil || len(report.Pending) != 2 || len(report.OutOfReach) != 1 {
+		t.Errorf("the report is %+v, %v", report, err)
+	}
+	desk.daemon.Restart()
+	watchUntil(bus.TaskWorking)
+	_, err := laptop.CancelTask(r.ctx, "api")
+	r.must(err)
+	watchUntil(bus.TaskCancelled)
+}

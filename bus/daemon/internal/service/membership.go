@@ -167,6 +167,7 @@ func (r *request) machines(ctx context.Context, _ struct{}) ([]bus.Member, error
 	}
 	for i := range members {
 		if members[i].IsSelf {
+			members[i] = host{r.Service}.Workload().AddedTo(members[i])
 			members[i].Sessions = status.Sessions
 		}
 	}

@@ -153,7 +153,8 @@ that never left its sender is nacked "dropped". JSON: {left, announced, abandone
 func machinesCommand(a *cli.App, cmd *cobra.Command) {
 	cmd.Use = "machines"
 	cmd.Short = "List the members of the hub"
-	cmd.Long = "List the members of the hub. JSON: an array of members."
+	cmd.Long = `List the members of the hub. TASKS counts those that have a worker or will get one
+without a person, and WORKERS reads busy/most. JSON: an array of members.`
 	cmd.Example = "  ccbus machines"
 	cmd.RunE = cli.CallWithoutArgs(a, (*bus.Client).Machines, render.MachineTable)
 }

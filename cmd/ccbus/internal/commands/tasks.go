@@ -82,7 +82,11 @@ While the hub is out of reach, a warning on stderr says that the list is partial
 	cmd.RunE = a.WithClient(func(ctx context.Context, client *bus.Client, _ []string) error {
 		list, err := client.TaskList(ctx, request)
 		defer a.Warn(list.Warnings)
-		return cli.Show(a, list.Tasks, err, cli.OrNote(a, newAdviser(ctx, a, client).table, "There is no task to list. `ccbus task add NAME TEXT` adds one."))
+		none := "There is no task to list. `ccbus task add NAME TEXT` adds one."
+		if len(list.Warnings) > 0 {
+			none = "No task is known here."
+		}
+		return cli.Show(a, list.Tasks, err, cli.OrNote(a, newAdviser(ctx, a, client).table, none))
 	})
 }
 

@@ -70,3 +70,13 @@ ID        STATE             SENT    FROM  TEXT             DETAIL
 func TestAReplyIsInertOnATerminal(t *testing.T) {
 	wantText(t, onTerminal(80, func(out *display.Screen) { _ = Reply(out, "one\n\x1b[2Jtwo") }), "one\n␛[2Jtwo\n")
 }
+
+func TestMachinesShowTasksAndWorkersOnlyWhileTheyAreHeard(t *testing.T) {
+	workers := []bus.WorkerRoom{{Max: 4, Busy: 3}, {Max: 2, IsLimited: true}}
+	members := []bus.Member{{Machine: "desk", State: bus.MachineOnline, Tasks: 5, Workers: workers}, {Machine: "away", State: bus.MachineStopped, Tasks: 5, Workers: workers}}
+	wantText(t, onTerminal(120, func(out *display.Screen) { MachineTable(out, members) }), `
+MACHINE  STATE    SESSIONS  TASKS  WORKERS         WAITING  ACCEPTS  GRANTS
+desk     online   0         5      3/6, 2 limited  0        none     none
+away     stopped  0                                0        none     none
+`)
+}

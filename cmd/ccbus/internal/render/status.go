@@ -35,16 +35,27 @@ func MachineTable(out *display.Screen, members []bus.Member) {
 			style = display.Green
 		}
 		detail := display.Join("; ", onlyIf(m.IsSelf, "this machine"), string(m.Detail))
+		isCurrent := m.IsSelf || m.State == bus.MachineOnline
 		rows = append(rows, []display.Span{
 			display.Bold.Of(string(m.Machine)), style.Of(string(m.State)), display.Text(when(m.Since)), display.Text(m.Version),
-			display.Plain.Format("%d", m.Sessions), display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)),
+			display.Plain.Format("%d", m.Sessions), display.Text(onlyIf(isCurrent, fmt.Sprint(m.Tasks))), display.Text(onlyIf(isCurrent, workersText(m.Workers))),
+			display.Plain.Format("%d", m.WaitingMail), display.Text(MachineNames(m.AcceptFrom)),
 			display.Text(MachineNames(m.TasksFrom)), display.Dim.Of(detail),
 		})
 	}
 	out.Table([]display.Column{
 		{Title: "MACHINE"}, {Title: "STATE"}, {Title: "SINCE"}, {Title: "VERSION", Min: 10, Spare: 1}, {Title: "SESSIONS", Spare: 2},
-		{Title: "WAITING"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "GRANTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
+		{Title: "TASKS", Spare: 2}, {Title: "WORKERS", Spare: 2}, {Title: "WAITING"}, {Title: "ACCEPTS", Min: 10, Spare: 3}, {Title: "GRANTS", Min: 10, Spare: 3}, {Title: "NOTE", Min: 20},
 	}, rows)
+}
+
+// workersText reads "3/6", or "3/6, 2 limited" if two of the places belong to accounts at a usage limit.
+func workersText(profiles []bus.WorkerRoom) string {
+	var busy, places, limited int
+	for _, p := range profiles {
+		busy, places, limited = busy+p.Busy, places+p.Max, limited+onlyIf(p.IsLimited, p.Max)
+	}
+	return onlyIf(places > 0, fmt.Sprintf("%d/%d", busy, places)+onlyIf(limited > 0, fmt.Sprintf(", %d limited", limited)))
 }
 
 // hubText describes the link to the hub, or is empty if the machine has none.
