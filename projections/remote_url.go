@@ -177,7 +177,7 @@ func (a remoteAddress) check() error {
 	case !isWord(a.user, "._-+@"):
 		return errors.New("its user is no user's name")
 	case strings.Trim(a.path, "/") == "" || a.path[0] == '-' || a.path[0] == ':':
-		return errors.New("its path is empty, or begins with - or :")
+		return errors.New("its path is empty, or begins with - or a colon")
 	case strings.Contains(a.path, "@"):
 		return errors.New("its path has an @, so part of it may be a password")
 	}
