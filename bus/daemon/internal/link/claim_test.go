@@ -240,6 +240,11 @@ func TestAWaitThatIsGivenUpLeavesNoHolder(t *testing.T) {
 	if held := laptop.claims(""); len(held) != 0 {
 		t.Errorf("the laptop holds %+v", held)
 	}
+
+	waiter = laptop.awaitClaim(laptop.ctx, onDesk("db", worker))
+	_, err = desk.AcceptFrom(desk.ctx)
+	desk.must(err)
+	laptop.wantError(<-waiter, bus.ErrConflict)
 }
 
 func TestSessionsOnTwoMachinesDoNotWaitForEachOthersClaims(t *testing.T) {

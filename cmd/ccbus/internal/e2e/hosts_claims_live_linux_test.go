@@ -32,6 +32,8 @@ func TestLiveRacesForAClaim(t *testing.T) {
 	onHosts(t, func(s site) {
 		c := newContest(s)
 		c.cutOffAHolder()
+		// A command that waits for the claim that it runs under is refused.
+		c.members[1].run(5, "claim", "nested", "--on", "desk", "--", "sh", "-c", "ccbus claim nested --on desk --wait -- true; exit $?")
 		struck := map[string]int{}
 		for race := range races {
 			var f claimFault
