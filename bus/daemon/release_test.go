@@ -124,6 +124,7 @@ func (r *rig) stillHas(want releaseState) {
 	}
 	if !slices.EqualFunc(got.Claims, want.Local.Claims, func(is, was bus.Claim) bool {
 		is.StateReason = was.StateReason
+		was.Home, was.Machine = r.Env.Machine, r.Env.Machine // The first release kept a claim within its machine.
 		return is == was
 	}) {
 		r.t.Errorf("the claims were %+v, and are %+v", want.Local.Claims, got.Claims)

@@ -244,6 +244,9 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 			data, err := os.ReadFile(held)
 			livetest.Must(t, errors.Join(err, json.Unmarshal(data, &want), os.RemoveAll(r.Options.Paths.State), os.CopyFS(r.storePath(), os.DirFS(filepath.Join(filepath.Dir(held), "store")))))
 			r.Restart()
+			for i := range want.Claims {
+				want.Claims[i].Home, want.Claims[i].Machine = r.Env.Machine, r.Env.Machine // The fields are younger than these stores.
+			}
 			for _, from := range []string{"its checkpoint", "its log"} {
 				got := r.picture()
 				for i := range got.Sessions {
