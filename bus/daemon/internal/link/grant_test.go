@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
-"github.com/ccbus/ccbus/adapters/rigs/simworker"
+	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/config"
 )

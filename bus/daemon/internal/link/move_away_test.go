@@ -14,11 +14,11 @@ import (
 	"github.com/ccbus/ccbus/config"
 )
 
-// move wants a number of messages to arrive in a session, with their text.
-func (m *machine) move(request bus.MoveRequest, to *claudesim.Session, count int) {
+// move wants two messages to arrive in a session, with their text.
+func (m *machine) move(request bus.MoveRequest, to *claudesim.Session) {
 	m.t.Helper()
 	moved, err := m.Move(m.ctx, request)
-	if err != nil || len(moved) != count || string(moved[0].SessionID) != to.ID() || moved[0].Preview == "" {
+	if err != nil || len(moved) != 2 || string(moved[0].SessionID) != to.ID() || moved[0].Preview == "" {
 		m.t.Fatalf("%+v gives %+v, %v", request, moved, err)
 	}
 }
@@ -50,11 +50,11 @@ func TestASenderMovesItsMessagesFromMachineToMachine(t *testing.T) {
 		waited <- r
 	}()
 
-	home.move(bus.MoveRequest{From: "own", To: "worker"}, worker, 2)
-	home.move(bus.MoveRequest{From: "worker", To: "spare"}, spare, 2)
-	home.move(bus.MoveRequest{From: "spare", To: "own"}, own, 2)
+	home.move(bus.MoveRequest{From: "own", To: "worker"}, worker)
+	home.move(bus.MoveRequest{From: "worker", To: "spare"}, spare)
+	home.move(bus.MoveRequest{From: "spare", To: "own"}, own)
 	both := []bus.MessageID{"one", "two"}
-	home.move(bus.MoveRequest{IDs: both, To: "worker"}, worker, 2)
+	home.move(bus.MoveRequest{IDs: both, To: "worker"}, worker)
 
 	// Another sender's message stays on its machine, and moves there only with the grant.
 	near := away.send(bus.Message{To: "worker", Body: "the owner's own"})
@@ -62,8 +62,8 @@ func TestASenderMovesItsMessagesFromMachineToMachine(t *testing.T) {
 		_, err := home.Move(home.ctx, request)
 		home.wantError(err, bus.ErrConflict)
 	}
-	home.move(bus.MoveRequest{IDs: both, To: "last"}, last, 2)
-	home.move(bus.MoveRequest{IDs: both, To: "last"}, last, 2)
+	home.move(bus.MoveRequest{IDs: both, To: "last"}, last)
+	home.move(bus.MoveRequest{IDs: both, To: "last"}, last)
 	_, err := away.AcceptTasksFrom(away.ctx, "home")
 	away.must(err)
 	if moved, err := home.Move(home.ctx, bus.MoveRequest{From: "worker", To: "spare"}); err != nil || len(moved) != 1 || moved[0].Preview != "" {

@@ -54,7 +54,7 @@ func (o remote) move(ctx context.Context, r *request, move projections.Move) ([]
 	defer cancel()
 	_ = o.await(patience, func(st *projections.State) bool { // The owner's answer does without their text.
 		return !slices.ContainsFunc(receipts, func(r bus.Receipt) bool {
-			return r.From.Machine == st.Machine() && !(st.SentFromHere(r) && st.HasReport(r))
+			return r.From.Machine == st.Machine() && (!st.SentFromHere(r) || !st.HasReport(r))
 		})
 	})
 	for i, receipt := range receipts {
