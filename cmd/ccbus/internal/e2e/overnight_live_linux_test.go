@@ -232,13 +232,10 @@ func (n *night) look(machine bus.Machine, c *cli) {
 		return
 	}
 	defer client.Close()
-	tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true}) // The next look tries again.
+	tasks, _ := client.Tasks(ctx, bus.TasksRequest{All: true, Machine: machine}) // The next look tries again.
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, task := range tasks {
-		if machine != "" && task.Machine != machine {
-			continue
-		}
 		if task.NeedsPerson || task.State == bus.TaskFailed {
 			n.t.Fatalf("%s needs help: %s", task.Name, task.Detail)
 		}
