@@ -2,6 +2,7 @@ package projections_test
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -119,4 +120,35 @@ func TestAnOwnerThatPassesOverRequireCleanPassesNoBarrier(t *testing.T) {
 	}
 	passed.DirtyFiles = new(0)
 	must(t, projections.CheckConfirmed(request, passed))
+}
+
+func TestALogThatHasLostFramesTakesNoMessageForUnsent(t *testing.T) {
+	s := newSender(t)
+	s.log(events.BusSession, events.RemoteMessageStored{Message: events.BusMessage{ID: "kept"}, To: events.Address{Machine: "there"}, Route: events.RouteLinkDown})
+	r, _ := s.Receipt("kept")
+	if !s.DecidesHere("cancel", r) {
+		t.Fatalf("%+v cannot be cancelled here", r)
+	}
+	// The request has been routed, and the message then turns out to be one that may have left.
+	s.DoubtDeliveries()
+	if _, err := s.Decide(projections.Call{Verb: "cancel", Key: "key", Receipt: r, Request: bus.MessageRequest{}}, s.now); !errors.Is(err, projections.ErrHasLeft) {
+		t.Errorf("the cancel gave %v", err)
+	}
+}
+
+func TestAMessageInDoubtIsNeverLostFromSight(t *testing.T) {
+	s := newSender(t, "back", "released")
+	s.log(events.BusSession, events.Nacked{ID: "back", Reason: events.ReasonUnconfirmed}, events.Nacked{ID: "released", Reason: events.ReasonDropped})
+	if page, _ := s.Report(bus.ReportRequest{}, projections.Fleet{}, s.now); len(page.Failed) != 2 || len(s.InDoubt()["there"]) != 2 {
+		t.Errorf("the report has %+v, and in doubt are %v", page.Failed, s.InDoubt())
+	}
+	// Its owner had handed it back for a move, which this machine never completed.
+	r, _ := s.Receipt("back")
+	r.History, r.ResentAs = []bus.Change{{State: bus.Nacked, Reason: bus.ReasonMoved}}, events.DeriveID("moved away", "back")
+	frames, err := s.Decide(projections.OwnerReports{Owner: "there", Receipts: []bus.Receipt{r}, Proofs: projections.Proofs{"back": events.DigestOf("text of back")}}, s.now)
+	must(t, err)
+	s.log(events.BusSession, frames[0].Events...)
+	if r, _ = s.Receipt("back"); r.Reason != bus.ReasonMoved || !r.IsUnanswered || r.ResentAs != "" {
+		t.Errorf("%+v", r)
+	}
 }

@@ -97,7 +97,7 @@ func (c *connection) sayGoodbye() {
 	state := c.goodbye
 	c.mu.Unlock()
 	c.publishHeartbeat(state)
-	_ = c.nc.FlushTimeout(time.Second)
+	c.saidGoodbye.Store(c.nc.FlushTimeout(time.Second) == nil)
 }
 
 func heartbeatIn(a hubwire.Announcement) (h heartbeat, valid bool) {

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	mathrand "math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ccbus/ccbus/bus"
@@ -62,6 +63,8 @@ type Link struct {
 	instance                                     string
 	started                                      time.Time
 	beatDue, showDue, saveDue, tendDue, routeDue signal
+
+	saidGoodbye atomic.Bool
 
 	// showing is held while the host is told of changes, and guards the machines whose withdrawal has failed.
 	showing     sync.Mutex
@@ -230,14 +233,15 @@ func (l *Link) SetTrust(t projections.Trust) {
 // WaitsChanged has the other machines told of the host's waits. It never blocks.
 func (l *Link) WaitsChanged() { l.beatDue.raise() }
 
-// Leave has Run say, when it ends, that the machine will not be back. It reports
-// whether the hub is there to hear it.
-func (l *Link) Leave() bool {
+// Leave has Run say, when it ends, that the machine will not be back.
+func (l *Link) Leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.goodbye = projections.HeartbeatLeft
-	return l.conn != nil
 }
+
+// SaidGoodbye reports, once Run has ended, whether the hub has confirmed that it heard the last heartbeat.
+func (l *Link) SaidGoodbye() bool { return l.saidGoodbye.Load() }
 
 // signal says that a task is due. Raising it again before the task runs has no effect.
 type signal chan struct{}

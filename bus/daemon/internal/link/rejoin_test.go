@@ -84,3 +84,11 @@ func TestALeaveThatTheHubDidNotHearBarsNoJoin(t *testing.T) {
 	home.must(err)
 	home.wantAck(again.MessageID)
 }
+
+func TestALeaveOverASilentLinkIsNotAnnounced(t *testing.T) {
+	home := newRig(t).cabled("home")
+	home.silence()
+	if left, err := home.Leave(home.ctx); err != nil || left.Announced {
+		t.Errorf("%+v, %v", left, err)
+	}
+}

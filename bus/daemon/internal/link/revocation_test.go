@@ -9,6 +9,7 @@ import (
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
+	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
 )
 
@@ -81,6 +82,27 @@ func TestARevocationEndsWhatTheMachineAskedFor(t *testing.T) {
 				t.Errorf("the worker got %+v", worker.Prompts())
 			}
 		})
+	}
+}
+
+func TestARevocationEndsTheMachinesTasks(t *testing.T) {
+	r := newRig(t)
+	laptop, owners := r.builders("desk")
+	desk := owners[0]
+	r.must(desk.Script("api", simworker.Turn{simworker.Await("never")}))
+	laptop.add("api", "desk")
+	worker := desk.awaitTask("api", func(t bus.Task) bool { return t.SessionID != "" }).SessionID
+	desk.daemon.Stop()
+	laptop.add("web", "desk")
+	_, err := r.dir.Revoke(r.ctx, "laptop")
+	r.must(err)
+	desk.daemon.Restart()
+	if api := desk.awaitTask("api", func(t bus.Task) bool { return t.State.Final() }); api.Reason != bus.TaskRefused {
+		t.Errorf("%+v", api)
+	}
+	desk.wait(string(worker), bus.UntilGone)
+	if web, err := desk.Task(r.ctx, "web"); err == nil && !web.State.Final() {
+		t.Errorf("a task that lay in the hub was taken: %+v", web)
 	}
 }
 

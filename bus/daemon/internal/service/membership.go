@@ -145,8 +145,9 @@ func (r *request) leave(ctx context.Context, _ struct{}) (bus.Left, error) {
 		if err := r.membership.saved.KeepHome(r.Paths); err != nil {
 			return bus.Left{}, err
 		}
-		left.Announced = l.Leave()
+		l.Leave()
 		r.stopLink()
+		left.Announced = l.SaidGoodbye()
 	}
 	r.membership.saved = nil
 	r.membership.link.Store(nil)
