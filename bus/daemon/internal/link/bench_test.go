@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
@@ -21,6 +22,7 @@ import (
 	"github.com/ccbus/ccbus/bus"
 	"github.com/ccbus/ccbus/bus/hub"
 	"github.com/ccbus/ccbus/bus/internal/hubwire"
+	"github.com/ccbus/ccbus/bus/internal/wire"
 	"github.com/ccbus/ccbus/events"
 )
 
@@ -32,80 +34,84 @@ const (
 	settle = 100 * time.Millisecond
 )
 
-// BenchmarkHub runs a hub and each member as a process of the built binary. A round
-// times a change on one member until a subscriber on another has it, a send until a
-// subscriber on the owner hears that it is in the log, and a bare publish and consume on that hub.
+// BenchmarkHub runs a hub and each member as a process of the built binary. Each member has a subscriber to
+// the sessions of one other member, or of all. A round times a change on one member until that subscriber has it, a send
+// until a subscriber on the owner hears that it is in the log, and a bare publish and consume on that hub.
 func BenchmarkHub(b *testing.B) {
+	binary := build(b)
+	for _, c := range []struct {
+		members int
+		watched string
+	}{{5, "one"}, {50, "one"}, {50, "all"}} {
+		b.Run(fmt.Sprint("members=", c.members, ",watched=", c.watched), func(b *testing.B) { benchmarkHub(b, binary, c.members, c.watched == "all") })
+	}
+}
+
+func build(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "ccbus")
 	if out, err := exec.Command("go", "build", "-o", binary, "github.com/ccbus/ccbus/cmd/ccbus").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
-	for _, c := range []struct{ members, timed int }{{5, 5}, {50, 50}, {50, 5}} {
-		b.Run(fmt.Sprint("members=", c.members, ",niced=", c.members-c.timed), func(b *testing.B) { benchmarkHub(b, binary, c.members, c.timed) })
-	}
+	return binary
 }
 
-// benchmarkHub times some of the members, spread over the order of joining. The rest do all
-// their work at the lowest priority, since on machines of their own they would take no CPU from those.
-func benchmarkHub(b *testing.B, binary string, count, timedCount int) {
+func benchmarkHub(b *testing.B, binary string, count int, watchAll bool) {
 	ctx, dir := b.Context(), hub.Dir(b.TempDir())
 	node := spawn(b, livetest.Sandbox(b), binary, "hub", "serve", "--dir", string(dir), "--listen", "127.0.0.1:0")
-	var members, timed []*bus.Client
+	var members []*spawned
 	for i := range count {
-		if i%(count/timedCount) == 0 {
-			members = append(members, spawnMember(b, dir, i, binary, "serve"))
-			timed = append(timed, members[i])
-		} else {
-			members = append(members, spawnMember(b, dir, i, "nice", "-n", "19", binary, "serve"))
-		}
+		members = append(members, spawnMember(b, binary, dir, i))
 	}
-	for _, m := range members {
-		livetest.Poll(b, time.Second, "every member to see every session", func() bool {
-			list, _ := m.Machines(ctx)
-			return len(slices.DeleteFunc(list, func(m bus.Member) bool { return m.State != bus.MachineOnline || m.Sessions != sessionsEach })) == count
-		})
+	for i, m := range members {
+		var watched bus.Machine
+		if !watchAll {
+			watched = nameOf((i + count - 1) % count)
+		}
+		m.watch(watched)
 	}
 	bare := bareRoundTrip(b, dir)
 
-	// The other member differs from round to round, since the hub writes to the members in turn.
-	owner, others := timed[0], timed[1:]
-	var changes, sends, bares []time.Duration
+	// The pair differs from round to round, since the hub writes to the members in turn.
+	var changes, sends, bares, firstSends []time.Duration
 	for round := range rounds {
-		other, session := others[round%len(others)], sessionOf(0, round%sessionsEach)
-		view := "ccbus.session.m0." + session
-		changes = append(changes, timeUntil(b, other, view, `"isSealed":true`, func() error {
+		owner, other, session := members[round%count], members[(round+1)%count], sessionOf(round%count, round%sessionsEach)
+		view := wire.SessionSubject(owner.name, bus.SessionID(session))
+		changes = append(changes, other.timeUntil(view, `"isSealed":true`, func() error {
 			_, err := owner.Seal(ctx, session)
 			return err
 		}))
 		// The other member refuses to send until it has heard of this.
-		timeUntil(b, other, view, `"isSealed":false`, func() error {
+		other.timeUntil(view, `"isSealed":false`, func() error {
 			_, err := owner.Unseal(ctx, session)
 			return err
 		})
-		sends = append(sends, timeUntil(b, owner, "ccbus.receipt.m0."+session+".*", `"state":"stored"`, func() error {
-			_, err := other.Send(ctx, bus.Message{To: session + "@m0", Body: "Run the tests"})
-			return err
-		}))
+		sends = append(sends, other.timeSend(owner, session))
 		time.Sleep(settle)
 		bares = append(bares, bare())
 	}
-
-	ms := func(samples []time.Duration, percentile int) float64 {
-		return slices.Sorted(slices.Values(samples))[len(samples)*percentile/100].Seconds() * 1000
+	for i, owner := range members {
+		firstSends = append(firstSends, members[(i+2)%count].timeSend(owner, sessionOf(i, 0)))
 	}
+
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ms(bares, 50), "bare-p50-ms")
+	b.ReportMetric(ms(firstSends, 50), "first-send-p50-ms")
 	for name, samples := range map[string][]time.Duration{"change": changes, "send": sends} {
 		b.ReportMetric(ms(samples, 50), name+"-p50-ms")
 		b.ReportMetric(ms(samples, 95), name+"-p95-ms")
 		b.ReportMetric(ms(samples, 50)/ms(bares, 50), name+"/bare")
 	}
-	rss, err := exec.Command("ps", "-o", "rss=", "-p", fmt.Sprint(node.Process.Pid)).Output()
+	b.ReportMetric(residentMiB(b, node), "hub-MiB")
+}
+
+func ms(samples []time.Duration, percentile int) float64 {
+	return slices.Sorted(slices.Values(samples))[len(samples)*percentile/100].Seconds() * 1000
+}
+
+func residentMiB(b *testing.B, cmd *exec.Cmd) float64 {
+	memory, err := (&process.Process{Pid: int32(cmd.Process.Pid)}).MemoryInfo()
 	livetest.Must(b, err)
-	var kib float64
-	_, err = fmt.Sscan(string(rss), &kib)
-	livetest.Must(b, err)
-	b.ReportMetric(kib/1024, "hub-MiB")
+	return float64(memory.RSS) / (1 << 20)
 }
 
 func spawn(b *testing.B, box *sandbox.Sandbox, argv ...string) *exec.Cmd {
@@ -118,8 +124,18 @@ func spawn(b *testing.B, box *sandbox.Sandbox, argv ...string) *exec.Cmd {
 
 func sessionOf(member, n int) string { return string(events.DeriveID(fmt.Sprint(member, "/", n))) }
 
-// spawnMember joins a machine whose sessions have ended, so that no model takes part.
-func spawnMember(b *testing.B, dir hub.Dir, n int, serve ...string) (client *bus.Client) {
+func nameOf(member int) bus.Machine { return bus.Machine(fmt.Sprint("m", member)) }
+
+// spawned is a member whose daemon is a process.
+type spawned struct {
+	*bus.Client
+	b      *testing.B
+	name   bus.Machine
+	daemon *exec.Cmd
+}
+
+// spawnMember joins a machine whose sessions have ended, so that no model takes part. urls replace those in its token.
+func spawnMember(b *testing.B, binary string, dir hub.Dir, n int, urls ...string) *spawned {
 	box, now := livetest.Sandbox(b), time.Now().Add(-time.Hour)
 	for i := range sessionsEach {
 		transcript := claudesim.NewTranscript(sessionOf(n, i), box.Home)
@@ -131,7 +147,8 @@ func spawnMember(b *testing.B, dir hub.Dir, n int, serve ...string) (client *bus
 		livetest.Must(b, os.WriteFile(path, transcript.Take(), 0o600))
 		livetest.Must(b, os.Chtimes(path, now, now))
 	}
-	spawn(b, box, serve...)
+	daemon := spawn(b, box, binary, "serve")
+	var client *bus.Client
 	livetest.WaitFor(b, "the daemon", func() bool {
 		client, _ = bus.Connect(b.Context(), bus.Options{Home: box.BusHome, NoStart: true})
 		return client != nil
@@ -139,16 +156,43 @@ func spawnMember(b *testing.B, dir hub.Dir, n int, serve ...string) (client *bus
 	b.Cleanup(client.Close)
 	_, err := client.List(b.Context(), bus.Filter{})
 	livetest.Must(b, err)
-	invitation, err := dir.Invite(b.Context(), bus.Machine(fmt.Sprint("m", n)))
+	invitation, err := dir.Invite(b.Context(), nameOf(n))
 	livetest.Must(b, err)
-	_, err = client.Join(b.Context(), bus.JoinRequest{Token: invitation.Token, AcceptFrom: []bus.Machine{bus.Everyone}})
+	_, err = client.Join(b.Context(), bus.JoinRequest{Token: invitation.Token, AcceptFrom: []bus.Machine{bus.Everyone}, URLs: urls})
 	livetest.Must(b, err)
-	return client
+	return &spawned{client, b, nameOf(n), daemon}
 }
 
-// timeUntil returns how long after the start of act a member's daemon publishes a view with some text in it.
-func timeUntil(b *testing.B, member *bus.Client, subject, text string, act func() error) time.Duration {
-	env, err := member.Env(b.Context())
+// watch returns once the member has a subscriber to the sessions of a machine, or of all, that is up to date.
+func (m *spawned) watch(machine bus.Machine) {
+	current, ended := make(chan error, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for update, err := range m.Watch(m.b.Context(), bus.WatchOptions{Machine: machine}) {
+			if update.Current || err != nil {
+				select {
+				case current <- err:
+				default:
+				}
+			}
+		}
+	}()
+	m.b.Cleanup(func() { <-ended })
+	livetest.Must(m.b, <-current)
+}
+
+// timeSend returns how long a send takes until a subscriber on its owner hears that it is in the log.
+func (m *spawned) timeSend(owner *spawned, session string) time.Duration {
+	return owner.timeUntil(wire.ReceiptSubject(owner.name, bus.SessionID(session), "*"), `"state":"stored"`, func() error {
+		_, err := m.Send(m.b.Context(), bus.Message{To: session + "@" + string(owner.name), Body: "Run the tests"})
+		return err
+	})
+}
+
+// timeUntil returns how long after the start of act the member's daemon publishes a view with some text in it.
+func (m *spawned) timeUntil(subject, text string, act func() error) time.Duration {
+	b := m.b
+	env, err := m.Env(b.Context())
 	livetest.Must(b, err)
 	key, err := nats.NkeyOptionFromSeed(env.NkeyFile)
 	livetest.Must(b, err)

@@ -49,7 +49,7 @@ func (l *Link) Knows(machine bus.Machine) bool {
 	return l.isMember(machine)
 }
 
-// IsFormerMember reports whether a machine is known to be no member any more.
+// IsFormerMember reports whether a machine is known to be no member any more. That it has left is known only while it is followed.
 func (l *Link) IsFormerMember(machine bus.Machine) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
