@@ -83,7 +83,7 @@ func (c *connection) hearAnnouncement(msg *nats.Msg) {
 		}
 	default:
 		p.Stamp = n.Stamp
-		if r, valid := receiptIn(n, p.Name); valid && p.isLive() {
+		if r, valid := receiptIn(n, p.Name); valid && (p.isLive() || p.isHeard() && r.Revision > p.relayed[r.MessageID]) {
 			c.relayReceipt(p, r)
 		}
 	}

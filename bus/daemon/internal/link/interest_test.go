@@ -88,10 +88,9 @@ func TestAMemberFollowsOnlyTheMachinesThatItNeeds(t *testing.T) {
 	home.wait("parent", bus.UntilIdle)
 	home.wait("worker@away", bus.UntilAlive)
 	home.watchUntilCurrent(bus.WatchOptions{Session: "parent", Receipts: true})
-	_, unreported := home.Report(home.ctx, bus.ReportRequest{})
 	_, unlisted := home.Unanswered(home.ctx, bus.UnansweredRequest{})
 	_, err = home.Status(home.ctx)
-	home.must(errors.Join(unreported, unlisted, err))
+	home.must(errors.Join(unlisted, err))
 	home.holds(stream, wire.SessionSubject("away", "*"), "")
 	home.watchUntilCurrent(bus.WatchOptions{Session: "worker@away", Receipts: true})
 	if count := bystander.greetings("home") - before; count != 0 {
@@ -174,13 +173,21 @@ func TestAPlainSubscriberAndADurableConsumerEachHaveMachinesFollowed(t *testing.
 	nc, _ := home.local()
 	heard, err := nc.SubscribeSync("ccbus.receipt.>")
 	home.must(errors.Join(err, nc.Flush()))
-	// This settles before the daemon has noticed its subscriber.
-	first := away.send(bus.Message{To: "worker", Body: "first", AwaitAck: true})
-	for r := (bus.Receipt{}); r.MessageID != first.MessageID || r.State != bus.Acked; {
-		msg, err := heard.NextMsgWithContext(home.ctx)
-		home.must(err)
-		home.must(json.Unmarshal(msg.Data, &r))
+	hear := func(acked bus.Receipt) {
+		for r := (bus.Receipt{}); r.MessageID != acked.MessageID || r.State != bus.Acked; {
+			msg, err := heard.NextMsgWithContext(home.ctx)
+			home.must(err)
+			home.must(json.Unmarshal(msg.Data, &r))
+		}
 	}
+	// This settles before the daemon has noticed its subscriber.
+	hear(away.send(bus.Message{To: "worker", Body: "first", AwaitAck: true}))
+
+	// This one settles while the hub is down. Either machine may be back first.
+	home.stopHub()
+	second := away.send(bus.Message{To: "worker", Body: "second", AwaitAck: true})
+	home.serveHub()
+	hear(second)
 
 	_, stream := home.local()
 	_, err = stream.CreateConsumer(home.ctx, jetstream.ConsumerConfig{Durable: "audit", FilterSubject: "ccbus.session.away.*"})

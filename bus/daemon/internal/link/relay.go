@@ -46,14 +46,24 @@ func (l *Link) Relay(ctx context.Context, since time.Time, machines ...bus.Machi
 
 // serveSubscribers relays the machines that the host's subscribers listen to, until ctx ends.
 func (l *Link) serveSubscribers(ctx context.Context) {
+	// looked is when the last look began that had a connection, which was through.
+	var through *connection
 	looked := time.Now()
 	look := func() {
-		since := looked
-		looked = time.Now()
+		l.mu.Lock()
+		c, since := l.conn, looked
+		l.mu.Unlock()
+		reconnected := c != nil && c != through
+		if reconnected && through != nil {
+			since = since.Add(-lease) // The last connection may have been dead for that long before it ended.
+		}
+		if c != nil {
+			through, looked = c, time.Now()
+		}
 		var unserved []bus.Machine
 		for _, name := range l.Host.Watched(ctx) {
 			l.mu.Lock()
-			if l.needs[need{name, relayed}] == nil && l.needs[need{bus.Everyone, relayed}] == nil {
+			if reconnected || l.needs[need{name, relayed}] == nil && l.needs[need{bus.Everyone, relayed}] == nil {
 				unserved = append(unserved, name)
 			}
 			l.renew(need{name, relayed})
