@@ -104,8 +104,12 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths, setti
 		return err
 	}
 	defer client.Close()
+	env, err := client.Env(ctx)
+	if err != nil {
+		return err
+	}
 	// List comes before Status, since List waits for the scan that finds damaged files.
-	sessions, err := client.List(bus.WithProgress(ctx, a.Progress()), bus.Filter{All: true})
+	sessions, err := client.List(bus.WithProgress(ctx, a.Progress()), bus.Filter{All: true, Machine: env.Machine})
 	if err != nil {
 		return err
 	}
@@ -121,9 +125,8 @@ func (r *report) askDaemon(ctx context.Context, a *cli.App, p paths.Paths, setti
 	if err != nil {
 		return err
 	}
-	sessions = slices.DeleteFunc(sessions, func(s bus.Session) bool { return s.IsRemote })
 	r.checkDaemon(status, a.Build.Version)
-	r.checkWatch(ctx, client)
+	r.checkWatch(ctx, client, env.Machine)
 	r.checkConfig(status.Config)
 	r.checkValues(p, status.Config.Values)
 	r.checkPassEnv(status.PassEnv)

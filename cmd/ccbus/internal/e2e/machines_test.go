@@ -56,6 +56,9 @@ func checkThreeMachines(t *testing.T, h *hubRig, owner *cli, w worker) {
 	h.join(outsider, "outsider")
 	observer := h.observe("orchestrator")
 	friend.run(0, "wait", "worker@owner", "--until", "alive")
+	if outsider.start("doctor")(); outsider.start("stop")().code != 0 || livetest.Exists(filepath.Join(outsider.box.BusHome, "machines")) {
+		t.Error("doctor has fetched another machine's views")
+	}
 	outsider.run(0, "wait", "worker", "--until", "alive")
 	isUnknown := func(s bus.Session) bool { return s.ExecutionState == bus.Unknown }
 
