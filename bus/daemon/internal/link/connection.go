@@ -142,7 +142,11 @@ func (c *connection) closed(nc *nats.Conn) {
 
 func (c *connection) failed(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if errors.Is(err, nats.ErrPermissionViolation) {
-		c.report(beingAllowed, fmt.Errorf("%w; it needs the permissions that `ccbus hub attach` prints", err))
+		fix := "upgrade ccbus on the hub"
+		if c.Membership.Address.Team {
+			fix = "it needs the permissions that `ccbus hub attach` prints"
+		}
+		c.report(beingAllowed, fmt.Errorf("%w; %s", err, fix))
 	}
 }
 

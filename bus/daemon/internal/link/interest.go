@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -113,37 +114,38 @@ func (l *Link) follow(ctx context.Context, d depth, machines []bus.Machine) (rel
 	return sync.OnceFunc(func() { hold(-1) })
 }
 
-// awaitSettled waits until as much is known of some machines as the hub can tell.
+// awaitSettled waits until as much is known of some machines as the hub can tell. It gives up on
+// those that are silent, but not on this machine's own reading, which takes longer in a larger hub.
 func (l *Link) awaitSettled(ctx context.Context, d depth, machines []bus.Machine) {
-	unsettled := func() (names []bus.Machine) {
+	fewest, movedAt := math.MaxInt, time.Now()
+	done := func() bool {
+		var unsettled []*peer
+		count, reading := 0, false
 		for _, name := range l.orAll(machines) {
-			if p := l.known[name]; !l.ended && l.isMember(name) && (p == nil || p.depth < d || l.conn != nil && !p.isSettled()) {
-				names = append(names, name)
+			switch p := l.known[name]; {
+			case l.ended || !l.isMember(name):
+			case p == nil || p.depth < d:
+				count, reading = count+1, true
+			case l.conn != nil && !p.isSettled():
+				count, unsettled = count+1, append(unsettled, p)
+				reading = reading || p.contact.fetchWanted && p.contact.fetches == 0 && l.conn.problems[fetching] == ""
 			}
 		}
-		return names
-	}
-	l.mu.Lock()
-	left := len(unsettled())
-	l.mu.Unlock()
-	for further := true; left > 0 && further; {
-		patience, cancel := context.WithTimeout(ctx, followPatience)
-		further = l.await(patience, func() bool {
-			before := left
-			left = len(unsettled())
-			return left < before
-		})
-		cancel()
-	}
-	if left == 0 || ctx.Err() != nil {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, name := range unsettled() {
-		if p := l.known[name]; p != nil {
+		if count < fewest {
+			fewest, movedAt = count, time.Now()
+		}
+		if count > 0 && (reading || time.Since(movedAt) < followPatience) {
+			return false
+		}
+		for _, p := range unsettled {
 			p.contact.waitedFor = true
 		}
+		return true
+	}
+	for over := false; !over && ctx.Err() == nil; {
+		round, cancel := context.WithTimeout(ctx, followPatience/10)
+		over = l.await(round, done)
+		cancel()
 	}
 }
 
