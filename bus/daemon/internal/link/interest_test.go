@@ -27,6 +27,7 @@ func (r *rig) bystander() *fakeMember {
 	p := r.fakeMember("bystander")
 	p.beat(time.Now(), speaking("1"))
 	p.show("s", link.Encode(bus.Session{SessionID: "s", Machine: p.name, ExecutionState: bus.Idle}), false)
+	go p.keepBeating()
 	return p
 }
 
@@ -108,13 +109,13 @@ func TestAMemberFollowsOnlyTheMachinesThatItNeeds(t *testing.T) {
 	if files, _ := os.ReadDir(filepath.Join(home.box.BusHome, "machines")); len(files) > 0 {
 		t.Errorf("the views of %v were fetched", files)
 	}
-	for i := range 3 {
-		if list, err := home.List(home.ctx, bus.Filter{State: bus.Idle}); err != nil || len(list) != 3 {
-			t.Errorf("%+v, %v", list, err)
-		}
-		if i == 0 {
-			before = bystander.greetings("home")
-		}
+	listsAll := func() bool {
+		list, err := home.List(home.ctx, bus.Filter{State: bus.Idle})
+		return err == nil && len(list) == 3
+	}
+	livetest.WaitFor(t, "every machine's session", listsAll)
+	if before = bystander.greetings("home"); !listsAll() {
+		t.Error("a session has gone from the list")
 	}
 	if count := bystander.greetings("home") - before; count != 0 {
 		t.Errorf("listing again took %d greetings", count)

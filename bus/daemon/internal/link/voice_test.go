@@ -36,8 +36,8 @@ type voice struct {
 	mu    sync.Mutex
 	last  heartbeat
 	stamp hubwire.Stamp
-	// greeters counts the greetings of each machine.
-	greeters map[bus.Machine]int
+	// greeters has the machine behind each greeting, by its nonce.
+	greeters map[string]bus.Machine
 	// replay, if set, is sent in place of each answer to a greeting. answered is the last real one.
 	replay, answered *nats.Msg
 }
@@ -48,13 +48,23 @@ func (p *fakeMember) beat(at time.Time, h heartbeat) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.greeters == nil {
-		p.greeters = map[bus.Machine]int{}
+		p.greeters = map[string]bus.Machine{}
 		_, err := p.nc.Subscribe(hubwire.Below(hubwire.CallPrefix, p.name), p.welcome)
 		p.must(err)
 	}
 	h.Machine, h.State, h.Digest = p.name, "up", p.last.Digest
 	p.last, p.stamp = h, hubwire.Stamp(at.UnixMicro())
 	p.say(hubwire.Announcement{Subject: hubwire.HeartbeatSubject(p.name), Body: link.Encode(h)})
+}
+
+// keepBeating repeats the last heartbeat until the test ends.
+func (p *fakeMember) keepBeating() {
+	for ticks := time.Tick(time.Second); p.ctx.Err() == nil; <-ticks {
+		p.mu.Lock()
+		p.stamp++
+		_ = p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: hubwire.HeartbeatSubject(p.name), Stamp: p.stamp, Body: link.Encode(p.last)}))
+		p.mu.Unlock()
+	}
 }
 
 // show publishes the first view of a session, or the same view as forgotten.
@@ -97,7 +107,7 @@ func (p *fakeMember) welcome(msg *nats.Msg) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.greeters[from]++
+	p.greeters[call.ID] = from
 	p.stamp++
 	answer := p.replay
 	if answer == nil {
@@ -108,8 +118,13 @@ func (p *fakeMember) welcome(msg *nats.Msg) {
 	_ = p.nc.PublishMsg(answer) // It fails once the test has ended.
 }
 
-func (p *fakeMember) greetings(from bus.Machine) int {
+func (p *fakeMember) greetings(from bus.Machine) (count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.greeters[from]
+	for _, greeter := range p.greeters {
+		if greeter == from {
+			count++
+		}
+	}
+	return count
 }
