@@ -128,7 +128,11 @@ func (l *Link) awaitSettled(ctx context.Context, d depth, machines []bus.Machine
 				count, reading = count+1, true
 			case l.conn != nil && !p.isSettled():
 				count, unsettled = count+1, append(unsettled, p)
-				reading = reading || p.contact.fetchWanted && p.contact.fetches == 0 && l.conn.problems[fetching] == ""
+				beingRead := p.contact.fetchWanted && p.contact.fetches == 0 && l.conn.problems[fetching] == ""
+				// If the reading fails though the peer has answered, the hub is only slow, and another try is worth the wait.
+				if reading = reading || beingRead; beingRead && p.isLive() {
+					movedAt = time.Now()
+				}
 			}
 		}
 		if count < fewest {
@@ -153,7 +157,7 @@ func (l *Link) awaitSettled(ctx context.Context, d depth, machines []bus.Machine
 func (p *peer) isSettled() bool {
 	c := &p.contact
 	wentSilent := c.proven != "" && time.Since(p.Heard) >= lease
-	return p.inReach || wentSilent || c.waitedFor || c.tried && (c.absent || p.Last.Incompatible() || !c.read && c.proven != "")
+	return p.inReach || wentSilent || c.waitedFor || c.tried && (c.absent || p.Last.Incompatible())
 }
 
 // tend brings each peer to the depth that is needed, and lets go of what is not needed any more.

@@ -19,7 +19,7 @@ func TestAnotherMachinesPlaceNeedsItsNameAndIsNeverWoken(t *testing.T) {
 		home.wantError(err, bus.ErrUnknownSession)
 	}
 	_, err := home.Wake(home.ctx, folder+"@away")
-	home.wantError(err, bus.ErrBadRequest)
+	home.wantError(err, bus.ErrConflict)
 
 	later, found := filepath.Join(folder, "later"), make(chan bus.Session, 1)
 	go func() {

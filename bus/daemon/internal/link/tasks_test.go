@@ -158,7 +158,9 @@ func TestOtherMachinesTasksAreHeardWhileTheyAreWatched(t *testing.T) {
 	want := func(name string, state bus.TaskState) {
 		t.Helper()
 		update, err, open := next()
-		for ; open && err == nil && update.Task == nil; update, err, open = next() {
+		// An owner that comes back can be out of reach for another reason first, until it has answered a greeting.
+		passed := func(t *bus.Task) bool { return t == nil || t.State == bus.TaskUnknown && state != bus.TaskUnknown }
+		for ; open && err == nil && passed(update.Task); update, err, open = next() {
 			continue
 		}
 		if task := update.Task; task == nil || task.Name != name || task.State != state || !task.IsRemote {
