@@ -192,7 +192,7 @@ func (c *connection) fetchPeer(ctx context.Context, p *peer) (fetches int, err e
 		c.mu.Unlock()
 		found, err = readSigned(ctx, c.nc, hubwire.ViewsStream, filter, p.Keys)
 		c.mu.Lock()
-		ok = c.conn == c && c.known[p.Name] == p && p.depth > unfollowed && p.contact.began == contactBegan
+		ok = c.conn == c && c.known[p.Name] == p && p.depth > unfollowed && p.contact.began.Equal(contactBegan)
 		p.contact.tried = p.contact.tried || ok && err != nil
 		return found, ok && err == nil
 	}

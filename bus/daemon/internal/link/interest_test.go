@@ -79,7 +79,7 @@ func TestAMemberFollowsOnlyTheMachinesThatItNeeds(t *testing.T) {
 	parent := home.session("parent")
 	// The rig has waited for each session by its id, which could have been any machine's.
 	home.daemon.Restart()
-	before := bystander.greetings("home")
+	before := bystander.greetingsOfHome()
 	_, stream := home.local()
 
 	_, err := home.Send(home.as(parent), bus.Message{To: "worker@away", Body: "there", AwaitAck: true})
@@ -94,7 +94,7 @@ func TestAMemberFollowsOnlyTheMachinesThatItNeeds(t *testing.T) {
 	home.must(errors.Join(unlisted, err))
 	home.holds(stream, wire.SessionSubject("away", "*"), "")
 	home.watchUntilCurrent(bus.WatchOptions{Session: "worker@away", Receipts: true})
-	if count := bystander.greetings("home") - before; count != 0 {
+	if count := bystander.greetingsOfHome() - before; count != 0 {
 		t.Errorf("a machine that nothing needs was greeted %d times", count)
 	}
 
@@ -114,10 +114,10 @@ func TestAMemberFollowsOnlyTheMachinesThatItNeeds(t *testing.T) {
 		return err == nil && len(list) == 3
 	}
 	livetest.WaitFor(t, "every machine's session", listsAll)
-	if before = bystander.greetings("home"); !listsAll() {
+	if before = bystander.greetingsOfHome(); !listsAll() {
 		t.Error("a session has gone from the list")
 	}
-	if count := bystander.greetings("home") - before; count != 0 {
+	if count := bystander.greetingsOfHome() - before; count != 0 {
 		t.Errorf("listing again took %d greetings", count)
 	}
 }
@@ -246,6 +246,7 @@ func TestAWaitInACircleOfThreeMachinesIsRefused(t *testing.T) {
 	}
 	// No machine has dealings with the one that waits for it.
 	refused, refuse := context.WithCancelCause(r.ctx)
+	defer refuse(nil)
 	for i := range 2 {
 		go func() { refuse(wait(i, 0)) }()
 	}

@@ -118,11 +118,11 @@ func (p *fakeMember) welcome(msg *nats.Msg) {
 	_ = p.nc.PublishMsg(answer) // It fails once the test has ended.
 }
 
-func (p *fakeMember) greetings(from bus.Machine) (count int) {
+func (p *fakeMember) greetingsOfHome() (count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, greeter := range p.greeters {
-		if greeter == from {
+		if greeter == "home" {
 			count++
 		}
 	}
