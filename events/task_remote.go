@@ -33,6 +33,8 @@ type TaskPlaced struct {
 	// To is empty for this machine. Key is that machine's public key, since its name may pass to another.
 	To  Machine `msgpack:"m,omitempty" json:"to,omitempty"`
 	Key string  `msgpack:"k,omitempty" json:"key,omitempty"`
+	// Here is this machine's name, if To is empty. The task's merge names it.
+	Here Machine `msgpack:"h,omitempty" json:"here,omitempty"`
 }
 
 // TaskOrderConfirmed says that a machine has a revision of a task's order on disk, or need not be told any more.
@@ -81,6 +83,13 @@ type TaskWithdrawn struct {
 	To     Machine `msgpack:"m" json:"to"`
 }
 
+// TaskRecounted raises a task's revision above one that its sender has heard, and that this log has lost.
+type TaskRecounted struct {
+	OfTask   `msgpack:",inline"`
+	Revision uint64 `msgpack:"v" json:"revision"`
+}
+
+func (TaskRecounted) kind() Kind         { return "task_recounted" }
 func (TaskPrerequisiteHeard) kind() Kind { return "task_prerequisite_heard" }
 func (TaskPlaced) kind() Kind            { return "task_placed" }
 func (TaskOrderConfirmed) kind() Kind    { return "task_order_confirmed" }
@@ -89,5 +98,5 @@ func (TaskOrderTaken) kind() Kind        { return "task_order_taken" }
 func (TaskWithdrawn) kind() Kind         { return "task_withdrawn" }
 
 func init() {
-	register(TaskPrerequisiteHeard{}, TaskPlaced{}, TaskOrderConfirmed{}, TaskReported{}, TaskOrderTaken{}, TaskWithdrawn{})
+	register(TaskPrerequisiteHeard{}, TaskPlaced{}, TaskOrderConfirmed{}, TaskReported{}, TaskOrderTaken{}, TaskWithdrawn{}, TaskRecounted{})
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -91,6 +92,10 @@ type task struct {
 	Away    *sentTask         `msgpack:"away,omitempty"`
 	MovedTo bus.Machine       `msgpack:"movedTo,omitempty"`
 	Orders  events.OrderCount `msgpack:"orders,omitempty"`
+	// Arrival is the start with which a task came here, if that was not its first. It may have been here before, and been removed.
+	Arrival uint64 `msgpack:"arrival,omitempty"`
+	// KeptOn is this machine, if it has placed the task on itself.
+	KeptOn bus.Machine `msgpack:"kept,omitempty"`
 
 	Phase events.TaskPhase `msgpack:"phase"`
 	// Step rises whenever the result of an earlier effect must no longer count.
@@ -211,7 +216,7 @@ func (t *task) site() Site {
 	return Site{
 		Task: t.ID, Name: t.Name, Repo: t.Terms.Repo, Base: t.Terms.Base, Remote: t.Terms.Push,
 		Branch: TaskBranch(t.Name), Worktree: t.Worktree, Stage: t.Worktree + ".stage", Path: t.Path, step: t.Step,
-		Machine: t.LocatedOn, Searched: t.Work.Tip, Silence: firstSilence * time.Duration(1+t.Outages+t.Delays),
+		Machine: cmp.Or(t.LocatedOn, t.KeptOn), Searched: t.Work.Tip, Silence: firstSilence * time.Duration(1+t.Outages+t.Delays),
 	}
 }
 
@@ -223,7 +228,17 @@ func (t *task) afterSetup() events.TaskPhase {
 	return working
 }
 
-func (t *task) nextRun() events.RunID { return events.RunID(fmt.Sprintf("%s-%d", t.ID, t.Runs+1)) }
+// serial numbers a task's messages, runs and barriers, so that none has the id of one from an earlier stay on this machine.
+func (t *task) serial(n uint64) string {
+	if t.Arrival == 0 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%d-%d", t.Arrival, n)
+}
+
+func (t *task) nextRun() events.RunID {
+	return events.RunID(string(t.ID) + "-" + t.serial(uint64(t.Runs+1)))
+}
 
 func (t *task) move(phase events.TaskPhase) events.Event {
 	return events.TaskMoved{OfTask: t.of(), Phase: phase}

@@ -39,5 +39,11 @@ func TaskTombstone(last bus.Task, movedTo bus.Machine) bus.Task {
 	return last
 }
 
+// IsLaterView reports whether an owner's view or tombstone is news to one that knows a revision of the task. A tombstone
+// from an earlier start is not: the task has been sent to that owner again, or has long gone on from where it points.
+func IsLaterView(v bus.Task, isTombstone bool, known uint64) bool {
+	return v.Revision > known || isTombstone && v.Revision/revisionsPerStart == known/revisionsPerStart
+}
+
 // TaskViews returns every task of the log.
 func (st *State) TaskViews() []bus.Task { return st.ListTasks(bus.TasksRequest{All: true}, 0) }

@@ -64,11 +64,14 @@ type member struct {
 	sent      map[string]bool
 	views     map[bus.TaskID]bus.Task
 	heartbeat projections.Heartbeat
+	// removed has the views that are tombstones, and backup a copy of the log.
+	removed map[bus.TaskID]bool
+	backup  [][]byte
 }
 
 func (f *fleet) member(name bus.Machine) *member {
 	if f.members[name] == nil {
-		m := &member{scenario: newScenarioOn(f.t, name), sent: map[string]bool{}, views: map[bus.TaskID]bus.Task{}}
+		m := &member{scenario: newScenarioOn(f.t, name), sent: map[string]bool{}, views: map[bus.TaskID]bus.Task{}, removed: map[bus.TaskID]bool{}}
 		m.showsOnlyTasks, m.fleet, f.members[name] = true, func() projections.Prospects { return f.seenBy(m) }, m
 	}
 	return f.members[name]
@@ -116,6 +119,22 @@ func (f *fleet) run(m *member, w words) {
 		for _, other := range f.members {
 			clear(other.sent)
 		}
+	case "is-backed-up":
+		m.backup = slices.Clone(m.log)
+	case "is-restored":
+		m.state, m.restored, m.log, m.running = projections.New(m.machine), projections.New(m.machine), slices.Clone(m.backup), nil
+		for _, data := range m.log {
+			m.apply(m.state, data)
+			m.apply(m.restored, data)
+		}
+		clear(m.sent)
+	case "asks-again":
+		for _, other := range f.members {
+			clear(other.sent)
+		}
+	case "hears-revoked":
+		m.decide(projections.MemberRevoked{Machine: bus.Machine(w[1]), Key: w[1]})
+		m.decide(projections.LoseTasks{Key: w[1], Cause: projections.TaskOwnerLeft})
 	case "loses-its-views":
 		m.isUnheard = true
 		clear(m.views)
@@ -171,9 +190,14 @@ func (f *fleet) receive(m *member) {
 		m.mail[0]()
 	}
 	for _, effect := range slices.Clone(m.running) {
-		if e, awaits := effect.(projections.AwaitPrerequisite); awaits && f.members[e.Known.Owner].views[e.Known.Task].Revision > e.Known.Revision {
+		e, awaits := effect.(projections.AwaitPrerequisite)
+		if !awaits {
+			continue
+		}
+		owner := f.members[e.Known.Owner]
+		if view, removed := owner.views[e.Known.Task], owner.removed[e.Known.Task]; projections.IsLaterView(view, removed, e.Known.Revision) {
 			m.running = slices.DeleteFunc(m.running, func(other projections.Effect) bool { return other.Terms() == e.Terms() })
-			m.decide(projections.PrerequisiteChanged{AwaitPrerequisite: e, View: f.members[e.Known.Owner].views[e.Known.Task]})
+			m.decide(projections.PrerequisiteChanged{AwaitPrerequisite: e, View: view, Removed: removed})
 		}
 	}
 	f.settle(m)
@@ -205,9 +229,14 @@ func withRealCommit(v bus.Task) bus.Task {
 
 func (f *fleet) publish(m *member) {
 	m.heartbeat = projections.Heartbeat{TasksFrom: m.state.Settings.TasksFrom, Workload: m.state.Workload(m.now)}
+	for id, last := range m.views {
+		if v, _ := m.state.Task(id); v.Machine != m.machine && !m.removed[id] {
+			m.views[id], m.removed[id] = projections.TaskTombstone(last, v.Machine), true
+		}
+	}
 	for _, v := range m.state.ListTasks(bus.TasksRequest{All: true}, m.now) {
 		if v.Machine == m.machine && !m.isUnheard {
-			m.views[v.TaskID] = withRealCommit(v)
+			m.views[v.TaskID], m.removed[v.TaskID] = withRealCommit(v), false
 		}
 		if v.AddedOn != m.machine {
 			f.report(m, v.AddedOn, m.state.ReportTask(v.AddedOn, v.TaskID))
@@ -223,7 +252,10 @@ func (f *fleet) publish(m *member) {
 			})
 		}
 		for _, id := range slices.Sorted(maps.Keys(boxes[owner].Known)) {
-			f.post(m, owner, fmt.Sprint("ask", id), func(to *member) { f.report(to, m.machine, to.state.ReportTask(m.machine, id)) })
+			f.post(m, owner, fmt.Sprint("ask", id), func(to *member) {
+				to.decide(projections.RecountTask{From: m.machine, Task: id, Known: boxes[owner].Known[id]})
+				f.report(to, m.machine, to.state.ReportTask(m.machine, id))
+			})
 		}
 	}
 }

@@ -70,9 +70,10 @@ func (t *task) entities() []Entity {
 	return []Entity{taskEntity(t.ID), workerEntity(t.ID), clockEntity{t.ID, t.Crew.Session}, prerequisiteEntity(t.ID)}
 }
 
-// taskExpired reports whether the retention forgets a task. One that has failed or was cancelled stays until it is removed.
+// taskExpired reports whether the retention forgets a task. One that has failed or was cancelled stays until it is removed, unless another machine has it now.
 func (st *State) taskExpired(t *task, before events.Time) bool {
-	return t.Phase == settled && t.End.State == bus.TaskDone && t.SettledAt < before && st.dependent(t) == nil
+	isDone := t.End.State == bus.TaskDone
+	return t.Phase == settled && t.SettledAt < before && (isDone && st.dependent(t) == nil || !isDone && t.MovedTo != "")
 }
 
 // dependent returns a task that is not done and comes after t, or nil.
@@ -175,6 +176,8 @@ func (f *fold) applyToTask(t *task, e events.TaskEvent) {
 		f.taskPlaced(t, e)
 	case events.TaskReported:
 		f.taskReported(t, e)
+	case events.TaskRecounted:
+		t.Revision = max(t.Revision, e.Revision)
 	case events.TaskWithdrawn:
 		f.taskWithdrawn(t, e.To)
 	default:
@@ -235,7 +238,7 @@ func (f *fold) taskMoved(t *task, phase events.TaskPhase, detail string) {
 
 // barrierID names the barrier that the task raises at a step.
 func (t *task) barrierID(step uint64) events.BarrierID {
-	return events.BarrierID(fmt.Sprintf("task-%.8s-%d", t.ID, step))
+	return events.BarrierID(fmt.Sprintf("task-%.8s-%s", t.ID, t.serial(step)))
 }
 
 func (f *fold) taskRetried(t *task, e events.TaskRetried) {

@@ -15,7 +15,7 @@ import (
 const erasedDetail = "the cause has been erased"
 
 func (t *task) messageID(n int) events.MessageID {
-	return events.DeriveID("task", string(t.ID), fmt.Sprint(n))
+	return events.DeriveID("task", string(t.ID), t.serial(uint64(n)))
 }
 
 func (t *task) noticeID(step uint64) events.MessageID {

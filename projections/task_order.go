@@ -29,6 +29,8 @@ type TaskOrder struct {
 	Count events.OrderCount `json:"count"`
 	// MovedTo withdraws the task. The other fields are then empty.
 	MovedTo bus.Machine `json:"movedTo,omitempty"`
+	// IsUpdate means that the owner has had this start of the task. If it has lost that, the task does not start again.
+	IsUpdate bool `json:"isUpdate,omitempty"`
 
 	Name   string                `json:"name,omitempty"`
 	Prompt string                `json:"prompt,omitempty"`
@@ -65,6 +67,9 @@ var taskOrderKind = kind{
 		case events.TaskOrderTaken:
 			f.TakenOrders[e.Task] = takenOrder{e, f.now}
 			if t := f.tasksByID[e.Task]; t != nil && t.MovedTo == "" {
+				if t.Orders.Start == 0 && e.Count.Start > 1 {
+					t.Arrival = e.Count.Start
+				}
 				t.Orders, t.Revision = e.Count, max(t.Revision, firstRevision(e.Count))
 				f.touchTask(t)
 			}
@@ -106,7 +111,7 @@ func (c TakeOrder) decide(d *decision) error {
 	if !taskID.MatchString(string(o.Task)) || d.belongsToAnother(o.Task, c.From) || o.Count.Revision <= last.Count.Revision {
 		return nil
 	}
-	taken, starts := events.TaskOrderTaken{Task: o.Task, From: c.From, Count: o.Count}, o.Count.Start > last.Count.Start
+	taken, starts := events.TaskOrderTaken{Task: o.Task, From: c.From, Count: o.Count}, o.Count.Start > last.Count.Start && !o.IsUpdate
 	var refusal error
 	switch {
 	case o.MovedTo != "":
@@ -219,6 +224,20 @@ func (st *State) ReportTask(to bus.Machine, id events.TaskID) TaskReport {
 		r.View = new(t.view)
 	}
 	return r
+}
+
+// RecountTask has a task's revisions go on above the one that its sender knows. They fall when an owner is restored from a backup.
+type RecountTask struct {
+	From  bus.Machine
+	Task  events.TaskID
+	Known uint64
+}
+
+func (c RecountTask) decide(d *decision) error {
+	if view := d.ReportTask(c.From, c.Task).View; view != nil && view.Revision < c.Known {
+		d.tell(events.TaskRecounted{OfTask: events.OfTask{Task: c.Task}, Revision: c.Known})
+	}
+	return nil
 }
 
 // OrderReceived answers a [TakeOrder] that has been decided and applied. An order that has no place in the log gets a refusal that is not logged either.

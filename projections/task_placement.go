@@ -176,6 +176,8 @@ func (st *State) placedOn(id events.TaskID, c Candidate) events.TaskPlaced {
 	e := events.TaskPlaced{OfTask: events.OfTask{Task: id}}
 	if c.Name != st.machine {
 		e.To, e.Key = c.Name, c.Key
+	} else {
+		e.Here = c.Name
 	}
 	return e
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ccbus/ccbus/events"
@@ -38,6 +39,7 @@ func (f *fold) taskDelayed(t *task, e events.TaskDelayed) {
 type LandedElsewhere struct {
 	Site
 	As events.Commit
+	// By is empty for a merge that names no other machine, and is from before this start of the task.
 	By string
 }
 
@@ -48,7 +50,7 @@ func (c LandedElsewhere) decide(d *decision) error {
 	case t.Phase == closing:
 		d.tell(events.TaskLanded{OfTask: t.of()})
 	default:
-		entry := t.note("%.63s has landed it on %s as %s, so nothing from this machine lands", c.By, t.baseName(), short(c.As))
+		entry := t.note("%.63s has landed it on %s as %s, so nothing from this machine lands", cmp.Or(c.By, "an earlier start"), t.baseName(), short(c.As))
 		if t.Terms.Then != "" {
 			entry.Text += ", and the last command does not run here"
 		}

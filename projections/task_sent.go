@@ -49,11 +49,11 @@ func (f *fold) taskPlaced(t *task, e events.TaskPlaced) {
 	t.Orders.Start, t.Orders.Revision = t.Orders.Start+1, t.Orders.Revision+1
 	f.Withdrawals = slices.DeleteFunc(f.Withdrawals, func(w withdrawal) bool { return w.Task == t.ID && w.From == e.To })
 	if was := t.Away; was != nil && was.Owner != e.To {
-		f.Withdrawals = append(f.Withdrawals, withdrawal{t.ID, was.Owner, was.Key, cmp.Or(e.To, f.machine), t.Orders})
+		f.Withdrawals = append(f.Withdrawals, withdrawal{t.ID, was.Owner, was.Key, cmp.Or(e.To, e.Here), t.Orders})
 		f.orderedTo = append(f.orderedTo, was.Owner)
 	}
 	t.Away, t.Paused, t.Work, t.Talk, t.Crew = nil, false, taskWork{}, talk{Sent: t.Talk.Sent, Briefings: t.Talk.Briefings}, crew{Sessions: t.Crew.Sessions}
-	t.End, t.Revision = events.TaskEnding{}, max(t.Revision, firstRevision(t.Orders))
+	t.End, t.KeptOn, t.Revision = events.TaskEnding{}, e.Here, max(t.Revision, firstRevision(t.Orders))
 	f.taskRetried(t, events.TaskRetried{})
 	if f.taskMoved(t, queued, ""); e.To != "" {
 		t.Away, t.Phase, f.orderedTo = &sentTask{Owner: e.To, Key: e.Key}, away, append(f.orderedTo, e.To)
@@ -176,7 +176,7 @@ func (st *State) TaskOutboxes() map[bus.Machine]*TaskOutbox {
 // orderFor leaves out what is this machine's alone: its folders, its name for the remote and its PATH.
 func (st *State) orderFor(t *task) TaskOrder {
 	by := st.PublicSender(t.By)
-	o := TaskOrder{Task: t.ID, Count: t.Orders, Name: t.Name, Prompt: t.Prompt, Terms: t.Terms, By: events.Party{Name: by.Name, Session: by.Session}}
+	o := TaskOrder{Task: t.ID, Count: t.Orders, IsUpdate: t.Away.Report.Revision > 0, Name: t.Name, Prompt: t.Prompt, Terms: t.Terms, By: events.Party{Name: by.Name, Session: by.Session}}
 	o.Terms.Repo, o.Terms.Push, o.Terms.After, o.Terms.On = "", "", nil, nil
 	for _, id := range t.Terms.After {
 		p, logged := st.prerequisite(t, id)
@@ -236,6 +236,8 @@ func (d *decision) takeView(t *task, v bus.Task) {
 	known, wasDone, isDone := t.Away.Report.Revision, t.End.State == bus.TaskDone, v.State == bus.TaskDone
 	// An owner that was restored from a backup counts its revisions again.
 	isNews := v.Revision > max(known, firstRevision(t.Orders)) || isDone && !wasDone || t.lacksOwner() && v.Revision == known
+	// A revoked owner that has joined again has another key, so its task would only be lost anew while it is not final.
+	isNews = isNews && (v.State.Final() || !t.lacksOwner() || !d.HasRevoked(t.Away.Key))
 	if isNews && (isDone || !wasDone) && len(e.History) > 0 && slices.Contains(taskStates, v.State) && isCommit(v.LandedAs) {
 		d.tell(e)
 	}

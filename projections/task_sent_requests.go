@@ -17,6 +17,8 @@ type MoveTask struct {
 	Task      events.TaskID
 	On        []bus.Machine
 	Prospects Prospects
+	// OwnerLacksIt means that the owner has just said that it has no such task, so it may be sent the task again.
+	OwnerLacksIt bool
 }
 
 func (c MoveTask) decide(d *decision) error {
@@ -24,7 +26,7 @@ func (c MoveTask) decide(d *decision) error {
 		return nil
 	}
 	t, to, err := c.check(d.State)
-	if err != nil || to.Name == d.ownerOf(t) && !t.lacksOwner() {
+	if err != nil || to.Name == d.ownerOf(t) && !t.lacksOwner() && !c.OwnerLacksIt {
 		return err
 	}
 	d.tell(d.placedOn(t.ID, to), t.note("%s has it start again on %s", c.By.Label(), to.Name), events.RequestServed{Key: c.Key, Changed: true})

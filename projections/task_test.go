@@ -177,7 +177,7 @@ func (s *scenario) describe(effect projections.Effect) (string, events.TaskID) {
 	case projections.RunCommand:
 		return e.Shell + word(strings.HasSuffix(e.Dir, ".stage"), "on the stage") + word(true, "as run %s", e.ID[len(e.Task)+1:]), e.Task
 	case projections.Prepare:
-		return "prepare" + word(len(e.Needs) > 0, "with %v", e.Needs), e.Task
+		return "prepare" + word(len(e.Needs) > 0, "with %v", e.Needs) + word(s.world["searches"] != "", "with a search for merges that are not by %q", e.Machine), e.Task
 	case projections.Locate:
 		return "locate " + string(e.URL), e.Task
 	case projections.AwaitTrust:
@@ -231,6 +231,9 @@ func (s *scenario) startWorker(e projections.StartWorker, how string) projection
 	id := e.Session
 	if view, _ := s.state.Task(e.Task); !e.Resume || how == "cleared" {
 		id = events.SessionID(fmt.Sprintf("%s%d", e.Name, view.Attempts))
+		if _, taken := s.state.Session(id); taken && !e.Resume {
+			id += "-again"
+		}
 	}
 	if how != "silent" {
 		s.run(words{string(id), "in", "/" + string(e.Agent), ";", "idle", "resumed"})

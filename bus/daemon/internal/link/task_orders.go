@@ -30,6 +30,8 @@ type TaskHost interface {
 	TakeOrder(from bus.Machine, order projections.TaskOrder) (projections.TaskReport, error)
 	// ReportTask returns what a machine is told of a task that it has sent.
 	ReportTask(to bus.Machine, id bus.TaskID) projections.TaskReport
+	// RecountTask raises a task's revision above the one that its sender knows, which reports it.
+	RecountTask(recount projections.RecountTask) error
 }
 
 // taskPacket is the part of a packet that is about tasks.
@@ -118,8 +120,12 @@ func (c *connection) handleTasks(from bus.Machine, in taskPacket) error {
 		c.SendTaskReport(from, r)
 	}
 	for id, known := range in.Known {
-		if r := c.Host.ReportTask(from, id); r.View == nil || r.View.Revision != known {
+		if r := c.Host.ReportTask(from, id); r.View == nil || r.View.Revision > known {
 			c.SendTaskReport(from, r)
+		} else if r.View.Revision < known {
+			if err := c.Host.RecountTask(projections.RecountTask{From: from, Task: id, Known: known}); err != nil {
+				return err
+			}
 		}
 	}
 	if len(in.Reports) > 0 {

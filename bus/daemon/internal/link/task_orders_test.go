@@ -173,6 +173,22 @@ func TestASenderSteersItsTaskAndGivesItToAnother(t *testing.T) {
 	})
 }
 
+func TestATaskThatItsOwnerHasRemovedIsSentThereAgain(t *testing.T) {
+	r := newRig(t)
+	laptop, owners := r.builders("desk")
+	desk := owners[0]
+	r.must(desk.Script("api", simworker.Turn{simworker.Await(desk.box.Path("never"))}))
+	laptop.add("api", "desk")
+	first := laptop.awaitTask("api", func(t bus.Task) bool { return t.SessionID != "" })
+	_, err := laptop.CancelTask(r.ctx, "api")
+	r.must(err)
+	_, err = desk.RemoveTask(r.ctx, "api")
+	r.must(err)
+	_, err = laptop.RetryTaskOn(r.ctx, "api", "desk")
+	r.must(err)
+	laptop.awaitTask("api", func(t bus.Task) bool { return t.SessionID != "" && t.SessionID != first.SessionID })
+}
+
 func TestNothingOfATaskRunsWithoutTheGrant(t *testing.T) {
 	r := newRig(t)
 	laptop, owners := r.builders("desk")

@@ -66,7 +66,7 @@ func (l *Link) nextConnection(ctx context.Context) (c *connection, err error) {
 	return c, nil
 }
 
-// NextTask waits until the hub has a view of an owner's task with a Revision above after, or the task's tombstone. It waits through
+// NextTask waits until the hub has a view of an owner's task with a Revision above after, or the tombstone of that start. It waits through
 // cuts, and whether or not the owner is online. A tombstone has the task's last view. If the owner has sent the task on, that has MovedTo.
 // The error is ctx's cause, projections.ErrLinkEnded, or says that the owner has been revoked.
 func (l *Link) NextTask(ctx context.Context, owner bus.Machine, id bus.TaskID, after uint64) (task bus.Task, removed bool, err error) {
@@ -113,7 +113,7 @@ func (c *connection) nextTask(ctx context.Context, owner bus.Machine, subject st
 		} else if msg == nil {
 			continue
 		}
-		if view, valid := taskIn(msg, keys); valid && (view.removed || view.Revision > after) {
+		if view, valid := taskIn(msg, keys); valid && projections.IsLaterView(view.Task, view.removed, after) {
 			return view, nil
 		}
 	}

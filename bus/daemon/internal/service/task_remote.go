@@ -49,17 +49,25 @@ func (s *Service) worktrees() string { return s.Paths.Worktrees() + string(filep
 
 // retryTask gives a task to another machine if the request names any, and else has its owner retry it.
 func (r *request) retryTask(ctx context.Context, request bus.RetryTaskRequest) (bus.Task, error) {
-	if len(request.On) > 0 && !r.member.Remote {
-		view, err := r.loggedTask(ctx, request.Task, projections.RetryTask)
-		if err != nil {
-			return view, err
-		}
-		move := projections.MoveTask{Key: r.Key, By: r.sender(ctx), Task: view.TaskID, On: request.On, Prospects: r.prospects(ctx, append([]bus.Machine{view.Machine}, request.On...))}
-		if err := r.withClients(func() error { return r.commit(move) }); err != nil || query(r.Service, (*projections.State).HasMoved, move) {
-			return query(r.Service, (*projections.State).LatestTask, view), err
-		}
+	retry := func() (bus.Task, error) {
+		return steerOne(projections.RetryTask)(r, ctx, bus.TaskRequest{Task: request.Task})
 	}
-	return steerOne(projections.RetryTask)(r, ctx, bus.TaskRequest{Task: request.Task})
+	if len(request.On) == 0 || r.member.Remote {
+		return retry()
+	}
+	view, err := r.loggedTask(ctx, request.Task, projections.RetryTask)
+	if err != nil {
+		return view, err
+	}
+	move := projections.MoveTask{Key: r.Key, By: r.sender(ctx), Task: view.TaskID, On: request.On, Prospects: r.prospects(ctx, append([]bus.Machine{view.Machine}, request.On...))}
+	if err = r.withClients(func() error { return r.commit(move) }); err == nil && !query(r.Service, (*projections.State).HasMoved, move) {
+		if retried, err := retry(); !errors.Is(err, bus.ErrUnknownTask) {
+			return retried, err
+		}
+		move.OwnerLacksIt = true
+		err = r.commit(move)
+	}
+	return query(r.Service, (*projections.State).LatestTask, view), err
 }
 
 // steerOwners has the owners of some tasks take an action, and returns the tasks for which that is left to this machine.
@@ -172,6 +180,8 @@ func (h host) TasksReported(owner bus.Machine, reports []projections.TaskReport)
 }
 
 func (h host) LoseTasks(lose projections.LoseTasks) error { return h.s.commit(lose) }
+
+func (h host) RecountTask(recount projections.RecountTask) error { return h.s.commit(recount) }
 
 func (h host) TakeOrder(from bus.Machine, order projections.TaskOrder) (report projections.TaskReport, err error) {
 	h.s.Settings.Reload()

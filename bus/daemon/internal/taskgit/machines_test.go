@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ccbus/ccbus/bus/daemon/internal/taskgit"
+	"github.com/ccbus/ccbus/events"
 	p "github.com/ccbus/ccbus/projections"
 )
 
@@ -46,6 +47,19 @@ func TestTheSameTaskOnTwoMachinesLandsOnce(t *testing.T) {
 	attic.Searched = ""
 	same(attic, result[p.LandedElsewhere](attic, p.Prepare{Site: attic.Site}).As, first.Commit)
 	same(desk, desk.landings(), string(first.Commit))
+}
+
+// A machine may have lost its record of the task. The merge of a task that had not been sent anywhere names no machine.
+func TestATaskThatBeginsAgainFindsAnyEarlierMerge(t *testing.T) {
+	for _, first := range []events.Machine{"attic", ""} {
+		t.Run("by "+string(first), func(t *testing.T) {
+			before, attic := twoMachines(t)
+			before.Machine = first
+			landing := before.work("put a desk").landing()
+			before.lands(landing)
+			same(attic, result[p.LandedElsewhere](attic, p.Prepare{Site: attic.Site}), p.LandedElsewhere{Site: attic.Site, As: landing.Commit})
+		})
+	}
 }
 
 // Both pushes pass the remote's first look at its base, so the loser hears "cannot lock ref".

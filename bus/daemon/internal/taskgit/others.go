@@ -36,6 +36,18 @@ func (j *job) checkOthers(tip events.Commit) error {
 	return err
 }
 
+// checkEarlier is checkOthers for a task that has no branch yet. Any merge of it is then from an earlier start, even one that names this machine or none.
+func (j *job) checkEarlier(tip events.Commit) error {
+	if j.Machine == "" {
+		return nil
+	}
+	merge, err := j.first(append(j.withTrailer(), "--merges", string(tip))...)
+	if merge == "" || err != nil {
+		return err
+	}
+	return landedElsewhere{as: merge}
+}
+
 // hasOtherTasks reports whether a task has landed on the base since a commit. The base is now at tip.
 func (j *job) hasOtherTasks(tip, since events.Commit) (bool, error) {
 	merge, err := j.first(append(without(since), "--grep=^"+taskKey, "--basic-regexp", string(tip))...)

@@ -53,6 +53,9 @@ func (j *job) beginBranch(needs []projections.Need) (tip, start events.Commit, e
 	if tip, err = j.tip(); err != nil {
 		return "", "", err
 	}
+	if err := j.checkEarlier(tip); err != nil {
+		return "", "", err
+	}
 	if start, err = j.gather(tip, needs); err != nil {
 		return "", "", err
 	}
