@@ -121,3 +121,6 @@ func RemovedTask(last bus.Task) bus.Task {
 	}
 	return last
 }
+
+// MayChange reports whether a task can still come to another state. A retry changes any but one that is done.
+func MayChange(t bus.Task) bool { return t.State != bus.TaskDone }

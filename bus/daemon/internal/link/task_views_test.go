@@ -144,7 +144,7 @@ func TestOnlyItsOwnerSpeaksForATask(t *testing.T) {
 	r.must(p.nc.PublishMsg(p.keys.Sign(hubwire.Announcement{Subject: wire.TaskSubject("other", "a"), Body: done})))
 	p.steer(p.keys.Sign(hubwire.Announcement{Subject: wire.TaskSubject("desk", "a"), Body: done}), "1")
 	laptop.lists()
-	desk = r.runLink(desk.Membership, taskOn("desk", "a", bus.TaskWorking, 1))
+	r.runLink(desk.Membership, taskOn("desk", "a", bus.TaskWorking, 1))
 	laptop.wantNext("a", 0, bus.TaskWorking, false)
 
 	laptop.lists("a working")

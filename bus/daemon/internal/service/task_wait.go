@@ -39,7 +39,7 @@ func (r *request) waitTasks(ctx context.Context, request bus.WaitTasksRequest) (
 	limited, fail := context.WithCancelCause(limited)
 	defer fail(nil)
 	for i, view := range slices.Clone(w.list) {
-		if w.onHub[view.TaskID] && view.State != bus.TaskDone {
+		if w.onHub[view.TaskID] && projections.MayChange(view) {
 			reading.Go(func() { fail(w.readFromHub(limited, i, view)) })
 		}
 	}
