@@ -214,6 +214,11 @@ func (c *connection) exit() {
 func (c *connection) report(what activity, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.record(what, err)
+}
+
+// record is report for a caller that holds mu.
+func (c *connection) record(what activity, err error) {
 	defer c.showProblem()
 	if err == nil {
 		delete(c.problems, what)

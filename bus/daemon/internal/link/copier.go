@@ -98,6 +98,8 @@ func (c *connection) copier(p *peer) *copier {
 	return p.copier
 }
 
+func (k *copier) activity() activity { return activity("storing messages for " + k.p.Name) }
+
 // again makes up for what the peer may have missed or failed to send. The caller holds mu.
 func (k *copier) again() {
 	k.next.repeat, k.next.ask, k.p.used = true, true, time.Now()
@@ -173,9 +175,11 @@ func (k *copier) round() {
 	if err == nil && !live && len(published) > 0 {
 		err = c.Host.Locate(published)
 	}
-	c.report(activity("storing messages for "+p.Name), err)
 
 	c.mu.Lock()
+	if c.known[p.Name] == p {
+		c.record(k.activity(), err)
+	}
 	if err == nil {
 		reportsStored()
 		for _, r := range receipts {

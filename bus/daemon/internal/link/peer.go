@@ -140,6 +140,7 @@ func (l *Link) peer(name bus.Machine) *peer {
 func (l *Link) drop(p *peer) {
 	if delete(l.known, p.Name); p.copier != nil {
 		p.copier.stop()
+		p.copier.c.record(p.copier.activity(), nil)
 	}
 }
 

@@ -7,10 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/ccbus/ccbus/adapters/rigs/claudesim"
 	"github.com/ccbus/ccbus/adapters/rigs/livetest"
 	"github.com/ccbus/ccbus/adapters/rigs/simworker"
 	"github.com/ccbus/ccbus/bus"
+	"github.com/ccbus/ccbus/bus/hub"
+	"github.com/ccbus/ccbus/bus/internal/hubwire"
 )
 
 func TestARevocationEndsWhatTheMachineAskedFor(t *testing.T) {
@@ -104,6 +109,38 @@ func TestARevocationEndsTheMachinesTasks(t *testing.T) {
 	if web, err := desk.Task(r.ctx, "web"); err == nil && !web.State.Final() {
 		t.Errorf("a task that lay in the hub was taken: %+v", web)
 	}
+}
+
+// A revocation deletes the machine's stream, and a member may try that before it has the new member list.
+func TestAFailureToStoreMailEndsWithItsRecipient(t *testing.T) {
+	team := newTeam(t)
+	adminCreds := team.creds(hubwire.Permissions{})
+	_, err := team.dir.Attach(team.ctx, hub.Team{URLs: []string{team.url}, CredsFile: adminCreds})
+	team.must(err)
+	home, away := team.alone(), team.alone()
+	for name, m := range map[bus.Machine]*machine{"home": home, "away": away} {
+		invitation, err := team.dir.Invite(team.ctx, name)
+		team.must(err)
+		_, err = m.Join(team.ctx, bus.JoinRequest{Token: invitation.Token, CredsFile: team.creds(hubwire.Permissions(invitation.Permissions))})
+		team.must(err)
+	}
+	away.session("worker", home)
+	away.daemon.Stop()
+	admin, err := nats.Connect(team.url, nats.UserCredentials(adminCreds))
+	team.must(err)
+	defer admin.Close()
+	js, err := jetstream.New(admin)
+	team.must(err)
+	team.must(js.DeleteStream(team.ctx, hubwire.MessageStream("away")))
+	home.send(bus.Message{To: "worker@away", Body: "hello"})
+	home.seesProblem("storing messages for away")
+
+	_, err = team.dir.Revoke(team.ctx, "away")
+	team.must(err)
+	livetest.WaitFor(t, "the problem to end", func() bool {
+		status, err := home.Status(home.ctx)
+		return err == nil && status.Hub.Problem == ""
+	})
 }
 
 // forgetOthers restarts the daemon without what it has cached of the hub, as after a crash that came before that was saved.
