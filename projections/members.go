@@ -166,6 +166,14 @@ func (h *HubLink) CheckRecipient(name bus.Machine, m *MemberFacts) error {
 	return nil
 }
 
+// CheckSessionsComplete says why sessions of other machines may be unknown here. Off the hub, a member has only those that it last followed.
+func CheckSessionsComplete(h bus.HubStatus) error {
+	if h.Link == bus.LinkUp {
+		return nil
+	}
+	return bus.Errorf(bus.CodeUnavailable, "other machines' sessions may be missing, since this machine is not on the hub: %s", h.Problem)
+}
+
 // CheckReach returns nil if a machine is online, and else says why it is not. m is nil if it is no member.
 func (h *HubLink) CheckReach(name bus.Machine, m *MemberFacts) error {
 	if state, detail := h.memberState(m); state != bus.MachineOnline {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -212,6 +213,34 @@ func TestAKnownSessionTakesMailWhileTheHubIsDown(t *testing.T) {
 	home.serveHub()
 	home.must(worker.WaitPrompts(home.ctx, 1))
 	home.wantAck(sent.MessageID)
+}
+
+func TestSessionsThatWereNeverFollowedAreNotCalledAbsentWhileTheHubIsDown(t *testing.T) {
+	r := newRig(t)
+	home := r.member("home")
+	r.member("away", "home").session("worker")
+	home.sees("away", bus.MachineOnline)
+	r.stopHub()
+	home.seesProblem("nothing answers")
+
+	var warnings atomic.Int32
+	ctx := bus.WithProgress(r.ctx, func(p bus.Progress) {
+		if strings.Contains(p.Step, "other machines' sessions may be missing") {
+			warnings.Add(1)
+		}
+	})
+	for machine, want := range map[bus.Machine]int32{"": 2, "away": 2, "home": 0} {
+		_, err := home.List(ctx, bus.Filter{Machine: machine})
+		r.must(err)
+		if _, err = home.Broadcast(ctx, bus.Broadcast{Machine: machine, Body: "hello"}); machine == "away" {
+			r.wantError(err, bus.ErrUnavailable)
+		} else {
+			r.must(err)
+		}
+		if got := warnings.Swap(0); got != want {
+			t.Errorf("%d warnings for the machine %q", got, machine)
+		}
+	}
 }
 
 func TestAnEarlierAnswerToAGreetingProvesNothing(t *testing.T) {

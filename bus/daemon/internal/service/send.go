@@ -71,8 +71,12 @@ func (r *request) broadcast(ctx context.Context, b bus.Broadcast) ([]bus.Receipt
 	if err := r.sync(ctx, adapters.All); err != nil {
 		return nil, err
 	}
-	sessions, err := r.sessions(ctx, bus.Filter{All: true, Repo: b.Repo, Machine: b.Machine}, false)
+	filter := bus.Filter{All: true, Repo: b.Repo, Machine: b.Machine}
+	sessions, err := r.sessions(ctx, filter, false)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.warnIfOffHub(ctx, filter); err != nil && b.Machine != "" && len(sessions) == 0 {
 		return nil, err
 	}
 	broadcast, key := projections.Broadcast{Request: b, From: r.sender(ctx), Disk: r.disk()}, cmp.Or(b.ID, rand.Text())

@@ -26,7 +26,24 @@ func (r *request) list(ctx context.Context, filter bus.Filter) ([]bus.Session, e
 	for _, warning := range r.missed() {
 		r.report(bus.Progress{Step: warning})
 	}
-	return r.sessions(ctx, filter, true)
+	list, err := r.sessions(ctx, filter, true)
+	if err == nil {
+		_ = r.warnIfOffHub(ctx, filter) // A partial list is still of use.
+	}
+	return list, err
+}
+
+// warnIfOffHub tells the caller if a filter covers other machines while the link is down, and returns that warning.
+func (r *request) warnIfOffHub(ctx context.Context, filter bus.Filter) error {
+	hub := r.hub(ctx)
+	if hub == nil || filter.Repo != "" || filter.Machine == r.machine() {
+		return nil
+	}
+	err := projections.CheckSessionsComplete(hub.Status())
+	if err != nil {
+		r.report(bus.Progress{Step: "Warning: " + err.Error()})
+	}
+	return err
 }
 
 // sessions returns the known sessions that a filter selects. Unless goneElsewhere is set, it leaves
