@@ -88,5 +88,5 @@ func (st *State) objectionTo(from bus.Machine) string {
 }
 
 func notAccepted(owner, from bus.Machine) string {
-	return fmt.Sprintf("machine %s does not accept messages, seals or cancels from %s; to allow them, run `ccbus accept --add %[2]s` on %[1]s", owner, from)
+	return fmt.Sprintf("machine %s does not accept messages, seals, cancels or claims from %s; to allow them, run `ccbus accept --add %[2]s` on %[1]s", owner, from)
 }

@@ -60,7 +60,9 @@ func (r *report) addOthersTask(t bus.Task, handle string, worker bus.Attention) 
 	case !t.State.Final():
 		r.add(&r.page.Pending, item)
 	case t.State == bus.TaskDone && !t.SettledAt.Before(r.page.Since.Time):
-		if t.LandedAs != "" {
+		if t.LandedAs != "" && t.RemoteURL != "" {
+			item.Detail = bus.Text("it has landed on the remote's " + t.Base)
+		} else if t.LandedAs != "" {
 			item.Detail = bus.Text("it has landed on " + t.Base)
 		}
 		r.add(&r.page.Done, item)

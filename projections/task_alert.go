@@ -132,7 +132,7 @@ func (st *State) taskAlertText(t *task, c events.AlertCause, quote string) (line
 	case c.Kind == events.AlertTaskDone:
 		what = "is done"
 	case c.Kind == events.AlertTaskFailed:
-		what, command = fmt.Sprintf("has failed (%s)", c.TaskReason), "Its work is kept. To go on, run: ccbus task retry "+st.handle(t)
+		what, command = fmt.Sprintf("has failed (%s)", c.TaskReason), "Its work is kept. To go on, run: "+t.retryCommand(st.handle(t))
 	case need == needStart:
 		what = "has a worker that has not started, and may wait at a dialog"
 	case need == needTrust:

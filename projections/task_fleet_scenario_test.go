@@ -146,6 +146,13 @@ func (f *fleet) run(m *member, w words) {
 		if m.decide(move) && !m.state.HasMoved(move) {
 			m.printf("it stays with its owner")
 		}
+	case "next":
+		report, _ := m.state.Report(bus.ReportRequest{}, projections.Fleet{}, m.now)
+		for _, item := range report.Failed {
+			if string(item.TaskName) == w[1] {
+				m.printf("%s", item.Next)
+			}
+		}
 	case "where":
 		for _, v := range m.state.ListTasks(bus.TasksRequest{All: true}, m.now) {
 			m.printf("%s is on %s%s", v.Name, v.Machine, word(v.MovedTo != "", "and has moved to %s", v.MovedTo))

@@ -82,7 +82,7 @@ func (st *State) taskNotice(t *task) string {
 		if st.dependent(t) != nil {
 			text += ". The tasks that come after it cannot start"
 		}
-		return fmt.Sprintf("%s. `ccbus task retry %s` goes on with it.", text, t.Name)
+		return fmt.Sprintf("%s. `%s` goes on with it.", text, t.retryCommand(t.Name))
 	}
 	if t.Talk.Reply == "" {
 		return text + "."

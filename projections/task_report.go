@@ -21,7 +21,7 @@ func (r *report) addTask(t *task) {
 		item.At, item.Attention = TimeOf(t.NeedSince), t.Status.Need.attention()
 		r.add(&r.page.NeedsPerson, item)
 	case v.State == bus.TaskFailed:
-		item.Next = "ccbus task retry " + r.handle(t)
+		item.Next = t.retryCommand(r.handle(t))
 		r.add(&r.page.Failed, item)
 	case !v.State.Final():
 		if t.Paused {

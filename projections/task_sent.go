@@ -42,6 +42,14 @@ func (t *task) lacksOwner() bool {
 	return t.Away != nil && (t.End.Reason == bus.TaskLost || t.End.Reason == bus.TaskRefused && t.Away.Report.Revision == 0)
 }
 
+// retryCommand returns the command that goes on with a final task, which is called handle. A lost one needs a new owner.
+func (t *task) retryCommand(handle string) string {
+	if t.End.Reason == bus.TaskLost {
+		handle += " --on MACHINE"
+	}
+	return "ccbus task retry " + handle
+}
+
 func (t *task) orderIsOnItsWay() bool { return t.Away != nil && t.Away.Confirmed < t.Orders.Revision }
 
 // taskPlaced has a task begin again, with nothing but its definition.
@@ -108,7 +116,7 @@ func (f *fold) awayStatus(t *task) taskStatus {
 	case others.Blocked && status.State == bus.TaskPending:
 		return others
 	case r.Revision == 0:
-		status.Detail = fmt.Sprintf("machine %s has not taken it yet; it waits for as long as that is out of reach", t.Away.Owner)
+		status.Detail = fmt.Sprintf("machine %s has not taken it yet", t.Away.Owner)
 	}
 	return status
 }

@@ -121,6 +121,13 @@ func TestTasksRunOnTheirOwnersWhileTheSenderIsDown(t *testing.T) {
 	}
 	_, err = rack.RemoveTask(r.ctx, "api")
 	r.wantError(err, bus.ErrConflict)
+	if _, err = rack.Send(r.ctx, bus.Message{To: "task:api", Body: "hello"}); err == nil || !strings.Contains(err.Error(), "only on its owner") {
+		t.Errorf("a third machine's message to the task: %v", err)
+	}
+	report, err := rack.Report(r.ctx, bus.ReportRequest{})
+	if r.must(err); !slices.ContainsFunc(report.Done, func(item bus.ReportItem) bool { return item.Detail == "it has landed on the remote's main" }) {
+		t.Errorf("a third machine reports %+v", report.Done)
+	}
 	for _, stream := range []string{hubwire.ViewsStream, hubwire.ReceiptsStream, hubwire.TasksStream} {
 		for _, stored := range listener.stored(stream, ">") {
 			if bytes.Contains(stored.Data, []byte("SECRET")) {

@@ -161,6 +161,11 @@ func (r *request) only(ctx context.Context, query string, found []bus.Session) (
 	var causes []string
 	if len(found) == 0 {
 		if worker, isTask, err := r.workerOf(ctx, query); isTask {
+			if name, _ := projections.TaskNamedBy(query, r.machine()); errors.Is(err, bus.ErrUnknownTask) {
+				if _, isLogged, absent := r.fleetTask(ctx, name); absent == nil && !isLogged {
+					err = projections.ErrTaskOfAnother
+				}
+			}
 			return worker, err
 		}
 		current, _ = r.sessions(ctx, bus.Filter{}, true) // The zero filter is never refused.

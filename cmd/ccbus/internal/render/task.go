@@ -28,7 +28,7 @@ func taskDetail(t bus.Task) string {
 	case t.Detail != "" || t.State != bus.TaskDone:
 		return string(t.Detail)
 	case t.LandedAs != "":
-		return fmt.Sprintf("landed on %s as %.10s", t.Base, t.LandedAs)
+		return fmt.Sprintf("landed on %s as %.10s", onlyIf(t.RemoteURL != "", "the remote's ")+t.Base, t.LandedAs)
 	}
 	return "on the branch " + t.Branch
 }
