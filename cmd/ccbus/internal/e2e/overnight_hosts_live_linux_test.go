@@ -194,8 +194,8 @@ func (f *fleetNight) cutOff(letGo func()) {
 	f.until("the cut holds up the work", func() bool { return f.tasks["backup"].State != bus.TaskWorking })
 	id := string(f.tasks["backup"].TaskID)
 	f.until("the desk has lost sight of the rack", func() bool {
-		o := f.workplaces[desk].start("task", "show", id, "--json")()
-		return o.code == 0 && decode[bus.Task](f.t, o.stdout).State == bus.TaskUnknown
+		task, err := f.workplaces[desk].poller().Task(f.t.Context(), id)
+		return err == nil && task.State == bus.TaskUnknown
 	})
 	f.note("%s is cut off, with backup %s", rack, f.tasks["backup"].State)
 
