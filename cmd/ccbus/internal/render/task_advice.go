@@ -15,6 +15,8 @@ func TaskAdvice(t bus.Task, handle func(bus.Task) string) string {
 	case t.State == bus.TaskDone || t.State == bus.TaskUnknown:
 	case t.IsRemote && t.Detail == "" && (t.NeedsPerson || t.State == bus.TaskFailed):
 		return "`ccbus task show " + handle(t) + "` on " + string(t.Machine) + " gives the cause"
+	case t.IsRemote && t.Detail == "" && (t.IsBlocked || t.State == bus.TaskCancelled):
+		// Only its owner and its sender can change it, and they have its detail.
 	case t.Reason == bus.TaskLost:
 		advice = "`ccbus task retry % --on MACHINE` starts it again, and `ccbus task rm %` forgets it"
 	case t.State == bus.TaskFailed:

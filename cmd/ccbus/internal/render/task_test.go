@@ -149,6 +149,7 @@ web   desk     unknown
 func TestTheWordsForAnotherMachinesTask(t *testing.T) {
 	lost := bus.Task{Name: "api", IsRemote: true, State: bus.TaskFailed, Reason: bus.TaskLost, Detail: "its owner has left"}
 	wantText(t, adviceByName(lost), "`ccbus task retry api --on MACHINE` starts it again, and `ccbus task rm api` forgets it")
+	wantText(t, adviceByName(bus.Task{Name: "api", IsRemote: true, State: bus.TaskCancelled}), "")
 	pushed := bus.Task{IsRemote: true, State: bus.TaskDone, Base: "main", RemoteURL: "https://host/app", LandedAs: "4be1f07a9c33d0"}
 	wantText(t, taskDetail(pushed), "landed on the remote's main as 4be1f07a9c")
 }
