@@ -201,6 +201,9 @@ func OutOfReach(s bus.Session, heard time.Time) bus.Session {
 	return noLongerCurrent(s, reason)
 }
 
+// NeedsFollowing reports whether a view says something that is true only while its machine is followed.
+func NeedsFollowing(s bus.Session) bool { return s.IsRemote && s.ExecutionState != bus.Unknown }
+
 // Unfollowed returns the last view that is published here of another machine's session when that machine is no longer followed.
 func Unfollowed(s bus.Session) bus.Session {
 	s.Revision++

@@ -32,7 +32,7 @@ func (e *Engine) Withdraw(ctx context.Context, machines []bus.Machine) error {
 		}
 		var withdrawn store.Changed
 		for _, s := range sessions {
-			if s.IsRemote && s.ExecutionState != bus.Unknown {
+			if projections.NeedsFollowing(s) {
 				withdrawn.Sessions = append(withdrawn.Sessions, projections.Unfollowed(s))
 			}
 		}
