@@ -70,7 +70,8 @@ type TaskReported struct {
 
 // TaskOrderTaken records, on an owner, the latest order for a task, so that none takes effect twice.
 type TaskOrderTaken struct {
-	Task  TaskID     `msgpack:"task" json:"task"`
+	Task TaskID `msgpack:"task" json:"task"`
+	// From is empty once the sender has been revoked.
 	From  Machine    `msgpack:"m" json:"from"`
 	Count OrderCount `msgpack:"c" json:"count"`
 	// Refusal says why the task was not added. It quotes none of the order's text.

@@ -34,6 +34,7 @@ func (c MemberRevoked) decide(d *decision) error {
 		return nil
 	}
 	c.endTasks(d)
+	d.disownOrders(c.Machine)
 	for _, id := range slices.Sorted(maps.Keys(d.Sessions)) {
 		c.endMail(d, d.Sessions[id])
 		c.endBarrier(d, d.Sessions[id])

@@ -108,7 +108,12 @@ func (st *State) belongsToAnother(id events.TaskID, from bus.Machine) bool {
 func (c TakeOrder) decide(d *decision) error {
 	o := c.Order
 	t, last := d.tasksByID[o.Task], d.TakenOrders[o.Task]
-	if !taskID.MatchString(string(o.Task)) || d.belongsToAnother(o.Task, c.From) || o.Count.Revision <= last.Count.Revision {
+	if t == nil && last.From != c.From && d.CheckGranted(c.From) == nil && d.CheckGranted(last.From) != nil {
+		last = takenOrder{} // Ids are public, so a member without the grant could otherwise keep a task from this machine.
+	} else if d.belongsToAnother(o.Task, c.From) {
+		return nil
+	}
+	if !taskID.MatchString(string(o.Task)) || o.Count.Revision <= last.Count.Revision {
 		return nil
 	}
 	taken, starts := events.TaskOrderTaken{Task: o.Task, From: c.From, Count: o.Count}, o.Count.Start > last.Count.Start && !o.IsUpdate
@@ -213,6 +218,15 @@ func (f *fold) taskWithdrawn(t *task, to bus.Machine) {
 	}
 }
 
+// disownOrders leaves a revoked machine's tasks without a sender, since its name may pass to another machine.
+func (d *decision) disownOrders(revoked bus.Machine) {
+	for _, id := range slices.Sorted(maps.Keys(d.TakenOrders)) {
+		if last := d.TakenOrders[id]; last.From == revoked {
+			d.tell(events.TaskOrderTaken{Task: id, Count: last.Count})
+		}
+	}
+}
+
 // ReportTask returns what a machine is told of a task that it says it has sent here.
 func (st *State) ReportTask(to bus.Machine, id events.TaskID) TaskReport {
 	if st.belongsToAnother(id, to) {
@@ -253,7 +267,7 @@ func (st *State) OrderReceived(c TakeOrder) TaskReport {
 // TaskOfSender returns a task for the machine that sent it, and for no other. Only a retry and a resume start programs, and so need its grant.
 func (st *State) TaskOfSender(id string, member bus.Machine, action TaskAction) (bus.Task, error) {
 	t := st.tasksByID[events.TaskID(id)]
-	if t == nil || !t.By.Remote || t.By.Machine != member {
+	if t == nil || st.belongsToAnother(t.ID, member) {
 		return bus.Task{}, bus.Errorf(bus.CodeUnknownTask, "machine %s has no such task from %s; `ccbus task retry NAME --on MACHINE` sends one again", st.machine, member)
 	} else if action == RetryTask || action == ResumeTask {
 		return t.view, st.CheckGranted(member)

@@ -56,3 +56,22 @@ func TestAnOwnerHoldsAnOrderToTheLimitsOfItsOwnTasks(t *testing.T) {
 		}
 	}
 }
+
+func TestATasksIdGivesNoOtherMachineAHoldOnIt(t *testing.T) {
+	s, id := newScenario(t), events.TaskID(events.DeriveID("one"))
+	s.decide(projections.Configure{TasksFrom: []bus.Machine{"laptop"}})
+	withdrawal := projections.TaskOrder{Task: id, Count: events.OrderCount{Start: 9, Revision: 9}, MovedTo: "rack"}
+	s.decide(projections.TakeOrder{From: "rack", Disk: s.disk(), Order: withdrawal})
+	s.decide(projections.TakeOrder{From: "laptop", Disk: s.disk(), Order: projections.TaskOrder{
+		Task: id, Count: events.OrderCount{Start: 1, Revision: 1}, Name: "api", Prompt: "text",
+		Terms: events.TaskTerms{URL: "https://example.com/repo", Base: "main", CheckTimeout: 1, MaxTime: 1},
+	}})
+	if _, err := s.state.TaskOfSender(string(id), "laptop", ""); err != nil {
+		t.Errorf("after the order of a member without the grant, its sender gets %v", err)
+	}
+
+	s.decide(projections.MemberRevoked{Machine: "laptop", Key: "lost"})
+	if view, err := s.state.TaskOfSender(string(id), "laptop", ""); err == nil || s.state.ReportTask("laptop", id).View != nil {
+		t.Errorf("a machine that is given the revoked name gets %+v", view)
+	}
+}

@@ -32,7 +32,7 @@ func (m *moves) move(w *world, last bool) {
 		d.request(projections.Observe{{Frame: events.Frame{Session: spare, Events: []events.Event{events.PresenceChanged{Presence: events.Presence{Liveness: events.Ended}}}}}})
 	}
 	d.calls++
-	c := projections.Move{Key: events.RequestKey(fmt.Sprint(d.calls)), From: d.state.Current(session), To: d.state.Current(spare)}
+	c := projections.Move{Key: events.RequestKey(fmt.Sprint(d.calls)), From: d.state.Current(session), To: projections.Destination{Recipient: projections.Recipient{Session: d.state.Current(spare)}}}
 	meant := slices.DeleteFunc(d.state.PendingReceipts(session), func(r bus.Receipt) bool { return r.Source != events.FromBus })
 	if last && len(meant) > 0 {
 		meant = meant[len(meant)-1:]
