@@ -176,7 +176,7 @@ func (c *Client) Barrier(ctx context.Context, request BarrierRequest, action fun
 	result.OK, result.Reason, result.Detail = end.OK, end.Reason, end.Detail
 	result.Enforced = result.Enforced && end.Enforced // The hook may have stopped working while action ran.
 	if !concluded && ctx.Err() != nil {
-		return result, fmt.Errorf("%v: %w", result.err(), ctx.Err())
+		return result, fmt.Errorf("%s: %w", result.err().Error(), ctx.Err())
 	}
 	return result, result.err()
 }

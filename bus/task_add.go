@@ -18,7 +18,7 @@ const (
 // MaxUnfinishedTasks is how many tasks may be waiting or under way at once.
 const MaxUnfinishedTasks = 1000
 
-// AnyMachine, in TaskSpec.On, stands for every other member that takes tasks from this machine.
+// AnyMachine stands in TaskSpec.On for every other member that takes tasks from this machine.
 const AnyMachine Machine = "any"
 
 // TaskSpec defines a task. Only Name and Prompt are required.

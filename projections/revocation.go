@@ -100,7 +100,7 @@ func (a *agenda) planRefusal(s *session, m *message) {
 }
 
 var revocationKind = kind{
-	apply: func(f *fold, s *session, e events.Event) {
+	apply: func(_ *fold, s *session, e events.Event) {
 		if e, ok := e.(events.SenderRevoked); ok {
 			for _, m := range s.Pending {
 				m.Revoked = m.Revoked || m.Bus != nil && comesFrom(m.From, e.Machine)

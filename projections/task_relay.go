@@ -103,11 +103,11 @@ func (r *TaskRelay) Update(st *State, f Fleet, removed []bus.Task, now events.Ti
 		why = "the hub's tasks cannot be read"
 	}
 	for at, last := range r.told {
-		if present[at] {
-			continue
-		} else if !last.State.Final() && last.State != bus.TaskUnknown {
+		switch {
+		case present[at]:
+		case !last.State.Final() && last.State != bus.TaskUnknown:
 			changed = append(changed, r.tell(outOfSight(last.Task, why), now))
-		} else if f.Unread == nil {
+		case f.Unread == nil:
 			delete(r.told, at)
 		}
 	}

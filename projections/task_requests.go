@@ -88,11 +88,12 @@ func (c SteerTasks) decide(d *decision) error {
 func (c SteerTasks) steer(d *decision, t *task) error {
 	switch paused := c.Action == PauseTask; c.Action {
 	case CancelTask:
-		if t.End.State == bus.TaskDone && t.in(closing, settled, removing) {
+		switch {
+		case t.End.State == bus.TaskDone && t.in(closing, settled, removing):
 			return conflict("the task %s is done already", t.Name)
-		} else if t.End.Reason == bus.TaskLost {
+		case t.End.Reason == bus.TaskLost:
 			return conflict("the task %s has no owner that could be told; `ccbus task rm %[1]s` forgets it", t.Name)
-		} else if t.Phase != removing && (t.End.State != bus.TaskCancelled || !t.in(closing, settled)) {
+		case t.Phase != removing && (t.End.State != bus.TaskCancelled || !t.in(closing, settled)):
 			d.tell(events.TaskEnding{OfTask: t.of(), State: bus.TaskCancelled, Detail: "it was cancelled by " + c.By.Label()})
 		}
 	case RetryTask:

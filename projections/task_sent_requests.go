@@ -117,6 +117,6 @@ func WithOwnersLog(own, owners bus.TaskLog, failure error, now events.Time) bus.
 	}
 	// The owner has an entry of its own for the task's addition, and for each end.
 	moves := slices.DeleteFunc(own.Entries[min(1, len(own.Entries)):], func(e bus.TaskEntry) bool { return e.State.Final() })
-	own.Entries = append(moves, owners.Entries...)
+	own.Entries = slices.Concat(moves, owners.Entries)
 	return own
 }

@@ -36,11 +36,12 @@ func (r *rig) cabled(name bus.Machine, accept ...bus.Machine) *cabled {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
 			far, err := net.Dial("tcp", r.address)
 			c.mu.Lock()
-			if err != nil {
+			switch {
+			case err != nil:
 				_ = near.Close()
-			} else if c.down {
+			case c.down:
 				_, _ = near.Close(), far.Close()
-			} else {
+			default:
 				c.open = append(c.open, near, far)
 				carrying.Go(func() { c.pass(near, far) })
 				carrying.Go(func() { c.pass(far, near) })
